@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "job/data_type.hpp"
+
+namespace pdlb::core {
+
+/// Makes a buffer's first contents, when its job is about to run. Errors are thrown, and fail that job.
+class Source {
+public:
+    virtual ~Source() = default;
+
+    /// Writes the bytes from `offset` on into `out`. Called from several threads at once, and again if the job moves.
+    /// Pieces begin at multiples of 4,096 bytes.
+    virtual void read(std::size_t offset, std::span<std::byte> out) const = 0;
+    /// False if `read` must be given the whole buffer at once. Pieces go to a GPU with no copy on the host.
+    virtual bool reads_pieces() const { return true; }
+};
+
+/// Contents that never change and that several jobs use: a read-only input, or one job's result that others start
+/// from. A pool keeps one copy on each device that needs it, until the last owner of this object lets go.
+class SharedData {
+public:
+    /// With no source, the contents come from the job that names this in `BufferSpec::publish`.
+    explicit SharedData(std::shared_ptr<const Source> source = nullptr) : source_(std::move(source)) {}
+    ~SharedData() {
+        for (const auto& release : releases_) release();
+    }
+
+    const std::shared_ptr<const Source>& source() const { return source_; }
+    void on_release(std::function<void()> release) {
+        const std::lock_guard lock(mutex_);
+        releases_.push_back(std::move(release));
+    }
+
+private:
+    std::shared_ptr<const Source> source_;
+    std::mutex mutex_;
+    std::vector<std::function<void()>> releases_;
+};
+
+/// One element, repeated: 1 to 128 bytes, a power of two.
+struct Filled {
+    std::vector<std::byte> pattern{std::byte{0}};
+};
+
+/// The caller's memory, valid until the job ends.
+struct Borrowed {
+    std::byte* data = nullptr;
+    bool input = false;   ///< Its contents reach the kernels.
+    bool output = false;  ///< It receives the final contents. Otherwise it is never written.
+};
+
+using Contents = std::variant<Filled, Borrowed, std::shared_ptr<const Source>, std::shared_ptr<SharedData>>;
+
+struct BufferSpec {
+    std::string name;
+    std::optional<DataType> type;  ///< None for structs, which any pointer takes.
+    std::size_t bytes = 0;
+    Contents contents;
+    bool readonly = false;                ///< No step writes it, so shared contents are used in place and not copied.
+    bool delivered = false;               ///< Its final contents go to `JobSpec::deliver`.
+    std::shared_ptr<SharedData> publish;  ///< Receives its final contents, for the jobs that follow.
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,132 @@
+#include "job/data_type.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::array<std::string_view, 11> scalar_names{"char", "uchar", "short", "ushort", "int",   "uint",
+                                                        "long", "ulong", "half",  "float",  "double"};
+
+/// IEEE 754 binary16, which C++20 lacks.
+struct Half {
+    static constexpr Number max = 65504;
+    std::uint16_t bits = 0;
+
+    Half() = default;
+    explicit Half(Number value) : bits(std::signbit(value) ? 0x8000 : 0) {
+        const Number size = std::fabs(value);
+        if (!std::isfinite(size)) {
+            bits |= std::isnan(size) ? 0x7E00 : 0x7C00;
+            return;
+        }
+        const int exponent = size < 0x1p-14L ? -14 : std::ilogb(size);
+        // The implicit leading one, and a carry from rounding, both land in the exponent's field.
+        bits |= std::uint16_t(((exponent + 14) << 10) + std::lrint(std::ldexp(size, 10 - exponent)));
+    }
+
+    explicit operator Number() const {
+        const int exponent = (bits >> 10) & 31;
+        const int fraction = bits & 1023;
+        Number size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+        if (exponent == 31) size = fraction == 0 ? HUGE_VALL : std::numeric_limits<Number>::quiet_NaN();
+        return (bits & 0x8000) != 0 ? -size : size;
+    }
+};
+
+/// Calls `visitor` with a zero of the C++ type that matches `scalar`.
+template <class Visitor>
+auto visit_scalar(Scalar scalar, const Visitor& visitor) {
+    // clang-format off
+    switch (scalar) {
+        case Scalar::i8: return visitor(std::int8_t{});
+        case Scalar::u8: return visitor(std::uint8_t{});
+        case Scalar::i16: return visitor(std::int16_t{});
+        case Scalar::u16: return visitor(std::uint16_t{});
+        case Scalar::i32: return visitor(std::int32_t{});
+        case Scalar::u32: return visitor(std::uint32_t{});
+        case Scalar::i64: return visitor(std::int64_t{});
+        case Scalar::u64: return visitor(std::uint64_t{});
+        case Scalar::f16: return visitor(Half{});
+        case Scalar::f32: return visitor(float{});
+        case Scalar::f64: break;
+    }
+    // clang-format on
+    return visitor(double{});
+}
+
+template <class Stored>
+void check_representable(Number value, Scalar scalar) {
+    if constexpr (std::is_integral_v<Stored>) {
+        using Limits = std::numeric_limits<Stored>;
+        if (value == std::floor(value) && value >= Limits::min() && value <= Limits::max()) return;
+        throw InputError(fmt::format("{} does not fit {}, which holds whole numbers from {} to {}",
+                                     format_number(value), DataType{scalar}.name(), +Limits::min(), +Limits::max()));
+    } else {
+        bool overflows = false;
+        if constexpr (std::is_same_v<Stored, Half>) {
+            overflows = std::fabs(value) > Half::max;
+        } else {
+            overflows = std::isinf(static_cast<Stored>(value));
+        }
+        if (!overflows || !std::isfinite(value)) return;
+        throw InputError(fmt::format("{} is too large for {}", format_number(value), DataType{scalar}.name()));
+    }
+}
+
+}  // namespace
+
+std::size_t size_of(Scalar scalar) {
+    return visit_scalar(scalar, [](auto zero) { return sizeof zero; });
+}
+
+bool is_floating(Scalar scalar) {
+    return scalar >= Scalar::f16;
+}
+
+std::optional<DataType> DataType::parse(std::string_view name) {
+    for (std::size_t index = 0; index < scalar_names.size(); ++index) {
+        if (!name.starts_with(scalar_names[index])) continue;
+        for (const std::uint8_t width : {1, 2, 3, 4, 8, 16}) {
+            const DataType type{static_cast<Scalar>(index), width};
+            if (type.name() == name) return type;
+        }
+    }
+    return std::nullopt;
+}
+
+std::string DataType::name() const {
+    std::string text(scalar_names.at(static_cast<std::size_t>(scalar)));
+    return width == 1 ? text : text + std::to_string(width);
+}
+
+void encode_scalar(Number value, Scalar scalar, std::byte* out) {
+    visit_scalar(scalar, [&]<class Stored>(Stored) {
+        check_representable<Stored>(value, scalar);
+        const auto stored = static_cast<Stored>(value);
+        std::memcpy(out, &stored, sizeof stored);
+    });
+}
+
+Number decode_scalar(Scalar scalar, const std::byte* in) {
+    return visit_scalar(scalar, [&](auto stored) {
+        std::memcpy(&stored, in, sizeof stored);
+        return static_cast<Number>(stored);
+    });
+}
+
+std::string format_number(Number value) {
+    if (value == std::floor(value) && value >= -0x1p63L && value < 0x1p64L) {
+        return value < 0 ? std::to_string(std::int64_t(value)) : std::to_string(std::uint64_t(value));
+    }
+    return fmt::format("{}", static_cast<double>(value));
+}
+
+}  // namespace pdlb::core

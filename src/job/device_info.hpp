@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace pdlb::core {
+
+/// Accelerators count as GPUs.
+enum class DeviceKind { cpu, gpu };
+
+/// A device as plain data, real or invented. Devices are known by their position in the machine's list.
+struct DeviceInfo {
+    std::string id;  ///< "cpu0", "gpu1".
+    DeviceKind kind = DeviceKind::cpu;
+    std::string name;
+    std::string platform;
+    std::string driver;  ///< Its version.
+    unsigned compute_units = 1;
+    unsigned clock_mhz = 0;
+    unsigned lanes = 1;  ///< Jobs that it has in flight at once.
+    std::size_t memory_bytes = 0;
+    std::size_t max_buffer_bytes = 0;
+    bool shares_host_memory = false;  ///< Kernels work on host memory in place.
+    bool has_double = false;
+
+    /// Whether `selector`, which is "cpu", "gpu", an id or empty, takes in this device.
+    bool matches(std::string_view selector) const {
+        return selector.empty() || selector == id || selector == (kind == DeviceKind::cpu ? "cpu" : "gpu");
+    }
+};
+
+}  // namespace pdlb::core

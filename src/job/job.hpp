@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "job/buffer.hpp"
+#include "job/program.hpp"
+#include "job/steps.hpp"
+
+namespace pdlb::core {
+
+/// The final contents of a job's buffers, by BufferIndex. Those that are not `delivered` are empty.
+using Outputs = std::span<const std::span<const std::byte>>;
+
+/// What every front end makes, and all that the pool runs. It holds no data: sources load when it is about to run.
+struct JobSpec {
+    std::string name;
+    std::shared_ptr<const ProgramSource> program;  ///< Null if no step is a launch.
+    std::vector<BufferSpec> buffers;
+    Steps steps;
+    /// Checks and saves the results, on a worker thread, after the steps have succeeded. Throwing fails the job.
+    std::function<void(Outputs)> deliver;
+    std::string device;  ///< "cpu", "gpu", a device's id, or empty for any.
+};
+
+}  // namespace pdlb::core

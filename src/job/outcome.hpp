@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/estimate.hpp"
+#include "pdlb/status.hpp"
+
+namespace pdlb::core {
+
+struct KernelTime {
+    std::string kernel;
+    std::size_t launches = 0;
+    double seconds = 0;  ///< All its launches, by the device's clock, which leaves compiling out. Sampled, if many.
+};
+
+/// Where a job's time went. The phases follow each other, and leave out building the program.
+struct Timing {
+    double upload_s = 0;    ///< Allocating, loading and sending the inputs.
+    double steps_s = 0;     ///< From the first step until the device has finished the last.
+    double download_s = 0;  ///< Bringing the results to the host.
+    double deliver_s = 0;   ///< Checking and saving them.
+    std::vector<KernelTime> kernels;
+    bool first_launch =
+        false;               ///< A kernel ran at a work-group size new to this process: `steps_s` may hold a compile.
+    bool contended = false;  ///< Other jobs were in flight on the machine meanwhile.
+    bool batched = false;    ///< It shared one wait with other jobs: the phases are shares, and `kernels` is empty.
+
+    double total_s() const { return upload_s + steps_s + download_s + deliver_s; }
+};
+
+/// How a job ended.
+struct Outcome {
+    Status status = Status::cancelled;
+    std::string error;
+    std::optional<std::size_t> device;  ///< None if it never started.
+    unsigned lane = 0;
+    bool stolen = false;
+    bool device_lost = false;  ///< It failed because its device did, through its own fault or another job's.
+    double start_s = 0;        ///< By now_s().
+    double end_s = 0;
+    std::vector<std::optional<Estimate>> predicted;  ///< By device; none where it cannot run. Empty if never predicted.
+    Timing timing;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,94 @@
+#include "job/profile.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "job/step_checks.hpp"
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::size_t max_samples = 16;
+
+/// Sizes that no device could hold must not wrap round into ones that it can.
+void add_saturating(std::size_t& sum, std::size_t amount) {
+    if (__builtin_add_overflow(sum, amount, &sum)) sum = std::numeric_limits<std::size_t>::max();
+}
+
+class Rehearsal final : public StepRunner {
+public:
+    Rehearsal(const JobSpec& job, JobProfile& profile) : checks_(job), profile_(profile) {}
+
+    void launch(const Launch& launch) override {
+        if (!checks_.launch(launch)) return;
+        ++profile_.launches;
+        const auto found = std::ranges::find(profile_.kernels, launch.kernel, &KernelUse::kernel);
+        KernelUse& use =
+            found != profile_.kernels.end() ? *found : profile_.kernels.emplace_back(KernelUse{launch.kernel});
+        sample(use, launch);
+    }
+    void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte>) override {
+        checks_.write(buffer, offset, size);
+        add_saturating(profile_.filled, size);
+    }
+    void copy(BufferIndex from, std::size_t from_offset, BufferIndex to, std::size_t to_offset,
+              std::size_t size) override {
+        checks_.copy(from, from_offset, to, to_offset, size);
+        add_saturating(profile_.filled, size);
+    }
+    void swap(BufferIndex first, BufferIndex second) override { checks_.swap(first, second); }
+    void read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) override {
+        checks_.read(buffer, offset, out.size());
+        ++profile_.waits;
+    }
+    void write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) override {
+        checks_.write(buffer, offset, in.size());
+        ++profile_.waits;
+    }
+    void call(const std::function<void(const NativeHandles&)>&) override { ++profile_.waits; }
+    bool rehearsing() const override { return true; }
+
+private:
+    /// Keeps every launch whose number is a multiple of the stride, which doubles whenever the samples overflow.
+    static void sample(KernelUse& use, const Launch& launch) {
+        const std::size_t number = use.launches++;
+        std::size_t stride = 1;
+        while (number >= stride * max_samples) stride *= 2;
+        if (number % stride != 0) return;
+        if (use.samples.size() == max_samples) {
+            for (std::size_t kept = 1; kept < max_samples / 2; ++kept) {
+                use.samples[kept] = std::move(use.samples[2 * kept]);
+            }
+            use.samples.resize(max_samples / 2);
+        }
+        use.samples.push_back(launch);
+    }
+
+    StepChecks checks_;
+    JobProfile& profile_;
+};
+
+void count_buffer(const BufferSpec& buffer, JobProfile& profile) {
+    const auto count_if = [&](bool condition, std::size_t& sum) { add_saturating(sum, condition ? buffer.bytes : 0); };
+    const auto* borrowed = std::get_if<Borrowed>(&buffer.contents);
+    count_if(true, profile.memory);
+    count_if(borrowed != nullptr && borrowed->input, profile.borrowed_in);
+    count_if(borrowed != nullptr && borrowed->output, profile.borrowed_out);
+    count_if(std::holds_alternative<std::shared_ptr<const Source>>(buffer.contents), profile.loaded);
+    count_if(std::holds_alternative<std::shared_ptr<SharedData>>(buffer.contents), profile.shared);
+    count_if(std::holds_alternative<Filled>(buffer.contents), profile.filled);
+    count_if(buffer.delivered, profile.delivered);
+    profile.largest_buffer = std::max(profile.largest_buffer, buffer.bytes);
+}
+
+}  // namespace
+
+JobProfile rehearse(const JobSpec& job) {
+    JobProfile profile;
+    for (const BufferSpec& buffer : job.buffers) count_buffer(buffer, profile);
+    Rehearsal rehearsal(job, profile);
+    if (job.steps) job.steps(rehearsal);
+    return profile;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "job/job.hpp"
+
+namespace pdlb::core {
+
+constexpr std::size_t max_steps_in_job = 10'000'000;
+
+struct KernelUse {
+    std::string kernel;
+    std::size_t launches = 0;
+    std::vector<Launch> samples;  ///< All its launches, or 8 to 16 spread evenly over them.
+};
+
+/// What a job will do, found by rehearsing its steps. Sizes are in bytes.
+struct JobProfile {
+    std::vector<KernelUse> kernels;  ///< In order of first launch. Skipped launches don't count.
+    std::size_t launches = 0;
+    std::size_t waits = 0;   ///< Reads, writes and calls, each of which drains the queue.
+    std::size_t memory = 0;  ///< All its buffers.
+    std::size_t largest_buffer = 0;
+    std::size_t borrowed_in = 0;  ///< The caller's memory: copied to a GPU, used in place by the CPU.
+    std::size_t borrowed_out = 0;
+    std::size_t loaded = 0;  ///< Made by sources, on any device.
+    std::size_t shared = 0;  ///< Shared contents, which may be on the device already.
+    std::size_t delivered = 0;
+    std::size_t filled = 0;  ///< Filled or copied on the device, at the start or by steps.
+};
+
+/// Throws what the steps throw, and InputError for a step that no device could take.
+JobProfile rehearse(const JobSpec& job);
+
+}  // namespace pdlb::core

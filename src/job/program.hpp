@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/digest.hpp"
+
+namespace pdlb::core {
+
+/// One piece of OpenCL C, as the user gave it.
+struct SourceText {
+    std::string name;  ///< Shown in the compiler's messages.
+    std::string text;
+    std::filesystem::path folder;  ///< Searched first for what it includes.
+
+    /// Reads `folder / name`.
+    static SourceText from_file(const std::filesystem::path& folder, const std::filesystem::path& name);
+};
+
+struct ProgramRecipe {
+    std::vector<SourceText> parts;  ///< Joined in this order.
+    std::vector<std::pair<std::string, std::string>> defines;
+    std::vector<std::filesystem::path> include_folders;
+    std::string options;           ///< Split as a shell would; its -I and -D are understood.
+    std::filesystem::path folder;  ///< Relative include folders are found from here.
+};
+
+/// A program as one text, with its macros and included files written in. Every compiler sees the same text, no
+/// driver's cache can serve a stale header, and no path has to survive a driver's option parser.
+struct ProgramSource {
+    std::string name;
+    std::string text;
+    std::vector<std::string> options;
+    Digest digest;  ///< Of the text and the options.
+};
+
+/// Throws Error if a file cannot be read or the text passes its limit.
+std::shared_ptr<const ProgramSource> assemble_program(const ProgramRecipe& recipe);
+
+}  // namespace pdlb::core

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/data_type.hpp"
+
+namespace pdlb::core {
+
+struct Parameter {
+    enum class Kind { value, global, constant, local, image, sampler };
+
+    std::string name;
+    Kind kind = Kind::value;
+    std::string type_name;         ///< Of the value or the pointee, for messages.
+    std::optional<DataType> type;  ///< Of the value or the pointee, typedefs resolved. None for structs and void.
+    std::size_t size = 0;          ///< Bytes of the value or the pointee; 0 where unknown.
+    bool may_write = true;         ///< False only if the kernel surely never writes through this pointer.
+};
+
+/// What must be known of a kernel to launch it safely.
+struct KernelSignature {
+    std::string name;
+    std::vector<Parameter> parameters;
+    std::size_t alignment = 128;    ///< The most that any of its accesses to global or constant memory assumes.
+    std::size_t private_bytes = 0;  ///< Of each work-item's arrays, which live on a CPU thread's stack.
+    bool uses_double = false;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pdlb::core {
+
+/// A line as the C preprocessor sees it: backslashes and block comments can make it span several of the file's.
+struct SourceLine {
+    std::string_view text;        ///< As written, with its line ending.
+    std::size_t next_number = 0;  ///< The number in the file of the line that follows.
+    std::string directive;        ///< "include" for an #include; empty if it is no directive.
+    std::string operand;          ///< What follows the directive, without comments.
+};
+
+/// The lines point into `source`.
+std::vector<SourceLine> split_source_lines(std::string_view source);
+
+}  // namespace pdlb::core

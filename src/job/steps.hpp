@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "job/data_type.hpp"
+
+namespace pdlb::core {
+
+/// A position in `JobSpec::buffers`.
+using BufferIndex = std::size_t;
+
+struct BufferArgument {
+    BufferIndex buffer = 0;
+};
+
+/// A scalar, or a vector's components. One number given for a vector fills it.
+struct NumberArgument {
+    std::vector<Number> values;
+    std::optional<DataType> type;  ///< None: the kernel's signature says.
+};
+
+/// A struct by value.
+struct BytesArgument {
+    std::vector<std::byte> bytes;
+};
+
+struct LocalArgument {
+    std::size_t bytes = 0;
+};
+
+using Argument = std::variant<BufferArgument, NumberArgument, BytesArgument, LocalArgument>;
+
+/// Extents in one to three dimensions, fastest first, as OpenCL has them. No dimensions means "not given".
+struct Extent {
+    std::array<std::size_t, 3> sizes{1, 1, 1};
+    std::size_t dimensions = 0;
+
+    /// Real-valued, since three extents can overflow any integer.
+    double count() const { return double(sizes[0]) * double(sizes[1]) * double(sizes[2]); }
+    bool operator==(const Extent&) const = default;
+};
+
+struct Launch {
+    std::string kernel;
+    Extent global;  ///< A zero in it skips the launch.
+    Extent local;
+    Extent offset;  ///< Only its first `dimensions` sizes count.
+    std::vector<Argument> arguments;
+};
+
+/// The cl_context, cl_device_id, cl_command_queue and each buffer's cl_mem, untyped to keep OpenCL's headers out.
+struct NativeHandles {
+    void* context = nullptr;
+    void* device = nullptr;
+    void* queue = nullptr;
+    std::vector<void*> buffers;
+};
+
+/// What a job's steps can ask for. A device carries it out, in order; a rehearsal only takes notes.
+/// Offsets and sizes are in bytes. A request that is wrong throws, which fails the job.
+class StepRunner {
+public:
+    virtual ~StepRunner() = default;
+
+    virtual void launch(const Launch& launch) = 0;
+    virtual void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) = 0;
+    virtual void copy(BufferIndex from, std::size_t from_offset, BufferIndex to, std::size_t to_offset,
+                      std::size_t size) = 0;
+    /// Exchanges the contents of two buffers of one size.
+    virtual void swap(BufferIndex first, BufferIndex second) = 0;
+    /// Waits for the steps so far. A rehearsal leaves `out` as it was.
+    virtual void read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) = 0;
+    virtual void write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) = 0;
+    /// Waits for the steps so far, then runs the user's own code. A rehearsal does not call it.
+    virtual void call(const std::function<void(const NativeHandles&)>& code) = 0;
+
+    /// True when nothing runs and no data exists. Steps then give their best guess at what will happen: a loop that
+    /// depends on data makes `guessed_passes` passes at most, and a step that needs a value from data is left out.
+    virtual bool rehearsing() const = 0;
+};
+
+constexpr std::size_t guessed_passes = 8;
+
+/// A job's work. It is called once to rehearse, and again for each attempt on a device, so it keeps no state between
+/// calls.
+using Steps = std::function<void(StepRunner&)>;
+
+}  // namespace pdlb::core

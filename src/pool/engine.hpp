@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/warn.hpp"
+#include "job/device_info.hpp"
+#include "job/job.hpp"
+#include "job/outcome.hpp"
+
+namespace pdlb::core {
+
+struct EngineOptions {
+    std::vector<std::string> devices;  ///< Ids, "cpu" or "gpu". Empty for all.
+    std::string policy = "auto";
+    std::optional<std::size_t> memory_bytes;  ///< The most job data to hold at once, on all devices together.
+    std::filesystem::path model;              ///< Empty for the embedded one.
+    bool learn = true;                        ///< Read and write the history.
+    std::size_t max_unfinished = 65536;       ///< `submit` blocks while this many jobs are unfinished.
+    /// Keep the handler by which PoCL lets a kernel survive an integer division by zero. It hides the host's too.
+    bool keep_driver_fpe_handler = false;
+    Warn warn;  ///< By default, a line on stderr.
+};
+
+/// A submitted job, as the engine knows it. Once the job has ended it holds the outcome and none of the job's data.
+class Ticket;
+
+struct JobStart {
+    std::size_t device = 0;
+    unsigned lane = 0;
+    enum class Phase {
+        building,  ///< The device's compiler is at work on the job's program. Left out if that is built already.
+        running,   ///< The job's data is about to load, and its kernels to run.
+        refused,   ///< The device cannot take the job after all, and it waits for another.
+    } phase = Phase::running;
+};
+
+/// A job, and who is to hear of it. The callbacks come on the engine's threads, with no lock held, and must not throw
+/// or wait for other jobs.
+struct Submission {
+    JobSpec job;
+    /// Jobs that must be done first, including those that publish what it reads. If one is not, this one is skipped.
+    std::vector<std::shared_ptr<Ticket>> after;
+    /// Likewise, by position among the earlier jobs of the same call to `submit`.
+    std::vector<std::size_t> after_in_batch;
+    std::function<void(const JobStart&)> on_start;
+    /// Called exactly once, before the jobs that follow it start and before any wait for it returns.
+    std::function<void(const Outcome&)> on_finish;
+};
+
+/// The pool itself: predicts, schedules and runs jobs on worker threads. Every method is safe from any thread.
+class Engine {
+public:
+    /// Throws InputError for a wrong option, and Error if the machine has no OpenCL device.
+    /// The devices open in the background.
+    explicit Engine(EngineOptions options);
+    /// Waits for all jobs.
+    ~Engine();
+
+    /// The machine's usable devices, without opening any.
+    static std::vector<DeviceInfo> list_devices();
+    /// The devices in use; outcomes refer to them by position.
+    const std::vector<DeviceInfo>& devices() const;
+    /// Returns once every device has opened and pinned its memory, which jobs would otherwise wait for.
+    void wait_until_open();
+
+    /// Jobs submitted together are placed together. Whatever is wrong with one job fails that job; nothing is thrown.
+    std::vector<std::shared_ptr<Ticket>> submit(std::vector<Submission> jobs);
+    /// True if the job had not started, and now never will.
+    bool cancel(const std::shared_ptr<Ticket>& ticket);
+    /// Cancels every job that has not started.
+    void cancel_all();
+    void wait_all();
+
+    /// Predicts and places jobs, and runs none. Each outcome is `planned`, with its device and its times from zero on
+    /// a simulated clock, or else `failed` or `skipped`. Only `job` and `after_in_batch` are looked at.
+    std::vector<Outcome> plan(std::vector<Submission> jobs);
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
+};
+
+/// Blocks until the job has ended. Tickets outlive their engine.
+const Outcome& wait_for(const Ticket& ticket);
+bool has_ended(const Ticket& ticket);
+
+}  // namespace pdlb::core

@@ -1,0 +1,1 @@
+pdlb_test(base SOURCES base_test.cpp USES pdlb_base)

@@ -21,6 +21,7 @@ struct PredictorOptions {
     Home home;                    ///< Holds the history and the calibrations.
     bool learn = true;            ///< False: the history is neither read nor written.
     Warn warn;
+    bool paper = false;  ///< Predict by the paper's forests: nine static counts and the input size, and no history.
 };
 
 /// What the model makes of one job, before any correction by measured times. Immutable; alike jobs may share one.
@@ -41,6 +42,9 @@ public:
     Estimate estimate(const Forecast& forecast, std::size_t device) const;
     /// Learns from a job that succeeded. True if estimates have moved enough to be worth asking for again.
     bool observe(const Forecast& forecast, std::size_t device, const Timing& timing);
+
+private:
+    std::vector<DeviceInfo> devices_;
 };
 
 }  // namespace pdlb::core

@@ -1,0 +1,3 @@
+pdlb_part(predict
+    SOURCES predictor.cpp
+    USES pdlb_job)

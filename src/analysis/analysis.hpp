@@ -1,11 +1,14 @@
 #pragma once
 
+#include <chrono>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "analysis/static_features.hpp"
 #include "base/home.hpp"
 #include "job/program.hpp"
 #include "job/signature.hpp"
@@ -15,6 +18,7 @@ namespace pdlb::core {
 /// What pdlb-features found in one kernel.
 struct KernelAnalysis {
     KernelSignature signature;
+    StaticFeatures features;
 };
 
 struct ProgramAnalysis {
@@ -29,11 +33,20 @@ struct ProgramAnalysis {
 /// Results are cached by content, in memory and on disk. For one thread at a time.
 class Analyzer {
 public:
-    explicit Analyzer(const Home& home);
-    ~Analyzer();
+    /// `patience` is how long pdlb-features may take over one program.
+    explicit Analyzer(const Home& home, std::chrono::milliseconds patience = std::chrono::seconds(30));
 
     /// One result, never null, for each program. Those not yet cached share one run of pdlb-features.
     std::vector<std::shared_ptr<const ProgramAnalysis>> analyze(std::span<const ProgramSource* const> programs);
+
+private:
+    std::shared_ptr<const ProgramAnalysis> load(const Digest& program) const;
+    /// Analyses the first of `programs`, and as many more as one run of pdlb-features survives. Returns how many.
+    std::size_t run_helper(std::span<const ProgramSource* const> programs);
+
+    DiskCache disk_;
+    std::chrono::milliseconds patience_;
+    std::map<Digest, std::shared_ptr<const ProgramAnalysis>> known_;
 };
 
 }  // namespace pdlb::core

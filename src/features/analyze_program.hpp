@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/analysis.hpp"
+
+namespace pdlb::core {
+
+/// Runs Clang and LLVM in this process, which must therefore never load an OpenCL driver.
+/// A program that doesn't compile gives the compiler's text as its `error`.
+ProgramAnalysis analyze_program(const ProgramSource& source);
+
+}  // namespace pdlb::core

@@ -1,0 +1,125 @@
+#include "features/memory_use.hpp"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+
+#include "features/builtins.hpp"
+#include "features/call_graph.hpp"
+#include "features/compile.hpp"
+
+namespace pdlb::core {
+namespace {
+
+bool may_point_into_buffer(const llvm::Value& value) {
+    if (!value.getType()->isPointerTy()) return false;
+    const unsigned space = value.getType()->getPointerAddressSpace();
+    if (space == private_space || space == local_space) return false;
+    return !llvm::isa<llvm::GlobalVariable, llvm::AllocaInst>(llvm::getUnderlyingObject(&value));
+}
+
+std::size_t builtin_alignment(const Builtin& builtin, const DataType& pointee) {
+    if (builtin.name.starts_with("vloada") || builtin.name.starts_with("vstorea")) {
+        return DataType{pointee.scalar, std::uint8_t(builtin.moved_components())}.size();
+    }
+    return pointee.size();
+}
+
+std::size_t call_alignment(const llvm::CallBase& call) {
+    const std::optional<Builtin> builtin = builtin_called(call);
+    std::size_t alignment = 1;
+    for (unsigned index = 0; index < call.arg_size(); ++index) {
+        if (!may_point_into_buffer(*call.getArgOperand(index))) continue;
+        alignment = std::max(alignment, call.getParamAlign(index).valueOrOne().value());
+        if (builtin && index < builtin->parameters.size()) {
+            alignment = std::max(alignment, builtin_alignment(*builtin, builtin->parameters[index].type));
+        }
+    }
+    return alignment;
+}
+
+std::size_t instruction_alignment(const llvm::Instruction& instruction) {
+    if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) return call_alignment(*call);
+    const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
+    if (pointer == nullptr || !may_point_into_buffer(*pointer)) return 1;
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+    return (load != nullptr ? load->getAlign() : llvm::cast<llvm::StoreInst>(instruction).getAlign()).value();
+}
+
+bool is_printf_call(const llvm::Value* value) {
+    const std::optional<Builtin> builtin = builtin_called(*value);
+    return builtin && builtin->name == "printf";
+}
+
+bool has_double_type(const llvm::Value* value) {
+    return value->getType()->getScalarType()->isDoubleTy();
+}
+
+bool needs_double(const llvm::Instruction* instruction) {
+    if (!has_double_type(instruction)) {
+        return std::ranges::any_of(instruction->operand_values(), has_double_type) && !is_printf_call(instruction);
+    }
+    return !llvm::isa<llvm::FPExtInst>(instruction) || !std::ranges::all_of(instruction->users(), is_printf_call);
+}
+
+bool builtin_only_reads(const llvm::CallBase& call, unsigned index) {
+    const std::optional<Builtin> builtin = builtin_called(call);
+    if (!builtin) return false;
+    if (llvm::isa<llvm::MemTransferInst>(call)) return index == 1;
+    return builtin->name == "printf" ||
+           (index < builtin->parameters.size() && builtin->parameters[index].points_to_const);
+}
+
+}  // namespace
+
+std::size_t assumed_alignment(llvm::Function& kernel) {
+    std::size_t alignment = 1;
+    for (const llvm::Argument& argument : kernel.args()) {
+        if (may_point_into_buffer(argument))
+            alignment = std::max(alignment, argument.getParamAlign().valueOrOne().value());
+    }
+    for (const llvm::Instruction* instruction : reachable_instructions(kernel)) {
+        alignment = std::max(alignment, instruction_alignment(*instruction));
+    }
+    return alignment;
+}
+
+bool computes_in_double(llvm::Function& kernel) {
+    return std::ranges::any_of(reachable_instructions(kernel), needs_double);
+}
+
+bool may_write_through(const llvm::Argument& pointer) {
+    llvm::SetVector<const llvm::Value*> derived;
+    derived.insert(&pointer);
+    for (std::size_t next = 0; next < derived.size(); ++next) {
+        for (const llvm::Use& use : derived[next]->uses()) {
+            const auto& user = *llvm::cast<llvm::Instruction>(use.getUser());
+            const auto* call = llvm::dyn_cast<llvm::CallBase>(&user);
+            const llvm::Function* callee = defined_callee(user);
+            if (llvm::isa<llvm::GetElementPtrInst, llvm::BitCastInst, llvm::AddrSpaceCastInst, llvm::PHINode,
+                          llvm::SelectInst>(user)) {
+                derived.insert(&user);
+            } else if (callee != nullptr && use.getOperandNo() < callee->arg_size()) {
+                derived.insert(callee->getArg(use.getOperandNo()));
+            } else if (call != nullptr ? !builtin_only_reads(*call, use.getOperandNo())
+                                       : !llvm::isa<llvm::LoadInst, llvm::ICmpInst>(user)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+std::size_t private_array_bytes(llvm::Function& kernel) {
+    std::size_t bytes = 0;
+    for (const llvm::Instruction* instruction : reachable_instructions(kernel)) {
+        const auto* array = llvm::dyn_cast<llvm::AllocaInst>(instruction);
+        if (array != nullptr) bytes += kernel.getParent()->getDataLayout().getTypeAllocSize(array->getAllocatedType());
+    }
+    return bytes;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+
+namespace llvm {
+class Argument;
+class Function;
+}  // namespace llvm
+
+// The parts of a kernel's signature that are proven from its IR. Each covers the functions that the kernel calls.
+
+namespace pdlb::core {
+
+/// Takes unoptimised IR, which has every access that a driver might keep.
+std::size_t assumed_alignment(llvm::Function& kernel);
+/// Takes unoptimised IR. Floats that are widened only to be printed don't count.
+bool computes_in_double(llvm::Function& kernel);
+
+/// Takes IR after inline_calls. True unless every use of the pointer, and of those made from it, surely only reads.
+bool may_write_through(const llvm::Argument& pointer);
+/// Takes IR after inline_calls.
+std::size_t private_array_bytes(llvm::Function& kernel);
+
+}  // namespace pdlb::core

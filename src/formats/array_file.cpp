@@ -1,0 +1,187 @@
+#include "formats/array_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+
+#include "formats/npy.hpp"
+#include "formats/number_table.hpp"
+#include "formats/value.hpp"
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t max_number_table_bytes = std::uint64_t{1} << 30U;
+constexpr std::size_t write_block_bytes = std::size_t{1} << 20U;
+
+class FileSource final : public Source {
+public:
+    using Load = std::function<void(const fs::path&, std::size_t offset, std::span<std::byte> out)>;
+
+    FileSource(fs::path path, FileStamp stamp, bool pieces, Load load)
+        : path_(std::move(path)), stamp_(stamp), pieces_(pieces), load_(std::move(load)) {}
+
+    void read(std::size_t offset, std::span<std::byte> out) const override {
+        load_(path_, offset, out);
+        const FileStamp now = FileStamp::of(path_);
+        if (now.size != stamp_.size || now.modified_ns != stamp_.modified_ns) {
+            throw Error(
+                fmt::format("{} was changed while the job waited or read it: run the job again", path_.string()));
+        }
+    }
+    bool reads_pieces() const override { return pieces_; }
+
+private:
+    fs::path path_;
+    FileStamp stamp_;
+    bool pieces_;
+    Load load_;
+};
+
+NpyHeader read_npy_header(const fs::path& path, std::uint64_t size) {
+    std::string start(std::min<std::uint64_t>(size, max_npy_header_bytes), '\0');
+    File(path, O_RDONLY).read_at(0, std::as_writable_bytes(std::span(start)));
+    try {
+        NpyHeader header = parse_npy_header(start);
+        const std::uint64_t held = size - header.data_offset;
+        if (held == header.data_bytes()) return header;
+        throw InputError(fmt::format("has {} bytes of data where its shape {} needs {}: {}", held,
+                                     format_shape(header.shape), header.data_bytes(),
+                                     held < header.data_bytes() ? "it is cut short" : "save one array in each file"));
+    } catch (const InputError& error) {
+        throw InputError(fmt::format("{} {}", path.string(), error.what()));
+    }
+}
+
+ArrayFile open_npy(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
+    const NpyHeader header = read_npy_header(path, stamp.size);
+    const ArrayLayout layout = fit_layout(header.scalar, header.shape, wishes, path.string());
+    const auto load = [header, layout](const fs::path& file, std::size_t offset, std::span<std::byte> out) {
+        const auto stored = out.first(std::min(out.size(), header.data_bytes()));
+        File(file, O_RDONLY).read_at(header.data_offset + offset, stored);
+        normalize_npy_data(header, stored);
+        pad_vectors(layout, out);
+    };
+    const bool pieces = !header.fortran_order && layout.type.width != 3;
+    return {layout, std::make_shared<FileSource>(path, stamp, pieces, load), stamp};
+}
+
+/// The text is parsed now for its shape and again for its numbers, so that a waiting job holds none of them.
+ArrayFile open_number_table(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
+    const Scalar scalar = wishes.type->scalar;
+    const auto parse = [scalar](const fs::path& file) {
+        return parse_number_table(read_text_file(file, max_number_table_bytes), scalar, file.string());
+    };
+    const ArrayLayout layout = fit_layout(scalar, parse(path).shape, wishes, path.string());
+    const auto load = [parse, layout](const fs::path& file, std::size_t, std::span<std::byte> out) {
+        const std::vector<std::byte> scalars = parse(file).scalars;
+        std::copy_n(scalars.begin(), std::min(scalars.size(), out.size()), out.begin());
+        pad_vectors(layout, out);
+    };
+    return {layout, std::make_shared<FileSource>(path, stamp, false, load), stamp};
+}
+
+ArrayFile open_raw(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes,
+                   std::optional<std::uint64_t> skipped) {
+    const std::uint64_t start = skipped.value_or(0);
+    if (start > stamp.size) {
+        throw InputError(fmt::format("the offset {} is past the {} bytes of {}", start, stamp.size, path.string()));
+    }
+    const std::uint64_t held = stamp.size - start;
+    const ArrayLayout layout{*wishes.type, wishes.shape.value_or(Shape{held / wishes.type->size()})};
+    const bool takes_a_part = skipped && wishes.shape && layout.bytes() < held;
+    if (layout.bytes() != held && !takes_a_part) {
+        throw InputError(
+            fmt::format("{} has {} bytes from offset {}, but {} of shape {} takes {}: check the type, or "
+                        "give both \"offset\" and \"shape\" to read a part",
+                        path.string(), held, start, layout.type.name(), format_shape(layout.shape), layout.bytes()));
+    }
+    const auto load = [start](const fs::path& file, std::size_t offset, std::span<std::byte> out) {
+        File(file, O_RDONLY).read_at(start + offset, out);
+    };
+    return {layout, std::make_shared<FileSource>(path, stamp, true, load), stamp};
+}
+
+/// Writes what `append` makes of each scalar, a block at a time.
+template <class Append>
+void write_scalars(File& file, const ArrayLayout& layout, std::span<const std::byte> memory, const Append& append) {
+    std::string block;
+    const std::size_t count = layout.size() * layout.type.width;
+    for (std::size_t position = 0; position < count; ++position) {
+        append(block, position, &memory[layout.offset_of(position)]);
+        if (block.size() < write_block_bytes) continue;
+        file.write(block);
+        block.clear();
+    }
+    file.write(block);
+}
+
+void write_npy(File& file, const ArrayLayout& layout, std::span<const std::byte> memory) {
+    file.write(format_npy_header(layout.type.scalar, layout.scalar_shape()));
+    if (layout.type.width != 3) return file.write(memory);
+    write_scalars(file, layout, memory, [&](std::string& block, std::size_t, const std::byte* scalar) {
+        block.append(reinterpret_cast<const char*>(scalar), size_of(layout.type.scalar));
+    });
+}
+
+void write_number_table(File& file, char separator, const ArrayLayout& layout, std::span<const std::byte> memory) {
+    const Shape shape = layout.scalar_shape();
+    const std::size_t columns = shape.size() > 1 ? shape.back() : 1;
+    write_scalars(file, layout, memory, [&](std::string& block, std::size_t position, const std::byte* scalar) {
+        block += format_scalar(layout.type.scalar, scalar);
+        block += (position + 1) % columns == 0 ? '\n' : separator;
+    });
+}
+
+}  // namespace
+
+ArrayFormat array_format_of(const fs::path& path) {
+    std::string extension = path.extension().string();
+    for (char& letter : extension) letter = char(std::tolower(static_cast<unsigned char>(letter)));
+    if (extension == ".npy") return ArrayFormat::npy;
+    if (extension == ".csv") return ArrayFormat::csv;
+    if (extension == ".tsv") return ArrayFormat::tsv;
+    if (extension == ".txt") return ArrayFormat::txt;
+    for (const char* other : {".png", ".jpg", ".jpeg", ".npz", ".json", ".xlsx", ".h5", ".mat", ".gz", ".zip"}) {
+        if (extension != other) continue;
+        throw InputError(fmt::format("{}: {} files are not supported: use .npy, .csv, .txt, or .bin for raw bytes",
+                                     path.string(), extension));
+    }
+    return ArrayFormat::raw;
+}
+
+ArrayFile open_array_file(const fs::path& path, const ArrayWishes& wishes, std::optional<std::uint64_t> offset) {
+    const ArrayFormat format = array_format_of(path);
+    const FileStamp stamp = FileStamp::of(path);
+    if (offset && format != ArrayFormat::raw) {
+        throw InputError(fmt::format("\"offset\" is for raw bytes: leave it out for {}", path.string()));
+    }
+    if (format == ArrayFormat::npy) return open_npy(path, stamp, wishes);
+    if (!wishes.type) {
+        throw InputError(fmt::format("{} does not say what it holds: give the buffer a \"type\"", path.string()));
+    }
+    return format == ArrayFormat::raw ? open_raw(path, stamp, wishes, offset) : open_number_table(path, stamp, wishes);
+}
+
+void write_array(File& file, ArrayFormat format, const ArrayLayout& layout, std::span<const std::byte> memory) {
+    switch (format) {
+        case ArrayFormat::npy:
+            return write_npy(file, layout, memory);
+        case ArrayFormat::csv:
+            return write_number_table(file, ',', layout, memory);
+        case ArrayFormat::tsv:
+            return write_number_table(file, '\t', layout, memory);
+        case ArrayFormat::txt:
+            return write_number_table(file, ' ', layout, memory);
+        case ArrayFormat::raw:
+            return file.write(memory);
+    }
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "base/files.hpp"
+#include "formats/array.hpp"
+#include "formats/file_stamp.hpp"
+#include "job/buffer.hpp"
+
+namespace pdlb::core {
+
+enum class ArrayFormat { npy, csv, tsv, txt, raw };
+
+/// By the extension, in either case. Throws InputError for a well-known format that is not supported, which would
+/// otherwise be taken for raw bytes.
+ArrayFormat array_format_of(const std::filesystem::path& path);
+
+/// An array whose data has not been loaded.
+struct ArrayFile {
+    ArrayLayout layout;
+    std::shared_ptr<const Source> source;  ///< Holds no descriptor, and throws if the file has changed.
+    FileStamp stamp;
+};
+
+/// `offset` is for raw bytes. Throws Error.
+ArrayFile open_array_file(const std::filesystem::path& path, const ArrayWishes& wishes,
+                          std::optional<std::uint64_t> offset = std::nullopt);
+
+/// What is written reads back as the same values, given the layout.
+void write_array(File& file, ArrayFormat format, const ArrayLayout& layout, std::span<const std::byte> memory);
+
+}  // namespace pdlb::core

@@ -1,0 +1,260 @@
+#include "jobfile/definition.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "formats/value.hpp"
+#include "jobfile/limits.hpp"
+
+namespace pdlb::core {
+namespace {
+
+const std::vector<JsonValue>& members_of(const JsonValue& job, std::string_view key) {
+    static const std::vector<JsonValue> none;
+    const JsonValue* object = job.find(key);
+    return object != nullptr ? object->as_object() : none;
+}
+
+class DefinitionReader {
+public:
+    DefinitionReader(const JsonValue& job, const std::vector<JsonValue>& settings) : job_(job), settings_(settings) {}
+
+    JobDefinition read() {
+        job_.allow_keys({"name",   "source",  "code",   "defines", "include", "options", "use",
+                         "params", "sweep",   "each",   "require", "buffers", "steps",   "after",
+                         "device", "timeout", "kernel", "global",  "local",   "offset",  "args"},
+                        "a job");
+        result_.place = job_.place;
+        declare_names();
+        for (std::uint32_t index = 0; index < sources_.size(); ++index) read_parameter(index);
+        read_buffers();
+        for (const auto& [symbol, needs] : needs_) measure_chain(symbol);
+        read_program();
+        result_.steps = read_steps(job_, names_);
+        if (result_.steps.launch_steps > 0 && result_.program.sources.empty() && !result_.program.code) {
+            job_.place.fail(R"(the job has no program: give it "source", a .cl file, or "code")");
+        }
+        read_placement();
+        drop_unmentioned_settings();
+        return std::move(result_);
+    }
+
+private:
+    /// Where a parameter's value may come from. The last that is present wins.
+    struct ParameterSources {
+        const JsonValue* params = nullptr;
+        bool each = false;
+        const JsonValue* sweep = nullptr;
+        const JsonValue* setting = nullptr;
+    };
+
+    ParameterSources& declare_parameter(const std::string& name, Place place) {
+        const auto known = names_.find(name);
+        if (known && known->kind == Symbol::Kind::parameter) return sources_[known->index];
+        names_.declare(name, {Symbol::Kind::parameter, std::uint32_t(sources_.size())}, place);
+        result_.parameters.push_back({name, place});
+        return sources_.emplace_back();
+    }
+
+    void declare_names() {
+        std::uint32_t buffers = 0;
+        for (const JsonValue& json : members_of(job_, "buffers")) {
+            names_.declare(json.key, {Symbol::Kind::buffer, buffers++}, json.key_place());
+        }
+        for (const JsonValue& json : members_of(job_, "params"))
+            declare_parameter(json.key, json.key_place()).params = &json;
+        if (const JsonValue* each = job_.find("each")) {
+            for (const auto name : each_parameters) declare_parameter(std::string(name), each->place).each = true;
+        }
+        for (const JsonValue& json : members_of(job_, "sweep"))
+            declare_parameter(json.key, json.key_place()).sweep = &json;
+        declared_parameters_ = sources_.size();
+        for (const JsonValue& json : settings_) {
+            const auto known = names_.find(json.key);
+            if (!known || known->kind == Symbol::Kind::parameter)
+                declare_parameter(json.key, json.place).setting = &json;
+        }
+    }
+
+    ValueDefinition read_value(const JsonValue& json) {
+        if (json.is(JsonValue::Kind::object)) {
+            json.allow_keys({"text"}, "a parameter");
+            return TextTemplate(json.need("text", "a parameter in braces"), names_);
+        }
+        try {
+            return Expression(json, names_);
+        } catch (const PlacedError& error) {
+            if (!json.is(JsonValue::Kind::text) || json.text.find_first_of("+*(") != std::string::npos) throw;
+            throw error.adding(fmt::format(R"(. If it is meant as text, write {{"text": "{}"}})", json.text));
+        }
+    }
+
+    /// A setting is text if the parameter is. One that the job does not declare is text unless it is a number.
+    ValueDefinition read_setting(const ParameterSources& sources) {
+        const JsonValue& setting = *sources.setting;
+        const JsonValue* replaced = sources.params;
+        if (sources.sweep != nullptr) {
+            const bool listed = sources.sweep->is(JsonValue::Kind::list) && !sources.sweep->items.empty();
+            replaced = listed ? sources.sweep->items.data() : &setting;
+        }
+        if (replaced != nullptr && !replaced->is(JsonValue::Kind::object)) return Expression(setting, names_);
+        if (replaced == nullptr && !sources.each) {
+            try {
+                Names none;
+                return Expression(setting, none);
+            } catch (const PlacedError&) {
+                return TextTemplate(setting.text, setting.place);
+            }
+        }
+        return TextTemplate(setting.text, setting.place);
+    }
+
+    void read_axis(std::uint32_t parameter, const JsonValue& json) {
+        SweepAxis& axis = result_.sweep.emplace_back(SweepAxis{parameter, json.place});
+        if (!json.is(JsonValue::Kind::object) || json.find("text") != nullptr) {
+            for (const JsonValue& item : json.one_or_many()) axis.list.push_back(read_value(item));
+            return;
+        }
+        json.allow_keys({"from", "to", "step"}, "a range");
+        const auto bound = [&](std::string_view key, Number absent) {
+            return json.find(key) != nullptr ? Expression(*json.find(key), names_) : Expression(absent, json.place);
+        };
+        axis.range = {bound("from", 0), Expression(json.need("to", "a range"), names_), bound("step", 1)};
+    }
+
+    void read_parameter(std::uint32_t index) {
+        const ParameterSources& sources = sources_[index];
+        ParameterDefinition& parameter = result_.parameters[index];
+        const auto earlier_mentions = std::ssize(names_.mentions());
+        parameter.is_set = sources.setting != nullptr;
+        if (parameter.is_set) {
+            parameter.value = read_setting(sources);
+        } else if (sources.sweep != nullptr) {
+            read_axis(index, *sources.sweep);
+        } else if (!sources.each) {
+            parameter.value = read_value(*sources.params);
+        }
+        needs_[{Symbol::Kind::parameter, index}].assign(names_.mentions().begin() + earlier_mentions,
+                                                        names_.mentions().end());
+    }
+
+    void read_buffers() {
+        std::size_t from_others = 0;
+        for (const JsonValue& json : members_of(job_, "buffers")) {
+            const Symbol symbol{Symbol::Kind::buffer, std::uint32_t(result_.buffers.size())};
+            BufferDefinition& buffer = result_.buffers.emplace_back(read_buffer(json, names_, needs_[symbol]));
+            if (auto* from = std::get_if<FromContents>(&buffer.contents)) from->number = from_others++;
+        }
+    }
+
+    std::pair<std::string, Place> declaration_of(Symbol symbol) const {
+        if (symbol.kind == Symbol::Kind::buffer) {
+            return {result_.buffers[symbol.index].name, result_.buffers[symbol.index].place};
+        }
+        return {result_.parameters[symbol.index].name, result_.parameters[symbol.index].place};
+    }
+
+    /// The longest chain of names that `symbol` needs. Refuses cycles, and chains that would exhaust the stack.
+    std::size_t measure_chain(Symbol symbol) {
+        if (needs_.at(symbol).empty()) return 1;
+        if (const auto known = chain_lengths_.find(symbol); known != chain_lengths_.end()) return known->second;
+        if (const auto start = std::ranges::find(chain_, symbol); start != chain_.end()) {
+            std::string cycle;
+            for (const Symbol link : std::span(start, chain_.end())) cycle += declaration_of(link).first + " -> ";
+            const auto [name, place] = declaration_of(symbol);
+            place.fail(
+                fmt::format("'{0}' depends on itself, in the cycle {1}{0}: give one of them a number", name, cycle));
+        }
+        chain_.push_back(symbol);
+        std::size_t length = chain_.size() > max_parameter_chain ? chain_.size() : 0;
+        for (const Symbol need : needs_.at(symbol)) {
+            if (length <= max_parameter_chain) length = std::max(length, measure_chain(need) + 1);
+        }
+        if (length > max_parameter_chain) {
+            declaration_of(symbol).second.fail(
+                fmt::format("parameters depend on each other in a chain past the limit of {}", max_parameter_chain));
+        }
+        chain_.pop_back();
+        return chain_lengths_[symbol] = length;
+    }
+
+    std::optional<TextTemplate> optional_text(std::string_view key) {
+        const JsonValue* json = job_.find(key);
+        return json != nullptr ? std::optional(TextTemplate(*json, names_)) : std::nullopt;
+    }
+
+    TextTemplate read_macro(const JsonValue& json) {
+        if (json.is(JsonValue::Kind::text)) return {json, names_};
+        if (!json.is(JsonValue::Kind::number) && !json.is(JsonValue::Kind::boolean))
+            json.fail_as_not("a number or text");
+        return {json.text.empty() ? format_number(json.number) : json.text, json.place};  // 2.0 is not 2 to C.
+    }
+
+    void read_program() {
+        ProgramDefinition& program = result_.program;
+        program.sources = read_templates(job_.find("source"), names_);
+        program.include = read_templates(job_.find("include"), names_);
+        program.options = optional_text("options");
+        for (const JsonValue& json : members_of(job_, "defines"))
+            program.defines.emplace_back(json.key, read_macro(json));
+        if (const JsonValue* code = job_.find("code")) {
+            std::vector<std::string> lines;
+            for (const JsonValue& line : code->one_or_many()) lines.push_back(line.as_text());
+            program.code = TextTemplate(join(lines, "\n"), code->place);
+        }
+    }
+
+    void read_placement() {
+        result_.name = optional_text("name");
+        result_.each = optional_text("each");
+        result_.device = optional_text("device");
+        if (result_.device && result_.device->is_literal()) {
+            check_device_selector(result_.device->literal(), result_.device->place());
+        }
+        result_.after = read_templates(job_.find("after"), names_);
+        if (const JsonValue* timeout = job_.find("timeout")) result_.timeout = Expression(*timeout, names_);
+        for (const JsonValue& json : members_of(job_, "require")) {
+            const JsonValue condition{.kind = JsonValue::Kind::text, .place = json.key_place(), .text = json.key};
+            result_.requirements.emplace_back(Expression(condition, names_), TextTemplate(json, names_));
+        }
+        const JsonValue* stem = job_.find("use") != nullptr ? job_.find("use") : job_.find("kernel");
+        const std::string text = stem != nullptr ? stem->text.substr(stem->text.find('#') + 1) : "";
+        result_.name_stem = text.empty() || text.find('{') != std::string::npos ? "job" : text;
+    }
+
+    /// A setting that this job neither declares nor mentions is meant for another.
+    void drop_unmentioned_settings() {
+        for (auto index = std::uint32_t(declared_parameters_); index < sources_.size(); ++index) {
+            if (std::ranges::count(names_.mentions(), Symbol{Symbol::Kind::parameter, index}) > 0) continue;
+            result_.parameters[index].name.clear();
+        }
+    }
+
+    const JsonValue& job_;
+    const std::vector<JsonValue>& settings_;
+    JobDefinition result_;
+    Names names_;
+    std::vector<ParameterSources> sources_;
+    std::size_t declared_parameters_ = 0;
+    std::map<Symbol, std::vector<Symbol>> needs_;
+    std::map<Symbol, std::size_t> chain_lengths_;
+    std::vector<Symbol> chain_;
+};
+
+}  // namespace
+
+JobDefinition read_definition(const JsonValue& job, const std::vector<JsonValue>& settings) {
+    return DefinitionReader(job, settings).read();
+}
+
+void check_device_selector(const std::string& selector, Place place) {
+    const bool has_kind = selector.starts_with("cpu") || selector.starts_with("gpu");
+    if (has_kind && selector.find_first_not_of("0123456789", 3) == std::string::npos) return;
+    place.fail(
+        fmt::format(R"(unknown device "{}": use "cpu", "gpu" or an id from --list-devices, such as "gpu0")", selector));
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,75 @@
+#include "jobfile/glob.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <set>
+#include <span>
+
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_wildcard(const std::string& part) {
+    return part.find_first_of("*?[") != std::string::npos;
+}
+
+struct GlobSearch {
+    fs::path root;
+    std::size_t most = 0;
+    std::set<std::string> found;  // From `root`.
+
+    void descend(const fs::path& at, std::span<const std::string> parts) {
+        std::error_code error;
+        if (found.size() > most) return;
+        if (parts.empty()) {
+            if (fs::is_regular_file(root / at, error)) found.insert(at.string());
+            return;
+        }
+        if (!has_wildcard(parts[0])) return descend(at / parts[0], parts.subspan(1));
+        if (!fs::is_directory(root / at, error)) return;
+        const bool any_depth = parts[0] == "**";
+        if (any_depth) descend(at, parts.subspan(1));
+        for (fs::directory_iterator entry(root / at, error), end; !error && entry != end; entry.increment(error)) {
+            const fs::path name = entry->path().filename();
+            if (fnmatch(parts[0].c_str(), name.c_str(), FNM_PERIOD) != 0 && name != parts[0]) continue;
+            std::error_code ignored;
+            if (!any_depth) descend(at / name, parts.subspan(1));
+            if (any_depth && !entry->is_symlink(ignored) && entry->is_directory(ignored)) descend(at / name, parts);
+        }
+        if (error) throw Error(fmt::format("cannot list {}: {}", (root / at).string(), error.message()));
+    }
+};
+
+}  // namespace
+
+std::vector<GlobMatch> find_files(const fs::path& folder, const std::string& pattern, std::size_t most) {
+    fs::path fixed;
+    std::vector<std::string> parts;
+    const fs::path whole(pattern);
+    for (const fs::path& part : whole.parent_path()) {
+        if (parts.empty() && !has_wildcard(part.string())) {
+            fixed /= part;
+        } else if (part != "**" || parts.empty() || parts.back() != "**") {
+            parts.push_back(part.string());
+        }
+    }
+    // "**" and "**.npy" at the end mean files at any depth.
+    const std::string last = whole.filename().string();
+    if (last.starts_with("**")) parts.emplace_back("**");
+    parts.push_back(last.starts_with("**") ? last.substr(1) : last);
+
+    GlobSearch search{folder / fixed, most};
+    search.descend({}, parts);
+    std::vector<GlobMatch> matches;
+    matches.reserve(search.found.size());
+    for (const fs::path below : search.found) {
+        matches.push_back({(fixed / below).string(), below.has_parent_path() ? below.parent_path().string() : "."});
+    }
+    return matches;
+}
+
+}  // namespace pdlb::core

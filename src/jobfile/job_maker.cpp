@@ -1,0 +1,169 @@
+#include "jobfile/job_maker.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jobfile/bounded_cache.hpp"
+#include "jobfile/buffer_opener.hpp"
+#include "jobfile/delivery.hpp"
+#include "jobfile/job_reader.hpp"
+#include "jobfile/limits.hpp"
+
+namespace pdlb::core {
+
+class JobMaker::State {
+public:
+    explicit State(const JobFile& file)
+        : documents_(file.documents),
+          document_(*documents_->open(file.path)),
+          out_(file.options.out),
+          reader_(documents_, file.options.settings) {}
+
+    std::shared_ptr<Instance> instance_of(const JobEntry& entry, std::span<const Product> upstream) {
+        const auto& definition = definitions_.get(entry.offset, [&] {
+            return reader_.read({&document_, entry.offset});
+        });
+        return std::make_shared<Instance>(definition, entry.bindings,
+                                          [this, upstream](const BufferDefinition& buffer, const Instance& instance) {
+                                              return opener_.layout(buffer, instance, upstream);
+                                          });
+    }
+
+    PreparedJob make(const JobEntry& entry, std::span<const Product> upstream) {
+        if (!entry.error.empty()) throw InputError(entry.error);
+        const std::shared_ptr<Instance> instance = instance_of(entry, upstream);
+        const JobDefinition& definition = instance->definition();
+        for (const auto& [condition, message] : definition.requirements) {
+            if (condition.evaluate(*instance) == 0) condition.place().fail(message.expand(*instance));
+        }
+        instance->resolve_all();
+
+        PreparedJob job{{.name = entry.name, .device = entry.device}, instance->parameters()};
+        job.kernels = definition.steps.kernels;
+        job.spec.steps = [instance](StepRunner& runner) { run_steps(*instance, runner); };
+        Provenance provenance;
+        provenance.recipe.add(entry.device).add(definition.steps.digest);
+        for (const std::uint32_t parameter : definition.steps.parameters) {
+            provenance.recipe.add(format_value(instance->value(parameter)));
+        }
+        if (definition.steps.launch_steps > 0) {
+            job.spec.program = program_of(*instance);
+            provenance.recipe.add(job.spec.program->digest);
+        }
+        add_buffers(instance, upstream, provenance, job);
+        job.recipe = provenance.recipe.digest();
+        job.inputs = std::move(provenance.inputs);
+        for (const std::string& buffer : entry.published) publish(buffer, *instance, job);
+        return job;
+    }
+
+private:
+    std::shared_ptr<const ProgramSource> program_of(const Instance& instance) {
+        const ProgramDefinition& program = instance.definition().program;
+        Hasher key;
+        const auto add = [&](std::string_view role, const TextTemplate& text) {
+            key.add(role).add(text.place().document->path.native());
+            key.add(text.is_literal() ? text.literal() : text.expand(instance));
+        };
+        for (const TextTemplate& source : program.sources) add("source", source);
+        for (const TextTemplate& folder : program.include) add("include", folder);
+        for (const auto& [name, value] : program.defines) add("#" + name, value);
+        if (program.code) add("code", *program.code);
+        if (program.options) add("options", *program.options);
+        return programs_.get(key.digest(), [&] {
+            return instance.definition().place.blame([&] { return assemble_program(recipe_of(instance)); });
+        });
+    }
+
+    ProgramRecipe recipe_of(const Instance& instance) {
+        const ProgramDefinition& program = instance.definition().program;
+        ProgramRecipe recipe;
+        for (const TextTemplate& source : program.sources) {
+            std::string name = source.expand(instance);
+            const Document& file = *documents_->open_beside(*source.place().document, name);
+            recipe.parts.push_back({std::move(name), file.text, file.path.parent_path()});
+        }
+        if (program.code) recipe.parts.push_back({"code", program.code->literal(), program.code->place().folder()});
+        for (const auto& [name, value] : program.defines) recipe.defines.emplace_back(name, value.expand(instance));
+        for (const TextTemplate& folder : program.include)
+            recipe.include_folders.push_back(folder.expand_as_input(instance));
+        if (program.options) {
+            recipe.options = program.options->expand(instance);
+            recipe.folder = program.options->place().folder();
+        }
+        return recipe;
+    }
+
+    void add_buffers(const std::shared_ptr<Instance>& instance, std::span<const Product> upstream,
+                     Provenance& provenance, PreparedJob& job) {
+        const std::vector<BufferDefinition>& buffers = instance->definition().buffers;
+        Delivery delivery{instance};
+        job.spec.buffers.reserve(buffers.size());
+        job.layouts.reserve(buffers.size());
+        for (BufferIndex index = 0; index < buffers.size(); ++index) {
+            const BufferDefinition& buffer = buffers[index];
+            const ArrayLayout& layout = job.layouts.emplace_back(instance->layout(index));
+            const std::string save = buffer.save ? buffer.save->expand(*instance) : "";
+            hash_layout(provenance.recipe.add(buffer.name).add(save).add(buffer.report ? 1 : 0), layout);
+            const bool handled = buffer.save || buffer.expect || buffer.report;
+            job.spec.buffers.push_back({buffer.name, layout.type, layout.bytes(),
+                                        opener_.contents(index, *instance, upstream, provenance), buffer.readonly,
+                                        handled || buffer.output});
+            if (!handled) continue;
+
+            Delivery::Buffer& delivered = delivery.buffers.emplace_back(Delivery::Buffer{index});
+            if (buffer.expect) delivered.expectation = opener_.expectation(index, *instance, provenance);
+            if (buffer.save) delivered.save = job.saves.emplace_back((out_ / save).string());
+            if (buffer.report) add_reported(buffer, layout, job);
+        }
+        delivery.reported = job.reported;
+        if (!delivery.buffers.empty()) job.spec.deliver = std::move(delivery);
+    }
+
+    static void add_reported(const BufferDefinition& buffer, const ArrayLayout& layout, PreparedJob& job) {
+        Shape shape = layout.scalar_shape();
+        std::ranges::replace(shape, 0, 1);  // Each empty list takes room in the report too.
+        if (count_elements(shape) > max_reported_scalars) {
+            buffer.place.fail(fmt::format(R"(buffer '{}' has more than the {} values that "report" takes: use "save")",
+                                          buffer.name, max_reported_scalars));
+        }
+        if (!job.reported) job.reported = std::make_shared<std::vector<NamedArray>>();
+        job.reported->push_back({buffer.name, layout});
+    }
+
+    void publish(const std::string& name, const Instance& instance, PreparedJob& job) const {
+        const auto buffer = std::ranges::find(job.spec.buffers, name, &BufferSpec::name);
+        const auto index = BufferIndex(buffer - job.spec.buffers.begin());
+        const auto& save = instance.definition().buffers[index].save;
+        buffer->publish = std::make_shared<SharedData>();
+        job.products.push_back({name, job.layouts[index], job.recipe,
+                                save ? (out_ / save->expand(instance)).string() : "", buffer->publish});
+    }
+
+    std::shared_ptr<Documents> documents_;
+    const Document& document_;
+    std::filesystem::path out_;
+    JobReader reader_;
+    BufferOpener opener_;
+    BoundedCache<std::size_t, std::shared_ptr<const JobDefinition>> definitions_{64};
+    BoundedCache<Digest, std::shared_ptr<const ProgramSource>> programs_{1024};
+};
+
+JobMaker::JobMaker(const JobFile& file) : state_(std::make_unique<State>(file)) {}
+
+JobMaker::~JobMaker() = default;
+
+PreparedJob JobMaker::make(const JobEntry& entry, std::span<const Product> upstream) {
+    return state_->make(entry, upstream);
+}
+
+std::vector<NamedValue> JobMaker::parameters(const JobEntry& entry) {
+    return state_->instance_of(entry, {})->parameters();
+}
+
+JobSpec failing_job(std::string name, std::string error) {
+    return {.name = std::move(name), .steps = [message = std::move(error)](StepRunner&) { throw InputError(message); }};
+}
+
+}  // namespace pdlb::core

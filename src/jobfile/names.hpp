@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "jobfile/document.hpp"
+
+namespace pdlb::core {
+
+/// What a name in a job stands for.
+struct Symbol {
+    enum class Kind : std::uint8_t { parameter, buffer, loop };
+
+    Kind kind = Kind::parameter;
+    std::uint32_t index = 0;  ///< Among the job's parameters or buffers; for a loop's variable, the loop's depth.
+
+    auto operator<=>(const Symbol&) const = default;
+};
+
+/// How many letters at the start of `text` make a name.
+std::size_t name_length(std::string_view text);
+
+/// A job's one namespace, while the job is being read. It notes which names are mentioned.
+class Names {
+public:
+    void declare(const std::string& name, Symbol symbol, Place place);
+    void enter_loop(const std::string& variable, Place place);
+    void leave_loop() { loops_.pop_back(); }
+    std::size_t loop_depth() const { return loops_.size(); }
+
+    std::optional<Symbol> find(std::string_view name) const;
+    /// Fails at `place` if the name is unknown.
+    Symbol mention(std::string_view name, Place place);
+    std::uint32_t mention_buffer(std::string_view name, Place place);
+    /// Every mention so far, in order.
+    const std::vector<Symbol>& mentions() const { return mentions_; }
+
+    bool in_steps = false;  ///< Only there may a buffer's elements be read.
+
+private:
+    struct Declaration {
+        Symbol symbol;
+        Place place;
+    };
+
+    void check_new(const std::string& name, Place place, bool may_hide) const;
+
+    std::map<std::string, Declaration, std::less<>> declared_;
+    std::vector<std::pair<std::string, Place>> loops_;
+    std::vector<Symbol> mentions_;
+};
+
+}  // namespace pdlb::core

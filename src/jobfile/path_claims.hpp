@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "jobfile/job_file.hpp"
+
+namespace pdlb::core {
+
+/// Who reads and who writes which file, however each spells its path.
+class PathClaims {
+public:
+    void add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place);
+    void add_input(const std::filesystem::path& path, JobIndex job, Place place);
+    /// A job file or a kernel.
+    void add_definition(const std::filesystem::path& path) { definitions_.push_back(path.string()); }
+
+    /// Throws InputError if two would write one file, or one would write a file that is read.
+    void check(const std::vector<JobEntry>& entries, const std::vector<std::filesystem::path>& other_outputs);
+
+private:
+    struct Claim {
+        std::string path;
+        JobIndex job;
+        std::string buffer;
+        Place place;
+    };
+
+    /// With its links followed. Empty for a device or a pipe, which many may share.
+    std::string resolve(const std::filesystem::path& path);
+
+    std::vector<Claim> saves_;
+    std::unordered_map<std::string, Claim> inputs_;
+    std::vector<std::string> definitions_;
+    std::unordered_map<std::string, std::filesystem::path> folders_;
+};
+
+}  // namespace pdlb::core

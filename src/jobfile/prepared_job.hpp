@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/digest.hpp"
+#include "formats/array.hpp"
+#include "formats/file_stamp.hpp"
+#include "formats/value.hpp"
+#include "job/job.hpp"
+
+namespace pdlb::core {
+
+/// A buffer that one job makes and others start from.
+struct Product {
+    std::string buffer;
+    ArrayLayout layout;
+    Digest recipe;           ///< Of the job that makes it.
+    std::string saved_path;  ///< Where that job saves it; empty if nowhere.
+    std::shared_ptr<SharedData> data;
+};
+
+struct InputFile {
+    std::string path;
+    FileStamp stamp;  ///< When the job was made.
+};
+
+/// A job of a job file, ready for a pool.
+struct PreparedJob {
+    JobSpec spec;
+    std::vector<NamedValue> params;
+    std::vector<ArrayLayout> layouts;  ///< By BufferIndex.
+    /// The buffers marked `report`, whose bytes `spec.deliver` fills in. Null if there are none.
+    std::shared_ptr<std::vector<NamedArray>> reported;
+    std::vector<Product> products;  ///< One for each of `JobEntry::published`.
+    std::size_t kernels = 0;        ///< How many different ones its steps launch.
+
+    /// Of all that its results follow from, except the contents of `inputs` and the jobs that it needs. Its name, its
+    /// place in the file and the parameters that it does not use are no part of that.
+    Digest recipe;
+    std::vector<InputFile> inputs;
+    std::vector<std::string> saves;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,1 @@
+pdlb_test(jobfile SOURCES use_test.cpp USES pdlb_jobfile)

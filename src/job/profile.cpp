@@ -26,6 +26,7 @@ public:
         KernelUse& use =
             found != profile_.kernels.end() ? *found : profile_.kernels.emplace_back(KernelUse{launch.kernel});
         sample(use, launch);
+        note_bindings(use, launch);
     }
     void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte>) override {
         checks_.write(buffer, offset, size);
@@ -62,6 +63,15 @@ private:
             use.samples.resize(max_samples / 2);
         }
         use.samples.push_back(launch);
+    }
+
+    static void note_bindings(KernelUse& use, const Launch& launch) {
+        for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
+            const auto* argument = std::get_if<BufferArgument>(&launch.arguments[position]);
+            if (argument == nullptr) continue;
+            const std::pair binding(position, argument->buffer);
+            if (std::ranges::find(use.bindings, binding) == use.bindings.end()) use.bindings.push_back(binding);
+        }
     }
 
     StepChecks checks_;

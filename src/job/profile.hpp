@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "job/job.hpp"
@@ -14,6 +15,8 @@ struct KernelUse {
     std::string kernel;
     std::size_t launches = 0;
     std::vector<Launch> samples;  ///< All its launches, or 8 to 16 spread evenly over them.
+    /// Each parameter's position with each buffer that is ever passed for it.
+    std::vector<std::pair<std::size_t, BufferIndex>> bindings;
 };
 
 /// What a job will do, found by rehearsing its steps. Sizes are in bytes.

@@ -24,6 +24,7 @@ struct BufferArgument {
 struct NumberArgument {
     std::vector<Number> values;
     std::optional<DataType> type;  ///< None: the kernel's signature says.
+    bool converts = false;         ///< `type` counts only where the signature cannot say.
 };
 
 /// A struct by value.

@@ -1,0 +1,106 @@
+#include "job/arguments.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using Kind = Parameter::Kind;
+
+std::string what_it_takes(const Parameter& parameter) {
+    switch (parameter.kind) {
+        case Kind::value:
+            return fmt::format("a value of type {}", parameter.type_name);
+        case Kind::global:
+        case Kind::constant:
+            return fmt::format("a buffer of {}", parameter.type_name);
+        case Kind::local:
+            return R"(a size of local memory, as in {"local": 1024} or pdlb::local)";
+        case Kind::image:
+        case Kind::sampler:
+            break;
+    }
+    return "an image or a sampler, which jobs cannot pass: use a buffer";
+}
+
+void require_kind(bool fits, const Parameter& parameter, std::string_view given) {
+    if (!fits) throw InputError(fmt::format("it takes {}, but is given {}", what_it_takes(parameter), given));
+}
+
+/// Scalars may be read as vectors and the reverse, except that the padding of a vector of three must be there.
+bool may_be_read_as(const DataType& stored, const DataType& read) {
+    if (stored.scalar != read.scalar) return false;
+    return (stored.width != 3 && read.width != 3) || stored.stored_width() == read.stored_width();
+}
+
+void check_buffer(const BufferSpec& buffer, const Parameter& parameter) {
+    require_kind(parameter.kind == Kind::global || parameter.kind == Kind::constant, parameter, "a buffer");
+    if (!parameter.type || !buffer.type || may_be_read_as(*buffer.type, *parameter.type)) return;
+    const bool is_padding = buffer.type->scalar == parameter.type->scalar;
+    throw InputError(
+        fmt::format("it points to {0}, but buffer '{1}' holds {2}{3}: give the buffer type {0}, or change the kernel",
+                    parameter.type->name(), buffer.name, buffer.type->name(),
+                    is_padding ? ", and a vector of three takes the room of four (vload3 reads packed triples)" : ""));
+}
+
+void check_argument(const Argument& argument, const Parameter& parameter, const JobSpec& job) {
+    if (const auto* buffer = std::get_if<BufferArgument>(&argument)) {
+        check_buffer(job.buffers.at(buffer->buffer), parameter);
+    } else if (const auto* number = std::get_if<NumberArgument>(&argument)) {
+        require_kind(parameter.kind == Kind::value, parameter, "a number");
+        encode_argument(*number, parameter);
+    } else if (const auto* value = std::get_if<BytesArgument>(&argument)) {
+        require_kind(parameter.kind == Kind::value, parameter, "a struct");
+        if (parameter.size == 0 || parameter.size == value->bytes.size()) return;
+        throw InputError(fmt::format("a {} has {} bytes, but {} are given: check the fields and their padding",
+                                     parameter.type_name, parameter.size, value->bytes.size()));
+    } else {
+        require_kind(parameter.kind == Kind::local, parameter, "local memory");
+    }
+}
+
+}  // namespace
+
+EncodedValue encode_argument(const NumberArgument& argument, const Parameter& parameter) {
+    if (!parameter.type && (parameter.size != 0 || !argument.type)) {
+        throw InputError(fmt::format(R"({} is a struct, or a typedef that could not be resolved: give its bytes, or )"
+                                     R"(the number's type, as in {{"float": 2}})",
+                                     parameter.type_name));
+    }
+    const DataType type = parameter.type ? *parameter.type : *argument.type;
+    if (argument.type && !argument.converts && *argument.type != type) {
+        throw InputError(fmt::format("it is of type {}, but is given as {}", type.name(), argument.type->name()));
+    }
+    const std::vector<Number>& values = argument.values;
+    if (values.size() != 1 && values.size() != type.width) {
+        throw InputError(fmt::format("it is of type {}, but is given {} numbers", type.name(), values.size()));
+    }
+    EncodedValue encoded{.size = type.size()};
+    for (std::size_t index = 0; index < type.width; ++index) {
+        encode_scalar(values[index % values.size()], type.scalar, &encoded.bytes.at(index * size_of(type.scalar)));
+    }
+    return encoded;
+}
+
+void check_arguments(const Launch& launch, const KernelSignature& signature, const JobSpec& job) {
+    if (launch.arguments.size() != signature.parameters.size()) {
+        std::vector<std::string> names;
+        for (const Parameter& parameter : signature.parameters) names.push_back(parameter.name);
+        throw InputError(fmt::format("kernel '{}' takes {} arguments ({}), but is given {}", launch.kernel,
+                                     names.size(), join(names), launch.arguments.size()));
+    }
+    for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
+        const Parameter& parameter = signature.parameters[position];
+        try {
+            check_argument(launch.arguments[position], parameter, job);
+        } catch (const InputError& error) {
+            throw InputError(fmt::format("kernel '{}', argument {} ('{}'): {}", launch.kernel, position + 1,
+                                         parameter.name, error.what()));
+        }
+    }
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "job/job.hpp"
+#include "job/signature.hpp"
+
+namespace pdlb::core {
+
+/// Throws InputError, naming the kernel and the parameter, unless every argument fits its parameter.
+void check_arguments(const Launch& launch, const KernelSignature& signature, const JobSpec& job);
+
+/// A number or a vector as a kernel takes it.
+struct EncodedValue {
+    std::array<std::byte, 128> bytes{};
+    std::size_t size = 0;
+};
+
+/// Throws InputError if the argument does not fit.
+EncodedValue encode_argument(const NumberArgument& argument, const Parameter& parameter);
+
+}  // namespace pdlb::core

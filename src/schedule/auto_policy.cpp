@@ -1,0 +1,159 @@
+#include "schedule/auto_policy.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "schedule/outlook.hpp"
+
+namespace pdlb::core {
+namespace {
+
+/// How far a free lane looks into a deque for a task that suits it.
+constexpr std::size_t candidates = 16;
+/// A task goes first once this many times the queue's length have arrived after it, so that none waits for ever.
+constexpr std::size_t patience = 4;
+constexpr std::size_t least_patience_tasks = 1024;
+constexpr double instant_s = 1e-9;
+
+/// What the task takes of `device`, for each second that it takes of `other`.
+double relative_cost(const Outlook& outlook, const Task& task, std::size_t device, std::size_t other) {
+    return (outlook.load_of(task, device).peak() + instant_s) / (outlook.load_of(task, other).peak() + instant_s);
+}
+
+struct Placement {
+    QueuedTask* task = nullptr;
+    std::size_t device = 0;
+    double order = 0;
+};
+
+void sort_by_order(std::vector<Placement>& plan) {
+    std::ranges::stable_sort(plan, {}, &Placement::order);
+}
+
+/// Starts with each task where it costs least, then does the stealing in advance: each device in turn takes, from
+/// those that it loses least on, every task whose move shortens the run.
+std::vector<Placement> assign(Outlook& outlook, std::span<QueuedTask* const> tasks, std::size_t devices) {
+    std::vector<Placement> plan;
+    for (QueuedTask* task : tasks) {
+        const std::size_t device =
+            task->device_of_least([&](std::size_t on) { return outlook.load_of(*task, on).peak(); });
+        plan.push_back({task, device, -task->seconds_on(device)});
+        outlook.add(*task, device);
+    }
+    sort_by_order(plan);  // Among equals, the longest moves first.
+    for (std::size_t turn = 0; devices > 1 && turn < 2 * devices; ++turn) {
+        const std::size_t taker = devices - 1 - turn % devices;
+        for (Placement& entry : plan) {
+            entry.order = entry.task->runs_on(taker) ? relative_cost(outlook, *entry.task, taker, entry.device) : 0;
+        }
+        sort_by_order(plan);
+        for (Placement& entry : plan) {
+            const Task& task = *entry.task;
+            if (entry.device == taker || !task.runs_on(taker) || outlook.gain_s(task, entry.device, taker) <= 0)
+                continue;
+            outlook.add(task, entry.device, -1);
+            outlook.add(task, taker);
+            entry.device = taker;
+        }
+    }
+    return plan;
+}
+
+/// Gives each task its place in its deque, from 0 to 1. The longest go first, so that the run ends on short ones.
+/// Tasks that mostly compute and tasks that mostly move data advance side by side, to keep both resources busy.
+void order_deques(const Outlook& outlook, std::vector<Placement>& plan, std::size_t devices) {
+    for (Placement& entry : plan) entry.order = -entry.task->seconds_on(entry.device);
+    sort_by_order(plan);
+    std::vector<std::array<double, 2>> totals(devices);
+    const auto total_for = [&](const Placement& entry) -> double& {
+        const Load load = outlook.load_of(*entry.task, entry.device);
+        return totals[entry.device][load.compute > std::max(load.link, load.host) ? 1 : 0];
+    };
+    for (Placement& entry : plan) {
+        entry.order = total_for(entry);
+        total_for(entry) += outlook.load_of(*entry.task, entry.device).peak() + instant_s;
+    }
+    for (Placement& entry : plan) entry.order /= total_for(entry);
+}
+
+class AutoPolicy final : public Policy {
+public:
+    /// Planning costs time for every queued task, so it is done only when as many have come as were there before.
+    /// Until then the new ones are shared out among themselves, and go behind the others.
+    void place(Board& board, std::span<QueuedTask* const> tasks, double now_s) override {
+        if (tasks.empty()) return;
+        std::vector<QueuedTask*> all(tasks.begin(), tasks.end());
+        unplanned_ += tasks.size();
+        if (2 * unplanned_ >= board.queued() + tasks.size()) {
+            const std::vector<QueuedTask*> earlier = board.remove_all();
+            all.insert(all.begin(), earlier.begin(), earlier.end());
+            unplanned_ = 0;
+        }
+        Outlook outlook(board, now_s);
+        std::vector<Placement> plan = assign(outlook, all, board.device_count());
+        order_deques(outlook, plan, board.device_count());
+
+        const std::size_t longest_wait = patience * std::max(all.size(), least_patience_tasks);
+        for (const Placement& entry : plan) {
+            const bool overdue = tasks.back()->arrival > entry.task->arrival + longest_wait;
+            board.put(*entry.task, entry.device, [&](std::size_t device) {
+                if (device != entry.device) return relative_cost(outlook, *entry.task, device, entry.device);
+                return overdue ? -1 : double(unplanned_) + entry.order;
+            });
+        }
+    }
+
+    QueuedTask* choose(const Board& board, std::size_t device, double now_s) const override {
+        if (board.device_count() == 1) return board.first(device, device);
+        const Outlook outlook(board, now_s);
+        QueuedTask* chosen = first_where(board.view(device, device), [&](const Task& task) {
+            return !ends_sooner_elsewhere(outlook, task, device);
+        });
+        if (chosen != nullptr) return chosen;
+
+        double latest_s = 0;
+        for (std::size_t victim = 0; victim < board.device_count(); ++victim) {
+            if (victim == device) continue;
+            QueuedTask* task = first_where(board.view(victim, device), [&](const Task& candidate) {
+                return outlook.gain_s(candidate, victim, device) > 0 || is_left_for(outlook, candidate, victim, device);
+            });
+            if (task == nullptr || outlook.finish_with_s(*task, victim) < latest_s) continue;
+            latest_s = outlook.finish_with_s(*task, victim);
+            chosen = task;
+        }
+        return chosen;
+    }
+
+private:
+    template <class Suits>
+    static QueuedTask* first_where(const std::set<Board::Slot>& slots, const Suits& suits) {
+        auto slot = slots.begin();
+        for (std::size_t seen = 0; seen < candidates && slot != slots.end(); ++seen, ++slot) {
+            if (suits(*slot->task)) return slot->task;
+        }
+        return nullptr;
+    }
+
+    /// Whether `other` would be through with all its work, and this task too, before `owner` with this task alone.
+    static bool is_left_for(const Outlook& outlook, const Task& task, std::size_t owner, std::size_t other) {
+        return task.runs_on(other) && task.seconds_on(other) < task.seconds_on(owner) &&
+               outlook.finish_if_moved_s(task, owner, other) < Outlook::cautious_seconds(task, owner, other);
+    }
+
+    static bool ends_sooner_elsewhere(const Outlook& outlook, const Task& task, std::size_t owner) {
+        for (std::size_t other = 0; other < task.estimates.size(); ++other) {
+            if (is_left_for(outlook, task, owner, other)) return true;
+        }
+        return false;
+    }
+
+    std::size_t unplanned_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_auto_policy() {
+    return std::make_unique<AutoPolicy>();
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,57 @@
+#include "schedule/board.hpp"
+
+#include <algorithm>
+
+namespace pdlb::core {
+
+Board::Board(Machine machine)
+    : open_at_s(machine.devices.size()),
+      machine_(std::move(machine)),
+      views_(device_count() * device_count()),
+      queued_loads_(device_count()) {
+    for (const DeviceInfo& device : machine_.devices) lanes.emplace_back(device.lanes);
+}
+
+void Board::insert(QueuedTask& task, std::size_t owner) {
+    task.owner = owner;
+    for (std::size_t taker = 0; taker < device_count(); ++taker) {
+        std::set<Slot>& slots = views_[owner * device_count() + taker];
+        if (task.ranks[taker]) slots.insert(slots.end(), {*task.ranks[taker], &task});
+    }
+    queued_loads_[owner].add(Load::of(*task.estimates[owner], machine_, owner));
+}
+
+void Board::remove(QueuedTask& task) {
+    const std::size_t owner = task.owner.value();
+    for (std::size_t taker = 0; taker < device_count(); ++taker) {
+        if (task.ranks[taker]) views_[owner * device_count() + taker].erase({*task.ranks[taker], &task});
+    }
+    queued_loads_[owner].add(Load::of(*task.estimates[owner], machine_, owner), -1);
+    if (view(owner, owner).empty()) queued_loads_[owner] = {};  // Forgets rounding errors.
+    task.owner.reset();
+}
+
+std::vector<QueuedTask*> Board::remove_all() {
+    std::vector<QueuedTask*> tasks;
+    for (std::size_t owner = 0; owner < device_count(); ++owner) {
+        for (const Slot& slot : view(owner, owner)) tasks.push_back(slot.task);
+        queued_loads_[owner] = {};
+    }
+    for (std::set<Slot>& slots : views_) slots.clear();
+    for (QueuedTask* task : tasks) task->owner.reset();
+    std::ranges::sort(tasks, {}, &QueuedTask::arrival);
+    return tasks;
+}
+
+QueuedTask* Board::first(std::size_t owner, std::size_t taker) const {
+    const std::set<Slot>& slots = view(owner, taker);
+    return slots.empty() ? nullptr : slots.begin()->task;
+}
+
+std::size_t Board::queued() const {
+    std::size_t count = 0;
+    for (std::size_t owner = 0; owner < device_count(); ++owner) count += view(owner, owner).size();
+    return count;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,53 @@
+#include "schedule/load.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pdlb::core {
+namespace {
+
+/// Copying is bound by memory, not by cores: n threads that stage data get as far as about n / 2 would alone.
+constexpr double staging_efficiency = 0.5;
+
+}  // namespace
+
+Load Load::of(const Estimate& estimate, const Machine& machine, std::size_t device) {
+    const DeviceInfo& info = machine.devices[device];
+    const double kernels = estimate.kernel_s * estimate.share;
+    Load load{.lanes = estimate.total_s() / info.lanes};
+    if (machine.cores > 0) load.host = estimate.host_s / std::max(1.0, machine.cores * staging_efficiency);
+    if (info.kind == DeviceKind::gpu) {
+        load.compute = kernels;
+        load.link = estimate.link_s;
+    } else if (machine.cores > 0) {
+        load.host += kernels * std::min(1.0, double(info.compute_units) / machine.cores);
+    }
+    return load;
+}
+
+Load& Load::add(const Load& other, double times) {
+    lanes += times * other.lanes;
+    compute += times * other.compute;
+    link += times * other.link;
+    host += times * other.host;
+    return *this;
+}
+
+double Load::peak() const {
+    return std::max({lanes, compute, link, host});
+}
+
+void MachineLoad::add(std::size_t device, const Load& load, double times) {
+    devices_[device].add(load, times);
+    host_ += times * load.host;
+}
+
+double MachineLoad::finish_s(std::size_t device, const Load& change) const {
+    const Load load = Load(devices_[device]).add(change);
+    const double feeding = std::max(load.link, host_ + change.host);
+    // Computing and feeding overlap, but never perfectly: the lesser counts for something as it nears the greater.
+    const auto fourth_power = [](double value) { return value * value * value * value; };
+    return std::max(load.lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));
+}
+
+}  // namespace pdlb::core

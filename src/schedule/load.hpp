@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "schedule/task.hpp"
+
+namespace pdlb::core {
+
+/// Seconds for which some work would keep each resource fully busy. This is how tasks slow each other: the policy
+/// `auto`, the simulator and the lower bound all count with it.
+struct Load {
+    double lanes = 0;    ///< All of the device's lanes.
+    double compute = 0;  ///< A GPU's processors.
+    double link = 0;     ///< A GPU's link.
+    double host = 0;     ///< The machine's cores, which all devices share.
+
+    /// That of one task on `device`.
+    static Load of(const Estimate& estimate, const Machine& machine, std::size_t device);
+
+    Load& add(const Load& other, double times = 1);
+    /// The busiest resource's seconds.
+    double peak() const;
+};
+
+/// The load on every device of a machine, and when each can be expected to be through with it.
+class MachineLoad {
+public:
+    explicit MachineLoad(std::size_t devices) : devices_(devices) {}
+
+    void add(std::size_t device, const Load& load, double times = 1);
+    const Load& on(std::size_t device) const { return devices_[device]; }
+    double host() const { return host_; }
+
+    /// Seconds until `device` is done, were `change` added to its load. Its `host` is added to the whole machine's.
+    double finish_s(std::size_t device, const Load& change = {}) const;
+
+private:
+    std::vector<Load> devices_;
+    double host_ = 0;
+};
+
+}  // namespace pdlb::core

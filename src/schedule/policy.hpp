@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schedule/board.hpp"
+
+namespace pdlb::core {
+
+/// Decides which deque a task waits in, in what order, and who may steal it.
+class Policy {
+public:
+    virtual ~Policy() = default;
+
+    /// Puts each of `tasks`, which are in order of arrival, into a deque. It may rearrange the others as well.
+    virtual void place(Board& board, std::span<QueuedTask* const> tasks, double now_s) = 0;
+    /// The task that a free lane of `device` should run, if any. When nothing runs, some device must get one.
+    virtual QueuedTask* choose(const Board& board, std::size_t device, double now_s) const = 0;
+    /// False if the placing does not depend on the estimates.
+    virtual bool uses_estimates() const { return true; }
+    /// False if the deques are only the parts of one queue, so that taking from another's is no steal.
+    virtual bool has_owners() const { return true; }
+};
+
+std::vector<std::string> policy_names();
+/// Throws InputError for an unknown name, or one that needs a kind of device that the machine lacks.
+std::unique_ptr<Policy> make_policy(std::string_view name, const Machine& machine, std::uint64_t seed);
+
+}  // namespace pdlb::core

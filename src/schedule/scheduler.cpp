@@ -1,0 +1,109 @@
+#include "schedule/scheduler.hpp"
+
+#include <algorithm>
+
+namespace pdlb::core {
+namespace {
+
+// A task this small spends most of its time waiting for the device to answer, and a batch waits only once.
+constexpr double tiny_work_s = 100e-6;
+constexpr std::size_t tiny_bytes = std::size_t{128} << 10U;
+constexpr std::size_t max_batch_tasks = 64;
+// Lanes that do nothing but make driver calls get in each other's way.
+constexpr std::ptrdiff_t max_batches_on_device = 2;
+
+std::size_t memory_in_use(const std::vector<Board::Lane>& lanes) {
+    std::size_t bytes = 0;
+    for (const Board::Lane& lane : lanes) bytes += lane.memory;
+    return bytes;
+}
+
+}  // namespace
+
+Scheduler::Scheduler(Machine machine, std::string_view policy, std::uint64_t seed)
+    : board_(std::move(machine)), policy_(make_policy(policy, board_.machine(), seed)) {}
+
+void Scheduler::add(std::vector<Task> tasks, double now_s) {
+    std::vector<QueuedTask*> added;
+    added.reserve(tasks.size());
+    for (Task& task : tasks) {
+        const TaskId id = task.id;
+        added.push_back(&tasks_.emplace(id, QueuedTask{std::move(task), arrivals_++}).first->second);
+    }
+    policy_->place(board_, added, now_s);
+}
+
+bool Scheduler::withdraw(TaskId task) {
+    const auto found = tasks_.find(task);
+    if (found == tasks_.end()) return false;
+    board_.remove(found->second);
+    tasks_.erase(found);
+    return true;
+}
+
+bool Scheduler::fits(const Task& task, std::size_t device) const {
+    if (memory_in_use(board_.lanes[device]) + task.memory > machine().devices[device].memory_bytes) return false;
+    if (!machine().memory_bytes) return true;
+    std::size_t everywhere = task.memory;
+    for (const auto& lanes : board_.lanes) everywhere += memory_in_use(lanes);
+    return everywhere <= *machine().memory_bytes;
+}
+
+bool Scheduler::may_join_batch(const Task& task, std::size_t device) const {
+    const Estimate& estimate = *task.estimates[device];
+    return task.batchable && task.memory <= tiny_bytes && estimate.kernel_s <= tiny_work_s &&
+           estimate.basis != Estimate::Basis::coarse;
+}
+
+std::vector<Assignment> Scheduler::take(std::size_t device, unsigned lane_number, double now_s) {
+    std::vector<Board::Lane>& lanes = board_.lanes[device];
+    Board::Lane& lane = lanes[lane_number];
+    lane.start_s = now_s;
+    std::vector<Assignment> taken;
+    while (taken.size() < max_batch_tasks) {
+        QueuedTask* task = policy_->choose(board_, device, now_s);
+        // A task that does not fit waits for room, and is not overtaken: smaller ones could starve it.
+        if (task == nullptr || !fits(*task, device)) break;
+        const bool joins = may_join_batch(*task, device);
+        const auto is_batch = [](const Board::Lane& other) { return other.tasks > 1; };
+        if (taken.empty() ? joins && std::ranges::count_if(lanes, is_batch) >= max_batches_on_device : !joins) break;
+
+        ++lane.tasks;
+        lane.memory += task->memory;
+        lane.predicted_s += task->seconds_on(device);
+        lane.load.add(Load::of(*task->estimates[device], machine(), device));
+        taken.push_back({task->id, policy_->has_owners() && task->owner != device});
+        withdraw(task->id);
+        if (!joins) break;
+    }
+    return taken;
+}
+
+void Scheduler::finish(std::size_t device, unsigned lane) {
+    board_.lanes[device][lane] = {};
+}
+
+void Scheduler::revise(const std::function<void(Task&)>& update, double now_s) {
+    if (!policy_->uses_estimates()) return;
+    const std::vector<QueuedTask*> tasks = board_.remove_all();
+    for (QueuedTask* task : tasks) update(*task);
+    policy_->place(board_, tasks, now_s);
+}
+
+std::vector<TaskId> Scheduler::lose(std::size_t device, double now_s) {
+    std::vector<QueuedTask*> kept;
+    std::vector<TaskId> stranded;
+    for (QueuedTask* task : board_.remove_all()) {
+        task->estimates[device].reset();
+        if (task->runs_somewhere()) {
+            kept.push_back(task);
+        } else {
+            stranded.push_back(task->id);
+        }
+    }
+    for (const TaskId task : stranded) tasks_.erase(task);
+    policy_->place(board_, kept, now_s);
+    return stranded;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "schedule/policy.hpp"
+
+namespace pdlb::core {
+
+struct Assignment {
+    TaskId task = 0;
+    bool stolen = false;
+};
+
+/// Puts tasks on the lanes of a machine's devices. It is a state machine, with no thread, clock or OpenCL in it: the
+/// pool's workers, under their lock, and the simulator drive the same code. After any event, any free lane may find
+/// work; one that found none while tasks were queued may also find some as time passes.
+class Scheduler {
+public:
+    /// Throws InputError for a wrong policy.
+    Scheduler(Machine machine, std::string_view policy, std::uint64_t seed = 1);
+
+    const Machine& machine() const { return board_.machine(); }
+    std::size_t queued() const { return tasks_.size(); }
+    /// The device in whose deque a queued task is.
+    std::size_t owner_of(TaskId task) const { return tasks_.at(task).owner.value(); }
+
+    /// Tasks added together are placed together. Each must run on some device. A task that a device has refused is
+    /// added again, without that device.
+    void add(std::vector<Task> tasks, double now_s);
+    /// False if the task is not queued.
+    bool withdraw(TaskId task);
+
+    /// A lane is free: what it should run now. That is nothing, one task, or a batch of tiny ones. Running tasks never
+    /// need more memory than their device, or the machine, has.
+    std::vector<Assignment> take(std::size_t device, unsigned lane, double now_s);
+    /// The lane is through with what it took.
+    void finish(std::size_t device, unsigned lane);
+
+    /// Estimates have changed: `update` rewrites those of each queued task, and leaves their devices as they are.
+    void revise(const std::function<void(Task&)>& update, double now_s);
+    /// The device's lanes will not be free before `time_s`.
+    void expect_open_at(std::size_t device, double time_s) { board_.open_at_s[device] = time_s; }
+    /// The device takes no more. Its tasks move; those that run nowhere else are withdrawn, and returned.
+    std::vector<TaskId> lose(std::size_t device, double now_s);
+
+private:
+    bool fits(const Task& task, std::size_t device) const;
+    bool may_join_batch(const Task& task, std::size_t device) const;
+
+    Board board_;
+    std::unique_ptr<Policy> policy_;
+    std::unordered_map<TaskId, QueuedTask> tasks_;
+    std::uint64_t arrivals_ = 0;
+};
+
+}  // namespace pdlb::core

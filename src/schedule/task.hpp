@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "job/device_info.hpp"
+#include "job/estimate.hpp"
+
+namespace pdlb::core {
+
+struct Machine {
+    std::vector<DeviceInfo> devices;
+    /// Hardware threads, which CPU devices and the lanes that feed GPUs compete for. Zero: they never compete.
+    unsigned cores = 0;
+    std::optional<std::size_t> memory_bytes;  ///< For the running tasks of all devices together.
+};
+
+using TaskId = std::uint64_t;
+
+/// A job as the scheduler sees it.
+struct Task {
+    TaskId id = 0;
+    /// By device; none where it cannot run. It must fit the memory of each device that has one.
+    std::vector<std::optional<Estimate>> estimates;
+    std::size_t memory = 0;
+    bool batchable = false;  ///< Its steps never wait, so it can share a lane with other tiny tasks.
+
+    bool runs_on(std::size_t device) const { return estimates[device].has_value(); }
+    bool runs_somewhere() const { return std::ranges::any_of(estimates, &std::optional<Estimate>::has_value); }
+    double seconds_on(std::size_t device) const { return estimates[device]->total_s(); }
+
+    /// The first of its devices for which `cost(device)` is least.
+    template <class Cost>
+    std::size_t device_of_least(const Cost& cost) const {
+        std::optional<std::size_t> best;
+        for (std::size_t device = 0; device < estimates.size(); ++device) {
+            if (runs_on(device) && (!best || cost(device) < cost(*best))) best = device;
+        }
+        return best.value();
+    }
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,1 @@
+pdlb_part(simulate SOURCES simulator.cpp USES pdlb_schedule)

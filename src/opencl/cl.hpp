@@ -1,0 +1,24 @@
+#pragma once
+
+// OpenCL's C++ bindings, for this folder's own files only. They own every handle, and throw cl::Error on every status.
+
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#define CL_HPP_ENABLE_EXCEPTIONS
+#include <CL/opencl.hpp>
+#include <string>
+
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+
+/// This device cannot take the job; another may.
+class Refusal : public Error {
+public:
+    using Error::Error;
+};
+
+/// "clFinish failed with CL_INVALID_COMMAND_QUEUE (-36)".
+std::string describe(const cl::Error& error);
+
+}  // namespace pdlb::core

@@ -1,0 +1,97 @@
+#include "opencl/copy_crew.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
+/// Waking a thread takes about as long as copying a piece.
+constexpr std::size_t pieces_for_a_helper = 3;
+
+}  // namespace
+
+void MemorySource::read(std::size_t offset, std::span<std::byte> out) const {
+    std::memcpy(out.data(), bytes_.data() + offset, out.size());
+}
+
+struct CopyCrew::Copy {
+    const Source& source;
+    std::size_t offset;
+    std::span<std::byte> out;
+    std::atomic<std::size_t> claimed = 0;
+    unsigned helpers = 0;
+    std::atomic_flag failed;
+    std::exception_ptr error;
+
+    /// False if no piece was left.
+    bool do_piece() {
+        const std::size_t start = claimed.fetch_add(piece_bytes);
+        if (start >= out.size()) return false;
+        try {
+            source.read(offset + start, out.subspan(start, std::min(piece_bytes, out.size() - start)));
+        } catch (...) {
+            claimed = out.size();
+            if (!failed.test_and_set()) error = std::current_exception();
+        }
+        return true;
+    }
+};
+
+CopyCrew::~CopyCrew() {
+    {
+        const std::lock_guard lock(mutex_);
+        closing_ = true;
+    }
+    wanted_.notify_all();
+    for (std::thread& helper : helpers_) helper.join();
+}
+
+void CopyCrew::read(const Source& source, std::size_t offset, std::span<std::byte> out) {
+    const std::size_t useful_helpers = out.size() / (piece_bytes * pieces_for_a_helper);
+    if (useful_helpers == 0 || !source.reads_pieces()) return source.read(offset, out);
+
+    Copy copy{source, offset, out};
+    std::unique_lock lock(mutex_);
+    const std::size_t wanted = std::min<std::size_t>(useful_helpers, limit_ - std::min(limit_, copying_ + 1));
+    while (helpers_.size() < wanted) helpers_.emplace_back([this] { help(); });
+    ++copying_;
+    copies_.push_back(&copy);
+    lock.unlock();
+    for (std::size_t woken = 0; woken < wanted; ++woken) wanted_.notify_one();
+
+    while (copy.do_piece()) continue;
+
+    lock.lock();
+    --copying_;
+    std::erase(copies_, &copy);
+    helper_left_.wait(lock, [&] { return copy.helpers == 0; });
+    if (copy.error) std::rethrow_exception(copy.error);
+}
+
+CopyCrew::Copy* CopyCrew::copy_in_need() const {
+    if (copying_ >= limit_) return nullptr;
+    const auto found = std::ranges::find_if(copies_, [](const Copy* copy) { return copy->claimed < copy->out.size(); });
+    return found == copies_.end() ? nullptr : *found;
+}
+
+void CopyCrew::help() {
+    std::unique_lock lock(mutex_);
+    while (!closing_) {
+        Copy* copy = copy_in_need();
+        if (copy == nullptr) {
+            wanted_.wait(lock);
+            continue;
+        }
+        ++copying_;
+        ++copy->helpers;
+        lock.unlock();
+        while (copy->do_piece() && copying_ <= limit_) continue;
+        lock.lock();
+        --copying_;
+        if (--copy->helpers == 0) helper_left_.notify_all();
+    }
+}
+
+}  // namespace pdlb::core

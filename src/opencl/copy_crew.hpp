@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "job/buffer.hpp"
+
+namespace pdlb::core {
+
+/// Memory as a source.
+class MemorySource final : public Source {
+public:
+    explicit MemorySource(std::span<const std::byte> bytes) : bytes_(bytes) {}
+    void read(std::size_t offset, std::span<std::byte> out) const override;
+
+private:
+    std::span<const std::byte> bytes_;
+};
+
+/// Threads that help with large copies, since one thread cannot fill a GPU's link. They join in only while fewer than
+/// `threads` are copying, callers included, so a machine whose lanes are all busy is left alone.
+class CopyCrew {
+public:
+    explicit CopyCrew(unsigned threads) : limit_(threads) {}
+    ~CopyCrew();
+
+    /// As `source.read`. Safe from any thread.
+    void read(const Source& source, std::size_t offset, std::span<std::byte> out);
+
+private:
+    struct Copy;
+
+    void help();
+    Copy* copy_in_need() const;
+
+    const unsigned limit_;
+    std::mutex mutex_;
+    std::condition_variable wanted_;
+    std::condition_variable helper_left_;
+    std::vector<Copy*> copies_;
+    std::atomic<unsigned> copying_ = 0;
+    bool closing_ = false;
+    std::vector<std::thread> helpers_;  // Started on first need.
+};
+
+}  // namespace pdlb::core

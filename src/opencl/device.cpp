@@ -1,0 +1,52 @@
+#include "opencl/device.hpp"
+
+#include "opencl/device_context.hpp"
+
+namespace pdlb::core {
+
+std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
+    return buffer;
+}
+
+DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyCrew& copy_crew)
+    : info(found.info),
+      device(found.handle, true),
+      context(device),
+      max_group_items(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
+      max_group_extents(device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()),
+      local_memory_bytes(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
+      programs(context, device, info, home),
+      memory(context, device),
+      crew(copy_crew) {}
+
+Device::Device(const FoundDevice& found, const Home& home, CopyCrew& crew) {
+    try {
+        context_ = std::make_unique<DeviceContext>(found, home, crew);
+    } catch (const cl::Error& error) {
+        throw Error(describe(error));
+    }
+}
+
+Device::~Device() = default;
+
+bool Device::has_built(const ProgramSource& program, bool analyzed) const {
+    return context_->programs.has(program, !analyzed);
+}
+
+void Device::build(const ProgramSource& program, bool analyzed) {
+    try {
+        context_->programs.get(program, !analyzed);
+    } catch (const std::exception&) {
+        // The lane that needs the program meets the same error, and has a job to report it for.
+    }
+}
+
+std::size_t Device::spare_bytes() const {
+    return context_->memory.spare_bytes();
+}
+
+void Device::keep_spares_within(std::size_t bytes) {
+    context_->memory.keep_spares_within(bytes);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "base/home.hpp"
+#include "job/buffer.hpp"
+#include "job/program.hpp"
+#include "opencl/copy_crew.hpp"
+#include "opencl/discovery.hpp"
+
+namespace pdlb::core {
+
+class DeviceBuffer;
+/// Reads the buffer back from its device.
+std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer);
+
+struct DeviceContext;
+
+/// An open device: its context, programs and memory. It must outlive its lanes and buffers. Safe from any thread.
+class Device {
+public:
+    /// Throws Error if the driver cannot open it.
+    Device(const FoundDevice& found, const Home& home, CopyCrew& crew);
+    ~Device();
+
+    /// `analyzed` says that the kernels' signatures are known without asking the driver.
+    bool has_built(const ProgramSource& program, bool analyzed) const;
+    /// Builds ahead of need. A failure is kept for the jobs that use the program.
+    void build(const ProgramSource& program, bool analyzed);
+
+    /// Memory that no job uses, kept for the next.
+    std::size_t spare_bytes() const;
+    void keep_spares_within(std::size_t bytes);
+
+private:
+    friend class Lane;
+    std::unique_ptr<DeviceContext> context_;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "opencl/copy_crew.hpp"
+#include "opencl/device_memory.hpp"
+#include "opencl/discovery.hpp"
+#include "opencl/program_cache.hpp"
+
+namespace pdlb::core {
+
+/// What a device's lanes share.
+struct DeviceContext {
+    DeviceContext(const FoundDevice& found, const Home& home, CopyCrew& copy_crew);
+
+    const DeviceInfo info;
+    const cl::Device device;
+    const cl::Context context;
+    const std::size_t max_group_items;
+    const std::vector<std::size_t> max_group_extents;
+    const std::size_t local_memory_bytes;
+    ProgramCache programs;
+    DeviceMemory memory;
+    CopyCrew& crew;
+};
+
+}  // namespace pdlb::core

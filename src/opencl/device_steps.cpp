@@ -1,0 +1,115 @@
+#include "opencl/device_steps.hpp"
+
+#include <algorithm>
+
+#include "job/arguments.hpp"
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::size_t launches_all_timed = 16;
+constexpr std::size_t launch_sampling = 13;  // A prime, so as not to fall in step with the job's own loops.
+/// A long job runs at most twice this many commands ahead of its device, or they would pile up in the driver.
+constexpr std::size_t commands_between_marks = 256;
+
+}  // namespace
+
+std::size_t DeviceSteps::clock_for(const std::string& kernel) {
+    const auto has_name = [&](const KernelClock& clock) { return clock.kernel->signature().name == kernel; };
+    const auto index = std::size_t(std::ranges::find_if(clocks_, has_name) - clocks_.begin());
+    if (index == clocks_.size()) clocks_.push_back({find_kernel_(kernel)});
+    return index;
+}
+
+void DeviceSteps::launch(const Launch& launch) {
+    if (!checks_.launch(launch)) return;
+    const std::size_t index = clock_for(launch.kernel);
+    KernelClock& clock = clocks_[index];
+    check_arguments(launch, clock.kernel->signature(), job_);
+
+    const std::size_t number = clock.launches++;
+    const bool is_sample = number >= launches_all_timed;
+    const bool is_timed = !timing_.batched && (!is_sample || (number - launches_all_timed) % launch_sampling == 0);
+    cl::Event event;
+    if (clock.kernel->enqueue(transfers_.queue(), launch, buffers_, is_timed ? &event : nullptr)) {
+        timing_.first_launch = true;
+    }
+    if (is_timed) timed_.push_back({index, is_sample, std::move(event)});
+    limit_queue_depth();
+}
+
+void DeviceSteps::limit_queue_depth() {
+    if (++commands_ % commands_between_marks != 0) return;
+    const cl::Event earlier = std::exchange(earlier_mark_, transfers_.mark());
+    if (earlier() != nullptr) transfers_.wait(earlier);
+    collect_times(timed_before_mark_);
+    timed_before_mark_ = timed_.size();
+}
+
+void DeviceSteps::collect_times(std::size_t count) {
+    for (const TimedLaunch& launch : std::span(timed_).first(count)) {
+        const double seconds = 1e-9 * double(launch.event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                             launch.event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
+        KernelClock& clock = clocks_[launch.clock];
+        (launch.is_sample ? clock.sampled_s : clock.first_s) += seconds;
+        clock.samples += launch.is_sample ? 1 : 0;
+    }
+    timed_.erase(timed_.begin(), timed_.begin() + std::ptrdiff_t(count));
+}
+
+void DeviceSteps::record_kernel_times() {
+    collect_times(timed_.size());
+    for (const KernelClock& clock : clocks_) {
+        double seconds = clock.first_s;
+        if (clock.samples > 0) {
+            seconds += clock.sampled_s / double(clock.samples) * double(clock.launches - launches_all_timed);
+        }
+        timing_.kernels.push_back({clock.kernel->signature().name, clock.launches, seconds});
+    }
+}
+
+void DeviceSteps::fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) {
+    checks_.write(buffer, offset, size);
+    transfers_.fill(*buffers_[buffer], offset, size, pattern);
+    limit_queue_depth();
+}
+
+void DeviceSteps::copy(BufferIndex from, std::size_t from_offset, BufferIndex to, std::size_t to_offset,
+                       std::size_t size) {
+    checks_.copy(from, from_offset, to, to_offset, size);
+    if (size == 0) return;
+    transfers_.queue().enqueueCopyBuffer(buffers_[from]->handle(), buffers_[to]->handle(), from_offset, to_offset,
+                                         size);
+    limit_queue_depth();
+}
+
+void DeviceSteps::swap(BufferIndex first, BufferIndex second) {
+    checks_.swap(first, second);
+    std::swap(buffers_[first], buffers_[second]);
+}
+
+void DeviceSteps::read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) {
+    checks_.read(buffer, offset, out.size());
+    try {
+        transfers_.download(*buffers_[buffer], offset, out);
+        transfers_.drain();
+    } catch (...) {
+        transfers_.abandon();  // `out` may not outlive this call.
+        throw;
+    }
+}
+
+void DeviceSteps::write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) {
+    checks_.write(buffer, offset, in.size());
+    transfers_.upload(MemorySource(in), in.size(), *buffers_[buffer], offset);
+}
+
+void DeviceSteps::call(const std::function<void(const NativeHandles&)>& code) {
+    transfers_.drain();
+    NativeHandles handles{device_.context(), device_.device(), transfers_.queue()()};
+    for (const auto& buffer : buffers_) handles.buffers.push_back(buffer->handle()());
+    has_called_ = true;
+    code(handles);
+}
+
+}  // namespace pdlb::core

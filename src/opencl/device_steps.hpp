@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "job/step_checks.hpp"
+#include "opencl/job_buffers.hpp"
+#include "opencl/lane_kernel.hpp"
+
+namespace pdlb::core {
+
+/// Carries out one job's steps on a lane's queue, and times its kernels.
+class DeviceSteps final : public StepRunner {
+public:
+    using FindKernel = std::function<std::shared_ptr<LaneKernel>(const std::string&)>;
+
+    DeviceSteps(DeviceContext& device, TransferQueue& transfers, JobBuffers& buffers, const JobSpec& job,
+                FindKernel find_kernel, Timing& timing)
+        : device_(device),
+          transfers_(transfers),
+          buffers_(buffers.buffers),
+          job_(job),
+          find_kernel_(std::move(find_kernel)),
+          timing_(timing),
+          checks_(job) {}
+
+    void launch(const Launch& launch) override;
+    void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) override;
+    void copy(BufferIndex from, std::size_t from_offset, BufferIndex to, std::size_t to_offset,
+              std::size_t size) override;
+    void swap(BufferIndex first, BufferIndex second) override;
+    void read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) override;
+    void write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) override;
+    void call(const std::function<void(const NativeHandles&)>& code) override;
+    bool rehearsing() const override { return false; }
+
+    /// Once the queue has drained: puts the kernels' times into the timing.
+    void record_kernel_times();
+    /// Whether the user's own code has run, which cannot be taken back.
+    bool has_called() const { return has_called_; }
+
+private:
+    /// The first launches are all timed, and stand for themselves; of the rest, a sample stands for them all.
+    struct KernelClock {
+        std::shared_ptr<LaneKernel> kernel;
+        std::size_t launches = 0;
+        double first_s = 0;
+        double sampled_s = 0;
+        std::size_t samples = 0;
+    };
+
+    struct TimedLaunch {
+        std::size_t clock = 0;
+        bool is_sample = false;
+        cl::Event event;
+    };
+
+    std::size_t clock_for(const std::string& kernel);
+    void limit_queue_depth();
+    void collect_times(std::size_t count);
+
+    DeviceContext& device_;
+    TransferQueue& transfers_;
+    std::vector<std::shared_ptr<DeviceBuffer>>& buffers_;
+    const JobSpec& job_;
+    FindKernel find_kernel_;
+    Timing& timing_;
+    StepChecks checks_;
+    std::vector<KernelClock> clocks_;
+    std::vector<TimedLaunch> timed_;
+    std::size_t commands_ = 0;
+    cl::Event earlier_mark_;
+    std::size_t timed_before_mark_ = 0;
+    bool has_called_ = false;
+};
+
+}  // namespace pdlb::core

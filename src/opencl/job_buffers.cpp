@@ -1,0 +1,127 @@
+#include "opencl/job_buffers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdint>
+
+namespace pdlb::core {
+namespace {
+
+/// From here on, huge pages repay a mapping of its own.
+constexpr std::size_t large_output_bytes = std::size_t{2} << 20U;
+
+}  // namespace
+
+void JobBuffers::load(const BufferUse& use, const SharedLookup& shared) {
+    buffers.reserve(job_.buffers.size());
+    for (const BufferSpec& spec : job_.buffers) {
+        const bool written = use.written[buffers.size()];
+        if (spec.bytes == 0) {
+            buffers.push_back(device_.memory.allocate(0));
+        } else if (const auto* filled = std::get_if<Filled>(&spec.contents)) {
+            buffers.push_back(from_pattern(*filled, spec.bytes));
+        } else if (const auto* borrowed = std::get_if<Borrowed>(&spec.contents)) {
+            buffers.push_back(from_caller(*borrowed, spec.bytes, use.alignment, written || !spec.readonly));
+        } else if (const auto* source = std::get_if<std::shared_ptr<const Source>>(&spec.contents)) {
+            buffers.push_back(from_source(**source, spec.bytes));
+        } else {
+            buffers.push_back(from_shared(spec, written, shared));
+        }
+    }
+}
+
+std::shared_ptr<DeviceBuffer> JobBuffers::blank(std::size_t size) {
+    DeviceMemory& memory = device_.memory;
+    auto buffer =
+        device_.info.shares_host_memory ? memory.adopt(std::make_unique<HostBlock>(size)) : memory.allocate(size);
+    in_use_.push_back(buffer);  // Should loading throw, commands that were queued for it must still end first.
+    return buffer;
+}
+
+std::shared_ptr<DeviceBuffer> JobBuffers::from_source(const Source& source, std::size_t size) {
+    if (device_.info.shares_host_memory) {
+        auto block = std::make_unique<HostBlock>(size);
+        device_.crew.read(source, 0, block->bytes());
+        return device_.memory.adopt(std::move(block));
+    }
+    std::shared_ptr<DeviceBuffer> buffer = blank(size);
+    transfers_.upload(source, size, *buffer);
+    return buffer;
+}
+
+std::shared_ptr<DeviceBuffer> JobBuffers::from_pattern(const Filled& filled, std::size_t size) {
+    std::shared_ptr<DeviceBuffer> buffer = blank(size);
+    const bool is_zero = std::ranges::count(filled.pattern, std::byte{0}) == std::ssize(filled.pattern);
+    if (!is_zero || !device_.info.shares_host_memory) transfers_.fill(*buffer, 0, size, filled.pattern);
+    return buffer;
+}
+
+std::shared_ptr<DeviceBuffer> JobBuffers::from_caller(const Borrowed& borrowed, std::size_t size, std::size_t alignment,
+                                                      bool written) {
+    const bool is_aligned = reinterpret_cast<std::uintptr_t>(borrowed.data) % alignment == 0;
+    if (device_.info.shares_host_memory && is_aligned && (borrowed.output || !written)) {
+        writes_in_place_ = writes_in_place_ || borrowed.output;
+        return device_.memory.borrow({borrowed.data, size}, borrowed.output);
+    }
+    return borrowed.input ? from_source(MemorySource({borrowed.data, size}), size) : blank(size);
+}
+
+std::shared_ptr<DeviceBuffer> JobBuffers::from_shared(const BufferSpec& spec, bool written,
+                                                      const SharedLookup& shared) {
+    const auto& data = std::get<std::shared_ptr<SharedData>>(spec.contents);
+    // An input that no other job holds needs no place in the store, and no wait until it has arrived.
+    if (data.use_count() == 1 && data->source()) return from_source(*data->source(), spec.bytes);
+
+    std::shared_ptr<DeviceBuffer> original = shared(spec, [&](const Source& source) {
+        std::shared_ptr<DeviceBuffer> buffer = from_source(source, spec.bytes);
+        if (!device_.info.shares_host_memory) transfers_.drain();
+        return buffer;
+    });
+    if (spec.readonly && !written) return original;
+    in_use_.push_back(original);
+    std::shared_ptr<DeviceBuffer> copy = blank(spec.bytes);
+    transfers_.queue().enqueueCopyBuffer(original->handle(), copy->handle(), 0, 0, spec.bytes);
+    return copy;
+}
+
+std::span<std::byte> JobBuffers::room_for_output(const DeviceBuffer& buffer) {
+    if (buffer.host() != nullptr) return {buffer.host(), buffer.size()};
+    if (buffer.size() >= large_output_bytes) {
+        const auto block = std::make_shared<HostBlock>(buffer.size());
+        in_use_.push_back(block);
+        return block->bytes();
+    }
+    const auto bytes = std::make_shared<std::vector<std::byte>>(buffer.size());
+    in_use_.push_back(bytes);
+    return *bytes;
+}
+
+void JobBuffers::fetch() {
+    outputs_.resize(buffers.size());
+    for (BufferIndex index = 0; index < buffers.size(); ++index) {
+        const BufferSpec& spec = job_.buffers[index];
+        const auto* borrowed = std::get_if<Borrowed>(&spec.contents);
+        const bool to_caller = borrowed != nullptr && borrowed->output;
+        if (!to_caller && !spec.delivered) continue;
+        const auto out = to_caller ? std::span(borrowed->data, spec.bytes) : room_for_output(*buffers[index]);
+        transfers_.download(*buffers[index], 0, out);
+        if (spec.delivered) outputs_[index] = out;
+    }
+}
+
+void JobBuffers::check_guards() const {
+    for (BufferIndex index = 0; index < buffers.size(); ++index) {
+        if (!buffers[index]->was_overrun()) continue;
+        throw Error(
+            fmt::format("a kernel wrote out of bounds, just beside buffer '{}': check its indices against the "
+                        "buffer's size",
+                        job_.buffers[index].name));
+    }
+}
+
+void JobBuffers::deliver() const {
+    if (job_.deliver) job_.deliver(outputs_);
+}
+
+}  // namespace pdlb::core

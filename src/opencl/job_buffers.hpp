@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "opencl/lane.hpp"
+#include "opencl/transfer_queue.hpp"
+
+namespace pdlb::core {
+
+/// How a job's kernels use its buffers.
+struct BufferUse {
+    std::size_t alignment = 1;
+    std::vector<bool> written;  ///< By BufferIndex: some kernel may write it.
+};
+
+/// One job's buffers on one device: how their first contents get there, and their last ones back.
+class JobBuffers {
+public:
+    JobBuffers(DeviceContext& device, TransferQueue& transfers, const JobSpec& job)
+        : device_(device), transfers_(transfers), job_(job) {}
+
+    void load(const BufferUse& use, const SharedLookup& shared);
+    /// Queues the downloads, which are complete once the transfers have drained.
+    void fetch();
+    /// After that: throws Error if a kernel wrote beside a buffer.
+    void check_guards() const;
+    void deliver() const;
+
+    /// Whether running the steps changes the caller's memory.
+    bool writes_in_place() const { return writes_in_place_; }
+
+    std::vector<std::shared_ptr<DeviceBuffer>> buffers;  ///< By BufferIndex.
+
+private:
+    std::shared_ptr<DeviceBuffer> blank(std::size_t size);
+    std::shared_ptr<DeviceBuffer> from_source(const Source& source, std::size_t size);
+    std::shared_ptr<DeviceBuffer> from_pattern(const Filled& filled, std::size_t size);
+    std::shared_ptr<DeviceBuffer> from_caller(const Borrowed& borrowed, std::size_t size, std::size_t alignment,
+                                              bool written);
+    std::shared_ptr<DeviceBuffer> from_shared(const BufferSpec& spec, bool written, const SharedLookup& shared);
+    std::span<std::byte> room_for_output(const DeviceBuffer& buffer);
+
+    DeviceContext& device_;
+    TransferQueue& transfers_;
+    const JobSpec& job_;
+    std::vector<std::shared_ptr<const void>> in_use_;  // By commands in the queue.
+    std::vector<std::span<const std::byte>> outputs_;
+    bool writes_in_place_ = false;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,199 @@
+#include "opencl/lane.hpp"
+
+#include <algorithm>
+#include <list>
+#include <map>
+
+#include "base/clock.hpp"
+#include "job/arguments.hpp"
+#include "opencl/device_steps.hpp"
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::size_t max_kernels_in_lane = 256;
+
+using End = Attempt::End;
+
+}  // namespace
+
+/// What a lane keeps between jobs.
+class LaneTools {
+public:
+    LaneTools(DeviceContext& context, SharedLookup lookup)
+        : device(context), transfers(context), shared(std::move(lookup)) {}
+
+    std::shared_ptr<LaneKernel> kernel(const Attempt& attempt, const std::string& name) {
+        const ProgramSource& source = *attempt.job->program;
+        auto key = std::pair(source.digest, name);
+        if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
+
+        const auto known = std::ranges::find(attempt.signatures, name, &KernelSignature::name);
+        const KernelSignature* signature = known != attempt.signatures.end() ? *known : nullptr;
+        auto made =
+            std::make_shared<LaneKernel>(device, device.programs.get(source, signature == nullptr), name, signature);
+        if (kernels_.size() == max_kernels_in_lane) kernels_.clear();
+        return kernels_[std::move(key)] = std::move(made);
+    }
+
+    DeviceContext& device;
+    TransferQueue transfers;
+    SharedLookup shared;
+
+private:
+    std::map<std::pair<Digest, std::string>, std::shared_ptr<LaneKernel>> kernels_;
+};
+
+namespace {
+
+/// One attempt under way.
+class Execution {
+public:
+    Execution(LaneTools& lane, Attempt& attempt)
+        : lane_(lane),
+          attempt_(attempt),
+          job_(*attempt.job),
+          buffers_(lane.device, lane.transfers, job_),
+          steps_(
+              lane.device, lane.transfers, buffers_, job_,
+              [this](const std::string& name) { return lane_.kernel(attempt_, name); }, attempt.timing) {}
+
+    /// Queues the whole job. Alone, it waits between the phases to time them.
+    void start() {
+        Timing& timing = attempt_.timing;
+        const BufferUse use = check_kernels();
+        Stopwatch watch;
+        buffers_.load(use, lane_.shared);
+        timing.upload_s = watch.lap();
+        has_started_ = true;
+        if (job_.steps) job_.steps(steps_);
+        if (!timing.batched) {
+            lane_.transfers.drain();
+            steps_.record_kernel_times();
+        }
+        timing.steps_s = watch.lap();
+        is_fetching_ = true;
+        buffers_.fetch();
+        timing.download_s = watch.lap();
+    }
+
+    /// Once the queue has drained.
+    void complete(double waited_s) {
+        Stopwatch watch;
+        attempt_.timing.download_s += waited_s;
+        buffers_.check_guards();
+        buffers_.deliver();
+        for (BufferIndex index = 0; index < job_.buffers.size(); ++index) {
+            if (!job_.buffers[index].publish) continue;
+            attempt_.published.resize(job_.buffers.size());
+            attempt_.published[index] = buffers_.buffers[index];
+        }
+        attempt_.timing.deliver_s = watch.lap();
+    }
+
+    /// Does `action` unless the attempt has failed, and translates what it throws. False if the driver gave an error.
+    template <class Action>
+    bool proceed(const Action& action) {
+        try {
+            if (attempt_.end == End::done) action();
+            return true;
+        } catch (const cl::Error& error) {
+            const bool is_memory =
+                error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_OUT_OF_HOST_MEMORY;
+            end(is_memory ? End::out_of_memory : End::failed, describe(error));
+            return false;
+        } catch (const Refusal& refusal) {
+            end(End::refused, refusal.what());
+            return false;
+        } catch (const std::bad_alloc&) {
+            end(End::out_of_memory, "the host is out of memory");
+        } catch (const std::exception& error) {
+            end(End::failed, error.what());
+        } catch (...) {
+            end(End::failed, "the job's host code threw something that is not a std::exception");
+        }
+        return true;
+    }
+
+private:
+    /// Finds what can be found before any data is loaded or changed.
+    BufferUse check_kernels() {
+        BufferUse use{.written = std::vector<bool>(job_.buffers.size())};
+        if (attempt_.profile->kernels.empty()) use.alignment = HostBlock::alignment;
+        for (const KernelUse& launches : attempt_.profile->kernels) {
+            const std::shared_ptr<LaneKernel> kernel = lane_.kernel(attempt_, launches.kernel);
+            const KernelSignature& signature = kernel->signature();
+            for (const Launch& launch : launches.samples) {
+                check_arguments(launch, signature, job_);
+                kernel->work_group_for(launch);
+            }
+            use.alignment = std::max(use.alignment, signature.alignment);
+            for (const auto& [position, buffer] : launches.bindings) {
+                if (position < signature.parameters.size() && signature.parameters[position].may_write) {
+                    use.written[buffer] = true;
+                }
+            }
+        }
+        return use;
+    }
+
+    void end(End how, std::string error) {
+        const bool changed_callers_data = (has_started_ && buffers_.writes_in_place()) || is_fetching_;
+        attempt_.end = changed_callers_data || steps_.has_called() ? End::failed : how;
+        attempt_.error = std::move(error);
+    }
+
+    LaneTools& lane_;
+    Attempt& attempt_;
+    const JobSpec& job_;
+    JobBuffers buffers_;
+    DeviceSteps steps_;
+    bool has_started_ = false;
+    bool is_fetching_ = false;
+};
+
+}  // namespace
+
+Lane::Lane(Device& device, SharedLookup shared) {
+    try {
+        tools_ = std::make_unique<LaneTools>(*device.context_, std::move(shared));
+    } catch (const cl::Error& error) {
+        throw Error(describe(error));
+    }
+}
+
+Lane::~Lane() = default;
+
+void Lane::pin() {
+    try {
+        tools_->transfers.pin();
+    } catch (const cl::Error&) {
+        // The first job that needs the memory tries again, and reports the error.
+    }
+}
+
+void Lane::run(std::span<Attempt> attempts) {
+    std::list<Execution> executions;
+    bool driver_is_content = true;
+    for (Attempt& attempt : attempts) {
+        attempt.timing.batched = attempts.size() > 1;
+        Execution& execution = executions.emplace_back(*tools_, attempt);
+        if (!execution.proceed([&] { execution.start(); })) driver_is_content = false;
+    }
+
+    Stopwatch watch;
+    try {
+        tools_->transfers.drain();
+    } catch (...) {
+        driver_is_content = false;
+        for (Execution& execution : executions) execution.proceed([] { throw; });
+    }
+    const double waited_s = watch.lap() / double(attempts.size());
+
+    if (!driver_is_content && !tools_->transfers.abandon()) {
+        for (Attempt& attempt : attempts) attempt.end = End::device_lost;
+    }
+    for (Execution& execution : executions) execution.proceed([&] { execution.complete(waited_s); });
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "job/outcome.hpp"
+#include "job/profile.hpp"
+#include "job/signature.hpp"
+#include "opencl/device.hpp"
+
+namespace pdlb::core {
+
+/// One try at running one job on one device.
+struct Attempt {
+    enum class End {
+        done,
+        failed,
+        refused,        ///< This device cannot take the job. Nothing has changed, so another may try.
+        out_of_memory,  ///< Likewise, but it may succeed with the device to itself.
+        device_lost,
+    };
+
+    const JobSpec* job = nullptr;
+    const JobProfile* profile = nullptr;
+    /// Of the program's kernels. The driver is asked for any that is missing.
+    std::span<const KernelSignature* const> signatures;
+
+    End end = End::done;
+    std::string error;
+    Timing timing;
+    /// The final contents, by BufferIndex, of the buffers that are published.
+    std::vector<std::shared_ptr<DeviceBuffer>> published;
+};
+
+/// Puts a source's contents on the lane's device, and returns when they are there.
+using Upload = std::function<std::shared_ptr<DeviceBuffer>(const Source&)>;
+/// The device's one copy of a buffer's shared contents, which `Upload` makes if there is none.
+using SharedLookup = std::function<std::shared_ptr<DeviceBuffer>(const BufferSpec&, const Upload&)>;
+
+class LaneTools;
+
+/// Runs jobs on a device, with a queue, kernel objects and pinned memory of its own. For one thread at a time.
+class Lane {
+public:
+    /// Throws Error if the driver gives no queue.
+    Lane(Device& device, SharedLookup shared);
+    ~Lane();
+
+    /// Pins its memory now and not on first use.
+    void pin();
+    /// Runs one job, or a batch that shares one wait. Whatever happens is recorded in the attempts, and the device is
+    /// through with the jobs' memory on return.
+    void run(std::span<Attempt> attempts);
+
+private:
+    std::unique_ptr<LaneTools> tools_;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,156 @@
+#include "opencl/lane_kernel.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/text.hpp"
+#include "job/arguments.hpp"
+#include "opencl/work_groups.hpp"
+
+namespace pdlb::core {
+namespace {
+
+cl::Kernel create_kernel(const cl::Program& program, const std::string& name) {
+    std::vector<std::string> names;
+    std::istringstream list(program.getInfo<CL_PROGRAM_KERNEL_NAMES>());
+    for (std::string known; std::getline(list, known, ';');) names.push_back(known);
+    if (std::ranges::count(names, name) > 0) return {program, name.c_str()};
+    if (names.empty()) throw InputError(fmt::format("the program has no kernels: declare `kernel void {}(...)`", name));
+    throw InputError(fmt::format("the program has no kernel '{}': did you mean '{}'? It has {}", name,
+                                 nearest_name(name, names), join(names)));
+}
+
+Parameter parameter_from_driver(const cl::Kernel& kernel, cl_uint position) {
+    Parameter parameter{.name = kernel.getArgInfo<CL_KERNEL_ARG_NAME>(position),
+                        .type_name = kernel.getArgInfo<CL_KERNEL_ARG_TYPE_NAME>(position)};
+    std::erase(parameter.type_name, '*');
+    parameter.type = DataType::parse(parameter.type_name);
+    if (parameter.type) parameter.size = parameter.type->size();
+
+    const auto space = kernel.getArgInfo<CL_KERNEL_ARG_ADDRESS_QUALIFIER>(position);
+    if (space == CL_KERNEL_ARG_ADDRESS_GLOBAL) parameter.kind = Parameter::Kind::global;
+    if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT) parameter.kind = Parameter::Kind::constant;
+    if (space == CL_KERNEL_ARG_ADDRESS_LOCAL) parameter.kind = Parameter::Kind::local;
+    if (parameter.type_name == "sampler_t") parameter.kind = Parameter::Kind::sampler;
+    if (kernel.getArgInfo<CL_KERNEL_ARG_ACCESS_QUALIFIER>(position) != CL_KERNEL_ARG_ACCESS_NONE) {
+        parameter.kind = Parameter::Kind::image;
+    }
+    parameter.may_write = (kernel.getArgInfo<CL_KERNEL_ARG_TYPE_QUALIFIER>(position) & CL_KERNEL_ARG_TYPE_CONST) == 0;
+    return parameter;
+}
+
+KernelSignature signature_from_driver(const cl::Kernel& kernel, const std::string& name) {
+    KernelSignature signature{name};
+    const cl_uint count = kernel.getInfo<CL_KERNEL_NUM_ARGS>();
+    for (cl_uint position = 0; position < count; ++position) {
+        signature.parameters.push_back(parameter_from_driver(kernel, position));
+    }
+    return signature;
+}
+
+cl::NDRange as_range(const Extent& extent) {
+    const auto [x, y, z] = extent.sizes;
+    if (extent.dimensions == 0) return cl::NullRange;
+    return extent.dimensions == 1 ? cl::NDRange(x) : extent.dimensions == 2 ? cl::NDRange(x, y) : cl::NDRange(x, y, z);
+}
+
+std::string format_extent(const Extent& extent) {
+    return fmt::format("[{}]", fmt::join(std::span(extent.sizes).first(extent.dimensions), ", "));
+}
+
+}  // namespace
+
+LaneKernel::LaneKernel(const DeviceContext& device, std::shared_ptr<BuiltProgram> program, const std::string& name,
+                       const KernelSignature* signature)
+    : device_(device),
+      program_(std::move(program)),
+      kernel_(create_kernel(program_->program, name)),
+      signature_(signature != nullptr ? *signature : signature_from_driver(kernel_, name)),
+      required_local_(kernel_.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device.device)),
+      own_local_bytes_(kernel_.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device.device)) {}
+
+Extent LaneKernel::work_group_for(const Launch& launch) const {
+    Extent local = launch.local;
+    if (required_local_[0] != 0) {
+        const Extent required{required_local_, launch.global.dimensions};
+        for (std::size_t axis = 0; axis < 3; ++axis) {
+            const bool agrees = axis >= local.dimensions || local.sizes.at(axis) == required.sizes.at(axis);
+            if (agrees && launch.global.sizes.at(axis) % required.sizes.at(axis) == 0) continue;
+            throw InputError(
+                fmt::format("kernel '{}' requires the local size {}: give that, and a global size that "
+                            "it divides",
+                            launch.kernel, format_extent({required_local_, 3})));
+        }
+        local = required;
+    } else if (local.dimensions == 0 && device_.info.kind == DeviceKind::cpu) {
+        const std::size_t items_on_stack =
+            thread_stack_bytes() / 4 / std::max<std::size_t>(signature_.private_bytes, 1);
+        local = choose_cpu_work_group(launch.global, device_.info.compute_units,
+                                      std::min(device_.max_group_items, items_on_stack));
+    }
+    check_limits(launch, local);
+    return local;
+}
+
+void LaneKernel::check_limits(const Launch& launch, const Extent& local) const {
+    // The kernel's own limit is left to the launch: NVIDIA's driver reports 256 for kernels that run with 1,024.
+    bool fits = local.count() <= double(device_.max_group_items);
+    for (std::size_t axis = 0; axis < local.dimensions; ++axis) {
+        fits = fits && local.sizes.at(axis) <= device_.max_group_extents.at(axis);
+    }
+    if (!fits) {
+        throw Refusal(fmt::format(
+            "kernel '{}' has the local size {}, and the device takes {} work-items in a group, "
+            "within [{}]: use a smaller one",
+            launch.kernel, format_extent(local), device_.max_group_items, fmt::join(device_.max_group_extents, ", ")));
+    }
+    std::size_t local_bytes = own_local_bytes_;
+    for (const Argument& argument : launch.arguments) {
+        const auto* memory = std::get_if<LocalArgument>(&argument);
+        if (memory != nullptr) local_bytes += std::min(memory->bytes, SIZE_MAX - local_bytes);
+    }
+    if (local_bytes > device_.local_memory_bytes) {
+        throw Refusal(fmt::format("kernel '{}' needs {} of local memory, and the device has {}", launch.kernel,
+                                  format_bytes(local_bytes), format_bytes(device_.local_memory_bytes)));
+    }
+    const auto stack_bytes = std::size_t(local.count()) * signature_.private_bytes;
+    if (device_.info.kind == DeviceKind::cpu && stack_bytes > thread_stack_bytes()) {
+        throw Refusal(
+            fmt::format("kernel '{}' would overflow the stack: a work-group's private arrays take {} of {}. "
+                        "Use a smaller local size, or a buffer for the arrays",
+                        launch.kernel, format_bytes(stack_bytes), format_bytes(thread_stack_bytes())));
+    }
+}
+
+bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch,
+                         std::span<const std::shared_ptr<DeviceBuffer>> buffers, cl::Event* event) {
+    const Extent local = work_group_for(launch);
+    for (cl_uint position = 0; position < launch.arguments.size(); ++position) {
+        const Argument& argument = launch.arguments[position];
+        if (const auto* buffer = std::get_if<BufferArgument>(&argument)) {
+            kernel_.setArg(position, buffers[buffer->buffer]->handle());
+        } else if (const auto* number = std::get_if<NumberArgument>(&argument)) {
+            const EncodedValue value = encode_argument(*number, signature_.parameters[position]);
+            kernel_.setArg(position, value.size, value.bytes.data());
+        } else if (const auto* value = std::get_if<BytesArgument>(&argument)) {
+            kernel_.setArg(position, value->bytes.size(), value->bytes.data());
+        } else {  // OpenCL has no empty local memory.
+            kernel_.setArg(position, cl::Local(std::max<std::size_t>(std::get<LocalArgument>(argument).bytes, 1)));
+        }
+    }
+    try {
+        queue.enqueueNDRangeKernel(kernel_, as_range(launch.offset), as_range(launch.global), as_range(local), nullptr,
+                                   event);
+    } catch (const cl::Error& error) {
+        if (error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE) throw;
+        throw Refusal(fmt::format("kernel '{}' cannot be launched with the global size {} and the local size {}: {}",
+                                  launch.kernel, format_extent(launch.global), format_extent(local), describe(error)));
+    }
+    if (last_local_ == local) return false;
+    last_local_ = local;
+    return program_->note_launch(launch.kernel, local);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "job/signature.hpp"
+#include "opencl/device_context.hpp"
+
+namespace pdlb::core {
+
+/// One lane's object for one kernel, since two threads may not set arguments on the same.
+class LaneKernel {
+public:
+    /// With no `signature`, the driver is asked, and typedefs stay unresolved. Throws InputError for an unknown name.
+    LaneKernel(const DeviceContext& device, std::shared_ptr<BuiltProgram> program, const std::string& name,
+               const KernelSignature* signature);
+
+    const KernelSignature& signature() const { return signature_; }
+
+    /// The work-group size to launch with; no dimensions leaves it to the driver. Throws Refusal if the device cannot
+    /// take the launch, and InputError if none could.
+    Extent work_group_for(const Launch& launch) const;
+
+    /// The arguments must have been checked. True if the driver may have compiled for this launch.
+    bool enqueue(const cl::CommandQueue& queue, const Launch& launch,
+                 std::span<const std::shared_ptr<DeviceBuffer>> buffers, cl::Event* event);
+
+private:
+    void check_limits(const Launch& launch, const Extent& local) const;
+
+    const DeviceContext& device_;
+    std::shared_ptr<BuiltProgram> program_;
+    cl::Kernel kernel_;
+    KernelSignature signature_;
+    std::array<std::size_t, 3> required_local_;  // Zeros if the kernel requires none.
+    std::size_t own_local_bytes_;
+    std::optional<Extent> last_local_;
+};
+
+}  // namespace pdlb::core

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -18,12 +19,17 @@ namespace pdlb::core {
 struct EngineOptions {
     std::vector<std::string> devices;  ///< Ids, "cpu" or "gpu". Empty for all.
     std::string policy = "auto";
+    std::uint64_t seed = 1;                   ///< For the policies that shuffle.
     std::optional<std::size_t> memory_bytes;  ///< The most job data to hold at once, on all devices together.
     std::filesystem::path model;              ///< Empty for the embedded one.
     bool learn = true;                        ///< Read and write the history.
+    bool paper_model = false;                 ///< Predict by the published model, for comparison.
     std::size_t max_unfinished = 65536;       ///< `submit` blocks while this many jobs are unfinished.
     /// Keep the handler by which PoCL lets a kernel survive an integer division by zero. It hides the host's too.
     bool keep_driver_fpe_handler = false;
+    /// Build programs in the background, for no job in particular. Off, a compiler that crashes can be told from
+    /// `JobStart::Phase::building`.
+    bool build_ahead = true;
     Warn warn;  ///< By default, a line on stderr.
 };
 
@@ -40,8 +46,8 @@ struct JobStart {
     } phase = Phase::running;
 };
 
-/// A job, and who is to hear of it. The callbacks come on the engine's threads, with no lock held, and must not throw
-/// or wait for other jobs.
+/// A job, and who is to hear of it. The callbacks come on the engine's threads, or on the one that cancels, with no
+/// lock held, and must not throw or wait for other jobs.
 struct Submission {
     JobSpec job;
     /// Jobs that must be done first, including those that publish what it reads. If one is not, this one is skipped.
@@ -76,6 +82,9 @@ public:
     /// Cancels every job that has not started.
     void cancel_all();
     void wait_all();
+    /// Waits for all jobs and saves what was learned. The process may then exit without waiting for the devices to
+    /// close, or to finish opening. Nothing may be submitted afterwards.
+    void retire();
 
     /// Predicts and places jobs, and runs none. Each outcome is `planned`, with its device and its times from zero on
     /// a simulated clock, or else `failed` or `skipped`. Only `job` and `after_in_batch` are looked at.

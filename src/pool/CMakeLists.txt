@@ -1,0 +1,3 @@
+pdlb_part(pool
+    SOURCES data_store.cpp device_workers.cpp dispatcher.cpp dry_run.cpp engine.cpp intake.cpp spill_file.cpp ticket.cpp
+    USES pdlb_analysis pdlb_predict pdlb_schedule pdlb_simulate pdlb_opencl)

@@ -1,0 +1,180 @@
+#include "pool/device_workers.hpp"
+
+#include <fmt/core.h>
+
+#include "base/clock.hpp"
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+namespace {
+
+/// True if the job is to wait for another try, and false if it has ended.
+bool note_refusal(Work& work, const Attempt& attempt, std::size_t device) {
+    if (attempt.end == Attempt::End::out_of_memory && !work.alone_on) {
+        work.alone_on = device;
+        return true;
+    }
+    if (attempt.end != Attempt::End::out_of_memory && attempt.end != Attempt::End::refused) return false;
+    work.alone_on.reset();
+    work.refusals[device] = attempt.error;
+    return true;
+}
+
+}  // namespace
+
+DeviceWorkers::DeviceWorkers(FoundDevice found, std::size_t index, Workplace& workplace)
+    : found_(std::move(found)), index_(index), workplace_(workplace), workers_(found_.info.lanes), builder_([this] {
+          open_and_build();
+      }) {}
+
+void DeviceWorkers::open_and_build() {
+    Dispatcher::mark_own_thread();
+    const bool is_open = open();
+    {
+        const std::lock_guard lock(opening_);
+        has_tried_opening_ = true;
+    }
+    opened_.notify_all();
+    if (!is_open) return;
+    while (const std::optional<BuildOrder> order = workplace_.dispatcher.wait_for_build(index_)) {
+        if (const auto program = order->program.lock()) device_->build(*program, order->is_analyzed);
+    }
+}
+
+bool DeviceWorkers::open() {
+    const auto find_shared = [this](const BufferSpec& buffer, const Upload& upload) {
+        return workplace_.store.find(index_, buffer, upload);
+    };
+    try {
+        device_ = std::make_unique<Device>(found_, workplace_.home, workplace_.crew);
+        workplace_.store.attach(index_, *device_);
+        workplace_.dispatcher.note_open(index_);
+        for (unsigned lane = 0; lane < workers_.size(); ++lane) {
+            workers_[lane].lane = std::make_unique<Lane>(*device_, find_shared);
+            workers_[lane].thread = std::thread([this, lane] { work(lane); });
+        }
+        return true;
+    } catch (const std::exception& error) {
+        lose(fmt::format("the device cannot be opened: {}", error.what()));
+        return false;
+    }
+}
+
+void DeviceWorkers::lose(const std::string& reason) {
+    if (workplace_.dispatcher.lose(index_, reason)) workplace_.warn(fmt::format("{}: {}", found_.info.id, reason));
+}
+
+void DeviceWorkers::wait_until_open() {
+    {
+        std::unique_lock lock(opening_);
+        opened_.wait(lock, [&] { return has_tried_opening_; });
+    }
+    for (Worker& worker : workers_) {
+        const std::unique_lock lock(worker.using_lane, std::try_to_lock);  // A lane at work pins for itself.
+        if (lock && worker.lane) worker.lane->pin();
+    }
+}
+
+void DeviceWorkers::join() {
+    builder_.join();
+    for (Worker& worker : workers_) {
+        if (worker.thread.joinable()) worker.thread.join();
+    }
+}
+
+void DeviceWorkers::work(unsigned lane) {
+    Dispatcher::mark_own_thread();
+    while (const std::optional<Shift> shift = workplace_.dispatcher.wait_for_shift(index_, lane)) run_shift(*shift);
+}
+
+void DeviceWorkers::announce(const Shift& shift, const Ticket& ticket, JobStart::Phase phase) const {
+    if (const auto& on_start = ticket.work->submission.on_start) on_start({index_, shift.lane, phase});
+}
+
+/// Builds what is not built, then runs the jobs within their share of memory.
+void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) {
+    std::size_t memory = 0;
+    const ProgramSource* built = nullptr;
+    for (const auto& ticket : shift.tickets) {
+        const Work& work = *ticket->work;
+        attempts.push_back({&work.job(), &work.profile});
+        memory += work.alone_on ? found_.info.memory_bytes : work.profile.memory;
+        if (!work.program) continue;
+        attempts.back().signatures = work.program->signatures;
+        const ProgramSource& program = *work.job().program;
+        if (std::exchange(built, &program) == &program || device_->has_built(program, work.is_analyzed())) continue;
+        announce(shift, *ticket, JobStart::Phase::building);
+        device_->build(program, work.is_analyzed());
+    }
+    workplace_.store.reserve(index_, memory, attempts);
+    const double start_s = now_s();
+    for (const auto& ticket : shift.tickets) {
+        ticket->outcome.start_s = start_s;
+        announce(shift, *ticket, JobStart::Phase::running);
+    }
+    {
+        Worker& worker = workers_[shift.lane];
+        const std::lock_guard lock(worker.using_lane);
+        worker.lane->run(attempts);
+    }
+    for (Attempt& attempt : attempts) {
+        for (BufferIndex index = 0; index < attempt.published.size(); ++index) {
+            const BufferSpec& buffer = attempt.job->buffers[index];
+            if (buffer.publish) workplace_.store.publish(index_, buffer, std::move(attempt.published[index]));
+        }
+    }
+    workplace_.store.release(index_, memory);
+}
+
+void DeviceWorkers::run_shift(const Shift& shift) {
+    const std::uint64_t ended_before = workplace_.shifts_ended;
+    ++workplace_.shifts_started;
+    std::vector<Attempt> attempts;
+    attempts.reserve(shift.tickets.size());
+    execute(shift, attempts);
+    const bool contended = workplace_.shifts_started != ended_before + 1;
+    ++workplace_.shifts_ended;
+    const double end_s = now_s();
+
+    Tickets ended;
+    Tickets refused;
+    bool estimates_moved = false;
+    for (std::size_t position = 0; position < attempts.size(); ++position) {
+        Attempt& attempt = attempts[position];
+        Ticket& ticket = *shift.tickets[position];
+        Outcome& outcome = ticket.outcome;
+        if (note_refusal(*ticket.work, attempt, index_)) {
+            outcome.start_s = 0;
+            announce(shift, ticket, JobStart::Phase::refused);
+            refused.push_back(shift.tickets[position]);
+            continue;
+        }
+        outcome.status = attempt.end == Attempt::End::done ? Status::done : Status::failed;
+        outcome.error = std::move(attempt.error);
+        outcome.device = index_;
+        outcome.lane = shift.lane;
+        outcome.end_s = end_s;
+        outcome.timing = std::move(attempt.timing);
+        outcome.timing.contended = contended;
+        outcome.device_lost = attempt.end == Attempt::End::device_lost;
+        if (outcome.device_lost) {
+            outcome.error = fmt::format("{} was lost while the job ran, as when a kernel writes out of bounds: {}",
+                                        found_.info.id, outcome.error);
+            lose("the device was lost, and takes no more jobs until the program starts again");
+        }
+        if (outcome.status == Status::done && learn_from(*ticket.work, outcome.timing)) estimates_moved = true;
+        ended.push_back(shift.tickets[position]);
+    }
+    workplace_.dispatcher.end_shift(shift, std::move(ended), refused, estimates_moved);
+}
+
+bool DeviceWorkers::learn_from(const Work& work, const Timing& timing) {
+    // Only now is it known that the driver accepts what could not be analysed.
+    if (work.program && !work.program->analysis->error.empty() && !workplace_.has_warned_of_analysis.test_and_set()) {
+        workplace_.warn(fmt::format("{} runs on a coarser prediction: {}", work.job().program->name,
+                                    work.program->analysis->error));
+    }
+    return workplace_.predictor.observe(*work.forecast, index_, timing);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,301 @@
+#include "pool/dispatcher.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/clock.hpp"
+#include "pool/intake.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using Stage = Ticket::Stage;
+
+/// What a GPU's context takes to open. Until it has, the scheduler gives short jobs to the CPU.
+constexpr double gpu_opening_s = 0.15;
+/// Planning anew may take one part in this many of the time.
+constexpr double revision_spacing = 30;
+constexpr std::chrono::milliseconds first_second_look{1};
+constexpr std::chrono::milliseconds last_second_look{100};
+
+thread_local bool is_pool_thread = false;
+
+void end_as(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending) {
+    ticket->stage = Stage::ending;
+    ticket->outcome.status = status;
+    ticket->outcome.error = std::move(error);
+    ending.push_back(ticket);
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Machine machine, const EngineOptions& options, Estimator estimate)
+    : max_unfinished_(options.max_unfinished),
+      build_ahead_(options.build_ahead),
+      estimate_(std::move(estimate)),
+      scheduler_(std::move(machine), options.policy, options.seed) {
+    for (const DeviceInfo& device : scheduler_.machine().devices) {
+        if (device.kind == DeviceKind::gpu) scheduler_.expect_open_at(devices_.size(), now_s() + gpu_opening_s);
+        devices_.emplace_back().lane_wakers = std::vector<std::condition_variable>(device.lanes);
+    }
+}
+
+void Dispatcher::mark_own_thread() {
+    is_pool_thread = true;
+}
+
+Tickets Dispatcher::submit(std::vector<Submission> jobs) {
+    Tickets tickets;
+    tickets.reserve(jobs.size());
+    for (Submission& job : jobs) {
+        for (const std::size_t earlier : job.after_in_batch) job.after.push_back(tickets.at(earlier));
+        tickets.push_back(std::make_shared<Ticket>(std::move(job), this));
+    }
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] { return is_pool_thread || unfinished_.size() < max_unfinished_; });
+    for (const auto& ticket : tickets) {
+        ticket->id = next_id_++;
+        unfinished_.emplace(ticket->id, ticket);
+        for (const auto& needed : std::exchange(ticket->work->submission.after, {})) link(ticket, *needed);
+    }
+    arrivals_.insert(arrivals_.end(), tickets.begin(), tickets.end());
+    arrived_.notify_one();
+    return tickets;
+}
+
+void Dispatcher::link(const std::shared_ptr<Ticket>& ticket, Ticket& needed) {
+    if (has_ended(needed)) {
+        const Status status = needed.outcome.status;
+        if (status != Status::done) ticket->verdict = {Status::skipped, explain_skip(needed.name, status)};
+    } else if (needed.dispatcher != this) {
+        ticket->verdict = {Status::failed,
+                           "it is to follow an unfinished job of another pool: wait for that one first"};
+    } else {
+        needed.followers.push_back(ticket);
+        ++ticket->unmet;
+    }
+}
+
+/// Ends a job that has not started. False if it has.
+bool Dispatcher::stop(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending) {
+    if (ticket->stage == Stage::arriving) {
+        if (ticket->verdict) return false;
+        ticket->verdict = {status, std::move(error)};
+        return true;
+    }
+    if (ticket->stage != Stage::waiting && ticket->stage != Stage::queued) return false;
+    scheduler_.withdraw(ticket->id);
+    end_as(ticket, status, std::move(error), ending);
+    return true;
+}
+
+bool Dispatcher::cancel(const std::shared_ptr<Ticket>& ticket) {
+    std::unique_lock lock(mutex_);
+    Tickets ending;
+    const bool stopped = stop(ticket, Status::cancelled, "it was cancelled", ending);
+    conclude(lock, std::move(ending));
+    return stopped;
+}
+
+void Dispatcher::cancel_all() {
+    std::unique_lock lock(mutex_);
+    Tickets ending;
+    for (const auto& [id, ticket] : unfinished_) stop(ticket, Status::cancelled, "it was cancelled", ending);
+    conclude(lock, std::move(ending));
+}
+
+void Dispatcher::wait_all() {
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] { return unfinished_.empty(); });
+}
+
+void Dispatcher::close() {
+    const std::lock_guard lock(mutex_);
+    is_closed_ = true;
+    arrived_.notify_all();
+    for (DeviceState& device : devices_) {
+        device.builder_waker.notify_all();
+        for (std::condition_variable& waker : device.lane_wakers) waker.notify_all();
+    }
+}
+
+Tickets Dispatcher::wait_for_arrivals() {
+    std::unique_lock lock(mutex_);
+    arrived_.wait(lock, [&] { return is_closed_ || !arrivals_.empty(); });
+    return std::exchange(arrivals_, {});
+}
+
+void Dispatcher::accept(const Tickets& prepared) {
+    std::unique_lock lock(mutex_);
+    Tickets ready;
+    Tickets ending;
+    for (const auto& ticket : prepared) {
+        ticket->stage = Stage::waiting;
+        if (ticket->verdict) {
+            end_as(ticket, ticket->verdict->first, ticket->verdict->second, ending);
+        } else if (!ticket->work->error.empty()) {
+            end_as(ticket, Status::failed, ticket->work->error, ending);
+        } else if (ticket->unmet == 0) {
+            ready.push_back(ticket);
+        }
+    }
+    enqueue(ready, ending);
+    conclude(lock, std::move(ending));
+}
+
+/// Hands jobs to the scheduler. Those that no device is left for go to `ending`.
+void Dispatcher::enqueue(const Tickets& tickets, Tickets& ending) {
+    std::vector<Task> tasks;
+    for (const auto& ticket : tickets) {
+        Work& work = *ticket->work;
+        bool has_lost_a_device = false;
+        for (std::size_t device = 0; device < devices_.size(); ++device) {
+            if (devices_[device].loss.empty() || !ticket->outcome.predicted[device]) continue;
+            work.refusals[device] = devices_[device].loss;
+            if (work.alone_on == device) work.alone_on.reset();
+            has_lost_a_device = true;
+        }
+        Task task = task_for(*ticket, machine());
+        if (task.runs_somewhere()) {
+            ticket->stage = Stage::queued;
+            tasks.push_back(std::move(task));
+        } else {
+            ticket->outcome.device_lost = has_lost_a_device;
+            end_as(ticket, Status::failed, explain_refusals(work.refusals, machine().devices), ending);
+        }
+    }
+    if (tasks.empty()) return;
+    scheduler_.add(std::move(tasks), now_s());
+    for (const auto& ticket : tickets) {
+        if (build_ahead_ && ticket->stage == Stage::queued) order_build(*ticket);
+    }
+}
+
+void Dispatcher::order_build(const Ticket& ticket) {
+    const auto& program = ticket.work->job().program;
+    DeviceState& device = devices_[scheduler_.owner_of(ticket.id)];
+    if (!program || !device.ordered.insert(program->digest).second) return;
+    device.builds.push_back({program, ticket.work->is_analyzed()});
+    device.builder_waker.notify_one();
+}
+
+void Dispatcher::note_open(std::size_t device) {
+    const std::lock_guard lock(mutex_);
+    scheduler_.expect_open_at(device, 0);
+}
+
+std::optional<BuildOrder> Dispatcher::wait_for_build(std::size_t device) {
+    DeviceState& state = devices_[device];
+    std::unique_lock lock(mutex_);
+    state.builder_waker.wait(lock, [&] { return is_closed_ || !state.builds.empty(); });
+    if (is_closed_) return std::nullopt;
+    BuildOrder order = std::move(state.builds.front());
+    state.builds.pop_front();
+    return order;
+}
+
+std::optional<Shift> Dispatcher::wait_for_shift(std::size_t device, unsigned lane) {
+    DeviceState& state = devices_[device];
+    std::unique_lock lock(mutex_);
+    for (auto pause = first_second_look; !is_closed_; pause = std::min(2 * pause, last_second_look)) {
+        const double start_s = now_s();
+        Shift shift{device, lane};
+        for (const auto& [id, stolen] : scheduler_.take(device, lane, start_s)) {
+            Ticket& ticket = *shift.tickets.emplace_back(unfinished_.at(id));
+            ticket.stage = Stage::running;
+            ticket.outcome.stolen = stolen;
+        }
+        if (!shift.tickets.empty()) {
+            wake_lanes();
+            return shift;
+        }
+        state.idle_lanes.push_back(lane);
+        if (scheduler_.queued() > 0 && state.watcher.value_or(lane) == lane) {
+            // A steal that does not pay now may pay later, if a job outlasts its estimate. One lane keeps looking.
+            state.watcher = lane;
+            state.lane_wakers[lane].wait_for(lock, pause);
+            state.watcher.reset();
+        } else {
+            state.lane_wakers[lane].wait(lock);
+        }
+        std::erase(state.idle_lanes, lane);
+    }
+    return std::nullopt;
+}
+
+/// One lane of each device; each that finds work wakes the next.
+void Dispatcher::wake_lanes() {
+    if (scheduler_.queued() == 0) return;
+    for (DeviceState& device : devices_) {
+        if (!device.idle_lanes.empty()) device.lane_wakers[device.idle_lanes.back()].notify_one();
+    }
+}
+
+void Dispatcher::end_shift(const Shift& shift, Tickets ended, const Tickets& refused, bool estimates_moved) {
+    std::unique_lock lock(mutex_);
+    scheduler_.finish(shift.device, shift.lane);
+    estimates_moved_ = estimates_moved_ || estimates_moved;
+    if (estimates_moved_ && now_s() >= next_revision_s_) revise();
+    enqueue(refused, ended);
+    conclude(lock, std::move(ended));
+}
+
+void Dispatcher::revise() {
+    Stopwatch watch;
+    const auto update = [&](Task& task) {
+        Ticket& ticket = *unfinished_.at(task.id);
+        for (std::size_t device = 0; device < devices_.size(); ++device) {
+            if (!task.runs_on(device)) continue;
+            task.estimates[device] = ticket.outcome.predicted[device] = estimate_(*ticket.work->forecast, device);
+        }
+    };
+    scheduler_.revise(update, now_s());
+    estimates_moved_ = false;
+    next_revision_s_ = now_s() + revision_spacing * watch.lap();
+}
+
+bool Dispatcher::lose(std::size_t device, const std::string& reason) {
+    std::unique_lock lock(mutex_);
+    if (!devices_[device].loss.empty()) return false;
+    devices_[device].loss = reason;
+    Tickets stranded;
+    for (const TaskId id : scheduler_.lose(device, now_s())) stranded.push_back(unfinished_.at(id));
+    Tickets ending;
+    enqueue(stranded, ending);
+    conclude(lock, std::move(ending));
+    return true;
+}
+
+/// Tells the owners of jobs that have their outcomes, then releases or skips the jobs that follow them.
+void Dispatcher::conclude(std::unique_lock<std::mutex>& lock, Tickets ending) {
+    wake_lanes();
+    while (!ending.empty()) {
+        const Tickets told = std::exchange(ending, {});
+        lock.unlock();
+        for (const auto& ticket : told) {
+            if (const auto& on_finish = ticket->work->submission.on_finish) on_finish(ticket->outcome);
+            ticket->work.reset();
+        }
+        lock.lock();
+        Tickets ready;
+        for (const auto& ticket : told) {
+            ticket->stage = Stage::ended;
+            const Status status = ticket->outcome.status;
+            for (const auto& follower : std::exchange(ticket->followers, {})) {
+                if (status != Status::done) {
+                    stop(follower, Status::skipped, explain_skip(ticket->name, status), ending);
+                } else if (--follower->unmet == 0 && follower->stage == Stage::waiting) {
+                    ready.push_back(follower);
+                }
+            }
+            ticket->announce_end();
+            unfinished_.erase(ticket->id);
+        }
+        enqueue(ready, ending);
+        wake_lanes();
+        const bool has_made_room = unfinished_.size() + told.size() >= max_unfinished_;
+        if (unfinished_.empty() || has_made_room) finished_.notify_all();
+    }
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "pool/ticket.hpp"
+#include "schedule/scheduler.hpp"
+
+namespace pdlb::core {
+
+/// What a lane runs at once: one job, or a batch of tiny ones.
+struct Shift {
+    std::size_t device = 0;
+    unsigned lane = 0;
+    Tickets tickets;
+};
+
+/// A program that a device will probably need.
+struct BuildOrder {
+    std::weak_ptr<const ProgramSource> program;
+    bool is_analyzed = false;
+};
+
+/// Follows each job from its submission to its end, and is the pool's one lock: it holds the scheduler, the
+/// dependencies and the queues on which the other threads wait. It runs nothing, and calls back with no lock held.
+class Dispatcher {
+public:
+    /// `estimate` gives a job's latest estimate on a device.
+    using Estimator = std::function<Estimate(const Forecast&, std::size_t)>;
+    Dispatcher(Machine machine, const EngineOptions& options, Estimator estimate);
+
+    const Machine& machine() const { return scheduler_.machine(); }
+
+    // For the users' threads.
+    Tickets submit(std::vector<Submission> jobs);
+    bool cancel(const std::shared_ptr<Ticket>& ticket);
+    void cancel_all();
+    void wait_all();
+    /// Ends the waits of the pool's own threads. No job may be unfinished.
+    void close();
+
+    /// Exempts the calling thread from the bound on unfinished jobs: only such threads can bring their number down.
+    static void mark_own_thread();
+
+    // For the intake's thread. Nothing is returned once closed.
+    Tickets wait_for_arrivals();
+    void accept(const Tickets& prepared);
+
+    // For the devices' threads. Nothing is returned once closed.
+    void note_open(std::size_t device);
+    std::optional<BuildOrder> wait_for_build(std::size_t device);
+    std::optional<Shift> wait_for_shift(std::size_t device, unsigned lane);
+    /// Frees the lane. Of its tickets, `refused` wait for another device, and `ended` have their outcomes.
+    void end_shift(const Shift& shift, Tickets ended, const Tickets& refused, bool estimates_moved);
+    /// The device takes no more jobs. False if that was known.
+    bool lose(std::size_t device, const std::string& reason);
+
+private:
+    struct DeviceState {
+        std::vector<std::condition_variable> lane_wakers;
+        std::vector<unsigned> idle_lanes;  // The last to fall idle is woken first: its memory is pinned and warm.
+        std::optional<unsigned> watcher;   // The idle lane that looks again unasked.
+        std::condition_variable builder_waker;
+        std::deque<BuildOrder> builds;
+        std::set<Digest> ordered;
+        std::string loss;  // Why it is lost, if it is.
+    };
+
+    void link(const std::shared_ptr<Ticket>& ticket, Ticket& needed);
+    bool stop(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending);
+    void enqueue(const Tickets& tickets, Tickets& ending);
+    void order_build(const Ticket& ticket);
+    void revise();
+    void wake_lanes();
+    void conclude(std::unique_lock<std::mutex>& lock, Tickets ending);
+
+    const std::size_t max_unfinished_;
+    const bool build_ahead_;
+    Estimator estimate_;
+
+    std::mutex mutex_;
+    Scheduler scheduler_;
+    std::deque<DeviceState> devices_;
+    std::unordered_map<TaskId, std::shared_ptr<Ticket>> unfinished_;
+    Tickets arrivals_;
+    std::condition_variable arrived_;
+    std::condition_variable finished_;
+    TaskId next_id_ = 0;
+    bool estimates_moved_ = false;
+    double next_revision_s_ = 0;
+    bool is_closed_ = false;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,130 @@
+#include "pool/engine.hpp"
+
+#include <fmt/core.h>
+
+#include <list>
+
+#include "pool/device_workers.hpp"
+#include "pool/dry_run.hpp"
+
+namespace pdlb::core {
+namespace {
+
+EngineOptions with_defaults(EngineOptions options) {
+    if (!options.warn) options.warn = [](const std::string& text) { fmt::print(stderr, "pdlb: warning: {}\n", text); };
+    return options;
+}
+
+std::vector<DeviceInfo> infos_of(const std::vector<FoundDevice>& devices) {
+    std::vector<DeviceInfo> infos;
+    infos.reserve(devices.size());
+    for (const FoundDevice& device : devices) infos.push_back(device.info);
+    return infos;
+}
+
+std::vector<FoundDevice> devices_for(const EngineOptions& options) {
+    std::vector<FoundDevice> devices = discover_devices(options.keep_driver_fpe_handler);
+    if (const std::string advice = unregistered_driver_advice(devices); !advice.empty()) options.warn(advice);
+    return select_devices(std::move(devices), options.devices);
+}
+
+}  // namespace
+
+class Engine::State {
+public:
+    explicit State(EngineOptions given)
+        : options(with_defaults(std::move(given))),
+          found(devices_for(options)),
+          dispatcher(
+              {infos_of(found), usable_cores(), options.memory_bytes}, options,
+              [this](const Forecast& forecast, std::size_t device) { return predictor->estimate(forecast, device); }),
+          predictor(std::in_place, machine().devices,
+                    PredictorOptions{options.model, home, options.learn, options.warn, options.paper_model}),
+          intake(machine(), home, *predictor),
+          crew(std::getenv("PDLB_X_CREW") ? std::atoi(std::getenv("PDLB_X_CREW")) : usable_cores() * 3 / 4),
+          store(std::make_shared<DataStore>(machine(), options.warn)),
+          workplace{dispatcher, *store, *predictor, crew, home, options.warn} {
+        for (const FoundDevice& device : found) workers.emplace_back(device, workers.size(), workplace);
+        intake_thread = std::thread([this] { take_in_jobs(); });
+    }
+
+    ~State() {
+        retire();
+        for (DeviceWorkers& device : workers) device.join();
+        store->clear();
+    }
+
+    const Machine& machine() const { return dispatcher.machine(); }
+
+    void retire() {
+        if (!intake_thread.joinable()) return;
+        dispatcher.wait_all();
+        dispatcher.close();
+        intake_thread.join();
+        predictor.reset();
+    }
+
+    const EngineOptions options;
+    const Home home = Home::from_environment();
+    const std::vector<FoundDevice> found;
+    Dispatcher dispatcher;
+    std::optional<Predictor> predictor;
+    Intake intake;
+    CopyCrew crew;
+    std::shared_ptr<DataStore> store;
+    Workplace workplace;
+    std::list<DeviceWorkers> workers;
+    std::thread intake_thread;
+
+private:
+    void take_in_jobs() {
+        Dispatcher::mark_own_thread();
+        for (Tickets arrivals; !(arrivals = dispatcher.wait_for_arrivals()).empty();) {
+            intake.prepare(arrivals, [&](const Tickets& prepared) { dispatcher.accept(prepared); });
+        }
+    }
+};
+
+Engine::Engine(EngineOptions options) : state_(std::make_unique<State>(std::move(options))) {}
+
+Engine::~Engine() {
+    retire();  // While `state_` is whole: jobs' callbacks may still submit more.
+}
+
+std::vector<DeviceInfo> Engine::list_devices() {
+    return infos_of(devices_for(with_defaults({})));
+}
+
+const std::vector<DeviceInfo>& Engine::devices() const {
+    return state_->machine().devices;
+}
+
+void Engine::wait_until_open() {
+    for (DeviceWorkers& device : state_->workers) device.wait_until_open();
+}
+
+std::vector<std::shared_ptr<Ticket>> Engine::submit(std::vector<Submission> jobs) {
+    return state_->dispatcher.submit(std::move(jobs));
+}
+
+bool Engine::cancel(const std::shared_ptr<Ticket>& ticket) {
+    return state_->dispatcher.cancel(ticket);
+}
+
+void Engine::cancel_all() {
+    state_->dispatcher.cancel_all();
+}
+
+void Engine::wait_all() {
+    state_->dispatcher.wait_all();
+}
+
+void Engine::retire() {
+    state_->retire();
+}
+
+std::vector<Outcome> Engine::plan(std::vector<Submission> jobs) {
+    return plan_jobs(std::move(jobs), state_->intake, state_->machine(), state_->options);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,146 @@
+#include "pool/intake.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/text.hpp"
+#include "job/arguments.hpp"
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::size_t programs_at_once = 32;
+constexpr double longest_hold_s = 0.1;
+
+std::shared_ptr<const KnownProgram> with_signatures(std::shared_ptr<const ProgramAnalysis> analysis) {
+    auto program = std::make_shared<KnownProgram>(KnownProgram{std::move(analysis)});
+    for (const KernelAnalysis& kernel : program->analysis->kernels) program->signatures.push_back(&kernel.signature);
+    return program;
+}
+
+/// A kernel that the analysis lacks is left to the driver, which may define macros that Clang did not.
+template <class Visit>
+void for_each_analyzed_kernel(const Work& work, const Visit& visit) {
+    for (const KernelUse& use : work.profile.kernels) {
+        if (const KernelAnalysis* kernel = work.program->analysis->find(use.kernel)) visit(use, kernel->signature);
+    }
+}
+
+}  // namespace
+
+void Intake::prepare(const Tickets& tickets, const std::function<void(Tickets)>& hand_over) {
+    Tickets ready;
+    double held_since_s = now_s();
+    for (std::span rest(tickets); !rest.empty();) {
+        const std::size_t count = analyze_some(rest);
+        for (const auto& ticket : rest.first(count)) {
+            prepare_one(*ticket);
+            ready.push_back(ticket);
+        }
+        rest = rest.subspan(count);
+        if (rest.empty() || now_s() - held_since_s > longest_hold_s) {
+            hand_over(std::exchange(ready, {}));
+            held_since_s = now_s();
+        }
+    }
+}
+
+/// Analyses the programs of the first tickets, and returns how many tickets that covers.
+std::size_t Intake::analyze_some(std::span<const std::shared_ptr<Ticket>> tickets) {
+    std::vector<const ProgramSource*> programs;
+    std::map<Digest, std::size_t> positions;
+    std::size_t count = 0;
+    for (; count < tickets.size() && programs.size() < programs_at_once; ++count) {
+        const ProgramSource* program = tickets[count]->work->job().program.get();
+        if (program != nullptr && positions.emplace(program->digest, programs.size()).second)
+            programs.push_back(program);
+    }
+    std::vector<std::shared_ptr<const KnownProgram>> known;
+    {
+        const std::lock_guard lock(mutex_);
+        for (auto& analysis : analyzer_.analyze(programs)) known.push_back(with_signatures(std::move(analysis)));
+    }
+    for (const auto& ticket : tickets.first(count)) {
+        Work& work = *ticket->work;
+        if (work.job().program) work.program = known[positions.at(work.job().program->digest)];
+    }
+    return count;
+}
+
+void Intake::prepare_one(Ticket& ticket) const {
+    Work& work = *ticket.work;
+    const JobSpec& job = work.job();
+    try {
+        work.profile = rehearse(job);
+        for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
+            check_arguments(use.samples.front(), signature, job);
+        });
+        std::vector<std::size_t> takers;
+        work.refusals.resize(machine_.devices.size());
+        for (std::size_t device = 0; device < machine_.devices.size(); ++device) {
+            if (!machine_.devices[device].matches(job.device)) continue;
+            work.refusals[device] = why_not(machine_.devices[device], work);
+            if (work.refusals[device].empty()) takers.push_back(device);
+        }
+        if (takers.empty()) {
+            work.error = explain_refusals(work.refusals, machine_.devices);
+            if (std::ranges::all_of(work.refusals, &std::string::empty)) work.error = explain_missing(job.device);
+            return;
+        }
+        work.forecast = predictor_.forecast(job, work.profile, work.program ? work.program->analysis.get() : nullptr);
+        ticket.outcome.predicted.resize(machine_.devices.size());
+        for (const std::size_t device : takers) {
+            ticket.outcome.predicted[device] = predictor_.estimate(*work.forecast, device);
+        }
+    } catch (const std::exception& error) {
+        work.error = error.what();
+    }
+}
+
+std::string Intake::explain_missing(const std::string& selector) const {
+    std::vector<std::string> ids;
+    ids.reserve(machine_.devices.size());
+    for (const DeviceInfo& device : machine_.devices) ids.push_back(device.id);
+    return fmt::format("the job asks for device '{}', and the devices in use are {}: name one of those, or none",
+                       selector, join(ids));
+}
+
+std::string Intake::why_not(const DeviceInfo& device, const Work& work) const {
+    const JobProfile& profile = work.profile;
+    if (profile.largest_buffer > device.max_buffer_bytes) {
+        return fmt::format("a buffer has {}, and the largest that the device allows is {}",
+                           format_bytes(profile.largest_buffer), format_bytes(device.max_buffer_bytes));
+    }
+    if (profile.memory > device.memory_bytes) {
+        return fmt::format("the buffers take {}, and the device has room for {}", format_bytes(profile.memory),
+                           format_bytes(device.memory_bytes));
+    }
+    if (machine_.memory_bytes && profile.memory > *machine_.memory_bytes) {
+        return fmt::format("the buffers take {}, and the memory limit is {}: raise the limit",
+                           format_bytes(profile.memory), format_bytes(*machine_.memory_bytes));
+    }
+    std::string reason;
+    if (device.has_double) return reason;
+    for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
+        if (signature.uses_double)
+            reason = fmt::format("kernel '{}' uses double precision, which the device lacks", use.kernel);
+    });
+    return reason;
+}
+
+Task task_for(const Ticket& ticket, const Machine& machine) {
+    const Work& work = *ticket.work;
+    Task task{ticket.id, ticket.outcome.predicted, work.profile.memory, work.profile.waits == 0};
+    for (std::size_t device = 0; device < task.estimates.size(); ++device) {
+        if (!work.refusals[device].empty() || work.alone_on.value_or(device) != device) task.estimates[device].reset();
+    }
+    if (work.alone_on) {
+        task.memory = std::min(machine.devices[*work.alone_on].memory_bytes, machine.memory_bytes.value_or(SIZE_MAX));
+    }
+    return task;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/profile.hpp"
+#include "pool/engine.hpp"
+#include "predict/predictor.hpp"
+#include "schedule/task.hpp"
+
+namespace pdlb::core {
+
+/// A program's analysis, in the form that lanes take.
+struct KnownProgram {
+    std::shared_ptr<const ProgramAnalysis> analysis;
+    std::vector<const KernelSignature*> signatures;
+};
+
+/// All that is held for a job until it ends. It belongs to the intake, then the dispatcher, then a worker.
+struct Work {
+    Submission submission;
+    JobProfile profile;
+    std::shared_ptr<const KnownProgram> program;  ///< Null if the job has none.
+    std::shared_ptr<const Forecast> forecast;
+    std::string error;                  ///< Why it cannot run at all, as the intake found.
+    std::vector<std::string> refusals;  ///< By device: why it cannot take the job. Empty if it can, or was not asked.
+    /// The device that ran out of memory for it, and where it gets one more try, alone.
+    std::optional<std::size_t> alone_on;
+
+    const JobSpec& job() const { return submission.job; }
+    bool is_analyzed() const { return program && !program->signatures.empty(); }
+};
+
+class Ticket {
+public:
+    enum class Stage { arriving, waiting, queued, running, ending, ended };
+
+    Ticket(Submission submission, const void* owner)
+        : dispatcher(owner), name(submission.job.name), work(std::make_unique<Work>(Work{std::move(submission)})) {}
+
+    const void* const dispatcher;
+    const std::string name;
+    std::unique_ptr<Work> work;
+    Outcome outcome;
+
+    // Under the dispatcher's lock.
+    TaskId id = 0;
+    Stage stage = Stage::arriving;
+    /// Set for a job that is cancelled or skipped while the intake has it, and carried out when it comes back.
+    std::optional<std::pair<Status, std::string>> verdict;
+    std::size_t unmet = 0;
+    std::vector<std::shared_ptr<Ticket>> followers;
+
+    /// Publishes the outcome to `wait_for`.
+    void announce_end();
+
+private:
+    friend const Outcome& wait_for(const Ticket& ticket);
+    friend bool has_ended(const Ticket& ticket);
+
+    mutable std::mutex mutex_;
+    mutable std::condition_variable ended_;
+    bool has_ended_ = false;
+};
+
+using Tickets = std::vector<std::shared_ptr<Ticket>>;
+
+/// Why no device can take a job: each device's reason, with those that agree said once.
+std::string explain_refusals(const std::vector<std::string>& refusals, const std::vector<DeviceInfo>& devices);
+/// Why a job is skipped.
+std::string explain_skip(const std::string& needed_job, Status status);
+
+}  // namespace pdlb::core

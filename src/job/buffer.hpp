@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -24,6 +25,21 @@ public:
     virtual void read(std::size_t offset, std::span<std::byte> out) const = 0;
     /// False if `read` must be given the whole buffer at once. Pieces go to a GPU with no copy on the host.
     virtual bool reads_pieces() const { return true; }
+};
+
+class MemorySource final : public Source {
+public:
+    /// `owner` is kept for as long as the bytes may be read.
+    explicit MemorySource(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr)
+        : bytes_(bytes), owner_(std::move(owner)) {}
+
+    void read(std::size_t offset, std::span<std::byte> out) const override {
+        if (!out.empty()) std::memcpy(out.data(), &bytes_[offset], out.size());
+    }
+
+private:
+    std::span<const std::byte> bytes_;
+    std::shared_ptr<const void> owner_;
 };
 
 /// Contents that never change and that several jobs use: a read-only input, or one job's result that others start

@@ -1,7 +1,6 @@
 #include "opencl/copy_crew.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace pdlb::core {
 namespace {
@@ -11,10 +10,6 @@ constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
 constexpr std::size_t pieces_for_a_helper = 3;
 
 }  // namespace
-
-void MemorySource::read(std::size_t offset, std::span<std::byte> out) const {
-    std::memcpy(out.data(), bytes_.data() + offset, out.size());
-}
 
 struct CopyCrew::Copy {
     const Source& source;

@@ -14,16 +14,6 @@
 
 namespace pdlb::core {
 
-/// Memory as a source.
-class MemorySource final : public Source {
-public:
-    explicit MemorySource(std::span<const std::byte> bytes) : bytes_(bytes) {}
-    void read(std::size_t offset, std::span<std::byte> out) const override;
-
-private:
-    std::span<const std::byte> bytes_;
-};
-
 /// Threads that help with large copies, since one thread cannot fill a GPU's link. They join in only while fewer than
 /// `threads` are copying, callers included, so a machine whose lanes are all busy is left alone.
 class CopyCrew {

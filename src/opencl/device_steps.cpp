@@ -90,6 +90,8 @@ void DeviceSteps::swap(BufferIndex first, BufferIndex second) {
 
 void DeviceSteps::read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) {
     checks_.read(buffer, offset, out.size());
+    const auto* borrowed = std::get_if<Borrowed>(&job_.buffers[buffer].contents);
+    if (borrowed != nullptr && !borrowed->output && out.data() == borrowed->data + offset) return;  // Never written.
     try {
         transfers_.download(*buffers_[buffer], offset, out);
         transfers_.drain();

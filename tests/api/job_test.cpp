@@ -1,0 +1,172 @@
+#define CL_TARGET_OPENCL_VERSION 120
+
+#include "api/fixture.hpp"
+#include "pdlb/opencl.hpp"
+
+namespace pdlb::test {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+
+/// Every test runs in place on a CPU, and through the pinned rings of a GPU's data path.
+class OnEachDataPath : public testing::TestWithParam<const char*> {
+protected:
+    JobResult run(Job job) { return pool_.submit(std::move(job.device(GetParam()))).wait(); }
+    void expect_done(Job job) { EXPECT_EQ(run(std::move(job)).error, ""); }
+
+    const ScopedVariable stand_in_{"PDLB_TREAT_AS_GPU", "cpu1"};
+    Pool pool_;
+    Job job_{kernels()};
+};
+
+INSTANTIATE_TEST_SUITE_P(Job, OnEachDataPath, testing::Values("cpu0", "gpu0"));
+
+TEST_P(OnEachDataPath, SaxpyIsRightForDataManyTimesThePinnedRing) {
+    const std::vector<float> x = ramp(5'000'011);
+    std::vector<float> y(x.size(), 1);
+    job_.launch("saxpy", {y.size()}, 2.0F, in(x), inout(y));
+    const JobResult result = run(std::move(job_));
+    EXPECT_EQ(result.status, Status::done) << result.error;
+    EXPECT_EQ(result.device, GetParam());
+    EXPECT_EQ(result.name, "saxpy");
+    EXPECT_GT(result.predicted_s.at(GetParam()), 0);
+    EXPECT_TRUE(std::ranges::equal(y, x, [](float sum, float term) { return sum == 2 * term + 1; }));
+}
+
+TEST_P(OnEachDataPath, OneRangeInTwoLaunchesIsOneBufferAndScratchStartsAsZeros) {
+    std::vector<float> values(4, 1);
+    const ScratchBuffer tens = job_.scratch<float>(4);
+    job_.launch("add", {4}, tens, 10).launch("add", {4}, inout(values), 2).launch("saxpy", {4}, 3, tens, inout(values));
+    expect_done(std::move(job_));
+    EXPECT_THAT(values, Each(33));
+}
+
+TEST_P(OnEachDataPath, TakesLocalSizesOffsetsAndLocalMemory) {
+    std::vector<float> values = ramp(6);
+    job_.launch("reverse", Range{4}.local(2).offset(2), inout(values), local<float>(2));
+    expect_done(std::move(job_));
+    EXPECT_THAT(values, ElementsAre(0, 1, 3, 2, 5, 4));
+}
+
+TEST_P(OnEachDataPath, PassesStructsVectorsAndNumbersAsTheSignatureHasThem) {
+    struct Ramp {
+        int count;
+        float step;
+    };
+    std::vector<float> values(4);
+    job_.launch("values", {1}, out(values), Ramp{3, 0.5F}, std::array<float, 4>{1, 2, 3, 4}, 7, std::size_t{200});
+    expect_done(std::move(job_));
+    EXPECT_THAT(values, ElementsAre(1.5, 4, 7, 200));
+}
+
+TEST_P(OnEachDataPath, CopiesMemoryThatIsUnderAlignedForAVectorKernel) {
+    alignas(128) std::array<float, 17> values{};
+    values.fill(3);
+    job_.launch("twice8", {2}, inout(std::span(values).subspan(1)));
+    expect_done(std::move(job_));
+    EXPECT_EQ(values[0], 3);
+    EXPECT_THAT(std::span(values).subspan(1), Each(6));
+}
+
+TEST_P(OnEachDataPath, NeverChangesAnInputThatAKernelWrites) {
+    alignas(128) static constexpr std::array<float, 2> constant{1, 2};
+    const Shared also_constant = shared(std::vector<float>{5, 6});
+    for (int turn = 0; turn < 2; ++turn) {
+        std::vector<float> sums(2);
+        Job job(kernels());
+        job.launch("add", {2}, in(constant), 1).launch("add", {2}, also_constant, 1);
+        job.launch("copy", {2}, in(constant), out(sums)).launch("saxpy", {2}, 1, also_constant, inout(sums));
+        expect_done(std::move(job));
+        EXPECT_THAT(sums, ElementsAre(8, 10));
+    }
+}
+
+TEST_P(OnEachDataPath, SkipsALaunchOverAnEmptyRange) {
+    std::vector<float> none;
+    expect_done(adding(none, 1));
+}
+
+TEST_P(OnEachDataPath, HostCodeSeesAndChangesDataBetweenLaunches) {
+    std::vector<float> values{1, 2};
+    float seen = 0;
+    job_.launch("add", {2}, inout(values), 10);
+    job_.host([&] { seen = std::exchange(values[1], 100); }, inout(values));
+    job_.launch("add", {2}, inout(values), 1);
+    expect_done(std::move(job_));
+    EXPECT_EQ(seen, 12);
+    EXPECT_THAT(values, ElementsAre(12, 101));
+}
+
+TEST_P(OnEachDataPath, RepeatsWhileAConditionOnTheDataHoldsUpToItsLimit) {
+    for (const std::size_t limit : {20, 19}) {
+        std::vector<float> values{0};
+        Job job(kernels());
+        job.repeat_while([&] { return values[0] < 20; }, limit, [&] { job.launch("add", {1}, inout(values), 1); },
+                         in(values));
+        EXPECT_EQ(run(std::move(job)).error, limit == 20 ? "" : "a loop has not ended after 19 passes");
+        if (limit == 20) EXPECT_EQ(values[0], 20);
+    }
+}
+
+TEST_P(OnEachDataPath, RunsThousandsOfLaunchesInOrder) {
+    std::vector<float> values(4);
+    for (int launch = 0; launch < 2000; ++launch) job_.launch("add", {4}, inout(values), 1);
+    expect_done(std::move(job_));
+    EXPECT_THAT(values, Each(2000));
+}
+
+TEST_P(OnEachDataPath, AKeptResultReachesJobsOnEveryDevice) {
+    const ScratchBuffer sevens = job_.scratch<float>(4);
+    const Shared kept = job_.launch("add", {4}, sevens, 7).keep(sevens);
+    std::vector<std::vector<float>> copies(2, std::vector<float>(4));
+    std::vector<Job> jobs;
+    jobs.push_back(std::move(job_.device(GetParam())));
+    jobs.emplace_back(kernels()).device("cpu0").launch("copy", {4}, kept, out(copies[0]));
+    const std::vector<JobHandle> handles = pool_.submit(std::move(jobs));
+    pool_.submit(std::move(Job(kernels()).device("gpu0").launch("copy", {4}, kept, out(copies[1])))).get();
+    handles[1].get();
+    EXPECT_THAT(copies, Each(Each(7)));
+}
+
+TEST_P(OnEachDataPath, OwnOpenCLCodeGetsTheQueueAndTheBuffers) {
+    std::vector<float> values(2);
+    const auto fill_with_fives = [](const OpenCL& cl) {
+        const float five = 5;
+        ASSERT_EQ(clEnqueueFillBuffer(cl.queue, cl.buffers[0], &five, 4, 0, 8, 0, nullptr, nullptr), CL_SUCCESS);
+    };
+    OpenCL::call(job_, fill_with_fives, out(values)).launch("add", {2}, inout(values), 1);
+    expect_done(std::move(job_));
+    EXPECT_THAT(values, Each(6));
+}
+
+TEST_P(OnEachDataPath, WhatDoesNotFitTheKernelFailsTheJobWithTheFix) {
+    std::vector<float> floats(4);
+    std::vector<int> ints(4);
+    const auto error_of = [&](const std::string& kernel, const Range& range, const auto&... arguments) {
+        return run(std::move(Job(kernels()).launch(kernel, range, arguments...))).error;
+    };
+    EXPECT_THAT(error_of("ad", {4}), Mentions("no kernel 'ad'", "did you mean 'add'"));
+    EXPECT_THAT(error_of("add", {4}, inout(floats)), Mentions("takes 2 arguments (a, v)", "given 1"));
+    EXPECT_THAT(error_of("add", {4}, inout(ints), 1), Mentions("argument 1 ('a')", "float", "holds int"));
+    EXPECT_THAT(error_of("add", {4}, 1, 1), Mentions("takes a buffer of float", "given a number"));
+    EXPECT_THAT(error_of("add", Range{4}.local(3), inout(floats), 1), Mentions("roundup(4, 3)"));
+    EXPECT_THAT(error_of("add", Range{1 << 20}.local(1 << 20), inout(floats), 1), Mentions("work-items in a group"));
+    EXPECT_THAT(error_of("reverse", {4}, inout(floats), local<float>(1 << 30)), Mentions("4 GiB of local memory"));
+    EXPECT_THAT(error_of("values", {1}, out(floats), std::array<int, 2>{}, 0, 0, 256),
+                Mentions("256 does not fit uchar"));
+    EXPECT_THAT(floats, Each(0));
+}
+
+TEST(Job, RefusesWhatIsWrongInItself) {
+    std::vector<float> values(4);
+    Job job(kernels());
+    const auto tail = std::span(values).subspan(1);
+    EXPECT_THAT(error_from([&] { job.launch("copy", {3}, in(values), out(tail)); }), Mentions("overlap"));
+    EXPECT_THAT(error_from([&] { job.launch("add", {-1}); }), Mentions("negative"));
+    EXPECT_THAT(error_from([&] { job.launch("add", {1}, Job().scratch<float>(1), 1); }), Mentions("another job's"));
+    EXPECT_THAT(error_from([] { Program::from_file("absent.cl"); }), Mentions("absent.cl", "No such file"));
+}
+
+}  // namespace
+}  // namespace pdlb::test

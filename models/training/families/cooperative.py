@@ -28,7 +28,7 @@ def tiled(_: Dice) -> Iterator[Program]:
             }}
             if (x < n && y < n) out[y * n + x] = sum;"""
         buffers = {"a": reads(kind, N, N), "b": reads(kind, N, N), "out": writes(kind, N, N)}
-        yield Program(variant, buffers, [N, N], [tile, tile], body, N * 1.2)
+        yield Program(variant, buffers, [N, N], [tile, tile], body, N * 2)
     body = f"""
         __local float4 tile[128];
         const float4 own = points[min(x, n - 1)];
@@ -46,7 +46,7 @@ def tiled(_: Dice) -> Iterator[Program]:
 def halo(_: Dice) -> Iterator[Program]:
     """One tile for each work-group, loaded once with its border and read many times or across."""
     for variant, tile, radius, result, cost in [
-        ("blur", 16, 2, "for (int k = 0; k < 25; ++k) sum += tile[j + k / 5][i + k % 5];", 30),
+        ("blur", 16, 2, "for (int k = 0; k < 25; ++k) sum += tile[j + k / 5][i + k % 5];", 40),
         ("flip", 16, 0, "sum = tile[i][j];", 5),
         ("block", 8, 0, "for (int k = 0; k < 8; ++k) sum += tile[j][k] * tile[k][i];", 12),
     ]:
@@ -115,11 +115,11 @@ def scan(_: Dice) -> Iterator[Program]:
 
 def lockstep(_: Dice) -> Iterator[Program]:
     """A work-group for each of n small problems, which it iterates on in local memory."""
-    for variant, size, rounds, active, value, cost in [
-        ("diffuse", 64, 100, "i > 0 && i < 63", "0.25f * (cell[i - 1] + cell[i + 1]) + 0.5f * cell[i]", 2),
-        ("shrink", 200, 180, "i < 199 - k", "fmax(0.5f * (cell[i] + cell[i + 1]), 0.4f)", 2),
-        ("ring", 256, 400, "true", "0.5f * (cell[i] + cell[(i + k) % 256])", 2),
-        ("pivot", 32, 32, "i != k", "0.5f * cell[i] + sqrt(cell[k]) * 0.25f", 2),
+    for variant, size, rounds, active, value in [
+        ("diffuse", 64, 100, "i > 0 && i < 63", "0.25f * (cell[i - 1] + cell[i + 1]) + 0.5f * cell[i]"),
+        ("shrink", 200, 180, "i < 199 - k", "fmax(0.5f * (cell[i] + cell[i + 1]), 0.4f)"),
+        ("ring", 256, 400, "true", "0.5f * (cell[i] + cell[(i + k) % 256])"),
+        ("pivot", 32, 32, "i != k", "0.5f * cell[i] + sqrt(cell[k]) * 0.25f"),
     ]:
         body = f"""
             __local float cell[{size}];
@@ -135,4 +135,4 @@ def lockstep(_: Dice) -> Iterator[Program]:
             }}
             out[x] = cell[i];"""
         buffers = {"in": reads("float", N, size), "out": writes("float", N, size)}
-        yield Program(variant, buffers, [N * size], [size], body, rounds * cost)
+        yield Program(variant, buffers, [N * size], [size], body, rounds * 3)

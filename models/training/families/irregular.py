@@ -46,7 +46,7 @@ def indirect(dice: Dice) -> Iterator[Program]:
         ("gather-near", "out[x] = in[min(x + to[x] % 64, n - 1)];", 2),
         ("scatter", "out[to[x]] = in[x];", 15),
         ("table", "out[x] = mix(in[to[x] % min(n, 1024)], in[to[x] / 7 % min(n, 1024)], in[x]);", 6),
-        ("chase", "int at = x;\nfor (int k = 0; k < 16; ++k) at = to[at];\nout[x] = in[at];", 200),
+        ("chase", "int at = x;\nfor (int k = 0; k < 16; ++k) at = to[at];\nout[x] = in[at];", 600),
         ("search", search, 120),
     ]:
         buffers = {"in": reads("float", N), "to": reads("int", N, between=(0, N)), "out": writes("float", N)}

@@ -50,7 +50,7 @@ def convolution(dice: Dice) -> Iterator[Program]:
             for (int k = 0; k < {taps}; ++k) sum += weights[k] * in[x + k];
             out[x] = sum;"""
         buffers = {"in": reads("float", N + taps), "weights": constants(taps), "out": writes("float", N)}
-        yield Program(f"1d-{taps}", buffers, [N], any_local(dice, 1), body, taps)
+        yield Program(f"1d-{taps}", buffers, [N], any_local(dice, 1), body, taps * 1.3)
     for kind, total, columns, rows in [
         ("float", "float", 11, 11),
         ("float", "float", 1, 31),

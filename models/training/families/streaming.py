@@ -63,7 +63,7 @@ def special(dice: Dice) -> Iterator[Program]:
         ("exp-loop", "float", "exp(-v * u) + 0.25f", 40, 20),
         ("trig", "float", "sin(v) * cos(v + u) + 1.25f", 4, 50),
         ("root-divide", "float", "sqrt(v + u) / (v + 0.5f) + 0.25f", 24, 12),
-        ("power", "float", "pow(v, u * 0.5f) + 0.125f", 2, 80),
+        ("power", "float", "pow(v, u * 0.5f) + 0.125f", 2, 260),
         ("sigmoid", "float", "tanh(v) + atan2(v, u)", 1, 50),
         ("native", "float", "native_exp(-v) + native_rsqrt(v + u) + native_sin(u)", 16, 25),
         ("double", "double", "exp(-v) + sqrt(v) * cos(u)", 6, 40),

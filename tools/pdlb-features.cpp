@@ -106,6 +106,9 @@ int main(int argc, char** argv) {
             describe_files(files, kernel, {dashes == end ? end : dashes + 1, end});
         }
         return 0;
+    } catch (const CLI::ExtrasError& error) {
+        std::cerr << "pdlb-features: " << error.what() << "\nBuild options go after --; see --help.\n";
+        return exit_wrong_call;
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : exit_wrong_call;
     } catch (const std::exception& error) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analysis/static_features.hpp"
+#include "analysis/work_model.hpp"
 #include "base/home.hpp"
 #include "job/program.hpp"
 #include "job/signature.hpp"
@@ -19,6 +20,7 @@ namespace pdlb::core {
 struct KernelAnalysis {
     KernelSignature signature;
     StaticFeatures features;
+    WorkModel work;  ///< See launch_work.hpp.
 };
 
 struct ProgramAnalysis {

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <locale>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "pdlb/error.hpp"
 
@@ -14,6 +16,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::array<std::string_view, 6> parameter_kind_names{"value", "global", "constant",
                                                                "local", "image",  "sampler"};
+constexpr std::array<std::string_view, 3> access_kind_names{"load", "store", "atomic"};
 
 template <class Enum>
 Enum enum_named(std::span<const std::string_view> names, const Json& name) {
@@ -41,6 +44,100 @@ Parameter read_parameter(const Json& json) {
             .may_write = json.at("may_write")};
 }
 
+/// As "multiply 4 7" or "global_id 0": the operation, its number if it has one, and its operands.
+std::string write_term(const Term& term) {
+    const TermOpTraits& traits = traits_of(term.op);
+    std::string text(traits.name);
+    if (traits.has_number) text += fmt::format(" {}", term.number);
+    for (std::size_t index = 0; index < traits.operands; ++index) text += fmt::format(" {}", term.operands.at(index));
+    return text;
+}
+
+Term read_term(const std::string& text) {
+    std::istringstream words(text);
+    words.imbue(std::locale::classic());
+    std::string name;
+    words >> name;
+    for (std::size_t op = 0; op < term_op_count; ++op) {
+        Term term{static_cast<TermOp>(op)};
+        const TermOpTraits& traits = traits_of(term.op);
+        if (traits.name != name) continue;
+        if (traits.has_number) words >> term.number;
+        for (std::size_t index = 0; index < traits.operands; ++index) words >> term.operands.at(index);
+        if (words) return term;
+    }
+    throw Error(fmt::format("an analysis holds the unknown term '{}'", text));
+}
+
+TermId read_term_id(const Json& json, const Terms& terms) {
+    const TermId id = json;
+    if (id >= terms.size()) throw Error(fmt::format("an analysis names term {}, which it lacks", id));
+    return id;
+}
+
+Json write_block(const WorkBlock& block) {
+    Json json{{"weight", block.weight}};
+    for (std::size_t cost = 0; cost < cost_names.size(); ++cost) {
+        if (block.costs.counts[cost] != 0) json[std::string(cost_names[cost])] = block.costs.counts[cost];
+    }
+    Json& accesses = json["accesses"] = Json::array();
+    for (const MemoryAccess& access : block.accesses) {
+        accesses.push_back({{"kind", access_kind_names.at(std::size_t(access.kind))},
+                            {"address", access.address},
+                            {"bytes", access.bytes},
+                            {"parameter", access.parameter ? Json(*access.parameter) : Json()}});
+    }
+    return json;
+}
+
+WorkBlock read_block(const Json& json, const Terms& terms) {
+    WorkBlock block{read_term_id(json.at("weight"), terms)};
+    for (std::size_t cost = 0; cost < cost_names.size(); ++cost) {
+        block.costs.counts[cost] = json.value(std::string(cost_names[cost]), 0.0);
+    }
+    for (const Json& access : json.at("accesses")) {
+        const Json& parameter = access.at("parameter");
+        block.accesses.push_back({enum_named<MemoryAccess::Kind>(access_kind_names, access.at("kind")),
+                                  read_term_id(access.at("address"), terms), access.at("bytes"),
+                                  parameter.is_null() ? std::nullopt : std::optional(parameter.get<std::size_t>())});
+    }
+    return block;
+}
+
+Json write_loop(const WorkLoop& loop) {
+    Json blocks = Json::array();
+    Json loops = Json::array();
+    for (const WorkBlock& block : loop.blocks) blocks.push_back(write_block(block));
+    for (const WorkLoop& inner : loop.loops) loops.push_back(write_loop(inner));
+    return {{"weight", loop.weight},
+            {"passes", loop.passes},
+            {"chained_ops", loop.chained_ops},
+            {"blocks", std::move(blocks)},
+            {"loops", std::move(loops)}};
+}
+
+WorkLoop read_loop(const Json& json, const Terms& terms, std::size_t depth) {
+    if (depth > variable::max_loop_depth) throw Error("an analysis nests its loops too deeply");
+    WorkLoop loop{read_term_id(json.at("weight"), terms), read_term_id(json.at("passes"), terms),
+                  json.at("chained_ops")};
+    for (const Json& block : json.at("blocks")) loop.blocks.push_back(read_block(block, terms));
+    for (const Json& inner : json.at("loops")) loop.loops.push_back(read_loop(inner, terms, depth + 1));
+    return loop;
+}
+
+Json write_work(const WorkModel& work) {
+    Json terms = Json::array();
+    for (TermId id = 0; id < work.terms.size(); ++id) terms.push_back(write_term(work.terms[id]));
+    return {{"local_bytes", work.local_bytes}, {"terms", std::move(terms)}, {"body", write_loop(work.body)}};
+}
+
+WorkModel read_work(const Json& json) {
+    WorkModel work{.local_bytes = json.at("local_bytes")};
+    for (const Json& term : json.at("terms")) work.terms.add(read_term(term));
+    if (work.terms.size() > 0) work.body = read_loop(json.at("body"), work.terms, 0);
+    return work;
+}
+
 Json write_kernel(const KernelAnalysis& kernel) {
     Json features;
     for (std::size_t index = 0; index < static_feature_names.size(); ++index) {
@@ -52,11 +149,12 @@ Json write_kernel(const KernelAnalysis& kernel) {
             {"parameters", parameters},
             {"alignment", kernel.signature.alignment},
             {"private_bytes", kernel.signature.private_bytes},
-            {"uses_double", kernel.signature.uses_double}};
+            {"uses_double", kernel.signature.uses_double},
+            {"work", write_work(kernel.work)}};
 }
 
 KernelAnalysis read_kernel(const std::string& name, const Json& json) {
-    KernelAnalysis kernel;
+    KernelAnalysis kernel{.work = read_work(json.at("work"))};
     for (std::size_t index = 0; index < static_feature_names.size(); ++index) {
         kernel.features.counts[index] = json.at("features").at(std::string(static_feature_names[index]));
     }

@@ -21,7 +21,9 @@ if(NOT (llvm_library AND clang_library AND opencl_headers AND EXISTS ${llvm_incl
 endif()
 
 pdlb_part(features
-    SOURCES analyze_program.cpp builtins.cpp call_graph.cpp compile.cpp memory_use.cpp simplify.cpp static_counts.cpp
+    SOURCES analyze_program.cpp block_recorder.cpp builtin_terms.cpp builtins.cpp call_graph.cpp compile.cpp
+            memory_use.cpp operation_costs.cpp recurrence_terms.cpp simplify.cpp static_counts.cpp term_builder.cpp
+            value_terms.cpp work_builder.cpp
     USES pdlb_analysis ${clang_library} ${llvm_library})
 target_include_directories(pdlb_features SYSTEM PRIVATE ${llvm_includes})
 # Under AddressSanitizer, LLVM's inline allocators would poison memory that its uninstrumented library then hands out.

@@ -9,6 +9,7 @@
 #include "features/memory_use.hpp"
 #include "features/simplify.hpp"
 #include "features/static_counts.hpp"
+#include "features/work_builder.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -72,6 +73,8 @@ ProgramAnalysis analyze_program(const ProgramSource& source) {
     forgive_double_literals(source, analysis.kernels);
     inline_calls(*program.module);
     for_each_kernel(describe_inlined);
+    optimize_like_a_driver(*program.module);
+    for_each_kernel([](llvm::Function& function, KernelAnalysis& kernel) { kernel.work = build_work_model(function); });
     return analysis;
 }
 

@@ -114,7 +114,8 @@ std::vector<std::string> clang_command(const ProgramSource& source, const char* 
         "-finclude-default-header", "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc",
         "-isystem", virtual_headers,
         "-D__OPENCL_VERSION__=300", "-D__IMAGE_SUPPORT__=1",
-        "-Dinline=",        // C99 would leave an inline function without a body.
+        "-fgnu89-inline",   // C99 would leave an inline function without a body.
+        "-fgnu-keywords",   // asm and typeof.
         "-Wno-everything",  // Also those that are errors by default, but not in drivers' older compilers.
         "-ferror-limit", "10", "-fno-caret-diagnostics"};
     // clang-format on

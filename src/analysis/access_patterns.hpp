@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/launch_work.hpp"
+#include "analysis/tally.hpp"
+
+namespace pdlb::core {
+
+/// Sets `loads`, `stores`, `contended_atomics` and `footprint_bytes`, from how each address moves at a typical
+/// work-item and pass.
+void describe_accesses(const LoopTally& body, const Terms& terms, const LaunchGrid& grid, TermEvaluator& evaluate,
+                       LaunchWork& work);
+
+}  // namespace pdlb::core

@@ -37,7 +37,10 @@ public:
         checks_.copy(from, from_offset, to, to_offset, size);
         add_saturating(profile_.filled, size);
     }
-    void swap(BufferIndex first, BufferIndex second) override { checks_.swap(first, second); }
+    void swap(BufferIndex first, BufferIndex second) override {
+        checks_.swap(first, second);
+        ++profile_.swaps;
+    }
     void read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) override {
         checks_.read(buffer, offset, out.size());
         ++profile_.waits;

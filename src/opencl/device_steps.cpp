@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "job/arguments.hpp"
+#include "opencl/commands.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -70,7 +70,7 @@ void DeviceSteps::record_kernel_times() {
 
 void DeviceSteps::fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) {
     checks_.write(buffer, offset, size);
-    transfers_.fill(*buffers_[buffer], offset, size, pattern);
+    enqueue_fill(transfers_.queue(), buffers_[buffer]->handle(), offset, size, pattern);
     limit_queue_depth();
 }
 

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "base/text.hpp"
-#include "job/arguments.hpp"
+#include "opencl/commands.hpp"
 #include "opencl/work_groups.hpp"
 
 namespace pdlb::core {
@@ -48,12 +48,6 @@ KernelSignature signature_from_driver(const cl::Kernel& kernel, const std::strin
         signature.parameters.push_back(parameter_from_driver(kernel, position));
     }
     return signature;
-}
-
-cl::NDRange as_range(const Extent& extent) {
-    const auto [x, y, z] = extent.sizes;
-    if (extent.dimensions == 0) return cl::NullRange;
-    return extent.dimensions == 1 ? cl::NDRange(x) : extent.dimensions == 2 ? cl::NDRange(x, y) : cl::NDRange(x, y, z);
 }
 
 std::string format_extent(const Extent& extent) {
@@ -127,19 +121,8 @@ void LaneKernel::check_limits(const Launch& launch, const Extent& local) const {
 bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch,
                          std::span<const std::shared_ptr<DeviceBuffer>> buffers, cl::Event* event) {
     const Extent local = work_group_for(launch);
-    for (cl_uint position = 0; position < launch.arguments.size(); ++position) {
-        const Argument& argument = launch.arguments[position];
-        if (const auto* buffer = std::get_if<BufferArgument>(&argument)) {
-            kernel_.setArg(position, buffers[buffer->buffer]->handle());
-        } else if (const auto* number = std::get_if<NumberArgument>(&argument)) {
-            const EncodedValue value = encode_argument(*number, signature_.parameters[position]);
-            kernel_.setArg(position, value.size, value.bytes.data());
-        } else if (const auto* value = std::get_if<BytesArgument>(&argument)) {
-            kernel_.setArg(position, value->bytes.size(), value->bytes.data());
-        } else {  // OpenCL has no empty local memory.
-            kernel_.setArg(position, cl::Local(std::max<std::size_t>(std::get<LocalArgument>(argument).bytes, 1)));
-        }
-    }
+    set_arguments(kernel_, launch, signature_,
+                  [&](BufferIndex buffer) -> const cl::Buffer& { return buffers[buffer]->handle(); });
     try {
         queue.enqueueNDRangeKernel(kernel_, as_range(launch.offset), as_range(launch.global), as_range(local), nullptr,
                                    event);

@@ -97,15 +97,6 @@ void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std
     }
 }
 
-void TransferQueue::fill(const DeviceBuffer& buffer, std::size_t offset, std::size_t size,
-                         std::span<const std::byte> pattern) {
-    if (size == 0) return;
-    // The C++ bindings take only patterns whose size is known when compiling.
-    const cl_int status = clEnqueueFillBuffer(queue_(), buffer.handle()(), pattern.data(), pattern.size(), offset, size,
-                                              0, nullptr, nullptr);
-    if (status != CL_SUCCESS) throw cl::Error(status, "clEnqueueFillBuffer");
-}
-
 cl::Event TransferQueue::mark() {
     cl::Event event;
     queue_.enqueueMarkerWithWaitList(nullptr, &event);

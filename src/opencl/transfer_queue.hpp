@@ -29,7 +29,6 @@ public:
     void upload(const Source& source, std::size_t size, const DeviceBuffer& buffer, std::size_t offset = 0);
     /// `out` is complete after the next `drain`, and must stay valid until that or `abandon`.
     void download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out);
-    void fill(const DeviceBuffer& buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern);
 
     /// An event for the end of all that is queued so far.
     cl::Event mark();

@@ -45,6 +45,13 @@ void DataStore::clear() {
     entries_.clear();
 }
 
+void DataStore::free_spares() {
+    const std::lock_guard lock(mutex_);
+    for (const Shelf& shelf : shelves_) {
+        if (shelf.device != nullptr) shelf.device->keep_spares_within(0);
+    }
+}
+
 DataStore::Entry& DataStore::entry_for(SharedData& data, std::size_t bytes) {
     const auto [position, is_new] = entries_.try_emplace(&data);
     Entry& entry = position->second;

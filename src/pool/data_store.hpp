@@ -26,6 +26,7 @@ public:
     void attach(std::size_t device, Device& opened);
     /// Lets go of everything on the devices.
     void clear();
+    void free_spares();
 
     /// Makes room for `jobs`, which are about to run and take `bytes`, until `release`.
     void reserve(std::size_t device, std::size_t bytes, std::span<const Attempt> jobs);

@@ -119,6 +119,10 @@ void Engine::wait_all() {
     state_->dispatcher.wait_all();
 }
 
+void Engine::free_spare_memory() {
+    state_->store->free_spares();
+}
+
 void Engine::retire() {
     state_->retire();
 }

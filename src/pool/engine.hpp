@@ -82,6 +82,8 @@ public:
     /// Cancels every job that has not started.
     void cancel_all();
     void wait_all();
+    /// Frees the device memory that is kept only for later jobs to reuse.
+    void free_spare_memory();
     /// Waits for all jobs and saves what was learned. The process may then exit without waiting for the devices to
     /// close, or to finish opening. Nothing may be submitted afterwards.
     void retire();

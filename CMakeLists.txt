@@ -24,6 +24,10 @@ foreach(part base job analysis features schedule simulate predict opencl pool fo
     endif()
 endforeach()
 
+if(PDLB_BUILD_BENCHMARKS)
+    add_subdirectory(benchmarks)
+endif()
+
 if(PDLB_BUILD_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -1,0 +1,17 @@
+pdlb_part(compare
+    SOURCES compare/comparison.cpp compare/comparison_report.cpp compare/engine_contender.cpp compare/host_pool.cpp
+            compare/plain_contenders.cpp compare/plain_device.cpp
+    USES pdlb_pool pdlb_jobfile nlohmann_json::nlohmann_json)
+target_include_directories(pdlb_compare PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+pdlb_embed(pdlb_compare standard_pools ${CMAKE_CURRENT_SOURCE_DIR}/pools large.json small.json tiny.json)
+
+pkg_search_module(starpu QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
+if(starpu_FOUND)
+    target_sources(pdlb_compare PRIVATE compare/starpu_contender.cpp)
+    target_link_libraries(pdlb_compare PRIVATE PkgConfig::starpu)
+else()
+    message(STATUS "Leaving the contender starpu out of pdlb-bench: it needs StarPU (libstarpu-dev)")
+endif()
+target_compile_definitions(pdlb_compare PRIVATE PDLB_HAS_STARPU=$<IF:$<BOOL:${starpu_FOUND}>,true,false>)
+
+pdlb_command(bench USES pdlb_compare)

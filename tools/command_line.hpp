@@ -1,0 +1,26 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <functional>
+
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+
+/// Parses the arguments, runs `command` and returns the exit status: 2 for a wrong call or input, 1 for other errors.
+inline int run_command(CLI::App& app, int argc, char** argv, const std::function<int()>& command) {
+    app.set_version_flag("--version", app.get_name() + " " + PDLB_VERSION);
+    try {
+        app.parse(argc, argv);
+        return command();
+    } catch (const CLI::ParseError& error) {
+        return app.exit(error) == 0 ? 0 : 2;
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "{}: {}\n", app.get_name(), error.what());
+        return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
+    }
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,33 @@
+#include "base/files.hpp"
+#include "command_line.hpp"
+#include "compare/comparison_report.hpp"
+
+int main(int argc, char** argv) {
+    using namespace pdlb::core;
+    CLI::App app("Runs one pool under pdlb's policies and its peers, side by side, and checks the results.",
+                 "pdlb-bench");
+    ComparisonOptions options;
+    std::string json;
+    std::string svg;
+    app.add_option("--pool", options.pool, "large, small, tiny or a job file")->capture_default_str();
+    app.add_option("--contenders", options.contenders, "Policies, plain-loop, paper, starpu (default: all)")
+        ->delimiter(',');
+    app.add_option("--repeats", options.repeats, "Timed runs of each, after one to warm up")
+        ->check(CLI::Range(1, 1000))
+        ->capture_default_str();
+    app.add_option("--slow", options.slow_s, "Seconds; a contender that takes longer runs only once")
+        ->capture_default_str();
+    app.add_option("--model", options.engine.model, "A model from pdlb-train, for the policies");
+    app.add_flag("!--no-history", options.engine.learn, "Predict from the model alone");
+    app.add_flag("!--no-floor", options.measures_floor, "Don't measure the floor set by the link and the kernels");
+    app.add_option("--json", json, "Write the figures, and when each job of the median runs ran");
+    app.add_option("--svg", svg, "Draw the comparison");
+
+    return run_command(app, argc, argv, [&] {
+        const Comparison comparison = compare(options);
+        fmt::print("{}", comparison_table(comparison));
+        if (!json.empty()) write_file_atomically(json, comparison_json(comparison));
+        if (!svg.empty()) write_file_atomically(svg, comparison_svg(comparison));
+        return 0;
+    });
+}

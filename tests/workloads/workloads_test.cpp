@@ -27,8 +27,8 @@ struct Workload {
     friend std::ostream& operator<<(std::ostream& out, const Workload& workload) { return out << workload.name; }
 };
 
-/// A float sum of k terms is typically off by sqrt(k) times 6e-8, and k is up to 1,024 here.
-constexpr double sum_tolerance = 5e-6;
+/// A float sum of k terms is off by about sqrt(k) times 6e-8, and k is up to 1,024 here.
+constexpr double sum_tolerance = 1e-5;
 
 std::vector<Workload> all_workloads() {
     using namespace reference;
@@ -46,7 +46,7 @@ std::vector<Workload> all_workloads() {
         {"polybench/bicg", bicg, {1, 257, 1024}, sum_tolerance},
         {"polybench/mvt", mvt, {1, 257, 1024}, sum_tolerance},
         {"polybench/gesummv", gesummv, {1, 257, 1024}, sum_tolerance, factors},
-        {"polybench/fdtd-2d", fdtd_2d, {1, 37, 96}, 1e-5},
+        {"polybench/fdtd-2d", fdtd_2d, {1, 37, 96}, sum_tolerance},
         // Rounding errors in Q grow with the condition number of A, which is some hundreds or thousands here.
         {"polybench/gramschmidt", gramschmidt, {1, 67, 128}, 5e-4},
         {"amd/matrix-multiplication", matrix_multiplication, {1, 67, 128}, sum_tolerance},

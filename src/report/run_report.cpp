@@ -1,0 +1,70 @@
+#include "report/run_report.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace pdlb::core {
+namespace {
+
+double union_length(std::vector<std::pair<double, double>>& intervals) {
+    std::ranges::sort(intervals);
+    double length = 0;
+    double covered = -HUGE_VAL;
+    for (const auto& [start, end] : intervals) {
+        length += std::max(0.0, end - std::max(start, covered));
+        covered = std::max(covered, end);
+    }
+    return length;
+}
+
+void append_values(const NamedArray& array, std::span<const std::size_t> shape, std::size_t& position,
+                   std::string& text) {
+    if (shape.empty()) {
+        const std::byte* scalar = &array.bytes[array.layout.offset_of(position++)];
+        const char* quote = std::isfinite(decode_scalar(array.layout.type.scalar, scalar)) ? "" : "\"";
+        text.append(quote).append(format_scalar(array.layout.type.scalar, scalar)).append(quote);
+        return;
+    }
+    text += '[';
+    for (std::size_t index = 0; index < shape[0]; ++index) {
+        if (index > 0) text += ", ";
+        append_values(array, shape.subspan(1), position, text);
+    }
+    text += ']';
+}
+
+}  // namespace
+
+RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size()) {
+    std::vector<std::vector<std::pair<double, double>>> intervals(devices.size());
+    std::size_t finished = 0;
+    for (const JobReport& job : report.jobs) {
+        if (!job.has_times()) continue;
+        const Outcome& outcome = job.outcome;
+        intervals[*outcome.device].emplace_back(outcome.start_s, outcome.end_s);
+        ++devices[*outcome.device].jobs;
+        devices[*outcome.device].stolen += outcome.stolen ? 1 : 0;
+        finished += outcome.status == Status::done || outcome.status == Status::planned ? 1 : 0;
+        makespan_s = std::max(makespan_s, outcome.end_s);
+    }
+    if (makespan_s <= 0) return;
+    for (std::size_t device = 0; device < devices.size(); ++device)
+        devices[device].busy_s = union_length(intervals[device]);
+    throughput_jobs_per_s = double(finished) / makespan_s;
+    utilization = std::ranges::min(devices, {}, &Device::busy_s).busy_s / makespan_s;
+}
+
+std::string_view basis_name(Estimate::Basis basis) {
+    constexpr std::array<std::string_view, 4> names{"coarse", "model", "calibrated", "history"};
+    return names.at(std::size_t(basis));
+}
+
+std::string format_values(const NamedArray& array) {
+    std::string text;
+    std::size_t position = 0;
+    append_values(array, array.layout.scalar_shape(), position, text);
+    return text;
+}
+
+}  // namespace pdlb::core

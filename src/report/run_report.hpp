@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/array.hpp"
+#include "formats/value.hpp"
+#include "job/device_info.hpp"
+#include "job/outcome.hpp"
+
+namespace pdlb::core {
+
+struct JobReport {
+    std::string name;
+    std::vector<NamedValue> params;
+    /// Its device and predictions are by position in `RunReport::devices`. Its times count from the first submission.
+    Outcome outcome;
+    std::vector<NamedArray> values;
+    unsigned attempts = 0;  ///< How often it was started in this run.
+
+    /// Whether it has a start and an end in this run, real or planned.
+    bool has_times() const { return outcome.device && outcome.status != Status::resumed; }
+    bool went_wrong() const { return outcome.status == Status::failed || outcome.status == Status::timeout; }
+};
+
+struct RunReport {
+    std::string policy;
+    bool dry_run = false;
+    std::vector<DeviceInfo> devices;
+    std::vector<JobReport> jobs;
+    double process_s = 0;   ///< The whole command's time.
+    unsigned restarts = 0;  ///< Of the process that runs the pool.
+};
+
+/// What follows from a run's jobs.
+struct RunFigures {
+    struct Device {
+        double busy_s = 0;  ///< The union of its lanes.
+        std::size_t jobs = 0;
+        std::size_t stolen = 0;
+    };
+
+    explicit RunFigures(const RunReport& report);
+
+    double makespan_s = 0;
+    double throughput_jobs_per_s = 0;  ///< Of the jobs done, or planned, in this run.
+    double utilization = 0;            ///< The least busy device's busy time over the makespan.
+    std::vector<Device> devices;
+};
+
+std::string_view basis_name(Estimate::Basis basis);
+
+/// The values as nested lists. Those that are not finite, which JSON lacks, are "nan", "inf" and "-inf".
+std::string format_values(const NamedArray& array);
+
+}  // namespace pdlb::core

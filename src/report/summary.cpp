@@ -1,0 +1,170 @@
+#include "report/summary.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::size_t max_listed_jobs = 20;
+constexpr std::size_t max_shown_value_bytes = 100;
+constexpr std::size_t max_shown_error_lines = 40;
+
+using Row = std::vector<std::string>;
+
+std::size_t letters_in(const std::string& text) {
+    return std::size_t(std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
+}
+
+std::string format_table(const std::vector<Row>& rows) {
+    std::vector<std::size_t> widths;
+    for (const Row& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (std::size_t column = 0; column + 1 < row.size(); ++column) {
+            widths[column] = std::max(widths[column], letters_in(row[column]));
+        }
+    }
+    std::string text;
+    for (const Row& row : rows) {
+        for (std::size_t column = 0; column + 1 < row.size(); ++column) {
+            text.append(row[column]).append(widths[column] - letters_in(row[column]) + 2, ' ');
+        }
+        text.append(row.back()).push_back('\n');
+    }
+    return text;
+}
+
+std::string format_device_shares(const RunReport& report, const RunFigures& figures) {
+    if (figures.makespan_s <= 0) return "";
+    std::vector<Row> rows{{"device", "jobs", "stolen", "busy", "load", "name"}};
+    for (std::size_t index = 0; index < report.devices.size(); ++index) {
+        const RunFigures::Device& share = figures.devices[index];
+        rows.push_back({report.devices[index].id, std::to_string(share.jobs), std::to_string(share.stolen),
+                        format_seconds(share.busy_s), fmt::format("{:.0f}%", 100 * share.busy_s / figures.makespan_s),
+                        report.devices[index].name});
+    }
+    return format_table(rows) + '\n';
+}
+
+std::string format_plan(const RunReport& report) {
+    std::vector<Row> rows{{"job"}};
+    for (const DeviceInfo& device : report.devices) rows[0].push_back("time on " + device.id);
+    rows[0].insert(rows[0].end(), {"runs on", "start", "end"});
+    for (const JobReport& job : report.jobs) {
+        const Outcome& outcome = job.outcome;
+        if (outcome.status != Status::planned || !outcome.device) continue;
+        Row& row = rows.emplace_back(Row{job.name});
+        for (const auto& estimate : outcome.predicted) {
+            row.push_back(estimate
+                              ? fmt::format("{} ({})", format_seconds(estimate->total_s()), basis_name(estimate->basis))
+                              : "-");
+        }
+        row.resize(1 + report.devices.size(), "-");
+        row.insert(row.end(), {report.devices[*outcome.device].id, format_seconds(outcome.start_s),
+                               format_seconds(outcome.end_s)});
+    }
+    return rows.size() > 1 ? format_table(rows) + '\n' : "";
+}
+
+std::string format_listed(std::vector<Row> rows, std::size_t total) {
+    if (total == 0) return "";
+    if (total > rows.size() - 1)
+        rows.push_back({fmt::format("and {} more: --report has them all", total - rows.size() + 1)});
+    return format_table(rows) + '\n';
+}
+
+std::string format_reported_values(const RunReport& report) {
+    std::vector<Row> rows{{"job", "buffer", "values"}};
+    std::size_t total = 0;
+    for (const JobReport& job : report.jobs) {
+        for (const NamedArray& array : job.values) {
+            if (++total > max_listed_jobs) continue;
+            std::string values = format_values(array);
+            if (values.size() > max_shown_value_bytes)
+                values = values.substr(0, values.rfind(' ', max_shown_value_bytes)) + " ...";
+            rows.push_back({job.name, array.name, values});
+        }
+    }
+    return format_listed(std::move(rows), total);
+}
+
+/// The first line of an error, and the first of a compiler's errors if that follows.
+std::string gist_of(const std::string& error) {
+    const std::size_t first_end = error.find('\n');
+    const std::size_t found = error.find("error", first_end);
+    if (found == std::string::npos) return error.substr(0, first_end);
+    const std::size_t start = error.find_first_not_of(' ', error.rfind('\n', found) + 1);
+    return error.substr(0, first_end) + " " + error.substr(start, error.find('\n', start) - start);
+}
+
+std::string format_failures(const RunReport& report) {
+    std::vector<Row> rows{{"job", "status", "why"}};
+    std::size_t total = 0;
+    for (const bool skipped : {false, true}) {
+        for (const JobReport& job : report.jobs) {
+            if (skipped ? job.outcome.status != Status::skipped : !job.went_wrong()) continue;
+            if (++total > max_listed_jobs) continue;
+            rows.push_back({job.name, std::string(to_string(job.outcome.status)), gist_of(job.outcome.error)});
+        }
+    }
+    return format_listed(std::move(rows), total);
+}
+
+std::string format_totals(const RunReport& report, const RunFigures& figures) {
+    std::map<Status, std::size_t> counts;
+    for (const JobReport& job : report.jobs) ++counts[job.outcome.status];
+    std::vector<std::string> parts;
+    parts.reserve(counts.size());
+    for (const auto& [status, count] : counts) parts.push_back(fmt::format("{} {}", count, to_string(status)));
+    std::string text = fmt::format("{} job{}{}{}.", report.jobs.size(), report.jobs.size() == 1 ? "" : "s",
+                                   parts.empty() ? "" : ": ", join(parts));
+    if (figures.makespan_s <= 0) return text + '\n';
+    text += fmt::format(" {} {} with policy {}", report.dry_run ? "Predicted makespan" : "Makespan",
+                        format_seconds(figures.makespan_s), report.policy);
+    return text + (report.dry_run ? ".\n" : fmt::format("; {} in all.\n", format_seconds(report.process_s)));
+}
+
+}  // namespace
+
+std::string format_summary(const RunReport& report) {
+    const RunFigures figures(report);
+    return printable(format_plan(report) + format_reported_values(report) + format_device_shares(report, figures) +
+                     format_failures(report) + format_totals(report, figures));
+}
+
+std::string format_failure(const JobReport& job) {
+    std::string text =
+        fmt::format("job '{}' {}: ", job.name, job.outcome.status == Status::timeout ? "timed out" : "failed");
+    std::string_view rest = job.outcome.error;
+    for (std::size_t lines = 0; !rest.empty() && lines < max_shown_error_lines; ++lines) {
+        const std::string_view line = rest.substr(0, rest.find('\n'));
+        text.append(lines > 0 ? "\n    " : "").append(line);
+        rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    }
+    return printable(text + (rest.empty() ? "\n" : "\n    (--report has the rest)\n"));
+}
+
+std::string format_device_list(const std::vector<DeviceInfo>& devices) {
+    std::vector<Row> rows{{"id", "units", "memory", "largest buffer", "double", "lanes", "name"}};
+    for (const DeviceInfo& device : devices) {
+        rows.push_back({device.id, std::to_string(device.compute_units), format_bytes(device.memory_bytes),
+                        format_bytes(device.max_buffer_bytes), device.has_double ? "yes" : "no",
+                        std::to_string(device.lanes),
+                        fmt::format("{} ({}, {})", device.name, device.platform, device.driver)});
+    }
+    return printable(format_table(rows));
+}
+
+std::string printable(std::string_view text) {
+    std::string safe(text);
+    std::erase(safe, '\r');
+    std::ranges::replace_if(
+        safe, [](unsigned char byte) { return (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F; }, '?');
+    return safe;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,11 @@
+# The supervisor's side, which never touches OpenCL.
+pdlb_part(supervise
+    SOURCES channel.cpp fingerprint.cpp job_table.cpp journal.cpp messages.cpp referee.cpp resume.cpp run_command.cpp
+            stop_signals.cpp supervisor.cpp verdicts.cpp worker_process.cpp
+    USES pdlb_jobfile pdlb_report)
+
+if(TARGET pdlb_pool)
+    # The child's side.
+    pdlb_part(worker SOURCES worker.cpp USES pdlb_supervise pdlb_pool)
+    pdlb_command(run USES pdlb_worker)
+endif()

@@ -1,0 +1,165 @@
+#include "supervise/journal.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <unordered_map>
+
+#include "supervise/wire.hpp"
+
+namespace pdlb::core {
+
+// These bytes are stored: any change to them needs a new `journal_tag`.
+template <class Wire>
+void wire_fields(Wire& wire, JournalRecord& it) {
+    wire(it.recipe, it.identity, it.device, it.inputs, it.outputs, it.values);
+}
+
+namespace {
+
+constexpr std::string_view journal_tag = "pdlb1 ";
+constexpr std::string_view hex_digits = "0123456789abcdef";
+constexpr std::size_t checksum_digits = 16;
+
+std::string line_checksum(std::string_view body) {
+    return digest_of(body).hex().substr(0, checksum_digits);
+}
+
+/// "RECORD NAME", if the line is sound.
+std::optional<std::string_view> body_of(std::string_view line) {
+    constexpr std::size_t start = journal_tag.size() + checksum_digits + 1;
+    if (!line.starts_with(journal_tag) || line.size() < start) return std::nullopt;
+    const bool sound = line.substr(journal_tag.size(), checksum_digits) == line_checksum(line.substr(start));
+    return sound ? std::optional(line.substr(start)) : std::nullopt;
+}
+
+JournalRecord decode_record(std::string_view body) {
+    std::string bytes(body.substr(0, body.find(' ')).size() / 2, '\0');
+    for (std::size_t at = 0; at < bytes.size(); ++at) {
+        bytes[at] = char(hex_digits.find(body[2 * at]) * 16 + hex_digits.find(body[2 * at + 1]));
+    }
+    JournalRecord record;
+    WireReader{bytes}(record);
+    return record;
+}
+
+}  // namespace
+
+JournalRecords read_journal(const std::filesystem::path& path, const Warn& warn) {
+    JournalRecords records;
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) return records;
+    std::ifstream stream(path, std::ios::binary);
+    if (!stream) warn(fmt::format("cannot read {}, so every job runs", path.string()));
+    std::size_t unreadable = 0;
+    for (std::string line; std::getline(stream, line);) {
+        if (const auto body = body_of(line)) {
+            JournalRecord record = decode_record(*body);
+            records[record.recipe].push_back(std::move(record));
+        } else if (!line.empty()) {
+            ++unreadable;
+        }
+    }
+    if (unreadable > 0) {
+        warn(fmt::format("{} of the lines in {} are damaged or from another release, and are passed over", unreadable,
+                         path.string()));
+    }
+    return records;
+}
+
+Journal::Journal(std::filesystem::path path, Warn warn, const std::function<bool()>& wait)
+    : path_(std::move(path)), warn_(std::move(warn)) {
+    try {
+        std::error_code ignored;  // Opening the file reports it.
+        std::filesystem::create_directories(path_.parent_path(), ignored);
+        if (!lock(wait)) return;
+        if (file_->size() > compacted_above_bytes) {
+            compact();
+            if (!lock(wait)) return;
+        }
+        std::byte last{'\n'};
+        if (file_->size() > 0) file_->read_at(file_->size() - 1, {&last, 1});
+        if (last != std::byte{'\n'}) pending_ = "\n";  // Closes a torn line.
+    } catch (const Error& error) {
+        abandon(error.what());
+    }
+}
+
+Journal::~Journal() {
+    flush();
+    struct stat status {};
+    const bool is_empty =
+        file_ && fstat(file_->descriptor(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
+    if (is_empty) unlink(path_.c_str());
+}
+
+bool Journal::lock(const std::function<bool()>& wait) {
+    for (;;) {
+        file_.emplace(path_, O_RDWR | O_CREAT | O_APPEND);
+        // A file system with no locks fails otherwise, and appends are safe enough without one.
+        if (flock(file_->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+            file_.reset();
+            if (!wait()) return false;
+            continue;
+        }
+        struct stat status {};
+        if (fstat(file_->descriptor(), &status) != 0 || status.st_nlink > 0) return true;
+        // The last holder replaced or removed the file just after we opened it.
+    }
+}
+
+void Journal::compact() {
+    const auto for_each_line = [&](const auto& visit) {
+        std::ifstream stream(path_, std::ios::binary);
+        std::size_t number = 0;
+        for (std::string line; std::getline(stream, line); ++number) {
+            if (const auto body = body_of(line)) visit(std::string(body->substr(body->find(' ') + 1)), number, line);
+        }
+        if (!stream.eof()) throw Error("cannot read " + path_.string());
+    };
+    std::unordered_map<std::string, std::size_t> last_lines;
+    for_each_line([&](const std::string& name, std::size_t number, const std::string&) { last_lines[name] = number; });
+    AtomicFile compacted(path_);
+    for_each_line([&](const std::string& name, std::size_t number, const std::string& line) {
+        if (last_lines[name] == number) compacted.file().write(line + '\n');
+    });
+    compacted.file().sync();
+    compacted.commit();
+}
+
+void Journal::abandon(const std::string& reason) {
+    file_.reset();
+    warn_(reason + "; the run goes on, but --resume will not know of the jobs done from here on");
+}
+
+void Journal::add(const JournalRecord& record, std::string name) {
+    if (!file_) return;
+    std::string bytes;
+    WireWriter{bytes}(record);
+    std::string body;
+    body.reserve(2 * bytes.size() + 1 + name.size());
+    for (const unsigned char byte : bytes) {
+        body += hex_digits[byte >> 4U];
+        body += hex_digits[byte & 15U];
+    }
+    std::ranges::replace(name, '\n', ' ');
+    body.append(" ").append(name);
+    pending_.append(journal_tag).append(line_checksum(body)).append(" ").append(body).append("\n");
+}
+
+void Journal::flush() {
+    try {
+        if (file_) file_->write(pending_);
+    } catch (const Error& error) {
+        abandon(error.what());
+    }
+    pending_.clear();
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/warn.hpp"
+#include "supervise/fingerprint.hpp"
+
+namespace pdlb::core {
+
+/// A job that was done.
+struct JournalRecord {
+    Digest recipe;
+    Digest identity;  ///< Of its recipe, its inputs' contents and the identities of the jobs that it needs.
+    std::string device;
+    std::vector<Fingerprint> inputs;
+    std::vector<Fingerprint> outputs;
+    std::vector<std::vector<std::byte>> values;
+};
+
+/// By recipe, oldest first.
+using JournalRecords = std::map<Digest, std::vector<JournalRecord>>;
+
+/// What the journal at `path` holds; nothing if there is none.
+JournalRecords read_journal(const std::filesystem::path& path, const Warn& warn);
+
+/// A file of lines, one for each job done: "pdlb1 CHECKSUM RECORD NAME". Lines are only added, so a run can never undo
+/// an earlier one's progress, and a damaged or torn line costs only its own job. Whatever goes wrong with the file is
+/// one warning, after which nothing is recorded.
+class Journal {
+public:
+    /// Past this size, opening a journal keeps only the last line of each name.
+    static constexpr std::uint64_t compacted_above_bytes = std::uint64_t{64} << 20U;
+
+    /// While another run has the journal, it calls `wait`, which returns false to give up.
+    Journal(std::filesystem::path path, Warn warn, const std::function<bool()>& wait);
+    Journal(const Journal&) = delete;
+    Journal& operator=(const Journal&) = delete;
+    ~Journal();
+
+    void add(const JournalRecord& record, std::string name);
+    /// After this, the records survive the death of this process.
+    void flush();
+
+private:
+    bool lock(const std::function<bool()>& wait);
+    void compact();
+    void abandon(const std::string& reason);
+
+    std::filesystem::path path_;
+    Warn warn_;
+    std::optional<File> file_;
+    std::string pending_;
+};
+
+}  // namespace pdlb::core

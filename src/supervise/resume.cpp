@@ -1,0 +1,94 @@
+#include "supervise/resume.hpp"
+
+#include <algorithm>
+
+namespace pdlb::core {
+
+bool JobIdentities::knows_needs_of(JobIndex job) const {
+    return std::ranges::all_of(entries_[job].needs, [&](JobIndex need) { return identities_[need].has_value(); });
+}
+
+std::optional<Digest> JobIdentities::work_out(JobIndex job, const Digest& recipe,
+                                              const std::vector<Fingerprint>& inputs) const {
+    if (!knows_needs_of(job)) return std::nullopt;
+    Hasher hasher;
+    hasher.add(recipe);
+    for (const Fingerprint& input : inputs) hasher.add(input.contents);
+    for (const JobEntry::From from : entries_[job].from) hasher.add(*identities_[from.job]);
+    Digest sum;  // The order of jobs in the file must not matter.
+    for (const JobIndex need : entries_[job].needs)
+        sum = {sum.high + identities_[need]->high, sum.low + identities_[need]->low};
+    return hasher.add(sum).digest();
+}
+
+std::optional<JournalRecord> JobIdentities::record(JobIndex job, const JobRecord& record, const JobReport& report,
+                                                   const std::string& device) {
+    identities_[job] = record.complete ? work_out(job, record.recipe, record.inputs) : std::nullopt;
+    if (!identities_[job]) return std::nullopt;
+    JournalRecord stored{record.recipe, *identities_[job], device, record.inputs, record.outputs};
+    for (const NamedArray& array : report.values) stored.values.push_back(array.bytes);
+    return stored;
+}
+
+ResumeSearch::ResumeSearch(const JobFile& file, JournalRecords records, JobIdentities& identities)
+    : file_(file), records_(std::move(records)), identities_(identities), maker_(file) {}
+
+std::optional<PreparedJob> ResumeSearch::prepare(JobIndex job) {
+    std::vector<Product> upstream;
+    for (const auto [maker, product] : file_.entries[job].from) upstream.push_back(products_.at(maker)[product]);
+    try {
+        PreparedJob prepared = maker_.make(file_.entries[job], upstream);
+        if (!prepared.products.empty()) products_[job] = prepared.products;
+        return prepared;
+    } catch (const Error&) {
+        return std::nullopt;  // The run reports it.
+    }
+}
+
+bool ResumeSearch::is_unchanged(const std::string& path, const Fingerprint& earlier) {
+    const auto known = restamped_.find(path);
+    const auto now = known != restamped_.end() ? known->second : fingerprint_of(path, &earlier);
+    if (!now || now->stamp != earlier.stamp) restamped_[path] = now;
+    return now && now->contents == earlier.contents;
+}
+
+std::optional<ResumeSearch::Found> ResumeSearch::find(JobIndex job) {
+    if (records_.empty() || !identities_.knows_needs_of(job)) return std::nullopt;
+    std::optional<PreparedJob> prepared = prepare(job);
+    const auto known = prepared ? records_.find(prepared->recipe) : records_.end();
+    if (known == records_.end()) return std::nullopt;
+
+    std::vector<std::string> inputs;
+    for (const InputFile& input : prepared->inputs) inputs.push_back(input.path);
+    const auto unchanged = [this](const std::string& path, const Fingerprint& earlier) {
+        return is_unchanged(path, earlier);
+    };
+    std::vector<JournalRecord>& candidates = known->second;
+    for (auto record = candidates.rbegin(); record != candidates.rend(); ++record) {
+        if (identities_.work_out(job, record->recipe, record->inputs) != record->identity) continue;
+        if (!std::ranges::equal(inputs, record->inputs, unchanged)) continue;
+        // Even if it must run again for its outputs, it is the same job, and those that need it are still done.
+        identities_.set(job, record->identity);
+        if (!std::ranges::equal(prepared->saves, record->outputs, unchanged)) continue;
+
+        Found found{{.job = job, .params = std::move(prepared->params)}, record->device};
+        found.result.products = products_without_data(std::move(prepared->products), true);
+        if (prepared->reported) found.result.values = std::move(*prepared->reported);
+        for (std::size_t index = 0; index < record->values.size(); ++index) {
+            found.result.values.at(index).bytes = std::move(record->values[index]);
+        }
+        candidates.erase(std::next(record).base());  // Of several equal jobs, only as many are done as were recorded.
+        return found;
+    }
+    return std::nullopt;
+}
+
+std::vector<Product> products_without_data(std::vector<Product> products, bool saved) {
+    for (Product& product : products) {
+        product.data.reset();
+        if (!saved || product.layout.size() == 0) product.saved_path.clear();
+    }
+    return products;
+}
+
+}  // namespace pdlb::core

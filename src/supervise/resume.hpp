@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "jobfile/job_maker.hpp"
+#include "report/run_report.hpp"
+#include "supervise/journal.hpp"
+#include "supervise/messages.hpp"
+
+namespace pdlb::core {
+
+/// Knows jobs by what their results follow from, so that an edit to one changes it and all that need it.
+class JobIdentities {
+public:
+    explicit JobIdentities(const std::vector<JobEntry>& entries) : entries_(entries), identities_(entries.size()) {}
+
+    /// None while a job that it needs is unknown.
+    std::optional<Digest> work_out(JobIndex job, const Digest& recipe, const std::vector<Fingerprint>& inputs) const;
+    bool knows_needs_of(JobIndex job) const;
+    void set(JobIndex job, std::optional<Digest> identity) { identities_[job] = identity; }
+
+    /// Notes a job that was done just now. None if it cannot be resumed.
+    std::optional<JournalRecord> record(JobIndex job, const JobRecord& record, const JobReport& report,
+                                        const std::string& device);
+
+private:
+    const std::vector<JobEntry>& entries_;
+    std::vector<std::optional<Digest>> identities_;
+};
+
+/// Finds which jobs a journal shows to be done, with their outputs still in place. It reads only the files of jobs
+/// that the journal knows, and only those whose stamps have moved.
+class ResumeSearch {
+public:
+    struct Found {
+        JobEnd result;
+        std::string device;
+    };
+
+    ResumeSearch(const JobFile& file, JournalRecords records, JobIdentities& identities);
+
+    /// Ask for each job in turn.
+    std::optional<Found> find(JobIndex job);
+
+private:
+    std::optional<PreparedJob> prepare(JobIndex job);
+    /// Whether the file holds what it did.
+    bool is_unchanged(const std::string& path, const Fingerprint& earlier);
+
+    const JobFile& file_;
+    JournalRecords records_;
+    JobIdentities& identities_;
+    JobMaker maker_;
+    std::unordered_map<JobIndex, std::vector<Product>> products_;
+    std::unordered_map<std::string, std::optional<Fingerprint>> restamped_;
+};
+
+/// Leaves only what a supervisor may know of products: no data, and a path only if they can be read back from it.
+std::vector<Product> products_without_data(std::vector<Product> products, bool saved);
+
+}  // namespace pdlb::core

@@ -1,0 +1,55 @@
+#include "supervise/verdicts.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "base/text.hpp"
+
+namespace pdlb::core {
+namespace {
+
+std::string_view likely_cause(int signal) {
+    switch (signal) {
+        case SIGKILL:
+            return "the machine most likely ran out of memory: make the job smaller";
+        case SIGFPE:
+            return "a kernel most likely divides an integer by zero";
+        case SIGILL:
+        case SIGTRAP:
+            return "a kernel most likely does something undefined, such as using a null pointer or not returning a "
+                   "value";
+        case SIGABRT:
+            return "the driver gave up, and may have printed why";
+        default:
+            return "a kernel most likely reads or writes outside a buffer, or its private arrays overflow the stack: "
+                   "check its indices against the buffers' shapes and the global size";
+    }
+}
+
+}  // namespace
+
+std::string describe_exit(WorkerExit exit) {
+    if (exit.signal == 0) return fmt::format("exit status {}", exit.status);
+    return fmt::format("signal {}, {}", exit.signal, strsignal(exit.signal));
+}
+
+std::string describe_crash(WorkerExit exit, const std::string& device) {
+    return fmt::format("it crashed on {}, running alone ({}): {}", device, describe_exit(exit),
+                       likely_cause(exit.signal));
+}
+
+std::string describe_lost_device(const std::string& device, const std::string& error) {
+    return fmt::format("it crashed {}, running alone: a kernel most likely reads or writes outside a buffer\n{}",
+                       device, error);
+}
+
+std::string describe_timeout(double timeout_s, const std::string& device) {
+    return fmt::format(
+        "it was stopped after more than its timeout of {}, alone on {}: look for a loop that never "
+        "ends, or raise the timeout",
+        format_seconds(timeout_s), device);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,298 @@
+#include "supervise/worker.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/clock.hpp"
+#include "base/text.hpp"
+#include "formats/array_file.hpp"
+#include "jobfile/job_maker.hpp"
+#include "pool/engine.hpp"
+#include "supervise/channel.hpp"
+#include "supervise/referee.hpp"
+#include "supervise/resume.hpp"
+
+namespace pdlb::core {
+namespace {
+
+/// Nothing is left to save by now, and a driver's own farewell can take longer than a short run.
+[[noreturn]] void leave(int status) {
+    std::fflush(stdout);
+    _exit(status);
+}
+
+/// The way to the supervisor, for any thread.
+class Uplink {
+public:
+    void send(const WorkerMessage& message) {
+        const std::lock_guard lock(mutex_);
+        channel_.queue(message);
+        if (!channel_.flush()) leave(1);
+    }
+
+    /// For one thread. None once the supervisor has no more to say.
+    std::optional<SupervisorMessage> receive() {
+        std::optional<SupervisorMessage> message;
+        while (!(message = channel_.next<SupervisorMessage>()) && channel_.receive()) {
+        }
+        return message;
+    }
+
+private:
+    std::mutex mutex_;
+    Channel channel_{Descriptor(worker_descriptor)};
+};
+
+/// Each input is read for its fingerprint once, after the first job that uses it, however many do.
+class InputFingerprints {
+public:
+    /// None if the file is no longer what the job was made from.
+    std::optional<Fingerprint> of(const InputFile& input) {
+        std::unique_lock table_lock(mutex_);
+        Entry& entry = entries_[input.path];
+        table_lock.unlock();
+        const std::lock_guard lock(entry.mutex);
+        if (!entry.known || entry.known->stamp != input.stamp) entry.known = fingerprint_of(input.path);
+        return entry.known && entry.known->stamp == input.stamp ? entry.known : std::nullopt;
+    }
+
+private:
+    struct Entry {
+        std::mutex mutex;
+        std::optional<Fingerprint> known;
+    };
+
+    std::mutex mutex_;
+    std::unordered_map<std::string, Entry> entries_;
+};
+
+/// What is kept of a job to tell of its end.
+struct JobReceipt {
+    JobIndex job = 0;
+    std::vector<NamedValue> params;
+    std::shared_ptr<std::vector<NamedArray>> reported;
+    std::vector<Product> products;
+    Digest recipe;
+    std::vector<InputFile> inputs;
+    std::vector<std::string> saves;
+};
+
+JobFile job_file_of(WorkerSetup& setup) {
+    JobFile file{setup.job_file, {setup.settings, setup.out}, std::make_shared<Documents>()};
+    for (WorkerSetup::File& document : setup.documents) {
+        file.documents->add(document.path, std::move(document.name), std::move(document.text));
+    }
+    return file;
+}
+
+EngineOptions engine_options_of(const WorkerSetup& setup, Uplink& uplink) {
+    const PoolOptions& pool = setup.pool;
+    EngineOptions options;
+    options.devices = pool.devices;
+    options.policy = pool.policy;
+    options.memory_bytes = pool.memory_bytes;
+    options.model = pool.model;
+    options.max_unfinished = 2 * max_jobs_in_worker;  // The supervisor keeps the bound, so `submit` never blocks.
+    options.keep_driver_fpe_handler = true;
+    options.build_ahead = !setup.is_restart;  // So that a compiler that crashes does so for a job with a name.
+    options.warn = [&uplink](const std::string& text) { uplink.send(WorkerWarning{text}); };
+    return options;
+}
+
+class Worker {
+public:
+    Worker(Uplink& uplink, WorkerSetup setup)
+        : uplink_(uplink),
+          options_(setup.pool),
+          bad_builds_(std::move(setup.bad_builds)),
+          maker_(job_file_of(setup)),
+          engine_(engine_options_of(setup, uplink)) {}
+
+    void serve() {
+        uplink_.send(WorkerReady{engine_.devices()});
+        while (auto message = uplink_.receive()) take(std::get<JobBatch>(std::move(*message)));
+        engine_.cancel_all();
+        engine_.retire();
+    }
+
+private:
+    void take(JobBatch batch) {
+        std::vector<Submission> submissions;
+        submissions.reserve(batch.orders.size());
+        std::unordered_map<JobIndex, std::size_t> positions;
+        for (JobOrder& order : batch.orders) {
+            Submission& submission = submissions.emplace_back(submission_of(order));
+            for (const JobIndex need : order.entry.needs) {
+                if (const auto position = positions.find(need); position != positions.end()) {
+                    submission.after_in_batch.push_back(position->second);
+                } else {
+                    submission.after.push_back(tickets_.at(need));
+                }
+            }
+            positions[order.job] = submissions.size() - 1;
+            order.entry = {};
+        }
+        for (const JobIndex job : batch.ended) tickets_.erase(job);
+        for (const JobIndex job : batch.released) products_.erase(job);
+
+        uplink_.send(BatchSubmitted{now_s()});
+        if (options_.dry_run) return plan(std::move(submissions));
+        const auto tickets = engine_.submit(std::move(submissions));
+        for (const auto& [job, position] : positions) tickets_[job] = tickets[position];
+        if (stopping_) engine_.cancel_all();
+    }
+
+    void plan(std::vector<Submission> submissions) {
+        std::vector<std::function<void(const Outcome&)>> listeners;
+        listeners.reserve(submissions.size());
+        for (Submission& submission : submissions) listeners.push_back(std::exchange(submission.on_finish, {}));
+        const std::vector<Outcome> outcomes = engine_.plan(std::move(submissions));
+        for (std::size_t position = 0; position < outcomes.size(); ++position) listeners[position](outcomes[position]);
+    }
+
+    /// None if a job that it starts from could not be made.
+    std::optional<std::vector<Product>> upstream_of(JobOrder& order) const {
+        std::vector<Product> upstream(order.entry.from.size());
+        for (auto& [position, product] : order.saved) {
+            const ArrayWishes same{product.layout.type, product.layout.shape};
+            product.data = std::make_shared<SharedData>(open_array_file(product.saved_path, same).source);
+            upstream[position] = std::move(product);
+        }
+        for (std::size_t position = 0; position < upstream.size(); ++position) {
+            if (upstream[position].data) continue;
+            const auto made = products_.find(order.entry.from[position].job);
+            if (made == products_.end()) return std::nullopt;
+            upstream[position] = made->second[order.entry.from[position].product];
+        }
+        return upstream;
+    }
+
+    /// Keeps a job from the devices whose compilers its program has brought down.
+    void choose_device(const JobOrder& order, JobSpec& job) const {
+        std::vector<std::string> reasons;
+        std::vector<std::string> others;
+        for (const DeviceInfo& device : engine_.devices()) {
+            if (!device.matches(job.device)) continue;
+            const auto bad = std::ranges::find_if(bad_builds_, [&](const BadBuild& build) {
+                return job.program && build.program == job.program->digest && build.device == device.id;
+            });
+            if (bad != bad_builds_.end()) reasons.push_back(fmt::format("on {}, {}", device.id, bad->reason));
+            if (bad == bad_builds_.end()) others.push_back(device.id);
+        }
+        if (std::ranges::count(others, order.device) > 0) {
+            job.device = order.device;
+        } else if (!reasons.empty()) {
+            if (others.empty())
+                throw Error(fmt::format("{} cannot be built: {}", job.program->name, join(reasons, "; ")));
+            job.device = others.front();
+        }
+    }
+
+    PreparedJob prepare(JobOrder& order) {
+        try {
+            const auto upstream = upstream_of(order);
+            if (!upstream) return {{order.entry.name}};  // It will be skipped.
+            PreparedJob job = maker_.make(order.entry, *upstream);
+            if (!bad_builds_.empty() || !order.device.empty()) choose_device(order, job.spec);
+            if (!job.products.empty()) products_[order.job] = job.products;
+            return job;
+        } catch (const std::exception& error) {
+            return {failing_job(order.entry.name, error.what())};
+        }
+    }
+
+    Submission submission_of(JobOrder& order) {
+        PreparedJob job = prepare(order);
+        const JobProgress progress{.job = order.job,
+                                   .program = job.spec.program ? job.spec.program->digest : Digest{},
+                                   .kernels = job.kernels};
+        Submission submission{std::move(job.spec)};
+        submission.on_start = [this, progress](const JobStart& start) { tell_start(progress, start); };
+        submission.on_finish = [this, receipt = JobReceipt{order.job, std::move(job.params), std::move(job.reported),
+                                                           products_without_data(std::move(job.products), true),
+                                                           job.recipe, std::move(job.inputs), std::move(job.saves)}](
+                                   const Outcome& outcome) { tell_end(receipt, outcome); };
+        return submission;
+    }
+
+    void tell_start(JobProgress progress, const JobStart& start) {
+        if (start.phase == JobStart::Phase::building) progress.phase = JobProgress::Phase::building;
+        if (start.phase == JobStart::Phase::refused) progress.phase = JobProgress::Phase::refused;
+        progress.device = start.device;
+        progress.lane = start.lane;
+        uplink_.send(progress);
+    }
+
+    JobRecord record_of(const JobReceipt& receipt) {
+        JobRecord record{receipt.recipe};
+        for (const InputFile& input : receipt.inputs) {
+            if (const auto fingerprint = inputs_.of(input)) record.inputs.push_back(*fingerprint);
+        }
+        for (const std::string& path : receipt.saves) {
+            if (const auto fingerprint = fingerprint_of(path)) record.outputs.push_back(*fingerprint);
+        }
+        record.complete =
+            record.inputs.size() == receipt.inputs.size() && record.outputs.size() == receipt.saves.size();
+        return record;
+    }
+
+    void tell_end(const JobReceipt& receipt, const Outcome& outcome) {
+        std::fflush(stdout);  // What its kernels printed must survive a later job's crash.
+        JobEnd end{receipt.job, outcome, receipt.params};
+        if (outcome.status == Status::done) {
+            if (receipt.reported) end.values = std::move(*receipt.reported);
+            end.record = record_of(receipt);
+        }
+        end.products = products_without_data(receipt.products, end.record.outputs.size() == receipt.saves.size());
+        uplink_.send(std::move(end));
+        const bool failed = outcome.status == Status::failed && !outcome.device_lost;
+        if (failed && options_.fail_fast && !options_.dry_run && !stopping_.exchange(true)) engine_.cancel_all();
+    }
+
+    Uplink& uplink_;
+    PoolOptions options_;
+    std::vector<BadBuild> bad_builds_;
+    JobMaker maker_;
+    InputFingerprints inputs_;
+    std::atomic<bool> stopping_ = false;
+    Engine engine_;  // Its threads use the members above.
+    std::unordered_map<JobIndex, std::shared_ptr<Ticket>> tickets_;
+    std::unordered_map<JobIndex, std::vector<Product>> products_;
+};
+
+}  // namespace
+
+void run_worker() {
+    // If the supervisor died before this, the first message to it fails, and no job is sent before that.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "pdlb-worker");
+    const rlimit no_core{0, 0};  // A crash is an ordinary end here, and a core can be gigabytes.
+    setrlimit(RLIMIT_CORE, &no_core);
+    if (fcntl(worker_descriptor, F_SETFD, FD_CLOEXEC) != 0) leave(2);
+
+    Uplink uplink;
+    auto setup = uplink.receive();
+    if (!setup) leave(2);
+    std::optional<Worker> worker;
+    try {
+        worker.emplace(uplink, std::get<WorkerSetup>(std::move(*setup)));
+    } catch (const Error& error) {
+        uplink.send(WorkerRefusal{error.what()});
+        leave(2);
+    }
+    worker->serve();
+
+    leave(0);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,116 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <cstdio>
+
+#include "formats/value.hpp"
+#include "pool/engine.hpp"
+#include "report/summary.hpp"
+#include "supervise/run_command.hpp"
+#include "supervise/worker.hpp"
+
+namespace {
+
+using namespace pdlb::core;
+
+/// "512M", "1.5GiB", "2e9". Every unit is a power of 1,024.
+std::size_t parse_memory(const std::string& text) {
+    const std::size_t digits = text.find_last_of("0123456789.") + 1;
+    std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(text.substr(digits)));
+    if (unit.ends_with('b')) unit.pop_back();
+    if (unit.size() == 2 && unit.ends_with('i')) unit.pop_back();
+    const std::size_t power = unit.size() == 1 ? std::string_view("kmgt").find(unit) + 1 : 0;
+    const Number bytes = std::ldexp(parse_number(text.substr(0, digits)).value_or(0), 10 * int(power));
+    if ((power == 0 && !unit.empty()) || !(bytes >= 1 && bytes < 0x1p63L)) {
+        throw CLI::ValidationError("--memory",
+                                   "'" + text + "' is not a size: write it as 512M, 2GiB or a number of bytes");
+    }
+    return std::size_t(bytes);
+}
+
+std::pair<std::string, std::string> parse_setting(const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos) throw CLI::ValidationError("--set", "'" + text + "' needs a value, as in n=1024");
+    return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::string check_seconds(const std::string& text) {
+    return parse_number(text).value_or(0) > 0 ? "" : "'" + text + "' is not a number of seconds above zero";
+}
+
+void declare_options(CLI::App& app, RunOptions& options) {
+    PoolOptions& pool = options.supervisor.pool;
+    app.add_option("jobs", options.job_file, "The job file")->type_name("FILE.json");
+    app.add_option("--devices", pool.devices, "Use only these: cpu, gpu or ids, as in cpu0,gpu0")
+        ->type_name("LIST")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    app.add_option("--policy", pool.policy, "How jobs are shared among devices (default: auto)")->type_name("NAME");
+    app.add_option_function<std::vector<std::string>>(
+           "--set",
+           [&](const std::vector<std::string>& texts) {
+               for (const std::string& text : texts) options.reading.settings.push_back(parse_setting(text));
+           },
+           "Set a parameter in every job that has it; may be repeated")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
+    app.add_option("--out", options.reading.out, "Where results and the journal go (default: the job file's folder)")
+        ->type_name("DIR");
+    app.add_option("--report", options.report, "Write every job's result and times here")
+        ->type_name("FILE.json")
+        ->check(
+            [](const std::string& path) { return path.ends_with(".csv") ? "the report is JSON: name it .json" : ""; });
+    app.add_flag("--dry-run", pool.dry_run, "Show each job's predicted times and the plan, and run nothing");
+    app.add_flag("--resume", options.resume, "Run only the jobs that are not done, or that have changed");
+    app.add_option("--timeout", options.supervisor.timeout_s, "Stop any job that runs longer, unless it has its own")
+        ->type_name("SECONDS")
+        ->check(check_seconds);
+    app.add_option("--build-timeout", options.supervisor.build_timeout_s,
+                   "Stop a compiler that takes longer over one program (default: 300)")
+        ->type_name("SECONDS")
+        ->check(check_seconds);
+    app.add_option_function<std::string>(
+           "--memory", [&](const std::string& text) { pool.memory_bytes = parse_memory(text); },
+           "The most job data to hold at once, as in 512M or 2GiB")
+        ->type_name("BYTES");
+    app.add_flag("--fail-fast", pool.fail_fast, "Start no more jobs once one has failed");
+    app.add_option("--model", pool.model, "Predict with this model, from pdlb-train")->type_name("FILE");
+    app.add_flag("-q,--quiet", options.quiet, "Print only errors and warnings");
+}
+
+int run_command_line(int argc, char** argv) {
+    CLI::App app("Runs the OpenCL jobs of a job file on the CPU and the GPUs at once.", "pdlb-run");
+    app.set_version_flag("--version", "pdlb-run " PDLB_VERSION);
+    app.footer(
+        "Exit status: 0 every job is done; 1 some job failed; 2 the call or the job file is wrong, and nothing ran;\n"
+        "128+N stopped by signal N.");
+    RunOptions options;
+    bool list_devices = false;
+    app.add_flag("--list-devices", list_devices, "Show the machine's OpenCL devices and their ids");
+    declare_options(app, options);
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+        return app.exit(error) == 0 ? 0 : 2;
+    }
+    if (list_devices) {
+        std::fputs(format_device_list(Engine::list_devices()).c_str(), stdout);
+        return 0;
+    }
+    if (options.job_file.empty())
+        throw pdlb::InputError("name a job file, as in 'pdlb-run jobs.json'; --help has more");
+    return run_job_file(std::move(options));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    if (argc == 2 && argv[1] == worker_argument) run_worker();
+    try {
+        return run_command_line(argc, argv);
+    } catch (const std::exception& error) {
+        std::fputs(fmt::format("pdlb-run: {}\n", printable(error.what())).c_str(), stderr);
+        return 2;
+    }
+}

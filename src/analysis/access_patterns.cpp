@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <set>
 #include <span>
 
 namespace pdlb::core {
@@ -31,6 +32,12 @@ struct AccessPattern {
     double span = 0;  ///< From the launch's first address to its last.
 };
 
+struct BufferFootprint {
+    double range = 0;    ///< The widest of any access.
+    double touched = 0;  ///< Summed over the distinct addresses.
+    std::set<TermId> addresses;
+};
+
 Traffic& by_step(Step step, double bytes, Traffic& same, Traffic& unit, Traffic& strided, Traffic& irregular) {
     if (!step) return irregular;
     return *step == 0 ? same : *step <= bytes ? unit : strided;
@@ -49,7 +56,7 @@ bool shares_line(const AccessPattern& one, const AccessPattern& other) {
 
 class AccessSurvey {
 public:
-    AccessSurvey(const Terms& terms, const LaunchGrid& grid, TermEvaluator& evaluate, LaunchWork& work)
+    AccessSurvey(const TermTable& terms, const LaunchGrid& grid, TermEvaluator& evaluate, LaunchWork& work)
         : terms_(terms),
           grid_(grid),
           evaluate_(evaluate),
@@ -65,7 +72,7 @@ public:
         bool has_barrier = false;
         for (const BlockTally& block : loop.blocks) {
             if (block.runs <= 0) continue;
-            has_barrier |= block.block->costs[Cost::barriers] > 0;
+            has_barrier |= block.block->costs[WorkKind::barriers] > 0;
             for (const MemoryAccess& access : block.block->accesses) patterns.push_back({&access, block.runs});
         }
         if (!patterns.empty()) measure(patterns);
@@ -82,7 +89,7 @@ public:
 
     double footprint() const {
         double bytes = 0;
-        for (const auto& [parameter, extent] : footprints_) bytes += extent;
+        for (const auto& [parameter, buffer] : footprints_) bytes += std::min(buffer.range, buffer.touched);
         return bytes;
     }
 
@@ -134,10 +141,7 @@ private:
 
     void record(const AccessPattern& pattern, std::span<const AccessPattern> earlier, bool has_barrier) {
         const MemoryAccess& access = *pattern.access;
-        if (access.parameter) {
-            double& extent = footprints_[*access.parameter];
-            extent = std::max(extent, footprint_of(pattern));
-        }
+        if (access.parameter) add_to_footprint(pattern, footprints_[*access.parameter]);
         if (access.kind == MemoryAccess::Kind::atomic) {
             if (pattern.item_step == 0) work_.contended_atomics += pattern.runs;
             return;
@@ -185,40 +189,39 @@ private:
         if (step) sums.conflict_lines += lines * conflict_weight(*step);
     }
 
-    /// No more than the range of its addresses, than one element for each value of what they depend on, or than it
-    /// moves.
-    double footprint_of(const AccessPattern& pattern) const {
+    /// An access touches no more than it moves, nor than one element for each value of what its address depends on.
+    void add_to_footprint(const AccessPattern& pattern, BufferFootprint& buffer) const {
         const TermNode& address = terms_[pattern.access->address];
         const Variables moving = address.variables | address.data_variables;
-        const auto bytes = double(pattern.access->bytes);
-        double places = 1;
+        auto touched = double(pattern.access->bytes);
+        double range = pattern.span + touched;
+        const double moved = pattern.runs * grid_.work_items() * touched;
         for (std::size_t axis = 0; axis < 3; ++axis) {
-            if ((moving & variable::local_id(axis)) != 0) places *= grid_.local[axis];
-            if ((moving & variable::group_id(axis)) != 0) places *= grid_.groups(axis);
+            if ((moving & variable::local_id(axis)) != 0) touched *= grid_.local[axis];
+            if ((moving & variable::group_id(axis)) != 0) touched *= grid_.groups(axis);
         }
-        // Data that picks addresses is taken to pick among one for each work-item, unless a loop walks on from there.
-        double range = pattern.span + bytes;
-        if (address.data_variables != 0)
-            range = address.variables >= variable::counter(0) ? HUGE_VAL : range + places * bytes;
+        // Data is taken to pick among one element for each work-item, unless a loop walks on from there.
+        if (address.data_variables != 0) range = address.variables >= variable::counter(0) ? HUGE_VAL : range + touched;
         for (std::size_t depth = 0; depth < lengths_.size(); ++depth) {
-            if ((moving & variable::counter(depth)) != 0) places *= lengths_[depth];
+            if ((moving & variable::counter(depth)) != 0) touched *= lengths_[depth];
         }
-        return std::min({range, places * bytes, pattern.runs * grid_.work_items() * bytes});
+        buffer.range = std::max(buffer.range, range);
+        if (buffer.addresses.insert(pattern.access->address).second) buffer.touched += std::min(touched, moved);
     }
 
-    const Terms& terms_;
+    const TermTable& terms_;
     const LaunchGrid& grid_;
     TermEvaluator& evaluate_;
     LaunchWork& work_;
     std::size_t axis_;
     WorkItem item_;
     std::vector<double> lengths_;  ///< Of the enclosing loops, outermost first.
-    std::map<std::size_t, double> footprints_;
+    std::map<std::size_t, BufferFootprint> footprints_;
 };
 
 }  // namespace
 
-void describe_accesses(const LoopTally& body, const Terms& terms, const LaunchGrid& grid, TermEvaluator& evaluate,
+void describe_accesses(const LoopTally& body, const TermTable& terms, const LaunchGrid& grid, TermEvaluator& evaluate,
                        LaunchWork& work) {
     AccessSurvey survey(terms, grid, evaluate, work);
     survey.survey(body);

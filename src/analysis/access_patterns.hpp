@@ -7,7 +7,7 @@ namespace pdlb::core {
 
 /// Sets `loads`, `stores`, `contended_atomics` and `footprint_bytes`, from how each address moves at a typical
 /// work-item and pass.
-void describe_accesses(const LoopTally& body, const Terms& terms, const LaunchGrid& grid, TermEvaluator& evaluate,
+void describe_accesses(const LoopTally& body, const TermTable& terms, const LaunchGrid& grid, TermEvaluator& evaluate,
                        LaunchWork& work);
 
 }  // namespace pdlb::core

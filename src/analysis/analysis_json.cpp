@@ -45,7 +45,7 @@ Parameter read_parameter(const Json& json) {
 }
 
 /// As "multiply 4 7" or "global_id 0": the operation, its number if it has one, and its operands.
-std::string write_term(const Term& term) {
+std::string write_term(const SymbolicTerm& term) {
     const TermOpTraits& traits = traits_of(term.op);
     std::string text(traits.name);
     if (traits.has_number) text += fmt::format(" {}", term.number);
@@ -53,13 +53,13 @@ std::string write_term(const Term& term) {
     return text;
 }
 
-Term read_term(const std::string& text) {
+SymbolicTerm read_term(const std::string& text) {
     std::istringstream words(text);
     words.imbue(std::locale::classic());
     std::string name;
     words >> name;
     for (std::size_t op = 0; op < term_op_count; ++op) {
-        Term term{static_cast<TermOp>(op)};
+        SymbolicTerm term{static_cast<TermOp>(op)};
         const TermOpTraits& traits = traits_of(term.op);
         if (traits.name != name) continue;
         if (traits.has_number) words >> term.number;
@@ -69,7 +69,7 @@ Term read_term(const std::string& text) {
     throw Error(fmt::format("an analysis holds the unknown term '{}'", text));
 }
 
-TermId read_term_id(const Json& json, const Terms& terms) {
+TermId read_term_id(const Json& json, const TermTable& terms) {
     const TermId id = json;
     if (id >= terms.size()) throw Error(fmt::format("an analysis names term {}, which it lacks", id));
     return id;
@@ -77,8 +77,8 @@ TermId read_term_id(const Json& json, const Terms& terms) {
 
 Json write_block(const WorkBlock& block) {
     Json json{{"weight", block.weight}};
-    for (std::size_t cost = 0; cost < cost_names.size(); ++cost) {
-        if (block.costs.counts[cost] != 0) json[std::string(cost_names[cost])] = block.costs.counts[cost];
+    for (std::size_t cost = 0; cost < work_kind_names.size(); ++cost) {
+        if (block.costs.counts[cost] != 0) json[std::string(work_kind_names[cost])] = block.costs.counts[cost];
     }
     Json& accesses = json["accesses"] = Json::array();
     for (const MemoryAccess& access : block.accesses) {
@@ -90,10 +90,10 @@ Json write_block(const WorkBlock& block) {
     return json;
 }
 
-WorkBlock read_block(const Json& json, const Terms& terms) {
+WorkBlock read_block(const Json& json, const TermTable& terms) {
     WorkBlock block{read_term_id(json.at("weight"), terms)};
-    for (std::size_t cost = 0; cost < cost_names.size(); ++cost) {
-        block.costs.counts[cost] = json.value(std::string(cost_names[cost]), 0.0);
+    for (std::size_t cost = 0; cost < work_kind_names.size(); ++cost) {
+        block.costs.counts[cost] = json.value(std::string(work_kind_names[cost]), 0.0);
     }
     for (const Json& access : json.at("accesses")) {
         const Json& parameter = access.at("parameter");
@@ -116,7 +116,7 @@ Json write_loop(const WorkLoop& loop) {
             {"loops", std::move(loops)}};
 }
 
-WorkLoop read_loop(const Json& json, const Terms& terms, std::size_t depth) {
+WorkLoop read_loop(const Json& json, const TermTable& terms, std::size_t depth) {
     if (depth > variable::max_loop_depth) throw Error("an analysis nests its loops too deeply");
     WorkLoop loop{read_term_id(json.at("weight"), terms), read_term_id(json.at("passes"), terms),
                   json.at("chained_ops")};

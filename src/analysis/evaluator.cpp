@@ -25,7 +25,7 @@ std::optional<Number> field_of(const BytesArgument& record, double offset, doubl
 
 }  // namespace
 
-TermEvaluator::TermEvaluator(const Terms& terms, const Launch& launch, const LaunchGrid& grid)
+TermEvaluator::TermEvaluator(const TermTable& terms, const Launch& launch, const LaunchGrid& grid)
     : terms_(terms), launch_(launch), grid_(grid), slots_(terms.size()) {
     for (TermId id = 0; id < terms.size(); ++id) {
         const Variables variables = terms[id].variables;
@@ -54,7 +54,7 @@ bool TermEvaluator::is_guess(TermId id) const {
     return terms_[id].data_variables != 0 || (lacks_argument_ && (terms_[id].variables & variable::arguments) != 0);
 }
 
-double TermEvaluator::evaluate(const Term& term) {
+double TermEvaluator::evaluate(const SymbolicTerm& term) {
     ++effort_;
     const auto operand = [&](std::size_t index) { return (*this)(term.operands[index]); };
     if (term.op >= TermOp::floor) return calculate(term.op, operand(0), 0);
@@ -78,7 +78,7 @@ double TermEvaluator::evaluate(const Term& term) {
     // clang-format on
 }
 
-double TermEvaluator::argument(const Term& term) {
+double TermEvaluator::argument(const SymbolicTerm& term) {
     std::optional<Number> value;
     if (const auto index = std::size_t(term.number); index < launch_.arguments.size()) {
         const auto* number = std::get_if<NumberArgument>(&launch_.arguments[index]);
@@ -93,7 +93,7 @@ double TermEvaluator::argument(const Term& term) {
     return unknown_argument;
 }
 
-double TermEvaluator::with_counter(const Term& term) {
+double TermEvaluator::with_counter(const SymbolicTerm& term) {
     if (effort_ > effort_limit) return -1;
     const auto depth = std::size_t(term.number);
     const double earlier = counters_[depth];

@@ -13,7 +13,7 @@ namespace pdlb::core {
 /// something that it depends on changes. Borrows what it is made from.
 class TermEvaluator {
 public:
-    TermEvaluator(const Terms& terms, const Launch& launch, const LaunchGrid& grid);
+    TermEvaluator(const TermTable& terms, const Launch& launch, const LaunchGrid& grid);
 
     double operator()(TermId id) {
         Slot& slot = slots_[id];
@@ -41,13 +41,13 @@ private:
         std::uint32_t level = 0;
     };
 
-    double evaluate(const Term& term);
-    double argument(const Term& term);
-    double with_counter(const Term& term);
+    double evaluate(const SymbolicTerm& term);
+    double argument(const SymbolicTerm& term);
+    double with_counter(const SymbolicTerm& term);
     double first_zero(TermId condition, std::size_t depth);
     void change_from(std::size_t level);
 
-    const Terms& terms_;
+    const TermTable& terms_;
     const Launch& launch_;
     const LaunchGrid& grid_;
     WorkItem item_;

@@ -9,8 +9,8 @@
 namespace pdlb::core {
 namespace {
 
-/// In the order of `Cost`. The shares hold operations until all are summed.
-constexpr std::array<double LaunchWork::*, cost_names.size()> cost_fields{
+/// In the order of `WorkKind`. The shares hold operations until all are summed.
+constexpr std::array<double LaunchWork::*, work_kind_names.size()> cost_fields{
     &LaunchWork::float_ops,     &LaunchWork::float_divisions, &LaunchWork::double_ops,
     &LaunchWork::int_ops,       &LaunchWork::int_divisions,   &LaunchWork::special_ops,
     &LaunchWork::branches,      &LaunchWork::barriers,        &LaunchWork::global_atomics,
@@ -30,7 +30,7 @@ struct Surroundings {
 
 class WorkSum {
 public:
-    WorkSum(const Terms& terms, const LaunchGrid& grid, TermEvaluator& evaluate, LaunchWork& work)
+    WorkSum(const TermTable& terms, const LaunchGrid& grid, TermEvaluator& evaluate, LaunchWork& work)
         : terms_(terms),
           evaluate_(evaluate),
           work_(work),
@@ -49,7 +49,7 @@ public:
             }
             operations += block.runs * block.operations;
             if (around.divergent || differs_in_warp(block.block->weight)) divergent += block.runs * block.operations;
-            has_barrier |= block.block->costs[Cost::barriers] > 0;
+            has_barrier |= block.block->costs[WorkKind::barriers] > 0;
         }
         work_.operations += operations;
         work_.loop_iterations += loop.passes;
@@ -78,13 +78,13 @@ private:
         const auto at_lane = [&](double lane) {
             item_.local[axis_] = lane;
             evaluate_.set_item(item_);
-            return evaluate_(id);
+            return std::max(evaluate_(id), 0.0);
         };
         const auto [least, most] = std::minmax({at_lane(0), at_lane(1), at_lane(last_lane_)});
         return least < most * 0.75;
     }
 
-    const Terms& terms_;
+    const TermTable& terms_;
     TermEvaluator& evaluate_;
     LaunchWork& work_;
     std::size_t axis_;

@@ -20,14 +20,14 @@ double likely_passes(double bound) {
     return std::min(bound, std::floor(8 + bound / 4));
 }
 
-LoopTally empty_tally(const WorkLoop& loop, const Terms& terms) {
+LoopTally empty_tally(const WorkLoop& loop, const TermTable& terms) {
     LoopTally tally{&loop};
     tally.blocks.reserve(loop.blocks.size());
     for (const WorkBlock& block : loop.blocks) {
         const auto plain_accesses = std::ranges::count_if(
             block.accesses, [](const MemoryAccess& access) { return access.kind != MemoryAccess::Kind::atomic; });
         const double costs = std::accumulate(block.costs.counts.begin(), block.costs.counts.end(), 0.0);
-        tally.blocks.push_back({&block, costs - block.costs[Cost::on_vectors] + double(plain_accesses)});
+        tally.blocks.push_back({&block, costs - block.costs[WorkKind::on_vectors] + double(plain_accesses)});
         tally.control |= terms[block.weight].variables;
     }
     for (const WorkLoop& inner : loop.loops) {
@@ -40,7 +40,7 @@ LoopTally empty_tally(const WorkLoop& loop, const Terms& terms) {
 /// Follows one work-item, and adds its share to the tallies.
 class ItemWalk {
 public:
-    ItemWalk(const Terms& terms, TermEvaluator& evaluate, double share)
+    ItemWalk(const TermTable& terms, TermEvaluator& evaluate, double share)
         : terms_(terms), evaluate_(evaluate), share_(share), effort_before_(evaluate.effort()) {}
 
     /// `times` is how many of the work-item's passes this one stands for, and `depth` that of the loops inside.
@@ -95,7 +95,7 @@ private:
         }
     }
 
-    const Terms& terms_;
+    const TermTable& terms_;
     TermEvaluator& evaluate_;
     double share_;
     std::size_t effort_before_;

@@ -56,7 +56,7 @@ double calculate_unchecked(TermOp op, double a, double b) {
     // clang-format on
 }
 
-bool has_valid_number(const Term& term) {
+bool has_valid_number(const SymbolicTerm& term) {
     if (term.op == TermOp::constant) return std::isfinite(term.number);
     double limit = std::numeric_limits<Variables>::max();
     if (term.op >= TermOp::global_size && term.op <= TermOp::group_id) limit = 3;
@@ -66,7 +66,7 @@ bool has_valid_number(const Term& term) {
     return term.number >= 0 && term.number < limit;
 }
 
-Variables own_variables(const Term& term) {
+Variables own_variables(const SymbolicTerm& term) {
     const auto index = [&] { return std::size_t(term.number); };
     // clang-format off
     switch (term.op) {
@@ -91,7 +91,7 @@ double calculate(TermOp op, double a, double b) {
     return std::isfinite(result) ? result : 0;
 }
 
-TermId Terms::add(const Term& term) {
+TermId TermTable::add(const SymbolicTerm& term) {
     const auto malformed = [&] { return Error(fmt::format("term {} of an analysis is malformed", nodes_.size())); };
     if (!has_valid_number(term)) throw malformed();
 

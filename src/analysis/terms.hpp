@@ -11,7 +11,7 @@
 
 namespace pdlb::core {
 
-/// A position in `Terms`.
+/// A position in `TermTable`.
 using TermId = std::uint32_t;
 
 /// In the comments, `n` is the term's number and a, b, c are its operands.
@@ -82,29 +82,29 @@ constexpr Variables counter(std::size_t depth) {
 }
 }  // namespace variable
 
-struct Term {
+struct SymbolicTerm {
     TermOp op = TermOp::constant;
     std::array<TermId, 3> operands{};
     double number = 0;
 
-    auto operator<=>(const Term&) const = default;
+    auto operator<=>(const SymbolicTerm&) const = default;
 };
 
 /// A term, and what follows from its operands.
-struct TermNode : Term {
+struct TermNode : SymbolicTerm {
     Variables variables = 0;       ///< What its evaluation reads.
     Variables data_variables = 0;  ///< What the data behind its stand-ins changes with. Not 0 if it has any.
     std::uint32_t height = 1;
 };
 
 /// Terms, each after its operands.
-class Terms {
+class TermTable {
 public:
     /// Bounds the depth to which evaluation recurses.
     static constexpr std::uint32_t max_height = 200;
 
     /// Throws Error for a term that could not be evaluated safely.
-    TermId add(const Term& term);
+    TermId add(const SymbolicTerm& term);
 
     const TermNode& operator[](TermId id) const { return nodes_[id]; }
     std::size_t size() const { return nodes_.size(); }

@@ -13,21 +13,21 @@ namespace pdlb::core {
 
 /// What is counted in a block: the fields of the same names in `LaunchWork`, then the operations that are on vectors.
 // clang-format off
-enum class Cost : std::uint8_t {
+enum class WorkKind : std::uint8_t {
     float_ops, float_divisions, double_ops, int_ops, int_divisions, special_ops, branches, barriers,
     global_atomics, local_atomics, local_accesses, private_accesses, on_vectors
 };
 
-inline constexpr std::array<std::string_view, 13> cost_names{
+inline constexpr std::array<std::string_view, 13> work_kind_names{
     "float_ops", "float_divisions", "double_ops", "int_ops", "int_divisions", "special_ops", "branches", "barriers",
     "global_atomics", "local_atomics", "local_accesses", "private_accesses", "on_vectors"};
 // clang-format on
 
-struct Costs {
-    std::array<double, cost_names.size()> counts{};
+struct WorkCounts {
+    std::array<double, work_kind_names.size()> counts{};
 
-    double& operator[](Cost cost) { return counts[static_cast<std::size_t>(cost)]; }
-    double operator[](Cost cost) const { return counts[static_cast<std::size_t>(cost)]; }
+    double& operator[](WorkKind cost) { return counts[static_cast<std::size_t>(cost)]; }
+    double operator[](WorkKind cost) const { return counts[static_cast<std::size_t>(cost)]; }
 };
 
 /// A load from or a store to global memory, or an atomic operation on any memory.
@@ -43,7 +43,7 @@ struct MemoryAccess {
 /// All of a loop's instructions that run under one condition.
 struct WorkBlock {
     TermId weight = 0;  ///< How often it runs in one pass of its loop: usually 0, 1 or a chance between.
-    Costs costs;
+    WorkCounts costs;
     std::vector<MemoryAccess> accesses;
 };
 
@@ -59,7 +59,7 @@ struct WorkLoop {
 
 /// A kernel's symbolic counts. One with no terms does nothing.
 struct WorkModel {
-    Terms terms;
+    TermTable terms;
     WorkLoop body;
     std::size_t local_bytes = 0;  ///< Of the arrays that the kernel declares.
 };

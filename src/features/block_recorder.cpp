@@ -38,14 +38,14 @@ void BlockRecorder::record(llvm::BasicBlock& block, TermId weight) {
         }
     }
     const bool ends_pass = scope_ != nullptr && scope_->isLoopLatch(&block);
-    if (block.getTerminator()->getNumSuccessors() > 1 && !ends_pass) ++blocks_[weight].costs[Cost::branches];
+    if (block.getTerminator()->getNumSuccessors() > 1 && !ends_pass) ++blocks_[weight].costs[WorkKind::branches];
 }
 
 std::vector<WorkBlock> BlockRecorder::take() {
     std::vector<WorkBlock> blocks;
     for (auto& [weight, block] : blocks_) {
         block.weight = weight;
-        if (!block.accesses.empty() || block.costs.counts != Costs().counts) blocks.push_back(std::move(block));
+        if (!block.accesses.empty() || block.costs.counts != WorkCounts().counts) blocks.push_back(std::move(block));
     }
     return blocks;
 }
@@ -61,15 +61,15 @@ void BlockRecorder::record_access(AccessKind kind, const Place& place, TermId we
     const unsigned space =
         object->getType()->isPointerTy() ? object->getType()->getPointerAddressSpace() : global_space;
     if (kind == AccessKind::atomic) {
-        ++block.costs[space == local_space ? Cost::local_atomics : Cost::global_atomics];
+        ++block.costs[space == local_space ? WorkKind::local_atomics : WorkKind::global_atomics];
     } else if (space == local_space) {
-        ++block.costs[Cost::local_accesses];
+        ++block.costs[WorkKind::local_accesses];
         return;
     } else if (space == private_space) {
         const auto* array = llvm::dyn_cast<llvm::AllocaInst>(object);
         const bool large =
             array != nullptr && flow_.layout.getTypeAllocSize(array->getAllocatedType()) > max_register_array_bytes;
-        if (large || flow_.terms.has_data(place.address)) ++block.costs[Cost::private_accesses];
+        if (large || flow_.terms.has_data(place.address)) ++block.costs[WorkKind::private_accesses];
         return;
     }
     MemoryAccess& access = block.accesses.emplace_back(MemoryAccess{kind, place.address, place.bytes});

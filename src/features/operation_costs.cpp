@@ -73,12 +73,12 @@ unsigned width_of(const llvm::Type* type) {
     return vector != nullptr ? vector->getNumElements() : 1;
 }
 
-void add_synchronisation(const std::string& name, Costs& costs) {
+void add_synchronisation(const std::string& name, WorkCounts& costs) {
     if (name == "barrier" || name == "work_group_barrier" || name == "wait_group_events") {
-        ++costs[Cost::barriers];
+        ++costs[WorkKind::barriers];
     } else if (name.starts_with("work_group_")) {  // Reductions, scans and broadcasts pass through local memory.
-        costs[Cost::barriers] += 2;
-        costs[Cost::local_accesses] += 2;
+        costs[WorkKind::barriers] += 2;
+        costs[WorkKind::local_accesses] += 2;
     }
 }
 
@@ -108,7 +108,7 @@ bool reloads_own_store(const llvm::Instruction& instruction, const llvm::Loop& l
 
 }  // namespace
 
-void add_operation_costs(const llvm::Instruction& instruction, Costs& costs) {
+void add_operation_costs(const llvm::Instruction& instruction, WorkCounts& costs) {
     if (const auto builtin = builtin_called(instruction)) add_synchronisation(builtin->name, costs);
     if (instruction.getNumOperands() == 0) return;
 
@@ -120,14 +120,14 @@ void add_operation_costs(const llvm::Instruction& instruction, Costs& costs) {
     double added = width * (price.plain + price.divisions + price.special);
     if (result->getScalarType()->isDoubleTy() || operand->getScalarType()->isDoubleTy()) {
         added = width * (price.plain + price.divisions * double_division_ops + price.special * double_special_ops);
-        costs[Cost::double_ops] += added;
+        costs[WorkKind::double_ops] += added;
     } else {
         const bool floating = result->isFPOrFPVectorTy() || operand->isFPOrFPVectorTy();
-        costs[floating ? Cost::float_ops : Cost::int_ops] += width * price.plain;
-        costs[floating ? Cost::float_divisions : Cost::int_divisions] += width * price.divisions;
-        costs[Cost::special_ops] += width * price.special;
+        costs[floating ? WorkKind::float_ops : WorkKind::int_ops] += width * price.plain;
+        costs[floating ? WorkKind::float_divisions : WorkKind::int_divisions] += width * price.divisions;
+        costs[WorkKind::special_ops] += width * price.special;
     }
-    if (width > 1) costs[Cost::on_vectors] += added;
+    if (width > 1) costs[WorkKind::on_vectors] += added;
 }
 
 double chained_operations(const llvm::Loop& loop) {

@@ -10,7 +10,7 @@ class Loop;
 namespace pdlb::core {
 
 /// Adds what an instruction costs, apart from its accesses to memory and from branching.
-void add_operation_costs(const llvm::Instruction& instruction, Costs& costs);
+void add_operation_costs(const llvm::Instruction& instruction, WorkCounts& costs);
 
 /// The longest run of floating-point operations by which one pass of `loop` waits for the pass before.
 double chained_operations(const llvm::Loop& loop);

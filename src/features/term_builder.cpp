@@ -10,7 +10,7 @@ namespace {
 /// Copies terms on demand, operands first.
 class TermCopier {
 public:
-    explicit TermCopier(const Terms& from) : from_(from), copies_(from.size()) {}
+    explicit TermCopier(const TermTable& from) : from_(from), copies_(from.size()) {}
 
     void renumber(WorkLoop& loop) {
         renumber(loop.weight);
@@ -22,26 +22,26 @@ public:
         for (WorkLoop& inner : loop.loops) renumber(inner);
     }
 
-    Terms take() { return std::move(to_); }
+    TermTable take() { return std::move(to_); }
 
 private:
     void renumber(TermId& id) {
         if (!copies_[id]) {
-            Term term = from_[id];
+            SymbolicTerm term = from_[id];
             for (std::size_t index = 0; index < traits_of(term.op).operands; ++index) renumber(term.operands.at(index));
             copies_[id] = to_.add(term);
         }
         id = *copies_[id];
     }
 
-    const Terms& from_;
-    Terms to_;
+    const TermTable& from_;
+    TermTable to_;
     std::vector<std::optional<TermId>> copies_;
 };
 
 }  // namespace
 
-TermId TermBuilder::make(const Term& term) {
+TermId TermBuilder::make(const SymbolicTerm& term) {
     if (const auto found = known_.find(term); found != known_.end()) return found->second;
     Variables variables = 0;
     std::uint32_t height = 0;
@@ -49,7 +49,7 @@ TermId TermBuilder::make(const Term& term) {
         variables |= all_variables(term.operands.at(index));
         height = std::max(height, terms_[term.operands.at(index)].height);
     }
-    return known_[term] = height < Terms::max_height ? terms_.add(term) : data(variables, 1);
+    return known_[term] = height < TermTable::max_height ? terms_.add(term) : data(variables, 1);
 }
 
 TermId TermBuilder::constant(double value) {
@@ -102,7 +102,7 @@ TermId TermBuilder::compare(TermOp less_or_equal, TermId a, TermId b) {
     return data(all_variables(a) | all_variables(b), 0.5);
 }
 
-Terms TermBuilder::extract(WorkLoop& body) const {
+TermTable TermBuilder::extract(WorkLoop& body) const {
     TermCopier copier(terms_);
     copier.renumber(body);
     return copier.take();

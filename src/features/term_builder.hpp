@@ -13,7 +13,7 @@ public:
     /// A term of no operands, such as a work-item's id.
     TermId leaf(TermOp op, std::size_t number);
     /// Any term. One that would be too tall becomes data.
-    TermId make(const Term& term);
+    TermId make(const SymbolicTerm& term);
     TermId apply(TermOp op, TermId a, TermId b = 0);
     TermId data(Variables changes_with, double stand_in);
     TermId select(TermId condition, TermId if_true, TermId if_false);
@@ -37,14 +37,14 @@ public:
     bool has_data(TermId id) const { return terms_[id].data_variables != 0; }
 
     /// The terms that `body` uses, which is renumbered to match.
-    Terms extract(WorkLoop& body) const;
+    TermTable extract(WorkLoop& body) const;
 
 private:
     bool is_constant(TermId id) const { return terms_[id].op == TermOp::constant; }
     bool is_constant(TermId id, double value) const { return is_constant(id) && terms_[id].number == value; }
 
-    Terms terms_;
-    std::map<Term, TermId> known_;
+    TermTable terms_;
+    std::map<SymbolicTerm, TermId> known_;
 };
 
 }  // namespace pdlb::core

@@ -95,7 +95,7 @@ TermId ValueTerms::of(llvm::Value* value, const llvm::Loop* scope, unsigned lane
     if (!known_.count({value, lane})) {
         ++nesting_;
         const auto term =
-            nesting_ < Terms::max_height ? of_instruction({*this, *instruction, home, lane}) : std::nullopt;
+            nesting_ < TermTable::max_height ? of_instruction({*this, *instruction, home, lane}) : std::nullopt;
         --nesting_;
         const TermId found = term ? *term : opaque(*instruction);
         known_[{value, lane}] = found;

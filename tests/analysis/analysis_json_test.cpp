@@ -12,11 +12,11 @@ using namespace core;
 ProgramAnalysis small_analysis() {
     KernelAnalysis kernel{{"k", {{"n", Parameter::Kind::value, "count_t", DataType{Scalar::u32}, 4, false}}}};
     kernel.features[StaticFeature::loops] = 1;
-    Terms& terms = kernel.work.terms;
+    TermTable& terms = kernel.work.terms;
     const TermId zero = terms.add({.number = 0});
     const TermId one = terms.add({.number = 1});
     WorkBlock block{terms.add({.number = 0.1}), {}, {{MemoryAccess::Kind::load, zero, 8, 1}}};
-    block.costs[Cost::float_ops] = 3;
+    block.costs[WorkKind::float_ops] = 3;
     kernel.work.body = {one, one, 0, {}, {WorkLoop{one, terms.add({TermOp::argument, {zero}, 0}), 1, {block}}}};
     return {{kernel}};
 }

@@ -54,6 +54,12 @@ TEST(Accesses, DataThatAllShareOrThatStaysPutDoesNotHideAStride) {
     EXPECT_EQ(runs.stores.loop_unit.count, 100);
 }
 
+TEST(Accesses, TheFootprintCountsEachElementOnce) {
+    EXPECT_THAT(work_of(kernel_with("a[2 * id] += 1; a[2 * id + 1] += 2;"), 1).footprint_bytes, Within(0.01, 4096 * 8));
+    EXPECT_THAT(work_of(kernel_with("a[id] = b[id] + b[id + 1];"), 1).footprint_bytes, Within(0.01, 4096 * 8));
+    EXPECT_THAT(work_of(kernel_with("a[id * n] += 1;"), 100).footprint_bytes, Within(0.01, 4096 * 4));
+}
+
 TEST(Accesses, AHashedIndexIsIrregular) {
     EXPECT_EQ(work_of(kernel_with("a[(id * 2654435761u) % n] = 1;"), 4096).stores.irregular.count, 1);
 }

@@ -4,7 +4,6 @@ namespace pdlb::test {
 namespace {
 
 using namespace core;
-using enum StaticFeature;
 
 TEST(StaticFeatures, CountTheUnoptimisedInstructionsOfALoop) {
     const StaticFeatures features =
@@ -24,11 +23,11 @@ TEST(StaticFeatures, AMultiplyAddIsAMultiplicationAndAnAdditionOrSubtraction) {
         const StaticFeatures features = analyzed(pragma + R"(kernel void k(global float* a, float x, float y) {
             a[0] = x * y + a[0];  a[1] = x * y - a[1];  a[2] = a[2] - x * y;  a[3] = -x * y + a[3]; })")
                                             .features;
-        EXPECT_EQ(features[float_mul], 4);
-        EXPECT_EQ(features[float_add], 2);
-        EXPECT_EQ(features[float_sub], 2);
-        EXPECT_EQ(features[float_ops], 8);
-        EXPECT_EQ(features[calls], 0);
+        EXPECT_EQ(features[StaticFeature::float_mul], 4);
+        EXPECT_EQ(features[StaticFeature::float_add], 2);
+        EXPECT_EQ(features[StaticFeature::float_sub], 2);
+        EXPECT_EQ(features[StaticFeature::float_ops], 8);
+        EXPECT_EQ(features[StaticFeature::calls], 0);
     }
 }
 
@@ -39,19 +38,19 @@ TEST(StaticFeatures, EachCalledFunctionCountsOnceAndOthersNotAtAll) {
         static int outer(int x) { return inner(x) - inner(x + 1); }
         kernel void k(global int* a) { a[get_global_id(0)] = outer(a[0]); })")
                                         .features;
-    EXPECT_EQ(features[functions], 3);
-    EXPECT_EQ(features[returns], 3);
-    EXPECT_EQ(features[calls], 4);
-    EXPECT_EQ(features[int_mul], 1);
-    EXPECT_EQ(features[int_sub], 1);
-    EXPECT_EQ(features[int_div], 0);
+    EXPECT_EQ(features[StaticFeature::functions], 3);
+    EXPECT_EQ(features[StaticFeature::returns], 3);
+    EXPECT_EQ(features[StaticFeature::calls], 4);
+    EXPECT_EQ(features[StaticFeature::int_mul], 1);
+    EXPECT_EQ(features[StaticFeature::int_sub], 1);
+    EXPECT_EQ(features[StaticFeature::int_div], 0);
 }
 
 TEST(StaticFeatures, NestedLoopsCountEachButTheirInstructionsOnce) {
     const StaticFeatures features =
         kernel_with("for (int i = 0; i < n; ++i) for (int j = 0; j < n; ++j) a[j] += 1;").features;
-    EXPECT_EQ(features[loops], 2);
-    EXPECT_LT(features[loop_ops], features[instructions]);
+    EXPECT_EQ(features[StaticFeature::loops], 2);
+    EXPECT_LT(features[StaticFeature::loop_ops], features[StaticFeature::instructions]);
 }
 
 }  // namespace

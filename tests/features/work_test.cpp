@@ -45,6 +45,10 @@ TEST(Work, HalfOfATriangleIsActive) {
     EXPECT_THAT(work_of(kernel, 100, extent({1024, 1024}), extent({16, 16})).active_fraction, Within(0.05, 0.5));
 }
 
+TEST(Work, ALoopThatMostOfAWarpSkipsTogetherIsNoDivergence) {
+    EXPECT_EQ(work_of(kernel_with("for (int i = id; i < n; ++i) a[id] += b[i];"), 1000).divergent_share, 0);
+}
+
 TEST(Work, BranchesOnParityOrOnDataDivergeAndUniformOnesDoNot) {
     const auto under = [](const std::string& condition) {
         return work_of(kernel_with("if (" + condition + ") for (int i = 0; i < 100; ++i) a[id] += b[i];"), 1);

@@ -51,8 +51,7 @@ bool Scheduler::fits(const Task& task, std::size_t device) const {
 
 bool Scheduler::may_join_batch(const Task& task, std::size_t device) const {
     const Estimate& estimate = *task.estimates[device];
-    return task.batchable && task.memory <= tiny_bytes && estimate.kernel_s <= tiny_work_s &&
-           estimate.basis != Estimate::Basis::coarse;
+    return task.batchable && task.memory <= tiny_bytes && estimate.kernel_s <= tiny_work_s;
 }
 
 std::vector<Assignment> Scheduler::take(std::size_t device, unsigned lane_number, double now_s) {

@@ -3,7 +3,7 @@ find_program(PDLB_LLVM_CONFIG NAMES llvm-config-16 llvm-config-17 llvm-config-18
     DOC "The llvm-config of the Clang and LLVM that pdlb-features links")
 if(PDLB_LLVM_CONFIG)
     execute_process(COMMAND ${PDLB_LLVM_CONFIG} --version --includedir --libdir OUTPUT_VARIABLE answers)
-    if(answers MATCHES "^([0-9]+)[^\n]*\n([^\n]+)\n([^\n]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 16)
+    if(answers MATCHES "^(1[6-9])[^\n]*\n([^\n]+)\n([^\n]+)")
         set(llvm_major ${CMAKE_MATCH_1})
         set(llvm_includes ${CMAKE_MATCH_2})
         set(llvm_libraries ${CMAKE_MATCH_3})
@@ -15,7 +15,7 @@ if(PDLB_LLVM_CONFIG)
     endif()
 endif()
 if(NOT (llvm_library AND clang_library AND opencl_headers AND EXISTS ${llvm_includes}/clang/Tooling/Tooling.h))
-    message(STATUS "Leaving out pdlb-features, so predictions will be coarser: it needs Clang and LLVM 16 "
+    message(STATUS "Leaving out pdlb-features, so predictions will be coarser: it needs Clang and LLVM 16 to 19 "
                    "(llvm-16-dev, libclang-16-dev, libclang-cpp16-dev)")
     return()
 endif()

@@ -20,7 +20,7 @@ std::span<const EmbeddedFile> opencl_headers();
 
 namespace {
 
-constexpr const char* virtual_headers = "/pdlb-built-in/include/";
+constexpr const char* virtual_header = "/pdlb-built-in/opencl-c-base.h";
 constexpr const char* virtual_source = "/pdlb-built-in/program.cl";
 
 std::optional<DataType> data_type_of(clang::QualType type, const clang::ASTContext& ast) {
@@ -111,8 +111,7 @@ std::vector<std::string> clang_command(const ProgramSource& source, const char* 
         "clang", "-cc1", "-triple", "spir64-unknown-unknown", "-x", "cl", standard,
         "-O0", "-disable-llvm-passes", "-disable-O0-optnone",
         "-ffp-contract=off",  // A fused multiply-add no longer says whether it adds or subtracts.
-        "-finclude-default-header", "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc",
-        "-isystem", virtual_headers,
+        "-include", virtual_header, "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc",
         "-D__OPENCL_VERSION__=300", "-D__IMAGE_SUPPORT__=1",
         "-fgnu89-inline",   // C99 would leave an inline function without a body.
         "-fgnu-keywords",   // asm and typeof.
@@ -130,7 +129,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system_with(const ProgramSo
         memory->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(contents));
     };
     add(virtual_source, source.text);
-    for (const EmbeddedFile& file : opencl_headers()) add(virtual_headers + std::string(file.name), file.contents);
+    add(virtual_header, opencl_headers().front().contents);
     const auto overlay = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(llvm::vfs::getRealFileSystem());
     overlay->pushOverlay(memory);
     return overlay;

@@ -1,6 +1,8 @@
 #include "features/simplify.hpp"
 
+#include <fmt/core.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/InstrTypes.h>
 #include <llvm/IR/Module.h>
@@ -87,9 +89,14 @@ void optimize_like_a_driver(llvm::Module& module) {
             if (auto* call = llvm::dyn_cast<llvm::CallBase>(user)) call->setNotConvergent();
         }
     }
-    run_passes(module,
-               "function(early-cse,simplifycfg,instcombine,simplifycfg,reassociate,loop-mssa(loop-rotate,licm),"
-               "early-cse<memssa>,instcombine,adce,simplifycfg,lowerswitch,fix-irreducible,loop-simplify)");
+    // Later releases abort if one round of combining leaves work undone, and spell one pass's name anew.
+    const std::string combine = LLVM_VERSION_MAJOR >= 18 ? "instcombine<no-verify-fixpoint>" : "instcombine";
+    const std::string lower_switches = LLVM_VERSION_MAJOR >= 19 ? "lower-switch" : "lowerswitch";
+    const std::string pipeline = fmt::format(
+        "function(early-cse,simplifycfg,{0},simplifycfg,reassociate,loop-mssa(loop-rotate,licm),early-cse<memssa>,"
+        "{0},adce,simplifycfg,{1},fix-irreducible,loop-simplify)",
+        combine, lower_switches);
+    run_passes(module, pipeline.c_str());
 }
 
 }  // namespace pdlb::core

@@ -45,6 +45,11 @@ TEST_F(FeaturesCommand, JoinsFilesInOrder) {
     EXPECT_EQ(analysis_from_json(scratch.read("out")).kernels.size(), 2);
 }
 
+TEST_F(FeaturesCommand, UsesItsOwnOpenCLHeaderWhereverItRuns) {
+    scratch.write("opencl-c-base.h", "#error a stranger");
+    EXPECT_EQ(shell("pdlb-features k.cl -- -I 'my headers' -DTYPE=uint"), 0) << scratch.read("err");
+}
+
 TEST_F(FeaturesCommand, ShowsTheCompilersTextWithTheUsersFileAndLine) {
     EXPECT_EQ(shell("pdlb-features k.cl -- -I 'my headers'"), 1);
     EXPECT_THAT(scratch.read("err"), Mentions("k.cl does not compile", "real.h:1:", "TYPE"));

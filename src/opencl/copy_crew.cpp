@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
 /// Waking a thread takes about as long as copying a piece.
-constexpr std::size_t pieces_for_a_helper = 3;
+constexpr std::size_t pieces_for_a_helper = 2;
 
 }  // namespace
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "opencl/copy_crew.hpp"
 #include "opencl/device_memory.hpp"
 #include "opencl/discovery.hpp"
@@ -20,6 +22,9 @@ struct DeviceContext {
     ProgramCache programs;
     DeviceMemory memory;
     CopyCrew& crew;
+    /// Held by a GPU's lane while it queues a run of launches. The driver takes one at a time anyway, and is a third
+    /// slower when threads take turns at every call.
+    std::mutex launching;
 };
 
 }  // namespace pdlb::core

@@ -27,6 +27,10 @@ public:
     /// Null for an empty buffer, which OpenCL does not have.
     const cl::Buffer& handle() const { return handle_; }
     std::size_t size() const { return size_; }
+    /// What the driver allocated: the buffer itself, or the arena that it is a part of.
+    const cl::Buffer& allocation() const { return arena_ != nullptr ? *arena_ : handle_; }
+    std::size_t offset_in_allocation() const { return offset_; }
+    std::size_t padding_before() const { return padding_; }
     /// The host memory that the device works on in place, or else null.
     std::byte* host() const { return host_; }
     bool was_overrun() const { return block_ && !block_->gaps_are_intact(); }
@@ -35,12 +39,16 @@ public:
 
 private:
     friend class DeviceMemory;
+    friend class LaneArena;
     DeviceMemory& owner_;
     std::size_t size_;
     std::size_t reusable_bytes_ = 0;
     std::byte* host_ = nullptr;
     std::unique_ptr<HostBlock> block_;
     cl::Buffer handle_;
+    const cl::Buffer* arena_ = nullptr;
+    std::size_t offset_ = 0;
+    std::size_t padding_ = 0;
 };
 
 /// Makes one device's buffers, and must outlive them. Safe from any thread.

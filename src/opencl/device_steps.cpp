@@ -7,10 +7,11 @@
 namespace pdlb::core {
 namespace {
 
-constexpr std::size_t launches_all_timed = 16;
-constexpr std::size_t launch_sampling = 13;  // A prime, so as not to fall in step with the job's own loops.
-/// A long job runs at most twice this many commands ahead of its device, or they would pile up in the driver.
-constexpr std::size_t commands_between_marks = 256;
+// On a GPU, timing a launch costs several times as much as making it.
+constexpr std::size_t launches_all_timed = 4;
+constexpr std::size_t launch_sampling = 29;  // A prime, so as not to fall in step with the job's own loops.
+/// A long job runs at most two rounds ahead of its device, or its commands would pile up in the driver.
+constexpr std::size_t commands_in_round = 256;
 
 }  // namespace
 
@@ -28,42 +29,60 @@ void DeviceSteps::launch(const Launch& launch) {
     check_arguments(launch, clock.kernel->signature(), job_);
 
     const std::size_t number = clock.launches++;
-    const bool is_sample = number >= launches_all_timed;
-    const bool is_timed = !timing_.batched && (!is_sample || (number - launches_all_timed) % launch_sampling == 0);
+    const bool is_first = number < launches_all_timed || device_.info.kind == DeviceKind::cpu;
+    const bool is_last = --launches_left_ == 0;  // Its event lets the wait for the job sleep.
+    const bool is_timed = !timing_.batched && (is_first || is_last || number % launch_sampling == launch_sampling / 2);
+    if (device_.info.kind == DeviceKind::gpu && !launching_) launching_.lock();
     cl::Event event;
     if (clock.kernel->enqueue(transfers_.queue(), launch, buffers_, is_timed ? &event : nullptr)) {
         timing_.first_launch = true;
     }
-    if (is_timed) timed_.push_back({index, is_sample, std::move(event)});
+    if (is_timed) timed_.push_back({index, !is_first, std::move(event)});
     limit_queue_depth();
 }
 
-void DeviceSteps::limit_queue_depth() {
-    if (++commands_ % commands_between_marks != 0) return;
-    const cl::Event earlier = std::exchange(earlier_mark_, transfers_.mark());
-    if (earlier() != nullptr) transfers_.wait(earlier);
-    collect_times(timed_before_mark_);
-    timed_before_mark_ = timed_.size();
+void DeviceSteps::stop_launching() {
+    if (launching_) launching_.unlock();
 }
 
-void DeviceSteps::collect_times(std::size_t count) {
+void DeviceSteps::run() {
+    try {
+        if (job_.steps) job_.steps(*this);
+    } catch (...) {
+        stop_launching();
+        throw;
+    }
+    stop_launching();
+}
+
+void DeviceSteps::limit_queue_depth() {
+    if (++commands_ % commands_in_round != 0) return;
+    stop_launching();
+    if (timed_.empty()) return transfers_.drain();
+    wait_for_launches(timed_before_last_round_);
+    timed_before_last_round_ = timed_.size();
+}
+
+/// Waits for the first `count` timed launches, and adds up their times.
+void DeviceSteps::wait_for_launches(std::size_t count) {
+    if (count > 0) transfers_.wait(timed_[count - 1].event);
     for (const TimedLaunch& launch : std::span(timed_).first(count)) {
         const double seconds = 1e-9 * double(launch.event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
                                              launch.event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
         KernelClock& clock = clocks_[launch.clock];
         (launch.is_sample ? clock.sampled_s : clock.first_s) += seconds;
-        clock.samples += launch.is_sample ? 1 : 0;
+        ++(launch.is_sample ? clock.samples : clock.firsts);
     }
     timed_.erase(timed_.begin(), timed_.begin() + std::ptrdiff_t(count));
 }
 
-void DeviceSteps::record_kernel_times() {
-    collect_times(timed_.size());
+void DeviceSteps::wait_and_time() {
+    wait_for_launches(timed_.size());
+    transfers_.drain();
     for (const KernelClock& clock : clocks_) {
-        double seconds = clock.first_s;
-        if (clock.samples > 0) {
-            seconds += clock.sampled_s / double(clock.samples) * double(clock.launches - launches_all_timed);
-        }
+        const double each_other_s =
+            clock.samples > 0 ? clock.sampled_s / double(clock.samples) : clock.first_s / double(clock.firsts);
+        const double seconds = clock.first_s + each_other_s * double(clock.launches - clock.firsts);
         timing_.kernels.push_back({clock.kernel->signature().name, clock.launches, seconds});
     }
 }
@@ -92,6 +111,7 @@ void DeviceSteps::read(BufferIndex buffer, std::size_t offset, std::span<std::by
     checks_.read(buffer, offset, out.size());
     const auto* borrowed = std::get_if<Borrowed>(&job_.buffers[buffer].contents);
     if (borrowed != nullptr && !borrowed->output && out.data() == borrowed->data + offset) return;  // Never written.
+    stop_launching();
     try {
         transfers_.download(*buffers_[buffer], offset, out);
         transfers_.drain();
@@ -103,10 +123,12 @@ void DeviceSteps::read(BufferIndex buffer, std::size_t offset, std::span<std::by
 
 void DeviceSteps::write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) {
     checks_.write(buffer, offset, in.size());
+    stop_launching();
     transfers_.upload(MemorySource(in), in.size(), *buffers_[buffer], offset);
 }
 
 void DeviceSteps::call(const std::function<void(const NativeHandles&)>& code) {
+    stop_launching();
     transfers_.drain();
     NativeHandles handles{device_.context(), device_.device(), transfers_.queue()()};
     for (const auto& buffer : buffers_) handles.buffers.push_back(buffer->handle()());

@@ -15,14 +15,16 @@ public:
     using FindKernel = std::function<std::shared_ptr<LaneKernel>(const std::string&)>;
 
     DeviceSteps(DeviceContext& device, TransferQueue& transfers, JobBuffers& buffers, const JobSpec& job,
-                FindKernel find_kernel, Timing& timing)
+                std::size_t expected_launches, FindKernel find_kernel, Timing& timing)
         : device_(device),
           transfers_(transfers),
           buffers_(buffers.buffers),
           job_(job),
+          launches_left_(expected_launches),
           find_kernel_(std::move(find_kernel)),
           timing_(timing),
-          checks_(job) {}
+          checks_(job),
+          launching_(device.launching, std::defer_lock) {}
 
     void launch(const Launch& launch) override;
     void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) override;
@@ -34,8 +36,10 @@ public:
     void call(const std::function<void(const NativeHandles&)>& code) override;
     bool rehearsing() const override { return false; }
 
-    /// Once the queue has drained: puts the kernels' times into the timing.
-    void record_kernel_times();
+    /// Queues the job's steps.
+    void run();
+    /// Waits for them, and puts the kernels' times into the timing.
+    void wait_and_time();
     /// Whether the user's own code has run, which cannot be taken back.
     bool has_called() const { return has_called_; }
 
@@ -45,6 +49,7 @@ private:
         std::shared_ptr<LaneKernel> kernel;
         std::size_t launches = 0;
         double first_s = 0;
+        std::size_t firsts = 0;
         double sampled_s = 0;
         std::size_t samples = 0;
     };
@@ -55,22 +60,24 @@ private:
         cl::Event event;
     };
 
+    void stop_launching();
     std::size_t clock_for(const std::string& kernel);
     void limit_queue_depth();
-    void collect_times(std::size_t count);
+    void wait_for_launches(std::size_t count);
 
     DeviceContext& device_;
     TransferQueue& transfers_;
     std::vector<std::shared_ptr<DeviceBuffer>>& buffers_;
     const JobSpec& job_;
+    std::size_t launches_left_;
     FindKernel find_kernel_;
     Timing& timing_;
     StepChecks checks_;
     std::vector<KernelClock> clocks_;
     std::vector<TimedLaunch> timed_;
     std::size_t commands_ = 0;
-    cl::Event earlier_mark_;
-    std::size_t timed_before_mark_ = 0;
+    std::size_t timed_before_last_round_ = 0;
+    std::unique_lock<std::mutex> launching_;
     bool has_called_ = false;
 };
 

@@ -33,21 +33,26 @@ void JobBuffers::load(const BufferUse& use, const SharedLookup& shared) {
     }
 }
 
-std::shared_ptr<DeviceBuffer> JobBuffers::blank(std::size_t size) {
-    DeviceMemory& memory = device_.memory;
-    auto buffer =
-        device_.info.shares_host_memory ? memory.adopt(std::make_unique<HostBlock>(size)) : memory.allocate(size);
+std::shared_ptr<DeviceBuffer> JobBuffers::blank(std::size_t size, Purpose purpose) {
+    std::shared_ptr<DeviceBuffer> buffer;
+    const auto is_published = [](const BufferSpec& spec) { return spec.publish != nullptr; };
+    if (device_.info.shares_host_memory) {
+        buffer = device_.memory.adopt(std::make_unique<HostBlock>(size));
+    } else if (purpose != Purpose::outliving && std::ranges::none_of(job_.buffers, is_published)) {
+        buffer = arena_.take(size, purpose == Purpose::upload);  // By swaps, any buffer may become the published one.
+    }
+    if (!buffer) buffer = device_.memory.allocate(size);
     in_use_.push_back(buffer);  // Should loading throw, commands that were queued for it must still end first.
     return buffer;
 }
 
-std::shared_ptr<DeviceBuffer> JobBuffers::from_source(const Source& source, std::size_t size) {
+std::shared_ptr<DeviceBuffer> JobBuffers::from_source(const Source& source, std::size_t size, Purpose purpose) {
     if (device_.info.shares_host_memory) {
         auto block = std::make_unique<HostBlock>(size);
         device_.crew.read(source, 0, block->bytes());
         return device_.memory.adopt(std::move(block));
     }
-    std::shared_ptr<DeviceBuffer> buffer = blank(size);
+    std::shared_ptr<DeviceBuffer> buffer = blank(size, purpose);
     transfers_.upload(source, size, *buffer);
     return buffer;
 }
@@ -77,7 +82,7 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_shared(const BufferSpec& spec, bo
     if (data.use_count() == 1 && data->source()) return from_source(*data->source(), spec.bytes);
 
     std::shared_ptr<DeviceBuffer> original = shared(spec, [&](const Source& source) {
-        std::shared_ptr<DeviceBuffer> buffer = from_source(source, spec.bytes);
+        std::shared_ptr<DeviceBuffer> buffer = from_source(source, spec.bytes, Purpose::outliving);
         if (!device_.info.shares_host_memory) transfers_.drain();
         return buffer;
     });

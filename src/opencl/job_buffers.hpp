@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "opencl/lane.hpp"
+#include "opencl/lane_arena.hpp"
 #include "opencl/transfer_queue.hpp"
 
 namespace pdlb::core {
@@ -18,8 +19,8 @@ struct BufferUse {
 /// One job's buffers on one device: how their first contents get there, and their last ones back.
 class JobBuffers {
 public:
-    JobBuffers(DeviceContext& device, TransferQueue& transfers, const JobSpec& job)
-        : device_(device), transfers_(transfers), job_(job) {}
+    JobBuffers(DeviceContext& device, TransferQueue& transfers, LaneArena& arena, const JobSpec& job)
+        : device_(device), transfers_(transfers), arena_(arena), job_(job) {}
 
     void load(const BufferUse& use, const SharedLookup& shared);
     /// Queues the downloads, which are complete once the transfers have drained.
@@ -34,8 +35,11 @@ public:
     std::vector<std::shared_ptr<DeviceBuffer>> buffers;  ///< By BufferIndex.
 
 private:
-    std::shared_ptr<DeviceBuffer> blank(std::size_t size);
-    std::shared_ptr<DeviceBuffer> from_source(const Source& source, std::size_t size);
+    enum class Purpose { upload, other, outliving };
+
+    std::shared_ptr<DeviceBuffer> blank(std::size_t size, Purpose purpose = Purpose::other);
+    std::shared_ptr<DeviceBuffer> from_source(const Source& source, std::size_t size,
+                                              Purpose purpose = Purpose::upload);
     std::shared_ptr<DeviceBuffer> from_pattern(const Filled& filled, std::size_t size);
     std::shared_ptr<DeviceBuffer> from_caller(const Borrowed& borrowed, std::size_t size, std::size_t alignment,
                                               bool written);
@@ -44,6 +48,7 @@ private:
 
     DeviceContext& device_;
     TransferQueue& transfers_;
+    LaneArena& arena_;
     const JobSpec& job_;
     std::vector<std::shared_ptr<const void>> in_use_;  // By commands in the queue.
     std::vector<std::span<const std::byte>> outputs_;

@@ -21,7 +21,7 @@ using End = Attempt::End;
 class LaneTools {
 public:
     LaneTools(DeviceContext& context, SharedLookup lookup)
-        : device(context), transfers(context), shared(std::move(lookup)) {}
+        : device(context), arena(context), transfers(context), shared(std::move(lookup)) {}
 
     std::shared_ptr<LaneKernel> kernel(const Attempt& attempt, const std::string& name) {
         const ProgramSource& source = *attempt.job->program;
@@ -37,6 +37,7 @@ public:
     }
 
     DeviceContext& device;
+    LaneArena arena;
     TransferQueue transfers;
     SharedLookup shared;
 
@@ -53,28 +54,31 @@ public:
         : lane_(lane),
           attempt_(attempt),
           job_(*attempt.job),
-          buffers_(lane.device, lane.transfers, job_),
+          buffers_(lane.device, lane.transfers, lane.arena, job_),
           steps_(
-              lane.device, lane.transfers, buffers_, job_,
+              lane.device, lane.transfers, buffers_, job_, attempt.profile->launches,
               [this](const std::string& name) { return lane_.kernel(attempt_, name); }, attempt.timing) {}
 
-    /// Queues the whole job. Alone, it waits between the phases to time them.
-    void start() {
-        Timing& timing = attempt_.timing;
+    void load() {
         const BufferUse use = check_kernels();
         Stopwatch watch;
         buffers_.load(use, lane_.shared);
-        timing.upload_s = watch.lap();
+        attempt_.timing.upload_s = watch.lap();
+    }
+
+    void run_steps() {
+        Stopwatch watch;
         has_started_ = true;
-        if (job_.steps) job_.steps(steps_);
-        if (!timing.batched) {
-            lane_.transfers.drain();
-            steps_.record_kernel_times();
-        }
-        timing.steps_s = watch.lap();
+        steps_.run();
+        if (!attempt_.timing.batched) steps_.wait_and_time();
+        attempt_.timing.steps_s = watch.lap();
+    }
+
+    void fetch() {
+        Stopwatch watch;
         is_fetching_ = true;
         buffers_.fetch();
-        timing.download_s = watch.lap();
+        attempt_.timing.download_s = watch.lap();
     }
 
     /// Once the queue has drained.
@@ -167,6 +171,7 @@ Lane::~Lane() = default;
 void Lane::pin() {
     try {
         tools_->transfers.pin();
+        tools_->arena.open(tools_->transfers.queue());
     } catch (const cl::Error&) {
         // The first job that needs the memory tries again, and reports the error.
     }
@@ -174,11 +179,17 @@ void Lane::pin() {
 
 void Lane::run(std::span<Attempt> attempts) {
     std::list<Execution> executions;
-    bool driver_is_content = true;
+    tools_->arena.clear();
     for (Attempt& attempt : attempts) {
         attempt.timing.batched = attempts.size() > 1;
-        Execution& execution = executions.emplace_back(*tools_, attempt);
-        if (!execution.proceed([&] { execution.start(); })) driver_is_content = false;
+        executions.emplace_back(*tools_, attempt);
+    }
+    // Phase by phase, so that a batch's uploads can become one, and its downloads too.
+    bool driver_is_content = true;
+    for (const auto phase : {&Execution::load, &Execution::run_steps, &Execution::fetch}) {
+        for (Execution& execution : executions) {
+            if (!execution.proceed([&] { (execution.*phase)(); })) driver_is_content = false;
+        }
     }
 
     Stopwatch watch;

@@ -9,9 +9,12 @@
 namespace pdlb::core {
 namespace {
 
-const std::size_t slot_bytes = (std::getenv("PDLB_X_SLOT") ? std::size_t(std::atoi(std::getenv("PDLB_X_SLOT"))) : 4096)
+/// Measured: smaller slots cost more driver calls, and larger ones leave the processor's cache before they are sent.
+const std::size_t slot_bytes = (std::getenv("PDLB_X_SLOT") ? std::size_t(std::atoi(std::getenv("PDLB_X_SLOT"))) : 2048)
                                << 10U;
 constexpr std::size_t staged_alignment = 256;
+/// Reading this much that nobody wants is quicker than a second transfer.
+constexpr std::size_t skipped_in_download = std::size_t{64} << 10U;
 /// A sleep takes at least this long, so shorter waits only yield.
 constexpr double shortest_sleep_s = 60e-6;
 constexpr double longest_sleep_s = 1e-3;
@@ -44,26 +47,66 @@ void TransferQueue::pin(Slot& slot) {
         queue_.enqueueMapBuffer(slot.pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, slot_bytes));
 }
 
-std::span<std::byte> TransferQueue::reserve(std::size_t size) {
-    if (slots_.at(current_).used + size > slot_bytes) {
-        slots_.at(current_).done = mark();
+const cl::CommandQueue& TransferQueue::queue() {
+    send_open_transfer();
+    return queue_;
+}
+
+/// Room in the ring for a transfer of at most one slot, which joins the open one if it can.
+std::span<std::byte> TransferQueue::stage(bool is_upload, const DeviceBuffer& buffer, std::size_t offset,
+                                          std::size_t size) {
+    const std::size_t start = buffer.offset_in_allocation() + offset;
+    if (open_ && open_->is_upload == is_upload && open_->allocation() == buffer.allocation()()) {
+        const std::size_t end = open_->offset + open_->staged.size();
+        // An upload may overwrite only the padding before a buffer.
+        const std::size_t may_skip = !is_upload ? skipped_in_download : offset == 0 ? buffer.padding_before() : 0;
+        Slot& slot = slots_.at(current_);
+        if (start >= end && start - end <= may_skip && slot.used + (start - end) + size <= slot_bytes) {
+            slot.used += start - end + size;
+            open_->staged = {open_->staged.data(), slot.memory + slot.used};
+            return open_->staged.last(size);
+        }
+    }
+    send_open_transfer();
+    std::size_t position = (slots_.at(current_).used + staged_alignment - 1) / staged_alignment * staged_alignment;
+    if (position + size > slot_bytes) {
         current_ = (current_ + 1) % slots_.size();
-        if (slots_.at(current_).done() != nullptr) wait(slots_.at(current_).done);
         empty(slots_.at(current_));
+        position = 0;
     }
     Slot& slot = slots_.at(current_);
     pin(slot);
-    const std::span<std::byte> room(slot.memory + slot.used, size);
-    slot.used += (size + staged_alignment - 1) / staged_alignment * staged_alignment;
-    return room;
+    slot.used = position + size;
+    open_ = {is_upload, buffer.allocation(), start, {slot.memory + position, size}};
+    return open_->staged;
 }
 
+void TransferQueue::send_open_transfer() {
+    if (!open_) return;
+    const Transfer transfer = *std::exchange(open_, std::nullopt);
+    const auto& [is_upload, allocation, offset, staged] = transfer;
+    cl::Event& event = slots_.at(current_).last_transfer;
+    try {
+        if (is_upload) {
+            queue_.enqueueWriteBuffer(allocation, CL_FALSE, offset, staged.size(), staged.data(), nullptr, &event);
+        } else {
+            queue_.enqueueReadBuffer(allocation, CL_FALSE, offset, staged.size(), staged.data(), nullptr, &event);
+        }
+        queue_.flush();
+    } catch (const cl::Error&) {
+        failure_ = std::current_exception();
+        throw;
+    }
+}
+
+/// Waits for the slot's transfers, and hands over what they brought.
 void TransferQueue::empty(Slot& slot) {
+    if (slot.last_transfer() != nullptr) wait(slot.last_transfer);
     for (const auto& [staged, destination] : slot.arrivals) {
         device_.crew.read(MemorySource(staged), 0, {destination, staged.size()});
     }
     slot.arrivals.clear();
-    slot.done = cl::Event();
+    slot.last_transfer = cl::Event();
     slot.used = 0;
 }
 
@@ -77,9 +120,7 @@ void TransferQueue::upload(const Source& source, std::size_t size, const DeviceB
         return;
     }
     for (std::size_t sent = 0; sent < size; sent += slot_bytes) {
-        const std::span<std::byte> staged = reserve(std::min(slot_bytes, size - sent));
-        device_.crew.read(source, sent, staged);
-        queue_.enqueueWriteBuffer(buffer.handle(), CL_FALSE, offset + sent, staged.size(), staged.data());
+        device_.crew.read(source, sent, stage(true, buffer, offset + sent, std::min(slot_bytes, size - sent)));
     }
 }
 
@@ -91,21 +132,15 @@ void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std
         return;
     }
     for (std::size_t asked = 0; asked < out.size(); asked += slot_bytes) {
-        const std::span<std::byte> staged = reserve(std::min(slot_bytes, out.size() - asked));
-        queue_.enqueueReadBuffer(buffer.handle(), CL_FALSE, offset + asked, staged.size(), staged.data());
+        const std::span<std::byte> staged =
+            stage(false, buffer, offset + asked, std::min(slot_bytes, out.size() - asked));
         slots_.at(current_).arrivals.push_back({staged, &out[asked]});
     }
 }
 
-cl::Event TransferQueue::mark() {
-    cl::Event event;
-    queue_.enqueueMarkerWithWaitList(nullptr, &event);
+void TransferQueue::wait(const cl::Event& event) {
     queue_.flush();
-    return event;
-}
-
-void TransferQueue::wait(const cl::Event& event) const {
-    if (device_.info.kind == DeviceKind::gpu && !std::getenv("PDLB_X_SPIN")) {
+    if (device_.info.kind == DeviceKind::gpu) {
         const double start_s = now_s();
         while (event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE) {
             const double waited_s = now_s() - start_s;
@@ -120,20 +155,21 @@ void TransferQueue::wait(const cl::Event& event) const {
 }
 
 void TransferQueue::drain() {
-    slots_.at(current_).done = mark();
-    for (std::size_t turn = 1; turn <= slots_.size(); ++turn) {
-        Slot& slot = slots_.at((current_ + turn) % slots_.size());
-        if (slot.done() != nullptr) wait(slot.done);
-        empty(slot);
-    }
-    queue_.finish();  // Returns at once, but it is here that NVIDIA reports a kernel's fault.
+    send_open_transfer();
+    if (failure_) std::rethrow_exception(failure_);
+    for (std::size_t turn = 1; turn <= slots_.size(); ++turn) empty(slots_.at((current_ + turn) % slots_.size()));
+    queue_.finish();
     current_ = 0;
 }
 
 bool TransferQueue::abandon() noexcept {
-    for (Slot& slot : slots_) slot.arrivals.clear();
+    open_.reset();
+    failure_ = nullptr;
+    for (Slot& slot : slots_) {
+        slot.arrivals.clear();
+        slot.last_transfer = cl::Event();
+    }
     try {
-        queue_.finish();
         drain();
         // Only a round trip shows that the device still answers.
         cl_int probe = 0;

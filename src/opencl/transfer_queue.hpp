@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstddef>
+#include <exception>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,7 +15,9 @@ namespace pdlb::core {
 ///
 /// A GPU's link is several times faster from pinned memory, but pinning is slow, so data passes through a small ring
 /// of pinned slots: while one slot crosses the link, the host fills or empties the next. Small transfers share a slot,
-/// and nothing waits until the ring comes round, so a batch of tiny jobs costs one wait.
+/// and those that are neighbours on the device become one, so a batch of tiny jobs costs one each way.
+///
+/// It never queues a marker: NVIDIA's driver holds one back until other queues' kernels have ended.
 class TransferQueue {
 public:
     explicit TransferQueue(DeviceContext& device);
@@ -21,7 +25,8 @@ public:
     TransferQueue& operator=(const TransferQueue&) = delete;
     ~TransferQueue();
 
-    const cl::CommandQueue& queue() const { return queue_; }
+    /// For a command that is to follow the transfers so far.
+    const cl::CommandQueue& queue();
     /// Pins the whole ring now; otherwise each slot is pinned on first use.
     void pin();
 
@@ -30,10 +35,9 @@ public:
     /// `out` is complete after the next `drain`, and must stay valid until that or `abandon`.
     void download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out);
 
-    /// An event for the end of all that is queued so far.
-    cl::Event mark();
     /// Waits without keeping a core busy, as NVIDIA's own waits do.
-    void wait(const cl::Event& event) const;
+    void wait(const cl::Event& event);
+    /// Waits for everything. Commands after the last transfer should have been waited for, since that may spin.
     void drain();
     /// After an error: waits for what can still finish, and forgets the downloads. False if the device is lost.
     bool abandon() noexcept;
@@ -48,18 +52,29 @@ private:
         cl::Buffer pinned;
         std::byte* memory = nullptr;
         std::size_t used = 0;
-        cl::Event done;  // Null while the slot is being filled, or is free.
+        cl::Event last_transfer;
         std::vector<Arrival> arrivals;
     };
 
+    /// A transfer that is not yet queued, and may still grow. Its staged bytes end the current slot's.
+    struct Transfer {
+        bool is_upload = false;
+        cl::Buffer allocation;
+        std::size_t offset = 0;
+        std::span<std::byte> staged;
+    };
+
     void pin(Slot& slot);
-    std::span<std::byte> reserve(std::size_t size);
+    std::span<std::byte> stage(bool is_upload, const DeviceBuffer& buffer, std::size_t offset, std::size_t size);
+    void send_open_transfer();
     void empty(Slot& slot);
 
     DeviceContext& device_;
     cl::CommandQueue queue_;
     std::array<Slot, 4> slots_;
     std::size_t current_ = 0;
+    std::optional<Transfer> open_;
+    std::exception_ptr failure_;  // Of a transfer, which may have been any job's of the batch.
 };
 
 }  // namespace pdlb::core

@@ -6,8 +6,8 @@
 namespace pdlb::core {
 namespace {
 
-/// Copying is bound by memory, not by cores: n threads that stage data get as far as about n / 2 would alone.
-constexpr double staging_efficiency = 0.5;
+/// Copying is bound by memory, not by cores: n threads that stage data get as far as 0.4 n would alone.
+constexpr double staging_efficiency = 0.4;
 
 }  // namespace
 
@@ -19,6 +19,7 @@ Load Load::of(const Estimate& estimate, const Machine& machine, std::size_t devi
     if (info.kind == DeviceKind::gpu) {
         load.compute = kernels;
         load.link = estimate.link_s;
+        load.driver = estimate.launch_s;
     } else if (machine.cores > 0) {
         load.host += kernels * std::min(1.0, double(info.compute_units) / machine.cores);
     }
@@ -29,12 +30,13 @@ Load& Load::add(const Load& other, double times) {
     lanes += times * other.lanes;
     compute += times * other.compute;
     link += times * other.link;
+    driver += times * other.driver;
     host += times * other.host;
     return *this;
 }
 
 double Load::peak() const {
-    return std::max({lanes, compute, link, host});
+    return std::max({lanes, compute, link, driver, host});
 }
 
 void MachineLoad::add(std::size_t device, const Load& load, double times) {
@@ -44,7 +46,7 @@ void MachineLoad::add(std::size_t device, const Load& load, double times) {
 
 double MachineLoad::finish_s(std::size_t device, const Load& change) const {
     const Load load = Load(devices_[device]).add(change);
-    const double feeding = std::max(load.link, host_ + change.host);
+    const double feeding = std::max({load.link, load.driver, host_ + change.host});
     // Computing and feeding overlap, but never perfectly: the lesser counts for something as it nears the greater.
     const auto fourth_power = [](double value) { return value * value * value * value; };
     return std::max(load.lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));

@@ -13,6 +13,7 @@ struct Load {
     double lanes = 0;    ///< All of the device's lanes.
     double compute = 0;  ///< A GPU's processors.
     double link = 0;     ///< A GPU's link.
+    double driver = 0;   ///< A GPU's driver, which takes one command at a time.
     double host = 0;     ///< The machine's cores, which all devices share.
 
     /// That of one task on `device`.

@@ -16,11 +16,12 @@ constexpr int price_rounds = 1500;
 
 class Prices {
 public:
-    explicit Prices(std::size_t devices) : of_device_(devices, Load{1, 1, 1}) { normalise(); }
+    explicit Prices(std::size_t devices) : of_device_(devices, Load{1, 1, 1, 1}) { normalise(); }
 
     double cost(const Load& load, std::size_t device) const {
         const Load& price = of_device_[device];
-        return price.lanes * load.lanes + price.compute * load.compute + price.link * load.link + of_host_ * load.host;
+        return price.lanes * load.lanes + price.compute * load.compute + price.link * load.link +
+               price.driver * load.driver + of_host_ * load.host;
     }
 
     void follow(const MachineLoad& load, double step) {
@@ -34,6 +35,7 @@ public:
             raise(of_device_[device].lanes, load.on(device).lanes);
             raise(of_device_[device].compute, load.on(device).compute);
             raise(of_device_[device].link, load.on(device).link);
+            raise(of_device_[device].driver, load.on(device).driver);
         }
         normalise();
     }
@@ -41,7 +43,7 @@ public:
 private:
     void normalise() {
         double sum = of_host_;
-        for (const Load& price : of_device_) sum += price.lanes + price.compute + price.link;
+        for (const Load& price : of_device_) sum += price.lanes + price.compute + price.link + price.driver;
         of_host_ /= sum;
         for (Load& price : of_device_) price = Load{}.add(price, 1 / sum);
     }

@@ -76,7 +76,7 @@ private:
             const auto share = [](double asked, double everyones) { return asked > 0 ? everyones : 1; };
             const Load& on_device = pressure.on(lane.device);
             return std::max({1.0, share(lane.load.compute, on_device.compute), share(lane.load.link, on_device.link),
-                             share(lane.load.host, pressure.host())});
+                             share(lane.load.driver, on_device.driver), share(lane.load.host, pressure.host())});
         };
         std::optional<double> step_s;
         for (const Lane& lane : lanes_) {

@@ -75,7 +75,9 @@ void declare_options(CLI::App& app, RunOptions& options) {
            "The most job data to hold at once, as in 512M or 2GiB")
         ->type_name("BYTES");
     app.add_flag("--fail-fast", pool.fail_fast, "Start no more jobs once one has failed");
-    app.add_option("--model", pool.model, "Predict with this model, from pdlb-train")->type_name("FILE");
+    app.add_option("--model", pool.model, "Predict with this model, from pdlb-train")
+        ->type_name("FILE")
+        ->check(CLI::Validator(CLI::ExistingFile).description(""));
     app.add_flag("-q,--quiet", options.quiet, "Print only errors and warnings");
 }
 

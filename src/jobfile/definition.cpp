@@ -1,6 +1,7 @@
 #include "jobfile/definition.hpp"
 
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <map>
@@ -38,6 +39,7 @@ public:
             job_.place.fail(R"(the job has no program: give it "source", a .cl file, or "code")");
         }
         read_placement();
+        refuse_misspelt_parameters();
         drop_unmentioned_settings();
         return std::move(result_);
     }
@@ -225,11 +227,31 @@ private:
         result_.name_stem = text.empty() || text.find('{') != std::string::npos ? "job" : text;
     }
 
+    bool is_mentioned(std::uint32_t parameter) const {
+        return std::ranges::count(names_.mentions(), Symbol{Symbol::Kind::parameter, parameter}) > 0;
+    }
+
+    /// With "N" for the "n" of a job that is used, every job would silently run at the default size.
+    void refuse_misspelt_parameters() const {
+        if (job_.find("use") == nullptr) return;
+        const auto declared = std::span(result_.parameters).first(declared_parameters_);
+        for (std::uint32_t index = 0; index < declared.size(); ++index) {
+            const ParameterDefinition& given = declared[index];
+            for (const ParameterDefinition& meant : declared.first(index)) {
+                if (meant.place.document == given.place.document ||
+                    strcasecmp(meant.name.c_str(), given.name.c_str()) != 0)
+                    continue;
+                if (is_mentioned(index)) break;
+                given.place.fail(
+                    fmt::format("nothing uses the parameter '{}': did you mean '{}'?", given.name, meant.name));
+            }
+        }
+    }
+
     /// A setting that this job neither declares nor mentions is meant for another.
     void drop_unmentioned_settings() {
         for (auto index = std::uint32_t(declared_parameters_); index < sources_.size(); ++index) {
-            if (std::ranges::count(names_.mentions(), Symbol{Symbol::Kind::parameter, index}) > 0) continue;
-            result_.parameters[index].name.clear();
+            if (!is_mentioned(index)) result_.parameters[index].name.clear();
         }
     }
 

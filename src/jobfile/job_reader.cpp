@@ -171,7 +171,8 @@ JsonValue JobReader::merge_used(JsonValue job, std::size_t depth) {
     if (use == nullptr && !shared) return job;
 
     JsonValue merged = use != nullptr ? used_job(*use, depth) : JsonValue{JsonValue::Kind::object};
-    const bool has_shared = use != nullptr && merged.place.document->path == job.place.document->path;
+    const bool has_shared =
+        use != nullptr && merged.place.document->path.lexically_normal() == job.place.document->path.lexically_normal();
     if (shared && !has_shared) merge_member(merged, *shared, replace_member);
     merge_job(merged, job);
     return merged;

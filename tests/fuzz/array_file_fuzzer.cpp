@@ -1,0 +1,46 @@
+// Reads its input as a .npy file or, if it does not start like one, as a table of numbers.
+
+#include <cstdint>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "formats/npy.hpp"
+#include "formats/number_table.hpp"
+#include "pdlb/error.hpp"
+
+namespace {
+
+using namespace pdlb::core;
+
+void read_npy(std::string_view input) {
+    const NpyHeader header = parse_npy_header(input.substr(0, max_npy_header_bytes));
+    const NpyHeader again = parse_npy_header(format_npy_header(header.scalar, header.shape));
+    if (again.scalar != header.scalar || again.shape != header.shape || again.data_offset % 64 != 0) std::abort();
+    if (input.size() - header.data_offset < header.data_bytes()) return;
+
+    const auto stored = std::as_bytes(std::span(input)).subspan(header.data_offset, header.data_bytes());
+    std::vector<std::byte> data(stored.begin(), stored.end());
+    normalize_npy_data(header, data);
+    const ArrayLayout triples = fit_layout(header.scalar, header.shape, {DataType{header.scalar, 3}}, "");
+    data.resize(triples.bytes());
+    pad_vectors(triples, data);
+}
+
+void read_table(std::string_view input) {
+    const auto scalar = Scalar(input.size() % (std::size_t(Scalar::f64) + 1));
+    const NumberTable table = parse_number_table(input, scalar, "");
+    if (count_elements(table.shape) * size_of(scalar) != table.scalars.size()) std::abort();
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+    const std::string_view input(reinterpret_cast<const char*>(data), size);
+    try {
+        input.starts_with('\x93') ? read_npy(input) : read_table(input);
+    } catch (const pdlb::InputError&) {
+        // A refusal is a right answer.
+    }
+    return 0;
+}

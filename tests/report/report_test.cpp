@@ -1,0 +1,82 @@
+#include <fcntl.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "report/json_report.hpp"
+#include "report/summary.hpp"
+#include "support/scratch.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using nlohmann::json;
+using test::Mentions;
+
+JobReport ran(const char* name, std::size_t device, double start_s, double end_s, Status status = Status::done) {
+    return {name, {}, {.status = status, .device = device, .start_s = start_s, .end_s = end_s}};
+}
+
+RunReport run_of(std::vector<JobReport> jobs) {
+    return {"auto", false, {{"cpu0", DeviceKind::cpu, "A CPU"}, {"gpu0", DeviceKind::gpu, "A GPU"}}, std::move(jobs)};
+}
+
+json as_json(const RunReport& report) {
+    const test::Scratch folder;
+    File file(folder / "report.json", O_WRONLY | O_CREAT);
+    write_json_report(file, report);
+    return json::parse(folder.read("report.json"));
+}
+
+TEST(Report, BusyTimeIsTheUnionOfLanesAndUtilizationIsTheLeastBusyDevices) {
+    const json report = as_json(run_of({ran("a", 1, 0, 2), ran("b", 1, 1, 1.5), ran("c", 1, 3, 4),
+                                        ran("d", 0, 1, 2, Status::failed), ran("earlier", 0, 0, 0, Status::resumed)}));
+    EXPECT_EQ(report["version"], 1);
+    EXPECT_EQ(report["makespan_s"], 4);
+    EXPECT_EQ(report["throughput_jobs_per_s"], 0.75);
+    EXPECT_EQ(report["utilization"], 0.25);
+    EXPECT_EQ(report["devices"][1]["busy_s"], 3);
+    EXPECT_EQ(report["devices"][0]["jobs"], 1);
+    EXPECT_EQ(report["jobs"][4]["start_s"], nullptr);
+}
+
+TEST(Report, AJobCarriesItsParametersPredictionsAndValues) {
+    JobReport job = ran("a", 0, 0, 1);
+    job.params = {{"big", Number(UINT64_MAX)}, {"tag", "x"}};
+    job.outcome.predicted = {std::nullopt, Estimate{.kernel_s = 0.5, .basis = Estimate::Basis::history}};
+    const std::vector<float> values{0.1F, NAN, -HUGE_VALF, 4};
+    const auto bytes = std::as_bytes(std::span(values));
+    job.values = {{"m", {{Scalar::f32, 2}, {2}}, {bytes.begin(), bytes.end()}}};
+    const json written = as_json(run_of({job}))["jobs"][0];
+    EXPECT_EQ(written["params"].dump(), R"({"big":18446744073709551615,"tag":"x"})");
+    EXPECT_EQ(written["predicted_s"].dump(), R"({"gpu0":0.5})");
+    EXPECT_EQ(written["predicted_basis"]["gpu0"], "history");
+    EXPECT_EQ(written["values"].dump(), R"({"m":[[0.1,"nan"],["-inf",4]]})");
+    EXPECT_EQ(written["error"], nullptr);
+}
+
+TEST(Report, UsersTextStaysText) {
+    const RunReport report = run_of({{"\"}\x1b[2J", {}, {Status::failed, "not UTF-8: \xE9"}}});
+    EXPECT_EQ(as_json(report)["jobs"][0]["name"], "\"}\x1b[2J");
+    EXPECT_EQ(as_json(report)["jobs"][0]["error"], "not UTF-8: \uFFFD");
+    EXPECT_THAT(format_summary(report), Mentions("\"}?[2J"));
+    EXPECT_THAT(format_failure(report.jobs[0]), Mentions("\"}?[2J"));
+}
+
+TEST(Report, ARunWithNoJobsIsStillAReport) {
+    EXPECT_EQ(as_json(run_of({}))["jobs"], json::array());
+    EXPECT_EQ(format_summary(run_of({})), "0 jobs.\n");
+}
+
+TEST(Summary, ListsFailuresBeforeSkippedJobsAndStaysShort) {
+    std::vector<JobReport> jobs(100, {"follower", {}, {Status::skipped, "it needs job 'broken'"}});
+    jobs.push_back(
+        {"broken", {}, {Status::failed, "it does not compile:\nwarning: unused\nk.cl:3: error: no such name\nmore"}});
+    const std::string summary = format_summary(run_of(jobs));
+    EXPECT_THAT(summary, Mentions("broken    failed   it does not compile: k.cl:3: error: no such name\n",
+                                  "and 81 more", "101 jobs: 1 failed, 100 skipped."));
+    EXPECT_LT(std::ranges::count(summary, '\n'), 30);
+}
+
+}  // namespace
+}  // namespace pdlb::core

@@ -18,7 +18,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 REQUIRED)
 
 # Each part may use only parts that stand before it.
-foreach(part base job analysis features schedule simulate predict opencl pool formats jobfile report supervise api train)
+foreach(part base job analysis features schedule simulate predict opencl pool formats jobfile report replay supervise api train)
     if(EXISTS ${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt)
         add_subdirectory(src/${part})
     endif()

@@ -32,13 +32,7 @@ std::vector<Outcome> plan_jobs(std::vector<Submission> jobs, Intake& intake, con
     std::vector<Outcome> outcomes;
     for (const auto& ticket : tickets) {
         Outcome& outcome = outcomes.emplace_back(std::move(ticket->outcome));
-        if (outcome.status != Status::planned) continue;
-        const SimulatedRun& run = runs[ticket->id];
-        outcome.device = run.device;
-        outcome.lane = run.lane;
-        outcome.stolen = run.stolen;
-        outcome.start_s = run.start_s;
-        outcome.end_s = run.end_s;
+        if (outcome.status == Status::planned) outcome = planned_outcome(runs[ticket->id], outcome);
     }
     return outcomes;
 }

@@ -120,6 +120,16 @@ private:
 
 }  // namespace
 
+Outcome planned_outcome(const SimulatedRun& run, Outcome outcome) {
+    outcome.status = Status::planned;
+    outcome.device = run.device;
+    outcome.lane = run.lane;
+    outcome.stolen = run.stolen;
+    outcome.start_s = run.start_s;
+    outcome.end_s = run.end_s;
+    return outcome;
+}
+
 std::vector<SimulatedRun> simulate(const Machine& machine, const std::string& policy,
                                    const std::vector<SimulatedJob>& jobs, std::uint64_t seed) {
     return Simulation(machine, policy, jobs, seed).run();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "job/outcome.hpp"
 #include "schedule/task.hpp"
 
 namespace pdlb::core {
@@ -23,6 +24,9 @@ struct SimulatedRun {
     double start_s = 0;
     double end_s = 0;
 };
+
+/// `outcome`, as planned by `run`.
+Outcome planned_outcome(const SimulatedRun& run, Outcome outcome = {});
 
 /// Runs the jobs under the real scheduler on a virtual clock, from zero. Running jobs slow down in proportion when
 /// together they ask more of a resource than it has (see Load). Throws InputError for a wrong policy.

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "job/data_type.hpp"
+
+// Tables as people and spreadsheets save them.
+
+namespace pdlb::core {
+
+using Cells = std::vector<std::string>;
+
+/// Calls `visit` with each row's line number and its cells, which stand between commas, semicolons, tabs or spaces.
+/// Blank rows, # comments and the empty cells at the end of a row are left out.
+void for_each_table_row(std::string_view text, const std::function<void(std::size_t, const Cells&)>& visit);
+
+/// Reads the numbers of one table, whose decimal mark is a point or a comma. Throws InputError, with the line.
+class TableNumbers {
+public:
+    explicit TableNumbers(std::string name) : name_(std::move(name)) {}
+
+    Number read(std::size_t line, const std::string& cell);
+    /// Throws if a comma may have marked thousands, and no cell showed that it marks decimals.
+    void finish() const;
+
+private:
+    std::string placed(std::string_view message) const;
+    [[noreturn]] void fail(std::string_view message) const;
+    void note_decimal_mark(const std::string& cell);
+
+    std::string name_;
+    std::size_t line_ = 0;
+    bool has_decimal_point_ = false;
+    bool has_decimal_comma_ = false;
+    std::string ambiguous_;
+};
+
+}  // namespace pdlb::core

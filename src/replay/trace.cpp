@@ -1,0 +1,163 @@
+#include "replay/trace.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/files.hpp"
+#include "formats/text_table.hpp"
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::uint64_t max_trace_bytes = std::uint64_t{256} << 20U;
+
+DeviceInfo invented_device(std::string id, unsigned lanes) {
+    const DeviceKind kind = id.starts_with("cpu") ? DeviceKind::cpu : DeviceKind::gpu;
+    return {.id = std::move(id), .kind = kind, .lanes = lanes, .memory_bytes = SIZE_MAX};
+}
+
+/// A measured time holds what the job's neighbours cost it already, so the job takes only its lane's share.
+Estimate whole_time(double seconds, const DeviceInfo& device) {
+    return {.kernel_s = seconds, .share = 1.0 / device.lanes, .basis = Estimate::Basis::history};
+}
+
+class CsvTraceReader {
+public:
+    explicit CsvTraceReader(const std::string& name) : name_(name), numbers_(name) {}
+
+    void add_row(std::size_t line, const Cells& cells) {
+        if (!has_header_) return find_header(cells);
+        Task& task = trace_.tasks.emplace_back();
+        for (std::size_t device = 0; device < 2; ++device) {
+            task.estimates.push_back(read_time(line, cell(cells, columns_.at(device)), device));
+        }
+        if (!task.runs_somewhere())
+            throw InputError(fmt::format("{}:{}: give a time for the CPU or the GPU", name_, line));
+        if (const std::string size = cell(cells, columns_[2]); !size.empty()) {
+            task.memory = std::size_t(std::clamp<Number>(numbers_.read(line, size), 0, 0x1p50L));
+        }
+    }
+
+    Trace finish() {
+        if (!has_header_) throw InputError(fmt::format("{} needs a header with the columns cpu_s and gpu_s", name_));
+        numbers_.finish();
+        return std::move(trace_);
+    }
+
+private:
+    static std::string cell(const Cells& cells, std::size_t column) {
+        return column < cells.size() ? cells[column] : "";
+    }
+
+    void find_header(Cells cells) {
+        for (std::string& heading : cells) std::ranges::transform(heading, heading.begin(), ::tolower);
+        const auto column = [&](const char* heading) {
+            const auto found = std::ranges::find(cells, heading);
+            return found == cells.end() ? SIZE_MAX : std::size_t(found - cells.begin());
+        };
+        columns_ = {column("cpu_s"), column("gpu_s"), column("bytes_in")};
+        has_header_ = columns_[0] != SIZE_MAX && columns_[1] != SIZE_MAX;
+    }
+
+    std::optional<Estimate> read_time(std::size_t line, const std::string& text, std::size_t device) {
+        if (text.empty()) return std::nullopt;
+        const auto seconds = double(numbers_.read(line, text));
+        if (std::isfinite(seconds) && seconds >= 0) return whole_time(seconds, trace_.machine.devices[device]);
+        throw InputError(
+            fmt::format("{}:{}: '{}' is no time: give seconds, or leave the cell empty if the job cannot "
+                        "run on that device",
+                        name_, line, text));
+    }
+
+    const std::string& name_;
+    TableNumbers numbers_;
+    Trace trace_{{{invented_device("cpu0", 1), invented_device("gpu0", 1)}}};
+    std::array<std::size_t, 3> columns_{};
+    bool has_header_ = false;
+};
+
+/// The jobs of a batch all start and end with it, so for them only the sum of the phases is their own.
+double seconds_run(const nlohmann::json& job) {
+    const nlohmann::json timing = job.value("timing", nlohmann::json());
+    if (timing.is_null()) return job.at("end_s").get<double>() - job.at("start_s").get<double>();
+    double seconds = 0;
+    for (const char* phase : {"upload_s", "steps_s", "download_s", "deliver_s"})
+        seconds += timing.at(phase).get<double>();
+    return seconds;
+}
+
+/// A job takes its measured time on the device that ran it, and its predicted time on the others.
+Trace trace_of_report(const nlohmann::json& report) {
+    if (report.at("version") != 1) throw InputError("the report is from a later release: use that release's pdlb-sim");
+    Trace trace;
+    for (const auto& device : report.at("devices")) {
+        trace.machine.devices.push_back(
+            invented_device(device.at("id"), std::clamp(device.value("lanes", 1U), 1U, 1024U)));
+    }
+    for (const auto& job : report.at("jobs")) {
+        if (job.at("status") != "done" && job.at("status") != "planned") continue;
+        Task task;
+        for (const DeviceInfo& device : trace.machine.devices) {
+            auto& estimate = task.estimates.emplace_back();
+            if (job.at("device") == device.id) {
+                estimate = whole_time(std::max(0.0, seconds_run(job)), device);
+            } else if (job.at("predicted_s").contains(device.id)) {
+                estimate = whole_time(std::max(0.0, job["predicted_s"][device.id].get<double>()), device);
+            }
+        }
+        if (task.runs_somewhere()) trace.tasks.push_back(std::move(task));
+    }
+    return trace;
+}
+
+Trace parse_trace(const std::string& text, const std::string& name) {
+    const std::size_t first = text.find_first_not_of(" \t\r\n");
+    if (first != std::string::npos && text[first] == '{') return trace_of_report(nlohmann::json::parse(text));
+    CsvTraceReader reader(name);
+    for_each_table_row(text, [&](std::size_t line, const Cells& cells) { reader.add_row(line, cells); });
+    return reader.finish();
+}
+
+}  // namespace
+
+Trace read_trace(const std::filesystem::path& path) {
+    try {
+        Trace trace = parse_trace(read_text_file(path, max_trace_bytes), path.string());
+        if (trace.tasks.empty()) throw InputError(path.string() + " has no job with a time");
+        return trace;
+    } catch (const nlohmann::json::exception& error) {
+        throw InputError(fmt::format("{} is not a report of pdlb-run: {}", path.string(), error.what()));
+    } catch (const Error& error) {
+        throw InputError(error.what());
+    }
+}
+
+Trace with_gpus(const Trace& trace, const std::vector<double>& speeds) {
+    const std::vector<DeviceInfo>& devices = trace.machine.devices;
+    const auto first_gpu =
+        std::size_t(std::ranges::find(devices, DeviceKind::gpu, &DeviceInfo::kind) - devices.begin());
+    if (first_gpu == devices.size()) throw InputError("the trace has no GPU to make copies of");
+
+    Trace invented = trace;
+    invented.machine.devices.resize(first_gpu);
+    for (std::size_t gpu = 0; gpu < speeds.size(); ++gpu) {
+        invented.machine.devices.push_back(invented_device(fmt::format("gpu{}", gpu), devices[first_gpu].lanes));
+    }
+    for (Task& task : invented.tasks) {
+        const std::optional<Estimate> original = task.estimates[first_gpu];
+        task.estimates.resize(first_gpu);
+        for (const double speed : speeds) {
+            auto& estimate = task.estimates.emplace_back(original);
+            if (estimate) estimate->kernel_s /= speed;
+        }
+        if (!task.runs_somewhere())
+            throw InputError("a job of the trace runs on none of the invented machine's devices");
+    }
+    return invented;
+}
+
+}  // namespace pdlb::core

@@ -24,7 +24,9 @@ bool is_word(const std::string& cell) {
 
 bool is_heading(const Cells& cells) {
     const auto words = std::ranges::count_if(cells, is_word);
-    return is_word(cells[0]) && 2 * words > std::ssize(cells) - std::ranges::count(cells, "");
+    const auto numbers =
+        std::ranges::count_if(cells, [](const std::string& cell) { return parse_number(cell).has_value(); });
+    return numbers == 0 ? words > 0 : is_word(cells[0]) && words > numbers;
 }
 
 class NumberTableReader {

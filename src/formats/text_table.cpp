@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/value.hpp"
 #include "pdlb/error.hpp"
@@ -34,10 +35,12 @@ void for_each_table_line(std::string_view text, const Visit& visit) {
     }
 }
 
-/// Judged from the last line, since the first may be a title.
+/// Judged from the last line with a digit in it, since the first may be a title.
 char find_separator(std::string_view text) {
     std::string_view last;
-    for_each_table_line(text, [&](std::size_t, std::string_view line) { last = line; });
+    for_each_table_line(text, [&](std::size_t, std::string_view line) {
+        if (line.find_first_of("0123456789") != std::string_view::npos || last.empty()) last = line;
+    });
     last = last.substr(0, last.find(" #"));
     if (last.find(';') != std::string_view::npos) return ';';
     if (trim_blanks(last).find('\t') != std::string_view::npos && last.find(",\t") == std::string_view::npos) {
@@ -56,7 +59,7 @@ public:
     CellSplitter& operator=(const CellSplitter&) = delete;
     ~CellSplitter() { csv_free(&parser_); }
 
-    /// Empty cells at the end of the line are left out.
+    /// None for a blank row. An empty cell at the end is a stray separator, unless the row above reached that far.
     Cells& split(std::string_view line) {
         cells_.clear();
         line = line.substr(0, line.find(" #"));
@@ -65,7 +68,11 @@ public:
         }
         csv_fini(&parser_, add_cell, nullptr, &cells_);
         if (separator_ == ' ') std::erase(cells_, "");
+        const std::size_t written = cells_.size();
         while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
+        if (cells_.empty()) return cells_;
+        const std::size_t filled = cells_.size();
+        cells_.resize(std::max(filled, std::min(written, std::exchange(filled_above_, filled))));
         return cells_;
     }
 
@@ -77,6 +84,7 @@ private:
     char separator_;
     csv_parser parser_{};
     Cells cells_;
+    std::size_t filled_above_ = 0;
 };
 
 /// "1,234" is 1234 to some and 1.234 to others.
@@ -111,6 +119,7 @@ Number TableNumbers::read(std::size_t line, const std::string& cell) {
     line_ = line;
     if (cell.empty()) fail("a cell is empty: put a number or nan in it, or take its column out");
     std::string plain = cell;
+    if (constexpr std::string_view minus = "−"; plain.starts_with(minus)) plain.replace(0, minus.size(), "-");
     std::ranges::replace(plain, ',', '.');
     std::ranges::replace(plain, 'D', 'E');  // Fortran's exponent.
     const auto number = parse_number(cell.find('x') == std::string::npos ? plain : cell);

@@ -15,7 +15,7 @@ namespace pdlb::core {
 using Cells = std::vector<std::string>;
 
 /// Calls `visit` with each row's line number and its cells, which stand between commas, semicolons, tabs or spaces.
-/// Blank rows, # comments and the empty cells at the end of a row are left out.
+/// Blank rows and # comments are left out, as are empty cells at the end of a row that have nothing above them.
 void for_each_table_row(std::string_view text, const std::function<void(std::size_t, const Cells&)>& visit);
 
 /// Reads the numbers of one table, whose decimal mark is a point or a comma. Throws InputError, with the line.

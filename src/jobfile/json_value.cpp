@@ -224,8 +224,8 @@ const JsonValue& JsonValue::need(std::string_view name, std::string_view owner) 
 void JsonValue::allow_keys(std::initializer_list<std::string_view> known, std::string_view owner) const {
     for (const JsonValue& member : as_object()) {
         if (std::find(known.begin(), known.end(), member.key) != known.end()) continue;
-        member.key_place().fail(fmt::format("unknown key \"{}\" in {}: did you mean \"{}\"?", member.key, owner,
-                                            nearest_name(member.key, {known.begin(), known.end()})));
+        member.key_place().fail(fmt::format("unknown key \"{}\" in {}: did you mean \"{}\"? A note goes after //",
+                                            member.key, owner, nearest_name(member.key, {known.begin(), known.end()})));
     }
 }
 

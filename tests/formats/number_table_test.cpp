@@ -26,6 +26,7 @@ TEST(NumberTable, ReadsAlikeHoweverItWasSaved) {
              "\"1,5\",2\n-3,4000\n",
              "1.5,2,\n-3,4000,\n",
              "1.5\t2\n-3\t4000\n",
+             "x,y\n-,m/s\n1.5,2\n−3,4000\n",
              "# x y\n   1.5    2\n  -3.0 4.0D+03  # the last\n# end\n",
          }) {
         const NumberTable table = parse_number_table(text, Scalar::f64, "t.csv");
@@ -50,6 +51,8 @@ TEST(NumberTable, AMissingOrMistypedNumberIsNeverTakenForAHeader) {
     EXPECT_THAT(table_refusal("a,1\n2,3\n"), Mentions("t.csv:1", "'a'"));
     EXPECT_THAT(table_refusal("1\n#N/A\n2\n"), Mentions("t.csv:2", "#N/A"));
     EXPECT_THAT(table_refusal("1,2,3\n4,,6\n"), Mentions("t.csv:2", "empty"));
+    EXPECT_THAT(table_refusal("x,y\n1,\n2,\n"), Mentions("t.csv:2", "empty"));
+    EXPECT_THAT(table_refusal("1,2\n3,4\nthe end\n"), Mentions("t.csv:3", "'the end'"));
     EXPECT_THAT(table_refusal("1,2\n3,4\nTotal,6\n"), Mentions("t.csv:3", "'Total'"));
 }
 

@@ -15,8 +15,8 @@ int main(int argc, char** argv) {
     app.add_option("--noise", options.noise, "Error of the predictions: the standard deviation of its logarithm")
         ->check(CLI::Range(0.0, 10.0));
     app.add_option("--seed", options.seed, "For the noise, the samples and the shuffles")->capture_default_str();
-    app.add_option("--sample", options.sample, "Draw this many of the jobs at random")
-        ->check(CLI::Range(1, 100'000'000));
+    app.add_option("--sample", options.sample, "Draw this many jobs at random, with replacement")
+        ->check(CLI::Range(1, 1'000'000));
     app.add_option("--pools", options.pools, "Give the mean of this many draws")->check(CLI::Range(1, 100'000));
     auto* count = app.add_option("--gpus", gpus, "Invent a machine with this many copies of the GPU")
                       ->check(CLI::Range(0, max_gpus));

@@ -8,7 +8,6 @@
 #include <random>
 
 #include "base/text.hpp"
-#include "pdlb/error.hpp"
 #include "report/run_report.hpp"
 #include "schedule/lower_bound.hpp"
 #include "simulate/simulator.hpp"
@@ -41,19 +40,14 @@ RunFigures figures_of(const std::vector<SimulatedRun>& runs, const Machine& mach
 }  // namespace
 
 Replay replay(const Trace& trace, const ReplayOptions& options) {
-    if (options.sample > trace.tasks.size()) {
-        throw InputError(
-            fmt::format("a sample of {} is more than the trace's {} jobs", options.sample, trace.tasks.size()));
-    }
     Replay result{options.sample > 0 ? options.sample : trace.tasks.size()};
     for (const DeviceInfo& device : trace.machine.devices) result.devices.push_back({device.id});
     const double weight = 1 / double(options.pools);
     for (std::size_t pool = 0; pool < options.pools; ++pool) {
         std::seed_seq seeds{options.seed, options.seed >> 32U, std::uint64_t{pool}};
         std::mt19937_64 random(seeds);
-        std::vector<Task> tasks = trace.tasks;
-        if (options.sample > 0) std::ranges::shuffle(tasks, random);
-        tasks.resize(result.jobs);
+        std::vector<Task> tasks = options.sample == 0 ? trace.tasks : std::vector<Task>();
+        while (tasks.size() < result.jobs) tasks.push_back(trace.tasks[random() % trace.tasks.size()]);
         std::vector<SimulatedJob> jobs;
         jobs.reserve(tasks.size());
         for (const Task& task : tasks) jobs.push_back(with_noise(task, trace.machine, options.noise, random));

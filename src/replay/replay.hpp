@@ -13,7 +13,7 @@ struct ReplayOptions {
     /// The scheduler is told each time multiplied by exp(noise × a standard normal number).
     double noise = 0;
     std::uint64_t seed = 1;
-    std::size_t sample = 0;  ///< Jobs drawn at random for each pool. Zero: all, in the trace's order.
+    std::size_t sample = 0;  ///< Jobs drawn at random, with replacement, for each pool. Zero: all, in the trace's order.
     std::size_t pools = 1;
 };
 
@@ -34,7 +34,7 @@ struct Replay {
     std::vector<Device> devices;
 };
 
-/// Throws InputError for a wrong policy, or a sample larger than the trace.
+/// Throws InputError for a wrong policy.
 Replay replay(const Trace& trace, const ReplayOptions& options);
 
 std::string replay_text(const Replay& result, const ReplayOptions& options);

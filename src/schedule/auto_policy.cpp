@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "schedule/outlook.hpp"
 
@@ -59,15 +60,34 @@ std::vector<Placement> assign(Outlook& outlook, std::span<QueuedTask* const> tas
     return plan;
 }
 
-/// Gives each task its place in its deque, from 0 to 1. The longest go first, so that the run ends on short ones.
-/// Tasks that mostly compute and tasks that mostly move data advance side by side, to keep both resources busy.
-void order_deques(const Outlook& outlook, std::vector<Placement>& plan, std::size_t devices) {
+/// How many times more the task would take of the next best device than it takes of its own.
+double advantage_of(const Outlook& outlook, const Placement& entry) {
+    double least = std::numeric_limits<double>::infinity();
+    for (std::size_t other = 0; other < entry.task->estimates.size(); ++other) {
+        if (other == entry.device || !entry.task->runs_on(other)) continue;
+        least = std::min(least, relative_cost(outlook, *entry.task, other, entry.device));
+    }
+    return least;
+}
+
+/// Gives each task its place in its deque, from 0 to 1.
+///
+/// A device of one lane starts with the tasks that suit it best, so that those in doubt are decided last, when most is
+/// known. One of many lanes starts with the longest, which would otherwise end the run alone; and its tasks that mostly
+/// compute advance side by side with those that mostly move data, to keep both resources busy.
+void order_deques(const Outlook& outlook, std::vector<Placement>& plan, const Machine& machine) {
     for (Placement& entry : plan) entry.order = -entry.task->seconds_on(entry.device);
     sort_by_order(plan);
-    std::vector<std::array<double, 2>> totals(devices);
+    for (Placement& entry : plan) {
+        if (machine.devices[entry.device].lanes == 1) entry.order = -advantage_of(outlook, entry);
+    }
+    sort_by_order(plan);
+
+    std::vector<std::array<double, 2>> totals(machine.devices.size());
     const auto total_for = [&](const Placement& entry) -> double& {
         const Load load = outlook.load_of(*entry.task, entry.device);
-        return totals[entry.device][load.compute > std::max(load.link, load.host) ? 1 : 0];
+        const bool computes = machine.devices[entry.device].lanes > 1 && load.compute > std::max(load.link, load.host);
+        return totals[entry.device][computes ? 1 : 0];
     };
     for (Placement& entry : plan) {
         entry.order = total_for(entry);
@@ -91,7 +111,7 @@ public:
         }
         Outlook outlook(board, now_s);
         std::vector<Placement> plan = assign(outlook, all, board.device_count());
-        order_deques(outlook, plan, board.device_count());
+        order_deques(outlook, plan, board.machine());
 
         const std::size_t longest_wait = patience * std::max(all.size(), least_patience_tasks);
         for (const Placement& entry : plan) {

@@ -10,6 +10,7 @@
 #include "pdlb/arguments.hpp"
 #include "pdlb/error.hpp"
 #include "pdlb/job.hpp"
+#include "pdlb/pinned.hpp"
 #include "pdlb/pool.hpp"
 #include "pdlb/program.hpp"
 #include "pdlb/range.hpp"

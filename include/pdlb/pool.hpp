@@ -12,6 +12,7 @@
 
 #include "pdlb/export.hpp"
 #include "pdlb/job.hpp"
+#include "pdlb/pinned.hpp"
 #include "pdlb/result.hpp"
 
 namespace pdlb {
@@ -42,6 +43,11 @@ struct PoolOptions {
     std::function<void(const std::string&)> on_warning = {};
 };
 
+struct JobFileSettings {
+    std::map<std::string, std::string> set = {};  ///< Parameters, as `pdlb-run --set` gives them.
+    std::filesystem::path out = {};               ///< Where `save` paths start. Empty for the job file's folder.
+};
+
 /// Runs jobs on all its devices at once. Every method is safe from any thread.
 class PDLB_API Pool {
 public:
@@ -59,6 +65,17 @@ public:
     [[nodiscard]] JobHandle submit(Job job);
     /// Jobs submitted together are planned together, before any of them starts.
     [[nodiscard]] std::vector<JobHandle> submit(std::vector<Job> jobs);
+    /// Submits a job file's jobs, in its order except that a job comes before those that need it. Throws InputError,
+    /// with nothing submitted, if the file is wrong. Only pdlb-run can enforce a `timeout`.
+    [[nodiscard]] std::vector<JobHandle> submit_file(const std::filesystem::path& path,
+                                                     const JobFileSettings& settings = {});
+
+    /// `count` zeroed elements that skip the staging on the way to and from the pool's first GPU. Pinning takes about
+    /// half a second for each GiB, so it pays only for arrays that are used again and again.
+    template <class T>
+    Pinned<T> pinned(std::size_t count) {
+        return {allocate_pinned(count, sizeof(T)), count};
+    }
 
     /// Returns when no job is unfinished. Not for callbacks or host code.
     void wait_all();
@@ -66,6 +83,8 @@ public:
     void cancel_all();
 
 private:
+    std::shared_ptr<void> allocate_pinned(std::size_t count, std::size_t element_size);
+
     class Impl;
     std::unique_ptr<Impl> impl_;
 };

@@ -1,7 +1,7 @@
 add_library(pdlb SHARED job.cpp job_draft.cpp job_state.cpp pool.cpp program.cpp)
 add_library(pdlb::pdlb ALIAS pdlb)
 pdlb_source_settings(pdlb)
-target_link_libraries(pdlb PRIVATE pdlb_pool)
+target_link_libraries(pdlb PRIVATE pdlb_pool pdlb_jobfile)
 target_include_directories(pdlb INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(pdlb PUBLIC cxx_std_20)
 set_target_properties(pdlb PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -7,6 +7,7 @@
 #include "api/job_draft.hpp"
 #include "api/job_state.hpp"
 #include "base/clock.hpp"
+#include "jobfile/load_jobs.hpp"
 
 namespace pdlb {
 namespace {
@@ -33,7 +34,7 @@ std::vector<DeviceDescription> describe(const std::vector<core::DeviceInfo>& dev
 }
 
 /// The position in the batch of the job that makes each kept result.
-using Makers = std::unordered_map<const detail::SharedState*, std::size_t>;
+using Makers = std::unordered_map<detail::SharedState*, std::size_t>;
 
 void follow_makers(detail::JobDraft& draft, const Makers& in_batch) {
     for (const auto& result : draft.results_read) {
@@ -49,6 +50,17 @@ void follow_makers(detail::JobDraft& draft, const Makers& in_batch) {
     }
 }
 
+detail::JobState::Values values_of(const std::vector<core::NamedArray>& arrays) {
+    detail::JobState::Values values;
+    for (const auto& [name, layout, bytes] : arrays) {
+        std::vector<double>& numbers = values[name];
+        for (std::size_t position = 0; position < layout.size() * layout.type.width; ++position) {
+            numbers.push_back(double(core::decode_scalar(layout.type.scalar, &bytes[layout.offset_of(position)])));
+        }
+    }
+    return values;
+}
+
 }  // namespace
 
 class Pool::Impl {
@@ -60,10 +72,24 @@ public:
     /// Here and not in the engine's destructor, which a handle that is cancelling can put off.
     ~Impl() { engine->retire(); }
 
-    std::shared_ptr<detail::JobState> state_for(core::Submission& submission) const {
-        auto state = std::make_shared<detail::JobState>(link, submission.job.name);
-        submission.on_finish = [state](const core::Outcome& outcome) { state->finish(outcome); };
-        return state;
+    /// `values` is empty, or has one for each job.
+    std::vector<JobHandle> submit(std::vector<core::Submission> jobs,
+                                  std::vector<std::function<detail::JobState::Values()>> values = {}) const {
+        std::vector<std::shared_ptr<detail::JobState>> states;
+        states.reserve(jobs.size());
+        for (core::Submission& job : jobs) {
+            auto state = std::make_shared<detail::JobState>(link, job.job.name);
+            if (!values.empty()) state->values = std::move(values[states.size()]);
+            job.on_finish = [state](const core::Outcome& outcome) { state->finish(outcome); };
+            states.push_back(std::move(state));
+        }
+        std::vector<JobHandle> handles;
+        handles.reserve(jobs.size());
+        for (auto& ticket : engine->submit(std::move(jobs))) {
+            states[handles.size()]->ticket = std::move(ticket);
+            handles.push_back(JobHandle(std::move(states[handles.size()])));
+        }
+        return handles;
     }
 
     const std::shared_ptr<detail::PoolLink> link =
@@ -101,7 +127,6 @@ JobHandle Pool::submit(Job job) {
 
 std::vector<JobHandle> Pool::submit(std::vector<Job> jobs) {
     std::vector<core::Submission> submissions;
-    std::vector<std::shared_ptr<detail::JobState>> states;
     submissions.reserve(jobs.size());
     Makers makers;
     for (Job& job : jobs) {
@@ -109,22 +134,31 @@ std::vector<JobHandle> Pool::submit(std::vector<Job> jobs) {
         follow_makers(draft, makers);
         for (const auto& result : draft.results_made) makers.emplace(result.get(), submissions.size());
         draft.submission.job.steps = draft.take_steps();
-        states.push_back(impl_->state_for(draft.submission));
         submissions.push_back(std::move(draft.submission));
     }
-    const auto tickets = impl_->engine->submit(std::move(submissions));
-
-    std::vector<JobHandle> handles;
-    handles.reserve(jobs.size());
-    for (std::size_t position = 0; position < jobs.size(); ++position) {
-        for (const auto& result : jobs[position].draft().results_made) {
-            const std::lock_guard lock(result->mutex);
-            result->maker = tickets[position];
-        }
-        states[position]->ticket = tickets[position];
-        handles.push_back(JobHandle(std::move(states[position])));
+    std::vector<JobHandle> handles = impl_->submit(std::move(submissions));
+    for (const auto& [result, position] : makers) {
+        const std::lock_guard lock(result->mutex);
+        result->maker = handles[position].state().ticket;
     }
     return handles;
+}
+
+std::vector<JobHandle> Pool::submit_file(const std::filesystem::path& path, const JobFileSettings& settings) {
+    std::vector<core::Submission> submissions;
+    std::vector<std::function<detail::JobState::Values()>> values;
+    for (core::LoadedJob& job :
+         core::load_jobs(core::read_job_file(path, {{settings.set.begin(), settings.set.end()}, settings.out}))) {
+        submissions.push_back({.job = std::move(job.spec), .after_in_batch = std::move(job.after)});
+        values.emplace_back();
+        if (job.reported) values.back() = [arrays = job.reported] { return values_of(*arrays); };
+    }
+    return impl_->submit(std::move(submissions), std::move(values));
+}
+
+std::shared_ptr<void> Pool::allocate_pinned(std::size_t count, std::size_t element_size) {
+    if (count > PTRDIFF_MAX / 4 / element_size) throw InputError(fmt::format("no memory can hold {} elements", count));
+    return impl_->engine->allocate_pinned(count * element_size);
 }
 
 void Pool::wait_all() {

@@ -2,5 +2,5 @@ find_package(OpenCL REQUIRED)
 
 pdlb_part(opencl
     SOURCES cl.cpp copy_crew.cpp device.cpp device_memory.cpp device_steps.cpp discovery.cpp host_block.cpp
-            job_buffers.cpp lane.cpp lane_arena.cpp lane_kernel.cpp program_cache.cpp transfer_queue.cpp work_groups.cpp
+            job_buffers.cpp lane.cpp lane_arena.cpp lane_kernel.cpp pinned_memory.cpp program_cache.cpp transfer_queue.cpp work_groups.cpp
     USES pdlb_job OpenCL::OpenCL ${CMAKE_DL_LIBS})

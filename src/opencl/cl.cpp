@@ -41,6 +41,10 @@ const char* status_name(cl_int status) {
 
 }  // namespace
 
+void unmap_quietly(const cl::CommandQueue& queue, const cl::Buffer& buffer, void* memory) noexcept {
+    if (clEnqueueUnmapMemObject(queue(), buffer(), memory, 0, nullptr, nullptr) == CL_SUCCESS) clFinish(queue());
+}
+
 std::string describe(const cl::Error& error) {
     return fmt::format("{} failed with {} ({})", error.what(), status_name(error.err()), error.err());
 }

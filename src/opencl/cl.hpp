@@ -18,6 +18,9 @@ public:
     using Error::Error;
 };
 
+/// For destructors. A lost device takes no commands, and releasing the buffer frees the memory all the same.
+void unmap_quietly(const cl::CommandQueue& queue, const cl::Buffer& buffer, void* memory) noexcept;
+
 /// "clFinish failed with CL_INVALID_COMMAND_QUEUE (-36)".
 std::string describe(const cl::Error& error);
 

@@ -1,5 +1,6 @@
 #include "opencl/device.hpp"
 
+#include "base/text.hpp"
 #include "opencl/device_context.hpp"
 
 namespace pdlb::core {
@@ -17,6 +18,7 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyCre
       local_memory_bytes(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
       programs(context, device, info, home),
       memory(context, device),
+      pinned(std::make_shared<PinnedMemory>(context, device)),
       crew(copy_crew) {}
 
 Device::Device(const FoundDevice& found, const Home& home, CopyCrew& crew) {
@@ -38,6 +40,14 @@ void Device::build(const ProgramSource& program, bool analyzed) {
         context_->programs.get(program, !analyzed);
     } catch (const std::exception&) {
         // The lane that needs the program meets the same error, and has a job to report it for.
+    }
+}
+
+std::shared_ptr<std::byte> Device::allocate_pinned(std::size_t size) {
+    try {
+        return context_->pinned->allocate(size);
+    } catch (const cl::Error& error) {
+        throw Error("cannot pin " + format_bytes(size) + ": " + describe(error));
     }
 }
 

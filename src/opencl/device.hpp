@@ -29,6 +29,9 @@ public:
     /// Builds ahead of need. A failure is kept for the jobs that use the program.
     void build(const ProgramSource& program, bool analyzed);
 
+    /// Host memory that crosses the link with no staging. It may outlive the device. Throws Error.
+    std::shared_ptr<std::byte> allocate_pinned(std::size_t size);
+
     /// Memory that no job uses, kept for the next.
     std::size_t spare_bytes() const;
     void keep_spares_within(std::size_t bytes);

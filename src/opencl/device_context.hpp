@@ -5,6 +5,7 @@
 #include "opencl/copy_crew.hpp"
 #include "opencl/device_memory.hpp"
 #include "opencl/discovery.hpp"
+#include "opencl/pinned_memory.hpp"
 #include "opencl/program_cache.hpp"
 
 namespace pdlb::core {
@@ -21,6 +22,7 @@ struct DeviceContext {
     const std::size_t local_memory_bytes;
     ProgramCache programs;
     DeviceMemory memory;
+    const std::shared_ptr<PinnedMemory> pinned;
     CopyCrew& crew;
     /// Held by a GPU's lane while it queues a run of launches. The driver takes one at a time anyway, and is a third
     /// slower when threads take turns at every call.

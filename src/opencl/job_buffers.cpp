@@ -72,7 +72,11 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_caller(const Borrowed& borrowed, 
         writes_in_place_ = writes_in_place_ || borrowed.output;
         return device_.memory.borrow({borrowed.data, size}, borrowed.output);
     }
-    return borrowed.input ? from_source(MemorySource({borrowed.data, size}), size) : blank(size);
+    if (!borrowed.input) return blank(size);
+    if (device_.info.shares_host_memory) return from_source(MemorySource({borrowed.data, size}), size);
+    std::shared_ptr<DeviceBuffer> buffer = blank(size, Purpose::upload);
+    transfers_.upload_borrowed({borrowed.data, size}, *buffer);
+    return buffer;
 }
 
 std::shared_ptr<DeviceBuffer> JobBuffers::from_shared(const BufferSpec& spec, bool written,

@@ -25,13 +25,8 @@ TransferQueue::TransferQueue(DeviceContext& device)
     : device_(device), queue_(device.context, device.device, CL_QUEUE_PROFILING_ENABLE) {}
 
 TransferQueue::~TransferQueue() {
-    try {
-        for (const Slot& slot : slots_) {
-            if (slot.memory != nullptr) queue_.enqueueUnmapMemObject(slot.pinned, slot.memory);
-        }
-        queue_.finish();
-    } catch (const cl::Error&) {
-        // A lost device takes no commands; releasing the buffers frees them all the same.
+    for (const Slot& slot : slots_) {
+        if (slot.memory != nullptr) unmap_quietly(queue_, slot.pinned, slot.memory);
     }
 }
 
@@ -124,11 +119,27 @@ void TransferQueue::upload(const Source& source, std::size_t size, const DeviceB
     }
 }
 
+/// Small transfers are staged all the same, since they can then share one.
+bool TransferQueue::goes_directly(std::span<const std::byte> memory) const {
+    return memory.size() > skipped_in_download && device_.pinned->holds(memory);
+}
+
+void TransferQueue::upload_borrowed(std::span<const std::byte> memory, const DeviceBuffer& buffer) {
+    if (!goes_directly(memory)) return upload(MemorySource(memory), memory.size(), buffer);
+    queue().enqueueWriteBuffer(buffer.handle(), CL_FALSE, 0, memory.size(), memory.data(), nullptr,
+                               &slots_.at(current_).last_transfer);
+}
+
 void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out) {
     if (out.empty()) return;
     if (device_.info.shares_host_memory) {
         // Where `out` is the buffer's own memory this copies nothing, and is how OpenCL promises that it is current.
         queue_.enqueueReadBuffer(buffer.handle(), CL_FALSE, offset, out.size(), out.data());
+        return;
+    }
+    if (goes_directly(out)) {
+        queue().enqueueReadBuffer(buffer.handle(), CL_FALSE, offset, out.size(), out.data(), nullptr,
+                                  &slots_.at(current_).last_transfer);
         return;
     }
     for (std::size_t asked = 0; asked < out.size(); asked += slot_bytes) {

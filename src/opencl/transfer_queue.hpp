@@ -32,6 +32,8 @@ public:
 
     /// Sends the first `size` bytes of `source` to `offset`. The source is not needed after the call.
     void upload(const Source& source, std::size_t size, const DeviceBuffer& buffer, std::size_t offset = 0);
+    /// As that, but `memory` must stay as it is until the next `drain` or `abandon`.
+    void upload_borrowed(std::span<const std::byte> memory, const DeviceBuffer& buffer);
     /// `out` is complete after the next `drain`, and must stay valid until that or `abandon`.
     void download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out);
 
@@ -64,6 +66,7 @@ private:
         std::span<std::byte> staged;
     };
 
+    bool goes_directly(std::span<const std::byte> memory) const;
     void pin(Slot& slot);
     std::span<std::byte> stage(bool is_upload, const DeviceBuffer& buffer, std::size_t offset, std::size_t size);
     void send_open_transfer();

@@ -64,11 +64,14 @@ void DeviceWorkers::lose(const std::string& reason) {
     if (workplace_.dispatcher.lose(index_, reason)) workplace_.warn(fmt::format("{}: {}", found_.info.id, reason));
 }
 
-void DeviceWorkers::wait_until_open() {
-    {
-        std::unique_lock lock(opening_);
-        opened_.wait(lock, [&] { return has_tried_opening_; });
-    }
+Device* DeviceWorkers::opened_device() {
+    std::unique_lock lock(opening_);
+    opened_.wait(lock, [&] { return has_tried_opening_; });
+    return device_.get();
+}
+
+void DeviceWorkers::pin_lanes() {
+    if (opened_device() == nullptr) return;
     for (Worker& worker : workers_) {
         const std::unique_lock lock(worker.using_lane, std::try_to_lock);  // A lane at work pins for itself.
         if (lock && worker.lane) worker.lane->pin();

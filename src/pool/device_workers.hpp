@@ -31,8 +31,10 @@ class DeviceWorkers {
 public:
     DeviceWorkers(FoundDevice found, std::size_t index, Workplace& workplace);
 
-    /// Returns when the device is open, or has failed to, and its lanes' memory is pinned.
-    void wait_until_open();
+    /// Waits until the device is open. Null if it has failed to.
+    Device* opened_device();
+    /// Pins the lanes' memory now, and not on first use.
+    void pin_lanes();
     /// After the dispatcher has closed. The device stays open until this object goes.
     void join();
 

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include <list>
 
+#include "opencl/host_block.hpp"
 #include "pool/device_workers.hpp"
 #include "pool/dry_run.hpp"
 
@@ -100,7 +102,19 @@ const std::vector<DeviceInfo>& Engine::devices() const {
 }
 
 void Engine::wait_until_open() {
-    for (DeviceWorkers& device : state_->workers) device.wait_until_open();
+    for (DeviceWorkers& device : state_->workers) device.pin_lanes();
+}
+
+std::shared_ptr<std::byte> Engine::allocate_pinned(std::size_t size) {
+    auto info = devices().begin();
+    for (DeviceWorkers& workers : state_->workers) {
+        if (size == 0 || (info++)->shares_host_memory || workers.opened_device() == nullptr) continue;
+        std::shared_ptr<std::byte> memory = workers.opened_device()->allocate_pinned(size);
+        std::memset(memory.get(), 0, size);
+        return memory;
+    }
+    const auto block = std::make_shared<HostBlock>(size);
+    return {block, block->bytes().data()};
 }
 
 std::vector<std::shared_ptr<Ticket>> Engine::submit(std::vector<Submission> jobs) {

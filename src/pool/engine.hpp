@@ -75,6 +75,10 @@ public:
     /// Returns once every device has opened and pinned its memory, which jobs would otherwise wait for.
     void wait_until_open();
 
+    /// Zeroed host memory that the first GPU with memory of its own reads and writes directly; ordinary memory if there
+    /// is none. It may outlive the engine. Throws Error.
+    std::shared_ptr<std::byte> allocate_pinned(std::size_t size);
+
     /// Jobs submitted together are placed together. Whatever is wrong with one job fails that job; nothing is thrown.
     std::vector<std::shared_ptr<Ticket>> submit(std::vector<Submission> jobs);
     /// True if the job had not started, and now never will.

@@ -34,6 +34,35 @@ TEST_P(OnEachDataPath, SaxpyIsRightForDataManyTimesThePinnedRing) {
     EXPECT_TRUE(std::ranges::equal(y, x, [](float sum, float term) { return sum == 2 * term + 1; }));
 }
 
+TEST_P(OnEachDataPath, TakesPinnedArraysAndPartsOfThem) {
+    Pinned<float> x = pool_.pinned<float>(100'000);
+    Pinned<float> y = pool_.pinned<float>(100'004);
+    std::iota(x.begin(), x.end(), 0.0F);
+    job_.launch("saxpy", {x.size()}, 2.0F, in(x), inout(std::span(y).subspan(4)));
+    expect_done(std::move(job_));
+    EXPECT_EQ(y[3], 0);
+    EXPECT_TRUE(
+        std::ranges::equal(std::span(y).subspan(4), x, [](float twice, float once) { return twice == 2 * once; }));
+}
+
+TEST_P(OnEachDataPath, ABatchOfUnlikeTinyJobsKeepsTheirDataApartAndSurvivesABadOne) {
+    std::vector<std::vector<float>> inputs;
+    std::vector<std::vector<float>> sums;
+    std::vector<Job> jobs;
+    for (std::size_t size = 1; size <= 200; ++size) {
+        Job& job = jobs.emplace_back(kernels()).device(GetParam());
+        const ScratchBuffer ones = job.scratch<float>(size);
+        job.launch("add", {size}, ones, 1).launch("copy", {size}, ones, out(sums.emplace_back(size)));
+        job.launch(size == 100 ? "absent" : "saxpy", {size}, 2, in(inputs.emplace_back(size, float(size))),
+                   out(sums.back()));
+    }
+    const std::vector<JobHandle> handles = pool_.submit(std::move(jobs));
+    for (std::size_t size = 1; size <= 200; ++size) {
+        ASSERT_EQ(handles[size - 1].wait().status, size == 100 ? Status::failed : Status::done);
+        if (size != 100) ASSERT_THAT(sums[size - 1], Each(2 * size + 1));
+    }
+}
+
 TEST_P(OnEachDataPath, OneRangeInTwoLaunchesIsOneBufferAndScratchStartsAsZeros) {
     std::vector<float> values(4, 1);
     const ScratchBuffer tens = job_.scratch<float>(4);

@@ -144,6 +144,26 @@ TEST(Pool, RunsOnACoarserPredictionWithOneWarningWhenTheAnalyserIsMissing) {
     EXPECT_EQ(warnings, 1);
 }
 
+TEST(Pool, RunsAJobFileWithSettingsAndGivesItsReportedValues) {
+    const Scratch folder;
+    const auto file = folder.write("jobs.json", R"({"params": {"v": 1}, "jobs": [
+        {"name": "add", "code": "kernel void add(global float* a, float v) { a[get_global_id(0)] += v; }",
+         "buffers": {"a": {"type": "float", "values": [1, 2], "report": true, "save": "a.npy"}},
+         "kernel": "add", "global": [2], "args": ["a", "v"]}]})");
+    Pool pool;
+    const std::vector<JobHandle> handles = pool.submit_file(file, {.set = {{"v", "5"}}, .out = folder / "out"});
+    EXPECT_THAT(handles.at(0).get().values.at("a"), testing::ElementsAre(6, 7));
+    EXPECT_TRUE(exists(folder / "out/a.npy"));
+    EXPECT_THROW(static_cast<void>(pool.submit_file(folder.write("bad.json", "{\"job\": []}"))), InputError);
+}
+
+TEST(Pool, APinnedArrayOutlivesItsPool) {
+    const ScopedVariable stand_in("PDLB_TREAT_AS_GPU", "cpu1");
+    Pinned<int> numbers = Pool().pinned<int>(1000);
+    numbers[999] = 7;
+    EXPECT_EQ(std::accumulate(numbers.begin(), numbers.end(), 0), 7);
+}
+
 TEST(Pool, NamesTheChoicesForAWrongOption) {
     EXPECT_THAT(error_from([] { Pool({.policy = "fcf"}); }), Mentions("did you mean 'fcfs'"));
     EXPECT_THAT(error_from([] { Pool({.policy = "gpu-only", .learn = false}); }), Mentions("needs a gpu"));

@@ -1,0 +1,39 @@
+#include "job/profile.hpp"
+
+#include "support/scratch.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using namespace test;
+
+JobSpec job_with_steps(Steps steps) {
+    return {.program = std::make_shared<ProgramSource>(),
+            .buffers = {{"a", DataType{}, 16}, {.name = "b", .type = DataType{}, .bytes = 16, .readonly = true}},
+            .steps = std::move(steps)};
+}
+
+TEST(Rehearsal, CountsEveryLaunchAndKeepsAFewEvenlySpread) {
+    const JobProfile profile = rehearse(job_with_steps([](StepRunner& runner) {
+        for (std::size_t size = 0; size <= 1000; ++size) runner.launch({"k", {{size, 1, 1}, 1}});
+    }));
+    EXPECT_EQ(profile.launches, 1000);  // The empty one is skipped.
+    const std::vector<Launch>& samples = profile.kernels.at(0).samples;
+    ASSERT_EQ(samples.size(), 16);
+    for (std::size_t index = 0; index < 16; ++index) EXPECT_EQ(samples[index].global.sizes[0], 1 + 64 * index);
+}
+
+TEST(Rehearsal, RefusesStepsThatLeaveTheirBuffersOrChangeReadOnlyOnes) {
+    const auto error_of = [](Steps steps) { return error_from([&] { rehearse(job_with_steps(steps)); }); };
+    EXPECT_THAT(error_of([](StepRunner& runner) { runner.fill(0, 8, 12, {}); }),
+                Mentions("3 elements from position 2 of buffer 'a', which has only 4"));
+    EXPECT_THAT(error_of([](StepRunner& runner) { runner.copy(0, 0, 1, 0, 4); }), Mentions("'b', which is read-only"));
+    EXPECT_THAT(error_of([](StepRunner& runner) { runner.copy(0, 0, 0, 4, 8); }), Mentions("onto itself"));
+}
+
+TEST(Rehearsal, SizesThatNoDeviceHoldsDoNotWrapRound) {
+    EXPECT_EQ(rehearse({.buffers = {{.bytes = SIZE_MAX - 1}, {.bytes = 16}}}).memory, SIZE_MAX);
+}
+
+}  // namespace
+}  // namespace pdlb::core

@@ -1,0 +1,1 @@
+pdlb_test(opencl SOURCES opencl_test.cpp USES pdlb_opencl)

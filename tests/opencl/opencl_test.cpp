@@ -1,0 +1,85 @@
+#include <numeric>
+
+#include "opencl/copy_crew.hpp"
+#include "opencl/discovery.hpp"
+#include "opencl/host_block.hpp"
+#include "opencl/work_groups.hpp"
+#include "pdlb/error.hpp"
+#include "support/scratch.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using namespace test;
+
+/// OpenCL's loader looks for drivers once in a process, so `check` runs in a fresh one, with these registered.
+void expect_with_drivers(const std::vector<std::string>& drivers, const std::function<std::string()>& check,
+                         const std::string& expected) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    const auto report = [&] {
+        {
+            const Scratch vendors;
+            for (const std::string& driver : drivers) {
+                vendors.write(std::to_string(&driver - drivers.data()) + ".icd", driver + "\n");
+            }
+            const ScopedVariable folder("OCL_ICD_VENDORS", vendors / "");
+            std::fputs(check().c_str(), stderr);
+        }
+        _exit(0);
+    };
+    EXPECT_EXIT(report(), testing::ExitedWithCode(0), expected);
+}
+
+TEST(Discovery, SaysWhichDriverToInstallWhenThereIsNoDevice) {
+    expect_with_drivers(
+        {}, [] { return error_from([] { discover_devices(); }); }, "apt install pocl-opencl-icd");
+}
+
+TEST(Discovery, ACpuThatTwoPlatformsOfferCountsOnce) {
+    const auto count = [] { return std::to_string(discover_devices().size()) + " devices"; };
+    const ScopedVariable one_device("POCL_DEVICES", "pthread");
+    expect_with_drivers({"libpocl.so.2", "libpocl.so.2"}, count, "^1 devices");
+}
+
+TEST(HostBlock, FaultsJustPastAnAlignedEndAndNoticesWritesIntoItsGaps) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+    const auto poke = [](const HostBlock& block, std::ptrdiff_t offset) {
+        *static_cast<volatile std::byte*>(block.bytes().data() + offset) = std::byte{1};
+    };
+    EXPECT_DEATH(poke(HostBlock(1280), 1280), "");
+    for (const std::ptrdiff_t offset : {-1, 0, 99, 100, 127}) {
+        const HostBlock block(100);
+        poke(block, offset);
+        EXPECT_EQ(block.gaps_are_intact(), offset == 0 || offset == 99) << offset;
+    }
+}
+
+TEST(CopyCrew, CopiesEveryPieceAndPassesOnAnError) {
+    CopyCrew crew(4);
+    std::vector<std::uint32_t> from(3'000'001);
+    std::iota(from.begin(), from.end(), 0);
+    std::vector<std::uint32_t> to(from.size() - 1024);
+    crew.read(MemorySource(std::as_bytes(std::span(from))), 4096, std::as_writable_bytes(std::span(to)));
+    EXPECT_TRUE(std::ranges::equal(to, std::span(from).subspan(1024)));
+
+    struct FailingLate : Source {
+        void read(std::size_t offset, std::span<std::byte>) const override {
+            if (offset > 8'000'000) throw Error("cut short");
+        }
+    };
+    EXPECT_EQ(error_from([&] { crew.read(FailingLate(), 0, std::as_writable_bytes(std::span(to))); }), "cut short");
+}
+
+TEST(WorkGroups, DivideTheRangeLeaveNoCoreIdleAndComeInFewSizes) {
+    const auto chosen = [](std::size_t width, std::size_t height = 1, std::size_t max_items = 4096) {
+        return choose_cpu_work_group({{width, height, 1}, 2}, 16, max_items).sizes[0];
+    };
+    EXPECT_EQ(chosen(1 << 20), 256);
+    EXPECT_EQ(chosen(1 << 20, 1, 32), 16);
+    EXPECT_EQ(chosen(1024), 16);
+    EXPECT_EQ(chosen(1001), 1);
+    EXPECT_EQ(chosen(3003, 3003), 1001);  // Large enough to be worth a compile of its own.
+}
+
+}  // namespace
+}  // namespace pdlb::core

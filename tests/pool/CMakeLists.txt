@@ -1,0 +1,1 @@
+pdlb_test(pool SOURCES engine_test.cpp USES pdlb_pool RUNS pdlb-features)

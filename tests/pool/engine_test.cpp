@@ -1,0 +1,189 @@
+#include "pool/engine.hpp"
+
+#include <atomic>
+#include <cstring>
+#include <random>
+
+#include "pdlb/error.hpp"
+#include "schedule/policy.hpp"
+#include "support/scratch.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using namespace test;
+using Tickets = std::vector<std::shared_ptr<Ticket>>;
+
+const std::shared_ptr<const ProgramSource>& pool_kernels() {
+    static const auto program = assemble_program({.parts = {{"pool.cl", R"(
+        kernel void add(global const int* from, global int* to, int v) { to[get_global_id(0)] = from[get_global_id(0)] + v; }
+        kernel void deep(global const int* from, global int* to, int v) {
+            int table[16384];
+            for (int i = 0; i < 16384; ++i) table[i] = i * v;
+            to[get_global_id(0)] = table[from[get_global_id(0)]];
+        })"}}});
+    return program;
+}
+
+class CountingSource final : public Source {
+public:
+    void read(std::size_t offset, std::span<std::byte> out) const override {
+        if (offset == 0) ++loads;
+        std::memset(out.data(), 0, out.size());
+    }
+    mutable std::atomic<int> loads = 0;
+};
+
+/// Adds `amount` to `input`, and puts the last of the `count` sums in `*result`.
+Submission adding(Contents input, std::size_t count, int amount, int* result, Launch launch = {"add"}) {
+    if (launch.global.dimensions == 0) launch.global = {{count, 1, 1}, 1};
+    launch.arguments = {BufferArgument{0}, BufferArgument{1}, NumberArgument{{Number(amount)}}};
+    const DataType type{Scalar::i32};
+    return {
+        {.name = "add " + std::to_string(amount),
+         .program = pool_kernels(),
+         .buffers = {{"from", type, 4 * count, std::move(input), true}, {"to", type, 4 * count, Filled{}, false, true}},
+         .steps = [launch](StepRunner& runner) { runner.launch(launch); },
+         .deliver = [result](Outputs outputs) { std::memcpy(result, outputs[1].last(4).data(), 4); }}};
+}
+
+Outcome outcome_of(Engine& engine, Submission job, const std::string& device = "") {
+    job.job.device = device;
+    return wait_for(*engine.submit({std::move(job)}).front());
+}
+
+/// One device of each data path.
+class TwoDevices : public testing::Test {
+    const ScopedVariable stand_in_{"PDLB_TREAT_AS_GPU", "cpu1"};
+};
+class UnderEveryPolicy : public TwoDevices, public testing::WithParamInterface<std::string> {};
+INSTANTIATE_TEST_SUITE_P(TwoDevices, UnderEveryPolicy, testing::ValuesIn(policy_names()));
+
+TEST_P(UnderEveryPolicy, EveryJobEndsOnceAfterWhatItNeedsWithThatJobsResult) {
+    constexpr std::size_t count = 150;
+    std::mt19937 random(unsigned(GetParam().size()));
+    std::vector<int> results(count);
+    std::vector<std::optional<int>> expected;  // None for a job that fails or is skipped.
+    std::vector<std::atomic<int>> endings(count);
+    std::vector<std::shared_ptr<SharedData>> products;
+    std::vector<Submission> jobs;
+    for (std::size_t job = 0; job < count; ++job) {
+        const bool follows = job > 0 && random() % 4 > 0;
+        const std::size_t needed = follows ? random() % job : 0;
+        const bool fails = random() % 25 == 0;
+        Submission& made =
+            jobs.emplace_back(adding(follows ? Contents(products[needed]) : Filled{}, 1024, int(job), &results[job]));
+        made.job.buffers[1].publish = products.emplace_back(std::make_shared<SharedData>());
+        made.job.device = std::array{"", "", "cpu", "gpu"}.at(random() % 4);
+        if (fails) made.job.deliver = [](Outputs) { throw Error("as planned"); };
+        if (follows) made.after_in_batch = {needed};
+        made.on_start = [&, follows, needed](const JobStart&) { EXPECT_TRUE(!follows || endings[needed] == 1); };
+        made.on_finish = [&, job](const Outcome&) { ++endings[job]; };
+        const std::optional<int> start = follows ? expected[needed] : 0;
+        expected.push_back(start && !fails ? std::optional(*start + int(job)) : std::nullopt);
+    }
+    products.clear();
+
+    Engine engine({.policy = GetParam(), .memory_bytes = 10 * 4096});  // Most results must wait on the disk.
+    const Tickets tickets = engine.submit(std::move(jobs));
+    for (std::size_t job = 0; job < count; ++job) {
+        const Outcome& outcome = wait_for(*tickets[job]);
+        ASSERT_EQ(outcome.status == Status::done, expected[job].has_value()) << job << ": " << outcome.error;
+        EXPECT_EQ(results[job], expected[job].value_or(0));
+        EXPECT_EQ(endings[job], 1);
+    }
+}
+
+TEST_F(TwoDevices, LoadsASharedInputOnceForEachDevice) {
+    Engine engine({});
+    const auto source = std::make_shared<CountingSource>();
+    const auto shared = std::make_shared<SharedData>(source);
+    std::vector<int> results(20);
+    std::vector<Submission> jobs;
+    for (int job = 0; job < 20; ++job) {
+        jobs.emplace_back(adding(shared, 1 << 20, job, &results[job])).job.device = job % 2 == 0 ? "cpu" : "gpu";
+    }
+    engine.submit(std::move(jobs));
+    engine.wait_all();
+    EXPECT_EQ(source->loads, 2);
+    EXPECT_EQ(results[19], 19);
+}
+
+TEST_F(TwoDevices, LoadsDataOnlyForJobsThatFitTheMemoryLimitTogether) {
+    constexpr std::size_t count = 1 << 18;
+    Engine engine({.policy = "fcfs", .memory_bytes = 5 * 4 * count});
+    std::atomic<int> running = 0;
+    std::vector<int> results(30);
+    std::vector<Submission> jobs;
+    for (int& result : results) {
+        Submission& job = jobs.emplace_back(adding(Filled{}, count, 1, &result));
+        job.on_start = [&](const JobStart& start) { EXPECT_LE(running += start.phase == JobStart::Phase::running, 2); };
+        job.job.deliver = [&, deliver = job.job.deliver](Outputs outputs) {
+            deliver(outputs);
+            --running;
+        };
+    }
+    engine.submit(std::move(jobs));
+    engine.wait_all();
+    EXPECT_THAT(results, testing::Each(1));
+    EXPECT_THAT(outcome_of(engine, adding(Filled{}, 3 * count, 1, nullptr)).error, Mentions("6 MiB", "limit is 5 MiB"));
+}
+
+TEST_F(TwoDevices, AJobThatOneDeviceRefusesRunsOnTheOther) {
+    Engine engine({.policy = "cpu-only"});
+    int result = -1;
+    Submission job = adding(Filled{}, 1024, 1, &result);
+    std::vector<std::size_t> attempts;
+    job.on_start = [&](const JobStart& start) {
+        if (start.phase == JobStart::Phase::running) attempts.push_back(start.device);
+    };
+    job.job.steps = [&, steps = job.job.steps](StepRunner& runner) {
+        if (!runner.rehearsing() && attempts.back() == 0) throw std::bad_alloc();
+        steps(runner);
+    };
+    EXPECT_EQ(outcome_of(engine, job).device, 1);
+    EXPECT_THAT(attempts, testing::ElementsAre(0, 0, 1));  // Short of memory, it gets one more try alone.
+    EXPECT_EQ(result, 1);
+}
+
+TEST_F(TwoDevices, SaysForEachDeviceWhyItCannotTakeAJob) {
+    Engine engine({});
+    EXPECT_THAT(outcome_of(engine, adding(Filled{}, std::size_t{1} << 40U, 1, nullptr)).error,
+                Mentions("cpu0", "gpu0", "4 TiB", "largest that the device allows"));
+    EXPECT_THAT(outcome_of(engine, adding(Filled{}, 4, 1, nullptr), "gpu5").error, Mentions("'gpu5'", "cpu0, gpu0"));
+}
+
+TEST_F(TwoDevices, AWriteJustPastABufferFailsItsJob) {
+    Engine engine({});
+    int result = 0;
+    const Outcome outcome = outcome_of(engine, adding(Filled{}, 10, 1, &result, {"add", {{11, 1, 1}, 1}}), "cpu");
+    EXPECT_THAT(outcome.error, Mentions("out of bounds", "buffer 'to'"));
+    EXPECT_EQ(result, 0);
+}
+
+TEST_F(TwoDevices, LargePrivateArraysGetAWorkGroupThatFitsTheStackOrARefusal) {
+    Engine engine({});
+    int result = -1;
+    EXPECT_EQ(outcome_of(engine, adding(Filled{}, 1024, 1, &result, {"deep"}), "cpu").error, "");
+    EXPECT_EQ(result, 0);
+    const Launch wide{"deep", {{1024, 1, 1}, 1}, {{1024, 1, 1}, 1}};
+    EXPECT_THAT(outcome_of(engine, adding(Filled{}, 1024, 1, &result, wide), "cpu").error,
+                Mentions("overflow the stack"));
+}
+
+TEST_F(TwoDevices, APlanRunsNothingAndKeepsTheOrderOfJobs) {
+    const auto source = std::make_shared<CountingSource>();
+    std::vector<Submission> jobs(4, adding(source, 1024, 1, nullptr));
+    jobs[1].after_in_batch = {0};
+    jobs[2].job.device = "gpu9";
+    jobs[3].after_in_batch = {2};
+    const std::vector<Outcome> plan = Engine({}).plan(jobs);
+    EXPECT_EQ(plan[1].status, Status::planned);
+    EXPECT_GE(plan[1].start_s, plan[0].predicted[*plan[0].device]->total_s());
+    EXPECT_EQ(plan[2].status, Status::failed);
+    EXPECT_EQ(plan[3].status, Status::skipped);
+    EXPECT_EQ(source->loads, 0);
+}
+
+}  // namespace
+}  // namespace pdlb::core

@@ -1,0 +1,1 @@
+pdlb_test(replay SOURCES replay_test.cpp USES pdlb_replay)

@@ -1,0 +1,114 @@
+#include "schedule/invented.hpp"
+#include "schedule/lower_bound.hpp"
+
+namespace pdlb::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+Scheduler with_mixed_tasks(const std::string& policy) {
+    Scheduler scheduler(cpu_and_gpu(), policy);
+    scheduler.add({task(0, {3, 2}, 30), task(1, {1, 5}, 10), task(2, {9, 1}, 50), task(3, {2, 2}, 20),
+                   task(4, {6, 2}, 40), task(5, {1, 2}, 5)},
+                  0);
+    return scheduler;
+}
+
+TEST(PaperPolicy, ADeviceTakesFromItsTopThenStealsFromTheOthersBottom) {
+    Scheduler for_cpu = with_mixed_tasks("pdlb");
+    EXPECT_THAT(drain(for_cpu, 0), ElementsAre(1, 5, 3, 0, 4, 2));
+    Scheduler for_gpu = with_mixed_tasks("pdlb");
+    EXPECT_THAT(drain(for_gpu, 1), ElementsAre(2, 4, 0, 3, 5, 1));
+}
+
+TEST(PaperPolicy, WithThreeDevicesTheLeadIsOverTheSecondFastest) {
+    Scheduler scheduler({{invented("cpu0"), invented("gpu0"), invented("gpu1")}}, "pdlb");
+    scheduler.add({task(0, {100, 1, 2}), task(1, {5, 1, 4})}, 0);
+    EXPECT_THAT(drain(scheduler, 1), ElementsAre(1, 0));
+}
+
+TEST(Baselines, EachGivesTheCpuWhatItsDefinitionSays) {
+    const auto cpu_takes = [](const std::string& policy) {
+        Scheduler scheduler = with_mixed_tasks(policy);
+        return drain(scheduler, 0);
+    };
+    EXPECT_THAT(cpu_takes("suitability"), ElementsAre(1, 5, 3));
+    EXPECT_THAT(cpu_takes("fcfs"), ElementsAre(0, 1, 2, 3, 4, 5));
+    EXPECT_THAT(cpu_takes("cpu-only"), ElementsAre(0, 1, 2, 3, 4, 5));
+    EXPECT_THAT(cpu_takes("gpu-only"), IsEmpty());
+    EXPECT_THAT(cpu_takes("input-size"), ElementsAre(1, 3, 5));
+    EXPECT_THAT(cpu_takes("alternate"), testing::SizeIs(3));
+}
+
+TEST(Baselines, ATaskThatTheChosenKindCannotRunStillRuns) {
+    Scheduler scheduler(cpu_and_gpu(), "gpu-only");
+    scheduler.add({task(0, {1, never})}, 0);
+    EXPECT_THAT(drain(scheduler, 0), ElementsAre(0));
+}
+
+TEST(AutoPolicy, LeavesTheCpuIdleRatherThanLetItHoldUpTheRun) {
+    const std::vector<Task> tasks(10, task(0, {100, 1}));
+    EXPECT_DOUBLE_EQ(makespan(cpu_and_gpu(), "auto", tasks), 10);
+    EXPECT_DOUBLE_EQ(makespan(cpu_and_gpu(), "pdlb", tasks), 100);
+}
+
+TEST(AutoPolicy, GivesTheCpuWhatItLosesLeastOnInProportion) {
+    std::vector<Task> tasks(8, task(0, {5, 0.5}));
+    tasks.insert(tasks.end(), 2, task(0, {12, 6}));
+    EXPECT_NEAR(makespan(cpu_and_gpu(), "auto", tasks), 12, 1e-9);
+}
+
+TEST(AutoPolicy, KeepsTheCpuDeviceOffTheCoresThatFeedTheGpu) {
+    const Machine machine{{invented("cpu0"), invented("gpu0", 12)}, 16};
+    Task streaming = task(0, {0.1, 0.001});
+    streaming.estimates[1]->host_s = 0.1;
+    const std::vector<Task> tasks(120, streaming);
+    EXPECT_LE(makespan(machine, "auto", tasks), makespan(machine, "gpu-only", tasks) * 1.001);
+    EXPECT_GT(makespan(machine, "fcfs", tasks), makespan(machine, "gpu-only", tasks) * 1.03);
+}
+
+TEST(AutoPolicy, OverlapsTasksThatComputeWithTasksThatMoveData) {
+    const Machine machine{{invented("gpu0", 4)}};
+    Task moving = task(0, {0});
+    moving.estimates[0]->link_s = 1;
+    std::vector<Task> tasks(20, task(0, {1}));
+    tasks.insert(tasks.end(), 20, moving);
+    EXPECT_LT(makespan(machine, "auto", tasks), 22);
+    EXPECT_GT(makespan(machine, "fcfs", tasks), 36);
+}
+
+TEST(AutoPolicy, GivesShortTasksToTheCpuWhileTheGpuOpens) {
+    Scheduler scheduler(cpu_and_gpu(), "auto");
+    scheduler.expect_open_at(1, 0.15);
+    scheduler.add({task(0, {0.01, 0.001}), task(1, {5, 0.05})}, 0);
+    EXPECT_THAT(drain(scheduler, 0), ElementsAre(0));
+}
+
+TEST(AutoPolicy, StealsOnceTheOthersTaskHasLongOutlastedItsEstimate) {
+    Scheduler scheduler(cpu_and_gpu(), "auto");
+    scheduler.add({task(0, {50, 1}), task(1, {10, 1})}, 0);
+    ASSERT_EQ(scheduler.take(1, 0, 0).at(0).task, 0);
+    EXPECT_THAT(scheduler.take(0, 0, 0.5), IsEmpty());
+    EXPECT_TRUE(scheduler.take(0, 0, 30).at(0).stolen);
+}
+
+TEST(AutoPolicy, AShortTaskIsNotPassedOverForEverByAStreamOfLongOnes) {
+    Scheduler scheduler({{invented("gpu0", 2)}}, "auto");
+    scheduler.add({task(0, {0.5}), task(1, {1})}, 0);
+    for (TaskId id = 2; scheduler.take(0, 0, 0).at(0).task != 0; ++id) {
+        ASSERT_LT(id, 5000);
+        scheduler.finish(0, 0);
+        scheduler.add({task(id, {1})}, 0);
+    }
+}
+
+TEST(LowerBound, IsTheFractionalOptimumOrTheLongestTask) {
+    // The CPU takes the first task and a third of the second: 1 + 9/3 = 4 = 3 × 2/3 + 2.
+    const std::vector<Task> divisible{task(0, {1, 4}), task(1, {9, 3}), task(2, {50, 2})};
+    EXPECT_NEAR(makespan_lower_bound(cpu_and_gpu(), divisible), 4, 0.004);
+    EXPECT_EQ(makespan_lower_bound(cpu_and_gpu(), std::vector{task(0, {8, 7})}), 7);
+}
+
+}  // namespace
+}  // namespace pdlb::test

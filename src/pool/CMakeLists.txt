@@ -1,3 +1,4 @@
 pdlb_part(pool
-    SOURCES data_store.cpp device_workers.cpp dispatcher.cpp dry_run.cpp engine.cpp intake.cpp spill_file.cpp ticket.cpp
+    SOURCES calibration.cpp data_store.cpp device_workers.cpp dispatcher.cpp dry_run.cpp engine.cpp intake.cpp
+            spill_file.cpp ticket.cpp
     USES pdlb_analysis pdlb_predict pdlb_schedule pdlb_simulate pdlb_opencl)

@@ -6,6 +6,7 @@
 #include <list>
 
 #include "opencl/host_block.hpp"
+#include "pool/calibration.hpp"
 #include "pool/device_workers.hpp"
 #include "pool/dry_run.hpp"
 
@@ -43,6 +44,7 @@ public:
           predictor(std::in_place, machine().devices,
                     PredictorOptions{options.model, home, options.learn, options.warn, options.paper_model}),
           intake(machine(), home, *predictor),
+          gate(dispatcher, *predictor),
           crew(std::getenv("PDLB_X_CREW") ? std::atoi(std::getenv("PDLB_X_CREW")) : usable_cores() * 3 / 4),
           store(std::make_shared<DataStore>(machine(), options.warn)),
           workplace{dispatcher, *store, *predictor, crew, home, options.warn} {
@@ -72,6 +74,7 @@ public:
     Dispatcher dispatcher;
     std::optional<Predictor> predictor;
     Intake intake;
+    CalibrationGate gate;
     CopyCrew crew;
     std::shared_ptr<DataStore> store;
     Workplace workplace;
@@ -82,7 +85,9 @@ private:
     void take_in_jobs() {
         Dispatcher::mark_own_thread();
         for (Tickets arrivals; !(arrivals = dispatcher.wait_for_arrivals()).empty();) {
-            intake.prepare(arrivals, [&](const Tickets& prepared) { dispatcher.accept(prepared); });
+            intake.prepare(arrivals, [&](const Tickets& prepared) {
+                gate.pass(prepared, workplace.shifts_started == workplace.shifts_ended);
+            });
         }
     }
 };

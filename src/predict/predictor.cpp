@@ -1,60 +1,210 @@
 #include "predict/predictor.hpp"
 
 #include <algorithm>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
 #include <utility>
+
+#include "predict/device_record.hpp"
+#include "predict/probes.hpp"
 
 namespace pdlb::core {
 
 struct Forecast {
-    std::vector<Estimate> estimates;  ///< By device.
+    struct OnDevice {
+        JobOnDevice job;
+        double link_s = 0;
+        mutable std::size_t observed = 0;  ///< Guarded by the predictor's mutex.
+    };
+
+    std::vector<OnDevice> devices;
+    double launches = 0;
+    DeviceRecord::Evidence evidence = DeviceRecord::Evidence::none;
 };
 
 namespace {
 
-/// From the launch sizes and the data alone.
-Estimate coarse_estimate(const JobProfile& profile, const DeviceInfo& device) {
-    const bool gpu = device.kind == DeviceKind::gpu;
-    const double cycles_per_s = 1e6 * std::max(device.clock_mhz, 1000U) * device.compute_units * (gpu ? 64 : 1);
-    const double memory_bytes_per_s = gpu ? 500e9 : 20e9;
-    constexpr double cycles_per_item = 100;
+constexpr std::size_t max_remembered_forecasts = 4096;
+constexpr std::chrono::seconds saving_period{2};
+/// OpenCL does not tell the link's speed, and a job's times show only the slower of link and staging.
+constexpr double link_bytes_per_s = 48e9;
 
-    Estimate estimate;
-    for (const KernelUse& use : profile.kernels) {
-        for (const Launch& launch : use.samples) {
-            const double weight = double(use.launches) / double(use.samples.size());
-            estimate.kernel_s += weight * launch.global.count() * cycles_per_item / cycles_per_s;
-        }
-    }
-    estimate.kernel_s += double(profile.filled) / memory_bytes_per_s;
-    estimate.launch_s = 20e-6 + double(profile.launches + profile.waits) * (gpu ? 5e-6 : 20e-6);
-    estimate.host_s = double(profile.loaded + profile.delivered) / 2e9;
-    if (!device.shares_host_memory) {
-        const double staged = double(profile.borrowed_in) + double(profile.borrowed_out);
-        estimate.host_s += staged / 6e9;
-        estimate.link_s = (staged + double(profile.loaded) + double(profile.delivered)) / 25e9;
-    }
-    return estimate;
+std::uint64_t device_key(const DeviceInfo& device, const Model& model) {
+    Hasher hasher;
+    hasher.add(device.name).add(device.platform).add(device.driver).add(device.compute_units);
+    hasher.add(static_cast<std::uint64_t>(device.kind)).add(std::uint64_t{device.shares_host_memory});
+    return hasher.add(model.checksum()).digest().low;
+}
+
+double measured_launches(const Timing& timing) {
+    std::size_t launches = 0;
+    for (const KernelTime& kernel : timing.kernels) launches += kernel.launches;
+    return double(launches);
 }
 
 }  // namespace
 
-Predictor::Predictor(std::vector<DeviceInfo> devices, [[maybe_unused]] PredictorOptions options)
-    : devices_(std::move(devices)) {}
+class Predictor::State {
+public:
+    State(const std::vector<DeviceInfo>& devices, const PredictorOptions& options, Model model)
+        : model_(std::move(model)),
+          paper_(options.paper),
+          learns_(options.learn && !options.paper),
+          history_(learns_ ? options.home.state : std::filesystem::path(), options.warn) {
+        for (const DeviceInfo& device : devices) {
+            const std::uint64_t key = device_key(device, model_);
+            devices_.push_back({Hardware::of(device), &records_.try_emplace(key, key, history_).first->second});
+        }
+    }
+
+    ~State() {
+        saver_ = {};
+        constexpr int tries = 5;
+        for (int tried = 0; tried < tries && !save();) ++tried;
+    }
+
+    std::shared_ptr<const Forecast> forecast(const JobSpec& job, const JobProfile& profile,
+                                             const ProgramAnalysis* analysis) {
+        const Digest shape = job_shape(job, profile);
+        {
+            const std::lock_guard lock(mutex_);
+            if (const auto found = remembered_.find(shape); found != remembered_.end()) return found->second;
+        }
+        auto result = forecast(describe_job(job, profile, analysis), shape.low);
+        const std::lock_guard lock(mutex_);
+        if (remembered_.size() >= max_remembered_forecasts) remembered_.clear();
+        remembered_.emplace(shape, result);
+        return result;
+    }
+
+    std::shared_ptr<const Forecast> forecast(const JobWork& work, std::uint64_t identity) {
+        using enum DeviceRecord::Evidence;
+        const std::uint64_t program = work.program_key();
+        const bool analysed = std::ranges::all_of(work.kernels, &KernelWork::analysed);
+        const double moved = work.data.borrowed_in + work.data.borrowed_out + work.data.loaded + work.data.delivered;
+
+        auto result = std::make_shared<Forecast>();
+        result->launches = work.launches();
+        result->evidence = is_probe(work) && analysed ? probe : work.is_guess() ? none : ordinary;
+        for (const auto& [hardware, record] : devices_) {
+            ModelledJob modelled;
+            if (paper_) {
+                modelled.costs[Cost::compute] = model_.paper_seconds(work, hardware.kind);
+            } else {
+                modelled = model_.predict(work, hardware);
+            }
+            result->devices.push_back(
+                {{program, identity, modelled, analysed}, hardware.shares_host_memory ? 0 : moved / link_bytes_per_s});
+            recall(*record, program);
+        }
+        return result;
+    }
+
+    Estimate estimate(const Forecast& forecast, std::size_t device) {
+        const std::lock_guard lock(mutex_);
+        Estimate result = devices_[device].record->estimate(forecast.devices[device].job);
+        result.link_s = std::min(forecast.devices[device].link_s, result.host_s);
+        return result;
+    }
+
+    bool observe(const Forecast& forecast, std::size_t device, const Timing& timing) {
+        const ByPhase<Bounds> measured = bounds_of(timing);
+        if (!learns_ || (timing.batched && measured[Phase::kernels].low + measured[Phase::data].low == 0)) return false;
+        // A loop of steps that ends by its data makes more or fewer launches than were foreseen.
+        const bool foreseen = !timing.batched && measured_launches(timing) == forecast.launches;
+
+        const std::lock_guard lock(mutex_);
+        // Of a stream of repeats, the first few and then a sample are enough.
+        const std::size_t observed = ++forecast.devices[device].observed;
+        if (observed > 8 && observed % 32 != 0) return false;
+        if (!saver_.joinable()) saver_ = std::jthread([this](const std::stop_token& stop) { keep_saving(stop); });
+        return devices_[device].record->learn(forecast.devices[device].job, measured,
+                                              foreseen ? forecast.evidence : DeviceRecord::Evidence::none);
+    }
+
+    bool needs_calibration(std::size_t device) {
+        const std::lock_guard lock(mutex_);
+        return learns_ && !devices_[device].record->has_probes();
+    }
+
+private:
+    struct Device {
+        Hardware hardware;
+        DeviceRecord* record = nullptr;
+    };
+
+    /// Reads a program's earlier runs when its first job is forecast, so that no worker waits for the disk.
+    void recall(DeviceRecord& record, std::uint64_t program) {
+        std::unique_lock lock(mutex_);
+        if (record.has_program(program)) return;
+        lock.unlock();
+        RunLog log = history_.load({record.key(), program});
+        lock.lock();
+        record.add_program(program, std::move(log));
+    }
+
+    void keep_saving(const std::stop_token& stop) {
+        std::mutex sleeping;
+        std::unique_lock lock(sleeping);
+        std::condition_variable_any stopped;
+        while (!stopped.wait_for(lock, stop, saving_period, [&] { return stop.stop_requested(); })) save();
+    }
+
+    /// False if the history was busy. The runs are then tried again before any newer ones are taken.
+    bool save() {
+        if (!history_.save(unsaved_)) return false;
+        unsaved_.clear();
+        {
+            const std::lock_guard lock(mutex_);
+            for (auto& [key, record] : records_) record.take_new(unsaved_);
+        }
+        if (!history_.save(unsaved_)) return false;
+        unsaved_.clear();
+        return true;
+    }
+
+    const Model model_;
+    const bool paper_;
+    const bool learns_;
+    History history_;
+    std::vector<Device> devices_;
+    std::vector<NewRuns> unsaved_;  // The saver's own.
+
+    std::mutex mutex_;
+    std::map<std::uint64_t, DeviceRecord> records_;
+    std::map<Digest, std::shared_ptr<const Forecast>> remembered_;
+    std::jthread saver_;
+};
+
+Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOptions& options)
+    : Predictor(devices, options, options.model.empty() ? Model::embedded() : Model::from_file(options.model)) {}
+
+Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOptions& options, Model model)
+    : state_(std::make_unique<State>(devices, options, std::move(model))) {}
 
 Predictor::~Predictor() = default;
 
-std::shared_ptr<const Forecast> Predictor::forecast(const JobSpec&, const JobProfile& profile, const ProgramAnalysis*) {
-    auto result = std::make_shared<Forecast>();
-    for (const DeviceInfo& device : devices_) result->estimates.push_back(coarse_estimate(profile, device));
-    return result;
+std::shared_ptr<const Forecast> Predictor::forecast(const JobSpec& job, const JobProfile& profile,
+                                                    const ProgramAnalysis* analysis) {
+    return state_->forecast(job, profile, analysis);
+}
+
+std::shared_ptr<const Forecast> Predictor::forecast(const JobWork& work, std::uint64_t identity) {
+    return state_->forecast(work, identity);
 }
 
 Estimate Predictor::estimate(const Forecast& forecast, std::size_t device) const {
-    return forecast.estimates[device];
+    return state_->estimate(forecast, device);
 }
 
-bool Predictor::observe(const Forecast&, std::size_t, const Timing&) {
-    return false;
+bool Predictor::observe(const Forecast& forecast, std::size_t device, const Timing& timing) {
+    return state_->observe(forecast, device, timing);
+}
+
+bool Predictor::needs_calibration(std::size_t device) const {
+    return state_->needs_calibration(device);
 }
 
 }  // namespace pdlb::core

@@ -19,32 +19,41 @@ namespace pdlb::core {
 struct PredictorOptions {
     std::filesystem::path model;  ///< Empty for the embedded one.
     Home home;                    ///< Holds the history and the calibrations.
-    bool learn = true;            ///< False: the history is neither read nor written.
+    bool learn = true;            ///< False: the history is neither read nor written, and nothing is observed.
     Warn warn;
     bool paper = false;  ///< Predict by the paper's forests: nine static counts and the input size, and no history.
 };
 
 /// What the model makes of one job, before any correction by measured times. Immutable; alike jobs may share one.
 struct Forecast;
+struct JobWork;
+class Model;
 
 /// Predicts each job's time on each device, and learns from measured times. Safe from any thread.
 class Predictor {
 public:
     /// Throws InputError for a model that cannot be read. Trouble with the history only warns.
-    Predictor(std::vector<DeviceInfo> devices, PredictorOptions options);
+    Predictor(const std::vector<DeviceInfo>& devices, const PredictorOptions& options);
+    /// With a model that is in memory, in place of `options.model`.
+    Predictor(const std::vector<DeviceInfo>& devices, const PredictorOptions& options, Model model);
     /// Saves what was learned.
     ~Predictor();
 
     /// `analysis` is null for a job with no program.
     std::shared_ptr<const Forecast> forecast(const JobSpec& job, const JobProfile& profile,
                                              const ProgramAnalysis* analysis);
+    /// For a job that is described already. Jobs with one `identity` are repeats of each other.
+    std::shared_ptr<const Forecast> forecast(const JobWork& work, std::uint64_t identity);
     /// The best estimate by what is known now.
     Estimate estimate(const Forecast& forecast, std::size_t device) const;
     /// Learns from a job that succeeded. True if estimates have moved enough to be worth asking for again.
     bool observe(const Forecast& forecast, std::size_t device, const Timing& timing);
+    /// Whether the jobs of probes.hpp have yet to be observed on a device, and would be learned from.
+    bool needs_calibration(std::size_t device) const;
 
 private:
-    std::vector<DeviceInfo> devices_;
+    class State;
+    std::unique_ptr<State> state_;
 };
 
 }  // namespace pdlb::core

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "predict/terms.hpp"
+
+namespace pdlb::core {
+
+/// What the forest sees of a launch: mostly ratios, which mean the same at sizes beyond the training data.
+/// `seconds` holds each term's part of the analytic time.
+std::vector<float> launch_features(const LaunchWork& work, const Hardware& hardware, std::span<const double> seconds);
+
+/// The static features that the paper's selection kept.
+inline constexpr std::array paper_selection{
+    StaticFeature::allocas,      StaticFeature::float_mul, StaticFeature::float_div,
+    StaticFeature::compares,     StaticFeature::float_sub, StaticFeature::calls,
+    StaticFeature::instructions, StaticFeature::int_ops,   StaticFeature::loop_ops};
+
+/// The sums over a job's kernels.
+StaticFeatures static_features_of(const JobWork& job);
+
+/// What the paper's model sees of a job: its nine features, and the bytes of its buffers.
+std::vector<float> paper_features(const JobWork& job);
+
+}  // namespace pdlb::core

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/warn.hpp"
+#include "predict/run_log.hpp"
+
+namespace pdlb::core {
+
+struct LogKey {
+    /// The programs of a device's own two logs. No real program's key is so small.
+    static constexpr std::uint64_t probes = 0;
+    static constexpr std::uint64_t programs = 1;
+
+    std::uint64_t device = 0;
+    std::uint64_t program = 0;
+
+    auto operator<=>(const LogKey&) const = default;
+};
+
+struct NewRuns {
+    LogKey key;
+    std::vector<MeasuredRun> runs;
+};
+
+/// Runs in an SQLite file, which several processes may share. Safe from any thread. It never throws: a damaged file is
+/// replaced, and of any other trouble it warns once.
+class History {
+public:
+    /// Beyond this the oldest runs go, except a calibration's.
+    static constexpr std::size_t max_rows = 50'000;
+
+    /// With an empty `folder` nothing is kept. The file is made by the first `save`.
+    History(const std::filesystem::path& folder, Warn warn);
+    ~History();
+
+    RunLog load(const LogKey& key);
+    /// All or none. False if another process holds the file, so that it is worth trying again.
+    bool save(const std::vector<NewRuns>& batch);
+
+private:
+    class Database;
+    bool attempt(const std::function<void(Database&)>& action);
+
+    std::filesystem::path path_;
+    Warn warn_;
+    std::mutex mutex_;
+    std::unique_ptr<Database> database_;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,139 @@
+#include "predict/job_work.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace pdlb::core {
+namespace {
+
+using WorkFields = std::array<double, sizeof(LaunchWork) / sizeof(double)>;
+
+/// A middling kernel that passes over the job's data once.
+LaunchWork guessed_work(const Launch& launch, const JobProfile& profile) {
+    constexpr double least_operations = 30;
+    constexpr double usual_group_size = 64;
+    LaunchWork work;
+    work.work_items = launch.global.count();
+    work.group_size = launch.local.dimensions > 0 ? launch.local.count() : std::min(work.work_items, usual_group_size);
+    work.footprint_bytes = double(profile.memory) / double(profile.launches);
+    work.operations = work.busiest_operations = least_operations + work.footprint_bytes / work.work_items;
+    work.loop_share = work.guessed_share = 1;
+    return work;
+}
+
+/// Counts for each work-item are weighted by the launches' sizes, so that totals come out right.
+LaunchWork mean_launch(const std::vector<LaunchWork>& launches) {
+    LaunchWork plain;
+    for (const LaunchWork& launch : launches) {
+        plain.work_items += launch.work_items;
+        plain.busiest_operations += launch.busiest_operations;
+        plain.footprint_bytes += launch.footprint_bytes;
+    }
+    WorkFields sums{};
+    for (const LaunchWork& launch : launches) {
+        const auto fields = std::bit_cast<WorkFields>(launch);
+        const double weight = launch.work_items / plain.work_items;
+        for (std::size_t field = 0; field < sums.size(); ++field) sums[field] += weight * fields[field];
+    }
+    auto mean = std::bit_cast<LaunchWork>(sums);
+    const auto count = double(launches.size());
+    mean.work_items = plain.work_items / count;
+    mean.busiest_operations = plain.busiest_operations / count;
+    mean.footprint_bytes = plain.footprint_bytes / count;
+    return mean;
+}
+
+KernelWork describe_kernel(const KernelUse& use, const JobProfile& profile, const KernelAnalysis* kernel) {
+    std::vector<LaunchWork> launches;
+    launches.reserve(use.samples.size());
+    for (const Launch& launch : use.samples) {
+        LaunchWork work = kernel != nullptr ? launch_work(*kernel, launch) : guessed_work(launch, profile);
+        work.footprint_bytes = std::min(work.footprint_bytes, double(profile.memory));
+        launches.push_back(work);
+    }
+    return {use.kernel, double(use.launches), kernel != nullptr,
+            kernel != nullptr ? kernel->features : StaticFeatures{}, mean_launch(launches)};
+}
+
+std::size_t borrowed_copies(const JobSpec& job) {
+    std::size_t bytes = 0;
+    for (const BufferSpec& buffer : job.buffers) {
+        const auto* borrowed = std::get_if<Borrowed>(&buffer.contents);
+        if (borrowed != nullptr && borrowed->input && !borrowed->output && !buffer.readonly) bytes += buffer.bytes;
+    }
+    return bytes;
+}
+
+template <class... Values>
+void append_values(std::string& bytes, const Values&... values) {
+    (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
+}
+
+void append_launch(std::string& bytes, const Launch& launch) {
+    append_values(bytes, launch.global, launch.local, launch.offset);
+    for (const Argument& argument : launch.arguments) {
+        if (const auto* number = std::get_if<NumberArgument>(&argument)) {
+            for (const Number value : number->values) append_values(bytes, double(value));
+        } else if (const auto* structure = std::get_if<BytesArgument>(&argument)) {
+            bytes.append(reinterpret_cast<const char*>(structure->bytes.data()), structure->bytes.size());
+        } else if (const auto* local = std::get_if<LocalArgument>(&argument)) {
+            append_values(bytes, local->bytes);
+        }
+    }
+}
+
+}  // namespace
+
+double JobWork::launches() const {
+    double sum = 0;
+    for (const KernelWork& kernel : kernels) sum += kernel.launches;
+    return sum;
+}
+
+bool JobWork::is_guess() const {
+    return std::ranges::any_of(kernels, [](const KernelWork& kernel) { return kernel.launch.guessed_share > 0.25; });
+}
+
+std::uint64_t JobWork::program_key() const {
+    std::string bytes;
+    for (const KernelWork& kernel : kernels) {
+        bytes += kernel.name;
+        append_values(bytes, kernel.features.counts);
+    }
+    return digest_of(bytes).low;
+}
+
+JobWork describe_job(const JobSpec& job, const JobProfile& profile, const ProgramAnalysis* analysis) {
+    JobWork work;
+    for (const KernelUse& use : profile.kernels) {
+        work.kernels.push_back(
+            describe_kernel(use, profile, analysis != nullptr ? analysis->find(use.kernel) : nullptr));
+    }
+    work.data = {.buffers = double(job.buffers.size()),
+                 .waits = double(profile.waits),
+                 .memory = double(profile.memory),
+                 .borrowed_in = double(profile.borrowed_in),
+                 .borrowed_out = double(profile.borrowed_out),
+                 .borrowed_copied = double(borrowed_copies(job)),
+                 .loaded = double(profile.loaded) + double(profile.shared),
+                 .delivered = double(profile.delivered),
+                 .filled = double(profile.filled)};
+    return work;
+}
+
+Digest job_shape(const JobSpec& job, const JobProfile& profile) {
+    thread_local std::string bytes;
+    bytes.clear();
+    append_values(bytes, job.program ? job.program->digest : Digest{}, job.buffers.size(), profile.waits,
+                  profile.memory, profile.borrowed_in, profile.borrowed_out, borrowed_copies(job), profile.loaded,
+                  profile.shared, profile.delivered, profile.filled);
+    for (const KernelUse& use : profile.kernels) {
+        bytes += use.kernel;
+        append_values(bytes, use.launches);
+        for (const Launch& launch : use.samples) append_launch(bytes, launch);
+    }
+    return digest_of(bytes);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "analysis/analysis.hpp"
+#include "analysis/launch_work.hpp"
+#include "job/profile.hpp"
+
+namespace pdlb::core {
+
+/// What all of a job's launches of one kernel do.
+struct KernelWork {
+    std::string name;
+    double launches = 0;
+    bool analysed = false;  ///< If not, `launch` is a guess from the launch sizes and the data alone.
+    StaticFeatures features;
+    LaunchWork launch;  ///< The mean launch.
+};
+
+/// A job's data in bytes, as JobProfile counts it.
+struct JobData {
+    double buffers = 0;  ///< Their number.
+    double waits = 0;    ///< Likewise.
+    double memory = 0;
+    double borrowed_in = 0;
+    double borrowed_out = 0;
+    double borrowed_copied = 0;  ///< Inputs that kernels may change but the caller must keep: even a CPU copies them.
+    double loaded = 0;           ///< Shared contents too, as if this job were the first to need them.
+    double delivered = 0;
+    double filled = 0;
+};
+
+/// All that a prediction is made from. It holds nothing of any device.
+struct JobWork {
+    std::vector<KernelWork> kernels;
+    JobData data;
+
+    double launches() const;
+    /// Whether a good part of the kernels' work is in loops of unknown length, or was not analysed.
+    bool is_guess() const;
+    /// Names the code whatever its size: the same for programs that differ only in constants, such as a -D size.
+    std::uint64_t program_key() const;
+};
+
+/// `analysis` may be null, or lack a kernel.
+JobWork describe_job(const JobSpec& job, const JobProfile& profile, const ProgramAnalysis* analysis);
+
+/// The same for jobs of one program, sizes and arguments, and much quicker than describing them.
+Digest job_shape(const JobSpec& job, const JobProfile& profile);
+
+}  // namespace pdlb::core

@@ -1,0 +1,108 @@
+#include "predict/terms.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pdlb::core {
+namespace {
+
+constexpr double mebibyte = 1024.0 * 1024;
+constexpr double threads_in_gpu_unit = 2048;
+
+double group_count(const LaunchWork& work) {
+    return std::max(1.0, work.work_items / std::max(1.0, work.group_size));
+}
+
+/// Rises smoothly from 0 to 1 as `bytes` outgrow a cache.
+double beyond(double bytes, double cache_bytes) {
+    return bytes * bytes / (bytes * bytes + cache_bytes * cache_bytes);
+}
+
+Terms cpu_terms(const LaunchWork& work, const Hardware& hardware) {
+    const double items = work.work_items / (hardware.units * hardware.occupancy(work));  // Of the busiest thread.
+    const double looped = std::clamp(work.loop_share - work.barrier_loop_share, 0.0, 1.0);
+    const double lines = work.loads.cache_lines + work.stores.cache_lines;
+    const double far_lines = work.loads.far_lines + work.stores.far_lines;
+    return {
+        {"launch", Cost::floor, 2e-5, 1},
+        {"group", Cost::compute, 2e-8, items / std::max(1.0, work.group_size)},
+        {"straight", Cost::compute, 5e-11, items * work.operations * (1 - looped)},
+        {"looped", Cost::compute, 1e-10, items * work.operations * looped},
+        {"chained", Cost::compute, 5e-10, items * work.chained_ops},
+        {"division", Cost::compute, 1e-9, items * (work.float_divisions + work.int_divisions)},
+        {"special", Cost::compute, 2e-9, items * work.special_ops},
+        {"barrier", Cost::compute, 5e-10, items * work.barriers},
+        {"atomic", Cost::compute, 5e-9, items * (work.global_atomics + work.local_atomics)},
+        {"line", Cost::memory, 5e-10, items * lines},
+        {"far_line", Cost::memory, 2e-9, items * far_lines * beyond(work.footprint_bytes, 8 * mebibyte)},
+        {"conflict", Cost::memory, 2e-9, items * (work.loads.conflict_lines + work.stores.conflict_lines)},
+        {"footprint", Cost::memory, 2e-10, work.footprint_bytes * items / work.work_items},
+    };
+}
+
+Terms gpu_terms(const LaunchWork& work, const Hardware& hardware) {
+    const double speed = hardware.units * hardware.ghz;
+    const double items = work.work_items / speed;
+    return {
+        {"launch", Cost::floor, 4e-6, 1},
+        {"path", Cost::compute, 2e-9, work.busiest_operations / hardware.ghz},
+        {"group", Cost::compute, 1e-7, group_count(work) / speed},
+        {"operation", Cost::compute, 8e-12, items * work.operations},
+        {"special", Cost::compute, 6e-11, items * (work.special_ops + work.float_divisions + work.int_divisions)},
+        {"atomic", Cost::memory, 1e-9, items * (work.global_atomics + work.contended_atomics)},
+        {"sector", Cost::memory, 5e-10, items * (work.loads.sectors + work.stores.sectors)},
+        {"footprint", Cost::memory, 1e-10, work.footprint_bytes / speed},
+    };
+}
+
+double lanes_in_compute_unit(const DeviceInfo& device) {
+    const auto is_by = [&](std::string_view maker) { return device.platform.find(maker) != std::string::npos; };
+    return is_by("NVIDIA") ? 128 : is_by("Intel") ? 8 : 64;
+}
+
+}  // namespace
+
+Hardware Hardware::of(const DeviceInfo& device) {
+    const double units = std::max(1U, device.compute_units);
+    if (device.kind == DeviceKind::cpu) return {device.kind, device.shares_host_memory, units, 1};
+    return {device.kind, device.shares_host_memory, units * lanes_in_compute_unit(device) / 128,
+            std::clamp(device.clock_mhz / 1000.0, 0.5, 3.0)};
+}
+
+double Hardware::occupancy(const LaunchWork& work) const {
+    if (kind == DeviceKind::gpu) return std::min(1.0, work.work_items / (units * threads_in_gpu_unit));
+    const double groups = group_count(work);
+    return groups / (std::ceil(groups / units) * units);
+}
+
+Terms kernel_terms(const LaunchWork& work, const Hardware& hardware) {
+    return hardware.kind == DeviceKind::cpu ? cpu_terms(work, hardware) : gpu_terms(work, hardware);
+}
+
+Terms gap_terms(const JobWork& job) {
+    return {
+        {"job", Cost::launch, 2e-5, 1},
+        {"launch", Cost::launch, 3e-6, job.launches()},
+        {"wait", Cost::launch, 2e-5, job.data.waits},
+        {"filled", Cost::fill, 1e-11, job.data.filled},
+    };
+}
+
+Terms data_terms(const JobData& data) {
+    // Copies that fit the host's caches go at another rate than the rest.
+    const auto cached = [](double bytes) { return std::min(bytes, 8 * mebibyte); };
+    return {
+        {"job", Cost::setup, 1e-5, 1},
+        {"buffer", Cost::setup, 3e-6, data.buffers},
+        {"small_in", Cost::staging, 5e-11, cached(data.borrowed_in)},
+        {"large_in", Cost::staging, 5e-11, data.borrowed_in - cached(data.borrowed_in)},
+        {"small_out", Cost::staging, 5e-11, cached(data.borrowed_out)},
+        {"large_out", Cost::staging, 5e-11, data.borrowed_out - cached(data.borrowed_out)},
+        {"copied", Cost::staging, 2e-11, data.borrowed_copied},
+        {"filled", Cost::staging, 1e-11, data.filled},
+        {"loaded", Cost::loading, 5e-10, data.loaded},
+        {"delivered", Cost::loading, 2e-10, data.delivered},
+    };
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "job/device_info.hpp"
+#include "predict/costs.hpp"
+#include "predict/job_work.hpp"
+
+// The analytic model: a time is the sum of amounts of work, each times a rate that is fitted to measurements.
+// Every function here gives the same terms in the same order, whatever the work, for one kind of device.
+
+namespace pdlb::core {
+
+struct Term {
+    std::string_view name;
+    Cost cost = Cost::compute;
+    double usual_rate = 0;  ///< Seconds for each unit. A fit starts here, and stays where the data says nothing.
+    double amount = 0;
+};
+using Terms = std::vector<Term>;
+
+/// What the model takes from a device's data sheet.
+struct Hardware {
+    DeviceKind kind = DeviceKind::cpu;
+    bool shares_host_memory = true;
+    double units = 1;  ///< A CPU's threads; a GPU's arithmetic lanes, in units of 128.
+    double ghz = 1;    ///< Always 1 for a CPU, whose driver reports the base, boost or present clock as it likes.
+
+    static Hardware of(const DeviceInfo& device);
+    /// The part of the device, up to 1, that a launch has work for.
+    double occupancy(const LaunchWork& work) const;
+};
+
+/// Of one launch.
+Terms kernel_terms(const LaunchWork& work, const Hardware& hardware);
+Terms gap_terms(const JobWork& job);
+Terms data_terms(const JobData& data);
+
+}  // namespace pdlb::core

@@ -1,0 +1,97 @@
+#include "train/host_job.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "job/profile.hpp"
+
+namespace pdlb::core {
+namespace {
+
+class PatternSource final : public Source {
+public:
+    explicit PatternSource(std::vector<std::byte> pattern) : pattern_(std::move(pattern)) {}
+
+    void read(std::size_t, std::span<std::byte> out) const override {
+        std::size_t done = std::min(pattern_.size(), out.size());
+        std::memcpy(out.data(), pattern_.data(), done);
+        for (; done < out.size(); done *= 2) std::memcpy(&out[done], out.data(), std::min(done, out.size() - done));
+    }
+
+private:
+    std::vector<std::byte> pattern_;
+};
+
+/// Whether some kernel may write each buffer.
+std::vector<bool> written_buffers(const JobSpec& job, const ProgramAnalysis* analysis) {
+    const JobProfile profile = rehearse(job);
+    std::vector<bool> written(job.buffers.size());
+    for (const KernelUse& use : profile.kernels) {
+        const KernelAnalysis* kernel = analysis != nullptr ? analysis->find(use.kernel) : nullptr;
+        for (const auto& [position, buffer] : use.bindings) {
+            const bool is_known = kernel != nullptr && position < kernel->signature.parameters.size();
+            if (!is_known || kernel->signature.parameters[position].may_write) written[buffer] = true;
+        }
+    }
+    return written;
+}
+
+/// Whether the steps still pass their checks, which refuse a fill, a copy or a swap of a read-only buffer.
+bool is_valid(const JobSpec& job) {
+    try {
+        rehearse(job);
+        return true;
+    } catch (const std::exception&) {
+        return false;
+    }
+}
+
+}  // namespace
+
+JobSpec detached_job(JobSpec job, const FindPublished& find_published) {
+    job.deliver = nullptr;
+    for (BufferSpec& buffer : job.buffers) {
+        buffer.publish.reset();
+        if (const auto* shared = std::get_if<std::shared_ptr<SharedData>>(&buffer.contents)) {
+            std::shared_ptr<const Source> source = (*shared)->source() ? (*shared)->source() : find_published(*shared);
+            buffer.contents = std::move(source);
+        }
+    }
+    return job;
+}
+
+HostJob::HostJob(JobSpec job, const ProgramAnalysis* analysis, CopyCrew& crew) : spec_(std::move(job)), crew_(crew) {
+    constexpr std::size_t alignment = 128;
+    const std::vector<bool> written = written_buffers(spec_, analysis);
+    for (BufferIndex index = 0; index < written.size(); ++index) {
+        BufferSpec& buffer = spec_.buffers[index];
+        std::shared_ptr<const Source> source;
+        if (const auto* loaded = std::get_if<std::shared_ptr<const Source>>(&buffer.contents)) source = *loaded;
+        if (const auto* filled = std::get_if<Filled>(&buffer.contents); filled != nullptr && buffer.delivered) {
+            source = std::make_shared<PatternSource>(filled->pattern);
+        }
+        if (!source || buffer.bytes == 0) continue;  // Scratch memory stays on the device.
+
+        auto* memory =
+            static_cast<std::byte*>(std::aligned_alloc(alignment, (buffer.bytes / alignment + 1) * alignment));
+        if (memory == nullptr) throw std::bad_alloc();
+        arrays_.push_back({{memory, std::free}, buffer.bytes, source, buffer.delivered});
+        if (!buffer.delivered) crew_.read(*source, 0, {memory, buffer.bytes});
+        buffer.contents = Borrowed{memory, true, buffer.delivered};
+        if (!buffer.readonly && !buffer.delivered && !written[index]) {
+            buffer.readonly = true;
+            buffer.readonly = is_valid(spec_);
+        }
+        buffer.delivered = false;
+    }
+}
+
+void HostJob::restore() {
+    for (const Array& array : arrays_) {
+        if (array.overwritten) crew_.read(*array.source, 0, {array.memory.get(), array.bytes});
+    }
+}
+
+}  // namespace pdlb::core

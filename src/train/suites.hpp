@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "analysis/analysis.hpp"
+#include "jobfile/load_jobs.hpp"
+#include "predict/job_work.hpp"
+
+namespace pdlb::core {
+
+struct SuiteJob : LoadedJob {
+    std::string suite;  ///< As in Measurement.
+};
+
+/// The jobs of the files, after a calibration's probes if those are wanted. Throws InputError for a wrong file, and
+/// for two files of one name.
+std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& files, bool with_probes);
+
+/// Null for a job with no program.
+std::shared_ptr<const ProgramAnalysis> analysis_of(const JobSpec& job, Analyzer& analyzer);
+
+/// Recomputes the feature columns of a file of measurements from the jobs that were measured, with no device.
+/// Throws InputError, and changes nothing, if one of them is missing or launches other kernels now.
+void refresh_features(const std::filesystem::path& measurements, const std::vector<SuiteJob>& jobs);
+
+}  // namespace pdlb::core

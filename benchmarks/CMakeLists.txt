@@ -15,3 +15,9 @@ endif()
 target_compile_definitions(pdlb_compare PRIVATE PDLB_HAS_STARPU=$<IF:$<BOOL:${starpu_FOUND}>,true,false>)
 
 pdlb_command(bench USES pdlb_compare)
+
+find_package(OpenCL REQUIRED)
+add_executable(minimal-opencl minimal_opencl.cpp)
+pdlb_source_settings(minimal-opencl)
+target_link_libraries(minimal-opencl PRIVATE OpenCL::OpenCL)
+set_target_properties(minimal-opencl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

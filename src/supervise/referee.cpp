@@ -204,10 +204,10 @@ void Referee::judge_overdue(const Flight& flight, double now_s) {
 }
 
 void Referee::judge_crash(WorkerExit exit, double now_s) {
-    const std::optional<std::size_t> lost = worker_.lost ? worker_.lost->outcome.device : std::nullopt;
+    const bool lost = worker_.lost.has_value();
     std::vector<Flight> flights;
     for (const auto& [job, flight] : worker_.flights) {
-        if (!lost || flight.progress.device == *lost) flights.push_back(flight);
+        if (!lost || flight.progress.device == worker_.lost->outcome.device) flights.push_back(flight);
     }
     if (flights.empty()) return judge_idle_death(exit);
     const Flight& flight = flights[0];

@@ -39,6 +39,22 @@ std::string check_seconds(const std::string& text) {
     return parse_number(text).value_or(0) > 0 ? "" : "'" + text + "' is not a number of seconds above zero";
 }
 
+void declare_reports(CLI::App& app, std::vector<ReportRequest>& reports) {
+    const auto declare = [&](const char* flag, const char* help, ReportFormat format) {
+        const auto add = [&reports, format](const std::vector<std::string>& paths) {
+            for (const std::string& path : paths) {
+                const bool is_csv = format == write_json_report && CLI::detail::to_lower(path).ends_with(".csv");
+                reports.push_back({path, is_csv ? write_csv_report : format});
+            }
+        };
+        app.add_option_function<std::vector<std::string>>(flag, add, help)->type_name("FILE")->allow_extra_args(false);
+    };
+    declare("--report", "Write every job's result and times, as JSON or, to a .csv file, as a table",
+            write_json_report);
+    declare("--html", "Write a page with the timeline, the predictions and the failures", write_html_report);
+    declare("--trace", "Write the timeline as trace events, which Perfetto opens", write_trace_events);
+}
+
 void declare_options(CLI::App& app, RunOptions& options) {
     PoolOptions& pool = options.supervisor.pool;
     app.add_option("jobs", options.job_file, "The job file")->type_name("FILE.json");
@@ -57,10 +73,7 @@ void declare_options(CLI::App& app, RunOptions& options) {
         ->allow_extra_args(false);
     app.add_option("--out", options.reading.out, "Where results and the journal go (default: the job file's folder)")
         ->type_name("DIR");
-    app.add_option("--report", options.report, "Write every job's result and times here")
-        ->type_name("FILE.json")
-        ->check(
-            [](const std::string& path) { return path.ends_with(".csv") ? "the report is JSON: name it .json" : ""; });
+    declare_reports(app, options.reports);
     app.add_flag("--dry-run", pool.dry_run, "Show each job's predicted times and the plan, and run nothing");
     app.add_flag("--resume", options.resume, "Run only the jobs that are not done, or that have changed");
     app.add_option("--timeout", options.supervisor.timeout_s, "Stop any job that runs longer, unless it has its own")

@@ -1,50 +1,11 @@
-#include "report/json_report.hpp"
-
 #include <fmt/core.h>
 
-#include <cmath>
-#include <nlohmann/json.hpp>
-
 #include "base/text.hpp"
-
-// The text is written job by job: a tree of 100,000 jobs would take several times the memory of the run.
+#include "report/json_text.hpp"
+#include "report/report_formats.hpp"
 
 namespace pdlb::core {
 namespace {
-
-constexpr std::size_t report_block_bytes = 1U << 16U;
-
-/// Bytes that are not UTF-8, as a compiler or a file's name may hold, become U+FFFD.
-std::string json_text(std::string_view text) {
-    return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-std::string json_real(double value) {
-    return std::isfinite(value) ? fmt::format("{}", value) : "null";
-}
-
-std::string json_value(const Value& value) {
-    const auto* number = std::get_if<Number>(&value);
-    return number != nullptr && std::isfinite(*number) ? format_number(*number) : json_text(format_value(value));
-}
-
-/// `value` is JSON already.
-class ObjectText {
-public:
-    ObjectText& add(std::string_view key, std::string_view value) {
-        text_.append(text_.size() > 1 ? ", \"" : "\"").append(key).append("\": ").append(value);
-        return *this;
-    }
-    ObjectText& add_escaping(std::string_view key, std::string_view value) {
-        const std::string quoted = json_text(key);
-        return add(std::string_view(quoted).substr(1, quoted.size() - 2), value);
-    }
-    std::string open_text() const { return text_; }
-    std::string text() const { return text_ + '}'; }
-
-private:
-    std::string text_ = "{";
-};
 
 std::string json_timing(const Timing& timing) {
     ObjectText kernels;
@@ -66,7 +27,7 @@ std::string json_timing(const Timing& timing) {
         .text();
 }
 
-std::string json_job(const JobReport& job, const std::vector<DeviceInfo>& devices) {
+ObjectText json_job(const JobReport& job, const std::vector<DeviceInfo>& devices) {
     const Outcome& outcome = job.outcome;
     ObjectText params;
     for (const auto& [name, value] : job.params) params.add_escaping(name, json_value(value));
@@ -94,8 +55,7 @@ std::string json_job(const JobReport& job, const std::vector<DeviceInfo>& device
         .add("predicted_s", predicted.text())
         .add("predicted_basis", basis.text())
         .add("values", values.text())
-        .add("error", outcome.error.empty() ? "null" : json_text(outcome.error))
-        .text();
+        .add("error", outcome.error.empty() ? "null" : json_text(outcome.error));
 }
 
 std::string json_device(const DeviceInfo& device, const RunFigures::Device& figures) {
@@ -113,30 +73,31 @@ std::string json_device(const DeviceInfo& device, const RunFigures::Device& figu
 
 }  // namespace
 
-void write_json_report(File& file, const RunReport& report) {
+void write_json_report(const RunReport& report, const TextSink& write) {
     const RunFigures figures(report);
     std::vector<std::string> devices;
     for (std::size_t device = 0; device < report.devices.size(); ++device) {
         devices.push_back("\n  " + json_device(report.devices[device], figures.devices[device]));
     }
-    std::string block = ObjectText()
-                            .add("version", "1")
-                            .add("policy", json_text(report.policy))
-                            .add("dry_run", report.dry_run ? "true" : "false")
-                            .add("makespan_s", json_real(figures.makespan_s))
-                            .add("process_s", json_real(report.process_s))
-                            .add("throughput_jobs_per_s", json_real(figures.throughput_jobs_per_s))
-                            .add("utilization", json_real(figures.utilization))
-                            .add("restarts", std::to_string(report.restarts))
-                            .open_text();
-    block += ",\n \"devices\": [" + join(devices, ",") + "],\n \"jobs\": [";
+    const std::string top = ObjectText()
+                                .add("version", "1")
+                                .add("policy", json_text(report.policy))
+                                .add("dry_run", report.dry_run ? "true" : "false")
+                                .add("makespan_s", json_real(figures.makespan_s))
+                                .add("process_s", json_real(report.process_s))
+                                .add("throughput_jobs_per_s", json_real(figures.throughput_jobs_per_s))
+                                .add("utilization", json_real(figures.utilization))
+                                .add("restarts", std::to_string(report.restarts))
+                                .open_text();
+    write(top + ",\n \"devices\": [" + join(devices, ",") + "],\n \"jobs\": [");
     for (const JobReport& job : report.jobs) {
-        block.append(&job == report.jobs.data() ? "\n  " : ",\n  ").append(json_job(job, report.devices));
-        if (block.size() < report_block_bytes) continue;
-        file.write(block);
-        block.clear();
+        write((&job == report.jobs.data() ? "\n  " : ",\n  ") + json_job(job, report.devices).text());
     }
-    file.write(block + "]}\n");
+    write("]}\n");
+}
+
+std::string format_json_line(const RunReport& report, const JobReport& job, std::size_t line) {
+    return json_job(job, report.devices).add("line", std::to_string(line)).add("version", "1").text() + '\n';
 }
 
 }  // namespace pdlb::core

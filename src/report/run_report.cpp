@@ -36,6 +36,12 @@ void append_values(const NamedArray& array, std::span<const std::size_t> shape, 
 
 }  // namespace
 
+std::optional<double> JobReport::predicted_s() const {
+    const bool known =
+        outcome.device && *outcome.device < outcome.predicted.size() && outcome.predicted[*outcome.device];
+    return known ? std::optional(outcome.predicted[*outcome.device]->total_s()) : std::nullopt;
+}
+
 RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size()) {
     std::vector<std::vector<std::pair<double, double>>> intervals(devices.size());
     std::size_t finished = 0;
@@ -65,6 +71,20 @@ std::string format_values(const NamedArray& array) {
     std::size_t position = 0;
     append_values(array, array.layout.scalar_shape(), position, text);
     return text;
+}
+
+std::string format_first_values(const NamedArray& array) {
+    constexpr std::size_t most_bytes = 100;
+    const std::string values = format_values(array);
+    return values.size() > most_bytes ? values.substr(0, values.rfind(' ', most_bytes)) + " ..." : values;
+}
+
+std::string gist_of(const std::string& error) {
+    const std::size_t first_end = error.find('\n');
+    const std::size_t found = error.find("error", first_end);
+    if (found == std::string::npos) return error.substr(0, first_end);
+    const std::size_t start = error.find_first_not_of(' ', error.rfind('\n', found) + 1);
+    return error.substr(0, first_end) + " " + error.substr(start, error.find('\n', start) - start);
 }
 
 }  // namespace pdlb::core

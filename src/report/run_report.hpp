@@ -23,6 +23,8 @@ struct JobReport {
     /// Whether it has a start and an end in this run, real or planned.
     bool has_times() const { return outcome.device && outcome.status != Status::resumed; }
     bool went_wrong() const { return outcome.status == Status::failed || outcome.status == Status::timeout; }
+    /// On the device where it ran.
+    std::optional<double> predicted_s() const;
 };
 
 struct RunReport {
@@ -32,6 +34,7 @@ struct RunReport {
     std::vector<JobReport> jobs;
     double process_s = 0;   ///< The whole command's time.
     unsigned restarts = 0;  ///< Of the process that runs the pool.
+    std::string title;      ///< The job file's name.
 };
 
 /// What follows from a run's jobs.
@@ -54,5 +57,10 @@ std::string_view basis_name(Estimate::Basis basis);
 
 /// The values as nested lists. Those that are not finite, which JSON lacks, are "nan", "inf" and "-inf".
 std::string format_values(const NamedArray& array);
+/// As many of them as fit a line.
+std::string format_first_values(const NamedArray& array);
+
+/// The first line of an error, and the first of a compiler's errors if that follows.
+std::string gist_of(const std::string& error);
 
 }  // namespace pdlb::core

@@ -11,7 +11,6 @@ namespace pdlb::core {
 namespace {
 
 constexpr std::size_t max_listed_jobs = 20;
-constexpr std::size_t max_shown_value_bytes = 100;
 constexpr std::size_t max_shown_error_lines = 40;
 
 using Row = std::vector<std::string>;
@@ -82,23 +81,10 @@ std::string format_reported_values(const RunReport& report) {
     std::size_t total = 0;
     for (const JobReport& job : report.jobs) {
         for (const NamedArray& array : job.values) {
-            if (++total > max_listed_jobs) continue;
-            std::string values = format_values(array);
-            if (values.size() > max_shown_value_bytes)
-                values = values.substr(0, values.rfind(' ', max_shown_value_bytes)) + " ...";
-            rows.push_back({job.name, array.name, values});
+            if (++total <= max_listed_jobs) rows.push_back({job.name, array.name, format_first_values(array)});
         }
     }
     return format_listed(std::move(rows), total);
-}
-
-/// The first line of an error, and the first of a compiler's errors if that follows.
-std::string gist_of(const std::string& error) {
-    const std::size_t first_end = error.find('\n');
-    const std::size_t found = error.find("error", first_end);
-    if (found == std::string::npos) return error.substr(0, first_end);
-    const std::size_t start = error.find_first_not_of(' ', error.rfind('\n', found) + 1);
-    return error.substr(0, first_end) + " " + error.substr(start, error.find('\n', start) - start);
 }
 
 std::string format_failures(const RunReport& report) {

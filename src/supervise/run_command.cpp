@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <list>
 #include <numeric>
 
 #include "base/clock.hpp"
-#include "report/json_report.hpp"
 #include "report/summary.hpp"
 #include "supervise/resume.hpp"
 #include "supervise/stop_signals.hpp"
@@ -52,15 +52,14 @@ public:
           supervisor_(file, options.supervisor, report_, std::bind_front(&Run::note_end, this), warn_user) {}
 
     int run() {
-        // Opened first, so that a path that cannot be written is found in the evening and not in the morning.
-        std::optional<AtomicFile> report_file;
-        if (!options_.report.empty()) report_file.emplace(options_.report);
+        std::list<ReportFile> report_files(options_.reports.begin(), options_.reports.end());
         if (!report_.dry_run) open_journal();
         if (options_.resume) resume();
         run_jobs();
 
         complete_report();
-        const bool reported = !report_file || write_report(*report_file);
+        bool reported = true;
+        for (ReportFile& file : report_files) reported = write_report(file) && reported;
         if (!options_.quiet) tell(stdout, format_summary(report_));
         const int signal = signals_.received();
         const bool all_done = std::ranges::all_of(report_.jobs, [](const JobReport& job) {
@@ -139,20 +138,20 @@ private:
     /// Jobs that no worker reported on have no parameters yet. After a signal, there is no time to work them all out.
     void complete_report() {
         JobMaker maker(file_);
-        for (std::size_t index = 0; index < report_.jobs.size() && !options_.report.empty(); ++index) {
+        for (std::size_t index = 0; index < report_.jobs.size() && !options_.reports.empty(); ++index) {
             JobReport& job = report_.jobs[index];
             const Status status = job.outcome.status;
             if (!job.params.empty() || status == Status::done || status >= Status::resumed) continue;
             job.params =
                 status == Status::cancelled ? file_.entries[index].bindings : maker.parameters(file_.entries[index]);
         }
+        report_.title = options_.job_file.filename().string();
         report_.process_s = now_s() - start_s_;
     }
 
-    bool write_report(AtomicFile& output) const {
+    bool write_report(ReportFile& output) const {
         try {
-            write_json_report(output.file(), report_);
-            output.commit();
+            output.write(report_);
             return true;
         } catch (const Error& error) {
             tell_user(error.what());
@@ -178,7 +177,7 @@ int run_job_file(RunOptions options) {
     const double start_s = now_s();
     StopSignals::exit_on_any();
     options.reading.other_outputs.push_back(journal_path(options));
-    if (!options.report.empty()) options.reading.other_outputs.push_back(options.report);
+    for (const ReportRequest& report : options.reports) options.reading.other_outputs.push_back(report.path);
     const JobFile file = read_job_file(options.job_file, options.reading);
     return Run(options, file, start_s).run();
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "jobfile/job_file.hpp"
+#include "report/report_file.hpp"
 #include "supervise/referee.hpp"
 
 namespace pdlb::core {
@@ -11,7 +12,7 @@ struct RunOptions {
     std::filesystem::path job_file;
     JobFileOptions reading;
     SupervisorOptions supervisor;
-    std::filesystem::path report;  ///< Empty for none.
+    std::vector<ReportRequest> reports;
     bool resume = false;
     bool quiet = false;
 };

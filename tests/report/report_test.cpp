@@ -1,9 +1,7 @@
-#include <fcntl.h>
-
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "report/json_report.hpp"
+#include "report/report_formats.hpp"
 #include "report/summary.hpp"
 #include "support/scratch.hpp"
 
@@ -22,10 +20,9 @@ RunReport run_of(std::vector<JobReport> jobs) {
 }
 
 json as_json(const RunReport& report) {
-    const test::Scratch folder;
-    File file(folder / "report.json", O_WRONLY | O_CREAT);
-    write_json_report(file, report);
-    return json::parse(folder.read("report.json"));
+    std::string text;
+    write_json_report(report, [&](std::string_view piece) { text += piece; });
+    return json::parse(text);
 }
 
 TEST(Report, BusyTimeIsTheUnionOfLanesAndUtilizationIsTheLeastBusyDevices) {

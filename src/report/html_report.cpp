@@ -1,0 +1,88 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/embedded_file.hpp"
+#include "base/text.hpp"
+#include "report/json_text.hpp"
+#include "report/report_formats.hpp"
+#include "report/timeline.hpp"
+
+namespace pdlb::core {
+
+std::span<const EmbeddedFile> page_files();
+
+namespace {
+
+constexpr std::size_t max_page_error_bytes = 8192;
+
+std::string_view page_file(std::string_view name) {
+    const auto files = page_files();
+    return std::ranges::find(files, name, &EmbeddedFile::name)->contents;
+}
+
+/// JSON with no '<' can neither end the element that holds it nor open a comment in it.
+std::string without_tags(std::string_view json) {
+    std::string safe;
+    for (const char letter : json) safe.append(letter == '<' ? "\\u003c" : std::string_view(&letter, 1));
+    return safe;
+}
+
+/// A list, to keep the page small. `readJob` in page/data.js names its items.
+std::string page_job(const JobReport& job, const JobSpan& span) {
+    const Outcome& outcome = job.outcome;
+    std::vector<std::string> params;
+    params.reserve(job.params.size());
+    for (const auto& [name, value] : job.params) params.push_back(name + "=" + format_value(value));
+    std::vector<std::string> values;
+    values.reserve(job.values.size());
+    for (const NamedArray& array : job.values) values.push_back(array.name + "=" + format_first_values(array));
+    const bool is_cut = outcome.error.size() > max_page_error_bytes;
+    return fmt::format(
+        R"([{},"{}",{},{},{:d},{:d},{:.9f},{:.6g},[{:.4g}],{:.4g},{:.4g},{},{},{}])", json_text(job.name),
+        to_string(outcome.status), outcome.device ? std::to_string(*outcome.device) : "null",
+        job.has_times() ? std::to_string(outcome.lane) : "null", outcome.stolen, outcome.timing.batched, span.start_s,
+        span.length_s, fmt::join(span.phases_s, ","), outcome.timing.total_s(), job.predicted_s().value_or(0),
+        json_text(join(params)), json_text(join(values)),
+        json_text(outcome.error.substr(0, max_page_error_bytes) + (is_cut ? "\n(--report has the rest)" : "")));
+}
+
+std::string page_run(const RunReport& report) {
+    const RunFigures figures(report);
+    std::vector<std::string> devices;
+    for (std::size_t index = 0; index < report.devices.size(); ++index) {
+        const DeviceInfo& device = report.devices[index];
+        devices.push_back(ObjectText()
+                              .add("id", json_text(device.id))
+                              .add("name", json_text(device.name))
+                              .add("busy", json_real(figures.devices[index].busy_s))
+                              .text());
+    }
+    return ObjectText()
+        .add("title", json_text(report.title))
+        .add("policy", json_text(report.policy))
+        .add("dryRun", report.dry_run ? "true" : "false")
+        .add("makespan", json_real(figures.makespan_s))
+        .add("throughput", json_real(figures.throughput_jobs_per_s))
+        .add("restarts", std::to_string(report.restarts))
+        .add("devices", "[" + join(devices) + "]")
+        .open_text();
+}
+
+}  // namespace
+
+void write_html_report(const RunReport& report, const TextSink& write) {
+    write(page_file("page.html"));
+    write(R"(<script type="application/json" id="data">)" + without_tags(page_run(report)) + R"(, "jobs": [)");
+    const std::vector<JobSpan> spans = lay_out_jobs(report);
+    for (std::size_t index = 0; index < spans.size(); ++index) {
+        write((index > 0 ? ",\n" : "\n") + without_tags(page_job(report.jobs[index], spans[index])));
+    }
+    write("]}</script>\n");
+    for (const char* script : {"data.js", "charts.js", "tables.js"}) {
+        write(fmt::format("<script>\n{}</script>\n", page_file(script)));
+    }
+}
+
+}  // namespace pdlb::core

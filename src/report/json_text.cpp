@@ -1,0 +1,33 @@
+#include "report/json_text.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace pdlb::core {
+
+std::string json_text(std::string_view text) {
+    return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string json_real(double value) {
+    return std::isfinite(value) ? fmt::format("{}", value) : "null";
+}
+
+std::string json_value(const Value& value) {
+    const auto* number = std::get_if<Number>(&value);
+    return number != nullptr && std::isfinite(*number) ? format_number(*number) : json_text(format_value(value));
+}
+
+ObjectText& ObjectText::add(std::string_view key, std::string_view value) {
+    text_.append(text_.size() > 1 ? ", \"" : "\"").append(key).append("\": ").append(value);
+    return *this;
+}
+
+ObjectText& ObjectText::add_escaping(std::string_view key, std::string_view value) {
+    const std::string quoted = json_text(key);
+    return add(std::string_view(quoted).substr(1, quoted.size() - 2), value);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "report/report_formats.hpp"
+
+namespace pdlb::core {
+
+struct ReportRequest {
+    std::filesystem::path path;
+    ReportFormat format = write_json_report;
+};
+
+/// Opened before the run, so that a path that cannot be written is found in the evening and not in the morning.
+/// It appears whole or not at all. Errors are thrown.
+class ReportFile {
+public:
+    explicit ReportFile(const ReportRequest& request) : format_(request.format), output_(request.path) {}
+
+    void write(const RunReport& report);
+
+private:
+    ReportFormat format_;
+    AtomicFile output_;
+};
+
+}  // namespace pdlb::core

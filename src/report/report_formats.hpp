@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "report/run_report.hpp"
+
+// The files that tell of a run. docs/running.md describes each.
+
+namespace pdlb::core {
+
+/// Takes a file's text, piece by piece.
+using TextSink = std::function<void(std::string_view)>;
+using ReportFormat = void (*)(const RunReport&, const TextSink&);
+
+void write_json_report(const RunReport& report, const TextSink& write);
+void write_csv_report(const RunReport& report, const TextSink& write);
+void write_html_report(const RunReport& report, const TextSink& write);
+/// The trace-event JSON that Perfetto opens.
+void write_trace_events(const RunReport& report, const TextSink& write);
+
+/// One job as the JSON report has it, and with the number of the input's line that it came from. Ends with a newline.
+std::string format_json_line(const RunReport& report, const JobReport& job, std::size_t line);
+
+}  // namespace pdlb::core

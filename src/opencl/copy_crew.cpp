@@ -2,12 +2,28 @@
 
 #include <algorithm>
 
+#include "base/clock.hpp"
+
 namespace pdlb::core {
 namespace {
 
 constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
-/// Waking a thread takes about as long as copying a piece.
 constexpr std::size_t pieces_for_a_helper = 2;
+/// Waking a thread can take as long as a whole copy, and a large transfer is a quick succession of copies. So a thread
+/// watches for this long before it sleeps.
+constexpr double linger_s = 150e-6;
+
+template <class Condition>
+bool linger_until(const Condition& condition) {
+    for (const double end_s = now_s() + linger_s; !condition(); std::this_thread::yield()) {
+        if (now_s() > end_s) return false;
+    }
+    return true;
+}
+
+void lock_awake(std::unique_lock<std::mutex>& lock) {
+    if (!linger_until([&] { return lock.try_lock(); })) lock.lock();
+}
 
 }  // namespace
 
@@ -16,7 +32,7 @@ struct CopyCrew::Copy {
     std::size_t offset;
     std::span<std::byte> out;
     std::atomic<std::size_t> claimed = 0;
-    unsigned helpers = 0;
+    std::atomic<unsigned> helpers = 0;  // Changed under the lock.
     std::atomic_flag failed;
     std::exception_ptr error;
 
@@ -48,17 +64,21 @@ void CopyCrew::read(const Source& source, std::size_t offset, std::span<std::byt
     if (useful_helpers == 0 || !source.reads_pieces()) return source.read(offset, out);
 
     Copy copy{source, offset, out};
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    lock_awake(lock);
     const std::size_t wanted = std::min<std::size_t>(useful_helpers, limit_ - std::min(limit_, copying_ + 1));
     while (helpers_.size() < wanted) helpers_.emplace_back([this] { help(); });
     ++copying_;
     copies_.push_back(&copy);
+    const std::size_t awake = lingering_;
     lock.unlock();
-    for (std::size_t woken = 0; woken < wanted; ++woken) wanted_.notify_one();
+    if (wanted > 0) ++copies_begun_;
+    for (std::size_t woken = awake; woken < wanted; ++woken) wanted_.notify_one();
 
     while (copy.do_piece()) continue;
 
-    lock.lock();
+    linger_until([&] { return copy.helpers == 0; });
+    lock_awake(lock);
     --copying_;
     std::erase(copies_, &copy);
     helper_left_.wait(lock, [&] { return copy.helpers == 0; });
@@ -71,19 +91,31 @@ CopyCrew::Copy* CopyCrew::copy_in_need() const {
     return found == copies_.end() ? nullptr : *found;
 }
 
+void CopyCrew::wait_for_copy(std::unique_lock<std::mutex>& lock) {
+    const std::size_t seen = copies_begun_;
+    if (copying_ + lingering_ < limit_ / 2) {  // Only where cores are to spare.
+        ++lingering_;
+        lock.unlock();
+        linger_until([&] { return copies_begun_ != seen; });
+        lock_awake(lock);
+        --lingering_;
+    }
+    if (copies_begun_ == seen && !closing_ && copy_in_need() == nullptr) wanted_.wait(lock);
+}
+
 void CopyCrew::help() {
     std::unique_lock lock(mutex_);
     while (!closing_) {
         Copy* copy = copy_in_need();
         if (copy == nullptr) {
-            wanted_.wait(lock);
+            wait_for_copy(lock);
             continue;
         }
         ++copying_;
         ++copy->helpers;
         lock.unlock();
         while (copy->do_piece() && copying_ <= limit_) continue;
-        lock.lock();
+        lock_awake(lock);
         --copying_;
         if (--copy->helpers == 0) helper_left_.notify_all();
     }

@@ -29,6 +29,7 @@ private:
 
     void help();
     Copy* copy_in_need() const;
+    void wait_for_copy(std::unique_lock<std::mutex>& lock);
 
     const unsigned limit_;
     std::mutex mutex_;
@@ -36,6 +37,8 @@ private:
     std::condition_variable helper_left_;
     std::vector<Copy*> copies_;
     std::atomic<unsigned> copying_ = 0;
+    std::atomic<std::size_t> copies_begun_ = 0;
+    std::size_t lingering_ = 0;  // Helpers that will see the next copy without being woken.
     bool closing_ = false;
     std::vector<std::thread> helpers_;  // Started on first need.
 };

@@ -11,6 +11,7 @@ std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
 
 DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyCrew& copy_crew)
     : info(found.info),
+      is_pocl_cpu(info.kind == DeviceKind::cpu && info.platform == "Portable Computing Language"),
       device(found.handle, true),
       context(device),
       max_group_items(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),

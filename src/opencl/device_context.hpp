@@ -15,6 +15,7 @@ struct DeviceContext {
     DeviceContext(const FoundDevice& found, const Home& home, CopyCrew& copy_crew);
 
     const DeviceInfo info;
+    const bool is_pocl_cpu;
     const cl::Device device;
     const cl::Context context;
     const std::size_t max_group_items;

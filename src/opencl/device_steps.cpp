@@ -32,7 +32,7 @@ void DeviceSteps::launch(const Launch& launch) {
     const bool is_first = number < launches_all_timed || device_.info.kind == DeviceKind::cpu;
     const bool is_last = --launches_left_ == 0;  // Its event lets the wait for the job sleep.
     const bool is_timed = !timing_.batched && (is_first || is_last || number % launch_sampling == launch_sampling / 2);
-    if (device_.info.kind == DeviceKind::gpu && !launching_) launching_.lock();
+    if (device_.info.kind == DeviceKind::gpu && !timing_.batched && !launching_) launching_.lock();
     cl::Event event;
     if (clock.kernel->enqueue(transfers_.queue(), launch, buffers_, is_timed ? &event : nullptr)) {
         timing_.first_launch = true;

@@ -187,6 +187,8 @@ void Lane::run(std::span<Attempt> attempts) {
     // Phase by phase, so that a batch's uploads can become one, and its downloads too.
     bool driver_is_content = true;
     for (const auto phase : {&Execution::load, &Execution::run_steps, &Execution::fetch}) {
+        std::unique_lock launching(tools_->device.launching, std::defer_lock);
+        if (attempts.size() > 1 && phase == &Execution::run_steps) launching.lock();
         for (Execution& execution : executions) {
             if (!execution.proceed([&] { (execution.*phase)(); })) driver_is_content = false;
         }

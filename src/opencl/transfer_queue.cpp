@@ -134,6 +134,8 @@ void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std
     if (out.empty()) return;
     if (device_.info.shares_host_memory) {
         // Where `out` is the buffer's own memory this copies nothing, and is how OpenCL promises that it is current.
+        // PoCL keeps no other copy, and takes as long over an empty command as over a small kernel.
+        if (device_.is_pocl_cpu && offset == 0 && buffer.host() == out.data()) return;
         queue_.enqueueReadBuffer(buffer.handle(), CL_FALSE, offset, out.size(), out.data());
         return;
     }

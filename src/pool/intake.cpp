@@ -13,6 +13,8 @@ namespace pdlb::core {
 namespace {
 
 constexpr std::size_t programs_at_once = 32;
+// Jobs are held so that they can be planned together, but not once they are enough to start on.
+constexpr std::size_t most_held_jobs = 512;
 constexpr double longest_hold_s = 0.1;
 
 std::shared_ptr<const KnownProgram> with_signatures(std::shared_ptr<const ProgramAnalysis> analysis) {
@@ -39,13 +41,13 @@ void Intake::prepare(const Tickets& tickets, const std::function<void(Tickets)>&
         for (const auto& ticket : rest.first(count)) {
             prepare_one(*ticket);
             ready.push_back(ticket);
-        }
-        rest = rest.subspan(count);
-        if (rest.empty() || now_s() - held_since_s > longest_hold_s) {
+            if (ready.size() < most_held_jobs && now_s() - held_since_s < longest_hold_s) continue;
             hand_over(std::exchange(ready, {}));
             held_since_s = now_s();
         }
+        rest = rest.subspan(count);
     }
+    if (!ready.empty()) hand_over(std::move(ready));
 }
 
 /// Analyses the programs of the first tickets, and returns how many tickets that covers.

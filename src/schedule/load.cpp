@@ -8,6 +8,8 @@ namespace {
 
 /// Copying is bound by memory, not by cores: n threads that stage data get as far as 0.4 n would alone.
 constexpr double staging_efficiency = 0.4;
+/// A lone job is helped with its staging, so its time understates the cores' work: this many threads fill the link.
+constexpr double threads_to_fill_link = 7;
 
 }  // namespace
 
@@ -15,7 +17,8 @@ Load Load::of(const Estimate& estimate, const Machine& machine, std::size_t devi
     const DeviceInfo& info = machine.devices[device];
     const double kernels = estimate.kernel_s * estimate.share;
     Load load{.lanes = estimate.total_s() / info.lanes};
-    if (machine.cores > 0) load.host = estimate.host_s / std::max(1.0, machine.cores * staging_efficiency);
+    const double thread_s = std::max(estimate.host_s, estimate.link_s * threads_to_fill_link);
+    if (machine.cores > 0) load.host = thread_s / std::max(1.0, machine.cores * staging_efficiency);
     if (info.kind == DeviceKind::gpu) {
         load.compute = kernels;
         load.link = estimate.link_s;

@@ -1,6 +1,7 @@
 #include "schedule/scheduler.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace pdlb::core {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 // A task this small spends most of its time waiting for the device to answer, and a batch waits only once.
 constexpr double tiny_work_s = 100e-6;
 constexpr std::size_t tiny_bytes = std::size_t{128} << 10U;
-constexpr std::size_t max_batch_tasks = 64;
+const std::size_t max_batch_tasks = std::getenv("PDLB_X_BATCH") ? std::atoi(std::getenv("PDLB_X_BATCH")) : 64;
 // Lanes that do nothing but make driver calls get in each other's way.
 constexpr std::ptrdiff_t max_batches_on_device = 2;
 

@@ -20,7 +20,8 @@ int main(int argc, char** argv) {
 
         const cl::Context context(devices.front());
         const cl::CommandQueue queue(context);
-        const cl::Program program(context, "kernel void add(global float* a) { a[get_global_id(0)] += 1; }", true);
+        const cl::Program program(context, "kernel void add(global float* a) { a[get_global_id(0)] += 1; }");
+        program.build(devices.front());
         std::vector<float> values(1024, 1);
         const std::size_t bytes = values.size() * sizeof(float);
         const cl::Buffer buffer(context, CL_MEM_COPY_HOST_PTR, bytes, values.data());

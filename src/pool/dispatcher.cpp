@@ -167,7 +167,7 @@ void Dispatcher::enqueue(const Tickets& tickets, Tickets& ending) {
     if (tasks.empty()) return;
     Stopwatch watch;
     scheduler_.add(std::move(tasks), now_s());
-    if (tickets.size() > 1) next_revision_s_ = std::max(next_revision_s_, now_s()) + revision_spacing * watch.lap();
+    if (tickets.size() > 1) next_revision_s_ = std::max(next_revision_s_, now_s() + revision_spacing * watch.lap());
     for (const auto& ticket : tickets) {
         if (build_ahead_ && ticket->stage == Stage::queued) order_build(*ticket);
     }

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
     app.add_option("--slow", options.slow_s, "Seconds; a contender that takes longer runs only once")
         ->capture_default_str();
     app.add_option("--model", options.engine.model, "A model from pdlb-train, for the policies");
-    app.add_flag("!--no-history", options.engine.learn, "Predict from the model alone");
+    app.add_flag("!--no-history", options.engine.keep_history, "Start each run with no history");
     app.add_flag("!--no-floor", options.measures_floor, "Don't measure the floor set by the link and the kernels");
     app.add_option("--json", json, "Write the figures, and when each job of the median runs ran");
     app.add_option("--svg", svg, "Draw the comparison");

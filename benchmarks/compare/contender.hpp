@@ -37,7 +37,7 @@ public:
 
 struct EngineSettings {
     std::filesystem::path model;
-    bool learn = true;
+    bool keep_history = true;  ///< False: each run starts with none.
 };
 
 /// The product, under one of its policies.

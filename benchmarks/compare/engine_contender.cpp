@@ -11,41 +11,51 @@ namespace {
 class EngineContender final : public Contender {
 public:
     EngineContender(const HostPool& pool, const std::string& policy, const EngineSettings& settings)
-        : pool_(pool), engine_({.policy = policy, .model = settings.model, .learn = settings.learn}) {
-        engine_.wait_until_open();
-        for (const DeviceInfo& device : engine_.devices()) {
-            for (const HostJob* job : pool.smallest_jobs()) {
-                std::vector<Submission> one{{job->spec}};
-                one[0].job.device = device.id;
-                wait_for(*engine_.submit(std::move(one))[0]);
-            }
-        }
+        : pool_(pool), options_{.policy = policy, .model = settings.model, .keep_history = settings.keep_history} {
+        open();
     }
 
     Lap run() override {
+        if (std::exchange(has_run_, true) && !options_.keep_history) open();
         std::vector<Submission> submissions;
         submissions.reserve(pool_.jobs().size());
         for (const HostJob& job : pool_.jobs()) submissions.push_back({job.spec});
 
         const double start_s = now_s();
-        const auto tickets = engine_.submit(std::move(submissions));
-        engine_.wait_all();
+        const auto tickets = engine_->submit(std::move(submissions));
+        engine_->wait_all();
         Lap lap{now_s() - start_s};
 
-        engine_.free_spare_memory();  // Each run allocates for itself, and contenders that wait hold no memory.
+        engine_->free_spare_memory();  // Each run allocates for itself, and contenders that wait hold no memory.
         for (std::size_t index = 0; index < tickets.size(); ++index) {
             const std::string& name = pool_.jobs()[index].spec.name;
             const Outcome& outcome = wait_for(*tickets[index]);
             if (outcome.status != Status::done) throw Error(fmt::format("job '{}': {}", name, outcome.error));
-            lap.jobs.push_back({name, engine_.devices()[*outcome.device].id, outcome.start_s - start_s,
+            lap.jobs.push_back({name, engine_->devices()[*outcome.device].id, outcome.start_s - start_s,
                                 outcome.end_s - start_s, outcome.predicted[*outcome.device]->total_s()});
         }
         return lap;
     }
 
 private:
+    /// Builds every kernel, by running each program's smallest job.
+    void open() {
+        engine_.emplace(options_);
+        engine_->wait_until_open();
+        for (const DeviceInfo& device : engine_->devices()) {
+            for (const HostJob* job : pool_.smallest_jobs()) {
+                std::vector<Submission> one{{job->spec}};
+                one[0].job.device = device.id;
+                one[0].teaches = options_.keep_history;
+                wait_for(*engine_->submit(std::move(one))[0]);
+            }
+        }
+    }
+
     const HostPool& pool_;
-    Engine engine_;
+    const EngineOptions options_;
+    std::optional<Engine> engine_;
+    bool has_run_ = false;
 };
 
 }  // namespace

@@ -144,14 +144,7 @@ private:
 class StarpuContender final : public Contender {
 public:
     explicit StarpuContender(HostPool& pool) : pool_(pool), cpu_(pool, first_device("cpu")) {
-        PlainDevice gpu(pool, first_device("gpu"));
-        for (const HostJob& job : pool.jobs()) {
-            StarpuJob& task = jobs_.emplace_back(StarpuJob{&job, &cpu_});
-            gpu.run(job, &task.gpu_s);
-            Stopwatch watch;
-            cpu_.run(job);
-            task.cpu_s = watch.lap();
-        }
+        calibrate();
         double best_s = HUGE_VAL;
         for (const char* scheduler : {"eager", "lws", "dmda", "dmdas"}) {
             for (const bool uses_cpu : {false, true}) {
@@ -170,6 +163,30 @@ public:
     }
 
 private:
+    /// Once the CPU has lost a program by 20 times, and taken long over it, its longer jobs are scaled and not run.
+    void calibrate() {
+        PlainDevice gpu(pool_, first_device("gpu"));
+        for (const HostJob* job : pool_.smallest_jobs()) {
+            gpu.run(*job);
+            cpu_.run(*job);
+        }
+        std::map<Digest, StarpuJob> lost;
+        for (const HostJob& job : pool_.jobs()) {
+            StarpuJob& task = jobs_.emplace_back(StarpuJob{&job, &cpu_});
+            Stopwatch watch;
+            gpu.run(job, &task.gpu_s);
+            const double with_transfers_s = watch.lap();
+            const auto shorter = lost.find(job.spec.program->digest);
+            if (shorter != lost.end() && shorter->second.gpu_s < task.gpu_s) {
+                task.cpu_s = shorter->second.cpu_s * task.gpu_s / shorter->second.gpu_s;
+                continue;
+            }
+            cpu_.run(job);
+            task.cpu_s = watch.lap();
+            if (task.cpu_s > std::max(0.1, 20 * with_transfers_s)) lost[job.spec.program->digest] = task;
+        }
+    }
+
     Lap run_with(const StarpuSetting& setting) {
         StarpuSession session(pool_, setting);
         pool_.reset();  // Starting the session has run some jobs.

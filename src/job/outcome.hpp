@@ -23,8 +23,9 @@ struct Timing {
     double download_s = 0;  ///< Bringing the results to the host.
     double deliver_s = 0;   ///< Checking and saving them.
     std::vector<KernelTime> kernels;
-    bool first_launch =
-        false;               ///< A kernel ran at a work-group size new to this process: `steps_s` may hold a compile.
+    /// A kernel ran at a work-group size new to this process: `steps_s` may hold a compile.
+    bool first_launch = false;
+    bool untimed = false;    ///< Its launches were not worth timing, and `kernels` is empty.
     bool contended = false;  ///< Other jobs were in flight on the machine meanwhile.
     bool batched = false;    ///< It shared one wait with other jobs: the phases are shares, and `kernels` is empty.
 

@@ -2,24 +2,13 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
+#include "opencl/linger.hpp"
 
 namespace pdlb::core {
 namespace {
 
 constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
 constexpr std::size_t pieces_for_a_helper = 2;
-/// Waking a thread can take as long as a whole copy, and a large transfer is a quick succession of copies. So a thread
-/// watches for this long before it sleeps.
-constexpr double linger_s = 150e-6;
-
-template <class Condition>
-bool linger_until(const Condition& condition) {
-    for (const double end_s = now_s() + linger_s; !condition(); std::this_thread::yield()) {
-        if (now_s() > end_s) return false;
-    }
-    return true;
-}
 
 void lock_awake(std::unique_lock<std::mutex>& lock) {
     if (!linger_until([&] { return lock.try_lock(); })) lock.lock();
@@ -91,9 +80,10 @@ CopyCrew::Copy* CopyCrew::copy_in_need() const {
     return found == copies_.end() ? nullptr : *found;
 }
 
+/// A large transfer is a quick succession of copies, so a helper watches for the next before it sleeps.
 void CopyCrew::wait_for_copy(std::unique_lock<std::mutex>& lock) {
     const std::size_t seen = copies_begun_;
-    if (copying_ + lingering_ < limit_ / 2) {  // Only where cores are to spare.
+    if (copying_ + lingering_ < limit_ * 3 / 4) {  // Only where cores are to spare.
         ++lingering_;
         lock.unlock();
         linger_until([&] { return copies_begun_ != seen; });

@@ -20,7 +20,8 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyCre
       programs(context, device, info, home),
       memory(context, device),
       pinned(std::make_shared<PinnedMemory>(context, device)),
-      crew(copy_crew) {}
+      crew(copy_crew),
+      gate(info.kind == DeviceKind::gpu) {}
 
 Device::Device(const FoundDevice& found, const Home& home, CopyCrew& crew) {
     try {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <mutex>
-
 #include "opencl/copy_crew.hpp"
 #include "opencl/device_memory.hpp"
 #include "opencl/discovery.hpp"
+#include "opencl/driver_gate.hpp"
 #include "opencl/pinned_memory.hpp"
 #include "opencl/program_cache.hpp"
 
@@ -25,9 +24,7 @@ struct DeviceContext {
     DeviceMemory memory;
     const std::shared_ptr<PinnedMemory> pinned;
     CopyCrew& crew;
-    /// Held by a GPU's lane while it queues a run of launches. The driver takes one at a time anyway, and is a third
-    /// slower when threads take turns at every call.
-    std::mutex launching;
+    DriverGate gate;
 };
 
 }  // namespace pdlb::core

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "opencl/commands.hpp"
+#include "job/arguments.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -29,13 +29,17 @@ void DeviceSteps::launch(const Launch& launch) {
     check_arguments(launch, clock.kernel->signature(), job_);
 
     const std::size_t number = clock.launches++;
-    const bool is_first = number < launches_all_timed || device_.info.kind == DeviceKind::cpu;
+    const bool is_first = !timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu);
     const bool is_last = --launches_left_ == 0;  // Its event lets the wait for the job sleep.
-    const bool is_timed = !timing_.batched && (is_first || is_last || number % launch_sampling == launch_sampling / 2);
-    if (device_.info.kind == DeviceKind::gpu && !timing_.batched && !launching_) launching_.lock();
+    const std::size_t sampling = timing_.untimed ? commands_in_round / 2 : launch_sampling;
+    const bool is_timed = !timing_.batched && (is_first || is_last || number % sampling == sampling / 2);
+    if (is_long_run_ && !launching_) launching_.lock();
+    const cl::CommandQueue& queue = transfers_.queue();
     cl::Event event;
-    if (clock.kernel->enqueue(transfers_.queue(), launch, buffers_, is_timed ? &event : nullptr)) {
-        timing_.first_launch = true;
+    {
+        using enum DriverGate::Urgency;
+        const DriverGate::Turn turn(device_.gate, is_long_run_ || timing_.batched ? low : high);
+        if (clock.kernel->enqueue(queue, launch, buffers_, is_timed ? &event : nullptr)) timing_.first_launch = true;
     }
     if (is_timed) timed_.push_back({index, !is_first, std::move(event)});
     limit_queue_depth();
@@ -65,8 +69,10 @@ void DeviceSteps::limit_queue_depth() {
 
 /// Waits for the first `count` timed launches, and adds up their times.
 void DeviceSteps::wait_for_launches(std::size_t count) {
-    if (count > 0) transfers_.wait(timed_[count - 1].event);
-    for (const TimedLaunch& launch : std::span(timed_).first(count)) {
+    if (count == 0) return;
+    transfers_.wait(timed_[count - 1].event);
+    const DriverGate::Turn turn(device_.gate);
+    for (const TimedLaunch& launch : std::span(timed_).first(timing_.untimed ? 0 : count)) {
         const double seconds = 1e-9 * double(launch.event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
                                              launch.event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
         KernelClock& clock = clocks_[launch.clock];
@@ -79,6 +85,7 @@ void DeviceSteps::wait_for_launches(std::size_t count) {
 void DeviceSteps::wait_and_time() {
     wait_for_launches(timed_.size());
     transfers_.drain();
+    if (timing_.untimed) return;
     for (const KernelClock& clock : clocks_) {
         const double each_other_s =
             clock.samples > 0 ? clock.sampled_s / double(clock.samples) : clock.first_s / double(clock.firsts);
@@ -89,7 +96,7 @@ void DeviceSteps::wait_and_time() {
 
 void DeviceSteps::fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) {
     checks_.write(buffer, offset, size);
-    enqueue_fill(transfers_.queue(), buffers_[buffer]->handle(), offset, size, pattern);
+    transfers_.fill(*buffers_[buffer], offset, size, pattern);
     limit_queue_depth();
 }
 

@@ -24,7 +24,8 @@ public:
           find_kernel_(std::move(find_kernel)),
           timing_(timing),
           checks_(job),
-          launching_(device.launching, std::defer_lock) {}
+          is_long_run_(expected_launches > launches_in_short_run && !timing.batched),
+          launching_(device.gate, std::defer_lock) {}
 
     void launch(const Launch& launch) override;
     void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) override;
@@ -44,6 +45,8 @@ public:
     bool has_called() const { return has_called_; }
 
 private:
+    static constexpr std::size_t launches_in_short_run = 6;
+
     /// The first launches are all timed, and stand for themselves; of the rest, a sample stands for them all.
     struct KernelClock {
         std::shared_ptr<LaneKernel> kernel;
@@ -77,7 +80,8 @@ private:
     std::vector<TimedLaunch> timed_;
     std::size_t commands_ = 0;
     std::size_t timed_before_last_round_ = 0;
-    std::unique_lock<std::mutex> launching_;
+    const bool is_long_run_;
+    std::unique_lock<DriverGate> launching_;
     bool has_called_ = false;
 };
 

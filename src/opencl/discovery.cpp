@@ -38,7 +38,6 @@ private:
 
 /// Each lane is a thread that copies data for its job. Beyond 12 the host's memory is the limit.
 unsigned staging_lanes() {
-    if (const char* lanes = std::getenv("PDLB_X_LANES")) return std::atoi(lanes);
     return std::clamp(usable_cores() * 3 / 4, 3U, 12U);
 }
 

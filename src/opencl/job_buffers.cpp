@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "opencl/commands.hpp"
-
 namespace pdlb::core {
 namespace {
 
@@ -60,8 +58,7 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_source(const Source& source, std:
 std::shared_ptr<DeviceBuffer> JobBuffers::from_pattern(const Filled& filled, std::size_t size) {
     std::shared_ptr<DeviceBuffer> buffer = blank(size);
     const bool is_zero = std::ranges::count(filled.pattern, std::byte{0}) == std::ssize(filled.pattern);
-    if (!is_zero || !device_.info.shares_host_memory)
-        enqueue_fill(transfers_.queue(), buffer->handle(), 0, size, filled.pattern);
+    if (!is_zero || !device_.info.shares_host_memory) transfers_.fill(*buffer, 0, size, filled.pattern);
     return buffer;
 }
 

@@ -180,6 +180,7 @@ void Lane::pin() {
 void Lane::run(std::span<Attempt> attempts) {
     std::list<Execution> executions;
     tools_->arena.clear();
+    tools_->transfers.set_timed(attempts.size() == 1 && !attempts.front().timing.untimed);
     for (Attempt& attempt : attempts) {
         attempt.timing.batched = attempts.size() > 1;
         executions.emplace_back(*tools_, attempt);
@@ -187,7 +188,7 @@ void Lane::run(std::span<Attempt> attempts) {
     // Phase by phase, so that a batch's uploads can become one, and its downloads too.
     bool driver_is_content = true;
     for (const auto phase : {&Execution::load, &Execution::run_steps, &Execution::fetch}) {
-        std::unique_lock launching(tools_->device.launching, std::defer_lock);
+        std::unique_lock launching(tools_->device.gate, std::defer_lock);
         if (attempts.size() > 1 && phase == &Execution::run_steps) launching.lock();
         for (Execution& execution : executions) {
             if (!execution.proceed([&] { (execution.*phase)(); })) driver_is_content = false;

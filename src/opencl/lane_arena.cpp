@@ -20,7 +20,8 @@ constexpr std::size_t small_part_bytes = std::size_t{128} << 10U;
 LaneArena::LaneArena(DeviceContext& device)
     : device_(device),
       alignment_(device.device.getInfo<CL_DEVICE_MEM_BASE_ADDR_ALIGN>() / 8),
-      capacity_(std::bit_floor(std::min(max_arena_bytes, device.info.memory_bytes / arenas_share_divisor / device.info.lanes))),
+      capacity_(std::bit_floor(
+          std::min(max_arena_bytes, device.info.memory_bytes / arenas_share_divisor / device.info.lanes))),
       back_(capacity_) {}
 
 void LaneArena::allocate() {
@@ -39,7 +40,7 @@ void LaneArena::open(const cl::CommandQueue& queue) {
 LaneArena::Parts::iterator LaneArena::cut(std::size_t size, bool uploaded) {
     Parts& free = (uploaded ? uploads_ : others_).free;
     const bool is_small = size <= small_part_bytes;
-    if (!is_small && (size > capacity_ / 2 || std::getenv("PDLB_X_NOARENA"))) return free.end();
+    if (!is_small && size > capacity_ / 2) return free.end();
     const std::size_t step = std::max(alignment_, is_small ? 0 : std::bit_floor(size) / 4);
     const std::size_t bytes = (size + step - 1) / step * step;
     if (bytes + (is_small ? 0 : capacity_ / 8) > back_ - front_) {
@@ -48,6 +49,7 @@ LaneArena::Parts::iterator LaneArena::cut(std::size_t size, bool uploaded) {
     }
     allocate();
     const cl_buffer_region region{uploaded ? std::exchange(front_, front_ + bytes) : back_ -= bytes, bytes};
+    const DriverGate::Turn turn(device_.gate);
     cl::Buffer part = whole_.createSubBuffer(CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region);
     return free.emplace(std::pair(bytes, region.origin), std::move(part)).first;
 }

@@ -4,25 +4,30 @@
 #include <chrono>
 #include <thread>
 
-#include "base/clock.hpp"
+#include "opencl/commands.hpp"
+#include "opencl/linger.hpp"
+#include "opencl/streaming_source.hpp"
 
 namespace pdlb::core {
 namespace {
 
-/// Measured: smaller slots cost more driver calls, and larger ones leave the processor's cache before they are sent.
-const std::size_t slot_bytes = (std::getenv("PDLB_X_SLOT") ? std::size_t(std::atoi(std::getenv("PDLB_X_SLOT"))) : 2048)
-                               << 10U;
+/// Smaller slots cost more driver calls, and larger ones take longer to pin.
+constexpr std::size_t slot_bytes = std::size_t{4} << 20U;
 constexpr std::size_t staged_alignment = 256;
 /// Reading this much that nobody wants is quicker than a second transfer.
 constexpr std::size_t skipped_in_download = std::size_t{64} << 10U;
 /// A sleep takes at least this long, so shorter waits only yield.
 constexpr double shortest_sleep_s = 60e-6;
 constexpr double longest_sleep_s = 1e-3;
+constexpr double between_looks_s = 8e-6;
 
 }  // namespace
 
 TransferQueue::TransferQueue(DeviceContext& device)
-    : device_(device), queue_(device.context, device.device, CL_QUEUE_PROFILING_ENABLE) {}
+    : device_(device),
+      timed_queue_(device.context, device.device, CL_QUEUE_PROFILING_ENABLE),
+      untimed_queue_(device.context, device.device),
+      queue_(timed_queue_) {}
 
 TransferQueue::~TransferQueue() {
     for (const Slot& slot : slots_) {
@@ -82,6 +87,7 @@ void TransferQueue::send_open_transfer() {
     const auto& [is_upload, allocation, offset, staged] = transfer;
     cl::Event& event = slots_.at(current_).last_transfer;
     try {
+        const DriverGate::Turn turn(device_.gate);
         if (is_upload) {
             queue_.enqueueWriteBuffer(allocation, CL_FALSE, offset, staged.size(), staged.data(), nullptr, &event);
         } else {
@@ -98,11 +104,13 @@ void TransferQueue::send_open_transfer() {
 void TransferQueue::empty(Slot& slot) {
     if (slot.last_transfer() != nullptr) wait(slot.last_transfer);
     for (const auto& [staged, destination] : slot.arrivals) {
-        device_.crew.read(MemorySource(staged), 0, {destination, staged.size()});
+        device_.crew.read(StreamingSource(staged), 0, {destination, staged.size()});
     }
     slot.arrivals.clear();
-    slot.last_transfer = cl::Event();
     slot.used = 0;
+    if (slot.last_transfer() == nullptr) return;
+    const DriverGate::Turn turn(device_.gate);
+    slot.last_transfer = cl::Event();
 }
 
 void TransferQueue::upload(const Source& source, std::size_t size, const DeviceBuffer& buffer, std::size_t offset) {
@@ -110,7 +118,7 @@ void TransferQueue::upload(const Source& source, std::size_t size, const DeviceB
     if (device_.info.shares_host_memory || (size > slot_bytes && !source.reads_pieces())) {
         const HostBlock whole(size);
         device_.crew.read(source, 0, whole.bytes());
-        if (!device_.info.shares_host_memory) return upload(MemorySource(whole.bytes()), size, buffer, offset);
+        if (!device_.info.shares_host_memory) return upload(StreamingSource(whole.bytes()), size, buffer, offset);
         queue_.enqueueWriteBuffer(buffer.handle(), CL_TRUE, offset, size, whole.bytes().data());
         return;
     }
@@ -125,7 +133,7 @@ bool TransferQueue::goes_directly(std::span<const std::byte> memory) const {
 }
 
 void TransferQueue::upload_borrowed(std::span<const std::byte> memory, const DeviceBuffer& buffer) {
-    if (!goes_directly(memory)) return upload(MemorySource(memory), memory.size(), buffer);
+    if (!goes_directly(memory)) return upload(StreamingSource(memory), memory.size(), buffer);
     queue().enqueueWriteBuffer(buffer.handle(), CL_FALSE, 0, memory.size(), memory.data(), nullptr,
                                &slots_.at(current_).last_transfer);
 }
@@ -151,26 +159,46 @@ void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std
     }
 }
 
+void TransferQueue::fill(const DeviceBuffer& buffer, std::size_t offset, std::size_t size,
+                         std::span<const std::byte> pattern) {
+    send_open_transfer();
+    const DriverGate::Turn turn(device_.gate);
+    enqueue_fill(queue_, buffer.handle(), offset, size, pattern);
+}
+
+/// Throws if the command failed.
+bool TransferQueue::has_ended(const cl::Event& event) {
+    static const bool ungated = std::getenv("PDLB_X_POLL") != nullptr;
+    if (ungated && event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE) return false;
+    const DriverGate::Turn turn(device_.gate);
+    if (event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE) return false;
+    event.wait();
+    return true;
+}
+
 void TransferQueue::wait(const cl::Event& event) {
-    queue_.flush();
-    if (device_.info.kind == DeviceKind::gpu) {
-        const double start_s = now_s();
-        while (event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE) {
-            const double waited_s = now_s() - start_s;
-            if (waited_s < shortest_sleep_s) {
-                std::this_thread::yield();
-            } else {  // In proportion, so that the sleep adds little to the wait.
-                std::this_thread::sleep_for(std::chrono::duration<double>(std::min(waited_s / 16, longest_sleep_s)));
-            }
-        }
+    if (device_.info.kind == DeviceKind::cpu) return static_cast<void>(event.wait());
+    if (has_ended(event)) return;
+    {
+        const DriverGate::Turn turn(device_.gate);
+        queue_.flush();
     }
-    event.wait();  // Throws if a command failed.
+    const double start_s = now_s();
+    do {
+        const double waited_s = now_s() - start_s;
+        if (waited_s < shortest_sleep_s) {
+            linger_until([] { return false; }, between_looks_s);
+        } else {  // In proportion, so that the sleep adds little to the wait.
+            std::this_thread::sleep_for(std::chrono::duration<double>(std::min(waited_s / 12, longest_sleep_s)));
+        }
+    } while (!has_ended(event));
 }
 
 void TransferQueue::drain() {
     send_open_transfer();
     if (failure_) std::rethrow_exception(failure_);
     for (std::size_t turn = 1; turn <= slots_.size(); ++turn) empty(slots_.at((current_ + turn) % slots_.size()));
+    const DriverGate::Turn turn(device_.gate);
     queue_.finish();
     current_ = 0;
 }

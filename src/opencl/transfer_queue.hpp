@@ -27,6 +27,8 @@ public:
 
     /// For a command that is to follow the transfers so far.
     const cl::CommandQueue& queue();
+    /// While it is drained: whether commands are to carry their times, which makes each launch on a GPU a third slower.
+    void set_timed(bool timed) { queue_ = timed ? timed_queue_ : untimed_queue_; }
     /// Pins the whole ring now; otherwise each slot is pinned on first use.
     void pin();
 
@@ -36,6 +38,9 @@ public:
     void upload_borrowed(std::span<const std::byte> memory, const DeviceBuffer& buffer);
     /// `out` is complete after the next `drain`, and must stay valid until that or `abandon`.
     void download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out);
+
+    /// Queues a fill after the transfers so far.
+    void fill(const DeviceBuffer& buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern);
 
     /// Waits without keeping a core busy, as NVIDIA's own waits do.
     void wait(const cl::Event& event);
@@ -70,11 +75,14 @@ private:
     void pin(Slot& slot);
     std::span<std::byte> stage(bool is_upload, const DeviceBuffer& buffer, std::size_t offset, std::size_t size);
     void send_open_transfer();
+    bool has_ended(const cl::Event& event);
     void empty(Slot& slot);
 
     DeviceContext& device_;
-    cl::CommandQueue queue_;
-    std::array<Slot, 4> slots_;
+    cl::CommandQueue timed_queue_;
+    cl::CommandQueue untimed_queue_;
+    cl::CommandQueue queue_;  // One of the two.
+    std::array<Slot, 3> slots_;
     std::size_t current_ = 0;
     std::optional<Transfer> open_;
     std::exception_ptr failure_;  // Of a transfer, which may have been any job's of the batch.

@@ -94,6 +94,18 @@ void DeviceWorkers::announce(const Shift& shift, const Ticket& ticket, JobStart:
     if (const auto& on_start = ticket.work->submission.on_start) on_start({index_, shift.lane, phase});
 }
 
+/// Timing slows the launches on a GPU, and tells nothing new of a known job that is little else. Some are timed all the
+/// same, in case that has changed.
+bool DeviceWorkers::is_known_by_its_launches(const Ticket& ticket) {
+    constexpr std::size_t many_launches = 16;
+    constexpr unsigned timed_one_in = 16;
+    const Estimate& estimate = *ticket.outcome.predicted[index_];
+    static const bool off = std::getenv("PDLB_X_TIMED") != nullptr;
+    return !off && found_.info.kind == DeviceKind::gpu && ticket.work->profile.launches >= many_launches &&
+           estimate.basis == Estimate::Basis::history && estimate.kernel_s < 2 * estimate.launch_s &&
+           ++launch_bound_jobs_ % timed_one_in != 0;
+}
+
 /// Builds what is not built, then runs the jobs within their share of memory.
 void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) {
     std::size_t memory = 0;
@@ -101,6 +113,7 @@ void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) 
     for (const auto& ticket : shift.tickets) {
         const Work& work = *ticket->work;
         attempts.push_back({&work.job(), &work.profile});
+        attempts.back().timing.untimed = shift.tickets.size() == 1 && is_known_by_its_launches(*ticket);
         memory += work.alone_on ? found_.info.memory_bytes : work.profile.memory;
         if (!work.program) continue;
         attempts.back().signatures = work.program->signatures;
@@ -177,7 +190,7 @@ bool DeviceWorkers::learn_from(const Work& work, const Timing& timing) {
         workplace_.warn(fmt::format("{} runs on a coarser prediction: {}", work.job().program->name,
                                     work.program->analysis->error));
     }
-    return workplace_.predictor.observe(*work.forecast, index_, timing);
+    return work.submission.teaches && !timing.untimed && workplace_.predictor.observe(*work.forecast, index_, timing);
 }
 
 }  // namespace pdlb::core

@@ -49,6 +49,7 @@ private:
     bool open();
     void work(unsigned lane);
     void run_shift(const Shift& shift);
+    bool is_known_by_its_launches(const Ticket& ticket);
     void execute(const Shift& shift, std::vector<Attempt>& attempts);
     void announce(const Shift& shift, const Ticket& ticket, JobStart::Phase phase) const;
     bool learn_from(const Work& work, const Timing& timing);
@@ -62,6 +63,7 @@ private:
     std::mutex opening_;
     std::condition_variable opened_;
     bool has_tried_opening_ = false;
+    std::atomic<unsigned> launch_bound_jobs_ = 0;
     std::thread builder_;
 };
 

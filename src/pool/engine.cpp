@@ -42,10 +42,11 @@ public:
               {infos_of(found), usable_cores(), options.memory_bytes}, options,
               [this](const Forecast& forecast, std::size_t device) { return predictor->estimate(forecast, device); }),
           predictor(std::in_place, machine().devices,
-                    PredictorOptions{options.model, home, options.learn, options.warn, options.paper_model}),
+                    PredictorOptions{options.model, options.keep_history ? home : Home{}, options.learn, options.warn,
+                                     options.paper_model}),
           intake(machine(), home, *predictor),
           gate(dispatcher, *predictor),
-          crew(std::getenv("PDLB_X_CREW") ? std::atoi(std::getenv("PDLB_X_CREW")) : usable_cores() * 3 / 4),
+          crew(usable_cores() * 3 / 4),
           store(std::make_shared<DataStore>(machine(), options.warn)),
           workplace{dispatcher, *store, *predictor, crew, home, options.warn} {
         for (const FoundDevice& device : found) workers.emplace_back(device, workers.size(), workplace);

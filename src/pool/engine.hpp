@@ -22,7 +22,8 @@ struct EngineOptions {
     std::uint64_t seed = 1;                   ///< For the policies that shuffle.
     std::optional<std::size_t> memory_bytes;  ///< The most job data to hold at once, on all devices together.
     std::filesystem::path model;              ///< Empty for the embedded one.
-    bool learn = true;                        ///< Read and write the history.
+    bool learn = true;                        ///< Correct predictions by measured times.
+    bool keep_history = true;                 ///< False: what is learned starts from nothing, and is not saved.
     bool paper_model = false;                 ///< Predict by the published model, for comparison.
     std::size_t max_unfinished = 65536;       ///< `submit` blocks while this many jobs are unfinished.
     /// Keep the handler by which PoCL lets a kernel survive an integer division by zero. It hides the host's too.
@@ -57,6 +58,7 @@ struct Submission {
     std::function<void(const JobStart&)> on_start;
     /// Called exactly once, before the jobs that follow it start and before any wait for it returns.
     std::function<void(const Outcome&)> on_finish;
+    bool teaches = true;  ///< Whether later predictions may learn from its times.
 };
 
 /// The pool itself: predicts, schedules and runs jobs on worker threads. Every method is safe from any thread.

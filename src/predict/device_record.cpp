@@ -39,8 +39,8 @@ Estimate DeviceRecord::estimate(const JobOnDevice& job) {
         return ((job.modelled.costs[costs] * factors_[costs] * corrections[phase_of(costs)]) + ...);
     };
     return {.host_s = seconds(Cost::staging, Cost::loading),
-            .launch_s = seconds(Cost::launch, Cost::setup),
-            .kernel_s = seconds(Cost::floor, Cost::compute, Cost::memory, Cost::fill),
+            .launch_s = seconds(Cost::floor, Cost::launch, Cost::setup),
+            .kernel_s = seconds(Cost::compute, Cost::memory, Cost::fill),
             .share = job.modelled.share,
             .basis = !program.correction->empty() ? Estimate::Basis::history
                      : !job.analysed              ? Estimate::Basis::coarse

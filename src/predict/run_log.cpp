@@ -25,7 +25,7 @@ ByPhase<Bounds> bounds_of(const Timing& timing) {
     }
     for (const Phase phase : all_phases) bounds[phase] = {seconds[phase], seconds[phase]};
     if (timing.contended) {
-        bounds[Phase::kernels] = at_most(seconds[Phase::kernels], 1.2, 1e-4);
+        bounds[Phase::kernels] = at_most(seconds[Phase::kernels], 2, 1e-4);
         bounds[Phase::gaps].low = 0;
         bounds[Phase::data] = at_most(seconds[Phase::data], 8, 2e-3);  // Alone, other threads help it to copy.
     }

@@ -6,8 +6,8 @@
 namespace pdlb::core {
 namespace {
 
-/// Copying is bound by memory, not by cores: n threads that stage data get as far as 0.4 n would alone.
-constexpr double staging_efficiency = 0.4;
+/// Copying is bound by memory, not by cores: n threads that stage data get as far as 0.25 n would alone.
+constexpr double staging_efficiency = 0.25;
 /// A lone job is helped with its staging, so its time understates the cores' work: this many threads fill the link.
 constexpr double threads_to_fill_link = 7;
 

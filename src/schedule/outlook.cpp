@@ -31,7 +31,7 @@ Outlook::Outlook(const Board& board, double now_s) : machine_(board.machine()), 
             if (left > 0) {
                 load_.add(device, lane.load, left);
             } else {  // The longer it is overdue, the longer it will probably still keep its lane.
-                load_.add(device, {.lanes = lane.load.lanes}, -left / 2);
+                load_.add(device, {.lanes = lane.load.lanes}, -left);
             }
         }
     }

@@ -1,7 +1,6 @@
 #include "schedule/scheduler.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace pdlb::core {
 namespace {
@@ -9,7 +8,11 @@ namespace {
 // A task this small spends most of its time waiting for the device to answer, and a batch waits only once.
 constexpr double tiny_work_s = 100e-6;
 constexpr std::size_t tiny_bytes = std::size_t{128} << 10U;
-const std::size_t max_batch_tasks = std::getenv("PDLB_X_BATCH") ? std::atoi(std::getenv("PDLB_X_BATCH")) : 64;
+constexpr double tiny_overhead_s = 500e-6;
+/// A batch is a few milliseconds long. A CPU's driver takes ten times as long over a launch as a GPU's.
+constexpr std::size_t max_batch_tasks(DeviceKind kind) {
+    return kind == DeviceKind::gpu ? 256 : 64;
+}
 // Lanes that do nothing but make driver calls get in each other's way.
 constexpr std::ptrdiff_t max_batches_on_device = 2;
 
@@ -52,7 +55,8 @@ bool Scheduler::fits(const Task& task, std::size_t device) const {
 
 bool Scheduler::may_join_batch(const Task& task, std::size_t device) const {
     const Estimate& estimate = *task.estimates[device];
-    return task.batchable && task.memory <= tiny_bytes && estimate.kernel_s <= tiny_work_s;
+    return task.batchable && task.memory <= tiny_bytes && estimate.kernel_s <= tiny_work_s &&
+           estimate.launch_s <= tiny_overhead_s;
 }
 
 std::vector<Assignment> Scheduler::take(std::size_t device, unsigned lane_number, double now_s) {
@@ -60,7 +64,7 @@ std::vector<Assignment> Scheduler::take(std::size_t device, unsigned lane_number
     Board::Lane& lane = lanes[lane_number];
     lane.start_s = now_s;
     std::vector<Assignment> taken;
-    while (taken.size() < max_batch_tasks) {
+    while (taken.size() < max_batch_tasks(machine().devices[device].kind)) {
         QueuedTask* task = policy_->choose(board_, device, now_s);
         // A task that does not fit waits for room, and is not overtaken: smaller ones could starve it.
         if (task == nullptr || !fits(*task, device)) break;

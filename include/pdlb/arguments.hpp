@@ -1,34 +1,42 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <ranges>
 #include <span>
 #include <type_traits>
-#include <variant>
 #include <vector>
 
-#include "pdlb/export.hpp"
+#include "pdlb/detail.hpp"
 
 namespace pdlb {
 
 namespace detail {
 
-/// A C++ type, as far as OpenCL C has a match for it. Structs and plain bytes fit any pointer.
-struct ElementType {
-    enum class Kind : std::uint8_t { other, signed_integer, unsigned_integer, floating };
-    Kind kind = Kind::other;
-    std::size_t size = 1;
+/// The OpenCL C type that matches a C++ type. Structs and plain bytes fit any pointer.
+template <class T>
+constexpr pdlb_type type_of() {
+    static_assert(std::is_trivially_copyable_v<T>, "a device can only be given trivially copyable data");
+    if (!std::is_arithmetic_v<T> || std::is_same_v<T, char> || sizeof(T) > 8) return PDLB_BYTES;
+    if (std::is_floating_point_v<T>) return sizeof(T) == 8 ? PDLB_DOUBLE : sizeof(T) == 4 ? PDLB_FLOAT : PDLB_HALF;
+    return (std::is_signed_v<T> ? PDLB_CHAR : PDLB_UCHAR) + 2 * std::countr_zero(sizeof(T));
+}
 
-    template <class T>
-    static constexpr ElementType of() {
-        static_assert(std::is_trivially_copyable_v<T>, "a device can only be given trivially copyable data");
-        if (!std::is_arithmetic_v<T> || std::is_same_v<T, char> || sizeof(T) > 8) return {Kind::other, sizeof(T)};
-        if (std::is_floating_point_v<T>) return {Kind::floating, sizeof(T)};
-        return {std::is_signed_v<T> ? Kind::signed_integer : Kind::unsigned_integer, sizeof(T)};
-    }
-};
+/// `count` objects, in elements of their `type_of`.
+template <class T>
+std::size_t count_of(std::size_t count) {
+    if (count > SIZE_MAX / sizeof(T)) throw InputError("no memory can hold " + std::to_string(count) + " elements");
+    return type_of<T>() == PDLB_BYTES ? count * sizeof(T) : count;
+}
+
+template <class T>
+inline constexpr bool is_vector = false;
+template <class T, std::size_t width>
+inline constexpr bool is_vector<std::array<T, width>> =
+    std::is_arithmetic_v<T> && (width == 2 || width == 3 || width == 4 || width == 8 || width == 16);
 
 /// Contiguous memory that outlives the expression: a variable, or a view such as std::span.
 template <class R>
@@ -37,73 +45,67 @@ concept Borrowable = std::ranges::contiguous_range<R> && std::ranges::sized_rang
 template <class R>
 concept Writable = Borrowable<R> && !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<R>>>;
 
-struct SharedState;
+template <class R>
+pdlb_arg borrow(std::int32_t kind, R& range) {
+    using T = std::ranges::range_value_t<R>;
+    return {kind, type_of<T>(), count_of<T>(std::ranges::size(range)), {std::ranges::data(range)}};
+}
 
 }  // namespace detail
 
 /// The caller's memory, as a job uses it. It is borrowed until the job ends. Made by `in`, `out` and `inout`.
 struct Memory {
-    std::span<const std::byte> bytes;
-    detail::ElementType element;
-    bool is_read = false;
-    bool is_written = false;
-
-    template <class R>
-    static Memory of(R& range, bool read, bool written) {
-        return {std::as_bytes(std::span(std::ranges::data(range), std::ranges::size(range))),
-                detail::ElementType::of<std::ranges::range_value_t<R>>(), read, written};
-    }
+    pdlb_arg native;
 };
 
 /// Read, and never changed: a kernel that writes to it writes to a copy.
 template <detail::Borrowable R>
 Memory in(R&& range) {
-    return Memory::of(range, true, false);
+    return {detail::borrow(PDLB_ARG_IN, range)};
 }
 
 /// Written and not read. Elements that the job does not write end up unspecified.
 template <detail::Writable R>
 Memory out(R&& range) {
-    return Memory::of(range, false, true);
+    return {detail::borrow(PDLB_ARG_OUT, range)};
 }
 
 template <detail::Writable R>
 Memory inout(R&& range) {
-    return Memory::of(range, true, true);
+    return {detail::borrow(PDLB_ARG_INOUT, range)};
 }
 
-/// A work-group's local memory.
+/// A work-group's local memory. Made by `local`.
 struct Local {
-    std::size_t bytes = 0;
+    pdlb_arg native;
 };
 
 template <class T>
 Local local(std::size_t count) {
-    return {count * sizeof(T)};
+    return {pdlb_arg_local(detail::type_of<T>(), detail::count_of<T>(count))};
 }
 
 /// A buffer that exists only on the device, for one job. Made by `Job::scratch`.
-class ScratchBuffer {
-private:
-    friend class Job;
-    ScratchBuffer(std::uint64_t job, std::size_t buffer) : job_(job), buffer_(buffer) {}
-
-    std::uint64_t job_;
-    std::size_t buffer_;
+struct ScratchBuffer {
+    pdlb_arg native;
 };
 
 /// Read-only data for many jobs, which goes to each device once and stays while this object, or a job that uses it,
 /// exists. Made by `shared` and `Job::keep`. Cheap to copy, and safe to share between threads.
-class PDLB_API Shared {
+class Shared {
 public:
     /// `owner` is kept for as long as the memory may be read.
-    explicit Shared(const Memory& memory, std::shared_ptr<const void> owner = nullptr);
+    explicit Shared(const Memory& memory, std::shared_ptr<const void> owner = nullptr)
+        : Shared(detail::create<pdlb_shared>(pdlb_shared_create, memory.native.type, memory.native.as.pointer,
+                                             memory.native.count, &detail::delete_as<std::shared_ptr<const void>>,
+                                             new std::shared_ptr<const void>(std::move(owner)))) {}
 
 private:
+    friend class Argument;
     friend class Job;
-    explicit Shared(std::shared_ptr<detail::SharedState> state) : state_(std::move(state)) {}
+    explicit Shared(pdlb_shared* shared) : shared_(shared, pdlb_shared_destroy) {}
 
-    std::shared_ptr<detail::SharedState> state_;
+    std::shared_ptr<pdlb_shared> shared_;
 };
 
 /// Shares a range, which must not change or go until the last job that uses it has ended. A container that is moved
@@ -118,14 +120,14 @@ Shared shared(R&& range) {
     }
 }
 
-/// Anything that a kernel can be given. A number is converted to the parameter's type, if it fits; a struct, or a
-/// vector such as cl_float4 or std::array<float, 4>, is passed by value.
+/// Anything that a kernel can be given. A number, or a vector such as std::array<float, 4>, is converted to the
+/// parameter's type if it fits. A struct, cl_float4 included, is passed as its bytes.
 class Argument {
 public:
-    Argument(const Memory& memory) : value_(memory) {}
-    Argument(const Local& memory) : value_(memory) {}
-    Argument(const ScratchBuffer& buffer) : value_(buffer) {}
-    Argument(const Shared& data) : value_(data) {}
+    Argument(const Memory& memory) : native_(memory.native) {}
+    Argument(const Local& memory) : native_(memory.native) {}
+    Argument(const ScratchBuffer& buffer) : native_(buffer.native) {}
+    Argument(const Shared& data) : native_(pdlb_arg_shared(data.shared_.get())), shared_(data.shared_) {}
 
     template <class T>
     Argument(const T& value) {
@@ -134,23 +136,34 @@ public:
             "pass memory as pdlb::in(...), pdlb::out(...) or pdlb::inout(...)");
         if constexpr (std::is_enum_v<T>) {
             *this = Argument(static_cast<std::underlying_type_t<T>>(value));
-        } else if constexpr (std::is_arithmetic_v<T>) {
-            value_ = Number{static_cast<long double>(value), detail::ElementType::of<T>()};
+        } else if constexpr (std::is_same_v<T, char>) {
+            *this = Argument(static_cast<signed char>(value));
+        } else if constexpr (std::is_same_v<T, long double>) {
+            *this = Argument(static_cast<double>(value));
+        } else if constexpr (detail::is_vector<T>) {
+            hold(std::span(value));
         } else {
-            const auto bytes = std::as_bytes(std::span(&value, 1));
-            value_ = std::vector<std::byte>(bytes.begin(), bytes.end());
+            hold(std::span(&value, 1));
         }
     }
 
 private:
     friend class Job;
 
-    struct Number {
-        long double value;
-        detail::ElementType type;
-    };
+    void hold(auto values) {
+        native_ = detail::borrow(PDLB_ARG_VALUE, values);
+        const auto bytes = std::as_bytes(values);
+        value_.assign(bytes.begin(), bytes.end());
+    }
 
-    std::variant<Local, Memory, ScratchBuffer, Shared, Number, std::vector<std::byte>> value_;
+    /// Valid for as long as this object.
+    pdlb_arg native() const {
+        return native_.kind == PDLB_ARG_VALUE ? pdlb_arg_value(native_.type, value_.data(), native_.count) : native_;
+    }
+
+    pdlb_arg native_{};
+    std::vector<std::byte> value_;
+    std::shared_ptr<pdlb_shared> shared_;
 };
 
 }  // namespace pdlb

@@ -19,19 +19,22 @@ struct OpenCL {
 
     /// Adds a step to `job` that calls `code` on a worker thread. `buffers`, which are ranges, scratch or shared data,
     /// reach it in order. The code must not write to those that are read-only. If it throws, the job fails.
-    template <class... Buffers>
-    static Job& call(Job& job, std::function<void(const OpenCL&)> code, const Buffers&... buffers) {
-        const std::array<Argument, sizeof...(Buffers)> list{Argument(buffers)...};
-        const auto typed = [code = std::move(code)](void* context, void* device, void* queue,
-                                                    std::span<void* const> memory) {
-            OpenCL handles{static_cast<cl_context>(context),
-                           static_cast<cl_device_id>(device),
-                           static_cast<cl_command_queue>(queue),
-                           {}};
-            for (void* buffer : memory) handles.buffers.push_back(static_cast<cl_mem>(buffer));
-            code(handles);
+    template <std::invocable<const OpenCL&> Code, class... Buffers>
+    static Job& call(Job& job, Code code, const Buffers&... buffers) {
+        const auto run = [](void* user, const pdlb_opencl* native) {
+            return detail::catching([&] {
+                OpenCL handles{static_cast<cl_context>(native->context),
+                               static_cast<cl_device_id>(native->device),
+                               static_cast<cl_command_queue>(native->queue),
+                               {}};
+                for (void* buffer : std::span(native->buffers, native->buffer_count))
+                    handles.buffers.push_back(static_cast<cl_mem>(buffer));
+                std::invoke(*static_cast<Code*>(user), std::as_const(handles));
+                return 0;
+            });
         };
-        return job.add_native_code(typed, list);
+        const std::array<Argument, sizeof...(Buffers)> list{Argument(buffers)...};
+        return job.call(pdlb_job_opencl, run, &job.own(std::move(code)), Job::natives(list).data(), list.size());
     }
 };
 

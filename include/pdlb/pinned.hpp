@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
+#include <span>
 #include <type_traits>
 #include <utility>
+
+#include "pdlb/detail.hpp"
 
 namespace pdlb {
 
@@ -15,30 +17,32 @@ class Pinned {
 
 public:
     Pinned() = default;
-    Pinned(Pinned&& other) noexcept : memory_(std::move(other.memory_)), size_(std::exchange(other.size_, 0)) {}
+    Pinned(Pinned&& other) noexcept
+        : memory_(std::move(other.memory_)), elements_(std::exchange(other.elements_, {})) {}
     Pinned& operator=(Pinned&& other) noexcept {
         memory_ = std::move(other.memory_);
-        size_ = std::exchange(other.size_, 0);
+        elements_ = std::exchange(other.elements_, {});
         return *this;
     }
     ~Pinned() = default;
 
-    std::size_t size() const { return size_; }
-    T* data() { return static_cast<T*>(memory_.get()); }
-    const T* data() const { return static_cast<const T*>(memory_.get()); }
+    std::size_t size() const { return elements_.size(); }
+    T* data() { return elements_.data(); }
+    const T* data() const { return elements_.data(); }
     T* begin() { return data(); }
     const T* begin() const { return data(); }
-    T* end() { return data() + size_; }
-    const T* end() const { return data() + size_; }
-    T& operator[](std::size_t index) { return data()[index]; }
-    const T& operator[](std::size_t index) const { return data()[index]; }
+    T* end() { return data() + size(); }
+    const T* end() const { return data() + size(); }
+    T& operator[](std::size_t index) { return elements_[index]; }
+    const T& operator[](std::size_t index) const { return elements_[index]; }
 
 private:
     friend class Pool;
-    Pinned(std::shared_ptr<void> memory, std::size_t size) : memory_(std::move(memory)), size_(size) {}
+    Pinned(pdlb_pinned* memory, std::size_t size)
+        : memory_(memory), elements_(static_cast<T*>(pdlb_pinned_data(memory)), size) {}
 
-    std::shared_ptr<void> memory_;
-    std::size_t size_ = 0;
+    detail::Owned<pdlb_pinned, pdlb_pinned_destroy> memory_;
+    std::span<T> elements_;
 };
 
 }  // namespace pdlb

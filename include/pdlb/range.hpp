@@ -1,11 +1,11 @@
 #pragma once
 
-#include <array>
 #include <concepts>
 #include <cstddef>
 #include <utility>
 
 #include "pdlb/error.hpp"
+#include "pdlb/pdlb.h"
 
 namespace pdlb {
 
@@ -14,13 +14,16 @@ namespace pdlb {
 class Range {
 public:
     template <std::integral... Sizes>
-    Range(Sizes... sizes) : global_(extents(sizes...)) {}  // Implicit, for the braces.
+    Range(Sizes... sizes) {  // Implicit, for the braces.
+        native_.dimensions = sizeof...(Sizes);
+        set(native_.global, sizes...);
+    }
 
     /// The work-group's size, which must divide the range. Without it, one is chosen for each device.
     template <std::integral... Sizes>
     [[nodiscard]] Range local(Sizes... sizes) const {
         Range range = *this;
-        range.local_ = extents(sizes...);
+        set(range.native_.local, sizes...);
         return range;
     }
 
@@ -28,30 +31,23 @@ public:
     template <std::integral... Sizes>
     [[nodiscard]] Range offset(Sizes... sizes) const {
         Range range = *this;
-        range.offset_ = extents(sizes...);
+        set(range.native_.offset, sizes...);
         return range;
     }
 
 private:
     friend class Job;
 
-    struct Extents {
-        std::array<std::size_t, 3> sizes;
-        std::size_t count;
-    };
-
     template <class... Sizes>
-    static Extents extents(Sizes... sizes) {
+    void set(std::size_t* extents, Sizes... sizes) const {
         static_assert(sizeof...(Sizes) >= 1 && sizeof...(Sizes) <= 3, "a range has one to three dimensions");
+        if (sizeof...(Sizes) != native_.dimensions)
+            throw InputError("give a local size or an offset as many extents as its range has");
         if ((std::cmp_less(sizes, 0) || ...)) throw InputError("a range cannot have a negative size or offset");
-        Extents result{{1, 1, 1}, 0};
-        ((result.sizes[result.count++] = static_cast<std::size_t>(sizes)), ...);
-        return result;
+        ((*extents++ = static_cast<std::size_t>(sizes)), ...);
     }
 
-    Extents global_;
-    Extents local_{{1, 1, 1}, 0};
-    Extents offset_{{0, 0, 0}, 0};
+    pdlb_range native_{};
 };
 
 }  // namespace pdlb

@@ -1,161 +1,249 @@
-#include "pdlb/job.hpp"
-
 #include <fmt/core.h>
 
-#include "api/job_draft.hpp"
-#include "api/job_state.hpp"
+#include <algorithm>
+#include <climits>
 
-namespace pdlb {
+#include "api/boundary.hpp"
+#include "api/handle.hpp"
+#include "api/job_draft.hpp"
+
+using namespace pdlb::core;
+using pdlb::InputError;
+
 namespace {
 
-/// Makes a step of host code: what it reads comes from the device first, and what it writes goes there afterwards.
+/// An entry point that adds to a job. The first error stays with the job.
+template <class Edit>
+int editing(pdlb_job* job, const Edit& edit) {
+    return guarded([&] {
+        if (need(job, "job")->error) std::rethrow_exception(job->error);
+        try {
+            edit();
+        } catch (...) {
+            job->error = std::current_exception();
+            throw;
+        }
+    });
+}
+
+/// Surrounds host code: what it reads comes from the device first, and what it writes goes there afterwards.
 class HostAccess {
 public:
-    HostAccess(detail::JobDraft& draft, const std::vector<Memory>& ranges) {
-        for (const Memory& memory : ranges) uses_.push_back({draft.buffer_for(memory), memory});
+    HostAccess(JobDraft& draft, const pdlb_arg* memory, std::size_t count) {
+        for (const pdlb_arg& arg : need_array(memory, count, "memory")) {
+            if (!is_memory(arg)) throw InputError("host code can only name the caller's memory: in, out or inout");
+            const BufferIndex index = draft.buffer_for(arg);
+            const BufferSpec& buffer = draft.buffer(index);
+            uses_.push_back({index, {std::get<Borrowed>(buffer.contents).data, buffer.bytes}, arg.kind});
+        }
     }
 
-    void run(core::StepRunner& runner, const std::function<void()>& code) const {
-        for (const auto& [buffer, memory] : uses_) {
-            if (!memory.is_read) continue;
-            runner.read(buffer, 0, {const_cast<std::byte*>(memory.bytes.data()), memory.bytes.size()});
-        }
-        runner.call([&](const core::NativeHandles&) { code(); });
+    void run(StepRunner& runner, const std::function<void()>& code) const {
         for (const Use& use : uses_) {
-            if (use.memory.is_written) runner.write(use.buffer, 0, use.memory.bytes);
+            if (use.kind != PDLB_ARG_OUT) runner.read(use.buffer, 0, use.bytes);
+        }
+        runner.call([&](const NativeHandles&) { code(); });
+        for (const Use& use : uses_) {
+            if (use.kind != PDLB_ARG_IN) runner.write(use.buffer, 0, use.bytes);
         }
     }
 
 private:
     struct Use {
-        core::BufferIndex buffer;
-        Memory memory;
+        BufferIndex buffer;
+        std::span<std::byte> bytes;
+        std::int32_t kind;
     };
     std::vector<Use> uses_;
 };
 
+Extent extent_of(const std::size_t* sizes, std::size_t dimensions) {
+    Extent extent{.dimensions = dimensions};
+    std::copy_n(sizes, dimensions, extent.sizes.begin());
+    return extent;
+}
+
+/// All zeros mean that it is not given.
+Extent optional_extent_of(const std::size_t* sizes, std::size_t dimensions) {
+    const bool is_given = std::any_of(sizes, sizes + dimensions, [](std::size_t size) { return size != 0; });
+    return extent_of(sizes, is_given ? dimensions : 0);
+}
+
+BufferIndex scratch_buffer(JobDraft& draft, const pdlb_arg* arg, const char* verb) {
+    if (need(arg, "a buffer")->kind != PDLB_ARG_SCRATCH)
+        throw InputError(fmt::format("a job can only {} scratch buffers: copy the data to one", verb));
+    return draft.buffer_for(*arg);
+}
+
 }  // namespace
 
-Shared::Shared(const Memory& memory, std::shared_ptr<const void> owner)
-    : state_(std::make_shared<detail::SharedState>()) {
-    auto source = std::make_shared<core::MemorySource>(memory.bytes, std::move(owner));
-    state_->buffer = {"shared", detail::data_type_of(memory.element), memory.bytes.size(),
-                      std::make_shared<core::SharedData>(std::move(source)), true};
-}
-
-Job::Job() : draft_(std::make_unique<detail::JobDraft>()) {}
-
-Job::Job(const Program& program) : Job() {
-    draft_->submission.job.program = program.source_;
-}
-
-Job::Job(Job&&) noexcept = default;
-Job& Job::operator=(Job&&) noexcept = default;
-Job::~Job() = default;
-
-detail::JobDraft& Job::draft() {
-    if (!draft_) throw InputError("this job has been submitted or moved from: make a new one");
-    return *draft_;
-}
-
-Job& Job::name(std::string name) {
-    draft().submission.job.name = std::move(name);
-    return *this;
-}
-
-Job& Job::device(std::string selector) {
-    draft().submission.job.device = std::move(selector);
-    return *this;
-}
-
-Job& Job::after(const JobHandle& earlier) {
-    draft().submission.after.push_back(earlier.state().ticket);
-    return *this;
-}
-
-std::size_t Job::buffer_of(const Argument& argument) {
-    if (const auto* memory = std::get_if<Memory>(&argument.value_)) return draft().buffer_for(*memory);
-    if (const auto* shared = std::get_if<Shared>(&argument.value_)) return draft().buffer_for(shared->state_);
-    const auto* scratch = std::get_if<ScratchBuffer>(&argument.value_);
-    if (scratch == nullptr) throw InputError("only ranges, scratch and shared data are buffers");
-    if (scratch->job_ != draft().serial)
-        throw InputError("this scratch buffer is another job's: pass it on with keep()");
-    return scratch->buffer_;
-}
-
-Job& Job::launch_with(std::string kernel, const Range& range, std::span<const Argument> arguments) {
-    if (draft().submission.job.name.empty()) name(kernel);
-    core::Launch launch{std::move(kernel),
-                        {range.global_.sizes, range.global_.count},
-                        {range.local_.sizes, range.local_.count},
-                        {range.offset_.sizes, range.offset_.count}};
-    launch.arguments.reserve(arguments.size());
-    for (const Argument& argument : arguments) {
-        if (const auto* number = std::get_if<Argument::Number>(&argument.value_)) {
-            launch.arguments.emplace_back(core::NumberArgument{{number->value}, data_type_of(number->type), true});
-        } else if (const auto* bytes = std::get_if<std::vector<std::byte>>(&argument.value_)) {
-            launch.arguments.emplace_back(core::BytesArgument{*bytes});
-        } else if (const auto* memory = std::get_if<Local>(&argument.value_)) {
-            launch.arguments.emplace_back(core::LocalArgument{memory->bytes});
-        } else {
-            launch.arguments.emplace_back(core::BufferArgument{buffer_of(argument)});
-        }
-    }
-    draft().steps.emplace_back([launch = std::move(launch)](core::StepRunner& runner) { runner.launch(launch); });
-    return *this;
-}
-
-ScratchBuffer Job::add_scratch(detail::ElementType element, std::size_t count) {
-    if (count > SIZE_MAX / element.size) throw InputError(fmt::format("no memory can hold {} scratch elements", count));
-    return {draft().serial, draft().add_buffer(element, count * element.size, core::Filled{})};
-}
-
-Shared Job::keep(const ScratchBuffer& buffer) {
-    core::BufferSpec& spec = draft().submission.job.buffers[buffer_of(buffer)];
-    if (!spec.publish) spec.publish = std::make_shared<core::SharedData>();
-    auto state = std::make_shared<detail::SharedState>();
-    state->buffer = {"kept", spec.type, spec.bytes, spec.publish, true};
-    state->is_result = true;
-    draft().results_made.push_back(state);
-    return Shared(std::move(state));
-}
-
-Job& Job::add_host_code(std::function<void()> code, const std::vector<Memory>& memory) {
-    draft().steps.emplace_back([access = HostAccess(draft(), memory),
-                                code = std::move(code)](core::StepRunner& runner) { access.run(runner, code); });
-    return *this;
-}
-
-Job& Job::add_loop(std::function<bool()> condition, std::size_t max_passes, const std::function<void()>& add_steps,
-                   const std::vector<Memory>& memory) {
-    std::vector<core::Steps> earlier = std::exchange(draft().steps, {});
-    add_steps();
-    earlier.emplace_back([pass = draft().take_steps(), access = HostAccess(draft(), memory),
-                          condition = std::move(condition), max_passes](core::StepRunner& runner) {
-        for (std::size_t passes = 0;; ++passes) {
-            bool goes_on = passes < std::min(max_passes, core::guessed_passes);  // Stands, in a rehearsal.
-            access.run(runner, [&] { goes_on = condition(); });
-            if (!goes_on) return;
-            if (passes == max_passes) throw Error(fmt::format("a loop has not ended after {} passes", max_passes));
-            pass(runner);
-        }
-    });
-    draft().steps = std::move(earlier);
-    return *this;
-}
-
-Job& Job::add_native_code(detail::NativeCode code, std::span<const Argument> buffers) {
-    std::vector<core::BufferIndex> indices;
-    for (const Argument& buffer : buffers) indices.push_back(buffer_of(buffer));
-    draft().steps.emplace_back([code = std::move(code), indices](core::StepRunner& runner) {
-        runner.call([&](const core::NativeHandles& handles) {
-            std::vector<void*> memory;
-            memory.reserve(indices.size());
-            for (const core::BufferIndex index : indices) memory.push_back(handles.buffers[index]);
-            code(handles.context, handles.device, handles.queue, memory);
+int pdlb_shared_create(pdlb_type type, const void* data, size_t count, pdlb_release_fn* release, void* owner,
+                       pdlb_shared** shared) {
+    return guarded([&] {
+        const std::shared_ptr<void> adopted = adopt_object(release, owner);
+        return creating(shared, [&] {
+            const std::span bytes = need_array(static_cast<const std::byte*>(data), bytes_of(type, count), "data");
+            auto state = std::make_shared<SharedState>();
+            state->buffer = {"shared", data_type_of(type), bytes.size(),
+                             std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, adopted)), true};
+            return new pdlb_shared{std::move(state)};
         });
     });
-    return *this;
 }
 
-}  // namespace pdlb
+void pdlb_shared_destroy(pdlb_shared* shared) {
+    delete shared;
+}
+
+int pdlb_job_create(const pdlb_program* program, pdlb_job** job) {
+    return creating(job, [&] {
+        auto* made = new pdlb_job;
+        if (program != nullptr) made->submission.job.program = program->source;
+        return made;
+    });
+}
+
+void pdlb_job_destroy(pdlb_job* job) {
+    delete job;
+}
+
+int pdlb_job_name(pdlb_job* job, const char* name) {
+    return editing(job, [&] { job->submission.job.name = need(name, "name"); });
+}
+
+int pdlb_job_device(pdlb_job* job, const char* selector) {
+    return editing(job, [&] { job->submission.job.device = need(selector, "selector"); });
+}
+
+int pdlb_job_after(pdlb_job* job, const pdlb_handle* earlier) {
+    return editing(job, [&] { job->submission.after.push_back(need(earlier, "earlier")->state->ticket); });
+}
+
+int pdlb_job_own(pdlb_job* job, pdlb_release_fn* release, void* object) {
+    return guarded([&] {
+        const std::shared_ptr<void> adopted = adopt_object(release, object);
+        return editing(job, [&] { job->owned.push_back(adopted); });
+    });
+}
+
+int pdlb_job_scratch(pdlb_job* job, pdlb_type type, size_t count, pdlb_arg* scratch) {
+    return editing(job, [&] { *need(scratch, "scratch") = job->add_scratch(type, count); });
+}
+
+int pdlb_job_keep(pdlb_job* job, const pdlb_arg* scratch, pdlb_shared** kept) {
+    if (kept != nullptr) *kept = nullptr;
+    return editing(job, [&] {
+        need(kept, "kept");
+        BufferSpec& spec = job->buffer(scratch_buffer(*job, scratch, "keep"));
+        if (!spec.publish) spec.publish = std::make_shared<SharedData>();
+        auto state = std::make_shared<SharedState>();
+        state->buffer = {"kept", spec.type, spec.bytes, spec.publish, true};
+        state->is_result = true;
+        job->results_made.push_back(state);
+        *kept = new pdlb_shared{std::move(state)};
+    });
+}
+
+int pdlb_job_launch(pdlb_job* job, const char* kernel, const pdlb_range* range, const pdlb_arg* args, size_t count) {
+    return editing(job, [&] {
+        const std::size_t dimensions = need(range, "range")->dimensions;
+        if (dimensions < 1 || dimensions > 3)
+            throw InputError(fmt::format("a range has one to three dimensions, not {}", dimensions));
+        Launch launch{need(kernel, "kernel"), extent_of(range->global, dimensions),
+                      optional_extent_of(range->local, dimensions), optional_extent_of(range->offset, dimensions)};
+        launch.arguments.reserve(count);
+        try {
+            for (const pdlb_arg& arg : need_array(args, count, "args"))
+                launch.arguments.push_back(job->argument_for(arg));
+        } catch (const InputError& error) {
+            throw InputError(
+                fmt::format("kernel '{}', argument {}: {}", kernel, launch.arguments.size() + 1, error.what()));
+        }
+        if (job->submission.job.name.empty()) job->submission.job.name = kernel;
+        job->add_step([launch = std::move(launch)](StepRunner& runner) { runner.launch(launch); });
+    });
+}
+
+int pdlb_job_fill(pdlb_job* job, const pdlb_arg* buffer, const pdlb_arg* number) {
+    return editing(job, [&] {
+        const Argument given = job->argument_for(*need(number, "number"));
+        const auto* value = std::get_if<NumberArgument>(&given);
+        if (value == nullptr || value->values.size() != 1) throw InputError("a buffer is filled with one number");
+        const BufferIndex index = job->buffer_for(*need(buffer, "buffer"));
+        const BufferSpec& spec = job->buffer(index);
+        if (!spec.type && value->values[0] != 0) throw InputError("a buffer of structs can only be filled with 0");
+        const Scalar scalar = spec.type ? spec.type->scalar : Scalar::u8;
+        std::vector<std::byte> pattern(size_of(scalar));
+        encode_scalar(value->values[0], scalar, pattern.data());
+        job->add_step([index, size = spec.bytes, pattern](StepRunner& runner) { runner.fill(index, 0, size, pattern); });
+    });
+}
+
+int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to) {
+    return editing(job, [&] {
+        const BufferIndex source = job->buffer_for(*need(from, "from"));
+        const BufferIndex target = job->buffer_for(*need(to, "to"));
+        const BufferSpec& one = job->buffer(source);
+        const BufferSpec& other = job->buffer(target);
+        if (one.bytes != other.bytes || (one.type && other.type && one.type != other.type))
+            throw InputError("a buffer can only be copied to one of the same type and size");
+        job->add_step([=, size = one.bytes](StepRunner& runner) { runner.copy(source, 0, target, 0, size); });
+    });
+}
+
+// Not for the caller's memory, which a CPU uses in place: at the end, each would be copied over the other.
+int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second) {
+    return editing(job, [&] {
+        job->add_step([one = scratch_buffer(*job, first, "swap"),
+                       other = scratch_buffer(*job, second, "swap")](StepRunner& runner) { runner.swap(one, other); });
+    });
+}
+
+int pdlb_job_host(pdlb_job* job, pdlb_host_fn* code, void* user, const pdlb_arg* memory, size_t count) {
+    return editing(job, [&] {
+        need(code, "code");
+        job->add_step([=, access = HostAccess(*job, memory, count)](StepRunner& runner) {
+            access.run(runner, [&] { run_host_code(0, [&] { return code(user); }); });
+        });
+    });
+}
+
+int pdlb_job_opencl(pdlb_job* job, pdlb_opencl_fn* code, void* user, const pdlb_arg* buffers, size_t count) {
+    return editing(job, [&] {
+        need(code, "code");
+        std::vector<BufferIndex> indices;
+        for (const pdlb_arg& buffer : need_array(buffers, count, "buffers")) indices.push_back(job->buffer_for(buffer));
+        job->add_step([=](StepRunner& runner) {
+            runner.call([&](const NativeHandles& handles) {
+                std::vector<void*> memory;
+                memory.reserve(indices.size());
+                for (const BufferIndex index : indices) memory.push_back(handles.buffers[index]);
+                const pdlb_opencl opencl{handles.context, handles.device, handles.queue, memory.data(), memory.size()};
+                run_host_code(0, [&] { return code(user, &opencl); });
+            });
+        });
+    });
+}
+
+int pdlb_job_begin_while(pdlb_job* job, pdlb_condition_fn* condition, void* user, size_t max_passes,
+                         const pdlb_arg* memory, size_t count) {
+    return editing(job, [&] {
+        need(condition, "condition");
+        job->begin_loop([=, access = HostAccess(*job, memory, count)](Steps pass) -> Steps {
+            return [=, pass = std::move(pass)](StepRunner& runner) {
+                for (std::size_t passes = 0;; ++passes) {
+                    bool goes_on = passes < std::min(max_passes, guessed_passes);  // Stands, in a rehearsal.
+                    access.run(runner, [&] { goes_on = run_host_code(INT_MAX, [&] { return condition(user); }) > 0; });
+                    if (!goes_on) return;
+                    if (passes == max_passes)
+                        throw pdlb::Error(fmt::format("a loop has not ended after {} passes", max_passes));
+                    pass(runner);
+                }
+            };
+        });
+    });
+}
+
+int pdlb_job_end_while(pdlb_job* job) {
+    return editing(job, [&] { job->end_loop(); });
+}

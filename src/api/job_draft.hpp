@@ -1,43 +1,76 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
-#include "pdlb/arguments.hpp"
+#include "pdlb/pdlb.h"
 #include "pool/engine.hpp"
 
-namespace pdlb::detail {
+namespace pdlb::core {
 
-/// Behind a `Shared`.
 struct SharedState {
-    core::BufferSpec buffer;  ///< As the jobs that read it have it.
+    BufferSpec buffer;  ///< As the jobs that read it have it.
     bool is_result = false;
 
     std::mutex mutex;
-    std::shared_ptr<core::Ticket> maker;  ///< Of a result, once its job has been submitted.
+    std::shared_ptr<Ticket> maker;  ///< Of a result, once its job has been submitted.
 };
 
-/// Behind a `Job`: what has been said of it so far.
-struct JobDraft {
+/// What has been said of a job so far. Its methods throw InputError.
+class JobDraft {
+public:
     JobDraft();
 
-    /// The buffer for a range. Throws InputError if it overlaps another and either is written.
-    core::BufferIndex buffer_for(const Memory& memory);
-    core::BufferIndex buffer_for(const std::shared_ptr<SharedState>& shared);
-    core::BufferIndex add_buffer(ElementType element, std::size_t bytes, core::Contents contents);
-    /// Takes the steps so far, as one.
-    core::Steps take_steps();
+    pdlb_arg add_scratch(pdlb_type type, std::size_t count);
+    /// The buffer for memory, scratch or shared data. Memory must not overlap another range if either is written.
+    BufferIndex buffer_for(const pdlb_arg& arg);
+    Argument argument_for(const pdlb_arg& arg);
+    BufferSpec& buffer(BufferIndex index) { return submission.job.buffers[index]; }
 
-    const std::uint64_t serial;
-    core::Submission submission;
-    std::vector<core::Steps> steps;
+    void add_step(Steps step) { blocks_.back().steps.push_back(std::move(step)); }
+    /// The steps up to `end_loop` become one, and `make_loop` the step that stands for them.
+    void begin_loop(std::function<Steps(Steps pass)> make_loop) { blocks_.push_back({{}, std::move(make_loop)}); }
+    void end_loop();
+    /// Gives `submission` its steps, and with them what the job owns.
+    void seal();
+
+    std::vector<std::shared_ptr<void>> owned;
+    Submission submission;
     std::vector<std::shared_ptr<SharedState>> results_read;
     std::vector<std::shared_ptr<SharedState>> results_made;
+    std::exception_ptr error;  ///< Of the first call that failed, and may have left half a step.
+
+private:
+    struct Block {
+        std::vector<Steps> steps;
+        std::function<Steps(Steps)> make_loop;
+    };
+
+    BufferIndex add_buffer(pdlb_type type, std::size_t bytes, Contents contents);
+    BufferIndex buffer_for_memory(const pdlb_arg& memory);
+    BufferIndex buffer_for_shared(const std::shared_ptr<SharedState>& shared);
+
+    const std::int64_t serial_;
+    std::vector<Block> blocks_{1};  // The job's own, then the loops that are open.
 };
 
-std::optional<core::DataType> data_type_of(ElementType element);
+inline bool is_memory(const pdlb_arg& arg) {
+    return arg.kind == PDLB_ARG_IN || arg.kind == PDLB_ARG_OUT || arg.kind == PDLB_ARG_INOUT;
+}
 
-}  // namespace pdlb::detail
+}  // namespace pdlb::core
+
+struct pdlb_program {
+    std::shared_ptr<const pdlb::core::ProgramSource> source;
+};
+
+struct pdlb_shared {
+    std::shared_ptr<pdlb::core::SharedState> state;
+};
+
+struct pdlb_job : pdlb::core::JobDraft {};

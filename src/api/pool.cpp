@@ -1,42 +1,78 @@
-#include "pdlb/pool.hpp"
-
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <unordered_map>
 
+#include "api/boundary.hpp"
+#include "api/handle.hpp"
 #include "api/job_draft.hpp"
-#include "api/job_state.hpp"
 #include "base/clock.hpp"
 #include "jobfile/load_jobs.hpp"
 
-namespace pdlb {
+using namespace pdlb::core;
+using pdlb::InputError;
+
 namespace {
 
-core::EngineOptions engine_options(const PoolOptions& options) {
-    if (options.max_unfinished == 0) throw InputError("max_unfinished must be at least 1");
-    return {.devices = options.devices,
-            .policy = options.policy,
-            .memory_bytes = options.memory_bytes,
-            .model = options.model,
-            .learn = options.learn,
-            .max_unfinished = options.max_unfinished,
-            .warn = options.on_warning};
+/// The caller's `on_warning`, which is silenced with the pool: a handle that is cancelling can keep the engine longer.
+class WarningRelay {
+public:
+    explicit WarningRelay(const pdlb_pool_options& options) : callback_(options.on_warning), user_(options.user) {}
+
+    void warn(const std::string& text) {
+        const std::lock_guard lock(mutex_);
+        if (callback_ != nullptr) callback_(user_, text.c_str());
+    }
+    void silence() {
+        const std::lock_guard lock(mutex_);
+        callback_ = nullptr;
+    }
+
+private:
+    std::mutex mutex_;
+    pdlb_warning_fn* callback_;
+    void* user_;
+};
+
+EngineOptions engine_options(const pdlb_pool_options& given, const std::shared_ptr<WarningRelay>& relay) {
+    if (given.flags > PDLB_POOL_NO_LEARNING)
+        throw InputError("a flag is set that pdlb " PDLB_VERSION " does not have: install a later release");
+    EngineOptions options;
+    options.devices = read_list(given.devices);
+    options.model = text_or_empty(given.model);
+    options.learn = (given.flags & PDLB_POOL_NO_LEARNING) == 0;
+    if (given.policy != nullptr) options.policy = given.policy;
+    if (given.memory_bytes != 0) options.memory_bytes = given.memory_bytes;
+    if (given.max_unfinished != 0) options.max_unfinished = given.max_unfinished;
+    if (given.on_warning != nullptr) options.warn = [relay](const std::string& text) { relay->warn(text); };
+    return options;
 }
 
-std::vector<DeviceDescription> describe(const std::vector<core::DeviceInfo>& devices) {
-    std::vector<DeviceDescription> descriptions;
-    descriptions.reserve(devices.size());
-    for (const core::DeviceInfo& device : devices) {
-        descriptions.push_back({device.id, device.name, device.platform, device.kind == core::DeviceKind::gpu,
-                                device.compute_units, device.memory_bytes});
+/// A pdlb_device_list, and what it points to.
+class DeviceList : public pdlb_device_list {
+public:
+    explicit DeviceList(std::vector<DeviceInfo> infos) : pdlb_device_list{}, infos_(std::move(infos)) {
+        views_.reserve(infos_.size());
+        for (const DeviceInfo& info : infos_) {
+            views_.push_back({info.id.c_str(), info.name.c_str(), info.platform.c_str(),
+                              info.kind == DeviceKind::gpu ? 1 : 0, info.compute_units, info.memory_bytes});
+            pointers_.push_back(&views_.back());
+        }
+        devices = pointers_.data();
+        count = pointers_.size();
     }
-    return descriptions;
-}
+
+private:
+    std::vector<DeviceInfo> infos_;
+    std::vector<pdlb_device> views_;
+    std::vector<const pdlb_device*> pointers_;
+};
 
 /// The position in the batch of the job that makes each kept result.
-using Makers = std::unordered_map<detail::SharedState*, std::size_t>;
+using Makers = std::unordered_map<SharedState*, std::size_t>;
 
-void follow_makers(detail::JobDraft& draft, const Makers& in_batch) {
+void follow_makers(JobDraft& draft, const Makers& in_batch) {
     for (const auto& result : draft.results_read) {
         const std::lock_guard lock(result->mutex);
         if (const auto maker = in_batch.find(result.get()); maker != in_batch.end()) {
@@ -50,123 +86,148 @@ void follow_makers(detail::JobDraft& draft, const Makers& in_batch) {
     }
 }
 
-detail::JobState::Values values_of(const std::vector<core::NamedArray>& arrays) {
-    detail::JobState::Values values;
-    for (const auto& [name, layout, bytes] : arrays) {
-        std::vector<double>& numbers = values[name];
-        for (std::size_t position = 0; position < layout.size() * layout.type.width; ++position) {
-            numbers.push_back(double(core::decode_scalar(layout.type.scalar, &bytes[layout.offset_of(position)])));
-        }
+/// Jobs on their way to a pool. Their handles are made first, so that nothing can fail once they run.
+class Batch {
+public:
+    explicit Batch(std::shared_ptr<const PoolLink> link) : link_(std::move(link)) {}
+
+    std::size_t size() const { return handles_.size(); }
+    const std::shared_ptr<Ticket>& ticket(std::size_t position) const { return handles_[position]->state->ticket; }
+
+    void add(Submission job, JobState::Reported reported = nullptr) {
+        auto state = std::make_shared<JobState>(link_, job.job.name, std::move(reported));
+        job.on_finish = [state](const Outcome& outcome) { state->finish(outcome); };
+        jobs_.push_back(std::move(job));
+        handles_.push_back(std::make_unique<pdlb_handle>(pdlb_handle{std::move(state)}));
     }
-    return values;
+
+    void submit_to(Engine& engine) {
+        auto handle = handles_.begin();
+        for (auto& made : engine.submit(std::move(jobs_))) (*handle++)->state->ticket = std::move(made);
+    }
+
+    void hand_over(pdlb_handle** handles) {
+        for (auto& handle : handles_) *handles++ = handle.release();
+    }
+
+private:
+    std::shared_ptr<const PoolLink> link_;
+    std::vector<Submission> jobs_;
+    std::vector<std::unique_ptr<pdlb_handle>> handles_;
+};
+
+void submit_drafts(Engine& engine, Batch& batch, std::span<pdlb_job* const> jobs) {
+    Makers makers;
+    for (pdlb_job* job : jobs) {
+        need(job, "job")->seal();
+        follow_makers(*job, makers);
+        for (const auto& result : job->results_made) makers.emplace(result.get(), batch.size());
+        batch.add(std::move(job->submission));
+    }
+    batch.submit_to(engine);
+    for (const auto& [result, position] : makers) {
+        const std::lock_guard lock(result->mutex);
+        result->maker = batch.ticket(position);
+    }
 }
 
 }  // namespace
 
-class Pool::Impl {
-public:
-    explicit Impl(const PoolOptions& options) : engine(std::make_shared<core::Engine>(engine_options(options))) {
+struct pdlb_pool {
+    explicit pdlb_pool(const pdlb_pool_options& options)
+        : warnings(std::make_shared<WarningRelay>(options)),
+          engine(std::make_shared<Engine>(engine_options(options, warnings))) {
         link->engine = engine;
-        for (const core::DeviceInfo& device : engine->devices()) link->device_ids.push_back(device.id);
-    }
-    /// Here and not in the engine's destructor, which a handle that is cancelling can put off.
-    ~Impl() { engine->retire(); }
-
-    /// `values` is empty, or has one for each job.
-    std::vector<JobHandle> submit(std::vector<core::Submission> jobs,
-                                  std::vector<std::function<detail::JobState::Values()>> values = {}) const {
-        std::vector<std::shared_ptr<detail::JobState>> states;
-        states.reserve(jobs.size());
-        for (core::Submission& job : jobs) {
-            auto state = std::make_shared<detail::JobState>(link, job.job.name);
-            if (!values.empty()) state->values = std::move(values[states.size()]);
-            job.on_finish = [state](const core::Outcome& outcome) { state->finish(outcome); };
-            states.push_back(std::move(state));
-        }
-        std::vector<JobHandle> handles;
-        handles.reserve(jobs.size());
-        for (auto& ticket : engine->submit(std::move(jobs))) {
-            states[handles.size()]->ticket = std::move(ticket);
-            handles.push_back(JobHandle(std::move(states[handles.size()])));
-        }
-        return handles;
+        for (const DeviceInfo& device : engine->devices()) link->device_ids.push_back(device.id);
     }
 
-    const std::shared_ptr<detail::PoolLink> link =
-        std::make_shared<detail::PoolLink>(detail::PoolLink{.opened_s = core::now_s()});
-    const std::shared_ptr<core::Engine> engine;
+    const std::shared_ptr<PoolLink> link = std::make_shared<PoolLink>(PoolLink{.opened_s = now_s()});
+    const std::shared_ptr<WarningRelay> warnings;
+    const std::shared_ptr<Engine> engine;
 };
 
-std::string_view version() {
-    return PDLB_VERSION;
+struct pdlb_pinned {
+    std::shared_ptr<std::byte> memory;
+};
+
+int pdlb_list_devices(const pdlb_pool* pool, pdlb_device_list** list) {
+    return creating(list,
+                    [&] { return new DeviceList(pool != nullptr ? pool->engine->devices() : Engine::list_devices()); });
 }
 
-std::vector<DeviceDescription> list_devices() {
-    return describe(core::Engine::list_devices());
+void pdlb_device_list_destroy(pdlb_device_list* list) {
+    delete static_cast<DeviceList*>(list);
 }
 
-Pool::Pool(const PoolOptions& options) : impl_(std::make_unique<Impl>(options)) {}
-
-Pool::~Pool() {
-    wait_all();  // While `impl_` is whole: callbacks may still submit.
+int pdlb_pool_create(const pdlb_pool_options* options, pdlb_pool** pool) {
+    return creating(pool, [&] { return new pdlb_pool(read_options(options)); });
 }
 
-std::vector<DeviceDescription> Pool::devices() const {
-    return describe(impl_->engine->devices());
+void pdlb_pool_destroy(pdlb_pool* pool) {
+    if (pool == nullptr) return;
+    pool->engine->retire();  // While the pool is whole: callbacks may still submit.
+    pool->warnings->silence();
+    delete pool;
 }
 
-void Pool::wait_until_open() {
-    impl_->engine->wait_until_open();
+int pdlb_pool_wait_until_open(pdlb_pool* pool) {
+    return guarded([&] { need(pool, "pool")->engine->wait_until_open(); });
 }
 
-JobHandle Pool::submit(Job job) {
-    std::vector<Job> jobs;
-    jobs.push_back(std::move(job));
-    return std::move(submit(std::move(jobs)).front());
+int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle) {
+    return pdlb_pool_submit_many(pool, &job, 1, handle);
 }
 
-std::vector<JobHandle> Pool::submit(std::vector<Job> jobs) {
-    std::vector<core::Submission> submissions;
-    submissions.reserve(jobs.size());
-    Makers makers;
-    for (Job& job : jobs) {
-        detail::JobDraft& draft = job.draft();
-        follow_makers(draft, makers);
-        for (const auto& result : draft.results_made) makers.emplace(result.get(), submissions.size());
-        draft.submission.job.steps = draft.take_steps();
-        submissions.push_back(std::move(draft.submission));
-    }
-    std::vector<JobHandle> handles = impl_->submit(std::move(submissions));
-    for (const auto& [result, position] : makers) {
-        const std::lock_guard lock(result->mutex);
-        result->maker = handles[position].state().ticket;
-    }
-    return handles;
+int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles) {
+    if (handles != nullptr) std::fill_n(handles, count, nullptr);
+    const int code = guarded([&] {
+        Batch batch(need(pool, "pool")->link);
+        submit_drafts(*pool->engine, batch, need_array(jobs, count, "jobs"));
+        if (handles != nullptr) batch.hand_over(handles);
+    });
+    if (jobs != nullptr) std::for_each_n(jobs, count, pdlb_job_destroy);
+    return code;
 }
 
-std::vector<JobHandle> Pool::submit_file(const std::filesystem::path& path, const JobFileSettings& settings) {
-    std::vector<core::Submission> submissions;
-    std::vector<std::function<detail::JobState::Values()>> values;
-    for (core::LoadedJob& job :
-         core::load_jobs(core::read_job_file(path, {{settings.set.begin(), settings.set.end()}, settings.out}))) {
-        submissions.push_back({.job = std::move(job.spec), .after_in_batch = std::move(job.after)});
-        values.emplace_back();
-        if (job.reported) values.back() = [arrays = job.reported] { return values_of(*arrays); };
-    }
-    return impl_->submit(std::move(submissions), std::move(values));
+int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file_options* options,
+                          pdlb_handle*** handles, size_t* count) {
+    return creating(handles, [&] {
+        *need(count, "count") = 0;
+        const pdlb_job_file_options given = read_options(options);
+        const auto set = read_assignments(given.set, nullptr);
+        Batch batch(need(pool, "pool")->link);
+        for (LoadedJob& job :
+             load_jobs(read_job_file(need(path, "path"), {{set.begin(), set.end()}, text_or_empty(given.out)}))) {
+            batch.add({.job = std::move(job.spec), .after_in_batch = std::move(job.after)}, job.reported);
+        }
+        std::unique_ptr<pdlb_handle*, void (*)(void*)> array(
+            static_cast<pdlb_handle**>(std::calloc(batch.size() + 1, sizeof(void*))), std::free);
+        if (!array) throw std::bad_alloc();
+        batch.submit_to(*pool->engine);
+        batch.hand_over(array.get());
+        *count = batch.size();
+        return array.release();
+    });
 }
 
-std::shared_ptr<void> Pool::allocate_pinned(std::size_t count, std::size_t element_size) {
-    if (count > PTRDIFF_MAX / 4 / element_size) throw InputError(fmt::format("no memory can hold {} elements", count));
-    return impl_->engine->allocate_pinned(count * element_size);
+int pdlb_pool_wait_all(pdlb_pool* pool) {
+    return guarded([&] { need(pool, "pool")->engine->wait_all(); });
 }
 
-void Pool::wait_all() {
-    impl_->engine->wait_all();
+int pdlb_pool_cancel_all(pdlb_pool* pool) {
+    return guarded([&] { need(pool, "pool")->engine->cancel_all(); });
 }
 
-void Pool::cancel_all() {
-    impl_->engine->cancel_all();
+int pdlb_pinned_create(pdlb_pool* pool, size_t count, size_t element_size, pdlb_pinned** pinned) {
+    return creating(pinned, [&] {
+        return new pdlb_pinned{need(pool, "pool")->engine->allocate_pinned(count_bytes(count, element_size))};
+    });
 }
 
-}  // namespace pdlb
+void* pdlb_pinned_data(const pdlb_pinned* pinned) {
+    return pinned != nullptr ? pinned->memory.get() : nullptr;
+}
+
+void pdlb_pinned_destroy(pdlb_pinned* pinned) {
+    delete pinned;
+}

@@ -1,38 +1,45 @@
-#include "pdlb/program.hpp"
+#include "api/boundary.hpp"
+#include "api/job_draft.hpp"
 
-#include "job/program.hpp"
-#include "pdlb/error.hpp"
+using namespace pdlb::core;
 
-namespace pdlb {
 namespace {
 
 template <class ReadParts>
-std::shared_ptr<const core::ProgramSource> assemble(const BuildOptions& options, const ReadParts& read_parts) {
-    try {
-        return core::assemble_program(
-            {read_parts(), {options.defines.begin(), options.defines.end()}, options.include, options.options});
-    } catch (const std::runtime_error& error) {
-        throw InputError(error.what());
-    }
+int assemble(const pdlb_build_options* given, pdlb_program** program, const ReadParts& read_parts) {
+    return creating(program, [&] {
+        const pdlb_build_options options = read_options(given);
+        const std::vector<std::string> folders = read_list(options.include);
+        try {
+            return new pdlb_program{assemble_program({read_parts(),
+                                                      read_assignments(options.defines, "1"),
+                                                      {folders.begin(), folders.end()},
+                                                      text_or_empty(options.options)})};
+        } catch (const std::runtime_error& error) {
+            throw pdlb::InputError(error.what());
+        }
+    });
 }
 
 }  // namespace
 
-Program Program::from_file(const std::filesystem::path& path, const BuildOptions& options) {
-    return from_files({path}, options);
+int pdlb_program_from_file(const char* path, const pdlb_build_options* options, pdlb_program** program) {
+    return assemble(options, program, [&] { return std::vector{SourceText::from_file({}, need(path, "path"))}; });
 }
 
-Program Program::from_files(const std::vector<std::filesystem::path>& paths, const BuildOptions& options) {
-    return Program(assemble(options, [&] {
-        std::vector<core::SourceText> parts;
-        parts.reserve(paths.size());
-        for (const auto& path : paths) parts.push_back(core::SourceText::from_file({}, path));
+int pdlb_program_from_files(const char* const* paths, const pdlb_build_options* options, pdlb_program** program) {
+    return assemble(options, program, [&] {
+        std::vector<SourceText> parts;
+        for (const std::string& path : read_list(paths)) parts.push_back(SourceText::from_file({}, path));
+        if (parts.empty()) throw pdlb::InputError("a program needs at least one file");
         return parts;
-    }));
+    });
 }
 
-Program Program::from_source(std::string text, const BuildOptions& options) {
-    return Program(assemble(options, [&] { return std::vector<core::SourceText>{{"source", std::move(text)}}; }));
+int pdlb_program_from_source(const char* text, const pdlb_build_options* options, pdlb_program** program) {
+    return assemble(options, program, [&] { return std::vector{SourceText{"source", need(text, "text")}}; });
 }
 
-}  // namespace pdlb
+void pdlb_program_destroy(pdlb_program* program) {
+    delete program;
+}

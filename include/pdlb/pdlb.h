@@ -1,0 +1,374 @@
+// pdlb's C API, and the whole of its binary interface: the C++ headers and the Python package call only this.
+//
+// Errors. A function that returns int gives a negative PDLB_ERROR_ code when it fails, and pdlb_last_error() says why.
+// Pointers that it was to set are then NULL. Destroying NULL does nothing.
+// Data. Strings and arrays are copied unless a comment says that they are borrowed. A list of strings ends with NULL,
+// and may be NULL itself.
+// Threads. A job that is being built belongs to one thread at a time. All else is safe from any thread.
+// Growth. Later releases only add: functions, constants, and fields at the end of the structs that say so.
+
+#ifndef PDLB_PDLB_H
+#define PDLB_PDLB_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PDLB_VERSION_MAJOR 0
+#define PDLB_VERSION_MINOR 1
+#define PDLB_VERSION_PATCH 0
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pdlb_program pdlb_program;  ///< OpenCL C, read once with the files that it includes.
+typedef struct pdlb_job pdlb_job;          ///< Steps that run in order on one device, with their data.
+typedef struct pdlb_shared pdlb_shared;    ///< Read-only data for many jobs, which goes to each device once.
+typedef struct pdlb_pool pdlb_pool;        ///< Runs jobs on all its devices at once.
+typedef struct pdlb_handle pdlb_handle;    ///< A submitted job. It may outlive its pool.
+typedef struct pdlb_queue pdlb_queue;      ///< Tells of jobs in the order in which they end.
+typedef struct pdlb_pinned pdlb_pinned;    ///< Host memory that a GPU reads and writes directly.
+
+#pragma GCC visibility push(default)
+
+/// The version of the library that is loaded, as in "1.2.3".
+const char* pdlb_version(void);
+
+// Errors
+
+enum {
+    PDLB_OK = 0,
+    PDLB_ERROR_OTHER = -1,   ///< Such as a machine with no device.
+    PDLB_ERROR_INPUT = -2,   ///< A call, an option or a file is wrong.
+    PDLB_ERROR_MEMORY = -3,  ///< The host is out of memory.
+    PDLB_ERROR_JOB = -4      ///< The job is not done. The pool goes on.
+};
+
+/// The message of this thread's last error, valid until its next one.
+const char* pdlb_last_error(void);
+/// Lets host code fail its job with a message: `return pdlb_fail("it diverged");`.
+int pdlb_fail(const char* message);
+
+// Arguments
+
+/// OpenCL C's scalar types. Vectors are given as their scalars.
+typedef int32_t pdlb_type;
+enum {
+    PDLB_BYTES = 0,  ///< For structs. They fit any pointer.
+    PDLB_CHAR = 1,
+    PDLB_UCHAR = 2,
+    PDLB_SHORT = 3,
+    PDLB_USHORT = 4,
+    PDLB_INT = 5,
+    PDLB_UINT = 6,
+    PDLB_LONG = 7,
+    PDLB_ULONG = 8,
+    PDLB_HALF = 9,
+    PDLB_FLOAT = 10,
+    PDLB_DOUBLE = 11
+};
+
+enum {
+    PDLB_ARG_IN = 1,
+    PDLB_ARG_OUT = 2,
+    PDLB_ARG_INOUT = 3,
+    PDLB_ARG_INTEGER = 4,
+    PDLB_ARG_REAL = 5,
+    PDLB_ARG_VALUE = 6,
+    PDLB_ARG_LOCAL = 7,
+    PDLB_ARG_SCRATCH = 8,
+    PDLB_ARG_SHARED = 9
+};
+
+/// Anything that a kernel can be given. Made by the functions below and by pdlb_job_scratch.
+typedef struct pdlb_arg {
+    int32_t kind;
+    pdlb_type type;
+    size_t count;  ///< Of elements of `type`.
+    union {
+        const void* pointer;
+        int64_t integer;
+        double real;
+    } as;
+} pdlb_arg;
+
+/// Memory that is read and never changed. Like the next two, it is borrowed until the job ends.
+static inline pdlb_arg pdlb_arg_in(pdlb_type type, const void* data, size_t count) {
+    const pdlb_arg arg = {PDLB_ARG_IN, type, count, {data}};
+    return arg;
+}
+
+/// Memory that is written and not read. Elements that the job does not write end up unspecified.
+static inline pdlb_arg pdlb_arg_out(pdlb_type type, void* data, size_t count) {
+    const pdlb_arg arg = {PDLB_ARG_OUT, type, count, {data}};
+    return arg;
+}
+
+static inline pdlb_arg pdlb_arg_inout(pdlb_type type, void* data, size_t count) {
+    const pdlb_arg arg = {PDLB_ARG_INOUT, type, count, {data}};
+    return arg;
+}
+
+/// A number, which is converted to the parameter's type if it fits.
+static inline pdlb_arg pdlb_arg_integer(int64_t value) {
+    pdlb_arg arg = {PDLB_ARG_INTEGER, PDLB_BYTES, 1, {NULL}};
+    arg.as.integer = value;
+    return arg;
+}
+
+static inline pdlb_arg pdlb_arg_real(double value) {
+    pdlb_arg arg = {PDLB_ARG_REAL, PDLB_BYTES, 1, {NULL}};
+    arg.as.real = value;
+    return arg;
+}
+
+/// A number or a vector's components, converted likewise; or, as PDLB_BYTES, a struct. The call that takes it copies it.
+static inline pdlb_arg pdlb_arg_value(pdlb_type type, const void* data, size_t count) {
+    const pdlb_arg arg = {PDLB_ARG_VALUE, type, count, {data}};
+    return arg;
+}
+
+/// A work-group's local memory.
+static inline pdlb_arg pdlb_arg_local(pdlb_type type, size_t count) {
+    const pdlb_arg arg = {PDLB_ARG_LOCAL, type, count, {NULL}};
+    return arg;
+}
+
+static inline pdlb_arg pdlb_arg_shared(const pdlb_shared* data) {
+    const pdlb_arg arg = {PDLB_ARG_SHARED, PDLB_BYTES, 0, {data}};
+    return arg;
+}
+
+typedef void pdlb_release_fn(void* object);
+
+/// Borrows `data`, which must not change, until this and the last job that uses it have gone. Then, or if this call
+/// fails, `release(owner)` is called, unless `release` is NULL.
+int pdlb_shared_create(pdlb_type type, const void* data, size_t count, pdlb_release_fn* release, void* owner,
+                       pdlb_shared** shared);
+void pdlb_shared_destroy(pdlb_shared* shared);
+
+// Programs
+
+/// Options may grow. Set `struct_size` to the struct's sizeof; zero in any other field, or NULL for the whole, is the
+/// default.
+typedef struct pdlb_build_options {
+    size_t struct_size;
+    const char* const* defines;  ///< "NAME=VALUE" or "NAME".
+    const char* const* include;  ///< Folders, searched after that of the file that includes.
+    const char* options;         ///< Any others, as in "-cl-fast-relaxed-math".
+} pdlb_build_options;
+
+/// Each device compiles a program when a job first needs it; if that fails, the job does.
+int pdlb_program_from_file(const char* path, const pdlb_build_options* options, pdlb_program** program);
+/// The files of the list are joined in order.
+int pdlb_program_from_files(const char* const* paths, const pdlb_build_options* options, pdlb_program** program);
+int pdlb_program_from_source(const char* text, const pdlb_build_options* options, pdlb_program** program);
+/// Its jobs need not have gone.
+void pdlb_program_destroy(pdlb_program* program);
+
+// Jobs. Building one runs nothing. After a call on a job has failed, later ones and its submission fail with the same
+// error, so it is enough to check the submission.
+
+/// The work-items of a launch, fastest dimension first.
+typedef struct pdlb_range {
+    size_t dimensions;  ///< 1 to 3.
+    size_t global[3];   ///< A zero skips the launch.
+    size_t local[3];    ///< Must divide `global`. If all are zero, it is chosen for each device.
+    size_t offset[3];
+} pdlb_range;
+
+/// The device that the pool chose for a job. The pool owns these handles. May grow.
+typedef struct pdlb_opencl {
+    void* context;         ///< A cl_context.
+    void* device;          ///< A cl_device_id.
+    void* queue;           ///< An in-order cl_command_queue. What is left in it runs before the job's next step.
+    void* const* buffers;  ///< A cl_mem for each buffer of the step.
+    size_t buffer_count;
+} pdlb_opencl;
+
+/// Host code runs on a worker thread and must not wait for other jobs. Any result but 0 fails the job.
+typedef int pdlb_host_fn(void* user);
+typedef int pdlb_opencl_fn(void* user, const pdlb_opencl* opencl);
+/// Positive for another pass, 0 to end the loop, negative to fail the job.
+typedef int pdlb_condition_fn(void* user);
+
+/// `program` may be NULL for a job with no launch.
+int pdlb_job_create(const pdlb_program* program, pdlb_job** job);
+/// Only for a job that is not submitted.
+void pdlb_job_destroy(pdlb_job* job);
+
+/// For results and messages. The default is the first kernel's.
+int pdlb_job_name(pdlb_job* job, const char* name);
+/// Keeps the job to "cpu", "gpu" or one device's id.
+int pdlb_job_device(pdlb_job* job, const char* selector);
+/// The job starts only when `earlier` is done, and is skipped if that does not succeed.
+int pdlb_job_after(pdlb_job* job, const pdlb_handle* earlier);
+/// Calls `release(object)` when the job has ended or is destroyed, or if this call fails.
+int pdlb_job_own(pdlb_job* job, pdlb_release_fn* release, void* object);
+
+/// `count` zeros that exist only on the device, for this job.
+int pdlb_job_scratch(pdlb_job* job, pdlb_type type, size_t count, pdlb_arg* scratch);
+/// Leaves the scratch buffer's final contents on the device. A job that is given `kept` follows this one, which must
+/// be submitted first.
+int pdlb_job_keep(pdlb_job* job, const pdlb_arg* scratch, pdlb_shared** kept);
+
+/// Memory that is named in several steps is one buffer, which goes to the device before the first step and comes back
+/// after the last. Arguments that do not fit the kernel fail the job, not this call.
+int pdlb_job_launch(pdlb_job* job, const char* kernel, const pdlb_range* range, const pdlb_arg* args, size_t count);
+/// Sets every element of a buffer to a number.
+int pdlb_job_fill(pdlb_job* job, const pdlb_arg* buffer, const pdlb_arg* number);
+/// Copies a buffer to another of the same type and size.
+int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to);
+/// Exchanges the contents of two scratch buffers of one type and size, without copying.
+int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second);
+/// Runs `code` between launches. `memory` says what it reads (in) and writes (out) of the job's memory.
+int pdlb_job_host(pdlb_job* job, pdlb_host_fn* code, void* user, const pdlb_arg* memory, size_t count);
+/// Runs the caller's own OpenCL code on `buffers`. It must not write to those that are read-only.
+int pdlb_job_opencl(pdlb_job* job, pdlb_opencl_fn* code, void* user, const pdlb_arg* buffers, size_t count);
+/// Repeats the steps up to the matching pdlb_job_end_while. `condition` is host code, and is tested before each pass.
+/// To need more than `max_passes` fails the job.
+int pdlb_job_begin_while(pdlb_job* job, pdlb_condition_fn* condition, void* user, size_t max_passes,
+                         const pdlb_arg* memory, size_t count);
+int pdlb_job_end_while(pdlb_job* job);
+
+// Devices
+
+/// May grow.
+typedef struct pdlb_device {
+    const char* id;  ///< "cpu0", "gpu1".
+    const char* name;
+    const char* platform;
+    int32_t is_gpu;
+    uint32_t compute_units;
+    size_t memory_bytes;  ///< What jobs may use.
+} pdlb_device;
+
+typedef struct pdlb_device_list {
+    const pdlb_device* const* devices;
+    size_t count;
+} pdlb_device_list;
+
+/// The devices of `pool`; or for NULL every usable device of the machine, with an error if there is none.
+int pdlb_list_devices(const pdlb_pool* pool, pdlb_device_list** list);
+void pdlb_device_list_destroy(pdlb_device_list* list);
+
+// Pools
+
+/// Neither use the history of measured times nor add to it.
+enum { PDLB_POOL_NO_LEARNING = 1 };
+
+typedef void pdlb_warning_fn(void* user, const char* message);
+
+/// As pdlb_build_options, this may grow.
+typedef struct pdlb_pool_options {
+    size_t struct_size;
+    const char* const* devices;  ///< Ids, "cpu" or "gpu". By default all.
+    const char* policy;          ///< By default "auto".
+    size_t memory_bytes;         ///< The most job data to hold at once, on all devices together.
+    const char* model;           ///< A file from pdlb-train.
+    size_t max_unfinished;       ///< Submitting blocks while this many jobs are unfinished. By default 65,536.
+    uint64_t flags;              ///< PDLB_POOL_ constants.
+    /// Hears of what costs speed or accuracy but stops nothing, on any thread, one at a time. By default stderr does.
+    pdlb_warning_fn* on_warning;
+    void* user;
+} pdlb_pool_options;
+
+/// As pdlb_build_options, this may grow.
+typedef struct pdlb_job_file_options {
+    size_t struct_size;
+    const char* const* set;  ///< Parameters, as "NAME=VALUE".
+    const char* out;         ///< Where `save` paths start. By default the job file's folder.
+} pdlb_job_file_options;
+
+/// The devices open in the background.
+int pdlb_pool_create(const pdlb_pool_options* options, pdlb_pool** pool);
+/// Waits for all jobs. Not for callbacks or host code.
+void pdlb_pool_destroy(pdlb_pool* pool);
+/// Returns once every device is open and ready to run at full speed. Only timings need this.
+int pdlb_pool_wait_until_open(pdlb_pool* pool);
+
+/// Takes the job, even if it fails. With NULL for `handle`, the job is detached.
+int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle);
+/// Likewise for `count` jobs, all or none, which are planned together before any of them starts.
+int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles);
+/// Submits all of a job file's jobs or none, in its order except that a job comes before those that need it. The caller
+/// owns each handle, and gives the array to free(). Only pdlb-run can enforce a `timeout`.
+int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file_options* options,
+                          pdlb_handle*** handles, size_t* count);
+
+/// Returns when no job is unfinished. Not for callbacks or host code.
+int pdlb_pool_wait_all(pdlb_pool* pool);
+/// Cancels every job that has not started.
+int pdlb_pool_cancel_all(pdlb_pool* pool);
+
+/// Zeroed memory that skips the staging on the way to and from the pool's first GPU. It may outlive the pool.
+int pdlb_pinned_create(pdlb_pool* pool, size_t count, size_t element_size, pdlb_pinned** pinned);
+void* pdlb_pinned_data(const pdlb_pinned* pinned);
+void pdlb_pinned_destroy(pdlb_pinned* pinned);
+
+// Results
+
+enum { PDLB_DONE = 0, PDLB_FAILED = 1, PDLB_SKIPPED = 3, PDLB_CANCELLED = 4 };
+
+/// A job file's buffer that is marked `report`. May grow.
+typedef struct pdlb_array {
+    const char* name;
+    pdlb_type type;
+    uint32_t dimensions;
+    const size_t* shape;  ///< Slowest first. A vector's components are the last extent.
+    const void* data;     ///< With no padding.
+    size_t bytes;
+} pdlb_array;
+
+/// How a job ended. May grow.
+typedef struct pdlb_result {
+    const char* name;
+    int32_t status;  ///< PDLB_DONE, or why not.
+    int32_t stolen;
+    const char* error;   ///< Empty if it is done.
+    const char* device;  ///< Its id. Empty if the job never started.
+    double start_s;      ///< Since the pool was made.
+    double end_s;
+    const char* const* predicted_devices;  ///< The ids of the devices that could take it.
+    const double* predicted_s;             ///< Its time on each of those.
+    size_t predicted_count;
+    const pdlb_array* const* values;
+    size_t value_count;
+} pdlb_result;
+
+/// The job's name. It lives as long as the handle, as results do.
+const char* pdlb_handle_name(const pdlb_handle* handle);
+/// Waits for the job, and returns PDLB_ERROR_JOB unless it is done. `result` is set even then, and may be NULL.
+int pdlb_handle_get(const pdlb_handle* handle, const pdlb_result** result);
+/// Waits up to `seconds`, which may be 0 or INFINITY. Returns 1 if the job has ended, whichever way, and else 0.
+int pdlb_handle_wait_for(const pdlb_handle* handle, double seconds);
+/// Returns 1 if the job had not started, and now never will, and else 0. Jobs that follow it are skipped. Its memory
+/// stays borrowed until it has ended.
+int pdlb_handle_cancel(const pdlb_handle* handle);
+
+typedef void pdlb_completion_fn(void* user, const pdlb_result* result);
+
+/// Calls `callback` once when the job has ended: on one of the pool's threads, on one that cancels, or at once on this
+/// one if it has ended already. It may submit jobs, but must not wait for other jobs. `result` lasts for the call.
+int pdlb_handle_on_completion(const pdlb_handle* handle, pdlb_completion_fn* callback, void* user);
+/// Waits for the job, since that may still use the caller's memory, and frees the handle.
+void pdlb_handle_destroy(pdlb_handle* handle);
+/// Frees the handle without waiting. The job's memory must outlive the job all the same.
+void pdlb_handle_detach(pdlb_handle* handle);
+
+/// For taking results on threads of one's own, where a callback would hold up a device.
+int pdlb_queue_create(pdlb_queue** queue);
+/// Puts `tag` in the queue when the job has ended.
+int pdlb_queue_watch(pdlb_queue* queue, const pdlb_handle* handle, uint64_t tag);
+/// Waits up to `seconds`, which may be 0 or INFINITY. Returns 1 with the oldest tag, or 0 if none came.
+int pdlb_queue_take(pdlb_queue* queue, double seconds, uint64_t* tag);
+/// The jobs that it watches need not have ended.
+void pdlb_queue_destroy(pdlb_queue* queue);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "formats/array.hpp"
+#include "pdlb/pdlb.h"
+#include "pool/engine.hpp"
+
+namespace pdlb::core {
+
+/// What handles need of their pool, which they may outlive.
+struct PoolLink {
+    std::weak_ptr<Engine> engine;
+    std::vector<std::string> device_ids;
+    double opened_s = 0;
+};
+
+/// A submitted job, as its handle and its submission share it.
+class JobState {
+public:
+    using Callback = std::function<void(const pdlb_result&)>;
+    using Reported = std::shared_ptr<std::vector<NamedArray>>;
+
+    /// `reported` is what a job file's job fills in, or null.
+    JobState(std::shared_ptr<const PoolLink> pool, std::string name, Reported reported)
+        : pool_(std::move(pool)), name_(std::move(name)), reported_(std::move(reported)) {}
+
+    const std::string& name() const { return name_; }
+    /// The submission's `on_finish`.
+    void finish(const Outcome& outcome) noexcept;
+    void on_completion(Callback callback);
+    /// Returns when the job's callbacks have run and what it owns has gone, or at once from within those callbacks.
+    void wait() const;
+    /// Whether the job ends, and its callbacks run, in time.
+    bool wait_for(double seconds) const;
+    /// Only once the job has ended.
+    const pdlb_result& result() const { return result_; }
+    bool cancel() const;
+
+    std::shared_ptr<Ticket> ticket;
+
+private:
+    /// A reported buffer, and what its pdlb_array points to.
+    struct Array {
+        Shape shape;
+        std::vector<std::byte> packed;
+        pdlb_array view{};
+    };
+
+    void describe(const Outcome& outcome);
+    void describe_values();
+
+    const std::shared_ptr<const PoolLink> pool_;
+    const std::string name_;
+    const Reported reported_;
+
+    mutable std::mutex mutex_;
+    mutable std::condition_variable called_back_;
+    enum class Stage { unfinished, calling_back, over } stage_ = Stage::unfinished;
+    std::thread::id calling_back_;
+    std::vector<Callback> callbacks_;
+
+    pdlb_result result_{};
+    std::string error_;
+    std::vector<const char*> predicted_devices_;
+    std::vector<double> predicted_s_;
+    std::vector<Array> arrays_;
+    std::vector<const pdlb_array*> array_views_;
+};
+
+}  // namespace pdlb::core
+
+struct pdlb_handle {
+    std::shared_ptr<pdlb::core::JobState> state;
+};

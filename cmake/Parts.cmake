@@ -6,13 +6,24 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
-find_program(PDLB_CCACHE ccache)
-if(PDLB_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${PDLB_CCACHE})
+# The library looks for pdlb-features in ../bin. A generator expression stops a configuration's name being appended.
+set(output_folder ${PROJECT_BINARY_DIR})
+if(CMAKE_CONFIGURATION_TYPES)
+    string(APPEND output_folder /$<CONFIG>)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${output_folder}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${output_folder}/lib)
+
+# With no build type, optimise all the same.
+add_compile_options($<$<CONFIG:>:-O2>)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    find_program(PDLB_CCACHE ccache)
+    if(PDLB_CCACHE)
+        set(CMAKE_CXX_COMPILER_LAUNCHER ${PDLB_CCACHE})
+    endif()
 endif()
 
 if(PDLB_SANITIZE)

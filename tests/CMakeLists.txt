@@ -1,4 +1,8 @@
-find_package(GTest REQUIRED)
+find_package(GTest QUIET)
+if(NOT TARGET GTest::gmock)
+    message(STATUS "Leaving out the tests: they need GoogleTest and GoogleMock (libgtest-dev, libgmock-dev)")
+    return()
+endif()
 
 # Tests need no optimisation, and compile several times faster without it.
 add_compile_options(-O0)
@@ -22,6 +26,28 @@ function(pdlb_test name)
     endforeach()
     add_test(NAME ${name} COMMAND ${name}_test)
     set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+# The first python3 on the PATH that has NumPy, which need not be the first of all.
+function(pdlb_has_numpy result python)
+    execute_process(COMMAND ${python} -c "import numpy" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+    if(NOT status EQUAL 0)
+        set(${result} FALSE PARENT_SCOPE)
+    endif()
+endfunction()
+find_program(PDLB_PYTHON python3 VALIDATOR pdlb_has_numpy DOC "A Python with NumPy, for the tests")
+if(NOT PDLB_PYTHON)
+    message(STATUS "Leaving out the tests of Python, installing and the manual: they need NumPy (python3-numpy)")
+endif()
+
+# pdlb_python_test(NAME FILE): runs the unittest cases of FILE. A sanitized library loads only into sanitized programs.
+function(pdlb_python_test name file)
+    if(PDLB_PYTHON AND NOT PDLB_SANITIZE)
+        add_test(NAME ${name} COMMAND ${PDLB_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} --verbose)
+        set(environment PDLB_BINARY_DIR=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_BINARY_DIR}/python
+            POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/pocl-cache)
+        set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")
+    endif()
 endfunction()
 
 file(GLOB test_lists CONFIGURE_DEPENDS */CMakeLists.txt)

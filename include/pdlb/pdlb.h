@@ -122,7 +122,8 @@ static inline pdlb_arg pdlb_arg_real(double value) {
     return arg;
 }
 
-/// A number or a vector's components, converted likewise; or, as PDLB_BYTES, a struct. The call that takes it copies it.
+/// A number or a vector's components, converted likewise; or, as PDLB_BYTES, a struct. The call that takes it copies
+/// it.
 static inline pdlb_arg pdlb_arg_value(pdlb_type type, const void* data, size_t count) {
     const pdlb_arg arg = {PDLB_ARG_VALUE, type, count, {data}};
     return arg;

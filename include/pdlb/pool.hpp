@@ -136,7 +136,9 @@ private:
         native.flags = options.learn ? 0 : std::uint64_t{PDLB_POOL_NO_LEARNING};
         native.user = this;
         if (on_warning_)
-            native.on_warning = [](void* pool, const char* text) noexcept { static_cast<Pool*>(pool)->on_warning_(text); };
+            native.on_warning = [](void* pool, const char* text) noexcept {
+                static_cast<Pool*>(pool)->on_warning_(text);
+            };
         return detail::create<pdlb_pool>(pdlb_pool_create, &native);
     }
 

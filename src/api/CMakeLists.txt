@@ -1,7 +1,16 @@
-add_library(pdlb SHARED job.cpp job_draft.cpp job_state.cpp pool.cpp program.cpp)
+add_library(pdlb SHARED boundary.cpp handle.cpp job.cpp job_draft.cpp pool.cpp program.cpp)
 add_library(pdlb::pdlb ALIAS pdlb)
 pdlb_source_settings(pdlb)
 target_link_libraries(pdlb PRIVATE pdlb_pool pdlb_jobfile)
 target_include_directories(pdlb INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(pdlb PUBLIC cxx_std_20)
-set_target_properties(pdlb PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# Hidden visibility alone would still export the standard library's templates.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(pdlb PRIVATE "LINKER:--version-script=${exports}")
+set_target_properties(pdlb PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
+
+if(TARGET pdlb-features)
+    add_dependencies(pdlb pdlb-features)  # The library runs it.
+endif()

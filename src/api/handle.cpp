@@ -53,8 +53,9 @@ void JobState::describe_values() {
             const std::byte* scalar = &bytes[layout.offset_of(position)];
             packed.insert(packed.end(), scalar, scalar + size_of(layout.type.scalar));
         }
-        view = {name.c_str(), public_type_of(layout.type.scalar), std::uint32_t(shape.size()), shape.data(), packed.data(),
-                packed.size()};
+        view = {
+            name.c_str(), public_type_of(layout.type.scalar), std::uint32_t(shape.size()), shape.data(), packed.data(),
+            packed.size()};
         array_views_.push_back(&view);
     }
     result_.values = array_views_.data();

@@ -175,7 +175,8 @@ int pdlb_job_fill(pdlb_job* job, const pdlb_arg* buffer, const pdlb_arg* number)
         const Scalar scalar = spec.type ? spec.type->scalar : Scalar::u8;
         std::vector<std::byte> pattern(size_of(scalar));
         encode_scalar(value->values[0], scalar, pattern.data());
-        job->add_step([index, size = spec.bytes, pattern](StepRunner& runner) { runner.fill(index, 0, size, pattern); });
+        job->add_step(
+            [index, size = spec.bytes, pattern](StepRunner& runner) { runner.fill(index, 0, size, pattern); });
     });
 }
 

@@ -1,5 +1,3 @@
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
-
 pdlb_part(base
     SOURCES digest.cpp files.cpp home.cpp text.cpp
-    USES fmt::fmt PkgConfig::xxhash Threads::Threads)
+    USES fmt::fmt PkgConfig::pdlb_xxhash Threads::Threads)

@@ -1,5 +1,3 @@
-find_library(PDLB_CSV_LIBRARY csv REQUIRED)
-
 pdlb_part(formats
     SOURCES array.cpp array_file.cpp csv.cpp file_stamp.cpp npy.cpp number_table.cpp random.cpp text_table.cpp
             value.cpp

@@ -1,5 +1,3 @@
-find_package(OpenCL REQUIRED)
-
 pdlb_part(opencl
     SOURCES cl.cpp copy_crew.cpp device.cpp device_memory.cpp device_steps.cpp discovery.cpp driver_gate.cpp
             host_block.cpp job_buffers.cpp lane.cpp lane_arena.cpp lane_kernel.cpp pinned_memory.cpp program_cache.cpp

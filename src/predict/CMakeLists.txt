@@ -1,5 +1,3 @@
-find_package(SQLite3 REQUIRED)
-
 pdlb_part(predict
     SOURCES correction.cpp device_record.cpp features.cpp history.cpp job_work.cpp model.cpp model_file.cpp
             predictor.cpp probes.cpp regressor.cpp run_log.cpp terms.cpp

@@ -4,8 +4,6 @@ pdlb_part(supervise
             stop_signals.cpp supervisor.cpp verdicts.cpp worker_process.cpp
     USES pdlb_jobfile pdlb_report)
 
-if(TARGET pdlb_pool)
-    # The child's side.
-    pdlb_part(worker SOURCES worker.cpp USES pdlb_supervise pdlb_pool)
-    pdlb_command(run USES pdlb_worker)
-endif()
+# The child's side.
+pdlb_part(worker SOURCES worker.cpp USES pdlb_supervise pdlb_pool)
+pdlb_command(run USES pdlb_worker)

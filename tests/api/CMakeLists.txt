@@ -1,2 +1,9 @@
-find_package(OpenCL REQUIRED)
-pdlb_test(api SOURCES job_test.cpp pool_test.cpp USES pdlb::pdlb OpenCL::OpenCL RUNS pdlb-features)
+pdlb_test(api SOURCES c_test.cpp job_test.cpp pool_test.cpp USES pdlb::pdlb OpenCL::OpenCL)
+
+# Each checks its own results.
+foreach(example pipeline service)
+    add_test(NAME example_${example} COMMAND ${example} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/examples)
+    set(environment PDLB_HOME=${CMAKE_CURRENT_BINARY_DIR}/home POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/pocl-cache
+        "POCL_DEVICES=basic pthread")
+    set_tests_properties(example_${example} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
+endforeach()

@@ -84,7 +84,7 @@ TEST_P(OnEachDataPath, PassesStructsVectorsAndNumbersAsTheSignatureHasThem) {
         float step;
     };
     std::vector<float> values(4);
-    job_.launch("values", {1}, out(values), Ramp{3, 0.5F}, std::array<float, 4>{1, 2, 3, 4}, 7, std::size_t{200});
+    job_.launch("values", {1}, out(values), Ramp{3, 0.5F}, std::array{1, 2, 3, 4}, 7, std::size_t{200});
     expect_done(std::move(job_));
     EXPECT_THAT(values, ElementsAre(1.5, 4, 7, 200));
 }
@@ -138,6 +138,23 @@ TEST_P(OnEachDataPath, RepeatsWhileAConditionOnTheDataHoldsUpToItsLimit) {
     }
 }
 
+TEST_P(OnEachDataPath, FillsCopiesAndSwapsOnTheDevice) {
+    const std::vector<float> given{1, 2};
+    std::vector<float> first(2);
+    std::vector<float> second(2);
+    const ScratchBuffer one = job_.scratch<float>(2);
+    const ScratchBuffer other = job_.scratch<float>(2);
+    job_.copy(in(given), one).fill(other, 7).swap(one, other).copy(one, out(first)).copy(other, out(second));
+    expect_done(std::move(job_));
+    EXPECT_THAT(first, Each(7));
+    EXPECT_EQ(second, given);
+}
+
+TEST_P(OnEachDataPath, HostCodeThatThrowsFailsItsJobWithTheMessage) {
+    job_.host([only_moves = std::make_unique<int>()] { throw std::out_of_range("it diverged"); });
+    EXPECT_EQ(run(std::move(job_)).error, "it diverged");
+}
+
 TEST_P(OnEachDataPath, RunsThousandsOfLaunchesInOrder) {
     std::vector<float> values(4);
     for (int launch = 0; launch < 2000; ++launch) job_.launch("add", {4}, inout(values), 1);
@@ -182,18 +199,23 @@ TEST_P(OnEachDataPath, WhatDoesNotFitTheKernelFailsTheJobWithTheFix) {
     EXPECT_THAT(error_of("add", Range{4}.local(3), inout(floats), 1), Mentions("roundup(4, 3)"));
     EXPECT_THAT(error_of("add", Range{1 << 20}.local(1 << 20), inout(floats), 1), Mentions("work-items in a group"));
     EXPECT_THAT(error_of("reverse", {4}, inout(floats), local<float>(1 << 30)), Mentions("4 GiB of local memory"));
-    EXPECT_THAT(error_of("values", {1}, out(floats), std::array<int, 2>{}, 0, 0, 256),
+    EXPECT_THAT(error_of("values", {1}, out(floats), std::array<std::byte, 8>{}, 0, 0, 256),
                 Mentions("256 does not fit uchar"));
     EXPECT_THAT(floats, Each(0));
 }
 
 TEST(Job, RefusesWhatIsWrongInItself) {
     std::vector<float> values(4);
-    Job job(kernels());
+    std::vector<int> ints(4);
     const auto tail = std::span(values).subspan(1);
-    EXPECT_THAT(error_from([&] { job.launch("copy", {3}, in(values), out(tail)); }), Mentions("overlap"));
-    EXPECT_THAT(error_from([&] { job.launch("add", {-1}); }), Mentions("negative"));
-    EXPECT_THAT(error_from([&] { job.launch("add", {1}, Job().scratch<float>(1), 1); }), Mentions("another job's"));
+    EXPECT_THAT(error_from([&] { Job().launch("copy", {3}, in(values), out(tail)); }),
+                Mentions("argument 2", "overlap"));
+    EXPECT_THAT(error_from([&] { Job().launch("add", {-1}); }), Mentions("negative"));
+    EXPECT_THAT(error_from([&] { Job().launch("add", Range{4, 4}.local(2)); }), Mentions("as many extents"));
+    EXPECT_THAT(error_from([&] { Job().launch("add", {1}, Job().scratch<float>(1), 1); }), Mentions("another job's"));
+    EXPECT_THAT(error_from([&] { Job().copy(in(values), out(ints)); }), Mentions("same type and size"));
+    EXPECT_THAT(error_from([&] { Job().fill(out(ints), 0.5); }), Mentions("0.5"));
+    EXPECT_THAT(error_from([&] { Job().scratch<double>(SIZE_MAX / 4); }), Mentions("no memory can hold"));
     EXPECT_THAT(error_from([] { Program::from_file("absent.cl"); }), Mentions("absent.cl", "No such file"));
 }
 

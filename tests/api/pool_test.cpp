@@ -81,11 +81,12 @@ TEST(Pool, CancelsOnlyWhatHasNotStartedAndSkipsWhatFollowsIt) {
     EXPECT_FALSE(running.cancel());
     EXPECT_TRUE(queued.cancel());
     EXPECT_FALSE(other.ready());
+    EXPECT_FALSE(other.wait_for(std::chrono::milliseconds(1)));
     gate.open();
 
     EXPECT_EQ(queued.wait().status, Status::cancelled);
     EXPECT_THAT(error_from([&] { follower.get(); }), Mentions("skipped", "needs job 'first', which was cancelled"));
-    other.get();
+    EXPECT_TRUE(other.wait_for(std::chrono::hours::max()));
     EXPECT_EQ(values[0], 100);
 }
 
@@ -125,6 +126,27 @@ TEST(Pool, CallbacksMaySubmitPastTheBoundAndTheDestructorWaitsForAll) {
     EXPECT_FALSE(outliving.cancel());
 }
 
+TEST(Pool, ADetachedJobOwnsItsDataUntilItsCallbacksHaveRun) {
+    Pool pool;
+    auto token = std::make_shared<int>();
+    const std::weak_ptr<int> watched = token;
+    Gate gate;
+    const JobHandle blocker = gate.close_on(pool, "cpu0");
+    Job job(kernels());
+    job.own(std::move(token));
+    std::vector<float>& values = job.own(std::vector<float>(4, 1));
+    JobHandle handle = pool.submit(std::move(job.after(blocker).launch("add", {4}, inout(values), 2)));
+    float seen = 0;
+    handle.on_completion([&](const JobResult&) { seen = values[3]; });
+    handle.detach();
+    EXPECT_FALSE(handle.valid());
+    EXPECT_FALSE(watched.expired());
+    gate.open();
+    pool.wait_all();
+    EXPECT_EQ(seen, 3);
+    EXPECT_TRUE(watched.expired());
+}
+
 TEST(Pool, DroppingAHandleWaitsForItsJob) {
     Pool pool;
     std::vector<float> values(1 << 20);
@@ -152,7 +174,10 @@ TEST(Pool, RunsAJobFileWithSettingsAndGivesItsReportedValues) {
          "kernel": "add", "global": [2], "args": ["a", "v"]}]})");
     Pool pool;
     const std::vector<JobHandle> handles = pool.submit_file(file, {.set = {{"v", "5"}}, .out = folder / "out"});
-    EXPECT_THAT(handles.at(0).get().values.at("a"), testing::ElementsAre(6, 7));
+    EXPECT_THAT(handles.at(0).get().values.at("a").as<float>(), testing::ElementsAre(6, 7));
+    EXPECT_THAT(handles[0].get().values.at("a").shape(), testing::ElementsAre(2));
+    EXPECT_THROW(handles[0].get().values.at("a").as<int>(), InputError);
+    EXPECT_EQ(handles[0].name(), "add");
     EXPECT_TRUE(exists(folder / "out/a.npy"));
     EXPECT_THROW(static_cast<void>(pool.submit_file(folder.write("bad.json", "{\"job\": []}"))), InputError);
 }

@@ -1,0 +1,30 @@
+# What the library cannot be built without. An optional part looks for its own dependencies, and leaves itself out.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig QUIET)
+find_package(OpenCL QUIET)
+find_path(PDLB_OPENCL_BINDINGS CL/opencl.hpp HINTS ${OpenCL_INCLUDE_DIRS})
+find_package(fmt QUIET)
+find_package(nlohmann_json 3.11 QUIET)
+find_package(CLI11 QUIET)
+find_package(SQLite3 QUIET)
+find_library(PDLB_CSV_LIBRARY csv)
+if(PkgConfig_FOUND)
+    pkg_check_modules(pdlb_xxhash QUIET IMPORTED_TARGET libxxhash)
+endif()
+
+block()
+    set(findings PkgConfig_FOUND OpenCL_FOUND PDLB_OPENCL_BINDINGS fmt_FOUND nlohmann_json_FOUND CLI11_FOUND
+        SQLite3_FOUND PDLB_CSV_LIBRARY pdlb_xxhash_FOUND)
+    set(packages pkg-config ocl-icd-opencl-dev opencl-clhpp-headers libfmt-dev nlohmann-json3-dev libcli11-dev
+        libsqlite3-dev libcsv-dev libxxhash-dev)
+    set(missing "")
+    foreach(finding package IN ZIP_LISTS findings packages)
+        if(NOT ${finding})
+            string(APPEND missing " ${package}")
+        endif()
+    endforeach()
+    if(missing)
+        message(FATAL_ERROR "pdlb lacks libraries that it needs. On Debian or Ubuntu:\n  apt install${missing}")
+    endif()
+endblock()

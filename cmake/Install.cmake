@@ -1,0 +1,36 @@
+# What `cmake --install` copies. No installed file names the prefix, so the tree can be moved.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+install(TARGETS pdlb EXPORT pdlb INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/pdlb TYPE INCLUDE)
+foreach(command pdlb-features pdlb-run)
+    if(TARGET ${command})
+        install(TARGETS ${command})
+    endif()
+endforeach()
+# A plain scripts/setup does not build these.
+foreach(command pdlb-sim pdlb-train)
+    if(TARGET ${command})
+        install(TARGETS ${command} OPTIONAL)
+    endif()
+endforeach()
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pdlb)
+install(EXPORT pdlb NAMESPACE pdlb:: FILE pdlbConfig.cmake DESTINATION ${config_folder})
+write_basic_package_version_file(generated/pdlbConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/generated/pdlbConfigVersion.cmake DESTINATION ${config_folder})
+
+file(RELATIVE_PATH includes_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/pdlb.pc.in generated/pdlb.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/generated/pdlb.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/pdlb)
+install(FILES LICENSE DESTINATION ${doc_folder} RENAME copyright)
+install(FILES schema/jobs.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/pdlb OPTIONAL)
+if(PROJECT_IS_TOP_LEVEL)
+    install(FILES README.md DESTINATION ${doc_folder})
+    install(DIRECTORY docs examples kernels DESTINATION ${doc_folder}
+        PATTERN out EXCLUDE PATTERN build EXCLUDE PATTERN *.journal EXCLUDE PATTERN __pycache__ EXCLUDE)
+endif()

@@ -1,0 +1,22 @@
+# The Debian package: `cpack --preset default`.
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The pdlb maintainers")
+set(CPACK_PACKAGE_DESCRIPTION
+    "The commands, the library with its headers for C and C++, and the Python package.")
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd, python3 (>= 3.10), python3-numpy")
+# Where a GPU's driver meets the dependency, the CPU still needs one.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS pocl-opencl-icd)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm triggers)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_LIST_DIR}/debian/)
+
+include(CPack)

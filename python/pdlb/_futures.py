@@ -1,0 +1,161 @@
+"""Submitted jobs, and the thread that completes their futures."""
+
+import concurrent.futures
+import ctypes
+import itertools
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native as native
+from ._arguments import DTYPES
+from ._native import Error, Owned, decode
+
+Status = Literal["done", "failed", "skipped", "cancelled"]
+_STATUSES: dict[int, Status] = {0: "done", 1: "failed", 3: "skipped", 4: "cancelled"}
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """How a job ended. Times are from when the pool was made."""
+
+    name: str
+    status: Status
+    error: str
+    device: str
+    stolen: bool
+    start_s: float
+    end_s: float
+    predicted_s: dict[str, float]
+    values: dict[str, NDArray[Any]]
+
+
+class JobError(Error):
+    """A job failed or was skipped. The pool goes on."""
+
+    def __init__(self, result: JobResult) -> None:
+        super().__init__(result)
+        self.result = result
+
+    def __str__(self) -> str:
+        return f"job '{self.result.name}' {self.result.status}: {self.result.error}"
+
+
+@dataclass
+class Loan:
+    """What a job needs kept alive until it has ended, and what its host code raised."""
+
+    objects: list[object] = field(default_factory=list)
+    raised: list[BaseException] = field(default_factory=list)
+
+
+def _copy_array(array: native.Array) -> NDArray[Any]:
+    values = np.empty(array.shape[: array.dimensions], DTYPES[array.type])
+    ctypes.memmove(values.ctypes.data, array.data, array.bytes)
+    return values
+
+
+def _wait_for_result(handle: Owned) -> JobResult:
+    pointer = ctypes.POINTER(native.Result)()
+    native.handle_get(handle, ctypes.byref(pointer))
+    result = pointer.contents
+    arrays = [array.contents for array in result.values[: result.value_count]]
+    return JobResult(
+        name=decode(result.name),
+        status=_STATUSES.get(result.status, "failed"),
+        error=decode(result.error),
+        device=decode(result.device),
+        stolen=bool(result.stolen),
+        start_s=result.start_s,
+        end_s=result.end_s,
+        predicted_s={decode(result.predicted_devices[i]): result.predicted_s[i] for i in range(result.predicted_count)},
+        values={decode(array.name): _copy_array(array) for array in arrays},
+    )
+
+
+class Future(concurrent.futures.Future[JobResult]):
+    """A submitted job. `result()` raises JobError if it failed or was skipped. Dropping it does not wait."""
+
+    def __init__(self, handle: Owned) -> None:
+        super().__init__()
+        self._handle = handle
+
+    @property
+    def name(self) -> str:
+        return decode(native.handle_name(self._handle))
+
+    def cancel(self) -> bool:
+        """True if the job had not started, and now never will. Jobs that follow it are skipped."""
+        return self.cancelled() or (native.handle_cancel(self._handle) == 1 and super().cancel())
+
+    def _complete(self, loan: Loan) -> None:
+        result = _wait_for_result(self._handle)
+        loan.objects.clear()
+        if result.status == "done":
+            self.set_result(result)
+        elif result.status == "cancelled":
+            super().cancel()
+            self.set_running_or_notify_cancel()
+        else:
+            error = JobError(result)
+            error.__cause__ = loan.raised.pop() if loan.raised else None
+            self.set_exception(error)
+
+
+class Collector:
+    """Completes one pool's futures, so that no device waits for the interpreter lock.
+
+    Its thread lives only while jobs are unfinished. For that long it keeps the pool open and the interpreter running.
+    """
+
+    def __init__(self) -> None:
+        self._queue = Owned.create(native.queue_create, native.queue_destroy)
+        self._tags = itertools.count()
+        self._unfinished: dict[int, tuple[Future, Loan]] = {}
+        self._lock = threading.RLock()
+        self._thread: threading.Thread | None = None
+
+    def watch(self, pool: Owned, jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
+        """Takes each job's handle and loan."""
+        futures = []
+        with self._lock:
+            if self._thread is None:
+                thread = threading.Thread(target=self._collect, args=([pool],), name="pdlb", daemon=False)
+                thread.start()
+                self._thread = thread
+            # In this order, Ctrl-C at any point leaves no future that would be waited for in vain.
+            for handle, loan in jobs:
+                future = Future(Owned(handle, native.handle_detach))
+                tag = next(self._tags)
+                native.queue_watch(self._queue, handle, tag)
+                self._unfinished[tag] = future, loan
+                futures.append(future)
+        return futures
+
+    def wait(self) -> None:
+        """Returns when every future is complete, and its callbacks have run."""
+        while (thread := self._thread) is not None:
+            if thread is threading.current_thread():
+                raise Error("a future's callback cannot wait for its own pool")
+            thread.join()
+
+    def _collect(self, pool: list[Owned]) -> None:
+        while True:
+            with self._lock:
+                if not self._unfinished:
+                    pool.clear()  # Before `wait` returns, so that the pool closes on the thread that shuts it down.
+                    self._thread = None
+                    return
+            self._complete_next()
+
+    def _complete_next(self) -> None:
+        tag = ctypes.c_uint64()
+        if native.queue_take(self._queue, 1.0, ctypes.byref(tag)):
+            with self._lock:
+                job = self._unfinished.pop(tag.value, None)
+            if job is not None:
+                job[0]._complete(job[1])

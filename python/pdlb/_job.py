@@ -1,0 +1,164 @@
+"""Programs and jobs."""
+
+import ctypes
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from numpy.typing import DTypeLike
+
+from . import _native as native
+from ._arguments import (
+    Argument,
+    Buffer,
+    Memory,
+    Number,
+    Scratch,
+    Shape,
+    Shared,
+    as_shared,
+    describe,
+    extents,
+    to_native,
+)
+from ._futures import Future, Loan
+from ._native import Arg, InputError, Owned, StrPath, encode
+
+Defines = Mapping[str, str | int | float]
+Paths = StrPath | Iterable[StrPath]
+
+
+class Program:
+    """OpenCL C, read once with the files that it includes. Each device compiles it when a job first needs it."""
+
+    def __init__(self, program: Owned) -> None:
+        self._program = program
+
+    @classmethod
+    def from_file(
+        cls, path: Paths, *, defines: Defines | None = None, include: Paths = (), options: str = ""
+    ) -> "Program":
+        """Reads a file, or several that are joined in order."""
+        return cls._read(native.program_from_files, native.strings(path), defines, include, options)
+
+    @classmethod
+    def from_source(
+        cls, text: str, *, defines: Defines | None = None, include: Paths = (), options: str = ""
+    ) -> "Program":
+        return cls._read(native.program_from_source, encode(text), defines, include, options)
+
+    @classmethod
+    def _read(
+        cls, read: Callable[..., int], source: object, defines: Defines | None, include: Paths, options: str
+    ) -> "Program":
+        build = native.BuildOptions(
+            defines=native.assignments(defines), include=native.strings(include), options=encode(options)
+        )
+        return cls(Owned.create(read, native.program_destroy, source, ctypes.byref(build)))
+
+
+def _range(size: Shape, local: Shape | None, offset: Shape | None) -> native.Range:
+    sizes = extents(size, "a global size")
+    if not 1 <= len(sizes) <= 3:
+        raise InputError(f"a launch has one to three dimensions, not {len(sizes)}")
+    others = [() if given is None else extents(given, "a local size or an offset") for given in (local, offset)]
+    if any(other and len(other) != len(sizes) for other in others):
+        raise InputError("give a local size or an offset as many extents as the global size has")
+    return native.Range(len(sizes), tuple(sizes), *map(tuple, others))
+
+
+class Job:
+    """Steps that run in order on one device, with their data. Building a job runs nothing: `Pool.submit` does.
+
+    Its arrays are not copied. They are kept alive, and are the job's, until it ends.
+    """
+
+    def __init__(
+        self, program: Program | None = None, *, name: str = "", device: str = "", after: Future | Iterable[Future] = ()
+    ) -> None:
+        """`device` is "cpu", "gpu" or an id. The job is skipped unless all of `after` succeed."""
+        self._loan = Loan()
+        self._job = Owned.create(native.job_create, native.job_destroy, program and program._program)
+        native.job_name(self._job, encode(name))
+        native.job_device(self._job, encode(device))
+        for earlier in [after] if isinstance(after, Future) else after:
+            native.job_after(self._job, earlier._handle)
+
+    def scratch(self, shape: Shape, dtype: DTypeLike) -> Scratch:
+        """Zeros that exist only on the device."""
+        arg = describe(native.ARG_SCRATCH, dtype, shape)
+        native.job_scratch(self._native(), arg.type, arg.count, ctypes.byref(arg))
+        return Scratch(arg)
+
+    def keep(self, buffer: Scratch) -> Shared:
+        """Leaves the buffer's final contents on the device. A job that is given the result follows this one."""
+        return as_shared(Owned.create(native.job_keep, native.shared_destroy, self._native(), self._args([buffer])))
+
+    def launch(
+        self, kernel: str, size: Shape, *arguments: Argument, local: Shape | None = None, offset: Shape | None = None
+    ) -> "Job":
+        """Launches over `size` work-items. Extents are in OpenCL's order, fastest first: the reverse of NumPy's."""
+        items = ctypes.byref(_range(size, local, offset))
+        native.job_launch(self._native(), encode(kernel), items, self._args(arguments), len(arguments))
+        return self
+
+    def fill(self, buffer: Memory | Scratch, number: Number) -> "Job":
+        native.job_fill(self._native(), self._args([buffer]), self._args([number]))
+        return self
+
+    def copy(self, source: Buffer, target: Memory | Scratch) -> "Job":
+        """Copies a buffer to another of the same type and size."""
+        native.job_copy(self._native(), self._args([source]), self._args([target]))
+        return self
+
+    def swap(self, first: Scratch, second: Scratch) -> "Job":
+        """Exchanges the contents of two buffers of one type and size, without copying."""
+        native.job_swap(self._native(), self._args([first]), self._args([second]))
+        return self
+
+    def host(self, code: Callable[[], object], *memory: Memory) -> "Job":
+        """Runs `code` on a worker thread, between launches. `memory` says what it reads and writes of the job's arrays.
+
+        If it raises, the job fails. It must not wait for other jobs.
+        """
+
+        def step() -> bool:
+            code()
+            return False
+
+        native.job_host(self._native(), self._host_function(step), None, self._args(memory), len(memory))
+        return self
+
+    @contextmanager
+    def repeat_while(self, condition: Callable[[], object], max_passes: int, *memory: Memory) -> Iterator[None]:
+        """Repeats the steps that are added in the `with` block while `condition`, which is host code, holds.
+
+        It is tested before each pass. To need more than `max_passes` fails the job.
+        """
+        limit = native.size(max_passes, "max_passes")
+        test = self._host_function(condition)
+        native.job_begin_while(self._native(), test, None, limit, self._args(memory), len(memory))
+        yield
+        native.job_end_while(self._native())
+
+    def _native(self) -> Owned:
+        if self._job._as_parameter_ is None:
+            raise InputError("this job has been submitted: make a new one")
+        return self._job
+
+    def _args(self, arguments: Sequence[Argument]) -> "ctypes.Array[Arg]":
+        return (Arg * len(arguments))(*[to_native(argument, self._loan.objects) for argument in arguments])
+
+    def _host_function(self, code: Callable[[], object]) -> object:
+        raised = self._loan.raised
+
+        def run(_: object) -> int:
+            try:
+                return 1 if code() else 0
+            except BaseException as error:
+                raised.append(error)
+                native.fail(f"{type(error).__name__}: {error}".encode(errors="replace"))
+                return -1
+
+        function = native.HostFunction(run)
+        self._loan.objects.append(function)
+        return function

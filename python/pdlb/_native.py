@@ -1,0 +1,258 @@
+"""pdlb.h, as ctypes sees it."""
+
+import ctypes
+import operator
+import os
+from collections.abc import Callable, Iterable, Mapping
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any, NoReturn, SupportsIndex
+
+StrPath = str | os.PathLike[str]
+
+ERROR_INPUT, ERROR_MEMORY, ERROR_JOB = -2, -3, -4
+ARG_IN, ARG_OUT, ARG_INOUT, ARG_INTEGER, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_SCRATCH, ARG_SHARED = range(1, 10)
+POOL_NO_LEARNING = 1
+
+
+class Error(Exception):
+    """The base of pdlb's errors."""
+
+
+class InputError(Error, ValueError):
+    """A call, an option or a file is wrong. The message names the place and the fix."""
+
+
+class _Payload(ctypes.Union):
+    _fields_ = (("pointer", c_void_p), ("integer", ctypes.c_int64), ("real", c_double))
+
+
+class Arg(ctypes.Structure):
+    _anonymous_ = ("payload",)
+    _fields_ = (("kind", c_int32), ("type", c_int32), ("count", c_size_t), ("payload", _Payload))
+
+
+class Range(ctypes.Structure):
+    _fields_ = (("dimensions", c_size_t), ("global_", c_size_t * 3), ("local", c_size_t * 3), ("offset", c_size_t * 3))
+
+
+Strings = POINTER(c_char_p)
+HostFunction = ctypes.CFUNCTYPE(c_int, c_void_p)
+WarningFunction = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
+
+
+class Options(ctypes.Structure):
+    def __init__(self, **fields: object) -> None:
+        super().__init__(struct_size=ctypes.sizeof(self), **fields)
+
+
+class BuildOptions(Options):
+    _fields_ = (("struct_size", c_size_t), ("defines", Strings), ("include", Strings), ("options", c_char_p))
+
+
+class JobFileOptions(Options):
+    _fields_ = (("struct_size", c_size_t), ("set", Strings), ("out", c_char_p))
+
+
+class PoolOptions(Options):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("devices", Strings),
+        ("policy", c_char_p),
+        ("memory_bytes", c_size_t),
+        ("model", c_char_p),
+        ("max_unfinished", c_size_t),
+        ("flags", c_uint64),
+        ("on_warning", WarningFunction),
+        ("user", c_void_p),
+    )
+
+
+class Device(ctypes.Structure):
+    _fields_ = (
+        ("id", c_char_p),
+        ("name", c_char_p),
+        ("platform", c_char_p),
+        ("is_gpu", c_int32),
+        ("compute_units", c_uint32),
+        ("memory_bytes", c_size_t),
+    )
+
+
+class DeviceList(ctypes.Structure):
+    _fields_ = (("devices", POINTER(POINTER(Device))), ("count", c_size_t))
+
+
+class Array(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int32),
+        ("dimensions", c_uint32),
+        ("shape", POINTER(c_size_t)),
+        ("data", c_void_p),
+        ("bytes", c_size_t),
+    )
+
+
+class Result(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("status", c_int32),
+        ("stolen", c_int32),
+        ("error", c_char_p),
+        ("device", c_char_p),
+        ("start_s", c_double),
+        ("end_s", c_double),
+        ("predicted_devices", Strings),
+        ("predicted_s", POINTER(c_double)),
+        ("predicted_count", c_size_t),
+        ("values", POINTER(POINTER(Array))),
+        ("value_count", c_size_t),
+    )
+
+
+def _load() -> ctypes.CDLL:
+    beside = Path(__file__).with_name("libpdlb.so.0")
+    try:
+        return ctypes.CDLL(str(beside) if beside.exists() else beside.name)
+    except OSError as error:
+        raise ImportError(f"pdlb cannot load its library, which docs/install.md says how to get: {error}") from None
+
+
+_library = _load()
+_library_under_lock = ctypes.PyDLL(_library._name, handle=_library._handle)
+
+
+def _raise_error(code: int, *_: object) -> int:
+    if code >= 0 or code == ERROR_JOB:
+        return code
+    kind = {ERROR_INPUT: InputError, ERROR_MEMORY: MemoryError}.get(code, Error)
+    raise kind(decode(_last_error()))
+
+
+def _declare(library: ctypes.CDLL, name: str, parameters: Iterable[Any], returns: Any) -> Callable[..., Any]:
+    function: Any = library["pdlb_" + name]
+    function.argtypes = parameters
+    function.restype = returns
+    if returns is c_int:
+        function.errcheck = _raise_error
+    return function  # type: ignore[no-any-return]
+
+
+def _slow(name: str, *parameters: Any, returns: Any = c_int) -> Callable[..., Any]:
+    """A function that may wait, and so releases the interpreter lock."""
+    return _declare(_library, name, parameters, returns)
+
+
+def _quick(name: str, *parameters: Any, returns: Any = c_int) -> Callable[..., Any]:
+    """A function that keeps the interpreter lock: to take it back can cost milliseconds."""
+    return _declare(_library_under_lock, name, parameters, returns)
+
+
+_P = c_void_p
+_version = _quick("version", returns=c_char_p)
+_last_error = _quick("last_error", returns=c_char_p)
+fail = _quick("fail", c_char_p, returns=None)
+shared_create = _quick("shared_create", c_int32, _P, c_size_t, _P, _P, _P)
+shared_destroy = _slow("shared_destroy", _P, returns=None)
+program_from_files = _slow("program_from_files", _P, _P, _P)
+program_from_source = _slow("program_from_source", c_char_p, _P, _P)
+program_destroy = _quick("program_destroy", _P, returns=None)
+job_create = _quick("job_create", _P, _P)
+job_destroy = _quick("job_destroy", _P, returns=None)
+job_name = _quick("job_name", _P, c_char_p)
+job_device = _quick("job_device", _P, c_char_p)
+job_after = _quick("job_after", _P, _P)
+job_scratch = _quick("job_scratch", _P, c_int32, c_size_t, _P)
+job_keep = _quick("job_keep", _P, _P, _P)
+job_launch = _quick("job_launch", _P, c_char_p, _P, _P, c_size_t)
+job_fill = _quick("job_fill", _P, _P, _P)
+job_copy = _quick("job_copy", _P, _P, _P)
+job_swap = _quick("job_swap", _P, _P, _P)
+job_host = _quick("job_host", _P, HostFunction, _P, _P, c_size_t)
+job_begin_while = _quick("job_begin_while", _P, HostFunction, _P, c_size_t, _P, c_size_t)
+job_end_while = _quick("job_end_while", _P)
+list_devices = _slow("list_devices", _P, _P)
+device_list_destroy = _quick("device_list_destroy", _P, returns=None)
+pool_create = _slow("pool_create", _P, _P)
+pool_destroy = _slow("pool_destroy", _P, returns=None)
+pool_wait_until_open = _slow("pool_wait_until_open", _P)
+pool_submit_many = _slow("pool_submit_many", _P, _P, c_size_t, _P)
+pool_submit_file = _slow("pool_submit_file", _P, c_char_p, _P, _P, _P)
+pool_cancel_all = _slow("pool_cancel_all", _P)
+pinned_create = _slow("pinned_create", _P, c_size_t, c_size_t, _P)
+pinned_data = _quick("pinned_data", _P, returns=_P)
+pinned_destroy = _slow("pinned_destroy", _P, returns=None)
+handle_name = _quick("handle_name", _P, returns=c_char_p)
+handle_get = _slow("handle_get", _P, _P)
+handle_cancel = _slow("handle_cancel", _P)
+handle_detach = _quick("handle_detach", _P, returns=None)
+queue_create = _quick("queue_create", _P)
+queue_watch = _quick("queue_watch", _P, _P, c_uint64)
+queue_take = _slow("queue_take", _P, c_double, _P)
+queue_destroy = _quick("queue_destroy", _P, returns=None)
+
+free = ctypes.CFUNCTYPE(None, _P)(("free", ctypes.CDLL(None)))
+
+
+class Owned:
+    """One of the library's objects, destroyed with the last reference. A call that it is passed to holds one."""
+
+    def __init__(self, pointer: int | None, destroy: Callable[..., None]) -> None:
+        self._as_parameter_ = pointer
+        self._destroy = destroy
+        self._process = os.getpid()
+        self.needs: list[object] = []  # What must outlive it.
+
+    @classmethod
+    def create(cls, create: Callable[..., int], destroy: Callable[..., None], *arguments: object) -> "Owned":
+        """Calls a function whose last parameter receives a new object."""
+        pointer = c_void_p()
+        create(*arguments, ctypes.byref(pointer))
+        return cls(pointer.value, destroy)
+
+    def release(self) -> int | None:
+        pointer, self._as_parameter_ = self._as_parameter_, None
+        return pointer
+
+    def __del__(self, process: Callable[[], int] = os.getpid) -> None:
+        if process() == self._process:  # A forked child has none of the threads that this may wait for.
+            self._destroy(self._as_parameter_)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("pdlb's programs, jobs and pools cannot be copied or pickled")
+
+
+def version() -> str:
+    return decode(_version())
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def encode(text: StrPath) -> bytes:
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise InputError(f"{text!r:.60} has a NUL character in it")
+    return encoded
+
+
+def strings(items: StrPath | Iterable[StrPath]) -> "ctypes.Array[c_char_p]":
+    """A list that ends with NULL. One string or path is a list of one."""
+    encoded = [encode(item) for item in ([items] if isinstance(items, str | os.PathLike) else items)]
+    return (c_char_p * (len(encoded) + 1))(*encoded)
+
+
+def assignments(values: Mapping[str, object] | None) -> "ctypes.Array[c_char_p]":
+    """A list of NAME=VALUE. Neither OpenCL C nor a job file knows True."""
+    pairs = (values or {}).items()
+    return strings(f"{name}={int(value) if isinstance(value, bool) else value}" for name, value in pairs)
+
+
+def size(value: SupportsIndex, what: str) -> int:
+    """A size_t, which ctypes would wrap round in silence."""
+    number = operator.index(value)
+    if not 0 <= number < 2**63:
+        raise InputError(f"{what} cannot be {number}")
+    return number

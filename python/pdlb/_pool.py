@@ -1,0 +1,192 @@
+"""Devices and pools."""
+
+import atexit
+import ctypes
+import logging
+import math
+import os
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _native as native
+from ._arguments import DTYPES, Shape, describe, extents
+from ._futures import Collector, Future, Loan
+from ._job import Job
+from ._native import Error, InputError, Owned, StrPath, decode, encode
+
+_open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
+_opencl_process: int | None = None
+
+
+def _claim_opencl() -> None:
+    """A forked child has the drivers' state and none of their threads, so it would hang."""
+    global _opencl_process
+    if _opencl_process not in (None, os.getpid()):
+        raise Error('OpenCL does not survive a fork: use threads, or the "spawn" start method of multiprocessing')
+    _opencl_process = os.getpid()
+
+
+@atexit.register
+def _shut_down_pools() -> None:
+    """Jobs are unfinished here only if Ctrl-C has cut short the wait for them."""
+    if _opencl_process == os.getpid():
+        for pool in list(_open_pools):
+            pool.shutdown(cancel_futures=True)
+
+
+def _log_warning(_: object, message: bytes) -> None:
+    logging.getLogger("pdlb").warning("%s", decode(message))
+
+
+_on_warning = native.WarningFunction(_log_warning)
+
+
+@dataclass(frozen=True)
+class Device:
+    id: str
+    name: str
+    platform: str
+    is_gpu: bool
+    compute_units: int
+    memory_bytes: int
+
+
+def _devices_of(pool: Owned | None) -> list[Device]:
+    owned = Owned.create(native.list_devices, native.device_list_destroy, pool)
+    listed = ctypes.cast(owned._as_parameter_ or 0, ctypes.POINTER(native.DeviceList)).contents
+    devices = [pointer.contents for pointer in listed.devices[: listed.count]]
+    return [
+        Device(decode(d.id), decode(d.name), decode(d.platform), bool(d.is_gpu), d.compute_units, d.memory_bytes)
+        for d in devices
+    ]
+
+
+def list_devices() -> list[Device]:
+    """Every usable device of the machine. Raises Error, with advice, if there is none."""
+    _claim_opencl()
+    return _devices_of(None)
+
+
+class Pool:
+    """Runs jobs on all its devices at once. Every method is safe from any thread.
+
+    Leaving a `with` block waits for all jobs, and so does the interpreter before it exits.
+    """
+
+    def __init__(
+        self,
+        *,
+        devices: str | Iterable[str] = (),
+        policy: str = "auto",
+        memory_bytes: int = 0,
+        model: StrPath = "",
+        learn: bool = True,
+        max_unfinished: int = 0,
+    ) -> None:
+        """`devices` are ids, "cpu" or "gpu". The defaults are all devices, no memory limit and 65,536 jobs."""
+        _claim_opencl()
+        options = native.PoolOptions(
+            devices=native.strings(devices),
+            policy=encode(policy),
+            memory_bytes=native.size(memory_bytes, "memory_bytes"),
+            model=encode(model),
+            max_unfinished=native.size(max_unfinished, "max_unfinished"),
+            flags=0 if learn else native.POOL_NO_LEARNING,
+            on_warning=_on_warning,
+        )
+        self._pool: Owned | None = Owned.create(native.pool_create, native.pool_destroy, ctypes.byref(options))
+        self._collector = Collector()
+        _open_pools.add(self)
+
+    @property
+    def devices(self) -> list[Device]:
+        return _devices_of(self._native())
+
+    def wait_until_open(self) -> None:
+        """Returns once every device is ready to run at full speed. Only timings need this."""
+        native.pool_wait_until_open(self._native())
+
+    def submit(self, job: Job) -> Future:
+        """Blocks while `max_unfinished` jobs are unfinished."""
+        return self.submit_many([job])[0]
+
+    def submit_many(self, jobs: Iterable[Job]) -> list[Future]:
+        """Submits all or none. They are planned together, before any of them starts."""
+        pool = self._native()
+        batch = list(jobs)
+        drafts = [job._native() for job in batch]
+        if len(set(drafts)) < len(drafts):
+            raise InputError("a job can be submitted only once")
+        loans = [job._loan for job in batch]
+        pointers = ctypes.c_void_p * len(batch)
+        handles = pointers()
+        try:
+            native.pool_submit_many(pool, pointers(*[draft.release() for draft in drafts]), len(batch), handles)
+            return self._collector.watch(pool, zip(handles, loans, strict=True))
+        except BaseException:
+            if any(handles):  # After Ctrl-C, jobs may run that have no future.
+                pool.needs.append(loans)
+            raise
+
+    def submit_file(
+        self, path: StrPath, *, set: Mapping[str, str | int | float] | None = None, out: StrPath = ""
+    ) -> list[Future]:
+        """Submits all of a job file's jobs or none. `set` and `out` are as in pdlb-run."""
+        pool = self._native()
+        options = native.JobFileOptions(set=native.assignments(set), out=encode(out))
+        array = ctypes.POINTER(ctypes.c_void_p)()
+        count = ctypes.c_size_t()
+        native.pool_submit_file(pool, encode(path), ctypes.byref(options), ctypes.byref(array), ctypes.byref(count))
+        handles = array[: count.value]
+        native.free(array)
+        return self._collector.watch(pool, [(handle, Loan()) for handle in handles])
+
+    def pinned(self, shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
+        """Zeros that skip the staging on the way to and from the first GPU. For arrays that are used many times."""
+        arg = describe(native.ARG_INOUT, dtype, shape)
+        size = DTYPES[arg.type].itemsize
+        owner = Owned.create(native.pinned_create, native.pinned_destroy, self._native(), arg.count, size)
+        memory: Any = (ctypes.c_byte * (arg.count * size)).from_address(native.pinned_data(owner) or 0)
+        memory.owner = owner
+        sizes = extents(shape, "an extent")
+        return np.frombuffer(memory, dtype, math.prod(sizes)).reshape(sizes)
+
+    def wait_all(self) -> None:
+        """Returns when every future is complete. Not for callbacks or host code."""
+        _claim_opencl()
+        self._collector.wait()
+
+    def cancel_all(self) -> None:
+        """Cancels every job that has not started."""
+        _claim_opencl()
+        if (pool := self._pool) is not None:
+            native.pool_cancel_all(pool)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Closes the pool once its jobs have ended. Ctrl-C cancels those that have not started."""
+        try:
+            if cancel_futures:
+                self.cancel_all()
+            if wait:
+                self.wait_all()
+        except KeyboardInterrupt:
+            self.cancel_all()
+            raise
+        self._pool = None
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.shutdown(cancel_futures=isinstance(error, KeyboardInterrupt))
+
+    def _native(self) -> Owned:
+        _claim_opencl()
+        if (pool := self._pool) is None:
+            raise InputError("this pool has been shut down: make a new one")
+        return pool

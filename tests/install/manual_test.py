@@ -1,0 +1,52 @@
+"""Runs the snippets of the manual, in order, in one folder for each page, against an installed pdlb.
+
+The line before a fenced block says what to do with it:
+
+    <!-- file: NAME -->   save it
+    <!-- run -->          run it with bash; it must succeed
+    <!-- run: TEXT -->    and print TEXT
+    <!-- excerpt -->      nothing. Code and job files must have one of these lines; other blocks need none.
+
+In the folder, `examples` is a copy of the examples, and `build/bin` has the commands.
+"""
+
+import re
+import shutil
+import unittest
+
+from installed import SOURCE, Installed
+
+BLOCK = re.compile(r"^(?:<!-- (file|run|excerpt)(?:: ([^\n]*))? -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+class Manual(Installed):
+    def run_page(self, page):
+        folder = self.home / page
+        shutil.copytree(self.prefix / "share/doc/pdlb/examples", folder / "examples")
+        (folder / "build").symlink_to(self.prefix)
+        variables = {
+            "CMAKE_PREFIX_PATH": self.prefix,
+            "LD_LIBRARY_PATH": self.libraries,
+            "PKG_CONFIG_PATH": self.libraries / "pkgconfig",
+            "PYTHONPATH": self.packages,
+        }
+        runs = 0
+        for action, detail, language, text in BLOCK.findall((SOURCE / page).read_text()):
+            if action == "file":
+                (folder / detail).write_text(text)
+            elif action == "run":
+                self.assertIn(detail, self.shell("PATH=$PREFIX/bin:$PATH\n" + text, folder, **variables))
+                runs += 1
+            elif not action and language in ("c", "cpp", "json", "opencl", "python"):
+                self.fail(f"{page} has a snippet that is not marked:\n{text}")
+        self.assertGreater(runs, 0)
+
+    def test_readme(self):
+        self.run_page("README.md")
+
+    def test_library(self):
+        self.run_page("docs/library.md")
+
+
+if __name__ == "__main__":
+    unittest.main()

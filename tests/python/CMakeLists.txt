@@ -1,0 +1,1 @@
+pdlb_python_test(python python_test.py)

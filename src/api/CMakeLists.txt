@@ -3,7 +3,8 @@ add_library(pdlb::pdlb ALIAS pdlb)
 pdlb_source_settings(pdlb)
 target_link_libraries(pdlb PRIVATE pdlb_pool pdlb_jobfile)
 target_include_directories(pdlb INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(pdlb PUBLIC cxx_std_20)
+# The condition spares a project that has only C.
+target_compile_features(pdlb INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 
 # Hidden visibility alone would still export the standard library's templates.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -18,9 +18,9 @@ foreach(command pdlb-sim pdlb-train)
 endforeach()
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pdlb)
-install(EXPORT pdlb NAMESPACE pdlb:: FILE pdlbConfig.cmake DESTINATION ${config_folder})
+install(EXPORT pdlb NAMESPACE pdlb:: FILE pdlbTargets.cmake DESTINATION ${config_folder})
 write_basic_package_version_file(generated/pdlbConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/generated/pdlbConfigVersion.cmake DESTINATION ${config_folder})
+install(FILES cmake/pdlbConfig.cmake ${PROJECT_BINARY_DIR}/generated/pdlbConfigVersion.cmake DESTINATION ${config_folder})
 
 file(RELATIVE_PATH includes_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/pdlb.pc.in generated/pdlb.pc @ONLY)

@@ -7,6 +7,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # For dependencies outside the system's folders.
 
 # The library looks for pdlb-features in ../bin. A generator expression stops a configuration's name being appended.
 set(output_folder ${PROJECT_BINARY_DIR})

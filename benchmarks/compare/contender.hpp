@@ -41,7 +41,7 @@ struct EngineSettings {
 };
 
 /// The product, under one of its policies.
-std::unique_ptr<Contender> make_engine_contender(const HostPool& pool, const std::string& policy,
+std::unique_ptr<Contender> make_engine_contender(HostPool& pool, const std::string& policy,
                                                  const EngineSettings& settings);
 /// One GPU queue: allocate, write, launch, read.
 std::unique_ptr<Contender> make_plain_loop(const HostPool& pool);

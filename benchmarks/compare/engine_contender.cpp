@@ -10,7 +10,7 @@ namespace {
 
 class EngineContender final : public Contender {
 public:
-    EngineContender(const HostPool& pool, const std::string& policy, const EngineSettings& settings)
+    EngineContender(HostPool& pool, const std::string& policy, const EngineSettings& settings)
         : pool_(pool), options_{.policy = policy, .model = settings.model, .keep_history = settings.keep_history} {
         open();
     }
@@ -50,9 +50,10 @@ private:
                 wait_for(*engine_->submit(std::move(one))[0]);
             }
         }
+        pool_.reset();
     }
 
-    const HostPool& pool_;
+    HostPool& pool_;
     const EngineOptions options_;
     std::optional<Engine> engine_;
     bool has_run_ = false;
@@ -60,7 +61,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Contender> make_engine_contender(const HostPool& pool, const std::string& policy,
+std::unique_ptr<Contender> make_engine_contender(HostPool& pool, const std::string& policy,
                                                  const EngineSettings& settings) {
     return std::make_unique<EngineContender>(pool, policy, settings);
 }

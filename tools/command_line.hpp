@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <functional>
 
+#include "base/printable.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
@@ -18,7 +19,7 @@ inline int run_command(CLI::App& app, int argc, char** argv, const std::function
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? 0 : 2;
     } catch (const std::exception& error) {
-        fmt::print(stderr, "{}: {}\n", app.get_name(), error.what());
+        fmt::print(stderr, "{}: {}\n", app.get_name(), printable(error.what()));
         return dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 1;
     }
 }

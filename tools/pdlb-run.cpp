@@ -4,9 +4,11 @@
 #include <cmath>
 #include <cstdio>
 
+#include "command_line.hpp"
 #include "formats/value.hpp"
 #include "pool/engine.hpp"
 #include "report/summary.hpp"
+#include "starter/starter.hpp"
 #include "supervise/run_command.hpp"
 #include "supervise/worker.hpp"
 
@@ -57,7 +59,9 @@ void declare_reports(CLI::App& app, std::vector<ReportRequest>& reports) {
 
 void declare_options(CLI::App& app, RunOptions& options) {
     PoolOptions& pool = options.supervisor.pool;
-    app.add_option("jobs", options.job_file, "The job file")->type_name("FILE.json");
+    app.add_option("jobs", options.job_file,
+                   "The job file, or - to run jobs from stdin, one on each line, as they arrive")
+        ->type_name("FILE.json");
     app.add_option("--devices", pool.devices, "Use only these: cpu, gpu or ids, as in cpu0,gpu0")
         ->type_name("LIST")
         ->delimiter(',')
@@ -91,41 +95,53 @@ void declare_options(CLI::App& app, RunOptions& options) {
     app.add_option("--model", pool.model, "Predict with this model, from pdlb-train")
         ->type_name("FILE")
         ->check(CLI::Validator(CLI::ExistingFile).description(""));
-    app.add_flag("-q,--quiet", options.quiet, "Print only errors and warnings");
+    app.add_flag("-q,--quiet", options.quiet, "Show no progress and no summary");
 }
 
-int run_command_line(int argc, char** argv) {
-    CLI::App app("Runs the OpenCL jobs of a job file on the CPU and the GPUs at once.", "pdlb-run");
-    app.set_version_flag("--version", "pdlb-run " PDLB_VERSION);
-    app.footer(
-        "Exit status: 0 every job is done; 1 some job failed; 2 the call or the job file is wrong, and nothing ran;\n"
-        "128+N stopped by signal N.");
-    RunOptions options;
-    bool list_devices = false;
-    app.add_flag("--list-devices", list_devices, "Show the machine's OpenCL devices and their ids");
-    declare_options(app, options);
-    try {
-        app.parse(argc, argv);
-    } catch (const CLI::ParseError& error) {
-        return app.exit(error) == 0 ? 0 : 2;
+/// To stdout, unless `path` names a file, which must be new.
+void write_starting_job_file(const std::filesystem::path& source, const std::filesystem::path& path) {
+    const bool prints = path.empty() || path == "-";
+    if (!prints && std::filesystem::exists(path)) {
+        throw pdlb::InputError(path.string() + " exists already: name a new file, or none to print the jobs");
     }
-    if (list_devices) {
-        std::fputs(format_device_list(Engine::list_devices()).c_str(), stdout);
-        return 0;
-    }
-    if (options.job_file.empty())
-        throw pdlb::InputError("name a job file, as in 'pdlb-run jobs.json'; --help has more");
-    return run_job_file(std::move(options));
+    const std::string text = starting_job_file(source, path.parent_path());
+    prints ? fmt::print("{}", text) : write_file_atomically(path, text);
+    fmt::print(stderr, "pdlb-run: {}. Its sizes and values are guesses: check them against the kernels.\n",
+               prints ? "keep this as a file in this folder, such as jobs.json" : "wrote " + printable(path.string()));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
     if (argc == 2 && argv[1] == worker_argument) run_worker();
-    try {
-        return run_command_line(argc, argv);
-    } catch (const std::exception& error) {
-        std::fputs(fmt::format("pdlb-run: {}\n", printable(error.what())).c_str(), stderr);
-        return 2;
-    }
+    CLI::App app("Runs the OpenCL jobs of a job file on the CPU and the GPUs at once.", "pdlb-run");
+    app.footer(
+        "Exit status: 0 every job is done; 1 some job failed; 2 the call or the job file is wrong, and nothing ran;\n"
+        "128+N stopped by signal N.");
+    RunOptions options{{argv, argv + argc}};
+    std::filesystem::path kernels;
+    const auto* list_devices =
+        app.add_flag("--list-devices")->description("Show the machine's OpenCL devices and their ids");
+    const auto* init =
+        app.add_option("--init", kernels, "Write a starting job file for these kernels, to FILE.json or stdout")
+            ->type_name("FILE.cl");
+    const auto* schema = app.add_flag("--schema")->description("Print the job file's JSON Schema, for an editor");
+    declare_options(app, options);
+    return run_command(app, argc, argv, [&] {
+        if (*list_devices) {
+            fmt::print("{}", format_device_list(Engine::list_devices()));
+        } else if (*init) {
+            write_starting_job_file(kernels, options.job_file);
+        } else if (*schema) {
+            fmt::print("{}", job_file_schema());
+        } else if (options.job_file.empty()) {
+            throw pdlb::InputError("name a job file, as in 'pdlb-run jobs.json'; --help has more");
+        } else if (options.job_file.extension() == ".cl") {
+            throw pdlb::InputError(
+                fmt::format("{} holds kernels, not jobs: --init writes a job file for it", options.job_file.string()));
+        } else {
+            return run_job_file(std::move(options));
+        }
+        return 0;
+    });
 }

@@ -4,19 +4,22 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <numeric>
 #include <utility>
 
 namespace pdlb::core {
 namespace {
 
+/// Case costs nothing.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
+    const auto lower = [](unsigned char letter) { return std::tolower(letter); };
     std::vector<std::size_t> row(to.size() + 1);
     std::iota(row.begin(), row.end(), 0);
     for (const char letter : from) {
         std::size_t diagonal = row[0]++;
         for (std::size_t column = 1; column <= to.size(); ++column) {
-            const std::size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
+            const std::size_t replaced = diagonal + (lower(letter) == lower(to[column - 1]) ? 0 : 1);
             diagonal = std::exchange(row[column], std::min({replaced, row[column] + 1, row[column - 1] + 1}));
         }
     }

@@ -2,18 +2,24 @@
 
 #include <csv.h>
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <span>
 
+#include "base/files.hpp"
+#include "formats/text_table.hpp"
 #include "formats/value.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
 namespace {
 
+constexpr std::uint64_t max_csv_bytes = std::uint64_t{1} << 30U;
 constexpr std::size_t max_rows_above_header = 64;
 /// The separator is judged from this much.
 constexpr std::size_t judged_bytes = 1U << 16U;
@@ -31,7 +37,7 @@ struct SplitRows {
 
     SplitRows(std::string_view text, char separator) {
         csv_parser parser{};
-        csv_init(&parser, CSV_REPALL_NL | CSV_STRICT_FINI);
+        csv_init(&parser, CSV_REPALL_NL | CSV_STRICT | CSV_STRICT_FINI);
         const std::unique_ptr<csv_parser, decltype(&csv_free)> owner(&parser, csv_free);
         csv_set_delim(&parser, static_cast<unsigned char>(separator));
         // A line at a time, to know each row's.
@@ -39,24 +45,22 @@ struct SplitRows {
             end = std::min(text.find_first_of("\r\n", start), text.size() - 1) + 1;
             if (text.substr(end - 1).starts_with("\r\n")) ++end;
             if (csv_parse(&parser, &text[start], end - start, add_cell, end_row, this) != end - start) {
-                throw std::bad_alloc();
+                is_sound = false;
+                return;
             }
         }
-        if (csv_fini(&parser, add_cell, end_row, this) != 0) is_sound = false;
+        is_sound = csv_fini(&parser, add_cell, end_row, this) == 0;
     }
 
     static void add_cell(void* bytes, std::size_t size, void* self) noexcept {
         auto& split = *static_cast<SplitRows*>(self);
         std::string_view text(static_cast<const char*>(bytes), size);
-        // libcsv goes on past a closing quote that text follows, and would swallow the rows below.
-        if (text.find('\n') != std::string_view::npos && std::ranges::count(text, '"') % 2 != 0) split.is_sound = false;
         if (text.starts_with('\'') && needs_apostrophe(text.substr(1))) text.remove_prefix(1);
         split.open.cells.emplace_back(text);
     }
 
     static void end_row(int, void* self) noexcept {
         auto& split = *static_cast<SplitRows*>(self);
-        if (!split.is_sound) return;
         Cells& cells = split.open.cells;
         while (!cells.empty() && cells.back().empty()) cells.pop_back();
         if (!cells.empty()) split.rows.push_back(std::move(split.open));
@@ -65,9 +69,8 @@ struct SplitRows {
 };
 
 bool has_number(const CsvRow& row) {
-    return std::ranges::any_of(row.cells, [](std::string cell) {
-        std::ranges::replace(cell, ',', '.');
-        return cell.find_first_of("0123456789") != std::string::npos && parse_number(cell);
+    return std::ranges::any_of(row.cells, [](const std::string& cell) {
+        return cell.find_first_of("0123456789") != std::string::npos && parse_table_number(cell);
     });
 }
 
@@ -112,13 +115,31 @@ char find_csv_separator(std::string_view text) {
     return best;
 }
 
+/// Whether the last row is labelled as a sum of those above it, and holds one.
+bool ends_with_totals(const std::vector<CsvRow>& rows) {
+    const auto is_label = [](const std::string& cell) {
+        return std::ranges::any_of(std::array{"total", "totals", "total:", "grand total", "sum"},
+                                   [&](const char* label) { return strcasecmp(cell.c_str(), label) == 0; });
+    };
+    if (rows.size() < 3 || std::ranges::none_of(rows.back().cells, is_label)) return false;
+    for (std::size_t column = 0; column < rows.back().cells.size(); ++column) {
+        Number sum = 0;
+        for (const CsvRow& row : std::span(rows).first(rows.size() - 1)) {
+            sum += parse_table_number(row.cells[column]).value_or(0);
+        }
+        const Number total = parse_table_number(rows.back().cells[column]).value_or(0);
+        if (std::fabs(total - sum) < 1e-3L * std::fabs(sum)) return true;
+    }
+    return false;
+}
+
 }  // namespace
 
 CsvTable parse_csv_table(std::string_view text, const std::string& name) {
     SplitRows split(text, find_csv_separator(text));
     if (!split.is_sound) {
         throw InputError(
-            fmt::format("{}:{}: a quote is not closed at the end of its cell: put the whole cell in "
+            fmt::format("{}:{}: a quote is out of place or not closed: put the whole cell in "
                         "quotes, and double those inside it",
                         name, split.open.line));
     }
@@ -140,7 +161,17 @@ CsvTable parse_csv_table(std::string_view text, const std::string& name) {
         row.cells.resize(width);
         table.rows.push_back(std::move(row));
     }
+    if (ends_with_totals(table.rows)) {
+        throw InputError(
+            fmt::format("{}:{}: this row adds up those above it: take it out or, if it is data, give it "
+                        "another label",
+                        name, table.rows.back().line));
+    }
     return table;
+}
+
+CsvTable read_csv_table(const std::filesystem::path& path) {
+    return parse_csv_table(read_text_file(path, max_csv_bytes), path.string());
 }
 
 std::string format_csv_row(const Cells& cells) {

@@ -17,6 +17,7 @@ namespace {
 bool is_word(const std::string& cell) {
     constexpr std::array<std::string_view, 9> missing{"NA", "N/A", "n/a", "NULL", "null", "None", "-", "?", "\\N"};
     if (cell.empty() || parse_number(cell) || std::ranges::count(missing, cell) > 0) return false;
+    if (cell >= "－" && cell < "：") return false;  // Full-width signs and digits.
     const auto first = static_cast<unsigned char>(cell[0]);
     return std::isalpha(first) != 0 || first == '_' || first == '(' || first == '[' || first == '%' ||
            cell.find_first_of("0123456789#") == std::string::npos;

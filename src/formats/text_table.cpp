@@ -70,6 +70,7 @@ public:
         if (separator_ == ' ') std::erase(cells_, "");
         const std::size_t written = cells_.size();
         while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
+        if (line == "\"\"") cells_.emplace_back();  // How a lone column's empty cell is told from a blank row.
         if (cells_.empty()) return cells_;
         const std::size_t filled = cells_.size();
         cells_.resize(std::max(filled, std::min(written, std::exchange(filled_above_, filled))));
@@ -103,6 +104,14 @@ void for_each_table_row(std::string_view text, const std::function<void(std::siz
     });
 }
 
+std::optional<Number> parse_table_number(const std::string& cell) {
+    std::string plain = cell;
+    if (constexpr std::string_view minus = "−"; plain.starts_with(minus)) plain.replace(0, minus.size(), "-");
+    std::ranges::replace(plain, ',', '.');
+    std::ranges::replace(plain, 'D', 'E');  // Fortran's exponent.
+    return parse_number(cell.find('x') == std::string::npos ? plain : cell);
+}
+
 std::string TableNumbers::placed(std::string_view message) const {
     return fmt::format("{}:{}: {}", name_, line_, message);
 }
@@ -118,11 +127,7 @@ void TableNumbers::finish() const {
 Number TableNumbers::read(std::size_t line, const std::string& cell) {
     line_ = line;
     if (cell.empty()) fail("a cell is empty: put a number or nan in it, or take its column out");
-    std::string plain = cell;
-    if (constexpr std::string_view minus = "−"; plain.starts_with(minus)) plain.replace(0, minus.size(), "-");
-    std::ranges::replace(plain, ',', '.');
-    std::ranges::replace(plain, 'D', 'E');  // Fortran's exponent.
-    const auto number = parse_number(cell.find('x') == std::string::npos ? plain : cell);
+    const auto number = parse_table_number(cell);
     if (!number) {
         fail(
             fmt::format("'{:.40}' is not a number: write plain numbers such as -1234.5, with no units or "

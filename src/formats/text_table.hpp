@@ -2,21 +2,24 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "formats/csv.hpp"
 #include "job/data_type.hpp"
 
-// Tables as people and spreadsheets save them.
+// Numbers in tables, as people and spreadsheets save them.
 
 namespace pdlb::core {
-
-using Cells = std::vector<std::string>;
 
 /// Calls `visit` with each row's line number and its cells, which stand between commas, semicolons, tabs or spaces.
 /// Blank rows and # comments are left out, as are empty cells at the end of a row that have nothing above them.
 void for_each_table_row(std::string_view text, const std::function<void(std::size_t, const Cells&)>& visit);
+
+/// The number in a cell, with a point or a comma as its decimal mark.
+std::optional<Number> parse_table_number(const std::string& cell);
 
 /// Reads the numbers of one table, whose decimal mark is a point or a comma. Throws InputError, with the line.
 class TableNumbers {

@@ -44,6 +44,13 @@ struct Outcome {
     double end_s = 0;
     std::vector<std::optional<Estimate>> predicted;  ///< By device; none where it cannot run. Empty if never predicted.
     Timing timing;
+
+    /// Its predicted time if all the devices that can run it shared it. Zero if it was never predicted.
+    double pooled_s() const {
+        double speed = 0;
+        for (const auto& estimate : predicted) speed += estimate ? 1 / estimate->total_s() : 0;
+        return speed > 0 ? 1 / speed : 0;
+    }
 };
 
 }  // namespace pdlb::core

@@ -23,12 +23,27 @@ class DefinitionReader {
 public:
     DefinitionReader(const JsonValue& job, const std::vector<JsonValue>& settings) : job_(job), settings_(settings) {}
 
-    JobDefinition read() {
-        job_.allow_keys({"name",   "source",  "code",   "defines", "include", "options", "use",
-                         "params", "sweep",   "each",   "require", "buffers", "steps",   "after",
-                         "device", "timeout", "kernel", "global",  "local",   "offset",  "args"},
+    JobDefinition read(Documents& documents) {
+        job_.allow_keys({"name",    "source", "code",   "defines", "include", "options", "use",   "params",
+                         "sweep",   "table",  "each",   "require", "buffers", "steps",   "after", "device",
+                         "timeout", "kernel", "global", "local",   "offset",  "args"},
                         "a job");
         result_.place = job_.place;
+        if (job_.find("table") != nullptr) result_.table = read_table(job_, settings_, documents);
+        try {
+            read_parts();
+        } catch (const PlacedError& error) {
+            if (!result_.table || std::string_view(error.what()).find(" name '") == std::string_view::npos) throw;
+            throw error.adding(". " + describe_columns());
+        }
+        refuse_misspelt_parameters();
+        if (result_.table) refuse_unused_table();
+        drop_unmentioned_settings();
+        return std::move(result_);
+    }
+
+private:
+    void read_parts() {
         declare_names();
         for (std::uint32_t index = 0; index < sources_.size(); ++index) read_parameter(index);
         read_buffers();
@@ -39,16 +54,12 @@ public:
             job_.place.fail(R"(the job has no program: give it "source", a .cl file, or "code")");
         }
         read_placement();
-        refuse_misspelt_parameters();
-        drop_unmentioned_settings();
-        return std::move(result_);
     }
-
-private:
     /// Where a parameter's value may come from. The last that is present wins.
     struct ParameterSources {
         const JsonValue* params = nullptr;
         bool each = false;
+        const Value* cell = nullptr;  // In the table's first row.
         const JsonValue* sweep = nullptr;
         const JsonValue* setting = nullptr;
     };
@@ -61,6 +72,20 @@ private:
         return sources_.emplace_back();
     }
 
+    void declare_columns(const TableDefinition& table) {
+        static const Value first_row = Number(1);
+        declare_parameter(std::string(row_parameter), table.place).cell = &first_row;
+        for (std::size_t column = 0; column < table.cases.names.size(); ++column) {
+            const std::string& name = table.cases.names[column];
+            ParameterSources& sources = declare_parameter(name, table.place);
+            if (sources.each || (job_.find("sweep") != nullptr && job_.find("sweep")->find(name) != nullptr)) {
+                table.place.fail(fmt::format(R"('{}' is a column of {}, and "{}" gives it too: rename one)", name,
+                                             table.name, sources.each ? "each" : "sweep"));
+            }
+            sources.cell = &table.cases.values[column];
+        }
+    }
+
     void declare_names() {
         std::uint32_t buffers = 0;
         for (const JsonValue& json : members_of(job_, "buffers")) {
@@ -71,6 +96,7 @@ private:
         if (const JsonValue* each = job_.find("each")) {
             for (const auto name : each_parameters) declare_parameter(std::string(name), each->place).each = true;
         }
+        if (result_.table) declare_columns(*result_.table);
         for (const JsonValue& json : members_of(job_, "sweep"))
             declare_parameter(json.key, json.key_place()).sweep = &json;
         declared_parameters_ = sources_.size();
@@ -101,6 +127,10 @@ private:
         if (sources.sweep != nullptr) {
             const bool listed = sources.sweep->is(JsonValue::Kind::list) && !sources.sweep->items.empty();
             replaced = listed ? sources.sweep->items.data() : &setting;
+        }
+        if (sources.cell != nullptr) {
+            if (std::holds_alternative<Number>(*sources.cell)) return Expression(setting, names_);
+            return TextTemplate(setting.text, setting.place);
         }
         if (replaced != nullptr && !replaced->is(JsonValue::Kind::object)) return Expression(setting, names_);
         if (replaced == nullptr && !sources.each) {
@@ -136,7 +166,7 @@ private:
             parameter.value = read_setting(sources);
         } else if (sources.sweep != nullptr) {
             read_axis(index, *sources.sweep);
-        } else if (!sources.each) {
+        } else if (!sources.each && sources.cell == nullptr) {
             parameter.value = read_value(*sources.params);
         }
         needs_[{Symbol::Kind::parameter, index}].assign(names_.mentions().begin() + earlier_mentions,
@@ -233,12 +263,14 @@ private:
 
     /// With "N" for the "n" of a job that is used, every job would silently run at the default size.
     void refuse_misspelt_parameters() const {
-        if (job_.find("use") == nullptr) return;
+        if (job_.find("use") == nullptr && !result_.table) return;
         const auto declared = std::span(result_.parameters).first(declared_parameters_);
         for (std::uint32_t index = 0; index < declared.size(); ++index) {
             const ParameterDefinition& given = declared[index];
             for (const ParameterDefinition& meant : declared.first(index)) {
-                if (meant.place.document == given.place.document ||
+                const bool is_column =
+                    sources_[index].cell != nullptr && sources_[&meant - declared.data()].cell == nullptr;
+                if ((meant.place.document == given.place.document && !is_column) ||
                     strcasecmp(meant.name.c_str(), given.name.c_str()) != 0)
                     continue;
                 if (is_mentioned(index)) break;
@@ -246,6 +278,19 @@ private:
                     fmt::format("nothing uses the parameter '{}': did you mean '{}'?", given.name, meant.name));
             }
         }
+    }
+
+    std::string describe_columns() const {
+        const TableDefinition& table = *result_.table;
+        return fmt::format("The columns of {}, from its line {}, are: {:.400}", table.name, table.cases.header_line,
+                           join(table.cases.names));
+    }
+
+    /// If its header was misjudged or misspelt, every row would silently run with the values in "params".
+    void refuse_unused_table() const {
+        const auto is_used = [&](const std::string& name) { return is_mentioned(names_.find(name)->index); };
+        if (std::ranges::any_of(result_.table->cases.names, is_used)) return;
+        result_.table->place.fail("the job uses no column of its table. " + describe_columns());
     }
 
     /// A setting that this job neither declares nor mentions is meant for another.
@@ -268,8 +313,8 @@ private:
 
 }  // namespace
 
-JobDefinition read_definition(const JsonValue& job, const std::vector<JsonValue>& settings) {
-    return DefinitionReader(job, settings).read();
+JobDefinition read_definition(const JsonValue& job, const std::vector<JsonValue>& settings, Documents& documents) {
+    return DefinitionReader(job, settings).read(documents);
 }
 
 void check_device_selector(const std::string& selector, Place place) {

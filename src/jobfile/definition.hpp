@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "formats/parameter_table.hpp"
 #include "jobfile/step_definition.hpp"
 
 namespace pdlb::core {
@@ -20,7 +21,7 @@ using ValueDefinition = std::variant<Expression, TextTemplate>;
 struct ParameterDefinition {
     std::string name;  ///< Empty for a setting that the job has no use for.
     Place place;
-    std::optional<ValueDefinition> value;  ///< None if `sweep` or `each` gives it.
+    std::optional<ValueDefinition> value;  ///< None if `sweep`, `table` or `each` gives it.
     bool is_set = false;                   ///< By a setting.
 };
 
@@ -29,6 +30,12 @@ struct SweepAxis {
     Place place;
     std::vector<ValueDefinition> list;
     std::vector<Expression> range;  ///< From, to and step, in place of a list.
+};
+
+struct TableDefinition {
+    std::string name;
+    Place place;
+    ParameterTable cases;
 };
 
 /// Numbers in a list, which may be nested.
@@ -93,6 +100,7 @@ struct JobDefinition {
     std::vector<ParameterDefinition> parameters;
     std::vector<SweepAxis> sweep;
     std::optional<TextTemplate> each;
+    std::optional<TableDefinition> table;
     std::vector<std::pair<Expression, TextTemplate>> requirements;
     ProgramDefinition program;
     std::vector<BufferDefinition> buffers;
@@ -107,9 +115,14 @@ inline constexpr std::array<std::string_view, 5> launch_keys{"kernel", "global",
 inline constexpr std::array<std::string_view, 5> contents_keys{"file", "values", "fill", "random", "from"};
 /// The parameters that `each` gives.
 inline constexpr std::array<std::string_view, 3> each_parameters{"path", "stem", "dir"};
+/// A table's rows count from 1 in this parameter, unless a column has its name.
+inline constexpr std::string_view row_parameter = "row";
 
 /// Reads a job into which what it uses has been merged. Each member of `settings` is a setting's value, as text.
-JobDefinition read_definition(const JsonValue& job, const std::vector<JsonValue>& settings);
+JobDefinition read_definition(const JsonValue& job, const std::vector<JsonValue>& settings, Documents& documents);
+
+/// Reads the file that the job's "table" names.
+TableDefinition read_table(const JsonValue& job, const std::vector<JsonValue>& settings, Documents& documents);
 
 /// Also gives the names that the buffer's type and shape depend on.
 BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Symbol>& layout_needs);

@@ -17,19 +17,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Documents::Pointer make_document(std::string name, const fs::path& path, bool shipped, std::string text) {
+Documents::Pointer make_document(std::string name, const fs::path& path, bool shipped, std::string text,
+                                 std::size_t stream_line = 0) {
     std::vector<std::size_t> line_starts{0};
     for (std::size_t end = text.find('\n'); end != std::string::npos; end = text.find('\n', end + 1)) {
         line_starts.push_back(end + 1);
     }
     return std::make_shared<Document>(
-        Document{std::move(name), path, shipped, std::move(text), std::move(line_starts)});
+        Document{std::move(name), path, shipped, std::move(text), std::move(line_starts), stream_line});
 }
 
 }  // namespace
 
-const Documents::Pointer& Documents::add(const fs::path& path, std::string name, std::string text) {
-    return files_[path.string()] = make_document(std::move(name), path, false, std::move(text));
+const Documents::Pointer& Documents::add(const fs::path& path, std::string name, std::string text,
+                                         std::size_t stream_line) {
+    return files_[path.string()] = make_document(std::move(name), path, false, std::move(text), stream_line);
 }
 
 const Documents::Pointer& Documents::open(const fs::path& path, bool shipped) {
@@ -72,7 +74,8 @@ PlacedError PlacedError::adding(std::string_view advice) const {
 std::string Place::text() const {
     if (offset == whole) return document->name;
     const auto next_line = std::ranges::upper_bound(document->line_starts, offset);
-    return fmt::format("{}:{}:{}", document->name, next_line - document->line_starts.begin(),
+    const auto line = std::size_t(next_line - document->line_starts.begin());
+    return fmt::format("{}:{}:{}", document->name, std::max(line, document->stream_line),
                        offset - *std::prev(next_line) + 1);
 }
 

@@ -19,6 +19,7 @@ struct Document {
     bool shipped = false;
     std::string text;
     std::vector<std::size_t> line_starts;
+    std::size_t stream_line = 0;  ///< Its number, if it is one line of a stream.
 };
 
 /// Every file that a pool's jobs are defined by. Each is read once, so later edits do not reach the pool.
@@ -27,7 +28,8 @@ public:
     using Pointer = std::shared_ptr<const Document>;
 
     /// Takes `text` for the contents of `path`.
-    const Pointer& add(const std::filesystem::path& path, std::string name, std::string text);
+    const Pointer& add(const std::filesystem::path& path, std::string name, std::string text,
+                       std::size_t stream_line = 0);
     /// Throws Error if the file is not here yet and cannot be read.
     const Pointer& open(const std::filesystem::path& path, bool shipped = false);
     /// The file that `name` means in `from`.

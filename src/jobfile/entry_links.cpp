@@ -42,13 +42,16 @@ void EntryLinks::name_jobs() {
         JobIndex job;
         unsigned copies = 1;
     };
-    std::unordered_map<std::string_view, Holder> holders(entries_.size());
-    for (JobIndex job = 0; job < entries_.size(); ++job) {
+    std::unordered_map<std::string_view, Holder> holders(entries_.size() - first_);
+    for (JobIndex job = first_; job < entries_.size(); ++job) {
         if (std::ranges::binary_search(made_up_, job)) continue;
         const JobEntry& entry = entries_[job];
         const auto [holder, is_new] = holders.emplace(entry.name, Holder{job});
-        if (is_new) continue;
         const Place place{&document_, entry.offset};
+        if (earlier_.contains(entry.name)) {
+            place.fail(fmt::format("the name '{}' is taken by a job of an earlier line: rename this one", entry.name));
+        }
+        if (is_new) continue;
         const Place earlier{&document_, entries_[holder->second.job].offset};
         if (earlier.offset != place.offset) {
             place.fail(fmt::format("the name '{}' is taken by the job at {}: rename one", entry.name, earlier.text()));
@@ -99,6 +102,10 @@ void EntryLinks::link_after(const Reference& after) {
         if (name_matches(entries_[*job].name, after.text) && !(many && *job == after.job)) needs.push_back(*job);
         if (!many) break;
     }
+    for (auto job = earlier_.lower_bound(prefix); job != earlier_.end() && job->first.starts_with(prefix); ++job) {
+        if (name_matches(job->first, after.text)) needs.push_back(job->second);
+        if (!many) break;
+    }
     if (needs.size() == before) fail_as_unknown(after, after.text);
     links_ += needs.size() - before;
     if (links_ > max_links_between_jobs) {
@@ -113,6 +120,12 @@ void EntryLinks::link_from(const Reference& from, JobReader& reader) {
     if (dot == std::string::npos) fail(from, R"("from" names a job and its buffer, as in "job.buffer")");
     const std::string name = from.text.substr(0, dot);
     const std::string buffer = from.text.substr(dot + 1);
+    if (earlier_.contains(name)) {
+        fail(from,
+             fmt::format(R"(job '{}' is on an earlier line, and its buffers are not kept: "save" it there and read )"
+                         R"(it here as a "file", or put both jobs on one line, as a list)",
+                         name));
+    }
     const auto job = first_named_from(name);
     if (job == by_name_.end() || entries_[*job].name != name) fail_as_unknown(from, name);
 
@@ -141,11 +154,13 @@ std::vector<JobIndex> EntryLinks::order() const {
         JobIndex job;
         std::size_t next_need = 0;
     };
-    std::vector<Mark> marks(entries_.size());
+    std::vector<Mark> marks(entries_.size() - first_);
     std::vector<JobIndex> ordered;
     std::vector<Visit> path;
     const auto enter = [&](JobIndex job) {
-        if (marks[job] == Mark::open) {
+        if (job < first_) return;
+        Mark& mark = marks[job - first_];
+        if (mark == Mark::open) {
             std::string cycle;
             for (auto visit = std::ranges::find(path, job, &Visit::job); visit != path.end() && cycle.size() < 400;
                  ++visit) {
@@ -155,17 +170,17 @@ std::vector<JobIndex> EntryLinks::order() const {
                 fmt::format(R"(jobs wait for each other in a cycle, {}{}: take out an "after" or a "from")", cycle,
                             entries_[job].name));
         }
-        if (marks[job] != Mark::unseen) return;
-        marks[job] = Mark::open;
+        if (mark != Mark::unseen) return;
+        mark = Mark::open;
         path.push_back({job});
     };
-    for (JobIndex root = 0; root < entries_.size(); ++root) {
+    for (JobIndex root = first_; root < entries_.size(); ++root) {
         for (enter(root); !path.empty();) {
             Visit& visit = path.back();
             if (visit.next_need < entries_[visit.job].needs.size()) {
                 enter(entries_[visit.job].needs[visit.next_need++]);
             } else {
-                marks[visit.job] = Mark::placed;
+                marks[visit.job - first_] = Mark::placed;
                 ordered.push_back(visit.job);
                 path.pop_back();
             }
@@ -174,28 +189,33 @@ std::vector<JobIndex> EntryLinks::order() const {
     return ordered;
 }
 
-void EntryLinks::link_and_order(JobReader& reader) {
-    if (afters_.empty() && froms_.empty()) return;
-    by_name_.resize(entries_.size());
-    std::iota(by_name_.begin(), by_name_.end(), 0);
+std::function<JobIndex(JobIndex)> EntryLinks::link_and_order(JobReader& reader) {
+    if (afters_.empty() && froms_.empty()) return std::identity();
+    const auto added = std::span(entries_).subspan(first_);
+    by_name_.resize(added.size());
+    std::iota(by_name_.begin(), by_name_.end(), first_);
     std::ranges::sort(by_name_, {}, [&](JobIndex job) { return std::string_view(entries_[job].name); });
     for (const Reference& after : afters_) link_after(after);
     for (const Reference& from : froms_) link_from(from, reader);
-    for (JobEntry& entry : entries_) std::ranges::sort(entry.needs);
+    for (JobEntry& entry : added) std::ranges::sort(entry.needs);
 
     const std::vector<JobIndex> ordered = order();
     std::vector<JobIndex> positions(ordered.size());
+    for (JobIndex rank = 0; rank < ordered.size(); ++rank) positions[ordered[rank] - first_] = first_ + rank;
+    auto position_of = [first = first_, all = std::move(positions)](JobIndex job) {
+        return job < first ? job : all[job - first];
+    };
     std::vector<JobEntry> moved;
     moved.reserve(ordered.size());
     for (const JobIndex job : ordered) {
-        positions[job] = JobIndex(moved.size());
         JobEntry& entry = moved.emplace_back(std::move(entries_[job]));
-        for (JobEntry::From& from : entry.from) from.job = positions[from.job];
-        for (JobIndex& need : entry.needs) need = positions[need];
+        for (JobEntry::From& from : entry.from) from.job = position_of(from.job);
+        for (JobIndex& need : entry.needs) need = position_of(need);
         std::ranges::sort(entry.needs);
         entry.needs.erase(std::unique(entry.needs.begin(), entry.needs.end()), entry.needs.end());
     }
-    entries_ = std::move(moved);
+    std::ranges::move(moved, added.begin());
+    return position_of;
 }
 
 }  // namespace pdlb::core

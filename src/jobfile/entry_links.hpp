@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,10 +13,14 @@
 
 namespace pdlb::core {
 
+using JobNames = std::map<std::string, JobIndex, std::less<>>;
+
 /// Gathers how jobs refer to each other by name, and then turns that into their order. Errors are InputError.
 class EntryLinks {
 public:
-    EntryLinks(std::vector<JobEntry>& entries, const Document& document) : entries_(entries), document_(document) {}
+    /// For the entries that are added from now on. Those that are there stay as they are, and `earlier` names them.
+    EntryLinks(std::vector<JobEntry>& entries, const JobNames& earlier, const Document& document)
+        : entries_(entries), earlier_(earlier), first_(JobIndex(entries.size())), document_(document) {}
 
     void mark_name_as_made_up(JobIndex job) { made_up_.push_back(job); }
     void add_after(JobIndex job, std::string pattern, Place place);
@@ -23,7 +29,8 @@ public:
     /// Refuses a name that was given twice, and makes those that were made up unique.
     void name_jobs();
     /// Fills in `needs`, `from` and `published`, refuses cycles, and moves jobs behind those that they need.
-    void link_and_order(JobReader& reader);
+    /// Returns where each job went.
+    std::function<JobIndex(JobIndex)> link_and_order(JobReader& reader);
 
 private:
     struct Reference {
@@ -40,6 +47,8 @@ private:
     std::vector<JobIndex> order() const;
 
     std::vector<JobEntry>& entries_;
+    const JobNames& earlier_;
+    JobIndex first_;
     const Document& document_;
     std::vector<JobIndex> made_up_;
     std::vector<Reference> afters_;

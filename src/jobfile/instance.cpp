@@ -62,6 +62,10 @@ Number Instance::number(Symbol symbol) const {
     const Value& held = value(symbol.index);
     if (const auto* number = std::get_if<Number>(&held)) return *number;
     if (const auto number = parse_number(std::get<std::string>(held))) return *number;
+    if (std::get<std::string>(held).empty()) {
+        throw InputError(
+            fmt::format("'{}' is empty, where a number is needed", definition_->parameters[symbol.index].name));
+    }
     throw InputError(fmt::format("'{}' is the text \"{}\", where a number is needed",
                                  definition_->parameters[symbol.index].name, std::get<std::string>(held)));
 }

@@ -34,14 +34,15 @@ struct JobEntry {
     };
 
     std::string name;
-    std::size_t offset = 0;              ///< Where in the job file its definition starts.
-    std::vector<NamedValue> bindings;    ///< From `sweep` and `each`.
+    std::size_t offset = 0;              ///< Where in the job file's text its definition starts.
+    std::vector<NamedValue> bindings;    ///< From `sweep`, `table` and `each`.
     std::vector<JobIndex> needs;         ///< By `after` or `from`. Sorted, and all earlier than this job.
     std::vector<From> from;              ///< In the order of its buffers.
     std::vector<std::string> published;  ///< Its buffers that other jobs start from.
     std::string device;
-    double timeout_s = 0;  ///< Zero if it has none of its own.
-    std::string error;     ///< Why it will fail, if that is known already.
+    double timeout_s = 0;                  ///< Zero if it has none of its own.
+    std::string error;                     ///< Why it will fail, if that is known already.
+    std::shared_ptr<Documents> documents;  ///< The job file's text, and the files that it names.
 };
 
 /// A job file that has been checked: its syntax, keys and names, the order of its jobs and the paths that they save.
@@ -53,6 +54,8 @@ struct JobFile {
     std::vector<JobEntry> entries;
 };
 
+/// One with no text and no jobs yet.
+JobFile empty_job_file(const std::filesystem::path& path, JobFileOptions options);
 /// Throws InputError, with the place and the fix, for whatever must stop the whole pool.
 JobFile read_job_file(const std::filesystem::path& path, JobFileOptions options = {});
 /// Reads `text` as if it were the file at `path`.

@@ -14,15 +14,12 @@ namespace pdlb::core {
 
 class JobMaker::State {
 public:
-    explicit State(const JobFile& file)
-        : documents_(file.documents),
-          document_(*documents_->open(file.path)),
-          out_(file.options.out),
-          reader_(documents_, file.options.settings) {}
+    explicit State(const JobFile& file) : path_(file.path), out_(file.options.out), settings_(file.options.settings) {}
 
     std::shared_ptr<Instance> instance_of(const JobEntry& entry, std::span<const Product> upstream) {
-        const auto& definition = definitions_.get(entry.offset, [&] {
-            return reader_.read({&document_, entry.offset});
+        if (!text_ || text_->documents != entry.documents) text_.emplace(entry.documents, settings_);
+        const auto& definition = text_->definitions.get(entry.offset, [&] {
+            return text_->reader.read({text_->documents->open(path_).get(), entry.offset});
         });
         return std::make_shared<Instance>(definition, entry.bindings,
                                           [this, upstream](const BufferDefinition& buffer, const Instance& instance) {
@@ -71,7 +68,7 @@ private:
         for (const auto& [name, value] : program.defines) add("#" + name, value);
         if (program.code) add("code", *program.code);
         if (program.options) add("options", *program.options);
-        return programs_.get(key.digest(), [&] {
+        return text_->programs.get(key.digest(), [&] {
             return instance.definition().place.blame([&] { return assemble_program(recipe_of(instance)); });
         });
     }
@@ -81,7 +78,7 @@ private:
         ProgramRecipe recipe;
         for (const TextTemplate& source : program.sources) {
             std::string name = source.expand(instance);
-            const Document& file = *documents_->open_beside(*source.place().document, name);
+            const Document& file = *text_->documents->open_beside(*source.place().document, name);
             recipe.parts.push_back({std::move(name), file.text, file.path.parent_path()});
         }
         if (program.code) recipe.parts.push_back({"code", program.code->literal(), program.code->place().folder()});
@@ -141,13 +138,22 @@ private:
                                 save ? (out_ / save->expand(instance)).string() : "", buffer->publish});
     }
 
-    std::shared_ptr<Documents> documents_;
-    const Document& document_;
+    /// What is known of one set of documents. A stream has one for each line.
+    struct Text {
+        Text(std::shared_ptr<Documents> given, const std::vector<Setting>& settings)
+            : documents(std::move(given)), reader(documents, settings) {}
+
+        std::shared_ptr<Documents> documents;
+        JobReader reader;
+        BoundedCache<std::size_t, std::shared_ptr<const JobDefinition>> definitions{64};
+        BoundedCache<Digest, std::shared_ptr<const ProgramSource>> programs{1024};
+    };
+
+    std::filesystem::path path_;
     std::filesystem::path out_;
-    JobReader reader_;
+    std::vector<Setting> settings_;
+    std::optional<Text> text_;
     BufferOpener opener_;
-    BoundedCache<std::size_t, std::shared_ptr<const JobDefinition>> definitions_{64};
-    BoundedCache<Digest, std::shared_ptr<const ProgramSource>> programs_{1024};
 };
 
 JobMaker::JobMaker(const JobFile& file) : state_(std::make_unique<State>(file)) {}
@@ -159,7 +165,7 @@ PreparedJob JobMaker::make(const JobEntry& entry, std::span<const Product> upstr
 }
 
 std::vector<NamedValue> JobMaker::parameters(const JobEntry& entry) {
-    return state_->instance_of(entry, {})->parameters();
+    return entry.documents ? state_->instance_of(entry, {})->parameters() : entry.bindings;
 }
 
 JobSpec failing_job(std::string name, std::string error) {

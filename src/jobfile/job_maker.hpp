@@ -13,7 +13,7 @@ namespace pdlb::core {
 /// read-only inputs. For one thread at a time; the jobs may outlive it.
 class JobMaker {
 public:
-    /// The file's entries are not looked at, and may be left out.
+    /// Only the file's path and options are looked at.
     explicit JobMaker(const JobFile& file);
     ~JobMaker();
 

@@ -75,7 +75,9 @@ void merge_job(JsonValue& base, const JsonValue& job) {
 }
 
 void check_version(const JsonValue* version) {
-    if (version == nullptr || (version->is(JsonValue::Kind::text) ? version->text == "1" : version->number == 1))
+    if (version == nullptr ||
+        (version->is(JsonValue::Kind::text) ? version->text == "1"
+                                            : version->is(JsonValue::Kind::number) && version->number == 1))
         return;
     version->place.fail("this release of pdlb reads only version 1 of the job file: use a newer release");
 }
@@ -98,6 +100,10 @@ JobReader::Outline& JobReader::outline_of(const Document& document) {
     const JsonValue root = parse_json_outline(document);
     const JsonValue* jobs = &root;
     Outline outline;
+    if (document.stream_line > 0 && root.is(JsonValue::Kind::object) && root.find("jobs") == nullptr) {
+        outline.jobs.push_back(root.place);
+        return outlines_[&document] = std::move(outline);
+    }
     if (!root.is(JsonValue::Kind::list)) {
         check_version(root.find("version"));
         if (root.find("kernel") != nullptr || root.find("steps") != nullptr || root.find("use") != nullptr) {
@@ -188,7 +194,8 @@ std::shared_ptr<const JobDefinition> JobReader::read(Place start) {
             : fmt::format("job {}",
                           std::ranges::upper_bound(starts, start.offset, {}, &Place::offset) - starts.begin());
     try {
-        auto definition = std::make_shared<JobDefinition>(read_definition(merge_used(std::move(job), 0), settings_));
+        auto definition =
+            std::make_shared<JobDefinition>(read_definition(merge_used(std::move(job), 0), settings_, *documents_));
         definition->documents = documents_;
         return definition;
     } catch (const PlacedError& error) {

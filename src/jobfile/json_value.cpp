@@ -97,9 +97,12 @@ public:
         std::string_view reason = error.what();
         const std::size_t dash = reason.find(" - ");
         reason.remove_prefix(dash != std::string_view::npos ? dash + 3 : reason.find(']') + 2);
-        place.fail(
-            fmt::format("this is not valid JSON ({}){}", reason.substr(0, reason.find("; last read")).substr(0, 200),
-                        syntax_advice(text.substr(token_end_, place.offset - token_end_), text.substr(place.offset))));
+        const std::string_view advice =
+            document_.stream_line > 0 && place.offset == text.size()
+                ? ": write each job on one line, as jq -c does, or give a job file by its name"
+                : syntax_advice(text.substr(token_end_, place.offset - token_end_), text.substr(place.offset));
+        place.fail(fmt::format("this is not valid JSON ({}){}",
+                               reason.substr(0, reason.find("; last read")).substr(0, 200), advice));
     }
 
 private:

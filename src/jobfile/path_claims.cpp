@@ -9,7 +9,7 @@ void PathClaims::add_save(const std::filesystem::path& path, JobIndex job, const
 }
 
 void PathClaims::add_input(const std::filesystem::path& path, JobIndex job, Place place) {
-    inputs_.try_emplace(path.string(), Claim{{}, job, {}, place});
+    inputs_.try_emplace(path.string(), Claim{{}, job, {}, place}).first->second.readers.push_back(job);
 }
 
 std::string PathClaims::resolve(const std::filesystem::path& path) {
@@ -27,6 +27,18 @@ std::string PathClaims::resolve(const std::filesystem::path& path) {
     const fs::file_status status = fs::symlink_status(file, ignored);
     if (fs::is_other(fs::is_symlink(status) ? fs::status(file, ignored) : status)) return {};
     return fs::is_symlink(status) ? followed(file).string() : file.string();
+}
+
+std::vector<PathClaims::Use> PathClaims::uses() {
+    std::vector<Use> all;
+    all.reserve(saves_.size());
+    for (const Claim& save : saves_) all.push_back({resolve(save.path), position_of_(save.job), true});
+    for (const auto& [path, input] : inputs_) {
+        const std::string resolved = resolve(path);
+        for (const JobIndex job : input.readers) all.push_back({resolved, position_of_(job)});
+    }
+    std::erase_if(all, [](const Use& use) { return use.path.empty(); });
+    return all;
 }
 
 void PathClaims::check(const std::vector<JobEntry>& entries, const std::vector<std::filesystem::path>& other_outputs) {

@@ -50,6 +50,7 @@ Variants::Variants(const Instance& unbound, std::size_t most) : most_(most) {
                                {match.path, std::filesystem::path(match.path).stem().string(), match.dir});
         }
     }
+    if (definition.table) add_table(*definition.table);
     std::vector<const SweepAxis*> written;
     written.reserve(definition.sweep.size());
     for (const SweepAxis& sweep : definition.sweep) written.push_back(&sweep);
@@ -66,6 +67,19 @@ Variants::Variants(const Instance& unbound, std::size_t most) : most_(most) {
         }
     }
     grow(1, definition.place);
+}
+
+void Variants::add_table(const TableDefinition& table) {
+    const ParameterTable& cases = table.cases;
+    grow(cases.rows(), table.place);
+    Axis& axis = axes_.emplace_back(Axis{cases.names});
+    const bool counts_rows = std::ranges::count(cases.names, row_parameter) == 0;
+    if (counts_rows) axis.names.emplace(axis.names.begin(), row_parameter);
+    for (std::size_t cell = 0; cell < cases.values.size(); ++cell) {
+        const std::size_t row = cell / cases.names.size() + 1;
+        if (counts_rows && cell % cases.names.size() == 0) axis.values.emplace_back(Number(row));
+        axis.values.push_back(cases.values[cell]);
+    }
 }
 
 void Variants::grow(std::size_t factor, Place place) {

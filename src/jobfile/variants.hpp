@@ -23,7 +23,7 @@ private:
     std::size_t size_ = 0;
 };
 
-/// The jobs that a definition's `each` and `sweep` make. The axis that was written last changes fastest.
+/// The jobs that a definition's `each`, `table` and `sweep` make, in that order. The sweep's last axis changes fastest.
 class Variants {
 public:
     /// `unbound` is the definition with no bindings. Fails if there are no jobs, or more than `most`.
@@ -39,6 +39,7 @@ private:
         std::vector<Value> values;
     };
 
+    void add_table(const TableDefinition& table);
     void grow(std::size_t factor, Place place);
 
     std::vector<Axis> axes_;

@@ -109,6 +109,18 @@ void Dispatcher::wait_all() {
     finished_.wait(lock, [&] { return unfinished_.empty(); });
 }
 
+std::optional<double> Dispatcher::mean_waiting_s() {
+    const std::lock_guard lock(mutex_);
+    double sum_s = 0;
+    double count = 0;
+    for (const auto& [id, ticket] : unfinished_) {
+        if (ticket->stage != Stage::waiting && ticket->stage != Stage::queued) continue;
+        sum_s += ticket->outcome.pooled_s();
+        ++count;
+    }
+    return count > 0 ? std::optional(sum_s / count) : std::nullopt;
+}
+
 void Dispatcher::close() {
     const std::lock_guard lock(mutex_);
     is_closed_ = true;

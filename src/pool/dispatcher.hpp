@@ -39,6 +39,7 @@ public:
     bool cancel(const std::shared_ptr<Ticket>& ticket);
     void cancel_all();
     void wait_all();
+    std::optional<double> mean_waiting_s();
     /// Ends the waits of the pool's own threads. No job may be unfinished.
     void close();
 

@@ -139,6 +139,10 @@ void Engine::wait_all() {
     state_->dispatcher.wait_all();
 }
 
+std::optional<double> Engine::mean_waiting_s() {
+    return state_->dispatcher.mean_waiting_s();
+}
+
 void Engine::free_spare_memory() {
     state_->store->free_spares();
 }

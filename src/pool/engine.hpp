@@ -88,6 +88,8 @@ public:
     /// Cancels every job that has not started.
     void cancel_all();
     void wait_all();
+    /// The mean `Outcome::pooled_s` of the jobs that wait for their turn; none if none does. It visits them all.
+    std::optional<double> mean_waiting_s();
     /// Frees the device memory that is kept only for later jobs to reuse.
     void free_spare_memory();
     /// Waits for all jobs and saves what was learned. The process may then exit without waiting for the devices to

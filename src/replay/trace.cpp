@@ -1,6 +1,7 @@
 #include "replay/trace.hpp"
 
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <cmath>
@@ -29,38 +30,38 @@ class CsvTraceReader {
 public:
     explicit CsvTraceReader(const std::string& name) : name_(name), numbers_(name) {}
 
-    void add_row(std::size_t line, const Cells& cells) {
-        if (!has_header_) return find_header(cells);
-        Task& task = trace_.tasks.emplace_back();
-        for (std::size_t device = 0; device < 2; ++device) {
-            task.estimates.push_back(read_time(line, cell(cells, columns_.at(device)), device));
+    Trace read(const CsvTable& table) {
+        const std::array columns{find_column(table, "cpu_s"), find_column(table, "gpu_s")};
+        const auto sizes = find_column(table, "bytes_in");
+        if (!columns[0] || !columns[1]) {
+            throw InputError(
+                fmt::format("{}:{}: the header needs the columns cpu_s and gpu_s", name_, table.header.line));
         }
-        if (!task.runs_somewhere())
-            throw InputError(fmt::format("{}:{}: give a time for the CPU or the GPU", name_, line));
-        if (const std::string size = cell(cells, columns_[2]); !size.empty()) {
-            task.memory = std::size_t(std::clamp<Number>(numbers_.read(line, size), 0, 0x1p50L));
+        for (const auto& [line, cells] : table.rows) {
+            Task& task = trace_.tasks.emplace_back();
+            for (std::size_t device = 0; device < columns.size(); ++device) {
+                task.estimates.push_back(read_time(line, cells[*columns.at(device)], device));
+            }
+            if (!task.runs_somewhere())
+                throw InputError(fmt::format("{}:{}: give a time for the CPU or the GPU", name_, line));
+            if (sizes && !cells[*sizes].empty()) {
+                task.memory = std::size_t(std::fmin(std::fmax(numbers_.read(line, cells[*sizes]), 0), 0x1p50L));
+            }
         }
-    }
-
-    Trace finish() {
-        if (!has_header_) throw InputError(fmt::format("{} needs a header with the columns cpu_s and gpu_s", name_));
         numbers_.finish();
         return std::move(trace_);
     }
 
 private:
-    static std::string cell(const Cells& cells, std::size_t column) {
-        return column < cells.size() ? cells[column] : "";
-    }
-
-    void find_header(Cells cells) {
-        for (std::string& heading : cells) std::ranges::transform(heading, heading.begin(), ::tolower);
-        const auto column = [&](const char* heading) {
-            const auto found = std::ranges::find(cells, heading);
-            return found == cells.end() ? SIZE_MAX : std::size_t(found - cells.begin());
-        };
-        columns_ = {column("cpu_s"), column("gpu_s"), column("bytes_in")};
-        has_header_ = columns_[0] != SIZE_MAX && columns_[1] != SIZE_MAX;
+    std::optional<std::size_t> find_column(const CsvTable& table, const char* heading) const {
+        const Cells& cells = table.header.cells;
+        const auto matches = [&](const std::string& cell) { return strcasecmp(cell.c_str(), heading) == 0; };
+        if (std::ranges::count_if(cells, matches) > 1) {
+            throw InputError(
+                fmt::format("{}:{}: two columns are named {}: rename one", name_, table.header.line, heading));
+        }
+        const auto found = std::ranges::find_if(cells, matches);
+        return found == cells.end() ? std::nullopt : std::optional(std::size_t(found - cells.begin()));
     }
 
     std::optional<Estimate> read_time(std::size_t line, const std::string& text, std::size_t device) {
@@ -76,8 +77,6 @@ private:
     const std::string& name_;
     TableNumbers numbers_;
     Trace trace_{{{invented_device("cpu0", 1), invented_device("gpu0", 1)}}};
-    std::array<std::size_t, 3> columns_{};
-    bool has_header_ = false;
 };
 
 /// The jobs of a batch all start and end with it, so for them only the sum of the phases is their own.
@@ -117,9 +116,7 @@ Trace trace_of_report(const nlohmann::json& report) {
 Trace parse_trace(const std::string& text, const std::string& name) {
     const std::size_t first = text.find_first_not_of(" \t\r\n");
     if (first != std::string::npos && text[first] == '{') return trace_of_report(nlohmann::json::parse(text));
-    CsvTraceReader reader(name);
-    for_each_table_row(text, [&](std::size_t line, const Cells& cells) { reader.add_row(line, cells); });
-    return reader.finish();
+    return CsvTraceReader(name).read(parse_csv_table(text, name));
 }
 
 }  // namespace

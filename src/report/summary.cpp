@@ -3,9 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
+#include <cstring>
 #include <map>
 
+#include "base/printable.hpp"
 #include "base/text.hpp"
+#include "report/terminal_text.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -14,10 +18,6 @@ constexpr std::size_t max_listed_jobs = 20;
 constexpr std::size_t max_shown_error_lines = 40;
 
 using Row = std::vector<std::string>;
-
-std::size_t letters_in(const std::string& text) {
-    return std::size_t(std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
-}
 
 std::string format_table(const std::vector<Row>& rows) {
     std::vector<std::size_t> widths;
@@ -87,25 +87,57 @@ std::string format_reported_values(const RunReport& report) {
     return format_listed(std::move(rows), total);
 }
 
+/// Jobs that failed for one reason share a row, so that a thousand of them cannot hide another reason.
 std::string format_failures(const RunReport& report) {
-    std::vector<Row> rows{{"job", "status", "why"}};
-    std::size_t total = 0;
+    struct Cause {
+        const JobReport* first;
+        std::string gist;
+        std::size_t others = 0;
+    };
+    std::vector<Cause> causes;
+    std::size_t unlisted = 0;
     for (const bool skipped : {false, true}) {
         for (const JobReport& job : report.jobs) {
             if (skipped ? job.outcome.status != Status::skipped : !job.went_wrong()) continue;
-            if (++total > max_listed_jobs) continue;
-            rows.push_back({job.name, std::string(to_string(job.outcome.status)), gist_of(job.outcome.error)});
+            std::string gist = gist_of(job.outcome.error);
+            if (const auto cause = std::ranges::find(causes, gist, &Cause::gist); cause != causes.end()) {
+                ++cause->others;
+            } else if (causes.size() < max_listed_jobs) {
+                causes.push_back({&job, std::move(gist)});
+            } else {
+                ++unlisted;
+            }
         }
     }
-    return format_listed(std::move(rows), total);
+    std::vector<Row> rows{{"job", "status", "why"}};
+    for (const auto& [first, gist, others] : causes) {
+        rows.push_back({first->name + (others > 0 ? fmt::format(" and {} more", others) : ""),
+                        std::string(to_string(first->outcome.status)), gist});
+    }
+    return format_listed(std::move(rows), causes.size() + unlisted);
 }
 
-std::string format_totals(const RunReport& report, const RunFigures& figures) {
+/// As one word to a POSIX shell.
+std::string shell_word(const std::string& text) {
+    const auto is_plain = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || std::strchr("%+,-./:=@_", letter);
+    };
+    if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+    std::string word = "'";
+    for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+    return word + "'";
+}
+
+std::string format_totals(const RunReport& report, const RunFigures& figures, bool colored) {
     std::map<Status, std::size_t> counts;
     for (const JobReport& job : report.jobs) ++counts[job.outcome.status];
     std::vector<std::string> parts;
     parts.reserve(counts.size());
-    for (const auto& [status, count] : counts) parts.push_back(fmt::format("{} {}", count, to_string(status)));
+    for (const auto& [status, count] : counts) {
+        const bool is_good = status == Status::done || status >= Status::resumed;
+        parts.push_back(
+            tinted(fmt::format("{} {}", count, to_string(status)), is_good ? Tint::good : Tint::bad, colored));
+    }
     std::string text = fmt::format("{} job{}{}{}.", report.jobs.size(), report.jobs.size() == 1 ? "" : "s",
                                    parts.empty() ? "" : ": ", join(parts));
     if (figures.makespan_s <= 0) return text + '\n';
@@ -116,10 +148,18 @@ std::string format_totals(const RunReport& report, const RunFigures& figures) {
 
 }  // namespace
 
-std::string format_summary(const RunReport& report) {
+std::string format_summary(const RunReport& report, bool colored) {
     const RunFigures figures(report);
     return printable(format_plan(report) + format_reported_values(report) + format_device_shares(report, figures) +
-                     format_failures(report) + format_totals(report, figures));
+                     format_failures(report)) +
+           format_totals(report, figures, colored);
+}
+
+std::string format_rerun(std::vector<std::string> command, bool reads_stdin) {
+    if (std::ranges::count(command, "--resume") == 0) command.insert(std::ranges::find(command, "--"), "--resume");
+    std::ranges::transform(command, command.begin(), shell_word);
+    return printable(fmt::format("To run only the jobs that are not done{}:\n    {}\n",
+                                 reads_stdin ? ", give the same lines to" : "", join(command, " ")));
 }
 
 std::string format_failure(const JobReport& job) {
@@ -143,14 +183,6 @@ std::string format_device_list(const std::vector<DeviceInfo>& devices) {
                         fmt::format("{} ({}, {})", device.name, device.platform, device.driver)});
     }
     return printable(format_table(rows));
-}
-
-std::string printable(std::string_view text) {
-    std::string safe(text);
-    std::erase(safe, '\r');
-    std::ranges::replace_if(
-        safe, [](unsigned char byte) { return (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F; }, '?');
-    return safe;
 }
 
 }  // namespace pdlb::core

@@ -11,14 +11,14 @@
 namespace pdlb::core {
 
 /// Each device's share, the reported values, and what failed and why. For a dry run, each job's predictions and place.
-std::string format_summary(const RunReport& report);
+std::string format_summary(const RunReport& report, bool colored = false);
+
+/// How to run only the jobs that are not done, given this run's command, word by word.
+std::string format_rerun(std::vector<std::string> command, bool reads_stdin);
 
 /// All that is known of why a job went wrong.
 std::string format_failure(const JobReport& job);
 
 std::string format_device_list(const std::vector<DeviceInfo>& devices);
-
-/// With a '?' for each control character but the newline and the tab, so that users' text cannot steer a terminal.
-std::string printable(std::string_view text);
 
 }  // namespace pdlb::core

@@ -7,15 +7,18 @@
 namespace pdlb::core {
 
 JobTable::JobTable(const std::vector<JobEntry>& entries, RunReport& report, Listener listener)
-    : entries_(entries), report_(report), listener_(std::move(listener)), jobs_(entries.size()) {
-    report_.jobs.resize(entries.size());
-    for (std::size_t job = 0; job < entries.size(); ++job) report_.jobs[job].name = entries[job].name;
+    : entries_(entries), report_(report), listener_(std::move(listener)) {
+    note_new_entries();
+}
+
+void JobTable::note_new_entries() {
+    report_.jobs.resize(entries_.size());
+    for (std::size_t job = jobs_.size(); job < entries_.size(); ++job) report_.jobs[job].name = entries_[job].name;
+    jobs_.resize(entries_.size());
 }
 
 bool JobTable::succeeded(JobIndex job) const {
-    const Status status = report_.jobs[job].outcome.status;
-    return jobs_[job].stage == Stage::ended &&
-           (status == Status::done || status == Status::resumed || status == Status::planned);
+    return jobs_[job].stage == Stage::ended && report_.jobs[job].succeeded();
 }
 
 std::optional<JobIndex> JobTable::failed_need(JobIndex job) const {

@@ -21,6 +21,8 @@ public:
     /// Fills in `report.jobs`, which must outlive this, as must the entries.
     JobTable(const std::vector<JobEntry>& entries, RunReport& report, Listener listener);
 
+    /// For when the entries have grown.
+    void note_new_entries();
     /// For a job that was done earlier or elsewhere.
     void set_resumed(JobIndex job, JobEnd result);
     /// Makes jobs wait for their turn, unless they have ended. What they need must have been submitted or resumed, and

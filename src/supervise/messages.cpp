@@ -62,18 +62,18 @@ void wire_fields(Wire& wire, BadBuild& it) {
 }
 
 template <class Wire>
-void wire_fields(Wire& wire, WorkerSetup::File& it) {
-    wire(it.path, it.name, it.text);
+void wire_fields(Wire& wire, JobOrder::File& it) {
+    wire(it.path, it.name, it.text, it.stream_line);
 }
 
 template <class Wire>
 void wire_fields(Wire& wire, WorkerSetup& it) {
-    wire(it.pool, it.job_file, it.settings, it.out, it.documents, it.bad_builds, it.is_restart);
+    wire(it.pool, it.job_file, it.settings, it.out, it.bad_builds, it.is_restart);
 }
 
 template <class Wire>
 void wire_fields(Wire& wire, JobOrder& it) {
-    wire(it.job, it.entry, it.device, it.saved);
+    wire(it.job, it.entry, it.device, it.saved, it.documents);
 }
 
 template <class Wire>

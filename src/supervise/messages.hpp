@@ -39,27 +39,28 @@ struct BadBuild {
 
 /// The supervisor's first message.
 struct WorkerSetup {
-    struct File {
-        std::string path;
-        std::string name;
-        std::string text;
-    };
-
     PoolOptions pool;
     std::string job_file;
     std::vector<std::pair<std::string, std::string>> settings;
     std::string out;
-    std::vector<File> documents;
     std::vector<BadBuild> bad_builds;
     bool is_restart = false;
 };
 
 struct JobOrder {
+    struct File {
+        std::string path;
+        std::string name;
+        std::string text;
+        std::size_t stream_line = 0;
+    };
+
     JobIndex job = 0;
     JobEntry entry;      ///< Its `needs` are only those that this worker has yet to be heard from on.
     std::string device;  ///< Where it must run this time; empty for wherever its entry allows.
     /// What it starts from that was saved earlier and must be read back, each with its position in `entry.from`.
     std::vector<std::pair<std::size_t, Product>> saved;
+    std::vector<File> documents;  ///< Its entry's. Empty if they are those of the order before.
 };
 
 struct JobBatch {
@@ -85,6 +86,11 @@ struct WorkerWarning {
 /// A batch has been made into jobs, which now go to the pool.
 struct BatchSubmitted {
     double at_s = 0;
+};
+
+/// Sent now and then, for the time left: `Engine::mean_waiting_s`.
+struct WorkWaiting {
+    double mean_s = 0;
 };
 
 /// It is in the socket before the job can bring the worker down.
@@ -116,7 +122,8 @@ struct JobEnd {
     JobRecord record;
 };
 
-using WorkerMessage = std::variant<WorkerReady, WorkerRefusal, WorkerWarning, BatchSubmitted, JobProgress, JobEnd>;
+using WorkerMessage =
+    std::variant<WorkerReady, WorkerRefusal, WorkerWarning, BatchSubmitted, WorkWaiting, JobProgress, JobEnd>;
 
 /// Each appends to `bytes`.
 void encode_message(const SupervisorMessage& message, std::string& bytes);

@@ -147,6 +147,13 @@ void Referee::fail(const Flight& flight, Status status, std::string error, doubl
           .end_s = now_s}});
 }
 
+std::vector<JobProgress> Referee::flights() const {
+    std::vector<JobProgress> all;
+    all.reserve(worker_.flights.size());
+    for (const auto& [job, flight] : worker_.flights) all.push_back(flight.progress);
+    return all;
+}
+
 double Referee::next_deadline_s() const {
     double next = HUGE_VAL;
     for (const auto& [job, flight] : worker_.flights) next = std::min(next, flight.deadline_s);

@@ -35,6 +35,10 @@ public:
     const std::vector<BadBuild>& bad_builds() const { return bad_builds_; }
     bool has_work() const { return table_.sent() > 0 || (table_.unfinished() > 0 && !stopping_); }
     bool was_ever_ready() const { return was_ever_ready_; }
+    /// Whether no more jobs start, since one has failed.
+    bool is_stopping() const { return stopping_; }
+    /// The jobs that are being built or run, with their devices' positions in the report.
+    std::vector<JobProgress> flights() const;
 
     /// What to send the worker now, if anything.
     std::optional<JobBatch> next_batch();

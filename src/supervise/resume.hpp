@@ -18,6 +18,8 @@ class JobIdentities {
 public:
     explicit JobIdentities(const std::vector<JobEntry>& entries) : entries_(entries), identities_(entries.size()) {}
 
+    void note_new_entries() { identities_.resize(entries_.size()); }
+
     /// None while a job that it needs is unknown.
     std::optional<Digest> work_out(JobIndex job, const Digest& recipe, const std::vector<Fingerprint>& inputs) const;
     bool knows_needs_of(JobIndex job) const;
@@ -45,6 +47,8 @@ public:
 
     /// Ask for each job in turn.
     std::optional<Found> find(JobIndex job);
+    /// For when jobs may have run since the last `find`.
+    void forget_files() { restamped_.clear(); }
 
 private:
     std::optional<PreparedJob> prepare(JobIndex job);

@@ -1,10 +1,8 @@
 #include "supervise/supervisor.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cmath>
 #include <system_error>
@@ -16,23 +14,26 @@ namespace {
 
 constexpr double max_exit_s = 10;
 
-/// True if `wake` is readable.
-bool wait_on(const Channel& channel, int wake, double deadline_s) {
-    const auto wanted = short(channel.has_queued() ? POLLIN | POLLOUT : POLLIN);
-    std::array<pollfd, 2> watched{{{channel.descriptor(), wanted, 0}, {wake, POLLIN, 0}}};
+/// `channel` may be null.
+void wait_on(const Channel* channel, std::span<pollfd> others, double deadline_s) {
+    std::vector<pollfd> watched(others.begin(), others.end());
+    if (channel != nullptr) {
+        watched.push_back({channel->descriptor(), short(channel->has_queued() ? POLLIN | POLLOUT : POLLIN), 0});
+    }
     const int wait_ms = int(std::clamp(std::ceil((deadline_s - now_s()) * 1e3), 0.0, 1e9));
     if (poll(watched.data(), watched.size(), wait_ms) < 0 && errno != EINTR) {
         throw Error("cannot wait for the jobs: " + std::generic_category().message(errno));
     }
-    return watched[1].revents != 0;
+    std::copy_n(watched.begin(), others.size(), others.begin());
 }
 
 }  // namespace
 
-Supervisor::Supervisor(const JobFile& file, SupervisorOptions options, RunReport& report, JobTable::Listener on_end,
-                       Warn warn)
+Supervisor::Supervisor(const JobFile& file, SupervisorOptions options, WorkerStreams streams, RunReport& report,
+                       JobTable::Listener on_end, Warn warn)
     : file_(file),
       options_(std::move(options)),
+      streams_(streams),
       report_(report),
       warn_(std::move(warn)),
       table_(file.entries, report, std::move(on_end)),
@@ -53,11 +54,9 @@ void Supervisor::restart_clocks() {
 
 void Supervisor::start_worker() {
     report_.restarts = workers_started_++;
-    worker_.emplace();
+    worker_.emplace(streams_);
+    sent_documents_.reset();
     WorkerSetup setup{options_.pool, file_.path.string(), file_.options.settings, file_.options.out.string()};
-    for (const auto& [path, document] : file_.documents->files()) {
-        setup.documents.push_back({path, document->name, document->text});
-    }
     setup.bad_builds = referee_.bad_builds();
     setup.is_restart = report_.restarts > 0;
     worker_->channel().queue(SupervisorMessage(std::move(setup)));
@@ -68,7 +67,9 @@ void Supervisor::hear(WorkerMessage message) {
     if (const auto* progress = std::get_if<JobProgress>(&message)) return referee_.hear(*progress, now_s());
     if (const auto* submitted = std::get_if<BatchSubmitted>(&message)) return referee_.hear(*submitted);
     if (const auto* ready = std::get_if<WorkerReady>(&message)) return referee_.hear(*ready);
-    if (const auto* refusal = std::get_if<WorkerRefusal>(&message)) {
+    if (const auto* waiting = std::get_if<WorkWaiting>(&message)) {
+        waiting_s_ = waiting->mean_s;
+    } else if (const auto* refusal = std::get_if<WorkerRefusal>(&message)) {
         refusal_ = refusal->reason;
     } else if (const std::string& text = std::get<WorkerWarning>(message).text; warnings_.insert(text).second) {
         warn_(text);
@@ -90,14 +91,27 @@ WorkerExit Supervisor::end_worker() {
     return exit;
 }
 
-bool Supervisor::step(int wake) {
-    if (!worker_) start_worker();
-    Channel& channel = worker_->channel();
-    if (auto batch = referee_.next_batch()) channel.queue(SupervisorMessage(std::move(*batch)));
-    channel.flush();  // If the worker has gone, listening shows it.
-    if (!has_work()) return false;
-    if (wait_on(channel, wake, referee_.next_deadline_s())) return true;
-    if (listen() && !referee_.must_stop_worker(now_s())) return false;
+void Supervisor::send(JobBatch batch) {
+    for (JobOrder& order : batch.orders) {
+        const auto& documents = order.entry.documents;
+        if (!documents || std::exchange(sent_documents_, documents) == documents) continue;
+        for (const auto& [path, document] : documents->files()) {
+            order.documents.push_back({path, document->name, document->text, document->stream_line});
+        }
+    }
+    worker_->channel().queue(SupervisorMessage(std::move(batch)));
+}
+
+void Supervisor::step(std::span<pollfd> others, double until_s, const std::function<void()>& on_waking) {
+    if (!worker_ && has_work()) start_worker();
+    const std::size_t unfinished = table_.unfinished();
+    if (auto batch = referee_.next_batch()) send(std::move(*batch));
+    if (worker_) worker_->channel().flush();                 // If the worker has gone, listening shows it.
+    const bool has_news = table_.unfinished() < unfinished;  // Jobs were skipped.
+    wait_on(worker_ ? &worker_->channel() : nullptr, others,
+            has_news ? 0 : std::min(until_s, referee_.next_deadline_s()));
+    on_waking();
+    if (!worker_ || (listen() && !referee_.must_stop_worker(now_s()))) return;
 
     const WorkerExit exit = end_worker();
     if (!refusal_) {
@@ -107,7 +121,6 @@ bool Supervisor::step(int wake) {
     } else {
         throw InputError(*refusal_);
     }
-    return false;
 }
 
 void Supervisor::kill() {
@@ -120,7 +133,9 @@ void Supervisor::dismiss() {
 
 void Supervisor::wait_for_exit(int wake) {
     const double deadline_s = now_s() + max_exit_s;
-    while (worker_ && now_s() < deadline_s && !wait_on(worker_->channel(), wake, deadline_s) && listen()) {
+    for (pollfd watched{wake, POLLIN, 0}; worker_ && now_s() < deadline_s;) {
+        wait_on(&worker_->channel(), {&watched, 1}, deadline_s);
+        if (watched.revents != 0 || !listen()) break;
     }
     kill();
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <poll.h>
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -19,8 +21,11 @@ namespace pdlb::core {
 class Supervisor {
 public:
     /// The file and the report must outlive this.
-    Supervisor(const JobFile& file, SupervisorOptions options, RunReport& report, JobTable::Listener on_end, Warn warn);
+    Supervisor(const JobFile& file, SupervisorOptions options, WorkerStreams streams, RunReport& report,
+               JobTable::Listener on_end, Warn warn);
 
+    /// For when the file's entries have grown.
+    void note_new_entries() { table_.note_new_entries(); }
     /// For a job that was done earlier, on `device`.
     void set_resumed(JobIndex job, JobEnd result, const std::string& device);
     /// At any time; see JobTable::submit.
@@ -28,10 +33,16 @@ public:
 
     /// True until the jobs have ended and a worker has accepted the options.
     bool has_work() const;
-    /// Waits until the worker has news, a deadline passes or `wake` is readable, and deals with it. True if `wake` is
-    /// readable. Throws InputError if the first worker refuses the options or finds no device.
-    bool step(int wake);
+    /// Waits until the worker has news, a deadline or `until_s` passes, or one of `others` is ready, as their `revents`
+    /// then show. Calls `on_waking`, and deals with the news. Throws InputError if the first worker refuses the options
+    /// or finds no device.
+    void step(std::span<pollfd> others, double until_s, const std::function<void()>& on_waking);
     void restart_clocks();
+
+    bool is_stopping() const { return referee_.is_stopping(); }
+    std::vector<JobProgress> flights() const { return referee_.flights(); }
+    /// The worker's last word on `Engine::mean_waiting_s`.
+    std::optional<double> waiting_s() const { return waiting_s_; }
 
     /// Ends the worker at once. Jobs that have not ended stay cancelled.
     void kill();
@@ -41,6 +52,7 @@ public:
 
 private:
     void start_worker();
+    void send(JobBatch batch);
     /// False once the worker has gone and all its messages have been heard.
     bool listen();
     void hear(WorkerMessage message);
@@ -48,11 +60,14 @@ private:
 
     const JobFile& file_;
     SupervisorOptions options_;
+    WorkerStreams streams_;
     RunReport& report_;
     Warn warn_;
     JobTable table_;
     Referee referee_;
     std::optional<WorkerProcess> worker_;
+    std::shared_ptr<const Documents> sent_documents_;  // The last that this worker got.
+    std::optional<double> waiting_s_;
     unsigned workers_started_ = 0;
     std::optional<std::string> refusal_;
     std::set<std::string> warnings_;

@@ -87,12 +87,12 @@ struct JobReceipt {
     std::vector<std::string> saves;
 };
 
-JobFile job_file_of(WorkerSetup& setup) {
-    JobFile file{setup.job_file, {setup.settings, setup.out}, std::make_shared<Documents>()};
-    for (WorkerSetup::File& document : setup.documents) {
-        file.documents->add(document.path, std::move(document.name), std::move(document.text));
+std::shared_ptr<Documents> documents_of(std::vector<JobOrder::File> files) {
+    auto documents = std::make_shared<Documents>();
+    for (JobOrder::File& file : files) {
+        documents->add(file.path, std::move(file.name), std::move(file.text), file.stream_line);
     }
-    return file;
+    return documents;
 }
 
 EngineOptions engine_options_of(const WorkerSetup& setup, Uplink& uplink) {
@@ -115,7 +115,7 @@ public:
         : uplink_(uplink),
           options_(setup.pool),
           bad_builds_(std::move(setup.bad_builds)),
-          maker_(job_file_of(setup)),
+          maker_(JobFile{setup.job_file, {setup.settings, setup.out}}),
           engine_(engine_options_of(setup, uplink)) {}
 
     void serve() {
@@ -131,6 +131,8 @@ private:
         submissions.reserve(batch.orders.size());
         std::unordered_map<JobIndex, std::size_t> positions;
         for (JobOrder& order : batch.orders) {
+            if (!order.documents.empty()) documents_ = documents_of(std::move(order.documents));
+            order.entry.documents = documents_;
             Submission& submission = submissions.emplace_back(submission_of(order));
             for (const JobIndex need : order.entry.needs) {
                 if (const auto position = positions.find(need); position != positions.end()) {
@@ -246,6 +248,14 @@ private:
         return record;
     }
 
+    void tell_waiting() {
+        constexpr double every_s = 0.5;
+        const double now = now_s();
+        if (double due_s = waiting_due_s_; now < due_s || !waiting_due_s_.compare_exchange_strong(due_s, now + every_s))
+            return;
+        if (const auto mean_s = engine_.mean_waiting_s()) uplink_.send(WorkWaiting{*mean_s});
+    }
+
     void tell_end(const JobReceipt& receipt, const Outcome& outcome) {
         std::fflush(stdout);  // What its kernels printed must survive a later job's crash.
         JobEnd end{receipt.job, outcome, receipt.params};
@@ -255,6 +265,7 @@ private:
         }
         end.products = products_without_data(receipt.products, end.record.outputs.size() == receipt.saves.size());
         uplink_.send(std::move(end));
+        if (outcome.status == Status::done) tell_waiting();
         const bool failed = outcome.status == Status::failed && !outcome.device_lost;
         if (failed && options_.fail_fast && !options_.dry_run && !stopping_.exchange(true)) engine_.cancel_all();
     }
@@ -262,9 +273,11 @@ private:
     Uplink& uplink_;
     PoolOptions options_;
     std::vector<BadBuild> bad_builds_;
+    std::shared_ptr<Documents> documents_;  // Of the last order.
     JobMaker maker_;
     InputFingerprints inputs_;
     std::atomic<bool> stopping_ = false;
+    std::atomic<double> waiting_due_s_ = 0;
     Engine engine_;  // Its threads use the members above.
     std::unordered_map<JobIndex, std::shared_ptr<Ticket>> tickets_;
     std::unordered_map<JobIndex, std::vector<Product>> products_;

@@ -23,7 +23,7 @@ void check_start(int code) {
 
 }  // namespace
 
-WorkerProcess::WorkerProcess() {
+WorkerProcess::WorkerProcess(WorkerStreams streams) {
     std::array<int, 2> ends{};
     check_start(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? 0 : errno);
     channel_.emplace(Descriptor(ends[0]));
@@ -34,6 +34,9 @@ WorkerProcess::WorkerProcess() {
     check_start(posix_spawn_file_actions_init(&actions));
     const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> owner(
         &actions, posix_spawn_file_actions_destroy);
+    for (const auto& [from, to] : {std::pair{streams.out, STDOUT_FILENO}, {streams.err, STDERR_FILENO}}) {
+        if (from != to) check_start(posix_spawn_file_actions_adddup2(&actions, from, to));
+    }
     check_start(posix_spawn_file_actions_adddup2(&actions, far_end.get(), worker_descriptor));
     check_start(posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0));
 

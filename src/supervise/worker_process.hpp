@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
 #include <optional>
 
@@ -9,12 +9,18 @@
 
 namespace pdlb::core {
 
+/// The descriptors that a worker prints to.
+struct WorkerStreams {
+    int out = STDOUT_FILENO;
+    int err = STDERR_FILENO;
+};
+
 /// This executable, started afresh as a worker: OpenCL hangs in a process that was only forked. It shares this
-/// process's output and its blocked signals, and dies with the thread that started it.
+/// process's blocked signals, and dies with the thread that started it.
 class WorkerProcess {
 public:
     /// Throws Error if it cannot be started.
-    WorkerProcess();
+    explicit WorkerProcess(WorkerStreams streams);
     WorkerProcess(const WorkerProcess&) = delete;
     WorkerProcess& operator=(const WorkerProcess&) = delete;
     ~WorkerProcess() { end(); }

@@ -8,8 +8,8 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "formats/csv.hpp"
 #include "predict/costs.hpp"
-#include "train/csv.hpp"
 #include "train/plots.hpp"
 
 namespace pdlb::core {

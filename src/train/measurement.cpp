@@ -7,8 +7,8 @@
 #include <map>
 #include <type_traits>
 
+#include "formats/csv.hpp"
 #include "pdlb/error.hpp"
-#include "train/csv.hpp"
 #include "train/work_columns.hpp"
 
 namespace pdlb::core {
@@ -101,7 +101,7 @@ bool parse_cell(const std::string& text, Value& value) {
 }
 
 /// The position in the file of each column, in the order of visit_columns.
-std::vector<std::size_t> find_columns(const CsvRow& header, FeatureColumns features) {
+std::vector<std::size_t> find_columns(const Cells& header, FeatureColumns features) {
     std::vector<std::size_t> positions;
     const auto find_or_advise = [&](std::string_view advice) {
         return [&, advice](std::string_view name, auto&) {
@@ -116,11 +116,10 @@ std::vector<std::size_t> find_columns(const CsvRow& header, FeatureColumns featu
     return positions;
 }
 
-MeasuredKernel parse_row(const CsvRow& cells, const std::vector<std::size_t>& positions, FeatureColumns features) {
+MeasuredKernel parse_row(const Cells& cells, const std::vector<std::size_t>& positions, FeatureColumns features) {
     MeasuredKernel row;
     auto position = positions.begin();
     visit_columns(row, features, [&](std::string_view name, auto& value) {
-        if (*position >= cells.size()) throw InputError(fmt::format("it ends before column \"{}\"", name));
         const std::string& text = cells[*position++];
         if (!parse_cell(text, value)) {
             throw InputError(fmt::format("column \"{}\" needs a number of 0 or more, not \"{}\"", name, text));
@@ -140,17 +139,18 @@ MeasuredKernel parse_row(const CsvRow& cells, const std::vector<std::size_t>& po
 }  // namespace
 
 std::vector<Measurement> read_measurements(const std::filesystem::path& path, FeatureColumns features) {
-    const std::vector<CsvRow> rows = read_csv_rows(path);
+    const CsvTable table = read_csv_table(path);
     std::vector<Measurement> measurements;
-    std::size_t number = 0;
+    std::size_t line = table.header.line;
     try {
-        const std::vector<std::size_t> positions = find_columns(rows.empty() ? CsvRow{} : rows.front(), features);
+        const std::vector<std::size_t> positions = find_columns(table.header.cells, features);
         // A job's rows need not be neighbours: the file may have been sorted.
-        std::map<CsvRow, std::size_t> unfinished;
-        for (number = 1; number < rows.size(); ++number) {
-            MeasuredKernel row = parse_row(rows[number], positions, features);
-            const CsvRow key{row.job.suite, row.job.job, row.job.device.id, row.job.device.name,
-                             format_cell(row.job.borrowed)};
+        std::map<Cells, std::size_t> unfinished;
+        for (const CsvRow& written : table.rows) {
+            line = written.line;
+            MeasuredKernel row = parse_row(written.cells, positions, features);
+            const Cells key{row.job.suite, row.job.job, row.job.device.id, row.job.device.name,
+                            format_cell(row.job.borrowed)};
             const auto [entry, is_new] = unfinished.try_emplace(key, measurements.size());
             if (is_new) measurements.push_back(std::move(row.job));
             Measurement& measurement = measurements[entry->second];
@@ -161,18 +161,17 @@ std::vector<Measurement> read_measurements(const std::filesystem::path& path, Fe
             if (measurement.work.kernels.size() >= row.kernels) unfinished.erase(entry);
         }
         if (!unfinished.empty()) {
-            --number;
             throw InputError(fmt::format("the file ends, but job \"{}\" lacks a kernel's row; delete its other rows",
                                          measurements[unfinished.begin()->second].job));
         }
     } catch (const InputError& error) {
-        throw InputError(fmt::format("{}: row {}: {}", path.string(), number + 1, error.what()));
+        throw InputError(fmt::format("{}: row {}: {}", path.string(), line, error.what()));
     }
     return measurements;
 }
 
 std::string measurement_header() {
-    CsvRow names;
+    Cells names;
     MeasuredKernel row;
     visit_columns(row, FeatureColumns::read, [&](std::string_view name, auto&) { names.emplace_back(name); });
     return format_csv_row(names);
@@ -186,7 +185,7 @@ std::string format_measurement(const Measurement& measurement) {
             row.kernel = measurement.work.kernels[index];
             row.kernel_s = measurement.timing.kernels[index].seconds;
         }
-        CsvRow cells;
+        Cells cells;
         visit_columns(row, FeatureColumns::read,
                       [&](std::string_view, auto& value) { cells.push_back(format_cell(value)); });
         text += format_csv_row(cells);

@@ -2,21 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "formats/csv.hpp"
 #include "pdlb/error.hpp"
-#include "train/csv.hpp"
 
 namespace pdlb::core {
 
 Twins::Twins(const std::filesystem::path& path) {
-    const std::vector<CsvRow> rows = read_csv_rows(path);
-    if (rows.empty() || rows.front() != CsvRow{"group", "program"}) {
+    const CsvTable table = read_csv_table(path);
+    if (table.header.cells != Cells{"group", "program"}) {
         throw InputError(fmt::format("{} must begin with the line group,program", path.string()));
     }
-    for (std::size_t number = 1; number < rows.size(); ++number) {
-        const CsvRow& row = rows[number];
-        if (row.size() != 2 || !groups_.emplace(row[1], row[0]).second) {
+    for (const auto& [line, cells] : table.rows) {
+        if (cells[0].empty() || cells[1].empty() || !groups_.emplace(cells[1], cells[0]).second) {
             throw InputError(fmt::format("{}: row {} must give a group, and a program that is in no other row",
-                                         path.string(), number + 1));
+                                         path.string(), line));
         }
     }
 }

@@ -47,6 +47,8 @@ TEST(NumberTable, WholeNumbersKeepAllTheirBits) {
 
 TEST(NumberTable, AMissingOrMistypedNumberIsNeverTakenForAHeader) {
     EXPECT_THAT(table_refusal("1O\n2\n"), Mentions("t.csv:1", "'1O'"));
+    EXPECT_THAT(table_refusal("１．５\n2\n"), Mentions("t.csv:1", "not a number"));
+    EXPECT_THAT(table_refusal("1\n\"\"\n2\n"), Mentions("t.csv:2", "empty"));
     EXPECT_THAT(table_refusal("NA\n2\n"), Mentions("t.csv:1", "'NA'"));
     EXPECT_THAT(table_refusal("a,1\n2,3\n"), Mentions("t.csv:1", "'a'"));
     EXPECT_THAT(table_refusal("1\n#N/A\n2\n"), Mentions("t.csv:2", "#N/A"));

@@ -1,4 +1,4 @@
-// Reads its input as a .npy file or, if it does not start like one, as a table of numbers.
+// Reads its input as a .npy file or, if it does not start like one, as a table of numbers or of parameters.
 
 #include <cstdint>
 #include <cstdlib>
@@ -7,6 +7,7 @@
 
 #include "formats/npy.hpp"
 #include "formats/number_table.hpp"
+#include "formats/parameter_table.hpp"
 #include "pdlb/error.hpp"
 
 namespace {
@@ -33,12 +34,17 @@ void read_table(std::string_view input) {
     if (count_elements(table.shape) * size_of(scalar) != table.scalars.size()) std::abort();
 }
 
+void read_cases(std::string_view input) {
+    const ParameterTable table = parse_parameter_table(input, "");
+    if (table.rows() == 0 || table.rows() * table.names.size() != table.values.size()) std::abort();
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const std::string_view input(reinterpret_cast<const char*>(data), size);
     try {
-        input.starts_with('\x93') ? read_npy(input) : read_table(input);
+        input.starts_with('\x93') ? read_npy(input) : size % 2 == 0 ? read_table(input) : read_cases(input);
     } catch (const pdlb::InputError&) {
         // A refusal is a right answer.
     }

@@ -1,12 +1,14 @@
-// Loads its input as a job file, then makes its first jobs, loads their small buffers and walks their first steps.
-// Nothing is written.
+// Loads its input as a job file or as lines from stdin, then makes its first jobs, loads their small buffers and walks
+// their first steps. Nothing is written.
 
 #include <algorithm>
 #include <cstdint>
+#include <sstream>
 #include <string>
 #include <vector>
 
 #include "jobfile/job_maker.hpp"
+#include "jobfile/job_stream.hpp"
 
 namespace {
 
@@ -49,6 +51,16 @@ void exercise(const PreparedJob& job) {
     job.spec.steps(run);
 }
 
+void make_jobs(const JobFile& file) {
+    JobMaker maker(file);
+    std::vector<PreparedJob> jobs;
+    for (const JobEntry& entry : std::span(file.entries).first(std::min<std::size_t>(file.entries.size(), 8))) {
+        std::vector<Product> upstream;
+        for (const auto [job, product] : entry.from) upstream.push_back(jobs[job].products[product]);
+        exercise(jobs.emplace_back(maker.make(entry, upstream)));
+    }
+}
+
 /// A path must not lead out of the job file's folder, which does not exist, to the machine's own files.
 bool may_name_a_real_file(std::string_view text) {
     for (const char* sign : {"\"/", "}/", "..", "\\/", "\\u", "#include", "-I"}) {
@@ -63,14 +75,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     std::string text(reinterpret_cast<const char*>(data), size);
     if (may_name_a_real_file(text)) return -1;
     try {
-        const JobFile file = parse_job_file(std::move(text), "/nonexistent/jobs.json");
-        JobMaker maker(file);
-        std::vector<PreparedJob> jobs;
-        for (const JobEntry& entry : std::span(file.entries).first(std::min<std::size_t>(file.entries.size(), 8))) {
-            std::vector<Product> upstream;
-            for (const auto [job, product] : entry.from) upstream.push_back(jobs[job].products[product]);
-            exercise(jobs.emplace_back(maker.make(entry, upstream)));
+        if (size % 2 == 0) {
+            make_jobs(parse_job_file(std::move(text), "/nonexistent/jobs.json"));
+            return 0;
         }
+        JobStream stream({}, "/nonexistent");
+        std::istringstream lines(text);
+        std::size_t number = 0;
+        for (std::string line; std::getline(lines, line) && number < 8;) stream.add_line(++number, line);
+        make_jobs(stream.file());
     } catch (const pdlb::Error&) {
         // A refusal is a right answer.
     }

@@ -19,10 +19,19 @@ RunReport run_of(std::vector<JobReport> jobs) {
     return {"auto", false, {{"cpu0", DeviceKind::cpu, "A CPU"}, {"gpu0", DeviceKind::gpu, "A GPU"}}, std::move(jobs)};
 }
 
-json as_json(const RunReport& report) {
+std::string text_of(ReportFormat format, const RunReport& report) {
     std::string text;
-    write_json_report(report, [&](std::string_view piece) { text += piece; });
-    return json::parse(text);
+    format(report, [&](std::string_view piece) { text += piece; });
+    return text;
+}
+
+json as_json(const RunReport& report) {
+    return json::parse(text_of(write_json_report, report));
+}
+
+NamedArray floats(const char* name, const std::vector<float>& values) {
+    const auto bytes = std::as_bytes(std::span(values));
+    return {name, {{Scalar::f32}, {values.size()}}, {bytes.begin(), bytes.end()}};
 }
 
 TEST(Report, BusyTimeIsTheUnionOfLanesAndUtilizationIsTheLeastBusyDevices) {
@@ -70,9 +79,42 @@ TEST(Summary, ListsFailuresBeforeSkippedJobsAndStaysShort) {
     jobs.push_back(
         {"broken", {}, {Status::failed, "it does not compile:\nwarning: unused\nk.cl:3: error: no such name\nmore"}});
     const std::string summary = format_summary(run_of(jobs));
-    EXPECT_THAT(summary, Mentions("broken    failed   it does not compile: k.cl:3: error: no such name\n",
-                                  "and 81 more", "101 jobs: 1 failed, 100 skipped."));
-    EXPECT_LT(std::ranges::count(summary, '\n'), 30);
+    EXPECT_THAT(summary,
+                Mentions("failed   it does not compile: k.cl:3: error: no such name\nfollower and 99 more  skipped",
+                         "101 jobs: 1 failed, 100 skipped."));
+    for (std::size_t job = 0; job < 100; ++job) jobs[job].outcome.error = std::to_string(job);
+    EXPECT_THAT(format_summary(run_of(jobs)), Mentions("broken", "and 81 more"));
+}
+
+TEST(Summary, GivesTheCommandThatRunsTheRestAsAShellTakesIt) {
+    EXPECT_THAT(format_rerun({"pdlb-run", "--set", "n=2^4", "--", "it's $x.json"}, false),
+                Mentions(R"(pdlb-run --set 'n=2^4' --resume -- 'it'\''s $x.json')"));
+    EXPECT_THAT(format_rerun({"pdlb-run", "--resume", "a"}, false), Mentions("    pdlb-run --resume a\n"));
+}
+
+TEST(CsvReport, HasAColumnForEachParameterAndValueAndKeepsTextAsText) {
+    JobReport first = ran("=cmd()", 1, 0, 1.5);
+    first.params = {{"x", Number(-2)}, {"device", "+a, b"}};
+    first.values = {floats("sum", {-0.5F}), floats("v", {1, 2})};
+    const JobReport second{"b", {{"sum", Number(1)}}, {Status::failed, "bad:\nnote\nk.cl:1: error: \"x\""}};
+    EXPECT_EQ(text_of(write_csv_report, run_of({first, second})),
+              "job,status,x,params.device,sum,values.sum,v[0],v[1],device,start_s,end_s,error,report_version\n"
+              "'=cmd(),done,-2,\"'+a, b\",,-0.5,1,2,gpu0,0.000000,1.500000,,1\n"
+              "b,failed,,,1,,,,,,,\"bad: k.cl:1: error: \"\"x\"\"\",1\n");
+}
+
+TEST(TraceEvents, TheJobsOfABatchFollowEachOtherOnTheirLaneWithTheirPhasesInside) {
+    std::vector<JobReport> jobs{ran("a", 1, 1, 2), ran("b", 1, 1, 2), ran("earlier", 0, 0, 0, Status::resumed)};
+    jobs[0].outcome.timing = {.upload_s = 0.1, .steps_s = 0.1};
+    jobs[1].outcome.timing = {.steps_s = 0.6};
+    const json trace = json::parse(text_of(write_trace_events, run_of(jobs)));
+    json slices;
+    for (const json& event : trace["traceEvents"]) {
+        if (event["ph"] == "X") slices.push_back({event["name"], event["pid"], event["ts"], event["dur"]});
+    }
+    EXPECT_EQ(slices, json::parse(R"([["a", 2, 1e6, 25e4], ["upload", 2, 1e6, 1e5], ["steps", 2, 11e5, 1e5],
+                                      ["b", 2, 125e4, 75e4], ["steps", 2, 125e4, 6e5]])"));
+    EXPECT_EQ(trace["traceEvents"][2]["args"]["name"], "gpu0: A GPU");
 }
 
 }  // namespace

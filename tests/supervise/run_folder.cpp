@@ -63,18 +63,22 @@ RunFolder::~RunFolder() {
     }
 }
 
-void RunFolder::write_jobs(std::string jobs) const {
+std::string RunFolder::with_launches(std::string jobs) {
     for (std::size_t at = 0; (at = jobs.find("ADD")) != std::string::npos;) {
         jobs.replace(at, 3, R"("source": "k.cl", "kernel": "add", "global": "a.size", "args": ["a", "v"])");
     }
-    folder.write("jobs.json", R"({"params": {"v": 1}, "jobs": [)" + jobs + "]}");
+    return jobs;
+}
+
+void RunFolder::write_jobs(const std::string& jobs) const {
+    folder.write("jobs.json", R"({"params": {"v": 1}, "jobs": [)" + with_launches(jobs) + "]}");
 }
 
 pid_t RunFolder::start(const Arguments& arguments, const std::function<void()>& in_child) {
     const std::string stem = folder / ("run-" + std::to_string(++started_));
     Arguments words{PDLB_BINARY_DIR "/bin/pdlb-run", "--report", stem + ".json"};
     words.insert(words.end(), arguments.begin(), arguments.end());
-    words.emplace_back("jobs.json");
+    words.push_back(job_file);
     std::vector<char*> pointers;
     for (std::string& word : words) pointers.push_back(word.data());
     pointers.push_back(nullptr);

@@ -35,7 +35,8 @@ protected:
     ~RunFolder() override;
 
     /// `jobs` is what stands between the list's brackets. In it, ADD stands for a launch of add(a, v) from k.cl.
-    void write_jobs(std::string jobs) const;
+    void write_jobs(const std::string& jobs) const;
+    static std::string with_launches(std::string jobs);
     /// `in_child` runs just before the program does.
     pid_t start(const Arguments& arguments = {}, const std::function<void()>& in_child = {});
     RunResult finish(pid_t process);
@@ -51,6 +52,7 @@ protected:
     bool exists(const std::string& name) const { return std::filesystem::exists(folder / name); }
 
     Scratch folder;
+    std::string job_file = "jobs.json";
 
 private:
     std::map<pid_t, std::string> running_;  // With the stem of its files.

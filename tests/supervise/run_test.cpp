@@ -40,6 +40,8 @@ TEST_F(Running, AWrongCallOrFileRunsNothing) {
                                                                   {{"--set", "v"}, "n=1024"},
                                                                   {{"--set", "w=1"}, "'v'"},
                                                                   {{"--model", "missing.model"}, "missing.model"},
+                                                                  {{"--html", "k.cl/run.html"}, "cannot write"},
+                                                                  {{"--html", "x", "--trace", "./x"}, "twice"},
                                                                   {{"--resum"}, "not expected"}}) {
         const RunResult result = run(arguments);
         EXPECT_EQ(result.status, 2) << arguments[0];

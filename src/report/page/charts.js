@@ -147,11 +147,12 @@ class Timeline {
       if (across > 4) box("card", left + across - 1, y, 1, height);
     }
     // Drawn last and never thinner than a line, so that one among thousands shows.
-    for (const job of visible.filter((job) => job.stolen)) {
-      const [left, , across] = place(job, 1);
-      box("stolen", left, y + height - 4, across, 4);
-    }
-    for (const job of visible.filter((job) => job.wentWrong)) box("failed", ...place(job, 2));
+    const mark = (name, job, down) => {
+      const [left, , across] = place(job, 2);
+      box(name, Math.min(left, width - 2), y + height - down, across, down);
+    };
+    for (const job of visible.filter((job) => job.stolen)) mark("stolen", job, 4);
+    for (const job of visible.filter((job) => job.wentWrong)) mark("failed", job, height);
     for (const job of visible) {
       const [left, , across] = place(job, 0);
       const [lead, room] = job.wentWrong || job.measured === 0 ? [0, across] : job.parts.map((part) => part * scale);

@@ -1,0 +1,140 @@
+#include "jobfile/job_loader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "jobfile/buffer_opener.hpp"
+#include "jobfile/job_reader.hpp"
+#include "jobfile/limits.hpp"
+#include "jobfile/variants.hpp"
+
+namespace pdlb::core {
+namespace {
+
+std::string made_up_name(const JobDefinition& definition, const std::vector<NamedValue>& bindings) {
+    std::string name = definition.name_stem;
+    for (const auto& [parameter, value] : bindings) {
+        if (definition.each && (parameter == "stem" || parameter == "dir")) continue;
+        const bool is_column = definition.table && std::ranges::count(definition.table->cases.names, parameter) > 0;
+        if (!is_column || parameter == row_parameter) name += "-" + format_value(value);
+    }
+    const std::size_t line = definition.place.document->stream_line;
+    return line > 0 ? fmt::format("{}@{}", name, line) : name;
+}
+
+class JobFileLoader {
+public:
+    JobFileLoader(JobFile& file, const JobNames& earlier)
+        : file_(file),
+          document_(*file.documents->open(file.path)),
+          reader_(file.documents, file.options.settings),
+          links_(file.entries, earlier, document_) {}
+
+    LoadNotes load() {
+        for (const Place start : reader_.jobs_in(document_)) add_jobs(reader_.read(start));
+        links_.name_jobs();
+        for (const auto& [path, document] : file_.documents->files()) claims_.add_definition(document->path);
+        claims_.check(file_.entries, file_.options.other_outputs);
+        claims_.renumber(links_.link_and_order(reader_));
+        return {std::move(parameter_names_), std::move(claims_)};
+    }
+
+private:
+    Instance instance_of(const std::shared_ptr<const JobDefinition>& definition, std::span<const NamedValue> bindings) {
+        return {definition, bindings, [this](const BufferDefinition& buffer, const Instance& instance) {
+                    return opener_.layout(buffer, instance, {});
+                }};
+    }
+
+    void add_jobs(const std::shared_ptr<const JobDefinition>& definition) {
+        for (const ParameterDefinition& parameter : definition->parameters) {
+            if (!parameter.name.empty()) parameter_names_.insert(parameter.name);
+        }
+        sources_read_for_ = nullptr;
+        const Variants variants(instance_of(definition, {}),
+                                max_jobs_in_file - std::min(max_jobs_in_file, file_.entries.size()));
+        for (std::size_t variant = 0; variant < variants.size(); ++variant) {
+            const auto index = JobIndex(file_.entries.size());
+            JobEntry& entry = file_.entries.emplace_back();
+            entry.offset = definition->place.offset;
+            entry.documents = file_.documents;
+            entry.bindings = variants.bindings(variant);
+            try {
+                describe(instance_of(definition, entry.bindings), index, entry);
+            } catch (const Error& error) {
+                entry.error = error.what();
+            }
+            if (!entry.name.empty()) continue;
+            entry.name = made_up_name(*definition, entry.bindings);
+            links_.mark_name_as_made_up(index);
+        }
+    }
+
+    /// Works out the little that must be known of a job before any runs.
+    void describe(const Instance& instance, JobIndex index, JobEntry& entry) {
+        const JobDefinition& definition = instance.definition();
+        if (definition.name) entry.name = definition.name->expand(instance);
+        for (const TextTemplate& after : definition.after)
+            links_.add_after(index, after.expand(instance), after.place());
+        for (const BufferDefinition& buffer : definition.buffers) describe_buffer(buffer, instance, index);
+        if (definition.device) {
+            entry.device = definition.device->expand(instance);
+            check_device_selector(entry.device, definition.device->place());
+        }
+        if (definition.timeout) {
+            entry.timeout_s = double(definition.timeout->evaluate(instance));
+            if (!(entry.timeout_s > 0)) definition.timeout->place().fail("a timeout must be above zero seconds");
+        }
+        // Kernels are read now, so that an edit during the run does not reach some jobs and miss others.
+        for (const TextTemplate& source : definition.program.sources) {
+            if (source.is_literal() && &definition == sources_read_for_) continue;
+            source.place().blame(
+                [&] { file_.documents->open_beside(*source.place().document, source.expand(instance)); });
+        }
+        sources_read_for_ = &definition;
+    }
+
+    void describe_buffer(const BufferDefinition& buffer, const Instance& instance, JobIndex index) {
+        const auto add_input = [&](const FileContents* file) {
+            if (file != nullptr) claims_.add_input(file->path.expand_as_input(instance), index, file->path.place());
+        };
+        add_input(std::get_if<FileContents>(&buffer.contents));
+        if (buffer.expect) add_input(std::get_if<FileContents>(&buffer.expect->expected));
+        if (const auto* from = std::get_if<FromContents>(&buffer.contents)) {
+            links_.add_from(index, from->reference.expand(instance), from->reference.place());
+        }
+        if (buffer.save) {
+            claims_.add_save(file_.options.out / buffer.save->expand(instance), index, buffer.name,
+                             buffer.save->place());
+        }
+    }
+
+    JobFile& file_;
+    const Document& document_;
+    JobReader reader_;
+    BufferOpener opener_;
+    EntryLinks links_;
+    PathClaims claims_;
+    std::set<std::string> parameter_names_;
+    const JobDefinition* sources_read_for_ = nullptr;
+};
+
+}  // namespace
+
+LoadNotes append_jobs(JobFile& file, const JobNames& earlier) {
+    return JobFileLoader(file, earlier).load();
+}
+
+void check_settings(const JobFileOptions& options, const std::set<std::string>& parameter_names,
+                    const std::string& file_name) {
+    for (const auto& [name, value] : options.settings) {
+        if (parameter_names.contains(name)) continue;
+        const std::string guess = nearest_name(name, {parameter_names.begin(), parameter_names.end()});
+        throw InputError(fmt::format("--set {0}={1}: no job in {2} has a parameter '{0}'{3}", name, value, file_name,
+                                     guess.empty() ? "" : ": did you mean '" + guess + "'?"));
+    }
+}
+
+}  // namespace pdlb::core

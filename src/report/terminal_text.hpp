@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace pdlb::core {
+
+/// By their numbers in ECMA-48.
+enum class Tint { faint = 2, bad = 31, good = 32, busy = 36 };
+
+std::string tinted(const std::string& text, Tint tint, bool colored);
+
+/// Counts UTF-8's code points.
+std::size_t letters_in(std::string_view text);
+std::string cut_to(std::string_view text, std::size_t letters);
+/// As `printable`, with spaces for newlines and tabs.
+std::string printable_line(std::string_view text);
+
+}  // namespace pdlb::core

@@ -1,0 +1,83 @@
+#include "supervise/line_feed.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "base/text.hpp"
+#include "jobfile/limits.hpp"
+
+namespace pdlb::core {
+
+LineFeed::LineFeed(int descriptor, JobFileOptions options, bool for_plan)
+    : descriptor_(descriptor), for_plan_(for_plan), stream_(std::move(options)) {}
+
+void LineFeed::read() {
+    std::array<char, 65536> block;
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor_, block.data(), block.size()));
+    if (count < 0 && errno == EAGAIN) return;
+    if (count < 0) throw Error("cannot read stdin: " + std::generic_category().message(errno));
+    for (std::string_view rest(block.data(), std::size_t(count)); !rest.empty();) {
+        const std::size_t end = rest.find('\n');
+        text_.append(rest.substr(0, std::min(end, max_job_file_bytes + 1 - text_.size())));
+        if (end == std::string_view::npos) break;
+        rest.remove_prefix(end + 1);
+        end_line();
+    }
+    if (count > 0) return;
+    close();
+    end_line();
+}
+
+void LineFeed::end_line() {
+    std::string text = std::exchange(text_, {});
+    ++number_;
+    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    const std::size_t start = text.find_first_not_of(" \t\r");
+    if (start == std::string::npos || text.compare(start, 2, "//") == 0) return;
+    if (ended_.size() >= max_jobs_in_file) {
+        throw Error(
+            fmt::format("stdin:{}: this line and those after it are not run, for the run has reached the limit "
+                        "of {} jobs: start another",
+                        number_, max_jobs_in_file));
+    }
+    const auto bad = [&](const std::string& reason) {
+        return stream_.add_bad_line(number_, fmt::format("stdin:{}: {}", number_, reason));
+    };
+    const JobStream::Line added =
+        text.size() > max_job_file_bytes       ? bad("the line passes the limit of " + format_bytes(max_job_file_bytes))
+        : text.find('\0') != std::string::npos ? bad("the line holds NUL bytes, as UTF-16 text does: send UTF-8")
+                                               : stream_.add_line(number_, std::move(text));
+    ended_.resize(added.end);
+    Line& line = lines_.emplace_back(Line{number_, {added.first, added.end}});
+    for (const JobIndex job : added.waits_for) {
+        if (for_plan_ || ended_[job]) continue;
+        waiting_lines_[job].push_back(lines_.size() - 1);
+        ++line.unmet;
+    }
+    if (line.unmet == 0) ready_.push_back(line.jobs);
+}
+
+void LineFeed::note_end(JobIndex job) {
+    ended_[job] = true;
+    stream_.forget(job);
+    const auto waiting = waiting_lines_.extract(job);
+    if (!waiting) return;
+    for (const std::size_t line : waiting.mapped()) {
+        if (--lines_[line].unmet == 0) ready_.push_back(lines_[line].jobs);
+    }
+}
+
+std::vector<LineFeed::Jobs> LineFeed::take_ready() {
+    return has_ready() ? std::exchange(ready_, {}) : std::vector<Jobs>();
+}
+
+std::size_t LineFeed::line_of(JobIndex job) const {
+    return std::ranges::upper_bound(lines_, job, {}, [](const Line& line) { return line.jobs.end; })->number;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "jobfile/job_stream.hpp"
+
+namespace pdlb::core {
+
+/// Reads jobs from a descriptor, line by line, and holds each line until the earlier jobs that it waits for have ended.
+class LineFeed {
+public:
+    struct Jobs {
+        JobIndex first = 0;
+        JobIndex end = 0;
+    };
+
+    /// For a plan, no line waits for another, and all are held until the input ends.
+    LineFeed(int descriptor, JobFileOptions options, bool for_plan);
+
+    const JobStream& stream() const { return stream_; }
+    /// Negative once the input has ended.
+    int descriptor() const { return descriptor_; }
+    /// Call when the descriptor is readable. The stream's entries grow. Throws Error if no more can be taken.
+    void read();
+    void close() { descriptor_ = -1; }
+
+    /// Call once for each job.
+    void note_end(JobIndex job);
+    bool has_ready() const { return !ready_.empty() && !(for_plan_ && descriptor_ >= 0); }
+    /// The lines that may now start.
+    std::vector<Jobs> take_ready();
+    std::size_t line_of(JobIndex job) const;
+
+private:
+    struct Line {
+        std::size_t number = 0;
+        Jobs jobs;
+        std::size_t unmet = 0;
+    };
+
+    void end_line();
+
+    int descriptor_;
+    bool for_plan_;
+    JobStream stream_;
+    std::string text_;  // Of the line being read, up to the limit and one more byte.
+    std::size_t number_ = 0;
+    std::vector<Line> lines_;
+    std::vector<bool> ended_;
+    std::unordered_map<JobIndex, std::vector<std::size_t>> waiting_lines_;
+    std::vector<Jobs> ready_;
+};
+
+}  // namespace pdlb::core

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
-#include "analysis/launch_work.hpp"
+#include "analysis/analysis.hpp"
 #include "base/embedded_file.hpp"
 #include "base/text.hpp"
 #include "pdlb/error.hpp"
@@ -41,9 +41,42 @@ bool names_an_extent(const Parameter& parameter) {
     std::ranges::transform(name, name.begin(), [](unsigned char letter) { return char(std::tolower(letter)); });
     constexpr std::array<std::string_view, 12> words{"size",  "count", "len",  "num", "width", "height",
                                                      "depth", "rows",  "cols", "dim", "pitch", "elements"};
-    return (name.size() == 1 && std::string_view("mkwh").find(name) != std::string_view::npos) ||
+    return (name.size() == 1 && std::string_view("mwh").find(name) != std::string_view::npos) ||
            (name.size() <= 3 && (name.starts_with('n') || name.starts_with("ld"))) || name.starts_with("n_") ||
            std::ranges::any_of(words, [&](std::string_view word) { return name.find(word) != std::string::npos; });
+}
+
+/// For each term, the power of the extent that it grows with: 2 for `row * n + column`.
+std::vector<std::size_t> degrees_of_terms(const KernelAnalysis& kernel) {
+    constexpr double widest_element_bytes = 128;
+    std::vector<std::size_t> degrees;
+    for (TermId id = 0; id < kernel.work.terms.size(); ++id) {
+        const TermNode& term = kernel.work.terms[id];
+        std::size_t degree = 0;
+        for (const TermId operand : std::span(term.operands).first(traits_of(term.op).operands)) {
+            degree = term.op == TermOp::multiply ? degree + degrees[operand] : std::max(degree, degrees[operand]);
+        }
+        if (term.op == TermOp::argument) {
+            degree = names_an_extent(kernel.signature.parameters.at(std::size_t(term.number))) ? 1 : 0;
+        } else if (term.op == TermOp::constant) {
+            degree = term.number > widest_element_bytes ? 1 : 0;
+        } else if (term.op == TermOp::global_size || term.op == TermOp::global_id || term.op == TermOp::group_id ||
+                   term.op == TermOp::counter) {
+            degree = 1;
+        }
+        degrees.push_back(std::min<std::size_t>(degree, 3));
+    }
+    return degrees;
+}
+
+/// Of any address in the loop.
+std::size_t highest_degree(const WorkLoop& loop, const std::vector<std::size_t>& degrees) {
+    std::size_t highest = 0;
+    for (const WorkBlock& block : loop.blocks) {
+        for (const MemoryAccess& access : block.accesses) highest = std::max(highest, degrees[access.address]);
+    }
+    for (const WorkLoop& inner : loop.loops) highest = std::max(highest, highest_degree(inner, degrees));
+    return highest;
 }
 
 class JobSketch {
@@ -59,9 +92,7 @@ public:
             return other.name == extent_name_ && !(other.kind == ParameterKind::value && names_an_extent(other));
         };
         while (std::ranges::any_of(parameters_, is_taken)) extent_name_ += '_';
-        // A kernel whose loops walk a row for each work-item needs a dimension more than it is launched over.
-        rank_ = dimensions_;
-        while (rank_ < 3 && footprint_over_buffers(rank_) > 4) ++rank_;
+        rank_ = std::clamp<std::size_t>(highest_degree(kernel.work.body, degrees_of_terms(kernel)), dimensions_, 3);
     }
 
     std::string text(const std::string& source) {
@@ -88,23 +119,6 @@ private:
     bool uses_local_memory() const {
         return kernel_.work.local_bytes > 0 ||
                std::ranges::count(parameters_, ParameterKind::local, &Parameter::kind) > 0;
-    }
-
-    /// The memory that a launch touches, over what buffers of `rank` dimensions hold.
-    double footprint_over_buffers(std::size_t rank) const {
-        constexpr std::size_t extent = 1024;
-        Launch launch{kernel_.signature.name, {.dimensions = dimensions_}};
-        std::fill_n(launch.global.sizes.begin(), dimensions_, extent);
-        double held = 1;
-        for (const Parameter& parameter : parameters_) {
-            if (is_pointer(parameter)) {
-                held += std::pow(extent, rank) * double(std::max(parameter.size, bytes_of_unknown_type));
-                launch.arguments.emplace_back(BufferArgument{launch.arguments.size()});
-            } else {
-                launch.arguments.emplace_back(NumberArgument{{Number(names_an_extent(parameter) ? extent : 1)}});
-            }
-        }
-        return launch_work(kernel_, launch).footprint_bytes / held;
     }
 
     /// Integers start as zeros, since they may be indices. A struct is its bytes.
@@ -143,8 +157,8 @@ private:
 
     const KernelAnalysis& kernel_;
     const std::vector<Parameter>& parameters_;
-    std::size_t dimensions_ = 1;
-    std::size_t rank_ = 1;
+    std::size_t dimensions_ = 1;  // Of the launch.
+    std::size_t rank_ = 1;        // Of the buffers.
     std::string extent_name_ = "n";
     std::vector<std::string> params_;
     std::vector<std::string> buffers_;

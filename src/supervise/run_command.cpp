@@ -1,5 +1,6 @@
 #include "supervise/run_command.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <unistd.h>
@@ -277,6 +278,7 @@ int run_job_file(RunOptions options) {
         const JobFile file = read_job_file(options.job_file, options.reading);
         return Run(options, file, nullptr, start_s).run();
     }
+    if (fcntl(STDIN_FILENO, F_GETFD) < 0) throw InputError("stdin is closed: pipe the jobs in, or name a job file");
     LineFeed feed(STDIN_FILENO, options.reading, options.supervisor.pool.dry_run);
     return Run(options, feed.stream().file(), &feed, start_s).run();
 }

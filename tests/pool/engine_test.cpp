@@ -5,6 +5,7 @@
 #include <random>
 
 #include "pdlb/error.hpp"
+#include "pool/intake.hpp"
 #include "schedule/policy.hpp"
 #include "support/scratch.hpp"
 
@@ -151,6 +152,25 @@ TEST_F(TwoDevices, SaysForEachDeviceWhyItCannotTakeAJob) {
     EXPECT_THAT(outcome_of(engine, adding(Filled{}, std::size_t{1} << 40U, 1, nullptr)).error,
                 Mentions("cpu0", "gpu0", "4 TiB", "largest that the device allows"));
     EXPECT_THAT(outcome_of(engine, adding(Filled{}, 4, 1, nullptr), "gpu5").error, Mentions("'gpu5'", "cpu0, gpu0"));
+}
+
+TEST(Intake, AJobIsOfferedOnlyToDevicesWithItsPrecisionAndRoomForIt) {
+    const DeviceInfo able{
+        .id = "cpu0", .clock_mhz = 1000, .memory_bytes = 800, .max_buffer_bytes = 400, .has_double = true};
+    Machine machine{std::vector(4, able)};
+    machine.devices[1].has_double = false;
+    machine.devices[2].max_buffer_bytes = 399;
+    machine.devices[3].memory_bytes = 799;
+    Predictor predictor(machine.devices, {.learn = false});
+    Submission job = adding(Filled{}, 100, 1, nullptr);
+    job.job.program = assemble_program(
+        {.parts = {{"k.cl", "kernel void add(global const int* a, global int* b, int v) { *b = sqrt((double)*a); }"}}});
+    const auto ticket = std::make_shared<Ticket>(std::move(job), nullptr);
+    Intake(machine, Home{}, predictor).prepare({ticket}, [](const Tickets&) {});
+    EXPECT_THAT(ticket->work->refusals,
+                testing::ElementsAre("", Mentions("double precision"), Mentions("largest"), Mentions("room for")));
+    EXPECT_TRUE(task_for(*ticket, machine).runs_on(0));
+    EXPECT_FALSE(task_for(*ticket, machine).runs_on(1));
 }
 
 TEST_F(TwoDevices, AWriteJustPastABufferFailsItsJob) {

@@ -1,5 +1,4 @@
-find_package(Python3 3.10 COMPONENTS Interpreter)
-if(Python3_FOUND)
-    add_test(NAME schema COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/schema_test.py $<TARGET_FILE:pdlb-run>)
-    set_tests_properties(schema PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+pdlb_python_test(schema schema_test.py)
+if(TEST schema)
+    set_tests_properties(schema PROPERTIES SKIP_RETURN_CODE 77)
 endif()

@@ -1,7 +1,8 @@
-"""Holds the job file's schema, its reader and the project's own job files together. The argument is pdlb-run."""
+"""Holds the job file's schema, its reader and the project's own job files together."""
 
 import copy
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -18,7 +19,7 @@ except ImportError:
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-PDLB_RUN = sys.argv.pop(1)
+PDLB_RUN = Path(os.environ["PDLB_BINARY_DIR"], "bin/pdlb-run")
 SCHEMA_TEXT = (ROOT / "schema/jobs.schema.json").read_text()
 SCHEMA = json.loads(SCHEMA_TEXT)
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
@@ -53,7 +54,9 @@ def replaced(document, path, value):
 
 
 def key_sets_of_schema():
-    return {frozenset(node["properties"]) for _, node in walk(SCHEMA) if isinstance(node, dict) and "properties" in node}
+    return {
+        frozenset(node["properties"]) for _, node in walk(SCHEMA) if isinstance(node, dict) and "properties" in node
+    }
 
 
 class Schema(unittest.TestCase):
@@ -78,7 +81,9 @@ class Schema(unittest.TestCase):
         calls = re.findall(r'\.allow_keys\(\s*\{([^}]*)\},\s*"(.*?)"\);', source)
         # "a step" only looks for the nearest key, and the schema has an argument's types as a pattern.
         reader = {frozenset(re.findall(r'"(.*?)"', keys)) for keys, owner in calls if owner != "a step"}
-        self.assertEqual({keys & {"local", "bytes"} if "bytes" in keys else keys for keys in reader}, key_sets_of_schema())
+        self.assertEqual(
+            {keys & {"local", "bytes"} if "bytes" in keys else keys for keys in reader}, key_sets_of_schema()
+        )
 
     def test_refuses_nothing_that_the_reader_takes(self):
         sample = parse((HERE / "every-key.json").read_text())

@@ -86,6 +86,17 @@ TEST_F(Faults, ALaunchThatCannotBeRightIsExplainedWithoutRunning) {
     EXPECT_EQ(result.report["restarts"], 0);
 }
 
+TEST_F(Faults, AJobPastALimitOfItsOwnOrOfEveryDeviceFailsAlone) {
+    const RunResult result = run_among_good_jobs(R"(
+        {ADD, "name": "wide", "local": "2^20", "buffers": {"a": {"type": "int", "shape": "2^20"}}},
+        {"name": "long", "source": "k.cl", "buffers": {"a": {"type": "int", "shape": 1}},
+         "steps": [{"for": "i", "to": 1e12, "steps": [{"kernel": "add", "global": 1, "args": ["a", 1]}]}]})");
+    EXPECT_EQ(result.all_but("done"), "wide failed, long failed");
+    EXPECT_THAT(result.error_of("wide"), Mentions("cpu0", "cpu1", "work-items in a group"));
+    EXPECT_THAT(result.error_of("long"), Mentions("limit of 10000000"));
+    EXPECT_EQ(result.job("long")["attempts"], 0);
+}
+
 TEST_F(Faults, ABufferThatDiedWithItsWorkerIsReadBackOrMadeAgain) {
     write_jobs(R"({ADD, "name": "saved", "buffers": {"a": {"type": "int", "values": [1, 2], "save": "a.csv"}}},
         {ADD, "name": "unsaved", "buffers": {"a": {"type": "int", "values": [5, 6]}}},

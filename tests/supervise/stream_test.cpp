@@ -121,16 +121,16 @@ TEST_F(Stream, LinesThatShareAFileKeepTheirOrderAlsoWhenResumed) {
 
 TEST_F(Stream, ASignalOrFailFastEndsARunWhoseInputIsStillOpen) {
     pid_t process = open();
-    send(
-        R"({"source": "k.cl", "kernel": "spin", "global": 1, "args": ["a"], "buffers": {"a": {"type": "int", "shape": 1}}})"
-        "\n"
-        R"({"buffers": {}})"
-        "\n");
+    send(R"({"name": "first", "buffers": {}})"
+         "\n"
+         R"({"after": "first", "source": "k.cl", "kernel": "spin", "global": 1, "args": ["a"], )"
+         R"("buffers": {"a": {"type": "int", "shape": 1}}})"
+         "\n");
     await_results(1);
     kill(process, SIGINT);
     const RunResult result = finish(process);
     EXPECT_EQ(result.status, 128 + SIGINT);
-    EXPECT_EQ(results(result), (Results{{1, "cancelled"}, {2, "done"}}));
+    EXPECT_EQ(results(result), (Results{{1, "done"}, {2, "cancelled"}}));
 
     process = open({"--fail-fast"});
     send("nonsense\n");

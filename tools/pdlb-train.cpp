@@ -1,10 +1,9 @@
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
-
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "command_line.hpp"
 #include "pdlb/error.hpp"
 #include "pool/calibration.hpp"
 #include "train/collect.hpp"
@@ -16,9 +15,6 @@ namespace {
 
 using namespace pdlb::core;
 using Paths = std::vector<std::filesystem::path>;
-
-constexpr int exit_failed = 1;
-constexpr int exit_wrong_call = 2;
 
 struct Call {
     Paths jobs;
@@ -186,17 +182,8 @@ void add_commands(CLI::App& app, Call& call) {
 int main(int argc, char** argv) {
     Call call;
     CLI::App app("Measures jobs, and fits and judges the model that predicts their times.", "pdlb-train");
-    app.set_version_flag("--version", "pdlb-train " PDLB_VERSION);
     app.footer("Exit status: 0 done; 1 a job or a write failed; 2 the call or a file is wrong.");
     app.require_subcommand(1);
     add_commands(app, call);
-    try {
-        app.parse(argc, argv);
-        return 0;
-    } catch (const CLI::ParseError& error) {
-        return app.exit(error) == 0 ? 0 : exit_wrong_call;
-    } catch (const std::exception& error) {
-        fmt::print(stderr, "pdlb-train: {}\n", error.what());
-        return dynamic_cast<const pdlb::InputError*>(&error) != nullptr ? exit_wrong_call : exit_failed;
-    }
+    return run_command(app, argc, argv, [] { return 0; });  // Parsing calls the subcommand.
 }

@@ -14,6 +14,7 @@ std::vector<float> launch_features(const LaunchWork& work, const Hardware& hardw
         size(work.group_size),
         size(work.operations),
         size(work.footprint_bytes),
+        size(walk_bytes(work)),
         share(work.float_ops),
         share(work.branches),
         share(work.loads.all.count),

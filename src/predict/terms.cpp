@@ -13,9 +13,10 @@ double group_count(const LaunchWork& work) {
     return std::max(1.0, work.work_items / std::max(1.0, work.group_size));
 }
 
-/// Rises smoothly from 0 to 1 as `bytes` outgrow a cache.
-double beyond(double bytes, double cache_bytes) {
-    return bytes * bytes / (bytes * bytes + cache_bytes * cache_bytes);
+/// Rises from 0 to 1 as `bytes` outgrow a cache: gently for scattered accesses, and steeply for a walk that is repeated
+/// in the same order, which evicts each line just before its next use.
+double beyond(double bytes, double cache_bytes, double steepness = 2) {
+    return 1 - 1 / (1 + std::pow(bytes / cache_bytes, steepness));
 }
 
 Terms cpu_terms(const LaunchWork& work, const Hardware& hardware) {
@@ -23,6 +24,8 @@ Terms cpu_terms(const LaunchWork& work, const Hardware& hardware) {
     const double looped = std::clamp(work.loop_share - work.barrier_loop_share, 0.0, 1.0);
     const double lines = work.loads.cache_lines + work.stores.cache_lines;
     const double far_lines = work.loads.far_lines + work.stores.far_lines;
+    // The misses of one pass through a loop overlap, so the pass waits only once.
+    const double waits = std::min(far_lines, work.loop_iterations) * beyond(walk_bytes(work), 2 * mebibyte, 8);
     return {
         {"launch", Cost::floor, 2e-5, 1},
         {"group", Cost::compute, 2e-8, items / std::max(1.0, work.group_size)},
@@ -36,6 +39,7 @@ Terms cpu_terms(const LaunchWork& work, const Hardware& hardware) {
         {"line", Cost::memory, 5e-10, items * lines},
         {"far_line", Cost::memory, 2e-9, items * far_lines * beyond(work.footprint_bytes, 8 * mebibyte)},
         {"conflict", Cost::memory, 2e-9, items * (work.loads.conflict_lines + work.stores.conflict_lines)},
+        {"evicted", Cost::memory, 4e-9, items * waits},
         {"footprint", Cost::memory, 2e-10, work.footprint_bytes * items / work.work_items},
     };
 }
@@ -61,6 +65,12 @@ double lanes_in_compute_unit(const DeviceInfo& device) {
 }
 
 }  // namespace
+
+double walk_bytes(const LaunchWork& work) {
+    const double far_lines = work.loads.far_lines + work.stores.far_lines;
+    const double conflict = (work.loads.conflict_lines + work.stores.conflict_lines) / std::max(far_lines, 1e-9);
+    return far_lines * std::exp2(8 + 4 * std::min(conflict, 1.0));
+}
 
 Hardware Hardware::of(const DeviceInfo& device) {
     const double units = std::max(1U, device.compute_units);

@@ -32,6 +32,10 @@ struct Hardware {
     double occupancy(const LaunchWork& work) const;
 };
 
+/// The cache that one work-item's far lines need to stay in, for its neighbour to reuse. A line whose step is a
+/// multiple of a power of two may use only some of the cache's sets, and so counts as that many bytes.
+double walk_bytes(const LaunchWork& work);
+
 /// Of one launch.
 Terms kernel_terms(const LaunchWork& work, const Hardware& hardware);
 Terms gap_terms(const JobWork& job);

@@ -114,7 +114,7 @@ private:
     std::string measure(const SuiteJob& job) {
         std::string rows;
         std::vector<std::string> notes;
-        std::optional<HostJob> loaded;
+        std::optional<BorrowingJob> loaded;
         bool has_failed = false;
         for (const DeviceInfo& device : timer_.devices()) {
             if (!device.matches(job.spec.device) || done_.contains(key_of(job.suite, job.spec.name, device))) continue;

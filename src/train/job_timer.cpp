@@ -36,11 +36,11 @@ JobTimer::JobTimer(const std::vector<SuiteJob>& jobs, std::vector<std::string> d
     engine_.wait_until_open();
 }
 
-HostJob JobTimer::load(const SuiteJob& job) {
+BorrowingJob JobTimer::load(const SuiteJob& job) {
     return {detached(job), analysis_of(job.spec, analyzer_).get(), crew_};
 }
 
-Measurement JobTimer::measure(const SuiteJob& job, HostJob& loaded, const DeviceInfo& device) {
+Measurement JobTimer::measure(const SuiteJob& job, BorrowingJob& loaded, const DeviceInfo& device) {
     constexpr std::size_t max_runs = 5;
     std::vector<Timing> runs;
     for (double start_s = now_s(); runs.size() < max_runs;) {

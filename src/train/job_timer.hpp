@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pool/engine.hpp"
-#include "train/host_job.hpp"
+#include "train/borrowing_job.hpp"
 #include "train/measurement.hpp"
 #include "train/suites.hpp"
 
@@ -27,9 +27,9 @@ public:
     bool has_lost_a_device() const { return has_lost_a_device_; }
 
     /// These throw Error if the job fails.
-    HostJob load(const SuiteJob& job);
+    BorrowingJob load(const SuiteJob& job);
     /// The typical one of a few runs on host memory.
-    Measurement measure(const SuiteJob& job, HostJob& loaded, const DeviceInfo& device);
+    Measurement measure(const SuiteJob& job, BorrowingJob& loaded, const DeviceInfo& device);
     /// One run that loads from the job's sources.
     Measurement measure_loading(const SuiteJob& job, const DeviceInfo& device);
 

@@ -1,7 +1,3 @@
-#include <sys/wait.h>
-
-#include <cstdlib>
-
 #include "analysis/analysis_json.hpp"
 #include "features/analyzed.hpp"
 
@@ -17,13 +13,7 @@ protected:
         scratch.write("k.cl", "#include \"real.h\"\nkernel void one(real x) {}\nkernel void two(real x) {}");
     }
 
-    /// Returns the exit status.
-    int shell(const std::string& line) {
-        const std::string command = "cd '" + scratch.path().string() +
-                                    "' && PATH='" PDLB_BINARY_DIR "/bin':$PATH && { " + line + "; } >out 2>err";
-        const int status = std::system(command.c_str());
-        return WEXITSTATUS(status);
-    }
+    int shell(const std::string& line) const { return scratch.shell(line); }
 
     Scratch scratch;
 };

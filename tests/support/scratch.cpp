@@ -1,5 +1,7 @@
 #include "support/scratch.hpp"
 
+#include <sys/wait.h>
+
 #include <cstdlib>
 
 #include "base/files.hpp"
@@ -25,6 +27,13 @@ std::filesystem::path Scratch::write(const std::filesystem::path& name, std::str
 
 std::string Scratch::read(const std::filesystem::path& name) const {
     return core::read_file(path_ / name, 1U << 30U);
+}
+
+int Scratch::shell(const std::string& line) const {
+    const std::string command =
+        "cd '" + path_.string() + "' && PATH='" PDLB_BINARY_DIR "/bin':$PATH && { " + line + "; } >out 2>err";
+    const int status = std::system(command.c_str());
+    return WEXITSTATUS(status);
 }
 
 ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name) {

@@ -23,6 +23,9 @@ public:
     /// Makes the folders that it needs, and returns the file's path.
     std::filesystem::path write(const std::filesystem::path& name, std::string_view contents) const;
     std::string read(const std::filesystem::path& name) const;
+    /// Runs a line here, with the built commands on PATH and its output in the files "out" and "err". Returns its
+    /// status.
+    int shell(const std::string& line) const;
 
 private:
     std::filesystem::path path_;

@@ -18,10 +18,10 @@ using FindPublished = std::function<std::shared_ptr<const Source>(const std::sha
 JobSpec detached_job(JobSpec job, const FindPublished& find_published);
 
 /// A job as a library user would write it: its inputs and results lie in ordinary host memory.
-class HostJob {
+class BorrowingJob {
 public:
     /// `job` is detached. `analysis` may be null.
-    HostJob(JobSpec job, const ProgramAnalysis* analysis, CopyCrew& crew);
+    BorrowingJob(JobSpec job, const ProgramAnalysis* analysis, CopyCrew& crew);
 
     const JobSpec& spec() const { return spec_; }
     /// Puts back the first contents of the buffers that a run overwrites.

@@ -1,4 +1,4 @@
-#include "train/host_job.hpp"
+#include "train/borrowing_job.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -62,7 +62,8 @@ JobSpec detached_job(JobSpec job, const FindPublished& find_published) {
     return job;
 }
 
-HostJob::HostJob(JobSpec job, const ProgramAnalysis* analysis, CopyCrew& crew) : spec_(std::move(job)), crew_(crew) {
+BorrowingJob::BorrowingJob(JobSpec job, const ProgramAnalysis* analysis, CopyCrew& crew)
+    : spec_(std::move(job)), crew_(crew) {
     constexpr std::size_t alignment = 128;
     const std::vector<bool> written = written_buffers(spec_, analysis);
     for (BufferIndex index = 0; index < written.size(); ++index) {
@@ -88,7 +89,7 @@ HostJob::HostJob(JobSpec job, const ProgramAnalysis* analysis, CopyCrew& crew) :
     }
 }
 
-void HostJob::restore() {
+void BorrowingJob::restore() {
     for (const Array& array : arrays_) {
         if (array.overwritten) crew_.read(*array.source, 0, {array.memory.get(), array.bytes});
     }

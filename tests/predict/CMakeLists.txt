@@ -1,0 +1,1 @@
+pdlb_test(predict SOURCES predictor_test.cpp USES pdlb_predict)

@@ -155,6 +155,7 @@ Place JobReader::find_used_job(const JsonValue& use) {
     const std::string name = use.text.substr(mark + 1);
     if (const auto found = outline.jobs_by_name.find(name); found != outline.jobs_by_name.end()) return found->second;
     std::vector<std::string> known;
+    known.reserve(outline.jobs_by_name.size());
     for (const auto& job : outline.jobs_by_name) known.push_back(job.first);
     use.place.fail(
         fmt::format("{} has no job named '{}': {}", document->name, name,

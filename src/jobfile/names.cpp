@@ -58,6 +58,7 @@ std::optional<Symbol> Names::find(std::string_view name) const {
 Symbol Names::mention(std::string_view name, Place place) {
     if (const auto symbol = find(name)) return mentions_.emplace_back(*symbol);
     std::vector<std::string> known;
+    known.reserve(loops_.size() + declared_.size());
     for (const auto& loop : loops_) known.push_back(loop.first);
     for (const auto& declared : declared_) known.push_back(declared.first);
     const std::string guess = known.empty() ? "" : fmt::format("did you mean '{}'? Or ", nearest_name(name, known));

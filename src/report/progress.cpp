@@ -29,7 +29,7 @@ std::string format_running(const std::vector<std::string>& jobs, std::size_t roo
         const std::size_t after = jobs.size() - shown - 1;
         const std::size_t reserved = after > 0 ? fmt::format(" +{}", after).size() : 0;
         const std::string name = printable_line(jobs[shown]);
-        if (shown > 0 && letters_in(text + ", " + name) + reserved > room)
+        if (shown > 0 && letters_in(text) + 2 + letters_in(name) + reserved > room)
             return fmt::format("{} +{}", text, after + 1);
         text += shown > 0 ? ", " + name : cut_to(name, room - std::min(room, reserved));
     }

@@ -44,7 +44,8 @@ function showFailures() {
   causes.slice(0, mostCauses).forEach(([error, group], position) => {
     const names = group.slice(0, mostNames).map((job) => shortened(job.name, 200)).join(", ");
     const more = group.length > mostNames ? ` and ${whole(group.length - mostNames)} more` : "";
-    const summary = element("summary", "", element("b", group[0].status, group[0].status), " ", names + more);
+    const summary = element("summary", "", element("b", group[0].status, group[0].status), " ", names + more,
+      element("span", "faint gist", ` ${shortened(error, 160)}`));
     byId("causes").append(Object.assign(element("details", "", summary, element("pre", "", error)), { open: position < 5 }));
   });
   if (causes.length > mostCauses) {

@@ -30,6 +30,7 @@ typedef struct pdlb_queue pdlb_queue;      ///< Tells of jobs in the order in wh
 typedef struct pdlb_pinned pdlb_pinned;    ///< Host memory that a GPU reads and writes directly.
 
 #pragma GCC visibility push(default)
+// NOLINTBEGIN(modernize-use-nullptr)
 
 /// The version of the library that is loaded, as in "1.2.3".
 const char* pdlb_version(void);
@@ -366,6 +367,7 @@ int pdlb_queue_take(pdlb_queue* queue, double seconds, uint64_t* tag);
 /// The jobs that it watches need not have ended.
 void pdlb_queue_destroy(pdlb_queue* queue);
 
+// NOLINTEND(modernize-use-nullptr)
 #pragma GCC visibility pop
 
 #ifdef __cplusplus

@@ -116,11 +116,11 @@ class Collector:
         self._queue = Owned.create(native.queue_create, native.queue_destroy)
         self._tags = itertools.count()
         self._unfinished: dict[int, tuple[Future, Loan]] = {}
-        self._lock = threading.RLock()
+        self._lock = threading.Condition()
         self._thread: threading.Thread | None = None
 
-    def watch(self, pool: Owned, jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
-        """Takes each job's handle and loan."""
+    def watch(self, pool: object, jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
+        """Takes each job's handle and loan, and holds `pool` until all have ended."""
         futures = []
         with self._lock:
             if self._thread is None:
@@ -138,17 +138,18 @@ class Collector:
 
     def wait(self) -> None:
         """Returns when every future is complete, and its callbacks have run."""
-        while (thread := self._thread) is not None:
-            if thread is threading.current_thread():
-                raise Error("a future's callback cannot wait for its own pool")
-            thread.join()
+        if self._thread is threading.current_thread():
+            raise Error("a future's callback cannot wait for its own pool")
+        with self._lock:
+            self._lock.wait_for(lambda: self._thread is None)
 
-    def _collect(self, pool: list[Owned]) -> None:
+    def _collect(self, pool: list[object]) -> None:
         while True:
             with self._lock:
                 if not self._unfinished:
                     pool.clear()  # Before `wait` returns, so that the pool closes on the thread that shuts it down.
                     self._thread = None
+                    self._lock.notify_all()
                     return
             self._complete_next()
 

@@ -127,7 +127,7 @@ class Pool:
         handles = pointers()
         try:
             native.pool_submit_many(pool, pointers(*[draft.release() for draft in drafts]), len(batch), handles)
-            return self._collector.watch(pool, zip(handles, loans, strict=True))
+            return self._collector.watch((self, pool), zip(handles, loans, strict=True))
         except BaseException:
             if any(handles):  # After Ctrl-C, jobs may run that have no future.
                 pool.needs.append(loans)
@@ -144,7 +144,7 @@ class Pool:
         native.pool_submit_file(pool, encode(path), ctypes.byref(options), ctypes.byref(array), ctypes.byref(count))
         handles = array[: count.value]
         native.free(array)
-        return self._collector.watch(pool, [(handle, Loan()) for handle in handles])
+        return self._collector.watch((self, pool), [(handle, Loan()) for handle in handles])
 
     def pinned(self, shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
         """Zeros that skip the staging on the way to and from the first GPU. For arrays that are used many times."""

@@ -28,7 +28,7 @@ install(FILES ${PROJECT_BINARY_DIR}/generated/pdlb.pc DESTINATION ${CMAKE_INSTAL
 
 set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/pdlb)
 install(FILES LICENSE DESTINATION ${doc_folder} RENAME copyright)
-install(FILES schema/jobs.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/pdlb OPTIONAL)
+install(FILES schema/jobs.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/pdlb)
 if(PROJECT_IS_TOP_LEVEL)
     install(FILES README.md DESTINATION ${doc_folder})
     install(DIRECTORY docs examples kernels DESTINATION ${doc_folder}

@@ -5,8 +5,11 @@ file(GLOB modules CONFIGURE_DEPENDS pdlb/*.py pdlb/py.typed)
 
 if(SKBUILD)
     install(FILES $<TARGET_FILE:pdlb> DESTINATION pdlb RENAME ${soname})
+    install(TARGETS pdlb-run DESTINATION ${SKBUILD_SCRIPTS_DIR})
     if(TARGET pdlb-features)
+        # The library and the command each look beside themselves, and a wheel has no links.
         install(TARGETS pdlb-features DESTINATION pdlb)
+        install(TARGETS pdlb-features DESTINATION ${SKBUILD_SCRIPTS_DIR})
     endif()
     return()
 endif()

@@ -1,4 +1,4 @@
 #pragma once
 
-/// Marks what the shared library exports.
+/// Marks an error class, which must be one type in every shared object of a program.
 #define PDLB_API __attribute__((visibility("default")))

@@ -13,6 +13,7 @@ class MovedTree(Installed):
     def test_the_command_has_its_workloads_and_its_helper(self):
         self.assertIn("7 done", self.shell("$PREFIX/bin/pdlb-run jobs.json", self.examples))
         self.assertTrue((self.examples / "out/heat.npy").exists())
+        self.shell("$PREFIX/bin/pdlb-run --schema | cmp - $PREFIX/share/pdlb/jobs.schema.json")
 
     def test_find_package_serves_c_and_cpp(self):
         self.shell("cmake -S . -B build -DCMAKE_PREFIX_PATH=$PREFIX", self.examples)

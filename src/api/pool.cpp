@@ -13,7 +13,7 @@
 using namespace pdlb::core;
 using pdlb::InputError;
 
-namespace {
+namespace pdlb::core {
 
 /// The caller's `on_warning`, which is silenced with the pool: a handle that is cancelling can keep the engine longer.
 class WarningRelay {
@@ -34,6 +34,10 @@ private:
     pdlb_warning_fn* callback_;
     void* user_;
 };
+
+}  // namespace pdlb::core
+
+namespace {
 
 EngineOptions engine_options(const pdlb_pool_options& given, const std::shared_ptr<WarningRelay>& relay) {
     if (given.flags > PDLB_POOL_NO_LEARNING)

@@ -10,6 +10,7 @@ cmake_dependent_option(PDLB_BUILD_TESTS "Build the tests and examples" ${PROJECT
 option(PDLB_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 option(PDLB_INSTALL "Add pdlb to what `cmake --install` installs" ${PROJECT_IS_TOP_LEVEL})
 option(PDLB_WARNINGS_AS_ERRORS "Treat warnings in the source as errors" OFF)
+option(PDLB_UNITY_BUILD "Compile each part as one file, which is several times quicker from scratch" ON)
 set(PDLB_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
 include(cmake/Dependencies.cmake)

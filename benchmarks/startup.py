@@ -38,8 +38,10 @@ def compare(pdlb_run: str, minimal: str, kind: str, repeats: int) -> bool:
         if (folder / "pdlb.bin").read_bytes() != (folder / "minimal.bin").read_bytes():
             sys.exit(f"the two programs' results differ on the {kind}")
     ours, least = (statistics.median(times) for times in zip(*rounds, strict=True))
-    print(f"{kind}: pdlb-run {1000 * ours:.0f} ms, minimal program {1000 * least:.0f} ms: {1000 * (ours - least):+.0f} ms")
-    return ours - least <= ALLOWED_S
+    print(
+        f"{kind}: pdlb-run {1000 * ours:.0f} ms, minimal program {1000 * least:.0f} ms: {1000 * (ours - least):+.0f} ms"
+    )
+    return bool(ours - least <= ALLOWED_S)
 
 
 def main() -> int:

@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
     app.add_option("--repeats", options.repeats, "Timed runs of each, after one to warm up")
         ->check(CLI::Range(1, 1000))
         ->capture_default_str();
-    app.add_option("--slow", options.slow_s, "Seconds; a contender that takes longer runs only once")
+    app.add_option("--slow", options.slow_s, "Seconds; a contender that takes longer is timed only once")
         ->capture_default_str();
     app.add_option("--model", options.engine.model, "A model from pdlb-train, for the policies");
     app.add_flag("!--no-history", options.engine.keep_history, "Start each run with no history");

@@ -82,7 +82,8 @@ Comparison run_rounds(const ComparisonOptions& options) {
             pool.check(entrant.name);
             fmt::print(stderr, "{} {}: {}\n", round == 0 ? "warm-up" : fmt::format("round {}", round), entrant.name,
                        format_seconds(lap.makespan_s));
-            entrant.is_slow = round == 0 && lap.makespan_s > options.slow_s;
+            // Only a very long run can stand without a warm-up.
+            entrant.is_slow = round <= 1 && lap.makespan_s > (round == 0 ? 10 : 1) * options.slow_s;
             if (round > 0 || entrant.is_slow) entrant.laps.push_back(std::move(lap));
         }
     }

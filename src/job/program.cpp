@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <optional>
 #include <random>
 
@@ -50,9 +51,11 @@ public:
         text_ += fmt::format("#define {} {}\n", name, value);
     }
 
-    void write(const SourceText& source) {
+    void write(const SourceText& source) { write(source, split_source_lines(source.text)); }
+
+    void write(const SourceText& source, const std::vector<SourceLine>& lines) {
         mark_line(1, source.name);
-        for (const SourceLine& line : split_source_lines(source.text)) {
+        for (const SourceLine& line : lines) {
             if (line.directive == "pragma" && line.operand == "once") {
                 mark_line(line.next_number, source.name);
             } else if (line.directive == "include" && include(line.operand, source.folder)) {
@@ -108,13 +111,17 @@ private:
 
         const fs::path identity = fs::canonical(*path);
         if (std::ranges::count(open_files_, identity) > 0) return true;  // Its guard would make it empty here.
-        const SourceText header{name, read_text_file(*path, max_program_bytes), path->parent_path()};
-        const bool once = std::ranges::any_of(split_source_lines(header.text), [](const SourceLine& line) {
-            return line.directive == "pragma" && line.operand == "once";
-        });
+        const auto [known, is_new] = headers_.try_emplace({name, *path});
+        auto& [header, lines] = known->second;
+        if (is_new) {
+            header = {name, read_text_file(*path, max_program_bytes), path->parent_path()};
+            lines = split_source_lines(header.text);
+        }
+        const bool once = std::ranges::any_of(
+            lines, [](const SourceLine& line) { return line.directive == "pragma" && line.operand == "once"; });
         if (once) text_ += fmt::format("#ifndef PDLB_ONCE_{0}\n#define PDLB_ONCE_{0}\n", digest_of(header.text).hex());
         open_files_.push_back(identity);
-        write(header);
+        write(header, lines);
         open_files_.pop_back();
         if (once) text_ += "#endif\n";
         return true;
@@ -123,6 +130,7 @@ private:
     std::string text_;
     std::vector<fs::path> folders_;
     std::vector<fs::path> open_files_;
+    std::map<std::pair<std::string, fs::path>, std::pair<SourceText, std::vector<SourceLine>>> headers_;
     bool has_computed_include_ = false;
 };
 

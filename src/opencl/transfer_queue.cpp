@@ -26,12 +26,21 @@ constexpr double between_looks_s = 8e-6;
 TransferQueue::TransferQueue(DeviceContext& device)
     : device_(device),
       timed_queue_(device.context, device.device, CL_QUEUE_PROFILING_ENABLE),
-      untimed_queue_(device.context, device.device),
+
       queue_(timed_queue_) {}
 
 TransferQueue::~TransferQueue() {
     for (const Slot& slot : slots_) {
         if (slot.memory != nullptr) unmap_quietly(queue_, slot.pinned, slot.memory);
+    }
+}
+
+void TransferQueue::set_timed(bool timed) {
+    try {
+        if (!timed && untimed_queue_() == nullptr) untimed_queue_ = cl::CommandQueue(device_.context, device_.device);
+        queue_ = timed ? timed_queue_ : untimed_queue_;
+    } catch (const cl::Error&) {
+        // The timed queue, which is in use, serves for everything.
     }
 }
 

@@ -28,7 +28,7 @@ public:
     /// For a command that is to follow the transfers so far.
     const cl::CommandQueue& queue();
     /// While it is drained: whether commands are to carry their times, which makes each launch on a GPU a third slower.
-    void set_timed(bool timed) { queue_ = timed ? timed_queue_ : untimed_queue_; }
+    void set_timed(bool timed);
     /// Pins the whole ring now; otherwise each slot is pinned on first use.
     void pin();
 
@@ -80,8 +80,8 @@ private:
 
     DeviceContext& device_;
     cl::CommandQueue timed_queue_;
-    cl::CommandQueue untimed_queue_;
-    cl::CommandQueue queue_;  // One of the two.
+    cl::CommandQueue untimed_queue_;  // Made on first use.
+    cl::CommandQueue queue_;          // One of the two.
     std::array<Slot, 3> slots_;
     std::size_t current_ = 0;
     std::optional<Transfer> open_;

@@ -52,8 +52,9 @@ TEST_P(OnEachDataPath, ABatchOfUnlikeTinyJobsKeepsTheirDataApartAndSurvivesABadO
     for (std::size_t size = 1; size <= 200; ++size) {
         Job& job = jobs.emplace_back(kernels()).device(GetParam());
         const ScratchBuffer ones = job.scratch<float>(size);
-        job.launch("add", {size}, ones, 1).launch("copy", {size}, ones, out(sums.emplace_back(size)));
-        job.launch(size == 100 ? "absent" : "saxpy", {size}, 2, in(inputs.emplace_back(size, float(size))),
+        const Range range = Range{size}.local(1);  // Or PoCL would compile for each size.
+        job.launch("add", range, ones, 1).launch("copy", range, ones, out(sums.emplace_back(size)));
+        job.launch(size == 100 ? "absent" : "saxpy", range, 2, in(inputs.emplace_back(size, float(size))),
                    out(sums.back()));
     }
     const std::vector<JobHandle> handles = pool_.submit(std::move(jobs));

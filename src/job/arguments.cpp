@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "job/images.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
@@ -20,10 +21,11 @@ std::string what_it_takes(const Parameter& parameter) {
         case Kind::local:
             return R"(a size of local memory, as in {"local": 1024} or pdlb::local)";
         case Kind::image:
+            return "a buffer, as an image";
         case Kind::sampler:
             break;
     }
-    return "an image or a sampler, which jobs cannot pass: use a buffer";
+    return R"(a sampler, as in {"sampler": "linear"})";
 }
 
 void require_kind(bool fits, const Parameter& parameter, std::string_view given) {
@@ -37,6 +39,7 @@ bool may_be_read_as(const DataType& stored, const DataType& read) {
 }
 
 void check_buffer(const BufferSpec& buffer, const Parameter& parameter) {
+    if (parameter.kind == Kind::image) return check_image(buffer, parameter);
     require_kind(parameter.kind == Kind::global || parameter.kind == Kind::constant, parameter, "a buffer");
     if (!parameter.type || !buffer.type || may_be_read_as(*buffer.type, *parameter.type)) return;
     const bool is_padding = buffer.type->scalar == parameter.type->scalar;
@@ -57,6 +60,8 @@ void check_argument(const Argument& argument, const Parameter& parameter, const 
         if (parameter.size == 0 || parameter.size == value->bytes.size()) return;
         throw InputError(fmt::format("a {} has {} bytes, but {} are given: check the fields and their padding",
                                      parameter.type_name, parameter.size, value->bytes.size()));
+    } else if (std::holds_alternative<SamplerArgument>(argument)) {
+        require_kind(parameter.kind == Kind::sampler, parameter, "a sampler");
     } else {
         require_kind(parameter.kind == Kind::local, parameter, "local memory");
     }

@@ -25,6 +25,8 @@ public:
     virtual void read(std::size_t offset, std::span<std::byte> out) const = 0;
     /// False if `read` must be given the whole buffer at once. Pieces go to a GPU with no copy on the host.
     virtual bool reads_pieces() const { return true; }
+    /// Roughly the seconds that one core takes to decode the contents. If there are any, that is done off the lane.
+    virtual double decoding_s() const { return 0; }
 };
 
 class MemorySource final : public Source {
@@ -78,6 +80,13 @@ struct Borrowed {
 
 using Contents = std::variant<Filled, Borrowed, std::shared_ptr<const Source>, std::shared_ptr<SharedData>>;
 
+/// How a buffer is bound where a kernel takes an image2d_t. Each element is a pixel.
+struct ImageLayout {
+    std::size_t width = 0;
+    std::size_t height = 0;
+    bool integer = false;  ///< Channels of 8 or 16 bits are read as they are, and not as fractions.
+};
+
 struct BufferSpec {
     std::string name;
     std::optional<DataType> type;  ///< None for structs, which any pointer takes.
@@ -86,6 +95,14 @@ struct BufferSpec {
     bool readonly = false;                ///< No step writes it, so shared contents are used in place and not copied.
     bool delivered = false;               ///< Its final contents go to `JobSpec::deliver`.
     std::shared_ptr<SharedData> publish;  ///< Receives its final contents, for the jobs that follow.
+    std::optional<ImageLayout> image;     ///< None unless it has two extents.
+
+    /// What makes its first contents, shared or not; null if nothing does.
+    const Source* source() const {
+        if (const auto* own = std::get_if<std::shared_ptr<const Source>>(&contents)) return own->get();
+        const auto* shared = std::get_if<std::shared_ptr<SharedData>>(&contents);
+        return shared != nullptr && *shared ? (*shared)->source().get() : nullptr;
+    }
 };
 
 }  // namespace pdlb::core

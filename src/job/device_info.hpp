@@ -23,6 +23,8 @@ struct DeviceInfo {
     std::size_t max_buffer_bytes = 0;
     bool shares_host_memory = false;  ///< Kernels work on host memory in place.
     bool has_double = false;
+    std::size_t max_image_width = 0;  ///< Zero if it has no images.
+    std::size_t max_image_height = 0;
 
     /// Whether `selector`, which is "cpu", "gpu", an id or empty, takes in this device.
     bool matches(std::string_view selector) const {

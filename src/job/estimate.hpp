@@ -17,8 +17,10 @@ struct Estimate {
     double kernel_s = 0;  ///< Kernels, fills and copies run.
     double share = 1;     ///< The part of the device, up to 1, that the kernels occupy while they run.
     Basis basis = Basis::coarse;
+    double coding_s = 0;  ///< One core decodes the inputs and encodes the results, while the lane serves other jobs.
 
-    double total_s() const { return (host_s > link_s ? host_s : link_s) + launch_s + kernel_s; }
+    double lane_s() const { return (host_s > link_s ? host_s : link_s) + launch_s + kernel_s; }
+    double total_s() const { return lane_s() + coding_s; }
 };
 
 }  // namespace pdlb::core

@@ -24,7 +24,8 @@ struct JobSpec {
     Steps steps;
     /// Checks and saves the results, on a worker thread, after the steps have succeeded. Throwing fails the job.
     std::function<void(Outputs)> deliver;
-    std::string device;  ///< "cpu", "gpu", a device's id, or empty for any.
+    std::string device;     ///< "cpu", "gpu", a device's id, or empty for any.
+    double encoding_s = 0;  ///< Roughly the seconds of one core that `deliver` spends on encoding.
 };
 
 }  // namespace pdlb::core

@@ -91,13 +91,14 @@ void count_buffer(const BufferSpec& buffer, JobProfile& profile) {
     count_if(std::holds_alternative<std::shared_ptr<SharedData>>(buffer.contents), profile.shared);
     count_if(std::holds_alternative<Filled>(buffer.contents), profile.filled);
     count_if(buffer.delivered, profile.delivered);
+    if (const Source* source = buffer.source()) profile.coding_s += source->decoding_s();
     profile.largest_buffer = std::max(profile.largest_buffer, buffer.bytes);
 }
 
 }  // namespace
 
 JobProfile rehearse(const JobSpec& job) {
-    JobProfile profile;
+    JobProfile profile{.coding_s = job.encoding_s};
     for (const BufferSpec& buffer : job.buffers) count_buffer(buffer, profile);
     Rehearsal rehearsal(job, profile);
     if (job.steps) job.steps(rehearsal);

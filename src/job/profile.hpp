@@ -33,6 +33,7 @@ struct JobProfile {
     std::size_t shared = 0;  ///< Shared contents, which may be on the device already.
     std::size_t delivered = 0;
     std::size_t filled = 0;  ///< Filled or copied on the device, at the start or by steps.
+    double coding_s = 0;     ///< Of one core, to decode its inputs and encode its results.
 };
 
 /// Throws what the steps throw, and InputError for a step that no device could take.

@@ -18,6 +18,8 @@ struct Parameter {
     std::optional<DataType> type;  ///< Of the value or the pointee, typedefs resolved. None for structs and void.
     std::size_t size = 0;          ///< Bytes of the value or the pointee; 0 where unknown.
     bool may_write = true;         ///< False only if the kernel surely never writes through this pointer.
+
+    bool is_image_or_sampler() const { return kind == Kind::image || kind == Kind::sampler; }
 };
 
 /// What must be known of a kernel to launch it safely.

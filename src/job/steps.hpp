@@ -36,7 +36,17 @@ struct LocalArgument {
     std::size_t bytes = 0;
 };
 
-using Argument = std::variant<BufferArgument, NumberArgument, BytesArgument, LocalArgument>;
+struct SamplerArgument {
+    enum class Address { none, clamp_to_edge, clamp, repeat, mirrored_repeat };
+
+    bool normalized = false;  ///< Coordinates run from 0 to 1, and not in pixels.
+    Address address = Address::clamp_to_edge;
+    bool linear = false;
+
+    bool operator==(const SamplerArgument&) const = default;
+};
+
+using Argument = std::variant<BufferArgument, NumberArgument, BytesArgument, LocalArgument, SamplerArgument>;
 
 /// Extents in one to three dimensions, fastest first, as OpenCL has them. No dimensions means "not given".
 struct Extent {

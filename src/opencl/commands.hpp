@@ -17,12 +17,14 @@ inline cl::NDRange as_range(const Extent& extent) {
     return extent.dimensions == 1 ? cl::NDRange(x) : extent.dimensions == 2 ? cl::NDRange(x, y) : cl::NDRange(x, y, z);
 }
 
-/// The arguments must have been checked. `buffer_at` gives the cl::Buffer for a BufferIndex.
+/// The arguments must have been checked. `buffer_at` gives the cl::Buffer for a BufferIndex. Images and samplers are
+/// left to JobImages.
 template <class BufferAt>
 void set_arguments(cl::Kernel& kernel, const Launch& launch, const KernelSignature& signature,
                    const BufferAt& buffer_at) {
     for (cl_uint position = 0; position < launch.arguments.size(); ++position) {
         const Argument& argument = launch.arguments[position];
+        if (signature.parameters[position].is_image_or_sampler()) continue;
         if (const auto* buffer = std::get_if<BufferArgument>(&argument)) {
             kernel.setArg(position, buffer_at(buffer->buffer));
         } else if (const auto* number = std::get_if<NumberArgument>(&argument)) {

@@ -52,6 +52,10 @@ DeviceInfo describe_device(const cl::Platform& platform, const cl::Device& devic
     info.clock_mhz = device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>();
     info.shares_host_memory = is_cpu || device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE;
     info.has_double = device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_khr_fp64") != std::string::npos;
+    if (device.getInfo<CL_DEVICE_IMAGE_SUPPORT>() == CL_TRUE) {
+        info.max_image_width = device.getInfo<CL_DEVICE_IMAGE2D_MAX_WIDTH>();
+        info.max_image_height = device.getInfo<CL_DEVICE_IMAGE2D_MAX_HEIGHT>();
+    }
     // A card also holds the driver's own data, and buffers that are reused are a little larger than their jobs need.
     info.memory_bytes = device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>() / 20 * (info.shares_host_memory ? 20 : 17);
     info.max_buffer_bytes = std::min(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(), info.memory_bytes);

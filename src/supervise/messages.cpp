@@ -27,7 +27,7 @@ void wire_fields(Wire& wire, Product& it) {
 template <class Wire>
 void wire_fields(Wire& wire, DeviceInfo& it) {
     wire(it.id, it.kind, it.name, it.platform, it.driver, it.compute_units, it.clock_mhz, it.lanes, it.memory_bytes,
-         it.max_buffer_bytes, it.shares_host_memory, it.has_double);
+         it.max_buffer_bytes, it.shares_host_memory, it.has_double, it.max_image_width, it.max_image_height);
 }
 
 template <class Wire>
@@ -37,7 +37,8 @@ void wire_fields(Wire& wire, KernelTime& it) {
 
 template <class Wire>
 void wire_fields(Wire& wire, Timing& it) {
-    wire(it.upload_s, it.steps_s, it.download_s, it.deliver_s, it.kernels, it.first_launch, it.contended, it.batched);
+    wire(it.upload_s, it.steps_s, it.download_s, it.deliver_s, it.kernels, it.first_launch, it.contended, it.batched,
+         it.coding_s);
 }
 
 template <class Wire>

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "job/device_info.hpp"
+#include "job/profile.hpp"
+#include "job/signature.hpp"
+
+// The rules for buffers that kernels take as image2d_t.
+
+namespace pdlb::core {
+
+/// Throws InputError unless the buffer can be bound as the image that `parameter` is.
+void check_image(const BufferSpec& buffer, const Parameter& parameter);
+
+/// Whether kernels see its channels through read_imagei or read_imageui, and not read_imagef.
+bool has_integer_channels(const BufferSpec& image);
+/// Throws InputError if the program has only the functions for the other kind of channel, which would give garbage.
+void check_channels(const BufferSpec& image, const ProgramSource& program);
+
+/// The buffers that the launches pass as images, once for each parameter that they are passed for.
+std::vector<const BufferSpec*> images_of(const KernelUse& use, const KernelSignature& signature, const JobSpec& job);
+
+/// Why the device cannot hold the buffer as an image. Empty if it can.
+std::string why_not_as_image(const BufferSpec& image, const DeviceInfo& device);
+
+}  // namespace pdlb::core

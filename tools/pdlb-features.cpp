@@ -59,6 +59,7 @@ void keep_only(const std::string& name, const std::string& program, ProgramAnaly
         return;
     }
     std::vector<std::string> names;
+    names.reserve(analysis.kernels.size());
     for (const KernelAnalysis& kernel : analysis.kernels) names.push_back(kernel.signature.name);
     throw pdlb::InputError(
         fmt::format("{} has no kernel '{}': it has {}", program, name, names.empty() ? "none" : join(names)));

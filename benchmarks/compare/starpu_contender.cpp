@@ -125,6 +125,7 @@ private:
     void submit(StarpuJob& job) {
         job.gpu = &*gpu_;
         std::vector<starpu_data_descr> data;
+        data.reserve(job.job->spec.buffers.size());
         for (const BufferSpec& buffer : job.job->spec.buffers) data.push_back(register_buffer(buffer));
         starpu_task* task = starpu_task_build(&codelet_, STARPU_DATA_MODE_ARRAY, data.data(), int(data.size()), 0);
         task->cl_arg = task->callback_arg = &job;

@@ -72,6 +72,14 @@ public:
         return call_on_pair(pdlb_job_swap, first, second);
     }
 
+    /// Promises that the job's one launch can be cut along `dimension`, and shared among devices. Call it for each
+    /// buffer that divides: the work-items at index i write only the i-th `share` numbers of it (bytes, for structs),
+    /// and read only those and `halo` more shares on each side. They must write no other buffer.
+    Job& split(std::size_t dimension, const Argument& buffer, std::size_t share = 1, std::size_t halo = 0) {
+        const pdlb_arg divided = buffer.native();
+        return call(pdlb_job_split, dimension, &divided, share, halo);
+    }
+
     /// Runs `code` on a worker thread, between launches. `memory` says what it reads (`in`) and writes (`out`) of the
     /// job's ranges. If it throws, the job fails. It must not wait for other jobs.
     template <std::invocable Code, std::same_as<Memory>... Memories>

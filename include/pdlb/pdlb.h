@@ -223,6 +223,11 @@ int pdlb_job_fill(pdlb_job* job, const pdlb_arg* buffer, const pdlb_arg* number)
 int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to);
 /// Exchanges the contents of two scratch buffers of one type and size, without copying.
 int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second);
+/// Promises that the job's one launch can be cut along `dimension`, and shared among devices. Call it for each buffer
+/// that divides: the work-items at index i write only the i-th `share` numbers of it (bytes, for structs), and read
+/// only those and `halo` more shares on each side. They must write no other buffer, and one that they write can have no
+/// halo.
+int pdlb_job_split(pdlb_job* job, size_t dimension, const pdlb_arg* buffer, size_t share, size_t halo);
 /// Runs `code` between launches. `memory` says what it reads (in) and writes (out) of the job's memory.
 int pdlb_job_host(pdlb_job* job, pdlb_host_fn* code, void* user, const pdlb_arg* memory, size_t count);
 /// Runs the caller's own OpenCL code on `buffers`. It must not write to those that are read-only.

@@ -200,6 +200,18 @@ int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second) 
     });
 }
 
+int pdlb_job_split(pdlb_job* job, size_t dimension, const pdlb_arg* buffer, size_t share, size_t halo) {
+    return editing(job, [&] {
+        std::shared_ptr<const Split>& promised = job->submission.job.split;
+        Split split = promised ? *promised : Split{dimension};
+        if (split.dimension != dimension) throw InputError("a job splits along only one dimension");
+        const BufferIndex index = job->buffer_for(*need(buffer, "buffer"));
+        const std::optional<DataType> type = job->buffer(index).type;
+        split.buffers.push_back({index, count_bytes(share, type ? type->size() : 1), halo});
+        promised = std::make_shared<Split>(std::move(split));
+    });
+}
+
 int pdlb_job_host(pdlb_job* job, pdlb_host_fn* code, void* user, const pdlb_arg* memory, size_t count) {
     return editing(job, [&] {
         need(code, "code");

@@ -93,6 +93,7 @@ EncodedValue encode_argument(const NumberArgument& argument, const Parameter& pa
 void check_arguments(const Launch& launch, const KernelSignature& signature, const JobSpec& job) {
     if (launch.arguments.size() != signature.parameters.size()) {
         std::vector<std::string> names;
+        names.reserve(signature.parameters.size());
         for (const Parameter& parameter : signature.parameters) names.push_back(parameter.name);
         throw InputError(fmt::format("kernel '{}' takes {} arguments ({}), but is given {}", launch.kernel,
                                      names.size(), join(names), launch.arguments.size()));

@@ -9,6 +9,7 @@
 
 #include "job/buffer.hpp"
 #include "job/program.hpp"
+#include "job/split.hpp"
 #include "job/steps.hpp"
 
 namespace pdlb::core {
@@ -24,8 +25,9 @@ struct JobSpec {
     Steps steps;
     /// Checks and saves the results, on a worker thread, after the steps have succeeded. Throwing fails the job.
     std::function<void(Outputs)> deliver;
-    std::string device;     ///< "cpu", "gpu", a device's id, or empty for any.
-    double encoding_s = 0;  ///< Roughly the seconds of one core that `deliver` spends on encoding.
+    std::string device;                  ///< "cpu", "gpu", a device's id, or empty for any.
+    std::shared_ptr<const Split> split;  ///< Null unless its launch may be shared among devices.
+    double encoding_s = 0;               ///< Roughly the seconds of one core that `deliver` spends on encoding.
 };
 
 }  // namespace pdlb::core

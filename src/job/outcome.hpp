@@ -33,6 +33,16 @@ struct Timing {
     double total_s() const { return upload_s + steps_s + download_s + deliver_s; }
 };
 
+/// Where one part of a split job ran.
+struct PartRun {
+    std::size_t device = 0;
+    unsigned lane = 0;
+    std::size_t first = 0;  ///< Its indices, in the dimension that splits.
+    std::size_t count = 0;
+    double start_s = 0;
+    double end_s = 0;
+};
+
 /// How a job ended.
 struct Outcome {
     Status status = Status::cancelled;
@@ -45,6 +55,7 @@ struct Outcome {
     double end_s = 0;
     std::vector<std::optional<Estimate>> predicted;  ///< By device; none where it cannot run. Empty if never predicted.
     Timing timing;
+    std::vector<PartRun> parts;  ///< Empty unless it was split. `device` is then the one that did most.
 
     /// Its predicted time if all the devices that can run it shared it. Zero if it was never predicted.
     double pooled_s() const {

@@ -22,6 +22,7 @@ public:
     void launch(const Launch& launch) override {
         if (!checks_.launch(launch)) return;
         ++profile_.launches;
+        ++profile_.steps;
         const auto found = std::ranges::find(profile_.kernels, launch.kernel, &KernelUse::kernel);
         KernelUse& use =
             found != profile_.kernels.end() ? *found : profile_.kernels.emplace_back(KernelUse{launch.kernel});
@@ -31,11 +32,13 @@ public:
     void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte>) override {
         checks_.write(buffer, offset, size);
         add_saturating(profile_.filled, size);
+        ++profile_.steps;
     }
     void copy(BufferIndex from, std::size_t from_offset, BufferIndex to, std::size_t to_offset,
               std::size_t size) override {
         checks_.copy(from, from_offset, to, to_offset, size);
         add_saturating(profile_.filled, size);
+        ++profile_.steps;
     }
     void swap(BufferIndex first, BufferIndex second) override {
         checks_.swap(first, second);
@@ -102,6 +105,7 @@ JobProfile rehearse(const JobSpec& job) {
     for (const BufferSpec& buffer : job.buffers) count_buffer(buffer, profile);
     Rehearsal rehearsal(job, profile);
     if (job.steps) job.steps(rehearsal);
+    profile.steps += profile.swaps + profile.waits;
     return profile;
 }
 

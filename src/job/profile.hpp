@@ -23,6 +23,7 @@ struct KernelUse {
 struct JobProfile {
     std::vector<KernelUse> kernels;  ///< In order of first launch. Skipped launches don't count.
     std::size_t launches = 0;
+    std::size_t steps = 0;  ///< Of every kind.
     std::size_t waits = 0;  ///< Reads, writes and calls, each of which drains the queue.
     std::size_t swaps = 0;
     std::size_t memory = 0;  ///< All its buffers.

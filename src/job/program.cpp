@@ -56,9 +56,8 @@ public:
     void write(const SourceText& source, const std::vector<SourceLine>& lines) {
         mark_line(1, source.name);
         for (const SourceLine& line : lines) {
-            if (line.directive == "pragma" && line.operand == "once") {
-                mark_line(line.next_number, source.name);
-            } else if (line.directive == "include" && include(line.operand, source.folder)) {
+            if ((line.directive == "pragma" && line.operand == "once") ||
+                (line.directive == "include" && include(line.operand, source.folder))) {
                 mark_line(line.next_number, source.name);
             } else {
                 text_ += line.text;

@@ -92,6 +92,17 @@ struct ProgramDefinition {
     std::optional<TextTemplate> options;
 };
 
+struct SplitDefinition {
+    struct Buffer {
+        BufferIndex buffer = 0;
+        Expression rows;
+        Expression halo;
+    };
+
+    std::optional<Expression> dimension;
+    std::vector<Buffer> buffers;
+};
+
 /// A job as it was written, checked and with its names looked up. It stands for all the jobs that it sweeps over.
 struct JobDefinition {
     Place place;
@@ -108,6 +119,7 @@ struct JobDefinition {
     std::vector<TextTemplate> after;
     std::optional<TextTemplate> device;
     std::optional<Expression> timeout;
+    std::optional<SplitDefinition> split;
     std::shared_ptr<const void> documents;  ///< Keeps alive what the places point into.
 };
 
@@ -126,6 +138,8 @@ TableDefinition read_table(const JsonValue& job, const std::vector<JsonValue>& s
 
 /// Also gives the names that the buffer's type and shape depend on.
 BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Symbol>& layout_needs);
+
+SplitDefinition read_split(const JsonValue& json, Names& names);
 
 /// Each fails at `place` if the text is not what it is taken for.
 DataType parse_type(const std::string& name, Place place);

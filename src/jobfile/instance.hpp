@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/value.hpp"
+#include "job/split.hpp"
 #include "jobfile/definition.hpp"
 
 namespace pdlb::core {
@@ -39,6 +40,9 @@ private:
     mutable std::vector<std::optional<Value>> values_;
     mutable std::vector<std::optional<ArrayLayout>> layouts_;
 };
+
+/// For a definition that has one.
+Split split_of(const Instance& instance);
 
 /// One element of `type`, from one number for all its components or from one for each. With none, it is zero.
 std::vector<std::byte> encode_element(const std::vector<Expression>& components, DataType type, const Scope& scope);

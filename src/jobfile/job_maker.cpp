@@ -49,6 +49,13 @@ public:
             provenance.recipe.add(job.spec.program->digest);
         }
         add_buffers(instance, upstream, provenance, job);
+        if (definition.split) {
+            job.spec.split = std::make_shared<Split>(split_of(*instance));
+            // A wrong promise gives wrong results, so a job runs again when it is corrected.
+            provenance.recipe.add(job.spec.split->dimension.value_or(SIZE_MAX));
+            for (const auto& [buffer, bytes, halo] : job.spec.split->buffers)
+                provenance.recipe.add(buffer).add(bytes).add(halo);
+        }
         job.recipe = provenance.recipe.digest();
         job.inputs = std::move(provenance.inputs);
         for (const std::string& buffer : entry.published) publish(buffer, *instance, job);

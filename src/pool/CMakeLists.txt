@@ -1,4 +1,5 @@
 pdlb_part(pool
     SOURCES calibration.cpp data_store.cpp device_workers.cpp dispatcher.cpp dry_run.cpp engine.cpp intake.cpp
-            spill_file.cpp ticket.cpp
+            spill_file.cpp
+            split_choice.cpp split_run.cpp ticket.cpp
     USES pdlb_analysis pdlb_predict pdlb_schedule pdlb_simulate pdlb_opencl)

@@ -87,6 +87,24 @@ void DataStore::set_copy(Entry& entry, std::size_t device, std::shared_ptr<Devic
     entry.copies[device] = std::move(copy);
 }
 
+std::shared_ptr<const Source> DataStore::source_in(const Entry& entry, const BufferSpec& buffer) {
+    if (entry.source) return entry.source;
+    for (const auto& copy : entry.copies) {
+        if (copy) return as_source(copy);
+    }
+    throw Error(fmt::format("buffer '{}' comes from a job that has not run in this pool", buffer.name));
+}
+
+std::shared_ptr<const Source> DataStore::source_of(const BufferSpec& buffer) {
+    const std::lock_guard lock(mutex_);
+    return source_in(entry_for(*std::get<std::shared_ptr<SharedData>>(buffer.contents), buffer.bytes), buffer);
+}
+
+void DataStore::publish(const BufferSpec& buffer, std::shared_ptr<const Source> contents) {
+    const std::lock_guard lock(mutex_);
+    entry_for(*buffer.publish, buffer.bytes).source = std::move(contents);
+}
+
 std::shared_ptr<DeviceBuffer> DataStore::find(std::size_t device, const BufferSpec& buffer, const Upload& upload) {
     std::unique_lock lock(mutex_);
     Entry& entry = entry_for(*std::get<std::shared_ptr<SharedData>>(buffer.contents), buffer.bytes);
@@ -97,11 +115,7 @@ std::shared_ptr<DeviceBuffer> DataStore::find(std::size_t device, const BufferSp
     const std::lock_guard only_upload(entry.uploading);
     lock.lock();
     if (entry.copies[device]) return entry.copies[device];
-    std::shared_ptr<const Source> source = entry.source;
-    for (const auto& copy : entry.copies) {
-        if (!source && copy) source = as_source(copy);
-    }
-    if (!source) throw Error(fmt::format("buffer '{}' comes from a job that has not run in this pool", buffer.name));
+    const std::shared_ptr<const Source> source = source_in(entry, buffer);
     lock.unlock();
 
     std::shared_ptr<DeviceBuffer> copy = upload(*source);
@@ -127,6 +141,7 @@ void DataStore::reserve(std::size_t device, std::size_t bytes, std::span<const A
     const std::lock_guard lock(mutex_);
     shelves_[device].reserved += bytes;
     std::vector<std::size_t> held;
+    held.reserve(shelves_.size());
     for (const Shelf& shelf : shelves_) held.push_back(shelf.kept);
     if (excess(device, held) > 0 || copy_count_ > max_kept_copies) evict_for(device, jobs);
 

@@ -35,6 +35,10 @@ public:
     /// A lane's SharedLookup. If another lane is uploading the same contents, it waits for that.
     std::shared_ptr<DeviceBuffer> find(std::size_t device, const BufferSpec& buffer, const Upload& upload);
     void publish(std::size_t device, const BufferSpec& buffer, std::shared_ptr<DeviceBuffer> contents);
+    /// The same, for contents that are on no device.
+    void publish(const BufferSpec& buffer, std::shared_ptr<const Source> contents);
+    /// A buffer's shared contents, from wherever they are.
+    std::shared_ptr<const Source> source_of(const BufferSpec& buffer);
 
 private:
     struct Entry {
@@ -52,6 +56,7 @@ private:
     };
 
     Entry& entry_for(SharedData& data, std::size_t bytes);
+    static std::shared_ptr<const Source> source_in(const Entry& entry, const BufferSpec& buffer);
     void forget(const SharedData* data);
     void set_copy(Entry& entry, std::size_t device, std::shared_ptr<DeviceBuffer> copy);
     std::size_t excess(std::size_t device, std::span<const std::size_t> idle) const;

@@ -100,7 +100,9 @@ bool Dispatcher::cancel(const std::shared_ptr<Ticket>& ticket) {
 void Dispatcher::cancel_all() {
     std::unique_lock lock(mutex_);
     Tickets ending;
-    for (const auto& [id, ticket] : unfinished_) stop(ticket, Status::cancelled, "it was cancelled", ending);
+    for (const auto& [id, ticket] : unfinished_) {
+        if (!ticket->is_part) stop(ticket, Status::cancelled, "it was cancelled", ending);
+    }
     conclude(lock, std::move(ending));
 }
 
@@ -155,11 +157,38 @@ void Dispatcher::accept(const Tickets& prepared) {
     conclude(lock, std::move(ending));
 }
 
+double Dispatcher::work_in_hand_s() {
+    const std::lock_guard lock(mutex_);
+    return scheduler_.work_s();
+}
+
+bool Dispatcher::begin_split(const std::shared_ptr<Ticket>& ticket) {
+    std::unique_lock lock(mutex_);
+    if (!ticket->verdict) {
+        ticket->stage = Stage::running;
+        return true;
+    }
+    lock.unlock();
+    accept({ticket});
+    return false;
+}
+
+void Dispatcher::end_split(const std::shared_ptr<Ticket>& ticket) {
+    std::unique_lock lock(mutex_);
+    conclude(lock, {ticket});
+}
+
 /// Hands jobs to the scheduler. Those that no device is left for go to `ending`.
 void Dispatcher::enqueue(const Tickets& tickets, Tickets& ending) {
     std::vector<Task> tasks;
     for (const auto& ticket : tickets) {
         Work& work = *ticket->work;
+        if (work.division) {
+            ticket->stage = Stage::arriving;
+            arrivals_.push_back(ticket);
+            arrived_.notify_one();
+            continue;
+        }
         bool has_lost_a_device = false;
         for (std::size_t device = 0; device < devices_.size(); ++device) {
             if (devices_[device].loss.empty() || !ticket->outcome.predicted[device]) continue;

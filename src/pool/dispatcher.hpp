@@ -47,8 +47,15 @@ public:
     static void mark_own_thread();
 
     // For the intake's thread. Nothing is returned once closed.
+    /// New jobs; and, once more, those with a `division`, when they are ready to run.
     Tickets wait_for_arrivals();
     void accept(const Tickets& prepared);
+    /// Roughly how long the jobs that are queued or running will keep the machine busy.
+    double work_in_hand_s();
+    /// Lets a job that has come again start in parts. False, and it has ended, if it was cancelled meanwhile.
+    bool begin_split(const std::shared_ptr<Ticket>& ticket);
+    /// From any thread, once the job has its outcome.
+    void end_split(const std::shared_ptr<Ticket>& ticket);
 
     // For the devices' threads. Nothing is returned once closed.
     void note_open(std::size_t device);

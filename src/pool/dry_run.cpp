@@ -1,5 +1,6 @@
 #include "pool/dry_run.hpp"
 
+#include "pool/split_choice.hpp"
 #include "simulate/simulator.hpp"
 
 namespace pdlb::core {
@@ -10,29 +11,42 @@ std::vector<Outcome> plan_jobs(std::vector<Submission> jobs, Intake& intake, con
     for (Submission& job : jobs) tickets.push_back(std::make_shared<Ticket>(std::move(job), nullptr));
     intake.prepare(tickets, [](const Tickets&) {});
 
+    double pool_s = 0;
+    for (const auto& ticket : tickets) pool_s += ticket->outcome.pooled_s();
     std::vector<SimulatedJob> simulated;
-    for (const auto& ticket : tickets) {
-        Outcome& outcome = ticket->outcome;
-        outcome.error = ticket->work->error;
+    std::vector<Interval> positions(tickets.size());  // Of each job, or its parts, in `simulated`.
+    for (std::size_t job = 0; job < tickets.size(); ++job) {
+        Ticket& ticket = *tickets[job];
+        Outcome& outcome = ticket.outcome;
+        outcome.error = ticket.work->error;
         outcome.status = outcome.error.empty() ? Status::planned : Status::failed;
         std::vector<std::size_t> after;
-        for (const std::size_t earlier : ticket->work->submission.after_in_batch) {
+        for (const std::size_t earlier : ticket.work->submission.after_in_batch) {
             const Ticket& needed = *tickets.at(earlier);
-            after.push_back(needed.id);
+            for (std::size_t at = positions[earlier].begin; at < positions[earlier].end; ++at) after.push_back(at);
             if (needed.outcome.status == Status::planned || outcome.status != Status::planned) continue;
             outcome.status = Status::skipped;
             outcome.error = explain_skip(needed.name, needed.outcome.status);
         }
         if (outcome.status != Status::planned) continue;
-        ticket->id = simulated.size();
-        simulated.push_back({.predicted = task_for(*ticket, machine), .after = std::move(after)});
+        const std::size_t parts = ticket.work->division ? choose_parts(ticket, machine, options.policy, pool_s) : 1;
+        const Task task = parts > 1 ? task_of_part(ticket, machine, parts) : task_for(ticket, machine);
+        positions[job] = {simulated.size(), simulated.size() + parts};
+        simulated.insert(simulated.end(), parts, {.predicted = task, .after = std::move(after)});
     }
 
     const std::vector<SimulatedRun> runs = simulate(machine, options.policy, simulated, options.seed);
     std::vector<Outcome> outcomes;
-    for (const auto& ticket : tickets) {
-        Outcome& outcome = outcomes.emplace_back(std::move(ticket->outcome));
-        if (outcome.status == Status::planned) outcome = planned_outcome(runs[ticket->id], outcome);
+    for (std::size_t job = 0; job < tickets.size(); ++job) {
+        Outcome& outcome = outcomes.emplace_back(std::move(tickets[job]->outcome));
+        const Interval at = positions[job];
+        if (at.size() == 1) outcome = planned_outcome(runs[at.begin], outcome);
+        for (std::size_t index = 0; at.size() > 1 && index < at.size(); ++index) {
+            const SimulatedRun& run = runs[at.begin + index];
+            const Interval part = tickets[job]->work->division->part(index, at.size());
+            outcome.parts.push_back({run.device, run.lane, part.begin, part.size(), run.start_s, run.end_s});
+        }
+        sum_up_parts(outcome);
     }
     return outcomes;
 }

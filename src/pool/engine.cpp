@@ -9,6 +9,8 @@
 #include "pool/calibration.hpp"
 #include "pool/device_workers.hpp"
 #include "pool/dry_run.hpp"
+#include "pool/split_choice.hpp"
+#include "pool/split_run.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -83,9 +85,30 @@ public:
     std::thread intake_thread;
 
 private:
+    void decide_on_splits(const Tickets& tickets) {
+        if (tickets.empty()) return;
+        double pool_s = dispatcher.work_in_hand_s();
+        for (const auto& ticket : tickets) pool_s += ticket->outcome.pooled_s();
+        Tickets whole;
+        for (const auto& ticket : tickets) {
+            const std::size_t parts = choose_parts(*ticket, machine(), options.policy, pool_s);
+            if (parts == 1) {
+                whole.push_back(ticket);
+            } else if (dispatcher.begin_split(ticket)) {
+                run_in_parts(ticket, parts, dispatcher, *store);
+            }
+        }
+        dispatcher.accept(whole);
+    }
+
     void take_in_jobs() {
         Dispatcher::mark_own_thread();
         for (Tickets arrivals; !(arrivals = dispatcher.wait_for_arrivals()).empty();) {
+            const auto is_new = [](const auto& ticket) { return !ticket->work->division; };
+            const auto again = std::ranges::stable_partition(arrivals, is_new);
+            const Tickets splittable(again.begin(), again.end());
+            arrivals.erase(again.begin(), again.end());
+            decide_on_splits(splittable);
             intake.prepare(arrivals, [&](const Tickets& prepared) {
                 gate.pass(prepared, workplace.shifts_started == workplace.shifts_ended);
             });

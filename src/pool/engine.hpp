@@ -45,6 +45,7 @@ struct JobStart {
         running,   ///< The job's data is about to load, and its kernels to run.
         refused,   ///< The device cannot take the job after all, and it waits for another.
     } phase = Phase::running;
+    bool is_split = false;  ///< The job runs in parts, and tells of each device that joins in.
 };
 
 /// A job, and who is to hear of it. The callbacks come on the engine's threads, or on the one that cancels, with no
@@ -58,7 +59,8 @@ struct Submission {
     std::function<void(const JobStart&)> on_start;
     /// Called exactly once, before the jobs that follow it start and before any wait for it returns.
     std::function<void(const Outcome&)> on_finish;
-    bool teaches = true;  ///< Whether later predictions may learn from its times.
+    bool teaches = true;   ///< Whether later predictions may learn from its times.
+    bool is_part = false;  ///< Of a job that has started, and so is past cancelling.
 };
 
 /// The pool itself: predicts, schedules and runs jobs on worker threads. Every method is safe from any thread.

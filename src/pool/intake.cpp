@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "job/arguments.hpp"
 #include "pdlb/error.hpp"
+#include "pool/split_choice.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -29,6 +30,14 @@ void for_each_analyzed_kernel(const Work& work, const Visit& visit) {
     for (const KernelUse& use : work.profile.kernels) {
         if (const KernelAnalysis* kernel = work.program->analysis->find(use.kernel)) visit(use, kernel->signature);
     }
+}
+
+/// Null if the job has only one part.
+std::unique_ptr<const Division> division_of(const Work& work) {
+    const KernelSignature* signature = nullptr;
+    for_each_analyzed_kernel(work, [&](const KernelUse&, const KernelSignature& known) { signature = &known; });
+    auto division = std::make_unique<const Division>(work.job(), work.profile, signature);
+    return division->most_parts() > 1 ? std::move(division) : nullptr;
 }
 
 }  // namespace
@@ -80,6 +89,7 @@ void Intake::prepare_one(Ticket& ticket) const {
         for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
             check_arguments(use.samples.front(), signature, job);
         });
+        if (job.split && work.profile.steps > 0) work.division = division_of(work);
         std::vector<std::size_t> takers;
         work.refusals.resize(machine_.devices.size());
         for (std::size_t device = 0; device < machine_.devices.size(); ++device) {
@@ -111,20 +121,10 @@ std::string Intake::explain_missing(const std::string& selector) const {
 }
 
 std::string Intake::why_not(const DeviceInfo& device, const Work& work) const {
-    const JobProfile& profile = work.profile;
-    if (profile.largest_buffer > device.max_buffer_bytes) {
-        return fmt::format("a buffer has {}, and the largest that the device allows is {}",
-                           format_bytes(profile.largest_buffer), format_bytes(device.max_buffer_bytes));
-    }
-    if (profile.memory > device.memory_bytes) {
-        return fmt::format("the buffers take {}, and the device has room for {}", format_bytes(profile.memory),
-                           format_bytes(device.memory_bytes));
-    }
-    if (machine_.memory_bytes && profile.memory > *machine_.memory_bytes) {
-        return fmt::format("the buffers take {}, and the memory limit is {}: raise the limit",
-                           format_bytes(profile.memory), format_bytes(*machine_.memory_bytes));
-    }
-    std::string reason;
+    const auto [bytes, largest_bytes] = work.division ? work.division->bytes_of_part(work.division->most_parts())
+                                                      : std::pair(work.profile.memory, work.profile.largest_buffer);
+    std::string reason = why_no_room(machine_, device, bytes, largest_bytes);
+    if (!reason.empty()) return work.division ? "even in its smallest parts, " + reason : reason;
     if (device.has_double) return reason;
     for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
         if (signature.uses_double)

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "job/profile.hpp"
+#include "job/division.hpp"
 #include "pool/engine.hpp"
 #include "predict/predictor.hpp"
 #include "schedule/task.hpp"
@@ -30,6 +30,9 @@ struct Work {
     std::vector<std::string> refusals;  ///< By device: why it cannot take the job. Empty if it can, or was not asked.
     /// The device that ran out of memory for it, and where it gets one more try, alone.
     std::optional<std::size_t> alone_on;
+    /// Of a job that may split, until it is decided that it stays whole. Meanwhile `refusals` are for its smallest
+    /// parts.
+    std::unique_ptr<const Division> division;
 
     const JobSpec& job() const { return submission.job; }
     bool is_analyzed() const { return program && !program->signatures.empty(); }
@@ -40,10 +43,14 @@ public:
     enum class Stage { arriving, waiting, queued, running, ending, ended };
 
     Ticket(Submission submission, const void* owner)
-        : dispatcher(owner), name(submission.job.name), work(std::make_unique<Work>(Work{std::move(submission)})) {}
+        : dispatcher(owner),
+          name(submission.job.name),
+          is_part(submission.is_part),
+          work(std::make_unique<Work>(Work{std::move(submission)})) {}
 
     const void* const dispatcher;
     const std::string name;
+    const bool is_part;
     std::unique_ptr<Work> work;
     Outcome outcome;
 

@@ -40,6 +40,18 @@ ObjectText json_job(const JobReport& job, const std::vector<DeviceInfo>& devices
         predicted.add(devices[device].id, json_real(outcome.predicted[device]->total_s()));
         basis.add(devices[device].id, fmt::format("\"{}\"", basis_name(outcome.predicted[device]->basis)));
     }
+    std::vector<std::string> parts;
+    parts.reserve(outcome.parts.size());
+    for (const PartRun& part : outcome.parts) {
+        parts.push_back(ObjectText()
+                            .add("first", std::to_string(part.first))
+                            .add("count", std::to_string(part.count))
+                            .add("device", json_text(devices[part.device].id))
+                            .add("lane", std::to_string(part.lane))
+                            .add("start_s", json_real(part.start_s))
+                            .add("end_s", json_real(part.end_s))
+                            .text());
+    }
     const bool timed = job.has_times();
     return ObjectText()
         .add("name", json_text(job.name))
@@ -52,6 +64,7 @@ ObjectText json_job(const JobReport& job, const std::vector<DeviceInfo>& devices
         .add("start_s", timed ? json_real(outcome.start_s) : "null")
         .add("end_s", timed ? json_real(outcome.end_s) : "null")
         .add("timing", outcome.status == Status::done ? json_timing(outcome.timing) : "null")
+        .add("parts", "[" + join(parts) + "]")
         .add("predicted_s", predicted.text())
         .add("predicted_basis", basis.text())
         .add("values", values.text())

@@ -48,7 +48,8 @@ RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size())
     for (const JobReport& job : report.jobs) {
         if (!job.has_times()) continue;
         const Outcome& outcome = job.outcome;
-        intervals[*outcome.device].emplace_back(outcome.start_s, outcome.end_s);
+        if (outcome.parts.empty()) intervals[*outcome.device].emplace_back(outcome.start_s, outcome.end_s);
+        for (const PartRun& part : outcome.parts) intervals[part.device].emplace_back(part.start_s, part.end_s);
         ++devices[*outcome.device].jobs;
         devices[*outcome.device].stolen += outcome.stolen ? 1 : 0;
         finished += outcome.status == Status::done || outcome.status == Status::planned ? 1 : 0;

@@ -37,6 +37,16 @@ void Scheduler::add(std::vector<Task> tasks, double now_s) {
     policy_->place(board_, added, now_s);
 }
 
+double Scheduler::work_s() const {
+    double sum_s = 0;
+    for (std::size_t device = 0; device < board_.device_count(); ++device) {
+        Load load = board_.queued_load(device);
+        for (const Board::Lane& lane : board_.lanes[device]) load.add(lane.load);
+        sum_s += load.peak();
+    }
+    return sum_s / double(board_.device_count());
+}
+
 bool Scheduler::withdraw(TaskId task) {
     const auto found = tasks_.find(task);
     if (found == tasks_.end()) return false;

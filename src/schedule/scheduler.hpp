@@ -26,6 +26,8 @@ public:
     Scheduler(Machine machine, std::string_view policy, std::uint64_t seed = 1);
 
     const Machine& machine() const { return board_.machine(); }
+    /// The mean, over the devices, of the seconds that their queued and running tasks take of their busiest resource.
+    double work_s() const;
     std::size_t queued() const { return tasks_.size(); }
     /// The device in whose deque a queued task is.
     std::size_t owner_of(TaskId task) const { return tasks_.at(task).owner.value(); }

@@ -44,7 +44,7 @@ void wire_fields(Wire& wire, Timing& it) {
 template <class Wire>
 void wire_fields(Wire& wire, Outcome& it) {
     wire(it.status, it.error, it.device, it.lane, it.stolen, it.device_lost, it.start_s, it.end_s, it.predicted,
-         it.timing);
+         it.timing, it.parts);
 }
 
 template <class Wire>

@@ -103,6 +103,7 @@ struct JobProgress {
     unsigned lane = 0;
     Digest program;
     std::size_t kernels = 0;
+    bool is_split = false;  ///< It may be on other devices too.
 };
 
 /// What a job that is done was made from, and what it left.

@@ -85,12 +85,13 @@ void Referee::hear(const JobProgress& progress, double now_s) {
         land(progress.job, now_s);
         return end_stranded();
     }
-    Flight& flight = worker_.flights[progress.job] = {progress, now_s, options_.build_timeout_s};
+    Flight& flight = worker_.flights[progress.job];
+    flight = {progress, now_s, options_.build_timeout_s, 0, flight.has_run};
     flight.progress.device = worker_.device_positions.at(progress.device);
     if (progress.phase == FlightPhase::running) {
         const double own = entries_[progress.job].timeout_s;
         flight.limit_s = own > 0 ? own : options_.timeout_s;
-        ++report_.jobs[progress.job].attempts;
+        if (!std::exchange(flight.has_run, true)) ++report_.jobs[progress.job].attempts;
         ++worker_.jobs_started;
     }
     flight.deadline_s = flight.limit_s > 0 ? now_s + flight.limit_s + allowance_s(progress.kernels) : HUGE_VAL;
@@ -100,6 +101,7 @@ void Referee::hear(JobEnd end_message, double now_s) {
     if (worker_.lost || !table_.is_sent(end_message.job)) return;
     Outcome& outcome = end_message.outcome;
     if (outcome.device) outcome.device = worker_.device_positions.at(*outcome.device);
+    for (PartRun& part : outcome.parts) part.device = worker_.device_positions.at(part.device);
     if (outcome.device_lost && outcome.device) {
         worker_.lost = std::move(end_message);
         return;
@@ -131,6 +133,10 @@ void Referee::end(JobEnd result) {
     if (outcome.device && !options_.pool.dry_run) {
         outcome.start_s = std::max(0.0, outcome.start_s - origin_s_.value_or(0));
         outcome.end_s = std::max(0.0, outcome.end_s - origin_s_.value_or(0));
+        for (PartRun& part : outcome.parts) {
+            part.start_s -= origin_s_.value_or(0);
+            part.end_s -= origin_s_.value_or(0);
+        }
     }
     if (options_.pool.fail_fast && (outcome.status == Status::failed || outcome.status == Status::timeout))
         stopping_ = true;
@@ -213,7 +219,8 @@ void Referee::judge_overdue(const Flight& flight, double now_s) {
 void Referee::judge_crash(WorkerExit exit, double now_s) {
     const bool lost = worker_.lost.has_value();
     std::vector<Flight> flights;
-    for (const auto& [job, flight] : worker_.flights) {
+    for (auto& [job, flight] : worker_.flights) {
+        if (lost && flight.progress.is_split) flight.progress.device = *worker_.lost->outcome.device;
         if (!lost || flight.progress.device == worker_.lost->outcome.device) flights.push_back(flight);
     }
     if (flights.empty()) return judge_idle_death(exit);

@@ -65,6 +65,7 @@ private:
         double start_s = 0;
         double limit_s = 0;
         double deadline_s = 0;
+        bool has_run = false;
     };
 
     struct Suspect {

@@ -232,6 +232,7 @@ private:
         if (start.phase == JobStart::Phase::refused) progress.phase = JobProgress::Phase::refused;
         progress.device = start.device;
         progress.lane = start.lane;
+        progress.is_split = start.is_split;
         uplink_.send(progress);
     }
 

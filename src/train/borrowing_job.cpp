@@ -2,27 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <new>
 
 #include "job/profile.hpp"
+#include "job/sources.hpp"
 
 namespace pdlb::core {
 namespace {
-
-class PatternSource final : public Source {
-public:
-    explicit PatternSource(std::vector<std::byte> pattern) : pattern_(std::move(pattern)) {}
-
-    void read(std::size_t, std::span<std::byte> out) const override {
-        std::size_t done = std::min(pattern_.size(), out.size());
-        std::memcpy(out.data(), pattern_.data(), done);
-        for (; done < out.size(); done *= 2) std::memcpy(&out[done], out.data(), std::min(done, out.size() - done));
-    }
-
-private:
-    std::vector<std::byte> pattern_;
-};
 
 /// Whether some kernel may write each buffer.
 std::vector<bool> written_buffers(const JobSpec& job, const ProgramAnalysis* analysis) {
@@ -52,6 +38,7 @@ bool is_valid(const JobSpec& job) {
 
 JobSpec detached_job(JobSpec job, const FindPublished& find_published) {
     job.deliver = nullptr;
+    job.split = nullptr;
     for (BufferSpec& buffer : job.buffers) {
         buffer.publish.reset();
         if (const auto* shared = std::get_if<std::shared_ptr<SharedData>>(&buffer.contents)) {
@@ -71,7 +58,7 @@ BorrowingJob::BorrowingJob(JobSpec job, const ProgramAnalysis* analysis, CopyCre
         std::shared_ptr<const Source> source;
         if (const auto* loaded = std::get_if<std::shared_ptr<const Source>>(&buffer.contents)) source = *loaded;
         if (const auto* filled = std::get_if<Filled>(&buffer.contents); filled != nullptr && buffer.delivered) {
-            source = std::make_shared<PatternSource>(filled->pattern);
+            source = pattern_source(*filled);
         }
         if (!source || buffer.bytes == 0) continue;  // Scratch memory stays on the device.
 

@@ -115,8 +115,8 @@ public:
     }
 
     template <class Cell>
-    void add(std::string label, const Cell& cell) {
-        std::vector<std::string>& row = rows_.emplace_back(1, std::move(label));
+    void add(const std::string& label, const Cell& cell) {
+        std::vector<std::string>& row = rows_.emplace_back(1, label);
         for (const Trials& column : columns_) row.push_back(cell(column));
     }
 

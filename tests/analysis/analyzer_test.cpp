@@ -28,6 +28,7 @@ protected:
     static std::vector<std::string> outcomes(Analyzer&& analyzer, const std::vector<std::string>& words) {
         std::vector<std::shared_ptr<const ProgramSource>> owners;
         std::vector<const ProgramSource*> programs;
+        programs.reserve(words.size());
         for (const std::string& word : words) {
             programs.push_back(owners.emplace_back(assemble_program({.parts = {{"k.cl", "word " + word}}})).get());
         }

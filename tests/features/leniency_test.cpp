@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "features/analyzed.hpp"
@@ -67,8 +69,7 @@ std::string repeated(const std::string& text, int times) {
 TEST(HugeKernels, CallsThatMultiplyWithoutEndAreCutShort) {
     std::string code = "float f0(float x) { return x * x + 1; }";
     for (int level = 1; level <= 40; ++level) {
-        const std::string inner = "f" + std::to_string(level - 1);
-        code += "float f" + std::to_string(level) + "(float x) { return " + inner + "(" + inner + "(x)); }";
+        code += fmt::format("float f{0}(float x) {{ return f{1}(f{1}(x)); }}", level, level - 1);
     }
     EXPECT_GT(work_of(analyzed(code + "kernel void k(global float* a) { a[0] = f40(a[1]); }"), 1).operations, 1000);
 }
@@ -83,8 +84,7 @@ TEST(HugeKernels, LongChainsOfArithmeticAndOfBranchesAreAnalysed) {
 TEST(HugeKernels, ADeepNestOfDependentLoopsTakesBoundedEffort) {
     std::string nest = "int i0 = id;";
     for (int depth = 1; depth <= 24; ++depth) {
-        const std::string own = "i" + std::to_string(depth);
-        nest += "for (int " + own + " = i" + std::to_string(depth - 1) + "; " + own + " < 9999; " + own + " += n)";
+        nest += fmt::format("for (int i{0} = i{1}; i{0} < 9999; i{0} += n)", depth, depth - 1);
     }
     const LaunchWork work = work_of(kernel_with(nest + "a[i24] += 1;"), 3);
     EXPECT_GT(work.operations, 1e15);

@@ -100,6 +100,7 @@ TEST(LowerBound, NoPolicyBeatsIt) {
     for (unsigned seed = 0; seed < 6; ++seed) {
         const RandomPool pool(seed);
         std::vector<Task> tasks;
+        tasks.reserve(pool.jobs.size());
         for (const SimulatedJob& job : pool.jobs) tasks.push_back(job.predicted);
         const double bound_s = makespan_lower_bound(pool.machine, tasks);
         for (const std::string& policy : policy_names()) {

@@ -1,5 +1,5 @@
 pdlb_test(supervise SOURCES journal_test.cpp progress_test.cpp referee_test.cpp USES pdlb_supervise)
 pdlb_test(run
-    SOURCES faults_test.cpp front_test.cpp resume_test.cpp run_folder.cpp run_test.cpp stream_test.cpp
+    SOURCES faults_test.cpp front_test.cpp resume_test.cpp run_folder.cpp run_test.cpp split_test.cpp stream_test.cpp
     USES pdlb_formats nlohmann_json::nlohmann_json
     RUNS pdlb-run pdlb-features)

@@ -1,0 +1,191 @@
+#include "job/division.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "pdlb/error.hpp"
+
+namespace pdlb::core {
+namespace {
+
+constexpr std::size_t max_parts = 4096;
+constexpr std::size_t strictest_alignment = 128;
+/// With no local size given, parts are multiples of this, so that a device can still choose a good one.
+constexpr std::size_t usual_group = 256;
+
+std::size_t divide_up(std::size_t amount, std::size_t unit) {
+    return amount / unit + (amount % unit != 0 ? 1 : 0);
+}
+
+std::string declaration_of(const Parameter& parameter) {
+    const std::string pointer = parameter.may_write ? "void*" : "const void*";
+    switch (parameter.kind) {
+        case Parameter::Kind::global:
+            return "__global " + pointer;
+        case Parameter::Kind::constant:
+            return "__constant void*";
+        case Parameter::Kind::local:
+            return "__local void*";
+        case Parameter::Kind::image:
+            return "__read_only " + parameter.type_name;
+        case Parameter::Kind::value:
+        case Parameter::Kind::sampler:
+            break;
+    }
+    return parameter.type_name;
+}
+
+}  // namespace
+
+Division::Division(const JobSpec& job, const JobProfile& profile, const KernelSignature* signature) {
+    if (profile.launches != 1 || profile.steps != 1) {
+        throw InputError("only a job whose steps are one launch can split: make each launch a job of its own");
+    }
+    launch_ = profile.kernels.front().samples.front();
+    dimension_ = job.split->dimension.value_or(launch_.global.dimensions - 1);
+    if (dimension_ >= launch_.global.dimensions) {
+        throw InputError(fmt::format("it splits along dimension {}, but its launch has only dimensions 0 to {}",
+                                     dimension_, launch_.global.dimensions - 1));
+    }
+    if (dimension_ < launch_.offset.dimensions && launch_.offset.sizes.at(dimension_) != 0) {
+        throw InputError("a launch cannot have an offset in the dimension that splits: add it in the kernel");
+    }
+    const bool has_local = launch_.local.dimensions > 0;
+    if (!has_local && job.program->text.find("reqd_work_group_size") != std::string::npos) {
+        throw InputError("the program requires a work-group size, so a launch that splits must give its local size");
+    }
+
+    for (const BufferSpec& spec : job.buffers) buffers_.push_back({spec.bytes});
+    for (const auto& [index, share_bytes, halo] : job.split->buffers) {
+        if (share_bytes == 0)
+            throw InputError(fmt::format("buffer '{}' divides into empty shares", job.buffers[index].name));
+        buffers_[index].share_bytes = share_bytes;
+        buffers_[index].halo = std::min(halo, extent());
+    }
+    if (signature == nullptr) return;
+    signature_ = *signature;
+    for (const auto& [position, index] : profile.kernels.front().bindings) {
+        const Parameter& parameter = signature_.parameters.at(position);
+        buffers_[index].written |= parameter.may_write && parameter.kind != Parameter::Kind::constant;
+        if (parameter.kind == Parameter::Kind::image && divides(index))
+            throw InputError(
+                fmt::format("buffer '{}' is bound as an image, which cannot divide", job.buffers[index].name));
+    }
+
+    const std::size_t wanted_group = dimension_ == 0 ? usual_group : 1;
+    granule_ = has_local ? launch_.local.sizes.at(dimension_) : extent() >= 16 * wanted_group ? wanted_group : 1;
+    for (BufferIndex index = 0; index < buffers_.size(); ++index) {
+        const Buffer& buffer = buffers_[index];
+        check_buffer(job.buffers[index], buffer);
+        // A slice starts an allocation, so it must be as aligned in its buffer as the kernel assumes.
+        const std::size_t alignment = std::max<std::size_t>(signature_.alignment, 1);
+        if (buffer.written) granule_ = std::lcm(granule_, alignment / std::gcd(alignment, buffer.share_bytes));
+    }
+    most_parts_ = std::min(divide_up(extent(), granule_), max_parts);
+}
+
+void Division::check_buffer(const BufferSpec& spec, const Buffer& buffer) const {
+    const auto refuse = [&](std::string_view why) { throw InputError(fmt::format("buffer '{}' {}", spec.name, why)); };
+    if (buffer.written && buffer.share_bytes == 0) refuse("is written by the kernel, so it must divide with the split");
+    if (buffer.written && buffer.halo > 0) refuse("is written by the kernel, so it can have no halo: write to another");
+    if (buffer.share_bytes == 0) return;
+    // A range may be padded to whole work-groups.
+    const std::size_t shares = divide_up(buffer.bytes, buffer.share_bytes);
+    const std::size_t padding = std::max(usual_group, launch_.local.sizes.at(dimension_));
+    if (shares > extent() + buffer.halo || shares + padding <= extent()) {
+        refuse(
+            fmt::format("divides into {} shares, but dimension {} of the launch has {} indices: check the dimension, "
+                        "and how much of the buffer each index takes",
+                        shares, dimension_, extent()));
+    }
+}
+
+Interval Division::part(std::size_t index, std::size_t count) const {
+    const std::size_t granules = divide_up(extent(), granule_);
+    const auto start_of = [&](std::size_t number) {
+        return std::min(extent(), (granules / count * number + granules % count * number / count) * granule_);
+    };
+    return {start_of(index), start_of(index + 1)};
+}
+
+Interval Division::slice(BufferIndex index, Interval part) const {
+    const Buffer& buffer = buffers_[index];
+    if (!divides(index)) return {0, buffer.bytes};
+    const std::size_t shares = divide_up(buffer.bytes, buffer.share_bytes);
+    const auto byte_of = [&](std::size_t share) { return share >= shares ? buffer.bytes : share * buffer.share_bytes; };
+    const std::size_t begin = byte_of(part.begin - std::min(part.begin, buffer.halo));
+    return {buffer.written ? begin : begin / strictest_alignment * strictest_alignment,
+            byte_of(part.end + buffer.halo)};
+}
+
+std::pair<std::size_t, std::size_t> Division::bytes_of_part(std::size_t count) const {
+    const std::size_t indices = divide_up(divide_up(extent(), granule_), count) * granule_;
+    double all = 0;  // Real, since the sizes may be absurd.
+    double largest = 0;
+    for (const Buffer& buffer : buffers_) {
+        const double sliced = double(indices + 2 * buffer.halo) * double(buffer.share_bytes) + strictest_alignment;
+        const double bytes = buffer.share_bytes > 0 ? std::min(sliced, double(buffer.bytes)) : double(buffer.bytes);
+        all += bytes;
+        largest = std::max(largest, bytes);
+    }
+    return {std::size_t(std::min(all, 0x1p63)), std::size_t(std::min(largest, 0x1p63))};
+}
+
+std::optional<BufferIndex> Division::divided_argument(std::size_t position) const {
+    const auto* argument = std::get_if<BufferArgument>(&launch_.arguments[position]);
+    return argument != nullptr && divides(argument->buffer) ? std::optional(argument->buffer) : std::nullopt;
+}
+
+std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSource& whole) const {
+    std::string text;
+    const auto replace = [&](std::string_view function, const std::string& value) {
+        if (whole.text.find(function) == std::string::npos) return;
+        text += fmt::format(
+            "size_t pdlb_{0}(uint d) {{ return d == {1} ? {2} : {0}(d); }}\n#undef {0}\n#define {0} pdlb_{0}\n",
+            function, dimension_, value);
+    };
+    replace("get_group_id", "get_global_id(d) / get_local_size(d)");
+    replace("get_num_groups", fmt::format("{}UL / get_local_size(d)", extent()));
+    replace("get_global_size", fmt::format("{}UL", extent()));
+    replace("get_global_offset", "0");
+
+    std::vector<std::string> parameters;
+    std::vector<std::string> starts;
+    std::vector<std::string> arguments;
+    for (std::size_t position = 0; position < signature_.parameters.size(); ++position) {
+        const Parameter& parameter = signature_.parameters[position];
+        std::string name = fmt::format("pdlb_{}", position);
+        parameters.push_back(declaration_of(parameter) + " " + name);
+        if (parameter.kind == Parameter::Kind::global || parameter.kind == Parameter::Kind::constant) {
+            if (divided_argument(position)) starts.push_back(fmt::format("ulong {}_start", name));
+            name = fmt::format("({0} void*)(({0} char*){1} - {2})",
+                               parameter.kind == Parameter::Kind::global ? "__global" : "__constant", name,
+                               divided_argument(position) ? name + "_start" : "0");
+        }
+        arguments.push_back(std::move(name));
+    }
+    parameters.insert(parameters.end(), starts.begin(), starts.end());
+    text += whole.text + fmt::format("\n__kernel void pdlb_part_of_{0}({1}) {{ {0}({2}); }}\n", launch_.kernel,
+                                     join(parameters), join(arguments));
+    const Digest digest = Hasher().add(whole.digest).add(text).digest();
+    return std::make_shared<ProgramSource>(ProgramSource{whole.name, std::move(text), whole.options, digest});
+}
+
+Launch Division::launch_of(Interval part) const {
+    Launch launch = launch_;
+    launch.kernel = "pdlb_part_of_" + launch.kernel;
+    launch.global.sizes.at(dimension_) = part.size();
+    for (std::size_t axis = launch.offset.dimensions; axis < 3; ++axis) launch.offset.sizes.at(axis) = 0;
+    launch.offset.dimensions = launch.global.dimensions;
+    launch.offset.sizes.at(dimension_) = part.begin;
+    for (std::size_t position = 0; position < launch_.arguments.size(); ++position) {
+        if (const auto buffer = divided_argument(position))
+            launch.arguments.emplace_back(NumberArgument{{Number(slice(*buffer, part).begin)}, DataType{Scalar::u64}});
+    }
+    return launch;
+}
+
+}  // namespace pdlb::core

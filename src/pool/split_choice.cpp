@@ -1,0 +1,125 @@
+#include "pool/split_choice.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/text.hpp"
+#include "pool/intake.hpp"
+#include "simulate/simulator.hpp"
+
+namespace pdlb::core {
+namespace {
+
+// Many more parts than devices, so that the scheduler finds the shares as it learns the parts' real times.
+constexpr double most_parts_for_speed = 32;
+constexpr double shortest_part_s = 2e-3;
+constexpr double least_items_in_part = 8192;
+/// Splitting must promise this part of the time, since predictions err.
+constexpr double least_gain = 0.2;
+/// Beside more than this many times its own work, other jobs keep the devices busy.
+constexpr double most_company = 4;
+
+bool has_room(const Machine& machine, std::size_t device, std::pair<std::size_t, std::size_t> bytes) {
+    return why_no_room(machine, machine.devices[device], bytes.first, bytes.second).empty();
+}
+
+/// Enough that two parts fit each device at once, if the job can be cut so fine.
+std::size_t parts_for_memory(const Ticket& ticket, const Machine& machine) {
+    const Division& division = *ticket.work->division;
+    std::size_t count = 1;
+    for (std::size_t device = 0; device < machine.devices.size(); ++device) {
+        while (ticket.outcome.predicted[device] && count < division.most_parts()) {
+            const auto [all, largest] = division.bytes_of_part(count);
+            const std::size_t least = division.bytes_of_part(division.most_parts()).first;
+            if (has_room(machine, device, {all + (all - least), largest})) break;
+            count = std::min(2 * count, division.most_parts());
+        }
+    }
+    return count;
+}
+
+double simulated_s(const Ticket& ticket, const Machine& machine, std::size_t count) {
+    const auto runs = simulate(machine, "auto", std::vector(count, SimulatedJob{task_of_part(ticket, machine, count)}));
+    return std::ranges::max(runs, {}, &SimulatedRun::end_s).end_s;
+}
+
+}  // namespace
+
+std::string why_no_room(const Machine& machine, const DeviceInfo& device, std::size_t bytes,
+                        std::size_t largest_bytes) {
+    if (largest_bytes > device.max_buffer_bytes) {
+        return fmt::format("a buffer has {}, and the largest that the device allows is {}", format_bytes(largest_bytes),
+                           format_bytes(device.max_buffer_bytes));
+    }
+    if (bytes > device.memory_bytes) {
+        return fmt::format("the buffers take {}, and the device has room for {}", format_bytes(bytes),
+                           format_bytes(device.memory_bytes));
+    }
+    if (machine.memory_bytes && bytes > *machine.memory_bytes) {
+        return fmt::format("the buffers take {}, and the memory limit is {}: raise the limit", format_bytes(bytes),
+                           format_bytes(*machine.memory_bytes));
+    }
+    return "";
+}
+
+std::size_t choose_parts(Ticket& ticket, const Machine& machine, const std::string& policy, double pool_s) {
+    Work& work = *ticket.work;
+    std::vector<std::string> refusals = work.refusals;
+    double whole_s = HUGE_VAL;
+    for (std::size_t device = 0; device < machine.devices.size(); ++device) {
+        const std::optional<Estimate>& estimate = ticket.outcome.predicted[device];
+        if (!estimate) continue;
+        refusals[device] =
+            why_no_room(machine, machine.devices[device], work.profile.memory, work.profile.largest_buffer);
+        if (refusals[device].empty()) whole_s = std::min(whole_s, estimate->lane_s());
+    }
+
+    std::size_t count = parts_for_memory(ticket, machine);
+    const bool may_gain = policy == "auto" && pool_s <= (1 + most_company) * ticket.outcome.pooled_s();
+    if (may_gain) {
+        const double useful = std::min({most_parts_for_speed, ticket.outcome.pooled_s() / shortest_part_s,
+                                        work.division->work_items() / least_items_in_part});
+        count = std::max(count, std::min(std::size_t(useful), work.division->most_parts()));
+    }
+    if (whole_s == HUGE_VAL) return count;
+    if (may_gain && count > 1 && simulated_s(ticket, machine, count) < (1 - least_gain) * whole_s) return count;
+    work.refusals = std::move(refusals);
+    work.division = nullptr;
+    return 1;
+}
+
+Task task_of_part(const Ticket& ticket, const Machine& machine, std::size_t count) {
+    Task task = task_for(ticket, machine);
+    const auto bytes = ticket.work->division->bytes_of_part(count);
+    task.memory = bytes.first;
+    task.batchable = false;
+    for (std::size_t device = 0; device < machine.devices.size(); ++device) {
+        std::optional<Estimate>& estimate = task.estimates[device];
+        if (!has_room(machine, device, bytes)) estimate.reset();
+        if (!estimate) continue;
+        estimate->coding_s = 0;  // The whole job pays that, however it runs.
+        estimate->host_s /= double(count);
+        estimate->link_s /= double(count);
+        // A launch that leaves a GPU partly idle takes no less time for being smaller.
+        const bool is_filled = machine.devices[device].kind == DeviceKind::cpu || estimate->share > 0.9;
+        (is_filled ? estimate->kernel_s : estimate->share) /= double(count);
+    }
+    return task;
+}
+
+void sum_up_parts(Outcome& outcome) {
+    if (outcome.parts.empty()) return;
+    std::ranges::sort(outcome.parts, {}, &PartRun::first);
+    std::map<std::size_t, std::size_t> indices;
+    for (const PartRun& part : outcome.parts) indices[part.device] += part.count;
+    const PartRun main = std::ranges::max(outcome.parts, {}, [&](const PartRun& part) { return indices[part.device]; });
+    outcome.device = main.device;
+    outcome.lane = main.lane;
+    outcome.start_s = std::ranges::min(outcome.parts, {}, &PartRun::start_s).start_s;
+    outcome.end_s = std::ranges::max(outcome.parts, {}, &PartRun::end_s).end_s;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "pool/ticket.hpp"
+
+namespace pdlb::core {
+
+/// Why a device has no room for buffers of `bytes` in all, of which the largest has `largest_bytes`. Empty if it has.
+std::string why_no_room(const Machine& machine, const DeviceInfo& device, std::size_t bytes, std::size_t largest_bytes);
+
+/// Decides how a job that may split is to run, and returns the number of its parts. It splits if it fits no device
+/// whole; or, under the policy `auto`, if that is predicted to be faster and it is a good part of `pool_s`, the work of
+/// all jobs by Outcome::pooled_s. If it stays whole, the devices that it does not fit now refuse it.
+std::size_t choose_parts(Ticket& ticket, const Machine& machine, const std::string& policy, double pool_s);
+
+/// One of `count` parts, as far as the whole job's predictions tell.
+Task task_of_part(const Ticket& ticket, const Machine& machine, std::size_t count);
+
+/// Sets the device and the times of a job from those of its parts.
+void sum_up_parts(Outcome& outcome);
+
+}  // namespace pdlb::core

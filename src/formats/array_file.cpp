@@ -18,45 +18,68 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uint64_t max_number_table_bytes = std::uint64_t{1} << 30U;
+constexpr std::uint64_t max_picture_file_bytes = std::uint64_t{4} << 30U;
 constexpr std::size_t write_block_bytes = std::size_t{1} << 20U;
+
+[[noreturn]] void refuse_changed(const fs::path& path) {
+    throw Error(fmt::format("{} was changed while the job waited or read it: run the job again", path.string()));
+}
+
+/// Runs `action`, and puts the path before its complaint.
+template <class Action>
+auto about_file(const fs::path& path, const Action& action) {
+    try {
+        return action();
+    } catch (const InputError& error) {
+        throw InputError(fmt::format("{} {}", path.string(), error.what()));
+    }
+}
+
+std::string read_start(const fs::path& path, std::uint64_t size) {
+    std::string start(size, '\0');
+    File(path, O_RDONLY).read_at(0, std::as_writable_bytes(std::span(start)));
+    return start;
+}
+
+std::string lowercase_extension(const fs::path& path) {
+    std::string extension = path.extension().string();
+    for (char& letter : extension) letter = char(std::tolower(static_cast<unsigned char>(letter)));
+    return extension;
+}
 
 class FileSource final : public Source {
 public:
     using Load = std::function<void(const fs::path&, std::size_t offset, std::span<std::byte> out)>;
 
-    FileSource(fs::path path, FileStamp stamp, bool pieces, Load load)
-        : path_(std::move(path)), stamp_(stamp), pieces_(pieces), load_(std::move(load)) {}
+    FileSource(fs::path path, FileStamp stamp, bool pieces, Load load, double decoding_s = 0)
+        : path_(std::move(path)), stamp_(stamp), pieces_(pieces), load_(std::move(load)), decoding_s_(decoding_s) {}
 
     void read(std::size_t offset, std::span<std::byte> out) const override {
         load_(path_, offset, out);
         const FileStamp now = FileStamp::of(path_);
-        if (now.size != stamp_.size || now.modified_ns != stamp_.modified_ns) {
-            throw Error(
-                fmt::format("{} was changed while the job waited or read it: run the job again", path_.string()));
-        }
+        if (now.size != stamp_.size || now.modified_ns != stamp_.modified_ns) refuse_changed(path_);
     }
     bool reads_pieces() const override { return pieces_; }
+    double decoding_s() const override { return decoding_s_; }
 
 private:
     fs::path path_;
     FileStamp stamp_;
     bool pieces_;
     Load load_;
+    double decoding_s_;
 };
 
 NpyHeader read_npy_header(const fs::path& path, std::uint64_t size) {
-    std::string start(std::min<std::uint64_t>(size, max_npy_header_bytes), '\0');
-    File(path, O_RDONLY).read_at(0, std::as_writable_bytes(std::span(start)));
-    try {
+    const std::string start = read_start(path, std::min<std::uint64_t>(size, max_npy_header_bytes));
+    return about_file(path, [&] {
         NpyHeader header = parse_npy_header(start);
         const std::uint64_t held = size - header.data_offset;
         if (held == header.data_bytes()) return header;
         throw InputError(fmt::format("has {} bytes of data where its shape {} needs {}: {}", held,
                                      format_shape(header.shape), header.data_bytes(),
                                      held < header.data_bytes() ? "it is cut short" : "save one array in each file"));
-    } catch (const InputError& error) {
-        throw InputError(fmt::format("{} {}", path.string(), error.what()));
-    }
+    });
 }
 
 ArrayFile open_npy(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
@@ -85,6 +108,33 @@ ArrayFile open_number_table(const fs::path& path, const FileStamp& stamp, const 
         pad_vectors(layout, out);
     };
     return {layout, std::make_shared<FileSource>(path, stamp, false, load), stamp};
+}
+
+/// Only parsing tells how much a camera has put before the pixels, so ever more of the file is tried.
+PictureHeader read_picture_header(const fs::path& path, std::uint64_t size) {
+    if (size > max_picture_file_bytes) throw InputError("is larger than the limit of 4 GiB for a picture");
+    for (std::uint64_t tried = 4096;; tried *= 16) {
+        const std::string start = read_start(path, std::min(size, tried));
+        picture_format_in(start);
+        try {
+            return parse_picture_header(start);
+        } catch (const UnreadablePicture&) {
+            if (tried >= size) throw;
+        }
+    }
+}
+
+ArrayFile open_picture(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
+    const PictureHeader header = about_file(path, [&] { return read_picture_header(path, stamp.size); });
+    const ArrayLayout layout = about_file(path, [&] { return picture_layout(header, wishes); });
+    const auto load = [header, type = layout.type](const fs::path& file, std::size_t, std::span<std::byte> out) {
+        const std::string bytes = read_file(file, max_picture_file_bytes);
+        about_file(file, [&] {
+            if (parse_picture_header(bytes) != header) refuse_changed(file);
+            decode_picture(bytes, header, type, out);
+        });
+    };
+    return {layout, std::make_shared<FileSource>(path, stamp, false, load, picture_decoding_s(header)), stamp};
 }
 
 ArrayFile open_raw(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes,
@@ -141,17 +191,25 @@ void write_number_table(File& file, char separator, const ArrayLayout& layout, s
 
 }  // namespace
 
+std::optional<PictureFormat> picture_format_of(const fs::path& path) {
+    const std::string extension = lowercase_extension(path);
+    if (extension == ".png") return PictureFormat::png;
+    return extension == ".jpg" || extension == ".jpeg" ? std::optional(PictureFormat::jpeg) : std::nullopt;
+}
+
 ArrayFormat array_format_of(const fs::path& path) {
-    std::string extension = path.extension().string();
-    for (char& letter : extension) letter = char(std::tolower(static_cast<unsigned char>(letter)));
+    if (const auto picture = picture_format_of(path))
+        return picture == PictureFormat::png ? ArrayFormat::png : ArrayFormat::jpeg;
+    const std::string extension = lowercase_extension(path);
     if (extension == ".npy") return ArrayFormat::npy;
     if (extension == ".csv") return ArrayFormat::csv;
     if (extension == ".tsv") return ArrayFormat::tsv;
     if (extension == ".txt") return ArrayFormat::txt;
-    for (const char* other : {".png", ".jpg", ".jpeg", ".npz", ".json", ".xlsx", ".h5", ".mat", ".gz", ".zip"}) {
+    for (const char* other : {".npz", ".json", ".xlsx", ".h5", ".mat", ".gz", ".zip"}) {
         if (extension != other) continue;
-        throw InputError(fmt::format("{}: {} files are not supported: use .npy, .csv, .txt, or .bin for raw bytes",
-                                     path.string(), extension));
+        throw InputError(
+            fmt::format("{}: {} files are not supported: use .npy, .csv, .txt, .png, .jpg, or .bin for raw bytes",
+                        path.string(), extension));
     }
     return ArrayFormat::raw;
 }
@@ -163,14 +221,20 @@ ArrayFile open_array_file(const fs::path& path, const ArrayWishes& wishes, std::
         throw InputError(fmt::format("\"offset\" is for raw bytes: leave it out for {}", path.string()));
     }
     if (format == ArrayFormat::npy) return open_npy(path, stamp, wishes);
+    if (picture_format_of(path)) return open_picture(path, stamp, wishes);
     if (!wishes.type) {
         throw InputError(fmt::format("{} does not say what it holds: give the buffer a \"type\"", path.string()));
     }
     return format == ArrayFormat::raw ? open_raw(path, stamp, wishes, offset) : open_number_table(path, stamp, wishes);
 }
 
-void write_array(File& file, ArrayFormat format, const ArrayLayout& layout, std::span<const std::byte> memory) {
+void write_array(File& file, ArrayFormat format, const ArrayLayout& layout, std::span<const std::byte> memory,
+                 const PictureEncoding& encoding) {
     switch (format) {
+        case ArrayFormat::png:
+            return file.write(encode_picture(PictureFormat::png, layout, memory, encoding));
+        case ArrayFormat::jpeg:
+            return file.write(encode_picture(PictureFormat::jpeg, layout, memory, encoding));
         case ArrayFormat::npy:
             return write_npy(file, layout, memory);
         case ArrayFormat::csv:

@@ -9,15 +9,19 @@
 #include "base/files.hpp"
 #include "formats/array.hpp"
 #include "formats/file_stamp.hpp"
+#include "formats/picture.hpp"
 #include "job/buffer.hpp"
 
 namespace pdlb::core {
 
-enum class ArrayFormat { npy, csv, tsv, txt, raw };
+enum class ArrayFormat { npy, csv, tsv, txt, raw, png, jpeg };
 
 /// By the extension, in either case. Throws InputError for a well-known format that is not supported, which would
 /// otherwise be taken for raw bytes.
 ArrayFormat array_format_of(const std::filesystem::path& path);
+
+/// Likewise. None if the path names no picture; nothing is thrown.
+std::optional<PictureFormat> picture_format_of(const std::filesystem::path& path);
 
 /// An array whose data has not been loaded.
 struct ArrayFile {
@@ -30,7 +34,8 @@ struct ArrayFile {
 ArrayFile open_array_file(const std::filesystem::path& path, const ArrayWishes& wishes,
                           std::optional<std::uint64_t> offset = std::nullopt);
 
-/// What is written reads back as the same values, given the layout.
-void write_array(File& file, ArrayFormat format, const ArrayLayout& layout, std::span<const std::byte> memory);
+/// What is written reads back as the same values, given the layout, unless it is a picture.
+void write_array(File& file, ArrayFormat format, const ArrayLayout& layout, std::span<const std::byte> memory,
+                 const PictureEncoding& encoding = {});
 
 }  // namespace pdlb::core

@@ -28,13 +28,18 @@ bool has_integer_channels(const BufferSpec& image) {
     return !is_floating(image.type->scalar) && (image.image->integer || size_of(image.type->scalar) == 4);
 }
 
-void check_channels(const BufferSpec& image, const ProgramSource& program) {
+std::optional<bool> takes_integer_pixels(const ProgramSource& program) {
     const auto mentions = [&](const char* ending) { return program.text.find(ending) != std::string::npos; };
     const bool has_integer_calls = mentions("_imagei") || mentions("_imageui");
     const bool has_float_calls = mentions("_imagef") || mentions("_imageh");
-    if (has_integer_calls == has_float_calls || has_integer_calls == has_integer_channels(image)) return;
+    return has_integer_calls != has_float_calls ? std::optional(has_integer_calls) : std::nullopt;
+}
+
+void check_channels(const BufferSpec& image, const ProgramSource& program) {
+    const std::optional<bool> takes_integers = takes_integer_pixels(program);
+    if (!takes_integers || *takes_integers == has_integer_channels(image)) return;
     throw InputError(
-        has_integer_calls
+        *takes_integers
             ? fmt::format(R"(the program takes pixels as integers: give buffer '{}' an integer type and "image": )"
                           R"("integer", or use read_imagef and write_imagef)",
                           image.name)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ void check_image(const BufferSpec& buffer, const Parameter& parameter);
 
 /// Whether kernels see its channels through read_imagei or read_imageui, and not read_imagef.
 bool has_integer_channels(const BufferSpec& image);
+/// By the functions that its text names. None if it names both kinds, or neither.
+std::optional<bool> takes_integer_pixels(const ProgramSource& program);
 /// Throws InputError if the program has only the functions for the other kind of channel, which would give garbage.
 void check_channels(const BufferSpec& image, const ProgramSource& program);
 

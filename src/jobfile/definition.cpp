@@ -241,7 +241,10 @@ private:
 
     void read_placement() {
         result_.name = optional_text("name");
-        result_.each = optional_text("each");
+        result_.each = read_templates(job_.find("each"), names_);
+        if (const JsonValue* each = job_.find("each"); each != nullptr && result_.each.empty()) {
+            each->place.fail(R"("each" needs a glob, such as "photos/*.jpg")");
+        }
         result_.device = optional_text("device");
         if (result_.device && result_.device->is_literal()) {
             check_device_selector(result_.device->literal(), result_.device->place());

@@ -71,6 +71,13 @@ struct ExpectDefinition {
     Expression atol;
 };
 
+/// How a picture is saved. What is absent is as in PictureEncoding.
+struct EncodeDefinition {
+    std::optional<Expression> quality;
+    std::optional<Expression> compression;
+    std::optional<Expression> bits;
+};
+
 struct BufferDefinition {
     std::string name;
     Place place;
@@ -80,7 +87,9 @@ struct BufferDefinition {
     bool readonly = false;
     bool report = false;
     bool output = false;
+    bool integer_image = false;
     std::optional<TextTemplate> save;
+    EncodeDefinition encode;
     std::optional<ExpectDefinition> expect;
 };
 
@@ -110,7 +119,7 @@ struct JobDefinition {
     std::string name_stem;  ///< For making up a name.
     std::vector<ParameterDefinition> parameters;
     std::vector<SweepAxis> sweep;
-    std::optional<TextTemplate> each;
+    std::vector<TextTemplate> each;
     std::optional<TableDefinition> table;
     std::vector<std::pair<Expression, TextTemplate>> requirements;
     ProgramDefinition program;

@@ -67,15 +67,16 @@ void check_result(const std::string& name, const ArrayLayout& layout, std::span<
 
 void Delivery::operator()(Outputs outputs) const {
     const std::vector<BufferDefinition>& definitions = instance->definition().buffers;
-    for (const auto& [index, expectation, save] : buffers) {
+    for (const auto& [index, expectation, save, encoding] : buffers) {
         if (expectation) check_result(definitions[index].name, instance->layout(index), outputs[index], *expectation);
     }
     std::list<AtomicFile> drafts;
     std::size_t next_reported = 0;
-    for (const auto& [index, expectation, save] : buffers) {
+    for (const auto& [index, expectation, save, encoding] : buffers) {
         const auto bytes = outputs[index];
         if (!save.empty())
-            write_array(drafts.emplace_back(save).file(), array_format_of(save), instance->layout(index), bytes);
+            write_array(drafts.emplace_back(save).file(), array_format_of(save), instance->layout(index), bytes,
+                        encoding);
         if (definitions[index].report) (*reported)[next_reported++].bytes.assign(bytes.begin(), bytes.end());
     }
     for (AtomicFile& draft : drafts) draft.commit();

@@ -15,6 +15,7 @@ struct Delivery {
         BufferIndex index = 0;
         std::optional<Expectation> expectation;
         std::string save;  ///< Empty if it is not saved.
+        PictureEncoding encoding;
     };
 
     std::shared_ptr<const Instance> instance;

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 #include <fnmatch.h>
+#include <strings.h>
 
 #include <set>
 #include <span>
 
+#include "formats/array_file.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
@@ -15,6 +17,14 @@ namespace fs = std::filesystem;
 
 bool has_wildcard(const std::string& part) {
     return part.find_first_of("*?[") != std::string::npos;
+}
+
+/// Cameras write .JPG, so a picture's extension matches in any case.
+bool matches_name(const fs::path& pattern, const fs::path& name) {
+    const bool is_same_kind =
+        picture_format_of(pattern) && strcasecmp(pattern.extension().c_str(), name.extension().c_str()) == 0;
+    const fs::path compared = is_same_kind ? fs::path(name).replace_extension(pattern.extension()) : name;
+    return fnmatch(pattern.c_str(), compared.c_str(), FNM_PERIOD) == 0 || name == pattern;
 }
 
 struct GlobSearch {
@@ -33,9 +43,10 @@ struct GlobSearch {
         if (!fs::is_directory(root / at, error)) return;
         const bool any_depth = parts[0] == "**";
         if (any_depth) descend(at, parts.subspan(1));
+        const fs::path pattern = parts[0];
         for (fs::directory_iterator entry(root / at, error), end; !error && entry != end; entry.increment(error)) {
             const fs::path name = entry->path().filename();
-            if (fnmatch(parts[0].c_str(), name.c_str(), FNM_PERIOD) != 0 && name != parts[0]) continue;
+            if (!matches_name(pattern, name)) continue;
             std::error_code ignored;
             if (!any_depth) descend(at / name, parts.subspan(1));
             if (any_depth && !entry->is_symlink(ignored) && entry->is_directory(ignored)) descend(at / name, parts);

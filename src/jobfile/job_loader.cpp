@@ -16,7 +16,7 @@ namespace {
 std::string made_up_name(const JobDefinition& definition, const std::vector<NamedValue>& bindings) {
     std::string name = definition.name_stem;
     for (const auto& [parameter, value] : bindings) {
-        if (definition.each && (parameter == "stem" || parameter == "dir")) continue;
+        if (!definition.each.empty() && (parameter == "stem" || parameter == "dir")) continue;
         const bool is_column = definition.table && std::ranges::count(definition.table->cases.names, parameter) > 0;
         if (!is_column || parameter == row_parameter) name += "-" + format_value(value);
     }

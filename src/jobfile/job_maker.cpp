@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "jobfile/bounded_cache.hpp"
 #include "jobfile/buffer_opener.hpp"
@@ -114,15 +115,47 @@ private:
             job.spec.buffers.push_back({buffer.name, layout.type, layout.bytes(),
                                         opener_.contents(index, *instance, upstream, provenance), buffer.readonly,
                                         handled || buffer.output});
+            if (layout.shape.size() == 2)
+                job.spec.buffers.back().image = {layout.shape[1], layout.shape[0], buffer.integer_image};
+            if (buffer.integer_image) provenance.recipe.add("integer image");
             if (!handled) continue;
 
             Delivery::Buffer& delivered = delivery.buffers.emplace_back(Delivery::Buffer{index});
             if (buffer.expect) delivered.expectation = opener_.expectation(index, *instance, provenance);
             if (buffer.save) delivered.save = job.saves.emplace_back((out_ / save).string());
+            if (const auto format = picture_format_of(save)) {
+                const PictureEncoding& encoding = delivered.encoding = encoding_of(*format, index, *instance);
+                provenance.recipe.add(fmt::format("{} {} {}", encoding.quality, encoding.compression, encoding.bits));
+                job.spec.encoding_s += picture_encoding_s(*format, layout, encoding);
+            }
             if (buffer.report) add_reported(buffer, layout, job);
         }
         delivery.reported = job.reported;
         if (!delivery.buffers.empty()) job.spec.deliver = std::move(delivery);
+    }
+
+    /// Also refuses, before any kernel runs, a buffer that cannot be saved as a picture.
+    static PictureEncoding encoding_of(PictureFormat format, BufferIndex index, const Instance& instance) {
+        const BufferDefinition& buffer = instance.definition().buffers[index];
+        try {
+            check_picture_layout(format, instance.layout(index));
+        } catch (const InputError& error) {
+            buffer.save->place().fail(fmt::format("{} {}", buffer.save->expand(instance), error.what()));
+        }
+        const auto take = [&](const std::optional<Expression>& given, int& setting, int least, int most) {
+            if (!given) return;
+            const std::uint64_t value = given->count(instance);
+            if (std::cmp_less(value, least) || std::cmp_greater(value, most)) {
+                given->place().fail(fmt::format("this must be from {} to {}, not {}", least, most, value));
+            }
+            setting = int(value);
+        };
+        PictureEncoding encoding;
+        take(buffer.encode.quality, encoding.quality, 1, 100);
+        take(buffer.encode.compression, encoding.compression, 0, 9);
+        take(buffer.encode.bits, encoding.bits, 8, 16);
+        if (encoding.bits % 8 != 0) buffer.encode.bits->place().fail("a picture's samples have 8 or 16 bits");
+        return encoding;
     }
 
     static void add_reported(const BufferDefinition& buffer, const ArrayLayout& layout, PreparedJob& job) {
@@ -140,9 +173,10 @@ private:
         const auto buffer = std::ranges::find(job.spec.buffers, name, &BufferSpec::name);
         const auto index = BufferIndex(buffer - job.spec.buffers.begin());
         const auto& save = instance.definition().buffers[index].save;
+        const std::string path = save ? (out_ / save->expand(instance)).string() : "";
         buffer->publish = std::make_shared<SharedData>();
-        job.products.push_back({name, job.layouts[index], job.recipe,
-                                save ? (out_ / save->expand(instance)).string() : "", buffer->publish});
+        job.products.push_back(
+            {name, job.layouts[index], job.recipe, picture_format_of(path) ? "" : path, buffer->publish});
     }
 
     /// What is known of one set of documents. A stream has one for each line.

@@ -198,6 +198,15 @@ const std::string& JsonValue::as_text() const {
     return text;
 }
 
+std::size_t JsonValue::as_choice(const std::vector<std::string>& choices) const {
+    const auto found = std::ranges::find(choices, as_text());
+    if (found == choices.end()) {
+        place.fail(fmt::format(R"(unknown {} "{}": did you mean "{}"? The choices are {})", key, text,
+                               nearest_name(text, choices), join(choices)));
+    }
+    return std::size_t(found - choices.begin());
+}
+
 const std::vector<JsonValue>& JsonValue::as_list() const {
     if (!is(Kind::list)) fail_as_not("a list, [...]");
     return items;

@@ -30,6 +30,8 @@ struct JsonValue {
 
     bool as_boolean() const;
     const std::string& as_text() const;
+    /// The position of its text among `choices`.
+    std::size_t as_choice(const std::vector<std::string>& choices) const;
     const std::vector<JsonValue>& as_list() const;
     const std::vector<JsonValue>& as_object() const;
     /// A list's items, or any other value as a list of one.

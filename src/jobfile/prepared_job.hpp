@@ -17,7 +17,7 @@ struct Product {
     std::string buffer;
     ArrayLayout layout;
     Digest recipe;           ///< Of the job that makes it.
-    std::string saved_path;  ///< Where that job saves it; empty if nowhere.
+    std::string saved_path;  ///< Where that job saves it; empty if nowhere, or as a picture, which may lose something.
     std::shared_ptr<SharedData> data;
 };
 

@@ -55,6 +55,14 @@ ExpectDefinition read_expect(const JsonValue& json, Names& names) {
     return expect;
 }
 
+EncodeDefinition read_encode(const JsonValue& json, Names& names) {
+    json.allow_keys({"quality", "compression", "bits"}, "\"encode\"");
+    const auto setting = [&](std::string_view key) {
+        return json.find(key) != nullptr ? std::optional(Expression(*json.find(key), names)) : std::nullopt;
+    };
+    return {setting("quality"), setting("compression"), setting("bits")};
+}
+
 /// The member that gives the buffer's contents; null for zeros.
 const JsonValue* find_contents(const JsonValue& json) {
     const JsonValue* contents = nullptr;
@@ -105,7 +113,7 @@ bool flag_in(const JsonValue& json, std::string_view key) {
 
 BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Symbol>& layout_needs) {
     json.allow_keys({"type", "shape", "file", "offset", "values", "fill", "random", "from", "readonly", "save",
-                     "report", "output", "expect"},
+                     "report", "output", "expect", "image", "encode"},
                     "a buffer");
     BufferDefinition buffer{json.key, json.key_place()};
     const JsonValue* contents = find_contents(json);
@@ -122,6 +130,9 @@ BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Sy
     buffer.report = flag_in(json, "report");
     buffer.output = flag_in(json, "output");
     if (const JsonValue* expect = json.find("expect")) buffer.expect = read_expect(*expect, names);
+    if (const JsonValue* image = json.find("image"))
+        buffer.integer_image = image->as_choice({"normalized", "integer"}) == 1;
+    if (const JsonValue* encode = json.find("encode")) buffer.encode = read_encode(*encode, names);
     if (const JsonValue* save = json.find("save")) {
         buffer.save = TextTemplate(*save, names);
         if (save->text.empty() || save->text.ends_with('/')) save->place.fail(R"("save" needs a file's name)");

@@ -9,6 +9,24 @@
 namespace pdlb::core {
 namespace {
 
+/// An object, or just its filter.
+SamplerArgument read_sampler(const JsonValue& json) {
+    using Address = SamplerArgument::Address;
+    const auto is_linear = [](const JsonValue& filter) { return filter.as_choice({"nearest", "linear"}) == 1; };
+    if (json.is(JsonValue::Kind::text)) return {.linear = is_linear(json)};
+    json.allow_keys({"filter", "address", "normalized"}, "a sampler");
+    SamplerArgument sampler;
+    if (const JsonValue* filter = json.find("filter")) sampler.linear = is_linear(*filter);
+    if (const JsonValue* normalized = json.find("normalized")) sampler.normalized = normalized->as_boolean();
+    if (const JsonValue* address = json.find("address")) {
+        sampler.address = Address(address->as_choice({"none", "clamp-to-edge", "clamp", "repeat", "mirrored-repeat"}));
+        if (sampler.address >= Address::repeat && !sampler.normalized) {
+            address->place.fail(R"(OpenCL repeats only coordinates from 0 to 1: add "normalized": true)");
+        }
+    }
+    return sampler;
+}
+
 class StepReader {
 public:
     explicit StepReader(Names& names) : names_(names) {}
@@ -116,10 +134,11 @@ private:
 
         const JsonValue& member = json.items[0];
         if (const auto type = DataType::parse(member.key)) return {Kind::numbers, 0, expressions(member), type};
-        json.allow_keys({"local", "bytes", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half",
-                         "float", "double"},
+        json.allow_keys({"local", "bytes", "sampler", "char", "uchar", "short", "ushort", "int", "uint", "long",
+                         "ulong", "half", "float", "double"},
                         "an argument");
         if (member.key == "local") return {Kind::local, 0, {expression(member)}};
+        if (member.key == "sampler") return {.kind = Kind::sampler, .sampler = read_sampler(member)};
         return {Kind::bytes, buffer(member)};
     }
 

@@ -59,6 +59,8 @@ private:
         using Kind = ArgumentDefinition::Kind;
         if (definition.kind == Kind::buffer) {
             argument = BufferArgument{definition.buffer};
+        } else if (definition.kind == Kind::sampler) {
+            argument = definition.sampler;
         } else if (definition.kind == Kind::local) {
             argument = LocalArgument{definition.numbers[0].count(*this)};
         } else if (definition.kind == Kind::bytes) {

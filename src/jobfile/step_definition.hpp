@@ -11,12 +11,13 @@
 namespace pdlb::core {
 
 struct ArgumentDefinition {
-    enum class Kind { buffer, numbers, local, bytes };
+    enum class Kind { buffer, numbers, local, bytes, sampler };
 
     Kind kind = Kind::numbers;
     BufferIndex buffer = 0;
     std::vector<Expression> numbers;  ///< For local memory, its size.
     std::optional<DataType> type;
+    SamplerArgument sampler;
 };
 
 struct LaunchStep {

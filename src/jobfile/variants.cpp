@@ -5,10 +5,34 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
 #include "jobfile/glob.hpp"
 #include "jobfile/limits.hpp"
 
 namespace pdlb::core {
+namespace {
+
+/// Sorted. A file that several globs match counts for the first.
+std::vector<GlobMatch> files_for_each(const Instance& unbound, std::size_t most) {
+    const std::vector<TextTemplate>& globs = unbound.definition().each;
+    const Place place = globs[0].place();
+    std::vector<std::string> patterns;
+    std::vector<GlobMatch> matches;
+    for (const TextTemplate& glob : globs) {
+        const std::string& pattern = patterns.emplace_back(glob.expand(unbound));
+        const auto found = glob.place().blame([&] { return find_files(place.folder(), pattern, most); });
+        matches.insert(matches.end(), found.begin(), found.end());
+        std::ranges::stable_sort(matches, {}, &GlobMatch::path);
+        matches.erase(std::ranges::unique(matches, {}, &GlobMatch::path).begin(), matches.end());
+        if (matches.size() > most) break;
+    }
+    if (matches.empty()) {
+        place.fail(fmt::format(R"(no file matches "{}" in {})", join(patterns, R"(" or ")"), place.folder().string()));
+    }
+    return matches;
+}
+
+}  // namespace
 
 NumberRange::NumberRange(const Expression& from, const Expression& to, const Expression& step, const Scope& scope)
     : from_(from.evaluate(scope)), step_(step.evaluate(scope)) {
@@ -37,13 +61,9 @@ Number NumberRange::operator[](std::size_t index) const {
 
 Variants::Variants(const Instance& unbound, std::size_t most) : most_(most) {
     const JobDefinition& definition = unbound.definition();
-    if (const auto& each = definition.each) {
-        const std::string pattern = each->expand(unbound);
-        const auto matches = each->place().blame([&] { return find_files(each->place().folder(), pattern, most); });
-        if (matches.empty()) {
-            each->place().fail(fmt::format("no file matches \"{}\" in {}", pattern, each->place().folder().string()));
-        }
-        grow(matches.size(), each->place());
+    if (!definition.each.empty()) {
+        const std::vector<GlobMatch> matches = files_for_each(unbound, most);
+        grow(matches.size(), definition.each[0].place());
         Axis& axis = axes_.emplace_back(Axis{{each_parameters.begin(), each_parameters.end()}});
         for (const GlobMatch& match : matches) {
             axis.values.insert(axis.values.end(),

@@ -39,7 +39,9 @@ void DeviceSteps::launch(const Launch& launch) {
     {
         using enum DriverGate::Urgency;
         const DriverGate::Turn turn(device_.gate, is_long_run_ || timing_.batched ? low : high);
+        images_.bind(queue, *clock.kernel, launch);
         if (clock.kernel->enqueue(queue, launch, buffers_, is_timed ? &event : nullptr)) timing_.first_launch = true;
+        images_.take_back(queue, clock.kernel->signature(), launch);
     }
     if (is_timed) timed_.push_back({index, !is_first, std::move(event)});
     limit_queue_depth();
@@ -96,6 +98,7 @@ void DeviceSteps::wait_and_time() {
 
 void DeviceSteps::fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) {
     checks_.write(buffer, offset, size);
+    images_.note_change(buffer);
     transfers_.fill(*buffers_[buffer], offset, size, pattern);
     limit_queue_depth();
 }
@@ -104,6 +107,7 @@ void DeviceSteps::copy(BufferIndex from, std::size_t from_offset, BufferIndex to
                        std::size_t size) {
     checks_.copy(from, from_offset, to, to_offset, size);
     if (size == 0) return;
+    images_.note_change(to);
     transfers_.queue().enqueueCopyBuffer(buffers_[from]->handle(), buffers_[to]->handle(), from_offset, to_offset,
                                          size);
     limit_queue_depth();
@@ -111,6 +115,8 @@ void DeviceSteps::copy(BufferIndex from, std::size_t from_offset, BufferIndex to
 
 void DeviceSteps::swap(BufferIndex first, BufferIndex second) {
     checks_.swap(first, second);
+    images_.note_change(first);
+    images_.note_change(second);
     std::swap(buffers_[first], buffers_[second]);
 }
 
@@ -130,6 +136,7 @@ void DeviceSteps::read(BufferIndex buffer, std::size_t offset, std::span<std::by
 
 void DeviceSteps::write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) {
     checks_.write(buffer, offset, in.size());
+    images_.note_change(buffer);
     stop_launching();
     transfers_.upload(MemorySource(in), in.size(), *buffers_[buffer], offset);
 }
@@ -139,6 +146,7 @@ void DeviceSteps::call(const std::function<void(const NativeHandles&)>& code) {
     transfers_.drain();
     NativeHandles handles{device_.context(), device_.device(), transfers_.queue()()};
     for (const auto& buffer : buffers_) handles.buffers.push_back(buffer->handle()());
+    for (BufferIndex buffer = 0; buffer < buffers_.size(); ++buffer) images_.note_change(buffer);
     has_called_ = true;
     code(handles);
 }

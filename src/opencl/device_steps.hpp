@@ -5,6 +5,7 @@
 
 #include "job/step_checks.hpp"
 #include "opencl/job_buffers.hpp"
+#include "opencl/job_images.hpp"
 #include "opencl/lane_kernel.hpp"
 
 namespace pdlb::core {
@@ -24,6 +25,7 @@ public:
           find_kernel_(std::move(find_kernel)),
           timing_(timing),
           checks_(job),
+          images_(device, job, buffers_),
           is_long_run_(expected_launches > launches_in_short_run && !timing.batched),
           launching_(device.gate, std::defer_lock) {}
 
@@ -76,6 +78,7 @@ private:
     FindKernel find_kernel_;
     Timing& timing_;
     StepChecks checks_;
+    JobImages images_;
     std::vector<KernelClock> clocks_;
     std::vector<TimedLaunch> timed_;
     std::size_t commands_ = 0;

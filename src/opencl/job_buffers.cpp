@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "opencl/streaming_source.hpp"
+
 namespace pdlb::core {
 namespace {
 
@@ -13,10 +15,11 @@ constexpr std::size_t large_output_bytes = std::size_t{2} << 20U;
 
 }  // namespace
 
-void JobBuffers::load(const BufferUse& use, const SharedLookup& shared) {
+void JobBuffers::load(const BufferUse& use, const SharedLookup& shared, std::span<std::unique_ptr<HostBlock>> decoded) {
     buffers.reserve(job_.buffers.size());
     for (const BufferSpec& spec : job_.buffers) {
         const bool written = use.written[buffers.size()];
+        auto block = decoded.empty() ? nullptr : std::move(decoded[buffers.size()]);
         if (spec.bytes == 0) {
             buffers.push_back(device_.memory.allocate(0));
         } else if (const auto* filled = std::get_if<Filled>(&spec.contents)) {
@@ -24,9 +27,9 @@ void JobBuffers::load(const BufferUse& use, const SharedLookup& shared) {
         } else if (const auto* borrowed = std::get_if<Borrowed>(&spec.contents)) {
             buffers.push_back(from_caller(*borrowed, spec.bytes, use.alignment, written || !spec.readonly));
         } else if (const auto* source = std::get_if<std::shared_ptr<const Source>>(&spec.contents)) {
-            buffers.push_back(from_source(**source, spec.bytes));
+            buffers.push_back(block ? from_block(std::move(block)) : from_source(**source, spec.bytes));
         } else {
-            buffers.push_back(from_shared(spec, written, shared));
+            buffers.push_back(from_shared(spec, written, shared, std::move(block)));
         }
     }
 }
@@ -55,6 +58,11 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_source(const Source& source, std:
     return buffer;
 }
 
+std::shared_ptr<DeviceBuffer> JobBuffers::from_block(std::unique_ptr<HostBlock> block, Purpose purpose) {
+    if (device_.info.shares_host_memory) return device_.memory.adopt(std::move(block));
+    return from_source(StreamingSource(block->bytes()), block->bytes().size(), purpose);
+}
+
 std::shared_ptr<DeviceBuffer> JobBuffers::from_pattern(const Filled& filled, std::size_t size) {
     std::shared_ptr<DeviceBuffer> buffer = blank(size);
     const bool is_zero = std::ranges::count(filled.pattern, std::byte{0}) == std::ssize(filled.pattern);
@@ -76,14 +84,17 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_caller(const Borrowed& borrowed, 
     return buffer;
 }
 
-std::shared_ptr<DeviceBuffer> JobBuffers::from_shared(const BufferSpec& spec, bool written,
-                                                      const SharedLookup& shared) {
+std::shared_ptr<DeviceBuffer> JobBuffers::from_shared(const BufferSpec& spec, bool written, const SharedLookup& shared,
+                                                      std::unique_ptr<HostBlock> decoded) {
+    const auto load = [&](const Source& source, Purpose purpose) {
+        return decoded ? from_block(std::move(decoded), purpose) : from_source(source, spec.bytes, purpose);
+    };
     const auto& data = std::get<std::shared_ptr<SharedData>>(spec.contents);
     // An input that no other job holds needs no place in the store, and no wait until it has arrived.
-    if (data.use_count() == 1 && data->source()) return from_source(*data->source(), spec.bytes);
+    if (data.use_count() == 1 && data->source()) return load(*data->source(), Purpose::upload);
 
     std::shared_ptr<DeviceBuffer> original = shared(spec, [&](const Source& source) {
-        std::shared_ptr<DeviceBuffer> buffer = from_source(source, spec.bytes, Purpose::outliving);
+        std::shared_ptr<DeviceBuffer> buffer = load(source, Purpose::outliving);
         if (!device_.info.shares_host_memory) transfers_.drain();
         return buffer;
     });
@@ -94,28 +105,31 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_shared(const BufferSpec& spec, bo
     return copy;
 }
 
-std::span<std::byte> JobBuffers::room_for_output(const DeviceBuffer& buffer) {
-    if (buffer.host() != nullptr) return {buffer.host(), buffer.size()};
-    if (buffer.size() >= large_output_bytes) {
-        const auto block = std::make_shared<HostBlock>(buffer.size());
-        in_use_.push_back(block);
+std::span<std::byte> JobBuffers::room_for_output(const std::shared_ptr<DeviceBuffer>& buffer) {
+    if (buffer->host() != nullptr) {
+        results.owners.push_back(buffer);
+        return {buffer->host(), buffer->size()};
+    }
+    if (buffer->size() >= large_output_bytes) {
+        const auto block = std::make_shared<HostBlock>(buffer->size());
+        results.owners.push_back(block);
         return block->bytes();
     }
-    const auto bytes = std::make_shared<std::vector<std::byte>>(buffer.size());
-    in_use_.push_back(bytes);
+    const auto bytes = std::make_shared<std::vector<std::byte>>(buffer->size());
+    results.owners.push_back(bytes);
     return *bytes;
 }
 
 void JobBuffers::fetch() {
-    outputs_.resize(buffers.size());
+    results.outputs.resize(buffers.size());
     for (BufferIndex index = 0; index < buffers.size(); ++index) {
         const BufferSpec& spec = job_.buffers[index];
         const auto* borrowed = std::get_if<Borrowed>(&spec.contents);
         const bool to_caller = borrowed != nullptr && borrowed->output;
         if (!to_caller && !spec.delivered) continue;
-        const auto out = to_caller ? std::span(borrowed->data, spec.bytes) : room_for_output(*buffers[index]);
+        const auto out = to_caller ? std::span(borrowed->data, spec.bytes) : room_for_output(buffers[index]);
         transfers_.download(*buffers[index], 0, out);
-        if (spec.delivered) outputs_[index] = out;
+        if (spec.delivered) results.outputs[index] = out;
     }
 }
 
@@ -127,10 +141,6 @@ void JobBuffers::check_guards() const {
                         "buffer's size",
                         job_.buffers[index].name));
     }
-}
-
-void JobBuffers::deliver() const {
-    if (job_.deliver) job_.deliver(outputs_);
 }
 
 }  // namespace pdlb::core

@@ -22,17 +22,18 @@ public:
     JobBuffers(DeviceContext& device, TransferQueue& transfers, LaneArena& arena, const JobSpec& job)
         : device_(device), transfers_(transfers), arena_(arena), job_(job) {}
 
-    void load(const BufferUse& use, const SharedLookup& shared);
+    /// Takes over `decoded`, which is as in Attempt.
+    void load(const BufferUse& use, const SharedLookup& shared, std::span<std::unique_ptr<HostBlock>> decoded);
     /// Queues the downloads, which are complete once the transfers have drained.
     void fetch();
     /// After that: throws Error if a kernel wrote beside a buffer.
     void check_guards() const;
-    void deliver() const;
 
     /// Whether running the steps changes the caller's memory.
     bool writes_in_place() const { return writes_in_place_; }
 
     std::vector<std::shared_ptr<DeviceBuffer>> buffers;  ///< By BufferIndex.
+    HostResults results;                                 ///< What `fetch` brings.
 
 private:
     enum class Purpose { upload, other, outliving };
@@ -40,18 +41,19 @@ private:
     std::shared_ptr<DeviceBuffer> blank(std::size_t size, Purpose purpose = Purpose::other);
     std::shared_ptr<DeviceBuffer> from_source(const Source& source, std::size_t size,
                                               Purpose purpose = Purpose::upload);
+    std::shared_ptr<DeviceBuffer> from_block(std::unique_ptr<HostBlock> block, Purpose purpose = Purpose::upload);
     std::shared_ptr<DeviceBuffer> from_pattern(const Filled& filled, std::size_t size);
     std::shared_ptr<DeviceBuffer> from_caller(const Borrowed& borrowed, std::size_t size, std::size_t alignment,
                                               bool written);
-    std::shared_ptr<DeviceBuffer> from_shared(const BufferSpec& spec, bool written, const SharedLookup& shared);
-    std::span<std::byte> room_for_output(const DeviceBuffer& buffer);
+    std::shared_ptr<DeviceBuffer> from_shared(const BufferSpec& spec, bool written, const SharedLookup& shared,
+                                              std::unique_ptr<HostBlock> decoded);
+    std::span<std::byte> room_for_output(const std::shared_ptr<DeviceBuffer>& buffer);
 
     DeviceContext& device_;
     TransferQueue& transfers_;
     LaneArena& arena_;
     const JobSpec& job_;
     std::vector<std::shared_ptr<const void>> in_use_;  // By commands in the queue.
-    std::vector<std::span<const std::byte>> outputs_;
     bool writes_in_place_ = false;
 };
 

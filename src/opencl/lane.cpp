@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "job/arguments.hpp"
+#include "job/images.hpp"
 #include "opencl/device_steps.hpp"
 
 namespace pdlb::core {
@@ -16,6 +17,28 @@ constexpr std::size_t max_kernels_in_lane = 256;
 using End = Attempt::End;
 
 }  // namespace
+
+void Attempt::end_by_exception() {
+    end = End::failed;
+    try {
+        throw;
+    } catch (const cl::Error& failure) {
+        if (failure.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || failure.err() == CL_OUT_OF_HOST_MEMORY) {
+            end = End::out_of_memory;
+        }
+        error = describe(failure);
+    } catch (const Refusal& refusal) {
+        end = End::refused;
+        error = refusal.what();
+    } catch (const std::bad_alloc&) {
+        end = End::out_of_memory;
+        error = "the host is out of memory";
+    } catch (const std::exception& failure) {
+        error = failure.what();
+    } catch (...) {
+        error = "the job's host code threw something that is not a std::exception";
+    }
+}
 
 /// What a lane keeps between jobs.
 class LaneTools {
@@ -62,8 +85,8 @@ public:
     void load() {
         const BufferUse use = check_kernels();
         Stopwatch watch;
-        buffers_.load(use, lane_.shared);
-        attempt_.timing.upload_s = watch.lap();
+        buffers_.load(use, lane_.shared, attempt_.decoded);
+        attempt_.timing.upload_s += watch.lap();
     }
 
     void run_steps() {
@@ -86,7 +109,7 @@ public:
         Stopwatch watch;
         attempt_.timing.download_s += waited_s;
         buffers_.check_guards();
-        buffers_.deliver();
+        attempt_.results = std::move(buffers_.results);
         for (BufferIndex index = 0; index < job_.buffers.size(); ++index) {
             if (!job_.buffers[index].publish) continue;
             attempt_.published.resize(job_.buffers.size());
@@ -101,20 +124,14 @@ public:
         try {
             if (attempt_.end == End::done) action();
             return true;
-        } catch (const cl::Error& error) {
-            const bool is_memory =
-                error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_OUT_OF_HOST_MEMORY;
-            end(is_memory ? End::out_of_memory : End::failed, describe(error));
+        } catch (const cl::Error&) {
+            end();
             return false;
-        } catch (const Refusal& refusal) {
-            end(End::refused, refusal.what());
+        } catch (const Refusal&) {
+            end();
             return false;
-        } catch (const std::bad_alloc&) {
-            end(End::out_of_memory, "the host is out of memory");
-        } catch (const std::exception& error) {
-            end(End::failed, error.what());
         } catch (...) {
-            end(End::failed, "the job's host code threw something that is not a std::exception");
+            end();
         }
         return true;
     }
@@ -131,6 +148,10 @@ private:
                 check_arguments(launch, signature, job_);
                 kernel->work_group_for(launch);
             }
+            for (const BufferSpec* image : images_of(launches, signature, job_)) {
+                check_channels(*image, *job_.program);
+                require_image_support(lane_.device, *image);
+            }
             use.alignment = std::max(use.alignment, signature.alignment);
             for (const auto& [position, buffer] : launches.bindings) {
                 if (position < signature.parameters.size() && signature.parameters[position].may_write) {
@@ -141,10 +162,10 @@ private:
         return use;
     }
 
-    void end(End how, std::string error) {
+    void end() {
+        attempt_.end_by_exception();
         const bool changed_callers_data = (has_started_ && buffers_.writes_in_place()) || is_fetching_;
-        attempt_.end = changed_callers_data || steps_.has_called() ? End::failed : how;
-        attempt_.error = std::move(error);
+        if (changed_callers_data || steps_.has_called()) attempt_.end = End::failed;
     }
 
     LaneTools& lane_;

@@ -11,8 +11,15 @@
 #include "job/profile.hpp"
 #include "job/signature.hpp"
 #include "opencl/device.hpp"
+#include "opencl/host_block.hpp"
 
 namespace pdlb::core {
+
+/// What a job is to deliver, in host memory that does not depend on its lane.
+struct HostResults {
+    std::vector<std::span<const std::byte>> outputs;
+    std::vector<std::shared_ptr<const void>> owners;
+};
 
 /// One try at running one job on one device.
 struct Attempt {
@@ -29,11 +36,18 @@ struct Attempt {
     /// Of the program's kernels. The driver is asked for any that is missing.
     std::span<const KernelSignature* const> signatures;
 
+    /// By BufferIndex, or empty: contents that were decoded beforehand, which the lane takes in place of their sources.
+    std::vector<std::unique_ptr<HostBlock>> decoded;
+
     End end = End::done;
     std::string error;
     Timing timing;
     /// The final contents, by BufferIndex, of the buffers that are published.
     std::vector<std::shared_ptr<DeviceBuffer>> published;
+    HostResults results;
+
+    /// Records the exception that is being handled as its end.
+    void end_by_exception();
 };
 
 /// Puts a source's contents on the lane's device, and returns when they are there.
@@ -53,7 +67,7 @@ public:
     /// Pins its memory now and not on first use.
     void pin();
     /// Runs one job, or a batch that shares one wait. Whatever happens is recorded in the attempts, and the device is
-    /// through with the jobs' memory on return.
+    /// through with the jobs' memory on return. The results are left for the caller to deliver.
     void run(std::span<Attempt> attempts);
 
 private:

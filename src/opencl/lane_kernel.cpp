@@ -34,10 +34,12 @@ Parameter parameter_from_driver(const cl::Kernel& kernel, cl_uint position) {
     if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT) parameter.kind = Parameter::Kind::constant;
     if (space == CL_KERNEL_ARG_ADDRESS_LOCAL) parameter.kind = Parameter::Kind::local;
     if (parameter.type_name == "sampler_t") parameter.kind = Parameter::Kind::sampler;
-    if (kernel.getArgInfo<CL_KERNEL_ARG_ACCESS_QUALIFIER>(position) != CL_KERNEL_ARG_ACCESS_NONE) {
-        parameter.kind = Parameter::Kind::image;
-    }
     parameter.may_write = (kernel.getArgInfo<CL_KERNEL_ARG_TYPE_QUALIFIER>(position) & CL_KERNEL_ARG_TYPE_CONST) == 0;
+    if (const auto access = kernel.getArgInfo<CL_KERNEL_ARG_ACCESS_QUALIFIER>(position);
+        access != CL_KERNEL_ARG_ACCESS_NONE) {
+        parameter.kind = Parameter::Kind::image;
+        parameter.may_write = access != CL_KERNEL_ARG_ACCESS_READ_ONLY;
+    }
     return parameter;
 }
 

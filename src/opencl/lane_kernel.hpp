@@ -17,6 +17,8 @@ public:
                const KernelSignature* signature);
 
     const KernelSignature& signature() const { return signature_; }
+    /// For the arguments that `enqueue` does not set.
+    cl::Kernel& handle() { return kernel_; }
 
     /// The work-group size to launch with; no dimensions leaves it to the driver. Throws Refusal if the device cannot
     /// take the launch, and InputError if none could.

@@ -87,7 +87,7 @@ std::vector<std::string> CalibrationGate::devices_worth_calibrating(const Ticket
     for (const auto& ticket : prepared) {
         std::optional<double> best_s;
         for (const std::optional<Estimate>& estimate : ticket->outcome.predicted) {
-            if (estimate) best_s = std::min(estimate->total_s(), best_s.value_or(estimate->total_s()));
+            if (estimate) best_s = std::min(estimate->lane_s(), best_s.value_or(estimate->lane_s()));
         }
         work_s += best_s.value_or(0);
     }

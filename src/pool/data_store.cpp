@@ -124,6 +124,14 @@ std::shared_ptr<DeviceBuffer> DataStore::find(std::size_t device, const BufferSp
     return copy;
 }
 
+bool DataStore::holds(std::size_t device, const BufferSpec& buffer) {
+    const auto* data = std::get_if<std::shared_ptr<SharedData>>(&buffer.contents);
+    if (data == nullptr) return false;
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(data->get());
+    return found != entries_.end() && found->second.copies[device] != nullptr;
+}
+
 void DataStore::publish(std::size_t device, const BufferSpec& buffer, std::shared_ptr<DeviceBuffer> contents) {
     const std::lock_guard lock(mutex_);
     set_copy(entry_for(*buffer.publish, buffer.bytes), device, std::move(contents));

@@ -34,6 +34,8 @@ public:
 
     /// A lane's SharedLookup. If another lane is uploading the same contents, it waits for that.
     std::shared_ptr<DeviceBuffer> find(std::size_t device, const BufferSpec& buffer, const Upload& upload);
+    /// Whether `find` would, just now, upload nothing for the buffer.
+    bool holds(std::size_t device, const BufferSpec& buffer);
     void publish(std::size_t device, const BufferSpec& buffer, std::shared_ptr<DeviceBuffer> contents);
     /// The same, for contents that are on no device.
     void publish(const BufferSpec& buffer, std::shared_ptr<const Source> contents);

@@ -2,8 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <system_error>
+
 #include "base/clock.hpp"
 #include "pdlb/error.hpp"
+#include "pool/host_work.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -23,9 +27,7 @@ bool note_refusal(Work& work, const Attempt& attempt, std::size_t device) {
 }  // namespace
 
 DeviceWorkers::DeviceWorkers(FoundDevice found, std::size_t index, Workplace& workplace)
-    : found_(std::move(found)), index_(index), workplace_(workplace), workers_(found_.info.lanes), builder_([this] {
-          open_and_build();
-      }) {}
+    : found_(std::move(found)), index_(index), workplace_(workplace), builder_([this] { open_and_build(); }) {}
 
 void DeviceWorkers::open_and_build() {
     Dispatcher::mark_own_thread();
@@ -49,9 +51,9 @@ bool DeviceWorkers::open() {
         device_ = std::make_unique<Device>(found_, workplace_.home, workplace_.crew);
         workplace_.store.attach(index_, *device_);
         workplace_.dispatcher.note_open(index_);
-        for (unsigned lane = 0; lane < workers_.size(); ++lane) {
-            workers_[lane].lane = std::make_unique<Lane>(*device_, find_shared);
-            workers_[lane].thread = std::thread([this, lane] { work(lane); });
+        for (unsigned lane = 0; lane < found_.info.lanes; ++lane) {
+            lanes_.add(std::make_unique<Lane>(*device_, find_shared));
+            add_seat();
         }
         return true;
     } catch (const std::exception& error) {
@@ -71,27 +73,33 @@ Device* DeviceWorkers::opened_device() {
 }
 
 void DeviceWorkers::pin_lanes() {
-    if (opened_device() == nullptr) return;
-    for (Worker& worker : workers_) {
-        const std::unique_lock lock(worker.using_lane, std::try_to_lock);  // A lane at work pins for itself.
-        if (lock && worker.lane) worker.lane->pin();
-    }
+    if (opened_device() != nullptr) lanes_.pin();
 }
 
 void DeviceWorkers::join() {
     builder_.join();
-    for (Worker& worker : workers_) {
-        if (worker.thread.joinable()) worker.thread.join();
+    const std::lock_guard lock(seating_);
+    for (std::thread& seat : seats_) seat.join();
+}
+
+/// Seats beyond the lanes are of use only to jobs that decode or encode, so each such job starts one more.
+void DeviceWorkers::add_seat() {
+    const std::lock_guard lock(seating_);
+    const auto seat = unsigned(seats_.size());
+    try {
+        if (seat < workplace_.dispatcher.machine().seats(index_)) seats_.emplace_back([this, seat] { work(seat); });
+    } catch (const std::system_error&) {
+        if (seats_.empty()) throw;  // Otherwise the threads that there are will do the work.
     }
 }
 
-void DeviceWorkers::work(unsigned lane) {
+void DeviceWorkers::work(unsigned seat) {
     Dispatcher::mark_own_thread();
-    while (const std::optional<Shift> shift = workplace_.dispatcher.wait_for_shift(index_, lane)) run_shift(*shift);
+    while (const std::optional<Shift> shift = workplace_.dispatcher.wait_for_shift(index_, seat)) run_shift(*shift);
 }
 
 void DeviceWorkers::announce(const Shift& shift, const Ticket& ticket, JobStart::Phase phase) const {
-    if (const auto& on_start = ticket.work->submission.on_start) on_start({index_, shift.lane, phase});
+    if (const auto& on_start = ticket.work->submission.on_start) on_start({index_, shift.seat, phase});
 }
 
 /// Timing slows the launches on a GPU, and tells nothing new of a known job that is little else. Some are timed all the
@@ -128,12 +136,11 @@ void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) 
         ticket->outcome.start_s = start_s;
         announce(shift, *ticket, JobStart::Phase::running);
     }
-    {
-        Worker& worker = workers_[shift.lane];
-        const std::lock_guard lock(worker.using_lane);
-        worker.lane->run(attempts);
-    }
+    const auto is_on_device = [&](const BufferSpec& buffer) { return workplace_.store.holds(index_, buffer); };
+    for (Attempt& attempt : attempts) decode_inputs(attempt, is_on_device);
+    lanes_.run(attempts, shift.seat);
     for (Attempt& attempt : attempts) {
+        deliver_results(attempt);
         for (BufferIndex index = 0; index < attempt.published.size(); ++index) {
             const BufferSpec& buffer = attempt.job->buffers[index];
             if (buffer.publish) workplace_.store.publish(index_, buffer, std::move(attempt.published[index]));
@@ -143,6 +150,8 @@ void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) 
 }
 
 void DeviceWorkers::run_shift(const Shift& shift) {
+    const auto codes = [](const auto& ticket) { return ticket->work->profile.coding_s > 0; };
+    if (std::ranges::any_of(shift.tickets, codes)) add_seat();
     const std::uint64_t ended_before = workplace_.shifts_ended;
     ++workplace_.shifts_started;
     std::vector<Attempt> attempts;
@@ -168,7 +177,7 @@ void DeviceWorkers::run_shift(const Shift& shift) {
         outcome.status = attempt.end == Attempt::End::done ? Status::done : Status::failed;
         outcome.error = std::move(attempt.error);
         outcome.device = index_;
-        outcome.lane = shift.lane;
+        outcome.lane = shift.seat;
         outcome.end_s = end_s;
         outcome.timing = std::move(attempt.timing);
         outcome.timing.contended = contended;

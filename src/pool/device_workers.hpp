@@ -9,6 +9,7 @@
 
 #include "pool/data_store.hpp"
 #include "pool/dispatcher.hpp"
+#include "pool/lane_rack.hpp"
 
 namespace pdlb::core {
 
@@ -25,7 +26,8 @@ struct Workplace {
     std::atomic_flag has_warned_of_analysis;
 };
 
-/// One device's threads: one opens it and then builds programs ahead of need, and one for each lane runs jobs.
+/// One device's threads: one opens it and then builds programs ahead of need, and one for each seat runs jobs.
+/// A seat decodes its job's inputs, borrows a lane for the device's part, and delivers the results.
 /// They end when the dispatcher closes.
 class DeviceWorkers {
 public:
@@ -39,15 +41,10 @@ public:
     void join();
 
 private:
-    struct Worker {
-        std::unique_ptr<Lane> lane;
-        std::mutex using_lane;
-        std::thread thread;
-    };
-
     void open_and_build();
     bool open();
-    void work(unsigned lane);
+    void add_seat();
+    void work(unsigned seat);
     void run_shift(const Shift& shift);
     bool is_known_by_its_launches(const Ticket& ticket);
     void execute(const Shift& shift, std::vector<Attempt>& attempts);
@@ -59,7 +56,9 @@ private:
     const std::size_t index_;
     Workplace& workplace_;
     std::unique_ptr<Device> device_;
-    std::vector<Worker> workers_;
+    LaneRack lanes_;
+    std::mutex seating_;
+    std::vector<std::thread> seats_;
     std::mutex opening_;
     std::condition_variable opened_;
     bool has_tried_opening_ = false;

@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "pool/intake.hpp"
+#include "predict/costs.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -27,6 +28,18 @@ void end_as(const std::shared_ptr<Ticket>& ticket, Status status, std::string er
     ending.push_back(ticket);
 }
 
+/// None unless all are done. A first launch may hold a compile, which the device's own clock leaves out.
+std::optional<double> lane_seconds_of(const Tickets& ended) {
+    double seconds = 0;
+    for (const auto& ticket : ended) {
+        if (ticket->outcome.status != Status::done) return std::nullopt;
+        const Timing& timing = ticket->outcome.timing;
+        const ByPhase<double> phases = phase_seconds(timing);
+        seconds += phases[Phase::data] + (timing.first_launch ? phases[Phase::kernels] : timing.steps_s);
+    }
+    return seconds;
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(Machine machine, const EngineOptions& options, Estimator estimate)
@@ -36,7 +49,8 @@ Dispatcher::Dispatcher(Machine machine, const EngineOptions& options, Estimator 
       scheduler_(std::move(machine), options.policy, options.seed) {
     for (const DeviceInfo& device : scheduler_.machine().devices) {
         if (device.kind == DeviceKind::gpu) scheduler_.expect_open_at(devices_.size(), now_s() + gpu_opening_s);
-        devices_.emplace_back().lane_wakers = std::vector<std::condition_variable>(device.lanes);
+        const unsigned seats = scheduler_.machine().seats(devices_.size());
+        devices_.emplace_back().seat_wakers = std::vector<std::condition_variable>(seats);
     }
 }
 
@@ -129,7 +143,7 @@ void Dispatcher::close() {
     arrived_.notify_all();
     for (DeviceState& device : devices_) {
         device.builder_waker.notify_all();
-        for (std::condition_variable& waker : device.lane_wakers) waker.notify_all();
+        for (std::condition_variable& waker : device.seat_wakers) waker.notify_all();
     }
 }
 
@@ -237,46 +251,47 @@ std::optional<BuildOrder> Dispatcher::wait_for_build(std::size_t device) {
     return order;
 }
 
-std::optional<Shift> Dispatcher::wait_for_shift(std::size_t device, unsigned lane) {
+std::optional<Shift> Dispatcher::wait_for_shift(std::size_t device, unsigned seat) {
     DeviceState& state = devices_[device];
     std::unique_lock lock(mutex_);
     for (auto pause = first_second_look; !is_closed_; pause = std::min(2 * pause, last_second_look)) {
         const double start_s = now_s();
-        Shift shift{device, lane};
-        for (const auto& [id, stolen] : scheduler_.take(device, lane, start_s)) {
+        Shift shift{device, seat};
+        for (const auto& [id, stolen] : scheduler_.take(device, seat, start_s)) {
             Ticket& ticket = *shift.tickets.emplace_back(unfinished_.at(id));
             ticket.stage = Stage::running;
             ticket.outcome.stolen = stolen;
         }
         if (!shift.tickets.empty()) {
-            wake_lanes();
+            wake_seats();
             return shift;
         }
-        state.idle_lanes.push_back(lane);
-        if (scheduler_.queued() > 0 && state.watcher.value_or(lane) == lane) {
-            // A steal that does not pay now may pay later, if a job outlasts its estimate. One lane keeps looking.
-            state.watcher = lane;
-            state.lane_wakers[lane].wait_for(lock, pause);
+        state.idle_seats.push_back(seat);
+        if (scheduler_.queued() > 0 && state.watcher.value_or(seat) == seat) {
+            // A steal that does not pay now may pay later, if a job outlasts its estimate. One seat keeps looking.
+            state.watcher = seat;
+            state.seat_wakers[seat].wait_for(lock, pause);
             state.watcher.reset();
         } else {
-            state.lane_wakers[lane].wait(lock);
+            state.seat_wakers[seat].wait(lock);
         }
-        std::erase(state.idle_lanes, lane);
+        std::erase(state.idle_seats, seat);
     }
     return std::nullopt;
 }
 
-/// One lane of each device; each that finds work wakes the next.
-void Dispatcher::wake_lanes() {
+/// One seat of each device; each that finds work wakes the next.
+void Dispatcher::wake_seats() {
     if (scheduler_.queued() == 0) return;
     for (DeviceState& device : devices_) {
-        if (!device.idle_lanes.empty()) device.lane_wakers[device.idle_lanes.back()].notify_one();
+        if (!device.idle_seats.empty()) device.seat_wakers[device.idle_seats.back()].notify_one();
     }
 }
 
 void Dispatcher::end_shift(const Shift& shift, Tickets ended, const Tickets& refused, bool estimates_moved) {
+    const std::optional<double> lane_s = refused.empty() ? lane_seconds_of(ended) : std::nullopt;
     std::unique_lock lock(mutex_);
-    scheduler_.finish(shift.device, shift.lane);
+    scheduler_.finish(shift.device, shift.seat, lane_s);
     estimates_moved_ = estimates_moved_ || estimates_moved;
     if (estimates_moved_ && now_s() >= next_revision_s_) revise();
     enqueue(refused, ended);
@@ -311,7 +326,7 @@ bool Dispatcher::lose(std::size_t device, const std::string& reason) {
 
 /// Tells the owners of jobs that have their outcomes, then releases or skips the jobs that follow them.
 void Dispatcher::conclude(std::unique_lock<std::mutex>& lock, Tickets ending) {
-    wake_lanes();
+    wake_seats();
     while (!ending.empty()) {
         const Tickets told = std::exchange(ending, {});
         lock.unlock();
@@ -335,7 +350,7 @@ void Dispatcher::conclude(std::unique_lock<std::mutex>& lock, Tickets ending) {
             unfinished_.erase(ticket->id);
         }
         enqueue(ready, ending);
-        wake_lanes();
+        wake_seats();
         const bool has_made_room = unfinished_.size() + told.size() >= max_unfinished_;
         if (unfinished_.empty() || has_made_room) finished_.notify_all();
     }

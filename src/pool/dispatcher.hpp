@@ -11,10 +11,10 @@
 
 namespace pdlb::core {
 
-/// What a lane runs at once: one job, or a batch of tiny ones.
+/// What a seat runs at once: one job, or a batch of tiny ones.
 struct Shift {
     std::size_t device = 0;
-    unsigned lane = 0;
+    unsigned seat = 0;
     Tickets tickets;
 };
 
@@ -60,17 +60,17 @@ public:
     // For the devices' threads. Nothing is returned once closed.
     void note_open(std::size_t device);
     std::optional<BuildOrder> wait_for_build(std::size_t device);
-    std::optional<Shift> wait_for_shift(std::size_t device, unsigned lane);
-    /// Frees the lane. Of its tickets, `refused` wait for another device, and `ended` have their outcomes.
+    std::optional<Shift> wait_for_shift(std::size_t device, unsigned seat);
+    /// Frees the seat. Of its tickets, `refused` wait for another device, and `ended` have their outcomes.
     void end_shift(const Shift& shift, Tickets ended, const Tickets& refused, bool estimates_moved);
     /// The device takes no more jobs. False if that was known.
     bool lose(std::size_t device, const std::string& reason);
 
 private:
     struct DeviceState {
-        std::vector<std::condition_variable> lane_wakers;
-        std::vector<unsigned> idle_lanes;  // The last to fall idle is woken first: its memory is pinned and warm.
-        std::optional<unsigned> watcher;   // The idle lane that looks again unasked.
+        std::vector<std::condition_variable> seat_wakers;
+        std::vector<unsigned> idle_seats;  // The last to fall idle is woken first: its caches are warm.
+        std::optional<unsigned> watcher;   // The idle seat that looks again unasked.
         std::condition_variable builder_waker;
         std::deque<BuildOrder> builds;
         std::set<Digest> ordered;
@@ -82,7 +82,7 @@ private:
     void enqueue(const Tickets& tickets, Tickets& ending);
     void order_build(const Ticket& ticket);
     void revise();
-    void wake_lanes();
+    void wake_seats();
     void conclude(std::unique_lock<std::mutex>& lock, Tickets ending);
 
     const std::size_t max_unfinished_;

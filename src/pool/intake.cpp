@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "base/text.hpp"
 #include "job/arguments.hpp"
+#include "job/images.hpp"
 #include "pdlb/error.hpp"
 #include "pool/split_choice.hpp"
 
@@ -88,6 +89,10 @@ void Intake::prepare_one(Ticket& ticket) const {
         work.profile = rehearse(job);
         for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
             check_arguments(use.samples.front(), signature, job);
+            for (const BufferSpec* image : images_of(use, signature, job)) {
+                check_channels(*image, *job.program);
+                work.profile.memory += std::min(image->bytes, SIZE_MAX - work.profile.memory);  // It is a copy.
+            }
         });
         if (job.split && work.profile.steps > 0) work.division = division_of(work);
         std::vector<std::size_t> takers;
@@ -125,9 +130,11 @@ std::string Intake::why_not(const DeviceInfo& device, const Work& work) const {
                                                       : std::pair(work.profile.memory, work.profile.largest_buffer);
     std::string reason = why_no_room(machine_, device, bytes, largest_bytes);
     if (!reason.empty()) return work.division ? "even in its smallest parts, " + reason : reason;
-    if (device.has_double) return reason;
     for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
-        if (signature.uses_double)
+        for (const BufferSpec* image : images_of(use, signature, work.job())) {
+            if (reason.empty()) reason = why_not_as_image(*image, device);
+        }
+        if (signature.uses_double && !device.has_double)
             reason = fmt::format("kernel '{}' uses double precision, which the device lacks", use.kernel);
     });
     return reason;

@@ -12,7 +12,7 @@ namespace pdlb::core {
 enum class Phase : std::uint8_t {
     kernels,  ///< By the device's clock.
     gaps,     ///< The rest of the steps.
-    data,     ///< Before and after the steps.
+    data,     ///< Before and after the steps, less decoding and encoding.
 };
 inline constexpr std::array all_phases{Phase::kernels, Phase::gaps, Phase::data};
 
@@ -61,7 +61,8 @@ inline ByPhase<double> phase_seconds(const Timing& timing) {
     for (const KernelTime& kernel : timing.kernels) kernels += kernel.seconds;
     // Kernel times that were sampled can add up to more than the steps took.
     if (kernels > timing.steps_s) kernels = timing.steps_s;
-    return {{kernels, timing.steps_s - kernels, timing.upload_s + timing.download_s + timing.deliver_s}};
+    return {
+        {kernels, timing.steps_s - kernels, timing.upload_s + timing.download_s + timing.deliver_s - timing.coding_s}};
 }
 
 }  // namespace pdlb::core

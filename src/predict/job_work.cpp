@@ -119,6 +119,7 @@ JobWork describe_job(const JobSpec& job, const JobProfile& profile, const Progra
                  .loaded = double(profile.loaded) + double(profile.shared),
                  .delivered = double(profile.delivered),
                  .filled = double(profile.filled)};
+    work.coding_s = profile.coding_s;
     return work;
 }
 
@@ -128,6 +129,7 @@ Digest job_shape(const JobSpec& job, const JobProfile& profile) {
     append_values(bytes, job.program ? job.program->digest : Digest{}, job.buffers.size(), profile.waits,
                   profile.memory, profile.borrowed_in, profile.borrowed_out, borrowed_copies(job), profile.loaded,
                   profile.shared, profile.delivered, profile.filled);
+    if (profile.coding_s > 0) append_values(bytes, profile.coding_s);
     for (const KernelUse& use : profile.kernels) {
         bytes += use.kernel;
         append_values(bytes, use.launches);

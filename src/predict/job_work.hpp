@@ -36,6 +36,7 @@ struct JobData {
 struct JobWork {
     std::vector<KernelWork> kernels;
     JobData data;
+    double coding_s = 0;  ///< As the formats put it. It is the same on every device, and no part of the model.
 
     double launches() const;
     /// Whether a good part of the kernels' work is in loops of unknown length, or was not analysed.

@@ -21,6 +21,7 @@ struct Forecast {
 
     std::vector<OnDevice> devices;
     double launches = 0;
+    double coding_s = 0;
     DeviceRecord::Evidence evidence = DeviceRecord::Evidence::none;
 };
 
@@ -87,6 +88,7 @@ public:
 
         auto result = std::make_shared<Forecast>();
         result->launches = work.launches();
+        result->coding_s = work.coding_s;
         result->evidence = is_probe(work) && analysed ? probe : work.is_guess() ? none : ordinary;
         for (const auto& [hardware, record] : devices_) {
             ModelledJob modelled;
@@ -106,6 +108,7 @@ public:
         const std::lock_guard lock(mutex_);
         Estimate result = devices_[device].record->estimate(forecast.devices[device].job);
         result.link_s = std::min(forecast.devices[device].link_s, result.host_s);
+        result.coding_s = forecast.coding_s;
         return result;
     }
 

@@ -94,8 +94,12 @@ Trace trace_of_report(const nlohmann::json& report) {
     if (report.at("version") != 1) throw InputError("the report is from a later release: use that release's pdlb-sim");
     Trace trace;
     for (const auto& device : report.at("devices")) {
-        trace.machine.devices.push_back(
-            invented_device(device.at("id"), std::clamp(device.value("lanes", 1U), 1U, 1024U)));
+        unsigned lanes = device.value("lanes", 1U);  // Jobs that decode or encode outnumber them.
+        for (const auto& job : report.at("jobs")) {
+            if (job.at("device") != device.at("id") || !job.contains("lane") || job["lane"].is_null()) continue;
+            lanes = std::max(lanes, job["lane"].get<unsigned>() + 1);
+        }
+        trace.machine.devices.push_back(invented_device(device.at("id"), std::clamp(lanes, 1U, 1024U)));
     }
     for (const auto& job : report.at("jobs")) {
         if (job.at("status") != "done" && job.at("status") != "planned") continue;

@@ -20,6 +20,7 @@ std::string json_timing(const Timing& timing) {
         .add("steps_s", json_real(timing.steps_s))
         .add("download_s", json_real(timing.download_s))
         .add("deliver_s", json_real(timing.deliver_s))
+        .add("coding_s", json_real(timing.coding_s))
         .add("kernels", kernels.text())
         .add("first_launch", timing.first_launch ? "true" : "false")
         .add("contended", timing.contended ? "true" : "false")

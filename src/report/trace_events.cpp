@@ -51,7 +51,11 @@ void write_trace_events(const RunReport& report, const TextSink& write) {
     for (std::size_t index = 0; index < report.devices.size(); ++index) {
         const DeviceInfo& device = report.devices[index];
         add(naming_event("process_name", track_of(index, 0), device.id + ": " + device.name));
-        for (unsigned lane = 0; lane < device.lanes; ++lane) {
+        unsigned lanes = device.lanes;  // Jobs that decode or encode outnumber them.
+        for (const JobReport& job : report.jobs) {
+            if (job.outcome.device == index) lanes = std::max(lanes, job.outcome.lane + 1);
+        }
+        for (unsigned lane = 0; lane < lanes; ++lane) {
             add(naming_event("thread_name", track_of(index, lane), fmt::format("lane {}", lane)));
         }
     }

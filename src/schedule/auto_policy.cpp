@@ -15,6 +15,8 @@ constexpr std::size_t candidates = 16;
 constexpr std::size_t patience = 4;
 constexpr std::size_t least_patience_tasks = 1024;
 constexpr double instant_s = 1e-9;
+/// A task is mostly coding if all of it takes less than this many times as long.
+constexpr double mostly_coding = 1.5;
 
 /// What the task takes of `device`, for each second that it takes of `other`.
 double relative_cost(const Outlook& outlook, const Task& task, std::size_t device, std::size_t other) {
@@ -141,10 +143,25 @@ public:
             latest_s = outlook.finish_with_s(*task, victim);
             chosen = task;
         }
-        return chosen;
+        return chosen != nullptr ? chosen : for_an_idle_core(board, device);
     }
 
 private:
+    /// A task that is mostly decoding and encoding need not wait for its own device, which may still be opening.
+    static QueuedTask* for_an_idle_core(const Board& board, std::size_t device) {
+        std::ptrdiff_t busy_cores = 0;
+        for (const auto& seats : board.seats) {
+            busy_cores += std::ranges::count_if(seats, [](const Board::Seat& seat) { return seat.tasks > 0; });
+        }
+        for (std::size_t victim = 0; victim < board.device_count() && busy_cores < board.machine().cores; ++victim) {
+            QueuedTask* task = board.first(victim, device);
+            if (task == nullptr) continue;
+            const double coding_s = task->estimates[device]->coding_s;
+            if (Outlook::cautious_seconds(*task, device, victim) < mostly_coding * coding_s) return task;
+        }
+        return nullptr;
+    }
+
     template <class Suits>
     static QueuedTask* first_where(const std::set<Board::Slot>& slots, const Suits& suits) {
         auto slot = slots.begin();

@@ -29,12 +29,7 @@ public:
     }
 
     QueuedTask* choose(const Board& board, std::size_t device, double) const override {
-        QueuedTask* earliest = nullptr;
-        for (std::size_t owner = 0; owner < board.device_count(); ++owner) {
-            QueuedTask* task = board.first(owner, device);
-            if (task != nullptr && (earliest == nullptr || task->arrival < earliest->arrival)) earliest = task;
-        }
-        return earliest;
+        return board.earliest_for(device);
     }
 
     bool uses_estimates() const override { return false; }

@@ -9,7 +9,7 @@ Board::Board(Machine machine)
       machine_(std::move(machine)),
       views_(device_count() * device_count()),
       queued_loads_(device_count()) {
-    for (const DeviceInfo& device : machine_.devices) lanes.emplace_back(device.lanes);
+    for (std::size_t device = 0; device < device_count(); ++device) seats.emplace_back(machine_.seats(device));
 }
 
 void Board::insert(QueuedTask& task, std::size_t owner) {
@@ -46,6 +46,15 @@ std::vector<QueuedTask*> Board::remove_all() {
 QueuedTask* Board::first(std::size_t owner, std::size_t taker) const {
     const std::set<Slot>& slots = view(owner, taker);
     return slots.empty() ? nullptr : slots.begin()->task;
+}
+
+QueuedTask* Board::earliest_for(std::size_t taker) const {
+    QueuedTask* earliest = nullptr;
+    for (std::size_t owner = 0; owner < device_count(); ++owner) {
+        QueuedTask* task = first(owner, taker);
+        if (task != nullptr && (earliest == nullptr || task->arrival < earliest->arrival)) earliest = task;
+    }
+    return earliest;
 }
 
 std::size_t Board::queued() const {

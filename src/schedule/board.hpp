@@ -19,7 +19,7 @@ struct QueuedTask : Task {
     std::vector<std::optional<double>> ranks;
 };
 
-/// What the policies look at and arrange: a deque for each device, and what each lane is running.
+/// What the policies look at and arrange: a deque for each device, and what each seat is running.
 class Board {
 public:
     struct Slot {
@@ -31,11 +31,12 @@ public:
         }
     };
 
-    struct Lane {
+    struct Seat {
         std::size_t tasks = 0;  ///< None if it is free.
         std::size_t memory = 0;
         double start_s = 0;
         double predicted_s = 0;
+        double coding_s = 0;  ///< Of that time.
         Load load;
     };
 
@@ -65,9 +66,11 @@ public:
     }
     QueuedTask* first(std::size_t owner, std::size_t taker) const;
     std::size_t queued() const;
+    /// The earliest of all the tasks that `taker` may take, where those have one rank.
+    QueuedTask* earliest_for(std::size_t taker) const;
     const Load& queued_load(std::size_t device) const { return queued_loads_[device]; }
 
-    std::vector<std::vector<Lane>> lanes;  ///< By device.
+    std::vector<std::vector<Seat>> seats;  ///< By device.
     std::vector<double> open_at_s;         ///< By device: when it is expected to start taking tasks.
 
 private:

@@ -16,9 +16,11 @@ constexpr double threads_to_fill_link = 7;
 Load Load::of(const Estimate& estimate, const Machine& machine, std::size_t device) {
     const DeviceInfo& info = machine.devices[device];
     const double kernels = estimate.kernel_s * estimate.share;
-    Load load{.lanes = estimate.total_s() / info.lanes};
+    Load load{.lanes = estimate.lane_s() / info.lanes};
     const double thread_s = std::max(estimate.host_s, estimate.link_s * threads_to_fill_link);
-    if (machine.cores > 0) load.host = thread_s / std::max(1.0, machine.cores * staging_efficiency);
+    if (machine.cores > 0) {
+        load.host = thread_s / std::max(1.0, machine.cores * staging_efficiency) + estimate.coding_s / machine.cores;
+    }
     if (info.kind == DeviceKind::gpu) {
         load.compute = kernels;
         load.link = estimate.link_s;

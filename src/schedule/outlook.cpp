@@ -25,13 +25,13 @@ Outlook::Outlook(const Board& board, double now_s) : machine_(board.machine()), 
     for (std::size_t device = 0; device < board.device_count(); ++device) {
         load_.add(device, board.queued_load(device));
         load_.add(device, {.lanes = std::max(0.0, board.open_at_s[device] - now_s)});
-        for (const Board::Lane& lane : board.lanes[device]) {
-            if (lane.tasks == 0 || lane.predicted_s <= 0) continue;
-            const double left = 1 - (now_s - lane.start_s) / lane.predicted_s;
+        for (const Board::Seat& seat : board.seats[device]) {
+            if (seat.tasks == 0 || seat.predicted_s <= 0) continue;
+            const double left = 1 - (now_s - seat.start_s) / seat.predicted_s;
             if (left > 0) {
-                load_.add(device, lane.load, left);
+                load_.add(device, seat.load, left);
             } else {  // The longer it is overdue, the longer it will probably still keep its lane.
-                load_.add(device, {.lanes = lane.load.lanes}, -left);
+                load_.add(device, {.lanes = seat.load.lanes}, -left);
             }
         }
     }

@@ -9,11 +9,12 @@
 #include "schedule/auto_policy.hpp"
 #include "schedule/baseline_policies.hpp"
 #include "schedule/lead_policy.hpp"
+#include "schedule/ratio_policy.hpp"
 
 namespace pdlb::core {
 
 std::vector<std::string> policy_names() {
-    return {"auto", "pdlb", "suitability", "fcfs", "cpu-only", "gpu-only", "alternate", "input-size"};
+    return {"auto", "pdlb", "suitability", "fcfs", "cpu-only", "gpu-only", "alternate", "input-size", "ratio"};
 }
 
 std::unique_ptr<Policy> make_policy(std::string_view name, const Machine& machine, std::uint64_t seed) {
@@ -22,6 +23,7 @@ std::unique_ptr<Policy> make_policy(std::string_view name, const Machine& machin
     if (name == "fcfs") return make_arrival_policy("");
     if (name == "alternate") return make_alternate_policy(seed);
     if (name == "input-size") return make_input_size_policy();
+    if (name == "ratio") return make_ratio_policy(machine);
     if (name == "cpu-only" || name == "gpu-only") {
         const std::string kind(name.substr(0, 3));
         if (std::ranges::any_of(machine.devices, [&](const DeviceInfo& device) { return device.matches(kind); })) {

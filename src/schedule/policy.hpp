@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,8 +20,10 @@ public:
 
     /// Puts each of `tasks`, which are in order of arrival, into a deque. It may rearrange the others as well.
     virtual void place(Board& board, std::span<QueuedTask* const> tasks, double now_s) = 0;
-    /// The task that a free lane of `device` should run, if any. When nothing runs, some device must get one.
+    /// The task that a free seat of `device` should run, if any. When nothing runs, some device must get one.
     virtual QueuedTask* choose(const Board& board, std::size_t device, double now_s) const = 0;
+    /// `device` has run tasks with `memory` bytes of data in `seconds`; with none, they failed or were refused.
+    virtual void note_end(Board&, std::size_t /*device*/, std::size_t /*memory*/, std::optional<double> /*seconds*/) {}
     /// False if the placing does not depend on the estimates.
     virtual bool uses_estimates() const { return true; }
     /// False if the deques are only the parts of one queue, so that taking from another's is no steal.

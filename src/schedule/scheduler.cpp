@@ -1,6 +1,7 @@
 #include "schedule/scheduler.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace pdlb::core {
 namespace {
@@ -16,10 +17,26 @@ constexpr std::size_t max_batch_tasks(DeviceKind kind) {
 // Lanes that do nothing but make driver calls get in each other's way.
 constexpr std::ptrdiff_t max_batches_on_device = 2;
 
-std::size_t memory_in_use(const std::vector<Board::Lane>& lanes) {
+/// A batch is decoded and encoded by one core, so it must leave work for the others.
+constexpr double max_batch_coding_s = 4e-3;
+/// A seat too few idles a core, and one too many only waits, so coding is taken for this many times its estimate.
+constexpr double coding_allowance = 4;
+
+std::size_t memory_in_use(const std::vector<Board::Seat>& seats) {
     std::size_t bytes = 0;
-    for (const Board::Lane& lane : lanes) bytes += lane.memory;
+    for (const Board::Seat& seat : seats) bytes += seat.memory;
     return bytes;
+}
+
+/// On average: each seat takes one lane for the part of its time that is not coding.
+double lanes_in_use(const std::vector<Board::Seat>& seats) {
+    double lanes = 0;
+    for (const Board::Seat& seat : seats) {
+        if (seat.tasks == 0) continue;
+        const double lane_s = seat.predicted_s - seat.coding_s;
+        lanes += seat.coding_s > 0 ? lane_s / (lane_s + coding_allowance * seat.coding_s) : 1;
+    }
+    return lanes;
 }
 
 }  // namespace
@@ -41,7 +58,7 @@ double Scheduler::work_s() const {
     double sum_s = 0;
     for (std::size_t device = 0; device < board_.device_count(); ++device) {
         Load load = board_.queued_load(device);
-        for (const Board::Lane& lane : board_.lanes[device]) load.add(lane.load);
+        for (const Board::Seat& seat : board_.seats[device]) load.add(seat.load);
         sum_s += load.peak();
     }
     return sum_s / double(board_.device_count());
@@ -56,10 +73,10 @@ bool Scheduler::withdraw(TaskId task) {
 }
 
 bool Scheduler::fits(const Task& task, std::size_t device) const {
-    if (memory_in_use(board_.lanes[device]) + task.memory > machine().devices[device].memory_bytes) return false;
+    if (memory_in_use(board_.seats[device]) + task.memory > machine().devices[device].memory_bytes) return false;
     if (!machine().memory_bytes) return true;
     std::size_t everywhere = task.memory;
-    for (const auto& lanes : board_.lanes) everywhere += memory_in_use(lanes);
+    for (const auto& seats : board_.seats) everywhere += memory_in_use(seats);
     return everywhere <= *machine().memory_bytes;
 }
 
@@ -69,23 +86,28 @@ bool Scheduler::may_join_batch(const Task& task, std::size_t device) const {
            estimate.launch_s <= tiny_overhead_s;
 }
 
-std::vector<Assignment> Scheduler::take(std::size_t device, unsigned lane_number, double now_s) {
-    std::vector<Board::Lane>& lanes = board_.lanes[device];
-    Board::Lane& lane = lanes[lane_number];
-    lane.start_s = now_s;
+std::vector<Assignment> Scheduler::take(std::size_t device, unsigned seat_number, double now_s) {
+    std::vector<Board::Seat>& seats = board_.seats[device];
+    const DeviceInfo& info = machine().devices[device];
     std::vector<Assignment> taken;
-    while (taken.size() < max_batch_tasks(machine().devices[device].kind)) {
+    if (lanes_in_use(seats) >= info.lanes) return taken;
+    Board::Seat& seat = seats[seat_number];
+    seat.start_s = now_s;
+    const auto is_batch = [](const Board::Seat& other) { return other.tasks > 1 && other.coding_s == 0; };
+    const bool has_enough_batches = std::ranges::count_if(seats, is_batch) >= max_batches_on_device;
+    while (taken.size() < max_batch_tasks(info.kind) && seat.coding_s < max_batch_coding_s) {
         QueuedTask* task = policy_->choose(board_, device, now_s);
         // A task that does not fit waits for room, and is not overtaken: smaller ones could starve it.
         if (task == nullptr || !fits(*task, device)) break;
+        const Estimate& estimate = *task->estimates[device];
         const bool joins = may_join_batch(*task, device);
-        const auto is_batch = [](const Board::Lane& other) { return other.tasks > 1; };
-        if (taken.empty() ? joins && std::ranges::count_if(lanes, is_batch) >= max_batches_on_device : !joins) break;
+        if (taken.empty() ? joins && has_enough_batches && estimate.coding_s == 0 : !joins) break;
 
-        ++lane.tasks;
-        lane.memory += task->memory;
-        lane.predicted_s += task->seconds_on(device);
-        lane.load.add(Load::of(*task->estimates[device], machine(), device));
+        ++seat.tasks;
+        seat.memory += task->memory;
+        seat.predicted_s += estimate.total_s();
+        seat.coding_s += estimate.coding_s;
+        seat.load.add(Load::of(estimate, machine(), device));
         taken.push_back({task->id, policy_->has_owners() && task->owner != device});
         withdraw(task->id);
         if (!joins) break;
@@ -93,8 +115,9 @@ std::vector<Assignment> Scheduler::take(std::size_t device, unsigned lane_number
     return taken;
 }
 
-void Scheduler::finish(std::size_t device, unsigned lane) {
-    board_.lanes[device][lane] = {};
+void Scheduler::finish(std::size_t device, unsigned seat, std::optional<double> lane_s) {
+    const Board::Seat ended = std::exchange(board_.seats[device][seat], {});
+    if (ended.tasks > 0) policy_->note_end(board_, device, ended.memory, lane_s);
 }
 
 void Scheduler::revise(const std::function<void(Task&)>& update, double now_s) {

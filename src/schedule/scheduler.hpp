@@ -18,7 +18,7 @@ struct Assignment {
 };
 
 /// Puts tasks on the lanes of a machine's devices. It is a state machine, with no thread, clock or OpenCL in it: the
-/// pool's workers, under their lock, and the simulator drive the same code. After any event, any free lane may find
+/// pool's workers, under their lock, and the simulator drive the same code. After any event, any free seat may find
 /// work; one that found none while tasks were queued may also find some as time passes.
 class Scheduler {
 public:
@@ -38,11 +38,12 @@ public:
     /// False if the task is not queued.
     bool withdraw(TaskId task);
 
-    /// A lane is free: what it should run now. That is nothing, one task, or a batch of tiny ones. Running tasks never
-    /// need more memory than their device, or the machine, has.
-    std::vector<Assignment> take(std::size_t device, unsigned lane, double now_s);
-    /// The lane is through with what it took.
-    void finish(std::size_t device, unsigned lane);
+    /// A seat is free: what it should run now. That is nothing, one task, or a batch of tiny ones. Running tasks never
+    /// need more memory than their device, or the machine, has, and only those that decode or encode outnumber the
+    /// lanes.
+    std::vector<Assignment> take(std::size_t device, unsigned seat, double now_s);
+    /// The seat is through with what it took. If that succeeded, `lane_s` is its measured time, less the coding.
+    void finish(std::size_t device, unsigned seat, std::optional<double> lane_s = std::nullopt);
 
     /// Estimates have changed: `update` rewrites those of each queued task, and leaves their devices as they are.
     void revise(const std::function<void(Task&)>& update, double now_s);

@@ -16,6 +16,12 @@ struct Machine {
     /// Hardware threads, which CPU devices and the lanes that feed GPUs compete for. Zero: they never compete.
     unsigned cores = 0;
     std::optional<std::size_t> memory_bytes;  ///< For the running tasks of all devices together.
+
+    /// The most tasks, or batches, that a device has under way. A task needs a lane only between decoding its inputs
+    /// and encoding its results, so any one device has enough seats to keep all the cores at those.
+    unsigned seats(std::size_t device) const {
+        return std::max(devices[device].lanes, cores == 0 ? 0 : cores + cores / 4 + 1);
+    }
 };
 
 using TaskId = std::uint64_t;

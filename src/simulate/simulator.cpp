@@ -16,7 +16,11 @@ public:
                std::uint64_t seed)
         : scheduler_(machine, policy, seed), jobs_(jobs), runs_(jobs.size()), followers_(jobs.size()) {
         for (std::size_t device = 0; device < machine.devices.size(); ++device) {
-            for (unsigned lane = 0; lane < machine.devices[device].lanes; ++lane) lanes_.push_back({device, lane});
+            const bool has_coding = std::ranges::any_of(jobs, [&](const SimulatedJob& job) {
+                return job.predicted.runs_on(device) && job.predicted.estimates[device]->coding_s > 0;
+            });
+            const unsigned seats = has_coding ? machine.seats(device) : machine.devices[device].lanes;
+            for (unsigned seat = 0; seat < seats; ++seat) seats_.push_back({device, seat});
         }
         for (std::size_t job = 0; job < jobs.size(); ++job) {
             unmet_.push_back(jobs[job].after.size());
@@ -28,19 +32,20 @@ public:
     std::vector<SimulatedRun> run() {
         while (done_ < jobs_.size()) {
             scheduler_.add(std::exchange(ready_, {}), now_s_);
-            while (fill_a_lane()) continue;
+            while (fill_a_seat()) continue;
             advance();
         }
         return std::move(runs_);
     }
 
 private:
-    struct Lane {
+    struct Seat {
         std::size_t device = 0;
         unsigned number = 0;
         std::vector<Assignment> jobs;
         double alone_s = 0;  // What its jobs would take on an idle machine.
         double left_s = 0;   // Of that time.
+        double lane_s = 0;   // Likewise, all but the coding.
         Load load;
     };
 
@@ -49,62 +54,64 @@ private:
         ready_.back().id = job;
     }
 
-    bool fill_a_lane() {
-        for (Lane& lane : lanes_) {
-            if (!lane.jobs.empty()) continue;
-            lane = {lane.device, lane.number, scheduler_.take(lane.device, lane.number, now_s_)};
-            for (const auto& [id, stolen] : lane.jobs) {
+    bool fill_a_seat() {
+        for (Seat& seat : seats_) {
+            if (!seat.jobs.empty()) continue;
+            seat = {seat.device, seat.number, scheduler_.take(seat.device, seat.number, now_s_)};
+            for (const auto& [id, stolen] : seat.jobs) {
                 const SimulatedJob& job = jobs_[id];
                 const Estimate& actual =
-                    (job.actual.empty() ? job.predicted.estimates : job.actual)[lane.device].value();
-                lane.left_s = lane.alone_s += actual.total_s();
-                lane.load.add(Load::of(actual, scheduler_.machine(), lane.device));
-                runs_[id] = {lane.device, lane.number, stolen, now_s_};
+                    (job.actual.empty() ? job.predicted.estimates : job.actual)[seat.device].value();
+                seat.left_s = seat.alone_s += actual.total_s();
+                seat.lane_s += actual.lane_s();
+                seat.load.add(Load::of(actual, scheduler_.machine(), seat.device));
+                runs_[id] = {seat.device, seat.number, stolen, now_s_};
             }
-            if (!lane.jobs.empty()) return true;
+            if (!seat.jobs.empty()) return true;
         }
         return false;
     }
 
-    /// Moves the clock to the next moment at which a lane finishes.
+    /// Moves the clock to the next moment at which a seat finishes.
     void advance() {
         MachineLoad pressure(scheduler_.machine().devices.size());
-        for (const Lane& lane : lanes_) {
-            if (lane.alone_s > 0) pressure.add(lane.device, lane.load, 1 / lane.alone_s);
+        for (const Seat& seat : seats_) {
+            if (seat.alone_s > 0) pressure.add(seat.device, seat.load, 1 / seat.alone_s);
         }
-        const auto slowdown = [&](const Lane& lane) {
+        const auto slowdown = [&](const Seat& seat) {
             const auto share = [](double asked, double everyones) { return asked > 0 ? everyones : 1; };
-            const Load& on_device = pressure.on(lane.device);
-            return std::max({1.0, share(lane.load.compute, on_device.compute), share(lane.load.link, on_device.link),
-                             share(lane.load.driver, on_device.driver), share(lane.load.host, pressure.host())});
+            const Load& on_device = pressure.on(seat.device);
+            return std::max({1.0, share(seat.load.lanes, on_device.lanes), share(seat.load.compute, on_device.compute),
+                             share(seat.load.link, on_device.link), share(seat.load.driver, on_device.driver),
+                             share(seat.load.host, pressure.host())});
         };
         std::optional<double> step_s;
-        for (const Lane& lane : lanes_) {
-            const double until_done_s = lane.left_s * slowdown(lane);
-            if (!lane.jobs.empty() && (!step_s || until_done_s < *step_s)) step_s = until_done_s;
+        for (const Seat& seat : seats_) {
+            const double until_done_s = seat.left_s * slowdown(seat);
+            if (!seat.jobs.empty() && (!step_s || until_done_s < *step_s)) step_s = until_done_s;
         }
-        if (!step_s) throw std::logic_error("the policy leaves every lane idle while jobs wait");
+        if (!step_s) throw std::logic_error("the policy leaves every seat idle while jobs wait");
         now_s_ += *step_s;
-        for (Lane& lane : lanes_) {
-            if (lane.jobs.empty()) continue;
-            if (lane.left_s * slowdown(lane) <= *step_s) {
-                finish(lane);
+        for (Seat& seat : seats_) {
+            if (seat.jobs.empty()) continue;
+            if (seat.left_s * slowdown(seat) <= *step_s) {
+                finish(seat);
             } else {
-                lane.left_s -= *step_s / slowdown(lane);
+                seat.left_s -= *step_s / slowdown(seat);
             }
         }
     }
 
-    void finish(Lane& lane) {
-        scheduler_.finish(lane.device, lane.number);
-        for (const Assignment& job : lane.jobs) {
+    void finish(Seat& seat) {
+        scheduler_.finish(seat.device, seat.number, seat.lane_s);
+        for (const Assignment& job : seat.jobs) {
             runs_[job.task].end_s = now_s_;
             ++done_;
             for (const std::size_t follower : followers_[job.task]) {
                 if (--unmet_[follower] == 0) release(follower);
             }
         }
-        lane = {lane.device, lane.number};
+        seat = {seat.device, seat.number};
     }
 
     Scheduler scheduler_;
@@ -113,7 +120,7 @@ private:
     std::vector<std::vector<std::size_t>> followers_;
     std::vector<std::size_t> unmet_;
     std::vector<Task> ready_;
-    std::vector<Lane> lanes_;
+    std::vector<Seat> seats_;
     std::size_t done_ = 0;
     double now_s_ = 0;
 };

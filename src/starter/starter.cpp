@@ -11,6 +11,7 @@
 #include "analysis/analysis.hpp"
 #include "base/embedded_file.hpp"
 #include "base/text.hpp"
+#include "job/images.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
@@ -81,7 +82,8 @@ std::size_t highest_degree(const WorkLoop& loop, const std::vector<std::size_t>&
 
 class JobSketch {
 public:
-    explicit JobSketch(const KernelAnalysis& kernel) : kernel_(kernel), parameters_(kernel.signature.parameters) {
+    JobSketch(const KernelAnalysis& kernel, bool integer_pixels)
+        : kernel_(kernel), parameters_(kernel.signature.parameters), integer_pixels_(integer_pixels) {
         for (TermId id = 0; id < kernel.work.terms.size(); ++id) {
             const TermNode& term = kernel.work.terms[id];
             const bool is_id =
@@ -138,13 +140,24 @@ private:
         buffers_.push_back(fmt::format(R"("{}": {{{}}})", parameter.name, keys));
     }
 
+    void add_image(const Parameter& parameter) {
+        const std::string use =
+            parameter.may_write ? fmt::format(R"("save": "results/{}-{}.png")", kernel_.signature.name, parameter.name)
+                                : fmt::format(R"("random": {{"seed": {}}})", buffers_.size() + 1);
+        buffers_.push_back(fmt::format(R"("{}": {{"type": "uchar4", "shape": [{}], {}{}}})", parameter.name,
+                                       join(extents(2)), use, integer_pixels_ ? R"(, "image": "integer")" : ""));
+    }
+
     std::string argument_for(const Parameter& parameter) {
         std::string name = '"' + parameter.name + '"';
         if (parameter.kind == ParameterKind::local) {
             return fmt::format(R"({{"local": "{} * {}"}})", std::pow(group_side(), dimensions_),
                                std::max(parameter.size, bytes_of_unknown_type));
         }
-        if (is_pointer(parameter)) {
+        if (parameter.kind == ParameterKind::sampler) return R"({"sampler": "nearest"})";
+        if (parameter.kind == ParameterKind::image) {
+            add_image(parameter);
+        } else if (is_pointer(parameter)) {
             add_buffer(parameter, extents(rank_));
         } else if (!parameter.type) {
             add_buffer(parameter, {});
@@ -157,6 +170,7 @@ private:
 
     const KernelAnalysis& kernel_;
     const std::vector<Parameter>& parameters_;
+    bool integer_pixels_;
     std::size_t dimensions_ = 1;  // Of the launch.
     std::size_t rank_ = 1;        // Of the buffers.
     std::string extent_name_ = "n";
@@ -181,15 +195,16 @@ std::string starting_job_file(const std::filesystem::path& source, const std::fi
     const std::filesystem::path path = std::filesystem::proximate(source, folder.empty() ? "." : folder);
     std::vector<std::string> jobs;
     for (const KernelAnalysis& kernel : analysis->kernels) {
-        const bool takes_image = std::ranges::any_of(kernel.signature.parameters, [](const Parameter& parameter) {
-            return parameter.kind == ParameterKind::image || parameter.kind == ParameterKind::sampler;
-        });
-        if (!takes_image) jobs.push_back(JobSketch(kernel).text(path.string()));
+        const auto is_other_image = [](const Parameter& parameter) {
+            return parameter.kind == ParameterKind::image && !parameter.type_name.ends_with("image2d_t");
+        };
+        if (std::ranges::any_of(kernel.signature.parameters, is_other_image)) continue;
+        jobs.push_back(JobSketch(kernel, takes_integer_pixels(*program).value_or(false)).text(path.string()));
     }
     if (jobs.empty()) {
         throw InputError(source.string() + (analysis->kernels.empty()
                                                 ? " has no kernel: mark a function with 'kernel'"
-                                                : " has only kernels that take images, which jobs cannot pass"));
+                                                : " has only kernels that take other images than image2d_t"));
     }
     return "{\n  \"version\": 1,\n  \"jobs\": [\n" + join(jobs, ",\n") + "\n  ]\n}\n";
 }

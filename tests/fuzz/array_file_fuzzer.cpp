@@ -1,5 +1,6 @@
-// Reads its input as a .npy file or, if it does not start like one, as a table of numbers or of parameters.
+// Reads its input as a .npy file or a picture or, if it starts like neither, as a table of numbers or of parameters.
 
+#include <array>
 #include <cstdint>
 #include <cstdlib>
 #include <string>
@@ -8,6 +9,7 @@
 #include "formats/npy.hpp"
 #include "formats/number_table.hpp"
 #include "formats/parameter_table.hpp"
+#include "formats/picture.hpp"
 #include "pdlb/error.hpp"
 
 namespace {
@@ -28,6 +30,16 @@ void read_npy(std::string_view input) {
     pad_vectors(triples, data);
 }
 
+void read_picture(std::string_view input) {
+    constexpr std::array scalars{Scalar::u8, Scalar::u16, Scalar::f32};
+    const DataType type{scalars.at(input.size() % 3), std::uint8_t(1 + input.size() % 4)};
+    const PictureHeader header = parse_picture_header(input);
+    const ArrayLayout layout = picture_layout(header, {type});
+    std::vector<std::byte> pixels(layout.bytes());
+    decode_picture(input, header, type, pixels);
+    if (parse_picture_header(encode_picture(header.format, layout, pixels, {})).shape != header.shape) std::abort();
+}
+
 void read_table(std::string_view input) {
     const auto scalar = Scalar(input.size() % (std::size_t(Scalar::f64) + 1));
     const NumberTable table = parse_number_table(input, scalar, "");
@@ -44,7 +56,11 @@ void read_cases(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const std::string_view input(reinterpret_cast<const char*>(data), size);
     try {
-        input.starts_with('\x93') ? read_npy(input) : size % 2 == 0 ? read_table(input) : read_cases(input);
+        if (input.starts_with('\x89') || input.starts_with('\xFF')) {
+            read_picture(input);
+        } else {
+            input.starts_with('\x93') ? read_npy(input) : size % 2 == 0 ? read_table(input) : read_cases(input);
+        }
     } catch (const pdlb::InputError&) {
         // A refusal is a right answer.
     }

@@ -20,7 +20,8 @@ protected:
 TEST_F(Use, EveryShippedWorkloadLoadsAndLaunchesAKernel) {
     ASSERT_GE(shipped_workloads().size(), 20U);
     for (const std::string& name : shipped_workloads()) {
-        const LoadedJob job = job_with(R"("use": ")" + name + '"');
+        const std::string picture = R"(, "buffers": {"image": {"fill": 0, "shape": [2, 2]}})";
+        const LoadedJob job = job_with(R"("use": ")" + name + '"' + (name.starts_with("image/") ? picture : ""));
         EXPECT_EQ(job.error, "");
         EXPECT_EQ(job.spec.name, name);
         EXPECT_GT(rehearse(job.spec).launches, 0U) << name;

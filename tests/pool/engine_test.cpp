@@ -4,6 +4,7 @@
 #include <cstring>
 #include <random>
 
+#include "opencl/discovery.hpp"
 #include "pdlb/error.hpp"
 #include "pool/intake.hpp"
 #include "schedule/policy.hpp"
@@ -171,6 +172,80 @@ TEST(Intake, AJobIsOfferedOnlyToDevicesWithItsPrecisionAndRoomForIt) {
                 testing::ElementsAre("", Mentions("double precision"), Mentions("largest"), Mentions("room for")));
     EXPECT_TRUE(task_for(*ticket, machine).runs_on(0));
     EXPECT_FALSE(task_for(*ticket, machine).runs_on(1));
+}
+
+TEST(Intake, AJobWithImagesIsOfferedOnlyToDevicesThatHaveThemLargeEnough) {
+    Machine machine{std::vector(3, DeviceInfo{.id = "cpu0", .memory_bytes = 4096, .max_buffer_bytes = 4096})};
+    machine.devices[0].max_image_width = machine.devices[0].max_image_height = 20;
+    machine.devices[1].max_image_width = machine.devices[1].max_image_height = 19;
+    Predictor predictor(machine.devices, {.learn = false});
+    Submission job = adding(Filled{}, 100, 1, nullptr);
+    job.job.buffers[0].image = {20, 5};
+    job.job.program = assemble_program(
+        {.parts = {
+             {"k.cl", "kernel void add(image2d_t a, global int* b, int v) { *b = read_imagei(a, (int2)v).x; }"}}});
+    const auto ticket = std::make_shared<Ticket>(std::move(job), nullptr);
+    Intake(machine, Home{}, predictor).prepare({ticket}, [](const Tickets&) {});
+    EXPECT_THAT(ticket->work->refusals,
+                testing::ElementsAre("", Mentions("at most 19 by 19"), Mentions("has no images")));
+}
+
+/// Holds those who arrive until a number of them are there at once, or half a minute has passed.
+class Meeting {
+public:
+    explicit Meeting(unsigned count) : missing_(int(count)) {}
+
+    void attend() {
+        std::unique_lock lock(mutex_);
+        --missing_;
+        complete_.notify_all();
+        if (!complete_.wait_for(lock, std::chrono::seconds(30), [&] { return missing_ <= 0; }))
+            throw Error("too few came");
+    }
+
+private:
+    std::mutex mutex_;
+    std::condition_variable complete_;
+    int missing_;
+};
+
+class MeetingSource final : public Source {
+public:
+    explicit MeetingSource(Meeting& meeting) : meeting_(meeting) {}
+
+    void read(std::size_t, std::span<std::byte> out) const override {
+        meeting_.attend();
+        std::memset(out.data(), 1, out.size());
+    }
+    double decoding_s() const override { return 1; }
+
+private:
+    Meeting& meeting_;
+};
+
+TEST_F(TwoDevices, AllCoresDecodeAndEncodeAtOnceWhateverTheLanes) {
+    for (const char* device : {"cpu", "gpu"}) {
+        Meeting decoders(usable_cores() + 1);
+        Meeting encoders(usable_cores() + 1);
+        std::vector<int> results(4 * usable_cores());
+        std::vector<Submission> jobs;
+        const auto shared = std::make_shared<SharedData>(std::make_shared<MeetingSource>(decoders));
+        for (int& result : results) {
+            const Contents input = jobs.size() % 2 == 0 ? Contents(shared) : shared->source();
+            JobSpec& job = jobs.emplace_back(adding(input, 1024, 2, &result)).job;
+            job.encoding_s = 1;
+            job.deliver = [&encoders, deliver = job.deliver](Outputs outputs) {
+                encoders.attend();
+                deliver(outputs);
+            };
+        }
+        Engine engine({.devices = {device}});
+        for (const auto& ticket : engine.submit(std::move(jobs))) {
+            EXPECT_EQ(wait_for(*ticket).error, "");
+            EXPECT_EQ(wait_for(*ticket).predicted.at(0)->coding_s, 2);
+        }
+        EXPECT_THAT(results, testing::Each(0x01010103));
+    }
 }
 
 TEST_F(TwoDevices, AWriteJustPastABufferFailsItsJob) {

@@ -103,6 +103,31 @@ TEST(AutoPolicy, AShortTaskIsNotPassedOverForEverByAStreamOfLongOnes) {
     }
 }
 
+TEST(RatioPolicy, SharesEachSplitInTheWholeRatioOfOneMeasuredSampleOnEachDevice) {
+    // The paper's example: 160 ms and 25 ms make 1 to 6, so 2 and 13 of the 15 images in a split.
+    Scheduler scheduler(cpu_and_gpu(), "ratio");
+    std::vector<Task> images;
+    for (TaskId id = 0; id < 3 + 4 * 15; ++id) images.push_back(task(id, {1, 1}, 4'200'000));
+    scheduler.add(images, 0);
+    EXPECT_EQ(scheduler.take(0, 0, 0).at(0).task, 0);
+    EXPECT_EQ(scheduler.take(1, 0, 0).at(0).task, 1);
+    scheduler.finish(1, 0, 0.025);
+    EXPECT_THAT(scheduler.take(1, 0, 0), IsEmpty());
+    scheduler.finish(0, 0);  // A sample that fails is no sample.
+    EXPECT_EQ(scheduler.take(0, 0, 0).at(0).task, 2);
+    scheduler.finish(0, 0, 0.160);
+
+    std::vector<int> in_split(4);
+    for (const TaskId id : drain(scheduler, 0)) ++in_split.at((id - 3) / 15);
+    EXPECT_THAT(in_split, testing::Each(2));
+    EXPECT_EQ(drain(scheduler, 1).size(), 4 * 13);
+}
+
+TEST(RatioPolicy, InASimulationItGoesByTheTrueTimesAndNotThePredictedOnes) {
+    const std::vector jobs(2 + 15, SimulatedJob{task(0, {1, 100}, 4'200'000), task(0, {0.160, 0.025}).estimates});
+    EXPECT_EQ(std::ranges::count(simulate(cpu_and_gpu(), "ratio", jobs), 0U, &SimulatedRun::device), 1 + 2);
+}
+
 TEST(LowerBound, IsTheFractionalOptimumOrTheLongestTask) {
     // The CPU takes the first task and a third of the second: 1 + 9/3 = 4 = 3 × 2/3 + 2.
     const std::vector<Task> divisible{task(0, {1, 4}), task(1, {9, 3}), task(2, {50, 2})};

@@ -20,7 +20,13 @@ struct RandomPool {
     unsigned below(std::size_t limit) { return unsigned(random() % limit); }
     double seconds() { return below(5) == 0 ? 0 : std::lognormal_distribution(-7.0, 3.0)(random); }
     Estimate estimate() {
-        return {seconds(), seconds(), seconds(), seconds(), 0.25 * (1 + below(4)), Estimate::Basis(below(4))};
+        return {seconds(),
+                seconds(),
+                seconds(),
+                seconds(),
+                0.25 * (1 + below(4)),
+                Estimate::Basis(below(4)),
+                below(3) == 0 ? seconds() : 0};
     }
 
     SimulatedJob next_job() {
@@ -76,7 +82,7 @@ TEST_P(UnderEveryPolicy, EveryTaskIsTakenOnceOrWithdrawnWhateverTheOrderOfEvents
         for (TaskId added = 0, turn = 0; added < pool.jobs.size() || scheduler.queued() > 0; ++turn) {
             ASSERT_LT(turn, 100'000) << "seed " << seed;
             const std::size_t device = pool.below(pool.machine.devices.size());
-            const unsigned lane = pool.below(pool.machine.devices[device].lanes);
+            const unsigned lane = pool.below(pool.machine.seats(device));
             const double now_s = 1e-3 * double(turn);
             const unsigned event = pool.below(20);
             if (event < 8 && added < pool.jobs.size()) {
@@ -88,7 +94,7 @@ TEST_P(UnderEveryPolicy, EveryTaskIsTakenOnceOrWithdrawnWhateverTheOrderOfEvents
             } else if (event == 9) {
                 scheduler.revise([&](Task& queued) { queued.estimates = pool.jobs[queued.id].actual; }, now_s);
             } else {
-                scheduler.finish(device, lane);
+                scheduler.finish(device, lane, event < 18 ? std::optional(pool.seconds()) : std::nullopt);
                 for (const Assignment& taken : scheduler.take(device, lane, now_s)) ++endings[taken.task];
             }
         }

@@ -25,6 +25,49 @@ TEST(Scheduler, TinyTasksShareALaneAndOthersDoNot) {
     EXPECT_THAT(scheduler.take(0, 1, 0), SizeIs(1));
 }
 
+std::vector<Task> pictures(std::size_t count, std::initializer_list<double> kernel_s, double coding_s) {
+    std::vector<Task> tasks;
+    for (TaskId id = 0; id < count; ++id) {
+        tasks.emplace_back(task(id, kernel_s)).batchable = true;
+        for (auto& estimate : tasks.back().estimates) estimate->coding_s = coding_s;
+    }
+    return tasks;
+}
+
+/// How many tasks each seat of the first device takes, until one gets none.
+std::vector<std::size_t> fill_seats(Scheduler& scheduler) {
+    std::vector<std::size_t> counts;
+    for (unsigned seat = 0; seat < scheduler.machine().seats(0); ++seat) {
+        if (const std::size_t count = scheduler.take(0, seat, 0).size(); count > 0) counts.push_back(count);
+    }
+    return counts;
+}
+
+TEST(Scheduler, ADeviceTakesMoreTasksThanItHasLanesOnlyAsFarAsTheyDecodeAndEncode) {
+    const auto seated = [](double kernel_s, double coding_s) {
+        Scheduler scheduler({{invented("cpu0")}, 16}, "auto");
+        scheduler.add(pictures(200, {kernel_s}, coding_s), 0);
+        return fill_seats(scheduler);
+    };
+    EXPECT_THAT(seated(1e-3, 0), SizeIs(1));
+    EXPECT_THAT(seated(10, 0.1), SizeIs(2));
+    EXPECT_THAT(seated(1e-3, 0.1), SizeIs(21));
+    EXPECT_THAT(seated(1e-6, 0.9e-3), testing::AllOf(SizeIs(21), testing::Each(5)));
+}
+
+TEST(Scheduler, CodingKeepsAllCoresBusyOnAnyMachine) {
+    EXPECT_NEAR(makespan({{invented("cpu0")}, 16}, "auto", pictures(320, {2e-4}, 0.1)), 2, 0.2);
+    EXPECT_NEAR(makespan({{invented("cpu0"), invented("gpu0", 12)}, 64}, "auto", pictures(1280, {1, 2e-4}, 0.1)), 2,
+                0.2);
+}
+
+TEST(Scheduler, CoresDoNotWaitForAGpuToOpenBeforeTheyDecode) {
+    Scheduler scheduler({{invented("cpu0"), invented("gpu0", 3)}, 4}, "auto");
+    scheduler.expect_open_at(1, 0.15);
+    scheduler.add(pictures(200, {5e-3, 2e-4}, 0.1), 0);
+    EXPECT_THAT(fill_seats(scheduler), SizeIs(4));
+}
+
 TEST(Scheduler, AWithdrawnTaskIsNeverTaken) {
     Scheduler scheduler(cpu_and_gpu(), "pdlb");
     scheduler.add({task(0, {1, 2}), task(1, {1, 3})}, 0);

@@ -46,8 +46,10 @@ TEST(JobSets, TheTinyPoolHasTenThousandJobs) {
     EXPECT_EQ(sound_jobs("benchmarks/pools/tiny.json").size(), 10000U);
 }
 
-TEST(JobSets, TrainingHasTwelveSizesOfEachWorkload) {
-    EXPECT_EQ(sound_jobs("models/training/workloads.json").size(), 12 * core::shipped_workloads().size());
+TEST(JobSets, TrainingHasTwelveSizesOfEachWorkloadThatMakesItsOwnInput) {
+    const auto takes_no_picture = [](const std::string& name) { return !name.starts_with("image/"); };
+    EXPECT_EQ(sound_jobs("models/training/workloads.json").size(),
+              12 * std::ranges::count_if(core::shipped_workloads(), takes_no_picture));
 }
 
 #ifdef PDLB_TRAINING_JOBS

@@ -170,6 +170,9 @@ INSTANTIATE_TEST_SUITE_P(, EachWorkload, testing::ValuesIn(all_workloads()), cas
 TEST_F(Workloads, EachHasAReference) {
     std::vector<std::string> names;
     for (const Workload& workload : all_workloads()) names.push_back(workload.name);
+    for (const char* name : {"canny", "gaussian-blur", "resize", "sobel"}) {
+        names.push_back(fmt::format("image/{}", name));  // Their references are in tests/images.
+    }
     EXPECT_THAT(core::shipped_workloads(), testing::UnorderedElementsAreArray(names));
 }
 

@@ -1,0 +1,88 @@
+// The usual loop, for images.py: decode, write, launch, read, encode, with pdlb's own codecs and the kernel of
+// image/sobel. Usage: plain-images DEVICE PNG_COMPRESSION JPEG_QUALITY OUT_FOLDER PICTURES...
+
+#include <fmt/core.h>
+
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "base/embedded_file.hpp"
+#include "formats/array_file.hpp"
+#include "opencl/cl.hpp"
+#include "opencl/discovery.hpp"
+
+namespace pdlb::core {
+
+std::span<const EmbeddedFile> sobel_sources();
+
+namespace {
+
+class PlainSobel {
+public:
+    explicit PlainSobel(const std::string& selector)
+        : device_(select_devices(discover_devices(), {selector}).front().handle, true),
+          context_(device_),
+          queue_(context_, device_) {
+        std::string text;
+        for (const EmbeddedFile& source : sobel_sources()) text += source.contents;
+        const cl::Program program(context_, text);
+        program.build(device_);
+        kernel_ = {program, "sobel"};
+    }
+
+    /// Memory is kept from one picture to the next.
+    std::string edges_of(const std::string& file, const PictureEncoding& encoding) {
+        const PictureHeader header = parse_picture_header(file);
+        const ArrayLayout layout = picture_layout(header, {DataType{Scalar::u8}});
+        if (layout.bytes() > room_.size()) {
+            room_.resize(layout.bytes());
+            image_ = {context_, CL_MEM_READ_ONLY, room_.size()};
+            result_ = {context_, CL_MEM_WRITE_ONLY, room_.size()};
+        }
+        const auto pixels = std::span(room_).first(layout.bytes());
+        const std::size_t height = layout.shape[0];
+        const std::size_t width = layout.shape[1];
+        decode_picture(file, header, layout.type, pixels);
+        queue_.enqueueWriteBuffer(image_, CL_FALSE, 0, pixels.size(), pixels.data());
+        const cl::EnqueueArgs range(queue_, {(width + 31) / 32 * 32, (height + 7) / 8 * 8}, {32, 8});
+        cl::KernelFunctor<cl::Buffer, cl::Buffer, cl_int, cl_int, cl_float> sobel(kernel_);
+        sobel(range, image_, result_, cl_int(width), cl_int(height), 1);
+        queue_.enqueueReadBuffer(result_, CL_TRUE, 0, pixels.size(), pixels.data());
+        return encode_picture(header.format, layout, pixels, encoding);
+    }
+
+private:
+    cl::Device device_;
+    cl::Context context_;
+    cl::CommandQueue queue_;
+    cl::Kernel kernel_;
+    cl::Buffer image_;
+    cl::Buffer result_;
+    std::vector<std::byte> room_;
+};
+
+void run_plain_loop(const std::vector<std::string>& arguments) {
+    PlainSobel sobel(arguments.at(0));
+    const PictureEncoding encoding{.quality = std::stoi(arguments.at(2)), .compression = std::stoi(arguments.at(1))};
+    const std::filesystem::path folder = arguments.at(3);
+    for (const std::filesystem::path path : std::span(arguments).subspan(4)) {
+        std::ofstream out;
+        out.exceptions(std::ios::failbit | std::ios::badbit);
+        out.open(folder / path.filename(), std::ios::binary);
+        out << sobel.edges_of(read_file(path, UINT32_MAX), encoding) << std::flush;
+    }
+}
+
+}  // namespace
+}  // namespace pdlb::core
+
+int main(int argc, char** argv) {
+    try {
+        pdlb::core::run_plain_loop({argv + 1, argv + argc});
+        return 0;
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "plain-images: {}\n", error.what());
+        return 1;
+    }
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+#include "job/data_type.hpp"
+
+// Conversions of one row of pixels. A sample is a `uchar` or a `ushort` over its whole range, or floating from 0 to 1.
+
+namespace pdlb::core {
+
+bool is_sample_type(Scalar scalar);
+
+/// Rounds to the nearest. Floating values are clamped, and NaN is black.
+void convert_samples(Scalar from, const std::byte* in, Scalar to, std::byte* out, std::size_t count);
+/// In place, for integer samples: RGBA becomes grey by the weights of Rec. 601, as in JPEG, with alpha if `channels`
+/// is 2.
+void rgba_to_grey(Scalar scalar, std::byte* row, std::size_t pixels, std::size_t channels);
+/// Copies the first `bytes` of each pixel. The strides are in bytes.
+void copy_pixels(const std::byte* in, std::ptrdiff_t in_stride, std::byte* out, std::ptrdiff_t out_stride,
+                 std::size_t bytes, std::size_t pixels);
+
+}  // namespace pdlb::core

@@ -1,0 +1,46 @@
+#include "pool/lane_rack.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <utility>
+
+namespace pdlb::core {
+
+void LaneRack::add(std::unique_ptr<Lane> lane) {
+    const std::lock_guard lock(mutex_);
+    free_.insert(free_.begin(), {std::move(lane), UINT_MAX});
+    changed_.notify_all();
+}
+
+void LaneRack::put_back(FreeLane lane) {
+    const std::lock_guard lock(mutex_);
+    free_.push_back(std::move(lane));
+    changed_.notify_all();
+}
+
+void LaneRack::run(std::span<Attempt> attempts, unsigned seat) {
+    std::unique_lock lock(mutex_);
+    const std::uint64_t turn = asked_++;
+    changed_.wait(lock, [&] { return turn == served_ && !free_.empty(); });
+    ++served_;
+    const auto found = std::ranges::find(free_.begin(), free_.end() - 1, seat, &FreeLane::last_seat);
+    std::unique_ptr<Lane> lane = std::move(found->lane);
+    free_.erase(found);
+    if (!free_.empty()) changed_.notify_all();
+    lock.unlock();
+
+    lane->run(attempts);
+    put_back({std::move(lane), seat});
+}
+
+void LaneRack::pin() {
+    std::unique_lock lock(mutex_);
+    std::vector<FreeLane> lanes = std::exchange(free_, {});
+    lock.unlock();
+    for (FreeLane& free : lanes) {
+        free.lane->pin();
+        put_back(std::move(free));
+    }
+}
+
+}  // namespace pdlb::core

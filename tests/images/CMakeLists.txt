@@ -1,0 +1,1 @@
+pdlb_python_test(images images_test.py)

@@ -1,4 +1,7 @@
-"""Pictures, images and the image workloads, through pdlb-run, on a device of each data path."""
+"""Pictures, images and the image workloads, through pdlb-run, on a device of each data path.
+
+With PDLB_TEST_REAL_GPU set, the second device is the machine's own GPU, and no stand-in.
+"""
 
 import itertools
 import json
@@ -20,7 +23,9 @@ BUILD = Path(os.environ["PDLB_BINARY_DIR"])
 DEVICES = ["cpu", "gpu"]
 RANDOM = np.random.default_rng(1)
 HOME = tempfile.TemporaryDirectory()
-os.environ.update(PDLB_HOME=HOME.name, POCL_DEVICES="basic pthread", PDLB_TREAT_AS_GPU="cpu1")
+os.environ["PDLB_HOME"] = HOME.name
+if "PDLB_TEST_REAL_GPU" not in os.environ:
+    os.environ.update(POCL_DEVICES="basic pthread", PDLB_TREAT_AS_GPU="cpu1")
 
 KERNELS = """
 kernel void shift(read_only image2d_t from, write_only image2d_t to, sampler_t sampler, float2 by, float2 unit) {

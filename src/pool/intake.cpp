@@ -35,9 +35,12 @@ void for_each_analyzed_kernel(const Work& work, const Visit& visit) {
 
 /// Null if the job has only one part.
 std::unique_ptr<const Division> division_of(const Work& work) {
-    const KernelSignature* signature = nullptr;
-    for_each_analyzed_kernel(work, [&](const KernelUse&, const KernelSignature& known) { signature = &known; });
-    auto division = std::make_unique<const Division>(work.job(), work.profile, signature);
+    const auto& kernels = work.profile.kernels;
+    const KernelAnalysis* kernel = kernels.empty() ? nullptr : work.program->analysis->find(kernels.front().kernel);
+    // A part calls the kernel as a function, and PoCL then shares the kernel's own local arrays among work-groups.
+    const bool is_callable = kernel != nullptr && kernel->work.local_bytes == 0;
+    auto division =
+        std::make_unique<const Division>(work.job(), work.profile, is_callable ? &kernel->signature : nullptr);
     return division->most_parts() > 1 ? std::move(division) : nullptr;
 }
 
@@ -129,7 +132,13 @@ std::string Intake::why_not(const DeviceInfo& device, const Work& work) const {
     const auto [bytes, largest_bytes] = work.division ? work.division->bytes_of_part(work.division->most_parts())
                                                       : std::pair(work.profile.memory, work.profile.largest_buffer);
     std::string reason = why_no_room(machine_, device, bytes, largest_bytes);
-    if (!reason.empty()) return work.division ? "even in its smallest parts, " + reason : reason;
+    if (!reason.empty() && work.division) return "even in its smallest parts, " + reason;
+    if (!reason.empty() && work.job().split) {
+        return reason +
+               ". To split, it needs several work-groups, and a kernel that pdlb-features can analyse and that "
+               "takes its local memory as an argument";
+    }
+    if (!reason.empty()) return reason;
     for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
         for (const BufferSpec* image : images_of(use, signature, work.job())) {
             if (reason.empty()) reason = why_not_as_image(*image, device);

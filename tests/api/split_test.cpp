@@ -13,8 +13,13 @@ const Program& splitting_kernels() {
             for (int k = -2; k <= 2; ++k) sum += taps[k + 2] * in[clamp(y + k, 0, rows - 1) * width + x];
             out[y * width + x] += w * sum;
         }
-        kernel void ids(global float4* out) {
-            local float mirror[16];
+        kernel void tiled(global float* out) {
+            local float tile[16];
+            tile[get_local_id(0)] = get_global_id(0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[get_global_id(0)] = tile[15 - get_local_id(0)];
+        }
+        kernel void ids(global float4* out, local float* mirror) {
             mirror[get_local_id(0)] = get_global_id(0);
             barrier(CLK_LOCAL_MEM_FENCE);
             out[get_global_id(0)] = (float4)(mirror[15 - get_local_id(0)], get_group_id(0),
@@ -60,12 +65,19 @@ TEST_F(Splitting, APartSeesTheIdsOfTheWholeLaunch) {
     constexpr std::size_t items = 16'000;
     std::vector<float> seen(4 * items);
     Job job(splitting_kernels());
-    job.launch("ids", Range{items}.local(16), out(seen)).split(0, out(seen), 4);
+    job.launch("ids", Range{items}.local(16), out(seen), local<float>(16)).split(0, out(seen), 4);
     pool_.submit(std::move(job)).get();
     for (std::size_t item = 0; item < items; ++item) {
         ASSERT_THAT(std::vector(&seen[4 * item], &seen[4 * item] + 4),
                     testing::ElementsAre(item ^ 15U, item / 16, items / 16, items));
     }
+}
+
+TEST_F(Splitting, AKernelThatDeclaresLocalMemoryStaysWhole) {
+    std::vector<float> values(64'000);
+    Job job(splitting_kernels());
+    job.launch("tiled", Range{values.size()}.local(16), out(values)).split(0, out(values));
+    EXPECT_THAT(error_of(std::move(job)), Mentions("memory limit", "local memory as an argument"));
 }
 
 TEST_F(Splitting, APromiseThatCannotHoldFailsTheJobWithTheFix) {

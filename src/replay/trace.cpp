@@ -96,7 +96,7 @@ Trace trace_of_report(const nlohmann::json& report) {
     for (const auto& device : report.at("devices")) {
         unsigned lanes = device.value("lanes", 1U);  // Jobs that decode or encode outnumber them.
         for (const auto& job : report.at("jobs")) {
-            if (job.at("device") != device.at("id") || !job.contains("lane") || job["lane"].is_null()) continue;
+            if (!job.contains("lane") || job["lane"].is_null() || job.at("device") != device.at("id")) continue;
             lanes = std::max(lanes, job["lane"].get<unsigned>() + 1);
         }
         trace.machine.devices.push_back(invented_device(device.at("id"), std::clamp(lanes, 1U, 1024U)));

@@ -224,6 +224,21 @@ class Images(Folder):
         for job, words in zip(jobs, cases, strict=True):
             self.assertIn(words, job["error"])
 
+    def test_a_job_that_splits_takes_a_picture_in_slices_and_an_image_whole(self):
+        code = """kernel void k(global const uchar4* a, image2d_t tile, sampler_t sampler, global uchar4* b) {
+            const int x = get_global_id(0), y = get_global_id(1);
+            b[y * 256 + x] = a[y * 256 + x] ^ convert_uchar4(read_imageui(tile, sampler, (int2)(x % 8, y % 4)));
+        }"""
+        a, tile = noise(256, 256, 4), noise(4, 8, 4)
+        self.write("a.png", png_of(a))
+        self.write("tile.png", png_of(tile))
+        buffers = {"a": {"file": "a.png"}, "tile": {"file": "tile.png", "image": "integer"}}
+        buffers["b"] = {"type": "uchar4", "shape": [256, 256], "save": "b.png", "encode": {"compression": 0}}
+        launch = {"kernel": "k", "global": [256, 256], "args": ["a", "tile", {"sampler": "nearest"}, "b"]}
+        job = {"code": code, "buffers": buffers, "split": {"buffers": ["a", "b"]}, **launch}
+        self.assertGreater(len(self.run_jobs([job], "--memory", "200000")[0]["parts"]), 1)
+        assert_array_equal(self.load("b.png"), a ^ np.tile(tile, (64, 32, 1)))
+
     def test_a_first_job_file_runs_a_kernel_that_takes_images(self):
         self.write("k.cl", INTEGER_KERNEL.encode())
         self.command("--init", "k.cl", "jobs.json")

@@ -15,8 +15,6 @@ constexpr std::size_t max_parts = 4096;
 constexpr std::size_t strictest_alignment = 128;
 /// With no local size given, parts are multiples of this, so that a device can still choose a good one.
 constexpr std::size_t usual_group = 256;
-/// No part's offset is zero. PoCL compiles a kernel apart for that case, and can abort if both forms run at once.
-constexpr std::size_t offset_bias = 1;
 
 std::size_t divide_up(std::size_t amount, std::size_t unit) {
     return amount / unit + (amount % unit != 0 ? 1 : 0);
@@ -149,9 +147,7 @@ std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSou
             "size_t pdlb_{0}(uint d) {{ return d == {1} ? {2} : {0}(d); }}\n#undef {0}\n#define {0} pdlb_{0}\n",
             function, dimension_, value);
     };
-    replace("get_global_id", fmt::format("get_global_id(d) - {}", offset_bias));
-    replace("get_group_id",
-            fmt::format("(get_global_offset(d) - {}) / get_local_size(d) + get_group_id(d)", offset_bias));
+    replace("get_group_id", "get_global_id(d) / get_local_size(d)");
     replace("get_num_groups", fmt::format("{}UL / get_local_size(d)", extent()));
     replace("get_global_size", fmt::format("{}UL", extent()));
     replace("get_global_offset", "0");
@@ -184,7 +180,7 @@ Launch Division::launch_of(Interval part) const {
     launch.global.sizes.at(dimension_) = part.size();
     for (std::size_t axis = launch.offset.dimensions; axis < 3; ++axis) launch.offset.sizes.at(axis) = 0;
     launch.offset.dimensions = launch.global.dimensions;
-    launch.offset.sizes.at(dimension_) = part.begin + offset_bias;
+    launch.offset.sizes.at(dimension_) = part.begin;
     for (std::size_t position = 0; position < launch_.arguments.size(); ++position) {
         if (const auto buffer = divided_argument(position))
             launch.arguments.emplace_back(NumberArgument{{Number(slice(*buffer, part).begin)}, DataType{Scalar::u64}});

@@ -12,6 +12,8 @@ std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
 DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyCrew& copy_crew)
     : info(found.info),
       is_pocl_cpu(info.kind == DeviceKind::cpu && info.platform == "Portable Computing Language"),
+      is_stand_in(info.kind == DeviceKind::gpu &&
+                  (cl::Device(found.handle, true).getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0),
       device(found.handle, true),
       context(device),
       max_group_items(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "opencl/copy_crew.hpp"
 #include "opencl/device_memory.hpp"
 #include "opencl/discovery.hpp"
@@ -15,6 +17,7 @@ struct DeviceContext {
 
     const DeviceInfo info;
     const bool is_pocl_cpu;
+    const bool is_stand_in;  ///< A CPU device that takes a GPU's data path, for tests.
     const cl::Device device;
     const cl::Context context;
     const std::size_t max_group_items;
@@ -25,6 +28,7 @@ struct DeviceContext {
     const std::shared_ptr<PinnedMemory> pinned;
     CopyCrew& crew;
     DriverGate gate;
+    std::mutex stand_in_launch;
 };
 
 }  // namespace pdlb::core

@@ -27,8 +27,8 @@ std::string declaration_of(const Parameter& parameter) {
             return "__global " + pointer;
         case Parameter::Kind::constant:
             return "__constant void*";
-        case Parameter::Kind::local:
-            return "__local void*";
+        case Parameter::Kind::local:  // A driver may align local memory only as far as its type asks.
+            return "__local ulong16*";
         case Parameter::Kind::image:
             return "__read_only " + parameter.type_name;
         case Parameter::Kind::value:
@@ -165,7 +165,7 @@ std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSou
                                parameter.kind == Parameter::Kind::global ? "__global" : "__constant", name,
                                divided_argument(position) ? name + "_start" : "0");
         }
-        arguments.push_back(std::move(name));
+        arguments.push_back(parameter.kind == Parameter::Kind::local ? "(__local void*)" + name : name);
     }
     parameters.insert(parameters.end(), starts.begin(), starts.end());
     text += whole.text + fmt::format("\n__kernel void pdlb_part_of_{0}({1}) {{ {0}({2}); }}\n", launch_.kernel,

@@ -1,7 +1,6 @@
 #include "opencl/driver_gate.hpp"
 
 #include <chrono>
-#include <cstdlib>
 
 #include "opencl/linger.hpp"
 
@@ -18,8 +17,7 @@ bool take_flag(std::atomic<bool>& flag) {
 }  // namespace
 
 DriverGate::Turn::Turn(DriverGate& gate, Urgency urgency) : gate_(gate) {
-    static const bool off = std::getenv("PDLB_X_NOGATE") != nullptr;
-    if (!gate.in_use_ || off) return;
+    if (!gate.in_use_) return;
     const unsigned urgent = urgency == Urgency::high ? 1 : 0;
     if (urgent == 0) linger_until([&] { return gate.urgent_waiters_ == 0; }, longest_deference_s);
     if (take_flag(gate.is_taken_)) return;

@@ -177,8 +177,6 @@ void TransferQueue::fill(const DeviceBuffer& buffer, std::size_t offset, std::si
 
 /// Throws if the command failed.
 bool TransferQueue::has_ended(const cl::Event& event) {
-    static const bool ungated = std::getenv("PDLB_X_POLL") != nullptr;
-    if (ungated && event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE) return false;
     const DriverGate::Turn turn(device_.gate);
     if (event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE) return false;
     event.wait();

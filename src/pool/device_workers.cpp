@@ -108,8 +108,7 @@ bool DeviceWorkers::is_known_by_its_launches(const Ticket& ticket) {
     constexpr std::size_t many_launches = 16;
     constexpr unsigned timed_one_in = 16;
     const Estimate& estimate = *ticket.outcome.predicted[index_];
-    static const bool off = std::getenv("PDLB_X_TIMED") != nullptr;
-    return !off && found_.info.kind == DeviceKind::gpu && ticket.work->profile.launches >= many_launches &&
+    return found_.info.kind == DeviceKind::gpu && ticket.work->profile.launches >= many_launches &&
            estimate.basis == Estimate::Basis::history && estimate.kernel_s < 2 * estimate.launch_s &&
            ++launch_bound_jobs_ % timed_one_in != 0;
 }

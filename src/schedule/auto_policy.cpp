@@ -126,7 +126,10 @@ public:
     }
 
     QueuedTask* choose(const Board& board, std::size_t device, double now_s) const override {
-        if (board.device_count() == 1) return board.first(device, device);
+        // A batch asks for hundreds of tasks, so the plain case must be quick.
+        QueuedTask* const top = board.first(device, device);
+        const auto seconds = [&](std::size_t on) { return top->seconds_on(on); };
+        if (board.device_count() == 1 || (top != nullptr && top->device_of_least(seconds) == device)) return top;
         const Outlook outlook(board, now_s);
         QueuedTask* chosen = first_where(board.view(device, device), [&](const Task& task) {
             return !ends_sooner_elsewhere(outlook, task, device);

@@ -41,7 +41,7 @@ std::string describe_crash(WorkerExit exit, const std::string& device) {
 }
 
 std::string describe_lost_device(const std::string& device, const std::string& error) {
-    return fmt::format("it crashed {}, running alone: a kernel most likely reads or writes outside a buffer\n{}",
+    return fmt::format("it crashed {}, running alone: a kernel most likely reads or writes outside a buffer.\n{}",
                        device, error);
 }
 

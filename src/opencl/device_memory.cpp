@@ -20,6 +20,7 @@ DeviceBuffer::~DeviceBuffer() {
 
 void DeviceBuffer::read(std::size_t offset, std::span<std::byte> out) const {
     try {
+        const std::lock_guard lock(owner_.reading_back_);
         if (!out.empty()) owner_.read_back_.enqueueReadBuffer(handle_, CL_TRUE, offset, out.size(), out.data());
     } catch (const cl::Error& error) {
         throw Error("an earlier job's result cannot be read from its device: " + describe(error));

@@ -73,6 +73,7 @@ private:
 
     cl::Context context_;
     cl::CommandQueue read_back_;
+    std::mutex reading_back_;  // PoCL's basic device deadlocks when two threads share a queue.
     std::size_t max_buffer_bytes_;
     mutable std::mutex mutex_;
     std::multimap<std::size_t, cl::Buffer> spares_;

@@ -35,9 +35,9 @@ kernel void shift(read_only image2d_t from, write_only image2d_t to, sampler_t s
 kernel void halve(global uchar4* pixels) { pixels[get_global_id(0)] /= (uchar)2; }
 """
 INTEGER_KERNEL = """
-kernel void add(read_only image2d_t from, write_only image2d_t to) {
+kernel void mark(read_only image2d_t from, write_only image2d_t to) {
     const int2 at = (int2)(get_global_id(0), get_global_id(1));
-    write_imageui(to, at, read_imageui(from, at) + 3);
+    write_imageui(to, at, read_imageui(from, at) | 3);
 }
 """
 
@@ -206,8 +206,8 @@ class Images(Folder):
         a = noise(4, 8, 4, depth=16) // 2
         self.write("in.png", png_of(a, depth=16))
         self.check({"deep": ([self.shift("nearest", 0)], a)}, type="ushort4")
-        add = [{"kernel": "add", "global": [8, 4], "args": ["a", "b"]}]
-        self.check({"integer": (add, a + 3)}, INTEGER_KERNEL, type="ushort4", image="integer")
+        mark = [{"kernel": "mark", "global": [8, 4], "args": ["a", "b"]}]
+        self.check({"integer": (mark, a | 3)}, INTEGER_KERNEL, type="ushort4", image="integer")
         self.write("in.png", png_of(a[..., :1], depth=16))
         self.check({"grey": ([self.shift("nearest", 0)], a[..., 0] / 65535)}, type="float")
         assert_allclose(self.load("grey-gpu.npy"), a[..., 0] / 65535, rtol=1e-6)
@@ -219,7 +219,7 @@ class Images(Folder):
             "[height, width]": {"type": "uint4", "shape": [32]},
             "by pointer": {"type": "uint", "shape": [1, 2**20]},
         }
-        launch = {"code": INTEGER_KERNEL, "kernel": "add", "global": [8, 4], "args": ["a", "a"]}
+        launch = {"code": INTEGER_KERNEL, "kernel": "mark", "global": [8, 4], "args": ["a", "a"]}
         jobs = self.run_jobs([{**launch, **only_buffer(keys)} for keys in cases.values()], status=1)
         for job, words in zip(jobs, cases, strict=True):
             self.assertIn(words, job["error"])
@@ -243,8 +243,8 @@ class Images(Folder):
         self.write("k.cl", INTEGER_KERNEL.encode())
         self.command("--init", "k.cl", "jobs.json")
         self.command("jobs.json", "--set", "n=16")
-        self.assertEqual(self.load("results/add-to.png").shape, (16, 16, 4))
-        self.assertEqual(self.load("results/add-to.png").min(), 3)
+        self.assertEqual(self.load("results/mark-to.png").shape, (16, 16, 4))
+        self.assertEqual(self.load("results/mark-to.png").min(), 3)
 
 
 class Workloads(Folder):

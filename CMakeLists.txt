@@ -20,7 +20,7 @@ include(cmake/Embed.cmake)
 # Each part may use only parts that stand before it.
 set(parts base job analysis features schedule simulate predict opencl pool formats jobfile api)
 if(PDLB_BUILD_COMMANDS)
-    list(APPEND parts report replay starter supervise)
+    list(APPEND parts report sharing replay energy starter supervise cluster)
 endif()
 if(PDLB_BUILD_TRAINING)
     list(APPEND parts train)

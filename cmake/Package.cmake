@@ -20,4 +20,18 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm triggers)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_LIST_DIR}/debian/)
 
+# pdlb-cluster is a package of its own, so that the library does not bring MPI with it.
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME pdlb)
+set(CPACK_DEBIAN_CLUSTER_DESCRIPTION "The command that runs a pool on many machines, under mpirun or srun.")
+set(CPACK_DEBIAN_CLUSTER_PACKAGE_DEPENDS "pdlb (= ${PROJECT_VERSION}), openmpi-bin")
+set(CPACK_DEBIAN_CLUSTER_PACKAGE_SUGGESTS "")
+set(CPACK_DEBIAN_CLUSTER_PACKAGE_CONTROL_EXTRA "")
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_BINARY_DIR}/generated/BuiltPackages.cmake)
+file(CONFIGURE OUTPUT ${CPACK_PROJECT_CONFIG_FILE} CONTENT [[
+if(NOT EXISTS "@CMAKE_RUNTIME_OUTPUT_DIRECTORY@/pdlb-cluster")
+    set(CPACK_COMPONENTS_ALL Unspecified)
+endif()
+]] @ONLY)
+
 include(CPack)

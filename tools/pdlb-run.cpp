@@ -1,147 +1,20 @@
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
-#include <cmath>
-#include <cstdio>
-
-#include "command_line.hpp"
-#include "formats/value.hpp"
 #include "pool/engine.hpp"
 #include "report/summary.hpp"
-#include "starter/starter.hpp"
+#include "run_main.hpp"
 #include "supervise/run_command.hpp"
-#include "supervise/worker.hpp"
-
-namespace {
-
-using namespace pdlb::core;
-
-/// "512M", "1.5GiB", "2e9". Every unit is a power of 1,024.
-std::size_t parse_memory(const std::string& text) {
-    const std::size_t digits = text.find_last_of("0123456789.") + 1;
-    std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(text.substr(digits)));
-    if (unit.ends_with('b')) unit.pop_back();
-    if (unit.size() == 2 && unit.ends_with('i')) unit.pop_back();
-    const std::size_t power = unit.size() == 1 ? std::string_view("kmgt").find(unit) + 1 : 0;
-    const Number bytes = std::ldexp(parse_number(text.substr(0, digits)).value_or(0), 10 * int(power));
-    if ((power == 0 && !unit.empty()) || !(bytes >= 1 && bytes < 0x1p63L)) {
-        throw CLI::ValidationError("--memory",
-                                   "'" + text + "' is not a size: write it as 512M, 2GiB or a number of bytes");
-    }
-    return std::size_t(bytes);
-}
-
-std::pair<std::string, std::string> parse_setting(const std::string& text) {
-    const std::size_t equals = text.find('=');
-    if (equals == std::string::npos) throw CLI::ValidationError("--set", "'" + text + "' needs a value, as in n=1024");
-    return {text.substr(0, equals), text.substr(equals + 1)};
-}
-
-std::string check_seconds(const std::string& text) {
-    return parse_number(text).value_or(0) > 0 ? "" : "'" + text + "' is not a number of seconds above zero";
-}
-
-void declare_reports(CLI::App& app, std::vector<ReportRequest>& reports) {
-    const auto declare = [&](const char* flag, const char* help, ReportFormat format) {
-        const auto add = [&reports, format](const std::vector<std::string>& paths) {
-            for (const std::string& path : paths) {
-                const bool is_csv = format == write_json_report && CLI::detail::to_lower(path).ends_with(".csv");
-                reports.push_back({path, is_csv ? write_csv_report : format});
-            }
-        };
-        app.add_option_function<std::vector<std::string>>(flag, add, help)->type_name("FILE")->allow_extra_args(false);
-    };
-    declare("--report", "Write every job's result and times, as JSON or, to a .csv file, as a table",
-            write_json_report);
-    declare("--html", "Write a page with the timeline, the predictions and the failures", write_html_report);
-    declare("--trace", "Write the timeline as trace events, which Perfetto opens", write_trace_events);
-}
-
-void declare_options(CLI::App& app, RunOptions& options) {
-    PoolOptions& pool = options.supervisor.pool;
-    app.add_option("jobs", options.job_file,
-                   "The job file, or - to run jobs from stdin, one on each line, as they arrive")
-        ->type_name("FILE.json");
-    app.add_option("--devices", pool.devices, "Use only these: cpu, gpu or ids, as in cpu0,gpu0")
-        ->type_name("LIST")
-        ->delimiter(',')
-        ->allow_extra_args(false);
-    app.add_option("--policy", pool.policy, "How jobs are shared among devices (default: auto)")->type_name("NAME");
-    app.add_option_function<std::vector<std::string>>(
-           "--set",
-           [&](const std::vector<std::string>& texts) {
-               for (const std::string& text : texts) options.reading.settings.push_back(parse_setting(text));
-           },
-           "Set a parameter in every job that has it; may be repeated")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false);
-    app.add_option("--out", options.reading.out, "Where results and the journal go (default: the job file's folder)")
-        ->type_name("DIR");
-    declare_reports(app, options.reports);
-    app.add_flag("--dry-run", pool.dry_run, "Show each job's predicted times and the plan, and run nothing");
-    app.add_flag("--resume", options.resume, "Run only the jobs that are not done, or that have changed");
-    app.add_option("--timeout", options.supervisor.timeout_s, "Stop any job that runs longer, unless it has its own")
-        ->type_name("SECONDS")
-        ->check(check_seconds);
-    app.add_option("--build-timeout", options.supervisor.build_timeout_s,
-                   "Stop a compiler that takes longer over one program (default: 300)")
-        ->type_name("SECONDS")
-        ->check(check_seconds);
-    app.add_option_function<std::string>(
-           "--memory", [&](const std::string& text) { pool.memory_bytes = parse_memory(text); },
-           "The most job data to hold at once, as in 512M or 2GiB")
-        ->type_name("BYTES");
-    app.add_flag("--fail-fast", pool.fail_fast, "Start no more jobs once one has failed");
-    app.add_option("--model", pool.model, "Predict with this model, from pdlb-train")
-        ->type_name("FILE")
-        ->check(CLI::Validator(CLI::ExistingFile).description(""));
-    app.add_flag("-q,--quiet", options.quiet, "Show no progress and no summary");
-}
-
-/// To stdout, unless `path` names a file, which must be new.
-void write_starting_job_file(const std::filesystem::path& source, const std::filesystem::path& path) {
-    const bool prints = path.empty() || path == "-";
-    if (!prints && std::filesystem::exists(path)) {
-        throw pdlb::InputError(path.string() + " exists already: name a new file, or none to print the jobs");
-    }
-    const std::string text = starting_job_file(source, path.parent_path());
-    prints ? fmt::print("{}", text) : write_file_atomically(path, text);
-    fmt::print(stderr, "pdlb-run: {}. Its sizes and values are guesses: check them against the kernels.\n",
-               prints ? "keep this as a file in this folder, such as jobs.json" : "wrote " + printable(path.string()));
-}
-
-}  // namespace
 
 int main(int argc, char** argv) {
-    if (argc == 2 && argv[1] == worker_argument) run_worker();
-    CLI::App app("Runs the OpenCL jobs of a job file on the CPU and the GPUs at once.", "pdlb-run");
-    app.footer(
-        "Exit status: 0 every job is done; 1 some job failed; 2 the call or the job file is wrong, and nothing ran;\n"
-        "128+N stopped by signal N.");
-    RunOptions options{{argv, argv + argc}};
-    std::filesystem::path kernels;
-    const auto* list_devices =
-        app.add_flag("--list-devices")->description("Show the machine's OpenCL devices and their ids");
-    const auto* init =
-        app.add_option("--init", kernels, "Write a starting job file for these kernels, to FILE.json or stdout")
-            ->type_name("FILE.cl");
-    const auto* schema = app.add_flag("--schema")->description("Print the job file's JSON Schema, for an editor");
-    declare_options(app, options);
-    return run_command(app, argc, argv, [&] {
-        if (*list_devices) {
-            fmt::print("{}", format_device_list(Engine::list_devices()));
-        } else if (*init) {
-            write_starting_job_file(kernels, options.job_file);
-        } else if (*schema) {
-            fmt::print("{}", job_file_schema());
-        } else if (options.job_file.empty()) {
-            throw pdlb::InputError("name a job file, as in 'pdlb-run jobs.json'; --help has more");
-        } else if (options.job_file.extension() == ".cl") {
-            throw pdlb::InputError(
-                fmt::format("{} holds kernels, not jobs: --init writes a job file for it", options.job_file.string()));
-        } else {
-            return run_job_file(std::move(options));
-        }
+    using namespace pdlb::core;
+    const auto list_devices = [](const RunOptions&) {
+        fmt::print("{}", format_device_list(Engine::list_devices()));
         return 0;
-    });
+    };
+    return run_main({"pdlb-run",
+                     "Runs the OpenCL jobs of a job file on the CPU and the GPUs at once.",
+                     {},
+                     list_devices,
+                     run_job_file},
+                    argc, argv);
 }

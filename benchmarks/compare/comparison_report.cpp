@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/svg.hpp"
 #include "base/text.hpp"
 
 namespace pdlb::core {
@@ -100,23 +101,21 @@ std::string comparison_svg(const Comparison& comparison) {
     constexpr int row = 26;
     constexpr int left = 110;
     constexpr double bar_width = 480;
-    std::string svg = fmt::format(
-        R"(<svg xmlns="http://www.w3.org/2000/svg" width="700" height="{}" font-family="sans-serif" font-size="14">)"
-        R"(<rect width="100%" height="100%" fill="white"/><text x="{}" y="20">Makespan of {} jobs; shorter is better</text>)",
-        row * (comparison.standings.size() + 2), left, comparison.standings.front().median.jobs.size());
+    const std::string title =
+        fmt::format("Makespan of {} jobs; shorter is better", comparison.standings.front().median.jobs.size());
+    std::string body = svg_text(left, 20, "start", title);
     int y = row + 8;
     for (const Standing& standing : comparison.standings) {
         const double length = standing.median.makespan_s / full_bar_seconds(comparison);
         const double width = bar_width * std::min(length, 1.0);
-        svg += fmt::format(
-            "\n"
-            R"(<text x="{0}" y="{1}" text-anchor="end">{2}</text>)"
-            R"(<rect x="{3}" y="{4}" width="{5:.1f}" height="18" fill="{6}"/><text x="{7:.1f}" y="{1}">{8}{9}</text>)",
-            left - 8, y + 14, standing.contender, left, y, width, standing.contender == "auto" ? "#1f6fb2" : "#a9b4bf",
-            left + width + 6, length > 1 ? "… " : "", format_seconds(standing.median.makespan_s));
+        body += svg_text(left - 8, y + 14, "end", standing.contender);
+        body += fmt::format(R"(<rect x="{}" y="{}" width="{:.1f}" height="18" fill="{}"/>)", left, y, width,
+                            standing.contender == "auto" ? "#1f6fb2" : "#a9b4bf");
+        body += svg_text(left + width + 6, y + 14, "start",
+                         (length > 1 ? "… " : "") + format_seconds(standing.median.makespan_s));
         y += row;
     }
-    return svg + "\n</svg>\n";
+    return svg_picture(700, y + row, title, R"(<g font-size="14">)" + body + "</g>");
 }
 
 }  // namespace pdlb::core

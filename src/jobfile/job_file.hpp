@@ -43,6 +43,7 @@ struct JobEntry {
     double timeout_s = 0;                  ///< Zero if it has none of its own.
     std::string error;                     ///< Why it will fail, if that is known already.
     std::shared_ptr<Documents> documents;  ///< The job file's text, and the files that it names.
+    bool reads_picture = false;
 };
 
 /// A job file that has been checked: its syntax, keys and names, the order of its jobs and the paths that they save.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "formats/array_file.hpp"
 #include "jobfile/buffer_opener.hpp"
 #include "jobfile/job_reader.hpp"
 #include "jobfile/limits.hpp"
@@ -98,7 +99,10 @@ private:
 
     void describe_buffer(const BufferDefinition& buffer, const Instance& instance, JobIndex index) {
         const auto add_input = [&](const FileContents* file) {
-            if (file != nullptr) claims_.add_input(file->path.expand_as_input(instance), index, file->path.place());
+            if (file == nullptr) return;
+            const auto path = file->path.expand_as_input(instance);
+            if (picture_format_of(path)) file_.entries[index].reads_picture = true;
+            claims_.add_input(path, index, file->path.place());
         };
         add_input(std::get_if<FileContents>(&buffer.contents));
         if (buffer.expect) add_input(std::get_if<FileContents>(&buffer.expect->expected));

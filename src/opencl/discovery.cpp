@@ -41,6 +41,12 @@ unsigned staging_lanes() {
     return std::clamp(usable_cores() * 3 / 4, 3U, 12U);
 }
 
+std::string pci_address_of(const cl::Device& device) {
+    if (device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_khr_pci_bus_info") == std::string::npos) return "";
+    const auto bus = device.getInfo<CL_DEVICE_PCI_BUS_INFO_KHR>();
+    return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", bus.pci_domain, bus.pci_bus, bus.pci_device, bus.pci_function);
+}
+
 DeviceInfo describe_device(const cl::Platform& platform, const cl::Device& device) {
     DeviceInfo info;
     const bool is_cpu = (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
@@ -60,6 +66,7 @@ DeviceInfo describe_device(const cl::Platform& platform, const cl::Device& devic
     info.memory_bytes = device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>() / 20 * (info.shares_host_memory ? 20 : 17);
     info.max_buffer_bytes = std::min(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(), info.memory_bytes);
     info.lanes = is_cpu ? 1 : info.shares_host_memory ? 2 : staging_lanes();
+    info.pci_address = pci_address_of(device);
     return info;
 }
 

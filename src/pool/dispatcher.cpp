@@ -28,6 +28,14 @@ void end_as(const std::shared_ptr<Ticket>& ticket, Status status, std::string er
     ending.push_back(ticket);
 }
 
+bool waits_for_turn(const Ticket& ticket) {
+    return ticket.stage == Stage::waiting || ticket.stage == Stage::queued;
+}
+
+bool can_be_stopped(const std::shared_ptr<Ticket>& ticket) {
+    return ticket->stage == Stage::arriving ? !ticket->verdict : waits_for_turn(*ticket);
+}
+
 /// None unless all are done. A first launch may hold a compile, which the device's own clock leaves out.
 std::optional<double> lane_seconds_of(const Tickets& ended) {
     double seconds = 0;
@@ -92,12 +100,11 @@ void Dispatcher::link(const std::shared_ptr<Ticket>& ticket, Ticket& needed) {
 
 /// Ends a job that has not started. False if it has.
 bool Dispatcher::stop(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending) {
+    if (!can_be_stopped(ticket)) return false;
     if (ticket->stage == Stage::arriving) {
-        if (ticket->verdict) return false;
         ticket->verdict = {status, std::move(error)};
         return true;
     }
-    if (ticket->stage != Stage::waiting && ticket->stage != Stage::queued) return false;
     scheduler_.withdraw(ticket->id);
     end_as(ticket, status, std::move(error), ending);
     return true;
@@ -109,6 +116,18 @@ bool Dispatcher::cancel(const std::shared_ptr<Ticket>& ticket) {
     const bool stopped = stop(ticket, Status::cancelled, "it was cancelled", ending);
     conclude(lock, std::move(ending));
     return stopped;
+}
+
+bool Dispatcher::withdraw(const Tickets& tickets) {
+    std::unique_lock lock(mutex_);
+    if (!std::ranges::all_of(tickets, can_be_stopped)) return false;
+    Tickets ending;
+    for (const auto& ticket : tickets) {
+        ticket->is_withdrawn = true;
+        stop(ticket, Status::cancelled, "it was withdrawn", ending);
+    }
+    conclude(lock, std::move(ending));
+    return true;
 }
 
 void Dispatcher::cancel_all() {
@@ -130,11 +149,21 @@ std::optional<double> Dispatcher::mean_waiting_s() {
     double sum_s = 0;
     double count = 0;
     for (const auto& [id, ticket] : unfinished_) {
-        if (ticket->stage != Stage::waiting && ticket->stage != Stage::queued) continue;
+        if (!waits_for_turn(*ticket)) continue;
         sum_s += ticket->outcome.pooled_s();
         ++count;
     }
     return count > 0 ? std::optional(sum_s / count) : std::nullopt;
+}
+
+std::vector<std::optional<double>> Dispatcher::waiting_s(const Tickets& tickets) {
+    std::vector<std::optional<double>> seconds;
+    seconds.reserve(tickets.size());
+    const std::lock_guard lock(mutex_);
+    for (const auto& ticket : tickets) {
+        seconds.push_back(waits_for_turn(*ticket) ? std::optional(ticket->outcome.pooled_s()) : std::nullopt);
+    }
+    return seconds;
 }
 
 void Dispatcher::close() {
@@ -331,7 +360,8 @@ void Dispatcher::conclude(std::unique_lock<std::mutex>& lock, Tickets ending) {
         const Tickets told = std::exchange(ending, {});
         lock.unlock();
         for (const auto& ticket : told) {
-            if (const auto& on_finish = ticket->work->submission.on_finish) on_finish(ticket->outcome);
+            const auto& on_finish = ticket->work->submission.on_finish;
+            if (on_finish && !ticket->is_withdrawn) on_finish(ticket->outcome);
             ticket->work.reset();
         }
         lock.lock();

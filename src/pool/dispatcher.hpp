@@ -37,9 +37,11 @@ public:
     // For the users' threads.
     Tickets submit(std::vector<Submission> jobs);
     bool cancel(const std::shared_ptr<Ticket>& ticket);
+    bool withdraw(const Tickets& tickets);
     void cancel_all();
     void wait_all();
     std::optional<double> mean_waiting_s();
+    std::vector<std::optional<double>> waiting_s(const Tickets& tickets);
     /// Ends the waits of the pool's own threads. No job may be unfinished.
     void close();
 

@@ -154,6 +154,10 @@ bool Engine::cancel(const std::shared_ptr<Ticket>& ticket) {
     return state_->dispatcher.cancel(ticket);
 }
 
+bool Engine::withdraw(const Tickets& tickets) {
+    return state_->dispatcher.withdraw(tickets);
+}
+
 void Engine::cancel_all() {
     state_->dispatcher.cancel_all();
 }
@@ -164,6 +168,10 @@ void Engine::wait_all() {
 
 std::optional<double> Engine::mean_waiting_s() {
     return state_->dispatcher.mean_waiting_s();
+}
+
+std::vector<std::optional<double>> Engine::waiting_s(const Tickets& tickets) {
+    return state_->dispatcher.waiting_s(tickets);
 }
 
 void Engine::free_spare_memory() {

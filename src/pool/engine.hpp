@@ -87,11 +87,16 @@ public:
     std::vector<std::shared_ptr<Ticket>> submit(std::vector<Submission> jobs);
     /// True if the job had not started, and now never will.
     bool cancel(const std::shared_ptr<Ticket>& ticket);
+    /// Takes back all these jobs as if they had never come, or none if any has started or ended. Their owners hear no
+    /// more of them. No other job may follow them.
+    bool withdraw(const std::vector<std::shared_ptr<Ticket>>& tickets);
     /// Cancels every job that has not started.
     void cancel_all();
     void wait_all();
     /// The mean `Outcome::pooled_s` of the jobs that wait for their turn; none if none does. It visits them all.
     std::optional<double> mean_waiting_s();
+    /// The `Outcome::pooled_s` of each of these jobs, or none unless it has been predicted and waits for its turn.
+    std::vector<std::optional<double>> waiting_s(const std::vector<std::shared_ptr<Ticket>>& tickets);
     /// Frees the device memory that is kept only for later jobs to reuse.
     void free_spare_memory();
     /// Waits for all jobs and saves what was learned. The process may then exit without waiting for the devices to

@@ -59,6 +59,7 @@ public:
     Stage stage = Stage::arriving;
     /// Set for a job that is cancelled or skipped while the intake has it, and carried out when it comes back.
     std::optional<std::pair<Status, std::string>> verdict;
+    bool is_withdrawn = false;  ///< Its owner is not told of its end.
     std::size_t unmet = 0;
     std::vector<std::shared_ptr<Ticket>> followers;
 

@@ -1,5 +1,5 @@
 pdlb_part(replay
-    SOURCES replay.cpp trace.cpp
-    USES pdlb_simulate pdlb_formats pdlb_report nlohmann_json::nlohmann_json)
+    SOURCES cluster_simulator.cpp cluster_study.cpp replay.cpp trace.cpp
+    USES pdlb_simulate pdlb_sharing pdlb_formats pdlb_report nlohmann_json::nlohmann_json)
 
 pdlb_command(sim USES pdlb_replay)

@@ -74,7 +74,8 @@ private:
 void write_csv_report(const RunReport& report, const TextSink& write) {
     const ColumnGroup parameters(report, parameter_cells);
     const ColumnGroup values(report, value_cells);
-    const Cells last_columns{"device", "start_s", "end_s", "error", "report_version"};
+    Cells last_columns{"device", "start_s", "end_s", "error", "report_version"};
+    if (!report.nodes.empty()) last_columns.insert(last_columns.begin(), "node");
     Cells row{"job", "status"};
     parameters.add_headings("params.", last_columns, row);
     values.add_headings("values.", last_columns, row);
@@ -87,6 +88,7 @@ void write_csv_report(const RunReport& report, const TextSink& write) {
         row = {job.name, std::string(to_string(outcome.status))};
         parameters.add_cells(job, row);
         values.add_cells(job, row);
+        if (!report.nodes.empty()) row.push_back(job.node ? std::to_string(*job.node) : "");
         row.insert(row.end(), {outcome.device ? report.devices[*outcome.device].id : "", time(outcome.start_s),
                                time(outcome.end_s), gist_of(outcome.error), "1"});
         write(format_csv_row(row));

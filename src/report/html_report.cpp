@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "base/embedded_file.hpp"
@@ -57,11 +58,13 @@ std::string page_run(const RunReport& report) {
                               .add("id", json_text(device.id))
                               .add("name", json_text(device.name))
                               .add("busy", json_real(figures.devices[index].busy_s))
+                              .add("energy", json_real(report.energy_of(index).value_or(HUGE_VAL)))
                               .text());
     }
     return ObjectText()
         .add("title", json_text(report.title))
         .add("policy", json_text(report.policy))
+        .add("sharing", json_text(report.sharing))
         .add("dryRun", report.dry_run ? "true" : "false")
         .add("makespan", json_real(figures.makespan_s))
         .add("throughput", json_real(figures.throughput_jobs_per_s))

@@ -28,7 +28,8 @@ std::string json_timing(const Timing& timing) {
         .text();
 }
 
-ObjectText json_job(const JobReport& job, const std::vector<DeviceInfo>& devices) {
+ObjectText json_job(const JobReport& job, const RunReport& report) {
+    const std::vector<DeviceInfo>& devices = report.devices;
     const Outcome& outcome = job.outcome;
     ObjectText params;
     for (const auto& [name, value] : job.params) params.add_escaping(name, json_value(value));
@@ -38,8 +39,9 @@ ObjectText json_job(const JobReport& job, const std::vector<DeviceInfo>& devices
     ObjectText basis;
     for (std::size_t device = 0; device < outcome.predicted.size(); ++device) {
         if (!outcome.predicted[device]) continue;
-        predicted.add(devices[device].id, json_real(outcome.predicted[device]->total_s()));
-        basis.add(devices[device].id, fmt::format("\"{}\"", basis_name(outcome.predicted[device]->basis)));
+        const std::string& id = devices[job.first_predicted + device].id;
+        predicted.add(id, json_real(outcome.predicted[device]->total_s()));
+        basis.add(id, fmt::format("\"{}\"", basis_name(outcome.predicted[device]->basis)));
     }
     std::vector<std::string> parts;
     parts.reserve(outcome.parts.size());
@@ -54,11 +56,13 @@ ObjectText json_job(const JobReport& job, const std::vector<DeviceInfo>& devices
                             .text());
     }
     const bool timed = job.has_times();
-    return ObjectText()
-        .add("name", json_text(job.name))
-        .add("params", params.text())
-        .add("status", fmt::format("\"{}\"", to_string(outcome.status)))
-        .add("device", outcome.device ? '"' + devices[*outcome.device].id + '"' : "null")
+    ObjectText object;
+    object.add("name", json_text(job.name)).add("params", params.text());
+    object.add("status", fmt::format("\"{}\"", to_string(outcome.status)));
+    if (!report.nodes.empty()) {
+        object.add("node", job.node ? std::to_string(*job.node) : "null").add("moves", std::to_string(job.moves));
+    }
+    return object.add("device", outcome.device ? '"' + devices[*outcome.device].id + '"' : "null")
         .add("lane", timed ? std::to_string(outcome.lane) : "null")
         .add("stolen", outcome.stolen ? "true" : "false")
         .add("attempts", std::to_string(job.attempts))
@@ -72,7 +76,7 @@ ObjectText json_job(const JobReport& job, const std::vector<DeviceInfo>& devices
         .add("error", outcome.error.empty() ? "null" : json_text(outcome.error));
 }
 
-std::string json_device(const DeviceInfo& device, const RunFigures::Device& figures) {
+ObjectText json_device(const DeviceInfo& device, const RunFigures::Device& figures, std::optional<double> energy_j) {
     return ObjectText()
         .add("id", json_text(device.id))
         .add("name", json_text(device.name))
@@ -82,7 +86,37 @@ std::string json_device(const DeviceInfo& device, const RunFigures::Device& figu
         .add("lanes", std::to_string(device.lanes))
         .add("busy_s", json_real(figures.busy_s))
         .add("jobs", std::to_string(figures.jobs))
+        .add("energy_j", energy_j ? json_real(*energy_j) : "\"unknown\"");
+}
+
+std::string json_battery(const NodeReport::Battery& battery) {
+    return ObjectText()
+        .add("first_charge", json_real(battery.first_charge))
+        .add("charge", json_real(battery.charge))
+        .add("uptime_s", json_real(battery.uptime_s))
         .text();
+}
+
+/// The keys that only a cluster's report has.
+std::string json_cluster(const RunReport& report, const RunFigures& figures) {
+    std::vector<std::string> nodes;
+    for (const NodeReport& node : report.nodes) {
+        const RunFigures::Node& share = figures.nodes[nodes.size()];
+        nodes.push_back("\n  " + ObjectText()
+                                     .add("node", std::to_string(nodes.size()))
+                                     .add("host", json_text(node.host))
+                                     .add("cores", std::to_string(node.cores))
+                                     .add("speed", json_real(node.speed))
+                                     .add("jobs", std::to_string(share.jobs))
+                                     .add("moved", std::to_string(share.moved))
+                                     .add("messages", std::to_string(node.messages))
+                                     .add("retired", node.is_retired ? "true" : "false")
+                                     .add("battery", node.battery ? json_battery(*node.battery) : "null")
+                                     .text());
+    }
+    return nodes.empty()
+               ? ""
+               : fmt::format(", \"sharing\": {},\n \"nodes\": [{}]", json_text(report.sharing), join(nodes, ","));
 }
 
 }  // namespace
@@ -90,8 +124,11 @@ std::string json_device(const DeviceInfo& device, const RunFigures::Device& figu
 void write_json_report(const RunReport& report, const TextSink& write) {
     const RunFigures figures(report);
     std::vector<std::string> devices;
-    for (std::size_t device = 0; device < report.devices.size(); ++device) {
-        devices.push_back("\n  " + json_device(report.devices[device], figures.devices[device]));
+    for (std::size_t device = 0, node = 0; device < report.devices.size(); ++device) {
+        ObjectText object = json_device(report.devices[device], figures.devices[device], report.energy_of(device));
+        if (node + 1 < report.nodes.size() && report.nodes[node + 1].first_device == device) ++node;
+        if (!report.nodes.empty()) object.add("node", std::to_string(node));
+        devices.push_back("\n  " + object.text());
     }
     const std::string top = ObjectText()
                                 .add("version", "1")
@@ -103,15 +140,15 @@ void write_json_report(const RunReport& report, const TextSink& write) {
                                 .add("utilization", json_real(figures.utilization))
                                 .add("restarts", std::to_string(report.restarts))
                                 .open_text();
-    write(top + ",\n \"devices\": [" + join(devices, ",") + "],\n \"jobs\": [");
+    write(top + json_cluster(report, figures) + ",\n \"devices\": [" + join(devices, ",") + "],\n \"jobs\": [");
     for (const JobReport& job : report.jobs) {
-        write((&job == report.jobs.data() ? "\n  " : ",\n  ") + json_job(job, report.devices).text());
+        write((&job == report.jobs.data() ? "\n  " : ",\n  ") + json_job(job, report).text());
     }
     write("]}\n");
 }
 
 std::string format_json_line(const RunReport& report, const JobReport& job, std::size_t line) {
-    return json_job(job, report.devices).add("line", std::to_string(line)).add("version", "1").text() + '\n';
+    return json_job(job, report).add("line", std::to_string(line)).add("version", "1").text() + '\n';
 }
 
 }  // namespace pdlb::core

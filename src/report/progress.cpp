@@ -47,11 +47,12 @@ std::string format_progress(const Progress& progress) {
 }
 
 std::vector<std::string> format_progress_panel(const Progress& progress, std::size_t columns, bool colored) {
-    constexpr std::size_t id_width = 5;
+    std::size_t id_width = 5;
+    for (const Progress::Device& device : progress.devices) id_width = std::max(id_width, letters_in(device.id));
     const std::size_t bar_width = columns >= 100 ? 24 : columns >= 80 ? 10 : 0;
     const std::size_t room = columns - std::min(columns, bar_width > 0 ? id_width + bar_width + 4 : id_width + 1);
     const auto line = [&](const std::string& id, double part, Tint tint, const std::string& words) {
-        const std::string label = cut_to(fmt::format("{:{}} ", cut_to(id, id_width), id_width), columns);
+        const std::string label = cut_to(fmt::format("{:{}} ", id, id_width), columns);
         return label + (bar_width > 0 ? format_bar(part, bar_width, tint, colored) + ' ' : "") + cut_to(words, room);
     };
     const auto ended = double(progress.done + progress.failed + progress.skipped);

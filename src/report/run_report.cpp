@@ -37,12 +37,12 @@ void append_values(const NamedArray& array, std::span<const std::size_t> shape, 
 }  // namespace
 
 std::optional<double> JobReport::predicted_s() const {
-    const bool known =
-        outcome.device && *outcome.device < outcome.predicted.size() && outcome.predicted[*outcome.device];
-    return known ? std::optional(outcome.predicted[*outcome.device]->total_s()) : std::nullopt;
+    const std::size_t position = outcome.device ? *outcome.device - first_predicted : SIZE_MAX;
+    const bool known = position < outcome.predicted.size() && outcome.predicted[position];
+    return known ? std::optional(outcome.predicted[position]->total_s()) : std::nullopt;
 }
 
-RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size()) {
+RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size()), nodes(report.nodes.size()) {
     std::vector<std::vector<std::pair<double, double>>> intervals(devices.size());
     std::size_t finished = 0;
     for (const JobReport& job : report.jobs) {
@@ -52,6 +52,8 @@ RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size())
         for (const PartRun& part : outcome.parts) intervals[part.device].emplace_back(part.start_s, part.end_s);
         ++devices[*outcome.device].jobs;
         devices[*outcome.device].stolen += outcome.stolen ? 1 : 0;
+        if (job.node) ++nodes[*job.node].jobs;
+        if (job.node && job.moves > 0) ++nodes[*job.node].moved;
         finished += outcome.status == Status::done || outcome.status == Status::planned ? 1 : 0;
         makespan_s = std::max(makespan_s, outcome.end_s);
     }

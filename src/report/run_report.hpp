@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,11 @@ struct JobReport {
     Outcome outcome;
     std::vector<NamedArray> values;
     unsigned attempts = 0;  ///< How often it was started in this run.
+    /// In a cluster: the node where it ended, how often it changed nodes, and the position of that node's first device,
+    /// from which its predictions then count.
+    std::optional<std::uint32_t> node;
+    unsigned moves = 0;
+    std::size_t first_predicted = 0;
 
     /// Whether it has a start and an end in this run, real or planned.
     bool has_times() const { return outcome.device && outcome.status != Status::resumed; }
@@ -28,14 +34,39 @@ struct JobReport {
     std::optional<double> predicted_s() const;
 };
 
+/// One rank of a cluster.
+struct NodeReport {
+    struct Battery {
+        double first_charge = 0;  ///< From 0 to 1.
+        double charge = 0;
+        double uptime_s = 0;  ///< Infinite unless it is discharging.
+    };
+
+    std::string host;
+    std::size_t cores = 0;
+    double speed = 0;
+    std::size_t first_device = 0;  ///< Its devices stand together in `RunReport::devices`.
+    std::size_t devices = 0;
+    std::size_t messages = 0;  ///< That it sent to share load.
+    bool is_retired = false;
+    std::optional<Battery> battery;
+};
+
 struct RunReport {
     std::string policy;
     bool dry_run = false;
     std::vector<DeviceInfo> devices;
     std::vector<JobReport> jobs;
-    double process_s = 0;   ///< The whole command's time.
-    unsigned restarts = 0;  ///< Of the process that runs the pool.
-    std::string title;      ///< The job file's name.
+    double process_s = 0;                         ///< The whole command's time.
+    unsigned restarts = 0;                        ///< Of the process that runs the pool.
+    std::string title;                            ///< The job file's name.
+    std::vector<std::optional<double>> energy_j;  ///< By device, as far as it goes; none where it is unknown.
+    std::string sharing;                          ///< This and the nodes are empty unless it ran on a cluster.
+    std::vector<NodeReport> nodes;
+
+    std::optional<double> energy_of(std::size_t device) const {
+        return device < energy_j.size() ? energy_j[device] : std::nullopt;
+    }
 };
 
 /// What follows from a run's jobs.
@@ -46,12 +77,18 @@ struct RunFigures {
         std::size_t stolen = 0;
     };
 
+    struct Node {
+        std::size_t jobs = 0;
+        std::size_t moved = 0;  ///< Of those, the ones that came from another node.
+    };
+
     explicit RunFigures(const RunReport& report);
 
     double makespan_s = 0;
     double throughput_jobs_per_s = 0;  ///< Of the jobs done, or planned, in this run.
     double utilization = 0;            ///< The least busy device's busy time over the makespan.
     std::vector<Device> devices;
+    std::vector<Node> nodes;
 };
 
 std::string_view basis_name(Estimate::Basis basis);

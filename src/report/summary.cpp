@@ -17,46 +17,46 @@ namespace {
 constexpr std::size_t max_listed_jobs = 20;
 constexpr std::size_t max_shown_error_lines = 40;
 
-using Row = std::vector<std::string>;
-
-std::string format_table(const std::vector<Row>& rows) {
-    std::vector<std::size_t> widths;
-    for (const Row& row : rows) {
-        widths.resize(std::max(widths.size(), row.size()));
-        for (std::size_t column = 0; column + 1 < row.size(); ++column) {
-            widths[column] = std::max(widths[column], letters_in(row[column]));
-        }
-    }
-    std::string text;
-    for (const Row& row : rows) {
-        for (std::size_t column = 0; column + 1 < row.size(); ++column) {
-            text.append(row[column]).append(widths[column] - letters_in(row[column]) + 2, ' ');
-        }
-        text.append(row.back()).push_back('\n');
-    }
-    return text;
-}
-
 std::string format_device_shares(const RunReport& report, const RunFigures& figures) {
     if (figures.makespan_s <= 0) return "";
-    std::vector<Row> rows{{"device", "jobs", "stolen", "busy", "load", "name"}};
+    const bool has_energy = !report.energy_j.empty();
+    std::vector<TableRow> rows{{"device", "jobs", "stolen", "busy", "load"}};
+    if (has_energy) rows[0].emplace_back("energy");
+    rows[0].emplace_back("name");
     for (std::size_t index = 0; index < report.devices.size(); ++index) {
         const RunFigures::Device& share = figures.devices[index];
-        rows.push_back({report.devices[index].id, std::to_string(share.jobs), std::to_string(share.stolen),
-                        format_seconds(share.busy_s), fmt::format("{:.0f}%", 100 * share.busy_s / figures.makespan_s),
-                        report.devices[index].name});
+        TableRow& row = rows.emplace_back(TableRow{report.devices[index].id, std::to_string(share.jobs),
+                                                   std::to_string(share.stolen), format_seconds(share.busy_s),
+                                                   fmt::format("{:.0f}%", 100 * share.busy_s / figures.makespan_s)});
+        const std::optional<double> energy_j = report.energy_of(index);
+        if (has_energy) row.push_back(energy_j ? fmt::format("{:.1f} J", *energy_j) : "unknown");
+        row.push_back(report.devices[index].name);
+    }
+    return format_table(rows) + '\n';
+}
+
+std::string format_node_shares(const RunReport& report, const RunFigures& figures) {
+    if (report.nodes.empty() || figures.makespan_s <= 0) return "";
+    std::vector<TableRow> rows{{"node", "cores", "jobs", "moved here", "battery", "host"}};
+    for (std::size_t index = 0; index < report.nodes.size(); ++index) {
+        const NodeReport& node = report.nodes[index];
+        const std::string battery = node.battery ? fmt::format("{:.0f}%", 100 * node.battery->charge) : "-";
+        rows.push_back({std::to_string(index), std::to_string(node.cores), std::to_string(figures.nodes[index].jobs),
+                        std::to_string(figures.nodes[index].moved), battery + (node.is_retired ? ", retired" : ""),
+                        node.host});
     }
     return format_table(rows) + '\n';
 }
 
 std::string format_plan(const RunReport& report) {
-    std::vector<Row> rows{{"job"}};
+    std::vector<TableRow> rows{{"job"}};
     for (const DeviceInfo& device : report.devices) rows[0].push_back("time on " + device.id);
     rows[0].insert(rows[0].end(), {"runs on", "start", "end"});
     for (const JobReport& job : report.jobs) {
         const Outcome& outcome = job.outcome;
         if (outcome.status != Status::planned || !outcome.device) continue;
-        Row& row = rows.emplace_back(Row{job.name});
+        TableRow& row = rows.emplace_back(TableRow{job.name});
+        row.resize(1 + job.first_predicted, "-");
         for (const auto& estimate : outcome.predicted) {
             row.push_back(estimate
                               ? fmt::format("{} ({})", format_seconds(estimate->total_s()), basis_name(estimate->basis))
@@ -69,7 +69,7 @@ std::string format_plan(const RunReport& report) {
     return rows.size() > 1 ? format_table(rows) + '\n' : "";
 }
 
-std::string format_listed(std::vector<Row> rows, std::size_t total) {
+std::string format_listed(std::vector<TableRow> rows, std::size_t total) {
     if (total == 0) return "";
     if (total > rows.size() - 1)
         rows.push_back({fmt::format("and {} more: --report has them all", total - rows.size() + 1)});
@@ -77,7 +77,7 @@ std::string format_listed(std::vector<Row> rows, std::size_t total) {
 }
 
 std::string format_reported_values(const RunReport& report) {
-    std::vector<Row> rows{{"job", "buffer", "values"}};
+    std::vector<TableRow> rows{{"job", "buffer", "values"}};
     std::size_t total = 0;
     for (const JobReport& job : report.jobs) {
         for (const NamedArray& array : job.values) {
@@ -109,7 +109,7 @@ std::string format_failures(const RunReport& report) {
             }
         }
     }
-    std::vector<Row> rows{{"job", "status", "why"}};
+    std::vector<TableRow> rows{{"job", "status", "why"}};
     for (const auto& [first, gist, others] : causes) {
         rows.push_back({first->name + (others > 0 ? fmt::format(" and {} more", others) : ""),
                         std::string(to_string(first->outcome.status)), gist});
@@ -143,6 +143,9 @@ std::string format_totals(const RunReport& report, const RunFigures& figures, bo
     if (figures.makespan_s <= 0) return text + '\n';
     text += fmt::format(" {} {} with policy {}", report.dry_run ? "Predicted makespan" : "Makespan",
                         format_seconds(figures.makespan_s), report.policy);
+    if (!report.nodes.empty()) {
+        text += report.dry_run ? ", before any sharing" : " and sharing " + report.sharing;
+    }
     return text + (report.dry_run ? ".\n" : fmt::format("; {} in all.\n", format_seconds(report.process_s)));
 }
 
@@ -150,16 +153,16 @@ std::string format_totals(const RunReport& report, const RunFigures& figures, bo
 
 std::string format_summary(const RunReport& report, bool colored) {
     const RunFigures figures(report);
-    return printable(format_plan(report) + format_reported_values(report) + format_device_shares(report, figures) +
-                     format_failures(report)) +
+    return printable(format_plan(report) + format_reported_values(report) + format_node_shares(report, figures) +
+                     format_device_shares(report, figures) + format_failures(report)) +
            format_totals(report, figures, colored);
 }
 
-std::string format_rerun(std::vector<std::string> command, bool reads_stdin) {
+std::string format_rerun(std::vector<std::string> command, std::string_view how) {
     if (std::ranges::count(command, "--resume") == 0) command.insert(std::ranges::find(command, "--"), "--resume");
     std::ranges::transform(command, command.begin(), shell_word);
-    return printable(fmt::format("To run only the jobs that are not done{}:\n    {}\n",
-                                 reads_stdin ? ", give the same lines to" : "", join(command, " ")));
+    return printable(fmt::format("To run only the jobs that are not done{}{}:\n    {}\n", how.empty() ? "" : ", ", how,
+                                 join(command, " ")));
 }
 
 std::string format_failure(const JobReport& job) {
@@ -175,7 +178,7 @@ std::string format_failure(const JobReport& job) {
 }
 
 std::string format_device_list(const std::vector<DeviceInfo>& devices) {
-    std::vector<Row> rows{{"id", "units", "memory", "largest buffer", "double", "lanes", "name"}};
+    std::vector<TableRow> rows{{"id", "units", "memory", "largest buffer", "double", "lanes", "name"}};
     for (const DeviceInfo& device : devices) {
         rows.push_back({device.id, std::to_string(device.compute_units), format_bytes(device.memory_bytes),
                         format_bytes(device.max_buffer_bytes), device.has_double ? "yes" : "no",

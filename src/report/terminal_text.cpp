@@ -34,4 +34,22 @@ std::string printable_line(std::string_view text) {
     return line;
 }
 
+std::string format_table(const std::vector<TableRow>& rows) {
+    std::vector<std::size_t> widths;
+    for (const TableRow& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (std::size_t column = 0; column + 1 < row.size(); ++column) {
+            widths[column] = std::max(widths[column], letters_in(row[column]));
+        }
+    }
+    std::string text;
+    for (const TableRow& row : rows) {
+        for (std::size_t column = 0; column + 1 < row.size(); ++column) {
+            text.append(row[column]).append(widths[column] - letters_in(row[column]) + 2, ' ');
+        }
+        text.append(row.back()).push_back('\n');
+    }
+    return text;
+}
+
 }  // namespace pdlb::core

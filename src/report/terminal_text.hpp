@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace pdlb::core {
 
@@ -16,5 +17,9 @@ std::size_t letters_in(std::string_view text);
 std::string cut_to(std::string_view text, std::size_t letters);
 /// As `printable`, with spaces for newlines and tabs.
 std::string printable_line(std::string_view text);
+
+using TableRow = std::vector<std::string>;
+/// Lines whose cells stand in columns. A row may be shorter than others, but not empty.
+std::string format_table(const std::vector<TableRow>& rows);
 
 }  // namespace pdlb::core

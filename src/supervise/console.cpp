@@ -36,8 +36,10 @@ bool put(std::FILE* stream, std::string_view text) {
 
 }  // namespace
 
-Console::Console(bool shows_progress, double start_s)
-    : start_s_(start_s), next_show_s_(shows_progress ? start_s + least_between_lines_s : HUGE_VAL) {
+Console::Console(std::string speaker, bool shows_progress, double start_s)
+    : speaker_(std::move(speaker)),
+      start_s_(start_s),
+      next_show_s_(shows_progress ? start_s + least_between_lines_s : HUGE_VAL) {
     std::array<int, 2> ends{};
     if (!shows_progress || !is_terminal(stderr) || pipe2(ends.data(), O_CLOEXEC) != 0) return;
     pipe_out_ = Descriptor(ends[0]);
@@ -61,7 +63,7 @@ bool Console::write(std::FILE* stream, const std::string& text) {
 }
 
 void Console::tell(const std::string& message) {
-    write(stderr, "pdlb-run: " + printable(message) + "\n");
+    write(stderr, speaker_ + ": " + printable(message) + "\n");
 }
 
 void Console::show(const Progress& progress, double now_s) {

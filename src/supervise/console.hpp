@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/files.hpp"
+#include "base/warn.hpp"
 #include "report/progress.hpp"
 #include "supervise/worker_process.hpp"
 
@@ -13,7 +14,8 @@ namespace pdlb::core {
 /// line now and then. A closed or full stream never stops the run.
 class Console {
 public:
-    Console(bool shows_progress, double start_s);
+    /// Its own lines begin with `speaker`.
+    Console(std::string speaker, bool shows_progress, double start_s);
     Console(const Console&) = delete;
     Console& operator=(const Console&) = delete;
     ~Console() { close_panel(); }
@@ -23,9 +25,11 @@ public:
 
     /// False if it could not be written.
     bool write(std::FILE* stream, const std::string& text);
-    /// A line on stderr, under the command's name.
+    /// A line on stderr, under the speaker's name.
     void tell(const std::string& message);
     void warn(const std::string& message) { tell("warning: " + message); }
+    Warn warner() { return std::bind_front(&Console::warn, this); }
+    const std::string& speaker() const { return speaker_; }
 
     /// When `show` is next due. Infinite if never.
     double next_show_s() const { return next_show_s_; }
@@ -44,6 +48,7 @@ public:
 private:
     std::string take_eraser();
 
+    std::string speaker_;
     double start_s_;
     double next_show_s_;
     Descriptor pipe_out_;  // Both are open if there is a panel.

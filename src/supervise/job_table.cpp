@@ -80,6 +80,20 @@ void JobTable::submit(std::span<const JobIndex> jobs) {
     revive_makers(std::move(takers));
 }
 
+void JobTable::withdraw(std::span<const JobIndex> jobs) {
+    for (const JobIndex job : jobs) jobs_[job].in_worker = false;
+    for (const JobIndex job : jobs) {
+        if (has_ended(job)) continue;  // It was resumed.
+        if (is_sent(job)) {
+            --sent_;
+        } else {
+            stop_waiting(job);
+        }
+        --unfinished_;
+        jobs_[job].stage = Stage::held;
+    }
+}
+
 void JobTable::forget_worker() {
     std::vector<JobIndex> takers;
     for (JobIndex job = 0; job < jobs_.size(); ++job) {

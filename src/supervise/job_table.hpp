@@ -28,11 +28,15 @@ public:
     /// Makes jobs wait for their turn, unless they have ended. What they need must have been submitted or resumed, and
     /// the jobs that start from a job's buffers must be submitted with it.
     void submit(std::span<const JobIndex> jobs);
+    /// Undoes `submit` for a group that no other job needs, none of which has started or ended since. The worker must
+    /// have given up those that were sent.
+    void withdraw(std::span<const JobIndex> jobs);
     /// All that was sent and has not ended waits again.
     void forget_worker();
 
     bool is_waiting(JobIndex job) const { return jobs_[job].stage == Stage::waiting; }
     bool is_sent(JobIndex job) const { return job < jobs_.size() && jobs_[job].stage == Stage::sent; }
+    bool has_ended(JobIndex job) const { return jobs_[job].stage == Stage::ended; }
     std::optional<JobIndex> first_waiting();
     std::size_t sent() const { return sent_; }
     std::size_t unfinished() const { return unfinished_; }

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <fstream>
 #include <unordered_map>
 
@@ -49,18 +50,16 @@ JournalRecord decode_record(std::string_view body) {
     return record;
 }
 
-}  // namespace
-
-JournalRecords read_journal(const std::filesystem::path& path, const Warn& warn) {
-    JournalRecords records;
+void read_journal(const std::filesystem::path& path, std::uint32_t rank, const Warn& warn, JournalRecords& records) {
     std::error_code ignored;
-    if (!std::filesystem::is_regular_file(path, ignored)) return records;
+    if (!std::filesystem::is_regular_file(path, ignored)) return;
     std::ifstream stream(path, std::ios::binary);
-    if (!stream) warn(fmt::format("cannot read {}, so every job runs", path.string()));
+    if (!stream) warn(fmt::format("cannot read {}, so its jobs run again", path.string()));
     std::size_t unreadable = 0;
     for (std::string line; std::getline(stream, line);) {
         if (const auto body = body_of(line)) {
             JournalRecord record = decode_record(*body);
+            record.rank = rank;
             records[record.recipe].push_back(std::move(record));
         } else if (!line.empty()) {
             ++unreadable;
@@ -69,6 +68,26 @@ JournalRecords read_journal(const std::filesystem::path& path, const Warn& warn)
     if (unreadable > 0) {
         warn(fmt::format("{} of the lines in {} are damaged or from another release, and are passed over", unreadable,
                          path.string()));
+    }
+}
+
+}  // namespace
+
+std::filesystem::path journal_of_rank(const std::filesystem::path& path, std::uint32_t rank) {
+    return rank == 0 ? path : std::filesystem::path(path).replace_extension(fmt::format("rank-{}.journal", rank));
+}
+
+JournalRecords read_journals(const std::filesystem::path& path, const Warn& warn) {
+    JournalRecords records;
+    read_journal(path, 0, warn, records);
+    std::error_code missing;
+    for (const auto& entry : std::filesystem::directory_iterator(path.parent_path(), missing)) {
+        const std::string name = entry.path().filename();
+        std::uint32_t rank = 0;
+        const bool has_rank =
+            std::from_chars(&name[name.rfind('-') + 1], name.data() + name.size(), rank).ec == std::errc();
+        if (has_rank && rank > 0 && name == journal_of_rank(path, rank).filename())
+            read_journal(entry.path(), rank, warn, records);
     }
     return records;
 }
@@ -160,6 +179,15 @@ void Journal::flush() {
         abandon(error.what());
     }
     pending_.clear();
+}
+
+void Journal::sync() {
+    flush();
+    try {
+        if (file_) file_->sync();
+    } catch (const Error& error) {
+        abandon(error.what());
+    }
 }
 
 }  // namespace pdlb::core

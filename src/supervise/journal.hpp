@@ -22,13 +22,16 @@ struct JournalRecord {
     std::vector<Fingerprint> inputs;
     std::vector<Fingerprint> outputs;
     std::vector<std::vector<std::byte>> values;
+    std::uint32_t rank = 0;  ///< Whose journal it was read from.
 };
 
 /// By recipe, oldest first.
 using JournalRecords = std::map<Digest, std::vector<JournalRecord>>;
 
-/// What the journal at `path` holds; nothing if there is none.
-JournalRecords read_journal(const std::filesystem::path& path, const Warn& warn);
+/// Where a cluster's rank keeps the journal that pdlb-run, and rank 0, keep at `path`.
+std::filesystem::path journal_of_rank(const std::filesystem::path& path, std::uint32_t rank);
+/// What the journal at `path` holds, and those of any ranks; nothing if there is none.
+JournalRecords read_journals(const std::filesystem::path& path, const Warn& warn);
 
 /// A file of lines, one for each job done: "pdlb1 CHECKSUM RECORD NAME". Lines are only added, so a run can never undo
 /// an earlier one's progress, and a damaged or torn line costs only its own job. Whatever goes wrong with the file is
@@ -47,6 +50,8 @@ public:
     void add(const JournalRecord& record, std::string name);
     /// After this, the records survive the death of this process.
     void flush();
+    /// And after this, the death of its machine.
+    void sync();
 
 private:
     bool lock(const std::function<bool()>& wait);

@@ -45,6 +45,7 @@ struct WorkerSetup {
     std::string out;
     std::vector<BadBuild> bad_builds;
     bool is_restart = false;
+    bool only_lists = false;  ///< It answers with its devices, and opens none.
 };
 
 struct JobOrder {
@@ -69,7 +70,17 @@ struct JobBatch {
     std::vector<JobIndex> released;  ///< No later order will start from these jobs' products.
 };
 
-using SupervisorMessage = std::variant<WorkerSetup, JobBatch>;
+/// Asks for jobs back. Each group comes back whole, or not at all if any of it has started.
+struct JobRecall {
+    std::vector<std::vector<JobIndex>> groups;
+};
+
+/// Asks for `JobEstimates`.
+struct EstimateRequest {};
+/// No more jobs are to start.
+struct StopOrder {};
+
+using SupervisorMessage = std::variant<WorkerSetup, JobBatch, JobRecall, EstimateRequest, StopOrder>;
 
 /// The answers to the setup.
 struct WorkerReady {
@@ -123,8 +134,17 @@ struct JobEnd {
     JobRecord record;
 };
 
-using WorkerMessage =
-    std::variant<WorkerReady, WorkerRefusal, WorkerWarning, BatchSubmitted, WorkWaiting, JobProgress, JobEnd>;
+struct RecallAnswer {
+    std::vector<std::uint32_t> groups;  ///< The positions of those that the worker has given up.
+};
+
+/// `Outcome::pooled_s` of the jobs that wait for their turn, by what is known now.
+struct JobEstimates {
+    std::vector<std::pair<JobIndex, double>> seconds;
+};
+
+using WorkerMessage = std::variant<WorkerReady, WorkerRefusal, WorkerWarning, BatchSubmitted, WorkWaiting, JobProgress,
+                                   JobEnd, RecallAnswer, JobEstimates>;
 
 /// Each appends to `bytes`.
 void encode_message(const SupervisorMessage& message, std::string& bytes);

@@ -277,6 +277,7 @@ void Referee::worker_ended(WorkerExit exit, double now_s) {
 }
 
 void Referee::give_up(const std::string& reason) {
+    has_given_up_ = true;
     while (const auto job = table_.first_waiting()) end({*job, {Status::failed, reason}});
 }
 

@@ -37,8 +37,13 @@ public:
     bool was_ever_ready() const { return was_ever_ready_; }
     /// Whether no more jobs start, since one has failed.
     bool is_stopping() const { return stopping_; }
+    bool has_given_up() const { return has_given_up_; }
     /// The jobs that are being built or run, with their devices' positions in the report.
     std::vector<JobProgress> flights() const;
+
+    void stop() { stopping_ = true; }
+    /// The time from which jobs' times count. Unless it is set, it is that of the first submission.
+    void set_origin(double origin_s) { origin_s_ = origin_s; }
 
     /// What to send the worker now, if anything.
     std::optional<JobBatch> next_batch();
@@ -112,6 +117,7 @@ private:
     unsigned idle_deaths_ = 0;  // In a row.
     bool was_ever_ready_ = false;
     bool stopping_ = false;
+    bool has_given_up_ = false;
 };
 
 }  // namespace pdlb::core

@@ -71,7 +71,7 @@ std::optional<ResumeSearch::Found> ResumeSearch::find(JobIndex job) {
         identities_.set(job, record->identity);
         if (!std::ranges::equal(prepared->saves, record->outputs, unchanged)) continue;
 
-        Found found{{.job = job, .params = std::move(prepared->params)}, record->device};
+        Found found{{.job = job, .params = std::move(prepared->params)}, record->device, record->rank};
         found.result.products = products_without_data(std::move(prepared->products), true);
         if (prepared->reported) found.result.values = std::move(*prepared->reported);
         for (std::size_t index = 0; index < record->values.size(); ++index) {

@@ -23,6 +23,7 @@ public:
     /// None while a job that it needs is unknown.
     std::optional<Digest> work_out(JobIndex job, const Digest& recipe, const std::vector<Fingerprint>& inputs) const;
     bool knows_needs_of(JobIndex job) const;
+    std::optional<Digest> of(JobIndex job) const { return identities_[job]; }
     void set(JobIndex job, std::optional<Digest> identity) { identities_[job] = identity; }
 
     /// Notes a job that was done just now. None if it cannot be resumed.
@@ -41,6 +42,7 @@ public:
     struct Found {
         JobEnd result;
         std::string device;
+        std::uint32_t rank = 0;
     };
 
     ResumeSearch(const JobFile& file, JournalRecords records, JobIdentities& identities);

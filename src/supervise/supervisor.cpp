@@ -1,5 +1,6 @@
 #include "supervise/supervisor.hpp"
 
+#include <fmt/core.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -44,6 +45,49 @@ void Supervisor::set_resumed(JobIndex job, JobEnd result, const std::string& dev
     table_.set_resumed(job, std::move(result));
 }
 
+void Supervisor::set_ended_elsewhere(JobEnd result) {
+    const JobIndex job = result.job;
+    table_.set_resumed(job, std::move(result));
+}
+
+bool Supervisor::has_begun(JobIndex job) const {
+    const JobReport& report = report_.jobs[job];
+    return report.attempts > 0 || (table_.has_ended(job) && report.outcome.status != Status::resumed);
+}
+
+void Supervisor::recall(std::vector<std::vector<JobIndex>> groups) {
+    JobRecall from_worker{groups};
+    for (std::vector<JobIndex>& group : from_worker.groups) {
+        if (std::ranges::any_of(group, std::bind_front(&Supervisor::has_begun, this))) group.clear();
+        std::erase_if(group, [&](JobIndex job) { return !table_.is_sent(job); });
+    }
+    recall_ = {std::move(groups)};
+    if (std::ranges::all_of(from_worker.groups, &std::vector<JobIndex>::empty)) return end_recall({});
+    worker_->channel().queue(SupervisorMessage(std::move(from_worker)));
+}
+
+void Supervisor::end_recall(const std::vector<std::uint32_t>& given_up) {
+    const JobRecall recall = *std::exchange(recall_, std::nullopt);
+    recalled_.emplace();
+    for (std::uint32_t position = 0; position < recall.groups.size(); ++position) {
+        const bool is_given_up = std::ranges::binary_search(given_up, position);
+        const auto stays = [&](JobIndex job) { return table_.is_sent(job) || has_begun(job); };
+        if (!is_given_up && std::ranges::any_of(recall.groups[position], stays)) continue;
+        table_.withdraw(recall.groups[position]);
+        recalled_->push_back(position);
+    }
+}
+
+void Supervisor::request_estimates() {
+    if (worker_ && !std::exchange(awaits_estimates_, true))
+        worker_->channel().queue(SupervisorMessage(EstimateRequest{}));
+}
+
+void Supervisor::stop_starting() {
+    referee_.stop();
+    if (worker_) worker_->channel().queue(SupervisorMessage(StopOrder{}));
+}
+
 bool Supervisor::has_work() const {
     return referee_.has_work() || workers_started_ == 0 || (worker_ && !referee_.was_ever_ready());
 }
@@ -67,7 +111,11 @@ void Supervisor::hear(WorkerMessage message) {
     if (const auto* progress = std::get_if<JobProgress>(&message)) return referee_.hear(*progress, now_s());
     if (const auto* submitted = std::get_if<BatchSubmitted>(&message)) return referee_.hear(*submitted);
     if (const auto* ready = std::get_if<WorkerReady>(&message)) return referee_.hear(*ready);
-    if (const auto* waiting = std::get_if<WorkWaiting>(&message)) {
+    if (const auto* answer = std::get_if<RecallAnswer>(&message)) return end_recall(answer->groups);
+    if (auto* estimates = std::get_if<JobEstimates>(&message)) {
+        estimates_ = std::move(*estimates);
+        awaits_estimates_ = false;
+    } else if (const auto* waiting = std::get_if<WorkWaiting>(&message)) {
         waiting_s_ = waiting->mean_s;
     } else if (const auto* refusal = std::get_if<WorkerRefusal>(&message)) {
         refusal_ = refusal->reason;
@@ -88,6 +136,7 @@ WorkerExit Supervisor::end_worker() {
     while (listen()) {
     }
     worker_.reset();
+    awaits_estimates_ = false;
     return exit;
 }
 
@@ -105,7 +154,8 @@ void Supervisor::send(JobBatch batch) {
 void Supervisor::step(std::span<pollfd> others, double until_s, const std::function<void()>& on_waking) {
     if (!worker_ && has_work()) start_worker();
     const std::size_t unfinished = table_.unfinished();
-    if (auto batch = referee_.next_batch()) send(std::move(*batch));
+    // During a recall, a batch could hold jobs that need those which are being given up.
+    if (auto batch = recall_ ? std::nullopt : referee_.next_batch()) send(std::move(*batch));
     if (worker_) worker_->channel().flush();                 // If the worker has gone, listening shows it.
     const bool has_news = table_.unfinished() < unfinished;  // Jobs were skipped.
     wait_on(worker_ ? &worker_->channel() : nullptr, others,
@@ -121,6 +171,7 @@ void Supervisor::step(std::span<pollfd> others, double until_s, const std::funct
     } else {
         throw InputError(*refusal_);
     }
+    if (recall_) end_recall({});
 }
 
 void Supervisor::kill() {
@@ -138,6 +189,23 @@ void Supervisor::wait_for_exit(int wake) {
         if (watched.revents != 0 || !listen()) break;
     }
     kill();
+}
+
+std::vector<DeviceInfo> devices_of_worker(const PoolOptions& options) {
+    WorkerProcess worker({});
+    Channel& channel = worker.channel();
+    channel.queue(SupervisorMessage(WorkerSetup{.pool = options, .only_lists = true}));
+    for (bool is_open = true; is_open;) {
+        channel.flush();
+        wait_on(&channel, {}, HUGE_VAL);
+        is_open = channel.receive();
+        auto message = channel.next<WorkerMessage>();
+        if (!message) continue;
+        if (const auto* refusal = std::get_if<WorkerRefusal>(&*message)) throw InputError(refusal->reason);
+        return std::get<WorkerReady>(std::move(*message)).devices;
+    }
+    throw InputError(fmt::format("listing the devices crashed ({}): check the OpenCL drivers with clinfo",
+                                 describe_exit(worker.end())));
 }
 
 }  // namespace pdlb::core

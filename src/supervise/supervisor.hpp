@@ -28,8 +28,22 @@ public:
     void note_new_entries() { table_.note_new_entries(); }
     /// For a job that was done earlier, on `device`.
     void set_resumed(JobIndex job, JobEnd result, const std::string& device);
+    /// For a job that ended in another process, and that jobs here may need.
+    void set_ended_elsewhere(JobEnd result);
     /// At any time; see JobTable::submit.
     void submit(std::span<const JobIndex> jobs) { table_.submit(jobs); }
+
+    /// Tries to undo `submit` for groups of jobs that no others need. A group comes back whole, or not at all if any of
+    /// it has started or ended. No other recall may begin until `take_recalled` has answered.
+    void recall(std::vector<std::vector<JobIndex>> groups);
+    /// The positions of the groups that have come back, once that is known.
+    std::optional<std::vector<std::uint32_t>> take_recalled() { return std::exchange(recalled_, std::nullopt); }
+    /// The answer comes by `take_estimates`. Nothing is asked while one is due.
+    void request_estimates();
+    JobEstimates take_estimates() { return std::exchange(estimates_, {}); }
+    /// Lets the jobs that are running end, and starts no more.
+    void stop_starting();
+    void set_origin(double origin_s) { referee_.set_origin(origin_s); }
 
     /// True until the jobs have ended and a worker has accepted the options.
     bool has_work() const;
@@ -40,6 +54,10 @@ public:
     void restart_clocks();
 
     bool is_stopping() const { return referee_.is_stopping(); }
+    bool was_ever_ready() const { return referee_.was_ever_ready(); }
+    /// Whether it has had to fail jobs for lack of a worker that lives.
+    bool has_given_up() const { return referee_.has_given_up(); }
+    bool has_ended(JobIndex job) const { return table_.has_ended(job); }
     std::vector<JobProgress> flights() const { return referee_.flights(); }
     /// The worker's last word on `Engine::mean_waiting_s`.
     std::optional<double> waiting_s() const { return waiting_s_; }
@@ -56,6 +74,8 @@ private:
     /// False once the worker has gone and all its messages have been heard.
     bool listen();
     void hear(WorkerMessage message);
+    void end_recall(const std::vector<std::uint32_t>& given_up);
+    bool has_begun(JobIndex job) const;
     WorkerExit end_worker();
 
     const JobFile& file_;
@@ -68,9 +88,16 @@ private:
     std::optional<WorkerProcess> worker_;
     std::shared_ptr<const Documents> sent_documents_;  // The last that this worker got.
     std::optional<double> waiting_s_;
+    std::optional<JobRecall> recall_;  // While the worker's answer is due.
+    std::optional<std::vector<std::uint32_t>> recalled_;
+    bool awaits_estimates_ = false;
+    JobEstimates estimates_;
     unsigned workers_started_ = 0;
     std::optional<std::string> refusal_;
     std::set<std::string> warnings_;
 };
+
+/// The devices that a worker would use, found in a process of their own. Throws InputError if there are none.
+std::vector<DeviceInfo> devices_of_worker(const PoolOptions& options);
 
 }  // namespace pdlb::core

@@ -17,6 +17,7 @@
 #include "base/text.hpp"
 #include "formats/array_file.hpp"
 #include "jobfile/job_maker.hpp"
+#include "opencl/discovery.hpp"
 #include "pool/engine.hpp"
 #include "supervise/channel.hpp"
 #include "supervise/referee.hpp"
@@ -120,7 +121,12 @@ public:
 
     void serve() {
         uplink_.send(WorkerReady{engine_.devices()});
-        while (auto message = uplink_.receive()) take(std::get<JobBatch>(std::move(*message)));
+        while (auto message = uplink_.receive()) {
+            if (auto* batch = std::get_if<JobBatch>(&*message)) take(std::move(*batch));
+            if (const auto* recall = std::get_if<JobRecall>(&*message)) give_up(*recall);
+            if (std::holds_alternative<EstimateRequest>(*message)) tell_estimates();
+            if (std::holds_alternative<StopOrder>(*message)) stop_starting();
+        }
         engine_.cancel_all();
         engine_.retire();
     }
@@ -152,6 +158,40 @@ private:
         const auto tickets = engine_.submit(std::move(submissions));
         for (const auto& [job, position] : positions) tickets_[job] = tickets[position];
         if (stopping_) engine_.cancel_all();
+    }
+
+    void give_up(const JobRecall& recall) {
+        RecallAnswer answer;
+        for (std::uint32_t position = 0; position < recall.groups.size(); ++position) {
+            const std::vector<JobIndex>& group = recall.groups[position];
+            std::vector<std::shared_ptr<Ticket>> tickets;
+            tickets.reserve(group.size());
+            for (const JobIndex job : group) tickets.push_back(tickets_.at(job));
+            if (group.empty() || !engine_.withdraw(tickets)) continue;
+            answer.groups.push_back(position);
+            for (const JobIndex job : group) {
+                tickets_.erase(job);
+                products_.erase(job);
+            }
+        }
+        uplink_.send(std::move(answer));
+    }
+
+    void tell_estimates() {
+        std::vector<std::shared_ptr<Ticket>> tickets;
+        tickets.reserve(tickets_.size());
+        for (const auto& [job, ticket] : tickets_) tickets.push_back(ticket);
+        JobEstimates estimates;
+        auto entry = tickets_.begin();
+        for (const std::optional<double>& seconds : engine_.waiting_s(tickets)) {
+            if (seconds) estimates.seconds.emplace_back(entry->first, *seconds);
+            ++entry;
+        }
+        uplink_.send(std::move(estimates));
+    }
+
+    void stop_starting() {
+        if (!stopping_.exchange(true)) engine_.cancel_all();
     }
 
     void plan(std::vector<Submission> submissions) {
@@ -268,7 +308,7 @@ private:
         uplink_.send(std::move(end));
         if (outcome.status == Status::done) tell_waiting();
         const bool failed = outcome.status == Status::failed && !outcome.device_lost;
-        if (failed && options_.fail_fast && !options_.dry_run && !stopping_.exchange(true)) engine_.cancel_all();
+        if (failed && options_.fail_fast && !options_.dry_run) stop_starting();
     }
 
     Uplink& uplink_;
@@ -299,6 +339,14 @@ void run_worker() {
     if (!setup) leave(2);
     std::optional<Worker> worker;
     try {
+        if (const WorkerSetup& asked = std::get<WorkerSetup>(*setup); asked.only_lists) {
+            WorkerReady ready;
+            for (FoundDevice& device : select_devices(discover_devices(), asked.pool.devices)) {
+                ready.devices.push_back(std::move(device.info));
+            }
+            uplink.send(ready);
+            leave(0);
+        }
         worker.emplace(uplink, std::get<WorkerSetup>(std::move(*setup)));
     } catch (const Error& error) {
         uplink.send(WorkerRefusal{error.what()});

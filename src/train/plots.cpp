@@ -5,24 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/svg.hpp"
+
 namespace pdlb::core {
 namespace {
-
-std::string svg_picture(double width, double height, std::string_view title, std::string_view body) {
-    return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
-                       R"(font-family="sans-serif" font-size="11" fill="#222"><title>{2}</title>)"
-                       R"(<rect width="{0}" height="{1}" fill="white"/>{3}</svg>)"
-                       "\n",
-                       width, height, title, body);
-}
-
-std::string svg_text(double x, double y, std::string_view anchor, std::string_view text, std::string_view more = "") {
-    return fmt::format("<text x=\"{:.0f}\" y=\"{:.0f}\" text-anchor=\"{}\" {}>{}</text>\n", x, y, anchor, more, text);
-}
-
-std::string turned(double x, double y, int degrees) {
-    return fmt::format(R"x(transform="rotate({} {:.0f} {:.0f})" )x", degrees, x, y);
-}
 
 constexpr double panel_side = 270;
 
@@ -65,7 +51,7 @@ std::string draw_panel(const ScatterPanel& panel, const Decades& decades) {
         body += svg_text(-5, panel_side - at + 3, "end", decade_name(exponent), R"(font-size="9")");
     }
     body += svg_text(panel_side / 2, panel_side + 30, "middle", "measured");
-    body += svg_text(-46, panel_side / 2, "middle", "predicted", turned(-46, panel_side / 2, -90));
+    body += svg_text(-46, panel_side / 2, "middle", "predicted", svg_turned(-46, panel_side / 2, -90));
     body += fmt::format(R"(<path d="M0 {0}L{0} 0" stroke="#c0392b"/>)", panel_side);
     body += R"(<g fill="#1f5fa8" fill-opacity="0.45">)";
     for (const auto& [measured, predicted] : panel.seconds) {
@@ -110,7 +96,7 @@ std::string draw_heat_map(const Selection& selection) {
         const double start = margin + cell * double(row);
         const double middle = start + cell / 2 + 4;
         body += svg_text(margin - 6, middle, "end", name, weight);
-        body += svg_text(middle, margin - 6, "start", name, turned(middle, margin - 6, -60) + weight);
+        body += svg_text(middle, margin - 6, "start", name, svg_turned(middle, margin - 6, -60) + weight);
         for (std::size_t column = 0; column < static_feature_names.size(); ++column) {
             const double correlation = selection.correlations[row][column];
             const double left = margin + cell * double(column);

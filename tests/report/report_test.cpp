@@ -87,9 +87,9 @@ TEST(Summary, ListsFailuresBeforeSkippedJobsAndStaysShort) {
 }
 
 TEST(Summary, GivesTheCommandThatRunsTheRestAsAShellTakesIt) {
-    EXPECT_THAT(format_rerun({"pdlb-run", "--set", "n=2^4", "--", "it's $x.json"}, false),
+    EXPECT_THAT(format_rerun({"pdlb-run", "--set", "n=2^4", "--", "it's $x.json"}),
                 Mentions(R"(pdlb-run --set 'n=2^4' --resume -- 'it'\''s $x.json')"));
-    EXPECT_THAT(format_rerun({"pdlb-run", "--resume", "a"}, false), Mentions("    pdlb-run --resume a\n"));
+    EXPECT_THAT(format_rerun({"pdlb-run", "--resume", "a"}), Mentions("    pdlb-run --resume a\n"));
 }
 
 TEST(CsvReport, HasAColumnForEachParameterAndValueAndKeepsTextAsText) {

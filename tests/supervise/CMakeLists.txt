@@ -1,4 +1,9 @@
-pdlb_test(supervise SOURCES journal_test.cpp progress_test.cpp referee_test.cpp USES pdlb_supervise)
+pdlb_test(supervise
+    SOURCES journal_test.cpp progress_test.cpp referee_test.cpp ../energy/energy_test.cpp
+    USES pdlb_supervise
+    RUNS fake_nvml)
+target_compile_definitions(supervise_test PRIVATE PDLB_FAKE_NVML="$<TARGET_FILE:fake_nvml>")
+
 pdlb_test(run
     SOURCES faults_test.cpp front_test.cpp resume_test.cpp run_folder.cpp run_test.cpp split_test.cpp stream_test.cpp
     USES pdlb_formats nlohmann_json::nlohmann_json

@@ -34,7 +34,7 @@ TEST_F(Journals, VersionOneNeverChanges) {
               "00000000"                                                  // no outputs
               "010000000100000009"                                        // values
               " two lines\n");
-    const JournalRecord read = read_journal(path, warn).at({1, 10}).at(0);
+    const JournalRecord read = read_journals(path, warn).at({1, 10}).at(0);
     EXPECT_EQ(read.device, "gpu0");
     EXPECT_EQ(read.inputs.at(0).stamp, (FileStamp{4, 5, 6}));
     EXPECT_EQ(read.values, record(10).values);
@@ -48,7 +48,7 @@ TEST_F(Journals, ATornTailCostsOnlyItsOwnRecord) {
     for (std::size_t size = first.size(); size < both.size() - 1; ++size) {
         folder.write(path, both.substr(0, size));
         append(3);
-        EXPECT_THAT(read_journal(path, warn),
+        EXPECT_THAT(read_journals(path, warn),
                     testing::ElementsAre(testing::Key(Digest{1, 1}), testing::Key(Digest{1, 3})));
     }
 }
@@ -59,7 +59,7 @@ TEST_F(Journals, DamageInTheMiddleCostsOnlyItsOwnRecord) {
     std::string text = folder.read(path);
     text[40] = '7';
     folder.write(path, text);
-    EXPECT_THAT(read_journal(path, warn), testing::ElementsAre(testing::Key(Digest{1, 2})));
+    EXPECT_THAT(read_journals(path, warn), testing::ElementsAre(testing::Key(Digest{1, 2})));
     EXPECT_THAT(warnings, Mentions("1 of the lines", "damaged"));
 }
 
@@ -73,7 +73,7 @@ TEST_F(Journals, ASecondRunWaitsForTheFirst) {
     second.add(record(1), "job");
     second.flush();
     EXPECT_EQ(waits, 3);
-    EXPECT_EQ(read_journal(path, warn).size(), 1U);
+    EXPECT_EQ(read_journals(path, warn).size(), 1U);
 }
 
 TEST_F(Journals, OneThatCannotBeWrittenIsAWarning) {
@@ -88,8 +88,8 @@ TEST_F(Journals, ALargeOneKeepsTheLastRecordOfEachName) {
     append(3, "a");
     std::filesystem::resize_file(path, Journal::compacted_above_bytes + 1);
     append(4, "c");
-    EXPECT_THAT(read_journal(path, warn), testing::ElementsAre(testing::Key(Digest{1, 2}), testing::Key(Digest{1, 3}),
-                                                               testing::Key(Digest{1, 4})));
+    EXPECT_THAT(read_journals(path, warn), testing::ElementsAre(testing::Key(Digest{1, 2}), testing::Key(Digest{1, 3}),
+                                                                testing::Key(Digest{1, 4})));
     EXPECT_EQ(warnings, "");
 }
 

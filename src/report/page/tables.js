@@ -10,7 +10,8 @@ function showHeadline() {
     parts.push(parts.length > 1 ? ", " : " ");
     parts.push(group[0].wentWrong ? Object.assign(element("a", "", words), { href: "#failures" }) : words);
   }
-  byId("totals").append(...parts, ` · policy ${run.policy}`, run.restarts > 0 ? ` · ${counted(run.restarts, "restart")}` : "");
+  byId("totals").append(...parts, ` · policy ${run.policy}`, run.sharing && ` · sharing ${run.sharing}`,
+    run.restarts > 0 ? ` · ${counted(run.restarts, "restart")}` : "");
   if (!(run.makespan > 0)) return;
   for (const [label, figure] of [
     [run.dryRun ? "predicted makespan" : "makespan", seconds(run.makespan)],
@@ -27,7 +28,8 @@ function showDevice(device, index) {
   if (run.dryRun) parts[1] = 1;
   const total = sum(parts, (part) => part) || 1;
   const widths = parts.map((part) => `${(100 * part * device.busy) / total / run.makespan}%`);
-  const facts = `${counted(own.length, "job")}, ${whole(sum(own, (job) => job.stolen))} stolen, busy for ${seconds(device.busy)}`;
+  const facts = `${counted(own.length, "job")}, ${whole(sum(own, (job) => job.stolen))} stolen, busy for ${seconds(device.busy)}` +
+    (device.energy === null ? "" : `, ${whole(device.energy)} J`);
   const shares = phases.map(([, label], phase) => `${label} ${percent(parts[phase] / total)}`).join(", ");
   byId("devices").append(element("div", "device",
     element("div", "heading", element("b", "", `${device.id} · ${percent(device.busy / run.makespan)}`), element("span", "faint", facts)),

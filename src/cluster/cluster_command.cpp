@@ -1,0 +1,195 @@
+#include "cluster/cluster_command.hpp"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "base/printable.hpp"
+#include "cluster/head.hpp"
+#include "cluster/member.hpp"
+#include "report/summary.hpp"
+#include "report/terminal_text.hpp"
+
+namespace pdlb::core {
+namespace {
+
+/// After a signal: how long a rank waits for the report, since its exit makes the launcher kill the head; and then how
+/// long for the other ranks, some of which may be dead.
+constexpr double longest_wait_for_head_s = 10;
+constexpr double longest_wait_to_leave_s = 0.5;
+
+/// Of all that the ranks must agree on.
+Digest digest_of_run(const JobFile& file, const RunOptions& options, const ClusterOptions& cluster) {
+    Hasher hasher;
+    hasher.add(PDLB_VERSION).add(cluster.method).add(std::uint64_t{options.supervisor.pool.dry_run});
+    hasher.add(std::uint64_t{options.supervisor.pool.fail_fast});
+    for (const auto& [name, value] : file.options.settings) hasher.add(name).add(value);
+    for (const auto& [path, document] : file.documents->files()) hasher.add(document->text);
+    for (const JobEntry& entry : file.entries) hasher.add(entry.name);
+    return hasher.digest();
+}
+
+/// One rank, from the opening of its pool to its exit.
+class RankRun {
+public:
+    RankRun(const RunOptions& options, const ClusterOptions& cluster, const JobFile& file, Network& network,
+            StopSignals& signals, double start_s)
+        : options_(options),
+          cluster_(cluster),
+          file_(file),
+          network_(network),
+          signals_(signals),
+          start_s_(start_s),
+          console_(is_head() ? "pdlb-cluster" : fmt::format("pdlb-cluster: rank {}", network.rank()),
+                   is_head() && !options.quiet && !options.supervisor.pool.dry_run, start_s),
+          pool_(options, file, console_, signals, [this](JobIndex job) { member_->note_end(job); }) {}
+
+    int run(Muster& muster) {
+        open(muster);
+        const Roster roster = roster_of(muster.ranks(), wanted_devices(file_.entries, muster.ranks()));
+        Post post(network_);
+        member_.emplace(cluster_, roster, post, pool_, console_);
+        pool_.measure_energy();
+        try {
+            const int status = serve(post);
+            pool_.wait_for_exit();
+            network_.leave(status > 128 ? now_s() + longest_wait_to_leave_s : HUGE_VAL);
+            return status;
+        } catch (const Error& error) {
+            pool_.close();
+            if (head_) return head_->abandon(error.what());
+            console_.tell(error.what());
+            return 1;
+        }
+    }
+
+private:
+    bool is_head() const { return network_.rank() == head_rank; }
+
+    void open(Muster& muster) {
+        // The head's journal first, or two runs could each hold some that the other waits for.
+        const std::filesystem::path journal = journal_of_rank(options_.journal_path(), network_.rank());
+        muster.step([&](RankFacts&) {
+            if (is_head()) pool_.open_journal(journal);
+        });
+        muster.step([&](RankFacts& own) {
+            if (!is_head()) pool_.open_journal(journal);
+            while (pool_.supervisor().has_work() && pool_.signal() == 0) pool_.step(HUGE_VAL);
+            if (!pool_.supervisor().was_ever_ready()) {
+                throw Error("the process that runs the jobs dies as it starts: check the OpenCL drivers with clinfo");
+            }
+            own.devices = pool_.report().devices;
+            BatteryWatch battery;
+            battery.read(0);
+            own.uptime_s = battery.uptime_s();
+        });
+        muster.step([&](RankFacts&) {
+            if (is_head()) head_.emplace(options_, cluster_, file_, muster.ranks(), console_, signals_, start_s_);
+        });
+    }
+
+    /// Returns the exit status.
+    int serve(Post& post) {
+        for (double deadline_s = HUGE_VAL; now_s() < deadline_s;) {
+            // A flood of letters must not keep the pool waiting.
+            for (const double until_s = now_s() + 0.01; now_s() < until_s;) {
+                std::optional<Letter> letter = post.receive();
+                if (!letter) break;
+                if (const auto* dismissal = std::get_if<Dismissal>(&letter->body)) return dismissal->status;
+                deliver(std::move(*letter));
+            }
+            member_->step();
+            if (head_) head_->step(post);
+            if (!member_->has_left()) {
+                pool_.step(now_s() + post.pause_s());
+            } else {
+                if (signals_.received() != 0) deadline_s = std::min(deadline_s, now_s() + longest_wait_for_head_s);
+                std::this_thread::sleep_for(std::chrono::duration<double>(post.pause_s()));
+            }
+        }
+        return 128 + signals_.received();
+    }
+
+    void deliver(Letter letter) {
+        if (auto* shipment = std::get_if<Shipment>(&letter.body)) member_->hear(std::move(*shipment));
+        if (const auto* halt = std::get_if<Halt>(&letter.body)) member_->hear(*halt);
+        if (auto* news = std::get_if<News>(&letter.body)) head_->hear(letter.from, std::move(*news));
+        if (const auto* farewell = std::get_if<Farewell>(&letter.body)) head_->hear(letter.from, *farewell);
+    }
+
+    const RunOptions& options_;
+    const ClusterOptions& cluster_;
+    const JobFile& file_;
+    Network& network_;
+    StopSignals& signals_;
+    double start_s_;
+    Console console_;
+    LocalPool pool_;
+    std::optional<Head> head_;
+    std::optional<Member> member_;
+};
+
+/// Joins the other ranks, and returns what `part` does.
+int as_rank(const std::function<int(Network&, StopSignals&, Muster&)>& part) {
+    StopSignals signals;  // Before MPI's threads.
+    Network network;
+    Muster muster(network, signals);
+    try {
+        return part(network, signals, muster);
+    } catch (const MusterError& error) {
+        if (network.rank() == head_rank) fmt::print(stderr, "pdlb-cluster: {}\n", printable(error.what()));
+        network.leave(HUGE_VAL);
+        return 2;
+    }
+}
+
+}  // namespace
+
+int run_on_cluster(RunOptions options, const ClusterOptions& cluster) {
+    const double start_s = now_s();
+    StopSignals::exit_on_any();
+    JobFile file;
+    std::exception_ptr refusal;
+    try {
+        if (options.reads_stdin())
+            throw InputError("every rank reads the jobs, so they cannot come from stdin: name a file");
+        options.claim_outputs();
+        file = read_job_file(options.job_file, options.reading);
+    } catch (const Error&) {
+        refusal = std::current_exception();  // To be told once, and not by every rank.
+    }
+    return as_rank([&](Network& network, StopSignals& signals, Muster& muster) {
+        muster.step([&](RankFacts&) {
+            if (refusal) std::rethrow_exception(refusal);
+            for (const NodeId rank : cluster.first_nodes) {
+                if (rank < network.size()) continue;
+                throw InputError(
+                    fmt::format("--start-on: there is no rank {}: the last is {}", rank, network.size() - 1));
+            }
+        });
+        muster.compare(
+            digest_of_run(file, options, cluster),
+            "jobs, options or releases: start one pdlb-cluster everywhere, on a file system that all hosts share");
+        muster.share_out_hosts(options.supervisor.pool, cluster.keeps_binding);
+        return RankRun(options, cluster, file, network, signals, start_s).run(muster);
+    });
+}
+
+int list_cluster_devices(const RunOptions& options, const ClusterOptions& cluster) {
+    return as_rank([&](Network& network, StopSignals&, Muster& muster) {
+        PoolOptions pool = options.supervisor.pool;
+        muster.share_out_hosts(pool, cluster.keeps_binding);
+        muster.step([&](RankFacts& own) { own.devices = devices_of_worker(pool); });
+        if (network.rank() == head_rank) {
+            std::vector<TableRow> rows{{"rank", "cores", "host"}};
+            for (const RankFacts& rank : muster.ranks()) {
+                rows.push_back({std::to_string(rows.size() - 1), std::to_string(rank.cores.size()), rank.host});
+            }
+            fmt::print("{}\n{}", printable(format_table(rows)), format_device_list(devices_of_cluster(muster.ranks())));
+        }
+        network.leave(HUGE_VAL);
+        return 0;
+    });
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,63 @@
+#include "cluster/post.hpp"
+
+#include <algorithm>
+
+#include "supervise/message_fields.hpp"
+
+namespace pdlb::core {
+
+template <class Wire>
+void wire_fields(Wire& wire, Manifest& it) {
+    wire(it.jobs, it.needs, it.resumed);
+}
+
+template <class Wire>
+void wire_fields(Wire& wire, Shipment& it) {
+    Note& note = it.note;
+    wire(it.is_new, note.kind, note.from, note.to, note.thief, note.number, note.standing, note.parcels, it.manifests);
+}
+
+template <class Wire>
+void wire_fields(Wire& wire, JobNews& it) {
+    wire(it.end, it.attempts, it.moves, it.identity);
+}
+
+template <class Wire>
+void wire_fields(Wire& wire, News& it) {
+    wire(it.ended, it.finished, it.flights);
+}
+
+template <class Wire>
+void wire_fields(Wire& wire, Farewell& it) {
+    wire(it.signal, it.restarts, it.messages, it.is_retired, it.battery, it.energy_j);
+}
+
+void Post::send(NodeId to, const LetterBody& body) {
+    std::string bytes;
+    WireWriter{bytes}(rank(), clock_s(), body);
+    network_.send(to, std::move(bytes));
+    last_letter_s_ = now_s();
+}
+
+void Post::broadcast(const LetterBody& body) {
+    for (NodeId to = 0; to < network_.size(); ++to) send(to, body);
+}
+
+std::optional<Letter> Post::receive() {
+    const std::optional<std::string> bytes = network_.receive();
+    if (!bytes) return std::nullopt;
+    Letter letter;
+    double sent_s = 0;
+    WireReader{*bytes}(letter.from, sent_s, letter.body);
+    last_letter_s_ = now_s();
+    origin_s_ = std::min(origin_s_, last_letter_s_ - sent_s);
+    return letter;
+}
+
+double Post::pause_s() const {
+    constexpr double shortest_s = 1e-3;
+    constexpr double longest_s = 5e-3;
+    return std::clamp((now_s() - last_letter_s_) / (network_.is_busy() ? 20 : 2), shortest_s, longest_s);
+}
+
+}  // namespace pdlb::core

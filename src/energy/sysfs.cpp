@@ -1,0 +1,30 @@
+#include "energy/sysfs.hpp"
+
+#include <charconv>
+#include <cstdint>
+#include <cstdlib>
+#include <fstream>
+
+namespace pdlb::core {
+
+std::vector<std::filesystem::path> sysfs_class(const std::string& name) {
+    const char* stand_in = std::getenv("PDLB_SYSFS");
+    const std::filesystem::path root = stand_in != nullptr ? stand_in : "/sys";
+    std::error_code missing;
+    return {std::filesystem::directory_iterator(root / "class" / name, missing), std::filesystem::directory_iterator()};
+}
+
+std::string sysfs_text(const std::filesystem::path& file) {
+    std::string line;
+    std::getline(std::ifstream(file), line);
+    return line;
+}
+
+std::optional<double> sysfs_number(const std::filesystem::path& file) {
+    const std::string text = sysfs_text(file);
+    std::uint64_t number = 0;
+    const bool is_number = std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc();
+    return is_number ? std::optional(double(number)) : std::nullopt;
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace pdlb::core {
+
+/// The folders in /sys/class/NAME; none if there is no such class. PDLB_SYSFS names a stand-in for /sys.
+std::vector<std::filesystem::path> sysfs_class(const std::string& name);
+/// An attribute's first line; empty if it is missing or unreadable.
+std::string sysfs_text(const std::filesystem::path& file);
+std::optional<double> sysfs_number(const std::filesystem::path& file);
+
+}  // namespace pdlb::core

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "energy/energy_meter.hpp"
+#include "supervise/console.hpp"
+#include "supervise/resume.hpp"
+#include "supervise/run_options.hpp"
+#include "supervise/stop_signals.hpp"
+#include "supervise/supervisor.hpp"
+
+namespace pdlb::core {
+
+/// One process's share of a run, which is all of it under pdlb-run: a supervisor, the journal of what it does, and the
+/// energy that this takes.
+class LocalPool {
+public:
+    /// Hears of each job that ends, once the journal has it.
+    using Listener = std::function<void(JobIndex)>;
+
+    /// The options, the file, the console and the signals must outlive this.
+    LocalPool(const RunOptions& options, const JobFile& file, Console& console, StopSignals& signals,
+              Listener listener);
+
+    Supervisor& supervisor() { return supervisor_; }
+    RunReport& report() { return report_; }
+    JobIdentities& identities() { return identities_; }
+    /// Null in a dry run, before `open_journal`, and after `close`.
+    Journal* journal() { return journal_ ? &*journal_ : nullptr; }
+
+    /// Waits for another run that has it, unless the jobs come from stdin.
+    void open_journal(const std::filesystem::path& path);
+    /// From when the devices are known.
+    void measure_energy() { measures_energy_ = !report_.dry_run; }
+
+    /// Waits for news of any kind, `until_s` or a readable `input`, and deals with the news. True if `input` is
+    /// readable. Throws as Supervisor::step does.
+    bool step(double until_s, int input = -1);
+    /// The signal that has asked for the run to stop, or zero.
+    int signal() const { return signal_; }
+    /// No more jobs run: those that still do are killed. `wait_for_exit` follows.
+    void close();
+    void wait_for_exit() { supervisor_.wait_for_exit(signals_.descriptor()); }
+
+private:
+    void note_end(JobIndex job, const JobReport& report, const JobRecord* record);
+
+    const RunOptions& options_;
+    Console& console_;
+    StopSignals& signals_;
+    Listener listener_;
+    RunReport report_;
+    JobIdentities identities_;
+    std::optional<Journal> journal_;
+    Supervisor supervisor_;
+    bool measures_energy_ = false;
+    std::optional<EnergyMeter> energy_;
+    double energy_due_s_ = HUGE_VAL;
+    int signal_ = 0;
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+
+#include "jobfile/job_file.hpp"
+#include "report/report_file.hpp"
+#include "supervise/referee.hpp"
+
+namespace pdlb::core {
+
+struct RunOptions {
+    std::vector<std::string> command;  ///< As it was typed, for the advice on running it again.
+    std::filesystem::path job_file;    ///< "-" for lines from stdin.
+    JobFileOptions reading;
+    SupervisorOptions supervisor;
+    std::vector<ReportRequest> reports;
+    bool resume = false;
+    bool quiet = false;
+
+    bool reads_stdin() const { return job_file == "-"; }
+    /// Of pdlb-run, and of a cluster's rank 0.
+    std::filesystem::path journal_path() const;
+    /// Keeps jobs from the journal and the reports. Throws InputError if two of those have one path.
+    void claim_outputs();
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "supervise/run_options.hpp"
+
+namespace pdlb::core {
+
+/// A command that runs job files: pdlb-run, or pdlb-cluster, which takes all its options.
+struct RunProgram {
+    struct Option {
+        std::string flag;
+        std::string value_name;  ///< Empty if it takes no value.
+        std::string help;
+        std::function<void(const std::string&)> take;  ///< Throws InputError for a wrong value.
+    };
+
+    std::string name;
+    std::string description;
+    std::vector<Option> own_options;
+    /// Both return the exit status.
+    std::function<int(RunOptions)> list_devices;
+    std::function<int(RunOptions)> run;
+};
+
+/// Its whole `main`, as a supervisor and as a worker.
+int run_main(const RunProgram& program, int argc, char** argv);
+
+/// "512M", "1.5GiB", "2e9". Every unit is a power of 1,024. Throws InputError.
+std::size_t parse_size(const std::string& text);
+
+}  // namespace pdlb::core

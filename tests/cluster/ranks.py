@@ -119,9 +119,15 @@ class Ranks(unittest.TestCase):
 
 
 def children_of(parent: int) -> list[int]:
-    return [int(child) for task in Path(f"/proc/{parent}/task").iterdir() for child in (task / "children").read_text().split()]
+    return [
+        int(child)
+        for task in Path(f"/proc/{parent}/task").iterdir()
+        for child in (task / "children").read_text().split()
+    ]
 
 
 def process_of_rank(mpirun: subprocess.Popen[str], rank: int) -> int:
     mark = f"\0OMPI_COMM_WORLD_RANK={rank}\0".encode()
-    return next(child for child in children_of(mpirun.pid) if mark in b"\0" + Path(f"/proc/{child}/environ").read_bytes())
+    return next(
+        child for child in children_of(mpirun.pid) if mark in b"\0" + Path(f"/proc/{child}/environ").read_bytes()
+    )

@@ -47,7 +47,9 @@ class Sharing(Ranks):
     def test_jobs_that_start_while_they_are_being_recalled_run_once(self) -> None:
         self.write_jobs(
             launch("maker-{v}", "poke", [0], ONE_WORD, sweep={"v": {"to": 1500}}),
-            launch("taker-{v}", "poke", [0], {"from": "maker-{v}.a", "expect": {"values": [1]}}, sweep={"v": {"to": 1500}}),
+            launch(
+                "taker-{v}", "poke", [0], {"from": "maker-{v}.a", "expect": {"values": [1]}}, sweep={"v": {"to": 1500}}
+            ),
         )
         run = self.run_on(3, "--start-on", "1")
         self.assertEqual(set(run.by_name("attempts").values()), {1})
@@ -57,7 +59,9 @@ class Sharing(Ranks):
         picture = {"type": "uchar4", "shape": [10, 10], "save": "in/{v}.png"}
         self.write_jobs({"name": "make-{v}", "sweep": {"v": {"to": 9}}, "buffers": {"a": picture}})
         self.run_on(0)
-        self.write_jobs({"name": "{stem}", "each": "in/*.png", "buffers": {"a": {"file": "{path}", "save": "{stem}.npy"}}})
+        self.write_jobs(
+            {"name": "{stem}", "each": "in/*.png", "buffers": {"a": {"file": "{path}", "save": "{stem}.npy"}}}
+        )
         run = self.run_on(2, "--sharing", "none", "--block-size", "1599")
         self.assertEqual(list(run.by_name("node").values()), [0, 0, 0, 1, 1, 1, 0, 0, 0])
 
@@ -72,7 +76,9 @@ class Sharing(Ranks):
 class Hosts(Ranks):
     def test_a_hosts_gpu_goes_to_one_rank_and_so_do_the_jobs_that_want_it(self) -> None:
         self.write_jobs({**sweep(6), "device": "gpu"}, churn("nowhere", 9, device="gpu7"))
-        run = self.run_on(2, "--start-on", "1", "--report", "r.csv", status=1, POCL_DEVICES="basic pthread", PDLB_TREAT_AS_GPU="cpu1")
+        run = self.run_on(
+            2, "--start-on", "1", "--report", "r.csv", status=1, POCL_DEVICES="basic pthread", PDLB_TREAT_AS_GPU="cpu1"
+        )
         devices = {device["id"]: (device["node"], device["jobs"]) for device in run.report["devices"]}
         self.assertEqual(devices, {"cpu0@0": (0, 0), "gpu0@0": (0, 6), "cpu0@1": (1, 0)})
         self.assertIn("asks for device 'gpu7'", run.by_name("error")["nowhere"])
@@ -131,7 +137,9 @@ class Faults(Ranks):
         self.write_jobs(
             sweep(9),
             churn("maker", 100, after="job-*"),
-            endless("endless", after="maker", buffers={"a": {"type": "uint", "values": ["gate"]}, "b": {"from": "maker.a"}}),
+            endless(
+                "endless", after="maker", buffers={"a": {"type": "uint", "values": ["gate"]}, "b": {"from": "maker.a"}}
+            ),
             churn("taker", 101, start="maker", after="endless"),
             churn("last", 102, after=["taker", "job-*"]),
             gate=0,

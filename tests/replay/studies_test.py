@@ -41,7 +41,9 @@ class Studies(unittest.TestCase):
             self.assertLess(none, 0.3)
 
     def test_messages_take_time_from_jobs(self) -> None:
-        free, costly = (study(f"--nodes 2 --jobs 1000 --sharing none --message-cost {cost}", "makespan_s") for cost in (0, 1))
+        free, costly = (
+            study(f"--nodes 2 --jobs 1000 --sharing none --message-cost {cost}", "makespan_s") for cost in (0, 1)
+        )
         self.assertAlmostEqual(costly[0] - free[0], 500, delta=50)
 
     def test_handing_back_saves_jobs_from_empty_batteries(self) -> None:
@@ -52,7 +54,9 @@ class Studies(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             words = f"--nodes 8 --sources 1 --jobs 5000 --sharing none,auto --load 0.05,0.9 --svg {folder}/p.svg"
             self.assertEqual(study(words, "unstable"), [False, True, False, False])
-            self.assertLessEqual({"none", "auto", "load"}, set(ElementTree.parse(f"{folder}/p.svg").getroot().itertext()))
+            self.assertLessEqual(
+                {"none", "auto", "load"}, set(ElementTree.parse(f"{folder}/p.svg").getroot().itertext())
+            )
 
     def test_a_wrong_call_names_its_fix(self) -> None:
         for words, advice in {

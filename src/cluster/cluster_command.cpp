@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <thread>
 
 #include "base/printable.hpp"
@@ -27,6 +28,19 @@ Digest digest_of_run(const JobFile& file, const RunOptions& options, const Clust
     for (const auto& [path, document] : file.documents->files()) hasher.add(document->text);
     for (const JobEntry& entry : file.entries) hasher.add(entry.name);
     return hasher.digest();
+}
+
+/// Under a launcher that MPI does not know, each process takes itself for a whole cluster, and would run every job.
+void check_launcher(std::size_t ranks) {
+    for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+        const char* started = std::getenv(variable);
+        if (started == nullptr) continue;
+        if (ranks > 1 || std::string_view(started) == "1") return;
+        throw InputError(
+            fmt::format("{} is {}, but MPI sees only this rank: use the mpirun of the MPI that pdlb-cluster was built "
+                        "with, or srun --mpi=pmix",
+                        variable, started));
+    }
 }
 
 /// One rank, from the opening of its pool to its exit.
@@ -135,6 +149,7 @@ int as_rank(const std::function<int(Network&, StopSignals&, Muster&)>& part) {
     Network network;
     Muster muster(network, signals);
     try {
+        muster.step([&](RankFacts&) { check_launcher(network.size()); });
         return part(network, signals, muster);
     } catch (const MusterError& error) {
         if (network.rank() == head_rank) fmt::print(stderr, "pdlb-cluster: {}\n", printable(error.what()));

@@ -75,7 +75,9 @@ int RunFront::conclude(int signal) {
     }
     const bool all_done = std::ranges::all_of(report_.jobs, &JobReport::succeeded);
     std::FILE* const for_summary = options_.reads_stdin() ? stderr : stdout;
-    if (!options_.quiet) console_.write(for_summary, format_summary(report_, Console::takes_color(for_summary)));
+    // mpirun gives a rank a terminal for stdout, wherever its own goes.
+    const bool colored = Console::takes_color(for_summary) && (report_.nodes.empty() || Console::takes_color(stderr));
+    if (!options_.quiet) console_.write(for_summary, format_summary(report_, colored));
     if (signal != 0) console_.tell(fmt::format("stopped ({})", strsignal(signal)));
     if (!all_done && !report_.dry_run && !options_.quiet) {
         const char* how = options_.reads_stdin()  ? "give the same lines to"

@@ -19,7 +19,7 @@ HOME = tempfile.TemporaryDirectory()
 os.environ.update(
     PDLB_HOME=HOME.name,
     PDLB_SYSFS=HOME.name,
-    NO_COLOR="1",
+    TERM="xterm",
     OMPI_MCA_pml="ob1",
     OMPI_MCA_btl="self,vader",
     OMPI_MCA_btl_vader_single_copy_mechanism="none",

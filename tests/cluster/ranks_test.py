@@ -131,6 +131,7 @@ class Faults(Ranks):
         self.assertIn("needs job 'stray', which failed", run.by_name("error")["follower-1"])
         self.assertEqual(run.err.count("job 'stray' failed"), 1)
         self.assertIn("--resume", run.out)
+        self.assertNotIn("\x1b", run.out)
 
     def test_a_killed_rank(self) -> None:
         """It loses no finished job, whatever the number of ranks that resume."""
@@ -171,6 +172,12 @@ class Faults(Ranks):
             self.assertEqual(self.run_on(ranks, *options, status=2).err.count(advice), 1)
         self.assertIn("did you mean 'seas-best'", self.run_on(1, "--sharing", "seas-bets", status=2).err)
         self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["jobs.json", "k.cl"])
+
+    def test_a_rank_that_cannot_see_the_others_runs_nothing(self) -> None:
+        self.write_jobs(sweep(2))
+        run = self.run_on(["OMPI_COMM_WORLD_SIZE=8"], status=2)
+        self.assertIn("is 8, but MPI sees only this rank", run.err)
+        self.assertEqual(self.journaled(), [])
 
     def test_ranks_with_different_jobs_are_refused(self) -> None:
         self.write_jobs(sweep(2))

@@ -3,7 +3,7 @@ project(pdlb VERSION 0.1.0 DESCRIPTION "Runs a pool of OpenCL jobs on the CPU an
 
 # Inside another project, only the library and pdlb-features are built.
 include(CMakeDependentOption)
-option(PDLB_BUILD_COMMANDS "Build pdlb-run and pdlb-sim" ${PROJECT_IS_TOP_LEVEL})
+option(PDLB_BUILD_COMMANDS "Build pdlb-run, pdlb-cluster and pdlb-sim" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(PDLB_BUILD_TRAINING "Build pdlb-train" ${PROJECT_IS_TOP_LEVEL} PDLB_BUILD_COMMANDS OFF)
 cmake_dependent_option(PDLB_BUILD_BENCHMARKS "Build pdlb-bench" ${PROJECT_IS_TOP_LEVEL} PDLB_BUILD_COMMANDS OFF)
 cmake_dependent_option(PDLB_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL} PDLB_BUILD_COMMANDS OFF)

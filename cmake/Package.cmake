@@ -4,8 +4,6 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The pdlb maintainers")
-set(CPACK_PACKAGE_DESCRIPTION
-    "The commands, the library with its headers for C and C++, and the Python package.")
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
@@ -23,6 +21,8 @@ list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_LIST_D
 # pdlb-cluster is a package of its own, so that the library does not bring MPI with it.
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME pdlb)
+set(CPACK_DEBIAN_UNSPECIFIED_DESCRIPTION
+    "The commands, the library with its headers for C and C++, and the Python package.")
 set(CPACK_DEBIAN_CLUSTER_DESCRIPTION "The command that runs a pool on many machines, under mpirun or srun.")
 set(CPACK_DEBIAN_CLUSTER_PACKAGE_DEPENDS "pdlb (= ${PROJECT_VERSION}), openmpi-bin")
 set(CPACK_DEBIAN_CLUSTER_PACKAGE_SUGGESTS "")

@@ -15,6 +15,11 @@ class MovedTree(Installed):
         self.assertTrue((self.examples / "out/heat.npy").exists())
         self.shell("$PREFIX/bin/pdlb-run --schema | cmp - $PREFIX/share/pdlb/jobs.schema.json")
 
+    @unittest.skipUnless((BUILD / "bin/pdlb-cluster").exists(), "it needs MPI")
+    def test_only_the_cluster_command_links_mpi(self):
+        script = "for file in $PREFIX/bin/* libpdlb.so; do [[ $(ldd $file) != *libmpi* ]] || basename $file; done"
+        self.assertEqual(self.shell(script, self.libraries), "pdlb-cluster\n")
+
     def test_find_package_serves_c_and_cpp(self):
         self.shell("cmake -S . -B build -DCMAKE_PREFIX_PATH=$PREFIX", self.examples)
         self.shell("cmake --build build --target saxpy-c saxpy-cpp", self.examples)

@@ -118,8 +118,8 @@ class Job:
     def split(self, dimension: int, buffer: Buffer, share: int = 1, halo: int = 0) -> "Job":
         """Promises that the job's one launch can be cut along `dimension`, and shared among devices.
 
-        Call it for each buffer that divides: the work-items at index i write only the i-th `share` numbers of it (bytes,
-        for structs), and read only those and `halo` more shares on each side. They must write no other buffer.
+        Call it for each buffer that divides: the work-items at index i write only the i-th `share` numbers of it
+        (bytes, for structs), and read only those and `halo` more shares on each side. They must write no other buffer.
         """
         axis, share, halo = native.size(dimension, "dimension"), native.size(share, "share"), native.size(halo, "halo")
         native.job_split(self._native(), axis, self._args([buffer]), share, halo)

@@ -18,9 +18,9 @@ include(cmake/Parts.cmake)
 include(cmake/Embed.cmake)
 
 # Each part may use only parts that stand before it.
-set(parts base job analysis features schedule simulate predict opencl pool formats jobfile api)
+set(parts base job analysis features schedule simulate predict opencl pool formats jobfile offload api)
 if(PDLB_BUILD_COMMANDS)
-    list(APPEND parts report sharing replay energy starter supervise cluster)
+    list(APPEND parts report sharing replay energy starter supervise cluster polyhedral compiler)
 endif()
 if(PDLB_BUILD_TRAINING)
     list(APPEND parts train)

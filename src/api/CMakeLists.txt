@@ -1,7 +1,7 @@
-add_library(pdlb SHARED boundary.cpp handle.cpp job.cpp job_draft.cpp pool.cpp program.cpp)
+add_library(pdlb SHARED boundary.cpp handle.cpp job.cpp job_draft.cpp nest.cpp pool.cpp program.cpp)
 add_library(pdlb::pdlb ALIAS pdlb)
 pdlb_source_settings(pdlb)
-target_link_libraries(pdlb PRIVATE pdlb_pool pdlb_jobfile)
+target_link_libraries(pdlb PRIVATE pdlb_offload)
 target_include_directories(pdlb INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # The condition spares a project that has only C.
 target_compile_features(pdlb INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)

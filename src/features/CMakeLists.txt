@@ -20,12 +20,15 @@ if(NOT (llvm_library AND clang_library AND opencl_headers AND EXISTS ${llvm_incl
     return()
 endif()
 
+add_library(pdlb_clang INTERFACE)
+target_link_libraries(pdlb_clang INTERFACE ${clang_library} ${llvm_library})
+target_include_directories(pdlb_clang SYSTEM INTERFACE ${llvm_includes})
+
 pdlb_part(features
     SOURCES analyze_program.cpp block_recorder.cpp builtin_terms.cpp builtins.cpp call_graph.cpp compile.cpp
             memory_use.cpp operation_costs.cpp recurrence_terms.cpp simplify.cpp static_counts.cpp term_builder.cpp
             value_terms.cpp work_builder.cpp
-    USES pdlb_analysis ${clang_library} ${llvm_library})
-target_include_directories(pdlb_features SYSTEM PRIVATE ${llvm_includes})
+    USES pdlb_analysis pdlb_clang)
 # Under AddressSanitizer, LLVM's inline allocators would poison memory that its uninstrumented library then hands out.
 target_compile_options(pdlb_features PRIVATE -U__SANITIZE_ADDRESS__)
 pdlb_embed(pdlb_features opencl_headers ${opencl_headers} opencl-c-base.h)

@@ -95,6 +95,8 @@ public:
     /// True when nothing runs and no data exists. Steps then give their best guess at what will happen: a loop that
     /// depends on data makes `guessed_passes` passes at most, and a step that needs a value from data is left out.
     virtual bool rehearsing() const = 0;
+    /// Whether kernels may change the caller's memory itself, and not a copy that goes back after the last step.
+    virtual bool works_in_place() const { return false; }
 };
 
 constexpr std::size_t guessed_passes = 8;

@@ -38,6 +38,7 @@ public:
     void write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) override;
     void call(const std::function<void(const NativeHandles&)>& code) override;
     bool rehearsing() const override { return false; }
+    bool works_in_place() const override { return device_.info.shares_host_memory; }
 
     /// Queues the job's steps.
     void run();

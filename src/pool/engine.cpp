@@ -20,6 +20,10 @@ EngineOptions with_defaults(EngineOptions options) {
     return options;
 }
 
+PredictorOptions predictor_options(const EngineOptions& options, const Home& home) {
+    return {options.model, options.keep_history ? home : Home{}, options.learn, options.warn, options.paper_model};
+}
+
 std::vector<DeviceInfo> infos_of(const std::vector<FoundDevice>& devices) {
     std::vector<DeviceInfo> infos;
     infos.reserve(devices.size());
@@ -44,8 +48,7 @@ public:
               {infos_of(found), usable_cores(), options.memory_bytes}, options,
               [this](const Forecast& forecast, std::size_t device) { return predictor->estimate(forecast, device); }),
           predictor(std::in_place, machine().devices,
-                    PredictorOptions{options.model, options.keep_history ? home : Home{}, options.learn, options.warn,
-                                     options.paper_model}),
+                    predictor_options(options, home)),
           intake(machine(), home, *predictor),
           gate(dispatcher, *predictor),
           crew(usable_cores() * 3 / 4),
@@ -184,6 +187,14 @@ void Engine::retire() {
 
 std::vector<Outcome> Engine::plan(std::vector<Submission> jobs) {
     return plan_jobs(std::move(jobs), state_->intake, state_->machine(), state_->options);
+}
+
+std::vector<Outcome> Engine::plan_for(const std::vector<DeviceInfo>& devices, const EngineOptions& options, std::vector<Submission> jobs) {
+    const Home home = Home::from_environment();
+    const Machine machine{devices, usable_cores(), options.memory_bytes};
+    Predictor predictor(devices, predictor_options(with_defaults(options), home));
+    Intake intake(machine, home, predictor);
+    return plan_jobs(std::move(jobs), intake, machine, options);
 }
 
 }  // namespace pdlb::core

@@ -106,6 +106,8 @@ public:
     /// Predicts and places jobs, and runs none. Each outcome is `planned`, with its device and its times from zero on
     /// a simulated clock, or else `failed` or `skipped`. Only `job` and `after_in_batch` are looked at.
     std::vector<Outcome> plan(std::vector<Submission> jobs);
+    /// Likewise for the devices of an earlier engine, without OpenCL.
+    static std::vector<Outcome> plan_for(const std::vector<DeviceInfo>& devices, const EngineOptions& options, std::vector<Submission> jobs);
 
 private:
     class State;

@@ -1,0 +1,102 @@
+/* What code from pdlb-cc calls in libpdlb. Only pdlb-cc should write such code; later releases keep running it.
+ *
+ * pdlb-cc copies the part between the two marks into preprocessed C89, so that part has no directive and no include. */
+
+#ifndef PDLB_NEST_H
+#define PDLB_NEST_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* BEGIN */
+enum { PDLB_NEST_FORMAT = 1 };
+
+/* Flags of a datum. With none of the last three, it is an array of the program's. */
+enum {
+    PDLB_NEST_READ = 1, /* What it held before the nest is read. */
+    PDLB_NEST_WRITTEN = 2,
+    PDLB_NEST_UNSURE = 4,   /* The data decides how much of its range is used, so the rest may not exist. */
+    PDLB_NEST_ROWS = 8,     /* A table of pointers to rows. */
+    PDLB_NEST_SCRATCH = 16, /* Exists only on the device. */
+    PDLB_NEST_VALUE = 32,   /* One number, passed by value. */
+    PDLB_NEST_WATCHED = 64  /* One variable that no kernel is given, and that must not be part of an array. */
+};
+
+struct pdlb_nest_datum {
+    const char* name;
+    int type; /* A pdlb_type. */
+    int flags;
+};
+
+/* Positions are in elements from the array's pointer; for a table, in rows. It starts empty: first 0, last -1. */
+struct pdlb_nest_range {
+    long first;
+    long last;
+    long row;    /* The elements for each value of the first subscript. */
+    long filled; /* How many are certain to be written, if that is known. */
+    long column; /* Of a table, the first that any row uses. */
+};
+
+/* A kernel takes its data and then its numbers, as longs. Each array is followed by the position of its buffer's first
+ * element, and a table, whose rows are packed, also by their length. */
+struct pdlb_nest_kernel {
+    const char* name;
+    int dimensions;
+    long local[3];
+    const int* data;
+    int data_count;
+    int number_count;
+    /* Null, unless devices can share it along its last dimension. For each datum, the rows of each index, or 0. */
+    const long* rows;
+};
+
+struct pdlb_nest_run;
+
+/* The nest for one kind of device. */
+struct pdlb_nest_form {
+    const char* source;
+    const struct pdlb_nest_kernel* kernels;
+    void (*steps)(struct pdlb_nest_run* run, const long* sizes);
+};
+
+/* A flag of a nest: the program starts threads. */
+enum { PDLB_NEST_THREADS = 1 };
+
+struct pdlb_nest {
+    int format;
+    int flags;
+    const char* place;
+    const char* key; /* Differs between any two nests whose times may. */
+    const struct pdlb_nest_datum* data;
+    int data_count;
+    /* Returns 0 if the kernels would not do what the loops do at these sizes. */
+    int (*ranges)(const long* sizes, struct pdlb_nest_range* ranges);
+    void (*columns)(const long* sizes, int datum, long row, struct pdlb_nest_range* columns);
+    struct pdlb_nest_form cpu;
+    struct pdlb_nest_form gpu;
+};
+
+/* Loops that are estimated to take fewer nanoseconds just run. */
+extern double pdlb_nest_least_ns;
+
+enum {
+    PDLB_NEST_DONE = 0,
+    PDLB_NEST_LEFT = 1, /* Run the original loops. */
+    PDLB_NEST_TIMED = 2 /* Run them, then call pdlb_nest_end. */
+};
+
+/* Runs a nest on the pool if that is safe and quicker than the `ns` that its loops are estimated to take. */
+int pdlb_nest_begin(const struct pdlb_nest* nest, double ns, const long* sizes, void* const* data);
+void pdlb_nest_end(void);
+/* For `steps`, which must return if this gives anything but 0. `items` is padded to whole work-groups. */
+int pdlb_nest_launch(struct pdlb_nest_run* run, int kernel, const long* items, const long* numbers);
+/* END */
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

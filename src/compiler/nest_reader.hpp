@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/function_facts.hpp"
+#include "polyhedral/nest.hpp"
+
+namespace pdlb::core {
+
+struct ReadRegion {
+    /// The first has every sum in its order. Each other makes partial sums in the loops of one depth.
+    std::vector<Nest> forms;
+    std::vector<Names> spread_sums;  ///< By form.
+    Names ordered_sums;              ///< Floating sums that were not spread, for want of leave.
+    std::optional<Unfit> uncounted;  ///< Why its first loop that depends on data does.
+};
+
+/// Throws Unfit.
+ReadRegion read_region(const FunctionFacts& facts, const Region& region, bool may_reorder_sums);
+
+}  // namespace pdlb::core

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace pdlb::core {
+
+struct RewriteOptions {
+    std::vector<std::string> language;  ///< Options that change how C is read, such as -std.
+    std::string compiler_options;       ///< All of them.
+    bool may_reorder_sums = false;
+    bool may_contract = false;
+    bool has_openmp = false;
+};
+
+struct Rewritten {
+    std::string program;  ///< Preprocessed C, with calls to the pool. Empty if no nest can run there.
+    std::string host;     ///< The part of that which is new, for reading.
+    std::string kernels;
+    std::string explanation;  ///< Lines that start with a file and a line.
+};
+
+/// Takes C that the host's compiler has preprocessed, so that both compilers see the same program.
+Rewritten rewrite(const std::string& preprocessed, const RewriteOptions& options);
+
+}  // namespace pdlb::core

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "job/buffer.hpp"
+#include "job/steps.hpp"
+#include "pdlb/nest.h"
+
+namespace pdlb::core {
+
+/// The program's memory, as one call of a nest uses it.
+class NestData {
+public:
+    NestData(const pdlb_nest& nest, const long* sizes, void* const* addresses);
+
+    /// Why the kernels might not do what the loops do. Empty if they will.
+    const std::string& objection() const { return objection_; }
+
+    /// A copy of an array stands in for it if its rows are apart, or if writing all its range back could undo another
+    /// thread's work or touch memory that is not the array's. Says how many bytes that would copy.
+    double choose_copies(bool has_threads);
+    void copy_in();
+    void copy_out() const;
+
+    /// With no contents, for a copy that is not yet made.
+    BufferSpec buffer(int datum);
+    const pdlb_nest_range& range(int datum) const { return data_[datum].range; }
+    /// The position of the buffer's first element.
+    long first(int datum) const;
+    NumberArgument value(int datum) const;
+
+    const pdlb_nest& nest;
+    const long* const sizes;
+
+private:
+    struct Piece {
+        std::span<std::byte> memory;
+        std::size_t offset = 0;  // In the buffer.
+    };
+    struct Datum {
+        int flags = 0;
+        Scalar type = Scalar::u8;
+        pdlb_nest_range range{0, -1};
+        std::size_t bytes = 0;  // Of the buffer.
+        std::vector<Piece> pieces;
+        std::span<const std::byte> table;  // Of pointers to the pieces.
+        bool is_copied = false;
+        bool is_compared = false;  // Only what has changed goes back.
+        std::vector<std::byte> copy;
+        std::vector<std::byte> before;
+
+        bool has(int flag) const { return (flags & flag) != 0; }
+        bool is_filled() const { return range.filled == range.last - range.first + 1; }
+    };
+
+    void locate(int datum, std::byte* address);
+    void check_overlaps();
+
+    std::vector<Datum> data_;
+    std::string objection_;
+};
+
+}  // namespace pdlb::core

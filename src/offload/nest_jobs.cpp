@@ -1,0 +1,158 @@
+#include "offload/nest_jobs.hpp"
+
+#include <algorithm>
+#include <exception>
+
+namespace pdlb::core {
+namespace {
+
+/// Each job of a split sends its data to the devices anew.
+constexpr std::size_t most_shared_launches = 8;
+
+/// Collects a job's buffers, and makes its launches.
+class LaunchMaker {
+public:
+    LaunchMaker(NestData& data, const pdlb_nest_form& form) : data_(data), form_(form), buffer_of_(std::size_t(data.nest.data_count)) {}
+
+    void add_buffer(int datum, JobSpec& job) {
+        if ((data_.nest.data[datum].flags & (PDLB_NEST_VALUE | PDLB_NEST_WATCHED)) != 0) return;
+        buffer_of_[datum] = job.buffers.size();
+        job.buffers.push_back(data_.buffer(datum));
+    }
+
+    BufferIndex buffer_of(int datum) const { return buffer_of_[datum]; }
+
+    Launch make(int number, const long* items, const long* numbers) const {
+        const pdlb_nest_kernel& kernel = form_.kernels[number];
+        const auto dimensions = std::size_t(kernel.dimensions);
+        Launch launch{kernel.name, {.dimensions = dimensions}, {.dimensions = dimensions}};
+        for (std::size_t axis = 0; axis < dimensions; ++axis) {
+            const long group = kernel.local[axis];
+            launch.local.sizes.at(axis) = std::size_t(group);
+            launch.global.sizes.at(axis) = std::size_t((std::max(items[axis], 0L) + group - 1) / group * group);
+        }
+        const auto add_number = [&](long value) { launch.arguments.emplace_back(NumberArgument{{Number(value)}, DataType{Scalar::i64}}); };
+        for (const int datum : std::span(kernel.data, std::size_t(kernel.data_count))) {
+            const int flags = data_.nest.data[datum].flags;
+            if ((flags & PDLB_NEST_VALUE) != 0) {
+                launch.arguments.emplace_back(data_.value(datum));
+                continue;
+            }
+            launch.arguments.emplace_back(BufferArgument{buffer_of_[datum]});
+            if ((flags & PDLB_NEST_SCRATCH) == 0) add_number(data_.first(datum));
+            if ((flags & PDLB_NEST_ROWS) != 0) add_number(data_.range(datum).row);
+        }
+        std::for_each_n(numbers, kernel.number_count, add_number);
+        return launch;
+    }
+
+    /// Exceptions cannot pass through the generated C.
+    void for_each_launch(const std::function<void(const pdlb_nest_kernel&, const Launch&)>& visit) const {
+        std::exception_ptr error;
+        pdlb_nest_run run{[&](int kernel, const long* items, const long* numbers) {
+            try {
+                visit(form_.kernels[kernel], make(kernel, items, numbers));
+            } catch (...) {
+                error = std::current_exception();
+            }
+            return !error;
+        }};
+        form_.steps(&run, data_.sizes);
+        if (error) std::rethrow_exception(error);
+    }
+
+private:
+    NestData& data_;
+    const pdlb_nest_form& form_;
+    std::vector<BufferIndex> buffer_of_;
+};
+
+Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& programs, std::atomic<bool>& is_touched) {
+    JobSpec job{data.nest.place, is_cpu ? programs.cpu : programs.gpu};
+    job.device = is_cpu ? "cpu" : "gpu";
+    LaunchMaker maker(data, is_cpu ? data.nest.cpu : data.nest.gpu);
+    for (int datum = 0; datum < data.nest.data_count; ++datum) maker.add_buffer(datum, job);
+    job.steps = [maker, &is_touched](StepRunner& runner) {
+        maker.for_each_launch([&](const pdlb_nest_kernel&, const Launch& launch) {
+            runner.launch(launch);
+            if (runner.works_in_place()) is_touched = true;
+        });
+        if (!runner.rehearsing() && !runner.works_in_place()) runner.call([&](const NativeHandles&) { is_touched = true; });
+    };
+    return {std::move(job)};
+}
+
+std::shared_ptr<const Split> split_of(const pdlb_nest_kernel& kernel, const Launch& launch, const JobSpec& job,
+                                      const NestData& data, const LaunchMaker& maker) {
+    if (kernel.rows == nullptr) return nullptr;
+    const std::size_t dimension = launch.global.dimensions - 1;
+    const std::size_t extent = launch.global.sizes.at(dimension);
+    Split split{dimension};
+    for (int position = 0; position < kernel.data_count; ++position) {
+        if (kernel.rows[position] == 0) continue;
+        const BufferIndex index = maker.buffer_of(kernel.data[position]);
+        const BufferSpec& buffer = job.buffers[index];
+        const std::size_t share = std::size_t(kernel.rows[position] * data.range(kernel.data[position]).row) * buffer.type->size();
+        // Another launch of the nest may reach further into the array than this one.
+        if (share > 0 && buffer.bytes <= share * extent && buffer.bytes + share * launch.local.sizes.at(dimension) > share * extent) {
+            split.buffers.push_back({index, share});
+        }
+    }
+    return std::make_shared<const Split>(std::move(split));
+}
+
+std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs, std::atomic<bool>& is_touched) {
+    const auto is_scratch = [](const pdlb_nest_datum& datum) { return (datum.flags & PDLB_NEST_SCRATCH) != 0; };
+    if (std::any_of(data.nest.data, data.nest.data + data.nest.data_count, is_scratch)) return {};
+    if (count_launches(data, most_shared_launches + 1) > most_shared_launches) return {};
+
+    std::vector<Submission> jobs;
+    bool can_split = false;
+    pdlb_nest_run run{[&](int number, const long* items, const long* numbers) {
+        const pdlb_nest_kernel& kernel = data.nest.gpu.kernels[number];
+        JobSpec job{data.nest.place, programs.gpu};
+        LaunchMaker maker(data, data.nest.gpu);
+        for (int position = 0; position < kernel.data_count; ++position) maker.add_buffer(kernel.data[position], job);
+        for (BufferSpec& buffer : job.buffers) {
+            if (auto* borrowed = std::get_if<Borrowed>(&buffer.contents)) borrowed->input = true;  // From the job before.
+        }
+        const Launch launch = maker.make(number, items, numbers);
+        job.split = split_of(kernel, launch, job, data, maker);
+        can_split = can_split || job.split;
+        job.steps = [launch](StepRunner& runner) { runner.launch(launch); };
+        Submission submission{std::move(job)};
+        if (!jobs.empty()) submission.after_in_batch = {jobs.size() - 1};
+        submission.on_finish = [&is_touched](const Outcome& outcome) { is_touched = is_touched || outcome.device; };
+        jobs.push_back(std::move(submission));
+        return true;
+    }};
+    data.nest.gpu.steps(&run, data.sizes);
+    if (!can_split) jobs.clear();
+    return jobs;
+}
+
+}  // namespace
+
+NestPrograms::NestPrograms(const pdlb_nest& nest) {
+    const auto assemble = [&](const pdlb_nest_form& form) {
+        return assemble_program({.parts = {{nest.place, form.source}}, .options = "-w -cl-fp32-correctly-rounded-divide-sqrt"});
+    };
+    cpu = assemble(nest.cpu);
+    gpu = assemble(nest.gpu);
+}
+
+std::size_t count_launches(const NestData& data, std::size_t most) {
+    std::size_t count = 0;
+    pdlb_nest_run run{[&](int, const long*, const long*) { return ++count < most; }};
+    data.nest.gpu.steps(&run, data.sizes);
+    return count;
+}
+
+std::vector<Submission> jobs_for(Way way, NestData& data, const NestPrograms& programs, std::atomic<bool>& is_touched) {
+    if (way == Way::split) return shared_jobs(data, programs, is_touched);
+    std::vector<Submission> jobs;
+    jobs.push_back(whole_job(way == Way::cpu, data, programs, is_touched));
+    return jobs;
+}
+
+}  // namespace pdlb::core

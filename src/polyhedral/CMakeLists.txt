@@ -1,0 +1,13 @@
+pkg_check_modules(pdlb_isl QUIET IMPORTED_TARGET GLOBAL isl>=0.25)
+if(NOT TARGET pdlb_clang OR NOT pdlb_isl_FOUND)
+    message(STATUS "Leaving out pdlb-cc: it needs isl 0.25 or later (libisl-dev), and what pdlb-features needs")
+    return()
+endif()
+
+pdlb_part(polyhedral
+    SOURCES analysis.cpp arrangement.cpp call_site.cpp code_text.cpp host_writer.cpp index.cpp kernel_writer.cpp
+            nest.cpp plan.cpp ranges.cpp scheduling.cpp sets.cpp shapes.cpp sharing.cpp storage.cpp translation.cpp
+            webs.cpp work.cpp
+    USES pdlb_job PkgConfig::pdlb_isl)
+# Its time is spent inside isl, whose wrappers are slow to optimise.
+target_compile_options(pdlb_polyhedral PRIVATE -O0)

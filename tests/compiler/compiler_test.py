@@ -1,0 +1,144 @@
+"""pdlb-cc on the programs of programs/, as a C compiler, and at run time."""
+
+import json
+import re
+import unittest
+
+from compiling import PDLB_CC, PROGRAMS, CompilerTest
+
+SCALE = """#include <stdio.h>
+#include "check.h"
+int main(void) {
+    const int n = unknown(SIZE);
+    double* a = filled(n);
+    for (int i = 0; i < n; i++) a[i] = a[i] * 3 + i;
+    show("a", a, n * sizeof *a);
+    return 0;
+}
+""".replace("SIZE", "100000")
+
+
+class Programs(CompilerTest):
+    def check(self, name, ways=("cpu", "split")):
+        """Holds a program to the comments that check.h describes, and returns the ways in which its nests ran."""
+        source = PROGRAMS / name
+        explained, expected = self.build(source)
+        said = dict(re.findall(r"^\S.*?:(\d+): (.*(?:\n .*)*)", explained, re.MULTILINE))
+        marks = {
+            str(number): (mark[1], mark[2] or "")
+            for number, line in enumerate(source.read_text().splitlines(), 1)
+            if (mark := re.search(r"// (pool|checked|alone)(?:: (.*))?$", line))
+        }
+        self.assertEqual(said.keys(), marks.keys(), explained)
+        for line, (kind, text) in marks.items():
+            self.assertIn("left alone" if kind == "alone" else "can run on the pool", said[line], line)
+            self.assertIn("" if kind == "checked" else text, said[line], line)
+
+        taken = set()
+        for way in ways:
+            nests = self.run_pooled(expected, PDLB_OFFLOAD=way)
+            taken |= {each["way"] for each in nests}
+            for line, (kind, text) in marks.items():
+                reasons = {each["reason"] for each in nests if each["place"] == f"{source}:{line}"}
+                self.assertEqual(None in reasons, kind != "alone", (line, way, reasons))
+                self.assertEqual([text in each for each in reasons - {None}], [True] * (kind == "checked"), (line, reasons))
+        return taken
+
+    def test_arrays(self):
+        self.assertLessEqual({"cpu", "split"}, self.check("arrays.c"))
+
+    def test_orders(self):
+        self.assertEqual({"cpu", "gpu"}, self.check("orders.c", ["cpu", "gpu"]))
+
+    def test_arithmetic(self):
+        self.check("arithmetic.c")
+
+    def test_hazards(self):
+        self.check("hazards.c", ["gpu"])
+
+    def test_refusals(self):
+        self.check("refusals.c", ["always"])
+        self.assertNotIn("libpdlb", self.call("ldd", "pooled").stdout)
+
+    def test_sums_are_reordered_on_request(self):
+        text = SCALE.replace("a[i] = a[i] * 3 + i", "sum += a[i] * a[i]").replace("double* a", "double sum = 1, *a")
+        source = self.write("sum.c", text.replace('show("a", a, n * sizeof *a)', 'show_near("sum", (double[]){sum}, 1)'))
+        explained, expected = self.build(source, "--reorder-sums")
+        self.assertIn("'sum' is added up in parts", explained)
+        self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="gpu")], ["gpu"])
+
+
+class AsACompiler(CompilerTest):
+    def test_objects_libraries_and_dependency_files(self):
+        self.write("my scale.c", SCALE.replace("100000", "COUNT"))
+        strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O2", "-g", f"-I{PROGRAMS}"]
+        self.call(PDLB_CC, *strict, "-D", "COUNT=100000", "-MMD", "-c", "my scale.c", PROGRAMS / "check.c")
+        self.assertIn("check.h", (self.folder / "my scale.d").read_text())
+        self.call("ar", "rc", "libcheck.a", "check.o")
+        self.call(PDLB_CC, "my scale.o", "-L.", "-lcheck", "-o", "pooled")
+        nests = self.run_pooled(self.call("./pooled", PDLB_OFFLOAD="never").stdout, PDLB_OFFLOAD="cpu")
+        self.assertEqual([(each["place"], each["way"]) for each in nests], [("my scale.c:6", "cpu")])
+
+    def test_old_c_and_windows_files(self):
+        text = SCALE.replace("double* a", "int i; double* a").replace("for (int i", "for (i")
+        (self.folder / "old.c").write_bytes(b"\xef\xbb\xbf/* Gr\xf6\xdfe */" + text.replace("\n", "\r\n").encode())
+        explained, _ = self.build("old.c", "-std=c89")
+        self.assertIn("old.c:6: can run on the pool", explained)
+
+    def test_messages_are_the_plain_compilers(self):
+        self.write("bad.c", "void f(int n, double* a) {\n for (int i = 0; i < n; i++) a[i] = missing;\n}\n")
+        self.write("odd.c", "void f(int n, double* a) {\n int idle;\n for (int i = 0; i < n; i++) a[i] = 0;\n}\n")
+        for name, status in [("bad.c", 1), ("odd.c", 0), ("absent.c", 1)]:
+            plain, own = (self.call(each, "-Wall", "-c", name, status=status).stderr for each in ["cc", PDLB_CC])
+            self.assertEqual(own, plain)
+            self.assertIn(name, own)
+
+    def test_emit_keeps_the_source(self):
+        self.build(self.write("scale.c", SCALE), "--emit=kept")
+        self.assertIn("kernel void gpu_0", (self.folder / "kept/scale.pdlb.cl").read_text())
+        self.assertIn("pdlb_nest_launch", (self.folder / "kept/scale.pdlb.h").read_text())
+        self.call("cc", "-c", "kept/scale.pdlb.i")
+
+    def test_an_option_that_kernels_cannot_follow(self):
+        explained, _ = self.build(self.write("scale.c", SCALE), "-ftrapv")
+        self.assertIn("left alone: a kernel cannot follow '-ftrapv'", explained)
+
+
+class AtRunTime(CompilerTest):
+    def setUp(self):
+        super().setUp()
+        _, self.expected = self.build(self.write("scale.c", SCALE))
+
+    def ways(self, **variables):
+        return [each["way"] for each in self.run_pooled(self.expected, **variables)]
+
+    def test_a_small_problem_opens_no_driver_and_stores_nothing(self):
+        loaded = self.call("./pooled", LD_DEBUG="libs").stderr
+        self.assertIn("libpdlb", loaded)
+        self.assertNotIn("pocl", loaded)
+        self.assertFalse((self.folder / "home").exists())
+
+    def test_with_no_device_the_loops_run(self):
+        (self.folder / "none").mkdir()
+        self.assertEqual(self.ways(PDLB_OFFLOAD="always", OCL_ICD_VENDORS="none"), ["original"])
+
+    def test_a_file_restricts_the_devices(self):
+        for devices, way in [(["gpu0"], "gpu"), (["cpu"], "cpu"), ([], "original")]:
+            config = self.write("config.json", json.dumps({"version": 1, "devices": devices}))
+            self.assertEqual(self.ways(PDLB_OFFLOAD="always", PDLB_CONFIG=config), [way])
+
+    def test_bad_settings_are_named_and_the_program_still_runs(self):
+        for text, message in [('{"device": ["cpu"]}', "config.json:1:2"), ('{"devices": ["tpu"]}', "tpu"), ("{", "config.json:1")]:
+            done = self.call("./pooled", PDLB_OFFLOAD="always", PDLB_CONFIG=self.write("config.json", text))
+            self.assertIn(message, done.stderr)
+            self.assertEqual(done.stdout, self.expected)
+
+    def test_the_load_is_shown_or_saved(self):
+        self.assertRegex(self.call("./pooled", PDLB_OFFLOAD="split", PDLB_LOAD="live").stderr, r"cpu0 +\d+% +gpu0 +\d+%")
+        self.call("./pooled", PDLB_OFFLOAD="gpu", PDLB_LOAD="saved.json")
+        saved = json.loads((self.folder / "saved.json").read_text())
+        self.assertEqual({each["id"]: each["busy_s"] > 0 for each in saved["devices"]}, {"cpu0": False, "gpu0": True})
+
+
+if __name__ == "__main__":
+    unittest.main()

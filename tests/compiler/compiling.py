@@ -1,0 +1,50 @@
+"""Builds and runs C programs with pdlb-cc, and with the plain compiler."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+PDLB_CC = Path(os.environ["PDLB_BINARY_DIR"]) / "bin" / "pdlb-cc"
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+# With PDLB_TEST_REAL_GPU set, the second device is the machine's own GPU, and no stand-in.
+TWO_DEVICES = {} if "PDLB_TEST_REAL_GPU" in os.environ else {"POCL_DEVICES": "basic pthread", "PDLB_TREAT_AS_GPU": "cpu1"}
+
+
+class CompilerTest(unittest.TestCase):
+    maxDiff = None
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+        return name
+
+    def call(self, *words, status=0, **variables):
+        environment = {**os.environ, **TWO_DEVICES, "PDLB_HOME": str(self.folder / "home"), **variables}
+        done = subprocess.run(words, cwd=self.folder, env=environment, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def build(self, source, *options):
+        """Makes ./pooled, and returns what --explain says, and what the plain compiler's program prints."""
+        self.call("cc", "-c", PROGRAMS / "check.c")
+        rest = ["-I", PROGRAMS, source, "check.o", "-lm"]
+        self.call("cc", "-O2", "-ffp-contract=off", *rest, "-o", "plain")
+        explained = self.call(PDLB_CC, "--explain", *options, *rest, "-o", "pooled").stdout
+        return explained, self.call("./plain").stdout
+
+    def run_pooled(self, expected, **variables):
+        """Checks what ./pooled prints, and returns the nests of its load file."""
+        done = self.call("./pooled", PDLB_LOAD="load.json", **variables)
+        self.assertEqual(done.stdout.splitlines(), expected.splitlines())
+        self.assertEqual(done.stderr, "")
+        load = self.folder / "load.json"
+        nests = json.loads(load.read_text())["nests"] if load.exists() else []
+        load.unlink(missing_ok=True)
+        return nests

@@ -1,0 +1,61 @@
+/* What statements compute. */
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "check.h"
+
+static inline double cumulative(double x) {
+    if (x < 0) return 1 - 0.5 * erfc(x / M_SQRT2);
+    return 0.5 * erfc(-x / M_SQRT2);
+}
+
+static void functions(int n, double* out, const double* x) {
+    for (int i = 0; i < n; ++i) out[i] = exp(-x[i]) * cumulative(log(x[i])) + pow(x[i], 2) + sqrtf(x[i]) + fabs(sin(i));  // pool
+}
+
+static void escape_times(int n, int times[n][n]) {
+    for (int y = 0; y < n; y++)  // pool
+        for (int x = 0; x < n; x++) {
+            float re = 0, im = 0;
+            int count = 0;
+            while (count < 50) {
+                const float next = re * re - im * im + 3.0f * x / n - 2;
+                im = 2 * re * im + 2.0f * y / n - 1;
+                re = next;
+                if (re * re + im * im > 4) break;
+                count++;
+            }
+            times[y][x] = count;
+        }
+}
+
+static uint32_t mix(uint32_t x) {
+    x ^= x >> 15;
+    return x * 0x2c1b3c6dU;
+}
+
+static void whole_numbers(long n, int8_t* small, bool* flags, uint64_t* large) {
+    static const short table[8] = {3, -1, 4, -1, 5, -9, 2, -6};
+    for (long i = 0; i < n; i++) {  // pool
+        small[i] += (int8_t)(abs((int)i - 20) % 7 - (i - 50) / 3) * table[mix(i) & 7];
+        flags[i] = small[i] & 6;
+        large[i] = large[i] * 6364136223846793005ULL + (uint64_t)small[i];
+    }
+}
+
+int main(void) {
+    const int n = unknown(300);
+    double *a = filled(n * n), *b = filled(n * n), *c = filled(n);
+    functions(n, a, b);
+    show_near("functions", a, n);
+    escape_times(n / 4, (void*)a);
+    show("escape_times", a, sizeof(int) * (n / 4) * (n / 4));
+    whole_numbers(n, (int8_t*)a, (bool*)b, (uint64_t*)c);
+    show("small", a, n);
+    show("flags", b, n);
+    show("large", c, sizeof(uint64_t) * n);
+    return 0;
+}

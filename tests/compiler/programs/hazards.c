@@ -1,0 +1,59 @@
+/* Nests that are safe only for some arguments. */
+
+#include <sys/mman.h>
+
+#include "check.h"
+
+static void shift(int n, double* to, const double* from) {
+    for (int i = 0; i < n; i++) to[i] = from[i] + 1;  // checked: overlap
+}
+
+static void rows(int n, int m, int stride, double* a) {
+    for (int i = 0; i < n; i++)  // checked: a subscript leaves its row
+        for (int j = 0; j < m; j++) a[i * stride + j] = a[i * stride + j] * 2 + i;
+}
+
+static void shared_rows(int n, double** a) {
+    for (int i = 0; i < n; i++)  // checked: overlap
+        for (int j = 0; j < n; j++) a[i][j] += i;
+}
+
+double factor = 2;
+
+static void scale(int n, double* a) {
+    for (int i = 0; i < n; i++) a[i] = a[i] * factor;  // checked: 'factor'
+}
+
+static void guarded(int n, const double* wanted, double* a) {
+    for (int i = 0; i < n; i++)  // checked: shorter than the loops might need
+        if (wanted[i] > 0) a[i] = i;
+}
+
+static void wrapping(unsigned from, int n, double* a) {
+    for (int i = 2; i < n; i++) a[from + i] += i;  // checked: wraps round
+}
+
+int main(void) {
+    const int n = unknown(2000);
+    double* a = filled(2 * n);
+    shift(n, a + n, a);
+    shift(n, a + 1, a);
+    rows(20, 30, unknown(30), a);
+    rows(20, 30, unknown(7), a);
+    double* table[] = {a, a + 10, a + 20, a + 11};
+    shared_rows(unknown(3), table);
+    shared_rows(unknown(4), table);
+    scale(n, a);
+    scale(unknown(1), &factor);
+    show("a", a, sizeof(double) * 2 * n);
+
+    double* page = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    static double wanted[1 << 17] = {1, 0, 1, 1};
+    mprotect(page + (1 << 16), 1 << 19, PROT_NONE);
+    guarded(unknown(1 << 16), wanted, page);
+    guarded(unknown(1 << 17), wanted, page);
+    wrapping(unknown(5), 9, page);
+    wrapping(unknown(-1), 9, page);
+    show("page", page, 1 << 19);
+    return 0;
+}

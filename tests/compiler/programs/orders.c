@@ -1,0 +1,77 @@
+/* Nests whose dependences decide the plan. */
+
+#include <stdio.h>
+
+#include "check.h"
+
+static void heat(int steps, int n, double a[n][n], double b[n][n]) {
+    for (int t = 0; t < steps; t++) {  // pool: for each pass, on the host
+        for (int i = 1; i < n - 1; i++)
+            for (int j = 1; j < n - 1; j++) b[i][j] = 0.25 * (a[i - 1][j] + a[i + 1][j] + a[i][j - 1] + a[i][j + 1]);
+        for (int i = 1; i < n - 1; i++)
+            for (int j = 1; j < n - 1; j++) a[i][j] = b[i][j];
+    }
+}
+
+static double least(double a, double b) {
+    return a < b ? a : b;
+}
+
+static void cheapest_path(int n, double cost[n][n]) {
+    for (int i = 1; i < n; i++)  // pool: for each wavefront
+        for (int j = 1; j < n; j++) cost[i][j] += least(cost[i - 1][j], cost[i][j - 1]);
+}
+
+static void eliminate(int n, double a[n][n]) {
+    for (int k = 0; k < n; k++)  // pool: for each pass, on the host
+        for (int i = k + 1; i < n; i++) {
+            const double factor = a[i][k] / (a[k][k] + n);
+            for (int j = k; j < n; j++) a[i][j] -= factor * a[k][j];
+        }
+}
+
+static void downwards(int n, double a[n][n]) {
+    for (int i = n - 2; i >= 0; i -= 2)  // pool
+        for (unsigned j = n; j-- > 0;) a[i][j] = a[i + 1][j] - a[i][j] * (i + 2 < n ? a[i + 2][j] : 1) / 4;
+}
+
+static void shortest_paths(int n, double d[n][n]) {
+    for (int k = 0; k < n; k++)  // pool
+        for (int i = 0; i < n; i++)
+            for (int j = 0; j < n; j++)
+                if (d[i][k] + d[k][j] - 1 < d[i][j]) d[i][j] = d[i][k] + d[k][j] - 1;
+}
+
+static void last_values(int n, double* a) {
+    int i, count = 3;
+    double square = -1;
+    for (i = 0; i < n; i++) {  // pool: 'count' is added up in parts
+        square = a[i] * a[i];
+        if (square > 1) count++;
+        a[i] = square;
+    }
+    printf("%d %d %a\n", i, count, square);
+}
+
+int main(void) {
+    const int n = unknown(41);
+    const size_t bytes = sizeof(double) * n * n;
+    double(*a)[n] = (void*)filled(n * n), (*b)[n] = (void*)filled(n * n);
+    heat(unknown(3), n, a, b);
+    heat(unknown(0), n, a, b);
+    show("heat", a, bytes);
+    cheapest_path(n, a);
+    show("cheapest_path", a, bytes);
+    eliminate(n, b);
+    show("eliminate", b, bytes);
+    downwards(n, a);
+    show("downwards", a, bytes);
+    fill(a, n * n);
+    shortest_paths(n, a);
+    show("shortest_paths", a, bytes);
+    double* many = filled(40000);
+    last_values(unknown(40000), many);
+    last_values(unknown(0), many);
+    show("last_values", many, sizeof(double) * 40000);
+    return 0;
+}

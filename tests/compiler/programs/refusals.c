@@ -1,0 +1,62 @@
+/* Nests that must stay as they are. */
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "check.h"
+
+static int calls;
+
+static double counted(double x) {
+    calls++;
+    return x;
+}
+
+static int depth(int x) {
+    return x > 0 ? depth(x / 2) + 1 : 0;
+}
+
+static int find(int n, double* a) {
+    for (int i = 0; i < n; i++) {  // alone: may leave in the middle
+        if (a[i] > 1.49) return i;
+        a[i] = -a[i];
+    }
+    return -1;
+}
+
+static int roots(int n, double* a) {
+    errno = 0;
+    for (int i = 0; i < n; i++) a[i] = fmax(sqrt(a[i]), 0);  // alone: errno
+    return errno;
+}
+
+int main(void) {
+    const int n = unknown(3000);
+    double *a = filled(n), *b = filled(n), (*function)(double) = counted, sum = 0;
+    int* where = calloc(n, sizeof *where);
+    volatile double* port = b;
+    long double* wide = calloc(n, sizeof *wide);
+
+    for (int i = 1; i < n; i++) a[i] = a[i - 1] / 2 + b[i];  // alone: each pass needs the result of an earlier one
+    for (int i = 0; i < n; i++) sum += a[i];                 // alone: --reorder-sums
+    for (int i = 0; i < n; i++) where[i] = rand() % n;       // alone: calls 'rand'
+    for (int i = 0; i < n; i++) a[where[i]] += b[i];         // alone: depends on data
+    for (int i = 0; i < n; i++) a[i] = counted(b[i]);        // alone: 'calls', which is not its own
+    for (int i = 0; i < n; i++) a[i] += function(b[i]);      // alone: through a pointer
+    for (int i = 0; i < n; i++) a[i] += depth(i);            // alone: recursive
+    for (int i = 0; i < n; i++) port[i] = i;                 // alone: volatile
+    for (int i = 0; i < n; i++) wide[i] = a[i];              // alone: long double
+    for (int i = 0; i < n; i++) a[i * i % n] += i;           // alone: not affine
+    for (int i = 0; i < n; i += 1000) printf("%a\n", a[i]);  // alone: calls 'printf'
+    for (int i = 0; i < 8; i++) a[i] += 1;                   // alone: too small
+    for (int i = 0; i < n; i++) {                            // alone: affine bounds
+        if (a[i] > 2000) break;
+        a[i] += 1;
+    }
+    printf("%a %d %d\n", sum, calls, find(n, a));
+    printf("%d\n", roots(n, a));
+    show("a", a, sizeof(double) * n);
+    return 0;
+}

@@ -118,6 +118,7 @@ std::string CodeWriter::call(const clang::CallExpr& given) {
     operations.divisions += repeats_ * callee.operations.divisions;
     operations.functions += repeats_ * callee.operations.functions;
     operations.has_floating = operations.has_floating || callee.operations.has_floating;
+    operations.has_loop = operations.has_loop || callee.operations.has_loop;
     Names arguments;
     for (const clang::Expr* argument : given.arguments()) {
         // Built-in functions are overloaded, so the conversion must be written.
@@ -160,7 +161,10 @@ std::string CodeWriter::loop_text(const clang::Stmt& given, const std::string& b
     const clang::Expr* test = counted != nullptr ? counted->getCond()
                               : tested_last != nullptr ? tested_last->getCond() : llvm::cast<clang::WhileStmt>(given).getCond();
     const double outer_repeats = repeats_;
-    if (test == nullptr || folded(*test) != "0") repeats_ *= guessed_loop_passes;
+    if (test == nullptr || folded(*test) != "0") {
+        repeats_ *= guessed_loop_passes;
+        operations.has_loop = true;
+    }
     const std::string condition = before_test + (test != nullptr ? expression(*test) : "1");
     const std::string lines = body();
     const std::string advance = counted != nullptr && counted->getInc() != nullptr ? expression(*counted->getInc()) : "";

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "compiler/nest_reader.hpp"
+#include "polyhedral/patience.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -29,7 +30,7 @@ private:
         Attempt result{{region}};
         ReadRegion read;
         try {
-            within_quota([&] { read = read_region(facts_, region, may_reorder_sums_); });
+            with_patience([&] { read = read_region(facts_, region, may_reorder_sums_); });
             result.finding.plan.emplace(read.forms);
             const Names& spread = read.spread_sums[result.finding.plan->form()];
             if (!spread.empty()) result.finding.notes.push_back(fmt::format("'{}' is added up in parts", join(spread, "', '")));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "job/steps.hpp"
@@ -19,6 +20,8 @@ struct Split {
 
     std::optional<std::size_t> dimension;  ///< None for the launch's last.
     std::vector<Buffer> buffers;
+    /// Ids of devices that each get a part, whether or not that gains. It is for trying a split out.
+    std::vector<std::string> forced_devices;
 };
 
 }  // namespace pdlb::core

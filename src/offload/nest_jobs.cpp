@@ -155,4 +155,13 @@ std::vector<Submission> jobs_for(Way way, NestData& data, const NestPrograms& pr
     return jobs;
 }
 
+void force_splits(std::vector<Submission>& jobs, const std::vector<DeviceInfo>& devices) {
+    for (Submission& each : jobs) {
+        if (!each.job.split) continue;
+        Split split = *each.job.split;
+        for (const DeviceInfo& device : devices) split.forced_devices.push_back(device.id);
+        each.job.split = std::make_shared<const Split>(std::move(split));
+    }
+}
+
 }  // namespace pdlb::core

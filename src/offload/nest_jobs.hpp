@@ -31,4 +31,7 @@ std::size_t count_launches(const NestData& data, std::size_t most);
 /// `is_touched` is set once the program's memory may have been changed.
 std::vector<Submission> jobs_for(Way way, NestData& data, const NestPrograms& programs, std::atomic<bool>& is_touched);
 
+/// Gives each device a part of every job that can split.
+void force_splits(std::vector<Submission>& jobs, const std::vector<DeviceInfo>& devices);
+
 }  // namespace pdlb::core

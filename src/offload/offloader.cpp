@@ -157,6 +157,7 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
         const auto takes_it = [&](const DeviceInfo& device) { return device.matches(jobs.front().job.device); };
         if (jobs.empty() || std::ranges::none_of(ledger_.devices(), takes_it)) continue;
         for (Submission& job : jobs) job.on_finish = nullptr;
+        if (settings_.wanted == Way::split) force_splits(jobs, ledger_.devices());
         const std::vector<Outcome> plan = engine_ ? engine_->plan(std::move(jobs)) : Engine::plan_for(ledger_.devices(), engine_options(), std::move(jobs));
         const bool is_shared = std::ranges::any_of(plan, [](const Outcome& each) { return !each.parts.empty(); });
         if (plan.back().status != Status::planned || (way == Way::split && !is_shared)) continue;
@@ -188,7 +189,10 @@ Way Offloader::choose(Call& call, const long* sizes, void* const* addresses, std
     for (const Way way : pooled_ways) {
         const double predicted = record.predicted.at(std::size_t(way));
         const double measured = record.measured.at(std::size_t(way));
-        const double seconds = way == settings_.wanted ? 0 : call.estimate_ns * (measured > 0 ? measured : predicted);
+        const bool is_wanted = way == settings_.wanted;
+        // Where there can be no split, the kernels that it would have had are the nearest thing.
+        const bool is_second = way == Way::gpu && settings_.wanted == Way::split;
+        const double seconds = is_wanted ? -1 : is_second ? 0 : call.estimate_ns * (measured > 0 ? measured : predicted);
         if (predicted > 0 && seconds < best_s) std::tie(best, best_s) = std::pair(way, seconds);
     }
     if (best == Way::original && record.is_predicted) call.run.reason = "no device can take it";
@@ -210,6 +214,7 @@ bool Offloader::run_on_pool(Call& call, NestData& data, std::unique_lock<std::mu
     std::atomic<bool> is_touched = false;
     data.copy_in();
     std::vector<Submission> jobs = jobs_for(call.run.way, data, programs, is_touched);
+    if (settings_.wanted == Way::split) force_splits(jobs, engine->devices());
     for (Submission& job : jobs) log_.follow(job);
     double seconds = watch.lap();
     const double submitted_s = now_s();

@@ -20,7 +20,7 @@ std::set<std::size_t> find_serial_loops(const AnalyzedNest& nest, const isl::uni
     }
     std::set<std::size_t> serial;
     for (const auto& [loop, iterator] : iterator_by_place) {
-        if (!iterator.is_single_valued()) serial.insert(loop);
+        if (!is_function(iterator)) serial.insert(loop);
     }
     return serial;
 }
@@ -88,7 +88,7 @@ Arrangement::Arrangement(const AnalyzedNest& nest, const Step& launch) {
     order.resize(std::min<std::size_t>(order.size(), 3));
     if (order.size() == 3 && order[1] < order[2]) std::swap(order[1], order[2]);  // The outermost is the one to split.
 
-    points = launch.values.apply_range(pick(all, order)).coalesce();
+    points = picked(launch.values, order).coalesce();
     rank = unsigned(order.size());
     serial_loops = find_serial_loops(nest, points);
     has_far_steps = rank > 0 && far[order[0]] > 0.05;

@@ -81,7 +81,7 @@ private:
         std::vector<unsigned> slowest_first(tile_.size());
         std::iota(slowest_first.rbegin(), slowest_first.rend(), 0U);
         const isl::union_map own = points_.intersect_domain(sequence->domain());
-        return under_band(*sequence, own.apply_range(pick(images_of(own), slowest_first)));
+        return under_band(*sequence, picked(own, slowest_first));
     }
 
     /// The program's own order over the serial loops, with the tile's points inside those.

@@ -87,6 +87,7 @@ struct Operations {
     double divisions = 0;  ///< And square roots.
     double functions = 0;
     bool has_floating = false;
+    bool has_loop = false;  ///< So the counts are guesses.
 };
 
 struct Loop {

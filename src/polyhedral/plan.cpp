@@ -74,7 +74,7 @@ private:
             const isl::set spans = at_sizes(others.apply_range(others.reverse()).deltas(), always());
             if (!spans.is_empty() && spans.dim_max_val(int(kept.size())).ge(least_extent - 1)) kept = with_it;
         }
-        return items.apply_range(pick(all, kept));
+        return picked(items, kept);
     }
 
     Plan plan_component(const Units& units, const Place& place) {
@@ -115,7 +115,7 @@ private:
         std::vector<unsigned> order(later.rank());
         std::iota(order.begin(), order.end(), 0U);
         do {
-            const isl::union_map turned = later.values.apply_range(pick(images_of(later.values), order));
+            const isl::union_map turned = picked(later.values, order);
             if (dependences.is_subset(earlier.values.apply_range(turned.reverse()))) return Step{earlier.values.unite(turned)};
         } while (std::ranges::next_permutation(order).found);
         return std::nullopt;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "polyhedral/patience.hpp"
+
 namespace pdlb::core {
 namespace {
 
@@ -41,7 +43,7 @@ std::vector<isl::set> pivots_in(const isl::union_map& dependences, const isl::ma
 }  // namespace
 
 isl::union_map dependences_among(const AnalyzedNest& nest, const Units& units) {
-    return nest.dependences.apply_domain(units).apply_range(units).subtract(units.range().identity()).coalesce();
+    return nest.dependences.apply_domain(units).apply_range(units).subtract(units.range().universe().identity()).coalesce();
 }
 
 std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units) {
@@ -76,7 +78,7 @@ std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units) {
         for (std::size_t other = 0; other < count; ++other) {
             if (!reaches[other][node] || !reaches[node][other]) continue;
             is_placed[other] = true;
-            members = members.unite(nodes[other]);
+            members = members.unite(isl::set::universe(nodes[other].space()));
         }
         components.push_back(units.intersect_range(members).coalesce());
         node = 0;
@@ -92,8 +94,9 @@ std::optional<OuterBand> outer_band_of(const AnalyzedNest& nest, const Units& un
 
     unsigned parallel = 0;
     while (parallel < band.n_member() && band.member_get_coincident(int(parallel))) ++parallel;
-    isl::union_map values = isl::union_map::from(band.partial_schedule()).intersect_domain(units.range());
-    values = values.apply_range(pick_first(isl::set::universe(images_of(values).space()), std::max(parallel, 1U)));
+    // The units' own bounds are a projection, whose hidden variables would slow all later work.
+    isl::union_map values = isl::union_map::from(band.partial_schedule()).gist_domain(units.range());
+    values = values.apply_range(pick_first(isl::set::universe(values.range().as_set().space()), std::max(parallel, 1U)));
     const bool is_parallel = dependences.is_subset(alike_under(values));
     if (parallel > 0 && !is_parallel) return std::nullopt;
     return OuterBand{units.apply_range(values).coalesce(), is_parallel};
@@ -110,7 +113,7 @@ std::optional<isl::union_map> outer_loop_of(const AnalyzedNest& nest, const Unit
             values = values.unite(pick(part, {depth}));
         }
         if (images_of(values).is_singleton()) continue;
-        if (!values.apply_domain(units).is_single_valued()) return std::nullopt;
+        if (!is_function(values.apply_domain(units))) return std::nullopt;
         return nest.loops[loops[depth]].descends ? negated(values) : values;
     }
     return std::nullopt;

@@ -20,16 +20,6 @@ isl::ctx isl_context() {
     return context;
 }
 
-IslQuota::IslQuota(unsigned long operations) : earlier_(isl_ctx_get_max_operations(isl_context().get())) {
-    isl_ctx_reset_operations(isl_context().get());
-    isl_ctx_set_max_operations(isl_context().get(), operations);
-}
-
-IslQuota::~IslQuota() {
-    isl_ctx_reset_operations(isl_context().get());
-    isl_ctx_set_max_operations(isl_context().get(), earlier_);
-}
-
 isl::set always() {
     return isl::set::universe(isl::space::unit(isl_context()));
 }
@@ -121,13 +111,13 @@ unsigned rank_of(const isl::set& set) {
 }
 
 isl::map pick(const isl::set& set, const std::vector<unsigned>& dimensions) {
-    isl::map picked = isl::manage(isl_map_from_domain(set.copy()));
-    picked = isl::manage(isl_map_add_dims(picked.release(), isl_dim_out, unsigned(dimensions.size())));
+    isl::map result = isl::manage(isl_map_from_domain(set.copy()));
+    result = isl::manage(isl_map_add_dims(result.release(), isl_dim_out, unsigned(dimensions.size())));
     for (std::size_t position = 0; position < dimensions.size(); ++position) {
-        picked = isl::manage(
-            isl_map_equate(picked.release(), isl_dim_in, int(dimensions[position]), isl_dim_out, int(position)));
+        result = isl::manage(
+            isl_map_equate(result.release(), isl_dim_in, int(dimensions[position]), isl_dim_out, int(position)));
     }
-    return picked;
+    return result;
 }
 
 isl::map pick_first(const isl::set& set, std::size_t count) {
@@ -136,12 +126,20 @@ isl::map pick_first(const isl::set& set, std::size_t count) {
     return pick(set, dimensions);
 }
 
+isl::union_map picked(const isl::union_map& map, const std::vector<unsigned>& dimensions) {
+    return map.apply_range(pick(map.universe().range().as_set(), dimensions));
+}
+
 isl::pw_aff lowest(const isl::set& set, unsigned dimension) {
     return isl::manage(isl_set_dim_min(set.copy(), int(dimension))).coalesce();
 }
 
 isl::pw_aff highest(const isl::set& set, unsigned dimension) {
     return isl::manage(isl_set_dim_max(set.copy(), int(dimension))).coalesce();
+}
+
+isl::set without_strides(const isl::set& set) {
+    return isl::manage(isl_set_remove_divs(set.copy())).coalesce();
 }
 
 long stride_of(const isl::set& set, unsigned dimension) {
@@ -158,6 +156,10 @@ isl::set images_of(const isl::union_map& map) {
 
 isl::union_map negated(const isl::union_map& map) {
     return map.apply_range(isl::union_map(isl_context(), "{ [i] -> [-i] }"));
+}
+
+bool is_function(const isl::union_map& map) {
+    return alike_under(map.reverse()).intersect(isl::union_map(isl_context(), "{ [i] -> [j] : i < j }")).is_empty();
 }
 
 isl::union_map alike_under(const isl::union_map& map) {

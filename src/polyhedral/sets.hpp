@@ -15,18 +15,6 @@ using Names = std::vector<std::string>;
 
 isl::ctx isl_context();
 
-/// Until it ends, isl's calls throw isl::exception_quota once they have done this much work.
-class IslQuota {
-public:
-    explicit IslQuota(unsigned long operations);
-    IslQuota(const IslQuota&) = delete;
-    IslQuota& operator=(const IslQuota&) = delete;
-    ~IslQuota();
-
-private:
-    unsigned long earlier_;
-};
-
 // Over parameters alone. Sizes, and iterators that are held fixed, are parameters.
 
 isl::set always();
@@ -52,9 +40,13 @@ unsigned rank_of(const isl::set& set);
 /// From each point to a nameless tuple of some of its coordinates.
 isl::map pick(const isl::set& set, const std::vector<unsigned>& dimensions);
 isl::map pick_first(const isl::set& set, std::size_t count);
+/// A map with only some coordinates of its images.
+isl::union_map picked(const isl::union_map& map, const std::vector<unsigned>& dimensions);
 /// Of one dimension, wherever the set has points.
 isl::pw_aff lowest(const isl::set& set, unsigned dimension);
 isl::pw_aff highest(const isl::set& set, unsigned dimension);
+/// With its gaps filled in.
+isl::set without_strides(const isl::set& set);
 long stride_of(const isl::set& set, unsigned dimension);
 /// The parameters for which there are points.
 isl::set where_any(const isl::union_set& sets);
@@ -62,6 +54,8 @@ isl::set where_any(const isl::union_set& sets);
 isl::set images_of(const isl::union_map& map);
 /// A map to one dimension, turned round.
 isl::union_map negated(const isl::union_map& map);
+/// Whether a map to one dimension is single-valued. isl's own test can take minutes where there are strides.
+bool is_function(const isl::union_map& map);
 /// The pairs with the same image.
 isl::union_map alike_under(const isl::union_map& map);
 isl::union_map joined(const isl::union_map& left, const isl::union_map& right);

@@ -31,7 +31,7 @@ long rows_of_each_index(const AnalyzedNest& nest, std::size_t array, const isl::
 std::optional<std::vector<long>> rows_for_sharing(const AnalyzedNest& nest, const Arrangement& arrangement,
                                                   const std::vector<Datum>& arguments) {
     if (arrangement.rank == 0) return std::nullopt;
-    const isl::union_map index = arrangement.points.apply_range(pick(images_of(arrangement.points), {arrangement.rank - 1}));
+    const isl::union_map index = picked(arrangement.points, {arrangement.rank - 1});
     std::vector<long> rows;
     for (const Datum& datum : arguments) {
         rows.push_back(0);

@@ -1,13 +1,13 @@
 #include "polyhedral/translation.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "polyhedral/patience.hpp"
 #include "polyhedral/work.hpp"
 
 namespace pdlb::core {
 namespace {
-
-constexpr unsigned long nest_operations = 30'000'000;
 
 /// Whether its size is fixed, and so small that even the test for a larger one would slow it.
 bool is_always_tiny(const AnalyzedNest& nest) {
@@ -15,43 +15,56 @@ bool is_always_tiny(const AnalyzedNest& nest) {
     double instances = 0;
     for (const Statement& statement : nest.statements) {
         const isl::set any_size = statement.domain.project_out_all_params();
-        if (isl_set_is_bounded(any_size.get()) != isl_bool_true) return false;
+        if (statement.operations.has_loop || isl_set_is_bounded(any_size.get()) != isl_bool_true) return false;
         instances += estimate_count(any_size);
     }
     return instances < fewest_instances;
 }
 
-}  // namespace
-
-void within_quota(const std::function<void()>& work) {
-    try {
-        const IslQuota quota(nest_operations);
-        work();
-    } catch (const isl::exception_quota&) {
-        throw Unfit("its bounds and subscripts are too intricate to analyse");
-    } catch (const isl::exception& error) {
-        throw Unfit(std::string("isl could not analyse it: ") + error.what());
-    }
+/// The part of all instances that are left to launches of one work-item.
+double serial_share(const AnalyzedNest& nest, const Plan& plan) {
+    double all = 1;
+    double serial = 0;
+    for_each_step(plan.steps, [&](const Step& step, const Names&) {
+        if (!step.is_launch()) return;
+        for (const isl::set& part : sets_of(step.values.domain())) {
+            const double count = estimate_count(at_sizes(part, nest.usual_sizes));
+            all += count;
+            serial += step.rank() == 0 ? count : 0;
+        }
+    });
+    return serial / all;
 }
 
+}  // namespace
+
 PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
-    for (std::size_t form = 0; form < forms.size(); ++form) {
-        within_quota([&] {
+    constexpr double harmless_share = 0.01;
+    double least_share = HUGE_VAL;
+    for (std::size_t form = 0; form < forms.size() && least_share > harmless_share; ++form) {
+        const auto consider = [&] {
             const AnalyzedNest nest(forms[form]);
             if (form == 0 && is_always_tiny(nest)) throw Unfit("it is too small to gain");
             const StoredPlan plan = plan_with_storage(nest);
-            if (!plan.has_parallel_launch() || (nest_ && plan.cost_ns >= 0.8 * plan_.cost_ns)) return;
+            const double share = serial_share(nest, plan);
+            if (!plan.has_parallel_launch() || share > least_share / 2) return;
+            least_share = share;
             nest_.emplace(nest);
             plan_ = plan;
             form_ = form;
-        });
+        };
+        try {
+            with_patience(consider);
+        } catch (const Unfit&) {
+            if (form == 0) throw;  // The others are only improvements.
+        }
     }
     if (!nest_) throw Unfit(std::string(no_parallel_work));
 }
 
 std::pair<NestCode, CallSite> PlannedNest::write(const NestSetting& setting) const {
     std::pair<NestCode, CallSite> code;
-    within_quota([&] { code = {write_nest(*nest_, plan_, setting), write_call_site(*nest_, plan_, setting.symbol)}; });
+    with_patience([&] { code = {write_nest(*nest_, plan_, setting), write_call_site(*nest_, plan_, setting.symbol)}; });
     return code;
 }
 

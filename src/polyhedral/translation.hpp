@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -28,8 +27,5 @@ private:
 
 /// The reason of the Unfit that says so.
 inline constexpr std::string_view no_parallel_work = "each pass needs the result of an earlier one";
-
-/// Runs work on sets with a bound on its time. Throws Unfit in place of isl's errors.
-void within_quota(const std::function<void()>& work);
 
 }  // namespace pdlb::core

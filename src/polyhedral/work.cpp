@@ -14,12 +14,13 @@ namespace {
 
 constexpr long usual_size = 1000;
 
-/// How far one dimension runs while those before it stay, as a set of differences.
+/// How far one dimension runs while those before it stay, as a set of differences. Strides are left out, since they
+/// make that far slower to find.
 isl::set spans_of(const isl::set& domain, unsigned dimension) {
-    const isl::set outer = domain.apply(pick_first(domain, dimension + 1));
+    const isl::set outer = without_strides(domain.apply(pick_first(domain, dimension + 1)));
     const isl::map prefix = pick_first(outer, dimension);
     const isl::set differences = prefix.apply_range(prefix.reverse()).deltas();
-    return differences.apply(pick(differences, {dimension})).coalesce();
+    return without_strides(differences.apply(pick(differences, {dimension})));
 }
 
 isl::set narrowed(const isl::set& sizes, const isl::set& wish) {

@@ -84,7 +84,8 @@ std::size_t choose_parts(Ticket& ticket, const Machine& machine, const std::stri
                                         work.division->work_items() / least_items_in_part});
         count = std::max(count, std::min(std::size_t(useful), work.division->most_parts()));
     }
-    if (whole_s == HUGE_VAL) return count;
+    const std::size_t forced = std::min(2 * work.job().split->forced_devices.size(), work.division->most_parts());
+    if (whole_s == HUGE_VAL || forced > 1) return std::max(count, forced);
     if (may_gain && count > 1 && simulated_s(ticket, machine, count) < (1 - least_gain) * whole_s) return count;
     work.refusals = std::move(refusals);
     work.division = nullptr;

@@ -27,7 +27,7 @@ class CompilerTest(unittest.TestCase):
 
     def call(self, *words, status=0, **variables):
         environment = {**os.environ, **TWO_DEVICES, "PDLB_HOME": str(self.folder / "home"), **variables}
-        done = subprocess.run(words, cwd=self.folder, env=environment, capture_output=True, text=True, check=False)
+        done = subprocess.run(words, cwd=self.folder, env=environment, capture_output=True, text=True, check=False, timeout=300)
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 

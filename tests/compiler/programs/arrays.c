@@ -83,7 +83,7 @@ int main(void) {
     show("volume", a, sizeof(double) * n * m * 4);
 
     double** rows = malloc(n * sizeof *rows);
-    for (int i = 0; i < n; i++) rows[i] = filled(i + 1);  // alone: where 'rows[i]'
+    for (int i = 0; i < n; i++) rows[i] = filled(i + 1);  // alone: the type 'double *'
     row_pointers(n, rows, b);
     for (int i = 0; i < n; i++) show("row", rows[i], sizeof(double) * (i + 1));  // alone: calls 'show'
 

@@ -69,6 +69,9 @@ struct pdlb_nest {
     int flags;
     const char* place;
     const char* key; /* Differs between any two nests whose times may. */
+    /* Estimates for one core, as parts of the original loops' time: the CPU's launches of one work-item, and its others. */
+    double serial_part;
+    double tiled_part;
     const struct pdlb_nest_datum* data;
     int data_count;
     /* Returns 0 if the kernels would not do what the loops do at these sizes. */

@@ -1,3 +1,3 @@
 pdlb_part(offload
-    SOURCES ledger.cpp load_log.cpp nest_data.cpp nest_jobs.cpp offloader.cpp settings.cpp
+    SOURCES choice.cpp ledger.cpp load_log.cpp nest_data.cpp nest_jobs.cpp offloader.cpp settings.cpp
     USES pdlb_pool pdlb_jobfile nlohmann_json::nlohmann_json)

@@ -74,6 +74,14 @@ std::optional<double> Ledger::original_rate(const std::string& nest, double esti
     return rate;
 }
 
+std::array<bool, 4> Ledger::ways_taken(const std::string& nest) {
+    std::array<bool, 4> taken{};
+    for (const auto& [size, record] : records_of(nest)) {
+        for (std::size_t way = 0; way < taken.size(); ++way) taken.at(way) = taken.at(way) || record.measured.at(way) > 0;
+    }
+    return taken;
+}
+
 double Ledger::calls_left(const NestRecord& record) const {
     return 1 + (record.command == command_ ? std::max(0.0, record.earlier_calls - record.calls) : 0);
 }

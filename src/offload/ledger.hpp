@@ -29,6 +29,8 @@ public:
     NestRecord& record_of(const std::string& nest, double estimate_ns);
     /// The original loops' rate at the nearest size that was measured.
     std::optional<double> original_rate(const std::string& nest, double estimate_ns);
+    /// By Way, whether it has run at any size.
+    std::array<bool, 4> ways_taken(const std::string& nest);
     /// The calls that are likely still to come, this one included.
     double calls_left(const NestRecord& record) const;
 

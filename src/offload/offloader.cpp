@@ -12,19 +12,14 @@
 #include "base/clock.hpp"
 #include "base/printable.hpp"
 #include "job/profile.hpp"
+#include "opencl/discovery.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
 namespace {
 
-/// No job and its wait take less.
-constexpr double least_job_s = 2e-4;
 constexpr double least_launch_s = 3e-6;
 constexpr double copied_bytes_per_s = 2e9;
-/// Against loops that have never been timed, a device must promise this gain. Otherwise they are timed first.
-constexpr double untimed_margin = 1.5;
-/// The part of its time so far that a program may stake on opening a pool.
-constexpr double stake = 0.07;
 /// A process with less in its nests leaves no record.
 constexpr double least_recorded_s = 0.02;
 
@@ -50,6 +45,13 @@ public:
 private:
     sigset_t earlier_{};
 };
+
+/// The model takes a tile's loops for scalar work, up to ten times too slow, so the compiler's estimate bounds it.
+double tiled_s(const pdlb_nest& nest, double estimate_ns, std::size_t launches) {
+    constexpr double cpu_launch_s = 2e-5;
+    const double speed = std::pow(double(usable_cores()), 0.75);  // The cores share the memory.
+    return 1e-9 * estimate_ns * (nest.serial_part + nest.tiled_part / speed) + cpu_launch_s * double(launches);
+}
 
 /// Without the compiling that a driver may do at a kernel's first launch ever.
 double settled_seconds(const Outcome& outcome) {
@@ -133,8 +135,10 @@ const NestPrograms& Offloader::programs_of(const pdlb_nest& nest) {
     return programs_.try_emplace(nest.key, nest).first->second;
 }
 
-bool Offloader::is_worth_opening(double gain_s, const NestRecord& record) const {
-    return gain_s > 0 && (engine_ || gain_s * ledger_.calls_left(record) + stake * original_s_ > ledger_.opening_s());
+Prospects Offloader::prospects_of(const Call& call) {
+    const std::string key = call.nest->key;
+    return {*call.record, call.estimate_ns, ledger_.original_rate(key, call.estimate_ns), ledger_.ways_taken(key),
+            ledger_.calls_left(*call.record), engine_ ? 0 : ledger_.opening_s(), original_s_};
 }
 
 bool Offloader::prepare(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {
@@ -147,7 +151,8 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
     NestRecord& record = *call.record;
     record.predicted = {};
     const auto most_launches = std::size_t(settings_.is_forced ? max_steps_in_job : std::min<double>(original_s / least_launch_s, max_steps_in_job));
-    if (count_launches(data, most_launches) >= most_launches) return;
+    const std::size_t launches = count_launches(data, most_launches);
+    if (launches >= most_launches) return;
     const double copying_s = data.choose_copies(false) / copied_bytes_per_s;
     const SignalsBlocked blocked;
     for (const Way way : pooled_ways) {
@@ -161,45 +166,34 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
         const std::vector<Outcome> plan = engine_ ? engine_->plan(std::move(jobs)) : Engine::plan_for(ledger_.devices(), engine_options(), std::move(jobs));
         const bool is_shared = std::ranges::any_of(plan, [](const Outcome& each) { return !each.parts.empty(); });
         if (plan.back().status != Status::planned || (way == Way::split && !is_shared)) continue;
-        record.predicted.at(std::size_t(way)) = (plan.back().end_s + copying_s + least_job_s) / call.estimate_ns;
+        const double seconds = std::min(plan.back().end_s, way == Way::cpu ? tiled_s(*call.nest, call.estimate_ns, launches) : HUGE_VAL);
+        record.predicted.at(std::size_t(way)) = (seconds + copying_s + least_job_s) / call.estimate_ns;
     }
     record.is_predicted = true;
 }
 
 Way Offloader::choose(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {
-    NestRecord& record = *call.record;
-    const std::optional<double> timed_rate = ledger_.original_rate(call.nest->key, call.estimate_ns);
-    const double original_s = call.estimate_ns * timed_rate.value_or(1e-9);
     const bool is_forced = settings_.is_forced;
     call.run.reason = settings_.is_off ? "the pool is switched off" : failed_.contains(call.nest->key) ? "it failed on a device" : no_pool_;
     if (!call.run.reason.empty()) return Way::original;
     call.run.reason = "its own loops are quicker";
-    if (!is_forced && !is_worth_opening(original_s - least_job_s, record)) return Way::original;
+    Prospects prospects = prospects_of(call);
+    if (!is_forced && !may_gain(prospects)) return Way::original;
 
-    if (!record.is_predicted || is_forced || ledger_.devices().empty()) {
+    if (!call.record->is_predicted || is_forced || ledger_.devices().empty()) {
         if (!prepare(call, sizes, addresses, data)) return Way::original;
         if ((ledger_.devices().empty() || is_forced) && !open()) {
             call.run.reason = no_pool_;
             return Way::original;
         }
-        predict(call, *data, original_s);
+        predict(call, *data, prospects.original_s());
+        prospects = prospects_of(call);
     }
-    Way best = Way::original;
-    double best_s = HUGE_VAL;
-    for (const Way way : pooled_ways) {
-        const double predicted = record.predicted.at(std::size_t(way));
-        const double measured = record.measured.at(std::size_t(way));
-        const bool is_wanted = way == settings_.wanted;
-        // Where there can be no split, the kernels that it would have had are the nearest thing.
-        const bool is_second = way == Way::gpu && settings_.wanted == Way::split;
-        const double seconds = is_wanted ? -1 : is_second ? 0 : call.estimate_ns * (measured > 0 ? measured : predicted);
-        if (predicted > 0 && seconds < best_s) std::tie(best, best_s) = std::pair(way, seconds);
-    }
-    if (best == Way::original && record.is_predicted) call.run.reason = "no device can take it";
-    if (!is_forced && !is_worth_opening(original_s / (timed_rate ? 1 : untimed_margin) - best_s, record)) return Way::original;
-    if (best == Way::original || !prepare(call, sizes, addresses, data)) return Way::original;
+    const Way way = is_forced ? forced_way(*call.record, settings_.wanted) : best_way(prospects);
+    if (way == Way::original && is_forced) call.run.reason = "no device can take it";
+    if (way == Way::original || !prepare(call, sizes, addresses, data)) return Way::original;
     call.run.reason = open() ? "" : no_pool_;
-    return engine_ ? best : Way::original;
+    return engine_ ? way : Way::original;
 }
 
 bool Offloader::run_on_pool(Call& call, NestData& data, std::unique_lock<std::mutex>& lock) {

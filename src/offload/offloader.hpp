@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "offload/choice.hpp"
 #include "offload/ledger.hpp"
 #include "offload/load_log.hpp"
 #include "offload/nest_jobs.hpp"
@@ -34,7 +35,7 @@ private:
     explicit Offloader(OffloadSettings settings);
     void close();
 
-    bool is_worth_opening(double gain_s, const NestRecord& record) const;
+    Prospects prospects_of(const Call& call);
     Way choose(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data);
     bool prepare(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data);
     void predict(const Call& call, NestData& data, double original_s);

@@ -9,6 +9,7 @@
 #include "polyhedral/code_text.hpp"
 #include "polyhedral/ranges.hpp"
 #include "polyhedral/sharing.hpp"
+#include "polyhedral/work.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -40,9 +41,9 @@ public:
         const std::string forms = write_form(DeviceKind::cpu) + ",\n" + write_form(DeviceKind::gpu) + "\n";
         const std::string key = Hasher().add(code_.host).add(setting_.compiler_options).digest().hex();
         code_.host += fmt::format(
-            "static const struct pdlb_nest {0} = {{\n    PDLB_NEST_FORMAT, {1}, {2}, \"{3}\",\n    {0}_data, {4}, {0}_ranges, {0}_columns,\n{5}}};\n",
+            "static const struct pdlb_nest {0} = {{\n    PDLB_NEST_FORMAT, {1}, {2}, \"{3}\",\n    {6}, {0}_data, {4}, {0}_ranges, {0}_columns,\n{5}}};\n",
             setting_.symbol, setting_.has_threads ? "PDLB_NEST_THREADS" : "0", c_string(setting_.place), key,
-            data_.size() + nest_.watched.size(), indented(forms));
+            data_.size() + nest_.watched.size(), indented(forms), parts_of_time());
         return code_;
     }
 
@@ -67,6 +68,26 @@ private:
         if (arrangement.rank == 0) return "a kernel of one work-item" + subject;
         return fmt::format("a kernel over {} dimension{}{}; on a CPU, in tiles of {}", arrangement.rank, arrangement.rank > 1 ? "s" : "",
                            subject, fmt::join(arrangement.tile_on(DeviceKind::cpu), " x "));
+    }
+
+    std::string parts_of_time() const {
+        constexpr double far_in_tile = 2;
+        double original_ns = 1;
+        double serial_ns = 0;
+        double tiled_ns = 0;
+        for_each_step(plan_.steps, [&](const Step& step, const Names&) {
+            if (!step.is_launch()) return;
+            const Arrangement& arrangement = arrangements_.at(&step);
+            for (const isl::set& part : sets_of(step.values.domain())) {
+                const Statement& statement = nest_.statement_of(part);
+                const double count = estimate_count(at_sizes(part, nest_.usual_sizes));
+                const double ns = count * instance_ns(nest_, statement);
+                original_ns += ns;
+                if (arrangement.rank == 0) serial_ns += ns;
+                if (arrangement.rank > 0) tiled_ns += count * streaming_ns(statement) * (arrangement.has_far_steps ? far_in_tile : 1);
+            }
+        });
+        return fmt::format("{:.3f}, {:.3f}", serial_ns / original_ns, tiled_ns / original_ns);
     }
 
     /// A function whose body may use the nest's sizes by name.

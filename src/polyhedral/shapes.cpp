@@ -18,6 +18,10 @@ Product quotient(const Product& whole, const Product& part) {
     return rest;
 }
 
+long coefficient_of(const isl::aff& affine, int parameter) {
+    return isl::manage(isl_aff_get_coefficient_val(affine.get(), isl_dim_param, parameter)).num_si();
+}
+
 /// Zero for zero, which every number divides.
 long common_divisor(const isl::pw_aff& value) {
     long divisor = 0;
@@ -25,11 +29,21 @@ long common_divisor(const isl::pw_aff& value) {
         const isl::aff affine = piece.at(0);
         divisor = affine.involves_locals() ? 1 : std::gcd(divisor, affine.constant_val().num_si());
         for (int position = 0; position < isl_aff_dim(affine.get(), isl_dim_param); ++position) {
-            const isl::val coefficient = isl::manage(isl_aff_get_coefficient_val(affine.get(), isl_dim_param, position));
-            divisor = std::gcd(divisor, coefficient.num_si());
+            divisor = std::gcd(divisor, coefficient_of(affine, position));
         }
     });
     return divisor;
+}
+
+/// How many times a subscript holds the size that an extent starts with.
+long rows_named_in(const isl::pw_aff& subscript, const isl::pw_aff& extent) {
+    if (!subscript.isa_aff() || !extent.isa_aff()) return 0;
+    const isl::aff row = extent.as_aff();
+    const isl::aff aligned = isl::manage(isl_aff_align_params(subscript.as_aff().release(), row.space().release()));
+    for (int position = 0; position < isl_aff_dim(row.get(), isl_dim_param); ++position) {
+        if (coefficient_of(row, position) != 0) return coefficient_of(aligned, position) / coefficient_of(row, position);
+    }
+    return 0;
 }
 
 /// Splits the first subscript of every access to one array.
@@ -107,7 +121,8 @@ private:
         for (std::size_t level = parts.size() - 1; level > 0; --level) {
             const isl::pw_aff& extent = extents[level - 1];
             const isl::set usual = where.intersect(extent.ge_set(constant(long_row)));
-            for (const long rows : {0, 1, -1, 2, -2, 3, -3}) {
+            for (const long more : {0, -1, 1, -2, 2}) {
+                const long rows = rows_named_in(parts[level], extent) + more;
                 const isl::pw_aff rest = parts[level].sub(extent.scale(rows));
                 const isl::pw_aff twice = rest.scale(2);  // Near the middle, so that a row's mere edge does not count.
                 const isl::set in_middle = twice.ge_set(extent.sub(constant(long_row / 2))).intersect(twice.le_set(extent));

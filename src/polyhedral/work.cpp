@@ -111,17 +111,22 @@ double step_of(const AnalyzedNest& nest, const Access& access, const isl::map& n
 }
 
 // The rates are those of a fast core, since a loop that is thought slower than it is would be moved in vain.
-double instance_ns(const AnalyzedNest& nest, const Statement& statement) {
+double streaming_ns(const Statement& statement) {
     constexpr double simple_ns = 0.06;
     constexpr double division_ns = 0.6;
     constexpr double function_ns = 5;
+    const Operations& operations = statement.operations;
+    return simple_ns * (1 + operations.simple + double(statement.accesses.size())) + division_ns * operations.divisions +
+           function_ns * operations.functions;
+}
+
+double instance_ns(const AnalyzedNest& nest, const Statement& statement) {
     constexpr double far_access_ns = 1.5;
     constexpr double chained_ns = 0.7;
     constexpr double chained_division_ns = 3;
 
     const Operations& operations = statement.operations;
-    double ns = simple_ns * (1 + operations.simple + double(statement.accesses.size())) +
-                division_ns * operations.divisions + function_ns * operations.functions;
+    double ns = streaming_ns(statement);
     if (statement.loops.empty()) return ns;
     const isl::map next = next_in_loop(nest, statement, nest.usual_sizes);
     if (next.is_empty()) return ns;

@@ -23,7 +23,9 @@ double step_of(const AnalyzedNest& nest, const Access& access, const isl::map& n
 /// Beyond this many elements, a step is to another cache line, and no longer served by its neighbours' loads.
 constexpr double near_step = 8;
 
-/// Nanoseconds for each instance, in the original loop on one core.
+/// Nanoseconds for each instance on one core, if it never waits for memory or for the instance before.
+double streaming_ns(const Statement& statement);
+/// Likewise, in the original loop.
 double instance_ns(const AnalyzedNest& nest, const Statement& statement);
 /// Likewise for the whole nest: a cheap expression in its sizes, of type double.
 std::string sequential_ns(const AnalyzedNest& nest);

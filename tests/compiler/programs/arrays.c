@@ -28,7 +28,7 @@ static void variable_length(int n, int m, double c[n][m], double a[n][n], double
 
 static void flat(size_t height, size_t width, real* out, const real* in) {
     for (size_t y = 1; y + 1 < height; y++)  // pool
-        for (size_t x = 1; x + 1 < width; x++) AT(out, y, x) = AT(in, y - 1, x) + in[y * width + x + width] - AT(in, y, x + 1);
+        for (size_t x = 1; x + 1 < width; x++) AT(out, y, x) = AT(in, y - 1, x) + in[y * width + x + width] - AT(in, 9, width - 1 - x);
 }
 
 static void volume(int nx, int ny, int nz, double* v) {

@@ -1,0 +1,54 @@
+#include "offload/choice.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pdlb::core {
+namespace {
+
+/// Against loops that have never been timed, a device must promise this gain.
+constexpr double untimed_margin = 1.5;
+/// The part of its time so far that a program may stake on a pool, for calls that may not come.
+constexpr double stake = 0.07;
+constexpr double cold_build_s = 1.5;
+/// The first run at a size builds for this many. A later one builds only for itself, so it is never the slower for it.
+constexpr double runs_to_repay = 10;
+
+/// Seconds from now to the program's end, beyond those of the original loops.
+double extra_s(const Prospects& prospects, Way way, double call_s, double original_s) {
+    const NestRecord& record = prospects.record;
+    const bool is_first_run = record.earlier_calls == 0;
+    const double calls = std::max(prospects.calls_left, is_first_run ? record.calls / 2 : 1);
+    const double building_s = prospects.is_built.at(std::size_t(way)) ? 0 : cold_build_s / (is_first_run ? runs_to_repay : 1);
+    return (call_s - original_s) * calls + std::max(0.0, prospects.opening_s + building_s - stake * prospects.spent_s);
+}
+
+/// Infinite if the way is closed.
+double rate_of(const NestRecord& record, Way way) {
+    const double predicted = record.predicted.at(std::size_t(way));
+    const double measured = record.measured.at(std::size_t(way));
+    return predicted == 0 ? HUGE_VAL : measured > 0 ? measured : predicted;
+}
+
+}  // namespace
+
+bool may_gain(const Prospects& prospects) {
+    return std::ranges::any_of(pooled_ways, [&](Way way) { return extra_s(prospects, way, least_job_s, prospects.original_s()) < 0; });
+}
+
+Way best_way(const Prospects& prospects) {
+    const double original_s = prospects.original_s() / (prospects.timed_rate ? 1 : untimed_margin);
+    const auto extra_of = [&](Way way) { return extra_s(prospects, way, prospects.estimate_ns * rate_of(prospects.record, way), original_s); };
+    const Way best = std::ranges::min(pooled_ways, {}, extra_of);
+    return extra_of(best) < 0 ? best : Way::original;
+}
+
+Way forced_way(const NestRecord& record, std::optional<Way> wanted) {
+    const auto is_open = [&](Way way) { return rate_of(record, way) < HUGE_VAL; };
+    if (wanted && is_open(*wanted)) return *wanted;
+    if (wanted == Way::split && is_open(Way::gpu)) return Way::gpu;  // It has the same kernels.
+    const Way best = std::ranges::min(pooled_ways, {}, [&](Way way) { return rate_of(record, way); });
+    return is_open(best) ? best : Way::original;
+}
+
+}  // namespace pdlb::core

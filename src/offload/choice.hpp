@@ -1,0 +1,34 @@
+#pragma once
+
+// Which way one call of a nest should take. It has no clock and no OpenCL.
+
+#include <array>
+#include <optional>
+
+#include "offload/ledger.hpp"
+
+namespace pdlb::core {
+
+/// No job and its wait take less.
+constexpr double least_job_s = 2e-4;
+
+struct Prospects {
+    NestRecord record;
+    double estimate_ns = 0;
+    std::optional<double> timed_rate;  ///< Of the original loops, at about this size.
+    std::array<bool, 4> is_built{};    ///< By Way: it has run at some size, so its programs are cached.
+    double calls_left = 1;             ///< This one included.
+    double opening_s = 0;              ///< Zero once the pool is open.
+    double spent_s = 0;                ///< By this process, in nests' own loops.
+
+    double original_s() const { return estimate_ns * timed_rate.value_or(1e-9); }
+};
+
+/// Whether any prediction could make a device the better choice.
+bool may_gain(const Prospects& prospects);
+/// The original loops, unless another way repays opening the pool and building its programs.
+Way best_way(const Prospects& prospects);
+/// `wanted` if that is open, and the original loops only if nothing is.
+Way forced_way(const NestRecord& record, std::optional<Way> wanted);
+
+}  // namespace pdlb::core

@@ -1,0 +1,1 @@
+pdlb_test(offload SOURCES choice_test.cpp USES pdlb_offload)

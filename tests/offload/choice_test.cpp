@@ -1,0 +1,59 @@
+#include "offload/choice.hpp"
+
+#include <gtest/gtest.h>
+
+namespace pdlb::core {
+namespace {
+
+/// Loops that are estimated at `seconds`, of which a GPU is predicted to need a tenth and the CPU a half.
+Prospects first_run(double seconds) {
+    return {.record = {.predicted = {0, 0.5e-9, 0.1e-9, 0}, .is_predicted = true, .calls = 1}, .estimate_ns = seconds * 1e9, .opening_s = 0.3};
+}
+
+Prospects later_run(double seconds) {
+    Prospects prospects = first_run(seconds);
+    prospects.record.earlier_calls = 1;
+    prospects.timed_rate = 1e-9;
+    return prospects;
+}
+
+TEST(Choice, LoopsShorterThanTheOpeningNeedNoPrediction) {
+    EXPECT_FALSE(may_gain(first_run(0.2)));
+    EXPECT_TRUE(may_gain(first_run(1)));
+}
+
+TEST(Choice, AFirstRunBuildsForLaterOnes) {
+    EXPECT_EQ(best_way(first_run(1)), Way::gpu);
+}
+
+TEST(Choice, ALaterRunBuildsOnlyWhatItRepaysItself) {
+    EXPECT_EQ(best_way(later_run(1)), Way::original);
+    EXPECT_EQ(best_way(later_run(3)), Way::gpu);
+    Prospects built = later_run(1);
+    built.is_built[std::size_t(Way::cpu)] = true;
+    EXPECT_EQ(best_way(built), Way::cpu);
+}
+
+TEST(Choice, AMeasurementOverrulesThePrediction) {
+    Prospects prospects = later_run(10);
+    prospects.record.measured[std::size_t(Way::gpu)] = 2e-9;
+    EXPECT_EQ(best_way(prospects), Way::cpu);
+    prospects.record.measured[std::size_t(Way::cpu)] = 1e-9;
+    EXPECT_EQ(best_way(prospects), Way::original);
+}
+
+TEST(Choice, ManyShortCallsRepayTheOpeningTogether) {
+    Prospects prospects = later_run(0.01);
+    EXPECT_EQ(best_way(prospects), Way::original);
+    prospects.calls_left = 1000;
+    EXPECT_EQ(best_way(prospects), Way::gpu);
+}
+
+TEST(Choice, AForcedWayThatIsClosedGivesWayToAnother) {
+    EXPECT_EQ(forced_way(first_run(1).record, Way::cpu), Way::cpu);
+    EXPECT_EQ(forced_way(first_run(1).record, Way::split), Way::gpu);
+    EXPECT_EQ(forced_way({}, Way::cpu), Way::original);
+}
+
+}  // namespace
+}  // namespace pdlb::core

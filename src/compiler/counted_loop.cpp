@@ -5,17 +5,6 @@
 namespace pdlb::core {
 namespace {
 
-/// The variable that a loop's first clause sets, and the value.
-std::pair<const clang::VarDecl*, const clang::Expr*> start_of(const clang::ForStmt& loop) {
-    if (const auto* declaration = llvm::dyn_cast_or_null<clang::DeclStmt>(loop.getInit()); declaration != nullptr && declaration->isSingleDecl()) {
-        const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration->getSingleDecl());
-        return {variable, variable != nullptr ? variable->getInit() : nullptr};
-    }
-    const auto* assignment = llvm::dyn_cast_or_null<clang::BinaryOperator>(loop.getInit());
-    if (assignment == nullptr || assignment->getOpcode() != clang::BO_Assign) return {};
-    return {variable_of(assignment->getLHS()), assignment->getRHS()};
-}
-
 /// With the variable bound to `iterator`. Zero if it is not a constant.
 long step_in(Scope& scope, const clang::Expr& advance, const std::string& iterator) {
     if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&advance)) return unary->isIncrementOp() ? 1 : -1;
@@ -40,21 +29,15 @@ const clang::UnaryOperator* decrement_in_test(Scope& scope, const clang::Expr& t
     return unary != nullptr && unary->getOpcode() == clang::UO_PostDec ? unary : nullptr;
 }
 
-int changes_in(const clang::Stmt& node, const clang::VarDecl* variable) {
-    int count = 0;
-    for_each_node(&node, [&](const clang::Stmt& each) { count += variable_of(target_of(each)) == variable ? 1 : 0; });
-    return count;
-}
-
 }  // namespace
 
 std::string CountedLoop::name_in(const clang::ForStmt& loop) {
-    const clang::VarDecl* variable = start_of(loop).first;
+    const clang::VarDecl* variable = setting_in(loop.getInit()).first;
     return variable != nullptr ? variable->getNameAsString() : "";
 }
 
 std::optional<CountedLoop> CountedLoop::read(Scope& scope, const clang::ForStmt& loop, const std::string& iterator) {
-    const auto [variable, start] = start_of(loop);
+    const auto [variable, start] = setting_in(loop.getInit());
     if (variable == nullptr || start == nullptr || loop.getCond() == nullptr || variable->getType()->isBooleanType()) return std::nullopt;
     const std::optional<Index> start_index = index_of(scope, *start);
     std::optional<isl::pw_aff> first = start_index ? start_index->affine(scope.nest.sizes) : std::nullopt;

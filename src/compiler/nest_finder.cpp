@@ -33,7 +33,7 @@ private:
             with_patience([&] { read = read_region(facts_, region, may_reorder_sums_); });
             result.finding.plan.emplace(read.forms);
             const Names& spread = read.spread_sums[result.finding.plan->form()];
-            if (!spread.empty()) result.finding.notes.push_back(fmt::format("'{}' is added up in parts", join(spread, "', '")));
+            if (!spread.empty()) result.finding.notes.push_back(fmt::format("'{}' is worked out in parts", join(spread, "', '")));
         } catch (const Unfit& thrown) {
             const bool is_serial = thrown.what() == no_parallel_work;
             const Unfit& unfit = is_serial && read.uncounted ? *read.uncounted : thrown;
@@ -43,7 +43,7 @@ private:
             result.finding.notes.push_back(reason);
         }
         if (!read.ordered_sums.empty()) {
-            result.finding.notes.push_back(fmt::format("'{}' is added up in order; --reorder-sums allows any order", join(read.ordered_sums, "', '")));
+            result.finding.notes.push_back(fmt::format("'{}' is worked out in order; --reorder-sums allows any order", join(read.ordered_sums, "', '")));
         }
         return result;
     }

@@ -7,6 +7,7 @@
 
 #include "compiler/counted_loop.hpp"
 #include "compiler/helpers.hpp"
+#include "compiler/pointer_swap.hpp"
 #include "compiler/statement_writer.hpp"
 #include "compiler/sums.hpp"
 #include "polyhedral/code_text.hpp"
@@ -22,7 +23,7 @@ constexpr std::size_t deepest_loops = 10;
 class NestReader {
 public:
     NestReader(const FunctionFacts& facts, const Region& region, std::optional<std::size_t> spread_depth, bool may_reorder)
-        : scope_(facts, region), helpers_(facts.ast(), scope_.nest, facts.mentions_errno()), spread_depth_(spread_depth), may_reorder_(may_reorder) {
+        : scope_(facts, region), helpers_(facts.ast(), scope_.nest, facts.mentions_errno()), spread_depth_(spread_depth), may_reorder_(may_reorder), whole_(region.size() == 1 ? region.front() : nullptr) {
         read_block(region, {}, false);
     }
 
@@ -98,11 +99,11 @@ private:
         return narrowed(position, passes);
     }
 
-    std::vector<const clang::VarDecl*> sums_to_spread(const clang::ForStmt& loop, const Position& position) {
-        std::vector<const clang::VarDecl*> sums = sums_in(loop);
-        std::erase_if(sums, [&](const clang::VarDecl* sum) {
-            const bool must_keep_order = !sum->getType()->isIntegerType() && !may_reorder_;
-            if (must_keep_order && position.loops.empty()) ordered_sums.push_back(sum->getNameAsString());
+    std::vector<Sum> sums_to_spread(const clang::ForStmt& loop, const Position& position) {
+        std::vector<Sum> sums = sums_in(loop);
+        std::erase_if(sums, [&](const Sum& sum) {
+            const bool must_keep_order = sum.depends_on_order && !may_reorder_;
+            if (must_keep_order && position.loops.empty()) ordered_sums.push_back(sum.variable->getNameAsString());
             return must_keep_order || position.loops.size() != spread_depth_;
         });
         return sums;
@@ -119,8 +120,10 @@ private:
         if (position.loops.size() >= deepest_loops) scope_.refuse(loop, fmt::format("its loops are more than {} deep", deepest_loops));
         require_no_wrap(form->wraps, position);
         const Loop own{iterator, form->step < 0, line_of(loop, scope_.ast)};
-        const std::vector<const clang::VarDecl*> sums = sums_to_spread(loop, position);
-        if (sums.empty()) {
+        const std::vector<Sum> sums = sums_to_spread(loop, position);
+        if (const std::optional<PointerSwap> swap = &loop == whole_ ? PointerSwap::in(loop) : std::nullopt) {
+            read_swapping_loop(loop, *form, *swap, inside(position, own, form->passes));
+        } else if (sums.empty()) {
             read_block(statements_in(loop.getBody()), inside(position, own, form->passes), true);
         } else {
             read_spread_loop(loop, *form, own, sums, position);
@@ -136,9 +139,31 @@ private:
         return true;
     }
 
+    /// Reads the body once for the even passes and once for the odd, so that each statement has its own arrays.
+    void read_swapping_loop(const clang::ForStmt& loop, const CountedLoop& form, const PointerSwap& swap, const Position& body) {
+        const auto is_odd = [&](const isl::pw_aff& value) { return value.sub(form.first).mod(2 * std::abs(form.step)).eq_set(constant(std::abs(form.step))); };
+        if (scope_.is_local(*variable_of(swap.first)) || scope_.is_local(*variable_of(swap.second))) scope_.refuse(loop, "it swaps pointers of its own");
+        scope_.require_unread_later(*swap.spare, loop);
+        const isl::set odd = is_odd(parameter(scope_.nest.loops[body.loops.back()].iterator));
+        const Bindings at_start = scope_.bindings;
+        for (const bool starts_swapped : {false, true}) {
+            const Position passes = narrowed(body, starts_swapped ? odd : always().subtract(odd));
+            const auto read_part = [&](const Region& part, bool is_swapped) {
+                scope_.bindings.bind(variable_of(swap.first), Place{is_swapped ? swap.second : swap.first, nullptr, {{Index(constant(0))}}});
+                scope_.bindings.bind(variable_of(swap.second), Place{is_swapped ? swap.first : swap.second, nullptr, {{Index(constant(0))}}});
+                scope_.bindings.forget(swap.spare);
+                read_block(part, passes, false);
+            };
+            scope_.bindings = at_start;
+            read_part(swap.before, starts_swapped);
+            read_part(swap.after, !starts_swapped);
+        }
+        scope_.nest.exchange = {scope_.spelling(*swap.first), scope_.spelling(*swap.second), is_odd(*form.last)};
+    }
+
     /// Deals the passes out to lanes, each with its own partial sums, and then adds those up.
     void read_spread_loop(const clang::ForStmt& loop, const CountedLoop& form, const Loop& own,
-                          const std::vector<const clang::VarDecl*>& sums, const Position& position) {
+                          const std::vector<Sum>& sums, const Position& position) {
         Nest& nest = scope_.nest;
         const Loop round{nest.new_name("round"), false, own.line};
         const Loop lane{nest.new_name("lane"), false, own.line};
@@ -152,26 +177,28 @@ private:
 
         std::vector<std::size_t> parts;
         const Position before = inside(position, lane, lanes);
-        for (const clang::VarDecl* sum : sums) {
-            const Scalar type = nest.variables[scope_.variable_for(*sum)].type;
+        for (const Sum& sum : sums) {
+            const std::size_t total = scope_.variable_for(*sum.variable);
+            const Scalar type = nest.variables[total].type;
             parts.push_back(nest.variables.size());
-            nest.variables.push_back({nest.new_name(sum->getNameAsString() + "_parts"), "", type, partial_sums, position.loops.size()});
+            nest.variables.push_back({nest.new_name(sum.variable->getNameAsString() + "_parts"), "", type, partial_sums, position.loops.size()});
             StatementWriter writer(scope_, helpers_, before);
             writer.use(parts.back(), false, true, before.loops.back());
-            writer.finish(fmt::format("{}[{}] = 0;\n", nest.variables.back().name, lane.iterator));
-            spread_sums.push_back(sum->getNameAsString());
+            if (sum.kind != Sum::Kind::total) writer.use(total, true, false);
+            writer.finish(fmt::format("{}[{}] = {};\n", nest.variables.back().name, lane.iterator, sum.kind == Sum::Kind::total ? "0" : nest.variables[total].name));
+            spread_sums.push_back(sum.variable->getNameAsString());
         }
         Position during = inside(inside(position, round, always()), lane, passes);
-        for (std::size_t at = 0; at < sums.size(); ++at) during.sums[sums[at]] = {parts[at], during.loops.back()};
+        for (std::size_t at = 0; at < sums.size(); ++at) during.sums[sums[at].variable] = {parts[at], during.loops.back()};
         read_block(statements_in(loop.getBody()), during, true);
 
         const Position after = inside(position, lane, lanes);
         for (std::size_t at = 0; at < sums.size(); ++at) {
-            const std::size_t total = scope_.variable_for(*sums[at]);
+            const std::size_t total = scope_.variable_for(*sums[at].variable);
             StatementWriter writer(scope_, helpers_, after);
             writer.use(parts[at], true, false, after.loops.back());
             writer.use(total, true, true);
-            writer.finish(fmt::format("{} += {}[{}];\n", nest.variables[total].name, nest.variables[parts[at]].name, lane.iterator));
+            writer.finish(sums[at].taking_in(nest.variables[total].name, fmt::format("{}[{}]", nest.variables[parts[at]].name, lane.iterator)));
         }
     }
 
@@ -179,6 +206,7 @@ private:
     Helpers helpers_;
     std::optional<std::size_t> spread_depth_;
     bool may_reorder_;
+    const clang::Stmt* whole_;  // The region, if it is one statement.
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "compiler/sums.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
@@ -23,12 +25,63 @@ int names_for_adding(const clang::Expr& statement, const clang::VarDecl& variabl
     return adds && (!variable.getType()->isIntegerType() || binary->getRHS()->getType()->isIntegerType()) ? 1 : 0;
 }
 
-/// Visits the expressions whose values are thrown away.
-void for_each_effect(const clang::Stmt* statement, const std::function<void(const clang::Expr&)>& visit) {
+/// One statement's part in a sum.
+struct Update {
+    Sum::Kind kind = Sum::Kind::total;
+    int names = 0;  // How often it names the variable. Zero if it does something else.
+    bool depends_on_order = false;
+};
+
+/// For a variable that takes `value` when `test` comes out as `outcome`, and otherwise stays.
+Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Expr& value, const clang::VarDecl& variable, int names) {
+    const clang::ASTContext& ast = variable.getASTContext();
+    const auto* comparison = llvm::dyn_cast<clang::BinaryOperator>(test.IgnoreParenImpCasts());
+    if (comparison == nullptr || !comparison->isRelationalOp()) return {};
+    const bool is_on_right = variable_of(comparison->getRHS()) == &variable;
+    if (!is_on_right && variable_of(comparison->getLHS()) != &variable) return {};
+    const clang::Expr& rival = *(is_on_right ? comparison->getLHS() : comparison->getRHS());
+    bool has_effects = false;
+    for_each_node(&rival, [&](const clang::Stmt& node) { has_effects = has_effects || target_of(node) != nullptr; });
+    const bool fits = ast.hasSameUnqualifiedType(rival.getType(), variable.getType()) || ast.hasSameUnqualifiedType(rival.IgnoreImpCasts()->getType(), variable.getType());
+    if (has_effects || !fits || spelling_of(*rival.IgnoreParenImpCasts(), ast) != spelling_of(*value.IgnoreParenImpCasts(), ast)) return {};
+    const bool is_greater = comparison->getOpcode() == clang::BO_GT || comparison->getOpcode() == clang::BO_GE;
+    // A NaN fails every test, so where failing takes it in, it wipes out all that came before.
+    return {(is_greater == is_on_right) == outcome ? Sum::Kind::greatest : Sum::Kind::least, names, !outcome && !variable.getType()->isIntegerType()};
+}
+
+Update call_of_extreme(const clang::CallExpr& call, const clang::VarDecl& variable) {
+    const clang::FunctionDecl* callee = call.getDirectCallee();
+    if (callee == nullptr || callee->getBuiltinID() == 0 || callee->isDefined() || call.getNumArgs() != 2 || variable.getType()->isIntegerType()) return {};
+    if (variable_of(call.getArg(0)) != &variable && variable_of(call.getArg(1)) != &variable) return {};
+    const std::string name = callee->getNameAsString();
+    if (name == "fmax" || name == "fmaxf") return {Sum::Kind::fmax, 2};
+    return name == "fmin" || name == "fminf" ? Update{Sum::Kind::fmin, 2} : Update{};
+}
+
+Update update_in(const clang::Expr& statement, const clang::Expr* guard, const clang::VarDecl& variable) {
+    if (const int names = names_for_adding(statement, variable)) return {Sum::Kind::total, names, !variable.getType()->isIntegerType()};
+    const clang::Expr* value = setting_in(&statement).second;
+    if (value == nullptr) return {};
+    if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(value->IgnoreParenImpCasts())) {
+        if (variable_of(choice->getFalseExpr()) == &variable) return choice_of_extreme(*choice->getCond(), true, *choice->getTrueExpr(), variable, 3);
+        if (variable_of(choice->getTrueExpr()) == &variable) return choice_of_extreme(*choice->getCond(), false, *choice->getFalseExpr(), variable, 3);
+    }
+    const auto* call = llvm::dyn_cast<clang::CallExpr>(value->IgnoreParenImpCasts());
+    if (const Update update = call != nullptr ? call_of_extreme(*call, variable) : Update{}; update.names > 0) return update;
+    return guard != nullptr ? choice_of_extreme(*guard, true, *value, variable, 2) : Update{};
+}
+
+using EffectVisitor = std::function<void(const clang::Expr& effect, const clang::Expr* guard)>;
+
+/// Visits the expressions whose values are thrown away. `guard` is the test of an `if` that holds nothing else.
+void for_each_effect(const clang::Stmt* statement, const EffectVisitor& visit) {
     if (statement == nullptr) return;
-    if (const auto* expression = llvm::dyn_cast<clang::Expr>(statement)) return visit(*expression->IgnoreParens());
+    if (const auto* expression = llvm::dyn_cast<clang::Expr>(statement)) return visit(*expression->IgnoreParens(), nullptr);
     if (is_loop(*statement)) return for_each_effect(body_of(*statement), visit);
     if (const auto* choice = llvm::dyn_cast<clang::IfStmt>(statement)) {
+        const std::vector<const clang::Stmt*> inside = statements_in(choice->getThen());
+        const auto* only = inside.size() == 1 && choice->getElse() == nullptr ? llvm::dyn_cast<clang::Expr>(inside[0]) : nullptr;
+        if (only != nullptr) return visit(*only->IgnoreParens(), choice->getCond());
         for_each_effect(choice->getThen(), visit);
         return for_each_effect(choice->getElse(), visit);
     }
@@ -38,14 +91,23 @@ void for_each_effect(const clang::Stmt* statement, const std::function<void(cons
 
 }  // namespace
 
-std::vector<const clang::VarDecl*> sums_in(const clang::ForStmt& loop) {
-    std::vector<const clang::VarDecl*> sums;
+std::string Sum::taking_in(const std::string& whole, const std::string& part) const {
+    if (kind == Kind::total) return fmt::format("{} += {};\n", whole, part);
+    if (kind == Kind::fmax || kind == Kind::fmin) return fmt::format("{0} = {1}({0}, {2});\n", whole, kind == Kind::fmax ? "fmax" : "fmin", part);
+    return fmt::format("if ({1} {2} {0}) {0} = {1};\n", whole, part, kind == Kind::greatest ? '>' : '<');
+}
+
+std::vector<Sum> sums_in(const clang::ForStmt& loop) {
+    std::vector<Sum> sums;
     std::map<const clang::VarDecl*, int> other_uses;
-    for_each_effect(loop.getBody(), [&](const clang::Expr& statement) {
+    for_each_effect(loop.getBody(), [&](const clang::Expr& statement, const clang::Expr* guard) {
         const clang::VarDecl* variable = variable_of(target_of(statement));
         if (variable == nullptr || !variable->getType()->isRealType() || variable->getType()->isBooleanType()) return;
-        if (!other_uses.contains(variable)) sums.push_back(variable);
-        other_uses[variable] -= names_for_adding(statement, *variable);
+        const Update update = update_in(statement, guard, *variable);
+        auto sum = std::ranges::find(sums, variable, &Sum::variable);
+        if (sum == sums.end()) sum = sums.insert(sum, {variable, update.kind, false});
+        sum->depends_on_order = sum->depends_on_order || update.depends_on_order;
+        if (sum->kind == update.kind) other_uses[variable] -= update.names;
     });
     for_each_node(&loop, [&](const clang::Stmt& node) {
         if (const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&node)) ++other_uses[variable_of(name)];
@@ -53,7 +115,7 @@ std::vector<const clang::VarDecl*> sums_in(const clang::ForStmt& loop) {
         if (declarations == nullptr) return;
         for (const clang::Decl* each : declarations->decls()) ++other_uses[llvm::dyn_cast<clang::VarDecl>(each)];
     });
-    std::erase_if(sums, [&](const clang::VarDecl* variable) { return other_uses[variable] != 0; });
+    std::erase_if(sums, [&](const Sum& sum) { return other_uses[sum.variable] != 0; });
     return sums;
 }
 

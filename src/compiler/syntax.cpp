@@ -55,6 +55,22 @@ const clang::Expr* target_of(const clang::Stmt& node) {
     return unary != nullptr && unary->isIncrementDecrementOp() ? unary->getSubExpr()->IgnoreParens() : nullptr;
 }
 
+std::pair<const clang::VarDecl*, const clang::Expr*> setting_in(const clang::Stmt* statement) {
+    if (const auto* declaration = llvm::dyn_cast_or_null<clang::DeclStmt>(statement); declaration != nullptr && declaration->isSingleDecl()) {
+        const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration->getSingleDecl());
+        return {variable, variable != nullptr ? variable->getInit() : nullptr};
+    }
+    const auto* assignment = llvm::dyn_cast_or_null<clang::BinaryOperator>(statement);
+    if (assignment == nullptr || assignment->getOpcode() != clang::BO_Assign) return {};
+    return {variable_of(assignment->getLHS()), assignment->getRHS()};
+}
+
+int changes_in(const clang::Stmt& node, const clang::VarDecl* variable) {
+    int count = 0;
+    for_each_node(&node, [&](const clang::Stmt& each) { count += variable_of(target_of(each)) == variable ? 1 : 0; });
+    return count;
+}
+
 const clang::VarDecl* root_of_path(const clang::Expr* expression) {
     while (const auto* member = llvm::dyn_cast<clang::MemberExpr>(expression->IgnoreParenImpCasts())) expression = member->getBase();
     return variable_of(expression);

@@ -28,6 +28,9 @@ bool jumps_out(const clang::Stmt* statement, clang::Stmt::StmtClass kind);
 const clang::VarDecl* variable_of(const clang::Expr* expression);
 /// What an assignment, `++` or `--` changes. Null for any other node.
 const clang::Expr* target_of(const clang::Stmt& node);
+/// The variable that a declaration of one, or a plain assignment, sets; and the value. Either may be null.
+std::pair<const clang::VarDecl*, const clang::Expr*> setting_in(const clang::Stmt* statement);
+int changes_in(const clang::Stmt& node, const clang::VarDecl* variable);
 /// The variable at the start of `a`, `a.b` or `a->b.c`. Null for any other form.
 const clang::VarDecl* root_of_path(const clang::Expr* expression);
 

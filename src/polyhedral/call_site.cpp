@@ -31,6 +31,10 @@ CallSite write_call_site(const AnalyzedNest& nest, const StoredPlan& plan, const
             addresses.push_back("(void*)" + grouped(array.c_text));
         }
     }
+    if (nest.exchange) {
+        results += fmt::format("if ({0}) {{ void* pdlb_spare = (void*){1}; {1} = {2}; {2} = pdlb_spare; }} ",
+                               nest.sizes.in_c(c_text(nest.exchange->where)), nest.exchange->first, nest.exchange->second);
+    }
     for (const Watched& watched : nest.watched) addresses.push_back("(void*)&" + grouped(watched.c_text));
     Names sizes;
     for (const Sizes::Size& size : nest.sizes.all()) sizes.push_back(size.c_text);

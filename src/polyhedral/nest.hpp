@@ -107,6 +107,13 @@ struct Statement {
     Operations operations;
 };
 
+/// Two of the program's pointers, which have changed places after the nest at some sizes.
+struct Exchange {
+    std::string first;
+    std::string second;
+    isl::set where = never();
+};
+
 struct Nest {
     Sizes sizes;
     std::vector<Array> arrays;
@@ -114,6 +121,7 @@ struct Nest {
     std::vector<Variable> variables;
     std::vector<Watched> watched;
     Names followed;  ///< Pointers that must not be null if the `c_text`s are to be evaluated, in order.
+    std::optional<Exchange> exchange;
     std::vector<Loop> loops;
     Names inner_iterators;              ///< Of loops inside a statement.
     std::vector<Statement> statements;  ///< In the order of the text.

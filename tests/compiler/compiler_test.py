@@ -64,7 +64,7 @@ class Programs(CompilerTest):
         text = SCALE.replace("a[i] = a[i] * 3 + i", "sum += a[i] * a[i]").replace("double* a", "double sum = 1, *a")
         source = self.write("sum.c", text.replace('show("a", a, n * sizeof *a)', 'show_near("sum", (double[]){sum}, 1)'))
         explained, expected = self.build(source, "--reorder-sums")
-        self.assertIn("'sum' is added up in parts", explained)
+        self.assertIn("'sum' is worked out in parts", explained)
         self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="gpu")], ["gpu"])
 
 

@@ -45,6 +45,7 @@ class NestMaker:
             *[plain] * 6,
             f"s = {self.value(iterators)}; {self.element(iterators)} += s * s;",
             f"total += {self.value(iterators)};",
+            "if ({0} > total) total = {0};".format(self.element(iterators)),
             f"if ({first} {self.pick('<', '!=', '>=')} {second} - 1) {plain}",
             f"if ({first} % 3 == 1) {plain} else {self.element(iterators)} = 5;",
             f"if ({self.element(iterators)} & 64) {plain}",

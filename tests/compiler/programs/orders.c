@@ -1,5 +1,6 @@
 /* Nests whose dependences decide the plan. */
 
+#include <math.h>
 #include <stdio.h>
 
 #include "check.h"
@@ -45,12 +46,34 @@ static void shortest_paths(int n, double d[n][n]) {
 static void last_values(int n, double* a) {
     int i, count = 3;
     double square = -1;
-    for (i = 0; i < n; i++) {  // pool: 'count' is added up in parts
+    for (i = 0; i < n; i++) {  // pool: 'count' is worked out in parts
         square = a[i] * a[i];
         if (square > 1) count++;
         a[i] = square;
     }
     printf("%d %d %a\n", i, count, square);
+}
+
+static double* swapping(int steps, int n, double* now, double* next) {
+    for (int t = 1; t <= steps; t++) {  // pool: for each pass, on the host
+        for (int i = 1; i < n - 1; i++)
+            for (int j = 1; j < n - 1; j++) next[i * n + j] = (now[i * n + j - 1] + now[(i + 1) * n + j]) / 2;
+        double* spare = now;
+        now = next;
+        next = spare;
+        now[n + 1] += t;
+    }
+    return now;
+}
+
+static void extremes(int n, const double* a) {
+    double high = 0, low = 9, far = NAN;
+    for (int i = 0; i < n; i++) {  // pool: 'high', 'low', 'far' is worked out in parts
+        if (a[i] > high) high = a[i];
+        low = a[i] < low ? a[i] : low;
+        far = fmax(far, fabs(a[i] - 1));
+    }
+    printf("%a %a %a\n", high, low, far);
 }
 
 int main(void) {
@@ -69,7 +92,11 @@ int main(void) {
     fill(a, n * n);
     shortest_paths(n, a);
     show("shortest_paths", a, bytes);
+    show("even", swapping(unknown(4), n, a[0], b[0]), bytes);
+    show("odd", swapping(unknown(3), n, a[0], b[0]), bytes);
     double* many = filled(40000);
+    many[39990] = NAN;
+    extremes(unknown(40000), many);
     last_values(unknown(40000), many);
     last_values(unknown(0), many);
     show("last_values", many, sizeof(double) * 40000);

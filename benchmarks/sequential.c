@@ -101,7 +101,8 @@ static void options(int n, double* value, double* price, double* years) {
         for (int strike = 1; strike <= 8; strike++) {
             const double spread = 0.3 * sqrt(years[i] + 0.1);
             const double d = (log(8 * (price[i] + 0.1) / strike) + 0.02 * years[i]) / spread + spread / 2;
-            value[i] += (price[i] + 0.1) * normal_below(d) - strike / 8.0 * exp(-0.02 * years[i]) * normal_below(d - spread);
+            value[i] +=
+                (price[i] + 0.1) * normal_below(d) - strike / 8.0 * exp(-0.02 * years[i]) * normal_below(d - spread);
         }
     }
 }
@@ -125,10 +126,9 @@ static void mandelbrot(int n, double* counts, double* unused, double* spare) {
 static const struct {
     const char* name;
     void (*run)(int, double*, double*, double*);
-} programs[] = {{"product", product},         {"covariance", covariance}, {"elimination", elimination},
-                {"paths", paths},             {"heat", heat},             {"relaxation", relaxation},
-                {"convolution", convolution}, {"gravity", gravity},       {"options", options},
-                {"mandelbrot", mandelbrot}};
+} programs[] = {{"product", product}, {"covariance", covariance}, {"elimination", elimination}, {"paths", paths},
+                {"heat", heat},       {"relaxation", relaxation}, {"convolution", convolution}, {"gravity", gravity},
+                {"options", options}, {"mandelbrot", mandelbrot}};
 
 static double now_s(void) {
     struct timespec time;

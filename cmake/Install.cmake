@@ -10,8 +10,8 @@ foreach(command pdlb-features pdlb-run)
         install(TARGETS ${command})
     endif()
 endforeach()
-# A plain scripts/setup does not build these.
-foreach(command pdlb-sim pdlb-train)
+# Not every way of building makes these.
+foreach(command pdlb-cc pdlb-sim pdlb-train)
     if(TARGET ${command})
         install(TARGETS ${command} OPTIONAL)
     endif()

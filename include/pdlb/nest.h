@@ -69,7 +69,8 @@ struct pdlb_nest {
     int flags;
     const char* place;
     const char* key; /* Differs between any two nests whose times may. */
-    /* Estimates for one core, as parts of the original loops' time: the CPU's launches of one work-item, and its others. */
+    /* Estimates for one core, as parts of the original loops' time: the CPU's launches of one work-item, and its
+     * others. */
     double serial_part;
     double tiled_part;
     const struct pdlb_nest_datum* data;

@@ -22,7 +22,8 @@ public:
     WorkFolder() {
         llvm::SmallString<128> made;
         if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("pdlb-cc", made)) {
-            throw Error(fmt::format("cannot make a temporary folder: {}; name another place in TMPDIR", error.message()));
+            throw Error(
+                fmt::format("cannot make a temporary folder: {}; name another place in TMPDIR", error.message()));
         }
         path_ = made.str().str();
     }
@@ -33,7 +34,9 @@ public:
         fs::remove_all(path_, ignored);
     }
 
-    std::string file(std::size_t number, std::string_view extension) const { return path_ / fmt::format("{}{}", number, extension); }
+    std::string file(std::size_t number, std::string_view extension) const {
+        return path_ / fmt::format("{}{}", number, extension);
+    }
 
 private:
     fs::path path_;
@@ -46,8 +49,12 @@ int run_compiler(const CompilerCall& call, const Names& arguments, const Names& 
     words.insert(words.end(), more.begin(), more.end());
     const std::optional<llvm::StringRef> errors = is_quiet ? std::optional<llvm::StringRef>("") : std::nullopt;
     std::string problem = "it was not found";
-    const int status = program ? llvm::sys::ExecuteAndWait(*program, words, std::nullopt, {std::nullopt, std::nullopt, errors}, 0, 0, &problem) : -1;
-    if (status < 0) throw Error(fmt::format("cannot run the C compiler '{}': {}; install gcc, or name another with --cc=", call.compiler, problem));
+    const int status = program ? llvm::sys::ExecuteAndWait(*program, words, std::nullopt,
+                                                           {std::nullopt, std::nullopt, errors}, 0, 0, &problem)
+                               : -1;
+    if (status < 0)
+        throw Error(fmt::format(
+            "cannot run the C compiler '{}': {}; install gcc, or name another with --cc=", call.compiler, problem));
     return status;
 }
 
@@ -57,9 +64,12 @@ Names library_options() {
     for (const char* relative : {"../lib", PDLB_INSTALLED_LIBRARIES}) {
         const fs::path library = (programs / relative / PDLB_LIBRARY_FILE).lexically_normal();
         if (!fs::exists(library)) continue;
-        return {"-Wl,--push-state,--as-needed", "-Xlinker", library, "-Wl,--pop-state", "-Xlinker", "-rpath", "-Xlinker", library.parent_path()};
+        return {
+            "-Wl,--push-state,--as-needed", "-Xlinker", library, "-Wl,--pop-state", "-Xlinker", "-rpath", "-Xlinker",
+            library.parent_path()};
     }
-    throw Error(fmt::format("{} is not in the lib folder beside {}: install pdlb again", PDLB_LIBRARY_FILE, programs.string()));
+    throw Error(
+        fmt::format("{} is not in the lib folder beside {}: install pdlb again", PDLB_LIBRARY_FILE, programs.string()));
 }
 
 /// Leaves the rewritten program in `path`. False if the file is to be compiled as it is.
@@ -96,13 +106,15 @@ int build(const CompilerCall& call) {
         if (translate(call, call.arguments[source], folder.file(source, ".i"))) translated.push_back(source);
     }
     const auto compile = [&](std::size_t source, const std::string& output) {
-        return run_compiler(call, call.options, {"-w", call.goal == assembly ? "-S" : "-c", folder.file(source, ".i"), "-o", output});
+        return run_compiler(call, call.options,
+                            {"-w", call.goal == assembly ? "-S" : "-c", folder.file(source, ".i"), "-o", output});
     };
 
     if (call.goal != program) {
         int status = run_compiler(call, call.arguments, {});  // For its messages and its lists of dependencies.
         for (const std::size_t source : translated) {
-            const fs::path usual = fs::path(call.arguments[source]).filename().replace_extension(call.goal == assembly ? ".s" : ".o");
+            const fs::path usual =
+                fs::path(call.arguments[source]).filename().replace_extension(call.goal == assembly ? ".s" : ".o");
             if (status == 0) status = compile(source, call.output.empty() ? usual.string() : call.output);
         }
         return status;
@@ -114,7 +126,8 @@ int build(const CompilerCall& call) {
         if (status == 0) status = compile(source, arguments[source]);
         if (status != 0) return status;
     }
-    const bool can_load_library = !call.obstacle.starts_with("-static") && call.obstacle != "-m32" && call.obstacle != "-mx32";
+    const bool can_load_library =
+        !call.obstacle.starts_with("-static") && call.obstacle != "-m32" && call.obstacle != "-mx32";
     return run_compiler(call, arguments, can_load_library ? library_options() : Names{});
 }
 

@@ -23,9 +23,11 @@ bool starts_with_any(std::string_view option, Spellings starts) {
 }
 
 bool takes_next_argument(std::string_view option) {
-    return is_any(option, {"-o", "-I", "-D", "-U", "-L", "-l", "-x", "-B", "-T", "-u", "-z", "-e", "-MF", "-MT", "-MQ", "-include", "-imacros",
-                           "-isystem", "-iquote", "-idirafter", "-isysroot", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang",
-                           "--param", "--sysroot", "-target"});
+    return is_any(option, {"-o",      "-I",         "-D",        "-U",       "-L",          "-l",
+                           "-x",      "-B",         "-T",        "-u",       "-z",          "-e",
+                           "-MF",     "-MT",        "-MQ",       "-include", "-imacros",    "-isystem",
+                           "-iquote", "-idirafter", "-isysroot", "-Xlinker", "-Xassembler", "-Xpreprocessor",
+                           "-Xclang", "--param",    "--sysroot", "-target"});
 }
 
 bool is_for_files(std::string_view option) {
@@ -34,9 +36,11 @@ bool is_for_files(std::string_view option) {
 }
 
 bool is_obstacle(std::string_view option) {
-    return is_any(option, {"-m32", "-mx32", "-fwrapv", "-ftrapv", "-fno-strict-overflow", "-frounding-math", "-fsignaling-nans", "--coverage", "-P",
-                           "-fsingle-precision-constant", "-ffreestanding", "-nostdlib", "-static", "-static-pie", "-traditional-cpp"}) ||
-           starts_with_any(option, {"-x", "-mfpmath=387", "-fpack-struct", "-fno-builtin", "-fsanitize=", "-fprofile-", "-fsso-struct", "-fexec-charset"});
+    return is_any(option, {"-m32", "-mx32", "-fwrapv", "-ftrapv", "-fno-strict-overflow", "-frounding-math",
+                           "-fsignaling-nans", "--coverage", "-P", "-fsingle-precision-constant", "-ffreestanding",
+                           "-nostdlib", "-static", "-static-pie", "-traditional-cpp"}) ||
+           starts_with_any(option, {"-x", "-mfpmath=387", "-fpack-struct", "-fno-builtin", "-fsanitize=", "-fprofile-",
+                                    "-fsso-struct", "-fexec-charset"});
 }
 
 }  // namespace
@@ -60,7 +64,8 @@ CompilerCall::CompilerCall(const std::vector<std::string>& given) {
             arguments.push_back(word);
             has_input = true;
         } else {
-            if (takes_next_argument(word) && at + 1 == given.end()) throw InputError(fmt::format("'{}' needs a value after it", word));
+            if (takes_next_argument(word) && at + 1 == given.end())
+                throw InputError(fmt::format("'{}' needs a value after it", word));
             const auto end = at + (takes_next_argument(word) ? 2 : 1);
             arguments.insert(arguments.end(), at, end);
             if (is_for_files(word)) options.insert(options.end(), at, end);
@@ -69,15 +74,20 @@ CompilerCall::CompilerCall(const std::vector<std::string>& given) {
         }
     }
 
-    const auto has = [&](Spellings spellings) { return std::ranges::any_of(arguments, [&](const std::string& each) { return is_any(each, spellings); }); };
-    if (has_input && !has({"-E", "-M", "-MM", "-fsyntax-only", "-###"})) goal = has({"-S"}) ? Goal::assembly : has({"-c"}) ? Goal::objects : Goal::program;
-    if (goal != Goal::other && std::ranges::none_of(options, [](const std::string& option) { return option.starts_with("-O"); })) {
+    const auto has = [&](Spellings spellings) {
+        return std::ranges::any_of(arguments, [&](const std::string& each) { return is_any(each, spellings); });
+    };
+    if (has_input && !has({"-E", "-M", "-MM", "-fsyntax-only", "-###"}))
+        goal = has({"-S"}) ? Goal::assembly : has({"-c"}) ? Goal::objects : Goal::program;
+    if (goal != Goal::other &&
+        std::ranges::none_of(options, [](const std::string& option) { return option.starts_with("-O"); })) {
         options.emplace_back("-O3");
         arguments.emplace_back("-O3");
     }
     for (const std::string& option : options) {
         if (is_obstacle(option)) obstacle = option;
-        if (option.starts_with("-std=") || is_any(option, {"-ansi", "-funsigned-char", "-fsigned-char", "-fshort-enums", "-fshort-wchar"})) {
+        if (option.starts_with("-std=") ||
+            is_any(option, {"-ansi", "-funsigned-char", "-fsigned-char", "-fshort-enums", "-fshort-wchar"})) {
             rewriting.language.push_back(option);
         }
     }

@@ -13,7 +13,9 @@ long step_in(Scope& scope, const clang::Expr& advance, const std::string& iterat
     const std::optional<isl::pw_aff> value = index ? index->affine(scope.nest.sizes) : std::nullopt;
     if (!value) return 0;
     if (binary.getOpcode() == clang::BO_Assign) return constant_value(value->sub(parameter(iterator))).value_or(0);
-    const long sign = binary.getOpcode() == clang::BO_AddAssign ? 1 : binary.getOpcode() == clang::BO_SubAssign ? -1 : 0;
+    const long sign = binary.getOpcode() == clang::BO_AddAssign   ? 1
+                      : binary.getOpcode() == clang::BO_SubAssign ? -1
+                                                                  : 0;
     return sign * constant_value(*value).value_or(0);
 }
 
@@ -38,10 +40,12 @@ std::string CountedLoop::name_in(const clang::ForStmt& loop) {
 
 std::optional<CountedLoop> CountedLoop::read(Scope& scope, const clang::ForStmt& loop, const std::string& iterator) {
     const auto [variable, start] = setting_in(loop.getInit());
-    if (variable == nullptr || start == nullptr || loop.getCond() == nullptr || variable->getType()->isBooleanType()) return std::nullopt;
+    if (variable == nullptr || start == nullptr || loop.getCond() == nullptr || variable->getType()->isBooleanType())
+        return std::nullopt;
     const std::optional<Index> start_index = index_of(scope, *start);
     std::optional<isl::pw_aff> first = start_index ? start_index->affine(scope.nest.sizes) : std::nullopt;
-    const clang::Expr* advance = loop.getInc() != nullptr ? loop.getInc()->IgnoreParens() : decrement_in_test(scope, *loop.getCond());
+    const clang::Expr* advance =
+        loop.getInc() != nullptr ? loop.getInc()->IgnoreParens() : decrement_in_test(scope, *loop.getCond());
     if (!first || advance == nullptr || variable_of(target_of(*advance)) != variable ||
         changes_in(loop, variable) != 1 + changes_in(*loop.getInit(), variable)) {
         return std::nullopt;
@@ -56,7 +60,8 @@ std::optional<CountedLoop> CountedLoop::read(Scope& scope, const clang::ForStmt&
 
     const bool steps_in_test = loop.getInc() == nullptr;
     if (steps_in_test) first = first->sub(constant(1));
-    const Condition test = steps_in_test ? compared(value, clang::BO_GE, constant(0)) : condition_of(scope, *loop.getCond());
+    const Condition test =
+        steps_in_test ? compared(value, clang::BO_GE, constant(0)) : condition_of(scope, *loop.getCond());
     const isl::pw_aff distance = value.sub(*first).scale(step > 0 ? 1 : -1);
     const isl::set sequence = distance.ge_set(constant(0)).intersect(distance.mod(std::abs(step)).eq_set(constant(0)));
 
@@ -78,7 +83,9 @@ std::optional<CountedLoop> CountedLoop::read(Scope& scope, const clang::ForStmt&
         wraps = wraps.unite(outside_range(value, type, scope.ast).intersect(tests));
     }
     if (is_exact) passes = passes.subtract(endless).coalesce();
-    return CountedLoop{variable, *first, step, tests, passes, is_exact ? std::optional(end) : std::nullopt, wraps.coalesce(), steps_in_test};
+    return CountedLoop{
+        variable,         *first,       step, tests, passes, is_exact ? std::optional(end) : std::nullopt,
+        wraps.coalesce(), steps_in_test};
 }
 
 }  // namespace pdlb::core

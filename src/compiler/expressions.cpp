@@ -50,7 +50,8 @@ void CodeWriter::count(double& kind, const clang::Expr& result) {
 std::optional<std::string> CodeWriter::folded(const clang::Expr& given) {
     const std::optional<Scalar> type = scalar_of(given.getType(), ast_);
     clang::Expr::EvalResult result;
-    if (!type || !given.isPRValue() || !given.EvaluateAsRValue(result, ast_) || result.HasSideEffects) return std::nullopt;
+    if (!type || !given.isPRValue() || !given.EvaluateAsRValue(result, ast_) || result.HasSideEffects)
+        return std::nullopt;
     if (result.Val.isInt()) return whole_literal(result.Val.getInt(), *type);
     if (!result.Val.isFloat()) return std::nullopt;
     operations.has_floating = true;
@@ -64,7 +65,8 @@ std::string CodeWriter::cast(const clang::CastExpr& given) {
     if (given.getCastKind() == clang::CK_LValueToRValue) return object(*inner.IgnoreParens(), true, false);
     if (given.getType()->isBooleanType()) return fmt::format("(({}) != 0)", expression(inner));
     // OpenCL C converts scalars by C's rules.
-    return llvm::isa<clang::ImplicitCastExpr>(given) ? expression(inner) : fmt::format("({}){}", type, expression(inner));
+    return llvm::isa<clang::ImplicitCastExpr>(given) ? expression(inner)
+                                                     : fmt::format("({}){}", type, expression(inner));
 }
 
 /// OpenCL C 1.2 takes no floating value as a condition of `?:`.
@@ -80,11 +82,13 @@ std::string CodeWriter::unary(const clang::UnaryOperator& given) {
     count(operations.simple, given);
     if (given.getOpcode() == clang::UO_LNot) return sign + truth(inner);
     if (given.isArithmeticOp()) return sign + grouped(expression(inner));
-    if (!given.isIncrementDecrementOp() || given.getType()->isBooleanType()) refuse(given, fmt::format("it applies '{}' there", sign));
+    if (!given.isIncrementDecrementOp() || given.getType()->isBooleanType())
+        refuse(given, fmt::format("it applies '{}' there", sign));
     const std::string target = object(*inner.IgnoreParens(), true, true);
     if (given.getType()->isIntegerType()) return given.isPrefix() ? sign + target : target + sign;
     // OpenCL C has no ++ for floating types.
-    if (given.isPostfix() && &given != unused_) refuse(given, fmt::format("it uses the value of a floating '{}'", sign));
+    if (given.isPostfix() && &given != unused_)
+        refuse(given, fmt::format("it uses the value of a floating '{}'", sign));
     return fmt::format("({} {}= 1)", target, sign[0]);
 }
 
@@ -92,14 +96,17 @@ std::string CodeWriter::binary(const clang::BinaryOperator& given) {
     const clang::BinaryOperatorKind kind = given.getOpcode();
     const std::string sign = given.getOpcodeStr().str();
     if (kind != clang::BO_Comma) type_text(given.getLHS()->getType(), given);
-    const bool divides = kind == clang::BO_Div || kind == clang::BO_Rem || kind == clang::BO_DivAssign || kind == clang::BO_RemAssign;
+    const bool divides =
+        kind == clang::BO_Div || kind == clang::BO_Rem || kind == clang::BO_DivAssign || kind == clang::BO_RemAssign;
     const bool is_by_constant = given.getType()->isIntegerType() && given.getRHS()->isEvaluatable(ast_);
     if (kind != clang::BO_Assign) count(divides && !is_by_constant ? operations.divisions : operations.simple, given);
 
     if (given.isAssignmentOp()) {
-        if (kind != clang::BO_Assign && given.getType()->isBooleanType()) refuse(given, fmt::format("it applies '{}' to a _Bool", sign));
+        if (kind != clang::BO_Assign && given.getType()->isBooleanType())
+            refuse(given, fmt::format("it applies '{}' to a _Bool", sign));
         const std::string value = expression(*given.getRHS());
-        return fmt::format("{} {} {}", object(*given.getLHS()->IgnoreParens(), kind != clang::BO_Assign, true), sign, value);
+        return fmt::format("{} {} {}", object(*given.getLHS()->IgnoreParens(), kind != clang::BO_Assign, true), sign,
+                           value);
     }
     if (!given.isLogicalOp()) {
         const std::string left = expression(*given.getLHS());
@@ -109,7 +116,8 @@ std::string CodeWriter::binary(const clang::BinaryOperator& given) {
     const Text right = [&] { return truth(*given.getRHS()); };
     const Text nothing = [] { return ""; };
     return fmt::format("{} {} {}", left, sign,
-                       kind == clang::BO_LAnd ? branches(*given.getLHS(), right, nothing).first : branches(*given.getLHS(), nothing, right).second);
+                       kind == clang::BO_LAnd ? branches(*given.getLHS(), right, nothing).first
+                                              : branches(*given.getLHS(), nothing, right).second);
 }
 
 std::string CodeWriter::call(const clang::CallExpr& given) {
@@ -122,9 +130,11 @@ std::string CodeWriter::call(const clang::CallExpr& given) {
     Names arguments;
     for (const clang::Expr* argument : given.arguments()) {
         // Built-in functions are overloaded, so the conversion must be written.
-        const bool is_converted = !ast_.hasSameUnqualifiedType(argument->getType(), argument->IgnoreImpCasts()->getType());
+        const bool is_converted =
+            !ast_.hasSameUnqualifiedType(argument->getType(), argument->IgnoreImpCasts()->getType());
         const std::string text = expression(*argument);
-        arguments.push_back(is_converted ? fmt::format("({}){}", type_text(argument->getType(), given), grouped(text)) : text);
+        arguments.push_back(is_converted ? fmt::format("({}){}", type_text(argument->getType(), given), grouped(text))
+                                         : text);
     }
     return fmt::format("{}({})", callee.name, join(arguments));
 }
@@ -140,8 +150,9 @@ std::string CodeWriter::expression(const clang::Expr& given) {
     if (choice == nullptr) refuse(given, fmt::format("a kernel cannot have '{:.60}'", spelling_of(given, ast_)));
     type_text(given.getType(), given);
     const std::string test = truth(*choice->getCond());
-    const auto [yes, no] = branches(*choice->getCond(), [&] { return expression(*choice->getTrueExpr()); },
-                                    [&] { return expression(*choice->getFalseExpr()); });
+    const auto [yes, no] = branches(
+        *choice->getCond(), [&] { return expression(*choice->getTrueExpr()); },
+        [&] { return expression(*choice->getFalseExpr()); });
     return fmt::format("{} ? {} : {}", test, yes, no);
 }
 
@@ -158,8 +169,9 @@ std::pair<std::string, std::string> CodeWriter::branches(const clang::Expr&, con
 std::string CodeWriter::loop_text(const clang::Stmt& given, const std::string& before_test, const Text& body) {
     const auto* counted = llvm::dyn_cast<clang::ForStmt>(&given);
     const auto* tested_last = llvm::dyn_cast<clang::DoStmt>(&given);
-    const clang::Expr* test = counted != nullptr ? counted->getCond()
-                              : tested_last != nullptr ? tested_last->getCond() : llvm::cast<clang::WhileStmt>(given).getCond();
+    const clang::Expr* test = counted != nullptr       ? counted->getCond()
+                              : tested_last != nullptr ? tested_last->getCond()
+                                                       : llvm::cast<clang::WhileStmt>(given).getCond();
     const double outer_repeats = repeats_;
     if (test == nullptr || folded(*test) != "0") {
         repeats_ *= guessed_loop_passes;
@@ -167,7 +179,8 @@ std::string CodeWriter::loop_text(const clang::Stmt& given, const std::string& b
     }
     const std::string condition = before_test + (test != nullptr ? expression(*test) : "1");
     const std::string lines = body();
-    const std::string advance = counted != nullptr && counted->getInc() != nullptr ? expression(*counted->getInc()) : "";
+    const std::string advance =
+        counted != nullptr && counted->getInc() != nullptr ? expression(*counted->getInc()) : "";
     repeats_ = outer_repeats;
     if (tested_last != nullptr) return block_of("do", lines) + fmt::format("while ({});\n", condition);
     return block_of(fmt::format("for (; {}; {})", condition, advance), lines);
@@ -195,14 +208,16 @@ std::string CodeWriter::statement(const clang::Stmt& given) {
     }
     if (const auto* choice = llvm::dyn_cast<clang::IfStmt>(&given)) {
         const std::string test = expression(*choice->getCond());
-        const auto [yes, no] = branches(*choice->getCond(), [&] { return statement(*choice->getThen()); },
-                                        [&] { return choice->getElse() != nullptr ? statement(*choice->getElse()) : ""; });
+        const auto [yes, no] = branches(
+            *choice->getCond(), [&] { return statement(*choice->getThen()); },
+            [&] { return choice->getElse() != nullptr ? statement(*choice->getElse()) : ""; });
         return block_of(fmt::format("if ({})", test), yes) + (no.empty() ? "" : block_of("else", no));
     }
     if (const auto* value = llvm::dyn_cast<clang::Expr>(&given)) return effect(*value);
     if (is_loop(given)) return loop(given);
     if (llvm::isa<clang::BreakStmt, clang::ContinueStmt, clang::ReturnStmt>(given)) return jump(given);
-    refuse(given, llvm::isa<clang::SwitchStmt>(given) ? "it has a 'switch'" : "it has a 'goto', a label or assembly code");
+    refuse(given,
+           llvm::isa<clang::SwitchStmt>(given) ? "it has a 'switch'" : "it has a 'goto', a label or assembly code");
 }
 
 }  // namespace pdlb::core

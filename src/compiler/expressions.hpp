@@ -28,7 +28,7 @@ protected:
     virtual std::string object(const clang::Expr& place, bool reads, bool writes) = 0;
     virtual std::string declaration(const clang::VarDecl& variable, const clang::Stmt& at) = 0;
     /// An expression that stands as a statement.
-    virtual std::string effect(const clang::Expr& given) ;
+    virtual std::string effect(const clang::Expr& given);
     /// The text of what runs if `test` holds, and if it fails.
     virtual std::pair<std::string, std::string> branches(const clang::Expr& test, const Text& yes, const Text& no);
     virtual std::string loop(const clang::Stmt& given);
@@ -53,7 +53,7 @@ private:
 
     Helpers& helpers_;
     const clang::Expr* unused_ = nullptr;  // Its value is thrown away.
-    double repeats_ = 1;  // A guess at the passes of the loops round the present point.
+    double repeats_ = 1;                   // A guess at the passes of the loops round the present point.
 };
 
 }  // namespace pdlb::core

@@ -30,12 +30,14 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(fu
         const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&node);
         const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&node);
         const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&node);
-        if (unary != nullptr && unary->getOpcode() == clang::UO_AddrOf) addressed_.insert(owner_of(unary->getSubExpr()));
+        if (unary != nullptr && unary->getOpcode() == clang::UO_AddrOf)
+            addressed_.insert(owner_of(unary->getSubExpr()));
         if (binary != nullptr && binary->getOpcode() == clang::BO_Assign) overwritten_.insert(target_of(node));
         if (name != nullptr && name->getNameInfo().getAsString() == "__errno_location") mentions_errno_ = true;
         if (const clang::Expr* target = target_of(node)) changed_.insert(variable_of(target));
         if (!llvm::isa<clang::AsmStmt>(node)) return;
-        for (const clang::Stmt* operand : node.children()) addressed_.insert(owner_of(llvm::cast<clang::Expr>(operand)));
+        for (const clang::Stmt* operand : node.children())
+            addressed_.insert(owner_of(llvm::cast<clang::Expr>(operand)));
     });
     clang::CFG::BuildOptions options;
     options.setAllAlwaysAdd();
@@ -47,10 +49,12 @@ bool FunctionFacts::escapes(const clang::VarDecl& variable) const {
 }
 
 std::optional<long> FunctionFacts::constant_of(const clang::VarDecl& variable) const {
-    const bool is_fixed = variable.getType().isConstQualified() || (!escapes(variable) && !changed_.contains(&variable));
+    const bool is_fixed =
+        variable.getType().isConstQualified() || (!escapes(variable) && !changed_.contains(&variable));
     const clang::Expr* first = variable.getAnyInitializer();
     clang::Expr::EvalResult result;
-    if (!is_fixed || variable.isWeak() || !scalar_of(variable.getType(), ast()) || first == nullptr || !first->EvaluateAsInt(result, ast())) {
+    if (!is_fixed || variable.isWeak() || !scalar_of(variable.getType(), ast()) || first == nullptr ||
+        !first->EvaluateAsInt(result, ast())) {
         return std::nullopt;
     }
     return result.Val.getInt().tryExtValue();
@@ -65,7 +69,8 @@ bool FunctionFacts::is_read_after(const clang::VarDecl& variable, const Region& 
         return element ? element->getStmt() : nullptr;
     };
     const auto is_inside = [&](const clang::Stmt* node) {
-        return node != nullptr && offset_of(node->getBeginLoc(), ast()) >= begin && offset_of(node->getBeginLoc(), ast()) <= end;
+        return node != nullptr && offset_of(node->getBeginLoc(), ast()) >= begin &&
+               offset_of(node->getBeginLoc(), ast()) <= end;
     };
 
     using Position = std::tuple<const clang::CFGBlock*, std::size_t, bool>;  // The last: the region has been left.
@@ -92,7 +97,8 @@ bool FunctionFacts::is_read_after(const clang::VarDecl& variable, const Region& 
             const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(node);
             if (name != nullptr && variable_of(name) == &variable && !overwritten_.contains(name)) return true;
             const auto* declaration = llvm::dyn_cast<clang::DeclStmt>(node);
-            if (declaration != nullptr && declaration->isSingleDecl() && declaration->getSingleDecl() == &variable) continue;
+            if (declaration != nullptr && declaration->isSingleDecl() && declaration->getSingleDecl() == &variable)
+                continue;
             if (variable_of(target_of(*node)) == &variable) continue;
         }
         waiting.emplace_back(block, at + 1, has_left);

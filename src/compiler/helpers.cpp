@@ -17,21 +17,25 @@ public:
     std::string function(const std::string& name, const clang::FunctionDecl& definition) {
         const clang::Stmt& body = *definition.getBody();
         Names parameters;
-        for (const clang::ParmVarDecl* parameter : definition.parameters()) parameters.push_back(introduce(*parameter, body));
-        const std::string head = fmt::format("{} {}({})", type_text(definition.getReturnType(), body), name, parameters.empty() ? "void" : join(parameters));
+        for (const clang::ParmVarDecl* parameter : definition.parameters())
+            parameters.push_back(introduce(*parameter, body));
+        const std::string head = fmt::format("{} {}({})", type_text(definition.getReturnType(), body), name,
+                                             parameters.empty() ? "void" : join(parameters));
         return block_of(head, statement(body));
     }
 
 private:
     std::string introduce(const clang::VarDecl& variable, const clang::Stmt& at) {
-        if (!variable.hasLocalStorage()) refuse(at, fmt::format("it keeps '{}' between calls", variable.getNameAsString()));
+        if (!variable.hasLocalStorage())
+            refuse(at, fmt::format("it keeps '{}' between calls", variable.getNameAsString()));
         names_[&variable] = nest_.new_name(variable.getNameAsString());
         return type_text(variable.getType(), at) + " " + names_[&variable];
     }
 
     std::string object(const clang::Expr& place, bool, bool) override {
         const auto found = names_.find(variable_of(&place));
-        if (found == names_.end()) refuse(place, fmt::format("it uses '{}', which is not its own", spelling_of(place, ast_)));
+        if (found == names_.end())
+            refuse(place, fmt::format("it uses '{}', which is not its own", spelling_of(place, ast_)));
         return found->second;
     }
 
@@ -52,9 +56,11 @@ private:
 
 /// By the name for doubles.
 std::optional<Operations> cost_of_library_function(const std::string& name) {
-    static const std::set<std::string> simple = names_in("fabs fmin fmax fdim fma floor ceil trunc round rint copysign isnan isinf isfinite");
+    static const std::set<std::string> simple =
+        names_in("fabs fmin fmax fdim fma floor ceil trunc round rint copysign isnan isinf isfinite");
     static const std::set<std::string> slow = names_in(
-        "exp exp2 expm1 log log2 log10 log1p pow cbrt hypot sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh "
+        "exp exp2 expm1 log log2 log10 log1p pow cbrt hypot sin cos tan asin acos atan atan2 sinh cosh tanh asinh "
+        "acosh "
         "atanh erf erfc tgamma fmod remainder ldexp");
     if (name == "sqrt") return Operations{0, 1, 0, true};
     if (simple.contains(name)) return Operations{1, 0, 0, true};
@@ -63,7 +69,8 @@ std::optional<Operations> cost_of_library_function(const std::string& name) {
 
 bool is_square(const clang::CallExpr& call, const std::string& name, const clang::ASTContext& ast) {
     llvm::APFloat exponent(0.0);
-    return (name == "pow" || name == "powf") && call.getNumArgs() == 2 && call.getArg(1)->EvaluateAsFloat(exponent, ast) && exponent.isExactlyValue(2);
+    return (name == "pow" || name == "powf") && call.getNumArgs() == 2 &&
+           call.getArg(1)->EvaluateAsFloat(exponent, ast) && exponent.isExactlyValue(2);
 }
 
 }  // namespace
@@ -73,14 +80,16 @@ Helpers::Callee Helpers::from_library(const clang::CallExpr& call, const std::st
     // OpenCL's abs is unsigned. Compilers make a square exact, and it is far quicker as a product.
     if (name == "abs" || name == "labs" || name == "llabs" || is_square(call, name, ast_)) {
         const std::string own = nest_.new_name(name);
-        nest_.functions += is_floating(*type) ? fmt::format("{0} {1}({0} x, {0} two) {{ return x * x; }}\n", opencl_type(*type), own)
- : fmt::format("{0} {1}({0} x) {{ return x < 0 ? -x : x; }}\n", opencl_type(*type), own);
+        nest_.functions += is_floating(*type)
+                               ? fmt::format("{0} {1}({0} x, {0} two) {{ return x * x; }}\n", opencl_type(*type), own)
+                               : fmt::format("{0} {1}({0} x) {{ return x < 0 ? -x : x; }}\n", opencl_type(*type), own);
         return {own, {1, 0, 0, is_floating(*type)}};
     }
     const std::string base = type == Scalar::f32 && name.ends_with('f') ? name.substr(0, name.size() - 1) : name;
     const std::optional<Operations> cost = cost_of_library_function(base);
     if (!cost) throw Unfit(fmt::format("it calls '{}', which a kernel cannot", name), line_of(call, ast_));
-    if (needs_errno_ && cost->simple == 0) throw Unfit(fmt::format("it calls '{}' in a function that looks at errno", name), line_of(call, ast_));
+    if (needs_errno_ && cost->simple == 0)
+        throw Unfit(fmt::format("it calls '{}' in a function that looks at errno", name), line_of(call, ast_));
     return {base, *cost};
 }
 
@@ -102,9 +111,11 @@ const Helpers::Callee& Helpers::callee_of(const clang::CallExpr& call) {
 
     const clang::FunctionDecl* definition = callee->getDefinition();
     if (definition == nullptr && callee->getBuiltinID() != 0) return known_[key] = from_library(call, name);
-    const bool is_known = definition != nullptr && !definition->isWeak() && !definition->isInvalidDecl() && !definition->isVariadic() &&
-                          definition->getNumParams() == call.getNumArgs() && (callee->hasWrittenPrototype() || call.getNumArgs() == 0);
-    if (!is_known) throw Unfit(fmt::format("it calls '{}', whose effects are not known here", name), line_of(call, ast_));
+    const bool is_known = definition != nullptr && !definition->isWeak() && !definition->isInvalidDecl() &&
+                          !definition->isVariadic() && definition->getNumParams() == call.getNumArgs() &&
+                          (callee->hasWrittenPrototype() || call.getNumArgs() == 0);
+    if (!is_known)
+        throw Unfit(fmt::format("it calls '{}', whose effects are not known here", name), line_of(call, ast_));
     if (!open_.insert(definition).second) throw Unfit("it is recursive");
     try {
         const Callee made = from_definition(*definition);

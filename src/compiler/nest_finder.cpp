@@ -14,7 +14,8 @@ constexpr std::size_t most_joined_statements = 24;
 
 class NestFinder {
 public:
-    NestFinder(const clang::FunctionDecl& function, bool may_reorder_sums) : facts_(function), may_reorder_sums_(may_reorder_sums) {
+    NestFinder(const clang::FunctionDecl& function, bool may_reorder_sums)
+        : facts_(function), may_reorder_sums_(may_reorder_sums) {
         search(function.getBody());
     }
 
@@ -33,17 +34,20 @@ private:
             with_patience([&] { read = read_region(facts_, region, may_reorder_sums_); });
             result.finding.plan.emplace(read.forms);
             const Names& spread = read.spread_sums[result.finding.plan->form()];
-            if (!spread.empty()) result.finding.notes.push_back(fmt::format("'{}' is worked out in parts", join(spread, "', '")));
+            if (!spread.empty())
+                result.finding.notes.push_back(fmt::format("'{}' is worked out in parts", join(spread, "', '")));
         } catch (const Unfit& thrown) {
             const bool is_serial = thrown.what() == no_parallel_work;
             const Unfit& unfit = is_serial && read.uncounted ? *read.uncounted : thrown;
             result.may_hold_others = !is_serial || read.uncounted;
             std::string reason = unfit.what();
-            if (unfit.line != 0 && unfit.line != line_of(*region.front(), facts_.ast())) reason += fmt::format(" (line {})", unfit.line);
+            if (unfit.line != 0 && unfit.line != line_of(*region.front(), facts_.ast()))
+                reason += fmt::format(" (line {})", unfit.line);
             result.finding.notes.push_back(reason);
         }
         if (!read.ordered_sums.empty()) {
-            result.finding.notes.push_back(fmt::format("'{}' is worked out in order; --reorder-sums allows any order", join(read.ordered_sums, "', '")));
+            result.finding.notes.push_back(fmt::format("'{}' is worked out in order; --reorder-sums allows any order",
+                                                       join(read.ordered_sums, "', '")));
         }
         return result;
     }
@@ -51,7 +55,12 @@ private:
     static std::size_t assignments_in(const Region& region) {
         std::size_t count = 0;
         for (const clang::Stmt* statement : region) {
-            for_each_node(statement, [&](const clang::Stmt& node) { count += llvm::isa<clang::BinaryOperator>(node) && target_of(node) != nullptr && variable_of(target_of(node)) == nullptr ? 1 : 0; });
+            for_each_node(statement, [&](const clang::Stmt& node) {
+                count += llvm::isa<clang::BinaryOperator>(node) && target_of(node) != nullptr &&
+                                 variable_of(target_of(node)) == nullptr
+                             ? 1
+                             : 0;
+            });
         }
         return count;
     }
@@ -79,7 +88,8 @@ private:
         for (std::size_t position = 0; position < block.size(); ++position) {
             const clang::Stmt& statement = *block[position];
             const auto* expression = llvm::dyn_cast<clang::Expr>(&statement);
-            if (llvm::isa<clang::NullStmt>(statement) || (expression != nullptr && target_of(*expression) != nullptr)) continue;
+            if (llvm::isa<clang::NullStmt>(statement) || (expression != nullptr && target_of(*expression) != nullptr))
+                continue;
             const Attempt alone = llvm::isa<clang::ForStmt>(statement) ? attempt({&statement}) : Attempt{};
             if (alone.finding.plan) {
                 run.push_back(alone.finding);
@@ -88,7 +98,8 @@ private:
             }
             add_joined(block, std::exchange(run, {}), std::exchange(positions, {}));
             if (!alone.finding.region.empty()) findings.push_back(alone.finding);
-            if (llvm::isa<clang::WhileStmt>(statement)) findings.push_back({{&statement}, {}, {"it is not a 'for' loop"}});
+            if (llvm::isa<clang::WhileStmt>(statement))
+                findings.push_back({{&statement}, {}, {"it is not a 'for' loop"}});
             if (alone.may_hold_others) search(&statement);
         }
         add_joined(block, run, positions);

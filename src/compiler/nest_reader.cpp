@@ -22,8 +22,13 @@ constexpr std::size_t deepest_loops = 10;
 /// Takes loops and conditions apart for as long as they are affine. What is left are the nest's statements.
 class NestReader {
 public:
-    NestReader(const FunctionFacts& facts, const Region& region, std::optional<std::size_t> spread_depth, bool may_reorder)
-        : scope_(facts, region), helpers_(facts.ast(), scope_.nest, facts.mentions_errno()), spread_depth_(spread_depth), may_reorder_(may_reorder), whole_(region.size() == 1 ? region.front() : nullptr) {
+    NestReader(const FunctionFacts& facts, const Region& region, std::optional<std::size_t> spread_depth,
+               bool may_reorder)
+        : scope_(facts, region),
+          helpers_(facts.ast(), scope_.nest, facts.mentions_errno()),
+          spread_depth_(spread_depth),
+          may_reorder_(may_reorder),
+          whole_(region.size() == 1 ? region.front() : nullptr) {
         read_block(region, {}, false);
     }
 
@@ -46,7 +51,8 @@ private:
     void add_whole(const clang::Stmt& statement, const Position& position) {
         StatementWriter writer(scope_, helpers_, position);
         writer.finish(writer.statement(statement));
-        if (scope_.nest.statements.size() > most_statements) scope_.refuse(statement, fmt::format("it has more than {} statements", most_statements));
+        if (scope_.nest.statements.size() > most_statements)
+            scope_.refuse(statement, fmt::format("it has more than {} statements", most_statements));
     }
 
     /// The test of `if (test) continue;`.
@@ -64,7 +70,8 @@ private:
                 read(statement, position);
                 continue;
             }
-            const Condition skips = skip_test(statement) != nullptr ? condition_of(scope_, *skip_test(statement)) : Condition{};
+            const Condition skips =
+                skip_test(statement) != nullptr ? condition_of(scope_, *skip_test(statement)) : Condition{};
             if (!skips.is_exact) {
                 StatementWriter writer(scope_, helpers_, position);
                 return writer.finish(writer.skippable({statements.begin(), statements.end()}));
@@ -76,9 +83,12 @@ private:
 
     void read(const clang::Stmt& statement, const Position& position) {
         if (llvm::isa<clang::CompoundStmt>(statement)) return read_block(statements_in(&statement), position, false);
-        if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement); loop != nullptr && read_loop(*loop, position)) return;
+        if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement);
+            loop != nullptr && read_loop(*loop, position))
+            return;
         if (is_loop(statement) && !uncounted) {
-            uncounted.emplace("a loop does not count by a constant step between affine bounds", line_of(statement, scope_.ast));
+            uncounted.emplace("a loop does not count by a constant step between affine bounds",
+                              line_of(statement, scope_.ast));
         }
         const auto* choice = llvm::dyn_cast<clang::IfStmt>(&statement);
         const Condition test = choice != nullptr ? condition_of(scope_, *choice->getCond()) : Condition{};
@@ -117,7 +127,8 @@ private:
             scope_.bindings = known;
             return false;
         }
-        if (position.loops.size() >= deepest_loops) scope_.refuse(loop, fmt::format("its loops are more than {} deep", deepest_loops));
+        if (position.loops.size() >= deepest_loops)
+            scope_.refuse(loop, fmt::format("its loops are more than {} deep", deepest_loops));
         require_no_wrap(form->wraps, position);
         const Loop own{iterator, form->step < 0, line_of(loop, scope_.ast)};
         const std::vector<Sum> sums = sums_to_spread(loop, position);
@@ -135,22 +146,29 @@ private:
         const std::size_t variable = scope_.variable_for(*form->variable);
         StatementWriter writer(scope_, helpers_, position);
         writer.use(variable, false, true);
-        writer.finish(fmt::format("{} = {};\n", scope_.nest.variables[variable].name, c_text(*form->last, position.where)));
+        writer.finish(
+            fmt::format("{} = {};\n", scope_.nest.variables[variable].name, c_text(*form->last, position.where)));
         return true;
     }
 
     /// Reads the body once for the even passes and once for the odd, so that each statement has its own arrays.
-    void read_swapping_loop(const clang::ForStmt& loop, const CountedLoop& form, const PointerSwap& swap, const Position& body) {
-        const auto is_odd = [&](const isl::pw_aff& value) { return value.sub(form.first).mod(2 * std::abs(form.step)).eq_set(constant(std::abs(form.step))); };
-        if (scope_.is_local(*variable_of(swap.first)) || scope_.is_local(*variable_of(swap.second))) scope_.refuse(loop, "it swaps pointers of its own");
+    void read_swapping_loop(const clang::ForStmt& loop, const CountedLoop& form, const PointerSwap& swap,
+                            const Position& body) {
+        const auto is_odd = [&](const isl::pw_aff& value) {
+            return value.sub(form.first).mod(2 * std::abs(form.step)).eq_set(constant(std::abs(form.step)));
+        };
+        if (scope_.is_local(*variable_of(swap.first)) || scope_.is_local(*variable_of(swap.second)))
+            scope_.refuse(loop, "it swaps pointers of its own");
         scope_.require_unread_later(*swap.spare, loop);
         const isl::set odd = is_odd(parameter(scope_.nest.loops[body.loops.back()].iterator));
         const Bindings at_start = scope_.bindings;
         for (const bool starts_swapped : {false, true}) {
             const Position passes = narrowed(body, starts_swapped ? odd : always().subtract(odd));
             const auto read_part = [&](const Region& part, bool is_swapped) {
-                scope_.bindings.bind(variable_of(swap.first), Place{is_swapped ? swap.second : swap.first, nullptr, {{Index(constant(0))}}});
-                scope_.bindings.bind(variable_of(swap.second), Place{is_swapped ? swap.first : swap.second, nullptr, {{Index(constant(0))}}});
+                scope_.bindings.bind(variable_of(swap.first),
+                                     Place{is_swapped ? swap.second : swap.first, nullptr, {{Index(constant(0))}}});
+                scope_.bindings.bind(variable_of(swap.second),
+                                     Place{is_swapped ? swap.first : swap.second, nullptr, {{Index(constant(0))}}});
                 scope_.bindings.forget(swap.spare);
                 read_block(part, passes, false);
             };
@@ -168,9 +186,11 @@ private:
         const Loop round{nest.new_name("round"), false, own.line};
         const Loop lane{nest.new_name("lane"), false, own.line};
         const isl::pw_aff in_round = parameter(lane.iterator);
-        const isl::pw_aff value = parameter(round.iterator).scale(partial_sums).add(in_round).scale(form.step).add(form.first);
+        const isl::pw_aff value =
+            parameter(round.iterator).scale(partial_sums).add(in_round).scale(form.step).add(form.first);
         const isl::set is_lane = in_round.ge_set(constant(0)).intersect(in_round.lt_set(constant(partial_sums)));
-        const isl::set passes = without(form.passes.intersect(parameter(own.iterator).eq_set(value)).intersect(is_lane), own.iterator);
+        const isl::set passes =
+            without(form.passes.intersect(parameter(own.iterator).eq_set(value)).intersect(is_lane), own.iterator);
         const isl::set lanes = without(passes.intersect(parameter(round.iterator).eq_set(constant(0))), round.iterator);
         nest.inner_iterators.push_back(own.iterator);
         scope_.bindings.bind(form.variable, Index(value));
@@ -181,15 +201,18 @@ private:
             const std::size_t total = scope_.variable_for(*sum.variable);
             const Scalar type = nest.variables[total].type;
             parts.push_back(nest.variables.size());
-            nest.variables.push_back({nest.new_name(sum.variable->getNameAsString() + "_parts"), "", type, partial_sums, position.loops.size()});
+            nest.variables.push_back({nest.new_name(sum.variable->getNameAsString() + "_parts"), "", type, partial_sums,
+                                      position.loops.size()});
             StatementWriter writer(scope_, helpers_, before);
             writer.use(parts.back(), false, true, before.loops.back());
             if (sum.kind != Sum::Kind::total) writer.use(total, true, false);
-            writer.finish(fmt::format("{}[{}] = {};\n", nest.variables.back().name, lane.iterator, sum.kind == Sum::Kind::total ? "0" : nest.variables[total].name));
+            writer.finish(fmt::format("{}[{}] = {};\n", nest.variables.back().name, lane.iterator,
+                                      sum.kind == Sum::Kind::total ? "0" : nest.variables[total].name));
             spread_sums.push_back(sum.variable->getNameAsString());
         }
         Position during = inside(inside(position, round, always()), lane, passes);
-        for (std::size_t at = 0; at < sums.size(); ++at) during.sums[sums[at].variable] = {parts[at], during.loops.back()};
+        for (std::size_t at = 0; at < sums.size(); ++at)
+            during.sums[sums[at].variable] = {parts[at], during.loops.back()};
         read_block(statements_in(loop.getBody()), during, true);
 
         const Position after = inside(position, lane, lanes);
@@ -198,7 +221,8 @@ private:
             StatementWriter writer(scope_, helpers_, after);
             writer.use(parts[at], true, false, after.loops.back());
             writer.use(total, true, true);
-            writer.finish(sums[at].taking_in(nest.variables[total].name, fmt::format("{}[{}]", nest.variables[parts[at]].name, lane.iterator)));
+            writer.finish(sums[at].taking_in(nest.variables[total].name,
+                                             fmt::format("{}[{}]", nest.variables[parts[at]].name, lane.iterator)));
         }
     }
 

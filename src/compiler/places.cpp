@@ -21,7 +21,8 @@ Place PlaceFinder::moved(Place place, const clang::Expr& offset, long direction,
     }
     const bool is_at_start = last.index && last.index->text(always()) == "0";
     if (!value_text_ || !is_at_start || direction < 0 || last.extent == 0 || place.struct_bytes > 0) {
-        scope_.refuse(offset, fmt::format("the subscript '{}' depends on data, or is not affine", scope_.spelling(offset)));
+        scope_.refuse(offset,
+                      fmt::format("the subscript '{}' depends on data, or is not affine", scope_.spelling(offset)));
     }
     last = {std::nullopt, value_text_(offset), last.extent};
     return place;
@@ -73,7 +74,8 @@ Place PlaceFinder::of_stored_pointer(const clang::Expr& object) {
     const auto bound = scope_.bindings.pointers.find(variable_of(&object));
     if (bound != scope_.bindings.pointers.end()) return bound->second;
     if (scope_.is_fixed(object)) return {&object, nullptr, {{Index(constant(0))}}};
-    if (scope_.is_path(object)) scope_.refuse(object, fmt::format("it moves the pointer '{}'", scope_.spelling(object)));
+    if (scope_.is_path(object))
+        scope_.refuse(object, fmt::format("it moves the pointer '{}'", scope_.spelling(object)));
 
     Place place = of_object(object);
     if (place.root == nullptr || place.subscripts.size() != 1 || !place.subscripts[0].index) refuse(object);
@@ -89,12 +91,15 @@ Place PlaceFinder::of_pointer(const clang::Expr& pointer) {
         const clang::Expr& inner = *cast->getSubExpr()->IgnoreParens();
         if (cast->getCastKind() == clang::CK_ArrayToPointerDecay) return of_array(inner);
         if (cast->getCastKind() == clang::CK_LValueToRValue) return of_stored_pointer(inner);
-        if (cast->getCastKind() == clang::CK_NoOp && !inner.getType()->isVariablyModifiedType()) return of_pointer(inner);
+        if (cast->getCastKind() == clang::CK_NoOp && !inner.getType()->isVariablyModifiedType())
+            return of_pointer(inner);
     }
-    if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&expression); binary != nullptr && binary->isAdditiveOp()) {
+    if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&expression);
+        binary != nullptr && binary->isAdditiveOp()) {
         const bool is_left = binary->getLHS()->getType()->isPointerType();
-        return moved(of_pointer(*(is_left ? binary->getLHS() : binary->getRHS())), *(is_left ? binary->getRHS() : binary->getLHS()),
-                     binary->getOpcode() == clang::BO_Add ? 1 : -1, expression.getType()->getPointeeType());
+        return moved(of_pointer(*(is_left ? binary->getLHS() : binary->getRHS())),
+                     *(is_left ? binary->getRHS() : binary->getLHS()), binary->getOpcode() == clang::BO_Add ? 1 : -1,
+                     expression.getType()->getPointeeType());
     }
     const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&expression);
     if (unary == nullptr || unary->getOpcode() != clang::UO_AddrOf) refuse(expression);

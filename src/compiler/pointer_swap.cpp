@@ -11,7 +11,8 @@ struct PointerCopy {
 
 PointerCopy pointer_copy_in(const clang::Stmt& statement) {
     auto [to, from] = setting_in(&statement);
-    if (to == nullptr || from == nullptr || !to->getType()->isPointerType() || to->getType().isVolatileQualified()) return {};
+    if (to == nullptr || from == nullptr || !to->getType()->isPointerType() || to->getType().isVolatileQualified())
+        return {};
     from = from->IgnoreParenImpCasts();
     return variable_of(from) != nullptr && from->getType()->isPointerType() ? PointerCopy{to, from} : PointerCopy{};
 }
@@ -26,9 +27,13 @@ std::optional<PointerSwap> PointerSwap::in(const clang::ForStmt& loop) {
         const PointerCopy moved = pointer_copy_in(*at[1]);
         const PointerCopy restored = pointer_copy_in(*at[2]);
         if (kept.to == nullptr || moved.to == nullptr || restored.to == nullptr) continue;
-        if (variable_of(kept.from) != moved.to || variable_of(moved.from) != restored.to || variable_of(restored.from) != kept.to) continue;
+        if (variable_of(kept.from) != moved.to || variable_of(moved.from) != restored.to ||
+            variable_of(restored.from) != kept.to)
+            continue;
         if (changes_in(loop, moved.to) != 1 || changes_in(loop, restored.to) != 1) continue;
-        if (!moved.to->getASTContext().typesAreCompatible(moved.to->getType().getUnqualifiedType(), restored.to->getType().getUnqualifiedType())) continue;
+        if (!moved.to->getASTContext().typesAreCompatible(moved.to->getType().getUnqualifiedType(),
+                                                          restored.to->getType().getUnqualifiedType()))
+            continue;
         return PointerSwap{kept.from, moved.from, kept.to, {body.begin(), at}, {at + 3, body.end()}};
     }
     return std::nullopt;

@@ -34,25 +34,38 @@ private:
         if (level < clang::DiagnosticsEngine::Error) return;
         llvm::SmallString<128> text;
         diagnostic.FormatDiagnostic(text);
-        if (!diagnostic.hasSourceManager() || diagnostic.getLocation().isInvalid()) return entries.push_back({0, false, text.str().str()});
+        if (!diagnostic.hasSourceManager() || diagnostic.getLocation().isInvalid())
+            return entries.push_back({0, false, text.str().str()});
         const clang::SourceManager& sources = diagnostic.getSourceManager();
         const clang::SourceLocation place = sources.getExpansionLoc(diagnostic.getLocation());
         const bool is_harmless = level == clang::DiagnosticsEngine::Error && sources.isInSystemHeader(place);
-        entries.push_back({sources.getFileOffset(place), is_harmless, fmt::format("{} (line {})", text.str().str(), sources.getPresumedLineNumber(place))});
+        entries.push_back({sources.getFileOffset(place), is_harmless,
+                           fmt::format("{} (line {})", text.str().str(), sources.getPresumedLineNumber(place))});
     }
 };
 
 std::unique_ptr<clang::ASTUnit> parse_c(const std::string& text, const RewriteOptions& options, ErrorList& errors) {
-    Names arguments{"-xc", "-undef", "-nostdinc", "-Wno-everything", "-ferror-limit=0", "-fbracket-depth=1024",
-                    "-D_Float32=float", "-D_Float64=double", "-D_Float32x=double", "-D_Float64x=long double", "-D_Float128=long double"};
+    Names arguments{"-xc",
+                    "-undef",
+                    "-nostdinc",
+                    "-Wno-everything",
+                    "-ferror-limit=0",
+                    "-fbracket-depth=1024",
+                    "-D_Float32=float",
+                    "-D_Float64=double",
+                    "-D_Float32x=double",
+                    "-D_Float64x=long double",
+                    "-D_Float128=long double"};
     arguments.insert(arguments.end(), options.language.begin(), options.language.end());
-    return clang::tooling::buildASTFromCodeWithArgs(text, arguments, "program.c", "pdlb-cc", std::make_shared<clang::PCHContainerOperations>(),
+    return clang::tooling::buildASTFromCodeWithArgs(text, arguments, "program.c", "pdlb-cc",
+                                                    std::make_shared<clang::PCHContainerOperations>(),
                                                     clang::tooling::getClangStripDependencyFileAdjuster(), {}, &errors);
 }
 
 class Rewriter {
 public:
-    Rewriter(const std::string& text, const RewriteOptions& options) : text_(text), options_(options), unit_(parse_c(text, options, errors_)) {
+    Rewriter(const std::string& text, const RewriteOptions& options)
+        : text_(text), options_(options), unit_(parse_c(text, options, errors_)) {
         if (!unit_) throw Unfit("Clang cannot be started with these options");
         for (const clang::Decl* declaration : unit_->getASTContext().getTranslationUnitDecl()->decls()) {
             const auto* named = llvm::dyn_cast<clang::NamedDecl>(declaration);
@@ -61,7 +74,8 @@ public:
             if (named->isReferenced()) used_names_.insert(named->getNameAsString());
             const auto* function = llvm::dyn_cast<clang::FunctionDecl>(named);
             const bool is_users = !unit_->getSourceManager().isInSystemHeader(named->getLocation());
-            if (function != nullptr && function->doesThisDeclarationHaveABody() && is_users) functions_.push_back(function);
+            if (function != nullptr && function->doesThisDeclarationHaveABody() && is_users)
+                functions_.push_back(function);
         }
     }
 
@@ -69,7 +83,8 @@ public:
         check_file();
         for (const clang::FunctionDecl* function : functions_) {
             if (options_.has_openmp && text_of(*function).find("#pragma omp") != std::string::npos) {
-                explain(function->getBeginLoc(), {fmt::format("left alone: '{}' uses OpenMP", function->getNameAsString())});
+                explain(function->getBeginLoc(),
+                        {fmt::format("left alone: '{}' uses OpenMP", function->getNameAsString())});
                 continue;
             }
             for (const Finding& finding : find_nests(*function, options_.may_reorder_sums)) add(finding);
@@ -80,12 +95,13 @@ public:
         const std::size_t begin = header.find("/* BEGIN */");
         const std::string support = arithmetic_functions("static __inline__ ") + "\n";
         // The first line names the file, and must stay the first.
-        insertions_.emplace(text_.find('\n') + 1, std::string(header.substr(begin, header.find("/* END */") - begin)) + support + definitions_);
+        insertions_.emplace(text_.find('\n') + 1, std::string(header.substr(begin, header.find("/* END */") - begin)) +
+                                                      support + definitions_);
         std::size_t copied = 0;
         for (const auto& [at, insertion] : insertions_) {
- result_.program += text_.substr(copied, at - copied) + insertion;
- copied = at;
- }
+            result_.program += text_.substr(copied, at - copied) + insertion;
+            copied = at;
+        }
         result_.program += text_.substr(copied);
         result_.host = "#include <pdlb/nest.h>\n\n" + support + result_.host;
         return result_;
@@ -95,7 +111,8 @@ private:
     unsigned offset(clang::SourceLocation location) const { return offset_of(location, unit_->getASTContext()); }
 
     std::string_view text_of(const clang::Decl& declaration) const {
-        return std::string_view(text_).substr(offset(declaration.getBeginLoc()), offset(declaration.getEndLoc()) - offset(declaration.getBeginLoc()));
+        return std::string_view(text_).substr(offset(declaration.getBeginLoc()),
+                                              offset(declaration.getEndLoc()) - offset(declaration.getBeginLoc()));
     }
 
     /// One function may be called from another's nest, so a doubt about any is a doubt about all.
@@ -104,15 +121,18 @@ private:
             const auto holds_it = [&](const clang::FunctionDecl* function) {
                 return error.offset >= offset(function->getBeginLoc()) && error.offset <= offset(function->getEndLoc());
             };
-            if (!error.is_in_system_header || std::ranges::any_of(functions_, holds_it)) throw Unfit("Clang does not take it: " + error.text);
+            if (!error.is_in_system_header || std::ranges::any_of(functions_, holds_it))
+                throw Unfit("Clang does not take it: " + error.text);
         }
         for (const clang::FunctionDecl* function : functions_) {
             for (const std::string& name : names_in(text_of(*function))) {
-                if (misread_names_.contains(name)) throw Unfit(fmt::format("Clang does not take the declaration of '{}'", name));
+                if (misread_names_.contains(name))
+                    throw Unfit(fmt::format("Clang does not take the declaration of '{}'", name));
             }
         }
         for (const char* name : {"fetestexcept", "fegetexceptflag", "feenableexcept"}) {
-            if (used_names_.contains(name)) throw Unfit("it looks at floating-point exceptions, which a device does not raise");
+            if (used_names_.contains(name))
+                throw Unfit("it looks at floating-point exceptions, which a device does not raise");
         }
     }
 
@@ -123,7 +143,8 @@ private:
 
     void explain(clang::SourceLocation location, const Names& lines) {
         result_.explanation += printable(place_of(location)) + ":";
-        for (const std::string& line : lines) result_.explanation += (&line == lines.data() ? " " : "    ") + printable(line) + "\n";
+        for (const std::string& line : lines)
+            result_.explanation += (&line == lines.data() ? " " : "    ") + printable(line) + "\n";
     }
 
     /// Before any pragma, which must stay next to its loop.
@@ -143,7 +164,9 @@ private:
         const clang::SourceManager& sources = unit_->getSourceManager();
         const std::size_t last = offset(statement.getEndLoc());
         if (text_[last] == ';' || text_[last] == '}') return last + 1;
-        for (std::size_t at = last + clang::Lexer::MeasureTokenLength(statement.getEndLoc(), sources, unit_->getLangOpts());; ++at) {
+        for (std::size_t at =
+                 last + clang::Lexer::MeasureTokenLength(statement.getEndLoc(), sources, unit_->getLangOpts());
+             ; ++at) {
             if (text_.at(at) == '#') at = text_.find('\n', at);
             if (text_.at(at) == ';') return at + 1;
         }
@@ -154,16 +177,20 @@ private:
         Names lines = finding.notes;
         try {
             if (!finding.plan) throw Unfit(lines.front());
-            const bool has_threads = options_.has_openmp || used_names_.contains("pthread_create") || used_names_.contains("thrd_create");
-            const auto [code, site] = finding.plan->write({fmt::format("pdlb_nest{}", insertions_.size() / 2 + 1), place_of(location),
-                                                           options_.compiler_options, options_.may_contract, has_threads});
+            const bool has_threads =
+                options_.has_openmp || used_names_.contains("pthread_create") || used_names_.contains("thrd_create");
+            const auto [code, site] =
+                finding.plan->write({fmt::format("pdlb_nest{}", insertions_.size() / 2 + 1), place_of(location),
+                                     options_.compiler_options, options_.may_contract, has_threads});
             insertions_.emplace(start_of(*finding.region.front()), " " + site.before);
             insertions_.emplace(end_of(*finding.region.back()), site.after);
             definitions_ += code.host;
             const std::string title = fmt::format("// {}\n", c_string(place_of(location)));
-            result_.host += fmt::format("{}// Round its loops: {}...{}\n\n{}\n", title, site.before, site.after, code.host);
+            result_.host +=
+                fmt::format("{}// Round its loops: {}...{}\n\n{}\n", title, site.before, site.after, code.host);
             result_.kernels += title + code.kernels + "\n";
-            const unsigned last_line = unit_->getSourceManager().getPresumedLineNumber(finding.region.back()->getEndLoc());
+            const unsigned last_line =
+                unit_->getSourceManager().getPresumedLineNumber(finding.region.back()->getEndLoc());
             lines.insert(lines.begin(), code.notes.begin(), code.notes.end());
             lines.insert(lines.begin(), fmt::format("can run on the pool, up to line {}", last_line));
         } catch (const Unfit& unfit) {

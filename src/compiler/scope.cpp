@@ -44,7 +44,8 @@ Scope::Scope(const FunctionFacts& function_facts, const Region& region)
             if (target != nullptr && root_of_path(target) != nullptr) assigned_.insert(key_of(*target));
             const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&node);
             if (declarations == nullptr) return;
-            for (const clang::Decl* declaration : declarations->decls()) declared_.insert(llvm::dyn_cast<clang::VarDecl>(declaration));
+            for (const clang::Decl* declaration : declarations->decls())
+                declared_.insert(llvm::dyn_cast<clang::VarDecl>(declaration));
         });
     }
 }
@@ -55,7 +56,9 @@ void Scope::refuse(const clang::Stmt& at, const std::string& reason) const {
 
 Scalar Scope::scalar(const clang::Expr& value) const {
     const std::optional<Scalar> type = scalar_of(value.getType(), ast);
-    if (!type) refuse(value, fmt::format("'{}' is of type '{}', which a kernel cannot have", spelling(value), value.getType().getAsString()));
+    if (!type)
+        refuse(value, fmt::format("'{}' is of type '{}', which a kernel cannot have", spelling(value),
+                                  value.getType().getAsString()));
     return *type;
 }
 
@@ -73,7 +76,8 @@ bool Scope::is_fixed(const clang::Expr& place) const {
 }
 
 void Scope::watch(const std::string& text, clang::QualType type, bool is_written) {
-    if (type->isArrayType() || type->isRecordType() || std::ranges::count(nest.watched, text, &Watched::c_text) > 0) return;
+    if (type->isArrayType() || type->isRecordType() || std::ranges::count(nest.watched, text, &Watched::c_text) > 0)
+        return;
     nest.watched.push_back({text, scalar_of(type, ast).value_or(Scalar::u64), is_written});
 }
 
@@ -81,7 +85,8 @@ void Scope::note_use(const clang::Expr& path, bool is_written) {
     const clang::Expr& plain = *path.IgnoreParenImpCasts();
     const auto* member = llvm::dyn_cast<clang::MemberExpr>(&plain);
     bool is_reachable = facts.escapes(*root_of_path(&plain));
-    for (const auto* step = member; step != nullptr; step = llvm::dyn_cast<clang::MemberExpr>(step->getBase()->IgnoreParenImpCasts())) {
+    for (const auto* step = member; step != nullptr;
+         step = llvm::dyn_cast<clang::MemberExpr>(step->getBase()->IgnoreParenImpCasts())) {
         is_reachable = is_reachable || step->isArrow();
     }
     if (member != nullptr) {
@@ -113,9 +118,11 @@ std::size_t Scope::variable_for(const clang::VarDecl& variable) {
     const Key key(&variable, variable.getNameAsString());
     if (variables_.contains(key)) return variables_[key];
     const std::optional<Scalar> type = scalar_of(variable.getType(), ast);
-    if (!type || is_local(variable)) throw Unfit(fmt::format("it changes '{}', which a kernel cannot have", key.second));
+    if (!type || is_local(variable))
+        throw Unfit(fmt::format("it changes '{}', which a kernel cannot have", key.second));
     if (facts.escapes(variable)) watch(key.second, variable.getType(), true);
-    nest.variables.push_back({nest.new_name(key.second), key.second, *type, 0, 0, facts.is_read_after(variable, region_)});
+    nest.variables.push_back(
+        {nest.new_name(key.second), key.second, *type, 0, 0, facts.is_read_after(variable, region_)});
     return variables_[key] = nest.variables.size() - 1;
 }
 
@@ -131,15 +138,19 @@ std::size_t Scope::variable_for(const clang::Expr& path) {
 
 void Scope::declare(const clang::VarDecl& variable, std::size_t depth, const clang::Stmt& at) {
     const std::string name = variable.getNameAsString();
-    if (!variable.hasLocalStorage() || facts.escapes(variable)) refuse(at, fmt::format("'{}' is static, or its address is taken", name));
+    if (!variable.hasLocalStorage() || facts.escapes(variable))
+        refuse(at, fmt::format("'{}' is static, or its address is taken", name));
     if (variable.getType()->isPointerType()) return;
     const auto* array = ast.getAsConstantArrayType(variable.getType());
-    const std::optional<Scalar> type = scalar_of(array != nullptr ? ast.getBaseElementType(array) : variable.getType(), ast);
+    const std::optional<Scalar> type =
+        scalar_of(array != nullptr ? ast.getBaseElementType(array) : variable.getType(), ast);
     const bool is_variable_length = variable.getType()->isVariablyModifiedType();
     if (!type || is_variable_length || (array != nullptr && variable.hasInit())) {
-        refuse(at, fmt::format("it declares '{}', which is no number, nor an array of a fixed size with no initializer", name));
+        refuse(at, fmt::format("it declares '{}', which is no number, nor an array of a fixed size with no initializer",
+                               name));
     }
-    const std::size_t elements = array != nullptr ? std::max<std::size_t>(ast.getConstantArrayElementCount(array), 1) : 0;
+    const std::size_t elements =
+        array != nullptr ? std::max<std::size_t>(ast.getConstantArrayElementCount(array), 1) : 0;
     variables_[{&variable, name}] = nest.variables.size();
     nest.variables.push_back({nest.new_name(name), "", *type, elements, depth});
 }

@@ -11,7 +11,7 @@ namespace pdlb::core {
 
 /// Where a pointer points, or where an object lies, in one array.
 struct Place {
-    const clang::Expr* root = nullptr;  ///< The array, or a pointer that stays the same throughout the nest.
+    const clang::Expr* root = nullptr;      ///< The array, or a pointer that stays the same throughout the nest.
     const clang::VarDecl* local = nullptr;  ///< In place of `root`, an array that is declared inside the nest.
     struct Subscript {
         std::optional<Index> index;  ///< None if it depends on the data.

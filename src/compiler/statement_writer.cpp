@@ -30,7 +30,8 @@ void StatementWriter::use(std::size_t variable, bool reads, bool writes, std::op
     if (found == statement_.uses.end()) found = statement_.uses.insert(found, {variable, {}, element_loop});
     found->effect.reads = found->effect.reads || (reads && !path_.defined.contains(variable));
     found->effect.writes = found->effect.writes || writes;
-    if (writes && !path_.may_have_jumped && scope_.nest.variables[variable].elements == 0) path_.defined.insert(variable);
+    if (writes && !path_.may_have_jumped && scope_.nest.variables[variable].elements == 0)
+        path_.defined.insert(variable);
 }
 
 void StatementWriter::require_no_wrap(const isl::set& wraps) {
@@ -39,12 +40,14 @@ void StatementWriter::require_no_wrap(const isl::set& wraps) {
 
 std::string StatementWriter::element(const clang::Expr& place, bool reads, bool writes) {
     const Scalar type = scope_.scalar(place);
-    Place found = PlaceFinder(scope_, [&](const clang::Expr& subscript) { return expression(subscript); }).of_object(place);
+    Place found =
+        PlaceFinder(scope_, [&](const clang::Expr& subscript) { return expression(subscript); }).of_object(place);
     if (found.struct_bytes > 0) {
         const auto size = long(size_of(type));
         const std::optional<isl::pw_aff> bytes = found.subscripts.back().index->affine(scope_.nest.sizes);
         if (!bytes || found.struct_bytes % size != 0 || !path_.where.is_subset(bytes->mod(size).eq_set(constant(0)))) {
-            refuse(place, fmt::format("'{}' is in a packed struct, or its subscript is not affine", scope_.spelling(place)));
+            refuse(place,
+                   fmt::format("'{}' is in a packed struct, or its subscript is not affine", scope_.spelling(place)));
         }
         require_no_wrap(found.subscripts.back().index->wraps);
         found.subscripts.back().index = Index(bytes->scale_down(size).floor());
@@ -62,7 +65,8 @@ std::string StatementWriter::element(const clang::Expr& place, bool reads, bool 
             is_narrow = is_narrow || index->is_narrow;
             continue;
         }
-        if (writes && found.local == nullptr) refuse(place, fmt::format("where '{}' is written depends on data", scope_.spelling(place)));
+        if (writes && found.local == nullptr)
+            refuse(place, fmt::format("where '{}' is written depends on data", scope_.spelling(place)));
         const isl::pw_aff any = parameter(scope_.nest.inner_iterators.emplace_back(scope_.nest.new_name("any")));
         access.where = access.where.intersect(any.ge_set(constant(0))).intersect(any.lt_set(constant(extent)));
         access.subscripts.emplace_back(any);
@@ -77,7 +81,8 @@ std::string StatementWriter::element(const clang::Expr& place, bool reads, bool 
     statement_.accesses.push_back(access);
     Array& array = scope_.nest.arrays[access.array];
     array.is_narrow = array.is_narrow || is_narrow;
-    return fmt::format("{}[{}]", array.name, flat_position(texts, found.is_table ? Names{array.name + "row"} : found.extents));
+    return fmt::format("{}[{}]", array.name,
+                       flat_position(texts, found.is_table ? Names{array.name + "row"} : found.extents));
 }
 
 std::string StatementWriter::object(const clang::Expr& place, bool reads, bool writes) {
@@ -89,7 +94,8 @@ std::string StatementWriter::object(const clang::Expr& place, bool reads, bool w
     }
     if (const auto sums = position_.sums.find(named); sums != position_.sums.end()) {
         use(sums->second.variable, true, writes, sums->second.loop);
-        return fmt::format("{}[{}]", scope_.nest.variables[sums->second.variable].name, scope_.nest.loops[sums->second.loop].iterator);
+        return fmt::format("{}[{}]", scope_.nest.variables[sums->second.variable].name,
+                           scope_.nest.loops[sums->second.loop].iterator);
     }
     if (scope_.is_fixed(place)) return scope_.value_for(place);
     const std::size_t variable = scope_.variable_for(place);
@@ -98,10 +104,12 @@ std::string StatementWriter::object(const clang::Expr& place, bool reads, bool w
     return scope_.nest.variables[variable].name;
 }
 
-std::string StatementWriter::assignment(const clang::VarDecl& variable, const clang::Expr& value, const clang::Stmt& at) {
+std::string StatementWriter::assignment(const clang::VarDecl& variable, const clang::Expr& value,
+                                        const clang::Stmt& at) {
     if (variable.getType()->isPointerType()) {
         scope_.require_unread_later(variable, at);
-        if (variable.getType()->isVariablyModifiedType()) refuse(at, fmt::format("it moves the pointer '{}'", variable.getNameAsString()));
+        if (variable.getType()->isVariablyModifiedType())
+            refuse(at, fmt::format("it moves the pointer '{}'", variable.getNameAsString()));
         scope_.bindings.bind(&variable, PlaceFinder(scope_, nullptr).of_pointer(value));
         return "";
     }
@@ -127,14 +135,17 @@ std::string StatementWriter::effect(const clang::Expr& given) {
         return first + effect(*binary->getRHS());
     }
     const clang::VarDecl* variable = variable_of(target_of(plain));
-    if (variable != nullptr && binary != nullptr && binary->getOpcode() == clang::BO_Assign && !position_.sums.contains(variable)) {
+    if (variable != nullptr && binary != nullptr && binary->getOpcode() == clang::BO_Assign &&
+        !position_.sums.contains(variable)) {
         return assignment(*variable, *binary->getRHS(), given);
     }
-    if (variable != nullptr && variable->getType()->isPointerType()) refuse(given, fmt::format("it moves the pointer '{}'", variable->getNameAsString()));
+    if (variable != nullptr && variable->getType()->isPointerType())
+        refuse(given, fmt::format("it moves the pointer '{}'", variable->getNameAsString()));
     return CodeWriter::effect(given);
 }
 
-std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr& test, const Text& yes, const Text& no) {
+std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr& test, const Text& yes,
+                                                              const Text& no) {
     // The test has been written, so a variable that it changes is forgotten and makes it depend on data.
     const Condition condition = condition_of(scope_, test);
     require_no_wrap(condition.wraps);
@@ -142,7 +153,8 @@ std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr&
     const Bindings known = scope_.bindings;
     const auto follow = [&](const isl::set& where, const Text& write) {
         scope_.bindings = known;
-        path_ = {before.where.intersect(where).coalesce(), before.is_certain && condition.is_exact, before.defined, before.may_have_jumped};
+        path_ = {before.where.intersect(where).coalesce(), before.is_certain && condition.is_exact, before.defined,
+                 before.may_have_jumped};
         return write();
     };
     std::string first = follow(condition.may_hold, yes);
@@ -177,12 +189,14 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
         require_no_wrap(form->wraps);
         path_.where = before.where.intersect(form->tests).coalesce();
         lines += fmt::format("long {};\n", iterator);
-        before_test = fmt::format("{} = {}, ", iterator, scope_.nest.variables[scope_.variable_for(*form->variable)].name);
+        before_test =
+            fmt::format("{} = {}, ", iterator, scope_.nest.variables[scope_.variable_for(*form->variable)].name);
     }
     ++open_loops_;
     lines += loop_text(given, before_test, [&] {
         if (form) path_.where = before.where.intersect(form->passes).coalesce();
-        if (llvm::isa<clang::DoStmt>(given)) path_.defined = before.defined;  // Its test was written first, and runs last.
+        if (llvm::isa<clang::DoStmt>(given))
+            path_.defined = before.defined;  // Its test was written first, and runs last.
         const Bindings in_test = scope_.bindings;
         std::string body = statement(*body_of(given));
         scope_.bindings = in_test.unchanged_in(scope_.bindings);

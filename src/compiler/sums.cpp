@@ -12,8 +12,11 @@ namespace {
 bool has_term(const clang::Expr& sum, const clang::VarDecl& variable) {
     if (variable_of(&sum) == &variable) return true;
     const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(sum.IgnoreParenImpCasts());
-    if (binary == nullptr || !binary->isAdditiveOp() || binary->getType()->isIntegerType() != variable.getType()->isIntegerType()) return false;
-    return has_term(*binary->getLHS(), variable) || (binary->getOpcode() == clang::BO_Add && has_term(*binary->getRHS(), variable));
+    if (binary == nullptr || !binary->isAdditiveOp() ||
+        binary->getType()->isIntegerType() != variable.getType()->isIntegerType())
+        return false;
+    return has_term(*binary->getLHS(), variable) ||
+           (binary->getOpcode() == clang::BO_Add && has_term(*binary->getRHS(), variable));
 }
 
 /// How often a statement must name its target to be adding to it. Zero if it does something else.
@@ -33,7 +36,8 @@ struct Update {
 };
 
 /// For a variable that takes `value` when `test` comes out as `outcome`, and otherwise stays.
-Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Expr& value, const clang::VarDecl& variable, int names) {
+Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Expr& value,
+                         const clang::VarDecl& variable, int names) {
     const clang::ASTContext& ast = variable.getASTContext();
     const auto* comparison = llvm::dyn_cast<clang::BinaryOperator>(test.IgnoreParenImpCasts());
     if (comparison == nullptr || !comparison->isRelationalOp()) return {};
@@ -42,16 +46,22 @@ Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Exp
     const clang::Expr& rival = *(is_on_right ? comparison->getLHS() : comparison->getRHS());
     bool has_effects = false;
     for_each_node(&rival, [&](const clang::Stmt& node) { has_effects = has_effects || target_of(node) != nullptr; });
-    const bool fits = ast.hasSameUnqualifiedType(rival.getType(), variable.getType()) || ast.hasSameUnqualifiedType(rival.IgnoreImpCasts()->getType(), variable.getType());
-    if (has_effects || !fits || spelling_of(*rival.IgnoreParenImpCasts(), ast) != spelling_of(*value.IgnoreParenImpCasts(), ast)) return {};
+    const bool fits = ast.hasSameUnqualifiedType(rival.getType(), variable.getType()) ||
+                      ast.hasSameUnqualifiedType(rival.IgnoreImpCasts()->getType(), variable.getType());
+    if (has_effects || !fits ||
+        spelling_of(*rival.IgnoreParenImpCasts(), ast) != spelling_of(*value.IgnoreParenImpCasts(), ast))
+        return {};
     const bool is_greater = comparison->getOpcode() == clang::BO_GT || comparison->getOpcode() == clang::BO_GE;
     // A NaN fails every test, so where failing takes it in, it wipes out all that came before.
-    return {(is_greater == is_on_right) == outcome ? Sum::Kind::greatest : Sum::Kind::least, names, !outcome && !variable.getType()->isIntegerType()};
+    return {(is_greater == is_on_right) == outcome ? Sum::Kind::greatest : Sum::Kind::least, names,
+            !outcome && !variable.getType()->isIntegerType()};
 }
 
 Update call_of_extreme(const clang::CallExpr& call, const clang::VarDecl& variable) {
     const clang::FunctionDecl* callee = call.getDirectCallee();
-    if (callee == nullptr || callee->getBuiltinID() == 0 || callee->isDefined() || call.getNumArgs() != 2 || variable.getType()->isIntegerType()) return {};
+    if (callee == nullptr || callee->getBuiltinID() == 0 || callee->isDefined() || call.getNumArgs() != 2 ||
+        variable.getType()->isIntegerType())
+        return {};
     if (variable_of(call.getArg(0)) != &variable && variable_of(call.getArg(1)) != &variable) return {};
     const std::string name = callee->getNameAsString();
     if (name == "fmax" || name == "fmaxf") return {Sum::Kind::fmax, 2};
@@ -59,15 +69,19 @@ Update call_of_extreme(const clang::CallExpr& call, const clang::VarDecl& variab
 }
 
 Update update_in(const clang::Expr& statement, const clang::Expr* guard, const clang::VarDecl& variable) {
-    if (const int names = names_for_adding(statement, variable)) return {Sum::Kind::total, names, !variable.getType()->isIntegerType()};
+    if (const int names = names_for_adding(statement, variable))
+        return {Sum::Kind::total, names, !variable.getType()->isIntegerType()};
     const clang::Expr* value = setting_in(&statement).second;
     if (value == nullptr) return {};
     if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(value->IgnoreParenImpCasts())) {
-        if (variable_of(choice->getFalseExpr()) == &variable) return choice_of_extreme(*choice->getCond(), true, *choice->getTrueExpr(), variable, 3);
-        if (variable_of(choice->getTrueExpr()) == &variable) return choice_of_extreme(*choice->getCond(), false, *choice->getFalseExpr(), variable, 3);
+        if (variable_of(choice->getFalseExpr()) == &variable)
+            return choice_of_extreme(*choice->getCond(), true, *choice->getTrueExpr(), variable, 3);
+        if (variable_of(choice->getTrueExpr()) == &variable)
+            return choice_of_extreme(*choice->getCond(), false, *choice->getFalseExpr(), variable, 3);
     }
     const auto* call = llvm::dyn_cast<clang::CallExpr>(value->IgnoreParenImpCasts());
-    if (const Update update = call != nullptr ? call_of_extreme(*call, variable) : Update{}; update.names > 0) return update;
+    if (const Update update = call != nullptr ? call_of_extreme(*call, variable) : Update{}; update.names > 0)
+        return update;
     return guard != nullptr ? choice_of_extreme(*guard, true, *value, variable, 2) : Update{};
 }
 
@@ -76,11 +90,13 @@ using EffectVisitor = std::function<void(const clang::Expr& effect, const clang:
 /// Visits the expressions whose values are thrown away. `guard` is the test of an `if` that holds nothing else.
 void for_each_effect(const clang::Stmt* statement, const EffectVisitor& visit) {
     if (statement == nullptr) return;
-    if (const auto* expression = llvm::dyn_cast<clang::Expr>(statement)) return visit(*expression->IgnoreParens(), nullptr);
+    if (const auto* expression = llvm::dyn_cast<clang::Expr>(statement))
+        return visit(*expression->IgnoreParens(), nullptr);
     if (is_loop(*statement)) return for_each_effect(body_of(*statement), visit);
     if (const auto* choice = llvm::dyn_cast<clang::IfStmt>(statement)) {
         const std::vector<const clang::Stmt*> inside = statements_in(choice->getThen());
-        const auto* only = inside.size() == 1 && choice->getElse() == nullptr ? llvm::dyn_cast<clang::Expr>(inside[0]) : nullptr;
+        const auto* only =
+            inside.size() == 1 && choice->getElse() == nullptr ? llvm::dyn_cast<clang::Expr>(inside[0]) : nullptr;
         if (only != nullptr) return visit(*only->IgnoreParens(), choice->getCond());
         for_each_effect(choice->getThen(), visit);
         return for_each_effect(choice->getElse(), visit);
@@ -93,7 +109,8 @@ void for_each_effect(const clang::Stmt* statement, const EffectVisitor& visit) {
 
 std::string Sum::taking_in(const std::string& whole, const std::string& part) const {
     if (kind == Kind::total) return fmt::format("{} += {};\n", whole, part);
-    if (kind == Kind::fmax || kind == Kind::fmin) return fmt::format("{0} = {1}({0}, {2});\n", whole, kind == Kind::fmax ? "fmax" : "fmin", part);
+    if (kind == Kind::fmax || kind == Kind::fmin)
+        return fmt::format("{0} = {1}({0}, {2});\n", whole, kind == Kind::fmax ? "fmax" : "fmin", part);
     return fmt::format("if ({1} {2} {0}) {0} = {1};\n", whole, part, kind == Kind::greatest ? '>' : '<');
 }
 

@@ -20,7 +20,8 @@ void for_each_node(const clang::Stmt* root, const std::function<void(const clang
 }
 
 std::vector<const clang::Stmt*> statements_in(const clang::Stmt* body) {
-    if (const auto* block = llvm::dyn_cast_or_null<clang::CompoundStmt>(body)) return {block->body_begin(), block->body_end()};
+    if (const auto* block = llvm::dyn_cast_or_null<clang::CompoundStmt>(body))
+        return {block->body_begin(), block->body_end()};
     return body != nullptr ? std::vector{body} : std::vector<const clang::Stmt*>{};
 }
 
@@ -38,11 +39,13 @@ bool jumps_out(const clang::Stmt* statement, clang::Stmt::StmtClass kind) {
     if (statement == nullptr || is_loop(*statement) || llvm::isa<clang::Expr>(statement)) return false;
     const auto children = statement->children();
     return statement->getStmtClass() == kind ||
-           std::any_of(children.begin(), children.end(), [&](const clang::Stmt* child) { return jumps_out(child, kind); });
+           std::any_of(children.begin(), children.end(),
+                       [&](const clang::Stmt* child) { return jumps_out(child, kind); });
 }
 
 const clang::VarDecl* variable_of(const clang::Expr* expression) {
-    const auto* name = llvm::dyn_cast_or_null<clang::DeclRefExpr>(expression != nullptr ? expression->IgnoreParenImpCasts() : nullptr);
+    const auto* name =
+        llvm::dyn_cast_or_null<clang::DeclRefExpr>(expression != nullptr ? expression->IgnoreParenImpCasts() : nullptr);
     const auto* variable = name != nullptr ? llvm::dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
     return variable != nullptr ? variable->getCanonicalDecl() : nullptr;
 }
@@ -56,7 +59,8 @@ const clang::Expr* target_of(const clang::Stmt& node) {
 }
 
 std::pair<const clang::VarDecl*, const clang::Expr*> setting_in(const clang::Stmt* statement) {
-    if (const auto* declaration = llvm::dyn_cast_or_null<clang::DeclStmt>(statement); declaration != nullptr && declaration->isSingleDecl()) {
+    if (const auto* declaration = llvm::dyn_cast_or_null<clang::DeclStmt>(statement);
+        declaration != nullptr && declaration->isSingleDecl()) {
         const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration->getSingleDecl());
         return {variable, variable != nullptr ? variable->getInit() : nullptr};
     }
@@ -72,7 +76,8 @@ int changes_in(const clang::Stmt& node, const clang::VarDecl* variable) {
 }
 
 const clang::VarDecl* root_of_path(const clang::Expr* expression) {
-    while (const auto* member = llvm::dyn_cast<clang::MemberExpr>(expression->IgnoreParenImpCasts())) expression = member->getBase();
+    while (const auto* member = llvm::dyn_cast<clang::MemberExpr>(expression->IgnoreParenImpCasts()))
+        expression = member->getBase();
     return variable_of(expression);
 }
 
@@ -82,7 +87,8 @@ std::optional<Scalar> scalar_of(clang::QualType type, const clang::ASTContext& a
     if (type->isSpecificBuiltinType(clang::BuiltinType::Double)) return f64;
     if (type->isSpecificBuiltinType(clang::BuiltinType::Float)) return f32;
     if (!type->isIntegerType() || type->isBitIntType()) return std::nullopt;
-    const auto candidates = type->isSignedIntegerOrEnumerationType() ? std::vector{i8, i16, i32, i64} : std::vector{u8, u16, u32, u64};
+    const auto candidates =
+        type->isSignedIntegerOrEnumerationType() ? std::vector{i8, i16, i32, i64} : std::vector{u8, u16, u32, u64};
     const auto found = std::ranges::find(candidates, std::size_t(ast.getTypeSizeInChars(type).getQuantity()), size_of);
     return found != candidates.end() ? std::optional(*found) : std::nullopt;
 }

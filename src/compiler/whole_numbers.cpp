@@ -22,7 +22,8 @@ public:
 
     std::optional<Index> exact(const clang::Expr& expression) {
         std::optional<Index> value = modular(expression);
-        if (value && expression.getType()->isUnsignedIntegerOrEnumerationType()) require_range(*value, expression.getType());
+        if (value && expression.getType()->isUnsignedIntegerOrEnumerationType())
+            require_range(*value, expression.getType());
         return value;
     }
 
@@ -31,12 +32,15 @@ public:
         const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&expression);
         if (unary != nullptr && unary->getOpcode() == clang::UO_LNot) return condition(*unary->getSubExpr()).negated();
         const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&expression);
-        if (binary != nullptr && binary->getOpcode() == clang::BO_LAnd) return both(condition(*binary->getLHS()), condition(*binary->getRHS()));
+        if (binary != nullptr && binary->getOpcode() == clang::BO_LAnd)
+            return both(condition(*binary->getLHS()), condition(*binary->getRHS()));
         if (binary != nullptr && binary->getOpcode() == clang::BO_LOr) {
             return both(condition(*binary->getLHS()).negated(), condition(*binary->getRHS()).negated()).negated();
         }
         const bool compares = binary != nullptr && binary->isComparisonOp();
-        if (compares && binary->getLHS()->getType()->isPointerType() && !(binary->isEqualityOp() && is_null(*binary->getRHS()))) return {};
+        if (compares && binary->getLHS()->getType()->isPointerType() &&
+            !(binary->isEqualityOp() && is_null(*binary->getRHS())))
+            return {};
         const std::optional<Operand> left = comparable(compares ? *binary->getLHS() : expression);
         const std::optional<Operand> right = compares ? comparable(*binary->getRHS()) : Operand{constant(0), never()};
         if (!left || !right) return {};
@@ -52,7 +56,8 @@ private:
     };
 
     static Condition both(const Condition& first, const Condition& second) {
-        return {first.may_hold.intersect(second.may_hold).coalesce(), first.may_fail.unite(first.may_hold.intersect(second.may_fail)).coalesce(),
+        return {first.may_hold.intersect(second.may_hold).coalesce(),
+                first.may_fail.unite(first.may_hold.intersect(second.may_fail)).coalesce(),
                 first.is_exact && second.is_exact, first.wraps.unite(first.may_hold.intersect(second.wraps))};
     }
 
@@ -63,7 +68,8 @@ private:
     }
 
     bool is_null(const clang::Expr& pointer) const {
-        return pointer.IgnoreParenCasts()->isNullPointerConstant(ast_, clang::Expr::NPC_NeverValueDependent) != clang::Expr::NPCK_NotNull;
+        return pointer.IgnoreParenCasts()->isNullPointerConstant(ast_, clang::Expr::NPC_NeverValueDependent) !=
+               clang::Expr::NPCK_NotNull;
     }
 
     void require_range(Index& index, clang::QualType type) {
@@ -85,7 +91,9 @@ private:
         if (expression.getType()->isPointerType()) {
             if (is_null(expression)) return Operand{constant(0), never()};
             const clang::Expr& pointer = *expression.IgnoreParenImpCasts();
-            return pointer.getType()->isPointerType() && scope_.is_fixed(pointer) ? std::optional(Operand{scope_.size_for(pointer), never()}) : std::nullopt;
+            return pointer.getType()->isPointerType() && scope_.is_fixed(pointer)
+                       ? std::optional(Operand{scope_.size_for(pointer), never()})
+                       : std::nullopt;
         }
         if (scalar_of(expression.getType(), ast_) != Scalar::f64) return operand(expression);
         llvm::APFloat real(0.0);
@@ -95,7 +103,8 @@ private:
             return is_whole ? std::optional(Operand{constant(long(value)), never()}) : std::nullopt;
         }
         const auto* cast = llvm::dyn_cast<clang::CastExpr>(expression.IgnoreParens());
-        return cast != nullptr && cast->getCastKind() == clang::CK_IntegralToFloating ? operand(*cast->getSubExpr()) : std::nullopt;
+        return cast != nullptr && cast->getCastKind() == clang::CK_IntegralToFloating ? operand(*cast->getSubExpr())
+                                                                                      : std::nullopt;
     }
 
     static std::optional<Index> of_constant(std::optional<long> value) {
@@ -105,8 +114,10 @@ private:
 
     std::optional<Index> of_path(const clang::Expr& path) {
         const clang::VarDecl* variable = variable_of(&path);
-        if (const auto bound = scope_.bindings.numbers.find(variable); bound != scope_.bindings.numbers.end()) return bound->second;
-        if (const std::optional<long> value = variable != nullptr ? scope_.facts.constant_of(*variable) : std::nullopt) return of_constant(value);
+        if (const auto bound = scope_.bindings.numbers.find(variable); bound != scope_.bindings.numbers.end())
+            return bound->second;
+        if (const std::optional<long> value = variable != nullptr ? scope_.facts.constant_of(*variable) : std::nullopt)
+            return of_constant(value);
         // Inside an inlined function, a global's name could be hidden where the nest stands.
         return inlining_ == 0 && scope_.is_fixed(path) ? std::optional(Index(scope_.size_for(path))) : std::nullopt;
     }
@@ -122,7 +133,8 @@ private:
         if (to_bits < 32) return std::nullopt;  // It is meant to wrap.
         std::optional<Index> value = modular(inner);
         const bool keeps_value = from_bits == to_bits && inner.getType()->isSignedIntegerOrEnumerationType();
-        if (value && cast.getType()->isSignedIntegerOrEnumerationType() && !keeps_value) require_range(*value, cast.getType());
+        if (value && cast.getType()->isSignedIntegerOrEnumerationType() && !keeps_value)
+            require_range(*value, cast.getType());
         return value;
     }
 
@@ -146,19 +158,24 @@ private:
         if (kind == clang::BO_Div && number > 0) return from(left->value.tdiv_q(right->value), wraps);
         if (kind == clang::BO_Rem && number > 0) return from(left->value.tdiv_r(right->value), wraps);
         if (kind == clang::BO_Shl && number >= 0 && number <= 26) return from(left->value.scale(1L << number), wraps);
-        if (kind == clang::BO_Shr && number >= 0 && number <= 40) return from(left->value.scale_down(1L << number).floor(), wraps);
-        if (kind == clang::BO_And && number >= 0 && std::has_single_bit(std::uint64_t(number) + 1)) return from(left->value.mod(number + 1), wraps);
+        if (kind == clang::BO_Shr && number >= 0 && number <= 40)
+            return from(left->value.scale_down(1L << number).floor(), wraps);
+        if (kind == clang::BO_And && number >= 0 && std::has_single_bit(std::uint64_t(number) + 1))
+            return from(left->value.mod(number + 1), wraps);
 
         Sizes& sizes = scope_.nest.sizes;
         if (!sizes.is_fixed(left->value) || !sizes.is_fixed(right->value)) return std::nullopt;
         // A size is worked out before the nest, even if the program would never have come to it.
         const std::string second = grouped(c_text(right->value));
-        const std::string whole = fmt::format("(long){} {} {}", grouped(c_text(left->value)), binary.getOpcodeStr().str(), second);
-        const std::string is_defined = binary.isShiftOp() ? fmt::format("{0} >= 0 && {0} < 63", second) : second + " != 0";
+        const std::string whole =
+            fmt::format("(long){} {} {}", grouped(c_text(left->value)), binary.getOpcodeStr().str(), second);
+        const std::string is_defined =
+            binary.isShiftOp() ? fmt::format("{0} >= 0 && {0} < 63", second) : second + " != 0";
         return from(sizes.derive(kind == clang::BO_And ? whole : fmt::format("{} ? {} : 0", is_defined, whole)), wraps);
     }
 
-    std::optional<Index> of_choice(const Condition& test, const std::optional<Operand>& yes, const std::optional<Operand>& no) {
+    std::optional<Index> of_choice(const Condition& test, const std::optional<Operand>& yes,
+                                   const std::optional<Operand>& no) {
         if (!test.is_exact || !yes || !no) return std::nullopt;
         return from(yes->value.intersect_params(test.may_hold).union_add(no->value.intersect_params(test.may_fail)),
                     test.wraps.unite(yes->wraps.intersect(test.may_hold)).unite(no->wraps.intersect(test.may_fail)));
@@ -170,7 +187,8 @@ private:
             case clang::BO_Sub: {
                 const std::optional<Index> left = modular(*binary.getLHS());
                 const std::optional<Index> right = left ? modular(*binary.getRHS()) : std::nullopt;
-                return right ? std::optional(left->plus(right->times(binary.getOpcode() == clang::BO_Add ? 1 : -1))) : std::nullopt;
+                return right ? std::optional(left->plus(right->times(binary.getOpcode() == clang::BO_Add ? 1 : -1)))
+                             : std::nullopt;
             }
             case clang::BO_Mul:
                 return of_product(binary);
@@ -191,14 +209,15 @@ private:
         const clang::FunctionDecl* callee = call.getDirectCallee();
         const clang::FunctionDecl* definition = callee != nullptr ? callee->getDefinition() : nullptr;
         if (definition == nullptr) {
-            const bool is_abs = callee != nullptr && callee->getBuiltinID() != 0 && (callee->getName() == "abs" || callee->getName() == "labs");
+            const bool is_abs = callee != nullptr && callee->getBuiltinID() != 0 &&
+                                (callee->getName() == "abs" || callee->getName() == "labs");
             const std::optional<Operand> value = is_abs ? operand(*call.getArg(0)) : std::nullopt;
             return value ? std::optional(from(value->value.max(value->value.neg()), value->wraps)) : std::nullopt;
         }
         const std::vector<const clang::Stmt*> body = statements_in(definition->getBody());
         const auto* only = body.size() == 1 ? llvm::dyn_cast<clang::ReturnStmt>(body.front()) : nullptr;
-        if (only == nullptr || only->getRetValue() == nullptr || !callee->hasWrittenPrototype() || definition->isWeak() ||
-            definition->getNumParams() != call.getNumArgs() || inlining_ == deepest_inlining) {
+        if (only == nullptr || only->getRetValue() == nullptr || !callee->hasWrittenPrototype() ||
+            definition->isWeak() || definition->getNumParams() != call.getNumArgs() || inlining_ == deepest_inlining) {
             return std::nullopt;
         }
         Bindings inner;
@@ -228,10 +247,12 @@ private:
         if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&expression)) return of_call(*call);
         if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(&expression)) {
             const Condition test = condition(*choice->getCond());
-            return test.is_exact ? of_choice(test, operand(*choice->getTrueExpr()), operand(*choice->getFalseExpr())) : std::nullopt;
+            return test.is_exact ? of_choice(test, operand(*choice->getTrueExpr()), operand(*choice->getFalseExpr()))
+                                 : std::nullopt;
         }
         const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&expression);
-        if (unary == nullptr || (unary->getOpcode() != clang::UO_Minus && unary->getOpcode() != clang::UO_Plus)) return std::nullopt;
+        if (unary == nullptr || (unary->getOpcode() != clang::UO_Minus && unary->getOpcode() != clang::UO_Plus))
+            return std::nullopt;
         const std::optional<Index> value = modular(*unary->getSubExpr());
         return value ? std::optional(value->times(unary->getOpcode() == clang::UO_Minus ? -1 : 1)) : std::nullopt;
     }

@@ -19,7 +19,8 @@ double extra_s(const Prospects& prospects, Way way, double call_s, double origin
     const NestRecord& record = prospects.record;
     const bool is_first_run = record.earlier_calls == 0;
     const double calls = std::max(prospects.calls_left, is_first_run ? record.calls / 2 : 1);
-    const double building_s = prospects.is_built.at(std::size_t(way)) ? 0 : cold_build_s / (is_first_run ? runs_to_repay : 1);
+    const double building_s =
+        prospects.is_built.at(std::size_t(way)) ? 0 : cold_build_s / (is_first_run ? runs_to_repay : 1);
     return (call_s - original_s) * calls + std::max(0.0, prospects.opening_s + building_s - stake * prospects.spent_s);
 }
 
@@ -33,12 +34,15 @@ double rate_of(const NestRecord& record, Way way) {
 }  // namespace
 
 bool may_gain(const Prospects& prospects) {
-    return std::ranges::any_of(pooled_ways, [&](Way way) { return extra_s(prospects, way, least_job_s, prospects.original_s()) < 0; });
+    return std::ranges::any_of(
+        pooled_ways, [&](Way way) { return extra_s(prospects, way, least_job_s, prospects.original_s()) < 0; });
 }
 
 Way best_way(const Prospects& prospects) {
     const double original_s = prospects.original_s() / (prospects.timed_rate ? 1 : untimed_margin);
-    const auto extra_of = [&](Way way) { return extra_s(prospects, way, prospects.estimate_ns * rate_of(prospects.record, way), original_s); };
+    const auto extra_of = [&](Way way) {
+        return extra_s(prospects, way, prospects.estimate_ns * rate_of(prospects.record, way), original_s);
+    };
     const Way best = std::ranges::min(pooled_ways, {}, extra_of);
     return extra_of(best) < 0 ? best : Way::original;
 }

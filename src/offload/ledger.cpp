@@ -12,8 +12,8 @@
 
 namespace pdlb::core {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, kind, name, platform, driver, compute_units, clock_mhz, lanes, memory_bytes,
-                                   max_buffer_bytes, shares_host_memory, has_double)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, kind, name, platform, driver, compute_units, clock_mhz, lanes,
+                                   memory_bytes, max_buffer_bytes, shares_host_memory, has_double)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NestRecord, measured, predicted, is_predicted, command, earlier_calls)
 
 namespace {
@@ -28,12 +28,14 @@ Digest machine_digest(const OffloadSettings& settings) {
     std::array<char, 256> host{};
     gethostname(host.data(), host.size() - 1);
     hasher.add(host.data()).add(usable_cores()).add(join(settings.devices)).add(settings.memory_bytes.value_or(0));
-    for (const char* name : {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "POCL_DEVICES", "POCL_MAX_PTHREAD_COUNT", "CUDA_VISIBLE_DEVICES", "PDLB_TREAT_AS_GPU"}) {
+    for (const char* name : {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "POCL_DEVICES", "POCL_MAX_PTHREAD_COUNT",
+                             "CUDA_VISIBLE_DEVICES", "PDLB_TREAT_AS_GPU"}) {
         const char* value = std::getenv(name);
         hasher.add(value != nullptr ? value : "\n");
     }
     std::error_code absent;
-    return hasher.add(std::filesystem::last_write_time("/etc/OpenCL/vendors", absent).time_since_epoch().count()).digest();
+    return hasher.add(std::filesystem::last_write_time("/etc/OpenCL/vendors", absent).time_since_epoch().count())
+        .digest();
 }
 
 }  // namespace
@@ -77,7 +79,8 @@ std::optional<double> Ledger::original_rate(const std::string& nest, double esti
 std::array<bool, 4> Ledger::ways_taken(const std::string& nest) {
     std::array<bool, 4> taken{};
     for (const auto& [size, record] : records_of(nest)) {
-        for (std::size_t way = 0; way < taken.size(); ++way) taken.at(way) = taken.at(way) || record.measured.at(way) > 0;
+        for (std::size_t way = 0; way < taken.size(); ++way)
+            taken.at(way) = taken.at(way) || record.measured.at(way) > 0;
     }
     return taken;
 }

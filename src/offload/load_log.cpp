@@ -41,7 +41,8 @@ void LoadLog::follow(Submission& job) {
         const std::lock_guard lock(mutex_);
         std::erase_if(intervals_, is_open);
         for (const PartRun& part : outcome.parts) intervals_.push_back({part.device, part.start_s, part.end_s, number});
-        if (outcome.parts.empty() && outcome.device) intervals_.push_back({*outcome.device, outcome.start_s, outcome.end_s, number});
+        if (outcome.parts.empty() && outcome.device)
+            intervals_.push_back({*outcome.device, outcome.start_s, outcome.end_s, number});
     };
 }
 
@@ -77,7 +78,8 @@ void LoadLog::show_until_closed() {
     std::unique_lock lock(mutex_);
     for (double from_s = now_s(); !closing_.wait_for(lock, std::chrono::seconds(1), [&] { return is_closed_; });) {
         const double to_s = now_s();
-        fmt::print(stderr, "pdlb: {:5.1f} s{}  {}\n", to_s - start_s_, load_line(from_s, to_s), printable(latest_place_));
+        fmt::print(stderr, "pdlb: {:5.1f} s{}  {}\n", to_s - start_s_, load_line(from_s, to_s),
+                   printable(latest_place_));
         from_s = to_s;
     }
 }
@@ -89,14 +91,22 @@ void LoadLog::save() const {
     for (std::size_t device = 0; device < devices_.size(); ++device) {
         Json spans = Json::array();
         for (const Interval& each : intervals_) {
-            if (each.device == device) spans.push_back({each.start_s - start_s_, std::min(each.end_s, end_s) - start_s_});
+            if (each.device == device)
+                spans.push_back({each.start_s - start_s_, std::min(each.end_s, end_s) - start_s_});
         }
-        devices.push_back({{"id", devices_[device].id}, {"name", devices_[device].name}, {"busy_s", busy_s(device, start_s_, end_s)}, {"busy", spans}});
+        devices.push_back({{"id", devices_[device].id},
+                           {"name", devices_[device].name},
+                           {"busy_s", busy_s(device, start_s_, end_s)},
+                           {"busy", spans}});
     }
     Json nests = Json::array();
     for (const NestRun& run : runs_) {
-        nests.push_back({{"place", run.place}, {"way", way_names.at(std::size_t(run.way))}, {"reason", run.reason.empty() ? Json() : Json(run.reason)},
-                         {"start_s", run.start_s - start_s_}, {"end_s", run.end_s - start_s_}, {"opening_s", run.opening_s}});
+        nests.push_back({{"place", run.place},
+                         {"way", way_names.at(std::size_t(run.way))},
+                         {"reason", run.reason.empty() ? Json() : Json(run.reason)},
+                         {"start_s", run.start_s - start_s_},
+                         {"end_s", run.end_s - start_s_},
+                         {"opening_s", run.opening_s}});
     }
     const Json all{{"version", 1}, {"elapsed_s", end_s - start_s_}, {"devices", devices}, {"nests", nests}};
     write_file_atomically(target_, all.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
@@ -106,7 +116,8 @@ void LoadLog::close() {
     std::unique_lock lock(mutex_);
     is_closed_ = true;
     if (target_ == "live") {
-        fmt::print(stderr, "pdlb: in all{}\n", devices_.empty() ? ", no nest ran on a device" : load_line(start_s_, now_s()));
+        fmt::print(stderr, "pdlb: in all{}\n",
+                   devices_.empty() ? ", no nest ran on a device" : load_line(start_s_, now_s()));
     } else if (!target_.empty()) {
         save();
     }

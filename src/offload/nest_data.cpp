@@ -21,7 +21,8 @@ public:
         if (ranges_.empty()) load();
         auto at = reinterpret_cast<std::uintptr_t>(memory.data());
         const std::uintptr_t end = at + memory.size();
-        for (auto range = ranges_.upper_bound(at); at < end && range != ranges_.end() && range->second <= at; ++range) at = range->first;
+        for (auto range = ranges_.upper_bound(at); at < end && range != ranges_.end() && range->second <= at; ++range)
+            at = range->first;
         return at >= end;
     }
 
@@ -59,7 +60,8 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         auto* address = static_cast<std::byte*>(addresses[index]);
         bool exists = count >= 0 && count * (datum.has(PDLB_NEST_ROWS) ? double(datum.range.row) : 1) < most_elements;
         if (exists && datum.has(PDLB_NEST_ROWS) && datum.has(PDLB_NEST_UNSURE)) {
-            exists = readable.holds({address + datum.range.first * long(sizeof address), std::size_t(count) * sizeof address});
+            exists = readable.holds(
+                {address + datum.range.first * long(sizeof address), std::size_t(count) * sizeof address});
         }
         if (exists) locate(index, address);
         const auto is_readable = [&](const Piece& piece) { return readable.holds(piece.memory); };
@@ -81,10 +83,12 @@ void NestData::locate(int index, std::byte* address) {
         pdlb_nest_range columns{0, -1};
         nest.columns(sizes, index, row, &columns);
         if (columns.last < columns.first) continue;
-        datum.pieces.push_back({{reinterpret_cast<std::byte**>(address)[row] + columns.first * size, std::size_t((columns.last - columns.first + 1) * size)},
+        datum.pieces.push_back({{reinterpret_cast<std::byte**>(address)[row] + columns.first * size,
+                                 std::size_t((columns.last - columns.first + 1) * size)},
                                 std::size_t(((row - range.first) * range.row + columns.first - range.column) * size)});
     }
-    datum.table = {address + range.first * long(sizeof address), std::size_t(range.last - range.first + 1) * sizeof address};
+    datum.table = {address + range.first * long(sizeof address),
+                   std::size_t(range.last - range.first + 1) * sizeof address};
 }
 
 void NestData::check_overlaps() {
@@ -109,7 +113,8 @@ void NestData::check_overlaps() {
     for (const Stretch& stretch : stretches) {
         const Stretch& rival = stretch.is_written ? furthest : furthest_written;
         if (stretch.begin < rival.end) {
-            objection_ = fmt::format("'{}' and '{}' overlap", nest.data[rival.datum].name, nest.data[stretch.datum].name);
+            objection_ =
+                fmt::format("'{}' and '{}' overlap", nest.data[rival.datum].name, nest.data[stretch.datum].name);
             return;
         }
         if (stretch.end > furthest.end) furthest = stretch;
@@ -120,9 +125,12 @@ void NestData::check_overlaps() {
 double NestData::choose_copies(bool has_threads) {
     double bytes = 0;
     for (Datum& datum : data_) {
-        datum.is_compared = datum.has(PDLB_NEST_WRITTEN) && !datum.is_filled() && (has_threads || datum.has(PDLB_NEST_UNSURE));
-        datum.is_copied = !datum.has(PDLB_NEST_WATCHED | PDLB_NEST_VALUE | PDLB_NEST_SCRATCH) && (datum.is_compared || datum.has(PDLB_NEST_ROWS));
-        if (datum.is_copied) bytes += double(datum.bytes) * (datum.is_compared ? 4 : datum.has(PDLB_NEST_WRITTEN) ? 2 : 1);
+        datum.is_compared =
+            datum.has(PDLB_NEST_WRITTEN) && !datum.is_filled() && (has_threads || datum.has(PDLB_NEST_UNSURE));
+        datum.is_copied = !datum.has(PDLB_NEST_WATCHED | PDLB_NEST_VALUE | PDLB_NEST_SCRATCH) &&
+                          (datum.is_compared || datum.has(PDLB_NEST_ROWS));
+        if (datum.is_copied)
+            bytes += double(datum.bytes) * (datum.is_compared ? 4 : datum.has(PDLB_NEST_WRITTEN) ? 2 : 1);
     }
     return bytes;
 }
@@ -166,7 +174,8 @@ BufferSpec NestData::buffer(int index) {
     if (datum.pieces.empty()) return spec;
     const bool is_written = datum.has(PDLB_NEST_WRITTEN);
     const bool is_needed = !is_written || datum.has(PDLB_NEST_READ) || !datum.is_filled();
-    spec.contents = Borrowed{datum.is_copied ? datum.copy.data() : datum.pieces.front().memory.data(), is_needed, is_written};
+    spec.contents =
+        Borrowed{datum.is_copied ? datum.copy.data() : datum.pieces.front().memory.data(), is_needed, is_written};
     spec.readonly = !is_written;
     return spec;
 }

@@ -12,7 +12,8 @@ constexpr std::size_t most_shared_launches = 8;
 /// Collects a job's buffers, and makes its launches.
 class LaunchMaker {
 public:
-    LaunchMaker(NestData& data, const pdlb_nest_form& form) : data_(data), form_(form), buffer_of_(std::size_t(data.nest.data_count)) {}
+    LaunchMaker(NestData& data, const pdlb_nest_form& form)
+        : data_(data), form_(form), buffer_of_(std::size_t(data.nest.data_count)) {}
 
     void add_buffer(int datum, JobSpec& job) {
         if ((data_.nest.data[datum].flags & (PDLB_NEST_VALUE | PDLB_NEST_WATCHED)) != 0) return;
@@ -31,7 +32,9 @@ public:
             launch.local.sizes.at(axis) = std::size_t(group);
             launch.global.sizes.at(axis) = std::size_t((std::max(items[axis], 0L) + group - 1) / group * group);
         }
-        const auto add_number = [&](long value) { launch.arguments.emplace_back(NumberArgument{{Number(value)}, DataType{Scalar::i64}}); };
+        const auto add_number = [&](long value) {
+            launch.arguments.emplace_back(NumberArgument{{Number(value)}, DataType{Scalar::i64}});
+        };
         for (const int datum : std::span(kernel.data, std::size_t(kernel.data_count))) {
             const int flags = data_.nest.data[datum].flags;
             if ((flags & PDLB_NEST_VALUE) != 0) {
@@ -77,7 +80,8 @@ Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& programs, 
             runner.launch(launch);
             if (runner.works_in_place()) is_touched = true;
         });
-        if (!runner.rehearsing() && !runner.works_in_place()) runner.call([&](const NativeHandles&) { is_touched = true; });
+        if (!runner.rehearsing() && !runner.works_in_place())
+            runner.call([&](const NativeHandles&) { is_touched = true; });
     };
     return {std::move(job)};
 }
@@ -92,9 +96,11 @@ std::shared_ptr<const Split> split_of(const pdlb_nest_kernel& kernel, const Laun
         if (kernel.rows[position] == 0) continue;
         const BufferIndex index = maker.buffer_of(kernel.data[position]);
         const BufferSpec& buffer = job.buffers[index];
-        const std::size_t share = std::size_t(kernel.rows[position] * data.range(kernel.data[position]).row) * buffer.type->size();
+        const std::size_t share =
+            std::size_t(kernel.rows[position] * data.range(kernel.data[position]).row) * buffer.type->size();
         // Another launch of the nest may reach further into the array than this one.
-        if (share > 0 && buffer.bytes <= share * extent && buffer.bytes + share * launch.local.sizes.at(dimension) > share * extent) {
+        if (share > 0 && buffer.bytes <= share * extent &&
+            buffer.bytes + share * launch.local.sizes.at(dimension) > share * extent) {
             split.buffers.push_back({index, share});
         }
     }
@@ -114,7 +120,8 @@ std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs
         LaunchMaker maker(data, data.nest.gpu);
         for (int position = 0; position < kernel.data_count; ++position) maker.add_buffer(kernel.data[position], job);
         for (BufferSpec& buffer : job.buffers) {
-            if (auto* borrowed = std::get_if<Borrowed>(&buffer.contents)) borrowed->input = true;  // From the job before.
+            if (auto* borrowed = std::get_if<Borrowed>(&buffer.contents))
+                borrowed->input = true;  // From the job before.
         }
         const Launch launch = maker.make(number, items, numbers);
         job.split = split_of(kernel, launch, job, data, maker);
@@ -135,7 +142,8 @@ std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs
 
 NestPrograms::NestPrograms(const pdlb_nest& nest) {
     const auto assemble = [&](const pdlb_nest_form& form) {
-        return assemble_program({.parts = {{nest.place, form.source}}, .options = "-w -cl-fp32-correctly-rounded-divide-sqrt"});
+        return assemble_program(
+            {.parts = {{nest.place, form.source}}, .options = "-w -cl-fp32-correctly-rounded-divide-sqrt"});
     };
     cpu = assemble(nest.cpu);
     gpu = assemble(nest.gpu);

@@ -57,7 +57,8 @@ double tiled_s(const pdlb_nest& nest, double estimate_ns, std::size_t launches) 
 double settled_seconds(const Outcome& outcome) {
     constexpr double launch_gap_s = 2e-5;
     double steps_s = 0;
-    for (const KernelTime& kernel : outcome.timing.kernels) steps_s += kernel.seconds + launch_gap_s * double(kernel.launches);
+    for (const KernelTime& kernel : outcome.timing.kernels)
+        steps_s += kernel.seconds + launch_gap_s * double(kernel.launches);
     const double all_s = outcome.end_s - outcome.start_s;
     return outcome.timing.kernels.empty() ? all_s : std::min(all_s, all_s - outcome.timing.steps_s + steps_s);
 }
@@ -66,7 +67,8 @@ double settled_seconds(const Outcome& outcome) {
 
 thread_local Offloader::Call Offloader::timed_call_;
 
-Offloader::Offloader(OffloadSettings settings) : settings_(std::move(settings)), log_(settings_.load), ledger_(settings_) {}
+Offloader::Offloader(OffloadSettings settings)
+    : settings_(std::move(settings)), log_(settings_.load), ledger_(settings_) {}
 
 Offloader* Offloader::instance() {
     static Offloader* const only = []() -> Offloader* {
@@ -88,7 +90,7 @@ Offloader* Offloader::instance() {
 void Offloader::close() {
     const std::lock_guard lock(mutex_);
     if (std::exchange(is_closed_, true)) return;
- no_pool_ = "the program is ending";
+    no_pool_ = "the program is ending";
     try {
         if (engine_) {
             constexpr double unloading = 1.25;  // The drivers' own ending comes after this.
@@ -104,7 +106,10 @@ void Offloader::close() {
 }
 
 EngineOptions Offloader::engine_options() const {
-    return {.devices = settings_.devices, .memory_bytes = settings_.memory_bytes, .build_ahead = false, .warn = [](const std::string&) {}};
+    return {.devices = settings_.devices,
+            .memory_bytes = settings_.memory_bytes,
+            .build_ahead = false,
+            .warn = [](const std::string&) {}};
 }
 
 bool Offloader::open() {
@@ -137,8 +142,13 @@ const NestPrograms& Offloader::programs_of(const pdlb_nest& nest) {
 
 Prospects Offloader::prospects_of(const Call& call) {
     const std::string key = call.nest->key;
-    return {*call.record, call.estimate_ns, ledger_.original_rate(key, call.estimate_ns), ledger_.ways_taken(key),
-            ledger_.calls_left(*call.record), engine_ ? 0 : ledger_.opening_s(), original_s_};
+    return {*call.record,
+            call.estimate_ns,
+            ledger_.original_rate(key, call.estimate_ns),
+            ledger_.ways_taken(key),
+            ledger_.calls_left(*call.record),
+            engine_ ? 0 : ledger_.opening_s(),
+            original_s_};
 }
 
 bool Offloader::prepare(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {
@@ -150,7 +160,8 @@ bool Offloader::prepare(Call& call, const long* sizes, void* const* addresses, s
 void Offloader::predict(const Call& call, NestData& data, double original_s) {
     NestRecord& record = *call.record;
     record.predicted = {};
-    const auto most_launches = std::size_t(settings_.is_forced ? max_steps_in_job : std::min<double>(original_s / least_launch_s, max_steps_in_job));
+    const auto most_launches = std::size_t(
+        settings_.is_forced ? max_steps_in_job : std::min<double>(original_s / least_launch_s, max_steps_in_job));
     const std::size_t launches = count_launches(data, most_launches);
     if (launches >= most_launches) return;
     const double copying_s = data.choose_copies(false) / copied_bytes_per_s;
@@ -163,10 +174,13 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
         if (jobs.empty() || std::ranges::none_of(ledger_.devices(), takes_it)) continue;
         for (Submission& job : jobs) job.on_finish = nullptr;
         if (settings_.wanted == Way::split) force_splits(jobs, ledger_.devices());
-        const std::vector<Outcome> plan = engine_ ? engine_->plan(std::move(jobs)) : Engine::plan_for(ledger_.devices(), engine_options(), std::move(jobs));
+        const std::vector<Outcome> plan = engine_
+                                              ? engine_->plan(std::move(jobs))
+                                              : Engine::plan_for(ledger_.devices(), engine_options(), std::move(jobs));
         const bool is_shared = std::ranges::any_of(plan, [](const Outcome& each) { return !each.parts.empty(); });
         if (plan.back().status != Status::planned || (way == Way::split && !is_shared)) continue;
-        const double seconds = std::min(plan.back().end_s, way == Way::cpu ? tiled_s(*call.nest, call.estimate_ns, launches) : HUGE_VAL);
+        const double seconds =
+            std::min(plan.back().end_s, way == Way::cpu ? tiled_s(*call.nest, call.estimate_ns, launches) : HUGE_VAL);
         record.predicted.at(std::size_t(way)) = (seconds + copying_s + least_job_s) / call.estimate_ns;
     }
     record.is_predicted = true;
@@ -174,7 +188,9 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
 
 Way Offloader::choose(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {
     const bool is_forced = settings_.is_forced;
-    call.run.reason = settings_.is_off ? "the pool is switched off" : failed_.contains(call.nest->key) ? "it failed on a device" : no_pool_;
+    call.run.reason = settings_.is_off                   ? "the pool is switched off"
+                      : failed_.contains(call.nest->key) ? "it failed on a device"
+                                                         : no_pool_;
     if (!call.run.reason.empty()) return Way::original;
     call.run.reason = "its own loops are quicker";
     Prospects prospects = prospects_of(call);
@@ -214,9 +230,12 @@ bool Offloader::run_on_pool(Call& call, NestData& data, std::unique_lock<std::mu
     const double submitted_s = now_s();
     std::vector<Outcome> outcomes;
     for (const auto& ticket : engine->submit(std::move(jobs))) outcomes.push_back(wait_for(*ticket));
-    const auto failure = std::ranges::find_if(outcomes, [](const Outcome& each) { return each.status != Status::done; });
+    const auto failure =
+        std::ranges::find_if(outcomes, [](const Outcome& each) { return each.status != Status::done; });
     if (failure != outcomes.end() && is_touched) {
-        tell(fmt::format("{}: {}\nThe nest's data is half changed, so the program stops. Run it with PDLB_OFFLOAD=never", call.nest->place, failure->error));
+        tell(
+            fmt::format("{}: {}\nThe nest's data is half changed, so the program stops. Run it with PDLB_OFFLOAD=never",
+                        call.nest->place, failure->error));
         std::abort();
     }
     const bool is_done = failure == outcomes.end() && !outcomes.empty();
@@ -231,11 +250,13 @@ bool Offloader::run_on_pool(Call& call, NestData& data, std::unique_lock<std::mu
         return false;
     }
     double& rate = call.record->measured.at(std::size_t(call.run.way));
-    for (const Outcome& outcome : outcomes) seconds += rate == 0 ? settled_seconds(outcome) : outcome.end_s - outcome.start_s;
+    for (const Outcome& outcome : outcomes)
+        seconds += rate == 0 ? settled_seconds(outcome) : outcome.end_s - outcome.start_s;
     rate = seconds / call.estimate_ns;
     const double waited_s = outcomes.front().start_s - submitted_s;
     call.run.opening_s = waited_s + (is_first ? opening_s_ : 0);
-    if (is_first) opening_s_ += std::min(waited_s, std::max(opening_s_, least_recorded_s));  // More than that is a cold build.
+    if (is_first)
+        opening_s_ += std::min(waited_s, std::max(opening_s_, least_recorded_s));  // More than that is a cold build.
     return true;
 }
 

@@ -27,7 +27,8 @@ void read_config(const std::filesystem::path& path, OffloadSettings& settings) {
         settings.is_off = settings.is_off || settings.devices.empty();
     }
     if (const JsonValue* memory = config.find("memory")) {
-        if (!memory->is(JsonValue::Kind::number) || memory->number < 1 || memory->number > 0x1p62) memory->fail_as_not("a number of bytes");
+        if (!memory->is(JsonValue::Kind::number) || memory->number < 1 || memory->number > 0x1p62)
+            memory->fail_as_not("a number of bytes");
         settings.memory_bytes = std::size_t(memory->number);
     }
 }

@@ -40,7 +40,8 @@ AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
         }
         shared = shared.unite(conflicts(accesses_to(array, is_read), accesses_to(array, is_write)));
     }
-    dependences = isl::manage(isl_union_map_lex_lt_at_multi_union_pw_aff(shared.release(), order.as_multi_union_pw_aff().release()))
+    dependences = isl::manage(isl_union_map_lex_lt_at_multi_union_pw_aff(shared.release(),
+                                                                         order.as_multi_union_pw_aff().release()))
                       .coalesce();
 }
 

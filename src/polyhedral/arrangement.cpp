@@ -13,7 +13,8 @@ std::set<std::size_t> find_serial_loops(const AnalyzedNest& nest, const isl::uni
     for (const isl::set& part : sets_of(points.domain())) {
         const std::vector<std::size_t>& loops = nest.statement_of(part).loops;
         for (unsigned depth = 0; depth < loops.size(); ++depth) {
-            const isl::union_map iterator = isl::union_map(pick(part, {depth})).apply_domain(joined(points, pick_first(part, depth)));
+            const isl::union_map iterator =
+                isl::union_map(pick(part, {depth})).apply_domain(joined(points, pick_first(part, depth)));
             isl::union_map& all = iterator_by_place.emplace(loops[depth], no_relation()).first->second;
             all = all.unite(iterator);
         }
@@ -32,7 +33,8 @@ isl::map next_along(const isl::map& coordinates, unsigned dimension) {
     std::iota(others.begin(), others.end(), 0U);
     others.erase(others.begin() + dimension);
     const isl::map line = pick(all, others);
-    const isl::map further = line.apply_range(line.reverse()).intersect(isl::manage(isl_map_lex_lt(all.space().release())));
+    const isl::map further =
+        line.apply_range(line.reverse()).intersect(isl::manage(isl_map_lex_lt(all.space().release())));
     return coordinates.apply_range(further.lexmin()).apply_range(coordinates.reverse());
 }
 
@@ -52,7 +54,8 @@ std::vector<double> far_shares(const AnalyzedNest& nest, const isl::union_map& p
         all += count * double(statement.accesses.size());
         for (unsigned dimension = 0; dimension < far.size(); ++dimension) {
             const isl::map next = next_along(coordinates, dimension);
-            for (const Access& access : statement.accesses) far[dimension] += step_of(nest, access, next) > near_step ? count : 0;
+            for (const Access& access : statement.accesses)
+                far[dimension] += step_of(nest, access, next) > near_step ? count : 0;
         }
     }
     for (double& share : far) share /= all;

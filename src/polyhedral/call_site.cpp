@@ -32,8 +32,9 @@ CallSite write_call_site(const AnalyzedNest& nest, const StoredPlan& plan, const
         }
     }
     if (nest.exchange) {
-        results += fmt::format("if ({0}) {{ void* pdlb_spare = (void*){1}; {1} = {2}; {2} = pdlb_spare; }} ",
-                               nest.sizes.in_c(c_text(nest.exchange->where)), nest.exchange->first, nest.exchange->second);
+        results +=
+            fmt::format("if ({0}) {{ void* pdlb_spare = (void*){1}; {1} = {2}; {2} = pdlb_spare; }} ",
+                        nest.sizes.in_c(c_text(nest.exchange->where)), nest.exchange->first, nest.exchange->second);
     }
     for (const Watched& watched : nest.watched) addresses.push_back("(void*)&" + grouped(watched.c_text));
     Names sizes;
@@ -42,12 +43,14 @@ CallSite write_call_site(const AnalyzedNest& nest, const StoredPlan& plan, const
     std::string guards;
     for (const std::string& pointer : nest.followed) guards += grouped(pointer) + " && ";
     const std::string ns = nest.sizes.in_c(sequential_ns(nest));
-    return {fmt::format("{{ int pdlb_state = PDLB_NEST_LEFT; if (__builtin_expect({0}{1} >= pdlb_nest_least_ns, 0)) {{ {2}"
-                        "long pdlb_sizes[] = {{{3}}}; void* pdlb_data[] = {{{4}}}; "
-                        "pdlb_state = pdlb_nest_begin(&{5}, {1}, pdlb_sizes, pdlb_data); if (pdlb_state == PDLB_NEST_DONE) {{ {6}}} }} "
-                        "if (pdlb_state != PDLB_NEST_DONE) {{ ",
-                        guards, ns, copies, sizes.empty() ? "0" : join(sizes), join(addresses), symbol, results),
-            " if (__builtin_expect(pdlb_state == PDLB_NEST_TIMED, 0)) pdlb_nest_end(); } }"};
+    return {
+        fmt::format("{{ int pdlb_state = PDLB_NEST_LEFT; if (__builtin_expect({0}{1} >= pdlb_nest_least_ns, 0)) {{ {2}"
+                    "long pdlb_sizes[] = {{{3}}}; void* pdlb_data[] = {{{4}}}; "
+                    "pdlb_state = pdlb_nest_begin(&{5}, {1}, pdlb_sizes, pdlb_data); if (pdlb_state == PDLB_NEST_DONE) "
+                    "{{ {6}}} }} "
+                    "if (pdlb_state != PDLB_NEST_DONE) {{ ",
+                    guards, ns, copies, sizes.empty() ? "0" : join(sizes), join(addresses), symbol, results),
+        " if (__builtin_expect(pdlb_state == PDLB_NEST_TIMED, 0)) pdlb_nest_end(); } }"};
 }
 
 }  // namespace pdlb::core

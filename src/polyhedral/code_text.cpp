@@ -64,7 +64,8 @@ std::string grouped(const std::string& expression) {
 std::string flat_position(const Names& subscripts, const Names& extents) {
     std::string position = subscripts.front();
     for (std::size_t inner = 1; inner < subscripts.size(); ++inner) {
-        position = fmt::format("{} * {} + {}", grouped(position), grouped(extents[inner - 1]), grouped(subscripts[inner]));
+        position =
+            fmt::format("{} * {} + {}", grouped(position), grouped(extents[inner - 1]), grouped(subscripts[inner]));
     }
     return position;
 }

@@ -41,7 +41,8 @@ public:
         const std::string forms = write_form(DeviceKind::cpu) + ",\n" + write_form(DeviceKind::gpu) + "\n";
         const std::string key = Hasher().add(code_.host).add(setting_.compiler_options).digest().hex();
         code_.host += fmt::format(
-            "static const struct pdlb_nest {0} = {{\n    PDLB_NEST_FORMAT, {1}, {2}, \"{3}\",\n    {6}, {0}_data, {4}, {0}_ranges, {0}_columns,\n{5}}};\n",
+            "static const struct pdlb_nest {0} = {{\n    PDLB_NEST_FORMAT, {1}, {2}, \"{3}\",\n    {6}, {0}_data, {4}, "
+            "{0}_ranges, {0}_columns,\n{5}}};\n",
             setting_.symbol, setting_.has_threads ? "PDLB_NEST_THREADS" : "0", c_string(setting_.place), key,
             data_.size() + nest_.watched.size(), indented(forms), parts_of_time());
         return code_;
@@ -57,21 +58,25 @@ private:
     };
 
     std::string note_on(const Step& step) const {
-        if (!step.is_launch()) return step.is_wavefront ? "for each wavefront, on the host:" : "for each pass, on the host:";
+        if (!step.is_launch())
+            return step.is_wavefront ? "for each wavefront, on the host:" : "for each pass, on the host:";
         std::set<unsigned> lines;
         for (const isl::set& part : sets_of(step.values.domain())) {
             const std::vector<std::size_t>& loops = nest_.statement_of(part).loops;
             if (!loops.empty()) lines.insert(nest_.loops[loops.back()].line);
         }
-        const std::string subject = lines.empty() ? "" : fmt::format(", for the loops at line {}", fmt::join(lines, ", "));
+        const std::string subject =
+            lines.empty() ? "" : fmt::format(", for the loops at line {}", fmt::join(lines, ", "));
         const Arrangement& arrangement = arrangements_.at(&step);
         if (arrangement.rank == 0) return "a kernel of one work-item" + subject;
-        return fmt::format("a kernel over {} dimension{}{}; on a CPU, in tiles of {}", arrangement.rank, arrangement.rank > 1 ? "s" : "",
-                           subject, fmt::join(arrangement.tile_on(DeviceKind::cpu), " x "));
+        return fmt::format("a kernel over {} dimension{}{}; on a CPU, in tiles of {}", arrangement.rank,
+                           arrangement.rank > 1 ? "s" : "", subject,
+                           fmt::join(arrangement.tile_on(DeviceKind::cpu), " x "));
     }
 
     std::string parts_of_time() const {
         constexpr double far_in_tile = 2;
+        constexpr double slower_function_ns = 30;  // PoCL's are several times slower than the C library's.
         double original_ns = 1;
         double serial_ns = 0;
         double tiled_ns = 0;
@@ -84,7 +89,10 @@ private:
                 const double ns = count * instance_ns(nest_, statement);
                 original_ns += ns;
                 if (arrangement.rank == 0) serial_ns += ns;
-                if (arrangement.rank > 0) tiled_ns += count * streaming_ns(statement) * (arrangement.has_far_steps ? far_in_tile : 1);
+                if (arrangement.rank > 0)
+                    tiled_ns += count * streaming_ns(statement) * (arrangement.has_far_steps ? far_in_tile : 1);
+                (arrangement.rank > 0 ? tiled_ns : serial_ns) +=
+                    count * slower_function_ns * statement.operations.functions;
             }
         });
         return fmt::format("{:.3f}, {:.3f}", serial_ns / original_ns, tiled_ns / original_ns);
@@ -104,7 +112,8 @@ private:
 
     std::string size_checks() const {
         std::string lines;
-        for (const Sizes::Size& size : nest_.sizes.all()) lines += fmt::format("if ({0} < -{1} || {0} > {1}) return 0;\n", size.name, largest_size);
+        for (const Sizes::Size& size : nest_.sizes.all())
+            lines += fmt::format("if ({0} < -{1} || {0} > {1}) return 0;\n", size.name, largest_size);
         return nest_.invalid.is_empty() ? lines : lines + fmt::format("if ({}) return 0;\n", c_text(nest_.invalid));
     }
 
@@ -122,28 +131,36 @@ private:
                 describe(nest_.values[index].c_text, type, "PDLB_NEST_VALUE");
             } else if (kind == Datum::Kind::scratch) {
                 describe(name, type, "PDLB_NEST_SCRATCH");
-                std::string count = fmt::format("{}", std::max<std::size_t>(nest_.variables[nest_.webs[index].variable].elements, 1));
+                std::string count =
+                    fmt::format("{}", std::max<std::size_t>(nest_.variables[nest_.webs[index].variable].elements, 1));
                 for (const std::string& extent : plan_.scratch[index]->extents) count += " * " + grouped(extent);
                 ranges += fmt::format("{}.last = {} - 1;\n", range, count);
             } else {
                 const ArrayRange array = range_of(nest_, index, range);
                 describe(nest_.arrays[index].c_text, type, array.flags);
                 ranges += array.lines;
-                if (!array.column_lines.empty()) columns += block_of(fmt::format("if (datum == {})", position), array.column_lines);
+                if (!array.column_lines.empty())
+                    columns += block_of(fmt::format("if (datum == {})", position), array.column_lines);
             }
         }
         for (const Watched& watched : nest_.watched) {
-            describe(watched.c_text, watched.type, watched.is_written ? "PDLB_NEST_WATCHED | PDLB_NEST_WRITTEN" : "PDLB_NEST_WATCHED");
+            describe(watched.c_text, watched.type,
+                     watched.is_written ? "PDLB_NEST_WATCHED | PDLB_NEST_WRITTEN" : "PDLB_NEST_WATCHED");
         }
-        code_.host += fmt::format("static const struct pdlb_nest_datum {}_data[] = {{\n{}}};\n\n", setting_.symbol, indented(table));
-        add_function(fmt::format("int {}_ranges(const long* sizes, struct pdlb_nest_range* ranges)", setting_.symbol), ranges + "return 1;\n");
-        add_function(fmt::format("void {}_columns(const long* sizes, int datum, long row, struct pdlb_nest_range* columns)", setting_.symbol),
-                     columns);
+        code_.host += fmt::format("static const struct pdlb_nest_datum {}_data[] = {{\n{}}};\n\n", setting_.symbol,
+                                  indented(table));
+        add_function(fmt::format("int {}_ranges(const long* sizes, struct pdlb_nest_range* ranges)", setting_.symbol),
+                     ranges + "return 1;\n");
+        add_function(
+            fmt::format("void {}_columns(const long* sizes, int datum, long row, struct pdlb_nest_range* columns)",
+                        setting_.symbol),
+            columns);
     }
 
     std::string launch_lines(const Step& step, const isl::set& context, Form& form, bool is_outermost) const {
         const Arrangement& arrangement = arrangements_.at(&step);
-        const std::string name = fmt::format("{}_{}", form.kind == DeviceKind::cpu ? "cpu" : "gpu", form.kernels.size());
+        const std::string name =
+            fmt::format("{}_{}", form.kind == DeviceKind::cpu ? "cpu" : "gpu", form.kernels.size());
         const std::string symbol = setting_.symbol + "_" + name;
         const Kernel kernel = write_kernel(name, nest_, plan_, arrangement, form.kind);
         form.source += "\n" + kernel.source;
@@ -152,11 +169,13 @@ private:
         std::vector<Datum> arguments;
         arguments.reserve(kernel.data.size());
         for (const std::size_t position : kernel.data) arguments.push_back(data_[position]);
-        const auto rows = form.kind == DeviceKind::gpu && is_outermost ? rows_for_sharing(nest_, arrangement, arguments) : std::nullopt;
+        const auto rows = form.kind == DeviceKind::gpu && is_outermost ? rows_for_sharing(nest_, arrangement, arguments)
+                                                                       : std::nullopt;
         if (rows) form.tables += fmt::format("static const long {}_rows[] = {};\n", symbol, list_of(*rows));
         const std::vector<long> group = arrangement.work_group_on(form.kind);
-        form.kernels.push_back(fmt::format("{{\"{}\", {}, {}, {}_data, {}, {}, {}}},\n", name, group.size(), list_of(group), symbol,
-                                           kernel.data.size(), kernel.numbers.size(), rows ? symbol + "_rows" : "0"));
+        form.kernels.push_back(fmt::format("{{\"{}\", {}, {}, {}_data, {}, {}, {}}},\n", name, group.size(),
+                                           list_of(group), symbol, kernel.data.size(), kernel.numbers.size(),
+                                           rows ? symbol + "_rows" : "0"));
 
         const isl::set points = images_of(arrangement.points);
         const std::vector<long> tile = arrangement.tile_on(form.kind);
@@ -164,10 +183,13 @@ private:
         Names items;
         for (unsigned dimension = 0; dimension < arrangement.rank; ++dimension) {
             lines += fmt::format("const long low{} = {};\n", dimension, c_text(lowest(points, dimension), context));
-            items.push_back(fmt::format("({} - low{}) / {} + 1", grouped(c_text(highest(points, dimension), context)), dimension, tile[dimension]));
+            items.push_back(fmt::format("({} - low{}) / {} + 1", grouped(c_text(highest(points, dimension), context)),
+                                        dimension, tile[dimension]));
         }
-        return lines + fmt::format("const long items[] = {};\nconst long numbers[] = {};\nif (pdlb_nest_launch(run, {}, items, numbers)) return;\n",
-                                   items.empty() ? "{1}" : list_of(items), list_of(kernel.numbers), form.kernels.size() - 1);
+        return lines + fmt::format(
+                           "const long items[] = {};\nconst long numbers[] = {};\nif (pdlb_nest_launch(run, {}, items, "
+                           "numbers)) return;\n",
+                           items.empty() ? "{1}" : list_of(items), list_of(kernel.numbers), form.kernels.size() - 1);
     }
 
     std::string step_lines(const std::vector<Step>& steps, const isl::set& context, Form& form) const {
@@ -185,9 +207,11 @@ private:
             const isl::pw_aff low = lowest(values, 0);
             const isl::pw_aff high = highest(values, 0);
             const isl::set inside = context.intersect(counter.ge_set(low)).intersect(counter.le_set(high)).coalesce();
-            const std::string loop = fmt::format("for ({0} = {1}; {0} <= {2}; {0} += {3})", step.counter, c_text(low, context),
-                                                 grouped(c_text(high, context)), stride_of(values, 0));
-            lines += block_of(head, fmt::format("long {};\n", step.counter) + block_of(loop, step_lines(step.body, inside, form)));
+            const std::string loop =
+                fmt::format("for ({0} = {1}; {0} <= {2}; {0} += {3})", step.counter, c_text(low, context),
+                            grouped(c_text(high, context)), stride_of(values, 0));
+            lines += block_of(
+                head, fmt::format("long {};\n", step.counter) + block_of(loop, step_lines(step.body, inside, form)));
         }
         return lines;
     }
@@ -198,10 +222,13 @@ private:
         const std::string steps = step_lines(plan_.steps, always(), form);
         const std::string source =
             fmt::format("#pragma OPENCL FP_CONTRACT {}\n", setting_.may_contract ? "ON" : "OFF") +
-            "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n" + arithmetic_functions("") + nest_.functions;
+            "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n" + arithmetic_functions("") +
+            nest_.functions;
         code_.kernels += (kind == DeviceKind::cpu ? source : "") + form.source;
-        code_.host += fmt::format("static const char {}_source[] =\n    {};\n\n{}", form.prefix, c_string(source + form.source), form.tables);
-        code_.host += fmt::format("static const struct pdlb_nest_kernel {}_kernels[] = {{\n{}}};\n\n", form.prefix, indented(join(form.kernels, "")));
+        code_.host += fmt::format("static const char {}_source[] =\n    {};\n\n{}", form.prefix,
+                                  c_string(source + form.source), form.tables);
+        code_.host += fmt::format("static const struct pdlb_nest_kernel {}_kernels[] = {{\n{}}};\n\n", form.prefix,
+                                  indented(join(form.kernels, "")));
         add_function(fmt::format("void {}_steps(struct pdlb_nest_run* run, const long* sizes)", form.prefix), steps);
         return fmt::format("{{{0}_source, {0}_kernels, {0}_steps}}", form.prefix);
     }

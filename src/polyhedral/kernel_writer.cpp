@@ -21,7 +21,8 @@ public:
         : nest_(nest), plan_(plan), arrangement_(arrangement), tile_(arrangement.tile_on(kind)) {
         std::vector<isl::pw_aff> origins;
         origins.reserve(tile_.size());
-        for (std::size_t dimension = 0; dimension < tile_.size(); ++dimension) origins.push_back(parameter(fmt::format("item{}", dimension)));
+        for (std::size_t dimension = 0; dimension < tile_.size(); ++dimension)
+            origins.push_back(parameter(fmt::format("item{}", dimension)));
         points_ = arrangement.points.intersect_range(isl::union_set(box_at(origins, tile_))).coalesce();
         for (const Statement& statement : nest.statements) {
             const isl::set instances = points_.domain().extract_set(statement.domain.space());
@@ -43,7 +44,9 @@ public:
 
     bool writes(std::size_t array) const {
         return std::ranges::any_of(parts_, [&](const Part& part) {
-            return std::ranges::any_of(part.statement->accesses, [&](const Access& access) { return access.array == array && access.effect.writes; });
+            return std::ranges::any_of(part.statement->accesses, [&](const Access& access) {
+                return access.array == array && access.effect.writes;
+            });
         });
     }
 
@@ -63,7 +66,8 @@ private:
     }
 
     static isl::schedule under_band(const isl::schedule& inner, const isl::union_map& values) {
-        return isl::manage(isl_schedule_insert_partial_schedule(inner.copy(), values.as_multi_union_pw_aff().release()));
+        return isl::manage(
+            isl_schedule_insert_partial_schedule(inner.copy(), values.as_multi_union_pw_aff().release()));
     }
 
     static void append(std::optional<isl::schedule>& sequence, const isl::schedule& next) {
@@ -101,7 +105,8 @@ private:
                 continue;
             }
             isl::union_map iterator = no_relation();
-            for (const Part& part : group) iterator = iterator.unite(pick(part.instances, {*serial_depth(*part.statement, level)}));
+            for (const Part& part : group)
+                iterator = iterator.unite(pick(part.instances, {*serial_depth(*part.statement, level)}));
             if (nest_.loops[*loop].descends) iterator = negated(iterator);
             append(sequence, under_band(schedule_of(group, level + 1), iterator));
         }
@@ -127,7 +132,9 @@ private:
         std::string lines;
         for (std::size_t index = 0; index < nest_.webs.size(); ++index) {
             const Web& web = nest_.webs[index];
-            if (plan_.scratch[index] || std::ranges::none_of(parts_, [&](const Part& part) { return is_in(web, part); })) continue;
+            if (plan_.scratch[index] ||
+                std::ranges::none_of(parts_, [&](const Part& part) { return is_in(web, part); }))
+                continue;
             const Variable& variable = nest_.variables[web.variable];
             lines += fmt::format("{} {}{}{};\n", opencl_type(variable.type), web.name,
                                  needs_copies(web) ? fmt::format("[{}]", tile_points()) : "",
@@ -142,7 +149,9 @@ private:
         const isl::set bound = point.bind_domain(tuple_of(statement.name, nest_.iterators_of(statement.loops)));
         isl::pw_aff place = constant(0);
         for (auto dimension = unsigned(tile_.size()); dimension-- > 0;) {
-            place = place.scale(tile_[dimension]).add(lowest(bound, dimension)).sub(parameter(fmt::format("item{}", dimension)));
+            place = place.scale(tile_[dimension])
+                        .add(lowest(bound, dimension))
+                        .sub(parameter(fmt::format("item{}", dimension)));
         }
         return c_text(place);
     }
@@ -153,18 +162,23 @@ private:
         if (!scratch) return needs_copies(web) ? fmt::format("{}[{}]", web.name, place_in_tile(part)) : web.name;
         Names offsets;
         for (std::size_t at = 0; at < scratch->iterators.size(); ++at) {
-            offsets.push_back(scratch->iterators[at] + (scratch->lows[at] == "0" ? "" : " - " + grouped(scratch->lows[at])));
+            offsets.push_back(scratch->iterators[at] +
+                              (scratch->lows[at] == "0" ? "" : " - " + grouped(scratch->lows[at])));
         }
-        const std::string copy = offsets.empty() ? "0" : flat_position(offsets, {scratch->extents.begin() + 1, scratch->extents.end()});
+        const std::string copy =
+            offsets.empty() ? "0" : flat_position(offsets, {scratch->extents.begin() + 1, scratch->extents.end()});
         const std::size_t elements = nest_.variables[web.variable].elements;
-        return elements == 0 ? fmt::format("{}[{}]", web.name, copy) : fmt::format("({} + {} * {})", web.name, grouped(copy), elements);
+        return elements == 0 ? fmt::format("{}[{}]", web.name, copy)
+                             : fmt::format("({} + {} * {})", web.name, grouped(copy), elements);
     }
 
     std::string instance_lines(const isl::ast_expr_op& call) const {
-        const Part& part = *std::ranges::find(parts_, c_text(call.arg(0)), [](const Part& each) { return each.statement->name; });
+        const Part& part =
+            *std::ranges::find(parts_, c_text(call.arg(0)), [](const Part& each) { return each.statement->name; });
         std::map<std::string, std::string> storage;
         for (std::size_t web = 0; web < nest_.webs.size(); ++web) {
-            if (is_in(nest_.webs[web], part)) storage[nest_.variables[nest_.webs[web].variable].name] = storage_text(web, part);
+            if (is_in(nest_.webs[web], part))
+                storage[nest_.variables[nest_.webs[web].variable].name] = storage_text(web, part);
         }
         const std::string text = with_names_replaced(part.statement->text, storage);
         const std::set<std::string> used = names_in(text);
@@ -178,12 +192,14 @@ private:
     }
 
     std::string lines_of(const isl::ast_node& node) const {
-        if (node.isa<isl::ast_node_user>()) return instance_lines(node.as<isl::ast_node_user>().expr().as<isl::ast_expr_op>());
+        if (node.isa<isl::ast_node_user>())
+            return instance_lines(node.as<isl::ast_node_user>().expr().as<isl::ast_expr_op>());
         if (node.isa<isl::ast_node_for>()) {
             const auto loop = node.as<isl::ast_node_for>();
             const std::string start = fmt::format("long {} = {}", c_text(loop.iterator()), c_text(loop.init()));
             if (loop.is_degenerate()) return block_of("", start + ";\n" + lines_of(loop.body()));
-            return block_of(fmt::format("for ({}; {}; {} += {})", start, c_text(loop.cond()), c_text(loop.iterator()), c_text(loop.inc())),
+            return block_of(fmt::format("for ({}; {}; {} += {})", start, c_text(loop.cond()), c_text(loop.iterator()),
+                                        c_text(loop.inc())),
                             lines_of(loop.body()));
         }
         if (node.isa<isl::ast_node_if>()) {
@@ -192,7 +208,7 @@ private:
                    (choice.has_else_node() ? block_of("else", lines_of(choice.else_node())) : "");
         }
         std::string lines;
-        node.as<isl::ast_node_block>().children().foreach([&](const isl::ast_node& child) {
+        node.as<isl::ast_node_block>().children().foreach ([&](const isl::ast_node& child) {
             lines += child.isa<isl::ast_node_user>() ? block_of("", lines_of(child)) : lines_of(child);
         });
         return lines;
@@ -219,7 +235,8 @@ std::vector<Datum> data_of(const AnalyzedNest& nest, const StoredPlan& plan) {
     }
     for (std::size_t index = 0; index < nest.webs.size(); ++index) {
         const Web& web = nest.webs[index];
-        if (plan.scratch[index]) data.push_back({Datum::Kind::scratch, index, web.name, nest.variables[web.variable].type});
+        if (plan.scratch[index])
+            data.push_back({Datum::Kind::scratch, index, web.name, nest.variables[web.variable].type});
     }
     for (std::size_t index = 0; index < nest.values.size(); ++index) {
         const Value& value = nest.values[index];
@@ -250,8 +267,9 @@ Kernel write_kernel(const std::string& name, const AnalyzedNest& nest, const Sto
             parameters.push_back(fmt::format("global {}* restrict {}", opencl_type(type), datum));
         } else {
             const bool has_rows = nest.arrays[index].kind == Array::Kind::rows;
-            parameters.push_back(fmt::format("global {0}{1}* restrict {2}, const long {2}first{3}", writer.writes(index) ? "" : "const ",
-                                             opencl_type(type), datum, has_rows ? ", const long " + datum + "row" : ""));
+            parameters.push_back(fmt::format("global {0}{1}* restrict {2}, const long {2}first{3}",
+                                             writer.writes(index) ? "" : "const ", opencl_type(type), datum,
+                                             has_rows ? ", const long " + datum + "row" : ""));
             prologue += fmt::format("{0} -= {0}first;\n", datum);
             arguments += has_rows ? 2 : 1;
         }
@@ -260,11 +278,14 @@ Kernel write_kernel(const std::string& name, const AnalyzedNest& nest, const Sto
     for (const Sizes::Size& size : nest.sizes.all()) numbers.push_back(size.name);
     for (std::size_t depth = 0; depth < most_nested_loops; ++depth) numbers.push_back(counter_at(depth));
     numbers.insert(numbers.end(), {"low0", "low1", "low2"});
-    std::ranges::copy_if(numbers, std::back_inserter(kernel.numbers), [&](const std::string& each) { return used.contains(each); });
+    std::ranges::copy_if(numbers, std::back_inserter(kernel.numbers),
+                         [&](const std::string& each) { return used.contains(each); });
     if (!kernel.numbers.empty()) parameters.push_back("const long " + join(kernel.numbers, ", const long "));
-    if (arguments + kernel.numbers.size() > most_arguments) throw Unfit("it uses more variables than a kernel can be given");
+    if (arguments + kernel.numbers.size() > most_arguments)
+        throw Unfit("it uses more variables than a kernel can be given");
 
-    kernel.source = block_of(fmt::format("kernel void {}(\n        {})", name, join(parameters, ",\n        ")), prologue + body);
+    kernel.source =
+        block_of(fmt::format("kernel void {}(\n        {})", name, join(parameters, ",\n        ")), prologue + body);
     return kernel;
 }
 

@@ -16,7 +16,6 @@ constexpr double item_speed = 0.03;
 constexpr double enough_items = 256;
 constexpr long least_extent = 4;
 
-
 class Planner {
 public:
     explicit Planner(const AnalyzedNest& nest) : nest_(nest) {
@@ -57,7 +56,8 @@ private:
         const isl::set passes = at_sizes(images_of(values), place.sizes);
         const long middle = passes.is_empty() ? 0 : middle_of(passes, 0);
         const isl::set sizes = place.sizes.intersect(parameter(step.counter).eq_set(constant(middle)));
-        const Plan body = plan_all(units.intersect_domain(step.one_pass()).coalesce(), {sizes, place.depth + 1, place.may_cut});
+        const Plan body =
+            plan_all(units.intersect_domain(step.one_pass()).coalesce(), {sizes, place.depth + 1, place.may_cut});
         step.body = body.steps;
         return {{step}, body.cost_ns * std::max(1.0, estimate_count(passes))};
     }
@@ -116,7 +116,8 @@ private:
         std::iota(order.begin(), order.end(), 0U);
         do {
             const isl::union_map turned = picked(later.values, order);
-            if (dependences.is_subset(earlier.values.apply_range(turned.reverse()))) return Step{earlier.values.unite(turned)};
+            if (dependences.is_subset(earlier.values.apply_range(turned.reverse())))
+                return Step{earlier.values.unite(turned)};
         } while (std::ranges::next_permutation(order).found);
         return std::nullopt;
     }
@@ -160,7 +161,8 @@ void check_order(const std::vector<Step>& steps, const isl::union_set& instances
             is_right = is_right && inside.is_subset(alike_under(step.values));
         } else {
             const isl::union_map backwards(isl_context(), "{ [i] -> [j] : j < i }");
-            is_right = is_right && inside.apply_domain(step.values).apply_range(step.values).intersect(backwards).is_empty();
+            is_right =
+                is_right && inside.apply_domain(step.values).apply_range(step.values).intersect(backwards).is_empty();
             const isl::union_set one_pass = step.one_pass();
             check_order(step.body, one_pass, among(inside, one_pass, one_pass));
         }
@@ -183,7 +185,8 @@ void for_each_step(const std::vector<Step>& steps, const std::function<void(cons
 
 bool Plan::has_parallel_launch() const {
     bool found = false;
-    for_each_step(steps, [&](const Step& step, const Names&) { found = found || (step.is_launch() && step.rank() > 0); });
+    for_each_step(steps,
+                  [&](const Step& step, const Names&) { found = found || (step.is_launch() && step.rank() > 0); });
     return found;
 }
 

@@ -20,7 +20,9 @@ struct Step {
     /// Zero for a launch of one work-item.
     unsigned rank() const { return rank_of(images_of(values)); }
     /// Of a loop, the instances of the pass that its counter names.
-    isl::union_set one_pass() const { return values.intersect_range(isl::union_set(box_at({parameter(counter)}, {1}))).domain(); }
+    isl::union_set one_pass() const {
+        return values.intersect_range(isl::union_set(box_at({parameter(counter)}, {1}))).domain();
+    }
 };
 
 constexpr std::size_t most_nested_loops = 3;

@@ -10,13 +10,15 @@ namespace {
 
 std::string position_text(const isl::set& point, const Names& extents) {
     Names coordinates;
-    for (unsigned dimension = 0; dimension < rank_of(point); ++dimension) coordinates.push_back(c_text(lowest(point, dimension)));
+    for (unsigned dimension = 0; dimension < rank_of(point); ++dimension)
+        coordinates.push_back(c_text(lowest(point, dimension)));
     return flat_position(coordinates, extents);
 }
 
 /// The number of elements, where they fill a box and are all certain to be written. Elsewhere zero.
 std::string filled_count(const AnalyzedNest& nest, std::size_t array, const isl::set& reach) {
-    const isl::union_map writes = nest.accesses_to(array, [](const Effect& effect) { return effect.writes && effect.is_certain; });
+    const isl::union_map writes =
+        nest.accesses_to(array, [](const Effect& effect) { return effect.writes && effect.is_certain; });
     if (writes.is_empty()) return "0";
     isl::set box = isl::set::universe(reach.space());
     Names extents;
@@ -51,8 +53,9 @@ std::string table_lines(const isl::set& reach, const std::string& range) {
 
 std::string column_lines(const isl::set& reach) {
     const isl::set row = box_at({parameter("row")}, {1}).apply(pick(reach, {0}).reverse());
-    return block_of(fmt::format("if ({})", c_text(row.params().coalesce())),
-                    fmt::format("columns->first = {};\ncolumns->last = {};\n", c_text(lowest(row, 1)), c_text(highest(row, 1))));
+    return block_of(
+        fmt::format("if ({})", c_text(row.params().coalesce())),
+        fmt::format("columns->first = {};\ncolumns->last = {};\n", c_text(lowest(row, 1)), c_text(highest(row, 1))));
 }
 
 std::string block_lines(const AnalyzedNest& nest, std::size_t index, const isl::set& reach, const std::string& range) {
@@ -65,9 +68,11 @@ std::string block_lines(const AnalyzedNest& nest, std::size_t index, const isl::
         lines += fmt::format("if ({}{} >= {}) return 0;\n", low == "0" ? "" : grouped(low) + " < 0 || ",
                              grouped(c_text(highest(reach, dimension))), row.back());
     }
-    lines += fmt::format("{0}.first = {1};\n{0}.last = {2};\n{0}.row = {3};\n", range, position_text(reach.lexmin(), array.extents),
-                         position_text(reach.lexmax(), array.extents), join({row.begin() + (row.size() > 1 ? 1 : 0), row.end()}, " * "));
-    if (const std::string count = filled_count(nest, index, reach); count != "0") lines += fmt::format("{}.filled = {};\n", range, count);
+    lines += fmt::format("{0}.first = {1};\n{0}.last = {2};\n{0}.row = {3};\n", range,
+                         position_text(reach.lexmin(), array.extents), position_text(reach.lexmax(), array.extents),
+                         join({row.begin() + (row.size() > 1 ? 1 : 0), row.end()}, " * "));
+    if (const std::string count = filled_count(nest, index, reach); count != "0")
+        lines += fmt::format("{}.filled = {};\n", range, count);
     if (array.is_narrow) lines += fmt::format("if ({0}.first < 0 || {0}.last > 2147483647) return 0;\n", range);
     return lines;
 }
@@ -83,13 +88,16 @@ ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::stri
     Names flags;
     if (!nest.accesses_to(index, is_write).is_empty()) flags.emplace_back("PDLB_NEST_WRITTEN");
     if (reads_earlier_contents(nest, index)) flags.emplace_back("PDLB_NEST_READ");
-    const isl::union_set certain = nest.accesses_to(index, [](const Effect& effect) { return effect.is_certain; }).range();
+    const isl::union_set certain =
+        nest.accesses_to(index, [](const Effect& effect) { return effect.is_certain; }).range();
     const isl::set ends = is_table ? *reach : reach->lexmin().unite(reach->lexmax());
-    if (array.kind != Array::Kind::result && !isl::union_set(ends).is_subset(certain)) flags.emplace_back("PDLB_NEST_UNSURE");
+    if (array.kind != Array::Kind::result && !isl::union_set(ends).is_subset(certain))
+        flags.emplace_back("PDLB_NEST_UNSURE");
     if (is_table) flags.emplace_back("PDLB_NEST_ROWS");
 
     const std::string lines = is_table ? table_lines(*reach, range) : block_lines(nest, index, *reach, range);
-    return {flags.empty() ? "0" : join(flags, " | "), block_of(fmt::format("if ({})", c_text(reach->params().coalesce())), lines),
+    return {flags.empty() ? "0" : join(flags, " | "),
+            block_of(fmt::format("if ({})", c_text(reach->params().coalesce())), lines),
             is_table ? column_lines(*reach) : ""};
 }
 

@@ -43,13 +43,18 @@ std::vector<isl::set> pivots_in(const isl::union_map& dependences, const isl::ma
 }  // namespace
 
 isl::union_map dependences_among(const AnalyzedNest& nest, const Units& units) {
-    return nest.dependences.apply_domain(units).apply_range(units).subtract(units.range().universe().identity()).coalesce();
+    return nest.dependences.apply_domain(units)
+        .apply_range(units)
+        .subtract(units.range().universe().identity())
+        .coalesce();
 }
 
 std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units) {
     const std::vector<isl::set> nodes = sets_of(units.range());
     const std::size_t count = nodes.size();
-    const auto position_of = [&](const isl::set& node) { return std::ranges::find(nodes, name_of(node), name_of) - nodes.begin(); };
+    const auto position_of = [&](const isl::set& node) {
+        return std::ranges::find(nodes, name_of(node), name_of) - nodes.begin();
+    };
     std::vector reaches(count, std::vector(count, false));
     for (const isl::map& edge : maps_of(dependences_among(nest, units))) {
         reaches[position_of(edge.domain())][position_of(edge.range())] = true;
@@ -88,7 +93,8 @@ std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units) {
 
 std::optional<OuterBand> outer_band_of(const AnalyzedNest& nest, const Units& units) {
     const isl::union_map dependences = dependences_among(nest, units);
-    const std::optional<isl::schedule> schedule = try_scheduling(units.range().detect_equalities().coalesce(), dependences);
+    const std::optional<isl::schedule> schedule =
+        try_scheduling(units.range().detect_equalities().coalesce(), dependences);
     if (!schedule || !schedule->root().child(0).isa<isl::schedule_node_band>()) return std::nullopt;
     const auto band = schedule->root().child(0).as<isl::schedule_node_band>();
 
@@ -96,7 +102,8 @@ std::optional<OuterBand> outer_band_of(const AnalyzedNest& nest, const Units& un
     while (parallel < band.n_member() && band.member_get_coincident(int(parallel))) ++parallel;
     // The units' own bounds are a projection, whose hidden variables would slow all later work.
     isl::union_map values = isl::union_map::from(band.partial_schedule()).gist_domain(units.range());
-    values = values.apply_range(pick_first(isl::set::universe(values.range().as_set().space()), std::max(parallel, 1U)));
+    values =
+        values.apply_range(pick_first(isl::set::universe(values.range().as_set().space()), std::max(parallel, 1U)));
     const bool is_parallel = dependences.is_subset(alike_under(values));
     if (parallel > 0 && !is_parallel) return std::nullopt;
     return OuterBand{units.apply_range(values).coalesce(), is_parallel};
@@ -130,9 +137,11 @@ std::optional<Units> cut_at_pivots(const AnalyzedNest& nest, const Units& units)
         const isl::map coordinate = pick(whole, {dimension});
         for (const isl::set& pivot : pivots_in(dependences, coordinate)) {
             const isl::set on = pivot.apply(coordinate.reverse());
-            const isl::set before = pivot.apply(isl::map(isl_context(), "{ [i] -> [j] : j < i }")).apply(coordinate.reverse());
+            const isl::set before =
+                pivot.apply(isl::map(isl_context(), "{ [i] -> [j] : j < i }")).apply(coordinate.reverse());
             for (const isl::set& piece : std::exchange(pieces, {})) {
-                for (const isl::set& part : {piece.intersect(before), piece.intersect(on), piece.subtract(before.unite(on))}) {
+                for (const isl::set& part :
+                     {piece.intersect(before), piece.intersect(on), piece.subtract(before.unite(on))}) {
                     if (!part.is_empty()) pieces.push_back(part.coalesce());
                 }
             }

@@ -74,7 +74,8 @@ isl::set box_at(const std::vector<isl::pw_aff>& origins, const std::vector<long>
     isl::set box = always();
     Names names;
     for (std::size_t dimension = 0; dimension < origins.size(); ++dimension) {
-        const isl::pw_aff offset = parameter(names.emplace_back("#" + std::to_string(dimension))).sub(origins[dimension]);
+        const isl::pw_aff offset =
+            parameter(names.emplace_back("#" + std::to_string(dimension))).sub(origins[dimension]);
         box = box.intersect(offset.ge_set(constant(0))).intersect(offset.lt_set(constant(sizes[dimension])));
     }
     return box.unbind_params(tuple_of("", names));
@@ -177,7 +178,8 @@ isl::union_map among(const isl::union_map& relation, const isl::union_set& from,
 isl::union_map for_any(isl::union_map relation, const Names& parameters) {
     for (const std::string& name : parameters) {
         const int position = isl_union_map_find_dim_by_name(relation.get(), isl_dim_param, name.c_str());
-        if (position >= 0) relation = isl::manage(isl_union_map_project_out(relation.release(), isl_dim_param, position, 1));
+        if (position >= 0)
+            relation = isl::manage(isl_union_map_project_out(relation.release(), isl_dim_param, position, 1));
     }
     return relation.coalesce();
 }

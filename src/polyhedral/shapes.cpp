@@ -41,7 +41,8 @@ long rows_named_in(const isl::pw_aff& subscript, const isl::pw_aff& extent) {
     const isl::aff row = extent.as_aff();
     const isl::aff aligned = isl::manage(isl_aff_align_params(subscript.as_aff().release(), row.space().release()));
     for (int position = 0; position < isl_aff_dim(row.get(), isl_dim_param); ++position) {
-        if (coefficient_of(row, position) != 0) return coefficient_of(aligned, position) / coefficient_of(row, position);
+        if (coefficient_of(row, position) != 0)
+            return coefficient_of(aligned, position) / coefficient_of(row, position);
     }
     return 0;
 }
@@ -75,11 +76,13 @@ public:
         }
         for (std::size_t position = 0; position < all.size(); ++position) {
             std::vector<isl::pw_aff>& parts = all[position];
-            for (std::size_t level = 0; level < parts.size(); ++level) parts[level] = parts[level].scale_down(scales[level]);
+            for (std::size_t level = 0; level < parts.size(); ++level)
+                parts[level] = parts[level].scale_down(scales[level]);
             carry(parts, extents, accesses_[position]->where);
             std::vector<Index>& subscripts = accesses_[position]->subscripts;
             subscripts.erase(subscripts.begin());
-            for (auto part = parts.rbegin(); part != parts.rend(); ++part) subscripts.emplace(subscripts.begin(), *part);
+            for (auto part = parts.rbegin(); part != parts.rend(); ++part)
+                subscripts.emplace(subscripts.begin(), *part);
         }
     }
 
@@ -125,7 +128,8 @@ private:
                 const long rows = rows_named_in(parts[level], extent) + more;
                 const isl::pw_aff rest = parts[level].sub(extent.scale(rows));
                 const isl::pw_aff twice = rest.scale(2);  // Near the middle, so that a row's mere edge does not count.
-                const isl::set in_middle = twice.ge_set(extent.sub(constant(long_row / 2))).intersect(twice.le_set(extent));
+                const isl::set in_middle =
+                    twice.ge_set(extent.sub(constant(long_row / 2))).intersect(twice.le_set(extent));
                 const isl::set inside = rest.ge_set(constant(0)).intersect(rest.lt_set(extent));
                 if (!usual.is_subset(inside) && usual.intersect(in_middle).is_empty()) continue;
                 parts[level] = rest;
@@ -163,7 +167,8 @@ void shape_arrays(Nest& nest) {
     for (Statement& statement : nest.statements) {
         for (Access& access : statement.accesses) accesses[access.array].push_back(&access);
     }
-    for (std::size_t array = 0; array < accesses.size(); ++array) Delinearizer(nest, nest.arrays[array], accesses[array]).run();
+    for (std::size_t array = 0; array < accesses.size(); ++array)
+        Delinearizer(nest, nest.arrays[array], accesses[array]).run();
     for (Statement& statement : nest.statements) {
         for (Access& access : statement.accesses) access.elements = elements_of(nest, statement, access);
     }

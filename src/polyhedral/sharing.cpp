@@ -12,7 +12,8 @@ long rows_of_each_index(const AnalyzedNest& nest, std::size_t array, const isl::
     const isl::set reach = *nest.reach_of(array);
     const isl::map rows = reached.apply_range(pick(reach, {0}));
     const isl::map first_row = rows.intersect_params(nest.usual_sizes).project_out_all_params().lexmin();
-    const isl::set steps = isl::map(isl_context(), "{ [i] -> [i + 1] }").apply_domain(first_row).apply_range(first_row).deltas();
+    const isl::set steps =
+        isl::map(isl_context(), "{ [i] -> [i + 1] }").apply_domain(first_row).apply_range(first_row).deltas();
     if (steps.is_empty() || !steps.is_singleton() || !steps.dim_min_val(0).is_pos()) return 0;
     const long count = steps.dim_min_val(0).num_si();
 
@@ -37,9 +38,12 @@ std::optional<std::vector<long>> rows_for_sharing(const AnalyzedNest& nest, cons
         rows.push_back(0);
         if (datum.kind == Datum::Kind::scratch) return std::nullopt;
         if (datum.kind == Datum::Kind::value) continue;
-        const isl::union_map reached = nest.accesses_to(datum.index, [](const Effect&) { return true; }).apply_domain(index);
-        if (!reached.is_empty()) rows.back() = rows_of_each_index(nest, datum.index, reached.as_map(), images_of(index));
-        if (rows.back() == 0 && !nest.accesses_to(datum.index, is_write).apply_domain(index).is_empty()) return std::nullopt;
+        const isl::union_map reached =
+            nest.accesses_to(datum.index, [](const Effect&) { return true; }).apply_domain(index);
+        if (!reached.is_empty())
+            rows.back() = rows_of_each_index(nest, datum.index, reached.as_map(), images_of(index));
+        if (rows.back() == 0 && !nest.accesses_to(datum.index, is_write).apply_domain(index).is_empty())
+            return std::nullopt;
     }
     return rows;
 }

@@ -34,14 +34,16 @@ Units units_with(const AnalyzedNest& nest, const std::vector<bool>& is_tied) {
             }
         }
         const std::string name = "U" + nest.statements[first].name;
-        for (; first <= last; ++first) units = units.unite(pick_first(nest.statements[first].domain, depth).set_range_tuple(name));
+        for (; first <= last; ++first)
+            units = units.unite(pick_first(nest.statements[first].domain, depth).set_range_tuple(name));
     }
     return units;
 }
 
 std::optional<Scratch> scratch_for(const AnalyzedNest& nest, const Plan& plan, const Web& web) {
     isl::union_map outer = no_relation();
-    for (const std::size_t member : web.statements) outer = outer.unite(pick_first(nest.statements[member].domain, web.depth));
+    for (const std::size_t member : web.statements)
+        outer = outer.unite(pick_first(nest.statements[member].domain, web.depth));
     const isl::union_set users = outer.domain();
 
     isl::union_map same_item = no_relation();
@@ -100,7 +102,8 @@ StoredPlan plan_with_storage(const AnalyzedNest& nest) {
         ties_any = ties_any || is_tied.back();
     }
     const StoredPlan plan = plan_within_memory(nest, is_tied);
-    return plan.has_parallel_launch() || !ties_any ? plan : plan_within_memory(nest, std::vector(is_tied.size(), false));
+    return plan.has_parallel_launch() || !ties_any ? plan
+                                                   : plan_within_memory(nest, std::vector(is_tied.size(), false));
 }
 
 }  // namespace pdlb::core

@@ -20,7 +20,8 @@ const Use* use_in(const Statement& statement, std::size_t variable) {
 isl::union_map storage_of(const Nest& nest, const Statement& statement, const Use& use, std::size_t depth) {
     std::vector<unsigned> dimensions(depth);
     std::iota(dimensions.begin(), dimensions.end(), 0U);
-    if (use.element_loop) dimensions.push_back(std::ranges::find(statement.loops, *use.element_loop) - statement.loops.begin());
+    if (use.element_loop)
+        dimensions.push_back(std::ranges::find(statement.loops, *use.element_loop) - statement.loops.begin());
     return pick(statement.domain, dimensions).set_range_tuple(nest.variables[use.variable].name);
 }
 
@@ -108,13 +109,15 @@ bool drop_unneeded(Nest& nest) {
             needed = needed.unite(is_result ? access.elements.domain().extract_set(needed.space()) : statement.domain);
         }
         statement.domain = needed.coalesce();
-        for (Access& access : statement.accesses) access.elements = access.elements.intersect_domain(isl::union_set(needed));
+        for (Access& access : statement.accesses)
+            access.elements = access.elements.intersect_domain(isl::union_set(needed));
     }
     return std::erase_if(nest.statements, [](const Statement& statement) { return statement.domain.is_empty(); }) > 0;
 }
 
 /// Statements that flows connect, each group in the order of the text.
-std::vector<std::vector<std::size_t>> connected_users(const Nest& nest, std::size_t variable, const isl::union_map& flows) {
+std::vector<std::vector<std::size_t>> connected_users(const Nest& nest, std::size_t variable,
+                                                      const isl::union_map& flows) {
     std::vector<std::size_t> group(nest.statements.size());
     if (nest.variables[variable].elements == 0) std::iota(group.begin(), group.end(), 0);
     for (const isl::map& flow : maps_of(flows)) {
@@ -138,7 +141,8 @@ std::size_t private_depth(const Nest& nest, const Web& web) {
     const std::vector<std::size_t>& last = nest.statements[web.statements.back()].loops;
     for (auto depth = std::size_t(std::ranges::mismatch(first, last).in1 - first.begin());; --depth) {
         isl::union_map outer = no_relation();
-        for (const std::size_t member : web.statements) outer = outer.unite(pick_first(nest.statements[member].domain, depth));
+        for (const std::size_t member : web.statements)
+            outer = outer.unite(pick_first(nest.statements[member].domain, depth));
         if (depth == 0 || web.flows.is_subset(alike_under(outer))) return depth;
     }
 }

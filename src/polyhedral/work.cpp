@@ -32,7 +32,8 @@ isl::set narrowed(const isl::set& sizes, const isl::set& wish) {
 isl::map next_in_loop(const Nest& nest, const Statement& statement, const isl::set& sizes) {
     const isl::set domain = at_sizes(statement.domain, sizes);
     const isl::map prefix = pick_first(domain, rank_of(domain) - 1);
-    const isl::map later = prefix.apply_range(prefix.reverse()).intersect(isl::manage(isl_map_lex_lt(domain.space().release())));
+    const isl::map later =
+        prefix.apply_range(prefix.reverse()).intersect(isl::manage(isl_map_lex_lt(domain.space().release())));
     return nest.loops[statement.loops.back()].descends ? later.lexmin().reverse() : later.lexmin();
 }
 
@@ -42,11 +43,13 @@ bool is_chained(const AnalyzedNest& nest, const Statement& statement, const isl:
     for (const Web& web : nest.webs) flows = flows.unite(web.flows);
     for (const Access& write : statement.accesses) {
         for (const Access& read : statement.accesses) {
-            if (write.effect.writes && read.effect.reads) flows = flows.unite(write.elements.apply_range(read.elements.reverse()));
+            if (write.effect.writes && read.effect.reads)
+                flows = flows.unite(write.elements.apply_range(read.elements.reverse()));
         }
     }
     const isl::union_map waits = flows.intersect_params(nest.usual_sizes).intersect(next);
-    return !waits.is_empty() && estimate_count(at_sizes(waits.domain().as_set(), always())) > estimate_count(next.domain()) / 2;
+    return !waits.is_empty() &&
+           estimate_count(at_sizes(waits.domain().as_set(), always())) > estimate_count(next.domain()) / 2;
 }
 
 }  // namespace
@@ -78,9 +81,12 @@ isl::set at_sizes(const isl::set& set, const isl::set& sizes) {
 }
 
 long middle_of(const isl::set& set, unsigned dimension) {
-    const long middle = std::midpoint(set.dim_min_val(int(dimension)).num_si(), set.dim_max_val(int(dimension)).num_si());
+    const long middle =
+        std::midpoint(set.dim_min_val(int(dimension)).num_si(), set.dim_max_val(int(dimension)).num_si());
     const isl::val bound(isl_context(), middle);
-    return isl::manage(isl_set_lower_bound_val(set.copy(), isl_dim_set, dimension, bound.copy())).dim_min_val(int(dimension)).num_si();
+    return isl::manage(isl_set_lower_bound_val(set.copy(), isl_dim_set, dimension, bound.copy()))
+        .dim_min_val(int(dimension))
+        .num_si();
 }
 
 double estimate_count(isl::set set) {
@@ -116,8 +122,8 @@ double streaming_ns(const Statement& statement) {
     constexpr double division_ns = 0.6;
     constexpr double function_ns = 5;
     const Operations& operations = statement.operations;
-    return simple_ns * (1 + operations.simple + double(statement.accesses.size())) + division_ns * operations.divisions +
-           function_ns * operations.functions;
+    return simple_ns * (1 + operations.simple + double(statement.accesses.size())) +
+           division_ns * operations.divisions + function_ns * operations.functions;
 }
 
 double instance_ns(const AnalyzedNest& nest, const Statement& statement) {
@@ -148,12 +154,13 @@ std::string sequential_ns(const AnalyzedNest& nest) {
         double ns = instance_ns(nest, statement) * estimate_count(at_sizes(statement.domain, usual));
         for (unsigned dimension = 0; dimension < statement.loops.size(); ++dimension) {
             // The formula that holds at the usual sizes stands for all.
-            highest(spans_of(statement.domain, dimension), 0).foreach_piece([&](const isl::set& where, const isl::multi_aff& span) {
-                const isl::pw_aff extent = isl::pw_aff(span.at(0)).add(constant(1));
-                if (where.intersect(usual).is_empty() || constant_value(extent)) return;
-                extents.insert(grouped(c_text(extent)));
-                ns /= double(isl::manage(isl_pw_aff_max_val(extent.intersect_params(usual).release())).num_si());
-            });
+            highest(spans_of(statement.domain, dimension), 0)
+                .foreach_piece([&](const isl::set& where, const isl::multi_aff& span) {
+                    const isl::pw_aff extent = isl::pw_aff(span.at(0)).add(constant(1));
+                    if (where.intersect(usual).is_empty() || constant_value(extent)) return;
+                    extents.insert(grouped(c_text(extent)));
+                    ns /= double(isl::manage(isl_pw_aff_max_val(extent.intersect_params(usual).release())).num_si());
+                });
         }
         terms[extents] += ns;
     }

@@ -47,8 +47,7 @@ public:
           dispatcher(
               {infos_of(found), usable_cores(), options.memory_bytes}, options,
               [this](const Forecast& forecast, std::size_t device) { return predictor->estimate(forecast, device); }),
-          predictor(std::in_place, machine().devices,
-                    predictor_options(options, home)),
+          predictor(std::in_place, machine().devices, predictor_options(options, home)),
           intake(machine(), home, *predictor),
           gate(dispatcher, *predictor),
           crew(usable_cores() * 3 / 4),
@@ -189,7 +188,8 @@ std::vector<Outcome> Engine::plan(std::vector<Submission> jobs) {
     return plan_jobs(std::move(jobs), state_->intake, state_->machine(), state_->options);
 }
 
-std::vector<Outcome> Engine::plan_for(const std::vector<DeviceInfo>& devices, const EngineOptions& options, std::vector<Submission> jobs) {
+std::vector<Outcome> Engine::plan_for(const std::vector<DeviceInfo>& devices, const EngineOptions& options,
+                                      std::vector<Submission> jobs) {
     const Home home = Home::from_environment();
     const Machine machine{devices, usable_cores(), options.memory_bytes};
     Predictor predictor(devices, predictor_options(with_defaults(options), home));

@@ -107,7 +107,8 @@ public:
     /// a simulated clock, or else `failed` or `skipped`. Only `job` and `after_in_batch` are looked at.
     std::vector<Outcome> plan(std::vector<Submission> jobs);
     /// Likewise for the devices of an earlier engine, without OpenCL.
-    static std::vector<Outcome> plan_for(const std::vector<DeviceInfo>& devices, const EngineOptions& options, std::vector<Submission> jobs);
+    static std::vector<Outcome> plan_for(const std::vector<DeviceInfo>& devices, const EngineOptions& options,
+                                         std::vector<Submission> jobs);
 
 private:
     class State;

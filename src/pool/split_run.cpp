@@ -30,7 +30,8 @@ public:
             for (std::size_t index = 0; index < count; ++index) {
                 parts.push_back(submission_of(division_.part(index, count)));
                 parts.back().job.program = program;
-                if (index < job_.split->forced_devices.size()) parts.back().job.device = job_.split->forced_devices[index];
+                if (index < job_.split->forced_devices.size())
+                    parts.back().job.device = job_.split->forced_devices[index];
             }
         } catch (const std::exception& error) {
             fail(error.what());

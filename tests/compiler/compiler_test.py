@@ -41,7 +41,9 @@ class Programs(CompilerTest):
             for line, (kind, text) in marks.items():
                 reasons = {each["reason"] for each in nests if each["place"] == f"{source}:{line}"}
                 self.assertEqual(None in reasons, kind != "alone", (line, way, reasons))
-                self.assertEqual([text in each for each in reasons - {None}], [True] * (kind == "checked"), (line, reasons))
+                self.assertEqual(
+                    [text in each for each in reasons - {None}], [True] * (kind == "checked"), (line, reasons)
+                )
         return taken
 
     def test_arrays(self):
@@ -62,7 +64,9 @@ class Programs(CompilerTest):
 
     def test_sums_are_reordered_on_request(self):
         text = SCALE.replace("a[i] = a[i] * 3 + i", "sum += a[i] * a[i]").replace("double* a", "double sum = 1, *a")
-        source = self.write("sum.c", text.replace('show("a", a, n * sizeof *a)', 'show_near("sum", (double[]){sum}, 1)'))
+        source = self.write(
+            "sum.c", text.replace('show("a", a, n * sizeof *a)', 'show_near("sum", (double[]){sum}, 1)')
+        )
         explained, expected = self.build(source, "--reorder-sums")
         self.assertIn("'sum' is worked out in parts", explained)
         self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="gpu")], ["gpu"])
@@ -128,13 +132,19 @@ class AtRunTime(CompilerTest):
             self.assertEqual(self.ways(PDLB_OFFLOAD="always", PDLB_CONFIG=config), [way])
 
     def test_bad_settings_are_named_and_the_program_still_runs(self):
-        for text, message in [('{"device": ["cpu"]}', "config.json:1:2"), ('{"devices": ["tpu"]}', "tpu"), ("{", "config.json:1")]:
+        for text, message in [
+            ('{"device": ["cpu"]}', "config.json:1:2"),
+            ('{"devices": ["tpu"]}', "tpu"),
+            ("{", "config.json:1"),
+        ]:
             done = self.call("./pooled", PDLB_OFFLOAD="always", PDLB_CONFIG=self.write("config.json", text))
             self.assertIn(message, done.stderr)
             self.assertEqual(done.stdout, self.expected)
 
     def test_the_load_is_shown_or_saved(self):
-        self.assertRegex(self.call("./pooled", PDLB_OFFLOAD="split", PDLB_LOAD="live").stderr, r"cpu0 +\d+% +gpu0 +\d+%")
+        self.assertRegex(
+            self.call("./pooled", PDLB_OFFLOAD="split", PDLB_LOAD="live").stderr, r"cpu0 +\d+% +gpu0 +\d+%"
+        )
         self.call("./pooled", PDLB_OFFLOAD="gpu", PDLB_LOAD="saved.json")
         saved = json.loads((self.folder / "saved.json").read_text())
         self.assertEqual({each["id"]: each["busy_s"] > 0 for each in saved["devices"]}, {"cpu0": False, "gpu0": True})

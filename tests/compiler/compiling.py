@@ -10,7 +10,9 @@ from pathlib import Path
 PDLB_CC = Path(os.environ["PDLB_BINARY_DIR"]) / "bin" / "pdlb-cc"
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 # With PDLB_TEST_REAL_GPU set, the second device is the machine's own GPU, and no stand-in.
-TWO_DEVICES = {} if "PDLB_TEST_REAL_GPU" in os.environ else {"POCL_DEVICES": "basic pthread", "PDLB_TREAT_AS_GPU": "cpu1"}
+TWO_DEVICES = (
+    {} if "PDLB_TEST_REAL_GPU" in os.environ else {"POCL_DEVICES": "basic pthread", "PDLB_TREAT_AS_GPU": "cpu1"}
+)
 
 
 class CompilerTest(unittest.TestCase):
@@ -27,7 +29,9 @@ class CompilerTest(unittest.TestCase):
 
     def call(self, *words, status=0, **variables):
         environment = {**os.environ, **TWO_DEVICES, "PDLB_HOME": str(self.folder / "home"), **variables}
-        done = subprocess.run(words, cwd=self.folder, env=environment, capture_output=True, text=True, check=False, timeout=300)
+        done = subprocess.run(
+            words, cwd=self.folder, env=environment, capture_output=True, text=True, check=False, timeout=300
+        )
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 

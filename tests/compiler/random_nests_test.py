@@ -32,7 +32,9 @@ class NestMaker:
         name = self.pick("a", "a", "b", "flat", "u", "v")
         if name in "uv":
             return "{}[{}]".format(name, *self.subscripts(iterators, 1))
-        return ("flat[({}) * side + {}]" if name == "flat" else name + "[{}][{}]").format(*self.subscripts(iterators, 2))
+        return ("flat[({}) * side + {}]" if name == "flat" else name + "[{}][{}]").format(
+            *self.subscripts(iterators, 2)
+        )
 
     def value(self, iterators):
         terms = [self.element(iterators) for _ in range(self.pick(1, 2))]

@@ -14,7 +14,7 @@ import re
 import shutil
 import unittest
 
-from installed import SOURCE, Installed
+from installed import BUILD, SOURCE, Installed
 
 BLOCK = re.compile(r"^(?:<!-- (file|run|excerpt)(?:: ([^\n]*))? -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -43,6 +43,10 @@ class Manual(Installed):
 
     def test_readme(self):
         self.run_page("README.md")
+
+    @unittest.skipUnless((BUILD / "bin/pdlb-cc").exists(), "it needs isl")
+    def test_compiler(self):
+        self.run_page("docs/compiler.md")
 
     def test_library(self):
         self.run_page("docs/library.md")

@@ -7,7 +7,9 @@ namespace {
 
 /// Loops that are estimated at `seconds`, of which a GPU is predicted to need a tenth and the CPU a half.
 Prospects first_run(double seconds) {
-    return {.record = {.predicted = {0, 0.5e-9, 0.1e-9, 0}, .is_predicted = true, .calls = 1}, .estimate_ns = seconds * 1e9, .opening_s = 0.3};
+    return {.record = {.predicted = {0, 0.5e-9, 0.1e-9, 0}, .is_predicted = true, .calls = 1},
+            .estimate_ns = seconds * 1e9,
+            .opening_s = 0.3};
 }
 
 Prospects later_run(double seconds) {

@@ -4,7 +4,7 @@
 
 #include "check.h"
 
-#define AT(a, i, j) (a)[(i) * width + (j)]
+#define AT(a, i, j) (a)[(i)*width + (j)]
 enum { SIDE = 45 };
 typedef double real;
 typedef real square[SIDE][SIDE];
@@ -28,7 +28,8 @@ static void variable_length(int n, int m, double c[n][m], double a[n][n], double
 
 static void flat(size_t height, size_t width, real* out, const real* in) {
     for (size_t y = 1; y + 1 < height; y++)  // pool
-        for (size_t x = 1; x + 1 < width; x++) AT(out, y, x) = AT(in, y - 1, x) + in[y * width + x + width] - AT(in, 9, width - 1 - x);
+        for (size_t x = 1; x + 1 < width; x++)
+            AT(out, y, x) = AT(in, y - 1, x) + in[y * width + x + width] - AT(in, 9, width - 1 - x);
 }
 
 static void volume(int nx, int ny, int nz, double* v) {
@@ -66,7 +67,9 @@ static void pixels(int width, int height, unsigned char* rgb, const unsigned cha
     static const int weights[3] = {77, 150, 29};
     for (int y = 0; y < height; y++)  // pool
         for (int x = 0; x < width; x++)
-            for (int c = 0; c < 3; c++) rgb[(y * width + x) * 3 + c] = (unsigned char)((rgb[(y * width + x) * 3 + c] * weights[c] + curve[x]) >> 7);
+            for (int c = 0; c < 3; c++)
+                rgb[(y * width + x) * 3 + c] =
+                    (unsigned char)((rgb[(y * width + x) * 3 + c] * weights[c] + curve[x]) >> 7);
 }
 
 int main(void) {

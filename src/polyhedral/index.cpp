@@ -128,7 +128,7 @@ std::string Index::text(const isl::set& context) const {
     for (const auto& [product, multiple] : terms_) {
         if (!product.empty()) parts.push_back(grouped(c_text(multiple, context)) + " * " + text_of(product));
     }
-    const std::string rest = c_text(terms_.at({}), context);
+    std::string rest = c_text(terms_.at({}), context);
     if (parts.empty()) return rest;
     if (rest != "0") parts.push_back(grouped(rest));
     return join(parts, " + ");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "energy/energy_meter.hpp"
 #include "supervise/console.hpp"
 #include "supervise/resume.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <list>
 
 #include "jobfile/job_maker.hpp"

@@ -158,7 +158,7 @@ std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSou
     for (std::size_t position = 0; position < signature_.parameters.size(); ++position) {
         const Parameter& parameter = signature_.parameters[position];
         std::string name = fmt::format("pdlb_{}", position);
-        parameters.push_back(declaration_of(parameter) + " " + name);
+        parameters.push_back(fmt::format("{} {}", declaration_of(parameter), name));
         if (parameter.kind == Parameter::Kind::global || parameter.kind == Parameter::Kind::constant) {
             if (divided_argument(position)) starts.push_back(fmt::format("ulong {}_start", name));
             name = fmt::format("({0} void*)(({0} char*){1} - {2})",

@@ -105,8 +105,11 @@ int build(const CompilerCall& call) {
     for (const std::size_t source : call.sources) {
         if (translate(call, call.arguments[source], folder.file(source, ".i"))) translated.push_back(source);
     }
+    // What is inserted moves the original loops, and one that comes to cross a cache line can take half as long again.
+    Names options{"-falign-loops=64"};
+    options.insert(options.end(), call.options.begin(), call.options.end());
     const auto compile = [&](std::size_t source, const std::string& output) {
-        return run_compiler(call, call.options,
+        return run_compiler(call, options,
                             {"-w", call.goal == assembly ? "-S" : "-c", folder.file(source, ".i"), "-o", output});
     };
 

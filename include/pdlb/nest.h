@@ -58,6 +58,7 @@ struct pdlb_nest_run;
 struct pdlb_nest_form {
     const char* source;
     const struct pdlb_nest_kernel* kernels;
+    int kernel_count;
     void (*steps)(struct pdlb_nest_run* run, const long* sizes);
 };
 

@@ -6,18 +6,20 @@
 namespace pdlb::core {
 namespace {
 
-/// Against loops that have never been timed, a device must promise this gain.
+/// After the first run, which is for finding out, a device must promise this gain over loops that were never timed.
 constexpr double untimed_margin = 1.5;
 /// The part of its time so far that a program may stake on a pool, for calls that may not come.
 constexpr double stake = 0.07;
-constexpr double cold_build_s = 1.5;
+constexpr double program_build_s = 1;
+constexpr double kernel_build_s = 0.25;
 /// The first run at a size builds for this many. A later one builds only for itself, so it is never the slower for it.
 constexpr double runs_to_repay = 10;
 
 /// Seconds from now to the program's end, beyond those of the original loops.
 double extra_s(const Prospects& prospects, Way way, double call_s, double original_s) {
     const NestRecord& record = prospects.record;
-    const bool is_first_run = record.earlier_calls == 0;
+    const bool is_first_run = prospects.is_first_run();
+    const double cold_build_s = program_build_s + kernel_build_s * prospects.kernels;
     const double calls = std::max(prospects.calls_left, is_first_run ? record.calls / 2 : 1);
     const double building_s =
         prospects.is_built.at(std::size_t(way)) ? 0 : cold_build_s / (is_first_run ? runs_to_repay : 1);
@@ -39,7 +41,8 @@ bool may_gain(const Prospects& prospects) {
 }
 
 Way best_way(const Prospects& prospects) {
-    const double original_s = prospects.original_s() / (prospects.timed_rate ? 1 : untimed_margin);
+    const double original_s =
+        prospects.original_s() / (prospects.timed_rate || prospects.is_first_run() ? 1 : untimed_margin);
     const auto extra_of = [&](Way way) {
         return extra_s(prospects, way, prospects.estimate_ns * rate_of(prospects.record, way), original_s);
     };

@@ -148,7 +148,8 @@ Prospects Offloader::prospects_of(const Call& call) {
             ledger_.ways_taken(key),
             ledger_.calls_left(*call.record),
             engine_ ? 0 : ledger_.opening_s(),
-            original_s_};
+            original_s_,
+            call.nest->cpu.kernel_count};
 }
 
 bool Offloader::prepare(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {

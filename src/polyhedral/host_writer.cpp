@@ -75,7 +75,7 @@ private:
     }
 
     std::string parts_of_time() const {
-        constexpr double far_in_tile = 2;
+        constexpr double far_in_tile = 1.5;
         constexpr double slower_function_ns = 30;  // PoCL's are several times slower than the C library's.
         double original_ns = 1;
         double serial_ns = 0;
@@ -230,7 +230,7 @@ private:
         code_.host += fmt::format("static const struct pdlb_nest_kernel {}_kernels[] = {{\n{}}};\n\n", form.prefix,
                                   indented(join(form.kernels, "")));
         add_function(fmt::format("void {}_steps(struct pdlb_nest_run* run, const long* sizes)", form.prefix), steps);
-        return fmt::format("{{{0}_source, {0}_kernels, {0}_steps}}", form.prefix);
+        return fmt::format("{{{0}_source, {0}_kernels, {1}, {0}_steps}}", form.prefix, form.kernels.size());
     }
 
     const AnalyzedNest& nest_;

@@ -14,6 +14,7 @@ namespace {
 
 /// OpenCL promises 1,024 bytes of arguments, and a split adds some.
 constexpr std::size_t most_arguments = 110;
+constexpr long most_unrolled_statements = 64;
 
 class KernelWriter {
 public:
@@ -23,7 +24,8 @@ public:
         origins.reserve(tile_.size());
         for (std::size_t dimension = 0; dimension < tile_.size(); ++dimension)
             origins.push_back(parameter(fmt::format("item{}", dimension)));
-        points_ = arrangement.points.intersect_range(isl::union_set(box_at(origins, tile_))).coalesce();
+        box_ = box_at(origins, tile_);
+        points_ = arrangement.points.intersect_range(isl::union_set(box_)).coalesce();
         for (const Statement& statement : nest.statements) {
             const isl::set instances = points_.domain().extract_set(statement.domain.space());
             if (!instances.is_empty()) parts_.push_back({&statement, instances});
@@ -36,10 +38,18 @@ public:
             const std::string scale = tile_[dimension] > 1 ? fmt::format(" * {}", tile_[dimension]) : "";
             lines += fmt::format("const long item{0} = low{0} + get_global_id({0}){1};\n", dimension, scale);
         }
-        const isl::schedule schedule = schedule_of(parts_, 0);
-        lines += private_declarations();
         const isl::set launched = where_any(arrangement_.points.domain());
-        return lines + lines_of(isl::ast_build::from_context(launched).node_from(schedule));
+        const std::string general = lines_where(launched);
+        lines += private_declarations();
+        if (tile_points() == 1 || tile_points() * long(parts_.size()) > most_unrolled_statements ||
+            arrangement_.serial_loops.empty())
+            return lines + general;
+        // Written out, a small tile keeps its sums in registers. PoCL would make a vector loop of it, with gathers.
+        const isl::set whole = launched.subtract(box_.subtract(images_of(arrangement_.points)).params()).coalesce();
+        if (whole.n_basic_set() != 1) return lines + general;
+        unrolls_ = true;
+        return lines + block_of(fmt::format("if ({})", c_text(whole, launched)), lines_where(whole)) +
+               block_of("else", general);
     }
 
     bool writes(std::size_t array) const {
@@ -85,7 +95,10 @@ private:
         std::vector<unsigned> slowest_first(tile_.size());
         std::iota(slowest_first.rbegin(), slowest_first.rend(), 0U);
         const isl::union_map own = points_.intersect_domain(sequence->domain());
-        return under_band(*sequence, picked(own, slowest_first));
+        auto band = under_band(*sequence, picked(own, slowest_first)).root().child(0).as<isl::schedule_node_band>();
+        for (int member = 0; unrolls_ && member < int(tile_.size()); ++member)
+            band = band.member_set_ast_loop_unroll(member);
+        return band.schedule();
     }
 
     /// The program's own order over the serial loops, with the tile's points inside those.
@@ -111,6 +124,10 @@ private:
             append(sequence, under_band(schedule_of(group, level + 1), iterator));
         }
         return *sequence;
+    }
+
+    std::string lines_where(const isl::set& context) {
+        return lines_of(isl::ast_build::from_context(context).node_from(schedule_of(parts_, 0)));
     }
 
     long tile_points() const { return std::reduce(tile_.begin(), tile_.end(), 1L, std::multiplies()); }
@@ -218,9 +235,11 @@ private:
     const StoredPlan& plan_;
     const Arrangement& arrangement_;
     std::vector<long> tile_;
-    isl::union_map points_ = no_relation();  // Of one work-item.
+    isl::set box_ = never();                 // One work-item's tile.
+    isl::union_map points_ = no_relation();  // Within it.
     std::vector<Part> parts_;
     std::size_t runs_ = 0;
+    bool unrolls_ = false;
 };
 
 }  // namespace

@@ -40,8 +40,8 @@ class MovedTree(Installed):
     def test_the_library_is_versioned_and_exports_just_what_the_header_declares(self):
         self.assertIn("[libpdlb.so.0]", self.shell("readelf --dynamic libpdlb.so", self.libraries))
         exported = self.shell("nm --dynamic --defined-only --format=just-symbols libpdlb.so.0", self.libraries)
-        header = (self.prefix / "include/pdlb/pdlb.h").read_text()
-        declared = re.findall(r"^(?!static|typedef)\w[\w *]* (pdlb_\w+)\(", header, re.MULTILINE)
+        header = "".join((self.prefix / "include/pdlb" / name).read_text() for name in ["pdlb.h", "nest.h"])
+        declared = re.findall(r"^(?!static|typedef|struct)\w[\w *]* (pdlb_\w+)[(;]", header, re.MULTILINE)
         self.assertCountEqual(exported.split(), declared)
 
     def test_nothing_leads_back_to_the_checkout(self):

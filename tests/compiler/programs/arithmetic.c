@@ -13,8 +13,8 @@ static inline double cumulative(double x) {
 }
 
 static void functions(int n, double* out, const double* x) {
-    for (int i = 0; i < n; ++i)
-        out[i] = exp(-x[i]) * cumulative(log(x[i])) + pow(x[i], 2) + sqrtf(x[i]) + fabs(sin(i));  // pool
+    for (int i = 0; i < n; ++i)  // pool
+        out[i] = exp(-x[i]) * cumulative(log(x[i])) + pow(x[i], 2) + sqrtf(x[i]) + fabs(sin(i));
 }
 
 static void escape_times(int n, int times[n][n]) {

@@ -42,8 +42,8 @@ int main(void) {
     for (int i = 1; i < n; i++) a[i] = a[i - 1] / 2 + b[i];     // alone: each pass needs the result of an earlier one
     for (int i = 0; i < n; i++) sum += a[i];                    // alone: --reorder-sums
     for (int i = 0; i < n; i++) sum = sum > b[i] ? sum : b[i];  // alone: --reorder-sums
-    for (int i = 0; i < n; i++)
-        if (b[i] > sum) sum = a[i];                          // alone: each pass needs
+    for (int i = 0; i < n; i++)                                 // alone: each pass needs
+        if (b[i] > sum) sum = a[i];
     for (int i = 0; i < n; i++) where[i] = rand() % n;       // alone: calls 'rand'
     for (int i = 0; i < n; i++) a[where[i]] += b[i];         // alone: depends on data
     for (int i = 0; i < n; i++) a[i] = counted(b[i]);        // alone: 'calls', which is not its own

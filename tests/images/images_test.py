@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
@@ -138,7 +139,8 @@ class Pictures(Folder):
         buffers = {"image": {"file": "{path}"}, "result": {"save": "{dir}/{stem}.npy"}}
         job = {"use": "image/sobel", "each": ["in/**/*.png", "in/**/*.jpg", "in/*.jpeg"], "buffers": buffers}
         for policy in ("auto", "ratio"):
-            jobs = self.run_jobs([job], "--policy", policy, "--out", policy, status=1)
+            with mock.patch.dict(os.environ, PDLB_HOME=str(self.folder / f"home-{policy}")):
+                jobs = self.run_jobs([job], "--policy", policy, "--out", policy, status=1)
             errors = {job["params"]["stem"][2:]: job["error"] for job in jobs if job["error"]}
             self.assertEqual(errors.keys(), bad.keys())
             for name, (_, words) in bad.items():
@@ -146,7 +148,8 @@ class Pictures(Folder):
             for name, samples in pictures.items():
                 result = self.load(f"{policy}/{name[:-4]}.npy")
                 assert_allclose(result, references.sobel(samples[..., 0], 1), atol=0.5, rtol=0)
-            self.assertTrue(any(job["timing"]["batched"] for job in jobs if job["timing"]))
+        # With no history, and a policy that never revises its estimates, no measured time decides this.
+        self.assertTrue(any(job["timing"]["batched"] for job in jobs if job["timing"]))
 
     def test_what_is_no_picture_is_not_saved_as_one(self):
         cases = {

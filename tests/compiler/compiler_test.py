@@ -58,6 +58,9 @@ class Programs(CompilerTest):
     def test_hazards(self):
         self.check("hazards.c", ["gpu"])
 
+    def test_signals_random_numbers_threads_and_forks(self):
+        self.check("process.c", ["cpu", "gpu"])
+
     def test_refusals(self):
         self.check("refusals.c", ["always"])
         self.assertNotIn("libpdlb", self.call("ldd", "pooled").stdout)

@@ -160,10 +160,10 @@ std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSou
         std::string name = fmt::format("pdlb_{}", position);
         parameters.push_back(fmt::format("{} {}", declaration_of(parameter), name));
         if (parameter.kind == Parameter::Kind::global || parameter.kind == Parameter::Kind::constant) {
-            if (divided_argument(position)) starts.push_back(fmt::format("ulong {}_start", name));
+            const std::string start = divided_argument(position) ? fmt::format("{}_start", name) : "0";
+            if (divided_argument(position)) starts.push_back("ulong " + start);
             name = fmt::format("({0} void*)(({0} char*){1} - {2})",
-                               parameter.kind == Parameter::Kind::global ? "__global" : "__constant", name,
-                               divided_argument(position) ? name + "_start" : "0");
+                               parameter.kind == Parameter::Kind::global ? "__global" : "__constant", name, start);
         }
         arguments.push_back(parameter.kind == Parameter::Kind::local ? "(__local void*)" + name : name);
     }

@@ -6,8 +6,8 @@ pdlb_part(compiler
     SOURCES build.cpp command_line.cpp counted_loop.cpp expressions.cpp function_facts.cpp helpers.cpp nest_finder.cpp nest_reader.cpp
             places.cpp pointer_swap.cpp rewrite.cpp scope.cpp statement_writer.cpp sums.cpp syntax.cpp whole_numbers.cpp
     USES pdlb_polyhedral pdlb_clang)
-# See pdlb_features for the first, and pdlb_polyhedral for the second.
-target_compile_options(pdlb_compiler PRIVATE -U__SANITIZE_ADDRESS__ -O0)
+# See pdlb_polyhedral for why.
+target_compile_options(pdlb_compiler PRIVATE -O0)
 include(GNUInstallDirs)
 file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(pdlb_compiler PRIVATE

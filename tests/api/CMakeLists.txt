@@ -7,3 +7,7 @@ foreach(example pipeline service)
         "POCL_DEVICES=basic pthread")
     set_tests_properties(example_${example} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
 endforeach()
+
+if(PDLB_SANITIZE)
+    set_target_properties(saxpy-c PROPERTIES LINKER_LANGUAGE CXX)  # The library needs the sanitizers' C++ runtime.
+endif()

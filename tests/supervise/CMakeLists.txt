@@ -8,3 +8,6 @@ pdlb_test(run
     SOURCES faults_test.cpp front_test.cpp resume_test.cpp run_folder.cpp run_test.cpp split_test.cpp stream_test.cpp
     USES pdlb_formats nlohmann_json::nlohmann_json
     RUNS pdlb-run pdlb-features)
+
+# Started first, the longest tests overlap the others.
+set_tests_properties(run PROPERTIES COST 100)

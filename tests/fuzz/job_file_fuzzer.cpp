@@ -56,6 +56,7 @@ void make_jobs(const JobFile& file) {
     std::vector<PreparedJob> jobs;
     for (const JobEntry& entry : std::span(file.entries).first(std::min<std::size_t>(file.entries.size(), 8))) {
         std::vector<Product> upstream;
+        upstream.reserve(entry.from.size());
         for (const auto [job, product] : entry.from) upstream.push_back(jobs[job].products[product]);
         exercise(jobs.emplace_back(maker.make(entry, upstream)));
     }

@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <csignal>
 #include <cstdlib>
 
 #include "base/clock.hpp"
 #include "base/printable.hpp"
 #include "job/profile.hpp"
+#include "offload/program_state.hpp"
 #include "opencl/discovery.hpp"
 #include "pdlb/error.hpp"
 
@@ -28,23 +28,6 @@ std::atomic<bool> is_forked = false;
 void tell(const std::string& text) {
     std::fputs(printable("pdlb: " + text + "\n").c_str(), stderr);
 }
-
-/// Threads that start meanwhile keep the mask, so that the program's signals stay with its own threads.
-class SignalsBlocked {
-public:
-    SignalsBlocked() {
-        sigset_t all;
-        sigfillset(&all);
-        for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
-        pthread_sigmask(SIG_BLOCK, &all, &earlier_);
-    }
-    SignalsBlocked(const SignalsBlocked&) = delete;
-    SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &earlier_, nullptr); }
-
-private:
-    sigset_t earlier_{};
-};
 
 /// The model takes a tile's loops for scalar work, up to ten times too slow, so the compiler's estimate bounds it.
 double tiled_s(const pdlb_nest& nest, double estimate_ns, std::size_t launches) {
@@ -187,16 +170,18 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
     record.is_predicted = true;
 }
 
-Way Offloader::choose(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {
-    const bool is_forced = settings_.is_forced;
+bool Offloader::is_worth_weighing(Call& call) {
     call.run.reason = settings_.is_off                   ? "the pool is switched off"
                       : failed_.contains(call.nest->key) ? "it failed on a device"
                                                          : no_pool_;
-    if (!call.run.reason.empty()) return Way::original;
+    if (!call.run.reason.empty()) return false;
     call.run.reason = "its own loops are quicker";
-    Prospects prospects = prospects_of(call);
-    if (!is_forced && !may_gain(prospects)) return Way::original;
+    return settings_.is_forced || may_gain(prospects_of(call));
+}
 
+Way Offloader::choose(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {
+    const bool is_forced = settings_.is_forced;
+    Prospects prospects = prospects_of(call);
     if (!call.record->is_predicted || is_forced || ledger_.devices().empty()) {
         if (!prepare(call, sizes, addresses, data)) return Way::original;
         if ((ledger_.devices().empty() || is_forced) && !open()) {
@@ -266,13 +251,16 @@ bool Offloader::begin(const pdlb_nest& nest, double estimate_ns, const long* siz
     std::unique_lock lock(mutex_);
     call.record = &ledger_.record_of(nest.key, call.estimate_ns);
     ++call.record->calls;
-    std::optional<NestData> data;
-    call.run.way = choose(call, sizes, addresses, data);
-    if (call.run.way != Way::original && run_on_pool(call, *data, lock)) {
-        call.run.place = nest.place;
-        call.run.end_s = now_s();
-        log_.add(std::move(call.run));
-        return true;
+    if (is_worth_weighing(call)) {
+        const RandomStateKept kept;
+        std::optional<NestData> data;
+        call.run.way = choose(call, sizes, addresses, data);
+        if (call.run.way != Way::original && run_on_pool(call, *data, lock)) {
+            call.run.place = nest.place;
+            call.run.end_s = now_s();
+            log_.add(std::move(call.run));
+            return true;
+        }
     }
     call.run = {nest.place, Way::original, std::move(call.run.reason), now_s()};
     timed_call_ = std::move(call);

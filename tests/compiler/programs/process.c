@@ -1,5 +1,7 @@
 /* What a program has besides its arrays, which the drivers must not disturb. */
 
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -17,6 +19,13 @@ static void* every_other(void* first) {
     double* own = first;
     for (int i = 0; i < COUNT; i++) own[2 * i] = own[2 * i] * 3 + 1;  // pool
     return NULL;
+}
+
+/* Stands before the driver's, and does what some drivers' compilers do. */
+int clBuildProgram(void* program, unsigned count, void* devices, const char* options, void* notify, void* data) {
+    srand(1);
+    __typeof__(&clBuildProgram) real = dlsym(RTLD_NEXT, "clBuildProgram");
+    return real(program, count, devices, options, notify, data);
 }
 
 static void on_signal(int number) {
@@ -42,6 +51,7 @@ int main(void) {
     every_other(a);
     pthread_join(other, NULL);
     show("threads", a, sizeof a);
+    printf("%d\n", rand());
 
     fflush(stdout);
     if (fork() != 0) return wait(NULL) < 0;

@@ -1,9 +1,10 @@
 if(PDLB_SANITIZE)
     return()  # Its tests run plain C programs, into which a sanitized library does not load.
 endif()
-pkg_check_modules(pdlb_isl QUIET IMPORTED_TARGET GLOBAL isl>=0.25)
+pkg_check_modules(pdlb_isl QUIET IMPORTED_TARGET GLOBAL isl>=0.25 gmp)  # isl links GMP, but its package does not bring it.
 if(NOT TARGET pdlb_clang OR NOT pdlb_isl_FOUND)
-    message(STATUS "Leaving out pdlb-cc: it needs isl 0.25 or later (libisl-dev), and what pdlb-features needs")
+    message(STATUS "Leaving out pdlb-cc: it needs isl 0.25 or later and GMP (libisl-dev, libgmp-dev), "
+                   "and what pdlb-features needs")
     return()
 endif()
 

@@ -170,18 +170,20 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
     record.is_predicted = true;
 }
 
-bool Offloader::is_worth_weighing(Call& call) {
+std::optional<Prospects> Offloader::prospects_worth_weighing(Call& call) {
     call.run.reason = settings_.is_off                   ? "the pool is switched off"
                       : failed_.contains(call.nest->key) ? "it failed on a device"
                                                          : no_pool_;
-    if (!call.run.reason.empty()) return false;
+    if (!call.run.reason.empty()) return std::nullopt;
     call.run.reason = "its own loops are quicker";
-    return settings_.is_forced || may_gain(prospects_of(call));
+    const Prospects prospects = prospects_of(call);
+    if (!settings_.is_forced && !may_gain(prospects)) return std::nullopt;
+    return prospects;
 }
 
-Way Offloader::choose(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {
+Way Offloader::choose(Call& call, Prospects prospects, const long* sizes, void* const* addresses,
+                      std::optional<NestData>& data) {
     const bool is_forced = settings_.is_forced;
-    Prospects prospects = prospects_of(call);
     if (!call.record->is_predicted || is_forced || ledger_.devices().empty()) {
         if (!prepare(call, sizes, addresses, data)) return Way::original;
         if ((ledger_.devices().empty() || is_forced) && !open()) {
@@ -251,10 +253,10 @@ bool Offloader::begin(const pdlb_nest& nest, double estimate_ns, const long* siz
     std::unique_lock lock(mutex_);
     call.record = &ledger_.record_of(nest.key, call.estimate_ns);
     ++call.record->calls;
-    if (is_worth_weighing(call)) {
+    if (const std::optional<Prospects> prospects = prospects_worth_weighing(call)) {
         const RandomStateKept kept;
         std::optional<NestData> data;
-        call.run.way = choose(call, sizes, addresses, data);
+        call.run.way = choose(call, *prospects, sizes, addresses, data);
         if (call.run.way != Way::original && run_on_pool(call, *data, lock)) {
             call.run.place = nest.place;
             call.run.end_s = now_s();

@@ -36,8 +36,9 @@ private:
     void close();
 
     Prospects prospects_of(const Call& call);
-    bool is_worth_weighing(Call& call);
-    Way choose(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data);
+    std::optional<Prospects> prospects_worth_weighing(Call& call);
+    Way choose(Call& call, Prospects prospects, const long* sizes, void* const* addresses,
+               std::optional<NestData>& data);
     bool prepare(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data);
     void predict(const Call& call, NestData& data, double original_s);
     bool open();

@@ -29,6 +29,8 @@ pdlb_part(features
             memory_use.cpp operation_costs.cpp recurrence_terms.cpp simplify.cpp static_counts.cpp term_builder.cpp
             value_terms.cpp work_builder.cpp
     USES pdlb_analysis pdlb_clang)
+# Under AddressSanitizer, LLVM's inline allocators would poison memory that its uninstrumented library then hands out.
+target_compile_options(pdlb_features PRIVATE -U__SANITIZE_ADDRESS__)
 pdlb_embed(pdlb_features opencl_headers ${opencl_headers} opencl-c-base.h)
 
 pdlb_command(features USES pdlb_features)

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "job/wrapper.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
@@ -18,24 +19,6 @@ constexpr std::size_t usual_group = 256;
 
 std::size_t divide_up(std::size_t amount, std::size_t unit) {
     return amount / unit + (amount % unit != 0 ? 1 : 0);
-}
-
-std::string declaration_of(const Parameter& parameter) {
-    const std::string pointer = parameter.may_write ? "void*" : "const void*";
-    switch (parameter.kind) {
-        case Parameter::Kind::global:
-            return "__global " + pointer;
-        case Parameter::Kind::constant:
-            return "__constant void*";
-        case Parameter::Kind::local:  // A driver may align local memory only as far as its type asks.
-            return "__local ulong16*";
-        case Parameter::Kind::image:
-            return "__read_only " + parameter.type_name;
-        case Parameter::Kind::value:
-        case Parameter::Kind::sampler:
-            break;
-    }
-    return parameter.type_name;
 }
 
 }  // namespace
@@ -142,10 +125,7 @@ std::optional<BufferIndex> Division::divided_argument(std::size_t position) cons
 std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSource& whole) const {
     std::string text;
     const auto replace = [&](std::string_view function, const std::string& value) {
-        if (whole.text.find(function) == std::string::npos) return;
-        text += fmt::format(
-            "size_t pdlb_{0}(uint d) {{ return d == {1} ? {2} : {0}(d); }}\n#undef {0}\n#define {0} pdlb_{0}\n",
-            function, dimension_, value);
+        if (whole.text.find(function) != std::string::npos) text += replace_builtin(function, dimension_, value);
     };
     replace("get_group_id", "get_global_id(d) / get_local_size(d)");
     replace("get_num_groups", fmt::format("{}UL / get_local_size(d)", extent()));
@@ -158,7 +138,7 @@ std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSou
     for (std::size_t position = 0; position < signature_.parameters.size(); ++position) {
         const Parameter& parameter = signature_.parameters[position];
         std::string name = fmt::format("pdlb_{}", position);
-        parameters.push_back(fmt::format("{} {}", declaration_of(parameter), name));
+        parameters.push_back(fmt::format("{} {}", wrapper_type_of(parameter), name));
         if (parameter.kind == Parameter::Kind::global || parameter.kind == Parameter::Kind::constant) {
             const std::string start = divided_argument(position) ? fmt::format("{}_start", name) : "0";
             if (divided_argument(position)) starts.push_back("ulong " + start);
@@ -168,10 +148,9 @@ std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSou
         arguments.push_back(parameter.kind == Parameter::Kind::local ? "(__local void*)" + name : name);
     }
     parameters.insert(parameters.end(), starts.begin(), starts.end());
-    text += whole.text + fmt::format("\n__kernel void pdlb_part_of_{0}({1}) {{ {0}({2}); }}\n", launch_.kernel,
-                                     join(parameters), join(arguments));
-    const Digest digest = Hasher().add(whole.digest).add(text).digest();
-    return std::make_shared<ProgramSource>(ProgramSource{whole.name, std::move(text), whole.options, digest});
+    return wrap_program(text, whole,
+                        fmt::format("__kernel void pdlb_part_of_{0}({1}) {{ {0}({2}); }}\n", launch_.kernel,
+                                    join(parameters), join(arguments)));
 }
 
 Launch Division::launch_of(Interval part) const {

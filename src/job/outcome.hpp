@@ -28,6 +28,7 @@ struct Timing {
     bool untimed = false;    ///< Its launches were not worth timing, and `kernels` is empty.
     bool contended = false;  ///< Other jobs were in flight on the machine meanwhile.
     bool batched = false;    ///< It shared one wait with other jobs: the phases are shares, and `kernels` is empty.
+    bool merged = false;     ///< It shared one launch with them too.
     double coding_s = 0;     ///< The part of `upload_s` and `deliver_s` that went to decoding and encoding.
 
     double total_s() const { return upload_s + steps_s + download_s + deliver_s; }

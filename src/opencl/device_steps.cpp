@@ -36,19 +36,13 @@ void DeviceSteps::launch(const Launch& launch) {
     if (is_long_run_ && !launching_) launching_.lock();
     const cl::CommandQueue& queue = transfers_.queue();
     cl::Event event;
-    // PoCL 3.1 can abort when one kernel runs at two sizes at once, which only a stand-in's several lanes bring about.
-    std::unique_lock alone(device_.stand_in_launch, std::defer_lock);
-    if (device_.is_stand_in) alone.lock();
     {
         using enum DriverGate::Urgency;
         const DriverGate::Turn turn(device_.gate, is_long_run_ || timing_.batched ? low : high);
         images_.bind(queue, *clock.kernel, launch);
-        if (clock.kernel->enqueue(queue, launch, buffers_, is_timed ? &event : nullptr)) timing_.first_launch = true;
+        const auto buffer_at = [&](BufferIndex buffer) -> const cl::Buffer& { return buffers_[buffer]->handle(); };
+        if (clock.kernel->enqueue(queue, launch, buffer_at, is_timed ? &event : nullptr)) timing_.first_launch = true;
         images_.take_back(queue, clock.kernel->signature(), launch);
-    }
-    if (alone) {
-        queue.finish();
-        alone.unlock();
     }
     if (is_timed) timed_.push_back({index, !is_first, std::move(event)});
     limit_queue_depth();

@@ -8,11 +8,14 @@
 #include "job/arguments.hpp"
 #include "job/images.hpp"
 #include "opencl/device_steps.hpp"
+#include "opencl/merged_launch.hpp"
 
 namespace pdlb::core {
 namespace {
 
 constexpr std::size_t max_kernels_in_lane = 256;
+/// A merged launch also uploads a table.
+constexpr std::size_t least_merged_jobs = 4;
 
 using End = Attempt::End;
 
@@ -47,12 +50,14 @@ public:
         : device(context), arena(context), transfers(context), shared(std::move(lookup)) {}
 
     std::shared_ptr<LaneKernel> kernel(const Attempt& attempt, const std::string& name) {
-        const ProgramSource& source = *attempt.job->program;
+        const auto known = std::ranges::find(attempt.signatures, name, &KernelSignature::name);
+        return kernel(*attempt.job->program, name, known != attempt.signatures.end() ? *known : nullptr);
+    }
+
+    std::shared_ptr<LaneKernel> kernel(const ProgramSource& source, const std::string& name,
+                                       const KernelSignature* signature) {
         auto key = std::pair(source.digest, name);
         if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
-
-        const auto known = std::ranges::find(attempt.signatures, name, &KernelSignature::name);
-        const KernelSignature* signature = known != attempt.signatures.end() ? *known : nullptr;
         auto made =
             std::make_shared<LaneKernel>(device, device.programs.get(source, signature == nullptr), name, signature);
         if (kernels_.size() == max_kernels_in_lane) kernels_.clear();
@@ -89,7 +94,15 @@ public:
         attempt_.timing.upload_s += watch.lap();
     }
 
+    /// None unless it is loaded, and may share its launch.
+    std::optional<MergedLaunch::Member> as_member() const {
+        if (attempt_.end != End::done || !attempt_.merger) return std::nullopt;
+        return {{attempt_.merger.get(), Merger::only_launch(*attempt_.profile), buffers_.buffers}};
+    }
+    Attempt& attempt() const { return attempt_; }
+
     void run_steps() {
+        if (attempt_.timing.merged) return;
         Stopwatch watch;
         has_started_ = true;
         steps_.run();
@@ -177,6 +190,32 @@ private:
     bool is_fetching_ = false;
 };
 
+/// Jobs that cannot be merged are left to make their own launches, and to report their own errors.
+void merge_launches(LaneTools& lane, const std::list<Execution>& executions) {
+    std::vector<std::pair<MergedLaunch, std::vector<Attempt*>>> groups;
+    for (const Execution& execution : executions) {
+        const std::optional<MergedLaunch::Member> member = execution.as_member();
+        if (!member) continue;
+        auto group = groups.begin();
+        while (group != groups.end() && !group->first.add(*member)) ++group;
+        if (group == groups.end()) group = groups.insert(group, {MergedLaunch(*member), {}});
+        group->second.push_back(&execution.attempt());
+    }
+    for (const auto& [launch, attempts] : groups) {
+        if (attempts.size() < least_merged_jobs) continue;
+        try {
+            const Attempt& first = *attempts.front();
+            const KernelSignature& signature = first.merger->wrapper();
+            const auto own = lane.kernel(first, first.profile->kernels.front().kernel);
+            const auto wrapper = lane.kernel(*first.merger->program(), signature.name, &signature);
+            launch.enqueue(*own, *wrapper, lane.arena, lane.transfers);
+        } catch (const std::exception&) {
+            continue;
+        }
+        for (Attempt* attempt : attempts) attempt->timing.merged = true;
+    }
+}
+
 }  // namespace
 
 Lane::Lane(Device& device, SharedLookup shared) {
@@ -210,7 +249,10 @@ void Lane::run(std::span<Attempt> attempts) {
     bool driver_is_content = true;
     for (const auto phase : {&Execution::load, &Execution::run_steps, &Execution::fetch}) {
         std::unique_lock launching(tools_->device.gate, std::defer_lock);
-        if (attempts.size() > 1 && phase == &Execution::run_steps) launching.lock();
+        if (attempts.size() > 1 && phase == &Execution::run_steps) {
+            launching.lock();
+            merge_launches(*tools_, executions);
+        }
         for (Execution& execution : executions) {
             if (!execution.proceed([&] { (execution.*phase)(); })) driver_is_content = false;
         }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "job/merger.hpp"
 #include "job/outcome.hpp"
 #include "job/profile.hpp"
 #include "job/signature.hpp"
@@ -35,6 +36,8 @@ struct Attempt {
     const JobProfile* profile = nullptr;
     /// Of the program's kernels. The driver is asked for any that is missing.
     std::span<const KernelSignature* const> signatures;
+    /// If its launch may be merged with others of its batch.
+    std::shared_ptr<const Merger> merger;
 
     /// By BufferIndex, or empty: contents that were decoded beforehand, which the lane takes in place of their sources.
     std::vector<std::unique_ptr<HostBlock>> decoded;

@@ -58,7 +58,7 @@ std::string format_extent(const Extent& extent) {
 
 }  // namespace
 
-LaneKernel::LaneKernel(const DeviceContext& device, std::shared_ptr<BuiltProgram> program, const std::string& name,
+LaneKernel::LaneKernel(DeviceContext& device, std::shared_ptr<BuiltProgram> program, const std::string& name,
                        const KernelSignature* signature)
     : device_(device),
       program_(std::move(program)),
@@ -120,11 +120,13 @@ void LaneKernel::check_limits(const Launch& launch, const Extent& local) const {
     }
 }
 
-bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch,
-                         std::span<const std::shared_ptr<DeviceBuffer>> buffers, cl::Event* event) {
+bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch, const BufferAt& buffer_at,
+                         cl::Event* event) {
     const Extent local = work_group_for(launch);
-    set_arguments(kernel_, launch, signature_,
-                  [&](BufferIndex buffer) -> const cl::Buffer& { return buffers[buffer]->handle(); });
+    set_arguments(kernel_, launch, signature_, buffer_at);
+    // PoCL 3.1 can abort when one kernel runs at two sizes at once, which only a stand-in's several lanes bring about.
+    std::unique_lock alone(device_.stand_in_launch, std::defer_lock);
+    if (device_.is_stand_in) alone.lock();
     try {
         queue.enqueueNDRangeKernel(kernel_, as_range(launch.offset), as_range(launch.global), as_range(local), nullptr,
                                    event);
@@ -133,6 +135,7 @@ bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch,
         throw Refusal(fmt::format("kernel '{}' cannot be launched with the global size {} and the local size {}: {}",
                                   launch.kernel, format_extent(launch.global), format_extent(local), describe(error)));
     }
+    if (alone) queue.finish();
     if (last_local_ == local) return false;
     last_local_ = local;
     return program_->note_launch(launch.kernel, local);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <span>
 #include <string>
 
 #include "job/signature.hpp"
@@ -13,7 +13,7 @@ namespace pdlb::core {
 class LaneKernel {
 public:
     /// With no `signature`, the driver is asked, and typedefs stay unresolved. Throws InputError for an unknown name.
-    LaneKernel(const DeviceContext& device, std::shared_ptr<BuiltProgram> program, const std::string& name,
+    LaneKernel(DeviceContext& device, std::shared_ptr<BuiltProgram> program, const std::string& name,
                const KernelSignature* signature);
 
     const KernelSignature& signature() const { return signature_; }
@@ -24,14 +24,14 @@ public:
     /// take the launch, and InputError if none could.
     Extent work_group_for(const Launch& launch) const;
 
+    using BufferAt = std::function<const cl::Buffer&(BufferIndex)>;
     /// The arguments must have been checked. True if the driver may have compiled for this launch.
-    bool enqueue(const cl::CommandQueue& queue, const Launch& launch,
-                 std::span<const std::shared_ptr<DeviceBuffer>> buffers, cl::Event* event);
+    bool enqueue(const cl::CommandQueue& queue, const Launch& launch, const BufferAt& buffer_at, cl::Event* event);
 
 private:
     void check_limits(const Launch& launch, const Extent& local) const;
 
-    const DeviceContext& device_;
+    DeviceContext& device_;
     std::shared_ptr<BuiltProgram> program_;
     cl::Kernel kernel_;
     KernelSignature signature_;

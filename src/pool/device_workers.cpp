@@ -27,7 +27,9 @@ bool note_refusal(Work& work, const Attempt& attempt, std::size_t device) {
 }  // namespace
 
 DeviceWorkers::DeviceWorkers(FoundDevice found, std::size_t index, Workplace& workplace)
-    : found_(std::move(found)), index_(index), workplace_(workplace), builder_([this] { open_and_build(); }) {}
+    : found_(std::move(found)), index_(index), workplace_(workplace), mergers_(workplace.dispatcher), builder_([this] {
+          open_and_build();
+      }) {}
 
 void DeviceWorkers::open_and_build() {
     Dispatcher::mark_own_thread();
@@ -129,6 +131,7 @@ void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) 
         announce(shift, *ticket, JobStart::Phase::building);
         device_->build(program, work.is_analyzed());
     }
+    if (attempts.size() > 1 && !found_.info.shares_host_memory) mergers_.equip(shift, *device_, attempts);
     workplace_.store.reserve(index_, memory, attempts);
     const double start_s = now_s();
     for (const auto& ticket : shift.tickets) {

@@ -10,6 +10,7 @@
 #include "pool/data_store.hpp"
 #include "pool/dispatcher.hpp"
 #include "pool/lane_rack.hpp"
+#include "pool/merger_shelf.hpp"
 
 namespace pdlb::core {
 
@@ -57,6 +58,7 @@ private:
     Workplace& workplace_;
     std::unique_ptr<Device> device_;
     LaneRack lanes_;
+    MergerShelf mergers_;
     std::mutex seating_;
     std::vector<std::thread> seats_;
     std::mutex opening_;

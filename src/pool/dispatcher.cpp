@@ -253,16 +253,23 @@ void Dispatcher::enqueue(const Tickets& tickets, Tickets& ending) {
     scheduler_.add(std::move(tasks), now_s());
     if (tickets.size() > 1) next_revision_s_ = std::max(next_revision_s_, now_s() + revision_spacing * watch.lap());
     for (const auto& ticket : tickets) {
-        if (build_ahead_ && ticket->stage == Stage::queued) order_build(*ticket);
+        if (build_ahead_ && ticket->stage == Stage::queued) build_ahead(*ticket);
     }
 }
 
-void Dispatcher::order_build(const Ticket& ticket) {
+void Dispatcher::build_ahead(const Ticket& ticket) {
     const auto& program = ticket.work->job().program;
     DeviceState& device = devices_[scheduler_.owner_of(ticket.id)];
     if (!program || !device.ordered.insert(program->digest).second) return;
     device.builds.push_back({program, ticket.work->is_analyzed()});
     device.builder_waker.notify_one();
+}
+
+void Dispatcher::order_build(std::size_t device, BuildOrder order) {
+    if (!build_ahead_) return;
+    const std::lock_guard lock(mutex_);
+    devices_[device].builds.push_back(std::move(order));
+    devices_[device].builder_waker.notify_one();
 }
 
 void Dispatcher::note_open(std::size_t device) {

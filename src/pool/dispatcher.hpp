@@ -61,6 +61,8 @@ public:
 
     // For the devices' threads. Nothing is returned once closed.
     void note_open(std::size_t device);
+    /// For a program that no job waits for. It is ignored unless the pool builds ahead.
+    void order_build(std::size_t device, BuildOrder order);
     std::optional<BuildOrder> wait_for_build(std::size_t device);
     std::optional<Shift> wait_for_shift(std::size_t device, unsigned seat);
     /// Frees the seat. Of its tickets, `refused` wait for another device, and `ended` have their outcomes.
@@ -82,7 +84,7 @@ private:
     void link(const std::shared_ptr<Ticket>& ticket, Ticket& needed);
     bool stop(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending);
     void enqueue(const Tickets& tickets, Tickets& ending);
-    void order_build(const Ticket& ticket);
+    void build_ahead(const Ticket& ticket);
     void revise();
     void wake_seats();
     void conclude(std::unique_lock<std::mutex>& lock, Tickets ending);

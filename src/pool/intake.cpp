@@ -36,11 +36,8 @@ void for_each_analyzed_kernel(const Work& work, const Visit& visit) {
 /// Null if the job has only one part.
 std::unique_ptr<const Division> division_of(const Work& work) {
     const auto& kernels = work.profile.kernels;
-    const KernelAnalysis* kernel = kernels.empty() ? nullptr : work.program->analysis->find(kernels.front().kernel);
-    // A part calls the kernel as a function, and PoCL then shares the kernel's own local arrays among work-groups.
-    const bool is_callable = kernel != nullptr && kernel->work.local_bytes == 0;
-    auto division =
-        std::make_unique<const Division>(work.job(), work.profile, is_callable ? &kernel->signature : nullptr);
+    const KernelSignature* signature = kernels.empty() ? nullptr : work.program->callable(kernels.front().kernel);
+    auto division = std::make_unique<const Division>(work.job(), work.profile, signature);
     return division->most_parts() > 1 ? std::move(division) : nullptr;
 }
 

@@ -18,6 +18,9 @@ namespace pdlb::core {
 struct KnownProgram {
     std::shared_ptr<const ProgramAnalysis> analysis;
     std::vector<const KernelSignature*> signatures;
+
+    /// Null unless a wrapper may call the kernel as a function.
+    const KernelSignature* callable(const std::string& kernel) const;
 };
 
 /// All that is held for a job until it ends. It belongs to the intake, then the dispatcher, then a worker.

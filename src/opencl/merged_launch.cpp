@@ -1,0 +1,79 @@
+#include "opencl/merged_launch.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace pdlb::core {
+namespace {
+
+/// The driver must not choose, since it might put several jobs into one work-group.
+Extent group_within_job(const Extent& global) {
+    constexpr std::size_t usual_items = 256;
+    Extent local{.dimensions = global.dimensions};
+    std::size_t room = usual_items;
+    for (std::size_t axis = 0; axis < global.dimensions; ++axis) {
+        std::size_t size = room;
+        while (global.sizes.at(axis) % size != 0) --size;
+        local.sizes.at(axis) = size;
+        room /= size;
+    }
+    return local;
+}
+
+/// What the wrapper is given for the buffer at `position`.
+const cl::Buffer& passed_for(const MergedLaunch::Member& member, std::size_t position) {
+    const DeviceBuffer& buffer = *member.buffers[std::get<BufferArgument>(member.launch->arguments[position]).buffer];
+    return member.merger->has_offset(position) ? buffer.allocation() : buffer.handle();
+}
+
+}  // namespace
+
+bool MergedLaunch::add(const Member& member) {
+    const Member& first = members_.front();
+    const Launch& one = *first.launch;
+    const Launch& other = *member.launch;
+    if (member.merger != first.merger || one.global != other.global || one.local != other.local ||
+        one.offset != other.offset)
+        return false;
+    for (std::size_t position = 0; position < one.arguments.size(); ++position) {
+        const Argument& argument = one.arguments[position];
+        if (std::holds_alternative<BufferArgument>(argument) &&
+            passed_for(first, position)() != passed_for(member, position)())
+            return false;
+        const auto* local = std::get_if<LocalArgument>(&argument);
+        if (local != nullptr && local->bytes != std::get<LocalArgument>(other.arguments[position]).bytes) return false;
+    }
+    members_.push_back(member);
+    return true;
+}
+
+void MergedLaunch::enqueue(const LaneKernel& own, LaneKernel& wrapper, LaneArena& arena,
+                           TransferQueue& transfers) const {
+    const Member& first = members_.front();
+    const Merger& merger = *first.merger;
+    std::vector<std::byte> rows(members_.size() * merger.row_bytes());
+    for (std::span rest(rows); const Member& member : members_) {
+        const auto offset_of = [&](BufferIndex buffer) { return member.buffers[buffer]->offset_in_allocation(); };
+        merger.write_row(*member.launch, offset_of, rest);
+        rest = rest.subspan(merger.row_bytes());
+    }
+    const std::shared_ptr<DeviceBuffer> table = arena.take(std::bit_ceil(rows.size()), true);
+    if (!table) throw Refusal("the lane has no room for a table of arguments");
+    transfers.upload(MemorySource(rows), rows.size(), *table);
+
+    Launch each = *first.launch;
+    each.local = own.work_group_for(each);
+    if (each.local.dimensions == 0) each.local = group_within_job(each.global);
+    std::vector<const cl::Buffer*> passed;
+    for (std::size_t position = 0; position < each.arguments.size(); ++position) {
+        auto* argument = std::get_if<BufferArgument>(&each.arguments[position]);
+        if (argument == nullptr) continue;
+        argument->buffer = passed.size();
+        passed.push_back(&passed_for(first, position));
+    }
+    passed.push_back(&table->handle());
+    const auto buffer_at = [&](BufferIndex buffer) -> const cl::Buffer& { return *passed[buffer]; };
+    wrapper.enqueue(transfers.queue(), merger.launch_of(each, members_.size(), passed.size() - 1), buffer_at, nullptr);
+}
+
+}  // namespace pdlb::core

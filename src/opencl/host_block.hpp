@@ -24,7 +24,6 @@ private:
     std::span<std::byte> gap_before() const { return {pages_.data(), bytes_.data()}; }
     std::span<std::byte> gap_after() const { return pages_.subspan(gap_before().size() + bytes_.size()); }
 
-    std::span<std::byte> mapping_;  // With the guards.
     std::span<std::byte> pages_;
     std::span<std::byte> bytes_;
 };

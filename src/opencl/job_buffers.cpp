@@ -10,8 +10,8 @@
 namespace pdlb::core {
 namespace {
 
-/// From here on, huge pages repay a mapping of its own.
-constexpr std::size_t large_output_bytes = std::size_t{2} << 20U;
+/// From here on, the allocator would map new pages for each output.
+constexpr std::size_t large_output_bytes = std::size_t{128} << 10U;
 
 }  // namespace
 

@@ -54,6 +54,15 @@ TEST(HostBlock, FaultsJustPastAnAlignedEndAndNoticesWritesIntoItsGaps) {
     }
 }
 
+TEST(HostBlock, IsZeroedAndIntactWhateverAnEarlierOneHeld) {
+    for (const std::size_t size : {1000, 900, 4096, 1000}) {
+        const HostBlock block(size);
+        EXPECT_EQ(std::ranges::count(block.bytes(), std::byte{0}), size);
+        EXPECT_TRUE(block.gaps_are_intact());
+        std::memset(block.bytes().data(), 1, (size + 127) / 128 * 128);
+    }
+}
+
 TEST(CopyCrew, CopiesEveryPieceAndPassesOnAnError) {
     CopyCrew crew(4);
     std::vector<std::uint32_t> from(3'000'001);

@@ -40,7 +40,9 @@ std::size_t Referee::device_position(const std::string& id) {
 }
 
 std::optional<JobBatch> Referee::next_batch() {
-    if (!worker_.ready || stopping_ || (worker_.on_trial && table_.sent() > 0)) return std::nullopt;
+    // The first worker makes its jobs while its drivers start. After a death, the two are kept apart to tell the cause.
+    const bool may_send = worker_.ready || (!was_ever_ready_ && idle_deaths_ == 0);
+    if (!may_send || stopping_ || (worker_.on_trial && table_.sent() > 0)) return std::nullopt;
     JobBatch batch;
     worker_.on_trial.reset();
     for (; !suspects_.empty() && batch.orders.empty(); suspects_.pop_front()) {

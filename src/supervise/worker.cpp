@@ -10,6 +10,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <future>
 #include <mutex>
 #include <unordered_map>
 
@@ -110,6 +111,18 @@ EngineOptions engine_options_of(const WorkerSetup& setup, Uplink& uplink) {
     return options;
 }
 
+/// Tells the supervisor of the devices; or why there is no pool, and ends the process.
+std::unique_ptr<Engine> open_engine(EngineOptions options, Uplink& uplink) noexcept {
+    try {
+        auto engine = std::make_unique<Engine>(std::move(options));
+        uplink.send(WorkerReady{engine->devices()});
+        return engine;
+    } catch (const Error& error) {
+        uplink.send(WorkerRefusal{error.what()});
+        leave(2);
+    }
+}
+
 class Worker {
 public:
     Worker(Uplink& uplink, WorkerSetup setup)
@@ -117,21 +130,23 @@ public:
           options_(setup.pool),
           bad_builds_(std::move(setup.bad_builds)),
           maker_(JobFile{setup.job_file, {setup.settings, setup.out}}),
-          engine_(engine_options_of(setup, uplink)) {}
+          engine_(std::async(std::launch::async, open_engine, engine_options_of(setup, uplink), std::ref(uplink))) {}
 
     void serve() {
-        uplink_.send(WorkerReady{engine_.devices()});
         while (auto message = uplink_.receive()) {
             if (auto* batch = std::get_if<JobBatch>(&*message)) take(std::move(*batch));
             if (const auto* recall = std::get_if<JobRecall>(&*message)) give_up(*recall);
             if (std::holds_alternative<EstimateRequest>(*message)) tell_estimates();
             if (std::holds_alternative<StopOrder>(*message)) stop_starting();
         }
-        engine_.cancel_all();
-        engine_.retire();
+        engine().cancel_all();
+        engine().retire();
     }
 
 private:
+    /// Waits for it. Drivers take a tenth of a second to start, in which the first jobs are made.
+    Engine& engine() const { return *engine_.get(); }
+
     void take(JobBatch batch) {
         std::vector<Submission> submissions;
         submissions.reserve(batch.orders.size());
@@ -153,11 +168,12 @@ private:
         for (const JobIndex job : batch.ended) tickets_.erase(job);
         for (const JobIndex job : batch.released) products_.erase(job);
 
+        engine_.wait();
         uplink_.send(BatchSubmitted{now_s()});
         if (options_.dry_run) return plan(std::move(submissions));
-        const auto tickets = engine_.submit(std::move(submissions));
+        const auto tickets = engine().submit(std::move(submissions));
         for (const auto& [job, position] : positions) tickets_[job] = tickets[position];
-        if (stopping_) engine_.cancel_all();
+        if (stopping_) engine().cancel_all();
     }
 
     void give_up(const JobRecall& recall) {
@@ -167,7 +183,7 @@ private:
             std::vector<std::shared_ptr<Ticket>> tickets;
             tickets.reserve(group.size());
             for (const JobIndex job : group) tickets.push_back(tickets_.at(job));
-            if (group.empty() || !engine_.withdraw(tickets)) continue;
+            if (group.empty() || !engine().withdraw(tickets)) continue;
             answer.groups.push_back(position);
             for (const JobIndex job : group) {
                 tickets_.erase(job);
@@ -183,7 +199,7 @@ private:
         for (const auto& [job, ticket] : tickets_) tickets.push_back(ticket);
         JobEstimates estimates;
         auto entry = tickets_.begin();
-        for (const std::optional<double>& seconds : engine_.waiting_s(tickets)) {
+        for (const std::optional<double>& seconds : engine().waiting_s(tickets)) {
             if (seconds) estimates.seconds.emplace_back(entry->first, *seconds);
             ++entry;
         }
@@ -191,14 +207,14 @@ private:
     }
 
     void stop_starting() {
-        if (!stopping_.exchange(true)) engine_.cancel_all();
+        if (!stopping_.exchange(true)) engine().cancel_all();
     }
 
     void plan(std::vector<Submission> submissions) {
         std::vector<std::function<void(const Outcome&)>> listeners;
         listeners.reserve(submissions.size());
         for (Submission& submission : submissions) listeners.push_back(std::exchange(submission.on_finish, {}));
-        const std::vector<Outcome> outcomes = engine_.plan(std::move(submissions));
+        const std::vector<Outcome> outcomes = engine().plan(std::move(submissions));
         for (std::size_t position = 0; position < outcomes.size(); ++position) listeners[position](outcomes[position]);
     }
 
@@ -223,7 +239,7 @@ private:
     void choose_device(const JobOrder& order, JobSpec& job) const {
         std::vector<std::string> reasons;
         std::vector<std::string> others;
-        for (const DeviceInfo& device : engine_.devices()) {
+        for (const DeviceInfo& device : engine().devices()) {
             if (!device.matches(job.device)) continue;
             const auto bad = std::ranges::find_if(bad_builds_, [&](const BadBuild& build) {
                 return job.program && build.program == job.program->digest && build.device == device.id;
@@ -294,7 +310,7 @@ private:
         const double now = now_s();
         if (double due_s = waiting_due_s_; now < due_s || !waiting_due_s_.compare_exchange_strong(due_s, now + every_s))
             return;
-        if (const auto mean_s = engine_.mean_waiting_s()) uplink_.send(WorkWaiting{*mean_s});
+        if (const auto mean_s = engine().mean_waiting_s()) uplink_.send(WorkWaiting{*mean_s});
     }
 
     void tell_end(const JobReceipt& receipt, const Outcome& outcome) {
@@ -319,7 +335,7 @@ private:
     InputFingerprints inputs_;
     std::atomic<bool> stopping_ = false;
     std::atomic<double> waiting_due_s_ = 0;
-    Engine engine_;  // Its threads use the members above.
+    const std::shared_future<std::unique_ptr<Engine>> engine_;  // Its threads use the members above.
     std::unordered_map<JobIndex, std::shared_ptr<Ticket>> tickets_;
     std::unordered_map<JobIndex, std::vector<Product>> products_;
 };

@@ -31,7 +31,7 @@ void tell(const std::string& text) {
 
 /// The model takes a tile's loops for scalar work, up to ten times too slow, so the compiler's estimate bounds it.
 double tiled_s(const pdlb_nest& nest, double estimate_ns, std::size_t launches) {
-    constexpr double cpu_launch_s = 2e-5;
+    const double cpu_launch_s = 1e-5 + 5e-6 * usable_cores();     // Each of the driver's threads is woken.
     const double speed = std::pow(double(usable_cores()), 0.75);  // The cores share the memory.
     return 1e-9 * estimate_ns * (nest.serial_part + nest.tiled_part / speed) + cpu_launch_s * double(launches);
 }

@@ -127,7 +127,7 @@ class AtRunTime(CompilerTest):
 
     def test_with_no_device_the_loops_run(self):
         (self.folder / "none").mkdir()
-        self.assertEqual(self.ways(PDLB_OFFLOAD="always", OCL_ICD_VENDORS="none"), ["original"])
+        self.assertEqual(self.ways(PDLB_OFFLOAD="always", OCL_ICD_VENDORS="none", OCL_ICD_FILENAMES=""), ["original"])
 
     def test_a_file_restricts_the_devices(self):
         for devices, way in [(["gpu0"], "gpu"), (["cpu"], "cpu"), ([], "original")]:

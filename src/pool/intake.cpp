@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
+#include <future>
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
@@ -18,6 +20,8 @@ constexpr std::size_t programs_at_once = 32;
 // Jobs are held so that they can be planned together, but not once they are enough to start on.
 constexpr std::size_t most_held_jobs = 512;
 constexpr double longest_hold_s = 0.1;
+/// One thread cannot keep up with a GPU on tiny jobs, and more than this many outrun the dispatcher.
+constexpr unsigned most_helpers = 3;
 
 std::shared_ptr<const KnownProgram> with_signatures(std::shared_ptr<const ProgramAnalysis> analysis) {
     auto program = std::make_shared<KnownProgram>(KnownProgram{std::move(analysis)});
@@ -48,16 +52,39 @@ void Intake::prepare(const Tickets& tickets, const std::function<void(Tickets)>&
     double held_since_s = now_s();
     for (std::span rest(tickets); !rest.empty();) {
         const std::size_t count = analyze_some(rest);
-        for (const auto& ticket : rest.first(count)) {
-            prepare_one(*ticket);
+        prepare_in_order(rest.first(count), [&](const std::shared_ptr<Ticket>& ticket) {
             ready.push_back(ticket);
-            if (ready.size() < most_held_jobs && now_s() - held_since_s < longest_hold_s) continue;
+            if (ready.size() < most_held_jobs && now_s() - held_since_s < longest_hold_s) return;
             hand_over(std::exchange(ready, {}));
             held_since_s = now_s();
-        }
+        });
         rest = rest.subspan(count);
     }
     if (!ready.empty()) hand_over(std::move(ready));
+}
+
+/// This thread prepares the first block of tickets, and helpers those after it. Only this thread calls `take`.
+void Intake::prepare_in_order(std::span<const std::shared_ptr<Ticket>> tickets,
+                              const std::function<void(const std::shared_ptr<Ticket>&)>& take) const {
+    const unsigned helpers = std::min(most_helpers, machine_.cores / 2);
+    const std::size_t own = helpers > 0 ? std::min(tickets.size(), most_held_jobs) : tickets.size();
+    std::deque<std::future<void>> blocks;
+    std::span left = tickets.subspan(own);
+    for (std::size_t position = 0; position < tickets.size(); ++position) {
+        if (position >= own && (position - own) % most_held_jobs == 0) {
+            blocks.front().get();
+            blocks.pop_front();
+        }
+        while (!left.empty() && blocks.size() < helpers) {
+            const std::span block = left.first(std::min(left.size(), most_held_jobs));
+            blocks.push_back(std::async([this, block] {
+                for (const auto& ticket : block) prepare_one(*ticket);
+            }));
+            left = left.subspan(block.size());
+        }
+        if (position < own) prepare_one(*tickets[position]);
+        take(tickets[position]);
+    }
 }
 
 /// Analyses the programs of the first tickets, and returns how many tickets that covers.
@@ -67,7 +94,7 @@ std::size_t Intake::analyze_some(std::span<const std::shared_ptr<Ticket>> ticket
     std::size_t count = 0;
     for (; count < tickets.size() && programs.size() < programs_at_once; ++count) {
         const ProgramSource* program = tickets[count]->work->job().program.get();
-        if (program != nullptr && positions.emplace(program->digest, programs.size()).second)
+        if (program != nullptr && positions.try_emplace(program->digest, programs.size()).second)
             programs.push_back(program);
     }
     std::vector<std::shared_ptr<const KnownProgram>> known;
@@ -148,7 +175,7 @@ std::string Intake::why_not(const DeviceInfo& device, const Work& work) const {
 
 Task task_for(const Ticket& ticket, const Machine& machine) {
     const Work& work = *ticket.work;
-    Task task{ticket.id, ticket.outcome.predicted, work.profile.memory, work.profile.waits == 0};
+    Task task{ticket.id, ticket.outcome.predicted, work.profile.memory, work.profile.waits == 0, work.profile.launches};
     for (std::size_t device = 0; device < task.estimates.size(); ++device) {
         if (!work.refusals[device].empty() || work.alone_on.value_or(device) != device) task.estimates[device].reset();
     }

@@ -22,6 +22,8 @@ public:
 
 private:
     std::size_t analyze_some(std::span<const std::shared_ptr<Ticket>> tickets);
+    void prepare_in_order(std::span<const std::shared_ptr<Ticket>> tickets,
+                          const std::function<void(const std::shared_ptr<Ticket>&)>& take) const;
     void prepare_one(Ticket& ticket) const;
     std::string explain_missing(const std::string& selector) const;
     std::string why_not(const DeviceInfo& device, const Work& work) const;

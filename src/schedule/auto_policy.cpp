@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <limits>
 
 #include "schedule/outlook.hpp"
@@ -33,15 +34,19 @@ void sort_by_order(std::vector<Placement>& plan) {
     std::ranges::stable_sort(plan, {}, &Placement::order);
 }
 
+Placement where_it_costs_least(Outlook& outlook, QueuedTask& task, double order) {
+    const std::size_t device = task.device_of_least([&](std::size_t on) { return outlook.load_of(task, on).peak(); });
+    outlook.add(task, device);
+    return {&task, device, order};
+}
+
 /// Starts with each task where it costs least, then does the stealing in advance: each device in turn takes, from
 /// those that it loses least on, every task whose move shortens the run.
 std::vector<Placement> assign(Outlook& outlook, std::span<QueuedTask* const> tasks, std::size_t devices) {
     std::vector<Placement> plan;
     for (QueuedTask* task : tasks) {
-        const std::size_t device =
-            task->device_of_least([&](std::size_t on) { return outlook.load_of(*task, on).peak(); });
-        plan.push_back({task, device, -task->seconds_on(device)});
-        outlook.add(*task, device);
+        Placement& entry = plan.emplace_back(where_it_costs_least(outlook, *task, 0));
+        entry.order = -task->seconds_on(entry.device);
     }
     sort_by_order(plan);  // Among equals, the longest moves first.
     for (std::size_t turn = 0; devices > 1 && turn < 2 * devices; ++turn) {
@@ -101,21 +106,28 @@ void order_deques(const Outlook& outlook, std::vector<Placement>& plan, const Ma
 class AutoPolicy final : public Policy {
 public:
     /// Planning costs time for every queued task, so it is done only when as many have come as were there before.
-    /// Until then the new ones are shared out among themselves, and go behind the others.
+    /// Until then the new ones are shared out among themselves, and go behind the others. Tasks in bulk go last.
     void place(Board& board, std::span<QueuedTask* const> tasks, double now_s) override {
         if (tasks.empty()) return;
         std::vector<QueuedTask*> all(tasks.begin(), tasks.end());
-        unplanned_ += tasks.size();
-        if (2 * unplanned_ >= board.queued() + tasks.size()) {
+        const auto to_plan = std::size_t(std::ranges::count(tasks, false, &QueuedTask::in_bulk));
+        unplanned_ += to_plan;
+        if (board.queued() == 0 || (to_plan > 0 && 2 * unplanned_ >= board.queued() + tasks.size())) {
             const std::vector<QueuedTask*> earlier = board.remove_all();
             all.insert(all.begin(), earlier.begin(), earlier.end());
             unplanned_ = 0;
         }
         Outlook outlook(board, now_s);
+        const std::size_t longest_wait = patience * std::max(all.size(), least_patience_tasks);
+        std::vector<Placement> bulk;
+        for (QueuedTask* task : all) {
+            if (task->in_bulk) bulk.push_back(where_it_costs_least(outlook, *task, 1));
+        }
+        std::erase_if(all, std::mem_fn(&QueuedTask::in_bulk));
         std::vector<Placement> plan = assign(outlook, all, board.device_count());
         order_deques(outlook, plan, board.machine());
+        plan.insert(plan.end(), bulk.begin(), bulk.end());
 
-        const std::size_t longest_wait = patience * std::max(all.size(), least_patience_tasks);
         for (const Placement& entry : plan) {
             const bool overdue = tasks.back()->arrival > entry.task->arrival + longest_wait;
             board.put(*entry.task, entry.device, [&](std::size_t device) {

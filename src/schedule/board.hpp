@@ -17,6 +17,7 @@ struct QueuedTask : Task {
     /// By device: the lowest rank is taken first, and none means that the device does not take it.
     /// The owner's ranks order the deque from the top, and a thief's from the bottom.
     std::vector<std::optional<double>> ranks;
+    bool in_bulk = false;  ///< One of many tiny tasks, each of which costs about as much to plan as to run.
 };
 
 /// What the policies look at and arrange: a deque for each device, and what each seat is running.

@@ -3,17 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "schedule/batching.hpp"
+
 namespace pdlb::core {
 namespace {
 
-// A task this small spends most of its time waiting for the device to answer, and a batch waits only once.
-constexpr double tiny_work_s = 100e-6;
-constexpr std::size_t tiny_bytes = std::size_t{128} << 10U;
-constexpr double tiny_overhead_s = 500e-6;
-/// A batch is a few milliseconds long. A CPU's driver takes ten times as long over a launch as a GPU's.
-constexpr std::size_t max_batch_tasks(DeviceKind kind) {
-    return kind == DeviceKind::gpu ? 256 : 64;
-}
 // Lanes that do nothing but make driver calls get in each other's way.
 constexpr std::ptrdiff_t max_batches_on_device = 2;
 
@@ -51,6 +45,7 @@ void Scheduler::add(std::vector<Task> tasks, double now_s) {
         const TaskId id = task.id;
         added.push_back(&tasks_.emplace(id, QueuedTask{std::move(task), arrivals_++}).first->second);
     }
+    mark_bulk(added, machine());
     policy_->place(board_, added, now_s);
 }
 
@@ -78,12 +73,6 @@ bool Scheduler::fits(const Task& task, std::size_t device) const {
     std::size_t everywhere = task.memory;
     for (const auto& seats : board_.seats) everywhere += memory_in_use(seats);
     return everywhere <= *machine().memory_bytes;
-}
-
-bool Scheduler::may_join_batch(const Task& task, std::size_t device) const {
-    const Estimate& estimate = *task.estimates[device];
-    return task.batchable && task.memory <= tiny_bytes && estimate.kernel_s <= tiny_work_s &&
-           estimate.launch_s <= tiny_overhead_s;
 }
 
 std::vector<Assignment> Scheduler::take(std::size_t device, unsigned seat_number, double now_s) {
@@ -124,6 +113,7 @@ void Scheduler::revise(const std::function<void(Task&)>& update, double now_s) {
     if (!policy_->uses_estimates()) return;
     const std::vector<QueuedTask*> tasks = board_.remove_all();
     for (QueuedTask* task : tasks) update(*task);
+    mark_bulk(tasks, machine());
     policy_->place(board_, tasks, now_s);
 }
 

@@ -54,7 +54,6 @@ public:
 
 private:
     bool fits(const Task& task, std::size_t device) const;
-    bool may_join_batch(const Task& task, std::size_t device) const;
 
     Board board_;
     std::unique_ptr<Policy> policy_;

@@ -33,6 +33,7 @@ struct Task {
     std::vector<std::optional<Estimate>> estimates;
     std::size_t memory = 0;
     bool batchable = false;  ///< Its steps never wait, so it can share a lane with other tiny tasks.
+    std::size_t launches = 1;
 
     bool runs_on(std::size_t device) const { return estimates[device].has_value(); }
     bool runs_somewhere() const { return std::ranges::any_of(estimates, &std::optional<Estimate>::has_value); }

@@ -174,6 +174,19 @@ TEST(Intake, AJobIsOfferedOnlyToDevicesWithItsPrecisionAndRoomForIt) {
     EXPECT_FALSE(task_for(*ticket, machine).runs_on(1));
 }
 
+TEST(Intake, AFloodOfJobsIsHandedOverPreparedAndInOrder) {
+    const Machine machine{{{.id = "cpu0", .clock_mhz = 1000, .memory_bytes = 800, .max_buffer_bytes = 400}}, 16};
+    Predictor predictor(machine.devices, {.learn = false});
+    Tickets tickets(2700);
+    for (auto& ticket : tickets) ticket = std::make_shared<Ticket>(adding(Filled{}, 100, 1, nullptr), nullptr);
+    Tickets handed;
+    Intake(machine, Home{}, predictor).prepare(tickets, [&](const Tickets& part) {
+        EXPECT_TRUE(std::ranges::all_of(part, [](const auto& ticket) { return ticket->work->forecast != nullptr; }));
+        handed.insert(handed.end(), part.begin(), part.end());
+    });
+    EXPECT_EQ(handed, tickets);
+}
+
 TEST(Intake, AJobWithImagesIsOfferedOnlyToDevicesThatHaveThemLargeEnough) {
     Machine machine{std::vector(3, DeviceInfo{.id = "cpu0", .memory_bytes = 4096, .max_buffer_bytes = 4096})};
     machine.devices[0].max_image_width = machine.devices[0].max_image_height = 20;

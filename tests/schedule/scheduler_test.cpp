@@ -25,6 +25,38 @@ TEST(Scheduler, TinyTasksShareALaneAndOthersDoNot) {
     EXPECT_THAT(scheduler.take(0, 1, 0), SizeIs(1));
 }
 
+/// Alone, each is quicker on the CPU.
+std::vector<Task> tiny_tasks(std::size_t count) {
+    std::vector<Task> tasks;
+    for (TaskId id = 0; id < count; ++id) {
+        tasks.emplace_back(task(id, {1e-6, 1e-6})).batchable = true;
+        tasks.back().estimates[0]->launch_s = 60e-6;
+        tasks.back().estimates[1]->launch_s = 80e-6;
+    }
+    return tasks;
+}
+
+TEST(Scheduler, ManyTinyTasksFillAGpusBatchesAndTheCpuTakesOnlyWhatItEndsInTime) {
+    Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
+    scheduler.add(tiny_tasks(600), 0);
+    EXPECT_THAT(scheduler.take(1, 0, 0), SizeIs(256));
+    EXPECT_THAT(scheduler.take(0, 0, 0), SizeIs(testing::AllOf(testing::Gt(10), testing::Lt(40))));
+    EXPECT_THAT(scheduler.take(1, 1, 0), SizeIs(256));
+}
+
+TEST(Scheduler, AFewTinyTasksGoWhereEachIsQuickest) {
+    Scheduler scheduler({{invented("cpu0"), invented("gpu0")}, 16}, "auto");
+    scheduler.add(tiny_tasks(1), 0);
+    EXPECT_EQ(scheduler.owner_of(0), 0);
+}
+
+TEST(Scheduler, TinyTasksDoNotWaitForAGpuToOpen) {
+    Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
+    scheduler.expect_open_at(1, 0.15);
+    scheduler.add(tiny_tasks(600), 0);
+    EXPECT_THAT(drain(scheduler, 0), SizeIs(600));
+}
+
 std::vector<Task> pictures(std::size_t count, std::initializer_list<double> kernel_s, double coding_s) {
     std::vector<Task> tasks;
     for (TaskId id = 0; id < count; ++id) {

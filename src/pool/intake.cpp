@@ -22,6 +22,8 @@ constexpr std::size_t most_held_jobs = 512;
 constexpr double longest_hold_s = 0.1;
 /// One thread cannot keep up with a GPU on tiny jobs, and more than this many outrun the dispatcher.
 constexpr unsigned most_helpers = 3;
+/// Fewer jobs do not repay a thread.
+constexpr std::size_t least_block_jobs = 24;
 
 std::shared_ptr<const KnownProgram> with_signatures(std::shared_ptr<const ProgramAnalysis> analysis) {
     auto program = std::make_shared<KnownProgram>(KnownProgram{std::move(analysis)});
@@ -67,16 +69,17 @@ void Intake::prepare(const Tickets& tickets, const std::function<void(Tickets)>&
 void Intake::prepare_in_order(std::span<const std::shared_ptr<Ticket>> tickets,
                               const std::function<void(const std::shared_ptr<Ticket>&)>& take) const {
     const unsigned helpers = std::min(most_helpers, machine_.cores / 2);
-    const std::size_t own = helpers > 0 ? std::min(tickets.size(), most_held_jobs) : tickets.size();
+    const std::size_t block_jobs = std::clamp(tickets.size() / (helpers + 1) + 1, least_block_jobs, most_held_jobs);
+    const std::size_t own = helpers > 0 ? std::min(tickets.size(), block_jobs) : tickets.size();
     std::deque<std::future<void>> blocks;
     std::span left = tickets.subspan(own);
     for (std::size_t position = 0; position < tickets.size(); ++position) {
-        if (position >= own && (position - own) % most_held_jobs == 0) {
+        if (position >= own && (position - own) % block_jobs == 0) {
             blocks.front().get();
             blocks.pop_front();
         }
         while (!left.empty() && blocks.size() < helpers) {
-            const std::span block = left.first(std::min(left.size(), most_held_jobs));
+            const std::span block = left.first(std::min(left.size(), block_jobs));
             blocks.push_back(std::async([this, block] {
                 for (const auto& ticket : block) prepare_one(*ticket);
             }));

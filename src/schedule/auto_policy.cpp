@@ -103,6 +103,36 @@ void order_deques(const Outlook& outlook, std::vector<Placement>& plan, const Ma
     for (Placement& entry : plan) entry.order /= total_for(entry);
 }
 
+/// Tasks that all find a free lane at once cannot end the run late. Those with least data go first, so that the device
+/// computes while the others' data travels.
+void order_single_waves(const Board& board, std::vector<Placement>& plan) {
+    for (std::size_t device = 0; device < board.device_count(); ++device) {
+        const auto tasks = std::size_t(std::ranges::count(plan, device, &Placement::device)) +
+                           board.view(device, device).size() + board.busy_seats(device);
+        if (tasks > board.machine().devices[device].lanes) continue;
+        for (Placement& entry : plan) {
+            if (entry.device != device) continue;
+            const double host_s = entry.task->estimates[device]->host_s;
+            entry.order = host_s / (1 + host_s);
+        }
+    }
+}
+
+/// A device that would add little to a flood of tiny tasks only slows the threads that feed their owner. So it leaves
+/// them, unless the owner is held up.
+bool is_left_to_flow(const Board& board, const Outlook& outlook, const QueuedTask& task, std::size_t thief,
+                     double now_s) {
+    constexpr double most_relative_cost = 8;
+    constexpr double longest_batch_s = 5e-3;
+    const std::size_t owner = task.owner.value();
+    const auto is_slow = [&](const Board::Seat& seat) {
+        return seat.tasks > 0 && now_s - seat.start_s > longest_batch_s;
+    };
+    return task.in_bulk && board.first(owner, owner)->in_bulk && board.open_at_s[owner] == 0 &&
+           std::ranges::none_of(board.seats[owner], is_slow) &&
+           relative_cost(outlook, task, thief, owner) > most_relative_cost;
+}
+
 class AutoPolicy final : public Policy {
 public:
     /// Planning costs time for every queued task, so it is done only when as many have come as were there before.
@@ -126,6 +156,7 @@ public:
         std::erase_if(all, std::mem_fn(&QueuedTask::in_bulk));
         std::vector<Placement> plan = assign(outlook, all, board.device_count());
         order_deques(outlook, plan, board.machine());
+        order_single_waves(board, plan);
         plan.insert(plan.end(), bulk.begin(), bulk.end());
 
         for (const Placement& entry : plan) {
@@ -151,7 +182,8 @@ public:
         double latest_s = 0;
         for (std::size_t victim = 0; victim < board.device_count(); ++victim) {
             if (victim == device) continue;
-            QueuedTask* task = first_where(board.view(victim, device), [&](const Task& candidate) {
+            QueuedTask* task = first_where(board.view(victim, device), [&](const QueuedTask& candidate) {
+                if (is_left_to_flow(board, outlook, candidate, device, now_s)) return false;
                 return outlook.gain_s(candidate, victim, device) > 0 || is_left_for(outlook, candidate, victim, device);
             });
             if (task == nullptr || outlook.finish_with_s(*task, victim) < latest_s) continue;
@@ -164,10 +196,8 @@ public:
 private:
     /// A task that is mostly decoding and encoding need not wait for its own device, which may still be opening.
     static QueuedTask* for_an_idle_core(const Board& board, std::size_t device) {
-        std::ptrdiff_t busy_cores = 0;
-        for (const auto& seats : board.seats) {
-            busy_cores += std::ranges::count_if(seats, [](const Board::Seat& seat) { return seat.tasks > 0; });
-        }
+        std::size_t busy_cores = 0;
+        for (std::size_t any = 0; any < board.device_count(); ++any) busy_cores += board.busy_seats(any);
         for (std::size_t victim = 0; victim < board.device_count() && busy_cores < board.machine().cores; ++victim) {
             QueuedTask* task = board.first(victim, device);
             if (task == nullptr) continue;

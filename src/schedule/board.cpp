@@ -63,4 +63,8 @@ std::size_t Board::queued() const {
     return count;
 }
 
+std::size_t Board::busy_seats(std::size_t device) const {
+    return std::size_t(std::ranges::count_if(seats[device], [](const Seat& seat) { return seat.tasks > 0; }));
+}
+
 }  // namespace pdlb::core

@@ -67,12 +67,13 @@ public:
     }
     QueuedTask* first(std::size_t owner, std::size_t taker) const;
     std::size_t queued() const;
+    std::size_t busy_seats(std::size_t device) const;
     /// The earliest of all the tasks that `taker` may take, where those have one rank.
     QueuedTask* earliest_for(std::size_t taker) const;
     const Load& queued_load(std::size_t device) const { return queued_loads_[device]; }
 
     std::vector<std::vector<Seat>> seats;  ///< By device.
-    std::vector<double> open_at_s;         ///< By device: when it is expected to start taking tasks.
+    std::vector<double> open_at_s;         ///< By device: when it is expected to start taking tasks; 0 once it has.
 
 private:
     void insert(QueuedTask& task, std::size_t owner);

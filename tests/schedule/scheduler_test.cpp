@@ -36,12 +36,25 @@ std::vector<Task> tiny_tasks(std::size_t count) {
     return tasks;
 }
 
-TEST(Scheduler, ManyTinyTasksFillAGpusBatchesAndTheCpuTakesOnlyWhatItEndsInTime) {
+TEST(Scheduler, ManyTinyTasksFillAGpusBatchesAndASlowCpuJoinsOnlyIfTheGpuIsHeldUp) {
     Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
     scheduler.add(tiny_tasks(600), 0);
     EXPECT_THAT(scheduler.take(1, 0, 0), SizeIs(256));
-    EXPECT_THAT(scheduler.take(0, 0, 0), SizeIs(testing::AllOf(testing::Gt(10), testing::Lt(40))));
+    EXPECT_THAT(scheduler.take(0, 0, 0), IsEmpty());
     EXPECT_THAT(scheduler.take(1, 1, 0), SizeIs(256));
+    EXPECT_THAT(scheduler.take(0, 0, 1), SizeIs(64));
+}
+
+TEST(Scheduler, TasksThatAllStartAtOnceGoByLeastDataAndOthersByLongest) {
+    const auto order_on = [](unsigned lanes) {
+        Scheduler scheduler({{invented("gpu0", lanes)}}, "auto");
+        std::vector tasks{task(0, {2}), task(1, {3}), task(2, {1})};
+        for (Task& each : tasks) each.estimates[0]->host_s = each.estimates[0]->kernel_s / 10;
+        scheduler.add(tasks, 0);
+        return drain(scheduler, 0);
+    };
+    EXPECT_THAT(order_on(3), ElementsAre(2, 0, 1));
+    EXPECT_THAT(order_on(2), ElementsAre(1, 0, 2));
 }
 
 TEST(Scheduler, AFewTinyTasksGoWhereEachIsQuickest) {

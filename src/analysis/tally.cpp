@@ -20,6 +20,13 @@ double likely_passes(double bound) {
     return std::min(bound, std::floor(8 + bound / 4));
 }
 
+/// Where in a loop a pass is sampled. It differs from where ids and the loops around are, or `k == id` would hold in
+/// one sample of eight.
+double pass_sample(std::size_t eighth, std::size_t depth) {
+    const double shift = 0.0113 * double(1 + depth % 4);
+    return eighth_sample(eighth) + (eighth < sampled_passes / 2 ? shift : -shift);
+}
+
 LoopTally empty_tally(const WorkLoop& loop, const TermTable& terms) {
     LoopTally tally{&loop};
     tally.blocks.reserve(loop.blocks.size());
@@ -90,7 +97,7 @@ private:
             for (int counter = 0; counter < int(length); ++counter) pass_at(counter, entries);
         } else {
             for (std::size_t eighth = 0; eighth < sampled_passes; ++eighth) {
-                pass_at(length * eighth_sample(eighth), passes / sampled_passes);
+                pass_at(length * pass_sample(eighth, depth), passes / sampled_passes);
             }
         }
     }

@@ -45,6 +45,16 @@ TEST(Work, HalfOfATriangleIsActive) {
     EXPECT_THAT(work_of(kernel, 100, extent({1024, 1024}), extent({16, 16})).active_fraction, Within(0.05, 0.5));
 }
 
+TEST(Work, WhatOnePassOfManyDoesIsNotCountedForTheOthers) {
+    const std::string rare = "for (int i = 0; i < n; ++i) a[id] += b[i];";
+    const auto iterations = [](const std::string& body) {
+        return work_of(kernel_with("for (int k = 0; k < n; ++k) { a[k] += b[id]; " + body + " }"), 1024, extent({1024}))
+            .loop_iterations;
+    };
+    EXPECT_LE(iterations("if (k == id) " + rare), 2 * 1024);
+    EXPECT_LE(iterations("for (int j = 0; j < n; ++j) { a[j] += b[k]; if (j == k) " + rare + " }"), 3 * 1024 * 1024);
+}
+
 TEST(Work, ALoopThatMostOfAWarpSkipsTogetherIsNoDivergence) {
     EXPECT_EQ(work_of(kernel_with("for (int i = id; i < n; ++i) a[id] += b[i];"), 1000).divergent_share, 0);
 }

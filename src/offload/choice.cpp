@@ -8,6 +8,11 @@ namespace {
 
 /// After the first run, which is for finding out, a device must promise this gain over loops that were never timed.
 constexpr double untimed_margin = 1.5;
+/// Loops that stream through memory take up to this many times their estimate. The very first run counts on that, since
+/// no later one will build for a small gain.
+constexpr double estimate_doubt = 3;
+/// A split must promise this gain over one device: it opens more of them, and its data travels for each launch.
+constexpr double split_margin = 1.25;
 /// The part of its time so far that a program may stake on a pool, for calls that may not come.
 constexpr double stake = 0.07;
 constexpr double program_build_s = 1;
@@ -23,14 +28,16 @@ double extra_s(const Prospects& prospects, Way way, double call_s, double origin
     const double calls = std::max(prospects.calls_left, is_first_run ? record.calls / 2 : 1);
     const double building_s =
         prospects.is_built.at(std::size_t(way)) ? 0 : cold_build_s / (is_first_run ? runs_to_repay : 1);
-    return (call_s - original_s) * calls + std::max(0.0, prospects.opening_s + building_s - stake * prospects.spent_s);
+    const bool is_unknown = is_first_run && !prospects.timed_rate && prospects.is_built == std::array<bool, 4>{};
+    const double gain_s = (original_s - call_s) * calls * (is_unknown ? estimate_doubt : 1);
+    return std::max(0.0, prospects.opening_s + building_s - stake * prospects.spent_s) - gain_s;
 }
 
 /// Infinite if the way is closed.
 double rate_of(const NestRecord& record, Way way) {
     const double predicted = record.predicted.at(std::size_t(way));
     const double measured = record.measured.at(std::size_t(way));
-    return predicted == 0 ? HUGE_VAL : measured > 0 ? measured : predicted;
+    return predicted == 0 ? HUGE_VAL : measured > 0 ? measured : predicted * (way == Way::split ? split_margin : 1);
 }
 
 }  // namespace
@@ -48,6 +55,16 @@ Way best_way(const Prospects& prospects) {
     };
     const Way best = std::ranges::min(pooled_ways, {}, extra_of);
     return extra_of(best) < 0 ? best : Way::original;
+}
+
+double least_split_rate(const NestRecord& record, std::span<const DeviceInfo> devices) {
+    double speed = 0;
+    for (const DeviceInfo& device : devices) {
+        const double rate = record.predicted.at(std::size_t(device.kind == DeviceKind::cpu ? Way::cpu : Way::gpu));
+        if (rate == 0) return 0;
+        speed += 1 / rate;
+    }
+    return 1 / speed;
 }
 
 Way forced_way(const NestRecord& record, std::optional<Way> wanted) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 #include "offload/ledger.hpp"
 
@@ -30,6 +31,8 @@ struct Prospects {
 bool may_gain(const Prospects& prospects);
 /// The original loops, unless another way repays opening the pool and building its programs.
 Way best_way(const Prospects& prospects);
+/// That of all the devices at their predicted speeds together; zero if the nest does not fit one of them whole.
+double least_split_rate(const NestRecord& record, std::span<const DeviceInfo> devices);
 /// `wanted` if that is open, and the original loops only if nothing is.
 Way forced_way(const NestRecord& record, std::optional<Way> wanted);
 

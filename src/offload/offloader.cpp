@@ -165,7 +165,9 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
         if (plan.back().status != Status::planned || (way == Way::split && !is_shared)) continue;
         const double seconds =
             std::min(plan.back().end_s, way == Way::cpu ? tiled_s(*call.nest, call.estimate_ns, launches) : HUGE_VAL);
-        record.predicted.at(std::size_t(way)) = (seconds + copying_s + least_job_s) / call.estimate_ns;
+        record.predicted.at(std::size_t(way)) =
+            std::max((seconds + copying_s + least_job_s) / call.estimate_ns,
+                     way == Way::split ? least_split_rate(record, ledger_.devices()) : 0);
     }
     record.is_predicted = true;
 }

@@ -20,12 +20,37 @@ Prospects later_run(double seconds) {
 }
 
 TEST(Choice, LoopsShorterThanTheOpeningNeedNoPrediction) {
-    EXPECT_FALSE(may_gain(first_run(0.2)));
+    EXPECT_FALSE(may_gain(first_run(0.1)));
+    EXPECT_FALSE(may_gain(later_run(0.2)));
     EXPECT_TRUE(may_gain(first_run(1)));
 }
 
 TEST(Choice, AFirstRunBuildsForLaterOnes) {
     EXPECT_EQ(best_way(first_run(1)), Way::gpu);
+}
+
+TEST(Choice, OnlyTheVeryFirstRunCountsOnTheEstimateBeingLow) {
+    EXPECT_EQ(best_way(first_run(0.25)), Way::gpu);
+    Prospects warm = first_run(0.25);
+    warm.is_built[std::size_t(Way::gpu)] = true;
+    EXPECT_EQ(best_way(warm), Way::original);
+    Prospects slower = first_run(10);
+    slower.record.predicted = {0, 2e-9, 1.1e-9, 0};
+    EXPECT_EQ(best_way(slower), Way::original);
+}
+
+TEST(Choice, ASplitMustPromiseAClearGain) {
+    Prospects prospects = first_run(10);
+    prospects.record.predicted[std::size_t(Way::split)] = 0.09e-9;
+    EXPECT_EQ(best_way(prospects), Way::gpu);
+    prospects.record.predicted[std::size_t(Way::split)] = 0.06e-9;
+    EXPECT_EQ(best_way(prospects), Way::split);
+}
+
+TEST(Choice, ASplitIsNoQuickerThanItsDevicesTogether) {
+    const std::vector<DeviceInfo> devices{{.kind = DeviceKind::cpu}, {.kind = DeviceKind::gpu}};
+    EXPECT_DOUBLE_EQ(least_split_rate({.predicted = {0, 3, 6, 0}}, devices), 2);
+    EXPECT_EQ(least_split_rate({.predicted = {0, 3, 0, 0}}, devices), 0);
 }
 
 TEST(Choice, ALaterRunBuildsOnlyWhatItRepaysItself) {

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -14,7 +16,8 @@ namespace pdlb::core {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceInfo, id, kind, name, platform, driver, compute_units, clock_mhz, lanes,
                                    memory_bytes, max_buffer_bytes, shares_host_memory, has_double)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NestRecord, measured, predicted, is_predicted, command, earlier_calls)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(NestRecord, measured, predicted, is_predicted, command, earlier_calls,
+                                                latest)
 
 namespace {
 
@@ -39,6 +42,11 @@ Digest machine_digest(const OffloadSettings& settings) {
 }
 
 }  // namespace
+
+void NestRecord::note_rate(Way way, double rate) {
+    const double before = std::exchange(latest.at(std::size_t(way)), rate);
+    measured.at(std::size_t(way)) = before > 0 ? std::min(before, rate) : rate;
+}
 
 Ledger::Ledger(const OffloadSettings& settings)
     : disk_(Home::from_environment(), "nests-1"),

@@ -18,7 +18,11 @@ struct NestRecord {
     bool is_predicted = false;
     std::string command;  ///< The digest of the command line that made `earlier_calls`.
     double earlier_calls = 0;
-    double calls = 0;  ///< In this process.
+    double calls = 0;                ///< In this process.
+    std::array<double, 4> latest{};  ///< By Way: the last rate that was noted.
+
+    /// A slow call counts only once it is repeated, since a way that loses is not timed again.
+    void note_rate(Way way, double rate);
 };
 
 /// What earlier runs of compiled programs found on this machine, so that a choice needs no OpenCL. It is a cache.

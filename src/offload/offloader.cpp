@@ -242,7 +242,11 @@ bool Offloader::run_on_pool(Call& call, NestData& data, std::unique_lock<std::mu
     double& rate = call.record->measured.at(std::size_t(call.run.way));
     for (const Outcome& outcome : outcomes)
         seconds += rate == 0 ? settled_seconds(outcome) : outcome.end_s - outcome.start_s;
-    rate = seconds / call.estimate_ns;
+    if (rate == 0) {
+        rate = seconds / call.estimate_ns;  // Partly a guess, which the next call replaces.
+    } else {
+        call.record->note_rate(call.run.way, seconds / call.estimate_ns);
+    }
     const double waited_s = outcomes.front().start_s - submitted_s;
     call.run.opening_s = waited_s + (is_first ? opening_s_ : 0);
     if (is_first)
@@ -278,7 +282,7 @@ void Offloader::end() {
     const double seconds = call.run.end_s - call.run.start_s;
     const std::lock_guard lock(mutex_);
     original_s_ += seconds;
-    call.record->measured[std::size_t(Way::original)] = std::max(seconds, 1e-9) / call.estimate_ns;
+    call.record->note_rate(Way::original, std::max(seconds, 1e-9) / call.estimate_ns);
     log_.add(std::move(call.run));
 }
 

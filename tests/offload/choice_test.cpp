@@ -69,6 +69,15 @@ TEST(Choice, AMeasurementOverrulesThePrediction) {
     EXPECT_EQ(best_way(prospects), Way::original);
 }
 
+TEST(Choice, ASlowCallCountsOnlyOnceItIsRepeated) {
+    Prospects prospects = later_run(10);
+    prospects.record.note_rate(Way::gpu, 0.1e-9);
+    prospects.record.note_rate(Way::gpu, 2e-9);
+    EXPECT_EQ(best_way(prospects), Way::gpu);
+    prospects.record.note_rate(Way::gpu, 2e-9);
+    EXPECT_EQ(best_way(prospects), Way::cpu);
+}
+
 TEST(Choice, ManyShortCallsRepayTheOpeningTogether) {
     Prospects prospects = later_run(0.01);
     EXPECT_EQ(best_way(prospects), Way::original);

@@ -183,8 +183,10 @@ public:
         for (std::size_t victim = 0; victim < board.device_count(); ++victim) {
             if (victim == device) continue;
             QueuedTask* task = first_where(board.view(victim, device), [&](const QueuedTask& candidate) {
-                if (is_left_to_flow(board, outlook, candidate, device, now_s)) return false;
-                return outlook.gain_s(candidate, victim, device) > 0 || is_left_for(outlook, candidate, victim, device);
+                // What the owner leaves for this device must be taken, or it would wait for ever.
+                return is_left_for(outlook, candidate, victim, device) ||
+                       (!is_left_to_flow(board, outlook, candidate, device, now_s) &&
+                        outlook.gain_s(candidate, victim, device) > 0);
             });
             if (task == nullptr || outlook.finish_with_s(*task, victim) < latest_s) continue;
             latest_s = outlook.finish_with_s(*task, victim);

@@ -1,3 +1,4 @@
+#include <array>
 #include <map>
 #include <random>
 
@@ -99,6 +100,27 @@ TEST_P(UnderEveryPolicy, EveryTaskIsTakenOnceOrWithdrawnWhateverTheOrderOfEvents
             }
         }
         ASSERT_THAT(endings, testing::Each(1)) << "seed " << seed;
+    }
+}
+
+TEST_P(UnderEveryPolicy, AFloodOfTinyTasksNeverWaitsWhileEverySeatIsIdle) {
+    for (unsigned seed = 0; seed < 200; ++seed) {
+        RandomPool pool(seed);
+        const auto up_to_us = [&](unsigned most) { return 1e-6 * pool.below(most); };
+        Machine machine{{invented("cpu0"), invented("gpu0", 8 + pool.below(5))}, 16};
+        if (pool.below(4) == 0) machine.devices.push_back(invented("gpu1", 12));
+        std::array<Task, 2> kinds;
+        for (Task& kind : kinds) {
+            kind.batchable = true;
+            for (const DeviceInfo& device : machine.devices) {
+                const double share = device.kind == DeviceKind::cpu ? 0.06 : 0.008;
+                kind.estimates.emplace_back(
+                    Estimate{.launch_s = up_to_us(80), .kernel_s = up_to_us(100), .share = share});
+            }
+        }
+        std::vector<SimulatedJob> jobs;
+        while (jobs.size() < 100) jobs.push_back({kinds.at(pool.below(1 + seed % 2))});
+        EXPECT_NO_THROW(simulate(machine, GetParam(), jobs, seed)) << "seed " << seed;
     }
 }
 

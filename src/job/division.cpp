@@ -24,7 +24,7 @@ std::size_t divide_up(std::size_t amount, std::size_t unit) {
 }  // namespace
 
 Division::Division(const JobSpec& job, const JobProfile& profile, const KernelSignature* signature) {
-    if (profile.launches != 1 || profile.steps != 1) {
+    if (profile.launches != 1 || profile.steps != 1 + profile.waits) {
         throw InputError("only a job whose steps are one launch can split: make each launch a job of its own");
     }
     launch_ = profile.kernels.front().samples.front();
@@ -48,7 +48,7 @@ Division::Division(const JobSpec& job, const JobProfile& profile, const KernelSi
         buffers_[index].share_bytes = share_bytes;
         buffers_[index].halo = std::min(halo, extent());
     }
-    if (signature == nullptr || job.program->text.find("get_global_linear_id") != std::string::npos) return;
+    if (signature == nullptr || profile.waits > 0 || !can_wrap(*job.program)) return;
     signature_ = *signature;
     for (const auto& [position, index] : profile.kernels.front().bindings) {
         const Parameter& parameter = signature_.parameters.at(position);

@@ -30,9 +30,7 @@ std::string builtins_of_one_job(std::size_t dimensions) {
     return replace_builtin("get_global_id", job_dimension, "0") +
            replace_builtin("get_global_size", job_dimension, "1") +
            replace_builtin("get_group_id", job_dimension, "0") + replace_builtin("get_num_groups", job_dimension, "1") +
-           fmt::format("#undef get_work_dim\n#define get_work_dim() {}u\n", dimensions) +
-           "#undef get_global_linear_id\n#define get_global_linear_id() (get_global_id(0) - get_global_offset(0) + "
-           "(get_global_id(1) - get_global_offset(1)) * get_global_size(0))\n";
+           fmt::format("#undef get_work_dim\n#define get_work_dim() {}u\n", dimensions);
 }
 
 }  // namespace
@@ -43,7 +41,11 @@ const Launch* Merger::only_launch(const JobProfile& profile) {
     return launch.global.dimensions <= job_dimension ? &launch : nullptr;
 }
 
-bool Merger::suits(const KernelSignature& signature) {
+bool Merger::suits(const ProgramSource& program, const KernelSignature& signature, const Launch& launch) {
+    // Alone, such a launch gets the work-groups that the driver likes, which a merged one cannot copy.
+    const auto mentions = [&](std::string_view word) { return program.text.find(word) != std::string::npos; };
+    const bool may_see_its_group = launch.local.dimensions == 0 && (mentions("local") || mentions("group"));
+    if (may_see_its_group || !can_wrap(program)) return false;
     return std::ranges::none_of(signature.parameters, [](const Parameter& parameter) {
         return parameter.is_image_or_sampler() || (is_value(parameter) && parameter.size == 0);
     });

@@ -18,7 +18,7 @@ public:
     /// The job's launch, if that is its only step and leaves the third dimension free.
     static const Launch* only_launch(const JobProfile& profile);
     /// `signature` must come from the analysis, of a kernel that can be called as a function.
-    static bool suits(const KernelSignature& signature);
+    static bool suits(const ProgramSource& program, const KernelSignature& signature, const Launch& launch);
 
     Merger(const ProgramSource& program, KernelSignature signature, std::size_t dimensions);
 

@@ -24,7 +24,8 @@ struct JobProfile {
     std::vector<KernelUse> kernels;  ///< In order of first launch. Skipped launches don't count.
     std::size_t launches = 0;
     std::size_t steps = 0;  ///< Of every kind.
-    std::size_t waits = 0;  ///< Reads, writes and calls, each of which drains the queue.
+    /// Reads, writes and calls, each of which drains the queue. With any, the real steps may be others than these.
+    std::size_t waits = 0;
     std::size_t swaps = 0;
     std::size_t memory = 0;  ///< All its buffers.
     std::size_t largest_buffer = 0;

@@ -4,6 +4,10 @@
 
 namespace pdlb::core {
 
+bool can_wrap(const ProgramSource& program) {
+    return program.text.find("get_global_linear_id") == std::string::npos;
+}
+
 std::string wrapper_type_of(const Parameter& parameter) {
     const std::string pointer = parameter.may_write ? "void*" : "const void*";
     switch (parameter.kind) {

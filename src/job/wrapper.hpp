@@ -11,6 +11,9 @@
 
 namespace pdlb::core {
 
+/// False if the program names a built-in function that a wrapper does not replace.
+bool can_wrap(const ProgramSource& program);
+
 /// The type with which a wrapper takes what it passes on for `parameter`.
 std::string wrapper_type_of(const Parameter& parameter);
 

@@ -23,8 +23,11 @@ public:
 
     void take(const std::vector<Step>& steps) {
         for (const Step& step : steps) {
-            if (step.needs_data && runner_.rehearsing()) continue;
-            std::visit([&](const auto& action) { take(action); }, step.action);
+            if (step.needs_data && runner_.rehearsing()) {
+                rehearse_wait();
+            } else {
+                std::visit([&](const auto& action) { take(action); }, step.action);
+            }
         }
     }
 
@@ -48,6 +51,9 @@ public:
 
 private:
     const std::string& name_of(BufferIndex buffer) const { return instance_.definition().buffers[buffer].name; }
+
+    /// It counts towards the job's time, and tells the pool that the real steps may differ from those rehearsed.
+    void rehearse_wait() { runner_.read(0, 0, {}); }
 
     void evaluate(const std::vector<Expression>& sizes, Extent& extent) const {
         extent.dimensions = sizes.size();
@@ -94,7 +100,7 @@ private:
 
     bool holds(const Expression& condition, std::size_t pass) {
         if (!condition.reads_data() || !runner_.rehearsing()) return condition.evaluate(*this) != 0;
-        runner_.read(0, 0, {});  // The wait counts towards the job's time.
+        rehearse_wait();
         return pass < guessed_passes;
     }
 

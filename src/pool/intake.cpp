@@ -162,8 +162,8 @@ std::string Intake::why_not(const DeviceInfo& device, const Work& work) const {
     if (!reason.empty() && work.division) return "even in its smallest parts, " + reason;
     if (!reason.empty() && work.job().split) {
         return reason +
-               ". To split, it needs several work-groups, and a kernel that pdlb-features can analyse and that "
-               "takes its local memory as an argument";
+               ". To split, it needs several work-groups, no step that reads its data, and a kernel that "
+               "pdlb-features can analyse and that takes its local memory as an argument";
     }
     if (!reason.empty()) return reason;
     for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {

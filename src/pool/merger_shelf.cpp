@@ -13,7 +13,8 @@ bool launch_alike(const Work& one, const Work& other) {
     const Launch* first = Merger::only_launch(one.profile);
     const Launch* second = Merger::only_launch(other.profile);
     return first != nullptr && second != nullptr && one.job().program->digest == other.job().program->digest &&
-           first->kernel == second->kernel && first->global.dimensions == second->global.dimensions;
+           first->kernel == second->kernel && first->global.dimensions == second->global.dimensions &&
+           first->local.dimensions == second->local.dimensions;
 }
 
 }  // namespace
@@ -31,7 +32,7 @@ void MergerShelf::equip(const Shift& batch, const Device& device, std::span<Atte
 std::shared_ptr<const Merger> MergerShelf::merger_for(const Work& work, std::size_t jobs, std::size_t device) {
     const Launch* launch = Merger::only_launch(work.profile);
     const KernelSignature* signature = launch != nullptr ? work.program->callable(launch->kernel) : nullptr;
-    if (signature == nullptr || !Merger::suits(*signature)) return nullptr;
+    if (signature == nullptr || !Merger::suits(*work.job().program, *signature, *launch)) return nullptr;
 
     const std::lock_guard lock(mutex_);
     if (entries_.size() > max_mergers) entries_.clear();

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "job/merger.hpp"
 #include "job/profile.hpp"
 #include "jobfile/job_folder.hpp"
 #include "support/arrays.hpp"
@@ -117,6 +118,13 @@ TEST_F(JobSteps, ARehearsalGuessesAtLoopsOverDataAndLeavesOutStepsThatNeedIt) {
                                             .spec);
     EXPECT_EQ(profile.launches, guessed_passes + 2);
     EXPECT_GT(profile.waits, guessed_passes);
+}
+
+TEST_F(JobSteps, AJobWithAStepThatTheRehearsalLeavesOutIsNotMerged) {
+    const JobProfile profile =
+        rehearse(job_of(R"({"kernel": "k", "global": 1}, {"kernel": "k", "global": "a[0]"})").spec);
+    EXPECT_EQ(profile.waits, 1);
+    EXPECT_EQ(Merger::only_launch(profile), nullptr);
 }
 
 }  // namespace

@@ -120,9 +120,32 @@ TEST_F(Merging, AKernelSeesOnlyItsOwnJobsRange) {
             own[cell] += 1000 * beyond + 100 * extents + 10 * get_work_dim() + get_global_id(1);
         })");
     const auto launch = [](int job) {
-        return Launch{"ids", {{12, 8, 1}, 2}, {}, {{0, std::size_t(job % 3), 0}, 2}, {BufferArgument{0}}};
+        return Launch{"ids", {{12, 8, 1}, 2}, {{4, 2, 1}, 2}, {{0, std::size_t(job % 3), 0}, 2}, {BufferArgument{0}}};
     };
     expect_merging(launch, [](int job, int cell) { return job + 120 + job % 3 + cell / 12; });
+}
+
+Launch with_no_local_size(int /*job*/) {
+    return {"k", {{cells, 1, 1}, 1}, {}, {}, {BufferArgument{0}}};
+}
+
+TEST_F(Merging, AKernelThatIgnoresItsGroupNeedsNoLocalSize) {
+    compile("kernel void k(global int* a) { a[get_global_id(0)] += 1; }");
+    expect_merging(with_no_local_size, [](int job, int) { return job + 1; });
+}
+
+TEST_F(Merging, AKernelThatLooksAtItsGroupKeepsTheDriversChoice) {
+    compile("kernel void k(global int* a) { a[get_global_id(0)] = get_num_groups(0) * get_local_size(0); }");
+    expect_no_merging(with_no_local_size, [](int, int) { return int(cells); });
+}
+
+TEST_F(Merging, AProgramKeepsItsOwnLinearId) {
+    compile(R"(
+        #ifndef get_global_linear_id
+        #define get_global_linear_id() 5
+        #endif
+        kernel void k(global int* a) { a[get_global_id(0)] = get_global_linear_id(); })");
+    expect_no_merging(with_no_local_size, [](int, int) { return 5; });
 }
 
 TEST_F(Merging, JobsRunOneByOneIfTheWrapperDoesNotCompile) {

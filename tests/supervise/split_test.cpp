@@ -48,6 +48,16 @@ TEST_F(Parts, ALongJobSplitsOnlyWhenTheOtherDeviceWouldIdle) {
     EXPECT_THAT(run({"--dry-run"}).job("long-0")["parts"], testing::IsEmpty());
 }
 
+TEST_F(Parts, AJobWithAStepThatReadsItsDataRunsOnlyWhole) {
+    write_jobs(R"({"name": "two", "split": {"buffers": ["a"]},
+        "code": "kernel void k(global int* a, int add) { a[get_global_id(0)] += add; }",
+        "buffers": {"a": {"type": "int", "shape": [65536], "report": true}},
+        "steps": [{"kernel": "k", "global": ["a.size"], "args": ["a", 7]},
+                  {"kernel": "k", "global": ["a.size"], "args": ["a", "a[0]"]}]})");
+    EXPECT_EQ(run({}).job("two")["values"]["a"][65535], 14);
+    EXPECT_THAT(run({"--memory", "128K"}).error_of("two"), Mentions("memory limit", "no step that reads its data"));
+}
+
 TEST_F(Parts, APartThatCrashesFailsItsJobAlone) {
     const RunResult result = run_among_good_jobs(R"(
         {"name": "stray", "source": "k.cl", "kernel": "poke", "global": [65536], "local": [64], "args": ["a", "2^44"],

@@ -182,12 +182,7 @@ public:
         double latest_s = 0;
         for (std::size_t victim = 0; victim < board.device_count(); ++victim) {
             if (victim == device) continue;
-            QueuedTask* task = first_where(board.view(victim, device), [&](const QueuedTask& candidate) {
-                // What the owner leaves for this device must be taken, or it would wait for ever.
-                return is_left_for(outlook, candidate, victim, device) ||
-                       (!is_left_to_flow(board, outlook, candidate, device, now_s) &&
-                        outlook.gain_s(candidate, victim, device) > 0);
-            });
+            QueuedTask* task = worth_stealing(board, outlook, victim, device, now_s);
             if (task == nullptr || outlook.finish_with_s(*task, victim) < latest_s) continue;
             latest_s = outlook.finish_with_s(*task, victim);
             chosen = task;
@@ -196,6 +191,19 @@ public:
     }
 
 private:
+    /// An owner that takes nothing has left its top task for another device. That one must find it, or all would wait.
+    static QueuedTask* worth_stealing(const Board& board, const Outlook& outlook, std::size_t victim, std::size_t thief,
+                                      double now_s) {
+        QueuedTask* const task = first_where(board.view(victim, thief), [&](const QueuedTask& candidate) {
+            return is_left_for(outlook, candidate, victim, thief) ||
+                   (!is_left_to_flow(board, outlook, candidate, thief, now_s) &&
+                    outlook.gain_s(candidate, victim, thief) > 0);
+        });
+        if (task != nullptr) return task;
+        QueuedTask* const top = board.first(victim, victim);
+        return top != nullptr && is_left_for(outlook, *top, victim, thief) ? top : nullptr;
+    }
+
     /// A task that is mostly decoding and encoding need not wait for its own device, which may still be opening.
     static QueuedTask* for_an_idle_core(const Board& board, std::size_t device) {
         std::size_t busy_cores = 0;

@@ -1,5 +1,6 @@
 #include <array>
 #include <map>
+#include <numeric>
 #include <random>
 
 #include "schedule/invented.hpp"
@@ -104,22 +105,27 @@ TEST_P(UnderEveryPolicy, EveryTaskIsTakenOnceOrWithdrawnWhateverTheOrderOfEvents
 }
 
 TEST_P(UnderEveryPolicy, AFloodOfTinyTasksNeverWaitsWhileEverySeatIsIdle) {
-    for (unsigned seed = 0; seed < 200; ++seed) {
+    std::vector<unsigned> seeds(200);
+    std::iota(seeds.begin(), seeds.end(), 0);
+    seeds.push_back(8701);  // What the owner leaves is far down in the order of the thief.
+    for (const unsigned seed : seeds) {
         RandomPool pool(seed);
         const auto up_to_us = [&](unsigned most) { return 1e-6 * pool.below(most); };
         Machine machine{{invented("cpu0"), invented("gpu0", 8 + pool.below(5))}, 16};
         if (pool.below(4) == 0) machine.devices.push_back(invented("gpu1", 12));
-        std::array<Task, 2> kinds;
+        std::array<Task, 20> kinds;
         for (Task& kind : kinds) {
-            kind.batchable = true;
+            kind.batchable = pool.below(8) > 0;
             for (const DeviceInfo& device : machine.devices) {
                 const double share = device.kind == DeviceKind::cpu ? 0.06 : 0.008;
-                kind.estimates.emplace_back(
-                    Estimate{.launch_s = up_to_us(80), .kernel_s = up_to_us(100), .share = share});
+                kind.estimates.emplace_back(Estimate{.launch_s = up_to_us(80),
+                                                     .kernel_s = up_to_us(seed % 3 > 0 ? 130 : 1000),
+                                                     .share = share,
+                                                     .basis = Estimate::Basis(pool.below(4))});
             }
         }
         std::vector<SimulatedJob> jobs;
-        while (jobs.size() < 100) jobs.push_back({kinds.at(pool.below(1 + seed % 2))});
+        while (jobs.size() < 100) jobs.push_back({kinds.at(pool.below(1 + seed % kinds.size()))});
         EXPECT_NO_THROW(simulate(machine, GetParam(), jobs, seed)) << "seed " << seed;
     }
 }

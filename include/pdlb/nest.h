@@ -13,15 +13,16 @@ extern "C" {
 /* BEGIN */
 enum { PDLB_NEST_FORMAT = 1 };
 
-/* Flags of a datum. With none of the last three, it is an array of the program's. */
+/* Flags of a datum. Unless it is scratch, a value or watched, it is an array of the program's. */
 enum {
     PDLB_NEST_READ = 1, /* What it held before the nest is read. */
     PDLB_NEST_WRITTEN = 2,
-    PDLB_NEST_UNSURE = 4,   /* The data decides how much of its range is used, so the rest may not exist. */
-    PDLB_NEST_ROWS = 8,     /* A table of pointers to rows. */
-    PDLB_NEST_SCRATCH = 16, /* Exists only on the device. */
-    PDLB_NEST_VALUE = 32,   /* One number, passed by value. */
-    PDLB_NEST_WATCHED = 64  /* One variable that no kernel is given, and that must not be part of an array. */
+    PDLB_NEST_UNSURE = 4,         /* The data decides how much of its range is used, so the rest may not exist. */
+    PDLB_NEST_ROWS = 8,           /* A table of pointers to rows. */
+    PDLB_NEST_SCRATCH = 16,       /* Exists only on the device. */
+    PDLB_NEST_VALUE = 32,         /* One number, passed by value. */
+    PDLB_NEST_WATCHED = 64,       /* One variable that no kernel is given, and that must not be part of an array. */
+    PDLB_NEST_MAYBE_WRITTEN = 128 /* The data decides whether any of it is written, so it may be read-only. */
 };
 
 struct pdlb_nest_datum {

@@ -5,6 +5,8 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Program.h>
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/printable.hpp"
 #include "pdlb/error.hpp"
@@ -129,8 +131,8 @@ int build(const CompilerCall& call) {
         if (status == 0) status = compile(source, arguments[source]);
         if (status != 0) return status;
     }
-    const bool can_load_library =
-        !call.obstacle.starts_with("-static") && call.obstacle != "-m32" && call.obstacle != "-mx32";
+    const bool can_load_library = !call.obstacle.starts_with("-static") && call.obstacle != "-m32" &&
+                                  call.obstacle != "-mx32" && std::ranges::count(arguments, "-r") == 0;
     return run_compiler(call, arguments, can_load_library ? library_options() : Names{});
 }
 

@@ -32,7 +32,7 @@ bool takes_next_argument(std::string_view option) {
 
 bool is_for_files(std::string_view option) {
     return !starts_with_any(option, {"-o", "-l", "-L", "-Wl,", "-Xlinker", "-M", "-Wp,-M", "-T"}) &&
-           !is_any(option, {"-c", "-S", "-u", "-z", "-e", "-s", "-shared", "-rdynamic", "-pie", "-no-pie"});
+           !is_any(option, {"-c", "-S", "-u", "-z", "-e", "-s", "-r", "-shared", "-rdynamic", "-pie", "-no-pie"});
 }
 
 bool is_obstacle(std::string_view option) {

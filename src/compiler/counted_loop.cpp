@@ -57,6 +57,8 @@ std::optional<CountedLoop> CountedLoop::read(Scope& scope, const clang::ForStmt&
     scope.bindings.replaced.insert(variable);
     const long step = step_in(scope, *advance, iterator);
     if (step == 0) return std::nullopt;
+    scope.bindings.numbers.at(variable).most =
+        most_in(variable->getType(), start_index->most + double(largest_size) * double(std::abs(step)), scope.ast);
 
     const bool steps_in_test = loop.getInc() == nullptr;
     if (steps_in_test) first = first->sub(constant(1));

@@ -67,6 +67,14 @@ std::optional<Operations> cost_of_library_function(const std::string& name) {
     return slow.contains(name) ? std::optional(Operations{0, 0, 1, true}) : std::nullopt;
 }
 
+/// Of `x`, for the functions of one number that OpenCL C lacks. By the name for doubles.
+std::optional<std::string> formula_for(const std::string& name) {
+    if (name == "lround" || name == "llround") return "round(x)";
+    if (name == "lrint" || name == "llrint" || name == "nearbyint") return "rint(x)";
+    if (name == "isinf_sign") return "isinf(x) ? (x < 0 ? -1 : 1) : 0";
+    return std::nullopt;
+}
+
 bool is_square(const clang::CallExpr& call, const std::string& name, const clang::ASTContext& ast) {
     llvm::APFloat exponent(0.0);
     return (name == "pow" || name == "powf") && call.getNumArgs() == 2 &&
@@ -84,6 +92,12 @@ Helpers::Callee Helpers::from_library(const clang::CallExpr& call, const std::st
                                ? fmt::format("{0} {1}({0} x, {0} two) {{ return x * x; }}\n", opencl_type(*type), own)
                                : fmt::format("{0} {1}({0} x) {{ return x < 0 ? -x : x; }}\n", opencl_type(*type), own);
         return {own, {1, 0, 0, is_floating(*type)}};
+    }
+    if (const auto formula = formula_for(name.ends_with('f') ? name.substr(0, name.size() - 1) : name)) {
+        const std::string own = nest_.new_name(name);
+        nest_.functions += fmt::format("{} {}({} x) {{ return {}; }}\n", opencl_type(*type), own,
+                                       name.ends_with('f') ? "float" : "double", *formula);
+        return {own, {2, 0, 0, true}};
     }
     const std::string base = type == Scalar::f32 && name.ends_with('f') ? name.substr(0, name.size() - 1) : name;
     const std::optional<Operations> cost = cost_of_library_function(base);

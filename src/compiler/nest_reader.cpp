@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "compiler/counted_loop.hpp"
 #include "compiler/helpers.hpp"
@@ -87,9 +88,11 @@ private:
             loop != nullptr && read_loop(*loop, position))
             return;
         if (is_loop(statement) && !uncounted) {
-            uncounted.emplace("a loop does not count by a constant step between affine bounds",
-                              line_of(statement, scope_.ast));
+            uncounted.emplace(
+                "a loop does not count from a start of its own, by a constant step, between affine bounds",
+                line_of(statement, scope_.ast));
         }
+        if (&statement == whole_ && uncounted) throw Unfit(*uncounted);
         const auto* choice = llvm::dyn_cast<clang::IfStmt>(&statement);
         const Condition test = choice != nullptr ? condition_of(scope_, *choice->getCond()) : Condition{};
         if (!test.is_exact) return add_whole(statement, position);
@@ -97,10 +100,11 @@ private:
         require_no_wrap(test.wraps, position);
         const Bindings known = scope_.bindings;
         read(*choice->getThen(), narrowed(position, test.may_hold));
-        scope_.bindings = known;
+        const Bindings after_first = std::exchange(scope_.bindings, known);
         if (choice->getElse() != nullptr) read(*choice->getElse(), narrowed(position, test.may_fail));
-        scope_.bindings = known;
+        const Bindings after_second = std::exchange(scope_.bindings, known);
         scope_.bindings.forget_changes_in(choice);
+        bind_by_branch(scope_, test, after_first, after_second);
     }
 
     Position inside(Position position, const Loop& loop, const isl::set& passes) {
@@ -193,7 +197,9 @@ private:
             without(form.passes.intersect(parameter(own.iterator).eq_set(value)).intersect(is_lane), own.iterator);
         const isl::set lanes = without(passes.intersect(parameter(round.iterator).eq_set(constant(0))), round.iterator);
         nest.inner_iterators.push_back(own.iterator);
-        scope_.bindings.bind(form.variable, Index(value));
+        Index dealt(value);
+        dealt.most = scope_.bindings.numbers.at(form.variable).most;
+        scope_.bindings.bind(form.variable, dealt);
 
         std::vector<std::size_t> parts;
         const Position before = inside(position, lane, lanes);

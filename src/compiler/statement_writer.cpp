@@ -28,10 +28,11 @@ void StatementWriter::finish(const std::string& text) {
 void StatementWriter::use(std::size_t variable, bool reads, bool writes, std::optional<std::size_t> element_loop) {
     auto found = std::ranges::find(statement_.uses, variable, &Use::variable);
     if (found == statement_.uses.end()) found = statement_.uses.insert(found, {variable, {}, element_loop});
-    found->effect.reads = found->effect.reads || (reads && !path_.defined.contains(variable));
+    found->effect.reads = found->effect.reads || (reads && !path_.defined_unless_jumped.contains(variable));
     found->effect.writes = found->effect.writes || writes;
-    if (writes && !path_.may_have_jumped && scope_.nest.variables[variable].elements == 0)
-        path_.defined.insert(variable);
+    if (!writes || scope_.nest.variables[variable].elements > 0) return;
+    path_.defined_unless_jumped.insert(variable);
+    if (!path_.may_have_jumped) path_.defined.insert(variable);
 }
 
 void StatementWriter::require_no_wrap(const isl::set& wraps) {
@@ -153,8 +154,9 @@ std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr&
     const Bindings known = scope_.bindings;
     const auto follow = [&](const isl::set& where, const Text& write) {
         scope_.bindings = known;
-        path_ = {before.where.intersect(where).coalesce(), before.is_certain && condition.is_exact, before.defined,
-                 before.may_have_jumped};
+        path_ = before;
+        path_.where = before.where.intersect(where).coalesce();
+        path_.is_certain = before.is_certain && condition.is_exact;
         return write();
     };
     std::string first = follow(condition.may_hold, yes);
@@ -163,8 +165,14 @@ std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr&
     std::string second = follow(condition.may_fail, no);
 
     std::erase_if(path_.defined, [&](std::size_t variable) { return !after_first.defined.contains(variable); });
-    path_ = {before.where, before.is_certain, path_.defined, path_.may_have_jumped || after_first.may_have_jumped};
-    scope_.bindings = known.unchanged_in(known_after_first).unchanged_in(scope_.bindings);
+    std::erase_if(path_.defined_unless_jumped,
+                  [&](std::size_t variable) { return !after_first.defined_unless_jumped.contains(variable); });
+    path_.where = before.where;
+    path_.is_certain = before.is_certain;
+    path_.may_have_jumped = path_.may_have_jumped || after_first.may_have_jumped;
+    const Bindings known_after_second = scope_.bindings;
+    scope_.bindings = known.unchanged_in(known_after_first).unchanged_in(known_after_second);
+    bind_by_branch(scope_, condition, known_after_first, known_after_second);
     return {std::move(first), std::move(second)};
 }
 
@@ -195,11 +203,15 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
     ++open_loops_;
     lines += loop_text(given, before_test, [&] {
         if (form) path_.where = before.where.intersect(form->passes).coalesce();
-        if (llvm::isa<clang::DoStmt>(given))
-            path_.defined = before.defined;  // Its test was written first, and runs last.
+        if (llvm::isa<clang::DoStmt>(given)) {  // Its test was written first, and runs last.
+            path_.defined = before.defined;
+            path_.defined_unless_jumped = before.defined_unless_jumped;
+        }
         const Bindings in_test = scope_.bindings;
+        const std::set<std::size_t> defined_in_test = path_.defined_unless_jumped;
         std::string body = statement(*body_of(given));
         scope_.bindings = in_test.unchanged_in(scope_.bindings);
+        if (path_.may_have_jumped) path_.defined_unless_jumped = defined_in_test;  // A `continue` comes here too.
         return body;
     });
     --open_loops_;

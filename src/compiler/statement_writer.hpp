@@ -40,6 +40,7 @@ private:
         bool is_certain = true;
         std::set<std::size_t> defined;  // Variables that it is sure to have written.
         bool may_have_jumped = false;
+        std::set<std::size_t> defined_unless_jumped;
     };
 
     std::string object(const clang::Expr& place, bool reads, bool writes) override;

@@ -13,6 +13,10 @@ namespace {
 /// A larger factor is a hash's and no stride's.
 constexpr long largest_factor = 1L << 26;
 constexpr long largest_constant = 1L << 40;
+/// What may be larger is a hash too, and is left for the kernel to compute: the first would wrap round in 64 bits, and
+/// the second in 32 at any size that matters.
+constexpr double largest_operand = 0x1p62;
+constexpr double largest_narrow_operand = 0x1p51;
 constexpr int deepest_inlining = 8;
 
 /// Sums and products wrap alike whether or not their operands have, so a value is checked only where it is used.
@@ -49,10 +53,18 @@ public:
         return result;
     }
 
+    /// For an exact test.
+    static std::optional<Index> either(const Condition& test, const Index& yes, const Index& no) {
+        if (yes.terms().size() > 1 || no.terms().size() > 1 || yes.is_narrow || no.is_narrow) return std::nullopt;
+        return of_choice(test, Operand{yes.terms().at({}), yes.wraps, yes.most},
+                         Operand{no.terms().at({}), no.wraps, no.most});
+    }
+
 private:
     struct Operand {
         isl::pw_aff value;
         isl::set wraps;
+        double most = largest_size;
     };
 
     static Condition both(const Condition& first, const Condition& second) {
@@ -61,9 +73,10 @@ private:
                 first.is_exact && second.is_exact, first.wraps.unite(first.may_hold.intersect(second.wraps))};
     }
 
-    static Index from(const isl::pw_aff& value, const isl::set& wraps) {
+    static Index from(const isl::pw_aff& value, const isl::set& wraps, double most) {
         Index index(value.coalesce());
         index.wraps = wraps;
+        index.most = most;
         return index;
     }
 
@@ -82,8 +95,11 @@ private:
 
     std::optional<Operand> operand(const clang::Expr& expression) {
         const std::optional<Index> index = exact(expression);
-        const std::optional<isl::pw_aff> value = index ? index->affine(scope_.nest.sizes) : std::nullopt;
-        return value ? std::optional(Operand{*value, index->wraps}) : std::nullopt;
+        const clang::QualType type = expression.getType();
+        const bool is_narrow = type->isUnsignedIntegerOrEnumerationType() && ast_.getIntWidth(type) < 64;
+        if (!index || index->most > (is_narrow ? largest_narrow_operand : largest_operand)) return std::nullopt;
+        const std::optional<isl::pw_aff> value = index->affine(scope_.nest.sizes);
+        return value ? std::optional(Operand{*value, index->wraps, index->most}) : std::nullopt;
     }
 
     /// Also takes `i < 1e6`, and a test of whether a pointer is null.
@@ -109,7 +125,7 @@ private:
 
     static std::optional<Index> of_constant(std::optional<long> value) {
         if (!value || *value > largest_constant || *value < -largest_constant) return std::nullopt;
-        return Index(constant(*value));
+        return from(constant(*value), never(), std::abs(double(*value)));
     }
 
     std::optional<Index> of_path(const clang::Expr& path) {
@@ -119,7 +135,8 @@ private:
         if (const std::optional<long> value = variable != nullptr ? scope_.facts.constant_of(*variable) : std::nullopt)
             return of_constant(value);
         // Inside an inlined function, a global's name could be hidden where the nest stands.
-        return inlining_ == 0 && scope_.is_fixed(path) ? std::optional(Index(scope_.size_for(path))) : std::nullopt;
+        if (inlining_ > 0 || !scope_.is_fixed(path)) return std::nullopt;
+        return from(scope_.size_for(path), never(), most_in(path.getType(), largest_size, ast_));
     }
 
     std::optional<Index> of_cast(const clang::CastExpr& cast) {
@@ -155,13 +172,14 @@ private:
         const isl::set wraps = left->wraps.unite(right->wraps);
         const clang::BinaryOperatorKind kind = binary.getOpcode();
         const long number = constant_value(right->value).value_or(-1);
-        if (kind == clang::BO_Div && number > 0) return from(left->value.tdiv_q(right->value), wraps);
-        if (kind == clang::BO_Rem && number > 0) return from(left->value.tdiv_r(right->value), wraps);
-        if (kind == clang::BO_Shl && number >= 0 && number <= 26) return from(left->value.scale(1L << number), wraps);
+        if (kind == clang::BO_Div && number > 0) return from(left->value.tdiv_q(right->value), wraps, left->most);
+        if (kind == clang::BO_Rem && number > 0) return from(left->value.tdiv_r(right->value), wraps, right->most);
+        if (kind == clang::BO_Shl && number >= 0 && number <= 26)
+            return from(left->value.scale(1L << number), wraps, std::ldexp(left->most, int(number)));
         if (kind == clang::BO_Shr && number >= 0 && number <= 40)
-            return from(left->value.scale_down(1L << number).floor(), wraps);
+            return from(left->value.scale_down(1L << number).floor(), wraps, left->most);
         if (kind == clang::BO_And && number >= 0 && std::has_single_bit(std::uint64_t(number) + 1))
-            return from(left->value.mod(number + 1), wraps);
+            return from(left->value.mod(number + 1), wraps, right->most);
 
         Sizes& sizes = scope_.nest.sizes;
         if (!sizes.is_fixed(left->value) || !sizes.is_fixed(right->value)) return std::nullopt;
@@ -171,14 +189,16 @@ private:
             fmt::format("(long){} {} {}", grouped(c_text(left->value)), binary.getOpcodeStr().str(), second);
         const std::string is_defined =
             binary.isShiftOp() ? fmt::format("{0} >= 0 && {0} < 63", second) : second + " != 0";
-        return from(sizes.derive(kind == clang::BO_And ? whole : fmt::format("{} ? {} : 0", is_defined, whole)), wraps);
+        return from(sizes.derive(kind == clang::BO_And ? whole : fmt::format("{} ? {} : 0", is_defined, whole)), wraps,
+                    most_in(binary.getType(), largest_size, ast_));
     }
 
-    std::optional<Index> of_choice(const Condition& test, const std::optional<Operand>& yes,
-                                   const std::optional<Operand>& no) {
+    static std::optional<Index> of_choice(const Condition& test, const std::optional<Operand>& yes,
+                                          const std::optional<Operand>& no) {
         if (!test.is_exact || !yes || !no) return std::nullopt;
         return from(yes->value.intersect_params(test.may_hold).union_add(no->value.intersect_params(test.may_fail)),
-                    test.wraps.unite(yes->wraps.intersect(test.may_hold)).unite(no->wraps.intersect(test.may_fail)));
+                    test.wraps.unite(yes->wraps.intersect(test.may_hold)).unite(no->wraps.intersect(test.may_fail)),
+                    std::max(yes->most, no->most));
     }
 
     std::optional<Index> of_binary(const clang::BinaryOperator& binary) {
@@ -200,7 +220,7 @@ private:
                 return of_quotient(binary);
             default:
                 if (!binary.isComparisonOp() && !binary.isLogicalOp()) return std::nullopt;
-                return of_choice(condition(binary), Operand{constant(1), never()}, Operand{constant(0), never()});
+                return of_choice(condition(binary), Operand{constant(1), never(), 1}, Operand{constant(0), never(), 0});
         }
     }
 
@@ -212,7 +232,8 @@ private:
             const bool is_abs = callee != nullptr && callee->getBuiltinID() != 0 &&
                                 (callee->getName() == "abs" || callee->getName() == "labs");
             const std::optional<Operand> value = is_abs ? operand(*call.getArg(0)) : std::nullopt;
-            return value ? std::optional(from(value->value.max(value->value.neg()), value->wraps)) : std::nullopt;
+            return value ? std::optional(from(value->value.max(value->value.neg()), value->wraps, value->most))
+                         : std::nullopt;
         }
         const std::vector<const clang::Stmt*> body = statements_in(definition->getBody());
         const auto* only = body.size() == 1 ? llvm::dyn_cast<clang::ReturnStmt>(body.front()) : nullptr;
@@ -268,10 +289,25 @@ std::optional<Index> index_of(Scope& scope, const clang::Expr& expression) {
     return Evaluator(scope).exact(expression);
 }
 
+double most_in(clang::QualType type, double otherwise, const clang::ASTContext& ast) {
+    const unsigned bits = ast.getIntWidth(type);
+    return bits < 64 ? std::ldexp(1.0, int(bits)) : otherwise;
+}
+
+void bind_by_branch(Scope& scope, const Condition& test, const Bindings& yes, const Bindings& no) {
+    if (!test.is_exact) return;
+    for (const auto& [variable, first] : yes.numbers) {
+        const auto second = no.numbers.find(variable);
+        if (second == no.numbers.end() || scope.bindings.numbers.contains(variable)) continue;
+        if (const std::optional<Index> either = Evaluator::either(test, first, second->second))
+            scope.bindings.bind(variable, *either);
+    }
+}
+
 isl::set outside_range(const isl::pw_aff& value, clang::QualType type, const clang::ASTContext& ast) {
     const unsigned bits = ast.getIntWidth(type);
     const bool is_signed = type->isSignedIntegerOrEnumerationType();
-    if (bits == 64) return is_signed ? never() : value.lt_set(constant(0));  // Sizes are far too small to pass the top.
+    if (bits == 64) return is_signed ? never() : value.lt_set(constant(0));  // `largest_operand` guards the top.
     const long count = 1L << bits;
     const long least = is_signed ? -count / 2 : 0;
     return value.lt_set(constant(least)).unite(value.ge_set(constant(least + count)));

@@ -10,6 +10,8 @@ namespace pdlb::core {
 
 /// The value of an expression with no side effects. None if it depends on data, or is not of Index's form.
 std::optional<Index> index_of(Scope& scope, const clang::Expr& expression);
+/// A bound on the magnitude of an integer type's values, if it is narrower than 64 bits.
+double most_in(clang::QualType type, double otherwise, const clang::ASTContext& ast);
 /// Where a value does not fit an integer type.
 isl::set outside_range(const isl::pw_aff& value, clang::QualType type, const clang::ASTContext& ast);
 
@@ -23,6 +25,8 @@ struct Condition {
 };
 
 Condition condition_of(Scope& scope, const clang::Expr& expression);
+/// After an `if`: binds the variables that its branches leave with different values, as in `if (k < 0) k = 0;`.
+void bind_by_branch(Scope& scope, const Condition& test, const Bindings& yes, const Bindings& no);
 Condition compared(const isl::pw_aff& left, clang::BinaryOperatorKind comparison, const isl::pw_aff& right);
 
 }  // namespace pdlb::core

@@ -14,9 +14,12 @@ namespace {
 /// No machine has so many elements, and products of it with an element's size cannot overflow.
 constexpr double most_elements = 0x1p44;
 
-/// Which addresses the process may read.
-class ReadableMemory {
+/// Which addresses the process may read, or write.
+class PermittedMemory {
 public:
+    /// `permission` is 'r' or 'w'.
+    explicit PermittedMemory(char permission) : permission_(permission) {}
+
     bool holds(std::span<const std::byte> memory) {
         if (ranges_.empty()) load();
         auto at = reinterpret_cast<std::uintptr_t>(memory.data());
@@ -35,10 +38,13 @@ private:
             std::uintptr_t begin = 0;
             std::uintptr_t end = 0;
             char mark = 0;
-            if (fields >> std::hex >> begin >> mark >> end >> mark && mark == 'r') ranges_[end] = begin;
+            std::string permissions;
+            fields >> std::hex >> begin >> mark >> end >> permissions;
+            if (permissions.find(permission_) != std::string::npos) ranges_[end] = begin;
         }
     }
 
+    char permission_;
     std::map<std::uintptr_t, std::uintptr_t> ranges_;  // From each end to its beginning.
 };
 
@@ -51,7 +57,8 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         objection_ = "at these sizes a subscript leaves its row, or an integer wraps round";
         return;
     }
-    ReadableMemory readable;
+    PermittedMemory readable('r');
+    PermittedMemory writable('w');
     for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
         Datum& datum = data_[index];
         datum = {nest.data[index].flags, Scalar(nest.data[index].type - 1), ranges[index]};
@@ -65,8 +72,11 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         }
         if (exists) locate(index, address);
         const auto is_readable = [&](const Piece& piece) { return readable.holds(piece.memory); };
+        const auto is_writable = [&](const Piece& piece) { return writable.holds(piece.memory); };
         if (!exists || (datum.has(PDLB_NEST_UNSURE) && !std::ranges::all_of(datum.pieces, is_readable))) {
             objection_ = fmt::format("'{}' is shorter than the loops might need", nest.data[index].name);
+        } else if (datum.has(PDLB_NEST_MAYBE_WRITTEN) && !std::ranges::all_of(datum.pieces, is_writable)) {
+            objection_ = fmt::format("'{}' is read-only, and the loops might write to it", nest.data[index].name);
         }
     }
     if (objection_.empty()) check_overlaps();

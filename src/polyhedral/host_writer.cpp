@@ -14,9 +14,6 @@
 namespace pdlb::core {
 namespace {
 
-/// With larger sizes, the generated arithmetic could overflow.
-constexpr long largest_size = 1L << 40;
-
 template <class Items>
 std::string list_of(const Items& items) {
     return items.empty() ? "{0}" : fmt::format("{{{}}}", fmt::join(items, ", "));

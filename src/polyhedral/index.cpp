@@ -1,6 +1,7 @@
 #include "polyhedral/index.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
 #include "polyhedral/code_text.hpp"
@@ -59,6 +60,7 @@ Index Index::plus(const Index& other) const {
     Index sum = *this;
     for (const auto& [product, multiple] : other.terms_) sum.add_term(product, multiple);
     sum.inherit_from(other);
+    sum.most = most + other.most;
     return sum;
 }
 
@@ -66,6 +68,7 @@ Index Index::times(long factor) const {
     Index scaled(constant(0));
     for (const auto& [product, multiple] : terms_) scaled.add_term(product, multiple.scale(factor));
     scaled.inherit_from(*this);
+    scaled.most = most * std::abs(double(factor));
     return scaled;
 }
 
@@ -84,6 +87,8 @@ std::optional<Index> Index::times(const Index& other, Sizes& sizes) const {
     Index result(constant(0));
     result.inherit_from(*this);
     result.inherit_from(other);
+    // A product of sizes is a size itself.
+    result.most = std::max<double>(most, largest_size) * std::max(other.most / largest_size, 1.0);
     // Factors are kept apart, so that n * m is seen to be a multiple of m.
     const auto factors_of = [&](const Index& fixed) -> std::pair<Product, long> {
         const auto& [product, multiple] = *fixed.terms_.rbegin();

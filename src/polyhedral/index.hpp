@@ -10,6 +10,9 @@
 
 namespace pdlb::core {
 
+/// A call with a larger size runs the original loops, since the generated arithmetic could overflow.
+constexpr long largest_size = 1L << 40;
+
 /// The whole numbers that stay the same throughout a nest. Each is a parameter of its sets.
 class Sizes {
 public:
@@ -56,6 +59,8 @@ public:
     isl::set wraps = never();
     /// A part that is not affine was computed in 32 bits, so `wraps` does not cover it.
     bool is_narrow = false;
+    /// A bound on its magnitude.
+    double most = largest_size;
 
 private:
     void add_term(const Product& product, const isl::pw_aff& multiple);

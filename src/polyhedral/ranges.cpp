@@ -15,10 +15,13 @@ std::string position_text(const isl::set& point, const Names& extents) {
     return flat_position(coordinates, extents);
 }
 
+bool is_sure_write(const Effect& effect) {
+    return effect.writes && effect.is_certain;
+}
+
 /// The number of elements, where they fill a box and are all certain to be written. Elsewhere zero.
 std::string filled_count(const AnalyzedNest& nest, std::size_t array, const isl::set& reach) {
-    const isl::union_map writes =
-        nest.accesses_to(array, [](const Effect& effect) { return effect.writes && effect.is_certain; });
+    const isl::union_map writes = nest.accesses_to(array, is_sure_write);
     if (writes.is_empty()) return "0";
     isl::set box = isl::set::universe(reach.space());
     Names extents;
@@ -34,7 +37,6 @@ std::string filled_count(const AnalyzedNest& nest, std::size_t array, const isl:
 }
 
 bool reads_earlier_contents(const AnalyzedNest& nest, std::size_t array) {
-    const auto is_sure_write = [](const Effect& effect) { return effect.writes && effect.is_certain; };
     const isl::union_map reads = nest.accesses_to(array, is_read);
     return !reads.is_empty() && !isl::union_access_info(reads)
                                      .set_must_source(nest.accesses_to(array, is_sure_write))
@@ -86,7 +88,10 @@ ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::stri
     if (!reach) return {is_table ? "PDLB_NEST_ROWS" : "0"};
 
     Names flags;
-    if (!nest.accesses_to(index, is_write).is_empty()) flags.emplace_back("PDLB_NEST_WRITTEN");
+    const isl::union_map writes = nest.accesses_to(index, is_write);
+    if (!writes.is_empty()) flags.emplace_back("PDLB_NEST_WRITTEN");
+    if (!writes.is_empty() && array.kind != Array::Kind::result && nest.accesses_to(index, is_sure_write).is_empty())
+        flags.emplace_back("PDLB_NEST_MAYBE_WRITTEN");
     if (reads_earlier_contents(nest, index)) flags.emplace_back("PDLB_NEST_READ");
     const isl::union_set certain =
         nest.accesses_to(index, [](const Effect& effect) { return effect.is_certain; }).range();

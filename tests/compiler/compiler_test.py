@@ -82,7 +82,8 @@ class AsACompiler(CompilerTest):
         self.call(PDLB_CC, *strict, "-D", "COUNT=100000", "-MMD", "-c", "my scale.c", PROGRAMS / "check.c")
         self.assertIn("check.h", (self.folder / "my scale.d").read_text())
         self.call("ar", "rc", "libcheck.a", "check.o")
-        self.call(PDLB_CC, "my scale.o", "-L.", "-lcheck", "-o", "pooled")
+        self.call(PDLB_CC, "-r", "my scale.o", "-o", "joined.o")
+        self.call(PDLB_CC, "joined.o", "-L.", "-lcheck", "-o", "pooled")
         nests = self.run_pooled(self.call("./pooled", PDLB_OFFLOAD="never").stdout, PDLB_OFFLOAD="cpu")
         self.assertEqual([(each["place"], each["way"]) for each in nests], [("my scale.c:6", "cpu")])
 

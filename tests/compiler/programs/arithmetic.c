@@ -47,11 +47,67 @@ static void whole_numbers(long n, int8_t* small, bool* flags, uint64_t* large) {
     }
 }
 
+static void hashes(int n, uint64_t seed, int* out) {
+    static const int table[7] = {3, 1, 4, 1, 5, 9, 2};
+    for (int i = 0; i < n; i++) {  // pool
+        uint64_t wide = seed + i;
+        wide = wide * 1000003 + 1;
+        wide = wide * 1000003 + 2;
+        const uint32_t narrow = i * 1664525U + 1013904223U;
+        out[i] = table[(wide << 20) % 7];
+        if (wide % 7 == 0) out[i] += 10;
+        if (narrow / 65536 % 2 == 1) out[i] += 100;
+    }
+}
+
+static void roundings(int n, long* out, const double* x) {
+    for (int i = 0; i < n; i++) {  // pool
+        const double y = (x[i] - 1) * 100 / (i % 9);
+        out[i] = isinf(y) ? isinf(y) : lround(y) + 3 * lrintf(y) + 7 * (long)nearbyint(y);
+    }
+}
+
+static void skipping(int n, double* out, const double* x) {
+    int i, j;
+    double twice;
+    for (i = 0; i < n; i++) {  // pool
+        if (x[i] < 1) continue;
+        twice = 2 * x[i];
+        for (j = 0; j < 9; j++) out[i] += twice * j;
+    }
+}
+
+static void clamped_blur(int n, double* out, const double* in) {
+    for (int y = 0; y < n; y++)  // pool
+        for (int x = 0; x < n; x++) {
+            double sum = 0;
+            for (int dy = -1; dy <= 1; dy++)
+                for (int dx = -1; dx <= 1; dx++) {
+                    int row = y + dy, column = x + dx;
+                    if (row < 0) row = 0;
+                    if (row >= n) row = n - 1;
+                    if (column < 0)
+                        column = 0;
+                    else if (column >= n)
+                        column = n - 1;
+                    sum += in[row * n + column];
+                }
+            out[y * n + x] = sum / 9;
+        }
+}
+
 int main(void) {
     const int n = unknown(300);
     double *a = filled(n * n), *b = filled(n * n), *c = filled(n);
     functions(n, a, b);
     show_near("functions", a, n);
+    clamped_blur(n, a, b);
+    skipping(n * n, a, b);
+    show("blurred", a, sizeof(double) * n * n);
+    hashes(n * n, unknown(1 << 30), (int*)a);
+    show("hashes", a, sizeof(int) * n * n);
+    roundings(n, (long*)a, b);
+    show("roundings", a, sizeof(long) * n);
     escape_times(n / 4, (void*)a);
     show("escape_times", a, sizeof(int) * (n / 4) * (n / 4));
     whole_numbers(n, (int8_t*)a, (bool*)b, (uint64_t*)c);

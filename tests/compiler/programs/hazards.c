@@ -33,6 +33,11 @@ static void wrapping(unsigned from, int n, double* a) {
     for (int i = 2; i < n; i++) a[from + i] += i;  // checked: wraps round
 }
 
+static void capitals(int n, char* text) {
+    for (int i = 0; i < n; i++)  // checked: read-only
+        if (text[i] >= 'a') text[i] -= 32;
+}
+
 int main(void) {
     const int n = unknown(2000);
     double* a = filled(2 * n);
@@ -55,5 +60,10 @@ int main(void) {
     wrapping(unknown(5), 9, page);
     wrapping(unknown(-1), 9, page);
     show("page", page, 1 << 19);
+
+    char text[] = "Lower";
+    capitals(unknown(5), text);
+    capitals(unknown(5), "UPPER");
+    show("text", text, 5);
     return 0;
 }

@@ -58,6 +58,7 @@ int main(void) {
         if (a[i] > 2000) break;
         a[i] += 1;
     }
+    for (int i = 0; i < n; i += n / 100) a[i] = 0;  // alone: constant step
     printf("%a %d %d\n", sum, calls, find(n, a));
     printf("%d\n", roots(n, a));
     show("a", a, sizeof(double) * n);

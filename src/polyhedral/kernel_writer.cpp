@@ -16,6 +16,18 @@ namespace {
 constexpr std::size_t most_arguments = 110;
 constexpr long most_unrolled_statements = 64;
 
+/// isl shifts statements against each other to line their strides up. It takes the shifts from the first statement, so
+/// where that does not run, the others can change their order. It shifts nothing above a guard, even an empty one.
+isl::schedule unshifted(const isl::schedule& schedule) {
+    return schedule.root()
+        .map_descendant_bottom_up([](const isl::schedule_node& node) -> isl::schedule_node {
+            if (!node.isa<isl::schedule_node_leaf>()) return node;
+            const auto depth = unsigned(isl_schedule_node_get_schedule_depth(node.get()));
+            return node.insert_guard(isl::set::universe(isl::space::unit(isl_context()).add_unnamed_tuple(depth)));
+        })
+        .schedule();
+}
+
 class KernelWriter {
 public:
     KernelWriter(const AnalyzedNest& nest, const StoredPlan& plan, const Arrangement& arrangement, DeviceKind kind)
@@ -127,7 +139,7 @@ private:
     }
 
     std::string lines_where(const isl::set& context) {
-        return lines_of(isl::ast_build::from_context(context).node_from(schedule_of(parts_, 0)));
+        return lines_of(isl::ast_build::from_context(context).node_from(unshifted(schedule_of(parts_, 0))));
     }
 
     long tile_points() const { return std::reduce(tile_.begin(), tile_.end(), 1L, std::multiplies()); }

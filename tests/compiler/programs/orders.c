@@ -76,6 +76,18 @@ static void extremes(int n, const double* a) {
     printf("%a %a %a\n", high, low, far);
 }
 
+/* Each element's statements come in different passes of i, and not all for the same elements. */
+static void staggered(int n, int m, double a[][41], double* v) {
+    for (int i = 0; i < m - 1; i++)  // pool
+        for (int j = n; j >= i; j--) {
+            if (i % 3 == 1)
+                v[i] = a[i][2 * i] + j;
+            else
+                a[i][j + 1] = 5;
+            for (int k = 0; k < m; k++) a[k][i + 2] += k + 1;
+        }
+}
+
 int main(void) {
     const int n = unknown(41);
     const size_t bytes = sizeof(double) * n * n;
@@ -89,6 +101,8 @@ int main(void) {
     show("eliminate", b, bytes);
     downwards(n, a);
     show("downwards", a, bytes);
+    staggered(unknown(20), unknown(9), a, b[0]);
+    show("staggered", a, bytes);
     fill(a, n * n);
     shortest_paths(n, a);
     show("shortest_paths", a, bytes);

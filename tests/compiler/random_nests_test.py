@@ -43,8 +43,14 @@ class NestMaker:
     def statement(self, iterators):
         first, second = self.pick(*iterators), self.pick(*iterators, "m")
         plain = f"{self.element(iterators)} {self.pick('=', '=', '+=', '^=')} {self.value(iterators)};"
+        clamp = (
+            f"t = {first} - 2; if (t < 1) t = {self.pick('0', 'n', '-t')}; {self.pick('', 'else ')}if (t > m) t = m;"
+        )
         return self.pick(
-            *[plain] * 6,
+            *[plain] * 8,
+            f"{clamp} {self.pick('u[t + 30]', self.element(iterators))} += v[t + 30];",
+            f"if ({self.element(iterators)} & 32) continue; s = {self.value(iterators)}; {plain}",
+            f"if ({first} * 1000003UL * 1000003 * 1000003 % 5 < 2) {plain}",
             f"s = {self.value(iterators)}; {self.element(iterators)} += s * s;",
             f"total += {self.value(iterators)};",
             "if ({0} > total) total = {0};".format(self.element(iterators)),
@@ -73,7 +79,7 @@ class NestMaker:
     def program(self):
         functions = "".join(
             f"void nest{number}(int n, int m, int side, unsigned* flat) {{\n"
-            f"int i, j, k; unsigned s = 9, total = 4;\n{self.loop([])}\n"
+            f"int i, j, k, t; unsigned s = 9, total = 4;\n{self.loop([])}\n"
             f'printf("{number}: %u %u\\n", total, {self.pick("s", "0")}); }}\n'
             for number in range(NESTS_IN_PROGRAM)
         )

@@ -16,11 +16,13 @@
 namespace pdlb::core {
 namespace {
 
-/// Drivers built on LLVM put their own handlers on a dozen signals when they start. This puts the earlier ones back.
+/// Drivers built on LLVM put their own handlers on a dozen signals when they start, and give the thread another stack
+/// for them. This puts the earlier ones back.
 class SignalHandlersKept {
 public:
     explicit SignalHandlersKept(int except) : except_(except) {
         for (int number = 1; number < standard_signals; ++number) sigaction(number, nullptr, &handlers_.at(number));
+        sigaltstack(nullptr, &stack_);
     }
     SignalHandlersKept(const SignalHandlersKept&) = delete;
     SignalHandlersKept& operator=(const SignalHandlersKept&) = delete;
@@ -28,11 +30,13 @@ public:
         for (int number = 1; number < standard_signals; ++number) {
             if (number != except_) sigaction(number, &handlers_.at(number), nullptr);
         }
+        sigaltstack(&stack_, nullptr);
     }
 
 private:
     static constexpr int standard_signals = 32;
     std::array<struct sigaction, standard_signals> handlers_{};
+    stack_t stack_{};
     int except_;
 };
 

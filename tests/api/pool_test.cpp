@@ -13,9 +13,13 @@ TEST(Pool, LeavesTheCallersSignalHandlersAsTheyWere) {
     const auto count_changed_handlers = [] {
         std::array<struct sigaction, 32> before{};
         for (int number = 1; number < 32; ++number) sigaction(number, nullptr, &before.at(number));
+        stack_t stack_before{};
+        sigaltstack(nullptr, &stack_before);
         std::vector<float> values(4);
         Pool().submit(adding(values, 1)).get();
-        int changed = 0;
+        stack_t stack_after{};
+        sigaltstack(nullptr, &stack_after);
+        int changed = stack_after.ss_sp != stack_before.ss_sp ? 1 : 0;
         for (int number = 1; number < 32; ++number) {
             struct sigaction after {};
             sigaction(number, nullptr, &after);

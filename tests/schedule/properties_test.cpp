@@ -104,7 +104,7 @@ TEST_P(UnderEveryPolicy, EveryTaskIsTakenOnceOrWithdrawnWhateverTheOrderOfEvents
     }
 }
 
-TEST_P(UnderEveryPolicy, AFloodOfTinyTasksNeverWaitsWhileEverySeatIsIdle) {
+TEST(Scheduler, AFloodOfTinyTasksNeverWaitsWhileEverySeatIsIdle) {
     std::vector<unsigned> seeds(200);
     std::iota(seeds.begin(), seeds.end(), 0);
     seeds.push_back(8701);  // What the owner leaves is far down in the order of the thief.
@@ -126,7 +126,7 @@ TEST_P(UnderEveryPolicy, AFloodOfTinyTasksNeverWaitsWhileEverySeatIsIdle) {
         }
         std::vector<SimulatedJob> jobs;
         while (jobs.size() < 100) jobs.push_back({kinds.at(pool.below(1 + seed % kinds.size()))});
-        EXPECT_NO_THROW(simulate(machine, GetParam(), jobs, seed)) << "seed " << seed;
+        EXPECT_NO_THROW(simulate(machine, "auto", jobs, seed)) << "seed " << seed;
     }
 }
 

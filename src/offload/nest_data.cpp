@@ -18,18 +18,19 @@ constexpr double most_elements = 0x1p44;
 class PermittedMemory {
 public:
     /// `permission` is 'r' or 'w'.
-    explicit PermittedMemory(char permission) : permission_(permission) {}
-
-    bool holds(std::span<const std::byte> memory) {
+    bool allows(char permission, std::span<const std::byte> memory) {
         if (ranges_.empty()) load();
+        const Ranges& ranges = ranges_[permission];
         auto at = reinterpret_cast<std::uintptr_t>(memory.data());
         const std::uintptr_t end = at + memory.size();
-        for (auto range = ranges_.upper_bound(at); at < end && range != ranges_.end() && range->second <= at; ++range)
+        for (auto range = ranges.upper_bound(at); at < end && range != ranges.end() && range->second <= at; ++range)
             at = range->first;
         return at >= end;
     }
 
 private:
+    using Ranges = std::map<std::uintptr_t, std::uintptr_t>;  // From each end to its beginning.
+
     void load() {
         std::ifstream maps("/proc/self/maps");
         for (std::string line; std::getline(maps, line);) {
@@ -40,12 +41,11 @@ private:
             char mark = 0;
             std::string permissions;
             fields >> std::hex >> begin >> mark >> end >> permissions;
-            if (permissions.find(permission_) != std::string::npos) ranges_[end] = begin;
+            for (const char permission : permissions.substr(0, 2)) ranges_[permission][end] = begin;
         }
     }
 
-    char permission_;
-    std::map<std::uintptr_t, std::uintptr_t> ranges_;  // From each end to its beginning.
+    std::map<char, Ranges> ranges_;  // By permission.
 };
 
 }  // namespace
@@ -57,8 +57,7 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         objection_ = "at these sizes a subscript leaves its row, or an integer wraps round";
         return;
     }
-    PermittedMemory readable('r');
-    PermittedMemory writable('w');
+    PermittedMemory permitted;
     for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
         Datum& datum = data_[index];
         datum = {nest.data[index].flags, Scalar(nest.data[index].type - 1), ranges[index]};
@@ -67,12 +66,12 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         auto* address = static_cast<std::byte*>(addresses[index]);
         bool exists = count >= 0 && count * (datum.has(PDLB_NEST_ROWS) ? double(datum.range.row) : 1) < most_elements;
         if (exists && datum.has(PDLB_NEST_ROWS) && datum.has(PDLB_NEST_UNSURE)) {
-            exists = readable.holds(
-                {address + datum.range.first * long(sizeof address), std::size_t(count) * sizeof address});
+            exists = permitted.allows(
+                'r', {address + datum.range.first * long(sizeof address), std::size_t(count) * sizeof address});
         }
         if (exists) locate(index, address);
-        const auto is_readable = [&](const Piece& piece) { return readable.holds(piece.memory); };
-        const auto is_writable = [&](const Piece& piece) { return writable.holds(piece.memory); };
+        const auto is_readable = [&](const Piece& piece) { return permitted.allows('r', piece.memory); };
+        const auto is_writable = [&](const Piece& piece) { return permitted.allows('w', piece.memory); };
         if (!exists || (datum.has(PDLB_NEST_UNSURE) && !std::ranges::all_of(datum.pieces, is_readable))) {
             objection_ = fmt::format("'{}' is shorter than the loops might need", nest.data[index].name);
         } else if (datum.has(PDLB_NEST_MAYBE_WRITTEN) && !std::ranges::all_of(datum.pieces, is_writable)) {

@@ -91,8 +91,8 @@ private:
             uncounted.emplace(
                 "a loop does not count from a start of its own, by a constant step, between affine bounds",
                 line_of(statement, scope_.ast));
+            if (&statement == whole_) throw Unfit(*uncounted);
         }
-        if (&statement == whole_ && uncounted) throw Unfit(*uncounted);
         const auto* choice = llvm::dyn_cast<clang::IfStmt>(&statement);
         const Condition test = choice != nullptr ? condition_of(scope_, *choice->getCond()) : Condition{};
         if (!test.is_exact) return add_whole(statement, position);

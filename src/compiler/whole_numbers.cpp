@@ -53,7 +53,7 @@ public:
         return result;
     }
 
-    /// For an exact test.
+    /// None unless the test is exact, and both are affine as they stand.
     static std::optional<Index> either(const Condition& test, const Index& yes, const Index& no) {
         if (yes.terms().size() > 1 || no.terms().size() > 1 || yes.is_narrow || no.is_narrow) return std::nullopt;
         return of_choice(test, Operand{yes.terms().at({}), yes.wraps, yes.most},
@@ -295,7 +295,6 @@ double most_in(clang::QualType type, double otherwise, const clang::ASTContext& 
 }
 
 void bind_by_branch(Scope& scope, const Condition& test, const Bindings& yes, const Bindings& no) {
-    if (!test.is_exact) return;
     for (const auto& [variable, first] : yes.numbers) {
         const auto second = no.numbers.find(variable);
         if (second == no.numbers.end() || scope.bindings.numbers.contains(variable)) continue;

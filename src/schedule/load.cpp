@@ -10,6 +10,8 @@ namespace {
 constexpr double staging_efficiency = 0.25;
 /// A lone job is helped with its staging, so its time understates the cores' work: this many threads fill the link.
 constexpr double threads_to_fill_link = 7;
+/// A driver loses this part of the time for which others keep the cores busy, since its callers must wait for one.
+constexpr double launch_delay = 0.15;
 
 }  // namespace
 
@@ -49,12 +51,16 @@ void MachineLoad::add(std::size_t device, const Load& load, double times) {
     host_ += times * load.host;
 }
 
-double MachineLoad::finish_s(std::size_t device, const Load& change) const {
+double MachineLoad::finish_s(std::size_t device, const Load& change, double host_elsewhere) const {
     const Load load = Load(devices_[device]).add(change);
-    const double feeding = std::max({load.link, load.driver, host_ + change.host});
+    const double others = std::max(0.0, host_ - devices_[device].host + host_elsewhere);
+    const double driver = load.driver + std::min(load.driver, others) * launch_delay;
+    const double feeding = std::max({load.link, driver, load.host + others});
+    // Lanes wait for the cores that others hold, in the measure that they use cores themselves.
+    const double lanes = load.lanes + (load.lanes > 0 ? others * std::clamp(load.host / load.lanes, 0.0, 1.0) : 0);
     // Computing and feeding overlap, but never perfectly: the lesser counts for something as it nears the greater.
     const auto fourth_power = [](double value) { return value * value * value * value; };
-    return std::max(load.lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));
+    return std::max(lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));
 }
 
 }  // namespace pdlb::core

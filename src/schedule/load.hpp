@@ -33,8 +33,8 @@ public:
     const Load& on(std::size_t device) const { return devices_[device]; }
     double host() const { return host_; }
 
-    /// Seconds until `device` is done, were `change` added to its load. Its `host` is added to the whole machine's.
-    double finish_s(std::size_t device, const Load& change = {}) const;
+    /// Seconds until `device` is done, were `change` added to its load, and `host_elsewhere` to the other devices'.
+    double finish_s(std::size_t device, const Load& change = {}, double host_elsewhere = 0) const;
 
 private:
     std::vector<Load> devices_;

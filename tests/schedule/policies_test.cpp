@@ -68,6 +68,31 @@ TEST(AutoPolicy, KeepsTheCpuDeviceOffTheCoresThatFeedTheGpu) {
     EXPECT_GT(makespan(machine, "fcfs", tasks), makespan(machine, "gpu-only", tasks) * 1.03);
 }
 
+TEST(AutoPolicy, SavesTheDriverNoTimeThatTheCpuDeviceWouldCostItsCallers) {
+    const auto taken_by_cpu = [](double cpu_s) {
+        Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
+        std::vector tasks{task(0, {cpu_s, 0}), task(1, {never, 0}), task(2, {never, 0})};
+        for (Task& each : tasks) each.estimates[1]->launch_s = each.id == 0 ? 0.002 : 0.025;
+        scheduler.add(tasks, 0);
+        return drain(scheduler, 0);
+    };
+    EXPECT_THAT(taken_by_cpu(0.030), IsEmpty());
+    EXPECT_THAT(taken_by_cpu(0.004), ElementsAre(0));
+}
+
+TEST(AutoPolicy, SavesTheCpuNoTimeThatStagingWouldTakeFromItsKernels) {
+    const auto taken_by_gpu = [](double link_s) {
+        Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
+        std::vector tasks{task(0, {0.001, 0.001}), task(1, {0.02, never}), task(2, {0.02, never})};
+        for (Task& each : tasks) each.estimates[0]->share = 0.9;
+        tasks[0].estimates[1]->link_s = link_s;
+        scheduler.add(tasks, 0);
+        return drain(scheduler, 1);
+    };
+    EXPECT_THAT(taken_by_gpu(0.0008), IsEmpty());
+    EXPECT_THAT(taken_by_gpu(0.0002), ElementsAre(0));
+}
+
 TEST(AutoPolicy, OverlapsTasksThatComputeWithTasksThatMoveData) {
     const Machine machine{{invented("gpu0", 4)}};
     Task moving = task(0, {0});

@@ -192,6 +192,26 @@ std::string CodeWriter::loop(const clang::Stmt& given) {
     return block_of("", start + loop_text(given, "", [&] { return statement(*body_of(given)); }));
 }
 
+std::string CodeWriter::selection_text(const clang::SwitchStmt& given, const std::string& test,
+                                       const std::function<void()>& at_label) {
+    std::string lines;
+    for (const clang::Stmt* each : statements_in(given.getBody())) {
+        while (const auto* label = llvm::dyn_cast<clang::SwitchCase>(each)) {
+            const auto* value = llvm::dyn_cast<clang::CaseStmt>(label);
+            if (value != nullptr && value->caseStmtIsGNURange()) refuse(*label, "it has a range of cases");
+            lines += value != nullptr ? fmt::format("case {}:;\n", expression(*value->getLHS())) : "default:;\n";
+            at_label();
+            each = label->getSubStmt();
+        }
+        lines += indented(statement(*each));
+    }
+    return block_of(fmt::format("switch ({})", test), lines);
+}
+
+std::string CodeWriter::selection(const clang::SwitchStmt& given) {
+    return selection_text(given, expression(*given.getCond()), [] {});
+}
+
 std::string CodeWriter::statement(const clang::Stmt& given) {
     std::string lines;
     if (llvm::isa<clang::CompoundStmt, clang::NullStmt>(given)) {
@@ -216,8 +236,11 @@ std::string CodeWriter::statement(const clang::Stmt& given) {
     if (const auto* value = llvm::dyn_cast<clang::Expr>(&given)) return effect(*value);
     if (is_loop(given)) return loop(given);
     if (llvm::isa<clang::BreakStmt, clang::ContinueStmt, clang::ReturnStmt>(given)) return jump(given);
-    refuse(given,
-           llvm::isa<clang::SwitchStmt>(given) ? "it has a 'switch'" : "it has a 'goto', a label or assembly code");
+    if (const auto* choice = llvm::dyn_cast<clang::SwitchStmt>(&given)) return selection(*choice);
+    if (const auto* marked = llvm::dyn_cast<clang::AttributedStmt>(&given);
+        marked != nullptr && llvm::isa<clang::NullStmt>(marked->getSubStmt()))
+        return "";  // The mark of a case that falls through.
+    refuse(given, "it has a 'goto', a label or assembly code");
 }
 
 }  // namespace pdlb::core

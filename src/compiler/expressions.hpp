@@ -32,11 +32,15 @@ protected:
     /// The text of what runs if `test` holds, and if it fails.
     virtual std::pair<std::string, std::string> branches(const clang::Expr& test, const Text& yes, const Text& no);
     virtual std::string loop(const clang::Stmt& given);
+    virtual std::string selection(const clang::SwitchStmt& given);
     /// `break`, `continue` or `return`.
     virtual std::string jump(const clang::Stmt& given) = 0;
 
     /// A loop, given what is to come before each test of it.
     std::string loop_text(const clang::Stmt& given, const std::string& before_test, const Text& body);
+    /// A `switch`. `at_label` is called wherever it may be entered.
+    std::string selection_text(const clang::SwitchStmt& given, const std::string& test,
+                               const std::function<void()>& at_label);
     [[noreturn]] void refuse(const clang::Stmt& at, const std::string& reason) const;
     std::string type_text(clang::QualType type, const clang::Stmt& at) const;
 

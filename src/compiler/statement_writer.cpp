@@ -220,8 +220,29 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
     return form ? block_of("", lines) : lines;
 }
 
+std::string StatementWriter::selection(const clang::SwitchStmt& given) {
+    const std::string test = expression(*given.getCond());
+    const Path before = path_;
+    Bindings unchanged = scope_.bindings;
+    unchanged.forget_changes_in(&given);
+    const auto enter = [&] {
+        scope_.bindings = unchanged;
+        path_ = before;
+        path_.is_certain = false;
+    };
+    enter();
+    ++open_switches_;
+    std::string lines = selection_text(given, test, enter);
+    --open_switches_;
+    scope_.bindings = unchanged;
+    path_ = before;
+    path_.may_have_jumped = before.may_have_jumped || jumps_out(&given, clang::Stmt::ContinueStmtClass);
+    return lines;
+}
+
 std::string StatementWriter::jump(const clang::Stmt& given) {
-    if (llvm::isa<clang::ReturnStmt>(given) || open_loops_ == 0) refuse(given, "it may leave in the middle");
+    const std::size_t targets = open_loops_ + (llvm::isa<clang::BreakStmt>(given) ? open_switches_ : 0);
+    if (llvm::isa<clang::ReturnStmt>(given) || targets == 0) refuse(given, "it may leave in the middle");
     path_.may_have_jumped = true;
     return llvm::isa<clang::BreakStmt>(given) ? "break;\n" : "continue;\n";
 }

@@ -48,6 +48,7 @@ private:
     std::string effect(const clang::Expr& given) override;
     std::pair<std::string, std::string> branches(const clang::Expr& test, const Text& yes, const Text& no) override;
     std::string loop(const clang::Stmt& given) override;
+    std::string selection(const clang::SwitchStmt& given) override;
     std::string jump(const clang::Stmt& given) override;
 
     std::string element(const clang::Expr& place, bool reads, bool writes);
@@ -59,6 +60,7 @@ private:
     Statement statement_;
     Path path_;
     std::size_t open_loops_ = 0;
+    std::size_t open_switches_ = 0;
 };
 
 }  // namespace pdlb::core

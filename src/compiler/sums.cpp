@@ -57,12 +57,41 @@ Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Exp
             !outcome && !variable.getType()->isIntegerType()};
 }
 
+/// For `test ? one : other`, which is to become the variable's value.
+Update conditional_extreme(const clang::Expr& value, const clang::VarDecl& variable, int names) {
+    const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(value.IgnoreParenImpCasts());
+    if (choice == nullptr) return {};
+    if (variable_of(choice->getFalseExpr()) == &variable)
+        return choice_of_extreme(*choice->getCond(), true, *choice->getTrueExpr(), variable, names);
+    if (variable_of(choice->getTrueExpr()) == &variable)
+        return choice_of_extreme(*choice->getCond(), false, *choice->getFalseExpr(), variable, names);
+    return {};
+}
+
+/// For a function of the program's own that only returns one of its two arguments, by comparing them.
+Update own_extreme(const clang::CallExpr& call, const clang::FunctionDecl& definition, const clang::VarDecl& variable) {
+    const std::vector<const clang::Stmt*> body = statements_in(definition.getBody());
+    const auto* result = body.size() == 1 ? llvm::dyn_cast<clang::ReturnStmt>(body[0]) : nullptr;
+    if (result == nullptr || result->getRetValue() == nullptr || definition.getNumParams() != 2) return {};
+    for (const clang::QualType type :
+         {definition.getReturnType(), definition.getParamDecl(0)->getType(), definition.getParamDecl(1)->getType()}) {
+        if (!variable.getASTContext().hasSameUnqualifiedType(type, variable.getType())) return {};
+    }
+    const clang::VarDecl& kept = *definition.getParamDecl(variable_of(call.getArg(0)) == &variable ? 0 : 1);
+    int names = 0;
+    for_each_node(result, [&](const clang::Stmt& node) {
+        if (const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&node)) names += variable_of(name) == &kept ? 1 : 0;
+    });
+    return names == 2 ? conditional_extreme(*result->getRetValue(), kept, 2) : Update{};
+}
+
 Update call_of_extreme(const clang::CallExpr& call, const clang::VarDecl& variable) {
     const clang::FunctionDecl* callee = call.getDirectCallee();
-    if (callee == nullptr || callee->getBuiltinID() == 0 || callee->isDefined() || call.getNumArgs() != 2 ||
-        variable.getType()->isIntegerType())
-        return {};
+    if (callee == nullptr || call.getNumArgs() != 2) return {};
     if (variable_of(call.getArg(0)) != &variable && variable_of(call.getArg(1)) != &variable) return {};
+    if (const clang::FunctionDecl* definition = callee->getDefinition())
+        return own_extreme(call, *definition, variable);
+    if (callee->getBuiltinID() == 0 || variable.getType()->isIntegerType()) return {};
     const std::string name = callee->getNameAsString();
     if (name == "fmax" || name == "fmaxf") return {Sum::Kind::fmax, 2};
     return name == "fmin" || name == "fminf" ? Update{Sum::Kind::fmin, 2} : Update{};
@@ -73,12 +102,7 @@ Update update_in(const clang::Expr& statement, const clang::Expr* guard, const c
         return {Sum::Kind::total, names, !variable.getType()->isIntegerType()};
     const clang::Expr* value = setting_in(&statement).second;
     if (value == nullptr) return {};
-    if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(value->IgnoreParenImpCasts())) {
-        if (variable_of(choice->getFalseExpr()) == &variable)
-            return choice_of_extreme(*choice->getCond(), true, *choice->getTrueExpr(), variable, 3);
-        if (variable_of(choice->getTrueExpr()) == &variable)
-            return choice_of_extreme(*choice->getCond(), false, *choice->getFalseExpr(), variable, 3);
-    }
+    if (const Update update = conditional_extreme(*value, variable, 3); update.names > 0) return update;
     const auto* call = llvm::dyn_cast<clang::CallExpr>(value->IgnoreParenImpCasts());
     if (const Update update = call != nullptr ? call_of_extreme(*call, variable) : Update{}; update.names > 0)
         return update;
@@ -101,6 +125,10 @@ void for_each_effect(const clang::Stmt* statement, const EffectVisitor& visit) {
         for_each_effect(choice->getThen(), visit);
         return for_each_effect(choice->getElse(), visit);
     }
+    if (const auto* choice = llvm::dyn_cast<clang::SwitchStmt>(statement))
+        return for_each_effect(choice->getBody(), visit);
+    if (const auto* label = llvm::dyn_cast<clang::SwitchCase>(statement))
+        return for_each_effect(label->getSubStmt(), visit);
     if (!llvm::isa<clang::CompoundStmt>(statement)) return;
     for (const clang::Stmt* inner : statement->children()) for_each_effect(inner, visit);
 }

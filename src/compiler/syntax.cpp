@@ -37,6 +37,7 @@ const clang::Stmt* body_of(const clang::Stmt& loop) {
 
 bool jumps_out(const clang::Stmt* statement, clang::Stmt::StmtClass kind) {
     if (statement == nullptr || is_loop(*statement) || llvm::isa<clang::Expr>(statement)) return false;
+    if (kind == clang::Stmt::BreakStmtClass && llvm::isa<clang::SwitchStmt>(statement)) return false;
     const auto children = statement->children();
     return statement->getStmtClass() == kind ||
            std::any_of(children.begin(), children.end(),

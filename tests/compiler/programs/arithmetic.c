@@ -96,6 +96,73 @@ static void clamped_blur(int n, double* out, const double* in) {
         }
 }
 
+enum rule { keep, halve, square, skip };
+
+static int weight(unsigned char kind) {
+    switch (kind) {
+        case 'a':
+        case 3:
+            return 7;
+        default:;
+            const int twice = 2 * kind;
+            return twice;
+    }
+}
+
+static int cases(int n, double* out, const double* in) {
+    int squared = 0;
+    for (int i = 0; i < n; i++) {  // pool: 'squared' is worked out in parts
+        switch ((enum rule)((int)(in[i] * 100) % 5)) {
+            case halve:
+                out[i] /= 2;
+                __attribute__((fallthrough));
+            case square:
+                for (int pass = 0; pass < 9; pass++) {
+                    if (out[i] > 2) break;
+                    out[i] *= out[i];
+                }
+                squared++;
+                break;
+            case skip:
+                continue;
+            case keep:
+                break;
+        }
+        out[i] += in[i] + weight(i);
+    }
+    return squared;
+}
+
+static int larger(int a, int b) {
+    return a > b ? a : b;
+}
+
+static int grown(int a, int b) {
+    return a > b + a % 2 ? a : b + a % 2;
+}
+
+static void own_extremes(int n, const double* in) {
+    int high = 0;
+    for (int i = 0; i < n; i++) high = larger(1e6 * in[i], high);  // pool: 'high' is worked out in parts
+    show("high", &high, sizeof high);
+    for (int i = 0; i < n; i++) high = grown(high, 2e6 * in[i]);  // alone: each pass needs
+    show("grown", &high, sizeof high);
+}
+
+/* A case that sets nothing leaves the value of an earlier pass. */
+static void carried(int n, double* out, const double* in) {
+    double last = 0;
+    for (int i = 0; i < n; i++) {  // alone: each pass needs
+        switch (in[i] > 1) {
+            case 1:
+                last = in[i];
+                /* Falls through. */
+            default:
+                out[i] = last;
+        }
+    }
+}
+
 int main(void) {
     const int n = unknown(300);
     double *a = filled(n * n), *b = filled(n * n), *c = filled(n);
@@ -104,6 +171,12 @@ int main(void) {
     clamped_blur(n, a, b);
     skipping(n * n, a, b);
     show("blurred", a, sizeof(double) * n * n);
+    const int squared = cases(n * n, a, b);
+    show("squared", &squared, sizeof squared);
+    show("cases", a, sizeof(double) * n * n);
+    own_extremes(n * n, b);
+    carried(n, a, b);
+    show("carried", a, sizeof(double) * n);
     hashes(n * n, unknown(1 << 30), (int*)a);
     show("hashes", a, sizeof(int) * n * n);
     roundings(n, (long*)a, b);

@@ -45,7 +45,7 @@ public:
         const std::size_t width = layout.shape[1];
         decode_picture(file, header, layout.type, pixels);
         queue_.enqueueWriteBuffer(image_, CL_FALSE, 0, pixels.size(), pixels.data());
-        const cl::EnqueueArgs range(queue_, {(width + 31) / 32 * 32, (height + 7) / 8 * 8}, {32, 8});
+        const cl::EnqueueArgs range(queue_, {(width + 255) / 256 * 16, (height + 15) / 16 * 16}, {16, 16});
         cl::KernelFunctor<cl::Buffer, cl::Buffer, cl_int, cl_int, cl_float> sobel(kernel_);
         sobel(range, image_, result_, cl_int(width), cl_int(height), 1);
         queue_.enqueueReadBuffer(result_, CL_TRUE, 0, pixels.size(), pixels.data());

@@ -1,6 +1,6 @@
-// What the image workloads share. Each work-item makes one pixel, and beyond the border the nearest pixel repeats.
+// What the image workloads share. Beyond the border the nearest pixel repeats.
 
-// Declares x and y, and ends the work-items that only fill up a group.
+// For a work-item that makes one pixel: declares x and y, and ends the work-items that only fill up a group.
 #define FOR_PIXEL_OF(width, height)                       \
     const int x = get_global_id(0), y = get_global_id(1); \
     if (x >= (width) || y >= (height)) return

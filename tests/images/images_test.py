@@ -263,7 +263,8 @@ class Workloads(Folder):
             yield picture, params, self.load(f"{index}.npy")
 
     def test_sobel(self):
-        for image, params, result in self.results("sobel", [noise(1, 1), noise(37, 70)], [{}, {"scale": 0.25}]):
+        images = [noise(1, 1), noise(37, 70), noise(1, 32), noise(2, 33), noise(17, 257)]
+        for image, params, result in self.results("sobel", images, [{}, {"scale": 0.25}]):
             assert_allclose(result, references.sobel(image, params.get("scale", 1)), atol=0.501, rtol=0)
 
     def test_gaussian_blur(self):

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <functional>
+#include <mutex>
 
 #include "formats/npy.hpp"
 #include "formats/number_table.hpp"
@@ -55,19 +56,46 @@ public:
         : path_(std::move(path)), stamp_(stamp), pieces_(pieces), load_(std::move(load)), decoding_s_(decoding_s) {}
 
     void read(std::size_t offset, std::span<std::byte> out) const override {
-        load_(path_, offset, out);
+        if (const Decoded ready = take_decoded()) {
+            std::copy_n(ready.get(), out.size(), out.data());
+        } else {
+            load_(path_, offset, out);
+        }
         const FileStamp now = FileStamp::of(path_);
         if (now.size != stamp_.size || now.modified_ns != stamp_.modified_ns) refuse_changed(path_);
     }
     bool reads_pieces() const override { return pieces_; }
     double decoding_s() const override { return decoding_s_; }
 
+    void decode_ahead(std::size_t size) const override {
+        const std::lock_guard lock(mutex_);
+        if (decoding_s_ == 0 || decoded_ || was_read_) return;
+        try {
+            Decoded bytes = std::make_unique_for_overwrite<std::byte[]>(size);
+            load_(path_, 0, {bytes.get(), size});
+            decoded_ = std::move(bytes);
+        } catch (const std::exception&) {
+            // `read` meets it again, and has a job to fail.
+        }
+    }
+
 private:
+    using Decoded = std::unique_ptr<std::byte[]>;
+
+    Decoded take_decoded() const {
+        const std::lock_guard lock(mutex_);
+        was_read_ = true;
+        return std::move(decoded_);
+    }
+
     fs::path path_;
     FileStamp stamp_;
     bool pieces_;
     Load load_;
     double decoding_s_;
+    mutable std::mutex mutex_;
+    mutable Decoded decoded_;
+    mutable bool was_read_ = false;
 };
 
 NpyHeader read_npy_header(const fs::path& path, std::uint64_t size) {

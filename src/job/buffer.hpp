@@ -27,6 +27,8 @@ public:
     virtual bool reads_pieces() const { return true; }
     /// Roughly the seconds that one core takes to decode the contents. If there are any, that is done off the lane.
     virtual double decoding_s() const { return 0; }
+    /// Decodes the contents now, and holds them for the next `read`. Errors are left for that to meet.
+    virtual void decode_ahead(std::size_t /*size*/) const {}
 };
 
 class MemorySource final : public Source {
@@ -96,12 +98,14 @@ struct BufferSpec {
     bool delivered = false;               ///< Its final contents go to `JobSpec::deliver`.
     std::shared_ptr<SharedData> publish;  ///< Receives its final contents, for the jobs that follow.
     std::optional<ImageLayout> image;     ///< None unless it has two extents.
+    /// Where its final contents are put for delivery, unless they are in host memory already. Null for anywhere.
+    std::byte* room_for_delivery = nullptr;
 
     /// What makes its first contents, shared or not; null if nothing does.
-    const Source* source() const {
-        if (const auto* own = std::get_if<std::shared_ptr<const Source>>(&contents)) return own->get();
+    std::shared_ptr<const Source> source() const {
+        if (const auto* own = std::get_if<std::shared_ptr<const Source>>(&contents)) return *own;
         const auto* shared = std::get_if<std::shared_ptr<SharedData>>(&contents);
-        return shared != nullptr && *shared ? (*shared)->source().get() : nullptr;
+        return shared != nullptr && *shared ? (*shared)->source() : nullptr;
     }
 };
 

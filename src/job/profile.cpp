@@ -94,7 +94,7 @@ void count_buffer(const BufferSpec& buffer, JobProfile& profile) {
     count_if(std::holds_alternative<std::shared_ptr<SharedData>>(buffer.contents), profile.shared);
     count_if(std::holds_alternative<Filled>(buffer.contents), profile.filled);
     count_if(buffer.delivered, profile.delivered);
-    if (const Source* source = buffer.source()) profile.coding_s += source->decoding_s();
+    if (const auto source = buffer.source()) profile.coding_s += source->decoding_s();
     profile.largest_buffer = std::max(profile.largest_buffer, buffer.bytes);
 }
 

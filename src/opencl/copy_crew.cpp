@@ -1,18 +1,39 @@
 #include "opencl/copy_crew.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <bit>
+#include <cstdint>
 
 #include "opencl/linger.hpp"
 
 namespace pdlb::core {
 namespace {
 
-constexpr std::size_t piece_bytes = std::size_t{256} << 10U;
+constexpr std::size_t least_piece_bytes = std::size_t{256} << 10U;
+/// Threads that touch the same new huge page each clear one, or wait for the lock of its table.
+constexpr std::size_t most_piece_bytes = std::size_t{2} << 20U;
 constexpr std::size_t pieces_for_a_helper = 2;
 
 void lock_awake(std::unique_lock<std::mutex>& lock) {
     if (!linger_until([&] { return lock.try_lock(); })) lock.lock();
 }
+
+std::byte* start_of_page(std::byte* address) {
+    static const auto page_bytes = std::uintptr_t(sysconf(_SC_PAGESIZE));
+    return address - reinterpret_cast<std::uintptr_t>(address) % page_bytes;
+}
+
+/// Writes nothing. Where the system declines, the pages fault when they are written.
+class PageMaker final : public Source {
+public:
+    void read(std::size_t, std::span<std::byte> out) const override {
+        const std::span pages(start_of_page(out.data()), out.data() + out.size());
+        madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE);
+    }
+};
 
 }  // namespace
 
@@ -20,6 +41,7 @@ struct CopyCrew::Copy {
     const Source& source;
     std::size_t offset;
     std::span<std::byte> out;
+    std::size_t piece_bytes;
     std::atomic<std::size_t> claimed = 0;
     std::atomic<unsigned> helpers = 0;  // Changed under the lock.
     std::atomic_flag failed;
@@ -49,10 +71,11 @@ CopyCrew::~CopyCrew() {
 }
 
 void CopyCrew::read(const Source& source, std::size_t offset, std::span<std::byte> out) {
-    const std::size_t useful_helpers = out.size() / (piece_bytes * pieces_for_a_helper);
+    const std::size_t useful_helpers = out.size() / (least_piece_bytes * pieces_for_a_helper);
     if (useful_helpers == 0 || !source.reads_pieces()) return source.read(offset, out);
 
-    Copy copy{source, offset, out};
+    Copy copy{source, offset, out,
+              std::clamp(std::bit_floor(out.size() / (limit_ / 2 + 1)), least_piece_bytes, most_piece_bytes)};
     std::unique_lock lock(mutex_, std::defer_lock);
     lock_awake(lock);
     const std::size_t wanted = std::min<std::size_t>(useful_helpers, limit_ - std::min(limit_, copying_ + 1));
@@ -72,6 +95,13 @@ void CopyCrew::read(const Source& source, std::size_t offset, std::span<std::byt
     std::erase(copies_, &copy);
     helper_left_.wait(lock, [&] { return copy.helpers == 0; });
     if (copy.error) std::rethrow_exception(copy.error);
+}
+
+void CopyCrew::make_pages(std::span<std::byte> memory) {
+    if (memory.size() < 4 * most_piece_bytes) return;
+    unsigned char is_there = 0;
+    if (mincore(start_of_page(&memory[memory.size() / 2]), 1, &is_there) == 0 && (is_there & 1U) == 0)
+        read(PageMaker(), 0, memory);
 }
 
 CopyCrew::Copy* CopyCrew::copy_in_need() const {

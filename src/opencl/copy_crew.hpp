@@ -23,6 +23,8 @@ public:
 
     /// As `source.read`. Safe from any thread.
     void read(const Source& source, std::size_t offset, std::span<std::byte> out);
+    /// Prepares large memory that was never touched for many small `read`s, in which threads would meet on each page.
+    void make_pages(std::span<std::byte> memory);
 
 private:
     struct Copy;

@@ -93,13 +93,13 @@ private:
 
 }  // namespace
 
-HostBlock::HostBlock(std::size_t size) {
+HostBlock::HostBlock(std::size_t size, Start start) {
     static const auto page_bytes = std::size_t(sysconf(_SC_PAGESIZE));
     const std::size_t usable = round_up(size, page_bytes);
     pages_ = SparePages::of_process().take(usable);
     if (pages_.empty()) {
         pages_ = map_pages(usable);
-    } else {
+    } else if (start == Start::zeroed) {
         std::memset(pages_.data(), 0, usable);
     }
     bytes_ = pages_.subspan(usable - round_up(size, alignment), size);

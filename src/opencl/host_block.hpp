@@ -5,14 +5,16 @@
 
 namespace pdlb::core {
 
-/// Zeroed host memory for kernels to work on in place, between pages that fault when touched. It is aligned as OpenCL
+/// Host memory for kernels to work on in place, between pages that fault when touched. It is aligned as OpenCL
 /// promises, which can leave gaps before those pages; the gaps hold a pattern, so that writes to them show.
 class HostBlock {
 public:
     static constexpr std::size_t alignment = 128;
 
+    enum class Start { zeroed, to_be_overwritten };
+
     /// Throws std::bad_alloc.
-    explicit HostBlock(std::size_t size);
+    explicit HostBlock(std::size_t size, Start start = Start::zeroed);
     HostBlock(const HostBlock&) = delete;
     HostBlock& operator=(const HostBlock&) = delete;
     ~HostBlock();

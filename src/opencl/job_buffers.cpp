@@ -49,7 +49,7 @@ std::shared_ptr<DeviceBuffer> JobBuffers::blank(std::size_t size, Purpose purpos
 
 std::shared_ptr<DeviceBuffer> JobBuffers::from_source(const Source& source, std::size_t size, Purpose purpose) {
     if (device_.info.shares_host_memory) {
-        auto block = std::make_unique<HostBlock>(size);
+        auto block = std::make_unique<HostBlock>(size, HostBlock::Start::to_be_overwritten);
         device_.crew.read(source, 0, block->bytes());
         return device_.memory.adopt(std::move(block));
     }
@@ -105,13 +105,15 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_shared(const BufferSpec& spec, bo
     return copy;
 }
 
-std::span<std::byte> JobBuffers::room_for_output(const std::shared_ptr<DeviceBuffer>& buffer) {
+std::span<std::byte> JobBuffers::room_for_output(BufferIndex index) {
+    const std::shared_ptr<DeviceBuffer>& buffer = buffers[index];
     if (buffer->host() != nullptr) {
         results.owners.push_back(buffer);
         return {buffer->host(), buffer->size()};
     }
+    if (std::byte* const room = job_.buffers[index].room_for_delivery) return {room, buffer->size()};
     if (buffer->size() >= large_output_bytes) {
-        const auto block = std::make_shared<HostBlock>(buffer->size());
+        const auto block = std::make_shared<HostBlock>(buffer->size(), HostBlock::Start::to_be_overwritten);
         results.owners.push_back(block);
         return block->bytes();
     }
@@ -127,7 +129,7 @@ void JobBuffers::fetch() {
         const auto* borrowed = std::get_if<Borrowed>(&spec.contents);
         const bool to_caller = borrowed != nullptr && borrowed->output;
         if (!to_caller && !spec.delivered) continue;
-        const auto out = to_caller ? std::span(borrowed->data, spec.bytes) : room_for_output(buffers[index]);
+        const auto out = to_caller ? std::span(borrowed->data, spec.bytes) : room_for_output(index);
         transfers_.download(*buffers[index], 0, out);
         if (spec.delivered) results.outputs[index] = out;
     }

@@ -47,7 +47,7 @@ private:
                                               bool written);
     std::shared_ptr<DeviceBuffer> from_shared(const BufferSpec& spec, bool written, const SharedLookup& shared,
                                               std::unique_ptr<HostBlock> decoded);
-    std::span<std::byte> room_for_output(const std::shared_ptr<DeviceBuffer>& buffer);
+    std::span<std::byte> room_for_output(BufferIndex index);
 
     DeviceContext& device_;
     TransferQueue& transfers_;

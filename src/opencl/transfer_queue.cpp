@@ -161,6 +161,7 @@ void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std
                                   &slots_.at(current_).last_transfer);
         return;
     }
+    device_.crew.make_pages(out);
     for (std::size_t asked = 0; asked < out.size(); asked += slot_bytes) {
         const std::span<std::byte> staged =
             stage(false, buffer, offset + asked, std::min(slot_bytes, out.size() - asked));

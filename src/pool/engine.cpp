@@ -97,7 +97,7 @@ private:
             if (parts == 1) {
                 whole.push_back(ticket);
             } else if (dispatcher.begin_split(ticket)) {
-                run_in_parts(ticket, parts, dispatcher, *store);
+                run_in_parts(ticket, parts, dispatcher, *store, crew);
             }
         }
         dispatcher.accept(whole);

@@ -10,9 +10,9 @@ void decode_inputs(Attempt& attempt, const std::function<bool(const BufferSpec&)
     try {
         for (const BufferSpec& buffer : attempt.job->buffers) {
             std::unique_ptr<HostBlock>& block = attempt.decoded.emplace_back();
-            const Source* source = buffer.source();
+            const auto source = buffer.source();
             if (source == nullptr || source->decoding_s() == 0 || on_device(buffer)) continue;
-            block = std::make_unique<HostBlock>(buffer.bytes);
+            block = std::make_unique<HostBlock>(buffer.bytes, HostBlock::Start::to_be_overwritten);
             source->read(0, block->bytes());
         }
     } catch (...) {

@@ -13,12 +13,13 @@ namespace {
 /// The parts' callbacks keep it alive.
 class SplitRun : public std::enable_shared_from_this<SplitRun> {
 public:
-    SplitRun(std::shared_ptr<Ticket> ticket, Dispatcher& dispatcher, DataStore& store)
+    SplitRun(std::shared_ptr<Ticket> ticket, Dispatcher& dispatcher, DataStore& store, CopyCrew& crew)
         : ticket_(std::move(ticket)),
           job_(ticket_->work->job()),
           division_(*ticket_->work->division),
           dispatcher_(dispatcher),
-          store_(store) {
+          store_(store),
+          crew_(crew) {
         ticket_->outcome.status = Status::done;
     }
 
@@ -71,6 +72,10 @@ private:
     }
     bool is_borrowed(BufferIndex index) const { return std::holds_alternative<Borrowed>(job_.buffers[index].contents); }
 
+    std::byte* place_of(BufferIndex index, Interval part) const {
+        return buffers_[index].result->bytes().data() + division_.slice(index, part).begin;
+    }
+
     BufferSpec buffer_of(BufferIndex index, Interval part) const {
         BufferSpec spec = job_.buffers[index];
         const Interval slice = division_.slice(index, part);
@@ -86,6 +91,7 @@ private:
         spec.bytes = slice.size();
         spec.readonly = !division_.is_written(index);
         spec.delivered = is_gathered(index);
+        if (spec.delivered) spec.room_for_delivery = place_of(index, part);
         spec.publish = nullptr;
         return spec;
     }
@@ -106,9 +112,8 @@ private:
 
     void gather(Interval part, Outputs outputs) const {
         for (BufferIndex index = 0; index < buffers_.size(); ++index) {
-            if (!is_gathered(index)) continue;
-            std::ranges::copy(outputs[index],
-                              buffers_[index].result->bytes().data() + division_.slice(index, part).begin);
+            if (!is_gathered(index) || outputs[index].data() == place_of(index, part)) continue;
+            crew_.read(MemorySource(outputs[index]), 0, {place_of(index, part), outputs[index].size()});
         }
     }
 
@@ -146,7 +151,7 @@ private:
         std::vector<std::span<const std::byte>> outputs(buffers_.size());
         for (BufferIndex index = 0; index < buffers_.size(); ++index) {
             const WholeBuffer& whole = buffers_[index];
-            if (whole.result && !is_gathered(index)) whole.source->read(0, whole.result->bytes());
+            if (whole.result && !is_gathered(index)) crew_.read(*whole.source, 0, whole.result->bytes());
             if (job_.buffers[index].delivered) outputs[index] = whole.result->bytes();
         }
         if (job_.deliver) job_.deliver(outputs);
@@ -179,6 +184,7 @@ private:
     const Division& division_;
     Dispatcher& dispatcher_;
     DataStore& store_;
+    CopyCrew& crew_;
     std::vector<WholeBuffer> buffers_;
 
     std::mutex mutex_;
@@ -189,8 +195,9 @@ private:
 
 }  // namespace
 
-void run_in_parts(const std::shared_ptr<Ticket>& ticket, std::size_t count, Dispatcher& dispatcher, DataStore& store) {
-    std::make_shared<SplitRun>(ticket, dispatcher, store)->start(count);
+void run_in_parts(const std::shared_ptr<Ticket>& ticket, std::size_t count, Dispatcher& dispatcher, DataStore& store,
+                  CopyCrew& crew) {
+    std::make_shared<SplitRun>(ticket, dispatcher, store, crew)->start(count);
 }
 
 }  // namespace pdlb::core

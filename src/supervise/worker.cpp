@@ -20,6 +20,7 @@
 #include "jobfile/job_maker.hpp"
 #include "opencl/discovery.hpp"
 #include "pool/engine.hpp"
+#include "pool/head_start.hpp"
 #include "supervise/channel.hpp"
 #include "supervise/referee.hpp"
 #include "supervise/resume.hpp"
@@ -128,6 +129,8 @@ public:
     Worker(Uplink& uplink, WorkerSetup setup)
         : uplink_(uplink),
           options_(setup.pool),
+          // After a crash, each decoding must be a named job's. And a limit on memory counts only jobs under way.
+          decodes_ahead_(!setup.is_restart && !options_.memory_bytes && !options_.dry_run),
           bad_builds_(std::move(setup.bad_builds)),
           maker_(JobFile{setup.job_file, {setup.settings, setup.out}}),
           engine_(std::async(std::launch::async, open_engine, engine_options_of(setup, uplink), std::ref(uplink))) {}
@@ -146,6 +149,13 @@ public:
 private:
     /// Waits for it. Drivers take a tenth of a second to start, in which the first jobs are made.
     Engine& engine() const { return *engine_.get(); }
+
+    void wait_for_engine(std::span<const Submission> submissions) {
+        if (engine_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) return;
+        if (decodes_ahead_) head_start_.emplace(submissions, usable_cores() - 1);
+        engine_.wait();
+        if (head_start_) head_start_->stop();
+    }
 
     void take(JobBatch batch) {
         std::vector<Submission> submissions;
@@ -168,7 +178,7 @@ private:
         for (const JobIndex job : batch.ended) tickets_.erase(job);
         for (const JobIndex job : batch.released) products_.erase(job);
 
-        engine_.wait();
+        wait_for_engine(submissions);
         uplink_.send(BatchSubmitted{now_s()});
         if (options_.dry_run) return plan(std::move(submissions));
         const auto tickets = engine().submit(std::move(submissions));
@@ -329,6 +339,8 @@ private:
 
     Uplink& uplink_;
     PoolOptions options_;
+    bool decodes_ahead_;
+    std::optional<HeadStart> head_start_;
     std::vector<BadBuild> bad_builds_;
     std::shared_ptr<Documents> documents_;  // Of the last order.
     JobMaker maker_;

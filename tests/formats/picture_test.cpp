@@ -102,6 +102,28 @@ TEST(Jpeg, BaselineProgressiveAndRgbFilesGiveTheirColoursOrTheirGrey) {
                 testing::ElementsAre(10, 255, 20, 255, 30, 255, 40, 255, 50, 255, 60, 255));
 }
 
+TEST(Jpeg, DecodingAheadChangesNeitherPixelsNorErrors) {
+    const Scratch folder;
+    const std::string file = squares_jpeg(JCS_GRAYSCALE, greys);
+    std::vector<std::byte> bytes(decoded(file).bytes.size());
+    const auto ahead = [&](const std::string& contents) {
+        const auto source = open_array_file(folder.write("a.jpg", contents), {DataType{Scalar::u8}}).source;
+        source->decode_ahead(bytes.size());
+        return source;
+    };
+    auto source = ahead(file);
+    for (int reads = 0; reads < 2; ++reads) {
+        std::ranges::fill(bytes, std::byte{0});
+        source->read(0, bytes);
+        EXPECT_EQ(bytes, decoded(file).bytes);
+    }
+    source = ahead(file.substr(0, file.size() - 12));
+    EXPECT_THAT(error_from([&] { source->read(0, bytes); }), Mentions("cannot be read as JPEG"));
+    source = ahead(file);
+    folder.write("a.jpg", file + "more");
+    EXPECT_THAT(error_from([&] { source->read(0, bytes); }), Mentions("was changed"));
+}
+
 TEST(Jpeg, InksBecomeColours) {
     const Levels inverted{255, 0,   0,   255, 0,  255, 0,  255, 0,   0,   255, 255,
                           255, 255, 255, 255, 99, 99,  99, 0,   255, 128, 64,  200};

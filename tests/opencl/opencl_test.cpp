@@ -79,6 +79,16 @@ TEST(CopyCrew, CopiesEveryPieceAndPassesOnAnError) {
     EXPECT_EQ(error_from([&] { crew.read(FailingLate(), 0, std::as_writable_bytes(std::span(to))); }), "cut short");
 }
 
+TEST(CopyCrew, MakingPagesChangesNoByte) {
+    const HostBlock block((std::size_t{20} << 20U) + 100);
+    const std::span<std::byte> bytes = block.bytes();
+    bytes.front() = bytes.back() = std::byte{7};
+    CopyCrew(4).make_pages(bytes);
+    EXPECT_EQ(std::ranges::count(bytes, std::byte{7}), 2);
+    EXPECT_EQ(std::ranges::count(bytes, std::byte{0}), std::ssize(bytes) - 2);
+    EXPECT_TRUE(block.gaps_are_intact());
+}
+
 TEST(WorkGroups, DivideTheRangeLeaveNoCoreIdleAndComeInFewSizes) {
     const auto chosen = [](std::size_t width, std::size_t height = 1, std::size_t max_items = 4096) {
         return choose_cpu_work_group({{width, height, 1}, 2}, 16, max_items).sizes[0];

@@ -1,0 +1,32 @@
+#include "pool/head_start.hpp"
+
+#include <algorithm>
+#include <system_error>
+
+namespace pdlb::core {
+
+HeadStart::HeadStart(std::span<const Submission> jobs, unsigned threads) {
+    std::size_t room = most_bytes;
+    for (const Submission& submission : jobs) {
+        for (const BufferSpec& buffer : submission.job.buffers) {
+            const std::shared_ptr<const Source> source = buffer.source();
+            if (!source || source->decoding_s() == 0 || buffer.bytes > room) continue;
+            inputs_.push_back({source, buffer.bytes});
+            room -= buffer.bytes;
+        }
+    }
+    try {
+        while (threads_.size() < std::min<std::size_t>(threads, inputs_.size()))
+            threads_.emplace_back([this] { decode(); });
+    } catch (const std::system_error&) {
+        // The jobs decode what no thread has.
+    }
+}
+
+void HeadStart::decode() {
+    for (std::size_t index = next_++; index < inputs_.size(); index = next_++) {
+        if (const auto source = inputs_[index].source.lock()) source->decode_ahead(inputs_[index].size);
+    }
+}
+
+}  // namespace pdlb::core

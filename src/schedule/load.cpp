@@ -29,6 +29,7 @@ Load Load::of(const Estimate& estimate, const Machine& machine, std::size_t devi
         load.driver = estimate.launch_s;
     } else if (machine.cores > 0) {
         load.host += kernels * std::min(1.0, double(info.compute_units) / machine.cores);
+        load.waking = estimate.launch_s;
     }
     return load;
 }
@@ -39,6 +40,7 @@ Load& Load::add(const Load& other, double times) {
     link += times * other.link;
     driver += times * other.driver;
     host += times * other.host;
+    waking += times * other.waking;
     return *this;
 }
 
@@ -48,16 +50,16 @@ double Load::peak() const {
 
 void MachineLoad::add(std::size_t device, const Load& load, double times) {
     devices_[device].add(load, times);
-    host_ += times * load.host;
+    all_.add(load, times);
 }
 
-double MachineLoad::finish_s(std::size_t device, const Load& change, double host_elsewhere) const {
+double MachineLoad::finish_s(std::size_t device, const Load& change, const Load& elsewhere) const {
     const Load load = Load(devices_[device]).add(change);
-    const double others = std::max(0.0, host_ - devices_[device].host + host_elsewhere);
-    const double driver = load.driver + std::min(load.driver, others) * launch_delay;
-    const double feeding = std::max({load.link, driver, load.host + others});
+    const Load others = Load(all_).add(devices_[device], -1).add(elsewhere);
+    const double driver = load.driver + std::min(load.driver, others.host + others.waking) * launch_delay;
+    const double feeding = std::max({load.link, driver, load.host + others.host});
     // Lanes wait for the cores that others hold, in the measure that they use cores themselves.
-    const double lanes = load.lanes + (load.lanes > 0 ? others * std::clamp(load.host / load.lanes, 0.0, 1.0) : 0);
+    const double lanes = load.lanes + (load.lanes > 0 ? others.host * std::clamp(load.host / load.lanes, 0.0, 1.0) : 0);
     // Computing and feeding overlap, but never perfectly: the lesser counts for something as it nears the greater.
     const auto fourth_power = [](double value) { return value * value * value * value; };
     return std::max(lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));

@@ -15,6 +15,7 @@ struct Load {
     double link = 0;     ///< A GPU's link.
     double driver = 0;   ///< A GPU's driver, which takes one command at a time.
     double host = 0;     ///< The machine's cores, which all devices share.
+    double waking = 0;   ///< No resource: a CPU device's launches wake all its threads, which displace others.
 
     /// That of one task on `device`.
     static Load of(const Estimate& estimate, const Machine& machine, std::size_t device);
@@ -31,14 +32,14 @@ public:
 
     void add(std::size_t device, const Load& load, double times = 1);
     const Load& on(std::size_t device) const { return devices_[device]; }
-    double host() const { return host_; }
+    double host() const { return all_.host; }
 
-    /// Seconds until `device` is done, were `change` added to its load, and `host_elsewhere` to the other devices'.
-    double finish_s(std::size_t device, const Load& change = {}, double host_elsewhere = 0) const;
+    /// Seconds until `device` is done, were `change` added to its load, and `elsewhere` to the other devices'.
+    double finish_s(std::size_t device, const Load& change = {}, const Load& elsewhere = {}) const;
 
 private:
     std::vector<Load> devices_;
-    double host_ = 0;
+    Load all_;
 };
 
 }  // namespace pdlb::core

@@ -48,11 +48,11 @@ double Outlook::finish_with_s(const Task& task, std::size_t device) const {
 }
 
 double Outlook::finish_if_moved_s(const Task& task, std::size_t from, std::size_t to) const {
-    return std::max(load_.finish_s(to, load_of(task, to), -load_of(task, from).host), cautious_seconds(task, to, from));
+    return std::max(load_.finish_s(to, load_of(task, to), leaving(task, from)), cautious_seconds(task, to, from));
 }
 
 double Outlook::gain_s(const Task& task, std::size_t from, std::size_t to) const {
-    const double left_s = load_.finish_s(from, Load{}.add(load_of(task, from), -1), load_of(task, to).host);
+    const double left_s = load_.finish_s(from, leaving(task, from), load_of(task, to));
     return finish_with_s(task, from) - std::max(left_s, finish_if_moved_s(task, from, to));
 }
 

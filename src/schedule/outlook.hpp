@@ -30,6 +30,8 @@ public:
     static double cautious_seconds(const Task& task, std::size_t device, std::size_t other);
 
 private:
+    Load leaving(const Task& task, std::size_t device) const { return Load{}.add(load_of(task, device), -1); }
+
     const Machine& machine_;
     MachineLoad load_;
 };

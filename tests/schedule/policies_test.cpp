@@ -69,14 +69,16 @@ TEST(AutoPolicy, KeepsTheCpuDeviceOffTheCoresThatFeedTheGpu) {
 }
 
 TEST(AutoPolicy, SavesTheDriverNoTimeThatTheCpuDeviceWouldCostItsCallers) {
-    const auto taken_by_cpu = [](double cpu_s) {
+    const auto taken_by_cpu = [](double cpu_s, double cpu_launch_s = 0) {
         Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
         std::vector tasks{task(0, {cpu_s, 0}), task(1, {never, 0}), task(2, {never, 0})};
         for (Task& each : tasks) each.estimates[1]->launch_s = each.id == 0 ? 0.002 : 0.025;
+        tasks[0].estimates[0]->launch_s = cpu_launch_s;
         scheduler.add(tasks, 0);
         return drain(scheduler, 0);
     };
     EXPECT_THAT(taken_by_cpu(0.030), IsEmpty());
+    EXPECT_THAT(taken_by_cpu(0.004, 0.026), IsEmpty());
     EXPECT_THAT(taken_by_cpu(0.004), ElementsAre(0));
 }
 

@@ -27,19 +27,28 @@ private:
         bool may_hold_others = true;  // A loop inside might still do.
     };
 
+    void refuse_if_any_is_parallel(const std::vector<const clang::ForStmt*>& loops) const {
+        for (const clang::ForStmt* loop : loops) {
+            if (!attempt({loop}).finding.plan) continue;
+            throw Unfit("a loop inside it, which does not always run, does better alone", line_of(*loop, facts_.ast()));
+        }
+    }
+
     Attempt attempt(const Region& region) const {
         Attempt result{{region}};
         ReadRegion read;
         try {
             with_patience([&] { read = read_region(facts_, region, may_reorder_sums_); });
-            result.finding.plan.emplace(read.forms);
+            const PlannedNest plan(read.forms);
+            if (!read.hidden_loops.empty() && plan.has_thin_loop()) refuse_if_any_is_parallel(read.hidden_loops);
+            result.finding.plan.emplace(plan);
             const Names& spread = read.spread_sums[result.finding.plan->form()];
             if (!spread.empty())
                 result.finding.notes.push_back(fmt::format("'{}' is worked out in parts", join(spread, "', '")));
         } catch (const Unfit& thrown) {
             const bool is_serial = thrown.what() == no_parallel_work;
             const Unfit& unfit = is_serial && read.uncounted ? *read.uncounted : thrown;
-            result.may_hold_others = !is_serial || read.uncounted;
+            result.may_hold_others = !is_serial || read.uncounted || !read.hidden_loops.empty();
             std::string reason = unfit.what();
             if (unfit.line != 0 && unfit.line != line_of(*region.front(), facts_.ast()))
                 reason += fmt::format(" (line {})", unfit.line);

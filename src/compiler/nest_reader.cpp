@@ -38,6 +38,7 @@ public:
     Names spread_sums;
     Names ordered_sums;
     std::optional<Unfit> uncounted;
+    std::vector<const clang::ForStmt*> hidden_loops;
 
 private:
     static Position narrowed(Position position, const isl::set& where) {
@@ -49,7 +50,14 @@ private:
         scope_.nest.invalid = scope_.nest.invalid.unite(wraps.intersect(position.where)).coalesce();
     }
 
+    void note_loops_in(const clang::Stmt* statement) {
+        for_each_node(statement, [&](const clang::Stmt& node) {
+            if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(&node)) hidden_loops.push_back(loop);
+        });
+    }
+
     void add_whole(const clang::Stmt& statement, const Position& position) {
+        note_loops_in(&statement);
         StatementWriter writer(scope_, helpers_, position);
         writer.finish(writer.statement(statement));
         if (scope_.nest.statements.size() > most_statements)
@@ -74,6 +82,7 @@ private:
             const Condition skips =
                 skip_test(statement) != nullptr ? condition_of(scope_, *skip_test(statement)) : Condition{};
             if (!skips.is_exact) {
+                for (const clang::Stmt* skipped : statements) note_loops_in(skipped);
                 StatementWriter writer(scope_, helpers_, position);
                 return writer.finish(writer.skippable({statements.begin(), statements.end()}));
             }
@@ -243,7 +252,7 @@ private:
 
 ReadRegion read_region(const FunctionFacts& facts, const Region& region, bool may_reorder_sums) {
     const NestReader in_order(facts, region, std::nullopt, may_reorder_sums);
-    ReadRegion result{{in_order.nest()}, {{}}, in_order.ordered_sums, in_order.uncounted};
+    ReadRegion result{{in_order.nest()}, {{}}, in_order.ordered_sums, in_order.uncounted, in_order.hidden_loops};
     for (const std::size_t depth : {0, 1}) {
         const NestReader spread(facts, region, depth, may_reorder_sums);
         if (spread.spread_sums.empty()) continue;

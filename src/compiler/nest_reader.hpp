@@ -13,6 +13,8 @@ struct ReadRegion {
     std::vector<Names> spread_sums;  ///< By form.
     Names ordered_sums;              ///< Floating sums that were not spread, for want of leave.
     std::optional<Unfit> uncounted;  ///< Why its first loop that depends on data does.
+    /// Loops that became part of a statement, since they stand in a `switch`, or under control that depends on data.
+    std::vector<const clang::ForStmt*> hidden_loops;
 };
 
 /// Throws Unfit.

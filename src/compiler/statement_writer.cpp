@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/counted_loop.hpp"
 #include "compiler/places.hpp"
@@ -201,6 +202,7 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
             fmt::format("{} = {}, ", iterator, scope_.nest.variables[scope_.variable_for(*form->variable)].name);
     }
     ++open_loops_;
+    breaks_.emplace_back();
     lines += loop_text(given, before_test, [&] {
         if (form) path_.where = before.where.intersect(form->passes).coalesce();
         if (llvm::isa<clang::DoStmt>(given)) {  // Its test was written first, and runs last.
@@ -214,6 +216,7 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
         if (path_.may_have_jumped) path_.defined_unless_jumped = defined_in_test;  // A `continue` comes here too.
         return body;
     });
+    breaks_.pop_back();
     --open_loops_;
     path_ = before;
     scope_.bindings = afterwards;
@@ -231,20 +234,30 @@ std::string StatementWriter::selection(const clang::SwitchStmt& given) {
         path_.is_certain = false;
     };
     enter();
-    ++open_switches_;
+    breaks_.emplace_back();
     std::string lines = selection_text(given, test, enter);
-    --open_switches_;
+    std::vector<Path> ends = std::move(breaks_.back());
+    breaks_.pop_back();
+    ends.push_back(std::exchange(path_, before));
     scope_.bindings = unchanged;
-    path_ = before;
     path_.may_have_jumped = before.may_have_jumped || jumps_out(&given, clang::Stmt::ContinueStmtClass);
+    if (!has_default(given)) return lines;
+    for (const std::size_t variable : ends.front().defined_unless_jumped) {
+        const auto defines_it = [&](const Path& end) { return end.defined_unless_jumped.contains(variable); };
+        if (!std::ranges::all_of(ends, defines_it)) continue;
+        path_.defined_unless_jumped.insert(variable);
+        if (!path_.may_have_jumped) path_.defined.insert(variable);
+    }
     return lines;
 }
 
 std::string StatementWriter::jump(const clang::Stmt& given) {
-    const std::size_t targets = open_loops_ + (llvm::isa<clang::BreakStmt>(given) ? open_switches_ : 0);
-    if (llvm::isa<clang::ReturnStmt>(given) || targets == 0) refuse(given, "it may leave in the middle");
+    const bool breaks = llvm::isa<clang::BreakStmt>(given);
+    if (llvm::isa<clang::ReturnStmt>(given) || (breaks ? breaks_.empty() : open_loops_ == 0))
+        refuse(given, "it may leave in the middle");
+    if (breaks) breaks_.back().push_back(path_);
     path_.may_have_jumped = true;
-    return llvm::isa<clang::BreakStmt>(given) ? "break;\n" : "continue;\n";
+    return breaks ? "break;\n" : "continue;\n";
 }
 
 std::string StatementWriter::skippable(const std::vector<const clang::Stmt*>& statements) {

@@ -60,7 +60,8 @@ private:
     Statement statement_;
     Path path_;
     std::size_t open_loops_ = 0;
-    std::size_t open_switches_ = 0;
+    /// For each loop and switch round the present point: the paths that have left it by a `break`.
+    std::vector<std::vector<Path>> breaks_;
 };
 
 }  // namespace pdlb::core

@@ -57,32 +57,29 @@ Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Exp
             !outcome && !variable.getType()->isIntegerType()};
 }
 
-/// For `test ? one : other`, which is to become the variable's value.
-Update conditional_extreme(const clang::Expr& value, const clang::VarDecl& variable, int names) {
-    const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(value.IgnoreParenImpCasts());
-    if (choice == nullptr) return {};
-    if (variable_of(choice->getFalseExpr()) == &variable)
-        return choice_of_extreme(*choice->getCond(), true, *choice->getTrueExpr(), variable, names);
-    if (variable_of(choice->getTrueExpr()) == &variable)
-        return choice_of_extreme(*choice->getCond(), false, *choice->getFalseExpr(), variable, names);
+/// For alternatives that are to become the variable's value.
+Update conditional_extreme(const clang::Stmt& node, const clang::VarDecl& variable, int names) {
+    const std::optional<Alternatives> choice = alternatives_in(node);
+    if (choice && variable_of(choice->no) == &variable)
+        return choice_of_extreme(*choice->test, true, *choice->yes, variable, names);
+    if (choice && variable_of(choice->yes) == &variable)
+        return choice_of_extreme(*choice->test, false, *choice->no, variable, names);
     return {};
 }
 
 /// For a function of the program's own that only returns one of its two arguments, by comparing them.
 Update own_extreme(const clang::CallExpr& call, const clang::FunctionDecl& definition, const clang::VarDecl& variable) {
-    const std::vector<const clang::Stmt*> body = statements_in(definition.getBody());
-    const auto* result = body.size() == 1 ? llvm::dyn_cast<clang::ReturnStmt>(body[0]) : nullptr;
-    if (result == nullptr || result->getRetValue() == nullptr || definition.getNumParams() != 2) return {};
+    if (definition.getBody() == nullptr || definition.getNumParams() != 2) return {};
     for (const clang::QualType type :
          {definition.getReturnType(), definition.getParamDecl(0)->getType(), definition.getParamDecl(1)->getType()}) {
         if (!variable.getASTContext().hasSameUnqualifiedType(type, variable.getType())) return {};
     }
     const clang::VarDecl& kept = *definition.getParamDecl(variable_of(call.getArg(0)) == &variable ? 0 : 1);
     int names = 0;
-    for_each_node(result, [&](const clang::Stmt& node) {
+    for_each_node(definition.getBody(), [&](const clang::Stmt& node) {
         if (const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&node)) names += variable_of(name) == &kept ? 1 : 0;
     });
-    return names == 2 ? conditional_extreme(*result->getRetValue(), kept, 2) : Update{};
+    return names == 2 ? conditional_extreme(*definition.getBody(), kept, 2) : Update{};
 }
 
 Update call_of_extreme(const clang::CallExpr& call, const clang::VarDecl& variable) {

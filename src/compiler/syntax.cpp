@@ -44,6 +44,33 @@ bool jumps_out(const clang::Stmt* statement, clang::Stmt::StmtClass kind) {
                        [&](const clang::Stmt* child) { return jumps_out(child, kind); });
 }
 
+bool has_default(const clang::SwitchStmt& selection) {
+    const clang::SwitchCase* label = selection.getSwitchCaseList();
+    while (label != nullptr && !llvm::isa<clang::DefaultStmt>(label)) label = label->getNextSwitchCase();
+    return label != nullptr;
+}
+
+const clang::Expr* returned_by(const clang::Stmt* statement) {
+    const std::vector<const clang::Stmt*> inside = statements_in(statement);
+    const auto* only = inside.size() == 1 ? llvm::dyn_cast<clang::ReturnStmt>(inside[0]) : nullptr;
+    return only != nullptr ? only->getRetValue() : nullptr;
+}
+
+std::optional<Alternatives> alternatives_in(const clang::Stmt& node) {
+    if (const auto* value = llvm::dyn_cast<clang::Expr>(&node)) {
+        const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(value->IgnoreParenImpCasts());
+        if (choice == nullptr) return std::nullopt;
+        return Alternatives{choice->getCond(), choice->getTrueExpr(), choice->getFalseExpr()};
+    }
+    if (const clang::Expr* value = returned_by(&node)) return alternatives_in(*value);
+    const std::vector<const clang::Stmt*> body = statements_in(&node);
+    const auto* choice = body.empty() ? nullptr : llvm::dyn_cast<clang::IfStmt>(body[0]);
+    if (choice == nullptr || body.size() != (choice->getElse() != nullptr ? 1U : 2U)) return std::nullopt;
+    const Alternatives found{choice->getCond(), returned_by(choice->getThen()),
+                             returned_by(body.size() == 1 ? choice->getElse() : body[1])};
+    return found.yes != nullptr && found.no != nullptr ? std::optional(found) : std::nullopt;
+}
+
 const clang::VarDecl* variable_of(const clang::Expr* expression) {
     const auto* name =
         llvm::dyn_cast_or_null<clang::DeclRefExpr>(expression != nullptr ? expression->IgnoreParenImpCasts() : nullptr);

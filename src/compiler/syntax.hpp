@@ -23,6 +23,17 @@ bool is_loop(const clang::Stmt& statement);
 const clang::Stmt* body_of(const clang::Stmt& loop);
 /// Whether it holds a `break` or a `continue`, by `kind`, of the loop that it stands in.
 bool jumps_out(const clang::Stmt* statement, clang::Stmt::StmtClass kind);
+bool has_default(const clang::SwitchStmt& selection);
+
+/// `test ? yes : no`, or a function's body that returns just that, by `?:` or by `if`.
+struct Alternatives {
+    const clang::Expr* test;
+    const clang::Expr* yes;
+    const clang::Expr* no;
+};
+std::optional<Alternatives> alternatives_in(const clang::Stmt& node);
+/// Null unless the statement, or the block, only returns a value.
+const clang::Expr* returned_by(const clang::Stmt* statement);
 
 /// The variable that an expression names, if it is just a name.
 const clang::VarDecl* variable_of(const clang::Expr* expression);

@@ -225,6 +225,18 @@ private:
     }
 
     /// `abs`, and functions of one `return`, such as the user's own `min` or `index`.
+    /// Of a function whose arguments are bound.
+    std::optional<Index> of_body(const clang::Stmt& body) {
+        if (const clang::Expr* value = returned_by(&body)) return exact(*value);
+        const std::optional<Alternatives> choice = alternatives_in(body);
+        return choice ? of_alternatives(*choice) : std::nullopt;
+    }
+
+    std::optional<Index> of_alternatives(const Alternatives& choice) {
+        const Condition test = condition(*choice.test);
+        return test.is_exact ? of_choice(test, operand(*choice.yes), operand(*choice.no)) : std::nullopt;
+    }
+
     std::optional<Index> of_call(const clang::CallExpr& call) {
         const clang::FunctionDecl* callee = call.getDirectCallee();
         const clang::FunctionDecl* definition = callee != nullptr ? callee->getDefinition() : nullptr;
@@ -235,10 +247,8 @@ private:
             return value ? std::optional(from(value->value.max(value->value.neg()), value->wraps, value->most))
                          : std::nullopt;
         }
-        const std::vector<const clang::Stmt*> body = statements_in(definition->getBody());
-        const auto* only = body.size() == 1 ? llvm::dyn_cast<clang::ReturnStmt>(body.front()) : nullptr;
-        if (only == nullptr || only->getRetValue() == nullptr || !callee->hasWrittenPrototype() ||
-            definition->isWeak() || definition->getNumParams() != call.getNumArgs() || inlining_ == deepest_inlining) {
+        if (definition->getBody() == nullptr || !callee->hasWrittenPrototype() || definition->isWeak() ||
+            definition->getNumParams() != call.getNumArgs() || inlining_ == deepest_inlining) {
             return std::nullopt;
         }
         Bindings inner;
@@ -249,7 +259,7 @@ private:
         }
         std::swap(scope_.bindings, inner);
         ++inlining_;
-        std::optional<Index> result = exact(*only->getRetValue());
+        std::optional<Index> result = of_body(*definition->getBody());
         --inlining_;
         std::swap(scope_.bindings, inner);
         return result;
@@ -266,11 +276,7 @@ private:
         if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(&expression)) return of_cast(*cast);
         if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&expression)) return of_binary(*binary);
         if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&expression)) return of_call(*call);
-        if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(&expression)) {
-            const Condition test = condition(*choice->getCond());
-            return test.is_exact ? of_choice(test, operand(*choice->getTrueExpr()), operand(*choice->getFalseExpr()))
-                                 : std::nullopt;
-        }
+        if (llvm::isa<clang::ConditionalOperator>(expression)) return of_alternatives(*alternatives_in(expression));
         const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&expression);
         if (unary == nullptr || (unary->getOpcode() != clang::UO_Minus && unary->getOpcode() != clang::UO_Plus))
             return std::nullopt;

@@ -62,6 +62,23 @@ PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
     if (!nest_) throw Unfit(std::string(no_parallel_work));
 }
 
+bool PlannedNest::has_thin_loop() const {
+    constexpr double handful = 16;
+    bool is_found = false;
+    with_patience([&] {
+        for_each_step(plan_.steps, [&](const Step& step, const Names&) {
+            if (!step.is_launch()) return;
+            for (const isl::set& part : sets_of(step.values.domain())) {
+                if (!nest_->statement_of(part).operations.has_loop) continue;
+                const isl::set items = images_of(step.values.intersect_domain(isl::union_set(part)));
+                is_found =
+                    is_found || step.rank() == 0 || estimate_count(at_sizes(items, nest_->usual_sizes)) < handful;
+            }
+        });
+    });
+    return is_found;
+}
+
 std::pair<NestCode, CallSite> PlannedNest::write(const NestSetting& setting) const {
     std::pair<NestCode, CallSite> code;
     with_patience([&] { code = {write_nest(*nest_, plan_, setting), write_call_site(*nest_, plan_, setting.symbol)}; });

@@ -16,6 +16,8 @@ public:
 
     /// Which of the forms was taken.
     std::size_t form() const { return form_; }
+    /// Whether some statement with a loop inside it is left to a handful of work-items.
+    bool has_thin_loop() const;
     /// Throws Unfit.
     std::pair<NestCode, CallSite> write(const NestSetting& setting) const;
 

@@ -137,6 +137,11 @@ static int larger(int a, int b) {
     return a > b ? a : b;
 }
 
+static int smaller(int a, int b) {
+    if (a < b) return a;
+    return b;
+}
+
 static int grown(int a, int b) {
     return a > b + a % 2 ? a : b + a % 2;
 }
@@ -147,6 +152,33 @@ static void own_extremes(int n, const double* in) {
     show("high", &high, sizeof high);
     for (int i = 0; i < n; i++) high = grown(high, 2e6 * in[i]);  // alone: each pass needs
     show("grown", &high, sizeof high);
+    for (int i = 0; i < n; i++) high = smaller(high, 1e6 * in[smaller(i + 1, n - 1)]);  // pool: in parts
+    show("low", &high, sizeof high);
+}
+
+static void set_in_every_case(int n, double* out, const double* in) {
+    double value;
+    for (int i = 0; i < n; i++) {  // pool
+        switch ((int)(in[i] * 3)) {
+            case 2:
+                value = in[i];
+                break;
+            default:
+                value = -in[i];
+        }
+        out[i] = value;
+    }
+    for (int i = 0; i < n; i++) {  // alone: each pass needs
+        switch ((int)(in[i] * 3)) {
+            case 2:
+                if (i > 0 && in[i] > 0.8) break;
+                value = in[i];
+                break;
+            default:
+                value = -in[i];
+        }
+        out[i] += value;
+    }
 }
 
 /* A case that sets nothing leaves the value of an earlier pass. */
@@ -175,6 +207,8 @@ int main(void) {
     show("squared", &squared, sizeof squared);
     show("cases", a, sizeof(double) * n * n);
     own_extremes(n * n, b);
+    set_in_every_case(n, a, b);
+    show("every_case", a, sizeof(double) * n);
     carried(n, a, b);
     show("carried", a, sizeof(double) * n);
     hashes(n * n, unknown(1 << 30), (int*)a);

@@ -88,6 +88,22 @@ static void staggered(int n, int m, double a[][41], double* v) {
         }
 }
 
+static void chosen_steps(int steps, int n, double a[n][n], double b[n][n]) {
+    for (int t = 0; t < steps; t++) {  // alone: does better alone
+        switch (t % 3) {
+            case 1:
+                for (int i = 1; i < n; i++) b[0][i] = a[0][i - 1] / 2;  // pool
+        }
+        for (int i = 0; i < n; i++) a[0][i] += b[0][i];  // pool
+    }
+    for (int t = 0; t < steps; t++)  // alone: each pass needs
+        if (a[0][t] > 0)
+            for (int i = 0; i < n; i++) a[0][i] += b[1][i];  // pool
+    for (int row = 0; row < 3; row++)                        // alone: each pass needs
+        if (b[row][0] > 0)
+            for (int i = 0; i < n; i++) a[row][i] *= 3;  // pool
+}
+
 int main(void) {
     const int n = unknown(41);
     const size_t bytes = sizeof(double) * n * n;
@@ -95,6 +111,8 @@ int main(void) {
     heat(unknown(3), n, a, b);
     heat(unknown(0), n, a, b);
     show("heat", a, bytes);
+    chosen_steps(unknown(3), n, a, b);
+    show("chosen_steps", a, bytes);
     cheapest_path(n, a);
     show("cheapest_path", a, bytes);
     eliminate(n, b);

@@ -57,7 +57,7 @@ void PathClaims::check(const std::vector<JobEntry>& entries, const std::vector<s
         if (is_new) continue;
         if (writer->second == nullptr) fail(save, fmt::format("the run itself writes {}: save elsewhere", path));
         fail(save, fmt::format("it saves {}, and so does buffer '{}' of job '{}': give each a path of its own, with "
-                               "parameters in braces if they come from one sweep",
+                               "parameters in braces that tell them apart, such as {{path}} under \"each\"",
                                path, writer->second->buffer, entries[writer->second->job].name));
     }
     for (const auto& [path, input] : inputs_) {

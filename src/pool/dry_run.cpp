@@ -1,15 +1,45 @@
 #include "pool/dry_run.hpp"
 
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/text.hpp"
 #include "pool/split_choice.hpp"
 #include "simulate/simulator.hpp"
 
 namespace pdlb::core {
+namespace {
+
+/// Only a driver can tell that these are faults, since it may accept more than Clang, or define other macros.
+void warn_of_unchecked_kernels(const Tickets& tickets, const EngineOptions& options) {
+    std::set<std::string> told;
+    for (const auto& ticket : tickets) {
+        const Work& work = *ticket->work;
+        for (const KernelUse& use : work.profile.kernels) {
+            if (!work.program || work.program->analysis->find(use.kernel) != nullptr) continue;
+            std::vector<std::string> names;
+            for (const KernelAnalysis& kernel : work.program->analysis->kernels) names.push_back(kernel.signature.name);
+            std::string reason = work.program->analysis->error;
+            if (reason.empty()) {
+                reason = fmt::format("it seems to have no kernel '{}'", use.kernel);
+                if (!names.empty()) reason += fmt::format(": did you mean '{}'?", nearest_name(use.kernel, names));
+            }
+            const std::string text =
+                fmt::format("{} may fail, and its arguments are not checked: {}", work.job().program->name, reason);
+            if (told.insert(text).second) options.warn(text);
+        }
+    }
+}
+
+}  // namespace
 
 std::vector<Outcome> plan_jobs(std::vector<Submission> jobs, Intake& intake, const Machine& machine,
                                const EngineOptions& options) {
     Tickets tickets;
     for (Submission& job : jobs) tickets.push_back(std::make_shared<Ticket>(std::move(job), nullptr));
     intake.prepare(tickets, [](const Tickets&) {});
+    if (options.warn) warn_of_unchecked_kernels(tickets, options);
 
     double pool_s = 0;
     for (const auto& ticket : tickets) pool_s += ticket->outcome.pooled_s();

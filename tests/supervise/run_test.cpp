@@ -73,6 +73,16 @@ TEST_F(Running, ADryRunShowsThePlanAndWritesNothing) {
     EXPECT_FALSE(exists("a.txt") || exists("jobs.journal"));
 }
 
+TEST_F(Running, ADryRunWarnsOnceOfEachKernelThatItCannotCheck) {
+    write_jobs(
+        R"({"code": "kernel void fill() {}", "kernel": "fil", "global": [1], "args": [], "sweep": {"i": [1, 2]}, "name": "a{i}"},
+                  {"code": "kernel void cut() { int x }", "kernel": "cut", "global": [1], "args": []})");
+    const RunResult result = run({"--dry-run"});
+    EXPECT_EQ(result.status, 0);
+    EXPECT_THAT(result.err, Mentions("no kernel 'fil': did you mean 'fill'?", "expected ';'"));
+    EXPECT_EQ(result.err.find("no kernel"), result.err.rfind("no kernel"));
+}
+
 TEST_F(Running, NoJobSeesAnothersArgumentsHoweverManyThereAre) {
     write_jobs(
         R"({ADD, "sweep": {"v": {"to": 1000}}, "buffers": {"a": {"type": "int", "shape": 1, "expect": {"values": ["v"]}}}})");

@@ -107,7 +107,7 @@ TEST(Jpeg, DecodingAheadChangesNeitherPixelsNorErrors) {
     const std::string file = squares_jpeg(JCS_GRAYSCALE, greys);
     std::vector<std::byte> bytes(decoded(file).bytes.size());
     const auto ahead = [&](const std::string& contents) {
-        const auto source = open_array_file(folder.write("a.jpg", contents), {DataType{Scalar::u8}}).source;
+        auto source = open_array_file(folder.write("a.jpg", contents), {DataType{Scalar::u8}}).source;
         source->decode_ahead(bytes.size());
         return source;
     };

@@ -12,6 +12,8 @@ constexpr double staging_efficiency = 0.25;
 constexpr double threads_to_fill_link = 7;
 /// A driver loses this part of the time for which others keep the cores busy, since its callers must wait for one.
 constexpr double launch_delay = 0.15;
+/// A kernel ends with its last thread, and one that staging has displaced waits for up to a time slice of the system's.
+constexpr double time_slice_s = 3e-3;
 
 }  // namespace
 
@@ -59,7 +61,8 @@ double MachineLoad::finish_s(std::size_t device, const Load& change, const Load&
     const double driver = load.driver + std::min(load.driver, others.host + others.waking) * launch_delay;
     const double feeding = std::max({load.link, driver, load.host + others.host});
     // Lanes wait for the cores that others hold, in the measure that they use cores themselves.
-    const double lanes = load.lanes + (load.lanes > 0 ? others.host * std::clamp(load.host / load.lanes, 0.0, 1.0) : 0);
+    const double held_s = others.host + std::min(others.host, time_slice_s);
+    const double lanes = load.lanes + (load.lanes > 0 ? held_s * std::clamp(load.host / load.lanes, 0.0, 1.0) : 0);
     // Computing and feeding overlap, but never perfectly: the lesser counts for something as it nears the greater.
     const auto fourth_power = [](double value) { return value * value * value * value; };
     return std::max(lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));

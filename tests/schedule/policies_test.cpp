@@ -92,6 +92,7 @@ TEST(AutoPolicy, SavesTheCpuNoTimeThatStagingWouldTakeFromItsKernels) {
         return drain(scheduler, 1);
     };
     EXPECT_THAT(taken_by_gpu(0.0008), IsEmpty());
+    EXPECT_THAT(taken_by_gpu(0.0004), IsEmpty());  // It costs the GPU less, but would displace a kernel's threads.
     EXPECT_THAT(taken_by_gpu(0.0002), ElementsAre(0));
 }
 

@@ -65,16 +65,33 @@ std::string why_no_room(const Machine& machine, const DeviceInfo& device, std::s
     return "";
 }
 
+bool is_cheaper_in_place(const Machine& machine, std::span<const std::optional<Estimate>> estimates,
+                         std::size_t device) {
+    if (machine.devices[device].kind != DeviceKind::cpu) return false;
+    const Estimate& here = estimates[device].value();
+    for (std::size_t other = 0; other < estimates.size(); ++other) {
+        const std::optional<Estimate>& there = estimates[other];
+        if (other == device || !there) continue;
+        const double staging_s = there->host_s - there->link_s - here.host_s;
+        // Parts stage side by side, so no more than the link's time is sure to be lost.
+        if (std::min(staging_s, there->link_s) <= here.kernel_s) return false;
+    }
+    return true;
+}
+
 std::size_t choose_parts(Ticket& ticket, const Machine& machine, const std::string& policy, double pool_s) {
     Work& work = *ticket.work;
     std::vector<std::string> refusals = work.refusals;
     double whole_s = HUGE_VAL;
+    std::size_t best = 0;
     for (std::size_t device = 0; device < machine.devices.size(); ++device) {
         const std::optional<Estimate>& estimate = ticket.outcome.predicted[device];
         if (!estimate) continue;
         refusals[device] =
             why_no_room(machine, machine.devices[device], work.profile.memory, work.profile.largest_buffer);
-        if (refusals[device].empty()) whole_s = std::min(whole_s, estimate->lane_s());
+        if (!refusals[device].empty() || estimate->lane_s() >= whole_s) continue;
+        whole_s = estimate->lane_s();
+        best = device;
     }
 
     std::size_t count = parts_for_memory(ticket, machine);
@@ -86,7 +103,10 @@ std::size_t choose_parts(Ticket& ticket, const Machine& machine, const std::stri
     }
     const std::size_t forced = std::min(2 * work.job().split->forced_devices.size(), work.division->most_parts());
     if (whole_s == HUGE_VAL || forced > 1) return std::max(count, forced);
-    if (may_gain && count > 1 && simulated_s(ticket, machine, count) < (1 - least_gain) * whole_s) return count;
+    if (may_gain && count > 1 && !is_cheaper_in_place(machine, ticket.outcome.predicted, best) &&
+        simulated_s(ticket, machine, count) < (1 - least_gain) * whole_s) {
+        return count;
+    }
     work.refusals = std::move(refusals);
     work.division = nullptr;
     return 1;

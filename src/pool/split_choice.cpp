@@ -41,9 +41,20 @@ std::size_t parts_for_memory(const Ticket& ticket, const Machine& machine) {
     return count;
 }
 
-double simulated_s(const Ticket& ticket, const Machine& machine, std::size_t count) {
-    const auto runs = simulate(machine, "auto", std::vector(count, SimulatedJob{task_of_part(ticket, machine, count)}));
-    return std::ranges::max(runs, {}, &SimulatedRun::end_s).end_s;
+/// Whether staging the job's data for any other device would cost the cores more than its kernels do on `device`, a
+/// CPU. Then no split pays, whatever a simulation says, which takes each part's staging for one thread's work.
+bool is_cheaper_in_place(const Machine& machine, std::span<const std::optional<Estimate>> estimates,
+                         std::size_t device) {
+    if (machine.devices[device].kind != DeviceKind::cpu) return false;
+    const Estimate& here = estimates[device].value();
+    for (std::size_t other = 0; other < estimates.size(); ++other) {
+        const std::optional<Estimate>& there = estimates[other];
+        if (other == device || !there) continue;
+        const double staging_s = there->host_s - there->link_s - here.host_s;
+        // Parts stage side by side, so no more than the link's time is sure to be lost.
+        if (std::min(staging_s, there->link_s) <= here.kernel_s) return false;
+    }
+    return true;
 }
 
 }  // namespace
@@ -65,18 +76,12 @@ std::string why_no_room(const Machine& machine, const DeviceInfo& device, std::s
     return "";
 }
 
-bool is_cheaper_in_place(const Machine& machine, std::span<const std::optional<Estimate>> estimates,
-                         std::size_t device) {
-    if (machine.devices[device].kind != DeviceKind::cpu) return false;
-    const Estimate& here = estimates[device].value();
-    for (std::size_t other = 0; other < estimates.size(); ++other) {
-        const std::optional<Estimate>& there = estimates[other];
-        if (other == device || !there) continue;
-        const double staging_s = there->host_s - there->link_s - here.host_s;
-        // Parts stage side by side, so no more than the link's time is sure to be lost.
-        if (std::min(staging_s, there->link_s) <= here.kernel_s) return false;
-    }
-    return true;
+bool gains_by_parts(const Machine& machine, std::span<const std::optional<Estimate>> whole, std::size_t device,
+                    const Task& part, std::size_t count) {
+    if (is_cheaper_in_place(machine, whole, device)) return false;
+    const auto runs = simulate(machine, "auto", std::vector(count, SimulatedJob{part}));
+    const double in_parts_s = std::ranges::max(runs, {}, &SimulatedRun::end_s).end_s;
+    return in_parts_s < (1 - least_gain) * whole[device].value().lane_s();
 }
 
 std::size_t choose_parts(Ticket& ticket, const Machine& machine, const std::string& policy, double pool_s) {
@@ -103,8 +108,8 @@ std::size_t choose_parts(Ticket& ticket, const Machine& machine, const std::stri
     }
     const std::size_t forced = std::min(2 * work.job().split->forced_devices.size(), work.division->most_parts());
     if (whole_s == HUGE_VAL || forced > 1) return std::max(count, forced);
-    if (may_gain && count > 1 && !is_cheaper_in_place(machine, ticket.outcome.predicted, best) &&
-        simulated_s(ticket, machine, count) < (1 - least_gain) * whole_s) {
+    if (may_gain && count > 1 &&
+        gains_by_parts(machine, ticket.outcome.predicted, best, task_of_part(ticket, machine, count), count)) {
         return count;
     }
     work.refusals = std::move(refusals);

@@ -13,10 +13,10 @@ namespace pdlb::core {
 /// Why a device has no room for buffers of `bytes` in all, of which the largest has `largest_bytes`. Empty if it has.
 std::string why_no_room(const Machine& machine, const DeviceInfo& device, std::size_t bytes, std::size_t largest_bytes);
 
-/// Whether staging the job's data for any other device would cost the cores more than its kernels do on `device`, a
-/// CPU. Then no split pays, whatever a simulation says, which takes each part's staging for one thread's work.
-bool is_cheaper_in_place(const Machine& machine, std::span<const std::optional<Estimate>> estimates,
-                         std::size_t device);
+/// Whether `count` tasks like `part` are predicted to end so much sooner than the `whole` on `device` that a split
+/// pays.
+bool gains_by_parts(const Machine& machine, std::span<const std::optional<Estimate>> whole, std::size_t device,
+                    const Task& part, std::size_t count);
 
 /// Decides how a job that may split is to run, and returns the number of its parts. It splits if it fits no device
 /// whole; or, under the policy `auto`, if that is predicted to be faster and it is a good part of `pool_s`, the work of

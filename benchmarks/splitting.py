@@ -12,11 +12,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 ALLOWED_RATIO = 1.05
 LEAST_GAIN_IF_EQUAL = 1.4
+WARM_UPS = 2  # Turns that open the devices, build the programs and fill the history.
 CODE = """
 kernel void iterate(global float* a, int passes) {
     float x = a[get_global_id(0)];
@@ -26,14 +27,28 @@ kernel void iterate(global float* a, int passes) {
 """
 
 
-def makespan_s(pdlb_run: str, job: dict[str, object], repeats: int) -> float:
-    """Of a job that follows a first run of itself, so that the devices are open and its program is built."""
-    jobs = [{**job, "name": f"run-{run}", "after": [f"run-{run - 1}"] if run else []} for run in range(1 + repeats)]
+class Run(NamedTuple):
+    seconds: float
+    is_split: bool
+
+
+def run_in_turns(pdlb_run: str, variants: dict[str, dict[str, object]], repeats: int) -> dict[str, list[Run]]:
+    """One job at a time, in one process and in rotating order, so that the host's drift falls on all variants alike."""
+    names = list(variants)
+    order = [names[(turn + place) % len(names)] for turn in range(WARM_UPS + repeats) for place in range(len(names))]
+    jobs = [
+        {**variants[name], "name": f"run-{run}", "after": [f"run-{run - 1}"] if run else []}
+        for run, name in enumerate(order)
+    ]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "jobs.json").write_text(json.dumps(jobs))
         subprocess.run([pdlb_run, f"{folder}/jobs.json", "--quiet", "--report", f"{folder}/r.json"], check=True)
-        ends: list[float] = [run["end_s"] for run in json.loads(Path(folder, "r.json").read_text())["jobs"]]
-    return statistics.median(end - before for before, end in pairwise(ends))
+        reported = json.loads(Path(folder, "r.json").read_text())["jobs"]
+    runs: dict[str, list[Run]] = {name: [] for name in names}
+    for run in range(WARM_UPS * len(names), len(order)):
+        seconds = reported[run]["end_s"] - reported[run - 1]["end_s"]
+        runs[order[run]].append(Run(seconds, is_split=bool(reported[run]["parts"])))
+    return runs
 
 
 def main() -> int:
@@ -42,7 +57,7 @@ def main() -> int:
     parser.add_argument("--devices", nargs="+", default=["cpu0", "gpu0"])
     parser.add_argument("--elements", type=int, default=1 << 27)
     parser.add_argument("--passes", type=int, nargs="+", default=[1, 2, 4, 6, 8, 12, 16, 64])
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=15)
     arguments = parser.parse_args()
 
     gains: list[tuple[float, float]] = []  # After how unequal the devices are.
@@ -51,12 +66,14 @@ def main() -> int:
         job = {"code": CODE, "buffers": {"a": buffer}, "kernel": "iterate", "global": ["a.size"], "args": ["a", passes]}
         variants = {device: {**job, "device": device} for device in arguments.devices}
         variants["split"] = {**job, "split": {"buffers": ["a"]}}
-        times = {name: makespan_s(arguments.pdlb_run, variant, arguments.repeats) for name, variant in variants.items()}
+        runs = run_in_turns(arguments.pdlb_run, variants, arguments.repeats)
+        times = {name: statistics.median(run.seconds for run in runs[name]) for name in variants}
         alone = [times[device] for device in arguments.devices]
         gain = min(alone) / times["split"]
         gains.append((max(alone) / min(alone), gain))
         figures = "".join(f"  {name} {1000 * seconds:7.1f} ms" for name, seconds in times.items())
-        print(f"{passes:4} passes{figures}  {gain:.2f} times as fast", flush=True)
+        splits = f"in parts {sum(run.is_split for run in runs['split'])} times of {arguments.repeats}"
+        print(f"{passes:4} passes{figures}  {gain:.2f} times as fast, {splits}", flush=True)
     is_never_slower = all(1 / gain <= ALLOWED_RATIO for _, gain in gains)
     return 0 if is_never_slower and min(gains)[1] >= LEAST_GAIN_IF_EQUAL else 1
 

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cerrno>
 #include <cmath>
 
 #include "base/clock.hpp"
@@ -67,9 +68,10 @@ public:
         configuration.ncpus = setting.uses_cpu ? 1 : 0;
         configuration.nopencl = 1;
         configuration.catch_signals = 0;
-        if (starpu_init(&configuration) != 0) throw Error("StarPU does not start");
-        if (starpu_opencl_worker_get_count() == 0) {
-            starpu_shutdown();
+        const int status = starpu_init(&configuration);
+        if (status != 0 && status != -ENODEV) throw Error("StarPU does not start");
+        if (status != 0 || starpu_opencl_worker_get_count() == 0) {
+            if (status == 0) starpu_shutdown();
             throw Error("StarPU finds no GPU: STARPU_OPENCL_ON_CPUS=1 lets a CPU device stand in");
         }
         cl_command_queue queue = nullptr;

@@ -33,6 +33,13 @@ TEST_F(Bench, EveryContenderRunsTheWholePool) {
     EXPECT_THAT(folder.read("b.svg"), Mentions("<svg", "plain-loop"));
 }
 
+TEST_F(Bench, SaysHowToGiveStarpuADevice) {
+    if (!PDLB_HAS_STARPU) GTEST_SKIP() << "built without StarPU";
+    write_pool("a[get_global_id(0)] += 1;");
+    EXPECT_EQ(folder.shell("STARPU_NOPENCL=0 pdlb-bench --pool pool.json --contenders starpu"), 1);
+    EXPECT_THAT(folder.read("err"), Mentions("finds no GPU", "STARPU_OPENCL_ON_CPUS=1"));
+}
+
 TEST_F(Bench, RefusesToCompareContendersWhoseResultsDiffer) {
     write_pool("a[get_global_id(0)] = (size_t)a / 16 % 100003;");  // Each contender's buffer lies elsewhere.
     EXPECT_EQ(folder.shell("pdlb-bench --pool pool.json --contenders cpu-only,plain-loop"), 1);

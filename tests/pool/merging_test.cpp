@@ -77,7 +77,8 @@ private:
     const std::shared_ptr<SharedData> shared_ =
         std::make_shared<SharedData>(std::make_shared<MemorySource>(std::as_bytes(std::span(counting_))));
     std::shared_ptr<const ProgramSource> program_;
-    Engine engine_{{.keep_history = false}};
+    // On a slow or busy machine, measured times would make the jobs too long for a batch.
+    Engine engine_{{.learn = false, .keep_history = false}};
 };
 
 NumberArgument whole_number(int value) {

@@ -21,7 +21,7 @@ constexpr int exit_failed = 1;
 constexpr int exit_wrong_call = 2;
 
 void print_line(const std::string& line) {
-    if (!(std::cout << line << std::endl)) throw std::runtime_error("cannot write to the standard output");
+    if (!(std::cout << line << '\n' << std::flush)) throw std::runtime_error("cannot write to the standard output");
 }
 
 /// The reader's end of the pipe closes however the parent ends, even while Clang is stuck in a program.

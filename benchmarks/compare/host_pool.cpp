@@ -23,6 +23,7 @@ template <class Item, class Action>
 void for_each_in_parallel(std::vector<Item>& items, const Action& action) {
     std::atomic<std::size_t> next = 0;
     std::vector<std::future<void>> threads;
+    threads.reserve(usable_cores());
     for (unsigned thread = 0; thread < usable_cores(); ++thread) {
         threads.push_back(std::async(std::launch::async, [&] {
             for (std::size_t index = next++; index < items.size(); index = next++) action(items[index]);

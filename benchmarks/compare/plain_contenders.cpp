@@ -67,6 +67,7 @@ public:
             }
         };
         std::vector<std::future<void>> threads;
+        threads.reserve(devices_.size());
         for (std::size_t device = 0; device < devices_.size(); ++device) {
             threads.push_back(std::async(std::launch::async, work, device));
         }

@@ -134,6 +134,7 @@ std::vector<std::string> Network::gather(const std::string& bytes, const std::fu
     sleep_until(has_ended);
 
     std::vector<std::string> parts;
+    parts.reserve(size());
     for (std::size_t rank = 0; rank < size(); ++rank)
         parts.push_back(all.substr(std::size_t(starts[rank]), std::size_t(sizes[rank])));
     return parts;

@@ -178,7 +178,7 @@ std::optional<Prospects> Offloader::prospects_worth_weighing(Call& call) {
                                                          : no_pool_;
     if (!call.run.reason.empty()) return std::nullopt;
     call.run.reason = "its own loops are quicker";
-    const Prospects prospects = prospects_of(call);
+    Prospects prospects = prospects_of(call);
     if (!settings_.is_forced && !may_gain(prospects)) return std::nullopt;
     return prospects;
 }

@@ -6,7 +6,7 @@ namespace pdlb::core {
 namespace {
 
 template <class Iterator>
-void fill_up(std::vector<NodeId>& nodes, std::size_t most, Iterator first, Iterator last) {
+void fill_up(std::vector<NodeId>& nodes, std::size_t most, Iterator first, const Iterator& last) {
     for (; first != last && nodes.size() < most; ++first) nodes.push_back(*first);
 }
 

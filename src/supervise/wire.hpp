@@ -86,7 +86,7 @@ private:
     template <class Field>
     void get(Field& field) {
         if constexpr (std::is_trivially_copyable_v<Field>) {
-            std::memcpy(&field, take(sizeof field).data(), sizeof field);
+            take(sizeof field).copy(reinterpret_cast<char*>(&field), sizeof field);
         } else {
             wire_fields(*this, field);
         }

@@ -63,6 +63,7 @@ TEST(Pool, TakesJobsFromManyThreadsAndNoneSeesAnothersArguments) {
     Pool pool({.policy = "fcfs", .max_unfinished = 50});
     std::vector<std::vector<float>> data(800, std::vector<float>(16));
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (std::size_t first = 0; first < 4; ++first) {
         threads.emplace_back([&, first] {
             for (std::size_t job = first; job < data.size(); job += 4)

@@ -135,7 +135,9 @@ TEST(RatioPolicy, SharesEachSplitInTheWholeRatioOfOneMeasuredSampleOnEachDevice)
     // The paper's example: 160 ms and 25 ms make 1 to 6, so 2 and 13 of the 15 images in a split.
     Scheduler scheduler(cpu_and_gpu(), "ratio");
     std::vector<Task> images;
-    for (TaskId id = 0; id < 3 + 4 * 15; ++id) images.push_back(task(id, {1, 1}, 4'200'000));
+    constexpr TaskId count = 3 + 4 * 15;
+    images.reserve(count);
+    for (TaskId id = 0; id < count; ++id) images.push_back(task(id, {1, 1}, 4'200'000));
     scheduler.add(images, 0);
     EXPECT_EQ(scheduler.take(0, 0, 0).at(0).task, 0);
     EXPECT_EQ(scheduler.take(1, 0, 0).at(0).task, 1);

@@ -62,6 +62,8 @@ void check_argument(const Argument& argument, const Parameter& parameter, const 
                                      parameter.type_name, parameter.size, value->bytes.size()));
     } else if (std::holds_alternative<SamplerArgument>(argument)) {
         require_kind(parameter.kind == Kind::sampler, parameter, "a sampler");
+    } else if (std::holds_alternative<NullArgument>(argument)) {
+        require_kind(parameter.kind == Kind::global || parameter.kind == Kind::constant, parameter, "a null pointer");
     } else {
         require_kind(parameter.kind == Kind::local, parameter, "local memory");
     }

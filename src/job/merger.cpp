@@ -38,7 +38,9 @@ std::string builtins_of_one_job(std::size_t dimensions) {
 const Launch* Merger::only_launch(const JobProfile& profile) {
     if (profile.steps != 1 || profile.launches != 1) return nullptr;
     const Launch& launch = profile.kernels.front().samples.front();
-    return launch.global.dimensions <= job_dimension ? &launch : nullptr;
+    const auto is_null = [](const Argument& argument) { return std::holds_alternative<NullArgument>(argument); };
+    return launch.global.dimensions <= job_dimension && std::ranges::none_of(launch.arguments, is_null) ? &launch
+                                                                                                        : nullptr;
 }
 
 bool Merger::suits(const ProgramSource& program, const KernelSignature& signature, const Launch& launch) {

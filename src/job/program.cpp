@@ -79,6 +79,7 @@ public:
             for (const fs::path& folder : folders_) program.options.push_back("-I" + fs::absolute(folder).string());
         }
         program.text = std::move(text_);
+        for (const auto& [found, header] : headers_) program.headers.push_back(found.second);
     }
 
 private:

@@ -35,6 +35,8 @@ struct ProgramSource {
     std::string text;
     std::vector<std::string> options;
     Digest digest;  ///< Of the text and the options.
+    /// The headers that were read for it, and those that it may read.
+    std::vector<std::filesystem::path> headers;
 };
 
 /// Throws Error if a file cannot be read or the text passes its limit.

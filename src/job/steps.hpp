@@ -46,7 +46,11 @@ struct SamplerArgument {
     bool operator==(const SamplerArgument&) const = default;
 };
 
-using Argument = std::variant<BufferArgument, NumberArgument, BytesArgument, LocalArgument, SamplerArgument>;
+/// A null pointer to global or constant memory.
+struct NullArgument {};
+
+using Argument =
+    std::variant<BufferArgument, NumberArgument, BytesArgument, LocalArgument, SamplerArgument, NullArgument>;
 
 /// Extents in one to three dimensions, fastest first, as OpenCL has them. No dimensions means "not given".
 struct Extent {

@@ -32,6 +32,8 @@ void set_arguments(cl::Kernel& kernel, const Launch& launch, const KernelSignatu
             kernel.setArg(position, encoded.size, encoded.bytes.data());
         } else if (const auto* value = std::get_if<BytesArgument>(&argument)) {
             kernel.setArg(position, value->bytes.size(), value->bytes.data());
+        } else if (std::holds_alternative<NullArgument>(argument)) {
+            kernel.setArg(position, sizeof(cl_mem), nullptr);
         } else {  // OpenCL has no empty local memory.
             kernel.setArg(position, cl::Local(std::max<std::size_t>(std::get<LocalArgument>(argument).bytes, 1)));
         }

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -16,7 +17,7 @@ namespace pdlb {
 
 namespace detail {
 
-/// The OpenCL C type that matches a C++ type. Structs and plain bytes fit any pointer.
+/// The OpenCL C type that matches a C++ type. Structs have none, and count as bytes.
 template <class T>
 constexpr pdlb_type type_of() {
     static_assert(std::is_trivially_copyable_v<T>, "a device can only be given trivially copyable data");
@@ -25,11 +26,37 @@ constexpr pdlb_type type_of() {
     return (std::is_signed_v<T> ? PDLB_CHAR : PDLB_UCHAR) + 2 * std::countr_zero(sizeof(T));
 }
 
-/// `count` objects, in elements of their `type_of`.
+/// What a device sees an object as: an array of structs or of bytes as its elements, and all else as itself.
+template <class T>
+struct Element {
+    using Type = T;
+};
+template <class T, std::size_t size>
+    requires(!std::is_arithmetic_v<T> || std::is_same_v<T, char>)
+struct Element<std::array<T, size>> : Element<T> {};
+template <class T, std::size_t size>
+struct Element<T[size]> : Element<std::array<T, size>> {};
+
+/// Like `type_of`, but a struct has a type of its own, which holds its size.
+template <class T>
+pdlb_type element_type_of() {
+    if constexpr (type_of<T>() != PDLB_BYTES || sizeof(typename Element<T>::Type) == 1) {
+        return type_of<T>();
+    } else {
+        static const pdlb_type type = [] {
+            pdlb_type made = PDLB_BYTES;
+            check(pdlb_struct_type(sizeof(typename Element<T>::Type), nullptr, 0, &made));
+            return made;
+        }();
+        return type;
+    }
+}
+
+/// `count` objects, in elements of their `element_type_of`.
 template <class T>
 std::size_t count_of(std::size_t count) {
     if (count > SIZE_MAX / sizeof(T)) throw InputError("no memory can hold " + std::to_string(count) + " elements");
-    return type_of<T>() == PDLB_BYTES ? count * sizeof(T) : count;
+    return count * sizeof(T) / sizeof(typename Element<T>::Type);
 }
 
 template <class T>
@@ -48,7 +75,7 @@ concept Writable = Borrowable<R> && !std::is_const_v<std::remove_reference_t<std
 template <class R>
 pdlb_arg borrow(std::int32_t kind, R& range) {
     using T = std::ranges::range_value_t<R>;
-    return {kind, type_of<T>(), count_of<T>(std::ranges::size(range)), {std::ranges::data(range)}};
+    return {kind, element_type_of<T>(), count_of<T>(std::ranges::size(range)), {std::ranges::data(range)}};
 }
 
 }  // namespace detail
@@ -64,7 +91,7 @@ Memory in(R&& range) {
     return {detail::borrow(PDLB_ARG_IN, range)};
 }
 
-/// Written and not read. Elements that the job does not write end up unspecified.
+/// Written. Elements that the job does not write keep their values.
 template <detail::Writable R>
 Memory out(R&& range) {
     return {detail::borrow(PDLB_ARG_OUT, range)};
@@ -82,7 +109,7 @@ struct Local {
 
 template <class T>
 Local local(std::size_t count) {
-    return {pdlb_arg_local(detail::type_of<T>(), detail::count_of<T>(count))};
+    return {pdlb_arg_local(detail::element_type_of<T>(), detail::count_of<T>(count))};
 }
 
 /// A buffer that exists only on the device, for one job. Made by `Job::scratch`.
@@ -90,8 +117,8 @@ struct ScratchBuffer {
     pdlb_arg native;
 };
 
-/// Read-only data for many jobs, which goes to each device once and stays while this object, or a job that uses it,
-/// exists. Made by `shared` and `Job::keep`. Cheap to copy, and safe to share between threads.
+/// Data for many jobs, which goes to each device once and stays while this object, or a job that uses it, exists. Made
+/// by `shared`, which is read-only, and by `Job::keep`. Cheap to copy, and safe to share between threads.
 class Shared {
 public:
     /// `owner` is kept for as long as the memory may be read.
@@ -108,8 +135,8 @@ private:
     std::shared_ptr<pdlb_shared> shared_;
 };
 
-/// Shares a range, which must not change or go until the last job that uses it has ended. A container that is moved
-/// in is kept alive.
+/// Shares a range, which must not go, nor change except through jobs, until the last job that uses it has ended. A
+/// container that is moved in is kept alive.
 template <std::ranges::contiguous_range R>
 Shared shared(R&& range) {
     if constexpr (std::ranges::borrowed_range<R>) {
@@ -121,11 +148,12 @@ Shared shared(R&& range) {
 }
 
 /// Anything that a kernel can be given. A number, or a vector such as std::array<float, 4>, is converted to the
-/// parameter's type if it fits. A struct, cl_float4 included, is passed as its bytes.
+/// parameter's type if it fits. A struct, cl_float4 included, is passed as its bytes, and `nullptr` as a null pointer.
 class Argument {
 public:
     Argument(const Memory& memory) : native_(memory.native) {}
     Argument(const Local& memory) : native_(memory.native) {}
+    Argument(std::nullptr_t) : native_(pdlb_arg_null()) {}
     Argument(const ScratchBuffer& buffer) : native_(buffer.native) {}
     Argument(const Shared& data) : native_(pdlb_arg_shared(data.shared_.get())), shared_(data.shared_) {}
 
@@ -139,7 +167,11 @@ public:
         } else if constexpr (std::is_same_v<T, char>) {
             *this = Argument(static_cast<signed char>(value));
         } else if constexpr (std::is_same_v<T, long double>) {
-            *this = Argument(static_cast<double>(value));
+            const bool is_wide_integer =
+                std::abs(value) > 0x1p53L && value == std::floor(value) && value >= -0x1p63L && value < 0x1p64L;
+            *this = !is_wide_integer ? Argument(static_cast<double>(value))
+                    : value < 0      ? Argument(static_cast<std::int64_t>(value))
+                                     : Argument(static_cast<std::uint64_t>(value));
         } else if constexpr (detail::is_vector<T>) {
             hold(std::span(value));
         } else {

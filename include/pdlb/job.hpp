@@ -45,11 +45,11 @@ public:
     template <class T>
     ScratchBuffer scratch(std::size_t count) {
         ScratchBuffer buffer{};
-        call(pdlb_job_scratch, detail::type_of<T>(), detail::count_of<T>(count), &buffer.native);
+        call(pdlb_job_scratch, detail::element_type_of<T>(), detail::count_of<T>(count), &buffer.native);
         return buffer;
     }
     /// Leaves the buffer's final contents on the device for later jobs. A job that is given the result follows this
-    /// one, which must be submitted first.
+    /// one, which must be submitted first, and updates the buffer if it writes to it and succeeds.
     Shared keep(const ScratchBuffer& buffer) {
         return Shared(detail::create<pdlb_shared>(pdlb_job_keep, native(), &buffer.native));
     }
@@ -63,14 +63,12 @@ public:
         return call(pdlb_job_launch, kernel.c_str(), &range.native_, natives(arguments).data(), arguments.size());
     }
 
-    /// Sets every element of a range or a scratch buffer to a number.
+    /// Sets every element of a buffer to a number, or repeats a vector through it.
     Job& fill(const Argument& buffer, const Argument& number) { return call_on_pair(pdlb_job_fill, buffer, number); }
     /// Copies a buffer to another of the same type and size.
     Job& copy(const Argument& from, const Argument& to) { return call_on_pair(pdlb_job_copy, from, to); }
-    /// Exchanges the contents of two buffers of one type and size, without copying.
-    Job& swap(const ScratchBuffer& first, const ScratchBuffer& second) {
-        return call_on_pair(pdlb_job_swap, first, second);
-    }
+    /// Exchanges the contents of two scratch or kept buffers of one type and size, without copying.
+    Job& swap(const Argument& first, const Argument& second) { return call_on_pair(pdlb_job_swap, first, second); }
 
     /// Promises that the job's one launch can be cut along `dimension`, and shared among devices. Call it for each
     /// buffer that divides: the work-items at index i write only the i-th `share` numbers of it (bytes, for structs),

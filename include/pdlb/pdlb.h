@@ -5,7 +5,9 @@
 // Data. Strings and arrays are copied unless a comment says that they are borrowed. A list of strings ends with NULL,
 // and may be NULL itself.
 // Threads. A job that is being built belongs to one thread at a time. All else is safe from any thread.
-// Growth. Later releases only add: functions, constants, and fields at the end of the structs that say so.
+// Forks. In the child of a process that has made a pool or listed the devices, every call on a pool, a handle or a
+// queue fails, as does making a pool. Destroying them there does nothing. Growth. Later releases only add: functions,
+// constants, and fields at the end of the structs that say so.
 
 #ifndef PDLB_PDLB_H
 #define PDLB_PDLB_H
@@ -23,7 +25,7 @@ extern "C" {
 
 typedef struct pdlb_program pdlb_program;  ///< OpenCL C, read once with the files that it includes.
 typedef struct pdlb_job pdlb_job;          ///< Steps that run in order on one device, with their data.
-typedef struct pdlb_shared pdlb_shared;    ///< Read-only data for many jobs, which goes to each device once.
+typedef struct pdlb_shared pdlb_shared;    ///< Data for many jobs, which goes to each device once.
 typedef struct pdlb_pool pdlb_pool;        ///< Runs jobs on all its devices at once.
 typedef struct pdlb_handle pdlb_handle;    ///< A submitted job. It may outlive its pool.
 typedef struct pdlb_queue pdlb_queue;      ///< Tells of jobs in the order in which they end.
@@ -52,10 +54,10 @@ int pdlb_fail(const char* message);
 
 // Arguments
 
-/// OpenCL C's scalar types. Vectors are given as their scalars.
+/// OpenCL C's scalar types. Vectors are given as their scalars. pdlb_struct_type makes more types.
 typedef int32_t pdlb_type;
 enum {
-    PDLB_BYTES = 0,  ///< For structs. They fit any pointer.
+    PDLB_BYTES = 0,  ///< Of no known layout. They fit any pointer.
     PDLB_CHAR = 1,
     PDLB_UCHAR = 2,
     PDLB_SHORT = 3,
@@ -69,6 +71,18 @@ enum {
     PDLB_DOUBLE = 11
 };
 
+/// A number, a vector or an array of those within a struct.
+typedef struct pdlb_field {
+    const char* name;
+    size_t offset;
+    pdlb_type type;  ///< A scalar type, or PDLB_BYTES for what is not to be checked.
+    size_t count;    ///< Of elements of `type`.
+} pdlb_field;
+
+/// A type for structs of `size` bytes, which lasts as long as the process. A job that gives them to a kernel whose
+/// struct has another layout fails. With no `fields`, only the size is checked. List a nested struct's own fields.
+int pdlb_struct_type(size_t size, const pdlb_field* fields, size_t count, pdlb_type* type);
+
 enum {
     PDLB_ARG_IN = 1,
     PDLB_ARG_OUT = 2,
@@ -78,7 +92,8 @@ enum {
     PDLB_ARG_VALUE = 6,
     PDLB_ARG_LOCAL = 7,
     PDLB_ARG_SCRATCH = 8,
-    PDLB_ARG_SHARED = 9
+    PDLB_ARG_SHARED = 9,
+    PDLB_ARG_NULL = 10
 };
 
 /// Anything that a kernel can be given. Made by the functions below and by pdlb_job_scratch.
@@ -99,7 +114,7 @@ static inline pdlb_arg pdlb_arg_in(pdlb_type type, const void* data, size_t coun
     return arg;
 }
 
-/// Memory that is written and not read. Elements that the job does not write end up unspecified.
+/// Memory that is written. Elements that the job does not write keep their values.
 static inline pdlb_arg pdlb_arg_out(pdlb_type type, void* data, size_t count) {
     const pdlb_arg arg = {PDLB_ARG_OUT, type, count, {data}};
     return arg;
@@ -123,8 +138,7 @@ static inline pdlb_arg pdlb_arg_real(double value) {
     return arg;
 }
 
-/// A number or a vector's components, converted likewise; or, as PDLB_BYTES, a struct. The call that takes it copies
-/// it.
+/// A number or a vector's components, converted likewise; or a struct. The call that takes it copies it.
 static inline pdlb_arg pdlb_arg_value(pdlb_type type, const void* data, size_t count) {
     const pdlb_arg arg = {PDLB_ARG_VALUE, type, count, {data}};
     return arg;
@@ -141,10 +155,16 @@ static inline pdlb_arg pdlb_arg_shared(const pdlb_shared* data) {
     return arg;
 }
 
+/// A null pointer to global or constant memory.
+static inline pdlb_arg pdlb_arg_null(void) {
+    const pdlb_arg arg = {PDLB_ARG_NULL, PDLB_BYTES, 0, {NULL}};
+    return arg;
+}
+
 typedef void pdlb_release_fn(void* object);
 
-/// Borrows `data`, which must not change, until this and the last job that uses it have gone. Then, or if this call
-/// fails, `release(owner)` is called, unless `release` is NULL.
+/// Read-only data. It borrows `data`, which only jobs may change, until this and the last job that uses it have gone.
+/// Then, or if this call fails, `release(owner)` is called, unless `release` is NULL.
 int pdlb_shared_create(pdlb_type type, const void* data, size_t count, pdlb_release_fn* release, void* owner,
                        pdlb_shared** shared);
 void pdlb_shared_destroy(pdlb_shared* shared);
@@ -205,23 +225,24 @@ int pdlb_job_name(pdlb_job* job, const char* name);
 int pdlb_job_device(pdlb_job* job, const char* selector);
 /// The job starts only when `earlier` is done, and is skipped if that does not succeed.
 int pdlb_job_after(pdlb_job* job, const pdlb_handle* earlier);
-/// Calls `release(object)` when the job has ended or is destroyed, or if this call fails.
+/// Calls `release(object)` when the job has ended or is destroyed, or if this call fails. After a job that does not
+/// succeed, that waits until its end has been seen.
 int pdlb_job_own(pdlb_job* job, pdlb_release_fn* release, void* object);
 
 /// `count` zeros that exist only on the device, for this job.
 int pdlb_job_scratch(pdlb_job* job, pdlb_type type, size_t count, pdlb_arg* scratch);
 /// Leaves the scratch buffer's final contents on the device. A job that is given `kept` follows this one, which must
-/// be submitted first.
+/// be submitted first, and updates `kept` if it writes to it and succeeds.
 int pdlb_job_keep(pdlb_job* job, const pdlb_arg* scratch, pdlb_shared** kept);
 
 /// Memory that is named in several steps is one buffer, which goes to the device before the first step and comes back
 /// after the last. Arguments that do not fit the kernel fail the job, not this call.
 int pdlb_job_launch(pdlb_job* job, const char* kernel, const pdlb_range* range, const pdlb_arg* args, size_t count);
-/// Sets every element of a buffer to a number.
+/// Sets every element of a buffer to a number, or repeats a vector through it.
 int pdlb_job_fill(pdlb_job* job, const pdlb_arg* buffer, const pdlb_arg* number);
 /// Copies a buffer to another of the same type and size.
 int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to);
-/// Exchanges the contents of two scratch buffers of one type and size, without copying.
+/// Exchanges the contents of two scratch or kept buffers of one type and size, without copying.
 int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second);
 /// Promises that the job's one launch can be cut along `dimension`, and shared among devices. Call it for each buffer
 /// that divides: the work-items at index i write only the i-th `share` numbers of it (bytes, for structs), and read
@@ -295,6 +316,10 @@ void pdlb_pool_destroy(pdlb_pool* pool);
 int pdlb_pool_wait_until_open(pdlb_pool* pool);
 
 /// Takes the job, even if it fails. With NULL for `handle`, the job is detached.
+///
+/// Jobs whose memory overlaps, with one of them writing, run in the order of submission. A job that reads what an
+/// earlier one was to write is skipped if that does not succeed, unless its end had been seen: by a call that waits for
+/// it or cancels it, by a callback, or by having no handle when it came.
 int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle);
 /// Likewise for `count` jobs, all or none, which are planned together before any of them starts.
 int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles);
@@ -347,6 +372,8 @@ typedef struct pdlb_result {
 const char* pdlb_handle_name(const pdlb_handle* handle);
 /// Waits for the job, and returns PDLB_ERROR_JOB unless it is done. `result` is set even then, and may be NULL.
 int pdlb_handle_get(const pdlb_handle* handle, const pdlb_result** result);
+/// Likewise, but the job's end does not count as seen. It is for bindings that take results before their users do.
+int pdlb_handle_peek(const pdlb_handle* handle, const pdlb_result** result);
 /// Waits up to `seconds`, which may be 0 or INFINITY. Returns 1 if the job has ended, whichever way, and else 0.
 int pdlb_handle_wait_for(const pdlb_handle* handle, double seconds);
 /// Returns 1 if the job had not started, and now never will, and else 0. Jobs that follow it are skipped. Its memory

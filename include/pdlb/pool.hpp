@@ -80,6 +80,7 @@ public:
     /// Returns once every device is open and ready to run at full speed. Only timings need this.
     void wait_until_open() { detail::check(pdlb_pool_wait_until_open(pool_)); }
 
+    /// Jobs whose memory overlaps, with one of them writing, run in the order of submission.
     [[nodiscard]] JobHandle submit(Job job) {
         job.native();
         return JobHandle(detail::create<pdlb_handle>(pdlb_pool_submit, pool_, job.job_.release()));

@@ -2,22 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native as native
 from ._native import Arg, InputError, Owned
+from ._types import BYTES, DTYPES, native_type
 
 Shape = SupportsIndex | Sequence[SupportsIndex]
-
-# By pdlb_type.
-DTYPES = [np.dtype(code) for code in ("V1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")]
-_BYTES = 0
-_TYPES: dict[np.dtype[Any], int] = {dtype: number for number, dtype in enumerate(DTYPES)}
-_TYPES |= {np.dtype(whole): _TYPES[np.dtype(part)] for whole, part in (("?", "u1"), ("c8", "f4"), ("c16", "f8"))}
 
 
 def extents(shape: Shape, what: str) -> list[int]:
@@ -25,20 +19,27 @@ def extents(shape: Shape, what: str) -> list[int]:
 
 
 def describe(kind: int, dtype: DTypeLike, shape: Shape) -> Arg:
-    """An argument of that many elements, counted in the scalars that OpenCL sees."""
-    element = np.dtype(dtype)
-    is_struct = element.kind == "V" and element.subdtype is None and element.isnative and not element.hasobject
-    if element not in _TYPES and not is_struct:
-        raise InputError(f"a device cannot be given {element}: convert it with astype() to a type such as float32")
-    number = _TYPES.get(element, _BYTES)
-    count = math.prod(extents(shape, "an extent")) * element.itemsize // DTYPES[number].itemsize
-    return Arg(kind, number, native.size(count, "a number of elements"))
+    """An argument of that many elements, counted in the scalars or the structs that OpenCL sees."""
+    number, parts = native_type(np.dtype(dtype))
+    return Arg(kind, number, native.size(math.prod(extents(shape, "an extent")) * parts, "a number of elements"))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class _Described:
-    _arg: Arg
-    _owner: object = None  # Of what `_arg` points to.
+    def __init__(
+        self, arg: Arg, dtype: np.dtype[Any] = DTYPES[BYTES], owner: object = None, is_written: bool = False
+    ) -> None:
+        if not isinstance(arg, Arg):
+            raise TypeError(f"pdlb.{type(self).__name__} cannot be made directly. {self.__doc__}")
+        self._arg = arg
+        self._dtype = dtype
+        self._owner = owner  # Of what `_arg` points to.
+        self._is_written = is_written  # Jobs may change `_owner`.
+
+    def __copy__(self) -> "_Described":
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("pdlb's arguments cannot be deep-copied or pickled: do that to their arrays")
 
 
 class Memory(_Described):
@@ -54,12 +55,12 @@ class Scratch(_Described):
 
 
 class Shared(_Described):
-    """Read-only data for many jobs, which goes to each device once. Made by `shared` and `Job.keep`."""
+    """Data for many jobs, which goes to each device once. Made by `shared`, which is read-only, and `Job.keep`."""
 
 
 Buffer = Memory | Scratch | Shared
-Number = int | float | np.number[Any] | np.bool_
-Argument = Buffer | Local | Number | tuple[Number, ...] | np.void | bytes
+Number = int | float | complex | np.number[Any] | np.bool_
+Argument = Buffer | Local | Number | tuple[Number, ...] | np.void | bytes | None
 
 
 def _point_to(kind: int, array: NDArray[Any]) -> Arg:
@@ -76,34 +77,60 @@ def _point_to(kind: int, array: NDArray[Any]) -> Arg:
 
 def in_(array: NDArray[Any]) -> Memory:
     """Read, and never changed: a kernel that writes to it writes to a copy."""
-    return Memory(_point_to(native.ARG_IN, array), array)
+    return Memory(_point_to(native.ARG_IN, array), array.dtype, array)
 
 
 def out(array: NDArray[Any]) -> Memory:
-    """Written and not read. Elements that the job does not write end up unspecified."""
-    return Memory(_point_to(native.ARG_OUT, array), array)
+    """Written. Elements that the job does not write keep their values."""
+    return Memory(_point_to(native.ARG_OUT, array), array.dtype, array, True)
 
 
 def inout(array: NDArray[Any]) -> Memory:
     """Read and written."""
-    return Memory(_point_to(native.ARG_INOUT, array), array)
+    return Memory(_point_to(native.ARG_INOUT, array), array.dtype, array, True)
 
 
 def local(shape: Shape, dtype: DTypeLike) -> Local:
     """Local memory for each work-group."""
-    return Local(describe(native.ARG_LOCAL, dtype, shape))
+    return Local(describe(native.ARG_LOCAL, dtype, shape), np.dtype(dtype))
 
 
 def shared(array: NDArray[Any]) -> Shared:
-    """Shares an array, which must not change while the result is in use."""
+    """Shares an array, which only jobs may change while the result is in use."""
     arg = _point_to(native.ARG_IN, array)
     data = Owned.create(native.shared_create, native.shared_destroy, arg.type, arg.pointer, arg.count, None, None)
     data.needs.append(array)
-    return as_shared(data)
+    return as_shared(data, array.dtype)
 
 
-def as_shared(data: Owned) -> Shared:
-    return Shared(Arg(native.ARG_SHARED, pointer=data._as_parameter_), data)
+def as_shared(data: Owned, dtype: np.dtype[Any], is_kept: bool = False) -> Shared:
+    return Shared(Arg(native.ARG_SHARED, pointer=data._as_parameter_), dtype, data, is_kept)
+
+
+def written_owners(loan: list[object]) -> list[object]:
+    """The objects that own the memory which a job may write: arrays that are no views, and kept buffers."""
+    owners = []
+    for owner in (item._owner for item in loan if isinstance(item, _Described) and item._is_written):
+        while isinstance(owner, np.ndarray) and isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        owners.append(owner)
+    return owners
+
+
+def _exact_array(argument: object) -> NDArray[Any]:
+    """NumPy makes floats of integers that share no type, such as 2**63 and 1, and so rounds them."""
+    value = np.array(argument)
+    if value.dtype.kind == "f" and isinstance(argument, tuple):
+        parts = [part.item() if isinstance(part, np.generic) else part for part in np.array(argument, object).flat]
+        if parts == value.ravel().tolist() or not all(part % 1 == 0 for part in parts):
+            return value
+        integers = [int(part) for part in parts]
+        for dtype in np.dtype(np.int64), np.dtype(np.uint64):
+            if np.iinfo(dtype).min <= min(integers) and max(integers) <= np.iinfo(dtype).max:
+                return np.array(integers, dtype)
+    if value.dtype.hasobject:
+        raise InputError(f"{argument!r} does not fit any of OpenCL's types")
+    return value
 
 
 def to_native(argument: Argument, loan: list[object]) -> Arg:
@@ -115,12 +142,12 @@ def to_native(argument: Argument, loan: list[object]) -> Arg:
         return Arg(native.ARG_REAL, count=1, real=argument)
     if isinstance(argument, int) and -(2**63) <= argument < 2**63:
         return Arg(native.ARG_INTEGER, count=1, integer=argument)
+    if argument is None:
+        return Arg(native.ARG_NULL)
     if isinstance(argument, bytes):
-        value = np.frombuffer(argument, DTYPES[_BYTES])
-    elif isinstance(argument, int | tuple | np.generic):
-        value = np.array(argument)
-        if value.dtype.hasobject:
-            raise InputError(f"{argument!r} does not fit any of OpenCL's types")
+        value = np.frombuffer(argument, DTYPES[BYTES])
+    elif isinstance(argument, int | complex | tuple | np.generic):
+        value = _exact_array(argument)
     else:
         raise TypeError(
             f"a kernel cannot be given {type(argument).__name__}: pass an array as pdlb.in_(a), pdlb.out(a) or "

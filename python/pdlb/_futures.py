@@ -3,7 +3,9 @@
 import concurrent.futures
 import ctypes
 import itertools
+import logging
 import threading
+import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -12,11 +14,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native as native
-from ._arguments import DTYPES
+from ._arguments import written_owners
 from ._native import Error, Owned, decode
+from ._types import DTYPES
 
 Status = Literal["done", "failed", "skipped", "cancelled"]
 _STATUSES: dict[int, Status] = {0: "done", 1: "failed", 3: "skipped", 4: "cancelled"}
+
+FORK_ADVICE = 'OpenCL does not survive a fork: use threads, or the "spawn" start method of multiprocessing'
+
+
+class _HostCode(threading.local):
+    """What the thread's host code has raised, if it runs any. The list also tells its job from others."""
+
+    raised: list[BaseException] | None = None
+
+
+host_code = _HostCode()
 
 
 @dataclass(frozen=True)
@@ -61,7 +75,7 @@ def _copy_array(array: native.Array) -> NDArray[Any]:
 
 def _wait_for_result(handle: Owned) -> JobResult:
     pointer = ctypes.POINTER(native.Result)()
-    native.handle_get(handle, ctypes.byref(pointer))
+    native.handle_peek(handle, ctypes.byref(pointer))
     result = pointer.contents
     arrays = [array.contents for array in result.values[: result.value_count]]
     return JobResult(
@@ -77,12 +91,34 @@ def _wait_for_result(handle: Owned) -> JobResult:
     )
 
 
+class _UnseenFailure:
+    """While this is in `unseen`, the library skips new jobs that read what a job has failed to write.
+
+    That ends when the program asks how the job ended, or frees the memory, whose addresses other data may then take.
+    """
+
+    def __init__(self, handle: Owned, owners: list[object], unseen: set["_UnseenFailure"]) -> None:
+        self._handle = handle
+        self._unseen = unseen
+        self._watched = [weakref.ref(owner, self.note_seen) for owner in owners]
+        unseen.add(self)
+
+    def note_seen(self, _: object = None) -> None:
+        if self in self._unseen:
+            native.handle_wait_for(self._handle, 0)
+            self._unseen.discard(self)
+        self._watched.clear()
+
+
 class Future(concurrent.futures.Future[JobResult]):
     """A submitted job. `result()` raises JobError if it failed or was skipped. Dropping it does not wait."""
 
     def __init__(self, handle: Owned) -> None:
+        if not isinstance(handle, Owned):
+            raise TypeError("a pdlb.Future comes only from submitting a job to a pool")
         super().__init__()
         self._handle = handle
+        self._failure: _UnseenFailure | None = None
 
     @property
     def name(self) -> str:
@@ -92,8 +128,31 @@ class Future(concurrent.futures.Future[JobResult]):
         """True if the job had not started, and now never will. Jobs that follow it are skipped."""
         return self.cancelled() or (native.handle_cancel(self._handle) == 1 and super().cancel())
 
-    def _complete(self, loan: Loan) -> None:
+    def result(self, timeout: float | None = None) -> JobResult:
+        try:
+            return super().result(timeout)
+        finally:
+            self._note_seen()
+            del self  # The error's traceback would hold the future that holds the error.
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        try:
+            return super().exception(timeout)
+        finally:
+            self._note_seen()
+
+    def _note_seen(self) -> None:
+        if self._failure is not None and self.done():
+            self._failure.note_seen()
+
+    def _complete(self, loan: Loan, unseen: set[_UnseenFailure]) -> None:
         result = _wait_for_result(self._handle)
+        if result.status != "done":
+            if owners := written_owners(loan.objects):
+                self._failure = _UnseenFailure(self._handle, owners, unseen)
+            else:
+                native.handle_wait_for(self._handle, 0)
+            del owners
         loan.objects.clear()
         if result.status == "done":
             self.set_result(result)
@@ -104,6 +163,14 @@ class Future(concurrent.futures.Future[JobResult]):
             error = JobError(result)
             error.__cause__ = loan.raised.pop() if loan.raised else None
             self.set_exception(error)
+
+    def _abandon(self) -> None:
+        """In a forked child, where the job will never end. Locks and callbacks are the parent's."""
+        was_done = self._state != "PENDING"
+        self._condition = threading.Condition()
+        if not was_done:
+            concurrent.futures.Future.__init__(self)
+            self.set_exception(Error(FORK_ADVICE))
 
 
 class Collector:
@@ -116,6 +183,7 @@ class Collector:
         self._queue = Owned.create(native.queue_create, native.queue_destroy)
         self._tags = itertools.count()
         self._unfinished: dict[int, tuple[Future, Loan]] = {}
+        self._unseen: set[_UnseenFailure] = set()
         self._lock = threading.Condition()
         self._thread: threading.Thread | None = None
 
@@ -141,7 +209,19 @@ class Collector:
         if self._thread is threading.current_thread():
             raise Error("a future's callback cannot wait for its own pool")
         with self._lock:
+            if (own := host_code.raised) is not None and any(
+                own is loan.raised for _, loan in self._unfinished.copy().values()
+            ):
+                raise Error("a job's host code cannot wait for its own pool")
             self._lock.wait_for(lambda: self._thread is None)
+        for failure in self._unseen.copy():
+            failure.note_seen()
+
+    def abandon(self) -> None:
+        """In a forked child, fails the futures that nothing there would ever complete."""
+        self._unseen.clear()
+        for future, _ in self._unfinished.values():
+            future._abandon()
 
     def _collect(self, pool: list[object]) -> None:
         while True:
@@ -157,6 +237,10 @@ class Collector:
         tag = ctypes.c_uint64()
         if native.queue_take(self._queue, 1.0, ctypes.byref(tag)):
             with self._lock:
-                job = self._unfinished.pop(tag.value, None)
-            if job is not None:
-                job[0]._complete(job[1])
+                job = self._unfinished.get(tag.value)
+            try:
+                if job is not None:
+                    job[0]._complete(job[1], self._unseen)
+            except BaseException:  # Such as a callback's SystemExit. The other futures still need this thread.
+                logging.getLogger("pdlb").exception("a future could not be completed")
+            self._unfinished.pop(tag.value, None)

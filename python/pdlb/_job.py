@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native as native
@@ -20,8 +21,8 @@ from ._arguments import (
     extents,
     to_native,
 )
-from ._futures import Future, Loan
-from ._native import Arg, InputError, Owned, StrPath, encode
+from ._futures import Future, Loan, host_code
+from ._native import Arg, InputError, Owned, StrPath, encode, expect
 
 Defines = Mapping[str, str | int | float]
 Paths = StrPath | Iterable[StrPath]
@@ -31,6 +32,8 @@ class Program:
     """OpenCL C, read once with the files that it includes. Each device compiles it when a job first needs it."""
 
     def __init__(self, program: Owned) -> None:
+        if not isinstance(program, Owned):
+            raise TypeError("make a program with pdlb.Program.from_source(text) or pdlb.Program.from_file(path)")
         self._program = program
 
     @classmethod
@@ -66,6 +69,13 @@ def _range(size: Shape, local: Shape | None, offset: Shape | None) -> native.Ran
     return native.Range(len(sizes), tuple(sizes), *map(tuple, others))
 
 
+def _error_text(error: BaseException) -> str:
+    try:
+        return f"{type(error).__name__}: {error}"
+    except BaseException:  # To raise into the library would give it an arbitrary result.
+        return type(error).__name__
+
+
 class Job:
     """Steps that run in order on one device, with their data. Building a job runs nothing: `Pool.submit` does.
 
@@ -77,21 +87,26 @@ class Job:
     ) -> None:
         """`device` is "cpu", "gpu" or an id. The job is skipped unless all of `after` succeed."""
         self._loan = Loan()
-        self._job = Owned.create(native.job_create, native.job_destroy, program and program._program)
+        source = None if program is None else expect(program, Program, "a job's program")._program
+        self._job = Owned.create(native.job_create, native.job_destroy, source)
         native.job_name(self._job, encode(name))
         native.job_device(self._job, encode(device))
         for earlier in [after] if isinstance(after, Future) else after:
-            native.job_after(self._job, earlier._handle)
+            native.job_after(self._job, expect(earlier, Future, "what a job comes after")._handle)
 
     def scratch(self, shape: Shape, dtype: DTypeLike) -> Scratch:
         """Zeros that exist only on the device."""
         arg = describe(native.ARG_SCRATCH, dtype, shape)
         native.job_scratch(self._native(), arg.type, arg.count, ctypes.byref(arg))
-        return Scratch(arg)
+        return Scratch(arg, np.dtype(dtype))
 
     def keep(self, buffer: Scratch) -> Shared:
-        """Leaves the buffer's final contents on the device. A job that is given the result follows this one."""
-        return as_shared(Owned.create(native.job_keep, native.shared_destroy, self._native(), self._args([buffer])))
+        """Leaves the buffer's final contents on the device. A job that is given the result follows this one.
+
+        It updates the buffer if it writes to it and succeeds.
+        """
+        data = Owned.create(native.job_keep, native.shared_destroy, self._native(), self._args([buffer]))
+        return as_shared(data, buffer._dtype, is_kept=True)
 
     def launch(
         self, kernel: str, size: Shape, *arguments: Argument, local: Shape | None = None, offset: Shape | None = None
@@ -101,17 +116,24 @@ class Job:
         native.job_launch(self._native(), encode(kernel), items, self._args(arguments), len(arguments))
         return self
 
-    def fill(self, buffer: Memory | Scratch, number: Number) -> "Job":
+    def fill(self, buffer: Buffer, number: Number | tuple[Number, ...]) -> "Job":
+        """Sets every element of a buffer to a number, or repeats a vector through it."""
+        if (
+            isinstance(buffer, Buffer)
+            and buffer._dtype.kind == "c"
+            and isinstance(number, int | float | complex | np.number)
+        ):
+            number = (complex(number).real, complex(number).imag)
         native.job_fill(self._native(), self._args([buffer]), self._args([number]))
         return self
 
-    def copy(self, source: Buffer, target: Memory | Scratch) -> "Job":
+    def copy(self, source: Buffer, target: Buffer) -> "Job":
         """Copies a buffer to another of the same type and size."""
         native.job_copy(self._native(), self._args([source]), self._args([target]))
         return self
 
-    def swap(self, first: Scratch, second: Scratch) -> "Job":
-        """Exchanges the contents of two buffers of one type and size, without copying."""
+    def swap(self, first: Scratch | Shared, second: Scratch | Shared) -> "Job":
+        """Exchanges the contents of two scratch or kept buffers of one type and size, without copying."""
         native.job_swap(self._native(), self._args([first]), self._args([second]))
         return self
 
@@ -163,11 +185,14 @@ class Job:
 
         def run(_: object) -> int:
             try:
+                host_code.raised = raised
                 return 1 if code() else 0
             except BaseException as error:
                 raised.append(error)
-                native.fail(f"{type(error).__name__}: {error}".encode(errors="replace"))
+                native.fail(_error_text(error).encode(errors="replace"))
                 return -1
+            finally:
+                host_code.raised = None
 
         function = native.HostFunction(run)
         self._loan.objects.append(function)

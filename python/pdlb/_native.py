@@ -6,12 +6,14 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any, NoReturn, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex, TypeVar
 
 StrPath = str | os.PathLike[str]
+T = TypeVar("T")
 
 ERROR_INPUT, ERROR_MEMORY, ERROR_JOB = -2, -3, -4
 ARG_IN, ARG_OUT, ARG_INOUT, ARG_INTEGER, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_SCRATCH, ARG_SHARED = range(1, 10)
+ARG_NULL = 10
 POOL_NO_LEARNING = 1
 
 
@@ -30,6 +32,10 @@ class _Payload(ctypes.Union):
 class Arg(ctypes.Structure):
     _anonymous_ = ("payload",)
     _fields_ = (("kind", c_int32), ("type", c_int32), ("count", c_size_t), ("payload", _Payload))
+
+
+class Field(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("offset", c_size_t), ("type", c_int32), ("count", c_size_t))
 
 
 class Range(ctypes.Structure):
@@ -153,6 +159,7 @@ _P = c_void_p
 _version = _quick("version", returns=c_char_p)
 _last_error = _quick("last_error", returns=c_char_p)
 fail = _quick("fail", c_char_p, returns=None)
+struct_type = _quick("struct_type", c_size_t, _P, c_size_t, _P)
 shared_create = _quick("shared_create", c_int32, _P, c_size_t, _P, _P, _P)
 shared_destroy = _slow("shared_destroy", _P, returns=None)
 program_from_files = _slow("program_from_files", _P, _P, _P)
@@ -185,7 +192,8 @@ pinned_create = _slow("pinned_create", _P, c_size_t, c_size_t, _P)
 pinned_data = _quick("pinned_data", _P, returns=_P)
 pinned_destroy = _slow("pinned_destroy", _P, returns=None)
 handle_name = _quick("handle_name", _P, returns=c_char_p)
-handle_get = _slow("handle_get", _P, _P)
+handle_peek = _slow("handle_peek", _P, _P)
+handle_wait_for = _quick("handle_wait_for", _P, c_double)
 handle_cancel = _slow("handle_cancel", _P)
 handle_detach = _quick("handle_detach", _P, returns=None)
 queue_create = _quick("queue_create", _P)
@@ -202,7 +210,6 @@ class Owned:
     def __init__(self, pointer: int | None, destroy: Callable[..., None]) -> None:
         self._as_parameter_ = pointer
         self._destroy = destroy
-        self._process = os.getpid()
         self.needs: list[object] = []  # What must outlive it.
 
     @classmethod
@@ -216,12 +223,18 @@ class Owned:
         pointer, self._as_parameter_ = self._as_parameter_, None
         return pointer
 
-    def __del__(self, process: Callable[[], int] = os.getpid) -> None:
-        if process() == self._process:  # A forked child has none of the threads that this may wait for.
-            self._destroy(self._as_parameter_)
+    def __del__(self) -> None:
+        self._destroy(self._as_parameter_)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("pdlb's programs, jobs and pools cannot be copied or pickled")
+
+
+def expect(value: object, kind: type[T], what: str) -> T:
+    """ctypes would take a string or a number for a pointer."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{what} must be a pdlb.{kind.__name__}, not {type(value).__name__}")
+    return value
 
 
 def version() -> str:

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native as native
-from ._arguments import DTYPES, Shape, describe, extents
-from ._futures import Collector, Future, Loan
+from ._arguments import Shape, describe, extents
+from ._futures import FORK_ADVICE, Collector, Future, Loan
 from ._job import Job
-from ._native import Error, InputError, Owned, StrPath, decode, encode
+from ._native import Error, InputError, Owned, StrPath, decode, encode, expect
 
 _open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 _opencl_process: int | None = None
@@ -27,7 +27,7 @@ def _claim_opencl() -> None:
     """A forked child has the drivers' state and none of their threads, so it would hang."""
     global _opencl_process
     if _opencl_process not in (None, os.getpid()):
-        raise Error('OpenCL does not survive a fork: use threads, or the "spawn" start method of multiprocessing')
+        raise Error(FORK_ADVICE)
     _opencl_process = os.getpid()
 
 
@@ -37,6 +37,14 @@ def _shut_down_pools() -> None:
     if _opencl_process == os.getpid():
         for pool in list(_open_pools):
             pool.shutdown(cancel_futures=True)
+
+
+def _abandon_pools() -> None:
+    for pool in _open_pools:
+        pool._collector.abandon()
+
+
+os.register_at_fork(after_in_child=_abandon_pools)
 
 
 def _log_warning(_: object, message: bytes) -> None:
@@ -100,6 +108,7 @@ class Pool:
             on_warning=_on_warning,
         )
         self._pool: Owned | None = Owned.create(native.pool_create, native.pool_destroy, ctypes.byref(options))
+        self._pool.needs.append(_on_warning)
         self._collector = Collector()
         _open_pools.add(self)
 
@@ -112,14 +121,17 @@ class Pool:
         native.pool_wait_until_open(self._native())
 
     def submit(self, job: Job) -> Future:
-        """Blocks while `max_unfinished` jobs are unfinished."""
+        """Blocks while `max_unfinished` jobs are unfinished.
+
+        Jobs whose arrays overlap, with one of them writing, run in the order of submission.
+        """
         return self.submit_many([job])[0]
 
     def submit_many(self, jobs: Iterable[Job]) -> list[Future]:
         """Submits all or none. They are planned together, before any of them starts."""
         pool = self._native()
         batch = list(jobs)
-        drafts = [job._native() for job in batch]
+        drafts = [expect(job, Job, "what is submitted")._native() for job in batch]
         if len(set(drafts)) < len(drafts):
             raise InputError("a job can be submitted only once")
         loans = [job._loan for job in batch]
@@ -148,13 +160,13 @@ class Pool:
 
     def pinned(self, shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
         """Zeros that skip the staging on the way to and from the first GPU. For arrays that are used many times."""
-        arg = describe(native.ARG_INOUT, dtype, shape)
-        size = DTYPES[arg.type].itemsize
-        owner = Owned.create(native.pinned_create, native.pinned_destroy, self._native(), arg.count, size)
-        memory: Any = (ctypes.c_byte * (arg.count * size)).from_address(native.pinned_data(owner) or 0)
-        memory.owner = owner
+        describe(native.ARG_INOUT, dtype, shape)  # Refuses what no device could be given.
         sizes = extents(shape, "an extent")
-        return np.frombuffer(memory, dtype, math.prod(sizes)).reshape(sizes)
+        count, size = math.prod(sizes), np.dtype(dtype).itemsize
+        owner = Owned.create(native.pinned_create, native.pinned_destroy, self._native(), count, size)
+        memory: Any = (ctypes.c_byte * (count * size)).from_address(native.pinned_data(owner) or 0)
+        memory.owner = owner
+        return np.frombuffer(memory, dtype, count).reshape(sizes)
 
     def wait_all(self) -> None:
         """Returns when every future is complete. Not for callbacks or host code."""
@@ -183,7 +195,8 @@ class Pool:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self.shutdown(cancel_futures=isinstance(error, KeyboardInterrupt))
+        if error is None or _opencl_process == os.getpid():  # A forked child may be leaving by sys.exit.
+            self.shutdown(cancel_futures=isinstance(error, KeyboardInterrupt))
 
     def _native(self) -> Owned:
         _claim_opencl()

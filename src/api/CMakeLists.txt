@@ -1,4 +1,6 @@
-add_library(pdlb SHARED boundary.cpp handle.cpp job.cpp job_draft.cpp nest.cpp pool.cpp program.cpp)
+add_library(pdlb SHARED
+    batch.cpp boundary.cpp fork_guard.cpp handle.cpp job.cpp job_draft.cpp job_order.cpp nest.cpp pool.cpp
+    program.cpp struct_types.cpp)
 add_library(pdlb::pdlb ALIAS pdlb)
 pdlb_source_settings(pdlb)
 target_link_libraries(pdlb PRIVATE pdlb_offload)

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <new>
 
+#include "api/struct_types.hpp"
+
 namespace pdlb::core {
 namespace {
 
@@ -75,7 +77,7 @@ std::vector<std::pair<std::string, std::string>> read_assignments(const char* co
 }
 
 std::optional<DataType> data_type_of(pdlb_type type) {
-    if (type == PDLB_BYTES) return std::nullopt;
+    if (type == PDLB_BYTES || layout_of(type) != nullptr) return std::nullopt;
     if (type < PDLB_CHAR || type > PDLB_DOUBLE)
         throw InputError(fmt::format("{} is not a type: give one such as PDLB_FLOAT", type));
     return DataType{public_scalars.at(type - PDLB_CHAR)};
@@ -92,6 +94,7 @@ std::size_t count_bytes(std::size_t count, std::size_t element_size) {
 }
 
 std::size_t bytes_of(pdlb_type type, std::size_t count) {
+    if (const StructLayout* layout = layout_of(type)) return count_bytes(count, layout->size);
     const std::optional<DataType> known = data_type_of(type);
     return count_bytes(count, known ? known->size() : 1);
 }

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "api/fork_guard.hpp"
 #include "job/data_type.hpp"
 #include "pdlb/error.hpp"
 #include "pdlb/pdlb.h"
@@ -41,6 +42,13 @@ template <class T>
 T* need(T* pointer, const char* name) {
     if (pointer == nullptr) throw InputError(std::string(name) + " must not be NULL");
     return pointer;
+}
+
+/// For a pool, a handle or a queue, which only the process that made it can use.
+template <class T>
+T* need_own(T* pointer, const char* name) {
+    refuse_forked_child();
+    return need(pointer, name);
 }
 
 template <class T>
@@ -87,7 +95,7 @@ std::vector<std::string> read_list(const char* const* list);
 /// From "NAME=VALUE". A bare name is an error unless there is an `implied` value.
 std::vector<std::pair<std::string, std::string>> read_assignments(const char* const* list, const char* implied);
 
-/// None for PDLB_BYTES.
+/// None for PDLB_BYTES and for structs.
 std::optional<DataType> data_type_of(pdlb_type type);
 pdlb_type public_type_of(Scalar scalar);
 /// Throws InputError if no memory could hold them.

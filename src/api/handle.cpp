@@ -68,11 +68,26 @@ void JobState::finish(const Outcome& outcome) noexcept {
     stage_ = Stage::calling_back;
     calling_back_ = std::this_thread::get_id();
     const std::vector<Callback> callbacks = std::exchange(callbacks_, {});
+    const bool is_seen = is_seen_;
+    const bool is_done = outcome.status == Status::done;
+    const std::shared_ptr<void> released = is_seen || is_done ? std::move(owned) : nullptr;
     lock.unlock();
+    if (node && is_seen && !is_done) JobOrder::of_process().note_seen(*node);
     for (const Callback& callback : callbacks) callback(result_);
     lock.lock();
     stage_ = Stage::over;
     called_back_.notify_all();
+    lock.unlock();
+    if (node) JobOrder::of_process().end(node, outcome.status, name_);
+}
+
+std::shared_ptr<void> JobState::note_seen() {
+    std::unique_lock lock(mutex_);
+    if (std::exchange(is_seen_, true) || stage_ == Stage::unfinished || result_.status == PDLB_DONE) return nullptr;
+    std::shared_ptr<void> released = std::move(owned);
+    lock.unlock();
+    if (node) JobOrder::of_process().note_seen(*node);
+    return released;
 }
 
 void JobState::on_completion(Callback callback) {
@@ -97,9 +112,12 @@ bool JobState::wait_for(double seconds) const {
                       [&] { return stage_ == Stage::over || calling_back_ == std::this_thread::get_id(); });
 }
 
-bool JobState::cancel() const {
+bool JobState::cancel() {
     const std::shared_ptr<Engine> engine = pool_->engine.lock();
-    return engine && engine->cancel(ticket);
+    if (!engine || !engine->cancel(ticket)) return false;
+    if (node) JobOrder::of_process().note_seen(*node);  // At once, though the job may not have ended yet.
+    note_seen();
+    return true;
 }
 
 }  // namespace pdlb::core
@@ -111,9 +129,15 @@ const char* pdlb_handle_name(const pdlb_handle* handle) {
 }
 
 int pdlb_handle_get(const pdlb_handle* handle, const pdlb_result** result) {
+    const int code = pdlb_handle_peek(handle, result);
+    if (code == PDLB_ERROR_JOB) handle->state->note_seen();
+    return code;
+}
+
+int pdlb_handle_peek(const pdlb_handle* handle, const pdlb_result** result) {
     if (result != nullptr) *result = nullptr;
     return guarded([&]() -> int {
-        need(handle, "handle")->state->wait();
+        need_own(handle, "handle")->state->wait();
         const pdlb_result& ended = handle->state->result();
         if (result != nullptr) *result = &ended;
         if (ended.status == PDLB_DONE) return PDLB_OK;
@@ -124,27 +148,36 @@ int pdlb_handle_get(const pdlb_handle* handle, const pdlb_result** result) {
 }
 
 int pdlb_handle_wait_for(const pdlb_handle* handle, double seconds) {
-    return guarded([&] { return need(handle, "handle")->state->wait_for(seconds) ? 1 : 0; });
+    return guarded([&] {
+        if (!need_own(handle, "handle")->state->wait_for(seconds)) return 0;
+        handle->state->note_seen();
+        return 1;
+    });
 }
 
 int pdlb_handle_cancel(const pdlb_handle* handle) {
-    return guarded([&] { return need(handle, "handle")->state->cancel() ? 1 : 0; });
+    return guarded([&] { return need_own(handle, "handle")->state->cancel() ? 1 : 0; });
 }
 
 int pdlb_handle_on_completion(const pdlb_handle* handle, pdlb_completion_fn* callback, void* user) {
     return guarded([&] {
         need(callback, "callback");
-        const std::shared_ptr<JobState> state = need(handle, "handle")->state;  // The callback may free the handle.
-        state->on_completion([=](const pdlb_result& result) { callback(user, &result); });
+        const std::shared_ptr<JobState> state = need_own(handle, "handle")->state;  // The callback may free the handle.
+        state->on_completion([=, seen = state.get()](const pdlb_result& result) {
+            const std::shared_ptr<void> owned = seen->note_seen();  // The callback may read it.
+            callback(user, &result);
+        });
     });
 }
 
 void pdlb_handle_destroy(pdlb_handle* handle) {
-    if (handle != nullptr) handle->state->wait();
-    delete handle;
+    if (handle != nullptr && !is_forked_child()) handle->state->wait();
+    pdlb_handle_detach(handle);
 }
 
 void pdlb_handle_detach(pdlb_handle* handle) {
+    if (handle == nullptr || is_forked_child()) return;
+    handle->state->note_seen();
     delete handle;
 }
 
@@ -164,18 +197,19 @@ int pdlb_queue_create(pdlb_queue** queue) {
 
 int pdlb_queue_watch(pdlb_queue* queue, const pdlb_handle* handle, uint64_t tag) {
     return guarded([&] {
-        need(handle, "handle")->state->on_completion([tag, tags = need(queue, "queue")->tags](const pdlb_result&) {
-            const std::lock_guard lock(tags->mutex);
-            tags->ended.push_back(tag);
-            tags->added.notify_one();
-        });
+        need_own(handle, "handle")
+            ->state->on_completion([tag, tags = need_own(queue, "queue")->tags](const pdlb_result&) {
+                const std::lock_guard lock(tags->mutex);
+                tags->ended.push_back(tag);
+                tags->added.notify_one();
+            });
     });
 }
 
 int pdlb_queue_take(pdlb_queue* queue, double seconds, uint64_t* tag) {
     return guarded([&] {
         need(tag, "tag");
-        pdlb_queue::Tags& tags = *need(queue, "queue")->tags;
+        pdlb_queue::Tags& tags = *need_own(queue, "queue")->tags;
         std::unique_lock lock(tags.mutex);
         if (!wait_up_to(seconds, tags.added, lock, [&] { return !tags.ended.empty(); })) return 0;
         *tag = tags.ended.front();
@@ -185,5 +219,5 @@ int pdlb_queue_take(pdlb_queue* queue, double seconds, uint64_t* tag) {
 }
 
 void pdlb_queue_destroy(pdlb_queue* queue) {
-    delete queue;
+    if (!is_forked_child()) delete queue;
 }

@@ -8,18 +8,12 @@
 #include <thread>
 #include <vector>
 
+#include "api/job_order.hpp"
 #include "formats/array.hpp"
 #include "pdlb/pdlb.h"
 #include "pool/engine.hpp"
 
 namespace pdlb::core {
-
-/// What handles need of their pool, which they may outlive.
-struct PoolLink {
-    std::weak_ptr<Engine> engine;
-    std::vector<std::string> device_ids;
-    double opened_s = 0;
-};
 
 /// A submitted job, as its handle and its submission share it.
 class JobState {
@@ -41,9 +35,16 @@ public:
     bool wait_for(double seconds) const;
     /// Only once the job has ended.
     const pdlb_result& result() const { return result_; }
-    bool cancel() const;
+    bool cancel();
+    /// The caller knows how the job ends, or does not want to. See JobOrder for what follows from that. Returns
+    /// `owned`, if that was kept only until now.
+    std::shared_ptr<void> note_seen();
 
+    // Set as it is submitted.
     std::shared_ptr<Ticket> ticket;
+    JobOrder::NodePointer node;  ///< Null if it names no memory.
+    /// What it owns. If it does not succeed, that stays until it is seen, so that no other data takes the addresses.
+    std::shared_ptr<void> owned;
 
 private:
     /// A reported buffer, and what its pdlb_array points to.
@@ -63,6 +64,7 @@ private:
     mutable std::mutex mutex_;
     mutable std::condition_variable called_back_;
     enum class Stage { unfinished, calling_back, over } stage_ = Stage::unfinished;
+    bool is_seen_ = false;
     std::thread::id calling_back_;
     std::vector<Callback> callbacks_;
 

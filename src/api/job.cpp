@@ -1,11 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 
 #include "api/boundary.hpp"
 #include "api/handle.hpp"
 #include "api/job_draft.hpp"
+#include "api/struct_types.hpp"
 
 using namespace pdlb::core;
 using pdlb::InputError;
@@ -26,22 +28,22 @@ int editing(pdlb_job* job, const Edit& edit) {
     });
 }
 
-/// Surrounds host code: what it reads comes from the device first, and what it writes goes there afterwards.
+/// Surrounds host code: its memory comes from the device first, since it may write only a part, and what it writes goes
+/// there afterwards.
 class HostAccess {
 public:
     HostAccess(JobDraft& draft, const pdlb_arg* memory, std::size_t count) {
         for (const pdlb_arg& arg : need_array(memory, count, "memory")) {
             if (!is_memory(arg)) throw InputError("host code can only name the caller's memory: in, out or inout");
             const BufferIndex index = draft.buffer_for(arg);
-            const BufferSpec& buffer = draft.buffer(index);
-            uses_.push_back({index, {std::get<Borrowed>(buffer.contents).data, buffer.bytes}, arg.kind});
+            auto& borrowed = std::get<Borrowed>(draft.buffer(index).contents);
+            borrowed.input = true;
+            uses_.push_back({index, {borrowed.data, draft.buffer(index).bytes}, arg.kind});
         }
     }
 
     void run(StepRunner& runner, const std::function<void()>& code) const {
-        for (const Use& use : uses_) {
-            if (use.kind != PDLB_ARG_OUT) runner.read(use.buffer, 0, use.bytes);
-        }
+        for (const Use& use : uses_) runner.read(use.buffer, 0, use.bytes);
         runner.call([&](const NativeHandles&) { code(); });
         for (const Use& use : uses_) {
             if (use.kind != PDLB_ARG_IN) runner.write(use.buffer, 0, use.bytes);
@@ -69,10 +71,29 @@ Extent optional_extent_of(const std::size_t* sizes, std::size_t dimensions) {
     return extent_of(sizes, is_given ? dimensions : 0);
 }
 
-BufferIndex scratch_buffer(JobDraft& draft, const pdlb_arg* arg, const char* verb) {
-    if (need(arg, "a buffer")->kind != PDLB_ARG_SCRATCH)
-        throw InputError(fmt::format("a job can only {} scratch buffers: copy the data to one", verb));
-    return draft.buffer_for(*arg);
+BufferIndex buffer_to_swap(JobDraft& draft, const pdlb_arg* arg) {
+    const BufferIndex index = draft.target_for(*need(arg, "a buffer"));
+    if (arg->kind != PDLB_ARG_SCRATCH && !draft.buffer(index).publish)
+        throw InputError("a job can only swap scratch and kept buffers: copy the data to one");
+    return index;
+}
+
+/// The bytes that a buffer is filled with: one number, or a vector's components.
+std::vector<std::byte> fill_pattern(const BufferSpec& buffer, const Argument& given) {
+    const auto* number = std::get_if<NumberArgument>(&given);
+    if (number == nullptr) throw InputError("a buffer is filled with a number");
+    const std::vector<Number>& values = number->values;
+    if (!buffer.type) {
+        if (values != std::vector<Number>{0}) throw InputError("a buffer of structs can only be filled with 0");
+        return {std::byte{0}};
+    }
+    const std::size_t size = buffer.type->size();
+    if (!std::has_single_bit(values.size()) || buffer.bytes % (values.size() * size) != 0)
+        throw InputError("a buffer is filled with one number, or with a vector of 2, 4, 8 or 16 that divides it");
+    std::vector<std::byte> pattern(values.size() * size);
+    for (std::size_t index = 0; index < values.size(); ++index)
+        encode_scalar(values[index], buffer.type->scalar, &pattern[index * size]);
+    return pattern;
 }
 
 }  // namespace
@@ -84,15 +105,20 @@ int pdlb_shared_create(pdlb_type type, const void* data, size_t count, pdlb_rele
         return creating(shared, [&] {
             const std::span bytes = need_array(static_cast<const std::byte*>(data), bytes_of(type, count), "data");
             auto state = std::make_shared<SharedState>();
-            state->buffer = {"shared", data_type_of(type), bytes.size(),
-                             std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, adopted)), true};
+            state->buffer = {.name = "shared",
+                             .type = data_type_of(type),
+                             .bytes = bytes.size(),
+                             .readonly = true,
+                             .layout = layout_of(type)};
+            state->range = range_of(bytes);
+            state->contents = std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, adopted));
             return new pdlb_shared{std::move(state)};
         });
     });
 }
 
 void pdlb_shared_destroy(pdlb_shared* shared) {
-    delete shared;
+    if (!is_forked_child()) delete shared;
 }
 
 int pdlb_job_create(const pdlb_program* program, pdlb_job** job) {
@@ -104,7 +130,7 @@ int pdlb_job_create(const pdlb_program* program, pdlb_job** job) {
 }
 
 void pdlb_job_destroy(pdlb_job* job) {
-    delete job;
+    if (!is_forked_child()) delete job;
 }
 
 int pdlb_job_name(pdlb_job* job, const char* name) {
@@ -122,7 +148,7 @@ int pdlb_job_after(pdlb_job* job, const pdlb_handle* earlier) {
 int pdlb_job_own(pdlb_job* job, pdlb_release_fn* release, void* object) {
     return guarded([&] {
         const std::shared_ptr<void> adopted = adopt_object(release, object);
-        return editing(job, [&] { job->owned.push_back(adopted); });
+        return editing(job, [&] { job->own(adopted); });
     });
 }
 
@@ -134,13 +160,9 @@ int pdlb_job_keep(pdlb_job* job, const pdlb_arg* scratch, pdlb_shared** kept) {
     if (kept != nullptr) *kept = nullptr;
     return editing(job, [&] {
         need(kept, "kept");
-        BufferSpec& spec = job->buffer(scratch_buffer(*job, scratch, "keep"));
-        if (!spec.publish) spec.publish = std::make_shared<SharedData>();
-        auto state = std::make_shared<SharedState>();
-        state->buffer = {"kept", spec.type, spec.bytes, spec.publish, true};
-        state->is_result = true;
-        job->results_made.push_back(state);
-        *kept = new pdlb_shared{std::move(state)};
+        if (need(scratch, "a buffer")->kind != PDLB_ARG_SCRATCH)
+            throw InputError("a job can only keep scratch buffers: copy the data to one");
+        *kept = new pdlb_shared{job->keep(job->buffer_for(*scratch))};
     });
 }
 
@@ -160,33 +182,30 @@ int pdlb_job_launch(pdlb_job* job, const char* kernel, const pdlb_range* range, 
                 fmt::format("kernel '{}', argument {}: {}", kernel, launch.arguments.size() + 1, error.what()));
         }
         if (job->submission.job.name.empty()) job->submission.job.name = kernel;
-        job->add_step([launch = std::move(launch)](StepRunner& runner) { runner.launch(launch); });
+        job->add_launch(std::move(launch));
     });
 }
 
 int pdlb_job_fill(pdlb_job* job, const pdlb_arg* buffer, const pdlb_arg* number) {
     return editing(job, [&] {
         const Argument given = job->argument_for(*need(number, "number"));
-        const auto* value = std::get_if<NumberArgument>(&given);
-        if (value == nullptr || value->values.size() != 1) throw InputError("a buffer is filled with one number");
-        const BufferIndex index = job->buffer_for(*need(buffer, "buffer"));
+        const BufferIndex index = job->target_for(*need(buffer, "buffer"));
         const BufferSpec& spec = job->buffer(index);
-        if (!spec.type && value->values[0] != 0) throw InputError("a buffer of structs can only be filled with 0");
-        const Scalar scalar = spec.type ? spec.type->scalar : Scalar::u8;
-        std::vector<std::byte> pattern(size_of(scalar));
-        encode_scalar(value->values[0], scalar, pattern.data());
-        job->add_step(
-            [index, size = spec.bytes, pattern](StepRunner& runner) { runner.fill(index, 0, size, pattern); });
+        job->add_step([index, size = spec.bytes, pattern = fill_pattern(spec, given)](StepRunner& runner) {
+            runner.fill(index, 0, size, pattern);
+        });
     });
 }
 
 int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to) {
     return editing(job, [&] {
         const BufferIndex source = job->buffer_for(*need(from, "from"));
-        const BufferIndex target = job->buffer_for(*need(to, "to"));
+        const BufferIndex target = job->target_for(*need(to, "to"));
         const BufferSpec& one = job->buffer(source);
         const BufferSpec& other = job->buffer(target);
-        if (one.bytes != other.bytes || (one.type && other.type && one.type != other.type))
+        const bool are_other_structs =
+            one.layout != nullptr && other.layout != nullptr && one.layout->size != other.layout->size;
+        if (one.bytes != other.bytes || (one.type && other.type && one.type != other.type) || are_other_structs)
             throw InputError("a buffer can only be copied to one of the same type and size");
         job->add_step([=, size = one.bytes](StepRunner& runner) { runner.copy(source, 0, target, 0, size); });
     });
@@ -195,8 +214,9 @@ int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to) {
 // Not for the caller's memory, which a CPU uses in place: at the end, each would be copied over the other.
 int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second) {
     return editing(job, [&] {
-        job->add_step([one = scratch_buffer(*job, first, "swap"),
-                       other = scratch_buffer(*job, second, "swap")](StepRunner& runner) { runner.swap(one, other); });
+        job->add_step([one = buffer_to_swap(*job, first), other = buffer_to_swap(*job, second)](StepRunner& runner) {
+            runner.swap(one, other);
+        });
     });
 }
 
@@ -225,7 +245,7 @@ int pdlb_job_opencl(pdlb_job* job, pdlb_opencl_fn* code, void* user, const pdlb_
     return editing(job, [&] {
         need(code, "code");
         std::vector<BufferIndex> indices;
-        for (const pdlb_arg& buffer : need_array(buffers, count, "buffers")) indices.push_back(job->buffer_for(buffer));
+        for (const pdlb_arg& buffer : need_array(buffers, count, "buffers")) indices.push_back(job->target_for(buffer));
         job->add_step([=](StepRunner& runner) {
             runner.call([&](const NativeHandles& handles) {
                 std::vector<void*> memory;

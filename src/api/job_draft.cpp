@@ -6,11 +6,14 @@
 #include <atomic>
 
 #include "api/boundary.hpp"
+#include "api/struct_types.hpp"
 
 namespace pdlb::core {
 namespace {
 
 constexpr std::size_t max_vector_width = 16;
+constexpr std::size_t max_loop_depth = 256;
+constexpr std::uint64_t first_kept_address = std::uint64_t{1} << 63U;
 
 std::int64_t next_serial() {
     static std::atomic<std::int64_t> serials = 0;
@@ -21,7 +24,7 @@ Argument value_argument(const pdlb_arg& arg) {
     const std::span bytes =
         need_array(static_cast<const std::byte*>(arg.as.pointer), bytes_of(arg.type, arg.count), "a value");
     const std::optional<DataType> type = data_type_of(arg.type);
-    if (!type) return BytesArgument{{bytes.begin(), bytes.end()}};
+    if (!type) return BytesArgument{{bytes.begin(), bytes.end()}, arg.count == 1 ? layout_of(arg.type) : nullptr};
     if (arg.count == 0 || arg.count > max_vector_width)
         throw InputError(fmt::format("a vector cannot have {} components: pass an array as a buffer", arg.count));
     NumberArgument number{{}, DataType{type->scalar, std::uint8_t(arg.count)}, true};
@@ -30,8 +33,8 @@ Argument value_argument(const pdlb_arg& arg) {
     return number;
 }
 
-Steps in_order(std::vector<Steps> steps, std::vector<std::shared_ptr<void>> owned = {}) {
-    if (steps.size() == 1 && owned.empty()) return std::move(steps.front());
+Steps in_order(std::vector<Steps> steps, std::shared_ptr<void> owned = nullptr) {
+    if (steps.size() == 1 && !owned) return std::move(steps.front());
     return [steps = std::move(steps), owned = std::move(owned)](StepRunner& runner) {
         for (const Steps& step : steps) step(runner);
     };
@@ -44,6 +47,7 @@ JobDraft::JobDraft() : serial_(next_serial()) {}
 BufferIndex JobDraft::add_buffer(pdlb_type type, std::size_t bytes, Contents contents) {
     std::vector<BufferSpec>& buffers = submission.job.buffers;
     buffers.push_back({"#" + std::to_string(buffers.size() + 1), data_type_of(type), bytes, std::move(contents)});
+    buffers.back().layout = layout_of(type);
     return buffers.size() - 1;
 }
 
@@ -62,8 +66,42 @@ BufferIndex JobDraft::buffer_for(const pdlb_arg& arg) {
     return arg.count;
 }
 
+BufferIndex JobDraft::target_for(const pdlb_arg& arg) {
+    const BufferIndex index = buffer_for(arg);
+    if (arg.kind == PDLB_ARG_SHARED && static_cast<const pdlb_shared*>(arg.as.pointer)->state->is_kept)
+        update_kept(index);
+    return index;
+}
+
+// The job works on a copy, which replaces the kept contents only if it succeeds.
+void JobDraft::update_kept(BufferIndex index) {
+    BufferSpec& spec = buffer(index);
+    if (spec.publish) return;
+    spec.publish = std::get<std::shared_ptr<SharedData>>(spec.contents);
+    spec.readonly = false;
+}
+
+std::shared_ptr<SharedState> JobDraft::keep(BufferIndex scratch) {
+    BufferSpec& spec = buffer(scratch);
+    if (spec.publish) {
+        return *std::ranges::find(kept, spec.publish, [](const auto& state) {
+            return std::get<std::shared_ptr<SharedData>>(state->buffer.contents);
+        });
+    }
+    spec.publish = std::make_shared<SharedData>();
+    const std::uint64_t address = first_kept_address + std::uint64_t(next_serial());
+    return kept.emplace_back(std::make_shared<SharedState>(SharedState{{.name = "kept",
+                                                                        .type = spec.type,
+                                                                        .bytes = spec.bytes,
+                                                                        .contents = spec.publish,
+                                                                        .readonly = true,
+                                                                        .layout = spec.layout},
+                                                                       true,
+                                                                       {address, address + 1}}));
+}
+
 Argument JobDraft::argument_for(const pdlb_arg& arg) {
-    if (arg.kind < PDLB_ARG_IN || arg.kind > PDLB_ARG_SHARED)
+    if (arg.kind < PDLB_ARG_IN || arg.kind > PDLB_ARG_NULL)
         throw InputError(fmt::format("{} is not a kind of argument: make each with a pdlb_arg_ function", arg.kind));
     switch (arg.kind) {
         case PDLB_ARG_INTEGER:
@@ -73,7 +111,9 @@ Argument JobDraft::argument_for(const pdlb_arg& arg) {
         case PDLB_ARG_VALUE:
             return value_argument(arg);
         case PDLB_ARG_LOCAL:
-            return LocalArgument{bytes_of(arg.type, arg.count)};
+            return LocalArgument{bytes_of(arg.type, arg.count), layout_of(arg.type)};
+        case PDLB_ARG_NULL:
+            return NullArgument{};
         default:
             return BufferArgument{buffer_for(arg)};
     }
@@ -101,6 +141,12 @@ BufferIndex JobDraft::buffer_for_memory(const pdlb_arg& memory) {
         }
     }
     const BufferIndex index = same ? *same : add_buffer(memory.type, size, Borrowed{start});
+    // The job's first step on the memory says whether it builds on what an earlier job was to write there.
+    const AddressRange range = range_of({start, size});
+    auto access = std::ranges::find(accesses, range, &Access::range);
+    if (access == accesses.end() && size > 0) access = accesses.insert(access, {range, memory.kind != PDLB_ARG_OUT});
+    if (size > 0 && is_written) access->writes = true;
+
     BufferSpec& spec = buffers[index];
     auto& borrowed = std::get<Borrowed>(spec.contents);
     // Even after an `out`: that step may write only a part, or stand in a loop that makes no pass.
@@ -108,20 +154,43 @@ BufferIndex JobDraft::buffer_for_memory(const pdlb_arg& memory) {
     borrowed.output = borrowed.output || is_written;
     spec.readonly = !borrowed.output;
     if (spec.type != data_type_of(memory.type)) spec.type.reset();
+    if (same && spec.layout != layout_of(memory.type)) spec.layout = nullptr;
     return index;
 }
 
 BufferIndex JobDraft::buffer_for_shared(const std::shared_ptr<SharedState>& shared) {
     using Data = std::shared_ptr<SharedData>;
     std::vector<BufferSpec>& buffers = submission.job.buffers;
-    const auto same = std::ranges::find_if(buffers, [&](const BufferSpec& spec) {
-        const auto* data = std::get_if<Data>(&spec.contents);
-        return data != nullptr && *data == std::get<Data>(shared->buffer.contents);
-    });
-    if (same != buffers.end()) return BufferIndex(same - buffers.begin());
-    if (shared->is_result) results_read.push_back(shared);
+    if (const auto use = std::ranges::find(shared_used, shared, &SharedUse::state); use != shared_used.end())
+        return use->buffer;
+    if (std::ranges::count(kept, shared) > 0) {
+        const Data& data = std::get<Data>(shared->buffer.contents);
+        return BufferIndex(std::ranges::find(buffers, data, &BufferSpec::publish) - buffers.begin());
+    }
+    shared_used.push_back({shared, buffers.size()});
     buffers.push_back(shared->buffer);
     return buffers.size() - 1;
+}
+
+void JobDraft::add_launch(Launch launch) {
+    for (SharedUse& use : shared_used) {
+        for (std::size_t position = 0; use.state->is_kept && position < launch.arguments.size(); ++position) {
+            const auto* argument = std::get_if<BufferArgument>(&launch.arguments[position]);
+            if (argument != nullptr && argument->buffer == use.buffer) use.parameters.emplace(launch.kernel, position);
+        }
+    }
+    add_step([launch = std::move(launch)](StepRunner& runner) { runner.launch(launch); });
+}
+
+void JobDraft::own(std::shared_ptr<void> object) {
+    if (!owned) owned = std::make_shared<std::vector<std::shared_ptr<void>>>();
+    owned->push_back(std::move(object));
+}
+
+void JobDraft::begin_loop(std::function<Steps(Steps pass)> make_loop) {
+    if (blocks_.size() > max_loop_depth)
+        throw InputError(fmt::format("loops are nested deeper than the limit of {}", max_loop_depth));
+    blocks_.push_back({{}, std::move(make_loop)});
 }
 
 void JobDraft::end_loop() {
@@ -131,10 +200,18 @@ void JobDraft::end_loop() {
     add_step(loop.make_loop(in_order(std::move(loop.steps))));
 }
 
-void JobDraft::seal() {
+void JobDraft::seal(Engine& engine) {
     if (error) std::rethrow_exception(error);
     if (blocks_.size() > 1) throw InputError(fmt::format("job '{}' has a loop with no end", submission.job.name));
-    submission.job.steps = in_order(std::move(blocks_.front().steps), std::move(owned));
+    submission.job.steps = in_order(std::move(blocks_.front().steps), owned);
+    const ProgramSource* program = submission.job.program.get();
+    for (const SharedUse& use : shared_used) {
+        for (const auto& [kernel, position] : use.parameters) {
+            if (program != nullptr && engine.may_write(*program, kernel, position)) update_kept(use.buffer);
+        }
+        const AddressRange& range = use.state->range;
+        if (range.begin < range.end) accesses.push_back({range, true, buffer(use.buffer).publish != nullptr});
+    }
 }
 
 }  // namespace pdlb::core

@@ -4,21 +4,29 @@
 #include <exception>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
+#include "api/job_order.hpp"
 #include "pdlb/pdlb.h"
 #include "pool/engine.hpp"
 
 namespace pdlb::core {
 
 struct SharedState {
-    BufferSpec buffer;  ///< As the jobs that read it have it.
-    bool is_result = false;
+    BufferSpec buffer;  ///< As the jobs that read it have it. Those of the caller's memory get `contents` later.
+    bool is_kept = false;
+    /// The caller's memory; or for a kept buffer an address of its own, beyond any real one.
+    AddressRange range;
 
-    std::mutex mutex;
-    std::shared_ptr<Ticket> maker;  ///< Of a result, once its job has been submitted.
+    // Under JobOrder's lock.
+    std::shared_ptr<Ticket> maker;  ///< Of a kept buffer, once its job has been submitted.
+    /// Of the caller's memory: the contents that devices may hold copies of, which go stale when a job writes to it.
+    std::shared_ptr<SharedData> contents;
+    std::shared_ptr<const std::uint64_t> writes;
+    std::uint64_t writes_before_contents = 0;
 };
 
 /// What has been said of a job so far. Its methods throw InputError.
@@ -29,20 +37,35 @@ public:
     pdlb_arg add_scratch(pdlb_type type, std::size_t count);
     /// The buffer for memory, scratch or shared data. Memory must not overlap another range if either is written.
     BufferIndex buffer_for(const pdlb_arg& arg);
+    /// Likewise for a step that changes the buffer. If it is a kept one, the job updates it.
+    BufferIndex target_for(const pdlb_arg& arg);
     Argument argument_for(const pdlb_arg& arg);
+    /// Leaves a scratch buffer's final contents for later jobs.
+    std::shared_ptr<SharedState> keep(BufferIndex scratch);
     BufferSpec& buffer(BufferIndex index) { return submission.job.buffers[index]; }
 
     void add_step(Steps step) { blocks_.back().steps.push_back(std::move(step)); }
+    void add_launch(Launch launch);
     /// The steps up to `end_loop` become one, and `make_loop` the step that stands for them.
-    void begin_loop(std::function<Steps(Steps pass)> make_loop) { blocks_.push_back({{}, std::move(make_loop)}); }
+    void begin_loop(std::function<Steps(Steps pass)> make_loop);
     void end_loop();
-    /// Gives `submission` its steps, and with them what the job owns.
-    void seal();
+    void own(std::shared_ptr<void> object);
+    /// Gives `submission` its steps, and with them what the job owns, and completes `accesses`. It may wait for the
+    /// program's analysis.
+    void seal(Engine& engine);
 
-    std::vector<std::shared_ptr<void>> owned;
+    struct SharedUse {
+        std::shared_ptr<SharedState> state;
+        BufferIndex buffer = 0;
+        /// Of a kept buffer: each kernel that is given it, with the parameter's position.
+        std::set<std::pair<std::string, std::size_t>> parameters;
+    };
+
+    std::shared_ptr<std::vector<std::shared_ptr<void>>> owned;  ///< Null for nothing.
     Submission submission;
-    std::vector<std::shared_ptr<SharedState>> results_read;
-    std::vector<std::shared_ptr<SharedState>> results_made;
+    std::vector<Access> accesses;
+    std::vector<SharedUse> shared_used;
+    std::vector<std::shared_ptr<SharedState>> kept;
     std::exception_ptr error;  ///< Of the first call that failed, and may have left half a step.
 
 private:
@@ -54,6 +77,7 @@ private:
     BufferIndex add_buffer(pdlb_type type, std::size_t bytes, Contents contents);
     BufferIndex buffer_for_memory(const pdlb_arg& memory);
     BufferIndex buffer_for_shared(const std::shared_ptr<SharedState>& shared);
+    void update_kept(BufferIndex index);
 
     const std::int64_t serial_;
     std::vector<Block> blocks_{1};  // The job's own, then the loops that are open.

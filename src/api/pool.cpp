@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <unordered_map>
 
+#include "api/batch.hpp"
 #include "api/boundary.hpp"
 #include "api/handle.hpp"
 #include "api/job_draft.hpp"
@@ -73,68 +73,6 @@ private:
     std::vector<const pdlb_device*> pointers_;
 };
 
-/// The position in the batch of the job that makes each kept result.
-using Makers = std::unordered_map<SharedState*, std::size_t>;
-
-void follow_makers(JobDraft& draft, const Makers& in_batch) {
-    for (const auto& result : draft.results_read) {
-        const std::lock_guard lock(result->mutex);
-        if (const auto maker = in_batch.find(result.get()); maker != in_batch.end()) {
-            draft.submission.after_in_batch.push_back(maker->second);
-        } else if (result->maker) {
-            draft.submission.after.push_back(result->maker);
-        } else {
-            throw InputError(
-                fmt::format("job '{}' reads what another job keeps: submit that one first", draft.submission.job.name));
-        }
-    }
-}
-
-/// Jobs on their way to a pool. Their handles are made first, so that nothing can fail once they run.
-class Batch {
-public:
-    explicit Batch(std::shared_ptr<const PoolLink> link) : link_(std::move(link)) {}
-
-    std::size_t size() const { return handles_.size(); }
-    const std::shared_ptr<Ticket>& ticket(std::size_t position) const { return handles_[position]->state->ticket; }
-
-    void add(Submission job, JobState::Reported reported = nullptr) {
-        auto state = std::make_shared<JobState>(link_, job.job.name, std::move(reported));
-        job.on_finish = [state](const Outcome& outcome) { state->finish(outcome); };
-        jobs_.push_back(std::move(job));
-        handles_.push_back(std::make_unique<pdlb_handle>(pdlb_handle{std::move(state)}));
-    }
-
-    void submit_to(Engine& engine) {
-        auto handle = handles_.begin();
-        for (auto& made : engine.submit(std::move(jobs_))) (*handle++)->state->ticket = std::move(made);
-    }
-
-    void hand_over(pdlb_handle** handles) {
-        for (auto& handle : handles_) *handles++ = handle.release();
-    }
-
-private:
-    std::shared_ptr<const PoolLink> link_;
-    std::vector<Submission> jobs_;
-    std::vector<std::unique_ptr<pdlb_handle>> handles_;
-};
-
-void submit_drafts(Engine& engine, Batch& batch, std::span<pdlb_job* const> jobs) {
-    Makers makers;
-    for (pdlb_job* job : jobs) {
-        need(job, "job")->seal();
-        follow_makers(*job, makers);
-        for (const auto& result : job->results_made) makers.emplace(result.get(), batch.size());
-        batch.add(std::move(job->submission));
-    }
-    batch.submit_to(engine);
-    for (const auto& [result, position] : makers) {
-        const std::lock_guard lock(result->mutex);
-        result->maker = batch.ticket(position);
-    }
-}
-
 }  // namespace
 
 struct pdlb_pool {
@@ -155,8 +93,10 @@ struct pdlb_pinned {
 };
 
 int pdlb_list_devices(const pdlb_pool* pool, pdlb_device_list** list) {
-    return creating(list,
-                    [&] { return new DeviceList(pool != nullptr ? pool->engine->devices() : Engine::list_devices()); });
+    return creating(list, [&] {
+        claim_opencl();
+        return new DeviceList(pool != nullptr ? pool->engine->devices() : Engine::list_devices());
+    });
 }
 
 void pdlb_device_list_destroy(pdlb_device_list* list) {
@@ -164,18 +104,22 @@ void pdlb_device_list_destroy(pdlb_device_list* list) {
 }
 
 int pdlb_pool_create(const pdlb_pool_options* options, pdlb_pool** pool) {
-    return creating(pool, [&] { return new pdlb_pool(read_options(options)); });
+    return creating(pool, [&] {
+        claim_opencl();
+        return new pdlb_pool(read_options(options));
+    });
 }
 
 void pdlb_pool_destroy(pdlb_pool* pool) {
-    if (pool == nullptr) return;
+    if (pool == nullptr || is_forked_child()) return;
     pool->engine->retire();  // While the pool is whole: callbacks may still submit.
+    JobOrder::of_process().note_seen(*pool->link);
     pool->warnings->silence();
     delete pool;
 }
 
 int pdlb_pool_wait_until_open(pdlb_pool* pool) {
-    return guarded([&] { need(pool, "pool")->engine->wait_until_open(); });
+    return guarded([&] { need_own(pool, "pool")->engine->wait_until_open(); });
 }
 
 int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle) {
@@ -185,8 +129,8 @@ int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle) {
 int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles) {
     if (handles != nullptr) std::fill_n(handles, count, nullptr);
     const int code = guarded([&] {
-        Batch batch(need(pool, "pool")->link);
-        submit_drafts(*pool->engine, batch, need_array(jobs, count, "jobs"));
+        Batch batch(need_own(pool, "pool")->link);
+        batch.submit_drafts(*pool->engine, need_array(jobs, count, "jobs"));
         if (handles != nullptr) batch.hand_over(handles);
     });
     if (jobs != nullptr) std::for_each_n(jobs, count, pdlb_job_destroy);
@@ -199,7 +143,7 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
         *need(count, "count") = 0;
         const pdlb_job_file_options given = read_options(options);
         const auto set = read_assignments(given.set, nullptr);
-        Batch batch(need(pool, "pool")->link);
+        Batch batch(need_own(pool, "pool")->link);
         for (LoadedJob& job :
              load_jobs(read_job_file(need(path, "path"), {{set.begin(), set.end()}, text_or_empty(given.out)}))) {
             batch.add({.job = std::move(job.spec), .after_in_batch = std::move(job.after)}, job.reported);
@@ -207,6 +151,7 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
         std::unique_ptr<pdlb_handle*, void (*)(void*)> array(
             static_cast<pdlb_handle**>(std::calloc(batch.size() + 1, sizeof(void*))), std::free);
         if (!array) throw std::bad_alloc();
+        pool->engine->wait_for_room();
         batch.submit_to(*pool->engine);
         batch.hand_over(array.get());
         *count = batch.size();
@@ -215,16 +160,22 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
 }
 
 int pdlb_pool_wait_all(pdlb_pool* pool) {
-    return guarded([&] { need(pool, "pool")->engine->wait_all(); });
+    return guarded([&] {
+        need_own(pool, "pool")->engine->wait_all();
+        JobOrder::of_process().note_seen(*pool->link);
+    });
 }
 
 int pdlb_pool_cancel_all(pdlb_pool* pool) {
-    return guarded([&] { need(pool, "pool")->engine->cancel_all(); });
+    return guarded([&] {
+        need_own(pool, "pool")->engine->cancel_all();
+        JobOrder::of_process().note_seen(*pool->link);
+    });
 }
 
 int pdlb_pinned_create(pdlb_pool* pool, size_t count, size_t element_size, pdlb_pinned** pinned) {
     return creating(pinned, [&] {
-        return new pdlb_pinned{need(pool, "pool")->engine->allocate_pinned(count_bytes(count, element_size))};
+        return new pdlb_pinned{need_own(pool, "pool")->engine->allocate_pinned(count_bytes(count, element_size))};
     });
 }
 
@@ -233,5 +184,5 @@ void* pdlb_pinned_data(const pdlb_pinned* pinned) {
 }
 
 void pdlb_pinned_destroy(pdlb_pinned* pinned) {
-    delete pinned;
+    if (!is_forked_child()) delete pinned;
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "job/images.hpp"
+#include "job/struct_layout.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
@@ -38,10 +39,20 @@ bool may_be_read_as(const DataType& stored, const DataType& read) {
     return (stored.width != 3 && read.width != 3) || stored.stored_width() == read.stored_width();
 }
 
+void check_as_struct(const BufferSpec& buffer, const Parameter& parameter) {
+    if (parameter.size == 0) return;
+    // What starts on the device is only room, of whatever type and size.
+    if (!std::holds_alternative<Borrowed>(buffer.contents) && !buffer.source()) return;
+    if (buffer.type) return check_numbers_as_struct(buffer.type->scalar, parameter);
+    check_bytes_as_struct(buffer.bytes, parameter);
+}
+
 void check_buffer(const BufferSpec& buffer, const Parameter& parameter) {
     if (parameter.kind == Kind::image) return check_image(buffer, parameter);
     require_kind(parameter.kind == Kind::global || parameter.kind == Kind::constant, parameter, "a buffer");
-    if (!parameter.type || !buffer.type || may_be_read_as(*buffer.type, *parameter.type)) return;
+    if (buffer.layout != nullptr) return check_layout(*buffer.layout, parameter);
+    if (!parameter.type) return check_as_struct(buffer, parameter);
+    if (!buffer.type || may_be_read_as(*buffer.type, *parameter.type)) return;
     const bool is_padding = buffer.type->scalar == parameter.type->scalar;
     throw InputError(
         fmt::format("it points to {0}, but buffer '{1}' holds {2}{3}: give the buffer type {0}, or change the kernel",
@@ -57,15 +68,17 @@ void check_argument(const Argument& argument, const Parameter& parameter, const 
         encode_argument(*number, parameter);
     } else if (const auto* value = std::get_if<BytesArgument>(&argument)) {
         require_kind(parameter.kind == Kind::value, parameter, "a struct");
-        if (parameter.size == 0 || parameter.size == value->bytes.size()) return;
-        throw InputError(fmt::format("a {} has {} bytes, but {} are given: check the fields and their padding",
-                                     parameter.type_name, parameter.size, value->bytes.size()));
+        if (value->layout != nullptr) check_layout(*value->layout, parameter);
+        check_bytes_as_struct(value->bytes.size(), parameter);
     } else if (std::holds_alternative<SamplerArgument>(argument)) {
         require_kind(parameter.kind == Kind::sampler, parameter, "a sampler");
     } else if (std::holds_alternative<NullArgument>(argument)) {
         require_kind(parameter.kind == Kind::global || parameter.kind == Kind::constant, parameter, "a null pointer");
     } else {
         require_kind(parameter.kind == Kind::local, parameter, "local memory");
+        // The caller puts nothing there, so only the size of a struct matters.
+        const StructLayout* layout = std::get<LocalArgument>(argument).layout;
+        if (layout != nullptr && !parameter.type && layout->size < parameter.size) check_layout(*layout, parameter);
     }
 }
 

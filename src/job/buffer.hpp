@@ -46,8 +46,9 @@ private:
     std::shared_ptr<const void> owner_;
 };
 
-/// Contents that never change and that several jobs use: a read-only input, or one job's result that others start
-/// from. A pool keeps one copy on each device that needs it, until the last owner of this object lets go.
+/// Contents that several jobs use: a read-only input, or one job's result that others start from, and that a later job
+/// may publish anew while no other uses it. A pool keeps one copy on each device that needs it, until the last owner of
+/// this object lets go.
 class SharedData {
 public:
     /// With no source, the contents come from the job that names this in `BufferSpec::publish`.
@@ -91,7 +92,7 @@ struct ImageLayout {
 
 struct BufferSpec {
     std::string name;
-    std::optional<DataType> type;  ///< None for structs, which any pointer takes.
+    std::optional<DataType> type;  ///< None for structs and raw bytes.
     std::size_t bytes = 0;
     Contents contents;
     bool readonly = false;                ///< No step writes it, so shared contents are used in place and not copied.
@@ -100,6 +101,7 @@ struct BufferSpec {
     std::optional<ImageLayout> image;     ///< None unless it has two extents.
     /// Where its final contents are put for delivery, unless they are in host memory already. Null for anywhere.
     std::byte* room_for_delivery = nullptr;
+    const StructLayout* layout = nullptr;  ///< Of its elements, if they are structs of a known layout.
 
     /// What makes its first contents, shared or not; null if nothing does.
     std::shared_ptr<const Source> source() const {

@@ -33,6 +33,8 @@ struct DataType {
     bool operator==(const DataType&) const = default;
 };
 
+struct StructLayout;
+
 /// Writes `value` to `out` as a `scalar`. Floating types round; a fraction in an integer type, or a finite value out
 /// of the type's range, throws InputError.
 void encode_scalar(Number value, Scalar scalar, std::byte* out);

@@ -30,10 +30,12 @@ struct NumberArgument {
 /// A struct by value.
 struct BytesArgument {
     std::vector<std::byte> bytes;
+    const StructLayout* layout = nullptr;  ///< Null if it is not known.
 };
 
 struct LocalArgument {
     std::size_t bytes = 0;
+    const StructLayout* layout = nullptr;  ///< Of its elements, if they are structs of a known layout.
 };
 
 struct SamplerArgument {

@@ -67,6 +67,14 @@ DataStore::Entry& DataStore::entry_for(SharedData& data, std::size_t bytes) {
     return entry;
 }
 
+/// The entry that `buffer` is published to, without what an earlier job published there.
+DataStore::Entry& DataStore::emptied_entry_for(const BufferSpec& buffer) {
+    Entry& entry = entry_for(*buffer.publish, buffer.bytes);
+    for (std::size_t device = 0; device < shelves_.size(); ++device) set_copy(entry, device, nullptr);
+    entry.source = nullptr;
+    return entry;
+}
+
 void DataStore::forget(const SharedData* data) {
     const std::lock_guard lock(mutex_);
     const auto found = entries_.find(data);
@@ -102,7 +110,7 @@ std::shared_ptr<const Source> DataStore::source_of(const BufferSpec& buffer) {
 
 void DataStore::publish(const BufferSpec& buffer, std::shared_ptr<const Source> contents) {
     const std::lock_guard lock(mutex_);
-    entry_for(*buffer.publish, buffer.bytes).source = std::move(contents);
+    emptied_entry_for(buffer).source = std::move(contents);
 }
 
 std::shared_ptr<DeviceBuffer> DataStore::find(std::size_t device, const BufferSpec& buffer, const Upload& upload) {
@@ -134,7 +142,7 @@ bool DataStore::holds(std::size_t device, const BufferSpec& buffer) {
 
 void DataStore::publish(std::size_t device, const BufferSpec& buffer, std::shared_ptr<DeviceBuffer> contents) {
     const std::lock_guard lock(mutex_);
-    set_copy(entry_for(*buffer.publish, buffer.bytes), device, std::move(contents));
+    set_copy(emptied_entry_for(buffer), device, std::move(contents));
 }
 
 /// The bytes that must go from `device`, for its own limit or the machine's, given the `idle` bytes on each.

@@ -36,6 +36,7 @@ public:
     std::shared_ptr<DeviceBuffer> find(std::size_t device, const BufferSpec& buffer, const Upload& upload);
     /// Whether `find` would, just now, upload nothing for the buffer.
     bool holds(std::size_t device, const BufferSpec& buffer);
+    /// Replaces any earlier contents, which no other job may be using.
     void publish(std::size_t device, const BufferSpec& buffer, std::shared_ptr<DeviceBuffer> contents);
     /// The same, for contents that are on no device.
     void publish(const BufferSpec& buffer, std::shared_ptr<const Source> contents);
@@ -58,6 +59,7 @@ private:
     };
 
     Entry& entry_for(SharedData& data, std::size_t bytes);
+    Entry& emptied_entry_for(const BufferSpec& buffer);
     static std::shared_ptr<const Source> source_in(const Entry& entry, const BufferSpec& buffer);
     void forget(const SharedData* data);
     void set_copy(Entry& entry, std::size_t device, std::shared_ptr<DeviceBuffer> copy);

@@ -66,6 +66,13 @@ void Dispatcher::mark_own_thread() {
     is_pool_thread = true;
 }
 
+void Dispatcher::wait_for_room() {
+    if (is_pool_thread || !may_be_full_) return;
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] { return unfinished_.size() < max_unfinished_; });
+    may_be_full_ = false;
+}
+
 Tickets Dispatcher::submit(std::vector<Submission> jobs) {
     Tickets tickets;
     tickets.reserve(jobs.size());
@@ -73,16 +80,32 @@ Tickets Dispatcher::submit(std::vector<Submission> jobs) {
         for (const std::size_t earlier : job.after_in_batch) job.after.push_back(tickets.at(earlier));
         tickets.push_back(std::make_shared<Ticket>(std::move(job), this));
     }
-    std::unique_lock lock(mutex_);
-    finished_.wait(lock, [&] { return is_pool_thread || unfinished_.size() < max_unfinished_; });
+    const std::lock_guard lock(mutex_);
     for (const auto& ticket : tickets) {
         ticket->id = next_id_++;
         unfinished_.emplace(ticket->id, ticket);
+        if (ticket->work->submission.is_held) ++ticket->unmet;
         for (const auto& needed : std::exchange(ticket->work->submission.after, {})) link(ticket, *needed);
     }
+    if (unfinished_.size() >= max_unfinished_) may_be_full_ = true;
     arrivals_.insert(arrivals_.end(), tickets.begin(), tickets.end());
     arrived_.notify_one();
     return tickets;
+}
+
+void Dispatcher::release(const std::vector<Release>& jobs) {
+    std::unique_lock lock(mutex_);
+    Tickets ready;
+    Tickets ending;
+    for (const auto& [ticket, why_skipped] : jobs) {
+        if (!why_skipped.empty()) {
+            stop(ticket, Status::skipped, why_skipped, ending);
+        } else if (--ticket->unmet == 0 && ticket->stage == Stage::waiting) {
+            ready.push_back(ticket);
+        }
+    }
+    enqueue(ready, ending);
+    conclude(lock, std::move(ending));
 }
 
 void Dispatcher::link(const std::shared_ptr<Ticket>& ticket, Ticket& needed) {

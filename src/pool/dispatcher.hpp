@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -35,7 +36,10 @@ public:
     const Machine& machine() const { return scheduler_.machine(); }
 
     // For the users' threads.
+    /// Blocks while the bound on unfinished jobs is reached.
+    void wait_for_room();
     Tickets submit(std::vector<Submission> jobs);
+    void release(const std::vector<Release>& jobs);
     bool cancel(const std::shared_ptr<Ticket>& ticket);
     bool withdraw(const Tickets& tickets);
     void cancel_all();
@@ -97,6 +101,7 @@ private:
     Scheduler scheduler_;
     std::deque<DeviceState> devices_;
     std::unordered_map<TaskId, std::shared_ptr<Ticket>> unfinished_;
+    std::atomic<bool> may_be_full_ = false;  // Spares `wait_for_room` the lock.
     Tickets arrivals_;
     std::condition_variable arrived_;
     std::condition_variable finished_;

@@ -149,7 +149,24 @@ std::shared_ptr<std::byte> Engine::allocate_pinned(std::size_t size) {
 }
 
 std::vector<std::shared_ptr<Ticket>> Engine::submit(std::vector<Submission> jobs) {
+    wait_for_room();
+    return submit_now(std::move(jobs));
+}
+
+void Engine::wait_for_room() {
+    state_->dispatcher.wait_for_room();
+}
+
+std::vector<std::shared_ptr<Ticket>> Engine::submit_now(std::vector<Submission> jobs) {
     return state_->dispatcher.submit(std::move(jobs));
+}
+
+void Engine::release(const std::vector<Release>& jobs) {
+    state_->dispatcher.release(jobs);
+}
+
+bool Engine::may_write(const ProgramSource& program, const std::string& kernel, std::size_t position) {
+    return state_->intake.may_write(program, kernel, position);
 }
 
 bool Engine::cancel(const std::shared_ptr<Ticket>& ticket) {

@@ -61,6 +61,13 @@ struct Submission {
     std::function<void(const Outcome&)> on_finish;
     bool teaches = true;   ///< Whether later predictions may learn from its times.
     bool is_part = false;  ///< Of a job that has started, and so is past cancelling.
+    bool is_held = false;  ///< It does not start until `Engine::release` lets it.
+};
+
+/// The end of a held job's wait.
+struct Release {
+    std::shared_ptr<Ticket> ticket;
+    std::string why_skipped;  ///< Empty if it is to run.
 };
 
 /// The pool itself: predicts, schedules and runs jobs on worker threads. Every method is safe from any thread.
@@ -85,6 +92,13 @@ public:
 
     /// Jobs submitted together are placed together. Whatever is wrong with one job fails that job; nothing is thrown.
     std::vector<std::shared_ptr<Ticket>> submit(std::vector<Submission> jobs);
+    /// The two halves of `submit`, for a caller that submits under a lock of its own. Only the first blocks.
+    void wait_for_room();
+    std::vector<std::shared_ptr<Ticket>> submit_now(std::vector<Submission> jobs);
+    /// Once for each job that `is_held`. It does nothing to a job that has ended meanwhile.
+    void release(const std::vector<Release>& jobs);
+    /// False only if the kernel surely never writes through that parameter. It waits for the program's analysis.
+    bool may_write(const ProgramSource& program, const std::string& kernel, std::size_t position);
     /// True if the job had not started, and now never will.
     bool cancel(const std::shared_ptr<Ticket>& ticket);
     /// Takes back all these jobs as if they had never come, or none if any has started or ended. Their owners hear no

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <future>
 
@@ -63,6 +64,14 @@ void Intake::prepare(const Tickets& tickets, const std::function<void(Tickets)>&
         rest = rest.subspan(count);
     }
     if (!ready.empty()) hand_over(std::move(ready));
+}
+
+bool Intake::may_write(const ProgramSource& program, const std::string& kernel, std::size_t position) {
+    const std::lock_guard lock(mutex_);
+    const auto analysis = analyzer_.analyze(std::array{&program}).front();
+    const KernelAnalysis* found = analysis->find(kernel);
+    if (found == nullptr || position >= found->signature.parameters.size()) return true;
+    return found->signature.parameters[position].may_write;
 }
 
 /// This thread prepares the first block of tickets, and helpers those after it. Only this thread calls `take`.

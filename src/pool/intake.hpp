@@ -19,6 +19,8 @@ public:
     /// Fills in each ticket's work and predicted times; a job that cannot run gets `Work::error`. The tickets go to
     /// `hand_over`, in order: all together, or in parts if that would keep the first waiting long.
     void prepare(const Tickets& tickets, const std::function<void(Tickets)>& hand_over);
+    /// False only if the program's analysis proves that the kernel never writes through that parameter.
+    bool may_write(const ProgramSource& program, const std::string& kernel, std::size_t position);
 
 private:
     std::size_t analyze_some(std::span<const std::shared_ptr<Ticket>> tickets);

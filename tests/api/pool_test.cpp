@@ -78,11 +78,12 @@ TEST(Pool, TakesJobsFromManyThreadsAndNoneSeesAnothersArguments) {
 TEST(Pool, CancelsOnlyWhatHasNotStartedAndSkipsWhatFollowsIt) {
     Pool pool({.devices = {"cpu0"}});
     std::vector<float> values(1);
+    std::vector<float> others(1);
     Gate gate;
     const JobHandle running = gate.close_on(pool, "cpu0");
     const JobHandle queued = pool.submit(std::move(adding(values, 1).name("first")));
     const JobHandle follower = pool.submit(std::move(adding(values, 10).after(queued)));
-    const JobHandle other = pool.submit(adding(values, 100));
+    const JobHandle other = pool.submit(adding(others, 100));
     EXPECT_FALSE(running.cancel());
     EXPECT_TRUE(queued.cancel());
     EXPECT_FALSE(other.ready());
@@ -92,7 +93,8 @@ TEST(Pool, CancelsOnlyWhatHasNotStartedAndSkipsWhatFollowsIt) {
     EXPECT_EQ(queued.wait().status, Status::cancelled);
     EXPECT_THAT(error_from([&] { follower.get(); }), Mentions("skipped", "needs job 'first', which was cancelled"));
     EXPECT_TRUE(other.wait_for(std::chrono::hours::max()));
-    EXPECT_EQ(values[0], 100);
+    EXPECT_EQ(values[0], 0);
+    EXPECT_EQ(others[0], 100);
 }
 
 TEST(Pool, AJobThatDoesNotCompileFailsAloneWithTheCompilersText) {

@@ -36,8 +36,8 @@ void serve_batch() {
     exit_with_reader();
     print_line(batch_greeting());
     const std::string input(std::istreambuf_iterator<char>(std::cin), {});
-    for (const ProgramSource& program : batch_from_text(input)) {
-        print_line(analysis_to_json(analyze_program(program), JsonLayout::one_line));
+    for (const auto& [program, macros] : batch_from_text(input)) {
+        print_line(analysis_to_json(analyze_program(program, macros), JsonLayout::one_line));
     }
 }
 
@@ -79,6 +79,8 @@ void describe_files(const std::vector<std::string>& files, const std::optional<s
                         analysis.error));
     }
     if (kernel) keep_only(*kernel, program->name, analysis);
+    analysis.text.reset();
+    analysis.header_paths.clear();
     print_line(analysis_to_json(analysis, JsonLayout::indented));
 }
 

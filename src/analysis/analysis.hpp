@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,8 +28,25 @@ struct ProgramAnalysis {
     std::vector<KernelAnalysis> kernels;
     /// Why there are no kernels, if pdlb-features is missing or rejected the program. The driver may still accept it.
     std::string error;
+    /// The compiler's macros that the program depends on, and that the request did not give. Clang's own stood in.
+    std::vector<std::string> unknown_macros;
+    /// What was analysed, if that is not the program's own text: its conditionals are decided and its includes read.
+    std::optional<std::string> text;
+    /// Once no macro is unknown: whether the signatures hold for what a driver makes of that text. If not, they are
+    /// only good enough to predict from.
+    bool is_proof = false;
+    bool has_variables = false;  ///< Its kernels may write program-scope variables.
+    /// Every path at which the preprocessor may have looked for a header, whether or not one is there.
+    std::vector<std::string> header_paths;
 
     const KernelAnalysis* find(std::string_view kernel) const;
+};
+
+struct AnalysisRequest {
+    const ProgramSource* program = nullptr;
+    MacroValues macros;  ///< Of the device's compiler.
+
+    Digest key() const;
 };
 
 /// Gets analyses from pdlb-features, a program of its own, since Clang in this process would crash PoCL.
@@ -38,13 +56,15 @@ public:
     /// `patience` is how long pdlb-features may take over one program.
     explicit Analyzer(const Home& home, std::chrono::milliseconds patience = std::chrono::seconds(30));
 
-    /// One result, never null, for each program. Those not yet cached share one run of pdlb-features.
+    /// One result, never null, for each request. Those not yet cached share one run of pdlb-features.
+    std::vector<std::shared_ptr<const ProgramAnalysis>> analyze(std::span<const AnalysisRequest> requests);
+    /// Likewise, for a generic device.
     std::vector<std::shared_ptr<const ProgramAnalysis>> analyze(std::span<const ProgramSource* const> programs);
 
 private:
-    std::shared_ptr<const ProgramAnalysis> load(const Digest& program) const;
-    /// Analyses the first of `programs`, and as many more as one run of pdlb-features survives. Returns how many.
-    std::size_t run_helper(std::span<const ProgramSource* const> programs);
+    std::shared_ptr<const ProgramAnalysis> load(const Digest& key) const;
+    /// Answers the first of `requests`, and as many more as one run of pdlb-features survives. Returns how many.
+    std::size_t run_helper(std::span<const AnalysisRequest> requests);
 
     DiskCache disk_;
     std::chrono::milliseconds patience_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <locale>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -17,6 +18,7 @@ using Json = nlohmann::ordered_json;
 constexpr std::array<std::string_view, 6> parameter_kind_names{"value", "global", "constant",
                                                                "local", "image",  "sampler"};
 constexpr std::array<std::string_view, 3> access_kind_names{"load", "store", "atomic"};
+constexpr std::array<std::string_view, 3> launch_value_names{"constant", "argument", "global_size"};
 
 template <class Enum>
 Enum enum_named(std::span<const std::string_view> names, const Json& name) {
@@ -25,23 +27,83 @@ Enum enum_named(std::span<const std::string_view> names, const Json& name) {
     return static_cast<Enum>(found - names.begin());
 }
 
+/// JSON holds only UTF-8, and a source need not be that.
+std::string percent_encoded(std::string_view bytes) {
+    std::string text;
+    for (const char letter : bytes) {
+        const auto code = static_cast<unsigned char>(letter);
+        text += code >= 0x80 || letter == '%' ? fmt::format("%{:02x}", code) : std::string(1, letter);
+    }
+    return text;
+}
+
+std::string percent_decoded(std::string_view text) {
+    std::string bytes;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        auto code = static_cast<unsigned char>(text[at]);
+        if (code == '%') {
+            const std::string_view digits = text.substr(at + 1, 2);
+            std::from_chars(digits.data(), digits.data() + digits.size(), code, 16);
+            at += 2;
+        }
+        bytes += static_cast<char>(code);
+    }
+    return bytes;
+}
+
+Json write_launch_value(const LaunchValue& value) {
+    return {launch_value_names.at(std::size_t(value.kind)), value.number};
+}
+
+LaunchValue read_launch_value(const Json& json) {
+    return {enum_named<LaunchValue::Kind>(launch_value_names, json.at(0)), json.at(1)};
+}
+
 Json write_parameter(const Parameter& parameter) {
-    return {{"name", parameter.name},
-            {"kind", parameter_kind_names.at(std::size_t(parameter.kind))},
-            {"declared_type", parameter.type_name},
-            {"type", parameter.type ? Json(parameter.type->name()) : Json()},
-            {"size", parameter.size},
-            {"may_write", parameter.may_write}};
+    Json json{{"name", parameter.name},
+              {"kind", parameter_kind_names.at(std::size_t(parameter.kind))},
+              {"declared_type", parameter.type_name},
+              {"declaration", parameter.declaration},
+              {"type", parameter.type ? Json(parameter.type->name()) : Json()},
+              {"size", parameter.size},
+              {"may_write", parameter.may_write}};
+    for (const Field& field : parameter.fields) {
+        json["fields"].push_back(
+            {{"name", field.name}, {"offset", field.offset}, {"type", field.type.name()}, {"count", field.count}});
+    }
+    if (parameter.dense_store) {
+        Json bounds = Json::array();
+        for (const auto& [dimension, bound] : parameter.dense_store->bounds)
+            bounds.push_back({dimension, write_launch_value(bound)});
+        json["dense_store"] = {{"row", write_launch_value(parameter.dense_store->row)}, {"bounds", std::move(bounds)}};
+    }
+    return json;
+}
+
+DataType read_type(const Json& name) {
+    const std::optional<DataType> type = DataType::parse(name.get<std::string>());
+    if (!type) throw Error(fmt::format("an analysis holds the unknown type {}", name.dump()));
+    return *type;
 }
 
 Parameter read_parameter(const Json& json) {
     const Json& type = json.at("type");
-    return {.name = json.at("name"),
-            .kind = enum_named<Parameter::Kind>(parameter_kind_names, json.at("kind")),
-            .type_name = json.at("declared_type"),
-            .type = type.is_null() ? std::nullopt : DataType::parse(type.get<std::string>()),
-            .size = json.at("size"),
-            .may_write = json.at("may_write")};
+    Parameter parameter{.name = json.at("name"),
+                        .kind = enum_named<Parameter::Kind>(parameter_kind_names, json.at("kind")),
+                        .type_name = json.at("declared_type"),
+                        .type = type.is_null() ? std::nullopt : std::optional(read_type(type)),
+                        .size = json.at("size"),
+                        .may_write = json.at("may_write"),
+                        .declaration = json.at("declaration")};
+    for (const Json& field : json.value("fields", Json::array()))
+        parameter.fields.push_back(
+            {field.at("name"), field.at("offset"), read_type(field.at("type")), field.at("count")});
+    if (const auto store = json.find("dense_store"); store != json.end()) {
+        DenseStore& proof = parameter.dense_store.emplace(DenseStore{read_launch_value(store->at("row"))});
+        for (const Json& bound : store->at("bounds"))
+            proof.bounds.emplace_back(bound.at(0), read_launch_value(bound.at(1)));
+    }
+    return parameter;
 }
 
 /// As "multiply 4 7" or "global_id 0": the operation, its number if it has one, and its operands.
@@ -145,11 +207,18 @@ Json write_kernel(const KernelAnalysis& kernel) {
     }
     Json parameters = Json::array();
     for (const Parameter& parameter : kernel.signature.parameters) parameters.push_back(write_parameter(parameter));
+    const auto& functions = kernel.signature.work_item_functions;
+    const auto& place = kernel.signature.place;
     return {{"features", features},
             {"parameters", parameters},
             {"alignment", kernel.signature.alignment},
             {"private_bytes", kernel.signature.private_bytes},
             {"uses_double", kernel.signature.uses_double},
+            {"sees_group", kernel.signature.sees_group},
+            {"required_local", kernel.signature.required_local},
+            {"work_item_functions", functions ? Json(*functions) : Json()},
+            {"is_callable", kernel.signature.is_callable},
+            {"place", place ? Json{place->name, place->after_parameters, place->in_body} : Json()},
             {"work", write_work(kernel.work)}};
 }
 
@@ -161,7 +230,14 @@ KernelAnalysis read_kernel(const std::string& name, const Json& json) {
     kernel.signature = {.name = name,
                         .alignment = json.at("alignment"),
                         .private_bytes = json.at("private_bytes"),
-                        .uses_double = json.at("uses_double")};
+                        .uses_double = json.at("uses_double"),
+                        .sees_group = json.at("sees_group"),
+                        .required_local = json.at("required_local"),
+                        .is_callable = json.at("is_callable")};
+    if (const Json& functions = json.at("work_item_functions"); !functions.is_null())
+        kernel.signature.work_item_functions = functions.get<std::vector<std::string>>();
+    if (const Json& place = json.at("place"); !place.is_null())
+        kernel.signature.place = KernelPlace{place.at(0), place.at(1), place.at(2)};
     for (const Json& parameter : json.at("parameters"))
         kernel.signature.parameters.push_back(read_parameter(parameter));
     return kernel;
@@ -170,7 +246,13 @@ KernelAnalysis read_kernel(const std::string& name, const Json& json) {
 }  // namespace
 
 std::string analysis_to_json(const ProgramAnalysis& analysis, JsonLayout layout) {
-    Json json{{"version", analysis_version}, {"kernels", Json::object()}};
+    Json json{{"version", analysis_version},
+              {"kernels", Json::object()},
+              {"device_macros", analysis.unknown_macros},
+              {"is_proof", analysis.is_proof},
+              {"has_variables", analysis.has_variables}};
+    for (const std::string& path : analysis.header_paths) json["header_paths"].push_back(percent_encoded(path));
+    if (analysis.text) json["text"] = percent_encoded(*analysis.text);
     for (const KernelAnalysis& kernel : analysis.kernels) json["kernels"][kernel.signature.name] = write_kernel(kernel);
     if (!analysis.error.empty()) json["error"] = analysis.error;
     return json.dump(layout == JsonLayout::indented ? 2 : -1, ' ', false, Json::error_handler_t::replace);
@@ -182,7 +264,13 @@ ProgramAnalysis analysis_from_json(std::string_view text) {
         if (json.at("version") != analysis_version) {
             throw Error(fmt::format("an analysis has version {}, not {}", json.at("version").dump(), analysis_version));
         }
-        ProgramAnalysis analysis{.error = json.value("error", "")};
+        ProgramAnalysis analysis{.error = json.value("error", ""),
+                                 .unknown_macros = json.at("device_macros"),
+                                 .is_proof = json.at("is_proof"),
+                                 .has_variables = json.at("has_variables")};
+        for (const Json& path : json.value("header_paths", Json::array()))
+            analysis.header_paths.push_back(percent_decoded(path.get_ref<const std::string&>()));
+        if (json.contains("text")) analysis.text = percent_decoded(json.at("text").get_ref<const std::string&>());
         for (const auto& [name, kernel] : json.at("kernels").items())
             analysis.kernels.push_back(read_kernel(name, kernel));
         return analysis;

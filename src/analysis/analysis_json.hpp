@@ -11,8 +11,10 @@
 
 namespace pdlb::core {
 
-/// Raise it with any change to the format or to what the analysis finds: it also names the cache.
+/// Of the JSON, which users read too. New keys don't change it.
 constexpr int analysis_version = 1;
+/// Raise it with any change to the format or to what the analysis finds: it names the cache.
+constexpr int analysis_revision = 2;
 
 enum class JsonLayout { one_line, indented };
 
@@ -23,8 +25,8 @@ ProgramAnalysis analysis_from_json(std::string_view text);
 /// `pdlb-features --batch` reads a batch, prints this line, and then one line of JSON for each program.
 std::string batch_greeting();
 /// Each field goes with its length, since sources need not be UTF-8.
-std::string batch_to_text(std::span<const ProgramSource* const> programs);
+std::string batch_to_text(std::span<const AnalysisRequest> requests);
 /// Throws InputError for text that is no batch.
-std::vector<ProgramSource> batch_from_text(std::string_view text);
+std::vector<std::pair<ProgramSource, MacroValues>> batch_from_text(std::string_view text);
 
 }  // namespace pdlb::core

@@ -29,31 +29,45 @@ std::string take_field(std::string_view& text) {
 }  // namespace
 
 std::string batch_greeting() {
-    return fmt::format("pdlb-features batch {}", analysis_version);
+    return fmt::format("pdlb-features batch {}", analysis_revision);
 }
 
-std::string batch_to_text(std::span<const ProgramSource* const> programs) {
+std::string batch_to_text(std::span<const AnalysisRequest> requests) {
     std::string text;
+    const auto add_count = [&](std::size_t count) { text += fmt::format("{}:", count); };
     const auto add_field = [&](const std::string& field) { text += fmt::format("{}:{}", field.size(), field); };
-    for (const ProgramSource* program : programs) {
+    for (const auto& [program, macros] : requests) {
         add_field(program->name);
+        add_count(macros.size());
+        for (const auto& [name, value] : macros) {
+            add_field(name);
+            add_field(value ? "=" + *value : "");
+        }
+        add_count(program->search_folders.size());
+        for (const auto& folder : program->search_folders) add_field(folder);
         add_field(program->text);
-        text += fmt::format("{}:", program->options.size());
+        add_count(program->options.size());
         for (const std::string& option : program->options) add_field(option);
     }
     return text;
 }
 
-std::vector<ProgramSource> batch_from_text(std::string_view text) {
-    std::vector<ProgramSource> programs;
+std::vector<std::pair<ProgramSource, MacroValues>> batch_from_text(std::string_view text) {
+    std::vector<std::pair<ProgramSource, MacroValues>> requests;
     while (!text.empty()) {
-        ProgramSource& program = programs.emplace_back();
+        auto& [program, macros] = requests.emplace_back();
         program.name = take_field(text);
+        for (std::size_t left = take_count(text); left > 0; --left) {
+            std::optional<std::string>& value = macros[take_field(text)];
+            if (const std::string field = take_field(text); !field.empty()) value = field.substr(1);
+        }
+        program.search_folders.resize(take_count(text));
+        for (auto& folder : program.search_folders) folder = take_field(text);
         program.text = take_field(text);
         program.options.resize(take_count(text));
         for (std::string& option : program.options) option = take_field(text);
     }
-    return programs;
+    return requests;
 }
 
 }  // namespace pdlb::core

@@ -207,7 +207,8 @@ void JobDraft::seal(Engine& engine) {
     const ProgramSource* program = submission.job.program.get();
     for (const SharedUse& use : shared_used) {
         for (const auto& [kernel, position] : use.parameters) {
-            if (program != nullptr && engine.may_write(*program, kernel, position)) update_kept(use.buffer);
+            if (program != nullptr && engine.may_write(submission.job.program, kernel, position))
+                update_kept(use.buffer);
         }
         const AddressRange& range = use.state->range;
         if (range.begin < range.end) accesses.push_back({range, true, buffer(use.buffer).publish != nullptr});

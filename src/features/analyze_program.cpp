@@ -5,8 +5,12 @@
 
 #include <algorithm>
 
+#include "features/clang_invocation.hpp"
 #include "features/compile.hpp"
+#include "features/dense_store.hpp"
+#include "features/launch_use.hpp"
 #include "features/memory_use.hpp"
+#include "features/resolve.hpp"
 #include "features/simplify.hpp"
 #include "features/static_counts.hpp"
 #include "features/work_builder.hpp"
@@ -20,14 +24,14 @@ bool takes_doubles(const KernelSignature& kernel) {
 }
 
 /// A device without double precision reads a literal such as 2.0 as a float. So does a second compilation.
-void forgive_double_literals(ProgramSource source, std::vector<KernelAnalysis>& kernels) {
+void forgive_double_literals(ProgramSource source, const MacroValues& macros, std::vector<KernelAnalysis>& kernels) {
     const auto in_doubt = [](const KernelAnalysis& kernel) {
         return kernel.signature.uses_double && !takes_doubles(kernel.signature);
     };
     if (std::ranges::none_of(kernels, in_doubt)) return;
     source.options.emplace_back("-cl-single-precision-constant");
     llvm::LLVMContext context;
-    const CompiledProgram demoted = compile_opencl(source, context);
+    const CompiledProgram demoted = compile_opencl(source, macros, context);
     if (!demoted.module) return;
     for (KernelAnalysis& kernel : kernels) {
         llvm::Function* function = demoted.module->getFunction(kernel.signature.name);
@@ -39,6 +43,7 @@ void describe_as_written(llvm::Function& function, KernelAnalysis& kernel) {
     kernel.features = count_static_features(function);
     kernel.signature.alignment = assumed_alignment(function);
     kernel.signature.uses_double = takes_doubles(kernel.signature) || computes_in_double(function);
+    describe_launch_use(function, kernel.signature);
 }
 
 void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
@@ -48,14 +53,13 @@ void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
         if (parameter.may_write && parameter.kind != Parameter::Kind::image) {
             parameter.may_write = may_write_through(argument);
         }
+        parameter.dense_store = prove_dense_store(argument, parameter);
     }
 }
 
-}  // namespace
-
-ProgramAnalysis analyze_program(const ProgramSource& source) {
+ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros) {
     llvm::LLVMContext context;
-    CompiledProgram program = compile_opencl(source, context);
+    CompiledProgram program = compile_opencl(source, macros, context);
     if (!program.module) return {.error = std::move(program.errors)};
 
     ProgramAnalysis analysis;
@@ -70,11 +74,39 @@ ProgramAnalysis analyze_program(const ProgramSource& source) {
             describe(*program.module->getFunction(kernel.signature.name), kernel);
     };
     for_each_kernel(describe_as_written);
-    forgive_double_literals(source, analysis.kernels);
+    forgive_double_literals(source, macros, analysis.kernels);
     inline_calls(*program.module);
     for_each_kernel(describe_inlined);
+    analysis.has_variables = writes_own_variables(*program.module);
     optimize_like_a_driver(*program.module);
     for_each_kernel([](llvm::Function& function, KernelAnalysis& kernel) { kernel.work = build_work_model(function); });
+    return analysis;
+}
+
+/// A wrapper replaces work-item functions by macros, which the program's own of those names would undo.
+bool redefines_work_item_function(const ResolvedProgram& program) {
+    constexpr std::array replaced{"get_global_id", "get_global_offset", "get_global_size",
+                                  "get_group_id",  "get_num_groups",    "get_work_dim"};
+    return std::ranges::any_of(replaced, [&](const char* name) { return program.own_macros.contains(name); });
+}
+
+}  // namespace
+
+ProgramAnalysis analyze_program(const ProgramSource& source, const MacroValues& macros) {
+    ResolvedProgram resolved = resolve_directives(source, macros);
+    ProgramAnalysis analysis = analyze_text(*with_text(source, resolved.text), macros);
+    for (const std::string& name : resolved.device_macros) {
+        if (!macros.contains(name)) analysis.unknown_macros.push_back(name);
+    }
+    analysis.header_paths.assign(resolved.header_paths.begin(), resolved.header_paths.end());
+    analysis.is_proof =
+        resolved.is_certain && analysis.error.empty() && std::ranges::all_of(source.options, is_understood_option);
+    if (analysis.has_variables || redefines_work_item_function(resolved)) {
+        for (KernelAnalysis& kernel : analysis.kernels) kernel.signature.work_item_functions.reset();
+    }
+    // Without a proof the driver gets the source as it is, unless it could not find the headers.
+    if ((analysis.is_proof && resolved.text != source.text) || !source.search_folders.empty())
+        analysis.text = std::move(resolved.text);
     return analysis;
 }
 

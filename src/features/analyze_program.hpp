@@ -6,6 +6,6 @@ namespace pdlb::core {
 
 /// Runs Clang and LLVM in this process, which must therefore never load an OpenCL driver.
 /// A program that doesn't compile gives the compiler's text as its `error`.
-ProgramAnalysis analyze_program(const ProgramSource& source);
+ProgramAnalysis analyze_program(const ProgramSource& source, const MacroValues& macros = {});
 
 }  // namespace pdlb::core

@@ -24,6 +24,6 @@ struct CompiledProgram {
 };
 
 /// Compiles as leniently as a driver does, and ignores the options that don't change what a program means.
-CompiledProgram compile_opencl(const ProgramSource& source, llvm::LLVMContext& context);
+CompiledProgram compile_opencl(const ProgramSource& source, const MacroValues& macros, llvm::LLVMContext& context);
 
 }  // namespace pdlb::core

@@ -4,6 +4,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/Operator.h>
 
 #include <algorithm>
 
@@ -91,15 +92,15 @@ bool computes_in_double(llvm::Function& kernel) {
     return std::ranges::any_of(reachable_instructions(kernel), needs_double);
 }
 
-bool may_write_through(const llvm::Argument& pointer) {
+bool may_write_through(const llvm::Value& pointer) {
     llvm::SetVector<const llvm::Value*> derived;
     derived.insert(&pointer);
     for (std::size_t next = 0; next < derived.size(); ++next) {
         for (const llvm::Use& use : derived[next]->uses()) {
-            const auto& user = *llvm::cast<llvm::Instruction>(use.getUser());
+            const llvm::User& user = *use.getUser();
             const auto* call = llvm::dyn_cast<llvm::CallBase>(&user);
-            const llvm::Function* callee = defined_callee(user);
-            if (llvm::isa<llvm::GetElementPtrInst, llvm::BitCastInst, llvm::AddrSpaceCastInst, llvm::PHINode,
+            const llvm::Function* callee = call != nullptr ? defined_callee(*call) : nullptr;
+            if (llvm::isa<llvm::GEPOperator, llvm::BitCastOperator, llvm::AddrSpaceCastOperator, llvm::PHINode,
                           llvm::SelectInst>(user)) {
                 derived.insert(&user);
             } else if (callee != nullptr && use.getOperandNo() < callee->arg_size()) {
@@ -111,6 +112,12 @@ bool may_write_through(const llvm::Argument& pointer) {
         }
     }
     return false;
+}
+
+bool writes_own_variables(const llvm::Module& module) {
+    return std::ranges::any_of(module.globals(), [](const llvm::GlobalVariable& variable) {
+        return variable.getAddressSpace() == global_space && may_write_through(variable);
+    });
 }
 
 std::size_t private_array_bytes(llvm::Function& kernel) {

@@ -3,8 +3,9 @@
 #include <cstddef>
 
 namespace llvm {
-class Argument;
 class Function;
+class Module;
+class Value;
 }  // namespace llvm
 
 // The parts of a kernel's signature that are proven from its IR. Each covers the functions that the kernel calls.
@@ -17,7 +18,9 @@ std::size_t assumed_alignment(llvm::Function& kernel);
 bool computes_in_double(llvm::Function& kernel);
 
 /// Takes IR after inline_calls. True unless every use of the pointer, and of those made from it, surely only reads.
-bool may_write_through(const llvm::Argument& pointer);
+bool may_write_through(const llvm::Value& pointer);
+/// Takes IR after inline_calls. Whether any kernel may write a program-scope or static variable.
+bool writes_own_variables(const llvm::Module& module);
 /// Takes IR after inline_calls.
 std::size_t private_array_bytes(llvm::Function& kernel);
 

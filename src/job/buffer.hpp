@@ -74,11 +74,12 @@ struct Filled {
     std::vector<std::byte> pattern{std::byte{0}};
 };
 
-/// The caller's memory, valid until the job ends.
+/// The caller's memory, valid until the job ends. What the steps leave unwritten keeps its contents.
 struct Borrowed {
     std::byte* data = nullptr;
-    bool input = false;   ///< Its contents reach the kernels.
+    bool input = false;   ///< The steps are expected to read it. If not, the pool tries to prove an upload needless.
     bool output = false;  ///< It receives the final contents. Otherwise it is never written.
+    bool is_overwritten = false;  ///< Its owner has proven that all of it is written before any is read.
 };
 
 using Contents = std::variant<Filled, Borrowed, std::shared_ptr<const Source>, std::shared_ptr<SharedData>>;

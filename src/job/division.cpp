@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/text.hpp"
+#include "job/work_group.hpp"
 #include "job/wrapper.hpp"
 #include "pdlb/error.hpp"
 
@@ -23,7 +23,7 @@ std::size_t divide_up(std::size_t amount, std::size_t unit) {
 
 }  // namespace
 
-Division::Division(const JobSpec& job, const JobProfile& profile, const KernelSignature* signature) {
+Division::Division(const JobSpec& job, const JobProfile& profile, std::span<const KernelSignature* const> kernels) {
     if (profile.launches != 1 || profile.steps != 1 + profile.waits) {
         throw InputError("only a job whose steps are one launch can split: make each launch a job of its own");
     }
@@ -36,10 +36,6 @@ Division::Division(const JobSpec& job, const JobProfile& profile, const KernelSi
     if (dimension_ < launch_.offset.dimensions && launch_.offset.sizes.at(dimension_) != 0) {
         throw InputError("a launch cannot have an offset in the dimension that splits: add it in the kernel");
     }
-    const bool has_local = launch_.local.dimensions > 0;
-    if (!has_local && job.program->text.find("reqd_work_group_size") != std::string::npos) {
-        throw InputError("the program requires a work-group size, so a launch that splits must give its local size");
-    }
 
     for (const BufferSpec& spec : job.buffers) buffers_.push_back({spec.bytes});
     for (const auto& [index, share_bytes, halo] : job.split->buffers) {
@@ -48,26 +44,44 @@ Division::Division(const JobSpec& job, const JobProfile& profile, const KernelSi
         buffers_[index].share_bytes = share_bytes;
         buffers_[index].halo = std::min(halo, extent());
     }
-    if (signature == nullptr || profile.waits > 0 || !can_wrap(*job.program)) return;
-    signature_ = *signature;
-    for (const auto& [position, index] : profile.kernels.front().bindings) {
-        const Parameter& parameter = signature_.parameters.at(position);
-        buffers_[index].written |= parameter.may_write && parameter.kind != Parameter::Kind::constant;
-        if (parameter.kind == Parameter::Kind::image && divides(index))
-            throw InputError(
-                fmt::format("buffer '{}' is bound as an image, which cannot divide", job.buffers[index].name));
+    const auto is_wrappable = [](const KernelSignature* kernel) { return kernel != nullptr && can_wrap(*kernel); };
+    if (kernels.empty() || profile.waits > 0 || !std::ranges::all_of(kernels, is_wrappable)) return;
+    if (!fix_work_group(kernels)) return;
+    std::size_t alignment = 1;
+    for (const KernelSignature* kernel : kernels) {
+        alignment = std::max(alignment, kernel->alignment);
+        for (const auto& [position, index] : profile.kernels.front().bindings) {
+            const Parameter& parameter = kernel->parameters.at(position);
+            buffers_[index].written |= parameter.may_write;
+            if (parameter.kind == Parameter::Kind::image && divides(index))
+                throw InputError(
+                    fmt::format("buffer '{}' is bound as an image, which cannot divide", job.buffers[index].name));
+        }
     }
 
     const std::size_t wanted_group = dimension_ == 0 ? usual_group : 1;
-    granule_ = has_local ? launch_.local.sizes.at(dimension_) : extent() >= 16 * wanted_group ? wanted_group : 1;
+    granule_ = extent() >= 16 * wanted_group ? wanted_group : 1;
+    if (launch_.local.dimensions > 0) granule_ = launch_.local.sizes.at(dimension_);
     for (BufferIndex index = 0; index < buffers_.size(); ++index) {
         const Buffer& buffer = buffers_[index];
         check_buffer(job.buffers[index], buffer);
         // A slice starts an allocation, so it must be as aligned in its buffer as the kernel assumes.
-        const std::size_t alignment = std::max<std::size_t>(signature_.alignment, 1);
         if (buffer.written) granule_ = std::lcm(granule_, alignment / std::gcd(alignment, buffer.share_bytes));
     }
     most_parts_ = std::min(divide_up(extent(), granule_), max_parts);
+}
+
+/// Gives all parts the work-groups that the whole would have. False if the devices disagree on those.
+bool Division::fix_work_group(std::span<const KernelSignature* const> kernels) {
+    Extent common;
+    for (const KernelSignature* kernel : kernels) {
+        const Extent local = fixed_work_group(launch_, *kernel);
+        if (local.dimensions == 0) continue;
+        if ((common.dimensions > 0 && local != common) || extent() % local.sizes.at(dimension_) != 0) return false;
+        common = local;
+    }
+    launch_.local = common;
+    return true;
 }
 
 void Division::check_buffer(const BufferSpec& spec, const Buffer& buffer) const {
@@ -122,35 +136,33 @@ std::optional<BufferIndex> Division::divided_argument(std::size_t position) cons
     return argument != nullptr && divides(argument->buffer) ? std::optional(argument->buffer) : std::nullopt;
 }
 
-std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSource& whole) const {
-    std::string text;
+std::shared_ptr<const ProgramSource> Division::program_of_parts(const ProgramSource& whole,
+                                                                const KernelSignature& kernel) const {
+    Wrapper wrapper{"pdlb_part_of_" + kernel.name};
     const auto replace = [&](std::string_view function, const std::string& value) {
-        if (whole.text.find(function) != std::string::npos) text += replace_builtin(function, dimension_, value);
+        if (kernel.work_item_functions && std::ranges::count(*kernel.work_item_functions, function) > 0)
+            wrapper.preamble += replace_builtin(function, dimension_, value);
     };
     replace("get_group_id", "get_global_id(d) / get_local_size(d)");
     replace("get_num_groups", fmt::format("{}UL / get_local_size(d)", extent()));
     replace("get_global_size", fmt::format("{}UL", extent()));
     replace("get_global_offset", "0");
 
-    std::vector<std::string> parameters;
     std::vector<std::string> starts;
-    std::vector<std::string> arguments;
-    for (std::size_t position = 0; position < signature_.parameters.size(); ++position) {
-        const Parameter& parameter = signature_.parameters[position];
-        std::string name = fmt::format("pdlb_{}", position);
-        parameters.push_back(fmt::format("{} {}", wrapper_type_of(parameter), name));
-        if (parameter.kind == Parameter::Kind::global || parameter.kind == Parameter::Kind::constant) {
+    for (std::size_t position = 0; position < kernel.parameters.size(); ++position) {
+        const Parameter::Kind kind = kernel.parameters[position].kind;
+        std::string name = wrapper_name_of(kernel, position);
+        wrapper.parameters.push_back(wrapper_declaration_of(kernel, position));
+        if (kind == Parameter::Kind::global || kind == Parameter::Kind::constant) {
             const std::string start = divided_argument(position) ? fmt::format("{}_start", name) : "0";
             if (divided_argument(position)) starts.push_back("ulong " + start);
             name = fmt::format("({0} void*)(({0} char*){1} - {2})",
-                               parameter.kind == Parameter::Kind::global ? "__global" : "__constant", name, start);
+                               kind == Parameter::Kind::global ? "__global" : "__constant", name, start);
         }
-        arguments.push_back(parameter.kind == Parameter::Kind::local ? "(__local void*)" + name : name);
+        wrapper.arguments.push_back(kind == Parameter::Kind::local ? "(__local void*)" + name : name);
     }
-    parameters.insert(parameters.end(), starts.begin(), starts.end());
-    return wrap_program(text, whole,
-                        fmt::format("__kernel void pdlb_part_of_{0}({1}) {{ {0}({2}); }}\n", launch_.kernel,
-                                    join(parameters), join(arguments)));
+    wrapper.parameters.insert(wrapper.parameters.end(), starts.begin(), starts.end());
+    return wrap_kernel(whole, kernel, wrapper);
 }
 
 Launch Division::launch_of(Interval part) const {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "job/profile.hpp"
@@ -23,9 +24,9 @@ struct Interval {
 /// start.
 class Division {
 public:
-    /// Throws InputError if the job cannot keep its promise. With no `signature` it is checked as far as may be, and
-    /// has only one part.
-    Division(const JobSpec& job, const JobProfile& profile, const KernelSignature* signature);
+    /// `kernels` has the job's kernel as each device that may take it compiles it, or null where that is not known.
+    /// Unless all can be wrapped, the job has only one part. Throws InputError if it cannot keep its promise.
+    Division(const JobSpec& job, const JobProfile& profile, std::span<const KernelSignature* const> kernels);
 
     std::size_t most_parts() const { return most_parts_; }
     double work_items() const { return launch_.global.count(); }
@@ -40,7 +41,8 @@ public:
     std::pair<std::size_t, std::size_t> bytes_of_part(std::size_t count) const;
 
     /// `whole` with the wrapper kernel. It depends on the launch's size only if the kernel asks for that.
-    std::shared_ptr<const ProgramSource> program_of_parts(const ProgramSource& whole) const;
+    std::shared_ptr<const ProgramSource> program_of_parts(const ProgramSource& whole,
+                                                          const KernelSignature& kernel) const;
     Launch launch_of(Interval part) const;
 
 private:
@@ -52,11 +54,11 @@ private:
     };
 
     std::size_t extent() const { return launch_.global.sizes.at(dimension_); }
+    bool fix_work_group(std::span<const KernelSignature* const> kernels);
     void check_buffer(const BufferSpec& spec, const Buffer& buffer) const;
     std::optional<BufferIndex> divided_argument(std::size_t position) const;
 
     Launch launch_;
-    KernelSignature signature_;
     std::size_t dimension_ = 0;
     std::vector<Buffer> buffers_;
     std::size_t granule_ = 1;  // Parts begin at multiples of it.

@@ -7,9 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "base/text.hpp"
 #include "job/arguments.hpp"
-#include "job/wrapper.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -43,14 +41,12 @@ const Launch* Merger::only_launch(const JobProfile& profile) {
                                                                                                         : nullptr;
 }
 
-bool Merger::suits(const ProgramSource& program, const KernelSignature& signature, const Launch& launch) {
-    // Alone, such a launch gets the work-groups that the driver likes, which a merged one cannot copy.
-    const auto mentions = [&](std::string_view word) { return program.text.find(word) != std::string::npos; };
-    const bool may_see_its_group = launch.local.dimensions == 0 && (mentions("local") || mentions("group"));
-    if (may_see_its_group || !can_wrap(program)) return false;
-    return std::ranges::none_of(signature.parameters, [](const Parameter& parameter) {
-        return parameter.is_image_or_sampler() || (is_value(parameter) && parameter.size == 0);
-    });
+bool Merger::suits(const KernelSignature& signature) {
+    return can_wrap(signature) && std::ranges::none_of(signature.parameters, [&](const Parameter& parameter) {
+               // Rusticl 22.3 crashes on a kernel that passes a struct to another.
+               const bool passes_struct = is_value(parameter) && !parameter.type && signature.is_callable;
+               return parameter.is_image_or_sampler() || (is_value(parameter) && parameter.size == 0) || passes_struct;
+           });
 }
 
 Merger::Merger(const ProgramSource& program, KernelSignature signature, std::size_t dimensions)
@@ -59,9 +55,8 @@ Merger::Merger(const ProgramSource& program, KernelSignature signature, std::siz
     wrapper_.name = "pdlb_merged_" + signature_.name;
     std::erase_if(wrapper_.parameters, is_value);
     wrapper_.parameters.push_back({.name = "table", .kind = Parameter::Kind::global, .may_write = false});
-    const std::string job_number =
-        fmt::format("size_t pdlb_job(void) {{ return get_global_id({}); }}\n", job_dimension);
-    program_ = wrap_program(job_number + builtins_of_one_job(dimensions), program, wrapper_text());
+    wrapper_.parameters.push_back({.name = "table_start", .type = DataType{Scalar::u64}});
+    program_ = wrap_kernel(program, signature_, wrapper_code(dimensions));
 }
 
 void Merger::lay_out_row() {
@@ -77,28 +72,29 @@ void Merger::lay_out_row() {
     row_bytes_ = rounded_up(row_bytes_, row_alignment);
 }
 
-std::string Merger::wrapper_text() const {
-    std::vector<std::string> parameters;
-    std::vector<std::string> arguments;
+Wrapper Merger::wrapper_code(std::size_t dimensions) const {
+    Wrapper code{.name = wrapper_.name,
+                 .preamble = fmt::format("size_t pdlb_job(void) {{ return get_global_id({}); }}\n{}", job_dimension,
+                                         builtins_of_one_job(dimensions)),
+                 .prologue = fmt::format(
+                     "__global const char* pdlb_row = pdlb_table + pdlb_table_start + pdlb_job() * {};", row_bytes_)};
     for (std::size_t position = 0; position < columns_.size(); ++position) {
         const Parameter& parameter = signature_.parameters[position];
+        const std::string name = wrapper_name_of(signature_, position);
         const auto cell = [&](std::string_view type) {
             return fmt::format("*(__global const {}*)(pdlb_row + {})", type, columns_[position]);
         };
-        if (!is_value(parameter)) parameters.push_back(fmt::format("{} pdlb_{}", wrapper_type_of(parameter), position));
+        if (!is_value(parameter)) code.parameters.push_back(wrapper_declaration_of(signature_, position));
         if (is_value(parameter)) {
-            arguments.push_back(cell(parameter.type_name));
+            code.arguments.push_back(cell(parameter.type_name));
         } else if (has_offset(position)) {
-            arguments.push_back(fmt::format("(__global void*)((__global char*)pdlb_{} + {})", position, cell("ulong")));
+            code.arguments.push_back(fmt::format("(__global void*)((__global char*){} + {})", name, cell("ulong")));
         } else {
-            const bool is_local = parameter.kind == Parameter::Kind::local;
-            arguments.push_back(fmt::format("{}pdlb_{}", is_local ? "(__local void*)" : "", position));
+            code.arguments.push_back(parameter.kind == Parameter::Kind::local ? "(__local void*)" + name : name);
         }
     }
-    parameters.emplace_back("__global const char* pdlb_table");
-    return fmt::format(
-        "__kernel void {}({}) {{\n  __global const char* pdlb_row = pdlb_table + pdlb_job() * {};\n  {}({});\n}}\n",
-        wrapper_.name, join(parameters), row_bytes_, signature_.name, join(arguments));
+    code.parameters.insert(code.parameters.end(), {"__global const char* pdlb_table", "ulong pdlb_table_start"});
+    return code;
 }
 
 void Merger::write_row(const Launch& launch, const std::function<std::size_t(BufferIndex)>& offset_of,
@@ -118,7 +114,7 @@ void Merger::write_row(const Launch& launch, const std::function<std::size_t(Buf
     }
 }
 
-Launch Merger::launch_of(const Launch& launch, std::size_t count, BufferIndex table) const {
+Launch Merger::launch_of(const Launch& launch, std::size_t count, BufferIndex table, std::size_t table_start) const {
     const auto widened = [](const Extent& extent, std::size_t rest) {
         Extent wide{{rest, rest, rest}, job_dimension + 1};
         std::copy_n(extent.sizes.begin(), extent.dimensions, wide.sizes.begin());
@@ -130,6 +126,7 @@ Launch Merger::launch_of(const Launch& launch, std::size_t count, BufferIndex ta
         if (!is_value(signature_.parameters[position])) merged.arguments.push_back(launch.arguments[position]);
     }
     merged.arguments.emplace_back(BufferArgument{table});
+    merged.arguments.emplace_back(NumberArgument{{Number(table_start)}});
     return merged;
 }
 

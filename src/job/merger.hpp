@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "job/profile.hpp"
-#include "job/signature.hpp"
+#include "job/wrapper.hpp"
 
 namespace pdlb::core {
 
@@ -17,8 +17,7 @@ class Merger {
 public:
     /// The job's launch, if that is its only step and leaves the third dimension free.
     static const Launch* only_launch(const JobProfile& profile);
-    /// `signature` must come from the analysis, of a kernel that can be called as a function.
-    static bool suits(const ProgramSource& program, const KernelSignature& signature, const Launch& launch);
+    static bool suits(const KernelSignature& signature);
 
     Merger(const ProgramSource& program, KernelSignature signature, std::size_t dimensions);
 
@@ -32,12 +31,13 @@ public:
     std::size_t row_bytes() const { return row_bytes_; }
     void write_row(const Launch& launch, const std::function<std::size_t(BufferIndex)>& offset_of,
                    std::span<std::byte> row) const;
-    /// For `count` launches like `launch`, which must have a local size. It passes that one's buffers, then `table`.
-    Launch launch_of(const Launch& launch, std::size_t count, BufferIndex table) const;
+    /// For `count` launches like `launch`, which must have a local size. It passes that one's buffers, then `table`,
+    /// in which the rows begin at byte `table_start`.
+    Launch launch_of(const Launch& launch, std::size_t count, BufferIndex table, std::size_t table_start) const;
 
 private:
     void lay_out_row();
-    std::string wrapper_text() const;
+    Wrapper wrapper_code(std::size_t dimensions) const;
 
     KernelSignature signature_;
     KernelSignature wrapper_;

@@ -17,7 +17,16 @@ void add_saturating(std::size_t& sum, std::size_t amount) {
 
 class Rehearsal final : public StepRunner {
 public:
-    Rehearsal(const JobSpec& job, JobProfile& profile) : checks_(job), profile_(profile) {}
+    Rehearsal(const JobSpec& job, JobProfile& profile) : checks_(job), job_(job), profile_(profile) {
+        for (BufferIndex index = 0; index < job.buffers.size(); ++index) {
+            const auto* borrowed = std::get_if<Borrowed>(&job.buffers[index].contents);
+            if (borrowed != nullptr && borrowed->is_overwritten) {
+                profile_.overwrites.push_back({index});
+            } else if (borrowed != nullptr && !borrowed->input) {
+                unused_outputs_.push_back(index);
+            }
+        }
+    }
 
     void launch(const Launch& launch) override {
         if (!checks_.launch(launch)) return;
@@ -28,20 +37,29 @@ public:
             found != profile_.kernels.end() ? *found : profile_.kernels.emplace_back(KernelUse{launch.kernel});
         sample(use, launch);
         note_bindings(use, launch);
+        for (const auto& [position, buffer] : use.bindings) {
+            if (is_first_use(buffer) && use.launches == 1)
+                profile_.overwrites.push_back({buffer, std::size_t(&use - profile_.kernels.data())});
+        }
     }
     void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte>) override {
         checks_.write(buffer, offset, size);
+        note_write(buffer, size);
         add_saturating(profile_.filled, size);
         ++profile_.steps;
     }
     void copy(BufferIndex from, std::size_t from_offset, BufferIndex to, std::size_t to_offset,
               std::size_t size) override {
         checks_.copy(from, from_offset, to, to_offset, size);
+        is_first_use(from);
+        note_write(to, size);
         add_saturating(profile_.filled, size);
         ++profile_.steps;
     }
     void swap(BufferIndex first, BufferIndex second) override {
         checks_.swap(first, second);
+        is_first_use(first);
+        is_first_use(second);
         ++profile_.swaps;
     }
     void read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) override {
@@ -50,12 +68,21 @@ public:
     }
     void write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) override {
         checks_.write(buffer, offset, in.size());
+        note_write(buffer, in.size());
         ++profile_.waits;
     }
     void call(const std::function<void(const NativeHandles&)>&) override { ++profile_.waits; }
     bool rehearsing() const override { return true; }
 
 private:
+    /// Notes a use of a buffer. True if it is an output, nothing has used it before, and the real steps surely get
+    /// here.
+    bool is_first_use(BufferIndex buffer) { return std::erase(unused_outputs_, buffer) > 0 && profile_.waits == 0; }
+
+    void note_write(BufferIndex buffer, std::size_t size) {
+        if (is_first_use(buffer) && size == job_.buffers[buffer].bytes) profile_.overwrites.push_back({buffer});
+    }
+
     /// Keeps every launch whose number is a multiple of the stride, which doubles whenever the samples overflow.
     static void sample(KernelUse& use, const Launch& launch) {
         const std::size_t number = use.launches++;
@@ -81,14 +108,16 @@ private:
     }
 
     StepChecks checks_;
+    const JobSpec& job_;
     JobProfile& profile_;
+    std::vector<BufferIndex> unused_outputs_;
 };
 
-void count_buffer(const BufferSpec& buffer, JobProfile& profile) {
+void count_buffer(const BufferSpec& buffer, bool is_overwritten, JobProfile& profile) {
     const auto count_if = [&](bool condition, std::size_t& sum) { add_saturating(sum, condition ? buffer.bytes : 0); };
     const auto* borrowed = std::get_if<Borrowed>(&buffer.contents);
     count_if(true, profile.memory);
-    count_if(borrowed != nullptr && borrowed->input, profile.borrowed_in);
+    count_if(borrowed != nullptr && !is_overwritten, profile.borrowed_in);
     count_if(borrowed != nullptr && borrowed->output, profile.borrowed_out);
     count_if(std::holds_alternative<std::shared_ptr<const Source>>(buffer.contents), profile.loaded);
     count_if(std::holds_alternative<std::shared_ptr<SharedData>>(buffer.contents), profile.shared);
@@ -100,11 +129,17 @@ void count_buffer(const BufferSpec& buffer, JobProfile& profile) {
 
 }  // namespace
 
+bool JobProfile::overwrites_all_of(BufferIndex buffer) const {
+    const auto found = std::ranges::find(overwrites, buffer, &Overwrite::buffer);
+    return found != overwrites.end() && !found->if_by_kernel;
+}
+
 JobProfile rehearse(const JobSpec& job) {
     JobProfile profile{.coding_s = job.encoding_s};
-    for (const BufferSpec& buffer : job.buffers) count_buffer(buffer, profile);
     Rehearsal rehearsal(job, profile);
     if (job.steps) job.steps(rehearsal);
+    for (BufferIndex index = 0; index < job.buffers.size(); ++index)
+        count_buffer(job.buffers[index], profile.overwrites_all_of(index), profile);
     profile.steps += profile.swaps + profile.waits;
     return profile;
 }

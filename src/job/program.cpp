@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
-#include <map>
-#include <optional>
 #include <random>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -41,24 +41,80 @@ std::vector<std::string> split_options(std::string_view options) {
     return words;
 }
 
-/// Writes a program's text with each #include replaced by the file that it names.
+bool is_pragma_once(const SourceLine& line) {
+    return line.directive == "pragma" && line.operand == "once";
+}
+
+/// Whether a second inclusion of the file is empty, even within the first.
+bool has_include_guard(const std::vector<SourceLine>& lines) {
+    if (std::ranges::any_of(lines, is_pragma_once)) return true;
+    std::vector<const SourceLine*> code;
+    for (const SourceLine& line : lines) {
+        if (!line.is_blank) code.push_back(&line);
+    }
+    if (code.size() < 3 || code[0]->directive != "ifndef" || code[1]->directive != "define") return false;
+    const std::string& guard = code[0]->operand;
+    if (code[1]->operand.substr(0, code[1]->operand.find_first_of(" \t")) != guard) return false;
+    int depth = 0;
+    for (const SourceLine* line : code) {
+        depth += line->directive.starts_with("if") ? 1 : line->directive == "endif" ? -1 : 0;
+        if (depth == 0) return line == code.back();
+        if ((depth == 1 && line->directive.starts_with("el")) || (line->directive == "undef" && line->operand == guard))
+            return false;
+    }
+    return false;
+}
+
+/// The first name between quotes or angle brackets.
+std::optional<std::string> file_named_in(const std::string& text) {
+    const std::size_t start = text.find_first_of("\"<");
+    if (start == std::string::npos) return std::nullopt;
+    return text.substr(start + 1, text.find_first_of("\">", start + 1) - start - 1);
+}
+
+/// Writes a program's text with each #include replaced by the file that it names, whether or not an #if skips it.
 class ProgramWriter {
 public:
     void add_folder(const fs::path& folder) { folders_.push_back(folder); }
 
     void define(std::string_view name, std::string value) {
         std::ranges::replace(value, '\n', ' ');
-        text_ += fmt::format("#define {} {}\n", name, value);
+        const std::string line = fmt::format("#define {} {}\n", name, value);
+        text_ += line;
+        as_given_ += line;
+        note_macro(value, {});
     }
 
-    void write(const SourceText& source) { write(source, split_source_lines(source.text)); }
+    void write_part(const SourceText& part) {
+        as_given_ += line_directive(1, part.name) + part.text + "\n\n";
+        part_folders_.push_back(part.folder);
+        write(part, split_source_lines(part.text));
+    }
 
+    void finish(ProgramSource& program) {
+        for (const auto& [found, header] : headers_) program.headers.push_back(found.second);
+        program.text = std::move(needs_preprocessor_ ? as_given_ : text_);
+        if (!needs_preprocessor_) return;
+        program.is_transient = true;
+        for (const auto* folders : {&part_folders_, &folders_}) {
+            for (const fs::path& folder : *folders) program.search_folders.push_back(fs::absolute(folder / "."));
+        }
+        for (const auto& [name, beside] : names_in_macros_) {
+            for (const fs::path& folder : part_folders_) {
+                if (const auto path = find(name, beside.empty() ? folder : beside)) program.headers.push_back(*path);
+            }
+        }
+    }
+
+private:
     void write(const SourceText& source, const std::vector<SourceLine>& lines) {
-        mark_line(1, source.name);
+        text_ += line_directive(1, source.name);
         for (const SourceLine& line : lines) {
-            if ((line.directive == "pragma" && line.operand == "once") ||
-                (line.directive == "include" && include(line.operand, source.folder))) {
-                mark_line(line.next_number, source.name);
+            if (line.directive == "define") note_macro(line.operand, source.folder);
+            if (line.directive == "include_next" || line.operand.find("__has_include") != std::string::npos)
+                needs_preprocessor_ = true;
+            if (is_pragma_once(line) || (line.directive == "include" && include(line.operand, source.folder))) {
+                text_ += line_directive(line.next_number, source.name);
             } else {
                 text_ += line.text;
             }
@@ -70,23 +126,8 @@ public:
         }
     }
 
-    /// Hands over the text. `#include MACRO` is left to the compiler, so nothing made from such a program may be used
-    /// again: a mark that differs in each process sees to that.
-    void finish(ProgramSource& program) {
-        if (has_computed_include_) {
-            static const unsigned process_mark = std::random_device()();
-            text_ += fmt::format("typedef int pdlb_uncached_{};\n", process_mark);
-            for (const fs::path& folder : folders_) program.options.push_back("-I" + fs::absolute(folder).string());
-        }
-        program.text = std::move(text_);
-        for (const auto& [found, header] : headers_) program.headers.push_back(found.second);
-    }
-
-private:
-    void mark_line(std::size_t number, std::string name) {
-        std::ranges::replace_if(
-            name, [](char letter) { return letter == '"' || letter == '\\' || letter == '\n'; }, '_');
-        text_ += fmt::format("#line {} \"{}\"\n", number, name);
+    void note_macro(const std::string& body, const fs::path& beside) {
+        if (auto name = file_named_in(body)) names_in_macros_.emplace(std::move(*name), beside);
     }
 
     std::optional<fs::path> find(const fs::path& name, const fs::path& beside) const {
@@ -101,24 +142,25 @@ private:
     /// False if the line must stay. A missing file is the compiler's to report, since its #include may be in an #if.
     bool include(const std::string& operand, const fs::path& beside) {
         if (!operand.starts_with('"') && !operand.starts_with('<')) {
-            has_computed_include_ = true;
-            add_folder(beside.empty() ? "." : beside);
+            needs_preprocessor_ = true;
             return false;
         }
-        const std::string name = operand.substr(1, operand.find_first_of("\">", 1) - 1);
+        const std::string name = file_named_in(operand).value_or("");
         const std::optional<fs::path> path = find(name, beside);
         if (!path) return false;
 
-        const fs::path identity = fs::canonical(*path);
-        if (std::ranges::count(open_files_, identity) > 0) return true;  // Its guard would make it empty here.
         const auto [known, is_new] = headers_.try_emplace({name, *path});
         auto& [header, lines] = known->second;
         if (is_new) {
             header = {name, read_text_file(*path, max_program_bytes), path->parent_path()};
             lines = split_source_lines(header.text);
         }
-        const bool once = std::ranges::any_of(
-            lines, [](const SourceLine& line) { return line.directive == "pragma" && line.operand == "once"; });
+        const fs::path identity = fs::canonical(*path);
+        if (std::ranges::count(open_files_, identity) > 0) {
+            needs_preprocessor_ = needs_preprocessor_ || !has_include_guard(lines);
+            return true;
+        }
+        const bool once = std::ranges::any_of(lines, is_pragma_once);
         if (once) text_ += fmt::format("#ifndef PDLB_ONCE_{0}\n#define PDLB_ONCE_{0}\n", digest_of(header.text).hex());
         open_files_.push_back(identity);
         write(header, lines);
@@ -128,11 +170,21 @@ private:
     }
 
     std::string text_;
+    std::string as_given_;  // With its includes left in.
     std::vector<fs::path> folders_;
+    std::vector<fs::path> part_folders_;
     std::vector<fs::path> open_files_;
     std::map<std::pair<std::string, fs::path>, std::pair<SourceText, std::vector<SourceLine>>> headers_;
-    bool has_computed_include_ = false;
+    std::set<std::pair<std::string, fs::path>> names_in_macros_;  // Each with the folder of the file that has it.
+    bool needs_preprocessor_ = false;
 };
+
+Digest digest_of_text(const ProgramSource& program) {
+    Hasher hasher;
+    hasher.add(program.text);
+    for (const std::string& option : program.options) hasher.add(option);
+    return hasher.digest();
+}
 
 /// Takes -I and -D, whose values drivers split wrongly, out of the options.
 std::vector<std::string> apply_options(const ProgramRecipe& recipe, ProgramWriter& writer) {
@@ -173,19 +225,39 @@ std::shared_ptr<const ProgramSource> assemble_program(const ProgramRecipe& recip
 
     auto program = std::make_shared<ProgramSource>();
     program->options = apply_options(recipe, writer);
+    writer.add_folder(recipe.folder);
+    writer.add_folder({});  // Drivers look in the current folder too.
     std::vector<std::string> names;
     for (const SourceText& part : recipe.parts) {
-        writer.write(part);
+        writer.write_part(part);
         names.push_back(part.name);
     }
     writer.finish(*program);
     program->name = join(names, " + ");
-
-    Hasher hasher;
-    hasher.add(program->text);
-    for (const std::string& option : program->options) hasher.add(option);
-    program->digest = hasher.digest();
+    program->digest = digest_of_text(*program);
+    if (program->is_transient) {
+        std::random_device random;
+        program->digest = Hasher().add(program->digest).add(random()).add(random()).digest();
+    }
     return program;
+}
+
+std::shared_ptr<const ProgramSource> with_text(const ProgramSource& program, std::string text) {
+    auto other = std::make_shared<ProgramSource>(ProgramSource{program.name, std::move(text), program.options});
+    other->digest = digest_of_text(*other);
+    return other;
+}
+
+// PoCL keeps a program's variables in a shared object that it loads once for each preprocessed text. The numbers begin
+// anew in each process, so that the drivers' caches serve the next run.
+std::shared_ptr<const ProgramSource> fresh_instance(const ProgramSource& program) {
+    static std::atomic<std::uint64_t> instances = 0;
+    const std::uint64_t number = instances++;
+    auto instance = std::make_shared<ProgramSource>(program);
+    instance->text += fmt::format("\ntypedef int pdlb_instance_{};\n", number);
+    instance->digest = Hasher().add(program.digest).add(number).digest();
+    instance->is_transient = true;
+    return instance;
 }
 
 }  // namespace pdlb::core

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,18 +30,31 @@ struct ProgramRecipe {
     std::filesystem::path folder;  ///< Relative include folders are found from here.
 };
 
-/// A program as one text, with its macros and included files written in. Every compiler sees the same text, no
-/// driver's cache can serve a stale header, and no path has to survive a driver's option parser.
+/// A program as one text, with its macros and included files written in, so that no driver's cache can serve a stale
+/// header, and no path has to survive a driver's option parser.
 struct ProgramSource {
     std::string name;
     std::string text;
     std::vector<std::string> options;
-    Digest digest;  ///< Of the text and the options.
+    Digest digest;  ///< Of the text and the options; unique, if it is transient.
     /// The headers that were read for it, and those that it may read.
     std::vector<std::filesystem::path> headers;
+    /// Empty unless only a preprocessor can tell which files it includes, as with `#include MACRO` or `__has_include`.
+    /// Its includes are then left in the text, and are looked for here.
+    std::vector<std::filesystem::path> search_folders;
+    bool is_transient = false;  ///< Nothing that is made from it may be stored.
 };
+
+/// What a device's compiler defines: each macro's expansion, or none for a name that it leaves undefined.
+using MacroValues = std::map<std::string, std::optional<std::string>>;
 
 /// Throws Error if a file cannot be read or the text passes its limit.
 std::shared_ptr<const ProgramSource> assemble_program(const ProgramRecipe& recipe);
+
+/// `program` with another text, which includes no files.
+std::shared_ptr<const ProgramSource> with_text(const ProgramSource& program, std::string text);
+
+/// A copy that no driver takes for a program that this process has run before, so its variables start afresh.
+std::shared_ptr<const ProgramSource> fresh_instance(const ProgramSource& program);
 
 }  // namespace pdlb::core

@@ -1,5 +1,7 @@
 #include "job/source_lines.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace pdlb::core {
@@ -51,12 +53,19 @@ std::vector<SourceLine> split_source_lines(std::string_view source) {
         line.next_number = number;
 
         std::string_view words = without_blanks(code);
+        line.is_blank = words.empty();
         if (!words.starts_with('#')) continue;
         words = without_blanks(words.substr(1));
         line.directive = words.substr(0, words.find_first_not_of("abcdefghijklmnopqrstuvwxyz_"));
         line.operand = without_blanks(words.substr(line.directive.size()));
     }
     return lines;
+}
+
+std::string line_directive(std::size_t number, std::string name) {
+    std::ranges::replace_if(
+        name, [](char letter) { return letter == '"' || letter == '\\' || letter == '\n'; }, '_');
+    return fmt::format("#line {} \"{}\"\n", number, name);
 }
 
 }  // namespace pdlb::core

@@ -13,9 +13,13 @@ struct SourceLine {
     std::size_t next_number = 0;  ///< The number in the file of the line that follows.
     std::string directive;        ///< "include" for an #include; empty if it is no directive.
     std::string operand;          ///< What follows the directive, without comments.
+    bool is_blank = false;        ///< It holds only spaces and comments.
 };
 
 /// The lines point into `source`.
 std::vector<SourceLine> split_source_lines(std::string_view source);
+
+/// Makes the next line count as line `number` of the file `name`.
+std::string line_directive(std::size_t number, std::string name);
 
 }  // namespace pdlb::core

@@ -1,7 +1,10 @@
 #include "opencl/device.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "opencl/device_context.hpp"
+#include "opencl/macro_probe.hpp"
 
 namespace pdlb::core {
 
@@ -44,6 +47,29 @@ void Device::build(const ProgramSource& program, bool analyzed) {
         context_->programs.get(program, !analyzed);
     } catch (const std::exception&) {
         // The lane that needs the program meets the same error, and has a job to report it for.
+    }
+}
+
+bool Device::may_have_variables(const ProgramSource& program) {
+    // Under this option PoCL 3.1 accepts them, although it reports none.
+    if (std::ranges::count(program.options, "-cl-std=CL2.0") > 0) return true;
+    constexpr cl_program_build_info global_variable_total_size = 0x1185;  // From OpenCL 2.0, as such variables are.
+    std::size_t bytes = 0;
+    try {
+        context_->programs.get(program, true)
+            ->program.getBuildInfo(context_->device, global_variable_total_size, &bytes);
+    } catch (const std::exception&) {
+        return false;  // The driver is older than that, or the program does not build.
+    }
+    return bytes > 0;
+}
+
+std::optional<MacroValues> Device::macros(const std::vector<std::string>& names,
+                                          const std::vector<std::string>& options) {
+    try {
+        return probe_macros(*context_, names, options);
+    } catch (const std::exception&) {
+        return std::nullopt;
     }
 }
 

@@ -28,6 +28,10 @@ public:
     bool has_built(const ProgramSource& program, bool analyzed) const;
     /// Builds ahead of need. A failure is kept for the jobs that use the program.
     void build(const ProgramSource& program, bool analyzed);
+    /// For a program that was not analysed: whether the driver may have given it variables that outlast a launch.
+    bool may_have_variables(const ProgramSource& program);
+    /// What its compiler defines `names` as, under `options`. None if the driver does not tell.
+    std::optional<MacroValues> macros(const std::vector<std::string>& names, const std::vector<std::string>& options);
 
     /// Host memory that crosses the link with no staging. It may outlive the device. Throws Error.
     std::shared_ptr<std::byte> allocate_pinned(std::size_t size);

@@ -27,6 +27,11 @@ void DeviceSteps::launch(const Launch& launch) {
     const std::size_t index = clock_for(launch.kernel);
     KernelClock& clock = clocks_[index];
     check_arguments(launch, clock.kernel->signature(), job_);
+    for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
+        const auto* argument = std::get_if<BufferArgument>(&launch.arguments[position]);
+        if (argument != nullptr && clock.kernel->signature().parameters[position].may_write)
+            job_buffers_.make_writable(argument->buffer);
+    }
 
     const std::size_t number = clock.launches++;
     const bool is_first = !timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu);
@@ -144,6 +149,7 @@ void DeviceSteps::write(BufferIndex buffer, std::size_t offset, std::span<const 
 
 void DeviceSteps::call(const std::function<void(const NativeHandles&)>& code) {
     stop_launching();
+    for (BufferIndex buffer = 0; buffer < buffers_.size(); ++buffer) job_buffers_.make_writable(buffer);
     transfers_.drain();
     NativeHandles handles{device_.context(), device_.device(), transfers_.queue()()};
     for (const auto& buffer : buffers_) handles.buffers.push_back(buffer->handle()());

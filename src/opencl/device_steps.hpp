@@ -19,6 +19,7 @@ public:
                 std::size_t expected_launches, FindKernel find_kernel, Timing& timing)
         : device_(device),
           transfers_(transfers),
+          job_buffers_(buffers),
           buffers_(buffers.buffers),
           job_(job),
           launches_left_(expected_launches),
@@ -73,6 +74,7 @@ private:
 
     DeviceContext& device_;
     TransferQueue& transfers_;
+    JobBuffers& job_buffers_;
     std::vector<std::shared_ptr<DeviceBuffer>>& buffers_;
     const JobSpec& job_;
     std::size_t launches_left_;

@@ -25,7 +25,7 @@ void JobBuffers::load(const BufferUse& use, const SharedLookup& shared, std::spa
         } else if (const auto* filled = std::get_if<Filled>(&spec.contents)) {
             buffers.push_back(from_pattern(*filled, spec.bytes));
         } else if (const auto* borrowed = std::get_if<Borrowed>(&spec.contents)) {
-            buffers.push_back(from_caller(*borrowed, spec.bytes, use.alignment, written || !spec.readonly));
+            buffers.push_back(from_caller(*borrowed, spec, use));
         } else if (const auto* source = std::get_if<std::shared_ptr<const Source>>(&spec.contents)) {
             buffers.push_back(block ? from_block(std::move(block)) : from_source(**source, spec.bytes));
         } else {
@@ -70,14 +70,17 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_pattern(const Filled& filled, std
     return buffer;
 }
 
-std::shared_ptr<DeviceBuffer> JobBuffers::from_caller(const Borrowed& borrowed, std::size_t size, std::size_t alignment,
-                                                      bool written) {
-    const bool is_aligned = reinterpret_cast<std::uintptr_t>(borrowed.data) % alignment == 0;
-    if (device_.info.shares_host_memory && is_aligned && (borrowed.output || !written)) {
+std::shared_ptr<DeviceBuffer> JobBuffers::from_caller(const Borrowed& borrowed, const BufferSpec& spec,
+                                                      const BufferUse& use) {
+    const BufferIndex index = buffers.size();
+    const std::size_t size = spec.bytes;
+    const bool is_aligned = reinterpret_cast<std::uintptr_t>(borrowed.data) % use.alignment == 0;
+    if (device_.info.shares_host_memory && is_aligned && (borrowed.output || (spec.readonly && !use.written[index]))) {
         writes_in_place_ = writes_in_place_ || borrowed.output;
+        if (!borrowed.output) only_lent_.push_back(index);
         return device_.memory.borrow({borrowed.data, size}, borrowed.output);
     }
-    if (!borrowed.input) return blank(size);
+    if (use.profile->overwrites_all_of(index)) return blank(size);
     if (device_.info.shares_host_memory) return from_source(MemorySource({borrowed.data, size}), size);
     std::shared_ptr<DeviceBuffer> buffer = blank(size, Purpose::upload);
     transfers_.upload_borrowed({borrowed.data, size}, *buffer);
@@ -98,11 +101,20 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_shared(const BufferSpec& spec, bo
         if (!device_.info.shares_host_memory) transfers_.drain();
         return buffer;
     });
-    if (spec.readonly && !written) return original;
+    if (!spec.readonly || written) return copy_of(original);
+    only_lent_.push_back(buffers.size());
+    return original;
+}
+
+std::shared_ptr<DeviceBuffer> JobBuffers::copy_of(const std::shared_ptr<DeviceBuffer>& original) {
     in_use_.push_back(original);
-    std::shared_ptr<DeviceBuffer> copy = blank(spec.bytes);
-    transfers_.queue().enqueueCopyBuffer(original->handle(), copy->handle(), 0, 0, spec.bytes);
+    std::shared_ptr<DeviceBuffer> copy = blank(original->size());
+    transfers_.queue().enqueueCopyBuffer(original->handle(), copy->handle(), 0, 0, original->size());
     return copy;
+}
+
+void JobBuffers::make_writable(BufferIndex index) {
+    if (std::erase(only_lent_, index) > 0) buffers[index] = copy_of(buffers[index]);
 }
 
 std::span<std::byte> JobBuffers::room_for_output(BufferIndex index) {

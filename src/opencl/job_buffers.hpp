@@ -14,6 +14,7 @@ namespace pdlb::core {
 struct BufferUse {
     std::size_t alignment = 1;
     std::vector<bool> written;  ///< By BufferIndex: some kernel may write it.
+    const JobProfile* profile = nullptr;
 };
 
 /// One job's buffers on one device: how their first contents get there, and their last ones back.
@@ -24,6 +25,9 @@ public:
 
     /// Takes over `decoded`, which is as in Attempt.
     void load(const BufferUse& use, const SharedLookup& shared, std::span<std::unique_ptr<HostBlock>> decoded);
+    /// Before a write that the rehearsal did not foresee: gives the job its own copy of a buffer that it was to only
+    /// read.
+    void make_writable(BufferIndex index);
     /// Queues the downloads, which are complete once the transfers have drained.
     void fetch();
     /// After that: throws Error if a kernel wrote beside a buffer.
@@ -43,8 +47,8 @@ private:
                                               Purpose purpose = Purpose::upload);
     std::shared_ptr<DeviceBuffer> from_block(std::unique_ptr<HostBlock> block, Purpose purpose = Purpose::upload);
     std::shared_ptr<DeviceBuffer> from_pattern(const Filled& filled, std::size_t size);
-    std::shared_ptr<DeviceBuffer> from_caller(const Borrowed& borrowed, std::size_t size, std::size_t alignment,
-                                              bool written);
+    std::shared_ptr<DeviceBuffer> from_caller(const Borrowed& borrowed, const BufferSpec& spec, const BufferUse& use);
+    std::shared_ptr<DeviceBuffer> copy_of(const std::shared_ptr<DeviceBuffer>& original);
     std::shared_ptr<DeviceBuffer> from_shared(const BufferSpec& spec, bool written, const SharedLookup& shared,
                                               std::unique_ptr<HostBlock> decoded);
     std::span<std::byte> room_for_output(BufferIndex index);
@@ -54,6 +58,7 @@ private:
     LaneArena& arena_;
     const JobSpec& job_;
     std::vector<std::shared_ptr<const void>> in_use_;  // By commands in the queue.
+    std::vector<BufferIndex> only_lent_;               // Other jobs' or the caller's, to be read and not written.
     bool writes_in_place_ = false;
 };
 

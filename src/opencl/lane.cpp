@@ -51,7 +51,7 @@ public:
 
     std::shared_ptr<LaneKernel> kernel(const Attempt& attempt, const std::string& name) {
         const auto known = std::ranges::find(attempt.signatures, name, &KernelSignature::name);
-        return kernel(*attempt.job->program, name, known != attempt.signatures.end() ? *known : nullptr);
+        return kernel(attempt.source(), name, known != attempt.signatures.end() ? *known : nullptr);
     }
 
     std::shared_ptr<LaneKernel> kernel(const ProgramSource& source, const std::string& name,
@@ -152,7 +152,12 @@ public:
 private:
     /// Finds what can be found before any data is loaded or changed.
     BufferUse check_kernels() {
-        BufferUse use{.written = std::vector<bool>(job_.buffers.size())};
+        BufferUse use{.written = std::vector<bool>(job_.buffers.size()), .profile = attempt_.profile};
+        if (attempt_.profile->waits > 0) {  // Any of the program's kernels may be launched.
+            if (attempt_.signatures.empty()) use.alignment = HostBlock::alignment;
+            for (const KernelSignature* kernel : attempt_.signatures)
+                use.alignment = std::max(use.alignment, kernel->alignment);
+        }
         if (attempt_.profile->kernels.empty()) use.alignment = HostBlock::alignment;
         for (const KernelUse& launches : attempt_.profile->kernels) {
             const std::shared_ptr<LaneKernel> kernel = lane_.kernel(attempt_, launches.kernel);
@@ -162,7 +167,7 @@ private:
                 kernel->work_group_for(launch);
             }
             for (const BufferSpec* image : images_of(launches, signature, job_)) {
-                check_channels(*image, *job_.program);
+                check_channels(*image, attempt_.source());
                 require_image_support(lane_.device, *image);
             }
             use.alignment = std::max(use.alignment, signature.alignment);

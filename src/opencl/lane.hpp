@@ -34,7 +34,10 @@ struct Attempt {
 
     const JobSpec* job = nullptr;
     const JobProfile* profile = nullptr;
-    /// Of the program's kernels. The driver is asked for any that is missing.
+    /// The job's program as this device is to compile it. Null for the job's own.
+    const ProgramSource* program = nullptr;
+    std::shared_ptr<const ProgramSource> instance;  ///< Owns `program`, if that is for this attempt alone.
+    /// Proven of that text's kernels. The driver is asked for any that is missing.
     std::span<const KernelSignature* const> signatures;
     /// If its launch may be merged with others of its batch.
     std::shared_ptr<const Merger> merger;
@@ -49,6 +52,7 @@ struct Attempt {
     std::vector<std::shared_ptr<DeviceBuffer>> published;
     HostResults results;
 
+    const ProgramSource& source() const { return program != nullptr ? *program : *job->program; }
     /// Records the exception that is being handled as its end.
     void end_by_exception();
 };

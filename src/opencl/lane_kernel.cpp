@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/text.hpp"
+#include "job/work_group.hpp"
 #include "opencl/commands.hpp"
 #include "opencl/work_groups.hpp"
 
@@ -15,8 +16,12 @@ namespace {
 cl::Kernel create_kernel(const cl::Program& program, const std::string& name) {
     std::vector<std::string> names;
     std::istringstream list(program.getInfo<CL_PROGRAM_KERNEL_NAMES>());
-    for (std::string known; std::getline(list, known, ';');) names.push_back(known);
-    if (std::ranges::count(names, name) > 0) return {program, name.c_str()};
+    for (std::string known; std::getline(list, known, ';');) {
+        // PoCL puts this before the name of each built-in function, and so of a kernel that has such a name.
+        constexpr std::string_view prefix = "_cl_";
+        names.push_back(known.starts_with(prefix) ? known.substr(prefix.size()) : known);
+        if (known == name || names.back() == name) return {program, known.c_str()};
+    }
     if (names.empty()) throw InputError(fmt::format("the program has no kernels: declare `kernel void {}(...)`", name));
     throw InputError(fmt::format("the program has no kernel '{}': did you mean '{}'? It has {}", name,
                                  nearest_name(name, names), join(names)));
@@ -34,7 +39,7 @@ Parameter parameter_from_driver(const cl::Kernel& kernel, cl_uint position) {
     if (space == CL_KERNEL_ARG_ADDRESS_CONSTANT) parameter.kind = Parameter::Kind::constant;
     if (space == CL_KERNEL_ARG_ADDRESS_LOCAL) parameter.kind = Parameter::Kind::local;
     if (parameter.type_name == "sampler_t") parameter.kind = Parameter::Kind::sampler;
-    parameter.may_write = (kernel.getArgInfo<CL_KERNEL_ARG_TYPE_QUALIFIER>(position) & CL_KERNEL_ARG_TYPE_CONST) == 0;
+    parameter.may_write = parameter.kind != Parameter::Kind::constant;  // A kernel may cast `const` away.
     if (const auto access = kernel.getArgInfo<CL_KERNEL_ARG_ACCESS_QUALIFIER>(position);
         access != CL_KERNEL_ARG_ACCESS_NONE) {
         parameter.kind = Parameter::Kind::image;
@@ -80,6 +85,10 @@ Extent LaneKernel::work_group_for(const Launch& launch) const {
                             launch.kernel, format_extent({required_local_, 3})));
         }
         local = required;
+    } else if (local.dimensions == 0 && signature_.sees_group) {
+        local = fixed_work_group(launch, signature_);
+        if (local.count() > double(device_.max_group_items))
+            local = largest_work_group(launch.global, device_.max_group_items);
     } else if (local.dimensions == 0 && device_.info.kind == DeviceKind::cpu) {
         const std::size_t items_on_stack =
             thread_stack_bytes() / 4 / std::max<std::size_t>(signature_.private_bytes, 1);

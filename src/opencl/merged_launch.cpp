@@ -3,22 +3,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "job/work_group.hpp"
+
 namespace pdlb::core {
 namespace {
-
-/// The driver must not choose, since it might put several jobs into one work-group.
-Extent group_within_job(const Extent& global) {
-    constexpr std::size_t usual_items = 256;
-    Extent local{.dimensions = global.dimensions};
-    std::size_t room = usual_items;
-    for (std::size_t axis = 0; axis < global.dimensions; ++axis) {
-        std::size_t size = room;
-        while (global.sizes.at(axis) % size != 0) --size;
-        local.sizes.at(axis) = size;
-        room /= size;
-    }
-    return local;
-}
 
 /// What the wrapper is given for the buffer at `position`.
 const cl::Buffer& passed_for(const MergedLaunch::Member& member, std::size_t position) {
@@ -63,7 +51,8 @@ void MergedLaunch::enqueue(const LaneKernel& own, LaneKernel& wrapper, LaneArena
 
     Launch each = *first.launch;
     each.local = own.work_group_for(each);
-    if (each.local.dimensions == 0) each.local = group_within_job(each.global);
+    // The driver must not choose, since it might put several jobs into one work-group.
+    if (each.local.dimensions == 0) each.local = largest_work_group(each.global);
     std::vector<const cl::Buffer*> passed;
     for (std::size_t position = 0; position < each.arguments.size(); ++position) {
         auto* argument = std::get_if<BufferArgument>(&each.arguments[position]);
@@ -71,9 +60,11 @@ void MergedLaunch::enqueue(const LaneKernel& own, LaneKernel& wrapper, LaneArena
         argument->buffer = passed.size();
         passed.push_back(&passed_for(first, position));
     }
-    passed.push_back(&table->handle());
+    // A kernel may not read a sub-buffer while it writes to the buffer that this is a part of.
+    passed.push_back(&table->allocation());
     const auto buffer_at = [&](BufferIndex buffer) -> const cl::Buffer& { return *passed[buffer]; };
-    wrapper.enqueue(transfers.queue(), merger.launch_of(each, members_.size(), passed.size() - 1), buffer_at, nullptr);
+    const Launch merged = merger.launch_of(each, members_.size(), passed.size() - 1, table->offset_in_allocation());
+    wrapper.enqueue(transfers.queue(), merged, buffer_at, nullptr);
 }
 
 }  // namespace pdlb::core

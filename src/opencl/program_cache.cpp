@@ -54,6 +54,7 @@ std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, boo
 cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info) const {
     const std::string options = options_for(source);
     if (argument_info) return build(source, options + " -cl-kernel-arg-info");
+    if (source.is_transient) return build(source, options);
 
     const Digest key = Hasher().add(source.digest).add(info_.platform).add(info_.name).add(info_.driver).digest();
     if (const std::optional<std::string> saved = binaries_.load(key)) {
@@ -72,7 +73,9 @@ cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argume
 }
 
 cl::Program ProgramCache::build(const ProgramSource& source, const std::string& options) const {
-    cl::Program program(context_, source.text);
+    // A driver's own cache may not look at the files that a text includes.
+    const std::string mark = fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
+    cl::Program program(context_, source.search_folders.empty() ? source.text : source.text + mark);
     try {
         program.build({device_}, options.c_str());
     } catch (const cl::Error& error) {
@@ -90,6 +93,7 @@ std::string ProgramCache::options_for(const ProgramSource& source) const {
         const bool is_nvidias = option.starts_with("-cl-nv-") || option.starts_with("-nv-");
         if (!is_nvidias || info_.platform.starts_with("NVIDIA")) options += " " + option;
     }
+    for (const auto& folder : source.search_folders) options += " -I" + folder.string();
     return options;
 }
 

@@ -115,6 +115,24 @@ bool DeviceWorkers::is_known_by_its_launches(const Ticket& ticket) {
            ++launch_bound_jobs_ % timed_one_in != 0;
 }
 
+/// Gives the attempt its program, built. `last` is the one that was built for the attempt before.
+void DeviceWorkers::build(const Shift& shift, const Ticket& ticket, Attempt& attempt, const ProgramSource*& last) {
+    const DeviceProgram& program = ticket.work->program_on(index_);
+    const auto make_ready = [&](const ProgramSource& source) {
+        attempt.program = &source;
+        if (std::exchange(last, &source) == &source || device_->has_built(source, program.is_proven())) return;
+        announce(shift, ticket, JobStart::Phase::building);
+        device_->build(source, program.is_proven());
+    };
+    attempt.signatures = program.signatures;
+    if (!program.analysis->has_variables) {
+        make_ready(*program.source);
+        if (program.is_proven() || !device_->may_have_variables(*program.source)) return;
+    }
+    attempt.instance = fresh_instance(*program.source);
+    make_ready(*attempt.instance);
+}
+
 /// Builds what is not built, then runs the jobs within their share of memory.
 void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) {
     std::size_t memory = 0;
@@ -124,12 +142,7 @@ void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) 
         attempts.push_back({&work.job(), &work.profile});
         attempts.back().timing.untimed = shift.tickets.size() == 1 && is_known_by_its_launches(*ticket);
         memory += work.alone_on ? found_.info.memory_bytes : work.profile.memory;
-        if (!work.program) continue;
-        attempts.back().signatures = work.program->signatures;
-        const ProgramSource& program = *work.job().program;
-        if (std::exchange(built, &program) == &program || device_->has_built(program, work.is_analyzed())) continue;
-        announce(shift, *ticket, JobStart::Phase::building);
-        device_->build(program, work.is_analyzed());
+        if (work.program) build(shift, *ticket, attempts.back(), built);
     }
     if (attempts.size() > 1 && !found_.info.shares_host_memory) mergers_.equip(shift, *device_, attempts);
     workplace_.store.reserve(index_, memory, attempts);
@@ -197,10 +210,9 @@ void DeviceWorkers::run_shift(const Shift& shift) {
 
 bool DeviceWorkers::learn_from(const Work& work, const Timing& timing) {
     // Only now is it known that the driver accepts what could not be analysed.
-    if (work.program && !work.program->analysis->error.empty() && !workplace_.has_warned_of_analysis.test_and_set()) {
-        workplace_.warn(fmt::format("{} runs on a coarser prediction: {}", work.job().program->name,
-                                    work.program->analysis->error));
-    }
+    const ProgramAnalysis* analysis = work.program ? work.program_on(index_).analysis.get() : nullptr;
+    if (analysis != nullptr && !analysis->error.empty() && !workplace_.has_warned_of_analysis.test_and_set())
+        workplace_.warn(fmt::format("{} runs on a coarser prediction: {}", work.job().program->name, analysis->error));
     return work.submission.teaches && !timing.untimed && workplace_.predictor.observe(*work.forecast, index_, timing);
 }
 

@@ -48,6 +48,7 @@ private:
     void work(unsigned seat);
     void run_shift(const Shift& shift);
     bool is_known_by_its_launches(const Ticket& ticket);
+    void build(const Shift& shift, const Ticket& ticket, Attempt& attempt, const ProgramSource*& last);
     void execute(const Shift& shift, std::vector<Attempt>& attempts);
     void announce(const Shift& shift, const Ticket& ticket, JobStart::Phase phase) const;
     bool learn_from(const Work& work, const Timing& timing);

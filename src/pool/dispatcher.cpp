@@ -281,10 +281,12 @@ void Dispatcher::enqueue(const Tickets& tickets, Tickets& ending) {
 }
 
 void Dispatcher::build_ahead(const Ticket& ticket) {
-    const auto& program = ticket.work->job().program;
-    DeviceState& device = devices_[scheduler_.owner_of(ticket.id)];
-    if (!program || !device.ordered.insert(program->digest).second) return;
-    device.builds.push_back({program, ticket.work->is_analyzed()});
+    if (!ticket.work->program) return;
+    const std::size_t owner = scheduler_.owner_of(ticket.id);
+    const DeviceProgram& program = ticket.work->program_on(owner);
+    DeviceState& device = devices_[owner];
+    if (program.analysis->has_variables || !device.ordered.insert(program.source->digest).second) return;
+    device.builds.push_back({program.source, program.is_proven()});
     device.builder_waker.notify_one();
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
@@ -11,16 +12,18 @@
 namespace pdlb::core {
 namespace {
 
-/// Only a driver can tell that these are faults, since it may accept more than Clang, or define other macros.
+/// Only a driver can tell that these are faults, since it may accept more than Clang.
 void warn_of_unchecked_kernels(const Tickets& tickets, const EngineOptions& options) {
     std::set<std::string> told;
     for (const auto& ticket : tickets) {
         const Work& work = *ticket->work;
         for (const KernelUse& use : work.profile.kernels) {
-            if (!work.program || work.program->analysis->find(use.kernel) != nullptr) continue;
+            const auto has_it = [&](const DeviceProgram& each) { return each.analysis->find(use.kernel) != nullptr; };
+            if (!work.program || std::ranges::any_of(*work.program, has_it)) continue;
+            const ProgramAnalysis& analysis = *work.program->front().analysis;
             std::vector<std::string> names;
-            for (const KernelAnalysis& kernel : work.program->analysis->kernels) names.push_back(kernel.signature.name);
-            std::string reason = work.program->analysis->error;
+            for (const KernelAnalysis& kernel : analysis.kernels) names.push_back(kernel.signature.name);
+            std::string reason = analysis.error;
             if (reason.empty()) {
                 reason = fmt::format("it seems to have no kernel '{}'", use.kernel);
                 if (!names.empty()) reason += fmt::format(": did you mean '{}'?", nearest_name(use.kernel, names));

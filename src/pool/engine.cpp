@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <list>
+#include <set>
 
 #include "opencl/host_block.hpp"
 #include "pool/calibration.hpp"
@@ -48,11 +50,11 @@ public:
               {infos_of(found), usable_cores(), options.memory_bytes}, options,
               [this](const Forecast& forecast, std::size_t device) { return predictor->estimate(forecast, device); }),
           predictor(std::in_place, machine().devices, predictor_options(options, home)),
-          intake(machine(), home, *predictor),
           gate(dispatcher, *predictor),
           crew(usable_cores() * 3 / 4),
           store(std::make_shared<DataStore>(machine(), options.warn)),
-          workplace{dispatcher, *store, *predictor, crew, home, options.warn} {
+          workplace{dispatcher, *store, *predictor, crew, home, options.warn},
+          intake(machine(), home, *predictor, std::bind_front(&State::probe_macros, this)) {
         for (const FoundDevice& device : found) workers.emplace_back(device, workers.size(), workplace);
         intake_thread = std::thread([this] { take_in_jobs(); });
     }
@@ -78,15 +80,21 @@ public:
     const std::vector<FoundDevice> found;
     Dispatcher dispatcher;
     std::optional<Predictor> predictor;
-    Intake intake;
     CalibrationGate gate;
     CopyCrew crew;
     std::shared_ptr<DataStore> store;
     Workplace workplace;
     std::list<DeviceWorkers> workers;
+    Intake intake;  // Its probes end before the devices close.
     std::thread intake_thread;
 
 private:
+    std::optional<MacroValues> probe_macros(std::size_t index, const std::vector<std::string>& names,
+                                            const std::vector<std::string>& build_options) {
+        Device* device = std::next(workers.begin(), std::ptrdiff_t(index))->opened_device();
+        return device != nullptr ? device->macros(names, build_options) : std::nullopt;
+    }
+
     void decide_on_splits(const Tickets& tickets) {
         if (tickets.empty()) return;
         double pool_s = dispatcher.work_in_hand_s();
@@ -165,8 +173,24 @@ void Engine::release(const std::vector<Release>& jobs) {
     state_->dispatcher.release(jobs);
 }
 
-bool Engine::may_write(const ProgramSource& program, const std::string& kernel, std::size_t position) {
-    return state_->intake.may_write(program, kernel, position);
+bool Engine::may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
+                       std::size_t position) {
+    const auto known = state_->intake.know(program);
+    return std::ranges::any_of(*known, [&](const DeviceProgram& compiled) {
+        const KernelSignature* found = compiled.signature_of(kernel);
+        return found == nullptr || position >= found->parameters.size() || found->parameters[position].may_write;
+    });
+}
+
+std::optional<std::vector<std::filesystem::path>> Engine::header_paths(
+    const std::shared_ptr<const ProgramSource>& program) {
+    std::set<std::filesystem::path> paths;
+    const auto known = state_->intake.know(program);
+    for (const DeviceProgram& compiled : *known) {
+        if (!compiled.source->search_folders.empty()) return std::nullopt;  // The driver looks for the headers.
+        paths.insert(compiled.analysis->header_paths.begin(), compiled.analysis->header_paths.end());
+    }
+    return std::vector(paths.begin(), paths.end());
 }
 
 bool Engine::cancel(const std::shared_ptr<Ticket>& ticket) {
@@ -210,7 +234,7 @@ std::vector<Outcome> Engine::plan_for(const std::vector<DeviceInfo>& devices, co
     const Home home = Home::from_environment();
     const Machine machine{devices, usable_cores(), options.memory_bytes};
     Predictor predictor(devices, predictor_options(with_defaults(options), home));
-    Intake intake(machine, home, predictor);
+    Intake intake(machine, home, predictor, nullptr);
     return plan_jobs(std::move(jobs), intake, machine, options);
 }
 

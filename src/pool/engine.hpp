@@ -59,6 +59,8 @@ struct Submission {
     std::function<void(const JobStart&)> on_start;
     /// Called exactly once, before the jobs that follow it start and before any wait for it returns.
     std::function<void(const Outcome&)> on_finish;
+    /// By device, in place of the job's program, with null for a device that is not to run it. Usually empty.
+    std::vector<std::shared_ptr<const ProgramSource>> device_programs;
     bool teaches = true;   ///< Whether later predictions may learn from its times.
     bool is_part = false;  ///< Of a job that has started, and so is past cancelling.
     bool is_held = false;  ///< It does not start until `Engine::release` lets it.
@@ -98,7 +100,11 @@ public:
     /// Once for each job that `is_held`. It does nothing to a job that has ended meanwhile.
     void release(const std::vector<Release>& jobs);
     /// False only if the kernel surely never writes through that parameter. It waits for the program's analysis.
-    bool may_write(const ProgramSource& program, const std::string& kernel, std::size_t position);
+    bool may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
+                   std::size_t position);
+    /// For a program that has search folders: every path at which a header, or the lack of one, decides what a device
+    /// compiles. None if that is not known. It waits for the program's analysis.
+    std::optional<std::vector<std::filesystem::path>> header_paths(const std::shared_ptr<const ProgramSource>& program);
     /// True if the job had not started, and now never will.
     bool cancel(const std::shared_ptr<Ticket>& ticket);
     /// Takes back all these jobs as if they had never come, or none if any has started or ended. Their owners hear no

@@ -3,14 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <future>
+#include <map>
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
 #include "job/arguments.hpp"
 #include "job/images.hpp"
+#include "job/overwrites.hpp"
 #include "pdlb/error.hpp"
 #include "pool/split_choice.hpp"
 
@@ -26,26 +27,52 @@ constexpr unsigned most_helpers = 3;
 /// Fewer jobs do not repay a thread.
 constexpr std::size_t least_block_jobs = 24;
 
-std::shared_ptr<const KnownProgram> with_signatures(std::shared_ptr<const ProgramAnalysis> analysis) {
-    auto program = std::make_shared<KnownProgram>(KnownProgram{std::move(analysis)});
-    for (const KernelAnalysis& kernel : program->analysis->kernels) program->signatures.push_back(&kernel.signature);
-    return program;
-}
-
-/// A kernel that the analysis lacks is left to the driver, which may define macros that Clang did not.
+/// A kernel of which nothing is proven is left to the driver.
 template <class Visit>
-void for_each_analyzed_kernel(const Work& work, const Visit& visit) {
+void for_each_proven_kernel(const Work& work, std::size_t device, const Visit& visit) {
     for (const KernelUse& use : work.profile.kernels) {
-        if (const KernelAnalysis* kernel = work.program->analysis->find(use.kernel)) visit(use, kernel->signature);
+        if (const KernelSignature* signature = work.program_on(device).signature_of(use.kernel)) visit(use, *signature);
     }
 }
 
+/// Throws InputError unless the job's launches fit the program as the device compiles it. Returns the bytes of the
+/// images, which are copies of their buffers.
+std::size_t check_launches(const Work& work, std::size_t device) {
+    std::size_t image_bytes = 0;
+    for_each_proven_kernel(work, device, [&](const KernelUse& use, const KernelSignature& signature) {
+        check_arguments(use.samples.front(), signature, work.job());
+        for (const BufferSpec* image : images_of(use, signature, work.job())) {
+            check_channels(*image, *work.program_on(device).source);
+            image_bytes += std::min(image->bytes, SIZE_MAX - image_bytes);
+        }
+    });
+    return image_bytes;
+}
+
 /// Null if the job has only one part.
-std::unique_ptr<const Division> division_of(const Work& work) {
-    const auto& kernels = work.profile.kernels;
-    const KernelSignature* signature = kernels.empty() ? nullptr : work.program->callable(kernels.front().kernel);
-    auto division = std::make_unique<const Division>(work.job(), work.profile, signature);
+std::unique_ptr<const Division> division_of(const Work& work, const std::vector<std::size_t>& devices) {
+    std::vector<const KernelSignature*> kernels;
+    for (const std::size_t device : devices) {
+        if (work.profile.kernels.empty()) break;
+        kernels.push_back(work.program_on(device).signature_of(work.profile.kernels.front().kernel));
+    }
+    auto division = std::make_unique<const Division>(work.job(), work.profile, kernels);
     return division->most_parts() > 1 ? std::move(division) : nullptr;
+}
+
+/// Spares the upload of each output that its first kernel overwrites on all the devices.
+void prove_overwrites(Work& work, const std::vector<std::size_t>& devices) {
+    for (Overwrite& output : work.profile.overwrites) {
+        if (!output.if_by_kernel) continue;
+        const Launch& launch = work.profile.kernels[*output.if_by_kernel].samples.front();
+        const auto overwrites = [&](std::size_t device) {
+            const KernelSignature* kernel = work.program_on(device).signature_of(launch.kernel);
+            return kernel != nullptr && launch_overwrites(launch, *kernel, work.job(), output.buffer);
+        };
+        if (!std::ranges::all_of(devices, overwrites)) continue;
+        output.if_by_kernel.reset();
+        work.profile.borrowed_in -= work.job().buffers[output.buffer].bytes;
+    }
 }
 
 }  // namespace
@@ -64,14 +91,6 @@ void Intake::prepare(const Tickets& tickets, const std::function<void(Tickets)>&
         rest = rest.subspan(count);
     }
     if (!ready.empty()) hand_over(std::move(ready));
-}
-
-bool Intake::may_write(const ProgramSource& program, const std::string& kernel, std::size_t position) {
-    const std::lock_guard lock(mutex_);
-    const auto analysis = analyzer_.analyze(std::array{&program}).front();
-    const KernelAnalysis* found = analysis->find(kernel);
-    if (found == nullptr || position >= found->signature.parameters.size()) return true;
-    return found->signature.parameters[position].may_write;
 }
 
 /// This thread prepares the first block of tickets, and helpers those after it. Only this thread calls `take`.
@@ -101,24 +120,52 @@ void Intake::prepare_in_order(std::span<const std::shared_ptr<Ticket>> tickets,
 
 /// Analyses the programs of the first tickets, and returns how many tickets that covers.
 std::size_t Intake::analyze_some(std::span<const std::shared_ptr<Ticket>> tickets) {
-    std::vector<const ProgramSource*> programs;
+    std::vector<std::shared_ptr<const ProgramSource>> programs;
     std::map<Digest, std::size_t> positions;
+    const auto add = [&](const std::shared_ptr<const ProgramSource>& program) {
+        if (program && positions.try_emplace(program->digest, programs.size()).second) programs.push_back(program);
+    };
     std::size_t count = 0;
     for (; count < tickets.size() && programs.size() < programs_at_once; ++count) {
-        const ProgramSource* program = tickets[count]->work->job().program.get();
-        if (program != nullptr && positions.try_emplace(program->digest, programs.size()).second)
-            programs.push_back(program);
+        const Submission& submission = tickets[count]->work->submission;
+        add(submission.job.program);
+        std::ranges::for_each(submission.device_programs, add);
     }
-    std::vector<std::shared_ptr<const KnownProgram>> known;
-    {
-        const std::lock_guard lock(mutex_);
-        for (auto& analysis : analyzer_.analyze(programs)) known.push_back(with_signatures(std::move(analysis)));
-    }
+    const std::vector<std::shared_ptr<const KnownProgram>> known = catalog_.find(programs);
     for (const auto& ticket : tickets.first(count)) {
         Work& work = *ticket->work;
         if (work.job().program) work.program = known[positions.at(work.job().program->digest)];
+        if (work.submission.device_programs.empty()) continue;
+        auto mixed = std::make_shared<KnownProgram>();
+        for (const auto& program : work.submission.device_programs)
+            mixed->push_back(program ? known[positions.at(program->digest)]->at(mixed->size()) : DeviceProgram{});
+        work.program = std::move(mixed);
     }
     return count;
+}
+
+/// The devices that the job asks for, and on which its launches fit the kernels. Throws InputError if they fit on none.
+std::vector<std::size_t> Intake::check_kernels(Work& work) const {
+    std::vector<std::size_t> devices;
+    devices.reserve(machine_.devices.size());
+    std::size_t image_bytes = 0;
+    std::exception_ptr misfit;
+    for (std::size_t device = 0; device < machine_.devices.size(); ++device) {
+        if (!machine_.devices[device].matches(work.job().device)) continue;
+        if (work.program && !work.program_on(device).source) continue;
+        const bool is_checked = !work.program || (!devices.empty() && work.program_on(device).analysis ==
+                                                                          work.program_on(devices.back()).analysis);
+        try {
+            if (!is_checked) image_bytes = std::max(image_bytes, check_launches(work, device));
+            devices.push_back(device);
+        } catch (const InputError& error) {
+            work.refusals[device] = error.what();
+            if (!misfit) misfit = std::current_exception();
+        }
+    }
+    if (devices.empty() && misfit) std::rethrow_exception(misfit);
+    work.profile.memory += std::min(image_bytes, SIZE_MAX - work.profile.memory);
+    return devices;
 }
 
 void Intake::prepare_one(Ticket& ticket) const {
@@ -126,27 +173,19 @@ void Intake::prepare_one(Ticket& ticket) const {
     const JobSpec& job = work.job();
     try {
         work.profile = rehearse(job);
-        for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
-            check_arguments(use.samples.front(), signature, job);
-            for (const BufferSpec* image : images_of(use, signature, job)) {
-                check_channels(*image, *job.program);
-                work.profile.memory += std::min(image->bytes, SIZE_MAX - work.profile.memory);  // It is a copy.
-            }
-        });
-        if (job.split && work.profile.steps > 0) work.division = division_of(work);
-        std::vector<std::size_t> takers;
         work.refusals.resize(machine_.devices.size());
-        for (std::size_t device = 0; device < machine_.devices.size(); ++device) {
-            if (!machine_.devices[device].matches(job.device)) continue;
-            work.refusals[device] = why_not(machine_.devices[device], work);
-            if (work.refusals[device].empty()) takers.push_back(device);
-        }
+        std::vector<std::size_t> takers = check_kernels(work);
+        if (job.split && work.profile.steps > 0) work.division = division_of(work, takers);
+        for (const std::size_t device : takers) work.refusals[device] = why_not(device, work);
+        std::erase_if(takers, [&](std::size_t device) { return !work.refusals[device].empty(); });
         if (takers.empty()) {
             work.error = explain_refusals(work.refusals, machine_.devices);
             if (std::ranges::all_of(work.refusals, &std::string::empty)) work.error = explain_missing(job.device);
             return;
         }
-        work.forecast = predictor_.forecast(job, work.profile, work.program ? work.program->analysis.get() : nullptr);
+        prove_overwrites(work, takers);
+        const ProgramAnalysis* analysis = work.program ? work.program_on(takers.front()).analysis.get() : nullptr;
+        work.forecast = predictor_.forecast(job, work.profile, analysis);
         ticket.outcome.predicted.resize(machine_.devices.size());
         for (const std::size_t device : takers) {
             ticket.outcome.predicted[device] = predictor_.estimate(*work.forecast, device);
@@ -164,7 +203,8 @@ std::string Intake::explain_missing(const std::string& selector) const {
                        selector, join(ids));
 }
 
-std::string Intake::why_not(const DeviceInfo& device, const Work& work) const {
+std::string Intake::why_not(std::size_t index, const Work& work) const {
+    const DeviceInfo& device = machine_.devices[index];
     const auto [bytes, largest_bytes] = work.division ? work.division->bytes_of_part(work.division->most_parts())
                                                       : std::pair(work.profile.memory, work.profile.largest_buffer);
     std::string reason = why_no_room(machine_, device, bytes, largest_bytes);
@@ -172,10 +212,10 @@ std::string Intake::why_not(const DeviceInfo& device, const Work& work) const {
     if (!reason.empty() && work.job().split) {
         return reason +
                ". To split, it needs several work-groups, no step that reads its data, and a kernel that "
-               "pdlb-features can analyse and that takes its local memory as an argument";
+               "pdlb can analyse and rewrite: see the limits in docs/splitting.md";
     }
     if (!reason.empty()) return reason;
-    for_each_analyzed_kernel(work, [&](const KernelUse& use, const KernelSignature& signature) {
+    for_each_proven_kernel(work, index, [&](const KernelUse& use, const KernelSignature& signature) {
         for (const BufferSpec* image : images_of(use, signature, work.job())) {
             if (reason.empty()) reason = why_not_as_image(*image, device);
         }

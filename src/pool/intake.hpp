@@ -1,8 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <mutex>
 #include <span>
 
 #include "pool/ticket.hpp"
@@ -13,14 +11,16 @@ namespace pdlb::core {
 /// them, and predicts their times. Safe from any thread.
 class Intake {
 public:
-    Intake(const Machine& machine, const Home& home, Predictor& predictor)
-        : machine_(machine), analyzer_(home), predictor_(predictor) {}
+    Intake(const Machine& machine, const Home& home, Predictor& predictor, const MacroProbe& probe)
+        : machine_(machine), catalog_(machine.devices, home, probe), predictor_(predictor) {}
 
     /// Fills in each ticket's work and predicted times; a job that cannot run gets `Work::error`. The tickets go to
     /// `hand_over`, in order: all together, or in parts if that would keep the first waiting long.
     void prepare(const Tickets& tickets, const std::function<void(Tickets)>& hand_over);
-    /// False only if the program's analysis proves that the kernel never writes through that parameter.
-    bool may_write(const ProgramSource& program, const std::string& kernel, std::size_t position);
+    /// The program as each device compiles it. It waits for the analysis.
+    std::shared_ptr<const KnownProgram> know(const std::shared_ptr<const ProgramSource>& program) {
+        return catalog_.find({&program, 1}).front();
+    }
 
 private:
     std::size_t analyze_some(std::span<const std::shared_ptr<Ticket>> tickets);
@@ -28,11 +28,11 @@ private:
                           const std::function<void(const std::shared_ptr<Ticket>&)>& take) const;
     void prepare_one(Ticket& ticket) const;
     std::string explain_missing(const std::string& selector) const;
-    std::string why_not(const DeviceInfo& device, const Work& work) const;
+    std::vector<std::size_t> check_kernels(Work& work) const;
+    std::string why_not(std::size_t device, const Work& work) const;
 
     const Machine& machine_;
-    std::mutex mutex_;
-    Analyzer analyzer_;
+    ProgramCatalog catalog_;
     Predictor& predictor_;
 };
 

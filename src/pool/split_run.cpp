@@ -1,5 +1,6 @@
 #include "pool/split_run.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/clock.hpp"
@@ -27,10 +28,12 @@ public:
         std::vector<Submission> parts;
         try {
             for (BufferIndex index = 0; index < job_.buffers.size(); ++index) buffers_.push_back(prepare(index));
-            const auto program = division_.program_of_parts(*job_.program);
+            const auto programs = programs_of_parts();
             for (std::size_t index = 0; index < count; ++index) {
                 parts.push_back(submission_of(division_.part(index, count)));
-                parts.back().job.program = program;
+                parts.back().job.program =
+                    *std::ranges::find_if(programs, [](const auto& each) { return each != nullptr; });
+                parts.back().device_programs = programs;
                 if (index < job_.split->forced_devices.size())
                     parts.back().job.device = job_.split->forced_devices[index];
             }
@@ -48,6 +51,19 @@ private:
         Contents common;                       // For every part, if it does not divide.
         std::shared_ptr<HostBlock> result;     // Where its final contents are put together, if they are wanted.
     };
+
+    /// By device, with null for those that cannot take the job.
+    std::vector<std::shared_ptr<const ProgramSource>> programs_of_parts() const {
+        const Work& work = *ticket_->work;
+        std::vector<std::shared_ptr<const ProgramSource>> programs(work.program->size());
+        for (std::size_t device = 0; device < programs.size(); ++device) {
+            if (!ticket_->outcome.predicted[device]) continue;
+            const DeviceProgram& whole = work.program_on(device);
+            programs[device] =
+                division_.program_of_parts(*whole.source, *whole.signature_of(work.profile.kernels.front().kernel));
+        }
+        return programs;
+    }
 
     WholeBuffer prepare(BufferIndex index) const {
         const BufferSpec& spec = job_.buffers[index];

@@ -8,12 +8,6 @@
 
 namespace pdlb::core {
 
-const KernelSignature* KnownProgram::callable(const std::string& kernel) const {
-    const KernelAnalysis* found = analysis->find(kernel);
-    // PoCL would share the kernel's own local arrays among work-groups.
-    return found != nullptr && found->work.local_bytes == 0 ? &found->signature : nullptr;
-}
-
 void Ticket::announce_end() {
     const std::lock_guard lock(mutex_);
     has_ended_ = true;

@@ -9,19 +9,11 @@
 
 #include "job/division.hpp"
 #include "pool/engine.hpp"
+#include "pool/program_catalog.hpp"
 #include "predict/predictor.hpp"
 #include "schedule/task.hpp"
 
 namespace pdlb::core {
-
-/// A program's analysis, in the form that lanes take.
-struct KnownProgram {
-    std::shared_ptr<const ProgramAnalysis> analysis;
-    std::vector<const KernelSignature*> signatures;
-
-    /// Null unless a wrapper may call the kernel as a function.
-    const KernelSignature* callable(const std::string& kernel) const;
-};
 
 /// All that is held for a job until it ends. It belongs to the intake, then the dispatcher, then a worker.
 struct Work {
@@ -38,7 +30,8 @@ struct Work {
     std::unique_ptr<const Division> division;
 
     const JobSpec& job() const { return submission.job; }
-    bool is_analyzed() const { return program && !program->signatures.empty(); }
+    /// Only for a job that has a program.
+    const DeviceProgram& program_on(std::size_t device) const { return (*program)[device]; }
 };
 
 class Ticket {

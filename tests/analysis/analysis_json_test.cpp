@@ -44,13 +44,15 @@ TEST(AnalysisJson, RefusesWhatCouldNotBeEvaluatedSafely) {
 }
 
 TEST(Batch, CarriesAnyBytesAndRefusesAShortRead) {
-    const ProgramSource program{"3:k", std::string("\xff\n\0 7:", 6), {"", "-w"}};
-    const std::array programs{&program, &program};
-    const std::string text = batch_to_text(programs);
-    const std::vector<ProgramSource> read = batch_from_text(text);
+    const ProgramSource program{"3:k", std::string("\xff\n\0 7:", 6), {"", "-w"}, {}, {}, {"my headers"}};
+    const MacroValues macros{{"EMPTY", ""}, {"ONE", "1"}, {"UNDEFINED", std::nullopt}};
+    const std::array requests{AnalysisRequest{&program}, AnalysisRequest{&program, macros}};
+    const std::string text = batch_to_text(requests);
+    const auto read = batch_from_text(text);
     ASSERT_EQ(read.size(), 2);
-    EXPECT_EQ(std::tie(read[1].name, read[1].text, read[1].options),
-              std::tie(program.name, program.text, program.options));
+    const ProgramSource& last = read[1].first;
+    EXPECT_EQ(std::tie(last.name, last.text, last.options, last.search_folders, read[1].second),
+              std::tie(program.name, program.text, program.options, program.search_folders, macros));
     EXPECT_THAT(error_from([&] { batch_from_text(text.substr(0, text.size() - 1)); }), Mentions("not a batch"));
 }
 

@@ -73,11 +73,12 @@ TEST_F(Splitting, APartSeesTheIdsOfTheWholeLaunch) {
     }
 }
 
-TEST_F(Splitting, AKernelThatDeclaresLocalMemoryStaysWhole) {
+TEST_F(Splitting, AKernelThatDeclaresLocalMemoryHasItsOwnInEachGroup) {
     std::vector<float> values(64'000);
     Job job(splitting_kernels());
     job.launch("tiled", Range{values.size()}.local(16), out(values)).split(0, out(values));
-    EXPECT_THAT(error_of(std::move(job)), Mentions("memory limit", "local memory as an argument"));
+    pool_.submit(std::move(job)).get();
+    for (std::size_t item = 0; item < values.size(); ++item) ASSERT_EQ(values[item], item ^ 15U);
 }
 
 TEST_F(Splitting, APromiseThatCannotHoldFailsTheJobWithTheFix) {

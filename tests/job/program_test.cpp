@@ -52,10 +52,13 @@ TEST_F(Assembling, HeadersThatIncludeEachOtherEndAndPragmaOnceBecomesAGuard) {
     EXPECT_THAT(text, Not(HasSubstr("#pragma")));
 }
 
-TEST_F(Assembling, AProgramWithAComputedIncludeIsMarkedAsNeverToBeCached) {
-    const ProgramSource program = assemble("#include HEADER", R"(-DHEADER=\"a.h\")");
-    EXPECT_THAT(program.text, Mentions("#define HEADER \"a.h\"", "pdlb_uncached_"));
-    EXPECT_THAT(program.options, testing::ElementsAre("-I" + folder_.path().string()));
+TEST_F(Assembling, AComputedIncludeIsLeftToThePreprocessorAndNeverCached) {
+    folder_.write("a.h", "int a;");
+    const auto computed = [&] { return assemble("#include HEADER", R"(-DHEADER=\"a.h\")"); };
+    EXPECT_THAT(computed().text, Mentions("#define HEADER \"a.h\"", "#include HEADER"));
+    EXPECT_THAT(computed().search_folders, testing::Contains(folder_ / "."));
+    EXPECT_THAT(computed().headers, testing::ElementsAre(folder_ / "a.h"));
+    EXPECT_NE(computed().digest, computed().digest);
 }
 
 TEST_F(Assembling, RefusesHeadersThatMultiplyPastTheLimit) {

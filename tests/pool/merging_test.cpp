@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "analysis/analysis.hpp"
 #include "job/merger.hpp"
 #include "pool/engine.hpp"
 #include "support/scratch.hpp"
@@ -135,18 +136,9 @@ TEST_F(Merging, AKernelThatIgnoresItsGroupNeedsNoLocalSize) {
     expect_merging(with_no_local_size, [](int job, int) { return job + 1; });
 }
 
-TEST_F(Merging, AKernelThatLooksAtItsGroupKeepsTheDriversChoice) {
-    compile("kernel void k(global int* a) { a[get_global_id(0)] = get_num_groups(0) * get_local_size(0); }");
-    expect_no_merging(with_no_local_size, [](int, int) { return int(cells); });
-}
-
-TEST_F(Merging, AProgramKeepsItsOwnLinearId) {
-    compile(R"(
-        #ifndef get_global_linear_id
-        #define get_global_linear_id() 5
-        #endif
-        kernel void k(global int* a) { a[get_global_id(0)] = get_global_linear_id(); })");
-    expect_no_merging(with_no_local_size, [](int, int) { return 5; });
+TEST_F(Merging, AKernelThatLooksAtItsGroupGetsTheOneThatItHasAlone) {
+    compile("kernel void k(global int* a) { a[get_global_id(0)] = get_local_size(0); }");
+    expect_merging(with_no_local_size, [](int, int) { return int(cells); });
 }
 
 TEST_F(Merging, JobsRunOneByOneIfTheWrapperDoesNotCompile) {
@@ -158,6 +150,19 @@ TEST_F(Merging, JobsRunOneByOneIfTheWrapperDoesNotCompile) {
             return Launch{"twice", {{cells, 1, 1}, 1}, {}, {}, {BufferArgument{0}}};
         },
         [](int job, int) { return 2 * job; });
+}
+
+TEST(Merger, TakesNoKernelThatCouldTellItIsMerged) {
+    const auto suits = [](const std::string& code) {
+        const auto program = assemble_program({.parts = {{"k.cl", code}}, .options = "-cl-std=CL2.0"});
+        return Merger::suits(Analyzer(Home{}).analyze(std::array{program.get()}).at(0)->kernels.at(0).signature);
+    };
+    EXPECT_TRUE(suits("/* get_global_linear_id */ kernel void k(global int* a) { local int l[4]; *a = l[*a]; }"));
+    EXPECT_FALSE(suits("#define ID(how) get_global_##how()\nkernel void k(global int* a) { a[ID(linear_id)] = 1; }"));
+    EXPECT_FALSE(suits("#define get_group_id(d) get_group_id(d)\nkernel void k(global int* a) { *a = 1; }"));
+    EXPECT_FALSE(suits("#define K kernel void k(global int* a) { local int l[4]; *a = l[*a]; }\nK"));
+    EXPECT_FALSE(suits("int vendors_id(void); kernel void k(global int* a) { a[vendors_id()] = 1; }"));
+    EXPECT_FALSE(suits("global int calls; kernel void k(global int* a) { *a = ++calls; }"));
 }
 
 TEST(Merger, TakesOnlyAJobWhoseOneStepIsALaunchOfAtMostTwoDimensions) {

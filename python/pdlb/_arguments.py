@@ -1,6 +1,8 @@
 """What a kernel can be given."""
 
+import contextlib
 import math
+import weakref
 from collections.abc import Sequence
 from typing import Any, NoReturn, SupportsIndex
 
@@ -26,14 +28,14 @@ def describe(kind: int, dtype: DTypeLike, shape: Shape) -> Arg:
 
 class _Described:
     def __init__(
-        self, arg: Arg, dtype: np.dtype[Any] = DTYPES[BYTES], owner: object = None, is_written: bool = False
+        self, arg: Arg, dtype: np.dtype[Any] = DTYPES[BYTES], owner: object = None, written: object = None
     ) -> None:
         if not isinstance(arg, Arg):
             raise TypeError(f"pdlb.{type(self).__name__} cannot be made directly. {self.__doc__}")
         self._arg = arg
         self._dtype = dtype
         self._owner = owner  # Of what `_arg` points to.
-        self._is_written = is_written  # Jobs may change `_owner`.
+        self._written = written  # Of memory that jobs may change: it lives no longer than that memory does.
 
     def __copy__(self) -> "_Described":
         return self
@@ -75,19 +77,39 @@ def _point_to(kind: int, array: NDArray[Any]) -> Arg:
     return arg
 
 
+def _root_of(array: NDArray[Any]) -> NDArray[Any]:
+    """The array that is no view of another."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def _hold(array: NDArray[Any]) -> object:
+    """While the result exists, NumPy refuses to resize the array's memory, and an mmap refuses to close."""
+    root = _root_of(array)
+    if root.base is not None:
+        with contextlib.suppress(TypeError, ValueError, BufferError):  # Not every owner of memory offers a buffer.
+            return array, memoryview(root.base)  # type: ignore[arg-type]
+    return array, weakref.ref(root)
+
+
+def _borrow(kind: int, array: NDArray[Any]) -> Memory:
+    return Memory(_point_to(kind, array), array.dtype, _hold(array), None if kind == native.ARG_IN else _root_of(array))
+
+
 def in_(array: NDArray[Any]) -> Memory:
     """Read, and never changed: a kernel that writes to it writes to a copy."""
-    return Memory(_point_to(native.ARG_IN, array), array.dtype, array)
+    return _borrow(native.ARG_IN, array)
 
 
 def out(array: NDArray[Any]) -> Memory:
     """Written. Elements that the job does not write keep their values."""
-    return Memory(_point_to(native.ARG_OUT, array), array.dtype, array, True)
+    return _borrow(native.ARG_OUT, array)
 
 
 def inout(array: NDArray[Any]) -> Memory:
     """Read and written."""
-    return Memory(_point_to(native.ARG_INOUT, array), array.dtype, array, True)
+    return _borrow(native.ARG_INOUT, array)
 
 
 def local(shape: Shape, dtype: DTypeLike) -> Local:
@@ -99,22 +121,17 @@ def shared(array: NDArray[Any]) -> Shared:
     """Shares an array, which only jobs may change while the result is in use."""
     arg = _point_to(native.ARG_IN, array)
     data = Owned.create(native.shared_create, native.shared_destroy, arg.type, arg.pointer, arg.count, None, None)
-    data.needs.append(array)
+    data.needs.append(_hold(array))
     return as_shared(data, array.dtype)
 
 
 def as_shared(data: Owned, dtype: np.dtype[Any], is_kept: bool = False) -> Shared:
-    return Shared(Arg(native.ARG_SHARED, pointer=data._as_parameter_), dtype, data, is_kept)
+    return Shared(Arg(native.ARG_SHARED, pointer=data._as_parameter_), dtype, data, data if is_kept else None)
 
 
 def written_owners(loan: list[object]) -> list[object]:
     """The objects that own the memory which a job may write: arrays that are no views, and kept buffers."""
-    owners = []
-    for owner in (item._owner for item in loan if isinstance(item, _Described) and item._is_written):
-        while isinstance(owner, np.ndarray) and isinstance(owner.base, np.ndarray):
-            owner = owner.base
-        owners.append(owner)
-    return owners
+    return [item._written for item in loan if isinstance(item, _Described) and item._written is not None]
 
 
 def _exact_array(argument: object) -> NDArray[Any]:

@@ -21,6 +21,8 @@ from ._types import DTYPES
 Status = Literal["done", "failed", "skipped", "cancelled"]
 _STATUSES: dict[int, Status] = {0: "done", 1: "failed", 3: "skipped", 4: "cancelled"}
 
+_log = logging.getLogger("pdlb")
+
 FORK_ADVICE = 'OpenCL does not survive a fork: use threads, or the "spawn" start method of multiprocessing'
 
 
@@ -113,6 +115,8 @@ class _UnseenFailure:
 class Future(concurrent.futures.Future[JobResult]):
     """A submitted job. `result()` raises JobError if it failed or was skipped. Dropping it does not wait."""
 
+    _unasked_error = ""
+
     def __init__(self, handle: Owned) -> None:
         if not isinstance(handle, Owned):
             raise TypeError("a pdlb.Future comes only from submitting a job to a pool")
@@ -142,8 +146,14 @@ class Future(concurrent.futures.Future[JobResult]):
             self._note_seen()
 
     def _note_seen(self) -> None:
-        if self._failure is not None and self.done():
-            self._failure.note_seen()
+        if (self._failure is not None or self._unasked_error) and self.done():
+            self._unasked_error = ""
+            if self._failure is not None:
+                self._failure.note_seen()
+
+    def __del__(self) -> None:
+        if self._unasked_error:
+            _log.error("nothing asked for the result of a future: %s", self._unasked_error)
 
     def _complete(self, loan: Loan, unseen: set[_UnseenFailure]) -> None:
         result = _wait_for_result(self._handle)
@@ -162,6 +172,7 @@ class Future(concurrent.futures.Future[JobResult]):
         else:
             error = JobError(result)
             error.__cause__ = loan.raised.pop() if loan.raised else None
+            self._unasked_error = str(error) if result.status == "failed" else ""
             self.set_exception(error)
 
     def _abandon(self) -> None:
@@ -242,5 +253,5 @@ class Collector:
                 if job is not None:
                     job[0]._complete(job[1], self._unseen)
             except BaseException:  # Such as a callback's SystemExit. The other futures still need this thread.
-                logging.getLogger("pdlb").exception("a future could not be completed")
+                _log.exception("a future could not be completed")
             self._unfinished.pop(tag.value, None)

@@ -5,10 +5,12 @@ import ctypes
 import logging
 import math
 import os
+import threading
+import time
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -31,15 +33,38 @@ def _claim_opencl() -> None:
     _opencl_process = os.getpid()
 
 
+class _Starting:
+    """Surrounds a call that gives work to the library's threads, which would abort an interpreter that is exiting."""
+
+    under_way: ClassVar[set["_Starting"]] = set()
+    is_exiting = False
+
+    def __enter__(self) -> None:
+        self.under_way.add(self)
+        if self.is_exiting and threading.current_thread() is not threading.main_thread():
+            self.under_way.discard(self)
+            raise Error("the interpreter is exiting, so only its main thread can start jobs")
+
+    def __exit__(self, *_: object) -> None:
+        self.under_way.discard(self)
+
+
 @atexit.register
 def _shut_down_pools() -> None:
-    """Jobs are unfinished here only if Ctrl-C has cut short the wait for them."""
-    if _opencl_process == os.getpid():
+    """Jobs are unfinished here only if Ctrl-C has cut short the wait for them, or a daemon thread submits them."""
+    _Starting.is_exiting = True
+    if _opencl_process != os.getpid():
+        return
+    while _Starting.under_way:
         for pool in list(_open_pools):
-            pool.shutdown(cancel_futures=True)
+            pool.cancel_all()
+        time.sleep(0.001)
+    for pool in list(_open_pools):
+        pool.shutdown(cancel_futures=True)
 
 
 def _abandon_pools() -> None:
+    _Starting.under_way.clear()
     for pool in _open_pools:
         pool._collector.abandon()
 
@@ -107,10 +132,11 @@ class Pool:
             flags=0 if learn else native.POOL_NO_LEARNING,
             on_warning=_on_warning,
         )
-        self._pool: Owned | None = Owned.create(native.pool_create, native.pool_destroy, ctypes.byref(options))
-        self._pool.needs.append(_on_warning)
         self._collector = Collector()
-        _open_pools.add(self)
+        with _Starting():
+            self._pool: Owned | None = Owned.create(native.pool_create, native.pool_destroy, ctypes.byref(options))
+            self._pool.needs.append(_on_warning)
+            _open_pools.add(self)
 
     @property
     def devices(self) -> list[Device]:
@@ -138,8 +164,9 @@ class Pool:
         pointers = ctypes.c_void_p * len(batch)
         handles = pointers()
         try:
-            native.pool_submit_many(pool, pointers(*[draft.release() for draft in drafts]), len(batch), handles)
-            return self._collector.watch((self, pool), zip(handles, loans, strict=True))
+            with _Starting():
+                native.pool_submit_many(pool, pointers(*[draft.release() for draft in drafts]), len(batch), handles)
+                return self._watch(pool, zip(handles, loans, strict=True))
         except BaseException:
             if any(handles):  # After Ctrl-C, jobs may run that have no future.
                 pool.needs.append(loans)
@@ -153,10 +180,11 @@ class Pool:
         options = native.JobFileOptions(set=native.assignments(set), out=encode(out))
         array = ctypes.POINTER(ctypes.c_void_p)()
         count = ctypes.c_size_t()
-        native.pool_submit_file(pool, encode(path), ctypes.byref(options), ctypes.byref(array), ctypes.byref(count))
-        handles = array[: count.value]
-        native.free(array)
-        return self._collector.watch((self, pool), [(handle, Loan()) for handle in handles])
+        with _Starting():
+            native.pool_submit_file(pool, encode(path), ctypes.byref(options), ctypes.byref(array), ctypes.byref(count))
+            handles = array[: count.value]
+            native.free(array)
+            return self._watch(pool, [(handle, Loan()) for handle in handles])
 
     def pinned(self, shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
         """Zeros that skip the staging on the way to and from the first GPU. For arrays that are used many times."""
@@ -197,6 +225,12 @@ class Pool:
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if error is None or _opencl_process == os.getpid():  # A forked child may be leaving by sys.exit.
             self.shutdown(cancel_futures=isinstance(error, KeyboardInterrupt))
+
+    def _watch(self, pool: Owned, jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
+        futures = self._collector.watch((self, pool), jobs)
+        if _Starting.is_exiting and threading.current_thread() is threading.main_thread():
+            self._collector.wait()  # This is an exit handler that runs after ours, so nothing else would wait.
+        return futures
 
     def _native(self) -> Owned:
         _claim_opencl()

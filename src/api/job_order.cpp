@@ -1,8 +1,8 @@
 #include "api/job_order.hpp"
 
-#include <fmt/core.h>
-
 #include <map>
+
+#include "pool/ticket.hpp"
 
 namespace pdlb::core {
 
@@ -41,6 +41,13 @@ using Node = JobOrder::Node;
 using NodePointer = JobOrder::NodePointer;
 
 constexpr std::size_t least_entries_to_sweep = 256;
+/// A job that meets more entries than this merges them, or jobs like it would make edges by the square of their number.
+/// Later jobs may then wait for a few more earlier ones than they must.
+constexpr std::size_t most_entries_apart = 256;
+
+NodePointer new_join() {
+    return std::make_shared<Node>(Node{.is_join = true, .has_ended = true});
+}
 
 bool is_pending(const NodePointer& node) {
     return node && !node->is_complete();
@@ -60,7 +67,7 @@ void join(NodePointer& group, const NodePointer& member) {
         return;
     }
     if (!group->is_join || !group->followers.empty()) {  // Those who wait for it already must not wait for more.
-        const NodePointer earlier = std::exchange(group, std::make_shared<Node>(Node{true, true}));
+        const NodePointer earlier = std::exchange(group, new_join());
         follow(group, earlier);
     }
     follow(group, member);
@@ -106,7 +113,13 @@ NodePointer JobOrder::Addition::add(Submission& job, std::vector<Access> accesse
     // It waits for this object too, which may yet have to give it its ticket.
     const NodePointer& node = added_.emplace_back(std::make_shared<Node>(
         Node{.unmet = 1, .added_at = order_.clock_++, .accesses = std::move(accesses), .pool = std::move(pool)}));
-    for (const Access& access : node->accesses) order_.follow_earlier(node, access);
+    for (const Access& access : node->accesses) {
+        if (access.writes) {
+            order_.follow_for_writing(node, access.range);
+        } else {
+            order_.follow_for_reading(node, access.range);
+        }
+    }
     for (const Access& access : node->accesses) order_.record(node, access);
     job.is_held = node->is_held = node->unmet > 1 || order_.failure_before(*node);
     if (node->is_held) ++order_.held_;
@@ -129,41 +142,50 @@ JobOrder::Addition::~Addition() {
     hand_to_pools(released);
 }
 
-void JobOrder::follow_earlier(const NodePointer& node, const Access& access) {
-    if (access.writes) {
-        writes_.visit_overlaps(access.range, [&](const AddressRange&, const NodePointer& writer) {
-            follow(node, writer);
-            return is_pending(writer);
-        });
-        reads_.visit_overlaps(access.range, [&](const AddressRange&, const Readers& entry) {
-            follow(node, entry.readers);
-            return is_pending(entry.readers);
-        });
-        return;
-    }
-    const std::pair<Readers&, bool> entry = reads_.emplace(access.range);
-    if (entry.second) {
-        writes_.visit_overlaps(access.range, [&](const AddressRange&, const NodePointer& writer) {
-            join(entry.first.writers, writer);
-            return is_pending(writer);
-        });
-    }
-    follow(node, entry.first.writers);
+void JobOrder::follow_for_reading(const NodePointer& node, const AddressRange& range) {
+    Readers& entry = reads_.emplace(range).first;
+    if (std::exchange(entry.knows_writers, true)) return follow(node, entry.writers);
+    std::size_t count = 0;
+    writes_.visit_overlaps(range, [&](const AddressRange&, const NodePointer& writer) {
+        join(entry.writers, writer);
+        count += is_pending(writer) ? 1 : 0;
+        return is_pending(writer);
+    });
+    follow(node, entry.writers);
+    if (count <= most_entries_apart) return;
+    writes_.cut(range);
+    writes_.emplace(range).first = entry.writers;
+}
+
+void JobOrder::follow_for_writing(const NodePointer& node, const AddressRange& range) {
+    writes_.visit_overlaps(range, [&](const AddressRange&, const NodePointer& writer) {
+        follow(node, writer);
+        return is_pending(writer);
+    });
+    std::size_t count = 0;
+    reads_.visit_overlaps(range, [&](const AddressRange& found, const Readers& entry) {
+        follow(node, entry.readers);
+        count += is_pending(entry.readers) && !range.covers(found) ? 1 : 0;
+        return is_pending(entry.readers);
+    });
+    if (count <= most_entries_apart) return;
+    AddressRange hull = range;
+    NodePointer all = new_join();
+    reads_.visit_overlaps(range, [&](const AddressRange& found, const Readers& entry) {
+        hull = {std::min(hull.begin, found.begin), std::max(hull.end, found.end)};
+        follow(all, entry.readers);
+        return false;
+    });
+    reads_.emplace(hull).first.readers = std::move(all);
 }
 
 void JobOrder::record(const NodePointer& node, const Access& access) {
-    if (!access.writes) {
-        // The entry is new only if one of this job's own writes has taken it away.
-        const auto [entry, is_new] = reads_.emplace(access.range);
-        join(entry.readers, node);
-        if (is_new) entry.writers = node;
-        return;
-    }
+    if (!access.writes) return join(reads_.emplace(access.range).first.readers, node);
     writes_.cut(access.range);
     writes_.emplace(access.range).first = node;
     reads_.visit_overlaps(access.range, [&](const AddressRange& range, Readers& entry) {
         if (access.range.covers(range)) return false;
-        join(entry.writers, node);
+        if (entry.knows_writers) join(entry.writers, node);
         return true;
     });
     write_counts_.visit_overlaps(access.range, [](const AddressRange&, const std::weak_ptr<std::uint64_t>& known) {
@@ -200,8 +222,7 @@ void JobOrder::settle(NodePointer node, std::vector<NodePointer>& released) {
         } else if (was_held) {
             if (const NodePointer failure = failure_before(*node)) {
                 node->release.why_skipped =
-                    fmt::format("it reads what job '{}' was to write, and that job {}{}", failure->name,
-                                failure->status == Status::failed ? "" : "was ", to_string(failure->status));
+                    explain_skip(failure->name, failure->status) + ": it reads what that job was to write";
                 if (!node->seen_at) node->seen_at = failure->shared_seen_at();
             }
             released.push_back(node);

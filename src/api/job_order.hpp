@@ -71,13 +71,15 @@ public:
     void note_seen(PoolLink& pool);
 
 private:
-    /// The jobs that have read exactly one range, and those that wrote to any of it before the next that will.
+    /// The jobs that have read a range, and those that the next to read exactly that range must wait for.
     struct Readers {
         NodePointer readers;
         NodePointer writers;
+        bool knows_writers = false;
     };
 
-    void follow_earlier(const NodePointer& node, const Access& access);
+    void follow_for_reading(const NodePointer& node, const AddressRange& range);
+    void follow_for_writing(const NodePointer& node, const AddressRange& range);
     void record(const NodePointer& node, const Access& access);
     void settle(NodePointer node, std::vector<NodePointer>& released);
     void record_end(const NodePointer& node);

@@ -1,0 +1,221 @@
+"""Order, arguments and misuse. These tests hold for any driver, and for one device or more."""
+
+import concurrent.futures
+import copy
+import gc
+import mmap
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import textwrap
+import threading
+import unittest
+
+import numpy as np
+
+import pdlb
+
+PROGRAM = pdlb.Program.from_source("""
+typedef struct { short low, high; } Span;
+typedef struct { uchar kind; float3 at; Span spans[2]; } Item;
+kernel void raise(global int* a) { a[get_global_id(0)] += 1; }
+kernel void items(global float* out, global const Item* items) { out[0] = items[1].at.z + items[1].spans[1].high; }
+kernel void item(global float* out, Item item) { out[0] = item.at.z + item.spans[1].high; }
+kernel void unsigned_pair(global ulong2* out, ulong2 pair) { *out = pair; }
+kernel void signed_pair(global long2* out, long2 pair) { *out = pair; }
+kernel void optional(global int* out, global const int* given) { out[0] = given ? given[0] : -1; }
+""")
+SPAN = [("low", "i2"), ("high", "i2")]
+
+
+def setUpModule():
+    home = tempfile.TemporaryDirectory()
+    unittest.addModuleCleanup(home.cleanup)
+    os.environ["PDLB_HOME"] = home.name
+    os.environ.setdefault("POCL_DEVICES", "basic pthread")
+    os.environ.setdefault("PDLB_TREAT_AS_GPU", "cpu1")
+
+
+def raising(buffer):
+    return pdlb.Job(PROGRAM).launch("raise", 4, buffer)
+
+
+def failing(array):
+    return pdlb.Job(name="bad").host(lambda: 1 / 0, pdlb.out(array))
+
+
+def item_type(at=("f4", 3), spans=SPAN, at_offset=16):
+    names, formats = ["kind", "at", "spans"], ["u1", at, (spans, 2)]
+    return np.dtype({"names": names, "formats": formats, "offsets": [0, at_offset, 32], "itemsize": 48})
+
+
+class WithPool(unittest.TestCase):
+    def setUp(self):
+        self.pool = pdlb.Pool()
+        self.addCleanup(self.pool.shutdown)
+
+    def launch(self, kernel, *arguments):
+        self.pool.submit(pdlb.Job(PROGRAM).launch(kernel, 1, *arguments)).result()
+
+
+class Order(WithPool):
+    def test_views_of_one_array_are_updated_in_the_order_of_submission(self):
+        a = np.zeros(103, np.int32)
+        a[:4] = 1
+        for start in range(0, 96, 4):
+            self.pool.submit(pdlb.Job().copy(pdlb.in_(a[start : start + 4]), pdlb.out(a[start + 4 : start + 8])))
+            self.pool.submit(raising(pdlb.inout(a[start + 4 :])))
+        self.pool.wait_all()
+        self.assertEqual(a.tolist(), [*np.arange(1, 26).repeat(4), 0, 0, 0])
+
+    def test_a_kept_buffer_is_updated(self):
+        first = pdlb.Job()
+        state = first.keep(first.scratch(4, np.int32))
+        result = np.zeros(4, np.int32)
+        jobs = [first, *(raising(state) for _ in range(10)), pdlb.Job().copy(state, pdlb.out(result))]
+        self.pool.submit_many(jobs)[-1].result()
+        self.assertEqual(result.tolist(), [10] * 4)
+
+    def test_a_failure_skips_readers_until_a_result_is_asked_for(self):
+        a = np.zeros(4, np.int32)
+        concurrent.futures.wait([self.pool.submit(failing(a[1:]))])
+        with self.assertRaisesRegex(pdlb.JobError, "skipped: it needs job 'bad', which failed"):
+            self.pool.submit(raising(pdlb.inout(a))).result()
+        a[:] = 5
+        self.pool.submit(raising(pdlb.inout(a))).result()
+        self.assertEqual(a.tolist(), [6] * 4)
+
+    def test_a_failure_does_not_outlive_its_array(self):
+        memory = bytearray(16)
+        failed = self.pool.submit(failing(np.frombuffer(memory, np.int32)))
+        concurrent.futures.wait([failed])
+        self.pool.submit(raising(pdlb.inout(np.frombuffer(memory, np.int32)))).result()
+        self.assertEqual(np.frombuffer(memory, np.int32).tolist(), [1] * 4)
+
+
+class Arguments(WithPool):
+    def test_records_of_the_kernels_layout_are_taken_whatever_their_names(self):
+        for dtype in item_type(), item_type(at=("f4", 4)), item_type(spans=[("from", "i2"), ("to", "i2")]):
+            items, result = np.zeros(2, dtype), np.zeros(1, np.float32)
+            items["at"][1, 2], items["spans"][1, 1] = 0.5, (1, 7)
+            for kernel, argument in ("items", pdlb.in_(items)), ("items", pdlb.shared(items)), ("item", items[1]):
+                result[0] = 0
+                self.launch(kernel, pdlb.out(result), argument)
+                self.assertEqual(result[0], 7.5)
+
+    def test_integers_are_exact_or_refused(self):
+        for kernel, dtype, pair in [
+            ("unsigned_pair", np.uint64, (2**64 - 1, 1)),
+            ("unsigned_pair", np.uint64, (np.uint64(2**63 + 1), np.int8(1))),
+            ("unsigned_pair", np.uint64, (2**53 + 1, 2.0)),
+            ("signed_pair", np.int64, (np.uint64(2**62 + 1), -1)),
+        ]:
+            result = np.zeros(2, dtype)
+            self.launch(kernel, pdlb.out(result), pair)
+            self.assertEqual(result.tolist(), [int(part) for part in pair])
+        for pair in (2**63 + 1, -1), (-(2**63) - 1, 0), (2**53 + 1, 0.5):
+            with self.assertRaisesRegex(pdlb.Error, "does not fit"):
+                self.launch("signed_pair", pdlb.out(result), pair)
+
+    def test_fills_give_what_numpy_gives(self):
+        for dtype, number in (np.uint64, 2**64 - 1), (np.int64, -(2**62) - 1), (np.complex64, 1), (np.complex128, 2j):
+            array = np.zeros(3, dtype)
+            self.pool.submit(pdlb.Job().fill(pdlb.out(array), number)).result()
+            self.assertEqual(array.tolist(), [number] * 3)
+
+    def test_none_is_a_null_pointer(self):
+        result = np.zeros(1, np.int32)
+        self.launch("optional", pdlb.out(result), None)
+        self.assertEqual(result[0], -1)
+
+
+class Misuse(WithPool):
+    def test_wrong_objects_never_reach_the_library(self):
+        array = np.zeros(4, np.int32)
+        takers = [pdlb.Program, pdlb.Future, pdlb.Memory, pdlb.Local, pdlb.Scratch, pdlb.Shared, pdlb.Job]
+        takers += [self.pool.submit, lambda wrong: pdlb.Job(after=[wrong]), lambda wrong: pdlb.Job().keep(wrong)]
+        for position, taker in enumerate(takers):
+            for wrong in "kernel void k() {}", "", b"k", 0, 1 << 20, (1, 10, 4), array:
+                with self.subTest(taker=position, wrong=wrong), self.assertRaises((TypeError, pdlb.InputError)):
+                    taker(wrong)
+        for thing in pdlb.in_(array), pdlb.shared(array), PROGRAM, pdlb.Job():
+            self.assertRaises(TypeError, copy.deepcopy, thing)
+            self.assertRaises(TypeError, pickle.dumps, thing)
+
+    def test_borrowed_memory_cannot_be_taken_away(self):
+        array, mapping = np.zeros(4, np.int32), mmap.mmap(-1, 16)
+        job = pdlb.Job().copy(pdlb.in_(array[:]), pdlb.out(np.ndarray(4, np.int32, mapping)))
+        self.assertRaises(ValueError, array.resize, 1 << 20, refcheck=False)
+        self.assertRaises(BufferError, mapping.close)
+        self.pool.submit(job).result()
+        mapping.close()
+
+    def test_a_failure_that_nobody_asks_for_is_logged(self):
+        with self.assertLogs("pdlb") as logs:
+            self.pool.submit(pdlb.Job(name="asked").host(lambda: 1 / 0)).exception()
+            self.pool.submit(pdlb.Job(name="dropped").host(lambda: 1 / 0))
+            self.pool.wait_all()
+            gc.collect()
+        self.assertEqual(len(logs.output), 1)
+        self.assertIn("job 'dropped' failed", logs.output[0])
+
+    def test_loops_nest_only_so_deep(self):
+        job = pdlb.Job()
+        with self.assertRaisesRegex(pdlb.InputError, "limit of 256"):
+            for _ in range(1000):
+                job.repeat_while(bool, 1).__enter__()
+
+    def test_host_code_cannot_wait_for_its_own_pool(self):
+        with self.assertRaisesRegex(pdlb.JobError, "cannot wait for its own pool"):
+            self.pool.submit(pdlb.Job().host(self.pool.shutdown)).result()
+
+    def test_a_callback_that_exits_stops_no_other_future(self):
+        opened = threading.Event()
+        first = self.pool.submit(pdlb.Job().host(opened.wait))
+        first.add_done_callback(sys.exit)
+        second = self.pool.submit(pdlb.Job(after=first))
+        with self.assertLogs("pdlb"):
+            opened.set()
+            self.assertEqual(second.result(60).status, "done")
+
+    def test_jobs_that_come_while_the_interpreter_exits_do_not_abort_it(self):
+        script = textwrap.dedent("""
+            import atexit, contextlib, threading, time
+            atexit.register(lambda: pdlb.Pool().submit(pdlb.Job().host(lambda: (time.sleep(0.1), print("ran")))))
+            import pdlb
+            has_run = threading.Event()
+            def submit_for_ever():
+                with contextlib.suppress(pdlb.Error):
+                    while True:
+                        with pdlb.Pool() as pool:
+                            pool.submit_many(pdlb.Job().host(has_run.set) for _ in range(50))
+            threading.Thread(target=submit_for_ever, daemon=True).start()
+            has_run.wait()""")
+        ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True, timeout=120)
+        self.assertEqual((ended.stdout, ended.returncode), ("ran\n", 0), ended.stderr)
+
+    def test_a_forked_child_gets_errors_from_unfinished_futures_and_exits(self):
+        script = textwrap.dedent("""
+            import concurrent.futures, os, sys, threading, pdlb
+            opened = threading.Event()
+            with pdlb.Pool() as pool:
+                pool.wait_until_open()
+                future = pool.submit(pdlb.Job().host(opened.wait))
+                if os.fork() == 0:
+                    concurrent.futures.wait([future])
+                    for use in future.result, future.cancel, pool.wait_all, pdlb.Pool:
+                        try:
+                            use()
+                        except pdlb.Error as error:
+                            print("fork" in str(error), flush=True)
+                    sys.exit(3)
+                print(os.waitstatus_to_exitcode(os.wait()[1]))
+                opened.set()""")
+        ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True, timeout=120)
+        self.assertEqual((ended.stdout.split(), ended.returncode), (["True"] * 4 + ["3"], 0), ended.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

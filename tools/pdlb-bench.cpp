@@ -1,3 +1,4 @@
+#include "base/file_identity.hpp"
 #include "base/files.hpp"
 #include "command_line.hpp"
 #include "compare/comparison_report.hpp"
@@ -24,6 +25,10 @@ int main(int argc, char** argv) {
     app.add_option("--svg", svg, "Draw the comparison");
 
     return run_command(app, argc, argv, [&] {
+        check_outputs({json, svg}, {options.engine.model});
+        for (const std::string& path : {json, svg}) {
+            if (!path.empty()) options.outputs.emplace_back(path);
+        }
         const Comparison comparison = compare(options);
         fmt::print("{}", comparison_table(comparison));
         if (!json.empty()) write_file_atomically(json, comparison_json(comparison));

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "base/file_identity.hpp"
 #include "base/files.hpp"
 #include "command_line.hpp"
 #include "job/outcome.hpp"
@@ -107,6 +108,7 @@ int main(int argc, char** argv) {
     return run_command(app, argc, argv, [&] {
         if (path.empty() && !*nodes)
             throw pdlb::InputError("name a trace, or give --nodes for a cluster; --help has more");
+        check_outputs({svg}, {path});
         std::optional<Trace> trace;
         if (!path.empty()) trace = read_trace(path);
         if (*count) speeds.assign(gpus, 1);

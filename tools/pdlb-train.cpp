@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/clock.hpp"
+#include "base/file_identity.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "command_line.hpp"
@@ -38,13 +39,14 @@ std::vector<Measurement> read_all(const Paths& files) {
 
 void collect(const Call& call) {
     if (call.jobs.empty() && !call.probes) throw pdlb::InputError("name a job file, or give --probes");
-    const std::vector<SuiteJob> jobs = load_suites(call.jobs, call.probes);
+    const std::vector<SuiteJob> jobs = load_suites(call.jobs, call.probes, call.collect.out);
     const std::size_t failed = collect_measurements(jobs, call.collect);
     fmt::print("{} of {} jobs are measured in {}\n", jobs.size() - failed, jobs.size(), call.collect.out.string());
     if (failed > 0) throw pdlb::Error(fmt::format("{} failed; the same command tries them again", failed));
 }
 
 void select(const Call& call) {
+    check_outputs({call.out}, call.data);
     const Selection selection = select_features(read_all(call.data), call.limit);
     fmt::print("{:<14}{:<6}{}\n", "feature", "kept", "lowest correlation");
     for (std::size_t index = 0; index < static_feature_names.size(); ++index) {
@@ -58,6 +60,7 @@ void select(const Call& call) {
 }
 
 void fit(const Call& call) {
+    check_outputs({call.out}, call.data);
     const std::vector<Measurement> measurements = read_all(call.data);
     const Model model =
         fit_model(on_main_devices(measurements), *std::ranges::find(all_methods, call.method, method_name));
@@ -72,6 +75,9 @@ void fit(const Call& call) {
 }
 
 void evaluate(const Call& call) {
+    Paths inputs = call.data;
+    inputs.insert(inputs.end(), {call.twins, call.other_machine});
+    if (!call.out.empty()) check_outputs(evaluation_files(call.out), inputs);
     const std::vector<Measurement> reference = read_all(call.data);
     const std::vector<Measurement> other =
         call.other_machine.empty() ? std::vector<Measurement>() : read_all({call.other_machine});
@@ -141,7 +147,7 @@ void add_commands(CLI::App& app, Call& call) {
         ->check(CLI::ExistingFile.description(""))
         ->type_name("CSV");
     refreshing.add_option("jobs", call.jobs, "The job files that it was collected from")->type_name("FILE");
-    refreshing.callback([&] { refresh_features(call.out, load_suites(call.jobs, true)); });
+    refreshing.callback([&] { refresh_features(call.out, load_suites(call.jobs, true, call.out)); });
 
     CLI::App& selecting = add_reader(app, call, "select", "Select static features by Pearson correlation");
     selecting.add_option("--limit", call.limit, "Keep a feature whose correlation with another is this or less")

@@ -16,9 +16,10 @@ std::span<const EmbeddedFile> standard_pools();
 
 namespace {
 
-JobFile pool_file(const std::string& name) {
+JobFile pool_file(const ComparisonOptions& options) {
+    const std::string& name = options.pool;
     const auto pool = std::ranges::find(standard_pools(), name + ".json", &EmbeddedFile::name);
-    if (pool == standard_pools().end()) return read_job_file(name);
+    if (pool == standard_pools().end()) return read_job_file(name, {.other_outputs = options.outputs});
     return parse_job_file(std::string(pool->contents), pool->name);
 }
 
@@ -68,7 +69,7 @@ struct Entrant {
 Comparison run_rounds(const ComparisonOptions& options) {
     Comparison comparison{options.pool, Engine::list_devices()};
     const std::vector<std::string> names = chosen_contenders(options.contenders, comparison.devices);
-    HostPool pool(pool_file(options.pool));
+    HostPool pool(pool_file(options));
     std::vector<Entrant> entrants;
     for (const std::string& name : names) {
         fmt::print(stderr, "preparing {}\n", name);

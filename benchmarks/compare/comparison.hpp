@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ struct ComparisonOptions {
     double slow_s = 6;  ///< A contender whose warm-up run takes longer is not run again.
     bool measures_floor = true;
     EngineSettings engine;
+    std::vector<std::filesystem::path> outputs;  ///< What the caller will write, which no job may read.
 };
 
 struct Standing {

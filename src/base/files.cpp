@@ -3,14 +3,19 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <tuple>
+#include <vector>
 
+#include "base/file_identity.hpp"
 #include "base/text.hpp"
 #include "pdlb/error.hpp"
 
@@ -27,6 +32,36 @@ fs::path draft_name_beside(const fs::path& target) {
     static const std::uint64_t process_tag = std::uint64_t{std::random_device()()} << 32U | unsigned(getpid());
     static std::atomic<unsigned> drafts{0};
     return target.parent_path() / fmt::format(".pdlb-draft-{:x}-{}", process_tag, drafts++);
+}
+
+/// Gives a draft the owner, the mode and the access control list of the file that it will replace, as far as this user
+/// and this file system can.
+void copy_permissions(const fs::path& path, const struct stat& status, int draft) {
+    constexpr const char* acl_name = "system.posix_acl_access";
+    if (fchown(draft, status.st_uid, status.st_gid) != 0) std::ignore = fchown(draft, uid_t(-1), status.st_gid);
+    std::array<char, 4096> acl;
+    if (const ssize_t size = getxattr(path.c_str(), acl_name, acl.data(), acl.size()); size > 0) {
+        fsetxattr(draft, acl_name, acl.data(), std::size_t(size), 0);
+    } else {
+        fremovexattr(draft, acl_name);  // It may have come from the folder.
+    }
+    fchmod(draft, status.st_mode & 0777U);
+}
+
+/// The room is reserved first, so that a full disk leaves the old contents.
+void copy_in_place(const File& from, const fs::path& path) {
+    File to(path, O_WRONLY);
+    const std::uint64_t size = from.size();
+    const bool lacks_room = size > 0 && fallocate(to.descriptor(), FALLOC_FL_KEEP_SIZE, 0, off_t(size)) != 0 &&
+                            (errno == ENOSPC || errno == EDQUOT);
+    if (lacks_room) fail_on_file("write", path);
+    std::vector<std::byte> block(std::min<std::uint64_t>(size, 1U << 20U));
+    for (std::uint64_t offset = 0; offset < size; offset += block.size()) {
+        block.resize(std::min<std::uint64_t>(block.size(), size - offset));
+        from.read_at(offset, block);
+        to.write(block);
+    }
+    if (ftruncate(to.descriptor(), off_t(size)) != 0) fail_on_file("write", path);
 }
 
 }  // namespace
@@ -82,20 +117,32 @@ void File::sync() {
 AtomicFile::AtomicFile(const fs::path& path) : file_(open_draft(path)) {}
 
 File AtomicFile::open_draft(const fs::path& path) {
-    std::error_code error;
-    const fs::file_status status = fs::status(path, error);
-    if (fs::exists(status) && !fs::is_regular_file(status)) return {path, O_WRONLY};
+    const fs::path target = follow_links(path);
+    if (const auto number = descriptor_named(target)) {
+        Descriptor copy(fcntl(*number, F_DUPFD_CLOEXEC, 0));
+        if (!copy) fail_on_file("write", path);
+        return {path, std::move(copy)};
+    }
+    struct stat status {};
+    const bool exists = stat(target.c_str(), &status) == 0;
+    if (!exists && errno != ENOENT) fail_on_file("write", path);
+    if (exists && !S_ISREG(status.st_mode)) return {path, O_WRONLY};
+    if (exists && faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS) != 0) fail_on_file("write", path);
 
-    target_ = fs::weakly_canonical(fs::absolute(path), error);
-    if (!error) fs::create_directories(target_.parent_path(), error);
+    target_ = target;
+    has_hard_links_ = exists && status.st_nlink > 1;
+    std::error_code error;
+    if (!exists) fs::create_directories(target_.parent_path(), error);
     if (error) fail_on_file("write", path, error.value());
 
-    Descriptor descriptor(open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+    const mode_t mode = exists ? status.st_mode & 0700U : 0666;
+    Descriptor descriptor(open(target_.parent_path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
     if (!descriptor) {  // Network file systems have no unnamed files.
         draft_ = draft_name_beside(target_);
-        descriptor = Descriptor(open(draft_.c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, 0666));
+        descriptor = Descriptor(open(draft_.c_str(), O_CREAT | O_TRUNC | O_RDWR | O_CLOEXEC, mode));
     }
     if (!descriptor) fail_on_file("write", path);
+    if (exists) copy_permissions(target_, status, descriptor.get());
     return {path, std::move(descriptor)};
 }
 
@@ -105,6 +152,7 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::commit() {
     if (target_.empty()) return;
+    if (has_hard_links_) return copy_in_place(file_, target_);
     if (draft_.empty()) {
         const std::string unnamed = fmt::format("/proc/self/fd/{}", file_.descriptor());
         const auto link_as = [&](const fs::path& name) {

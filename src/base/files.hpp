@@ -57,7 +57,9 @@ private:
 };
 
 /// A file that appears at its path whole, on commit, or not at all. Missing folders are made.
-/// A symbolic link is written through; a device or a pipe, such as /dev/stdout, is written directly.
+/// A symbolic link is written through, and a file that is replaced keeps its permissions; a read-only one is refused.
+/// A device, a pipe or an open descriptor, such as /dev/stdout, is written directly. A file that has other hard links
+/// is overwritten on commit, since a new file would not have them.
 class AtomicFile {
 public:
     explicit AtomicFile(const std::filesystem::path& path);
@@ -73,6 +75,7 @@ private:
 
     std::filesystem::path target_;  // Empty when written directly.
     std::filesystem::path draft_;   // Empty while the draft has no name, so that a kill leaves nothing behind.
+    bool has_hard_links_ = false;
     File file_;
 };
 

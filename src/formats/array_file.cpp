@@ -62,7 +62,9 @@ public:
             load_(path_, offset, out);
         }
         const FileStamp now = FileStamp::of(path_);
-        if (now.size != stamp_.size || now.modified_ns != stamp_.modified_ns) refuse_changed(path_);
+        // Some network file systems renumber their files, so a new inode alone proves nothing.
+        const bool is_swapped = now.inode != stamp_.inode && now.changed_ns != stamp_.changed_ns;
+        if (now.size != stamp_.size || now.modified_ns != stamp_.modified_ns || is_swapped) refuse_changed(path_);
     }
     bool reads_pieces() const override { return pieces_; }
     double decoding_s() const override { return decoding_s_; }

@@ -19,7 +19,7 @@ FileStamp FileStamp::of(const std::filesystem::path& path) {
     const auto nanoseconds = [](const timespec& time) {
         return std::int64_t(std::uint64_t(time.tv_sec) * 1'000'000'000U + std::uint64_t(time.tv_nsec));
     };
-    return {std::uint64_t(status.st_size), nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)};
+    return {std::uint64_t(status.st_size), nanoseconds(status.st_mtim), nanoseconds(status.st_ctim), status.st_ino};
 }
 
 }  // namespace pdlb::core

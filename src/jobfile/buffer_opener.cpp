@@ -79,7 +79,8 @@ ArrayFile BufferOpener::open_as_input(const FileContents& file, const ArrayWishe
     ArrayFile array;
     std::tie(array, digest) = open(file, wishes, instance);
     provenance.recipe.add(file.path.expand(instance)).add(file.offset ? file.offset->count(instance) : 0);
-    provenance.inputs.push_back({file.path.expand_as_input(instance).string(), array.stamp});
+    const bool is_part = file.offset && array.layout.bytes() < array.stamp.size / 2;
+    provenance.inputs.push_back({file.path.expand_as_input(instance).string(), array.stamp, is_part});
     return array;
 }
 

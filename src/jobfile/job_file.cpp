@@ -25,7 +25,9 @@ JobFile read_job_file(const std::filesystem::path& path, JobFileOptions options)
 JobFile parse_job_file(std::string text, const std::filesystem::path& path, JobFileOptions options) {
     JobFile file = empty_job_file(path, std::move(options));
     file.documents->add(file.path, path.string(), std::move(text));
-    check_settings(file.options, append_jobs(file, {}).parameter_names, path.string());
+    LoadNotes notes;
+    append_jobs(file, {}, notes);
+    check_settings(file.options, notes.parameter_names, path.string());
     return file;
 }
 

@@ -20,6 +20,8 @@ struct JobFileOptions {
     std::filesystem::path out;
     /// What else the run writes, such as its report, which no job may read or save.
     std::vector<std::filesystem::path> other_outputs;
+    /// What else it reads, such as its model, which nothing may be saved over.
+    std::vector<std::filesystem::path> other_inputs;
 };
 
 /// A position in `JobFile::entries`.

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "formats/array_file.hpp"
 #include "jobfile/buffer_opener.hpp"
+#include "jobfile/job_programs.hpp"
 #include "jobfile/job_reader.hpp"
 #include "jobfile/limits.hpp"
 #include "jobfile/variants.hpp"
@@ -27,19 +28,23 @@ std::string made_up_name(const JobDefinition& definition, const std::vector<Name
 
 class JobFileLoader {
 public:
-    JobFileLoader(JobFile& file, const JobNames& earlier)
+    JobFileLoader(JobFile& file, const JobNames& earlier, LoadNotes& notes)
         : file_(file),
           document_(*file.documents->open(file.path)),
           reader_(file.documents, file.options.settings),
-          links_(file.entries, earlier, document_) {}
+          programs_(*file.documents),
+          links_(file.entries, earlier, document_),
+          claims_(notes.claims),
+          parameter_names_(notes.parameter_names) {}
 
-    LoadNotes load() {
+    void load() {
         for (const Place start : reader_.jobs_in(document_)) add_jobs(reader_.read(start));
         links_.name_jobs();
-        for (const auto& [path, document] : file_.documents->files()) claims_.add_definition(document->path);
-        claims_.check(file_.entries, file_.options.other_outputs);
+        for (const auto& [path, document] : file_.documents->files()) {
+            if (document->stream_line == 0) claims_.add_definition(document->path);
+        }
+        claims_.check(file_.entries, file_.options);
         claims_.renumber(links_.link_and_order(reader_));
-        return {std::move(parameter_names_), std::move(claims_)};
     }
 
 private:
@@ -53,7 +58,7 @@ private:
         for (const ParameterDefinition& parameter : definition->parameters) {
             if (!parameter.name.empty()) parameter_names_.insert(parameter.name);
         }
-        sources_read_for_ = nullptr;
+        knows_program_ = false;
         const Variants variants(instance_of(definition, {}),
                                 max_jobs_in_file - std::min(max_jobs_in_file, file_.entries.size()));
         for (std::size_t variant = 0; variant < variants.size(); ++variant) {
@@ -62,73 +67,109 @@ private:
             entry.offset = definition->place.offset;
             entry.documents = file_.documents;
             entry.bindings = variants.bindings(variant);
-            try {
-                describe(instance_of(definition, entry.bindings), index, entry);
-            } catch (const Error& error) {
-                entry.error = error.what();
-            }
+            describe(instance_of(definition, entry.bindings), index, entry);
             if (!entry.name.empty()) continue;
             entry.name = made_up_name(*definition, entry.bindings);
             links_.mark_name_as_made_up(index);
         }
     }
 
+    /// A job's first error is kept for when its turn comes. The rest of it is still looked at, since even the files of
+    /// a job that fails must not be written over.
+    template <class Action>
+    static void attempt(JobEntry& entry, const Action& action) {
+        try {
+            action();
+        } catch (const Error& error) {
+            if (entry.error.empty()) entry.error = error.what();
+        }
+    }
+
     /// Works out the little that must be known of a job before any runs.
     void describe(const Instance& instance, JobIndex index, JobEntry& entry) {
         const JobDefinition& definition = instance.definition();
-        if (definition.name) entry.name = definition.name->expand(instance);
-        for (const TextTemplate& after : definition.after)
-            links_.add_after(index, after.expand(instance), after.place());
-        for (const BufferDefinition& buffer : definition.buffers) describe_buffer(buffer, instance, index);
-        if (definition.device) {
-            entry.device = definition.device->expand(instance);
-            check_device_selector(entry.device, definition.device->place());
-        }
-        if (definition.timeout) {
-            entry.timeout_s = double(definition.timeout->evaluate(instance));
-            if (!(entry.timeout_s > 0)) definition.timeout->place().fail("a timeout must be above zero seconds");
-        }
-        // Kernels are read now, so that an edit during the run does not reach some jobs and miss others.
-        for (const TextTemplate& source : definition.program.sources) {
-            if (source.is_literal() && &definition == sources_read_for_) continue;
-            source.place().blame(
-                [&] { file_.documents->open_beside(*source.place().document, source.expand(instance)); });
-        }
-        sources_read_for_ = &definition;
+        attempt(entry, [&] {
+            if (definition.name) entry.name = definition.name->expand(instance);
+            for (const TextTemplate& after : definition.after)
+                links_.add_after(index, after.expand(instance), after.place());
+        });
+        for (const BufferDefinition& buffer : definition.buffers) describe_buffer(buffer, instance, index, entry);
+        attempt(entry, [&] {
+            if (definition.device) {
+                entry.device = definition.device->expand(instance);
+                check_device_selector(entry.device, definition.device->place());
+            }
+            if (definition.timeout) {
+                entry.timeout_s = double(definition.timeout->evaluate(instance));
+                if (!(entry.timeout_s > 0)) definition.timeout->place().fail("a timeout must be above zero seconds");
+            }
+        });
+        if (!knows_program_) describe_program(instance, entry);
     }
 
-    void describe_buffer(const BufferDefinition& buffer, const Instance& instance, JobIndex index) {
+    /// Kernels are read now, so that an edit during the run does not reach some jobs and miss others.
+    void describe_program(const Instance& instance, JobEntry& entry) {
+        const ProgramDefinition& program = instance.definition().program;
+        const auto mentions_include = [](const std::string& text) { return text.find("include") != std::string::npos; };
+        bool may_include = (program.code && mentions_include(program.code->literal())) ||
+                           (program.options && mentions_include(program.options->literal()));
+        for (const TextTemplate& source : program.sources) {
+            attempt(entry, [&] {
+                const auto& file = source.place().blame(
+                    [&] { return file_.documents->open_beside(*source.place().document, source.expand(instance)); });
+                may_include = may_include || mentions_include(file->text);
+            });
+        }
+        const auto is_literal = std::mem_fn(&TextTemplate::is_literal);
+        knows_program_ = entry.error.empty() && std::ranges::all_of(program.sources, is_literal);
+        if (!may_include) return;
+        try {
+            for (const auto& header : programs_.of(instance)->headers) claims_.add_definition(header);
+        } catch (const Error&) {
+            knows_program_ = false;  // Making the job reports it.
+        }
+        knows_program_ = knows_program_ && std::ranges::all_of(program.include, is_literal) &&
+                         (!program.options || program.options->is_literal());
+    }
+
+    void describe_buffer(const BufferDefinition& buffer, const Instance& instance, JobIndex index, JobEntry& entry) {
         const auto add_input = [&](const FileContents* file) {
             if (file == nullptr) return;
-            const auto path = file->path.expand_as_input(instance);
-            if (picture_format_of(path)) file_.entries[index].reads_picture = true;
-            claims_.add_input(path, index, file->path.place());
+            attempt(entry, [&] {
+                const auto path = file->path.expand_as_input(instance);
+                if (picture_format_of(path)) entry.reads_picture = true;
+                claims_.add_input(path, index, file->path.place());
+            });
         };
         add_input(std::get_if<FileContents>(&buffer.contents));
         if (buffer.expect) add_input(std::get_if<FileContents>(&buffer.expect->expected));
-        if (const auto* from = std::get_if<FromContents>(&buffer.contents)) {
-            links_.add_from(index, from->reference.expand(instance), from->reference.place());
-        }
-        if (buffer.save) {
-            claims_.add_save(file_.options.out / buffer.save->expand(instance), index, buffer.name,
-                             buffer.save->place());
-        }
+        if (!entry.error.empty()) return;
+        attempt(entry, [&] {
+            if (const auto* from = std::get_if<FromContents>(&buffer.contents)) {
+                links_.add_from(index, from->reference.expand(instance), from->reference.place());
+            }
+            if (!buffer.save) return;
+            const std::string path = buffer.save->expand(instance);
+            if (!buffer.save->is_literal()) buffer.save->place().blame([&] { array_format_of(path); });
+            claims_.add_save(file_.options.out / path, index, buffer.name, buffer.save->place());
+        });
     }
 
     JobFile& file_;
     const Document& document_;
     JobReader reader_;
     BufferOpener opener_;
+    JobPrograms programs_;
     EntryLinks links_;
-    PathClaims claims_;
-    std::set<std::string> parameter_names_;
-    const JobDefinition* sources_read_for_ = nullptr;
+    PathClaims& claims_;
+    std::set<std::string>& parameter_names_;
+    bool knows_program_ = false;  // Of all the present definition's jobs.
 };
 
 }  // namespace
 
-LoadNotes append_jobs(JobFile& file, const JobNames& earlier) {
-    return JobFileLoader(file, earlier).load();
+void append_jobs(JobFile& file, const JobNames& earlier, LoadNotes& notes) {
+    JobFileLoader(file, earlier, notes).load();
 }
 
 void check_settings(const JobFileOptions& options, const std::set<std::string>& parameter_names,

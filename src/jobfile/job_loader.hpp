@@ -15,8 +15,8 @@ struct LoadNotes {
 };
 
 /// Checks the jobs of the document at `file.path`, and appends them to `file.entries`. `earlier` names those that are
-/// there already. Throws InputError, and may then leave entries half made.
-LoadNotes append_jobs(JobFile& file, const JobNames& earlier);
+/// there already. Throws InputError, and may then leave the entries and the notes half made.
+void append_jobs(JobFile& file, const JobNames& earlier, LoadNotes& notes);
 
 /// Throws InputError for a setting that is none of `parameter_names`.
 void check_settings(const JobFileOptions& options, const std::set<std::string>& parameter_names,

@@ -8,6 +8,7 @@
 #include "jobfile/bounded_cache.hpp"
 #include "jobfile/buffer_opener.hpp"
 #include "jobfile/delivery.hpp"
+#include "jobfile/job_programs.hpp"
 #include "jobfile/job_reader.hpp"
 #include "jobfile/limits.hpp"
 
@@ -46,7 +47,7 @@ public:
             provenance.recipe.add(format_value(instance->value(parameter)));
         }
         if (definition.steps.launch_steps > 0) {
-            job.spec.program = program_of(*instance);
+            job.spec.program = text_->programs.of(*instance);
             provenance.recipe.add(job.spec.program->digest);
         }
         add_buffers(instance, upstream, provenance, job);
@@ -64,42 +65,6 @@ public:
     }
 
 private:
-    std::shared_ptr<const ProgramSource> program_of(const Instance& instance) {
-        const ProgramDefinition& program = instance.definition().program;
-        Hasher key;
-        const auto add = [&](std::string_view role, const TextTemplate& text) {
-            key.add(role).add(text.place().document->path.native());
-            key.add(text.is_literal() ? text.literal() : text.expand(instance));
-        };
-        for (const TextTemplate& source : program.sources) add("source", source);
-        for (const TextTemplate& folder : program.include) add("include", folder);
-        for (const auto& [name, value] : program.defines) add("#" + name, value);
-        if (program.code) add("code", *program.code);
-        if (program.options) add("options", *program.options);
-        return text_->programs.get(key.digest(), [&] {
-            return instance.definition().place.blame([&] { return assemble_program(recipe_of(instance)); });
-        });
-    }
-
-    ProgramRecipe recipe_of(const Instance& instance) {
-        const ProgramDefinition& program = instance.definition().program;
-        ProgramRecipe recipe;
-        for (const TextTemplate& source : program.sources) {
-            std::string name = source.expand(instance);
-            const Document& file = *text_->documents->open_beside(*source.place().document, name);
-            recipe.parts.push_back({std::move(name), file.text, file.path.parent_path()});
-        }
-        if (program.code) recipe.parts.push_back({"code", program.code->literal(), program.code->place().folder()});
-        for (const auto& [name, value] : program.defines) recipe.defines.emplace_back(name, value.expand(instance));
-        for (const TextTemplate& folder : program.include)
-            recipe.include_folders.push_back(folder.expand_as_input(instance));
-        if (program.options) {
-            recipe.options = program.options->expand(instance);
-            recipe.folder = program.options->place().folder();
-        }
-        return recipe;
-    }
-
     void add_buffers(const std::shared_ptr<Instance>& instance, std::span<const Product> upstream,
                      Provenance& provenance, PreparedJob& job) {
         const std::vector<BufferDefinition>& buffers = instance->definition().buffers;
@@ -182,12 +147,12 @@ private:
     /// What is known of one set of documents. A stream has one for each line.
     struct Text {
         Text(std::shared_ptr<Documents> given, const std::vector<Setting>& settings)
-            : documents(std::move(given)), reader(documents, settings) {}
+            : documents(std::move(given)), reader(documents, settings), programs(*documents) {}
 
         std::shared_ptr<Documents> documents;
         JobReader reader;
         BoundedCache<std::size_t, std::shared_ptr<const JobDefinition>> definitions{64};
-        BoundedCache<Digest, std::shared_ptr<const ProgramSource>> programs{1024};
+        JobPrograms programs;
     };
 
     std::filesystem::path path_;

@@ -23,11 +23,19 @@ JobStream::Line JobStream::add_line(std::size_t number, std::string text) {
     Line line{number, JobIndex(file_.entries.size())};
     file_.documents = std::make_shared<Documents>();
     file_.documents->add(file_.path, stream_name, std::move(text), number);
+    LoadNotes notes;
     try {
-        LoadNotes notes = append_jobs(file_, names_);
+        append_jobs(file_, names_, notes);
         parameter_names_.merge(notes.parameter_names);
-        order_by_files(notes.claims, line);
+        const std::vector<PathClaims::Use> uses = notes.claims.uses();
+        refuse_saves_over_inputs(uses, number);
+        note_inputs(uses);
+        order_by_files(uses, line);
     } catch (const Error& error) {
+        for (const auto& [path, document] : file_.documents->files()) {
+            if (document->stream_line == 0) notes.claims.add_definition(path);
+        }
+        note_inputs(notes.claims.uses());
         file_.entries.resize(line.first);
         return add_bad_line(number, error.what());
     }
@@ -49,11 +57,36 @@ JobStream::Line JobStream::add_bad_line(std::size_t number, std::string reason) 
     return {number, job, job + 1};
 }
 
+void JobStream::note_inputs(const std::vector<PathClaims::Use>& uses) {
+    for (const auto& [path, kind, job] : uses) {
+        const auto file = kind == PathClaims::Use::Kind::saves ? std::nullopt : FileIdentity::of(path);
+        if (!file || !file->path.empty()) continue;
+        const auto users = users_.find(follow_links(path).string());
+        if (users == users_.end() || !users->second.writer) inputs_[*file] = path;
+    }
+}
+
+void JobStream::refuse_saves_over_inputs(const std::vector<PathClaims::Use>& uses, std::size_t line) const {
+    for (const auto& [path, kind, job] : uses) {
+        if (kind != PathClaims::Use::Kind::saves || !was_named_as_input(path)) continue;
+        throw InputError(fmt::format("{}:{}: job '{}' would save over {}, which an earlier line reads: save elsewhere",
+                                     stream_name, line, file_.entries[job].name, path));
+    }
+}
+
+bool JobStream::was_named_as_input(const std::filesystem::path& output) const {
+    const auto file = FileIdentity::of(output);
+    const auto input = file ? inputs_.find(*file) : inputs_.end();
+    // If the input has been deleted since, another file may have got its inode.
+    return input != inputs_.end() && FileIdentity::of(input->second) == file;
+}
+
 /// A file is read and written in the order of the lines. Within a line, no file is both.
-void JobStream::order_by_files(PathClaims& claims, Line& line) {
-    for (const auto& [path, job, saves] : claims.uses()) {
-        FileUsers& users = users_[path];
-        if (!saves) {
+void JobStream::order_by_files(const std::vector<PathClaims::Use>& uses, Line& line) {
+    for (const auto& [path, kind, job] : uses) {
+        if (kind == PathClaims::Use::Kind::defines || !FileIdentity::of(path)) continue;
+        FileUsers& users = users_[follow_links(path).string()];
+        if (kind == PathClaims::Use::Kind::reads) {
             if (users.writer) file_.entries[job].needs.push_back(*users.writer);
             users.readers.push_back(job);
             continue;

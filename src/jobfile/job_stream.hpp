@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -34,6 +35,8 @@ public:
     void forget(JobIndex job);
     /// Throws InputError for a setting that no line has used.
     void check_settings_were_used() const;
+    /// Whether a line, even one that was wrong, has named this file as an input. Such a file must not be written.
+    bool was_named_as_input(const std::filesystem::path& output) const;
 
 private:
     struct FileUsers {
@@ -41,12 +44,15 @@ private:
         std::vector<JobIndex> readers;   // Since then.
     };
 
-    void order_by_files(PathClaims& claims, Line& line);
+    void note_inputs(const std::vector<PathClaims::Use>& uses);
+    void refuse_saves_over_inputs(const std::vector<PathClaims::Use>& uses, std::size_t line) const;
+    void order_by_files(const std::vector<PathClaims::Use>& uses, Line& line);
 
     JobFile file_;
     JobNames names_;
     std::set<std::string> parameter_names_;
-    std::unordered_map<std::string, FileUsers> users_;
+    std::unordered_map<std::string, FileUsers> users_;  // By path, with its links followed.
+    std::map<FileIdentity, std::string> inputs_;        // The files that were read before any line saved them.
 };
 
 }  // namespace pdlb::core

@@ -2,35 +2,38 @@
 
 #include <filesystem>
 #include <functional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "base/file_identity.hpp"
 #include "jobfile/job_file.hpp"
 
 namespace pdlb::core {
 
-/// Who reads and who writes which file, however each spells its path.
+/// Who reads and who writes which file, by whatever name each knows it.
 class PathClaims {
 public:
     struct Use {
-        std::string path;  ///< With its links followed.
-        JobIndex job = 0;
-        bool saves = false;
+        enum class Kind { saves, reads, defines };
+
+        std::string path;
+        Kind kind = Kind::reads;
+        JobIndex job = 0;  ///< Unless the file defines jobs.
     };
 
     void add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place);
     void add_input(const std::filesystem::path& path, JobIndex job, Place place);
-    /// A job file or a kernel.
-    void add_definition(const std::filesystem::path& path) { definitions_.push_back(path.string()); }
+    /// A job file, a table, a kernel or a header.
+    void add_definition(const std::filesystem::path& path) { definitions_.insert(path.string()); }
 
     /// Throws InputError if two would write one file, or one would write a file that is read.
-    void check(const std::vector<JobEntry>& entries, const std::vector<std::filesystem::path>& other_outputs);
+    void check(const std::vector<JobEntry>& entries, const JobFileOptions& options) const;
 
     /// For when the jobs have been put in another order.
     void renumber(std::function<JobIndex(JobIndex)> position_of) { position_of_ = std::move(position_of); }
-    /// Of data files, leaving out devices and pipes.
-    std::vector<Use> uses();
+    std::vector<Use> uses() const;
 
 private:
     struct Claim {
@@ -41,13 +44,9 @@ private:
         std::vector<JobIndex> readers;  // Of an input, all of them.
     };
 
-    /// With its links followed. Empty for a device or a pipe, which many may share.
-    std::string resolve(const std::filesystem::path& path);
-
     std::vector<Claim> saves_;
     std::unordered_map<std::string, Claim> inputs_;
-    std::vector<std::string> definitions_;
-    std::unordered_map<std::string, std::filesystem::path> folders_;
+    std::set<std::string> definitions_;
     std::function<JobIndex(JobIndex)> position_of_ = std::identity();
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,6 +25,7 @@ struct Product {
 struct InputFile {
     std::string path;
     FileStamp stamp;  ///< When the job was made.
+    bool is_read_in_part = false;
 };
 
 /// A job of a job file, ready for a pool.
@@ -41,6 +43,8 @@ struct PreparedJob {
     Digest recipe;
     std::vector<InputFile> inputs;
     std::vector<std::string> saves;
+    /// Other files whose contents, or absence, its results depend on, and that `recipe` does not cover. Null if none.
+    std::shared_ptr<const std::vector<std::filesystem::path>> watched;
 };
 
 }  // namespace pdlb::core

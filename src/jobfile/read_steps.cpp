@@ -125,6 +125,7 @@ private:
 
     ArgumentDefinition argument(const JsonValue& json) {
         using Kind = ArgumentDefinition::Kind;
+        if (json.is(JsonValue::Kind::null)) return {Kind::null};
         if (json.is(JsonValue::Kind::text)) {
             const auto symbol = names_.find(json.text);
             if (symbol && symbol->kind == Symbol::Kind::buffer) return {Kind::buffer, symbol->index};

@@ -65,6 +65,8 @@ private:
         using Kind = ArgumentDefinition::Kind;
         if (definition.kind == Kind::buffer) {
             argument = BufferArgument{definition.buffer};
+        } else if (definition.kind == Kind::null) {
+            argument = NullArgument{};
         } else if (definition.kind == Kind::sampler) {
             argument = definition.sampler;
         } else if (definition.kind == Kind::local) {

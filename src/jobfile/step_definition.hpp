@@ -11,7 +11,7 @@
 namespace pdlb::core {
 
 struct ArgumentDefinition {
-    enum class Kind { buffer, numbers, local, bytes, sampler };
+    enum class Kind { buffer, numbers, local, bytes, sampler, null };
 
     Kind kind = Kind::numbers;
     BufferIndex buffer = 0;

@@ -16,11 +16,14 @@ struct ReportRequest {
 /// It appears whole or not at all. Errors are thrown.
 class ReportFile {
 public:
-    explicit ReportFile(const ReportRequest& request) : format_(request.format), output_(request.path) {}
+    explicit ReportFile(const ReportRequest& request)
+        : path_(request.path), format_(request.format), output_(request.path) {}
 
+    const std::filesystem::path& path() const { return path_; }
     void write(const RunReport& report);
 
 private:
+    std::filesystem::path path_;
     ReportFormat format_;
     AtomicFile output_;
 };

@@ -4,21 +4,35 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 
 #include "base/files.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
+namespace {
 
-std::optional<Fingerprint> fingerprint_of(const std::string& path, const Fingerprint* earlier) {
+std::optional<FileStamp> stamp_of(const std::string& path) {
+    try {
+        return FileStamp::of(path);
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+/// Whether any further change to the file would move its stamp. The coarsest clock, FAT's, ticks every two seconds.
+bool has_settled(const FileStamp& stamp) {
+    const std::chrono::nanoseconds changed(stamp.changed_ns);
+    return changed < std::chrono::system_clock::now().time_since_epoch() - std::chrono::seconds(3);
+}
+
+}  // namespace
+
+std::optional<Fingerprint> fingerprint_of(const std::string& path) {
     try {
         const FileStamp stamp = FileStamp::of(path);
-        if (earlier != nullptr && earlier->stamp == stamp) return *earlier;
         Hasher hasher;
         hasher.add(stamp.size);
-        if (stamp.size > max_hashed_file_bytes) {
-            return Fingerprint{stamp, hasher.add(std::uint64_t(stamp.modified_ns)).digest()};
-        }
         const File file(path, O_RDONLY);
         std::array<std::byte, 131072> block;
         for (std::uint64_t offset = 0; offset < stamp.size; offset += block.size()) {
@@ -30,6 +44,37 @@ std::optional<Fingerprint> fingerprint_of(const std::string& path, const Fingerp
     } catch (const Error&) {
         return std::nullopt;
     }
+}
+
+std::optional<Fingerprint> fingerprint_of_input(const InputFile& input) {
+    const FileStamp& stamp = input.stamp;
+    if (input.is_read_in_part && stamp.size > max_hashed_file_bytes) {
+        const Digest digest = Hasher().append(std::as_bytes(std::span(&stamp, 1))).digest();
+        const Fingerprint unread{stamp, digest, Fingerprint::Check::stamp};
+        return stamp_of(input.path) == stamp ? std::optional(unread) : std::nullopt;
+    }
+    const bool is_settled = has_settled(stamp);
+    std::optional<Fingerprint> fingerprint = fingerprint_of(input.path);
+    if (!fingerprint || fingerprint->stamp != stamp) return std::nullopt;
+    if (is_settled) fingerprint->check = Fingerprint::Check::stamp_or_contents;
+    return fingerprint;
+}
+
+std::optional<WatchedFile> watch_file(const std::filesystem::path& path, const std::filesystem::path& folder) {
+    WatchedFile watched{std::filesystem::absolute(path).string()};
+    const std::string prefix = (folder / "").string();
+    if (watched.path.starts_with(prefix)) watched.path.erase(0, watched.path.find_first_not_of('/', prefix.size()));
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) return watched;
+    const auto fingerprint = fingerprint_of(path);
+    if (!fingerprint) return std::nullopt;
+    return WatchedFile{std::move(watched.path), true, *fingerprint};
+}
+
+bool has_trusted_stamp(const std::string& path, const Fingerprint& earlier) {
+    std::optional<FileStamp> now = earlier.check == Fingerprint::Check::contents ? std::nullopt : stamp_of(path);
+    if (now && earlier.stamp.inode == 0) now->inode = 0;  // Version 1 of the journal has no inodes.
+    return now == earlier.stamp;
 }
 
 }  // namespace pdlb::core

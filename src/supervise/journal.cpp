@@ -19,12 +19,13 @@ namespace pdlb::core {
 // These bytes are stored: any change to them needs a new `journal_tag`.
 template <class Wire>
 void wire_fields(Wire& wire, JournalRecord& it) {
-    wire(it.recipe, it.identity, it.device, it.inputs, it.outputs, it.values);
+    wire(it.recipe, it.identity, it.device, it.inputs, it.outputs, it.values, it.watched);
 }
 
 namespace {
 
-constexpr std::string_view journal_tag = "pdlb1 ";
+constexpr std::string_view journal_tag = "pdlb2 ";
+constexpr std::string_view version_1_tag = "pdlb1 ";
 constexpr std::string_view hex_digits = "0123456789abcdef";
 constexpr std::size_t checksum_digits = 16;
 
@@ -35,18 +36,45 @@ std::string line_checksum(std::string_view body) {
 /// "RECORD NAME", if the line is sound.
 std::optional<std::string_view> body_of(std::string_view line) {
     constexpr std::size_t start = journal_tag.size() + checksum_digits + 1;
-    if (!line.starts_with(journal_tag) || line.size() < start) return std::nullopt;
+    if (!(line.starts_with(journal_tag) || line.starts_with(version_1_tag)) || line.size() < start) return std::nullopt;
     const bool sound = line.substr(journal_tag.size(), checksum_digits) == line_checksum(line.substr(start));
     return sound ? std::optional(line.substr(start)) : std::nullopt;
 }
 
-JournalRecord decode_record(std::string_view body) {
+/// Version 1 knew a large file only by its stamp. Other files are read again, since its stamps have no inode.
+std::vector<Fingerprint> read_version_1_files(WireReader& reader) {
+    struct Stored {
+        std::uint64_t size;
+        std::int64_t modified_ns;
+        std::int64_t changed_ns;
+        Digest contents;
+    };
+    std::vector<Stored> stored;
+    reader(stored);
+    std::vector<Fingerprint> files;
+    files.reserve(stored.size());
+    for (const auto& [size, modified_ns, changed_ns, contents] : stored) {
+        const auto check = size > max_hashed_file_bytes ? Fingerprint::Check::stamp : Fingerprint::Check::contents;
+        files.push_back({{size, modified_ns, changed_ns}, contents, check});
+    }
+    return files;
+}
+
+JournalRecord decode_record(std::string_view body, bool is_version_1) {
     std::string bytes(body.substr(0, body.find(' ')).size() / 2, '\0');
     for (std::size_t at = 0; at < bytes.size(); ++at) {
         bytes[at] = char(hex_digits.find(body[2 * at]) * 16 + hex_digits.find(body[2 * at + 1]));
     }
     JournalRecord record;
-    WireReader{bytes}(record);
+    WireReader reader(bytes);
+    if (!is_version_1) {
+        reader(record);
+        return record;
+    }
+    reader(record.recipe, record.identity, record.device);
+    record.inputs = read_version_1_files(reader);
+    record.outputs = read_version_1_files(reader);
+    reader(record.values);
     return record;
 }
 
@@ -58,7 +86,7 @@ void read_journal(const std::filesystem::path& path, std::uint32_t rank, const W
     std::size_t unreadable = 0;
     for (std::string line; std::getline(stream, line);) {
         if (const auto body = body_of(line)) {
-            JournalRecord record = decode_record(*body);
+            JournalRecord record = decode_record(*body, line.starts_with(version_1_tag));
             record.rank = rank;
             records[record.recipe].push_back(std::move(record));
         } else if (!line.empty()) {
@@ -77,18 +105,23 @@ std::filesystem::path journal_of_rank(const std::filesystem::path& path, std::ui
     return rank == 0 ? path : std::filesystem::path(path).replace_extension(fmt::format("rank-{}.journal", rank));
 }
 
-JournalRecords read_journals(const std::filesystem::path& path, const Warn& warn) {
-    JournalRecords records;
-    read_journal(path, 0, warn, records);
+std::map<std::uint32_t, std::filesystem::path> find_journals_of_ranks(const std::filesystem::path& path) {
+    std::map<std::uint32_t, std::filesystem::path> journals;
     std::error_code missing;
     for (const auto& entry : std::filesystem::directory_iterator(path.parent_path(), missing)) {
         const std::string name = entry.path().filename();
         std::uint32_t rank = 0;
         const bool has_rank =
             std::from_chars(&name[name.rfind('-') + 1], name.data() + name.size(), rank).ec == std::errc();
-        if (has_rank && rank > 0 && name == journal_of_rank(path, rank).filename())
-            read_journal(entry.path(), rank, warn, records);
+        if (has_rank && rank > 0 && name == journal_of_rank(path, rank).filename()) journals[rank] = entry.path();
     }
+    return journals;
+}
+
+JournalRecords read_journals(const std::filesystem::path& path, const Warn& warn) {
+    JournalRecords records;
+    read_journal(path, 0, warn, records);
+    for (const auto& [rank, journal] : find_journals_of_ranks(path)) read_journal(journal, rank, warn, records);
     return records;
 }
 
@@ -115,7 +148,8 @@ Journal::~Journal() {
     struct stat status {};
     const bool is_empty =
         file_ && fstat(file_->descriptor(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0;
-    if (is_empty) unlink(path_.c_str());
+    std::error_code ignored;
+    if (is_empty && !std::filesystem::is_symlink(path_, ignored)) unlink(path_.c_str());
 }
 
 bool Journal::lock(const std::function<bool()>& wait) {

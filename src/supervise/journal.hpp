@@ -17,11 +17,13 @@ namespace pdlb::core {
 /// A job that was done.
 struct JournalRecord {
     Digest recipe;
-    Digest identity;  ///< Of its recipe, its inputs' contents and the identities of the jobs that it needs.
+    Digest identity;  ///< Of its recipe, the contents of its inputs and watched files, and the identities of the jobs
+                      ///< that it needs.
     std::string device;
     std::vector<Fingerprint> inputs;
     std::vector<Fingerprint> outputs;
     std::vector<std::vector<std::byte>> values;
+    std::vector<WatchedFile> watched;
     std::uint32_t rank = 0;  ///< Whose journal it was read from.
 };
 
@@ -30,10 +32,12 @@ using JournalRecords = std::map<Digest, std::vector<JournalRecord>>;
 
 /// Where a cluster's rank keeps the journal that pdlb-run, and rank 0, keep at `path`.
 std::filesystem::path journal_of_rank(const std::filesystem::path& path, std::uint32_t rank);
+/// The journals of ranks from 1 up that exist beside the one at `path`, by rank.
+std::map<std::uint32_t, std::filesystem::path> find_journals_of_ranks(const std::filesystem::path& path);
 /// What the journal at `path` holds, and those of any ranks; nothing if there is none.
 JournalRecords read_journals(const std::filesystem::path& path, const Warn& warn);
 
-/// A file of lines, one for each job done: "pdlb1 CHECKSUM RECORD NAME". Lines are only added, so a run can never undo
+/// A file of lines, one for each job done: "pdlb2 CHECKSUM RECORD NAME". Lines are only added, so a run can never undo
 /// an earlier one's progress, and a damaged or torn line costs only its own job. Whatever goes wrong with the file is
 /// one warning, after which nothing is recorded.
 class Journal {

@@ -103,7 +103,7 @@ void wire_fields(Wire& wire, WorkerWarning& it) {
 
 template <class Wire>
 void wire_fields(Wire& wire, JobRecord& it) {
-    wire(it.recipe, it.inputs, it.outputs, it.complete);
+    wire(it.recipe, it.inputs, it.outputs, it.watched, it.complete);
 }
 
 template <class Wire>

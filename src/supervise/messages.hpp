@@ -122,6 +122,7 @@ struct JobRecord {
     Digest recipe;
     std::vector<Fingerprint> inputs;
     std::vector<Fingerprint> outputs;
+    std::vector<WatchedFile> watched;
     bool complete = false;  ///< False if one of those files could not be known, so that it cannot be resumed.
 };
 

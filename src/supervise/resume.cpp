@@ -8,12 +8,12 @@ bool JobIdentities::knows_needs_of(JobIndex job) const {
     return std::ranges::all_of(entries_[job].needs, [&](JobIndex need) { return identities_[need].has_value(); });
 }
 
-std::optional<Digest> JobIdentities::work_out(JobIndex job, const Digest& recipe,
-                                              const std::vector<Fingerprint>& inputs) const {
+std::optional<Digest> JobIdentities::work_out(JobIndex job, const JournalRecord& record) const {
     if (!knows_needs_of(job)) return std::nullopt;
     Hasher hasher;
-    hasher.add(recipe);
-    for (const Fingerprint& input : inputs) hasher.add(input.contents);
+    hasher.add(record.recipe);
+    for (const Fingerprint& input : record.inputs) hasher.add(input.contents);
+    for (const WatchedFile& file : record.watched) hasher.add(file.fingerprint.contents);
     for (const JobEntry::From from : entries_[job].from) hasher.add(*identities_[from.job]);
     Digest sum;  // The order of jobs in the file must not matter.
     for (const JobIndex need : entries_[job].needs)
@@ -23,9 +23,10 @@ std::optional<Digest> JobIdentities::work_out(JobIndex job, const Digest& recipe
 
 std::optional<JournalRecord> JobIdentities::record(JobIndex job, const JobRecord& record, const JobReport& report,
                                                    const std::string& device) {
-    identities_[job] = record.complete ? work_out(job, record.recipe, record.inputs) : std::nullopt;
+    JournalRecord stored{record.recipe, {}, device, record.inputs, record.outputs, {}, record.watched};
+    identities_[job] = record.complete ? work_out(job, stored) : std::nullopt;
     if (!identities_[job]) return std::nullopt;
-    JournalRecord stored{record.recipe, *identities_[job], device, record.inputs, record.outputs};
+    stored.identity = *identities_[job];
     for (const NamedArray& array : report.values) stored.values.push_back(array.bytes);
     return stored;
 }
@@ -46,10 +47,17 @@ std::optional<PreparedJob> ResumeSearch::prepare(JobIndex job) {
 }
 
 bool ResumeSearch::is_unchanged(const std::string& path, const Fingerprint& earlier) {
-    const auto known = restamped_.find(path);
-    const auto now = known != restamped_.end() ? known->second : fingerprint_of(path, &earlier);
-    if (!now || now->stamp != earlier.stamp) restamped_[path] = now;
-    return now && now->contents == earlier.contents;
+    if (has_trusted_stamp(path, earlier)) return true;
+    if (earlier.check == Fingerprint::Check::stamp) return false;
+    const auto [now, is_new] = read_.try_emplace(path);
+    if (is_new) now->second = fingerprint_of(path);
+    return now->second && now->second->contents == earlier.contents;
+}
+
+bool ResumeSearch::is_unchanged(const WatchedFile& watched) {
+    const std::filesystem::path path = file_.path.parent_path() / watched.path;
+    std::error_code ignored;
+    return watched.exists ? is_unchanged(path, watched.fingerprint) : !std::filesystem::is_regular_file(path, ignored);
 }
 
 std::optional<ResumeSearch::Found> ResumeSearch::find(JobIndex job) {
@@ -65,8 +73,10 @@ std::optional<ResumeSearch::Found> ResumeSearch::find(JobIndex job) {
     };
     std::vector<JournalRecord>& candidates = known->second;
     for (auto record = candidates.rbegin(); record != candidates.rend(); ++record) {
-        if (identities_.work_out(job, record->recipe, record->inputs) != record->identity) continue;
+        if (identities_.work_out(job, *record) != record->identity) continue;
         if (!std::ranges::equal(inputs, record->inputs, unchanged)) continue;
+        if (!std::ranges::all_of(record->watched, [this](const WatchedFile& file) { return is_unchanged(file); }))
+            continue;
         // Even if it must run again for its outputs, it is the same job, and those that need it are still done.
         identities_.set(job, record->identity);
         if (!std::ranges::equal(prepared->saves, record->outputs, unchanged)) continue;

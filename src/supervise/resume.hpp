@@ -21,7 +21,7 @@ public:
     void note_new_entries() { identities_.resize(entries_.size()); }
 
     /// None while a job that it needs is unknown.
-    std::optional<Digest> work_out(JobIndex job, const Digest& recipe, const std::vector<Fingerprint>& inputs) const;
+    std::optional<Digest> work_out(JobIndex job, const JournalRecord& record) const;
     bool knows_needs_of(JobIndex job) const;
     std::optional<Digest> of(JobIndex job) const { return identities_[job]; }
     void set(JobIndex job, std::optional<Digest> identity) { identities_[job] = identity; }
@@ -36,7 +36,7 @@ private:
 };
 
 /// Finds which jobs a journal shows to be done, with their outputs still in place. It reads only the files of jobs
-/// that the journal knows, and only those whose stamps have moved.
+/// that the journal knows: their outputs, and those of their inputs whose stamps cannot be trusted.
 class ResumeSearch {
 public:
     struct Found {
@@ -50,19 +50,20 @@ public:
     /// Ask for each job in turn.
     std::optional<Found> find(JobIndex job);
     /// For when jobs may have run since the last `find`.
-    void forget_files() { restamped_.clear(); }
+    void forget_files() { read_.clear(); }
 
 private:
     std::optional<PreparedJob> prepare(JobIndex job);
     /// Whether the file holds what it did.
     bool is_unchanged(const std::string& path, const Fingerprint& earlier);
+    bool is_unchanged(const WatchedFile& watched);
 
     const JobFile& file_;
     JournalRecords records_;
     JobIdentities& identities_;
     JobMaker maker_;
     std::unordered_map<JobIndex, std::vector<Product>> products_;
-    std::unordered_map<std::string, std::optional<Fingerprint>> restamped_;
+    std::unordered_map<std::string, std::optional<Fingerprint>> read_;
 };
 
 /// Leaves only what a supervisor may know of products: no data, and a path only if they can be read back from it.

@@ -116,6 +116,7 @@ private:
         for (JobIndex job = 0; job < report_.jobs.size(); ++job) {
             if (!front_.meter().has_ended(job)) print_result(job);
         }
+        front_.withhold_reports(std::bind_front(&JobStream::was_named_as_input, &feed_->stream()));
         try {
             feed_->stream().check_settings_were_used();
         } catch (const InputError& error) {

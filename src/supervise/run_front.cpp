@@ -53,6 +53,15 @@ void RunFront::note_error(const std::string& message) {
     has_error_ = true;
 }
 
+void RunFront::withhold_reports(const std::function<bool(const std::filesystem::path&)>& is_input) {
+    report_files_.remove_if([&](const ReportFile& report) {
+        if (!is_input(report.path())) return false;
+        note_error(fmt::format("{} is an input, so no report is written over it: choose another path",
+                               report.path().string()));
+        return true;
+    });
+}
+
 /// After a signal, there is no time to work them all out.
 void RunFront::complete_parameters(JobIndex index) {
     JobReport& job = report_.jobs[index];

@@ -1,8 +1,7 @@
 #include "supervise/run_options.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
+#include "base/file_identity.hpp"
+#include "supervise/journal.hpp"
 
 namespace pdlb::core {
 
@@ -15,14 +14,11 @@ std::filesystem::path RunOptions::journal_path() const {
 void RunOptions::claim_outputs() {
     std::vector<std::filesystem::path>& outputs = reading.other_outputs;
     outputs.push_back(journal_path());
-    for (const ReportRequest& report : reports) {
-        const std::filesystem::path path = std::filesystem::absolute(report.path).lexically_normal();
-        if (std::ranges::count(outputs, path) > 0) {
-            throw InputError(
-                fmt::format("the run would write {} twice: give each report a path of its own", path.string()));
-        }
-        outputs.push_back(path);
-    }
+    for (const auto& [rank, journal] : find_journals_of_ranks(journal_path())) outputs.push_back(journal);
+    for (const ReportRequest& report : reports) outputs.push_back(report.path);
+    if (reads_stdin()) reading.other_inputs.emplace_back("/dev/stdin");
+    if (!supervisor.pool.model.empty()) reading.other_inputs.emplace_back(supervisor.pool.model);
+    check_outputs(outputs, reading.other_inputs);
 }
 
 }  // namespace pdlb::core

@@ -20,7 +20,8 @@ struct RunOptions {
     bool reads_stdin() const { return job_file == "-"; }
     /// Of pdlb-run, and of a cluster's rank 0.
     std::filesystem::path journal_path() const;
-    /// Keeps jobs from the journal and the reports. Throws InputError if two of those have one path.
+    /// Keeps jobs from the journal, the reports, the model and the file on stdin. Throws InputError if two are one
+    /// file.
     void claim_outputs();
 };
 

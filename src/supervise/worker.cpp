@@ -65,8 +65,8 @@ public:
         Entry& entry = entries_[input.path];
         table_lock.unlock();
         const std::lock_guard lock(entry.mutex);
-        if (!entry.known || entry.known->stamp != input.stamp) entry.known = fingerprint_of(input.path);
-        return entry.known && entry.known->stamp == input.stamp ? entry.known : std::nullopt;
+        if (!entry.known || entry.known->stamp != input.stamp) entry.known = fingerprint_of_input(input);
+        return entry.known;
     }
 
 private:
@@ -88,6 +88,7 @@ struct JobReceipt {
     Digest recipe;
     std::vector<InputFile> inputs;
     std::vector<std::string> saves;
+    std::shared_ptr<const std::vector<WatchedFile>> watched;  ///< Null if one of them cannot be read.
 };
 
 std::shared_ptr<Documents> documents_of(std::vector<JobOrder::File> files) {
@@ -133,6 +134,7 @@ public:
           decodes_ahead_(!setup.is_restart && !options_.memory_bytes && !options_.dry_run),
           bad_builds_(std::move(setup.bad_builds)),
           maker_(JobFile{setup.job_file, {setup.settings, setup.out}}),
+          folder_(std::filesystem::path(setup.job_file).parent_path()),
           engine_(std::async(std::launch::async, open_engine, engine_options_of(setup, uplink), std::ref(uplink))) {}
 
     void serve() {
@@ -279,6 +281,22 @@ private:
         }
     }
 
+    /// The files are read before their job runs, so that an edit during the run makes --resume run it again. Jobs that
+    /// follow each other with the same list share the reading.
+    std::shared_ptr<const std::vector<WatchedFile>> watch(
+        const std::shared_ptr<const std::vector<std::filesystem::path>>& paths) {
+        static const auto none = std::make_shared<const std::vector<WatchedFile>>();
+        if (!paths) return none;
+        if (std::exchange(watched_paths_, paths) == paths) return watched_;
+        std::vector<WatchedFile> files;
+        for (const std::filesystem::path& path : *paths) {
+            auto file = watch_file(path, folder_);
+            if (!file) return watched_ = nullptr;
+            files.push_back(std::move(*file));
+        }
+        return watched_ = std::make_shared<const std::vector<WatchedFile>>(std::move(files));
+    }
+
     Submission submission_of(JobOrder& order) {
         PreparedJob job = prepare(order);
         const JobProgress progress{.job = order.job,
@@ -288,8 +306,10 @@ private:
         submission.on_start = [this, progress](const JobStart& start) { tell_start(progress, start); };
         submission.on_finish = [this, receipt = JobReceipt{order.job, std::move(job.params), std::move(job.reported),
                                                            products_without_data(std::move(job.products), true),
-                                                           job.recipe, std::move(job.inputs), std::move(job.saves)}](
-                                   const Outcome& outcome) { tell_end(receipt, outcome); };
+                                                           job.recipe, std::move(job.inputs), std::move(job.saves),
+                                                           watch(job.watched)}](const Outcome& outcome) {
+            tell_end(receipt, outcome);
+        };
         return submission;
     }
 
@@ -310,8 +330,9 @@ private:
         for (const std::string& path : receipt.saves) {
             if (const auto fingerprint = fingerprint_of(path)) record.outputs.push_back(*fingerprint);
         }
-        record.complete =
-            record.inputs.size() == receipt.inputs.size() && record.outputs.size() == receipt.saves.size();
+        if (receipt.watched) record.watched = *receipt.watched;
+        record.complete = receipt.watched && record.inputs.size() == receipt.inputs.size() &&
+                          record.outputs.size() == receipt.saves.size();
         return record;
     }
 
@@ -344,7 +365,10 @@ private:
     std::vector<BadBuild> bad_builds_;
     std::shared_ptr<Documents> documents_;  // Of the last order.
     JobMaker maker_;
+    std::filesystem::path folder_;  // The job file's.
     InputFingerprints inputs_;
+    std::shared_ptr<const std::vector<std::filesystem::path>> watched_paths_;  // Of the last job that had any.
+    std::shared_ptr<const std::vector<WatchedFile>> watched_;
     std::atomic<bool> stopping_ = false;
     std::atomic<double> waiting_due_s_ = 0;
     const std::shared_future<std::unique_ptr<Engine>> engine_;  // Its threads use the members above.

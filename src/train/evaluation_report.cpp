@@ -209,6 +209,12 @@ std::string format_evaluation(const Evaluation& evaluation) {
                               describe_devices(evaluation.other_machine), elsewhere.text());
 }
 
+std::vector<std::filesystem::path> evaluation_files(const std::filesystem::path& folder) {
+    std::vector files{folder / "left-out.svg", folder / "other-machine.svg", folder / "predictions.csv"};
+    for (const auto method : all_methods) files.push_back(folder / fmt::format("random-{}.svg", method_name(method)));
+    return files;
+}
+
 void save_evaluation(const Evaluation& evaluation, const std::filesystem::path& folder) {
     const NamedFigure paper{"the paper's model", &Trial::paper_s};
     const NamedFigure ours{"ours", &Trial::ours_s};

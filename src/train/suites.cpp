@@ -13,7 +13,8 @@
 
 namespace pdlb::core {
 
-std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& files, bool with_probes) {
+std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& files, bool with_probes,
+                                  const std::filesystem::path& measurements) {
     const std::string probe_suite = "calibration-probes";
     std::vector<SuiteJob> jobs;
     if (with_probes) {
@@ -30,7 +31,8 @@ std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& file
                             "and its own; rename the file",
                             file.string(), suite));
         }
-        for (LoadedJob& job : load_jobs(read_job_file(file))) jobs.push_back({std::move(job), suite});
+        for (LoadedJob& job : load_jobs(read_job_file(file, {.other_outputs = {measurements}})))
+            jobs.push_back({std::move(job), suite});
     }
     return jobs;
 }

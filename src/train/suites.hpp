@@ -14,9 +14,10 @@ struct SuiteJob : LoadedJob {
     std::string suite;  ///< As in Measurement.
 };
 
-/// The jobs of the files, after a calibration's probes if those are wanted. Throws InputError for a wrong file, and
-/// for two files of one name.
-std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& files, bool with_probes);
+/// The jobs of the files, after a calibration's probes if those are wanted. Throws InputError for a wrong file, for
+/// two files of one name, and if `measurements`, which the caller will write, is among the jobs' files.
+std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& files, bool with_probes,
+                                  const std::filesystem::path& measurements);
 
 /// Null for a job with no program.
 std::shared_ptr<const ProgramAnalysis> analysis_of(const JobSpec& job, Analyzer& analyzer);

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+
+#include "base/file_identity.hpp"
 #include "base/files.hpp"
 #include "base/home.hpp"
 #include "base/text.hpp"
@@ -27,6 +30,54 @@ TEST(AtomicFile, WritesThroughASymbolicLink) {
     write_file_atomically(folder / "link", "new");
     EXPECT_EQ(folder.read("real"), "new");
     EXPECT_TRUE(fs::is_symlink(folder / "link"));
+}
+
+TEST(AtomicFile, KeepsLinksThatLeadNowhereYetHardLinksAndModes) {
+    const Scratch folder;
+    fs::create_symlink("second", folder / "first");
+    fs::create_symlink("store/new", folder / "second");
+    write_file_atomically(folder / "first", "made");
+    EXPECT_EQ(folder.read("store/new"), "made");
+    EXPECT_TRUE(fs::is_symlink(folder / "first") && fs::is_symlink(folder / "second"));
+
+    for (const auto mode : {fs::perms(0600), fs::perms(0775)}) {
+        fs::permissions(folder / "first", mode);
+        write_file_atomically(folder / "first", "a longer text");
+        EXPECT_EQ(fs::status(folder / "first").permissions(), mode);
+    }
+    fs::create_hard_link(folder / "store/new", folder / "twin");
+    AtomicFile(folder / "twin").file().write("never committed");
+    EXPECT_EQ(folder.read("twin"), "a longer text");
+    write_file_atomically(folder / "twin", "short");
+    EXPECT_EQ(folder.read("store/new"), "short");
+
+    fs::create_symlink("loop", folder / "loop");
+    EXPECT_THAT(error_from([&] { write_file_atomically(folder / "loop", ""); }), Mentions("symbolic links"));
+}
+
+TEST(AtomicFile, AddsToAnOpenDescriptor) {
+    const Scratch folder;
+    const File log(folder.write("log", "earlier "), O_WRONLY | O_APPEND);
+    write_file_atomically("/dev/fd/" + std::to_string(log.descriptor()), "later");
+    EXPECT_EQ(folder.read("log"), "earlier later");
+}
+
+TEST(FileIdentity, IsOneForEveryNameOfAFile) {
+    const Scratch folder;
+    fs::create_hard_link(folder.write("in/data", "1"), folder / "hard");
+    fs::create_directory_symlink("in", folder / "near");
+    fs::create_symlink("near/later", folder / "dangling");
+    FileIdentifier identifier;
+    for (const char* name : {"hard", "near/data", "in/./data", "missing/../in/data"}) {
+        EXPECT_EQ(identifier.of(folder / name), FileIdentity::of(folder / "in/data")) << name;
+        EXPECT_THAT(error_from([&] { check_outputs({folder / name}, {folder / "in/data"}); }), Mentions("is an input"));
+    }
+    for (const char* name : {"dangling", "near/later", "in//later", "missing/../in/later"}) {
+        EXPECT_EQ(identifier.of(folder / name), identifier.of(folder / "in/later")) << name;
+        EXPECT_THAT(error_from([&] { check_outputs({folder / name, folder / "in/later"}, {}); }), Mentions("twice"));
+    }
+    EXPECT_NE(identifier.of(folder / "later"), identifier.of(folder / "in/later"));
+    EXPECT_EQ(identifier.of("/dev/null"), std::nullopt);
 }
 
 TEST(AtomicFile, NamesAFullDisk) {

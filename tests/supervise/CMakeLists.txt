@@ -1,11 +1,12 @@
 pdlb_test(supervise
-    SOURCES journal_test.cpp progress_test.cpp referee_test.cpp ../energy/energy_test.cpp
+    SOURCES journal_test.cpp progress_test.cpp referee_test.cpp resume_search_test.cpp ../energy/energy_test.cpp
     USES pdlb_supervise
     RUNS fake_nvml)
 target_compile_definitions(supervise_test PRIVATE PDLB_FAKE_NVML="$<TARGET_FILE:fake_nvml>")
 
 pdlb_test(run
-    SOURCES faults_test.cpp front_test.cpp resume_test.cpp run_folder.cpp run_test.cpp split_test.cpp stream_test.cpp
+    SOURCES faults_test.cpp front_test.cpp overwrite_test.cpp resume_test.cpp run_folder.cpp run_test.cpp split_test.cpp
+            stream_test.cpp
     USES pdlb_formats nlohmann_json::nlohmann_json
     RUNS pdlb-run pdlb-features)
 

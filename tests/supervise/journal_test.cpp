@@ -22,22 +22,44 @@ protected:
     Warn warn = [this](const std::string& text) { warnings += text; };
 };
 
-TEST_F(Journals, VersionOneNeverChanges) {
-    append(10, "two\nlines");
-    EXPECT_EQ(folder.read(path),
-              "pdlb1 0437614f51d644c2 "
-              "01000000000000000a00000000000000"                          // recipe
-              "02000000000000000300000000000000"                          // identity
-              "0400000067707530"                                          // device
-              "01000000040000000000000005000000000000000600000000000000"  // one input: its stamp
-              "07000000000000000800000000000000"                          // and its contents
-              "00000000"                                                  // no outputs
-              "010000000100000009"                                        // values
-              " two lines\n");
+TEST_F(Journals, VersionOneIsStillRead) {
+    folder.write(path,
+                 "pdlb1 0437614f51d644c2 "
+                 "01000000000000000a00000000000000"                          // recipe
+                 "02000000000000000300000000000000"                          // identity
+                 "0400000067707530"                                          // device
+                 "01000000040000000000000005000000000000000600000000000000"  // one input: its stamp
+                 "07000000000000000800000000000000"                          // and its contents
+                 "00000000"                                                  // no outputs
+                 "010000000100000009"                                        // values
+                 " two lines\n");
     const JournalRecord read = read_journals(path, warn).at({1, 10}).at(0);
     EXPECT_EQ(read.device, "gpu0");
     EXPECT_EQ(read.inputs.at(0).stamp, (FileStamp{4, 5, 6}));
     EXPECT_EQ(read.values, record(10).values);
+}
+
+TEST_F(Journals, VersionTwoNeverChanges) {
+    JournalRecord stored = record(10);
+    stored.inputs = {{{4, 5, 6, 11}, {7, 8}, Fingerprint::Check::stamp_or_contents}};
+    stored.watched = {{"h", false, {}}};
+    Journal(path, warn, [] { return false; }).add(stored, "two\nlines");
+    const std::string line = folder.read(path);
+    EXPECT_EQ(line.substr(0, 6) + line.substr(23),
+              "pdlb2 "
+              "01000000000000000a00000000000000"                          // recipe
+              "02000000000000000300000000000000"                          // identity
+              "0400000067707530"                                          // device
+              "01000000040000000000000005000000000000000600000000000000"  // one input: its stamp,
+              "0b00000000000000"                                          // its inode,
+              "07000000000000000800000000000000"                          // its contents
+              "0100000000000000"                                          // and its check
+              "00000000"                                                  // no outputs
+              "010000000100000009"                                        // values
+              "01000000010000006800" +                                    // one watched file, which is missing
+                  std::string(112, '0') +
+                  " two lines\n");
+    EXPECT_EQ(read_journals(path, warn).at({1, 10}).at(0).watched.at(0).path, "h");
 }
 
 TEST_F(Journals, ATornTailCostsOnlyItsOwnRecord) {

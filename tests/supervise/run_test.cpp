@@ -177,5 +177,12 @@ TEST_F(Running, RunsAtOnceShareAHomeAndTakeTurnsAtAJournal) {
     EXPECT_EQ(folder.read("a.txt") + folder.read("other/a.txt"), "2\n3\n2\n3\n");
 }
 
+TEST_F(Running, NullIsANullPointer) {
+    write_jobs(
+        R"({"name": "j", "code": "kernel void k(global int* a, constant int* b) { *a = b ? *b : 5; }", "kernel": "k",
+                   "global": 1, "args": ["a", null], "buffers": {"a": {"type": "int", "shape": 1, "report": true}}})");
+    EXPECT_EQ(run().job("j")["values"].dump(), R"({"a":[5]})");
+}
+
 }  // namespace
 }  // namespace pdlb::test

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "job/program.hpp"
+#include "jobfile/bounded_cache.hpp"
+#include "jobfile/instance.hpp"
+
+namespace pdlb::core {
+
+/// Assembles the programs of one set of documents. Jobs with the same sources, macros and options share theirs.
+class JobPrograms {
+public:
+    /// The documents must outlive this.
+    explicit JobPrograms(Documents& documents) : documents_(documents) {}
+
+    /// Throws Error, with a place in the job file.
+    std::shared_ptr<const ProgramSource> of(const Instance& instance);
+
+private:
+    ProgramRecipe recipe_of(const Instance& instance);
+
+    Documents& documents_;
+    BoundedCache<Digest, std::shared_ptr<const ProgramSource>> programs_{1024};
+};
+
+}  // namespace pdlb::core

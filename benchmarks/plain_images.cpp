@@ -24,7 +24,7 @@ public:
         : device_(select_devices(discover_devices(), {selector}).front().handle, true),
           context_(device_),
           queue_(context_, device_) {
-        std::string text;
+        std::string text = "#define GREY uchar\n";
         for (const EmbeddedFile& source : sobel_sources()) text += source.contents;
         const cl::Program program(context_, text);
         program.build(device_);

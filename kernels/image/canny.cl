@@ -2,12 +2,13 @@
 enum { NO_EDGE = 0, WEAK = 1, EDGE = 255 };
 enum { ACROSS, DOWN, FALLING, RISING };
 
-kernel void smooth_rows(global const uchar* image, global float* rows, global const float* weights, int radius,
+// Its results run from 0 to 255 at either depth, as the thresholds do.
+kernel void smooth_rows(global const GREY* image, global float* rows, global const float* weights, int radius,
                         int width, int height) {
     FOR_PIXEL_OF(width, height);
     float sum = 0;
     for (int d = -radius; d <= radius; ++d) sum += weights[d + radius] * image[y * width + clamp(x + d, 0, width - 1)];
-    rows[y * width + x] = sum;
+    rows[y * width + x] = sizeof(GREY) == 1 ? sum : sum / 257;
 }
 
 kernel void smooth_columns(global const float* rows, global float* smooth, global const float* weights, int radius,

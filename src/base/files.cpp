@@ -154,7 +154,7 @@ void AtomicFile::commit() {
     if (target_.empty()) return;
     if (has_hard_links_) return copy_in_place(file_, target_);
     if (draft_.empty()) {
-        const std::string unnamed = fmt::format("/proc/self/fd/{}", file_.descriptor());
+        const std::string unnamed = fmt::format("/proc/thread-self/fd/{}", file_.descriptor());
         const auto link_as = [&](const fs::path& name) {
             return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
         };

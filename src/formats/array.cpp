@@ -59,7 +59,8 @@ Shape ArrayLayout::scalar_shape() const {
 }
 
 ArrayLayout fit_layout(Scalar scalar, const Shape& found, const ArrayWishes& wishes, const std::string& what) {
-    const DataType type = wishes.type.value_or(DataType{scalar});
+    DataType type = wishes.type.value_or(DataType{scalar});
+    if (wishes.follows_depth && scalar == Scalar::u16) type.scalar = scalar;
     if (type.scalar != scalar) {
         throw InputError(
             fmt::format("{0} holds {1}, but the buffer's type is {2}, and nothing is converted: store it "

@@ -48,6 +48,7 @@ struct NamedArray {
 struct ArrayWishes {
     std::optional<DataType> type;
     std::optional<Shape> shape;
+    bool follows_depth = false;  ///< `type` is of uchar, and becomes ushort for data of 16 bits.
 };
 
 /// How to see scalars of shape `found` as was wished. Throws InputError, about `what`, if that would convert them.

@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
 #include <mutex>
 
+#include "formats/known_format.hpp"
 #include "formats/npy.hpp"
 #include "formats/number_table.hpp"
 #include "formats/value.hpp"
@@ -42,10 +42,24 @@ std::string read_start(const fs::path& path, std::uint64_t size) {
     return start;
 }
 
-std::string lowercase_extension(const fs::path& path) {
-    std::string extension = path.extension().string();
-    for (char& letter : extension) letter = char(std::tolower(static_cast<unsigned char>(letter)));
-    return extension;
+[[noreturn]] void refuse_to_read(const fs::path& path, const KnownFormat& format, std::string_view otherwise = {}) {
+    const std::string_view extension = format.extensions.substr(0, format.extensions.find(' '));
+    const std::string fix = format.fix.empty() ? fmt::format(", whatever its name says: name it {}", extension)
+                                               : fmt::format(", which pdlb cannot read: {}", format.fix);
+    throw InputError(fmt::format("{} is {}{}{}", path.string(), format.name, fix, otherwise));
+}
+
+std::string read_signature(const fs::path& path, std::uint64_t size) {
+    return read_start(path, std::min<std::uint64_t>(size, format_signature_bytes));
+}
+
+void refuse_unless_raw(const fs::path& path, std::uint64_t size, std::optional<DataType> type) {
+    constexpr std::string_view otherwise = R"(. To read its bytes as they are, give "offset": 0)";
+    const std::string start = read_signature(path, size);
+    if (const KnownFormat* format = known_format_in(start)) refuse_to_read(path, *format, otherwise);
+    const bool takes_letters = type && size_of(type->scalar) == 1;
+    if (!takes_letters && looks_like_number_table(start))
+        refuse_to_read(path, {"a table of numbers", ".txt ", ""}, otherwise);
 }
 
 class FileSource final : public Source {
@@ -102,6 +116,8 @@ private:
 
 NpyHeader read_npy_header(const fs::path& path, std::uint64_t size) {
     const std::string start = read_start(path, std::min<std::uint64_t>(size, max_npy_header_bytes));
+    const KnownFormat* format = known_format_in(start);
+    if (format != nullptr && format != known_format_of(path)) refuse_to_read(path, *format);
     return about_file(path, [&] {
         NpyHeader header = parse_npy_header(start);
         const std::uint64_t held = size - header.data_offset;
@@ -128,8 +144,10 @@ ArrayFile open_npy(const fs::path& path, const FileStamp& stamp, const ArrayWish
 /// The text is parsed now for its shape and again for its numbers, so that a waiting job holds none of them.
 ArrayFile open_number_table(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
     const Scalar scalar = wishes.type->scalar;
-    const auto parse = [scalar](const fs::path& file) {
-        return parse_number_table(read_text_file(file, max_number_table_bytes), scalar, file.string());
+    const auto expected =
+        wishes.shape ? std::optional(count_elements(*wishes.shape) * wishes.type->width) : std::nullopt;
+    const auto parse = [scalar, expected](const fs::path& file) {
+        return parse_number_table(read_text_file(file, max_number_table_bytes), scalar, file.string(), expected);
     };
     const ArrayLayout layout = fit_layout(scalar, parse(path).shape, wishes, path.string());
     const auto load = [parse, layout](const fs::path& file, std::size_t, std::span<std::byte> out) {
@@ -155,16 +173,19 @@ PictureHeader read_picture_header(const fs::path& path, std::uint64_t size) {
 }
 
 ArrayFile open_picture(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
-    const PictureHeader header = about_file(path, [&] { return read_picture_header(path, stamp.size); });
+    PictureHeader header = about_file(path, [&] { return read_picture_header(path, stamp.size); });
     const ArrayLayout layout = about_file(path, [&] { return picture_layout(header, wishes); });
+    const PictureTraits traits{header.traits.has_16_bits, std::move(header.traits.profile)};
     const auto load = [header, type = layout.type](const fs::path& file, std::size_t, std::span<std::byte> out) {
         const std::string bytes = read_file(file, max_picture_file_bytes);
         about_file(file, [&] {
-            if (parse_picture_header(bytes) != header) refuse_changed(file);
+            const PictureHeader now = parse_picture_header(bytes);
+            if (now.format != header.format || now.shape != header.shape || now.orientation != header.orientation)
+                refuse_changed(file);
             decode_picture(bytes, header, type, out);
         });
     };
-    return {layout, std::make_shared<FileSource>(path, stamp, false, load, picture_decoding_s(header)), stamp};
+    return {layout, std::make_shared<FileSource>(path, stamp, false, load, picture_decoding_s(header)), stamp, traits};
 }
 
 ArrayFile open_raw(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes,
@@ -213,8 +234,19 @@ void write_npy(File& file, const ArrayLayout& layout, std::span<const std::byte>
 void write_number_table(File& file, char separator, const ArrayLayout& layout, std::span<const std::byte> memory) {
     const Shape shape = layout.scalar_shape();
     const std::size_t columns = shape.size() > 1 ? shape.back() : 1;
+    const auto row = [&](std::size_t number) {
+        Cells cells;
+        for (std::size_t at = number * columns; at < (number + 1) * columns; ++at) {
+            cells.push_back(format_scalar(layout.type.scalar, &memory[layout.offset_of(at)]));
+        }
+        return cells;
+    };
+    // With 0.0 for its 0, a first row cannot be mistaken for a header.
+    const bool marks_as_data = is_floating(layout.type.scalar) && count_elements(shape) > columns &&
+                               may_be_column_numbers(row(0), row(1), separator == ' ');
     write_scalars(file, layout, memory, [&](std::string& block, std::size_t position, const std::byte* scalar) {
         block += format_scalar(layout.type.scalar, scalar);
+        if (position == 0 && marks_as_data) block += ".0";
         block += (position + 1) % columns == 0 ? '\n' : separator;
     });
 }
@@ -224,7 +256,8 @@ void write_number_table(File& file, char separator, const ArrayLayout& layout, s
 std::optional<PictureFormat> picture_format_of(const fs::path& path) {
     const std::string extension = lowercase_extension(path);
     if (extension == ".png") return PictureFormat::png;
-    return extension == ".jpg" || extension == ".jpeg" ? std::optional(PictureFormat::jpeg) : std::nullopt;
+    const bool is_jpeg = extension == ".jpg" || extension == ".jpeg" || extension == ".jpe" || extension == ".jfif";
+    return is_jpeg ? std::optional(PictureFormat::jpeg) : std::nullopt;
 }
 
 ArrayFormat array_format_of(const fs::path& path) {
@@ -235,16 +268,27 @@ ArrayFormat array_format_of(const fs::path& path) {
     if (extension == ".csv") return ArrayFormat::csv;
     if (extension == ".tsv") return ArrayFormat::tsv;
     if (extension == ".txt") return ArrayFormat::txt;
-    for (const char* other : {".npz", ".json", ".xlsx", ".h5", ".mat", ".gz", ".zip"}) {
-        if (extension != other) continue;
+    if (const KnownFormat* format = known_format_of(path)) {
         throw InputError(
-            fmt::format("{}: {} files are not supported: use .npy, .csv, .txt, .png, .jpg, or .bin for raw bytes",
-                        path.string(), extension));
+            fmt::format("{} would be {}, and {} files are not supported: use .npy, .csv, .txt, .png, .jpg, "
+                        "or .bin for raw bytes",
+                        path.string(), format->name, extension));
     }
     return ArrayFormat::raw;
 }
 
+void refuse_unless_text(const fs::path& path) {
+    const KnownFormat* format = known_format_of(path);
+    std::error_code missing;
+    const std::uint64_t size = format == nullptr ? fs::file_size(path, missing) : 0;  // A pipe has none.
+    if (format == nullptr && !missing) format = known_format_in(read_signature(path, size));
+    if (format != nullptr) refuse_to_read(path, *format);
+}
+
 ArrayFile open_array_file(const fs::path& path, const ArrayWishes& wishes, std::optional<std::uint64_t> offset) {
+    if (const KnownFormat* known = known_format_of(path); known != nullptr && !known->fix.empty()) {
+        refuse_to_read(path, *known, ". If it holds only raw bytes, name it .bin");
+    }
     const ArrayFormat format = array_format_of(path);
     const FileStamp stamp = FileStamp::of(path);
     if (offset && format != ArrayFormat::raw) {
@@ -252,6 +296,8 @@ ArrayFile open_array_file(const fs::path& path, const ArrayWishes& wishes, std::
     }
     if (format == ArrayFormat::npy) return open_npy(path, stamp, wishes);
     if (picture_format_of(path)) return open_picture(path, stamp, wishes);
+    if (format != ArrayFormat::raw) refuse_unless_text(path);
+    if (format == ArrayFormat::raw && !offset) refuse_unless_raw(path, stamp.size, wishes.type);
     if (!wishes.type) {
         throw InputError(fmt::format("{} does not say what it holds: give the buffer a \"type\"", path.string()));
     }

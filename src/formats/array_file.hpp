@@ -16,8 +16,8 @@ namespace pdlb::core {
 
 enum class ArrayFormat { npy, csv, tsv, txt, raw, png, jpeg };
 
-/// By the extension, in either case. Throws InputError for a well-known format that is not supported, which would
-/// otherwise be taken for raw bytes.
+/// The format to save in, by the extension, in either case. Throws InputError for a well-known format that is not
+/// supported, which would otherwise be taken for raw bytes.
 ArrayFormat array_format_of(const std::filesystem::path& path);
 
 /// Likewise. None if the path names no picture; nothing is thrown.
@@ -28,9 +28,13 @@ struct ArrayFile {
     ArrayLayout layout;
     std::shared_ptr<const Source> source;  ///< Holds no descriptor, and throws if the file has changed.
     FileStamp stamp;
+    PictureTraits picture;
 };
 
-/// `offset` is for raw bytes. Throws Error.
+/// Throws InputError, with the fix, if the file's name or its first bytes show a well-known format that is not text.
+void refuse_unless_text(const std::filesystem::path& path);
+
+/// `offset` is for raw bytes; with one, they are taken for raw whatever they look like. Throws Error.
 ArrayFile open_array_file(const std::filesystem::path& path, const ArrayWishes& wishes,
                           std::optional<std::uint64_t> offset = std::nullopt);
 

@@ -6,16 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/table_rows.hpp"
+
 // Tables with a header, whose cells may hold any text.
 
 namespace pdlb::core {
-
-using Cells = std::vector<std::string>;
-
-struct CsvRow {
-    std::size_t line = 0;  ///< Where it starts.
-    Cells cells;
-};
 
 struct CsvTable {
     CsvRow header;

@@ -2,6 +2,8 @@
 #include <array>
 #include <csetjmp>
 #include <cstdio>
+#include <cstdlib>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -76,6 +78,7 @@ public:
             codec.progress = &progress_;
             jpeg_mem_src(&codec, reinterpret_cast<const unsigned char*>(file_.data()), file_.size());
             jpeg_save_markers(&codec, JPEG_APP0 + 1, 0xFFFF);
+            jpeg_save_markers(&codec, JPEG_APP0 + 2, 0xFFFF);
             jpeg_read_header(&codec, TRUE);
             notices_missing_data_ = jpeg_has_multiple_scans(&codec) == FALSE && codec.arith_code == FALSE;
         });
@@ -92,17 +95,26 @@ private:
         const JpegReader& reader = of(common);
         const int code = common->err->msg_code;
         if (level >= 0 || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL) return;
+        if (code == JWRN_BOGUS_ICC) return;
         if (code == JWRN_JPEG_EOF && reader.notices_missing_data_) return;
         if (code == JWRN_EXTRANEOUS_DATA && reader.skipped_padding(std::size_t(common->err->msg_parm.i[0]))) return;
         JpegErrors::fail(common);
     }
 
-    /// Other bytes left over after a scan mean that the decoder lost its place in it.
+    /// Cameras fill up a scan, or a part of it, with a short pattern. Other bytes that are left over mean that the
+    /// decoder lost its place. A plain area is coded as a pattern too, but that one starts before the decoder stopped.
     bool skipped_padding(std::size_t count) const {
-        constexpr std::size_t stray_bytes = 8;
+        constexpr std::size_t stray_bytes = 8;  // As many as the decoder reads ahead.
+        constexpr std::size_t longest_pattern = 16;
         if (codec.input_scan_number == 0 || count <= stray_bytes) return true;
         const std::string_view read =
             file_.substr(0, file_.size() - std::min(file_.size(), codec.src->bytes_in_buffer));
+        for (std::size_t period = 1; period <= std::min(longest_pattern, read.size()); ++period) {
+            const auto repeated = std::mismatch(read.rbegin() + std::ptrdiff_t(period), read.rend(), read.rbegin());
+            const auto length = std::size_t(repeated.first - read.rbegin());
+            if (length < 2 * period || length + 2 < count) continue;
+            return period == 1 || length <= count + stray_bytes + 2;
+        }
         return read.find_last_not_of('\0') + count <= read.size() + stray_bytes;
     }
 
@@ -176,6 +188,11 @@ StoredPicture read_jpeg_header(std::string_view file) {
         const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
         if (data.starts_with(exif_label)) picture.exif = data.substr(exif_label.size());
     }
+    JOCTET* icc = nullptr;
+    unsigned size = 0;
+    reader.errors.guard([&] { jpeg_read_icc_profile(&reader.codec, &icc, &size); });
+    const std::unique_ptr<JOCTET, decltype(&std::free)> owner(icc, std::free);
+    picture.profile.icc.assign(icc, icc + size);
     return picture;
 }
 
@@ -198,7 +215,7 @@ void decode_jpeg(std::string_view file, std::size_t channels, const RowSink& sin
     reader.errors.guard([&] { jpeg_finish_decompress(&codec); });
 }
 
-std::string encode_jpeg(std::size_t width, std::size_t height, std::size_t channels, int quality,
+std::string encode_jpeg(std::size_t width, std::size_t height, std::size_t channels, int quality, std::string_view icc,
                         const RowSource& rows) {
     JpegWriter writer;
     jpeg_compress_struct& codec = writer.codec;
@@ -211,6 +228,8 @@ std::string encode_jpeg(std::size_t width, std::size_t height, std::size_t chann
         jpeg_set_defaults(&codec);
         jpeg_set_quality(&codec, quality, TRUE);
         jpeg_start_compress(&codec, TRUE);
+        if (!icc.empty())
+            jpeg_write_icc_profile(&codec, reinterpret_cast<const JOCTET*>(icc.data()), unsigned(icc.size()));
     });
     for (std::size_t y = 0; y < height; ++y) {
         auto* row = const_cast<JSAMPROW>(reinterpret_cast<const JSAMPLE*>(rows()));  // The library only reads it.

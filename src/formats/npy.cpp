@@ -135,7 +135,6 @@ void fortran_to_c_order(const Shape& shape, std::size_t unit, std::span<std::byt
 }  // namespace
 
 NpyHeader parse_npy_header(std::string_view start) {
-    if (start.starts_with("PK")) throw InputError("is a .npz archive: save each array by itself with numpy.save");
     if (!start.starts_with(npy_magic)) {
         throw InputError("is not a .npy file: save it with numpy.save, or name it .bin if it holds raw bytes");
     }

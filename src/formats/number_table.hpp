@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "formats/array.hpp"
+#include "formats/table_rows.hpp"
 
 namespace pdlb::core {
 
@@ -14,8 +16,13 @@ struct NumberTable {
     std::vector<std::byte> scalars;
 };
 
-/// Reads numbers between commas, semicolons, tabs or spaces. Titles and headers above them, blank rows and # comments
-/// are passed over. Throws InputError, which names `name` and the line, for all else and for what is ambiguous.
-NumberTable parse_number_table(std::string_view text, Scalar scalar, const std::string& name);
+/// Reads numbers between commas, semicolons, tabs, bars or spaces. Titles and headers above them, blank rows,
+/// # comments and an index column with no heading are passed over. Throws InputError, which names `name` and the line,
+/// for all else. So it does for a table that can be read in two ways, unless the plain way gives `expected_scalars`.
+NumberTable parse_number_table(std::string_view text, Scalar scalar, const std::string& name,
+                               std::optional<std::size_t> expected_scalars = std::nullopt);
+
+/// Whether the first of these two rows may be a header of numbers: years, or the column numbers that pandas writes.
+bool may_be_column_numbers(const Cells& first, const Cells& second, bool is_txt);
 
 }  // namespace pdlb::core

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "formats/csv.hpp"
-#include "formats/text_table.hpp"
+#include "formats/table_numbers.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
@@ -78,7 +78,9 @@ ParameterTable parse_parameter_table(std::string_view text, const std::string& n
             std::string& cell = cells.rows[row].cells[columns[position]];
             Value& value = table.values[row * columns.size() + position];
             if (numeric && parse_table_number(cell)) {
-                value = numbers.read(cells.rows[row].line, cell);
+                const Number number = numbers.read(cells.rows[row].line, cell);
+                std::string typed = with_plain_signs(std::move(cell));
+                value = typed == format_number(number) ? Value(number) : SpelledNumber{number, std::move(typed)};
             } else {
                 value = std::move(cell);
             }

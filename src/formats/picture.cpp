@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 #include <vector>
 
+#include "formats/known_format.hpp"
 #include "formats/picture_codecs.hpp"
 #include "formats/pixels.hpp"
 #include "pdlb/error.hpp"
@@ -91,27 +93,62 @@ RowFormat stored_format(PictureFormat format, const ArrayLayout& layout, const P
     return {is_deep ? Scalar::u16 : Scalar::u8, channels};
 }
 
+/// A filter's overshoot is clamped. Values on another scale, such as 0 to 255, would lose the picture.
+void check_sample_range(const ArrayLayout& layout, std::span<const std::byte> memory, std::size_t channels) {
+    constexpr double max_overshoot = 16;
+    const std::size_t pixels = layout.shape[0] * layout.shape[1];
+    const std::size_t stride = memory.size() / pixels / size_of(layout.type.scalar);
+    const auto [least, most, far_outside] =
+        measure_samples(layout.type.scalar, memory.data(), pixels, channels, stride);
+    if (3 * far_outside <= pixels * channels && least >= -max_overshoot && most <= max_overshoot) return;
+    throw InputError(fmt::format(
+        R"(would lose its values, which reach from {:.6g} to {:.6g}, since floating pixels run from 0 to 1: give the )"
+        R"(buffer their range, as in "encode": {{"min": 0, "max": 255}}, or save it as .npy)",
+        least, most));
+}
+
+bool has_only_greys(const ArrayLayout& layout, std::span<const std::byte> memory) {
+    const std::size_t unit = size_of(layout.type.scalar);
+    const std::size_t pixel = memory.size() / (layout.shape[0] * layout.shape[1]);
+    for (std::size_t at = 0; at < memory.size(); at += pixel) {
+        if (std::memcmp(&memory[at], &memory[at + unit], 2 * unit) != 0) return false;
+    }
+    return true;
+}
+
+/// "GRAY", "RGB " or "CMYK". A file may only have a profile for its own kind of samples.
+std::string_view colour_space_of(std::string_view icc) {
+    return icc.size() < 20 ? std::string_view() : icc.substr(16, 4);
+}
+
 }  // namespace
 
 PictureFormat picture_format_in(std::string_view file) {
     if (file.starts_with("\x89PNG")) return PictureFormat::png;
     if (file.starts_with("\xFF\xD8")) return PictureFormat::jpeg;
+    if (const KnownFormat* format = known_format_in(file)) {
+        throw InputError(
+            fmt::format("holds neither PNG nor JPEG, whatever its name says, but {}: convert it to one", format->name));
+    }
     throw InputError(file.empty() ? "is empty"
                                   : "holds neither PNG nor JPEG, whatever its name says: convert it to one");
 }
 
 PictureHeader parse_picture_header(std::string_view file) {
     const PictureFormat format = picture_format_in(file);
-    const StoredPicture stored = reading_as(
+    StoredPicture stored = reading_as(
         format, [&] { return format == PictureFormat::png ? read_png_header(file) : read_jpeg_header(file); });
     check_picture_size(stored.width, stored.height, max_picture_side);
     const Orientation orientation = orientation_in(stored.exif);
+    PictureTraits traits{stored.has_16_bits};
+    if (stored.profile != ColourProfile{}) traits.profile = std::make_shared<ColourProfile>(std::move(stored.profile));
     return {format, orientation.transposes ? Shape{stored.width, stored.height} : Shape{stored.height, stored.width},
-            orientation};
+            orientation, std::move(traits)};
 }
 
 ArrayLayout picture_layout(const PictureHeader& header, const ArrayWishes& wishes) {
     ArrayLayout layout{wishes.type.value_or(DataType{Scalar::u8, 4}), wishes.shape.value_or(header.shape)};
+    if (header.traits.has_16_bits && (!wishes.type || wishes.follows_depth)) layout.type.scalar = Scalar::u16;
     check_pixel_type(layout.type);
     if (shapes_agree(layout.shape, header.shape)) return layout;
     throw InputError(fmt::format("has shape {}, as [height, width], but the buffer's is {}: leave the shape out",
@@ -144,24 +181,39 @@ std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std:
     const std::size_t width = layout.shape[1];
     const std::size_t row_bytes = memory.size() / height;
     const std::size_t samples = row_bytes / size_of(layout.type.scalar);
-    const RowFormat stored = stored_format(format, layout, encoding);
+    RowFormat stored = stored_format(format, layout, encoding);
+    const bool is_scaled = is_floating(layout.type.scalar);
+    if (is_scaled && !encoding.range) {
+        check_sample_range(layout, memory,
+                           format == PictureFormat::jpeg ? std::min<std::size_t>(stored.channels, 3) : stored.channels);
+    }
+
+    ColourProfile profile = encoding.profile ? *encoding.profile : ColourProfile{};
+    const std::string_view space = colour_space_of(profile.icc);
+    // A grey picture that was read as RGBA is saved as grey again, since only so can it keep its profile.
+    const bool drops_colours = space == "GRAY" && stored.channels > 2 && has_only_greys(layout, memory);
+    if (drops_colours) stored.channels = format == PictureFormat::png ? stored.channels - 2 : 1;
+    if (space != (stored.channels > 2 ? "RGB " : "GRAY")) profile.icc.clear();
+
     std::vector<std::byte> converted(samples * size_of(stored.scalar));
     std::vector<std::byte> packed(width * stored.pixel_bytes());
-
     const std::byte* next = memory.data();
     const RowSource rows = [&]() -> const std::byte* {
         const std::byte* row = std::exchange(next, next + row_bytes);
         if (layout.type.scalar != stored.scalar) {
-            convert_samples(layout.type.scalar, row, stored.scalar, converted.data(), samples);
+            convert_samples(layout.type.scalar, row, stored.scalar, converted.data(), samples,
+                            is_scaled ? encoding.range.value_or(SampleRange{}) : SampleRange{});
             row = converted.data();
         }
         if (packed.size() == converted.size()) return row;
+        if (drops_colours) row += 2 * size_of(stored.scalar);  // Blue is the grey, and alpha follows it.
         copy_pixels(row, std::ptrdiff_t(converted.size() / width), packed.data(), std::ptrdiff_t(stored.pixel_bytes()),
                     stored.pixel_bytes(), width);
         return packed.data();
     };
-    return format == PictureFormat::png ? encode_png(width, height, stored, encoding.compression, rows)
-                                        : encode_jpeg(width, height, stored.channels, encoding.quality, rows);
+    return format == PictureFormat::png
+               ? encode_png(width, height, stored, encoding.compression, profile, rows)
+               : encode_jpeg(width, height, stored.channels, encoding.quality, profile.icc, rows);
 }
 
 double picture_decoding_s(const PictureHeader& header) {

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "formats/array.hpp"
 #include "formats/exif.hpp"
+#include "formats/picture_traits.hpp"
+#include "formats/pixels.hpp"
 #include "pdlb/error.hpp"
 
 // Pictures as arrays: [height, width] of grey, grey and alpha, RGB or RGBA. Errors are InputError, and are worded to
@@ -35,21 +38,23 @@ struct PictureHeader {
     PictureFormat format = PictureFormat::png;
     Shape shape;  ///< Once it is upright.
     Orientation orientation;
-
-    bool operator==(const PictureHeader&) const = default;
+    PictureTraits traits;
 };
 
 struct PictureEncoding {
     int quality = 90;     ///< Of a JPEG, from 1 to 100.
     int compression = 3;  ///< Of a PNG: zlib's level, from 0 to 9.
     int bits = 0;         ///< Of a PNG's samples: 8 or 16. With 0, `ushort` has 16 and the other types 8.
+    /// Of floating samples, which are clamped to it. With none it is 0 to 1, and samples far outside are an error.
+    std::optional<SampleRange> range;
+    std::shared_ptr<const ColourProfile> profile;  ///< Null for none.
 };
 
 /// By a file's first bytes, since a picture's extension is often wrong.
 PictureFormat picture_format_in(std::string_view file);
 /// From a file, or enough of its start. Refuses a picture that passes the limits.
 PictureHeader parse_picture_header(std::string_view file);
-/// RGBA `uchar4`, unless another type is wished for.
+/// RGBA, as `uchar4` or for 16 bits as `ushort4`, unless another type is wished for.
 ArrayLayout picture_layout(const PictureHeader& header, const ArrayWishes& wishes);
 /// `header` is that of `file`, and `out` has room for its shape in `type`.
 void decode_picture(std::string_view file, const PictureHeader& header, DataType type, std::span<std::byte> out);

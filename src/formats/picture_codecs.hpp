@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "formats/picture_traits.hpp"
 #include "job/data_type.hpp"
 
 // PNG and JPEG, row by row and as they are stored. All throw InputError with the library's words, and name no file.
@@ -15,6 +16,8 @@ struct StoredPicture {
     std::size_t width = 0;
     std::size_t height = 0;
     std::string exif;  ///< From its TIFF header on. Empty if there is none.
+    bool has_16_bits = false;
+    ColourProfile profile;
 };
 
 /// Packed pixels of `uchar` or `ushort`: grey, grey and alpha, RGB or RGBA.
@@ -35,12 +38,13 @@ using RowSource = std::function<const std::byte*()>;
 
 StoredPicture read_png_header(std::string_view file);
 void decode_png(std::string_view file, std::size_t channels, const RowSink& sink);
-std::string encode_png(std::size_t width, std::size_t height, RowFormat format, int compression, const RowSource& rows);
+std::string encode_png(std::size_t width, std::size_t height, RowFormat format, int compression,
+                       const ColourProfile& profile, const RowSource& rows);
 
 StoredPicture read_jpeg_header(std::string_view file);
 void decode_jpeg(std::string_view file, std::size_t channels, const RowSink& sink);
 /// The rows are of `uchar`, and grey, RGB, or RGB with a fourth channel that is ignored.
-std::string encode_jpeg(std::size_t width, std::size_t height, std::size_t channels, int quality,
+std::string encode_jpeg(std::size_t width, std::size_t height, std::size_t channels, int quality, std::string_view icc,
                         const RowSource& rows);
 
 }  // namespace pdlb::core

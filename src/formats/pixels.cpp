@@ -65,13 +65,32 @@ bool is_sample_type(Scalar scalar) {
     return scalar == Scalar::u8 || scalar == Scalar::u16 || is_floating(scalar);
 }
 
-void convert_samples(Scalar from, const std::byte* in, Scalar to, std::byte* out, std::size_t count) {
+void convert_samples(Scalar from, const std::byte* in, Scalar to, std::byte* out, std::size_t count,
+                     SampleRange range) {
+    const double scale = 1 / (range.max - range.min);
     visit_samples(from, [&](auto source) {
         visit_samples(to, [&](auto target) {
             for (std::size_t index = 0; index < count; ++index)
-                target.set_fraction(out, index, source.fraction(in, index));
+                target.set_fraction(out, index, (source.fraction(in, index) - range.min) * scale);
         });
     });
+}
+
+SampleSpread measure_samples(Scalar scalar, const std::byte* in, std::size_t pixels, std::size_t channels,
+                             std::size_t stride) {
+    SampleSpread spread;
+    visit_samples(scalar, [&](auto source) {
+        for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
+            for (std::size_t channel = 0; channel < channels; ++channel) {
+                const double value = source.fraction(in, pixel * stride + channel);
+                if (value < -0.25 || value > 1.25) ++spread.far_outside;
+                if (!std::isfinite(value)) continue;
+                spread.least = std::min(spread.least, value);
+                spread.most = std::max(spread.most, value);
+            }
+        }
+    });
+    return spread;
 }
 
 void rgba_to_grey(Scalar scalar, std::byte* row, std::size_t pixels, std::size_t channels) {

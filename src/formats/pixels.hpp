@@ -8,10 +8,27 @@
 
 namespace pdlb::core {
 
+/// The floating values that stand for black and white.
+struct SampleRange {
+    double min = 0;
+    double max = 1;
+};
+
+/// How far floating samples stray from the range 0 to 1. NaN is left out.
+struct SampleSpread {
+    double least = 0;  ///< Of those that are finite, and 0.
+    double most = 0;
+    std::size_t far_outside = 0;  ///< By more than a quarter of the range.
+};
+
 bool is_sample_type(Scalar scalar);
 
 /// Rounds to the nearest. Floating values are clamped, and NaN is black.
-void convert_samples(Scalar from, const std::byte* in, Scalar to, std::byte* out, std::size_t count);
+void convert_samples(Scalar from, const std::byte* in, Scalar to, std::byte* out, std::size_t count,
+                     SampleRange range = {});
+/// Of the first `channels` of each pixel, which has `stride` samples.
+SampleSpread measure_samples(Scalar scalar, const std::byte* in, std::size_t pixels, std::size_t channels,
+                             std::size_t stride);
 /// In place, for integer samples: RGBA becomes grey by the weights of Rec. 601, as in JPEG, with alpha if `channels`
 /// is 2.
 void rgba_to_grey(Scalar scalar, std::byte* row, std::size_t pixels, std::size_t channels);

@@ -1,4 +1,5 @@
 #include <png.h>
+#include <zlib.h>
 
 #include <array>
 #include <bit>
@@ -6,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <new>
+#include <span>
 #include <vector>
 
 #include "formats/picture_codecs.hpp"
@@ -77,15 +79,45 @@ void append_png_bytes(png_structp png, png_bytep bytes, std::size_t size) {
     png_error(png, "the host is out of memory");
 }
 
-/// Reads up to the pixels. Text and colour profiles are skipped, so their faults do no harm.
+/// Reads up to the pixels. Text is skipped, and the chunks about colour are kept unchecked, so their faults do no harm.
 void read_png_info(PngSession& session, std::string_view& rest) {
+    constexpr const char* colour_chunks = "iCCP\0gAMA\0cHRM\0sRGB\0cICP";
     session.guard([&] {
         png_set_read_fn(session.png, &rest, take_png_bytes);
         png_set_keep_unknown_chunks(session.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
         png_set_keep_unknown_chunks(session.png, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("eXIf"),
                                     1);
+        png_set_keep_unknown_chunks(session.png, PNG_HANDLE_CHUNK_ALWAYS,
+                                    reinterpret_cast<png_const_bytep>(colour_chunks), 5);
         png_read_info(session.png, session.info);
     });
+}
+
+/// An iCCP chunk holds a name, two NULs and the compressed profile. Empty if it is damaged: viewers ignore it then.
+std::string unpack_icc(std::string_view chunk) {
+    constexpr std::size_t max_icc_bytes = 16'000'000;  // What a JPEG can hold.
+    const std::size_t name_end = chunk.find('\0');
+    if (name_end == std::string_view::npos || name_end + 2 > chunk.size()) return {};
+    chunk.remove_prefix(name_end + 2);
+    for (std::size_t room = max_icc_bytes >> 10U; room <= max_icc_bytes; room *= 4) {
+        std::string icc(room, '\0');
+        uLongf size = room;
+        const int status = uncompress(reinterpret_cast<Bytef*>(icc.data()), &size,
+                                      reinterpret_cast<const Bytef*>(chunk.data()), chunk.size());
+        if (status == Z_OK) return icc.substr(0, size);
+        if (status != Z_BUF_ERROR) break;
+    }
+    return {};
+}
+
+std::string pack_icc(std::string_view icc) {
+    uLongf size = compressBound(icc.size());
+    std::string packed(size, '\0');
+    if (compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<const Bytef*>(icc.data()),
+                 icc.size()) != Z_OK) {
+        throw std::bad_alloc();
+    }
+    return std::string("ICC profile\0\0", 13).append(packed, 0, size);
 }
 
 }  // namespace
@@ -98,6 +130,18 @@ StoredPicture read_png_header(std::string_view file) {
     png_uint_32 size = 0;
     png_bytep exif = nullptr;
     if (png_get_eXIf_1(session.png, session.info, &size, &exif) != 0) picture.exif.assign(exif, exif + size);
+    picture.has_16_bits = png_get_bit_depth(session.png, session.info) == 16;
+    png_unknown_chunkp chunks = nullptr;
+    const int count = png_get_unknown_chunks(session.png, session.info, &chunks);
+    for (const png_unknown_chunk& chunk : std::span(chunks, std::size_t(count))) {
+        std::string name(chunk.name, chunk.name + 4);
+        std::string data(chunk.data, chunk.data + chunk.size);
+        if (name == "iCCP") {
+            picture.profile.icc = unpack_icc(data);
+        } else {
+            picture.profile.png_chunks.emplace_back(std::move(name), std::move(data));
+        }
+    }
     return picture;
 }
 
@@ -137,9 +181,11 @@ void decode_png(std::string_view file, std::size_t channels, const RowSink& sink
 }
 
 std::string encode_png(std::size_t width, std::size_t height, RowFormat format, int compression,
-                       const RowSource& rows) {
+                       const ColourProfile& profile, const RowSource& rows) {
     constexpr std::array colour_types{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGBA};
     const int colour_type = colour_types.at(format.channels - 1);
+    auto chunks = profile.png_chunks;
+    if (!profile.icc.empty()) chunks.emplace_back("iCCP", pack_icc(profile.icc));
     std::string file;
     PngSession session(PngSession::Mode::writing);
     png_structp png = session.png;
@@ -150,6 +196,10 @@ std::string encode_png(std::size_t width, std::size_t height, RowFormat format, 
         png_set_IHDR(png, session.info, png_uint_32(width), png_uint_32(height), format.scalar == Scalar::u16 ? 16 : 8,
                      colour_type, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_BASE, PNG_FILTER_TYPE_BASE);
         png_write_info(png, session.info);
+        for (const auto& [name, data] : chunks) {
+            png_write_chunk(png, reinterpret_cast<png_const_bytep>(name.c_str()),
+                            reinterpret_cast<png_const_bytep>(data.data()), data.size());
+        }
         if (std::endian::native == std::endian::little) png_set_swap(png);
     });
     for (std::size_t y = 0; y < height; ++y) {

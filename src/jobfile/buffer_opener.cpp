@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/known_format.hpp"
 #include "formats/random.hpp"
 
 namespace pdlb::core {
@@ -23,7 +24,7 @@ private:
 
 ArrayWishes wishes_of(const BufferDefinition& buffer, const Instance& instance) {
     ArrayWishes wishes;
-    if (buffer.type) wishes.type = parse_type(buffer.type->expand(instance), buffer.type->place());
+    if (buffer.type) wishes = parse_type(buffer.type->expand(instance), buffer.type->place());
     if (buffer.shape) {
         wishes.shape.emplace();
         for (const Expression& extent : *buffer.shape) wishes.shape->push_back(extent.count(instance));
@@ -69,8 +70,15 @@ std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const 
         Hasher hasher;
         hasher.add(path.native()).append(std::as_bytes(std::span(&stamp, 1))).add(offset ? *offset + 1 : 0);
         hasher.add(wishes.type ? wishes.type->name() : "").add(wishes.shape ? format_shape(*wishes.shape) : "");
-        const Digest key = hasher.digest();
-        return std::pair{files_.get(key, [&] { return open_array_file(path, wishes, offset); }), key};
+        const Digest key = hasher.add(wishes.follows_depth ? 1 : 0).digest();
+        const auto open_file = [&] {
+            ArrayFile array = open_array_file(path, wishes, offset);
+            auto& profile = array.picture.profile;
+            if (profile && last_profile_ && *profile == *last_profile_) profile = last_profile_;
+            if (profile) last_profile_ = profile;
+            return array;
+        };
+        return std::pair{files_.get(key, open_file), key};
     });
 }
 
@@ -154,6 +162,30 @@ Contents BufferOpener::contents(std::size_t index, const Instance& instance, std
     return readonly_.get(known.digest, [&] { return std::make_shared<SharedData>(known.source); });
 }
 
+PictureTraits BufferOpener::picture_traits(std::size_t buffer, const Instance& instance,
+                                           std::span<const Product> upstream) {
+    const std::vector<BufferDefinition>& buffers = instance.definition().buffers;
+    const auto traits_of = [&](const BufferDefinition& input) -> std::optional<PictureTraits> {
+        if (const auto* from = std::get_if<FromContents>(&input.contents)) {
+            const PictureTraits& traits = upstream[from->number].picture;
+            return traits.has_16_bits || traits.profile ? std::optional(traits) : std::nullopt;
+        }
+        const auto* file = std::get_if<FileContents>(&input.contents);
+        if (file == nullptr || !picture_format_of(file->path.expand(instance))) return std::nullopt;
+        return open(*file, wishes_of(input, instance), instance).first.picture;
+    };
+    if (auto own = traits_of(buffers[buffer])) return std::move(*own);
+    PictureTraits merged;
+    for (const BufferDefinition& input : buffers) {
+        const PictureTraits traits = traits_of(input).value_or(PictureTraits{});
+        merged.has_16_bits = merged.has_16_bits || traits.has_16_bits;
+        if (traits.profile && (!merged.profile || (merged.profile->icc.empty() && !traits.profile->icc.empty()))) {
+            merged.profile = traits.profile;
+        }
+    }
+    return merged;
+}
+
 Expectation BufferOpener::expectation(std::size_t buffer, const Instance& instance, Provenance& provenance) {
     const ExpectDefinition& expect = *instance.definition().buffers[buffer].expect;
     const ArrayLayout& result = instance.layout(buffer);
@@ -172,7 +204,7 @@ Expectation BufferOpener::expectation(std::size_t buffer, const Instance& instan
     // A .npy file may hold another type: references are often worked out in double precision.
     const auto& file = std::get<FileContents>(expect.expected);
     file.path.place().blame([&] {
-        if (array_format_of(file.path.expand(instance)) != ArrayFormat::npy) return;
+        if (lowercase_extension(file.path.expand(instance)) != ".npy") return;
         expectation.layout.type.scalar = open(file, {}, instance).first.layout.type.scalar;
     });
     Digest ignored;

@@ -34,6 +34,9 @@ public:
     ArrayLayout layout(const BufferDefinition& buffer, const Instance& instance, std::span<const Product> upstream);
     Contents contents(std::size_t buffer, const Instance& instance, std::span<const Product> upstream,
                       Provenance& provenance);
+    /// Those of the picture that the buffer starts from. Otherwise, the greatest depth and the first profile among all
+    /// that its job starts from.
+    PictureTraits picture_traits(std::size_t buffer, const Instance& instance, std::span<const Product> upstream);
     Expectation expectation(std::size_t buffer, const Instance& instance, Provenance& provenance);
 
 private:
@@ -59,6 +62,7 @@ private:
     KnownSource listed(const ListedValues& values, const ArrayLayout& layout, const Instance& instance);
 
     BoundedCache<Digest, ArrayFile> files_{1024};
+    std::shared_ptr<const ColourProfile> last_profile_;  // The photos of one camera share it.
     WeakTable<const Source> lists_;
     WeakTable<SharedData> readonly_;
 };

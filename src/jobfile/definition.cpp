@@ -38,6 +38,8 @@ public:
         }
         refuse_misspelt_parameters();
         if (result_.table) refuse_unused_table();
+        if (result_.table) keep_identifier_columns(result_.table->cases);
+        keep_identifier_settings();
         drop_unmentioned_settings();
         return std::move(result_);
     }
@@ -129,7 +131,7 @@ private:
             replaced = listed ? sources.sweep->items.data() : &setting;
         }
         if (sources.cell != nullptr) {
-            if (std::holds_alternative<Number>(*sources.cell)) return Expression(setting, names_);
+            if (number_in(*sources.cell)) return Expression(setting, names_);
             return TextTemplate(setting.text, setting.place);
         }
         if (replaced != nullptr && !replaced->is(JsonValue::Kind::object)) return Expression(setting, names_);
@@ -213,13 +215,14 @@ private:
         return chain_lengths_[symbol] = length;
     }
 
-    std::optional<TextTemplate> optional_text(std::string_view key) {
+    std::optional<TextTemplate> optional_text(std::string_view key,
+                                              TextTemplate::Numbers numbers = TextTemplate::Numbers::as_typed) {
         const JsonValue* json = job_.find(key);
-        return json != nullptr ? std::optional(TextTemplate(*json, names_)) : std::nullopt;
+        return json != nullptr ? std::optional(TextTemplate(*json, names_, numbers)) : std::nullopt;
     }
 
     TextTemplate read_macro(const JsonValue& json) {
-        if (json.is(JsonValue::Kind::text)) return {json, names_};
+        if (json.is(JsonValue::Kind::text)) return {json, names_, TextTemplate::Numbers::plain};
         if (!json.is(JsonValue::Kind::number) && !json.is(JsonValue::Kind::boolean))
             json.fail_as_not("a number or text");
         return {json.text.empty() ? format_number(json.number) : json.text, json.place};  // 2.0 is not 2 to C.
@@ -229,7 +232,7 @@ private:
         ProgramDefinition& program = result_.program;
         program.sources = read_templates(job_.find("source"), names_);
         program.include = read_templates(job_.find("include"), names_);
-        program.options = optional_text("options");
+        program.options = optional_text("options", TextTemplate::Numbers::plain);
         for (const JsonValue& json : members_of(job_, "defines"))
             program.defines.emplace_back(json.key, read_macro(json));
         if (const JsonValue* code = job_.find("code")) {
@@ -245,7 +248,7 @@ private:
         if (const JsonValue* each = job_.find("each"); each != nullptr && result_.each.empty()) {
             each->place.fail(R"("each" needs a glob, such as "photos/*.jpg")");
         }
-        result_.device = optional_text("device");
+        result_.device = optional_text("device", TextTemplate::Numbers::plain);
         if (result_.device && result_.device->is_literal()) {
             check_device_selector(result_.device->literal(), result_.device->place());
         }
@@ -295,6 +298,40 @@ private:
         const auto is_used = [&](const std::string& name) { return is_mentioned(names_.find(name)->index); };
         if (std::ranges::any_of(result_.table->cases.names, is_used)) return;
         result_.table->place.fail("the job uses no column of its table. " + describe_columns());
+    }
+
+    /// A column that is never needed as a number is text if a name or a path has it, or if it has a code such as 2E4.
+    void keep_identifier_columns(ParameterTable& cases) const {
+        const std::size_t width = cases.names.size();
+        for (std::size_t column = 0; column < width; ++column) {
+            const Symbol symbol = *names_.find(cases.names[column]);
+            if (names_.is_needed_as_number(symbol)) continue;
+            const bool is_in_text = is_mentioned(symbol.index);
+            bool has_identifier = false;
+            for (std::size_t cell = column; cell < cases.values.size() && !has_identifier; cell += width) {
+                const auto* spelled = std::get_if<SpelledNumber>(&cases.values[cell]);
+                has_identifier =
+                    spelled != nullptr && (is_in_text || (spelled->text.find_first_of("DEx") != std::string::npos &&
+                                                          spelled->text.find_first_of("+-.") == std::string::npos));
+            }
+            for (std::size_t cell = column; cell < cases.values.size() && has_identifier; cell += width) {
+                cases.values[cell] = format_value(cases.values[cell]);
+            }
+        }
+    }
+
+    /// Likewise, --set day=2024-01-05 is no subtraction, unless the job declares a number or needs one.
+    void keep_identifier_settings() {
+        for (std::uint32_t index = 0; index < sources_.size(); ++index) {
+            const ParameterSources& sources = sources_[index];
+            if (sources.setting == nullptr || sources.params != nullptr || sources.sweep != nullptr ||
+                !is_mentioned(index) || names_.is_needed_as_number({Symbol::Kind::parameter, index}))
+                continue;
+            const std::string& text = sources.setting->text;
+            const auto number = parse_number(text);
+            if (number ? format_number(*number) != text : sources.cell == nullptr)
+                result_.parameters[index].value = TextTemplate(text, sources.setting->place);
+        }
     }
 
     /// A setting that this job neither declares nor mentions is meant for another.

@@ -76,6 +76,8 @@ struct EncodeDefinition {
     std::optional<Expression> quality;
     std::optional<Expression> compression;
     std::optional<Expression> bits;
+    std::optional<Expression> min;
+    std::optional<Expression> max;
 };
 
 struct BufferDefinition {
@@ -151,7 +153,7 @@ BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Sy
 SplitDefinition read_split(const JsonValue& json, Names& names);
 
 /// Each fails at `place` if the text is not what it is taken for.
-DataType parse_type(const std::string& name, Place place);
+ArrayWishes parse_type(const std::string& name, Place place);
 void check_device_selector(const std::string& selector, Place place);
 
 }  // namespace pdlb::core

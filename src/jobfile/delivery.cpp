@@ -74,9 +74,13 @@ void Delivery::operator()(Outputs outputs) const {
     std::size_t next_reported = 0;
     for (const auto& [index, expectation, save, encoding] : buffers) {
         const auto bytes = outputs[index];
-        if (!save.empty())
-            write_array(drafts.emplace_back(save).file(), array_format_of(save), instance->layout(index), bytes,
-                        encoding);
+        try {
+            if (!save.empty())
+                write_array(drafts.emplace_back(save).file(), array_format_of(save), instance->layout(index), bytes,
+                            encoding);
+        } catch (const InputError& error) {
+            throw InputError(fmt::format("{} {}", save, error.what()));
+        }
         if (definitions[index].report) (*reported)[next_reported++].bytes.assign(bytes.begin(), bytes.end());
     }
     for (AtomicFile& draft : drafts) draft.commit();

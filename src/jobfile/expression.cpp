@@ -25,9 +25,20 @@ Number snap_to_whole(Number value) {
     return near ? whole : settle(value);
 }
 
+/// For a result of whole numbers that is not whole itself: a double must not round it to one.
+Number keep_fraction(Number value) {
+    return is_whole(settle(value)) ? value : settle(value);
+}
+
 Number nonzero(Number divisor) {
     if (divisor == 0) throw InputError("the expression divides by zero");
     return divisor;
+}
+
+Number exact_quotient(Number left, Number right) {
+    const Number quotient = left / nonzero(right);
+    return is_whole(left) && is_whole(right) && std::fabs(left) <= 0x1p64L ? keep_fraction(quotient)
+                                                                           : snap_to_whole(quotient);
 }
 
 Number exact_power(Number base, Number exponent) {
@@ -42,6 +53,12 @@ Number exact_power(Number base, Number exponent) {
 
 /// Takes the divisor's sign, as in Python, so that (i - 1) % n is an index.
 Number floored_remainder(Number left, Number right) {
+    if (std::fabs(left) > 0x1p64L && std::isfinite(left)) {
+        throw InputError(
+            fmt::format("{} is past 2^64, where whole numbers are no longer exact, so its remainder is "
+                        "not known: take remainders before multiplying",
+                        format_number(left)));
+    }
     const Number remainder = std::fmod(left, nonzero(right));
     if (remainder == 0) return 0;
     return (remainder < 0) != (right < 0) ? exact_sum(remainder, right) : remainder;
@@ -50,7 +67,10 @@ Number floored_remainder(Number left, Number right) {
 Number exact_log2(Number value) {
     if (value <= 0) throw InputError(fmt::format("log2 needs a number above zero, not {}", format_number(value)));
     int exponent = 0;
-    return std::frexp(value, &exponent) == 0.5L ? Number(exponent - 1) : settle(std::log2(value));
+    if (std::frexp(value, &exponent) == 0.5L) return exponent - 1;
+    if (!is_whole(value) || std::isinf(value)) return settle(std::log2(value));
+    const Number above = exponent;
+    return keep_fraction(std::clamp(std::log2(value), std::nextafter(above - 1, above), std::nextafter(above, 0.0L)));
 }
 
 // clang-format off
@@ -61,7 +81,7 @@ Number apply_unary(Op operation, Number value) {
         case Op::floor: return std::floor(value);
         case Op::ceil: return std::ceil(value);
         case Op::log2: return exact_log2(value);
-        case Op::sqrt: return settle(std::sqrt(value));
+        case Op::sqrt: return is_whole(value) ? keep_fraction(std::sqrt(value)) : settle(std::sqrt(value));
         default: return std::fabs(value);
     }
 }
@@ -71,7 +91,7 @@ Number apply_binary(Op operation, Number left, Number right) {
         case Op::add: return exact_sum(left, right);
         case Op::subtract: return exact_sum(left, -right);
         case Op::multiply: return exact_product(left, right);
-        case Op::divide: return snap_to_whole(left / nonzero(right));
+        case Op::divide: return exact_quotient(left, right);
         case Op::remainder: return floored_remainder(left, right);
         case Op::power: return exact_power(left, right);
         case Op::min: return std::min(left, right);

@@ -36,7 +36,9 @@ struct GlobSearch {
         std::error_code error;
         if (found.size() > most) return;
         if (parts.empty()) {
-            if (fs::is_regular_file(root / at, error)) found.insert(at.string());
+            // A link that leads nowhere counts, so that its job fails and is not left out unnoticed.
+            const bool is_broken_link = fs::is_symlink(root / at, error) && !fs::exists(root / at, error);
+            if (is_broken_link || fs::is_regular_file(root / at, error)) found.insert(at.string());
             return;
         }
         if (!has_wildcard(parts[0])) return descend(at / parts[0], parts.subspan(1));

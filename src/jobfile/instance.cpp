@@ -60,7 +60,7 @@ std::vector<NamedValue> Instance::parameters() const {
 
 Number Instance::number(Symbol symbol) const {
     const Value& held = value(symbol.index);
-    if (const auto* number = std::get_if<Number>(&held)) return *number;
+    if (const auto number = number_in(held)) return *number;
     if (const auto number = parse_number(std::get<std::string>(held))) return *number;
     if (std::get<std::string>(held).empty()) {
         throw InputError(

@@ -124,7 +124,7 @@ private:
         knows_program_ = entry.error.empty() && std::ranges::all_of(program.sources, is_literal);
         if (!may_include) return;
         try {
-            for (const auto& header : programs_.of(instance)->headers) claims_.add_definition(header);
+            for (const auto& header : programs_.headers_of(instance)) claims_.add_definition(header);
         } catch (const Error&) {
             knows_program_ = false;  // Making the job reports it.
         }

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <utility>
 
 #include "jobfile/bounded_cache.hpp"
@@ -13,6 +15,29 @@
 #include "jobfile/limits.hpp"
 
 namespace pdlb::core {
+namespace {
+
+void hash_encoding(Hasher& hasher, const PictureEncoding& encoding) {
+    hasher.add(fmt::format("{} {} {}", encoding.quality, encoding.compression, encoding.bits));
+    if (encoding.range) hasher.add(fmt::format("{} to {}", encoding.range->min, encoding.range->max));
+    if (!encoding.profile) return;
+    hasher.add(encoding.profile->icc);
+    for (const auto& [name, data] : encoding.profile->png_chunks) hasher.add(name).add(data);
+}
+
+/// Where a shipped program's text has changed and its results have not, stored journals know it by its first digest.
+Digest digest_in_journals(const Digest& program) {
+    constexpr std::array<std::pair<Digest, Digest>, 2> present_and_first{{
+        {{0x54dfd201a9855654, 0x442a8ee5f336fa5a},
+         {0xd4e654dcda5f6345, 0x3cb5aa78100a285c}},  // image/sobel, for 8 bits
+        {{0x97e2f8a622b21fd3, 0xb1a4550bc49aa0da},
+         {0x30e3ae9f7fe820e3, 0x8abe1dd1e8c3734a}},  // image/canny, for 8 bits
+    }};
+    const auto* found = std::ranges::find(present_and_first, program, &std::pair<Digest, Digest>::first);
+    return found != present_and_first.end() ? found->second : program;
+}
+
+}  // namespace
 
 class JobMaker::State {
 public:
@@ -44,11 +69,11 @@ public:
         Provenance provenance;
         provenance.recipe.add(entry.device).add(definition.steps.digest);
         for (const std::uint32_t parameter : definition.steps.parameters) {
-            provenance.recipe.add(format_value(instance->value(parameter)));
+            provenance.recipe.add(format_plain_value(instance->value(parameter)));
         }
         if (definition.steps.launch_steps > 0) {
             job.spec.program = text_->programs.of(*instance);
-            provenance.recipe.add(job.spec.program->digest);
+            provenance.recipe.add(digest_in_journals(job.spec.program->digest));
         }
         add_buffers(instance, upstream, provenance, job);
         if (definition.split) {
@@ -60,7 +85,7 @@ public:
         }
         job.recipe = provenance.recipe.digest();
         job.inputs = std::move(provenance.inputs);
-        for (const std::string& buffer : entry.published) publish(buffer, *instance, job);
+        for (const std::string& buffer : entry.published) publish(buffer, *instance, upstream, job);
         return job;
     }
 
@@ -89,8 +114,9 @@ private:
             if (buffer.expect) delivered.expectation = opener_.expectation(index, *instance, provenance);
             if (buffer.save) delivered.save = job.saves.emplace_back((out_ / save).string());
             if (const auto format = picture_format_of(save)) {
-                const PictureEncoding& encoding = delivered.encoding = encoding_of(*format, index, *instance);
-                provenance.recipe.add(fmt::format("{} {} {}", encoding.quality, encoding.compression, encoding.bits));
+                const PictureEncoding& encoding = delivered.encoding =
+                    encoding_of(*format, index, *instance, opener_.picture_traits(index, *instance, upstream));
+                hash_encoding(provenance.recipe, encoding);
                 job.spec.encoding_s += picture_encoding_s(*format, layout, encoding);
             }
             if (buffer.report) add_reported(buffer, layout, job);
@@ -100,7 +126,8 @@ private:
     }
 
     /// Also refuses, before any kernel runs, a buffer that cannot be saved as a picture.
-    static PictureEncoding encoding_of(PictureFormat format, BufferIndex index, const Instance& instance) {
+    static PictureEncoding encoding_of(PictureFormat format, BufferIndex index, const Instance& instance,
+                                       const PictureTraits& read) {
         const BufferDefinition& buffer = instance.definition().buffers[index];
         try {
             check_picture_layout(format, instance.layout(index));
@@ -115,7 +142,16 @@ private:
             }
             setting = int(value);
         };
-        PictureEncoding encoding;
+        const bool is_scaled = is_floating(instance.layout(index).type.scalar);
+        PictureEncoding encoding{.bits = is_scaled && read.has_16_bits ? 16 : 0, .profile = read.profile};
+        if (const auto& given = buffer.encode.max ? buffer.encode.max : buffer.encode.min) {
+            const SampleRange& range = encoding.range.emplace(
+                SampleRange{buffer.encode.min ? double(buffer.encode.min->evaluate(instance)) : 0,
+                            buffer.encode.max ? double(buffer.encode.max->evaluate(instance)) : 1});
+            if (!is_scaled) given->place().fail(R"("min" and "max" are for floating pixels: take them out)");
+            if (!(range.min < range.max) || !std::isfinite(range.max - range.min))
+                given->place().fail(R"("min" must be below "max", and both finite)");
+        }
         take(buffer.encode.quality, encoding.quality, 1, 100);
         take(buffer.encode.compression, encoding.compression, 0, 9);
         take(buffer.encode.bits, encoding.bits, 8, 16);
@@ -134,14 +170,15 @@ private:
         job.reported->push_back({buffer.name, layout});
     }
 
-    void publish(const std::string& name, const Instance& instance, PreparedJob& job) const {
+    void publish(const std::string& name, const Instance& instance, std::span<const Product> upstream,
+                 PreparedJob& job) {
         const auto buffer = std::ranges::find(job.spec.buffers, name, &BufferSpec::name);
         const auto index = BufferIndex(buffer - job.spec.buffers.begin());
         const auto& save = instance.definition().buffers[index].save;
         const std::string path = save ? (out_ / save->expand(instance)).string() : "";
         buffer->publish = std::make_shared<SharedData>();
-        job.products.push_back(
-            {name, job.layouts[index], job.recipe, picture_format_of(path) ? "" : path, buffer->publish});
+        job.products.push_back({name, job.layouts[index], job.recipe, picture_format_of(path) ? "" : path,
+                                buffer->publish, opener_.picture_traits(index, instance, upstream)});
     }
 
     /// What is known of one set of documents. A stream has one for each line.

@@ -2,7 +2,15 @@
 
 namespace pdlb::core {
 
-std::shared_ptr<const ProgramSource> JobPrograms::of(const Instance& instance) {
+std::vector<std::filesystem::path> JobPrograms::headers_of(const Instance& instance) {
+    try {
+        return assemble(instance, true)->headers;
+    } catch (const Error&) {
+        return assemble(instance, false)->headers;
+    }
+}
+
+std::shared_ptr<const ProgramSource> JobPrograms::assemble(const Instance& instance, bool with_macros) {
     const ProgramDefinition& program = instance.definition().program;
     Hasher key;
     const auto add = [&](std::string_view role, const TextTemplate& text) {
@@ -11,15 +19,17 @@ std::shared_ptr<const ProgramSource> JobPrograms::of(const Instance& instance) {
     };
     for (const TextTemplate& source : program.sources) add("source", source);
     for (const TextTemplate& folder : program.include) add("include", folder);
-    for (const auto& [name, value] : program.defines) add("#" + name, value);
+    for (const auto& [name, value] : program.defines) {
+        if (with_macros) add("#" + name, value);
+    }
     if (program.code) add("code", *program.code);
     if (program.options) add("options", *program.options);
     return programs_.get(key.digest(), [&] {
-        return instance.definition().place.blame([&] { return assemble_program(recipe_of(instance)); });
+        return instance.definition().place.blame([&] { return assemble_program(recipe_of(instance, with_macros)); });
     });
 }
 
-ProgramRecipe JobPrograms::recipe_of(const Instance& instance) {
+ProgramRecipe JobPrograms::recipe_of(const Instance& instance, bool with_macros) {
     const ProgramDefinition& program = instance.definition().program;
     ProgramRecipe recipe;
     for (const TextTemplate& source : program.sources) {
@@ -28,7 +38,9 @@ ProgramRecipe JobPrograms::recipe_of(const Instance& instance) {
         recipe.parts.push_back({std::move(name), file.text, file.path.parent_path()});
     }
     if (program.code) recipe.parts.push_back({"code", program.code->literal(), program.code->place().folder()});
-    for (const auto& [name, value] : program.defines) recipe.defines.emplace_back(name, value.expand(instance));
+    for (const auto& [name, value] : program.defines) {
+        if (with_macros) recipe.defines.emplace_back(name, value.expand(instance));
+    }
     for (const TextTemplate& folder : program.include)
         recipe.include_folders.push_back(folder.expand_as_input(instance));
     if (program.options) {

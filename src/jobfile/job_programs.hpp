@@ -15,10 +15,13 @@ public:
     explicit JobPrograms(Documents& documents) : documents_(documents) {}
 
     /// Throws Error, with a place in the job file.
-    std::shared_ptr<const ProgramSource> of(const Instance& instance);
+    std::shared_ptr<const ProgramSource> of(const Instance& instance) { return assemble(instance, true); }
+    /// Also for a job whose macros cannot be worked out yet, because they depend on another job's buffer.
+    std::vector<std::filesystem::path> headers_of(const Instance& instance);
 
 private:
-    ProgramRecipe recipe_of(const Instance& instance);
+    std::shared_ptr<const ProgramSource> assemble(const Instance& instance, bool with_macros);
+    ProgramRecipe recipe_of(const Instance& instance, bool with_macros);
 
     Documents& documents_;
     BoundedCache<Digest, std::shared_ptr<const ProgramSource>> programs_{1024};

@@ -35,6 +35,12 @@ JobStream::Line JobStream::add_line(std::size_t number, std::string text) {
         for (const auto& [path, document] : file_.documents->files()) {
             if (document->stream_line == 0) notes.claims.add_definition(path);
         }
+        // A line that is wrong may not have been read as far as its data files.
+        for (const std::filesystem::path& output : file_.options.other_outputs) {
+            const std::string& written = file_.documents->open(file_.path)->text;
+            if (written.find(output.filename().string() + '"') != std::string::npos)
+                notes.claims.add_definition(output);
+        }
         note_inputs(notes.claims.uses());
         file_.entries.resize(line.first);
         return add_bad_line(number, error.what());

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "formats/value.hpp"
 #include "jobfile/limits.hpp"
 
 namespace pdlb::core {
@@ -74,7 +75,9 @@ public:
     bool boolean(bool value) { return add(JsonKind::boolean, value ? 1 : 0); }
     bool number_integer(std::int64_t value) { return add(JsonKind::number, value); }
     bool number_unsigned(std::uint64_t value) { return add(JsonKind::number, value); }
-    bool number_float(double value, const std::string& text) { return add(JsonKind::number, value, text); }
+    bool number_float(double value, const std::string& text) {
+        return add(JsonKind::number, parse_number(text).value_or(value), text);
+    }
     bool string(std::string& text) {
         if (text.find('\0') != std::string::npos) next_token().fail("text cannot hold a NUL character");
         return add(JsonKind::text, 0, text);

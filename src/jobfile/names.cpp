@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "jobfile/limits.hpp"
 
@@ -63,6 +65,10 @@ Symbol Names::mention(std::string_view name, Place place) {
     for (const auto& declared : declared_) known.push_back(declared.first);
     const std::string guess = known.empty() ? "" : fmt::format("did you mean '{}'? Or ", nearest_name(name, known));
     place.fail(fmt::format(R"(unknown name '{}': {}add it to "params" or "buffers")", name, guess));
+}
+
+bool Names::is_needed_as_number(Symbol symbol) const {
+    return std::ranges::count(mentions_, symbol) > std::ranges::count(text_mentions_, symbol);
 }
 
 std::uint32_t Names::mention_buffer(std::string_view name, Place place) {

@@ -37,6 +37,11 @@ public:
     /// Fails at `place` if the name is unknown.
     Symbol mention(std::string_view name, Place place);
     std::uint32_t mention_buffer(std::string_view name, Place place);
+    /// For a mention that needs only the parameter's text, as in a job's name or a path.
+    Symbol mention_as_text(std::string_view name, Place place) {
+        return text_mentions_.emplace_back(mention(name, place));
+    }
+    bool is_needed_as_number(Symbol symbol) const;
     /// Every mention so far, in order.
     const std::vector<Symbol>& mentions() const { return mentions_; }
 
@@ -53,6 +58,7 @@ private:
     std::map<std::string, Declaration, std::less<>> declared_;
     std::vector<std::pair<std::string, Place>> loops_;
     std::vector<Symbol> mentions_;
+    std::vector<Symbol> text_mentions_;
 };
 
 }  // namespace pdlb::core

@@ -8,6 +8,7 @@
 #include "base/digest.hpp"
 #include "formats/array.hpp"
 #include "formats/file_stamp.hpp"
+#include "formats/picture_traits.hpp"
 #include "formats/value.hpp"
 #include "job/job.hpp"
 
@@ -20,6 +21,7 @@ struct Product {
     Digest recipe;           ///< Of the job that makes it.
     std::string saved_path;  ///< Where that job saves it; empty if nowhere, or as a picture, which may lose something.
     std::shared_ptr<SharedData> data;
+    PictureTraits picture;
 };
 
 struct InputFile {

@@ -56,11 +56,11 @@ ExpectDefinition read_expect(const JsonValue& json, Names& names) {
 }
 
 EncodeDefinition read_encode(const JsonValue& json, Names& names) {
-    json.allow_keys({"quality", "compression", "bits"}, "\"encode\"");
+    json.allow_keys({"quality", "compression", "bits", "min", "max"}, "\"encode\"");
     const auto setting = [&](std::string_view key) {
         return json.find(key) != nullptr ? std::optional(Expression(*json.find(key), names)) : std::nullopt;
     };
-    return {setting("quality"), setting("compression"), setting("bits")};
+    return {setting("quality"), setting("compression"), setting("bits"), setting("min"), setting("max")};
 }
 
 /// The member that gives the buffer's contents; null for zeros.
@@ -85,7 +85,7 @@ void read_layout_keys(const JsonValue& json, const std::string& contents, Names&
         if (contents != "values") json.need("shape", owner);
     }
     if (const JsonValue* type = json.find("type")) {
-        buffer.type = TextTemplate(*type, names);
+        buffer.type = TextTemplate(*type, names, TextTemplate::Numbers::plain);
         if (buffer.type->is_literal()) parse_type(type->text, type->place);
     }
     if (const JsonValue* shape = json.find("shape")) {
@@ -141,10 +141,13 @@ BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Sy
     return buffer;
 }
 
-DataType parse_type(const std::string& name, Place place) {
-    if (const auto type = DataType::parse(name)) return *type;
+ArrayWishes parse_type(const std::string& name, Place place) {
+    constexpr std::string_view sample = "sample";
+    const bool follows_depth = name.starts_with(sample);
+    if (const auto type = DataType::parse(follows_depth ? "uchar" + name.substr(sample.size()) : name)) {
+        return {.type = type, .follows_depth = follows_depth};
+    }
     static const std::map<std::string, std::string> numpy_names{
-
         {"int32", "int"},  {"uint32", "uint"},   {"int64", "long"},     {"uint64", "ulong"},
         {"bool", "uchar"}, {"float32", "float"}, {"float64", "double"}, {"unsigned int", "uint"}};
     const auto numpy = numpy_names.find(name);

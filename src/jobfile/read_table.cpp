@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/array_file.hpp"
 #include "jobfile/definition.hpp"
 #include "jobfile/instance.hpp"
 
@@ -40,9 +41,8 @@ TableDefinition read_table(const JsonValue& job, const std::vector<JsonValue>& s
     const JsonValue& json = *job.find("table");
     const std::string path = table_path(json, job, settings);
     return json.place.blame([&] {
-        if (path.ends_with(".xlsx") || path.ends_with(".xls") || path.ends_with(".ods")) {
-            throw InputError(path + " is a spreadsheet: save it as CSV");
-        }
+        const std::filesystem::path found = json.place.folder() / path;
+        if (!json.place.document->shipped && !documents.files().contains(found.native())) refuse_unless_text(found);
         const Document& file = *documents.open_beside(*json.place.document, path);
         return TableDefinition{path, json.place, parse_parameter_table(file.text, path)};
     });

@@ -7,7 +7,8 @@
 
 namespace pdlb::core {
 
-TextTemplate::TextTemplate(const JsonValue& json, Names& names) : place_(json.place) {
+TextTemplate::TextTemplate(const JsonValue& json, Names& names, Numbers numbers)
+    : place_(json.place), numbers_(numbers) {
     std::size_t open_braces = 0;  // Those that stand alone, as in {1, 2}, and whose closing braces are not doubled.
     for (std::string_view rest = json.as_text(); !rest.empty();) {
         const std::size_t length = rest.starts_with('{') ? name_length(rest.substr(1)) : 0;
@@ -20,17 +21,23 @@ TextTemplate::TextTemplate(const JsonValue& json, Names& names) : place_(json.pl
             continue;
         }
         const std::string_view name = rest.substr(1, length);
+        if (constexpr std::string_view type = ".type}"; rest.substr(length + 1).starts_with(type)) {
+            insertions_.emplace_back(literal_.size(), Symbol{Symbol::Kind::buffer, names.mention_buffer(name, place_)});
+            rest.remove_prefix(length + 1 + type.size());
+            continue;
+        }
         if (rest.substr(length + 1, 1) != "}") {
             place_.fail(
                 fmt::format("in \"{}\": only a parameter's name can stand in braces: give an expression a "
                             "name in \"params\", or write {{{{ for a brace",
                             json.text));
         }
-        const Symbol symbol = names.mention(name, place_);
+        const Symbol symbol =
+            numbers == Numbers::plain ? names.mention(name, place_) : names.mention_as_text(name, place_);
         if (symbol.kind != Symbol::Kind::parameter) {
             place_.fail(fmt::format("in \"{}\": '{}' is not a parameter, so it cannot stand in text", json.text, name));
         }
-        insertions_.emplace_back(literal_.size(), symbol.index);
+        insertions_.emplace_back(literal_.size(), symbol);
         rest.remove_prefix(length + 2);
     }
 }
@@ -38,8 +45,11 @@ TextTemplate::TextTemplate(const JsonValue& json, Names& names) : place_(json.pl
 std::string TextTemplate::expand(const Instance& instance) const {
     std::string text;
     std::size_t copied = 0;
-    for (const auto& [position, parameter] : insertions_) {
-        text.append(literal_, copied, position - copied).append(format_value(instance.value(parameter)));
+    const auto format = numbers_ == Numbers::plain ? format_plain_value : format_value;
+    for (const auto& [position, symbol] : insertions_) {
+        text.append(literal_, copied, position - copied);
+        text += symbol.kind == Symbol::Kind::buffer ? instance.layout(symbol.index).type.name()
+                                                    : format(instance.value(symbol.index));
         copied = position;
         if (text.size() > max_text_bytes)
             place_.fail(fmt::format("the text passes the limit of {} bytes", max_text_bytes));

@@ -13,13 +13,16 @@ namespace pdlb::core {
 
 class Instance;
 
-/// Text in which {p} stands for a parameter, and {{ and }} for braces.
+/// Text in which {p} stands for a parameter, {b.type} for a buffer's type, and {{ and }} for braces.
 class TextTemplate {
 public:
+    /// How a table's numbers are written. A compiler needs 16 where a spreadsheet has saved 16.0.
+    enum class Numbers { as_typed, plain };
+
     TextTemplate() = default;
     /// Text that is taken as it stands.
     TextTemplate(std::string literal, Place place) : literal_(std::move(literal)), place_(place) {}
-    TextTemplate(const JsonValue& json, Names& names);
+    TextTemplate(const JsonValue& json, Names& names, Numbers numbers = Numbers::as_typed);
 
     std::string expand(const Instance& instance) const;
     /// As a path, from the folder of the file in which it was written.
@@ -32,8 +35,9 @@ public:
 
 private:
     std::string literal_;
-    std::vector<std::pair<std::size_t, std::uint32_t>> insertions_;  // A position in `literal_`, and a parameter.
+    std::vector<std::pair<std::size_t, Symbol>> insertions_;  // Each with its position in `literal_`.
     Place place_;
+    Numbers numbers_ = Numbers::as_typed;
 };
 
 /// Reads a list of texts, or a lone one as a list of one. Null gives none.

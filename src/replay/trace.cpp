@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.hpp"
-#include "formats/text_table.hpp"
+#include "formats/table_numbers.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {

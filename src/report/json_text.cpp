@@ -16,8 +16,10 @@ std::string json_real(double value) {
 }
 
 std::string json_value(const Value& value) {
-    const auto* number = std::get_if<Number>(&value);
-    return number != nullptr && std::isfinite(*number) ? format_number(*number) : json_text(format_value(value));
+    const auto number = number_in(value);
+    if (!number || !std::isfinite(*number)) return json_text(format_plain_value(value));
+    const auto* spelled = std::get_if<SpelledNumber>(&value);
+    return spelled != nullptr && nlohmann::json::accept(spelled->text) ? spelled->text : format_number(*number);
 }
 
 ObjectText& ObjectText::add(std::string_view key, std::string_view value) {

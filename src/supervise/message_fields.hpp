@@ -8,6 +8,20 @@
 namespace pdlb::core {
 
 template <class Wire>
+void wire_fields(Wire& wire, SpelledNumber& it) {
+    wire(it.number, it.text);
+}
+
+template <class Wire>
+void wire_fields(Wire& wire, PictureTraits& it) {
+    ColourProfile profile = it.profile ? *it.profile : ColourProfile{};
+    wire(it.has_16_bits, profile.icc, profile.png_chunks);
+    if (std::is_same_v<Wire, WireReader> && profile != ColourProfile{}) {
+        it.profile = std::make_shared<ColourProfile>(std::move(profile));
+    }
+}
+
+template <class Wire>
 void wire_fields(Wire& wire, NamedValue& it) {
     wire(it.name, it.value);
 }
@@ -24,7 +38,7 @@ void wire_fields(Wire& wire, NamedArray& it) {
 
 template <class Wire>
 void wire_fields(Wire& wire, Product& it) {
-    wire(it.buffer, it.layout, it.recipe, it.saved_path);
+    wire(it.buffer, it.layout, it.recipe, it.saved_path, it.picture);
 }
 
 template <class Wire>

@@ -235,7 +235,9 @@ private:
         std::vector<Product> upstream(order.entry.from.size());
         for (auto& [position, product] : order.saved) {
             const ArrayWishes same{product.layout.type, product.layout.shape};
-            product.data = std::make_shared<SharedData>(open_array_file(product.saved_path, same).source);
+            const bool is_raw = array_format_of(product.saved_path) == ArrayFormat::raw;
+            const auto offset = is_raw ? std::optional<std::uint64_t>(0) : std::nullopt;
+            product.data = std::make_shared<SharedData>(open_array_file(product.saved_path, same, offset).source);
             upstream[position] = std::move(product);
         }
         for (std::size_t position = 0; position < upstream.size(); ++position) {

@@ -16,7 +16,7 @@ std::string cases_in(const std::string& text) {
     for (const std::string& name : table.names) all += name + " ";
     all += "=";
     for (const Value& value : table.values) {
-        all += std::holds_alternative<Number>(value) ? " " + format_value(value) : " <" + format_value(value) + ">";
+        all += number_in(value) ? " " + format_plain_value(value) : " <" + format_value(value) + ">";
     }
     return all;
 }
@@ -55,6 +55,12 @@ TEST(ParameterTable, ALoneColumnHasNoSeparator) {
 TEST(ParameterTable, HeadingsBecomeNamesAndCodesStayText) {
     EXPECT_EQ(cases_in("mass (kg),2nd try,größe,id,word\n1,2,,007,nan\n3,n/a,5,12,x\n6,7,8,1,y\n"),
               "mass_kg _2nd_try größe id word = 1 2 <> <007> <nan> 3 <n/a> 5 <12> <x> 6 7 8 <1> <y>");
+}
+
+TEST(ParameterTable, HeadingsMayBeNumbers) {
+    EXPECT_EQ(cases_in("town,2019,2020\nUlm,1,2\n"), "town _2019 _2020 = <Ulm> 1 2");
+    EXPECT_EQ(cases_in("Census\n\ntown;n;2020\nUlm;1,5;2\nHof;n/a\n"), "town n _2020 = <Ulm> 1.5 2 <Hof> <n/a> <>");
+    EXPECT_EQ(cases_in(",a,b\nx,y,5\" disk\n"), "a b = <y> <5\" disk>");
 }
 
 TEST(ParameterTable, WhatCannotBeReadIsRefusedWithItsLine) {

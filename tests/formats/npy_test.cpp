@@ -84,7 +84,7 @@ TEST_F(ArrayFiles, WhatOpenCLCannotHoldIsRefusedWithAFix) {
     EXPECT_THAT(refusal(npy_file(npy_dictionary("|O", "(0,)"), "")), Mentions("'O'", "astype"));
     EXPECT_THAT(refusal(npy_file("{'descr': [('x', '<f4')], 'shape': (1,)}", "")), Mentions("structured"));
     EXPECT_THAT(refusal("PK\3\4 and so on"), Mentions(".npz"));
-    EXPECT_THAT(refusal("", {}, "arrays.NPZ"), Mentions(".npz files are not supported"));
+    EXPECT_THAT(refusal("", {}, "arrays.NPZ"), Mentions("NumPy archive", "numpy.save"));
 }
 
 TEST_F(ArrayFiles, NoShortenedOrSwollenNpyFileIsAccepted) {

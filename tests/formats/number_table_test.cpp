@@ -21,13 +21,22 @@ TEST(NumberTable, ReadsAlikeHoweverItWasSaved) {
              " 1.5 , +2 \n -3, 4e3\n",
              "\"1.5\",\"2\"\n\"-3\",\"4000\"\n",
              "x,y\n1.5,2\n-3,4000\n",
-             "Run 3 results,\n,\nx (m),y (m)\n1.5,2\n,\n\n-3,4000\n,\n",
+             "Run 3 results,\n,\nx (m),y (m)\n1.5,2\n\n-3,4000\n,\n",
              "sep=;\n1,5;2\n-3;4000\n",
              "\"1,5\",2\n-3,4000\n",
              "1.5,2,\n-3,4000,\n",
              "1.5\t2\n-3\t4000\n",
              "x,y\n-,m/s\n1.5,2\n−3,4000\n",
              "# x y\n   1.5    2\n  -3.0 4.0D+03  # the last\n# end\n",
+             "1.5|2\n-3|4000\n",
+             "1.5,\t2\n-3,\t4000\n",
+             " 1.5 \t 2\n-3  4000\n",
+             "Results, day 1\n1,5;2\n-3;4000\n",
+             "The 5\" disk\n#1,1\n#########\n#TODO\n1.5,2\r\r\n-3,4000\r\r\n",
+             "Sample #1,Sample #2\n1.5,2\n-3,4000\n",
+             ",a,b\n0,1.5,2.0\n1,-3.0,4000.0\n",
+             ",0,1\n0,1.5,2.0\n1,-3.0,4000.0\n",
+             "\"\";\"a\";\"b\"\n\"1\";1,5;2\n\"2\";-3;4000\n",
          }) {
         const NumberTable table = parse_number_table(text, Scalar::f64, "t.csv");
         EXPECT_THAT(table.shape, ElementsAre(2, 2)) << text;
@@ -41,8 +50,10 @@ TEST(NumberTable, OneRowOrOneColumnIsAVector) {
 }
 
 TEST(NumberTable, WholeNumbersKeepAllTheirBits) {
-    const NumberTable table = parse_number_table("18446744073709551615 9007199254740993 0xD0", Scalar::u64, "");
-    EXPECT_THAT(test::elements_in<std::uint64_t>(table.scalars), ElementsAre(UINT64_MAX, 9007199254740993U, 208));
+    const NumberTable table = parse_number_table(
+        "18446744073709551615 9007199254740993 0xD0 9007199254740995.0 1.0000000000000000001e19", Scalar::u64, "");
+    EXPECT_THAT(test::elements_in<std::uint64_t>(table.scalars),
+                ElementsAre(UINT64_MAX, 9007199254740993U, 208, 9007199254740995U, 10000000000000000001U));
 }
 
 TEST(NumberTable, AMissingOrMistypedNumberIsNeverTakenForAHeader) {
@@ -56,6 +67,44 @@ TEST(NumberTable, AMissingOrMistypedNumberIsNeverTakenForAHeader) {
     EXPECT_THAT(table_refusal("x,y\n1,\n2,\n"), Mentions("t.csv:2", "empty"));
     EXPECT_THAT(table_refusal("1,2\n3,4\nthe end\n"), Mentions("t.csv:3", "'the end'"));
     EXPECT_THAT(table_refusal("1,2\n3,4\nTotal,6\n"), Mentions("t.csv:3", "'Total'"));
+}
+
+TEST(NumberTable, ASpreadsheetsErrorIsNoComment) {
+    for (const std::string error : {"#SPILL!", "#CALC!", "#NAME?", "#WERT!", "#¡VALOR!", "#ДЕЛ/0!", "#NV", "#####"}) {
+        EXPECT_THAT(table_refusal("1,2\n" + error + ",4\n5,6\n"), Mentions("t.csv:2", error));
+        EXPECT_THAT(table_refusal("1, " + error + ",3\n"), Mentions("t.csv:1", error));
+    }
+    EXPECT_THAT(table_refusal("x\nErr:502\n2\n"), Mentions("t.csv:2", "Err:502"));
+}
+
+TEST(NumberTable, WhatCanBeReadInTwoWaysNeedsAShape) {
+    struct Case {
+        const char* text;
+        const char* cause;
+        std::size_t scalars;
+    };
+    for (const auto& [text, cause, scalars] : {
+             Case{"0,1\n0.5,7.0\n2.5,3.0\n", "1: this row may be data, or a header", 6},
+             Case{"0\n0.5\n7.0\n", "1: this row may be data, or a header", 3},
+             Case{"2019,2020\n5,7\n", "1: this row may be data, or a header", 4},
+             Case{" a b\n0 5 6\n1 7 8\n", "1: this header has 2 cells", 6},
+             Case{"n\n1 200\n3 400\n", "2: '1 200' may be two numbers", 4},
+             Case{"mass\nabout 2\n3\n4\n", "2: 'about 2' may be a header", 2},
+             Case{"mass\n0,5\n7,75\n", "2: '0,5' may be two numbers", 4},
+             Case{"3,25\n7,05\n", "1: '3,25' may be two numbers", 4},
+             Case{"x,y\n1,5,2,5\n3,5,4,5\n", "1: this header has 2 cells", 8},
+             Case{"\"x\" \"y\"\n\"1\" 5 6\n\"2\" 7 8\n", "1: this header has 2 cells", 6},
+             Case{"x\n1\n\n3\n4\n", "3: this row is empty", 3},
+             Case{"x,y\n1,2\n,\n5,6\n", "3: this row is empty", 4},
+         }) {
+        EXPECT_THAT(table_refusal(text), Mentions(std::string("t.csv:") + cause, "\"shape\"")) << text;
+        EXPECT_EQ(parse_number_table(text, Scalar::f64, "t.csv", scalars).scalars.size(), 8 * scalars) << text;
+    }
+    EXPECT_THAT(table_refusal(",a\n0,1.5\n3,2.5\n"), Mentions("t.csv:3", "index=False"));
+    for (const char* plain : {"0,1,2\n3,4,5\n", "0\n0.5\n1\n1.5\n2\n2.5\n", "a,b,c\n0,1,2\n7,8,9\n", "0 1\n5 6\n7 8\n",
+                              "1\n\n2\n\n3\n\n4\n\n5\n\n6\n", "n,x\n,m\n1,5\n2,6\n3,7\n"}) {
+        EXPECT_EQ(count_elements(parse_number_table(plain, Scalar::f64, "t.csv").shape), 6U) << plain;
+    }
 }
 
 TEST(NumberTable, WhatIsAmbiguousOrDoesNotFitIsRefused) {

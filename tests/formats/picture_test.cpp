@@ -152,14 +152,16 @@ TEST(Jpeg, EveryOrientationIsTurnedUprightInEitherByteOrderAndAfterMuchElse) {
 TEST(Jpeg, HarmlessFaultsPassAndMissingPixelsDoNot) {
     const std::string whole = squares_jpeg(JCS_GRAYSCALE, greys);
     const std::string unended = whole.substr(0, whole.size() - 2);
-    for (const std::string& file : {unended, whole + "a video", unended + std::string(100, '\0') + "\xFF\xD9"}) {
+    for (const std::string& file :
+         {unended, whole + "a video", unended + std::string(100, '\0') + "\xFF\xD9",
+          unended + std::string(100, 'x') + "\xFF\xD9", unended + "padpadpadpadpadpadpadpad\xFF\xD9"}) {
         EXPECT_EQ(decoded(file).squares(), greys);
     }
     const std::string scans =
         squares_jpeg(JCS_GRAYSCALE, greys, [](jpeg_compress_struct& codec) { jpeg_simple_progression(&codec); });
     for (const std::string& file :
-         {whole.substr(0, 100), whole.substr(0, whole.size() - 12), unended + std::string(100, 'x') + "\xFF\xD9",
-          scans.substr(0, scans.rfind("\xFF\xDA"))}) {
+         {whole.substr(0, 100), whole.substr(0, whole.size() - 12),
+          unended + "these bytes have no pattern at all\xFF\xD9", scans.substr(0, scans.rfind("\xFF\xDA"))}) {
         EXPECT_THAT(error_from([&] { decoded(file); }), Mentions("photo.JPEG cannot be read as JPEG"));
     }
 }
@@ -176,6 +178,25 @@ TEST(Pictures, WhatIsSavedReadsBackAndNoDamageToItIsWorseThanAnError) {
             damaged[at] = char(~damaged[at]);
             EXPECT_THAT(error_from([&] { decoded(damaged, channels); }), Mentions("photo.JPEG")) << at;
         }
+    }
+}
+
+TEST(Pictures, AProfileGoesOnlyWithItsOwnKindOfSamples) {
+    const auto profile_for = [](const char* space) {
+        return std::make_shared<ColourProfile>(ColourProfile{std::string(16, 'h') + space + std::string(70000, 't')});
+    };
+    const Decoded coloured = decoded(squares_jpeg(JCS_RGB, colours), 4);
+    const Decoded grey = decoded(squares_jpeg(JCS_GRAYSCALE, greys), 4);
+    for (const auto format : {PictureFormat::png, PictureFormat::jpeg}) {
+        const auto saved = [&](const Decoded& picture, const char* space) {
+            return encode_picture(format, picture.layout, picture.bytes,
+                                  {.quality = 100, .profile = profile_for(space)});
+        };
+        EXPECT_EQ(*parse_picture_header(saved(coloured, "RGB ")).traits.profile, *profile_for("RGB "));
+        EXPECT_EQ(parse_picture_header(saved(coloured, "CMYK")).traits.profile, nullptr);
+        EXPECT_EQ(parse_picture_header(saved(coloured, "GRAY")).traits.profile, nullptr);
+        EXPECT_EQ(*parse_picture_header(saved(grey, "GRAY")).traits.profile, *profile_for("GRAY"));
+        EXPECT_EQ(decoded(saved(grey, "GRAY"), 4).bytes, grey.bytes);
     }
 }
 

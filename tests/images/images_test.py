@@ -10,6 +10,7 @@ import struct
 import subprocess
 import tempfile
 import unittest
+import zlib
 from pathlib import Path
 from unittest import mock
 
@@ -97,7 +98,6 @@ class Pictures(Folder):
                 self.write(f"in/{name}.png", png_of(samples, colour, depth, interlaced, extra))
         types = {"uchar4": 255, "ushort4": 65535, "float4": 1, "uchar": 255, "ushort2": 65535, "double3": 1, "half": 1}
         buffers = {name: {"file": "{path}", "type": name, "save": f"{{stem}}-{name}.npy"} for name in types}
-        del buffers["uchar4"]["type"]
         self.run_jobs([{"each": "in/*.png", "buffers": buffers}])
         for (name, rgba), (kind, white) in itertools.product(expected.items(), types.items()):
             grey = rgba[..., :3] @ [0.299, 0.587, 0.114]
@@ -124,6 +124,39 @@ class Pictures(Folder):
             assert_array_equal(self.load(f"{name}.PNG"), cases[name][0])
         assert_array_equal(self.load("float.PNG").ravel(), [0, 0, 64, 255, 255, 0])
         assert_array_equal(self.load("float16.PNG").ravel(), [0, 0, 16384, 65535, 65535, 0])
+
+    def test_depth_and_profile_pass_through_floats_workloads_and_other_jobs(self):
+        samples, gamma = noise(6, 5, 4, depth=16), chunk(b"gAMA", struct.pack(">I", 55000))
+        profile = chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(bytes(16) + b"RGB " + bytes(200)))
+        plain = png_of(samples, depth=16)
+        self.write("in.png", plain[:33] + gamma + profile + plain[33:])
+        same_size = {"image": {"from": "copy.a"}, "result": {"save": "resized.png"}}
+        jobs = [
+            {"name": "copy", **only_buffer({"file": "in.png"}, save="copy.png")},
+            {"name": "floats", **only_buffer({"file": "in.png", "type": "float4"}, save="floats.npy")},
+            only_buffer({"from": "floats.a"}, save="floats.png"),
+            {"use": "image/resize", "params": {"scale": 1}, "buffers": same_size},
+        ]
+        self.run_jobs(jobs)
+        (self.folder / "floats.png").unlink()
+        self.run_jobs(jobs, "--resume")  # Now its buffer is read back from floats.npy.
+        for name in ("copy.png", "floats.png", "resized.png"):
+            assert_array_equal(self.load(name), samples)
+            self.assertIn(gamma + profile, (self.folder / name).read_bytes())
+
+    def test_floats_on_another_scale_are_refused_until_their_range_is_given(self):
+        stars = np.zeros((9, 9), np.float32)
+        stars[4, 4] = 200
+        arrays = {"levels": noise(9, 9).astype(np.float32), "stars": stars, "signed": np.float32([[-1, -0.5, 0.5, 1]])}
+        for name, array in arrays.items():
+            np.save(self.folder / f"{name}.npy", array)
+        for job in self.run_jobs([only_buffer({"file": f"{n}.npy"}, save=f"{n}.png") for n in arrays], status=1):
+            self.assertRegex(job["error"], r'\.png would lose .* "encode"')
+        self.assertEqual([*self.folder.glob("*.png")], [])
+        levels = only_buffer({"file": "levels.npy"}, save="levels.png", encode={"max": 255})
+        self.run_jobs([levels, only_buffer({"file": "signed.npy"}, save="signed.png", encode={"min": -1})])
+        assert_array_equal(self.load("levels.png")[..., 0], arrays["levels"])
+        assert_array_equal(self.load("signed.png").ravel(), [0, 64, 191, 255])
 
     def test_a_tree_of_mixed_pictures_is_filtered_and_each_bad_one_fails_alone(self):
         names = ["a.png", "deep/er/b.PNG", "deep/really-a-png.JPG", *(f"small/{index}.png" for index in range(40))]
@@ -266,13 +299,17 @@ class Workloads(Folder):
         images = [noise(1, 1), noise(37, 70), noise(1, 32), noise(2, 33), noise(17, 257)]
         for image, params, result in self.results("sobel", images, [{}, {"scale": 0.25}]):
             assert_allclose(result, references.sobel(image, params.get("scale", 1)), atol=0.501, rtol=0)
+        for image, _, result in self.results("sobel", [noise(5, 70, depth=16) // 257], [{}], depth=16):
+            self.assertEqual(result.dtype, np.uint16)
+            assert_allclose(np.minimum(result, 255), references.sobel(image, 1), atol=0.501, rtol=0)
+            self.assertGreater(result.max(), 255)
 
     def test_gaussian_blur(self):
         pictures = [noise(1, 1, 4) | 1, noise(37, 70, 4)]
         for image, params, result in self.results("gaussian-blur", pictures, [{}, {"sigma": 0.6}]):
             assert_allclose(result, references.gaussian_blur(image, params.get("sigma", 2)), atol=0.51, rtol=0)
         deep = {"pixel": {"text": "ushort4"}}
-        for image, _, result in self.results("gaussian-blur", [noise(9, 9, 4, depth=16)], [deep], depth=16):
+        for image, _, result in self.results("gaussian-blur", [noise(9, 9, 4, depth=16)], [{}, deep], depth=16):
             assert_allclose(result, references.gaussian_blur(image, 2), atol=0.6, rtol=0)
 
     def test_resize(self):
@@ -292,6 +329,8 @@ class Workloads(Folder):
             strong = references.canny(image, **{**settings, "low": settings["high"]})
             self.assertGreater((right != strong).sum(), 100)
             self.assertLessEqual((result != right).sum(), 4)  # Where neighbours tie in single precision.
+        for _, _, result in self.results("canny", [pictures[0] * 257], [{}], depth=16):
+            self.assertLessEqual((result != references.canny(pictures[0], sigma=1.4, low=40, high=100)).sum(), 4)
 
     def test_each_asks_for_a_picture(self):
         names = [f"image/{path.stem}" for path in (ROOT / "kernels/image").glob("*.json")]

@@ -46,6 +46,39 @@ TEST_F(Tables, AColumnThatIsMissedNeverSilentlyLeavesADefault) {
     EXPECT_THAT(refusal(R"([{LAUNCH, "table": "cases.xlsx"}])"), Mentions("save it as CSV"));
 }
 
+TEST_F(Tables, IdentifiersStayAsTypedAndNumbersStayNumbers) {
+    folder.write("cases.csv", "id,n\n2.10,4.0\n2.1,1E1\n7D1,0x10\n");
+    const auto jobs = load(R"([{LAUNCH, "table": "cases.csv", "name": "{id}/{n}", "defines": {"N": "{n}"},
+                                "buffers": {"x": {"type": "int", "shape": "n", "save": "{id}.npy"}}}])");
+    EXPECT_EQ(jobs[0].spec.name + " " + jobs[1].spec.name + " " + jobs[2].spec.name, "2.10/4.0 2.1/1E1 7D1/0x10");
+    EXPECT_THAT(jobs[0].saves, ElementsAre(folder / "2.10.npy"));
+    EXPECT_EQ(jobs[0].params.at(1).value, core::Value("2.10"));
+    EXPECT_THAT(jobs[0].spec.program->text, Mentions("#define N 4\n"));
+    EXPECT_EQ(jobs[1].layouts[0].size(), 10U);
+
+    options.settings = {{"day", "2024-01-05"}, {"run", "007"}, {"size", "2 * 4"}};
+    EXPECT_THAT(names(R"([{"name": "{day} {run} {size}", "buffers": {"x": {"type": "int", "shape": "size"}}}])"),
+                ElementsAre("2024-01-05 007 8"));
+}
+
+TEST_F(Tables, IntegersKeepAllTheirBits) {
+    folder.write("cases.csv", "n\n1152921504606846975.0\n");
+    const auto jobs = load(R"json([{LAUNCH, "table": "cases.csv", "params": {"a": "floor(n / 1024)", "b": "n % 10",
+        "c": 9007199254740993.0, "d": "ceil(log2(n + 2))", "e": "floor(sqrt(n))"}}])json");
+    EXPECT_THAT(params_of(jobs[0]), Mentions("a=1125899906842623 b=5 c=9007199254740993 d=61 e=1073741823"));
+    EXPECT_THAT(job_with(R"(LAUNCH, "params": {"a": "3^41 % 10"})").error, Mentions("past 2^64"));
+    EXPECT_THAT(job_with(R"("buffers": {"a": {"type": "long", "values": [-9223372036854775809]}})").error,
+                Mentions("does not fit"));
+}
+
+TEST_F(Tables, ABrokenLinkThatEachMatchesIsAJobThatFails) {
+    std::filesystem::create_symlink("gone.txt", folder / "a.txt");
+    folder.write("b.txt", "1");
+    const auto jobs = load(R"([{"each": "*.txt", "buffers": {"x": {"type": "int", "file": "{path}"}}}])");
+    ASSERT_EQ(jobs.size(), 2U);
+    EXPECT_THAT(jobs[0].error, Mentions("a.txt", "No such file"));
+}
+
 TEST_F(Tables, NoReportIsWrittenOverOne) {
     options.other_outputs = {folder / "cases.csv"};
     EXPECT_THAT(refusal(R"([{LAUNCH, "table": "cases.csv", "name": "{tag}"}])"), Mentions("written over"));

@@ -62,6 +62,8 @@ TEST_F(Overwriting, NorOneThatALineOfStdinNames) {
     EXPECT_EQ(folder.shell("pdlb-run - < lines"), 1);
     EXPECT_THAT(folder.read("err"), Mentions("stdin:7", "an earlier line reads"));
 
+    folder.write("lines", R"({"bufers": {"a": {"file": "data.txt"}}})");
+    EXPECT_EQ(folder.shell("pdlb-run - --report data.txt < lines"), 1);
     folder.write("lines", job);
     EXPECT_EQ(folder.shell("pdlb-run - --report data.txt --html main.cl --trace inc/inner.h < lines"), 1);
     EXPECT_THAT(folder.read("err"), Mentions("main.cl is an input"));

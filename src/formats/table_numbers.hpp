@@ -1,23 +1,18 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "formats/csv.hpp"
 #include "job/data_type.hpp"
 
 // Numbers in tables, as people and spreadsheets save them.
 
 namespace pdlb::core {
 
-/// Calls `visit` with each row's line number and its cells, which stand between commas, semicolons, tabs or spaces.
-/// Blank rows and # comments are left out, as are empty cells at the end of a row that have nothing above them.
-void for_each_table_row(std::string_view text, const std::function<void(std::size_t, const Cells&)>& visit);
-
+/// The cell with a decimal point for a decimal comma, and a hyphen for a minus sign.
+std::string with_plain_signs(std::string cell);
 /// The number in a cell, with a point or a comma as its decimal mark.
 std::optional<Number> parse_table_number(const std::string& cell);
 

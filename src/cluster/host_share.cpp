@@ -49,8 +49,6 @@ void confine_to(const Cores& cores) {
     CPU_ZERO(&set);
     for (const int core : cores) CPU_SET(core, &set);
     check_binding(sched_setaffinity(0, sizeof set, &set));
-    // PoCL starts a thread for each of the host's cores, whatever its binding.
-    check_binding(setenv("POCL_MAX_PTHREAD_COUNT", std::to_string(cores.size()).c_str(), 0));
 }
 
 /// Slurm may show each task only its own GPU, which all of them then call gpu0.

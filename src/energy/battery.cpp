@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "energy/sysfs.hpp"
+#include "base/sysfs.hpp"
 
 namespace pdlb::core {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "energy/sysfs.hpp"
+#include "base/sysfs.hpp"
 
 namespace pdlb::core {
 namespace {

@@ -5,6 +5,9 @@
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
 #define CL_HPP_ENABLE_EXCEPTIONS
+#define CL_TARGET_OPENCL_VERSION 120
+#include "opencl/serialized_calls.hpp"
+// The bindings must come second.
 #include <CL/opencl.hpp>
 #include <string>
 

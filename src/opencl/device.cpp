@@ -14,7 +14,7 @@ std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
 
 DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyCrew& copy_crew)
     : info(found.info),
-      is_pocl_cpu(info.kind == DeviceKind::cpu && info.platform == "Portable Computing Language"),
+      is_pocl_cpu(info.kind == DeviceKind::cpu && info.platform == pocl_platform),
       is_stand_in(info.kind == DeviceKind::gpu &&
                   (cl::Device(found.handle, true).getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0),
       device(found.handle, true),
@@ -29,6 +29,7 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyCre
       gate(info.kind == DeviceKind::gpu) {}
 
 Device::Device(const FoundDevice& found, const Home& home, CopyCrew& crew) {
+    if (found.info.platform == oclgrind_platform) serializes_driver_calls = true;
     try {
         context_ = std::make_unique<DeviceContext>(found, home, crew);
     } catch (const cl::Error& error) {

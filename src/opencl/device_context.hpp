@@ -1,12 +1,11 @@
 #pragma once
 
-#include <mutex>
-
 #include "opencl/copy_crew.hpp"
 #include "opencl/device_memory.hpp"
 #include "opencl/discovery.hpp"
 #include "opencl/driver_gate.hpp"
 #include "opencl/pinned_memory.hpp"
+#include "opencl/pocl_launch.hpp"
 #include "opencl/program_cache.hpp"
 
 namespace pdlb::core {
@@ -28,7 +27,7 @@ struct DeviceContext {
     const std::shared_ptr<PinnedMemory> pinned;
     CopyCrew& crew;
     DriverGate gate;
-    std::mutex stand_in_launch;
+    LaunchExclusion stand_in_launches;
 };
 
 }  // namespace pdlb::core

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clock.hpp"
 #include "job/arguments.hpp"
 
 namespace pdlb::core {
@@ -12,6 +13,20 @@ constexpr std::size_t launches_all_timed = 4;
 constexpr std::size_t launch_sampling = 29;  // A prime, so as not to fall in step with the job's own loops.
 /// A long job runs at most two rounds ahead of its device, or its commands would pile up in the driver.
 constexpr std::size_t commands_in_round = 256;
+
+/// None if the driver's clock is a dummy: rusticl, for one, gives every command the times 2 and 3.
+std::optional<double> seconds_by_device(const cl::Event& event) {
+    constexpr cl_ulong shortest_launch_ns = 10;
+    cl_ulong start = 0;
+    cl_ulong end = 0;
+    try {
+        start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
+        end = event.getProfilingInfo<CL_PROFILING_COMMAND_END>();
+    } catch (const cl::Error& error) {
+        if (error.err() != CL_PROFILING_INFO_NOT_AVAILABLE) throw;
+    }
+    return start > 0 && end >= start + shortest_launch_ns ? std::optional(1e-9 * double(end - start)) : std::nullopt;
+}
 
 }  // namespace
 
@@ -58,6 +73,7 @@ void DeviceSteps::stop_launching() {
 }
 
 void DeviceSteps::run() {
+    if (!timing_.batched) start_s_ = now_s();
     try {
         if (job_.steps) job_.steps(*this);
     } catch (...) {
@@ -81,10 +97,10 @@ void DeviceSteps::wait_for_launches(std::size_t count) {
     transfers_.wait(timed_[count - 1].event);
     const DriverGate::Turn turn(device_.gate);
     for (const TimedLaunch& launch : std::span(timed_).first(timing_.untimed ? 0 : count)) {
-        const double seconds = 1e-9 * double(launch.event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
-                                             launch.event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
+        const std::optional<double> seconds = seconds_by_device(launch.event);
+        has_real_clock_ = has_real_clock_ || seconds;
         KernelClock& clock = clocks_[launch.clock];
-        (launch.is_sample ? clock.sampled_s : clock.first_s) += seconds;
+        (launch.is_sample ? clock.sampled_s : clock.first_s) += seconds.value_or(0);
         ++(launch.is_sample ? clock.samples : clock.firsts);
     }
     timed_.erase(timed_.begin(), timed_.begin() + std::ptrdiff_t(count));
@@ -93,11 +109,17 @@ void DeviceSteps::wait_for_launches(std::size_t count) {
 void DeviceSteps::wait_and_time() {
     wait_for_launches(timed_.size());
     transfers_.drain();
+    // With no clock on the device, the launches share the steps' time on the host's, unless that may hold a compile.
+    if (!has_real_clock_ && timing_.first_launch) timing_.untimed = true;
     if (timing_.untimed) return;
+    double launches = 0;
+    for (const KernelClock& clock : clocks_) launches += double(clock.launches);
+    const double steps_s = now_s() - start_s_;
     for (const KernelClock& clock : clocks_) {
         const double each_other_s =
             clock.samples > 0 ? clock.sampled_s / double(clock.samples) : clock.first_s / double(clock.firsts);
-        const double seconds = clock.first_s + each_other_s * double(clock.launches - clock.firsts);
+        const double seconds = has_real_clock_ ? clock.first_s + each_other_s * double(clock.launches - clock.firsts)
+                                               : steps_s * double(clock.launches) / launches;
         timing_.kernels.push_back({clock.kernel->signature().name, clock.launches, seconds});
     }
 }

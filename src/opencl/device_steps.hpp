@@ -89,6 +89,8 @@ private:
     const bool is_long_run_;
     std::unique_lock<DriverGate> launching_;
     bool has_called_ = false;
+    bool has_real_clock_ = false;  // Some launch's times have shown it.
+    double start_s_ = 0;
 };
 
 }  // namespace pdlb::core

@@ -1,23 +1,25 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/host_limits.hpp"
 #include "job/device_info.hpp"
 
 struct _cl_device_id;
 
 namespace pdlb::core {
 
+constexpr std::string_view pocl_platform = "Portable Computing Language";
+constexpr std::string_view oclgrind_platform = "Oclgrind";
+
 struct FoundDevice {
     DeviceInfo info;
     _cl_device_id* handle = nullptr;  ///< Root devices belong to their platform, and need no release.
 };
 
-/// The hardware threads that this process may use.
-unsigned usable_cores();
-
-/// Every device that can build and run kernels, CPUs first. Where several platforms offer the CPU, one is kept.
+/// Every device that can build and run kernels, CPUs first. One that several platforms offer is listed once.
 /// The process's signal handlers are left as they were, except SIGFPE's if `keep_driver_fpe_handler`.
 /// Throws Error, with advice, if there is none.
 std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler = false);

@@ -46,8 +46,8 @@ void Attempt::end_by_exception() {
 /// What a lane keeps between jobs.
 class LaneTools {
 public:
-    LaneTools(DeviceContext& context, SharedLookup lookup)
-        : device(context), arena(context), transfers(context), shared(std::move(lookup)) {}
+    LaneTools(DeviceContext& context, SharedLookup lookup, unsigned extra)
+        : device(context), arena(context), transfers(context), shared(std::move(lookup)), extra_(extra) {}
 
     std::shared_ptr<LaneKernel> kernel(const Attempt& attempt, const std::string& name) {
         const auto known = std::ranges::find(attempt.signatures, name, &KernelSignature::name);
@@ -58,8 +58,7 @@ public:
                                        const KernelSignature* signature) {
         auto key = std::pair(source.digest, name);
         if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
-        auto made =
-            std::make_shared<LaneKernel>(device, device.programs.get(source, signature == nullptr), name, signature);
+        auto made = std::make_shared<LaneKernel>(device, program(source, signature == nullptr), name, signature);
         if (kernels_.size() == max_kernels_in_lane) kernels_.clear();
         return kernels_[std::move(key)] = std::move(made);
     }
@@ -70,6 +69,16 @@ public:
     SharedLookup shared;
 
 private:
+    /// PoCL 3.1 can abort when one kernel runs at two sizes at once, so an extra lane builds programs of its own.
+    std::shared_ptr<BuiltProgram> program(const ProgramSource& source, bool argument_info) {
+        if (extra_ == 0 || !device.is_pocl_cpu) return device.programs.get(source, argument_info);
+        ProgramSource own = source;
+        own.options.push_back("-DPDLB_LANE=" + std::to_string(extra_));
+        own.digest = Hasher().add(source.digest).add(own.options.back()).digest();
+        return device.programs.get(own, argument_info);
+    }
+
+    const unsigned extra_;
     std::map<std::pair<Digest, std::string>, std::shared_ptr<LaneKernel>> kernels_;
 };
 
@@ -223,9 +232,9 @@ void merge_launches(LaneTools& lane, const std::list<Execution>& executions) {
 
 }  // namespace
 
-Lane::Lane(Device& device, SharedLookup shared) {
+Lane::Lane(Device& device, SharedLookup shared, unsigned extra) {
     try {
-        tools_ = std::make_unique<LaneTools>(*device.context_, std::move(shared));
+        tools_ = std::make_unique<LaneTools>(*device.context_, std::move(shared), extra);
     } catch (const cl::Error& error) {
         throw Error(describe(error));
     }

@@ -67,8 +67,8 @@ class LaneTools;
 /// Runs jobs on a device, with a queue, kernel objects and pinned memory of its own. For one thread at a time.
 class Lane {
 public:
-    /// Throws Error if the driver gives no queue.
-    Lane(Device& device, SharedLookup shared);
+    /// Throws Error if the driver gives no queue. `extra` numbers, from 1, the lanes beyond the device's own.
+    Lane(Device& device, SharedLookup shared, unsigned extra = 0);
     ~Lane();
 
     /// Pins its memory now and not on first use.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 #include "base/text.hpp"
 #include "job/work_group.hpp"
@@ -59,6 +60,17 @@ KernelSignature signature_from_driver(const cl::Kernel& kernel, const std::strin
 
 std::string format_extent(const Extent& extent) {
     return fmt::format("[{}]", fmt::join(std::span(extent.sizes).first(extent.dimensions), ", "));
+}
+
+/// Any driver may compile for each work-group size. PoCL also compiles for an offset, and for a range that is wider
+/// than 16 bits; and with no local size, it takes one from the global size.
+BuiltProgram::Variant variant_of(const Launch& launch, const Extent& local, bool is_pocl) {
+    const auto [x, y, z] = is_pocl && local.dimensions == 0 ? launch.global.sizes : local.sizes;
+    if (!is_pocl) return {x, y, z};
+    const auto offset = std::span(launch.offset.sizes).first(launch.offset.dimensions);
+    const bool has_offset = std::ranges::any_of(offset, [](std::size_t start) { return start != 0; });
+    const bool is_wide = std::ranges::max(launch.global.sizes) >= UINT16_MAX;
+    return {x, y, z, (has_offset ? 1U : 0U) + (local.dimensions == 0 ? 2U : 0U), is_wide ? 1U : 0U};
 }
 
 }  // namespace
@@ -133,21 +145,31 @@ bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch, co
                          cl::Event* event) {
     const Extent local = work_group_for(launch);
     set_arguments(kernel_, launch, signature_, buffer_at);
-    // PoCL 3.1 can abort when one kernel runs at two sizes at once, which only a stand-in's several lanes bring about.
-    std::unique_lock alone(device_.stand_in_launch, std::defer_lock);
-    if (device_.is_stand_in) alone.lock();
-    try {
-        queue.enqueueNDRangeKernel(kernel_, as_range(launch.offset), as_range(launch.global), as_range(local), nullptr,
-                                   event);
-    } catch (const cl::Error& error) {
-        if (error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE) throw;
-        throw Refusal(fmt::format("kernel '{}' cannot be launched with the global size {} and the local size {}: {}",
-                                  launch.kernel, format_extent(launch.global), format_extent(local), describe(error)));
+    const auto enqueue = [&](const std::vector<cl::Event>* after, cl::Event* made) {
+        try {
+            queue.enqueueNDRangeKernel(kernel_, as_range(launch.offset), as_range(launch.global), as_range(local),
+                                       after, made);
+        } catch (const cl::Error& error) {
+            if (error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE) throw;
+            throw Refusal(
+                fmt::format("kernel '{}' cannot be launched with the global size {} and the local size {}: {}",
+                            launch.kernel, format_extent(launch.global), format_extent(local), describe(error)));
+        }
+    };
+    std::optional<LaunchExclusion::Hold> hold;  // Only a stand-in has several lanes on PoCL.
+    if (device_.is_stand_in) hold.emplace(device_.stand_in_launches, launch);
+    const bool is_pocl = device_.is_pocl_cpu || (device_.is_stand_in && device_.info.platform == pocl_platform);
+    const BuiltProgram::Variant variant = variant_of(launch, local, is_pocl);
+    const bool is_first =
+        std::exchange(last_variant_, variant) != variant && program_->note_launch(launch.kernel, variant);
+    if (is_first && is_pocl) {
+        cl::Event made = launch_and_compile(device_.context, queue, enqueue);
+        if (event != nullptr) *event = std::move(made);
+    } else {
+        enqueue(nullptr, event);
     }
-    if (alone) queue.finish();
-    if (last_local_ == local) return false;
-    last_local_ = local;
-    return program_->note_launch(launch.kernel, local);
+    if (hold) queue.finish();
+    return is_first;
 }
 
 }  // namespace pdlb::core

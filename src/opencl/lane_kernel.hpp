@@ -37,7 +37,7 @@ private:
     KernelSignature signature_;
     std::array<std::size_t, 3> required_local_;  // Zeros if the kernel requires none.
     std::size_t own_local_bytes_;
-    std::optional<Extent> last_local_;
+    std::optional<BuiltProgram::Variant> last_variant_;
 };
 
 }  // namespace pdlb::core

@@ -4,6 +4,8 @@
 
 #include <sstream>
 
+#include "opencl/driver_guards.hpp"
+
 namespace pdlb::core {
 namespace {
 
@@ -32,6 +34,7 @@ MacroValues probe_macros(DeviceContext& device, const std::vector<std::string>& 
     const cl::Buffer buffer(device.context, CL_MEM_COPY_HOST_PTR, answer.size(), answer.data());
     const cl::CommandQueue queue(device.context, device.device);
     kernel.setArg(0, buffer);
+    const ChildStatusesKept for_the_linker;
     queue.enqueueNDRangeKernel(kernel, cl::NullRange, cl::NDRange(1), cl::NDRange(1));
     queue.enqueueReadBuffer(buffer, CL_TRUE, 0, answer.size(), answer.data());
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "opencl/driver_guards.hpp"
+
 namespace pdlb::core {
 namespace {
 
@@ -12,9 +14,9 @@ constexpr std::size_t max_compiler_text = 16000;
 
 }  // namespace
 
-bool BuiltProgram::note_launch(const std::string& kernel, const Extent& local) {
+bool BuiltProgram::note_launch(const std::string& kernel, const Variant& variant) {
     const std::lock_guard lock(launched_mutex_);
-    return launched_.emplace(kernel, local.sizes).second;
+    return launched_.emplace(kernel, variant).second;
 }
 
 ProgramCache::ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home)
@@ -40,6 +42,7 @@ std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, boo
     std::shared_ptr<BuiltProgram> entry = entry_for(source, argument_info);
     const std::lock_guard lock(entry->building_);
     if (!entry->is_settled_) {
+        const ChildStatusesKept for_the_linker;
         try {
             entry->program = load_or_build(source, argument_info);
         } catch (const Refusal& refusal) {

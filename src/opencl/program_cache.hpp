@@ -21,8 +21,10 @@ class BuiltProgram {
 public:
     cl::Program program;
 
-    /// True the first time that `kernel` is launched at this work-group size, for which a driver may compile again.
-    bool note_launch(const std::string& kernel, const Extent& local);
+    /// All that a driver may compile a kernel again for: sizes, and whether there is an offset.
+    using Variant = std::array<std::size_t, 5>;
+    /// True the first time that `kernel` is launched as this variant.
+    bool note_launch(const std::string& kernel, const Variant& variant);
 
 private:
     friend class ProgramCache;
@@ -32,7 +34,7 @@ private:
     std::uint64_t last_use_ = 0;
 
     std::mutex launched_mutex_;
-    std::set<std::pair<std::string, std::array<std::size_t, 3>>> launched_;
+    std::set<std::pair<std::string, Variant>> launched_;
 };
 
 /// One device's programs: from memory, else from a saved binary, else built. Safe from any thread.

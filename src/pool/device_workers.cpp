@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "base/clock.hpp"
+#include "opencl/compile_watch.hpp"
 #include "pdlb/error.hpp"
 #include "pool/host_work.hpp"
 
@@ -40,23 +41,35 @@ void DeviceWorkers::open_and_build() {
     }
     opened_.notify_all();
     if (!is_open) return;
-    while (const std::optional<BuildOrder> order = workplace_.dispatcher.wait_for_build(index_)) {
-        if (const auto program = order->program.lock()) device_->build(*program, order->is_analyzed);
+    unsigned added_lanes = 0;
+    while (const std::optional<BuilderOrder> order = workplace_.dispatcher.wait_for_order(index_)) {
+        if (const auto* build = std::get_if<BuildOrder>(&*order)) {
+            if (const auto program = build->program.lock()) device_->build(*program, build->is_analyzed);
+            continue;
+        }
+        try {
+            add_lane(++added_lanes);
+        } catch (const Error& error) {
+            workplace_.warn(
+                fmt::format("{}: jobs must wait for one that has overrun: {}", found_.info.id, error.what()));
+        }
     }
 }
 
-bool DeviceWorkers::open() {
+void DeviceWorkers::add_lane(unsigned extra) {
     const auto find_shared = [this](const BufferSpec& buffer, const Upload& upload) {
         return workplace_.store.find(index_, buffer, upload);
     };
+    lanes_.add(std::make_unique<Lane>(*device_, find_shared, extra));
+    add_seat();
+}
+
+bool DeviceWorkers::open() {
     try {
         device_ = std::make_unique<Device>(found_, workplace_.home, workplace_.crew);
         workplace_.store.attach(index_, *device_);
         workplace_.dispatcher.note_open(index_);
-        for (unsigned lane = 0; lane < found_.info.lanes; ++lane) {
-            lanes_.add(std::make_unique<Lane>(*device_, find_shared));
-            add_seat();
-        }
+        for (unsigned lane = 0; lane < found_.info.lanes; ++lane) add_lane(0);
         return true;
     } catch (const std::exception& error) {
         lose(fmt::format("the device cannot be opened: {}", error.what()));
@@ -101,7 +114,13 @@ void DeviceWorkers::work(unsigned seat) {
 }
 
 void DeviceWorkers::announce(const Shift& shift, const Ticket& ticket, JobStart::Phase phase) const {
-    if (const auto& on_start = ticket.work->submission.on_start) on_start({index_, shift.seat, phase});
+    const auto& on_start = ticket.work->submission.on_start;
+    if (!on_start) return;
+    on_start({.device = index_,
+              .lane = shift.seat,
+              .phase = phase,
+              .predicted_s = ticket.outcome.predicted[index_]->total_s(),
+              .memory = ticket.work->profile.memory});
 }
 
 /// Timing slows the launches on a GPU, and tells nothing new of a known job that is little else. Some are timed all the
@@ -153,6 +172,10 @@ void DeviceWorkers::execute(const Shift& shift, std::vector<Attempt>& attempts) 
     }
     const auto is_on_device = [&](const BufferSpec& buffer) { return workplace_.store.holds(index_, buffer); };
     for (Attempt& attempt : attempts) decode_inputs(attempt, is_on_device);
+    const CompileWatch watch([this, &shift](bool is_compiling) {
+        const auto phase = is_compiling ? JobStart::Phase::compiling : JobStart::Phase::compiled;
+        for (const auto& ticket : shift.tickets) announce(shift, *ticket, phase);
+    });
     lanes_.run(attempts, shift.seat);
     for (Attempt& attempt : attempts) {
         deliver_results(attempt);

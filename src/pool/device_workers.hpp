@@ -27,9 +27,9 @@ struct Workplace {
     std::atomic_flag has_warned_of_analysis;
 };
 
-/// One device's threads: one opens it and then builds programs ahead of need, and one for each seat runs jobs.
-/// A seat decodes its job's inputs, borrows a lane for the device's part, and delivers the results.
-/// They end when the dispatcher closes.
+/// One device's threads: one opens it and then builds programs ahead of need and adds lanes, and one for each seat runs
+/// jobs. A seat decodes its job's inputs, borrows a lane for the device's part, and delivers the results. They end when
+/// the dispatcher closes.
 class DeviceWorkers {
 public:
     DeviceWorkers(FoundDevice found, std::size_t index, Workplace& workplace);
@@ -44,6 +44,7 @@ public:
 private:
     void open_and_build();
     bool open();
+    void add_lane(unsigned extra);
     void add_seat();
     void work(unsigned seat);
     void run_shift(const Shift& shift);

@@ -18,6 +18,7 @@ constexpr double gpu_opening_s = 0.15;
 constexpr double revision_spacing = 30;
 constexpr std::chrono::milliseconds first_second_look{1};
 constexpr std::chrono::milliseconds last_second_look{100};
+constexpr std::chrono::milliseconds between_overrun_checks{500};
 
 thread_local bool is_pool_thread = false;
 
@@ -53,6 +54,7 @@ std::optional<double> lane_seconds_of(const Tickets& ended) {
 Dispatcher::Dispatcher(Machine machine, const EngineOptions& options, Estimator estimate)
     : max_unfinished_(options.max_unfinished),
       build_ahead_(options.build_ahead),
+      adds_lanes_(options.adds_lanes),
       estimate_(std::move(estimate)),
       scheduler_(std::move(machine), options.policy, options.seed) {
     for (const DeviceInfo& device : scheduler_.machine().devices) {
@@ -302,10 +304,21 @@ void Dispatcher::note_open(std::size_t device) {
     scheduler_.expect_open_at(device, 0);
 }
 
-std::optional<BuildOrder> Dispatcher::wait_for_build(std::size_t device) {
+std::optional<BuilderOrder> Dispatcher::wait_for_order(std::size_t device) {
     DeviceState& state = devices_[device];
     std::unique_lock lock(mutex_);
-    state.builder_waker.wait(lock, [&] { return is_closed_ || !state.builds.empty(); });
+    while (!is_closed_ && state.builds.empty()) {
+        if (!adds_lanes_ || state.builder_is_dormant) {
+            state.builder_waker.wait(lock);
+        } else if (state.builder_waker.wait_for(lock, between_overrun_checks) == std::cv_status::timeout) {
+            state.builder_is_dormant = unfinished_.empty();
+            const std::size_t needed = scheduler_.set_aside_overrun(device, now_s());
+            wake_seats();
+            if (needed <= state.added_lanes) continue;
+            ++state.added_lanes;
+            return LaneOrder{};
+        }
+    }
     if (is_closed_) return std::nullopt;
     BuildOrder order = std::move(state.builds.front());
     state.builds.pop_front();
@@ -324,6 +337,7 @@ std::optional<Shift> Dispatcher::wait_for_shift(std::size_t device, unsigned sea
             ticket.outcome.stolen = stolen;
         }
         if (!shift.tickets.empty()) {
+            if (std::exchange(state.builder_is_dormant, false)) state.builder_waker.notify_one();
             wake_seats();
             return shift;
         }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 #include <unordered_map>
+#include <variant>
 
 #include "pool/ticket.hpp"
 #include "schedule/scheduler.hpp"
@@ -24,6 +25,10 @@ struct BuildOrder {
     std::weak_ptr<const ProgramSource> program;
     bool is_analyzed = false;
 };
+
+/// The device needs one more lane, since a job that has overrun keeps one.
+struct LaneOrder {};
+using BuilderOrder = std::variant<BuildOrder, LaneOrder>;
 
 /// Follows each job from its submission to its end, and is the pool's one lock: it holds the scheduler, the
 /// dependencies and the queues on which the other threads wait. It runs nothing, and calls back with no lock held.
@@ -67,7 +72,7 @@ public:
     void note_open(std::size_t device);
     /// For a program that no job waits for. It is ignored unless the pool builds ahead.
     void order_build(std::size_t device, BuildOrder order);
-    std::optional<BuildOrder> wait_for_build(std::size_t device);
+    std::optional<BuilderOrder> wait_for_order(std::size_t device);
     std::optional<Shift> wait_for_shift(std::size_t device, unsigned seat);
     /// Frees the seat. Of its tickets, `refused` wait for another device, and `ended` have their outcomes.
     void end_shift(const Shift& shift, Tickets ended, const Tickets& refused, bool estimates_moved);
@@ -82,7 +87,9 @@ private:
         std::condition_variable builder_waker;
         std::deque<BuildOrder> builds;
         std::set<Digest> ordered;
-        std::string loss;  // Why it is lost, if it is.
+        std::size_t added_lanes = 0;
+        bool builder_is_dormant = false;  // It has stopped looking for overruns, since the pool is idle.
+        std::string loss;                 // Why it is lost, if it is.
     };
 
     void link(const std::shared_ptr<Ticket>& ticket, Ticket& needed);
@@ -95,6 +102,7 @@ private:
 
     const std::size_t max_unfinished_;
     const bool build_ahead_;
+    const bool adds_lanes_;
     Estimator estimate_;
 
     std::mutex mutex_;

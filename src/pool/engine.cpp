@@ -33,6 +33,16 @@ std::vector<DeviceInfo> infos_of(const std::vector<FoundDevice>& devices) {
     return infos;
 }
 
+/// Under a limit on the host's memory, the devices together hold no more than the largest could alone.
+Machine machine_of(std::vector<DeviceInfo> devices, const EngineOptions& options) {
+    std::optional<std::size_t> memory = options.memory_bytes;
+    if (!memory && host_memory_for_jobs() && devices.size() > 1) {
+        memory =
+            std::max(*host_memory_for_jobs(), std::ranges::max(devices, {}, &DeviceInfo::memory_bytes).memory_bytes);
+    }
+    return {std::move(devices), usable_cores(), memory};
+}
+
 std::vector<FoundDevice> devices_for(const EngineOptions& options) {
     std::vector<FoundDevice> devices = discover_devices(options.keep_driver_fpe_handler);
     if (const std::string advice = unregistered_driver_advice(devices); !advice.empty()) options.warn(advice);
@@ -47,7 +57,7 @@ public:
         : options(with_defaults(std::move(given))),
           found(devices_for(options)),
           dispatcher(
-              {infos_of(found), usable_cores(), options.memory_bytes}, options,
+              machine_of(infos_of(found), options), options,
               [this](const Forecast& forecast, std::size_t device) { return predictor->estimate(forecast, device); }),
           predictor(std::in_place, machine().devices, predictor_options(options, home)),
           gate(dispatcher, *predictor),
@@ -140,8 +150,10 @@ const std::vector<DeviceInfo>& Engine::devices() const {
     return state_->machine().devices;
 }
 
-void Engine::wait_until_open() {
+bool Engine::wait_until_open() {
     for (DeviceWorkers& device : state_->workers) device.pin_lanes();
+    return std::ranges::all_of(state_->workers,
+                               [](DeviceWorkers& device) { return device.opened_device() != nullptr; });
 }
 
 std::shared_ptr<std::byte> Engine::allocate_pinned(std::size_t size) {
@@ -232,7 +244,7 @@ std::vector<Outcome> Engine::plan(std::vector<Submission> jobs) {
 std::vector<Outcome> Engine::plan_for(const std::vector<DeviceInfo>& devices, const EngineOptions& options,
                                       std::vector<Submission> jobs) {
     const Home home = Home::from_environment();
-    const Machine machine{devices, usable_cores(), options.memory_bytes};
+    const Machine machine = machine_of(devices, options);
     Predictor predictor(devices, predictor_options(with_defaults(options), home));
     Intake intake(machine, home, predictor, nullptr);
     return plan_jobs(std::move(jobs), intake, machine, options);

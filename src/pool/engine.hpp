@@ -31,6 +31,8 @@ struct EngineOptions {
     /// Build programs in the background, for no job in particular. Off, a compiler that crashes can be told from
     /// `JobStart::Phase::building`.
     bool build_ahead = true;
+    /// Give a device another lane while a job that may be endless holds up others.
+    bool adds_lanes = true;
     Warn warn;  ///< By default, a line on stderr.
 };
 
@@ -41,11 +43,15 @@ struct JobStart {
     std::size_t device = 0;
     unsigned lane = 0;
     enum class Phase {
-        building,  ///< The device's compiler is at work on the job's program. Left out if that is built already.
-        running,   ///< The job's data is about to load, and its kernels to run.
-        refused,   ///< The device cannot take the job after all, and it waits for another.
+        building,   ///< The device's compiler is at work on the job's program. Left out if that is built already.
+        running,    ///< The job's data is about to load, and its kernels to run.
+        refused,    ///< The device cannot take the job after all, and it waits for another.
+        compiling,  ///< The job runs, but the driver is compiling one of its kernels for a first launch.
+        compiled,   ///< That compile has ended. This may come on a thread of the driver's.
     } phase = Phase::running;
     bool is_split = false;  ///< The job runs in parts, and tells of each device that joins in.
+    double predicted_s = 0;
+    std::size_t memory = 0;  ///< Of its buffers.
 };
 
 /// A job, and who is to hear of it. The callbacks come on the engine's threads, or on the one that cancels, with no
@@ -85,8 +91,9 @@ public:
     static std::vector<DeviceInfo> list_devices();
     /// The devices in use; outcomes refer to them by position.
     const std::vector<DeviceInfo>& devices() const;
-    /// Returns once every device has opened and pinned its memory, which jobs would otherwise wait for.
-    void wait_until_open();
+    /// Returns once every device has opened and pinned its memory, which jobs would otherwise wait for. False if one
+    /// could not be opened.
+    bool wait_until_open();
 
     /// Zeroed host memory that the first GPU with memory of its own reads and writes directly; ordinary memory if there
     /// is none. It may outlive the engine. Throws Error.

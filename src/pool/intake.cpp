@@ -227,7 +227,11 @@ std::string Intake::why_not(std::size_t index, const Work& work) const {
 
 Task task_for(const Ticket& ticket, const Machine& machine) {
     const Work& work = *ticket.work;
-    Task task{ticket.id, ticket.outcome.predicted, work.profile.memory, work.profile.waits == 0, work.profile.launches};
+    const bool may_be_endless = !work.forecast || !is_bounded(*work.forecast);
+    // A batch ends together, so a job that may never end joins none.
+    const bool batchable = work.profile.waits == 0 && !may_be_endless;
+    Task task{ticket.id, ticket.outcome.predicted, work.profile.memory,
+              batchable, work.profile.launches,    may_be_endless};
     for (std::size_t device = 0; device < task.estimates.size(); ++device) {
         if (!work.refusals[device].empty() || work.alone_on.value_or(device) != device) task.estimates[device].reset();
     }

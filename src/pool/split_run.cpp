@@ -136,9 +136,12 @@ private:
     /// The job's owner hears of each device until a part has run there.
     void note_start(JobStart start) {
         const std::lock_guard lock(mutex_);
-        if (start.phase == JobStart::Phase::refused || running_on_.contains(start.device)) return;
+        const bool is_of_compile =
+            start.phase == JobStart::Phase::compiling || start.phase == JobStart::Phase::compiled;
+        if (start.phase == JobStart::Phase::refused || (running_on_.contains(start.device) && !is_of_compile)) return;
         if (start.phase == JobStart::Phase::running) running_on_.insert(start.device);
         start.is_split = true;
+        start.predicted_s = std::max(start.predicted_s, ticket_->outcome.pooled_s());
         if (const auto& on_start = ticket_->work->submission.on_start) on_start(start);
     }
 

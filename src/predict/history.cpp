@@ -1,14 +1,19 @@
 #include "predict/history.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cmath>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
+
+#include "base/files.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -47,6 +52,27 @@ int checked(int status) {
     return status;
 }
 
+/// SQLite's name for a way to lock the file; null for its usual one. It would take a file system with no locks, such
+/// as NFS with no lock daemon, for a file that is always busy.
+const char* locking_for(const std::filesystem::path& path) {
+    // Not the file itself: closing that would drop the locks of this process's other pools.
+    std::string name = path.string() + "-XXXXXX";
+    const Descriptor trial(mkostemp(name.data(), O_CLOEXEC));
+    if (!trial) return "unix-none";  // Nothing can be saved in this folder, and reading needs no lock.
+    unlink(name.c_str());
+    struct flock whole {};
+    whole.l_type = F_WRLCK;
+    if (fcntl(trial.get(), F_SETLK, &whole) == 0) return nullptr;
+
+    // This way's lock is a folder, which a killed process leaves behind.
+    constexpr std::chrono::minutes longest_hold{1};
+    const std::filesystem::path lock = path.string() + ".lock";
+    std::error_code missing;
+    const auto taken = std::filesystem::last_write_time(lock, missing);
+    if (!missing && std::chrono::file_clock::now() - taken > longest_hold) std::filesystem::remove(lock, missing);
+    return "unix-dotfile";
+}
+
 class Statement {
 public:
     Statement(sqlite3* connection, const char* text) {
@@ -79,7 +105,10 @@ class History::Database {
 public:
     explicit Database(const std::filesystem::path& path) {
         sqlite3* handle = nullptr;
-        const int status = sqlite3_open(path.c_str(), &handle);
+        const char* locking = locking_for(path);
+        const bool only_reads = locking != nullptr && locking == std::string_view("unix-none");
+        const int mode = only_reads ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+        const int status = sqlite3_open_v2(path.c_str(), &handle, mode, locking);
         handle_.reset(handle);
         checked(status);
         checked(sqlite3_busy_timeout(handle, patience_ms));

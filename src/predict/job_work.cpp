@@ -44,6 +44,14 @@ LaunchWork mean_launch(const std::vector<LaunchWork>& launches) {
     return mean;
 }
 
+bool has_counted_loops(const TermTable& terms, const WorkLoop& outer) {
+    return std::ranges::all_of(outer.loops, [&](const WorkLoop& loop) {
+        const auto& passes = terms[loop.passes];
+        const bool has_bound = passes.op != TermOp::constant || passes.number >= 1;
+        return has_bound && passes.data_variables == 0 && has_counted_loops(terms, loop);
+    });
+}
+
 KernelWork describe_kernel(const KernelUse& use, const JobProfile& profile, const KernelAnalysis* kernel) {
     std::vector<LaunchWork> launches;
     launches.reserve(use.samples.size());
@@ -52,8 +60,12 @@ KernelWork describe_kernel(const KernelUse& use, const JobProfile& profile, cons
         work.footprint_bytes = std::min(work.footprint_bytes, double(profile.memory));
         launches.push_back(work);
     }
-    return {use.kernel, double(use.launches), kernel != nullptr,
-            kernel != nullptr ? kernel->features : StaticFeatures{}, mean_launch(launches)};
+    return {use.kernel,
+            double(use.launches),
+            kernel != nullptr,
+            kernel != nullptr ? kernel->features : StaticFeatures{},
+            mean_launch(launches),
+            kernel != nullptr && has_counted_loops(kernel->work.terms, kernel->work.body)};
 }
 
 std::size_t borrowed_copies(const JobSpec& job) {
@@ -89,6 +101,13 @@ double JobWork::launches() const {
     double sum = 0;
     for (const KernelWork& kernel : kernels) sum += kernel.launches;
     return sum;
+}
+
+bool JobWork::is_bounded() const {
+    const auto is_counted = [](const KernelWork& kernel) {
+        return kernel.has_counted_loops && kernel.launch.guessed_share == 0;
+    };
+    return std::ranges::all_of(kernels, is_counted);
 }
 
 bool JobWork::is_guess() const {

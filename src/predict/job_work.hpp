@@ -16,7 +16,8 @@ struct KernelWork {
     double launches = 0;
     bool analysed = false;  ///< If not, `launch` is a guess from the launch sizes and the data alone.
     StaticFeatures features;
-    LaunchWork launch;  ///< The mean launch.
+    LaunchWork launch;               ///< The mean launch.
+    bool has_counted_loops = false;  ///< The length of every loop follows from the launch.
 };
 
 /// A job's data in bytes, as JobProfile counts it.
@@ -41,6 +42,8 @@ struct JobWork {
     double launches() const;
     /// Whether a good part of the kernels' work is in loops of unknown length, or was not analysed.
     bool is_guess() const;
+    /// Whether its kernels have no loop of unknown length at all.
+    bool is_bounded() const;
     /// Names the code whatever its size: the same for programs that differ only in constants, such as a -D size.
     std::uint64_t program_key() const;
 };

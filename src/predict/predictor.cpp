@@ -23,7 +23,12 @@ struct Forecast {
     double launches = 0;
     double coding_s = 0;
     DeviceRecord::Evidence evidence = DeviceRecord::Evidence::none;
+    bool is_bounded = false;
 };
+
+bool is_bounded(const Forecast& forecast) {
+    return forecast.is_bounded;
+}
 
 namespace {
 
@@ -89,6 +94,7 @@ public:
         auto result = std::make_shared<Forecast>();
         result->launches = work.launches();
         result->coding_s = work.coding_s;
+        result->is_bounded = work.is_bounded();
         result->evidence = is_probe(work) && analysed ? probe : work.is_guess() ? none : ordinary;
         for (const auto& [hardware, record] : devices_) {
             ModelledJob modelled;

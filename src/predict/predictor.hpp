@@ -26,6 +26,8 @@ struct PredictorOptions {
 
 /// What the model makes of one job, before any correction by measured times. Immutable; alike jobs may share one.
 struct Forecast;
+/// Whether the job's work is known beforehand. If not, it may take any time, or never end.
+bool is_bounded(const Forecast& forecast);
 struct JobWork;
 class Model;
 

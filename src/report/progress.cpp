@@ -36,14 +36,24 @@ std::string format_running(const std::vector<std::string>& jobs, std::size_t roo
     return text;
 }
 
-}  // namespace
-
-std::string format_progress(const Progress& progress) {
+std::string format_counts(const Progress& progress) {
     std::string text = fmt::format("{} of {} jobs done", progress.done, progress.total);
     if (progress.failed > 0) text += fmt::format(", {} failed", progress.failed);
     if (progress.skipped > 0) text += fmt::format(", {} skipped", progress.skipped);
     text += fmt::format("; {} so far", format_clock(progress.elapsed_s));
     return progress.left_s ? fmt::format("{}, about {} left", text, format_clock(std::ceil(*progress.left_s))) : text;
+}
+
+}  // namespace
+
+std::string name_with_time(const std::string& name, double seconds) {
+    return fmt::format("{} ({})", name, format_clock(seconds));
+}
+
+std::string format_progress(const Progress& progress) {
+    constexpr std::size_t room_for_names = 200;
+    if (progress.long_jobs.empty()) return format_counts(progress);
+    return format_counts(progress) + "; still running: " + format_running(progress.long_jobs, room_for_names);
 }
 
 std::vector<std::string> format_progress_panel(const Progress& progress, std::size_t columns, bool colored) {
@@ -57,7 +67,7 @@ std::vector<std::string> format_progress_panel(const Progress& progress, std::si
     };
     const auto ended = double(progress.done + progress.failed + progress.skipped);
     std::vector<std::string> lines{line("all", ended / std::max(1.0, double(progress.total)),
-                                        progress.failed > 0 ? Tint::bad : Tint::good, format_progress(progress))};
+                                        progress.failed > 0 ? Tint::bad : Tint::good, format_counts(progress))};
     for (const Progress::Device& device : progress.devices) {
         const std::string load = fmt::format("{:3.0f}%  ", 100 * device.load);
         lines.push_back(line(device.id, device.load, Tint::busy,

@@ -22,9 +22,13 @@ struct Progress {
     double elapsed_s = 0;
     std::optional<double> left_s;
     std::vector<Device> devices;
+    std::vector<std::string>
+        long_jobs;  ///< Those that have run for long, as `name_with_time` gives them, longest first.
 };
 
-/// "120 of 1000 jobs done, 2 failed; 0:12 so far, about 1:30 left".
+/// "gemm-8 (0:09)".
+std::string name_with_time(const std::string& name, double seconds);
+/// "120 of 1000 jobs done, 2 failed; 0:12 so far, about 1:30 left; still running: gemm-8 (0:09)".
 std::string format_progress(const Progress& progress);
 /// A line for the run and one for each device, with no endings, and none of more than `columns` letters.
 std::vector<std::string> format_progress_panel(const Progress& progress, std::size_t columns, bool colored);

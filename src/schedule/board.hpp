@@ -39,6 +39,8 @@ public:
         double predicted_s = 0;
         double coding_s = 0;  ///< Of that time.
         Load load;
+        bool may_be_endless = false;
+        bool is_set_aside = false;  ///< It has overrun, and no longer counts against the device's lanes.
     };
 
     explicit Board(Machine machine);

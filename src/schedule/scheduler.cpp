@@ -1,6 +1,7 @@
 #include "schedule/scheduler.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "schedule/batching.hpp"
@@ -26,7 +27,7 @@ std::size_t memory_in_use(const std::vector<Board::Seat>& seats) {
 double lanes_in_use(const std::vector<Board::Seat>& seats) {
     double lanes = 0;
     for (const Board::Seat& seat : seats) {
-        if (seat.tasks == 0) continue;
+        if (seat.tasks == 0 || seat.is_set_aside) continue;
         const double lane_s = seat.predicted_s - seat.coding_s;
         lanes += seat.coding_s > 0 ? lane_s / (lane_s + coding_allowance * seat.coding_s) : 1;
     }
@@ -93,6 +94,7 @@ std::vector<Assignment> Scheduler::take(std::size_t device, unsigned seat_number
         if (taken.empty() ? joins && has_enough_batches && estimate.coding_s == 0 : !joins) break;
 
         ++seat.tasks;
+        seat.may_be_endless = task->may_be_endless;
         seat.memory += task->memory;
         seat.predicted_s += estimate.total_s();
         seat.coding_s += estimate.coding_s;
@@ -107,6 +109,24 @@ std::vector<Assignment> Scheduler::take(std::size_t device, unsigned seat_number
 void Scheduler::finish(std::size_t device, unsigned seat, std::optional<double> lane_s) {
     const Board::Seat ended = std::exchange(board_.seats[device][seat], {});
     if (ended.tasks > 0) policy_->note_end(board_, device, ended.memory, lane_s);
+}
+
+std::size_t Scheduler::set_aside_overrun(std::size_t device, double now_s) {
+    std::vector<Board::Seat>& seats = board_.seats[device];
+    const auto aside = std::size_t(std::ranges::count_if(seats, &Board::Seat::is_set_aside));
+    const std::size_t lanes = machine().devices[device].lanes + aside;
+    const std::size_t busy = board_.busy_seats(device);
+    const bool is_holding_up = busy > lanes || (busy == lanes && board_.earliest_for(device) != nullptr);
+    if (!is_holding_up || lanes == seats.size()) return aside;
+    const auto has_overrun = [&](const Board::Seat& seat) {
+        return seat.may_be_endless && !seat.is_set_aside &&
+               now_s - seat.start_s >
+                   std::max(std::ldexp(least_overrun_s, int(aside)), overrun_factor * seat.predicted_s);
+    };
+    const auto overrun = std::ranges::find_if(seats, has_overrun);
+    if (overrun == seats.end()) return aside;
+    overrun->is_set_aside = true;
+    return aside + 1;
 }
 
 void Scheduler::revise(const std::function<void(Task&)>& update, double now_s) {

@@ -45,6 +45,10 @@ public:
     /// The seat is through with what it took. If that succeeded, `lane_s` is its measured time, less the coding.
     void finish(std::size_t device, unsigned seat, std::optional<double> lane_s = std::nullopt);
 
+    /// If a task that may be endless has far outlasted its estimate and keeps others waiting, it no longer counts
+    /// against the device's lanes. Returns how many the device then needs beyond its own.
+    std::size_t set_aside_overrun(std::size_t device, double now_s);
+
     /// Estimates have changed: `update` rewrites those of each queued task, and leaves their devices as they are.
     void revise(const std::function<void(Task&)>& update, double now_s);
     /// The device's lanes will not be free before `time_s`.

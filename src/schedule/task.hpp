@@ -24,6 +24,10 @@ struct Machine {
     }
 };
 
+/// A job has overrun once it has taken this long, and this many times its estimate. It may then be endless.
+constexpr double least_overrun_s = 2;
+constexpr double overrun_factor = 10;
+
 using TaskId = std::uint64_t;
 
 /// A job as the scheduler sees it.
@@ -32,8 +36,9 @@ struct Task {
     /// By device; none where it cannot run. It must fit the memory of each device that has one.
     std::vector<std::optional<Estimate>> estimates;
     std::size_t memory = 0;
-    bool batchable = false;  ///< Its steps never wait, so it can share a lane with other tiny tasks.
+    bool batchable = false;  ///< It never waits and is sure to end, so it can share a lane with other tiny tasks.
     std::size_t launches = 1;
+    bool may_be_endless = false;
 
     bool runs_on(std::size_t device) const { return estimates[device].has_value(); }
     bool runs_somewhere() const { return std::ranges::any_of(estimates, &std::optional<Estimate>::has_value); }

@@ -1,7 +1,7 @@
 # The supervisor's side, which never touches OpenCL.
 pdlb_part(supervise
     SOURCES channel.cpp console.cpp fingerprint.cpp job_table.cpp journal.cpp line_feed.cpp local_pool.cpp messages.cpp
-            progress_meter.cpp referee.cpp resume.cpp run_command.cpp run_front.cpp run_options.cpp stop_signals.cpp
+            progress_meter.cpp referee.cpp resume.cpp run_command.cpp run_front.cpp run_options.cpp stalls.cpp stop_signals.cpp
             supervisor.cpp verdicts.cpp worker_process.cpp
     USES pdlb_energy pdlb_jobfile pdlb_report)
 

@@ -94,22 +94,68 @@ void JobTable::withdraw(std::span<const JobIndex> jobs) {
     }
 }
 
-void JobTable::forget_worker() {
+void JobTable::leave_worker(JobIndex job) {
+    --(std::exchange(jobs_[job].worker, current_worker) == current_worker ? sent_ : in_background_);
+}
+
+void JobTable::take_back(std::span<const JobIndex> jobs) {
+    for (const JobIndex job : jobs) {
+        leave_worker(job);
+        jobs_[job].in_worker = false;
+        set_waiting(job);
+    }
+    revive_makers({jobs.begin(), jobs.end()});
+    unblock();
+}
+
+void JobTable::forget_worker(WorkerId worker) {
+    std::vector<JobIndex> returning;
     std::vector<JobIndex> takers;
     for (JobIndex job = 0; job < jobs_.size(); ++job) {
+        if (is_sent(job, worker)) returning.push_back(job);
+        if (worker != current_worker) continue;
         jobs_[job].in_worker = false;
-        if (jobs_[job].stage == Stage::sent) set_waiting(job);
         if (is_waiting(job) && !entries_[job].from.empty()) takers.push_back(job);
     }
+    take_back(returning);
+    if (worker != current_worker) return;
     revive_makers(std::move(takers));
-    sent_ = 0;
     ended_.clear();
     released_.clear();
 }
 
+void JobTable::move_to_background(WorkerId worker) {
+    for (JobIndex job = 0; job < jobs_.size(); ++job) {
+        if (is_sent(job)) jobs_[job].worker = worker;
+    }
+    in_background_ += std::exchange(sent_, 0);
+    forget_worker();
+}
+
+void JobTable::unblock() {
+    std::vector<JobIndex> jobs = std::exchange(blocked_, {});
+    std::erase_if(jobs, [&](JobIndex job) { return jobs_[job].stage != Stage::blocked; });
+    for (const JobIndex job : jobs) {
+        jobs_[job].stage = Stage::waiting;
+        cursor_ = std::min(cursor_, job);
+    }
+    revive_makers(std::move(jobs));
+}
+
+bool JobTable::is_ready(JobIndex job) const {
+    return (is_waiting(job) || jobs_[job].stage == Stage::sent) &&
+           std::ranges::all_of(entries_[job].needs, [&](JobIndex need) { return has_ended(need); });
+}
+
 std::optional<JobIndex> JobTable::first_waiting() {
-    while (cursor_ < jobs_.size() && !is_waiting(cursor_)) ++cursor_;
-    return cursor_ < jobs_.size() ? std::optional(cursor_) : std::nullopt;
+    const auto blocks = [&](JobIndex need) { return is_in_background(need) || jobs_[need].stage == Stage::blocked; };
+    for (; cursor_ < jobs_.size(); ++cursor_) {
+        if (!is_waiting(cursor_)) continue;
+        if (in_background_ == 0 || std::ranges::none_of(entries_[cursor_].needs, blocks)) return cursor_;
+        jobs_[cursor_].stage = Stage::blocked;
+        blocked_.push_back(cursor_);
+    }
+    return std::nullopt;
 }
 
 void JobTable::send(JobIndex job, const std::string& device, JobBatch& batch) {
@@ -144,9 +190,10 @@ void JobTable::send_one(JobIndex job, const std::string& device, JobBatch& batch
 
 void JobTable::end(JobEnd result) {
     const JobIndex job = result.job;
-    if (is_sent(job)) {
-        --sent_;
-        ended_.push_back(job);
+    const bool was_in_background = is_in_background(job);
+    if (jobs_[job].stage == Stage::sent) {
+        if (!was_in_background) ended_.push_back(job);
+        leave_worker(job);
     } else {
         stop_waiting(job);
     }
@@ -161,6 +208,14 @@ void JobTable::end(JobEnd result) {
         }
     }
     store(result);
+    if (was_in_background) {
+        unblock();
+        std::vector<JobIndex> takers;  // Its buffers stay behind in its worker.
+        for (JobIndex later = job; later < jobs_.size() && jobs_[job].waiting_takers > 0; ++later) {
+            if (is_waiting(later) && !entries_[later].from.empty()) takers.push_back(later);
+        }
+        revive_makers(std::move(takers));
+    }
     listener_(job, report_.jobs[job], report_.jobs[job].outcome.status == Status::done ? &result.record : nullptr);
 }
 

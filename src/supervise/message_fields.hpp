@@ -87,7 +87,7 @@ void wire_fields(Wire& wire, JobOrder::File& it) {
 
 template <class Wire>
 void wire_fields(Wire& wire, WorkerSetup& it) {
-    wire(it.pool, it.job_file, it.settings, it.out, it.bad_builds, it.is_restart, it.only_lists);
+    wire(it.pool, it.job_file, it.settings, it.out, it.bad_builds, it.is_restart, it.only_lists, it.shares_devices);
 }
 
 template <class Wire>

@@ -46,6 +46,8 @@ struct WorkerSetup {
     std::vector<BadBuild> bad_builds;
     bool is_restart = false;
     bool only_lists = false;  ///< It answers with its devices, and opens none.
+    /// Another worker has the devices open, so this one refuses unless it can open them too.
+    bool shares_devices = false;
 };
 
 struct JobOrder {
@@ -106,7 +108,8 @@ struct WorkWaiting {
 
 /// It is in the socket before the job can bring the worker down.
 struct JobProgress {
-    enum class Phase { building, running, refused };
+    /// A running job is `compiling` while the driver compiles for a first launch, until it has `compiled`.
+    enum class Phase { building, running, refused, compiling, compiled };
 
     JobIndex job = 0;
     Phase phase = Phase::running;
@@ -115,6 +118,9 @@ struct JobProgress {
     Digest program;
     std::size_t kernels = 0;
     bool is_split = false;  ///< It may be on other devices too.
+    double predicted_s = 0;
+    std::size_t memory = 0;
+    double elapsed_s = 0;  ///< In this phase. The supervisor fills it in.
 };
 
 /// What a job that is done was made from, and what it left.

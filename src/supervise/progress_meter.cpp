@@ -10,6 +10,8 @@ namespace {
 constexpr double load_memory_s = 1.5;
 /// A pace that was measured over less is mostly the start.
 constexpr double least_paced_s = 1;
+/// From then on, a job is shown with its time.
+constexpr double long_job_s = 1;
 
 }  // namespace
 
@@ -50,9 +52,16 @@ Progress ProgressMeter::progress(std::optional<double> waiting_s, double now_s) 
     for (std::size_t device = 0; device < loads_.size(); ++device) {
         progress.devices.push_back({report_.devices[device].id, loads_[device]});
     }
-    for (const JobProgress& flight : flights_) {
-        const bool building = flight.phase == JobProgress::Phase::building;
-        progress.devices[flight.device].jobs.push_back(report_.jobs[flight.job].name + (building ? " (building)" : ""));
+    std::vector<JobProgress> flights = flights_;
+    std::ranges::stable_sort(flights, std::greater(), &JobProgress::elapsed_s);
+    for (const JobProgress& flight : flights) {
+        std::string name = report_.jobs[flight.job].name;
+        if (flight.phase == JobProgress::Phase::building) {
+            name += " (building)";
+        } else if (flight.elapsed_s >= long_job_s) {
+            name = progress.long_jobs.emplace_back(name_with_time(name, flight.elapsed_s));
+        }
+        progress.devices[flight.device].jobs.push_back(std::move(name));
     }
     if (work_done_s_ > 0 && now_s - *first_start_s_ >= least_paced_s) {
         const double each_s = waiting_s.value_or(work_done_s_ / double(jobs_weighed_));

@@ -17,7 +17,7 @@ using FlightPhase = JobProgress::Phase;
 constexpr std::size_t window_after_death = 1024;
 constexpr unsigned max_idle_deaths = 8;
 
-/// Drivers compile again at a kernel's first launch, and that is not the job's time.
+/// For what drivers do at a kernel's first launch without telling, which is not the job's time.
 double allowance_s(std::size_t kernels) {
     return 0.5 + 0.5 * double(kernels);
 }
@@ -74,60 +74,88 @@ void Referee::hear(const BatchSubmitted& submitted) {
     if (!origin_s_) origin_s_ = submitted.at_s;
 }
 
-void Referee::land(JobIndex job, double now_s) {
-    const auto flight = worker_.flights.find(job);
-    if (flight == worker_.flights.end()) return;
-    worker_.last_landing_s[flight->second.progress.device] = now_s;
-    worker_.flights.erase(flight);
+void Referee::land(WorkerState& worker, JobIndex job, double now_s) {
+    const auto flight = worker.flights.find(job);
+    if (flight == worker.flights.end()) return;
+    note_duration(flight->second, now_s);
+    worker.last_landing_s[flight->second.progress.device] = now_s;
+    worker.flights.erase(flight);
 }
 
-void Referee::hear(const JobProgress& progress, double now_s) {
-    if (worker_.lost || !table_.is_sent(progress.job)) return;
-    if (progress.phase == FlightPhase::refused) {
-        land(progress.job, now_s);
-        return end_stranded();
+void Referee::note_compile(WorkerState& worker, const JobProgress& progress, double now_s) {
+    const auto found = worker.flights.find(progress.job);
+    if (found == worker.flights.end()) return;
+    Flight& flight = found->second;
+    if (progress.phase == FlightPhase::compiling) {
+        if (flight.compiles++ == 0) flight.compiling_since_s = now_s;
+        return;
     }
-    Flight& flight = worker_.flights[progress.job];
-    flight = {progress, now_s, options_.build_timeout_s, 0, flight.has_run};
-    flight.progress.device = worker_.device_positions.at(progress.device);
+    if (flight.compiles > 0 && --flight.compiles == 0) flight.deadline_s += now_s - flight.compiling_since_s;
+    flight.compiled_s = now_s;
+    // PoCL launches nothing, on any of its devices, while it compiles.
+    for (const std::size_t device : worker.device_positions) {
+        if (device != flight.progress.device) worker.last_landing_s[device] = now_s;
+    }
+    worker.last_compile_s = now_s;
+}
+
+void Referee::hear(const JobProgress& progress, double now_s, WorkerId id) {
+    WorkerState& worker = workers_.at(id);
+    if (worker.lost || !table_.is_sent(progress.job, id)) return;
+    worker.last_news_s = now_s;
+    if (progress.phase == FlightPhase::compiling || progress.phase == FlightPhase::compiled) {
+        return note_compile(worker, progress, now_s);
+    }
+    if (progress.phase == FlightPhase::refused) {
+        land(worker, progress.job, now_s);
+        return end_stranded(worker);
+    }
+    Flight& flight = worker.flights[progress.job];
+    flight = {progress, now_s, options_.build_timeout_s, HUGE_VAL, flight.has_run, flight.compiles, now_s};
+    flight.progress.device = worker.device_positions.at(progress.device);
     if (progress.phase == FlightPhase::running) {
         const double own = entries_[progress.job].timeout_s;
         flight.limit_s = own > 0 ? own : options_.timeout_s;
         if (!std::exchange(flight.has_run, true)) ++report_.jobs[progress.job].attempts;
-        ++worker_.jobs_started;
+        ++worker.jobs_started;
     }
-    flight.deadline_s = flight.limit_s > 0 ? now_s + flight.limit_s + allowance_s(progress.kernels) : HUGE_VAL;
+    // The workers share the devices' time.
+    if (flight.limit_s > 0) {
+        flight.deadline_s = now_s + flight.limit_s * double(workers_.size()) + allowance_s(progress.kernels);
+    }
 }
 
-void Referee::hear(JobEnd end_message, double now_s) {
-    if (worker_.lost || !table_.is_sent(end_message.job)) return;
+void Referee::hear(JobEnd end_message, double now_s, WorkerId id) {
+    WorkerState& worker = workers_.at(id);
+    if (worker.lost || !table_.is_sent(end_message.job, id)) return;
+    worker.last_news_s = now_s;
     Outcome& outcome = end_message.outcome;
-    if (outcome.device) outcome.device = worker_.device_positions.at(*outcome.device);
-    for (PartRun& part : outcome.parts) part.device = worker_.device_positions.at(part.device);
+    if (outcome.device) outcome.device = worker.device_positions.at(*outcome.device);
+    for (PartRun& part : outcome.parts) part.device = worker.device_positions.at(part.device);
     if (outcome.device_lost && outcome.device) {
-        worker_.lost = std::move(end_message);
+        worker.lost = std::move(end_message);
         return;
     }
     if (!outcome.predicted.empty()) {
         const auto predicted = std::exchange(outcome.predicted, decltype(outcome.predicted)(report_.devices.size()));
         for (std::size_t device = 0; device < predicted.size(); ++device) {
-            outcome.predicted[worker_.device_positions.at(device)] = predicted[device];
+            outcome.predicted[worker.device_positions.at(device)] = predicted[device];
         }
     }
-    land(end_message.job, now_s);
-    idle_deaths_ = 0;
+    land(worker, end_message.job, now_s);
+    idle_deaths_ = stalls_ = 0;
     if (window_ < max_jobs_in_worker) ++window_;
-    if (outcome.device_lost || (outcome.status == Status::skipped && !worker_.stranded.empty())) {
-        worker_.stranded.push_back(std::move(end_message));
+    if (outcome.device_lost || (outcome.status == Status::skipped && !worker.stranded.empty())) {
+        worker.stranded.push_back(std::move(end_message));
     } else {
         end(std::move(end_message));
     }
-    end_stranded();
+    end_stranded(worker);
 }
 
-void Referee::end_stranded() {
-    if (!worker_.flights.empty()) return;
-    for (JobEnd& result : std::exchange(worker_.stranded, {})) end(std::move(result));
+void Referee::end_stranded(WorkerState& worker) {
+    if (!worker.flights.empty()) return;
+    for (JobEnd& result : std::exchange(worker.stranded, {})) end(std::move(result));
 }
 
 void Referee::end(JobEnd result) {
@@ -155,49 +183,68 @@ void Referee::fail(const Flight& flight, Status status, std::string error, doubl
           .end_s = now_s}});
 }
 
-std::vector<JobProgress> Referee::flights() const {
+std::vector<JobProgress> Referee::flights(double now_s) const {
     std::vector<JobProgress> all;
     all.reserve(worker_.flights.size());
-    for (const auto& [job, flight] : worker_.flights) all.push_back(flight.progress);
+    for (const auto& [id, worker] : workers_) {
+        for (const auto& [job, flight] : worker.flights) {
+            all.push_back(flight.progress);
+            all.back().elapsed_s = now_s - flight.start_s;
+        }
+    }
     return all;
+}
+
+double Referee::deadline_of(const Flight& flight) const {
+    if (flight.compiles == 0) return flight.deadline_s;
+    return options_.build_timeout_s > 0 ? flight.compiling_since_s + options_.build_timeout_s : HUGE_VAL;
 }
 
 double Referee::next_deadline_s() const {
     double next = HUGE_VAL;
-    for (const auto& [job, flight] : worker_.flights) next = std::min(next, flight.deadline_s);
+    for (const auto& [id, worker] : workers_) {
+        for (const auto& [job, flight] : worker.flights) next = std::min(next, deadline_of(flight));
+    }
     return next;
 }
 
-/// The jobs that may have held this one up, and itself. A driver may build only one program at a time.
-std::vector<Referee::Flight> Referee::rivals_of(const Flight& flight) const {
+/// The jobs that may have held this one up, and itself. A driver may compile only one program at a time.
+std::vector<Referee::Flight> Referee::rivals_of(const WorkerState& worker, const Flight& flight) {
     std::vector<Flight> rivals;
-    for (const auto& [job, other] : worker_.flights) {
+    for (const auto& [job, other] : worker.flights) {
         const bool rival = flight.progress.phase == FlightPhase::building
-                               ? other.progress.phase == FlightPhase::building
-                               : other.progress.device == flight.progress.device;
+                               ? other.is_compiling()
+                               : other.progress.device == flight.progress.device || other.compiles > 0;
         if (rival) rivals.push_back(other);
     }
     return rivals;
 }
 
-bool Referee::must_stop_worker(double now_s) {
-    if (worker_.lost) return true;
-    for (auto& [job, flight] : worker_.flights) {
-        if (now_s < flight.deadline_s) continue;
+bool Referee::must_stop_worker(double now_s, WorkerId id) {
+    WorkerState& worker = workers_.at(id);
+    if (worker.lost || worker.stuck_device) return true;
+    for (auto& [job, flight] : worker.flights) {
+        if (now_s < deadline_of(flight)) continue;
         // One that has its device to itself by now gets its full time alone here, which is cheaper than a new start.
-        const auto landing = worker_.last_landing_s.find(flight.progress.device);
-        if (landing != worker_.last_landing_s.end() && rivals_of(flight).size() == 1) {
+        const auto landing = worker.last_landing_s.find(flight.progress.device);
+        if (landing != worker.last_landing_s.end() && flight.compiles == 0 && rivals_of(worker, flight).size() == 1) {
             flight.deadline_s = landing->second + flight.limit_s;
             if (now_s < flight.deadline_s) continue;
         }
-        worker_.overdue = job;
+        worker.overdue = job;
         return true;
     }
     return false;
 }
 
 void Referee::restart_clocks(double now_s) {
-    for (auto& [job, flight] : worker_.flights) flight.deadline_s = std::max(flight.deadline_s, now_s + flight.limit_s);
+    stall_check_s_ = now_s + patience_s();
+    for (auto& [id, worker] : workers_) {
+        for (auto& [job, flight] : worker.flights) {
+            flight.deadline_s = std::max(flight.deadline_s, now_s + flight.limit_s);
+            flight.compiling_since_s = now_s;
+        }
+    }
 }
 
 void Referee::suspect(const std::vector<Flight>& flights) {
@@ -206,40 +253,37 @@ void Referee::suspect(const std::vector<Flight>& flights) {
     }
 }
 
-void Referee::judge_overdue(const Flight& flight, double now_s) {
+void Referee::judge_overdue(const WorkerState& worker, const Flight& flight, double now_s) {
     const std::string device = report_.devices[flight.progress.device].id;
-    if (const auto rivals = rivals_of(flight); rivals.size() > 1) return suspect(rivals);
-    if (flight.progress.phase == FlightPhase::running) {
-        return fail(flight, Status::timeout, describe_timeout(flight.limit_s, device), now_s);
-    }
+    if (const auto rivals = rivals_of(worker, flight); rivals.size() > 1) return suspect(rivals);
+    if (!flight.is_compiling()) return fail(flight, Status::timeout, describe_timeout(flight.limit_s, device), now_s);
     bad_builds_.push_back({flight.progress.program, device,
                            fmt::format("the compiler did not finish within {}: simplify the program, or raise "
                                        "--build-timeout",
-                                       format_seconds(flight.limit_s))});
+                                       format_seconds(options_.build_timeout_s))});
 }
 
-void Referee::judge_crash(WorkerExit exit, double now_s) {
-    const bool lost = worker_.lost.has_value();
+void Referee::judge_crash(WorkerState& worker, WorkerExit exit, double now_s) {
+    const bool lost = worker.lost.has_value();
     std::vector<Flight> flights;
-    for (auto& [job, flight] : worker_.flights) {
-        if (lost && flight.progress.is_split) flight.progress.device = *worker_.lost->outcome.device;
-        if (!lost || flight.progress.device == worker_.lost->outcome.device) flights.push_back(flight);
+    for (auto& [job, flight] : worker.flights) {
+        if (lost && flight.progress.is_split) flight.progress.device = *worker.lost->outcome.device;
+        if (!lost || flight.progress.device == worker.lost->outcome.device) flights.push_back(flight);
     }
-    if (flights.empty()) return judge_idle_death(exit);
+    if (flights.empty()) return worker.id == current_worker ? judge_idle_death(exit) : void();
     const Flight& flight = flights[0];
     // A job that ran earlier in this worker may have left the damage, so then it takes a second death.
-    const bool guilty = flights.size() == 1 && flight.progress.job == worker_.on_trial &&
-                        (worker_.trial_came_first || ++deaths_on_trial_[flight.progress.job] > 1);
+    const bool guilty = flights.size() == 1 && flight.progress.job == worker.on_trial &&
+                        (worker.trial_came_first || ++deaths_on_trial_[flight.progress.job] > 1);
     if (!guilty) return suspect(flights);
 
     const std::string device = report_.devices[flight.progress.device].id;
     if (flight.progress.phase == FlightPhase::building) {
-        const std::string how = worker_.lost ? worker_.lost->outcome.error : describe_exit(exit);
+        const std::string how = lost ? worker.lost->outcome.error : describe_exit(exit);
         bad_builds_.push_back({flight.progress.program, device, fmt::format("the compiler crashed ({})", how)});
     } else {
         fail(flight, Status::failed,
-             worker_.lost ? describe_lost_device(device, worker_.lost->outcome.error) : describe_crash(exit, device),
-             now_s);
+             lost ? describe_lost_device(device, worker.lost->outcome.error) : describe_crash(exit, device), now_s);
     }
 }
 
@@ -266,16 +310,24 @@ void Referee::judge_idle_death(WorkerExit exit) {
     if (const auto job = table_.first_waiting()) suspects_.push_front({*job, ""});
 }
 
-void Referee::worker_ended(WorkerExit exit, double now_s) {
-    if (!options_.pool.dry_run) window_ = std::min(window_, window_after_death);
-    if (!worker_.overdue || worker_.lost) {
-        judge_crash(exit, now_s);
-    } else if (const auto flight = worker_.flights.find(*worker_.overdue);
-               flight != worker_.flights.end() && now_s >= flight->second.deadline_s) {
-        judge_overdue(flight->second, now_s);
+void Referee::worker_ended(WorkerExit exit, double now_s, WorkerId id) {
+    WorkerState& worker = workers_.at(id);
+    if (!options_.pool.dry_run && id == current_worker) window_ = std::min(window_, window_after_death);
+    if (worker.lost || (!worker.overdue && !worker.stuck_device)) {
+        judge_crash(worker, exit, now_s);
+    } else if (worker.stuck_device) {
+        std::vector<Flight> stuck;
+        for (const auto& [job, flight] : worker.flights) {
+            if (flight.progress.device == worker.stuck_device) stuck.push_back(flight);
+        }
+        suspect(stuck);
+    } else if (const auto flight = worker.flights.find(*worker.overdue);
+               flight != worker.flights.end() && now_s >= deadline_of(flight->second)) {
+        judge_overdue(worker, flight->second, now_s);
     }
-    table_.forget_worker();
-    worker_ = {};
+    table_.forget_worker(id);
+    worker = {};
+    if (id != current_worker) workers_.erase(id);
 }
 
 void Referee::give_up(const std::string& reason) {

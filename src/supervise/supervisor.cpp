@@ -15,10 +15,9 @@ namespace {
 
 constexpr double max_exit_s = 10;
 
-/// `channel` may be null.
-void wait_on(const Channel* channel, std::span<pollfd> others, double deadline_s) {
+void wait_on(const std::vector<const Channel*>& channels, std::span<pollfd> others, double deadline_s) {
     std::vector<pollfd> watched(others.begin(), others.end());
-    if (channel != nullptr) {
+    for (const Channel* channel : channels) {
         watched.push_back({channel->descriptor(), short(channel->has_queued() ? POLLIN | POLLOUT : POLLIN), 0});
     }
     const int wait_ms = int(std::clamp(std::ceil((deadline_s - now_s()) * 1e3), 0.0, 1e9));
@@ -52,10 +51,15 @@ void Supervisor::set_ended_elsewhere(JobEnd result) {
 
 bool Supervisor::has_begun(JobIndex job) const {
     const JobReport& report = report_.jobs[job];
-    return report.attempts > 0 || (table_.has_ended(job) && report.outcome.status != Status::resumed);
+    return report.attempts > 0 || table_.is_in_background(job) ||
+           (table_.has_ended(job) && report.outcome.status != Status::resumed);
 }
 
 void Supervisor::recall(std::vector<std::vector<JobIndex>> groups) {
+    if (stall_) {  // The jobs are on their way back, and no group comes whole.
+        recalled_.emplace();
+        return;
+    }
     JobRecall from_worker{groups};
     for (std::vector<JobIndex>& group : from_worker.groups) {
         if (std::ranges::any_of(group, std::bind_front(&Supervisor::has_begun, this))) group.clear();
@@ -63,7 +67,7 @@ void Supervisor::recall(std::vector<std::vector<JobIndex>> groups) {
     }
     recall_ = {std::move(groups)};
     if (std::ranges::all_of(from_worker.groups, &std::vector<JobIndex>::empty)) return end_recall({});
-    worker_->channel().queue(SupervisorMessage(std::move(from_worker)));
+    channel().queue(SupervisorMessage(std::move(from_worker)));
 }
 
 void Supervisor::end_recall(const std::vector<std::uint32_t>& given_up) {
@@ -79,17 +83,20 @@ void Supervisor::end_recall(const std::vector<std::uint32_t>& given_up) {
 }
 
 void Supervisor::request_estimates() {
-    if (worker_ && !std::exchange(awaits_estimates_, true))
-        worker_->channel().queue(SupervisorMessage(EstimateRequest{}));
+    if (has_worker() && !std::exchange(awaits_estimates_, true)) channel().queue(SupervisorMessage(EstimateRequest{}));
 }
 
 void Supervisor::stop_starting() {
     referee_.stop();
-    if (worker_) worker_->channel().queue(SupervisorMessage(StopOrder{}));
+    for (auto& [id, worker] : workers_) worker.channel().queue(SupervisorMessage(StopOrder{}));
 }
 
 bool Supervisor::has_work() const {
-    return referee_.has_work() || workers_started_ == 0 || (worker_ && !referee_.was_ever_ready());
+    return referee_.has_work() || workers_started_ == 0 || (has_worker() && !referee_.was_ever_ready());
+}
+
+std::vector<JobProgress> Supervisor::flights() const {
+    return referee_.flights(now_s());
 }
 
 void Supervisor::restart_clocks() {
@@ -97,21 +104,22 @@ void Supervisor::restart_clocks() {
 }
 
 void Supervisor::start_worker() {
-    report_.restarts = workers_started_++;
-    worker_.emplace(streams_);
+    report_.restarts = workers_started_++ - workers_moved_;
+    workers_.try_emplace(current_worker, streams_);
     sent_documents_.reset();
     WorkerSetup setup{options_.pool, file_.path.string(), file_.options.settings, file_.options.out.string()};
     setup.bad_builds = referee_.bad_builds();
     setup.is_restart = report_.restarts > 0;
-    worker_->channel().queue(SupervisorMessage(std::move(setup)));
+    setup.shares_devices = workers_.size() > 1;
+    channel().queue(SupervisorMessage(std::move(setup)));
 }
 
-void Supervisor::hear(WorkerMessage message) {
-    if (auto* end = std::get_if<JobEnd>(&message)) return referee_.hear(std::move(*end), now_s());
-    if (const auto* progress = std::get_if<JobProgress>(&message)) return referee_.hear(*progress, now_s());
+void Supervisor::hear(WorkerMessage message, WorkerId id) {
+    if (auto* end = std::get_if<JobEnd>(&message)) return referee_.hear(std::move(*end), now_s(), id);
+    if (const auto* progress = std::get_if<JobProgress>(&message)) return referee_.hear(*progress, now_s(), id);
     if (const auto* submitted = std::get_if<BatchSubmitted>(&message)) return referee_.hear(*submitted);
     if (const auto* ready = std::get_if<WorkerReady>(&message)) return referee_.hear(*ready);
-    if (const auto* answer = std::get_if<RecallAnswer>(&message)) return end_recall(answer->groups);
+    if (const auto* answer = std::get_if<RecallAnswer>(&message)) return hear_answer(*answer, id);
     if (auto* estimates = std::get_if<JobEstimates>(&message)) {
         estimates_ = std::move(*estimates);
         awaits_estimates_ = false;
@@ -124,19 +132,30 @@ void Supervisor::hear(WorkerMessage message) {
     }
 }
 
-bool Supervisor::listen() {
-    const bool open = worker_->channel().receive();
-    while (auto message = worker_->channel().next<WorkerMessage>()) hear(std::move(*message));
+void Supervisor::hear_answer(const RecallAnswer& answer, WorkerId id) {
+    if (!stall_) return end_recall(answer.groups);
+    std::vector<JobIndex> jobs;
+    jobs.reserve(answer.groups.size());
+    for (const std::uint32_t position : answer.groups) jobs.push_back(stall_->jobs.at(position));
+    table_.take_back(jobs);
+    stall_.reset();
+    is_due_for_background_ = id == current_worker;
+}
+
+bool Supervisor::listen(WorkerId id) {
+    const bool open = channel(id).receive();
+    while (auto message = channel(id).next<WorkerMessage>()) hear(std::move(*message), id);
     return open;
 }
 
-WorkerExit Supervisor::end_worker() {
-    const WorkerExit exit = worker_->end();
-    shutdown(worker_->channel().descriptor(), SHUT_RD);  // A child of the worker's may hold its end open.
-    while (listen()) {
+WorkerExit Supervisor::end_worker(WorkerId id) {
+    const WorkerExit exit = workers_.at(id).end();
+    shutdown(channel(id).descriptor(), SHUT_RD);  // A child of the worker's may hold its end open.
+    while (listen(id)) {
     }
-    worker_.reset();
-    awaits_estimates_ = false;
+    workers_.erase(id);
+    if (stall_ && stall_->worker == id) stall_.reset();
+    if (id == current_worker) awaits_estimates_ = is_due_for_background_ = false;
     return exit;
 }
 
@@ -148,24 +167,53 @@ void Supervisor::send(JobBatch batch) {
             order.documents.push_back({path, document->name, document->text, document->stream_line});
         }
     }
-    worker_->channel().queue(SupervisorMessage(std::move(batch)));
+    channel().queue(SupervisorMessage(std::move(batch)));
+}
+
+void Supervisor::wait(std::span<pollfd> others, double deadline_s) {
+    std::vector<const Channel*> channels;
+    channels.reserve(workers_.size());
+    for (auto& [id, worker] : workers_) {
+        worker.channel().flush();  // If the worker has gone, listening shows it.
+        channels.push_back(&worker.channel());
+    }
+    wait_on(channels, others, deadline_s);
 }
 
 void Supervisor::step(std::span<pollfd> others, double until_s, const std::function<void()>& on_waking) {
-    if (!worker_ && has_work()) start_worker();
+    if (!has_worker() && has_work() && (workers_.empty() || !waits_for_background_)) start_worker();
     const std::size_t unfinished = table_.unfinished();
     // During a recall, a batch could hold jobs that need those which are being given up.
-    if (auto batch = recall_ ? std::nullopt : referee_.next_batch()) send(std::move(*batch));
-    if (worker_) worker_->channel().flush();                 // If the worker has gone, listening shows it.
+    const bool is_recalling = recall_ || (stall_ && stall_->worker == current_worker);
+    if (auto batch = is_recalling ? std::nullopt : referee_.next_batch()) send(std::move(*batch));
     const bool has_news = table_.unfinished() < unfinished;  // Jobs were skipped.
-    wait_on(worker_ ? &worker_->channel() : nullptr, others,
-            has_news ? 0 : std::min(until_s, referee_.next_deadline_s()));
+    const double stall_check_s = recall_ || stall_ ? HUGE_VAL : referee_.next_stall_check_s();
+    wait(others, has_news ? 0 : std::min({until_s, referee_.next_deadline_s(), stall_check_s}));
     on_waking();
-    if (!worker_ || (listen() && !referee_.must_stop_worker(now_s()))) return;
+    if (has_worker()) mind_current_worker();
+    mind_background();
+    if (!recall_ && !stall_) mind_stalls();
+}
 
+void Supervisor::mind_current_worker() {
+    if (listen() && !referee_.must_stop_worker(now_s())) {
+        if (!std::exchange(is_due_for_background_, false)) return;
+        auto entry = workers_.extract(current_worker);
+        const WorkerId id = entry.key() = referee_.move_to_background();
+        workers_.insert(std::move(entry));
+        if (!referee_.has_jobs(id)) shutdown(channel(id).descriptor(), SHUT_WR);
+        awaits_estimates_ = false;
+        ++workers_moved_;
+        return;
+    }
     const WorkerExit exit = end_worker();
     if (!refusal_) {
         referee_.worker_ended(exit, now_s());
+    } else if (referee_.was_ever_ready() && workers_moved_ > 0 && !waits_for_background_) {
+        warn_("the other jobs must wait for one that takes far longer than predicted: " + *std::exchange(refusal_, {}));
+        referee_.forbid_background();
+        waits_for_background_ = true;
+        ++workers_moved_;
     } else if (referee_.was_ever_ready()) {
         referee_.give_up("the pool could not be opened again after a crash: " + *refusal_);
     } else {
@@ -174,19 +222,42 @@ void Supervisor::step(std::span<pollfd> others, double until_s, const std::funct
     if (recall_) end_recall({});
 }
 
+void Supervisor::mind_background() {
+    for (auto entry = workers_.upper_bound(current_worker); entry != workers_.end();) {
+        const WorkerId id = (entry++)->first;
+        const std::size_t jobs = table_.in_background();
+        if (!listen(id) || referee_.must_stop_worker(now_s(), id)) {
+            const WorkerExit exit = end_worker(id);
+            referee_.worker_ended(exit, now_s(), id);
+        } else if (table_.in_background() < jobs && !referee_.has_jobs(id)) {
+            shutdown(channel(id).descriptor(), SHUT_WR);  // It saves what it has learned, and goes.
+        }
+    }
+}
+
+void Supervisor::mind_stalls() {
+    stall_ = referee_.find_stall(now_s());
+    if (!stall_) return;
+    JobRecall recall;
+    recall.groups.reserve(stall_->jobs.size());
+    for (const JobIndex job : stall_->jobs) recall.groups.push_back({job});
+    channel(stall_->worker).queue(SupervisorMessage(std::move(recall)));
+}
+
 void Supervisor::kill() {
-    if (worker_) end_worker();
+    while (!workers_.empty()) end_worker(workers_.begin()->first);
 }
 
 void Supervisor::dismiss() {
-    if (worker_) shutdown(worker_->channel().descriptor(), SHUT_WR);
+    for (auto& [id, worker] : workers_) shutdown(worker.channel().descriptor(), SHUT_WR);
 }
 
 void Supervisor::wait_for_exit(int wake) {
     const double deadline_s = now_s() + max_exit_s;
-    for (pollfd watched{wake, POLLIN, 0}; worker_ && now_s() < deadline_s;) {
-        wait_on(&worker_->channel(), {&watched, 1}, deadline_s);
-        if (watched.revents != 0 || !listen()) break;
+    for (pollfd watched{wake, POLLIN, 0}; !workers_.empty() && watched.revents == 0 && now_s() < deadline_s;) {
+        const WorkerId id = workers_.begin()->first;
+        wait_on({&channel(id)}, {&watched, 1}, deadline_s);
+        if (!listen(id)) end_worker(id);
     }
     kill();
 }
@@ -197,7 +268,7 @@ std::vector<DeviceInfo> devices_of_worker(const PoolOptions& options) {
     channel.queue(SupervisorMessage(WorkerSetup{.pool = options, .only_lists = true}));
     for (bool is_open = true; is_open;) {
         channel.flush();
-        wait_on(&channel, {}, HUGE_VAL);
+        wait_on({&channel}, {}, HUGE_VAL);
         is_open = channel.receive();
         auto message = channel.next<WorkerMessage>();
         if (!message) continue;

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -16,6 +17,7 @@
 namespace pdlb::core {
 
 /// Runs a job file's jobs in a worker process, and in a new one whenever a job brings that down or must be stopped.
+/// A worker whose job holds up others goes on in the background, beside a new one.
 /// It never touches OpenCL and has no thread: its owner calls `step` until there is no work. The owner's `main` must
 /// call `run_worker` when it is started with `worker_argument`.
 class Supervisor {
@@ -58,11 +60,11 @@ public:
     /// Whether it has had to fail jobs for lack of a worker that lives.
     bool has_given_up() const { return referee_.has_given_up(); }
     bool has_ended(JobIndex job) const { return table_.has_ended(job); }
-    std::vector<JobProgress> flights() const { return referee_.flights(); }
+    std::vector<JobProgress> flights() const;
     /// The worker's last word on `Engine::mean_waiting_s`.
     std::optional<double> waiting_s() const { return waiting_s_; }
 
-    /// Ends the worker at once. Jobs that have not ended stay cancelled.
+    /// Ends the workers at once. Jobs that have not ended stay cancelled.
     void kill();
     /// With no work left, tells the worker to save what it has learned and to go. `wait_for_exit` follows.
     void dismiss();
@@ -72,11 +74,18 @@ private:
     void start_worker();
     void send(JobBatch batch);
     /// False once the worker has gone and all its messages have been heard.
-    bool listen();
-    void hear(WorkerMessage message);
+    bool listen(WorkerId id = current_worker);
+    void hear(WorkerMessage message, WorkerId id);
+    void hear_answer(const RecallAnswer& answer, WorkerId id);
+    void mind_current_worker();
+    void mind_background();
+    void mind_stalls();
     void end_recall(const std::vector<std::uint32_t>& given_up);
     bool has_begun(JobIndex job) const;
-    WorkerExit end_worker();
+    WorkerExit end_worker(WorkerId id = current_worker);
+    bool has_worker() const { return workers_.contains(current_worker); }
+    Channel& channel(WorkerId id = current_worker) { return workers_.at(id).channel(); }
+    void wait(std::span<pollfd> others, double deadline_s);
 
     const JobFile& file_;
     SupervisorOptions options_;
@@ -85,7 +94,11 @@ private:
     Warn warn_;
     JobTable table_;
     Referee referee_;
-    std::optional<WorkerProcess> worker_;
+    std::map<WorkerId, WorkerProcess> workers_;
+    std::optional<Referee::Stall> stall_;  // While its worker's answer is due.
+    bool is_due_for_background_ = false;   // The current worker has answered.
+    bool waits_for_background_ = false;    // No worker can open the devices beside another.
+    unsigned workers_moved_ = 0;
     std::shared_ptr<const Documents> sent_documents_;  // The last that this worker got.
     std::optional<double> waiting_s_;
     std::optional<JobRecall> recall_;  // While the worker's answer is due.

@@ -19,6 +19,7 @@
 #include "formats/array_file.hpp"
 #include "jobfile/job_maker.hpp"
 #include "opencl/discovery.hpp"
+#include "opencl/driver_guards.hpp"
 #include "pool/engine.hpp"
 #include "pool/head_start.hpp"
 #include "supervise/channel.hpp"
@@ -108,15 +109,20 @@ EngineOptions engine_options_of(const WorkerSetup& setup, Uplink& uplink) {
     options.model = pool.model;
     options.max_unfinished = 2 * max_jobs_in_worker;  // The supervisor keeps the bound, so `submit` never blocks.
     options.keep_driver_fpe_handler = true;
+    options.adds_lanes = false;  // The supervisor starts another worker, which also helps when the device is full.
     options.build_ahead = !setup.is_restart;  // So that a compiler that crashes does so for a job with a name.
     options.warn = [&uplink](const std::string& text) { uplink.send(WorkerWarning{text}); };
     return options;
 }
 
 /// Tells the supervisor of the devices; or why there is no pool, and ends the process.
-std::unique_ptr<Engine> open_engine(EngineOptions options, Uplink& uplink) noexcept {
+std::unique_ptr<Engine> open_engine(EngineOptions options, bool shares_devices, Uplink& uplink) noexcept {
     try {
         auto engine = std::make_unique<Engine>(std::move(options));
+        if (shares_devices && !engine->wait_until_open()) {
+            uplink.send(WorkerRefusal{"a device takes only one process at a time"});
+            leave(2);
+        }
         uplink.send(WorkerReady{engine->devices()});
         return engine;
     } catch (const Error& error) {
@@ -135,7 +141,8 @@ public:
           bad_builds_(std::move(setup.bad_builds)),
           maker_(JobFile{setup.job_file, {setup.settings, setup.out}}),
           folder_(std::filesystem::path(setup.job_file).parent_path()),
-          engine_(std::async(std::launch::async, open_engine, engine_options_of(setup, uplink), std::ref(uplink))) {}
+          engine_(std::async(std::launch::async, open_engine, engine_options_of(setup, uplink), setup.shares_devices,
+                             std::ref(uplink))) {}
 
     void serve() {
         while (auto message = uplink_.receive()) {
@@ -318,6 +325,10 @@ private:
     void tell_start(JobProgress progress, const JobStart& start) {
         if (start.phase == JobStart::Phase::building) progress.phase = JobProgress::Phase::building;
         if (start.phase == JobStart::Phase::refused) progress.phase = JobProgress::Phase::refused;
+        if (start.phase == JobStart::Phase::compiling) progress.phase = JobProgress::Phase::compiling;
+        if (start.phase == JobStart::Phase::compiled) progress.phase = JobProgress::Phase::compiled;
+        progress.predicted_s = start.predicted_s;
+        progress.memory = start.memory;
         progress.device = start.device;
         progress.lane = start.lane;
         progress.is_split = start.is_split;
@@ -391,6 +402,7 @@ void run_worker() {
     Uplink uplink;
     auto setup = uplink.receive();
     if (!setup) leave(2);
+    const PoclEnvironment environment;  // Now, while no other thread can be reading it.
     std::optional<Worker> worker;
     try {
         if (const WorkerSetup& asked = std::get<WorkerSetup>(*setup); asked.only_lists) {

@@ -1,4 +1,5 @@
 #include <numeric>
+#include <set>
 
 #include "opencl/copy_crew.hpp"
 #include "opencl/discovery.hpp"
@@ -39,6 +40,15 @@ TEST(Discovery, ACpuThatTwoPlatformsOfferCountsOnce) {
     const auto count = [] { return std::to_string(discover_devices().size()) + " devices"; };
     const ScopedVariable one_device("POCL_DEVICES", "pthread");
     expect_with_drivers({"libpocl.so.2", "libpocl.so.2"}, count, "^1 devices");
+}
+
+TEST(Discovery, FindsPciAddressesInEachVendorsOwnWay) {
+    const auto addresses = [] {
+        std::set<std::string> sorted;
+        for (const FoundDevice& device : discover_devices()) sorted.insert(device.info.pci_address);
+        return testing::PrintToString(sorted);
+    };
+    expect_with_drivers({PDLB_BINARY_DIR "/tests/libfake_driver.so"}, addresses, "0000:03:00.0.*0000:c3:00.0");
 }
 
 TEST(HostBlock, FaultsJustPastAnAlignedEndAndNoticesWritesIntoItsGaps) {

@@ -35,7 +35,9 @@ PROGRAM = pdlb.Program.from_source(KERNELS, defines={"EXTRA": True})
 def setUpModule():
     home = tempfile.TemporaryDirectory()
     unittest.addModuleCleanup(home.cleanup)
-    os.environ.update(PDLB_HOME=home.name, POCL_DEVICES="basic pthread", PDLB_TREAT_AS_GPU="cpu1")
+    os.environ["PDLB_HOME"] = home.name
+    os.environ.setdefault("POCL_DEVICES", "basic pthread")
+    os.environ.setdefault("PDLB_TREAT_AS_GPU", "cpu1")
 
 
 def adding(array, amount, **options):

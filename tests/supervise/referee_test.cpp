@@ -149,6 +149,69 @@ TEST(Referee, ACompilerThatHangsRulesOutItsDeviceAndNotTheJob) {
     EXPECT_THAT(match.orders(), ElementsAre("0"));
 }
 
+TEST(Referee, ACompileAtAFirstLaunchStopsTheJobsClock) {
+    Match match(std::vector<JobEntry>(1), {.timeout_s = 2});
+    match.orders();
+    match.start(0, 0);
+    match.now = 1;
+    match.start(0, 0, Phase::compiling);
+    EXPECT_FALSE(match.referee.must_stop_worker(match.now = 101));
+    match.start(0, 0, Phase::compiled);
+    EXPECT_EQ(match.referee.next_deadline_s(), 103);
+}
+
+TEST(Referee, AJobThatOverrunsGoesOnInTheBackgroundWithThoseThatStartFromIt) {
+    Match match(std::vector<JobEntry>{
+        {.published = {"a"}}, {}, {.needs = {0}, .from = {{0, 0}}}, {.needs = {0}}, {.needs = {1}}});
+    match.orders();
+    match.start(0, 0);
+    EXPECT_FALSE(match.referee.find_stall(1.5));
+    const auto stall = match.referee.find_stall(match.now = 2);
+    ASSERT_TRUE(stall);
+    EXPECT_THAT(stall->jobs, ElementsAre(4, 3, 1));
+    match.table.take_back(stall->jobs);
+    const WorkerId background = match.referee.move_to_background();
+    match.referee.hear(match.ready);
+    EXPECT_THAT(match.orders(), ElementsAre("1", "4"));
+
+    JobEnd end{0, {Status::done}};
+    end.products = {{}};
+    match.referee.hear(end, 60, background);
+    EXPECT_THAT(match.orders(), ElementsAre("3"));
+    EXPECT_TRUE(match.referee.has_jobs(background));
+    match.referee.worker_ended(segfault, 61, background);
+    EXPECT_THAT(match.orders(), ElementsAre("0", "2"));
+}
+
+TEST(Referee, AJobIsLeftWhereItIsIfItWasPredictedToBeLongOrHoldsUpNobody) {
+    Match predicted{std::vector<JobEntry>(2)};
+    predicted.orders();
+    predicted.referee.hear(JobProgress{.job = 0, .predicted_s = 100}, 0);
+    EXPECT_FALSE(predicted.referee.find_stall(999));
+    EXPECT_TRUE(predicted.referee.find_stall(1000));
+
+    Match needed(std::vector<JobEntry>{{}, {.needs = {0}}});
+    needed.orders();
+    needed.start(0, 0);
+    EXPECT_FALSE(needed.referee.find_stall(1000));
+}
+
+TEST(Referee, JobsThatHangTogetherAreTriedAloneUnlessMuchWorkWouldBeLost) {
+    for (const double start_s : {0, 1000}) {
+        Match match{std::vector<JobEntry>(3)};
+        match.orders();
+        match.referee.hear(JobProgress{.job = 2, .predicted_s = 3600}, 0);
+        match.now = start_s;
+        match.start(0, 1);
+        match.start(1, 1);
+        match.referee.find_stall(match.now += 2);
+        ASSERT_EQ(match.referee.must_stop_worker(match.now), start_s == 0);
+        if (start_s != 0) continue;
+        match.restart(killed);
+        EXPECT_THAT(match.orders(), ElementsAre("0gpu0"));
+    }
+}
+
 TEST(Referee, WorkersThatAlwaysDieIdleAreGivenUpOn) {
     Match match{std::vector<JobEntry>(1000)};
     int workers = 0;

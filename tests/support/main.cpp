@@ -4,7 +4,8 @@
 
 #include "support/scratch.hpp"
 
-// Every test program sees two real OpenCL devices of unequal speed, and never the user's own caches or history.
+// Every test program sees two real OpenCL devices of unequal speed, unless its caller has chosen other drivers, and
+// never the user's own caches or history.
 int main(int argc, char** argv) {
     testing::InitGoogleMock(&argc, argv);
     const pdlb::test::Scratch home;

@@ -1,4 +1,4 @@
-#include "energy/sysfs.hpp"
+#include "base/sysfs.hpp"
 
 #include <charconv>
 #include <cstdint>
@@ -7,11 +7,15 @@
 
 namespace pdlb::core {
 
-std::vector<std::filesystem::path> sysfs_class(const std::string& name) {
+std::filesystem::path sysfs_root() {
     const char* stand_in = std::getenv("PDLB_SYSFS");
-    const std::filesystem::path root = stand_in != nullptr ? stand_in : "/sys";
+    return stand_in != nullptr ? stand_in : "/sys";
+}
+
+std::vector<std::filesystem::path> sysfs_class(const std::string& name) {
     std::error_code missing;
-    return {std::filesystem::directory_iterator(root / "class" / name, missing), std::filesystem::directory_iterator()};
+    return {std::filesystem::directory_iterator(sysfs_root() / "class" / name, missing),
+            std::filesystem::directory_iterator()};
 }
 
 std::string sysfs_text(const std::filesystem::path& file) {

@@ -65,6 +65,16 @@ TEST_F(TrainCommand, NamesWhatIsWrongWithItsMeasurements) {
     EXPECT_THAT(folder.read("err"), Mentions("times.csv", "no column", "pdlb-train collect"));
 }
 
+TEST_F(TrainCommand, WritesOverNoneOfItsInputs) {
+    write_jobs(R"({"text": "add"})", "64");
+    folder.write("predictions.csv", "measurements");
+    for (const char* call : {"fit predictions.csv -o ./predictions.csv", "select predictions.csv -o predictions.csv",
+                             "evaluate predictions.csv -o .", "collect jobs.json -o k.cl"}) {
+        EXPECT_EQ(folder.shell(std::string("pdlb-train ") + call), 2) << call;
+        EXPECT_THAT(folder.read("err"), Mentions("would be written over")) << call;
+    }
+}
+
 TEST_F(TrainCommand, ADryRunSaysWhereEachPredictionCameFrom) {
     write_jobs(R"({"text": "loop"})", "4096");
     const auto plan_after = [&](const std::string& command) {

@@ -1,0 +1,1 @@
+pdlb_python_test(compatibility compatibility_test.py)

@@ -51,10 +51,8 @@ void describe_launch_use(llvm::Function& kernel, KernelSignature& signature) {
                            calls("barrier") || std::ranges::any_of(signature.parameters, is_local);
 
     // A called kernel's local arrays are shared among work-groups by PoCL, and the caller's attributes set the size of
-    // sub-groups. Drivers also differ in how a kernel passes a struct, so that is done only for want of another way.
-    const auto is_struct = [](const Parameter& each) { return each.kind == Parameter::Kind::value && !each.type; };
-    signature.is_callable = !has_local_arrays && !calls("sub_group") &&
-                            !(signature.place && std::ranges::any_of(signature.parameters, is_struct));
+    // sub-groups.
+    signature.is_callable = !has_local_arrays && !calls("sub_group");
 
     if (has_unknown_code || calls("get_global_linear_id")) return;
     std::erase_if(builtins,

@@ -42,10 +42,8 @@ const Launch* Merger::only_launch(const JobProfile& profile) {
 }
 
 bool Merger::suits(const KernelSignature& signature) {
-    return can_wrap(signature) && std::ranges::none_of(signature.parameters, [&](const Parameter& parameter) {
-               // Rusticl 22.3 crashes on a kernel that passes a struct to another.
-               const bool passes_struct = is_value(parameter) && !parameter.type && signature.is_callable;
-               return parameter.is_image_or_sampler() || (is_value(parameter) && parameter.size == 0) || passes_struct;
+    return can_wrap(signature) && std::ranges::none_of(signature.parameters, [](const Parameter& parameter) {
+               return parameter.is_image_or_sampler() || (is_value(parameter) && parameter.size == 0);
            });
 }
 

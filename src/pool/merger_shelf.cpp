@@ -18,6 +18,12 @@ bool launch_alike(const Work& one, const Work& other, std::size_t device) {
            first->local.dimensions == second->local.dimensions;
 }
 
+/// Rusticl 22.3 crashes on a kernel that loads a struct from the table of arguments.
+bool crashes_driver(const KernelSignature& kernel, const DeviceInfo& device) {
+    const auto is_struct = [](const Parameter& each) { return each.kind == Parameter::Kind::value && !each.type; };
+    return device.platform == "rusticl" && std::ranges::any_of(kernel.parameters, is_struct);
+}
+
 }  // namespace
 
 void MergerShelf::equip(const Shift& batch, const Device& device, std::span<Attempt> attempts) {
@@ -34,7 +40,7 @@ std::shared_ptr<const Merger> MergerShelf::merger_for(const Work& work, std::siz
     const Launch* launch = Merger::only_launch(work.profile);
     const KernelSignature* signature =
         launch != nullptr ? work.program_on(device).signature_of(launch->kernel) : nullptr;
-    if (signature == nullptr || !Merger::suits(*signature)) return nullptr;
+    if (signature == nullptr || !Merger::suits(*signature) || crashes_driver(*signature, dispatcher_.machine().devices[device])) return nullptr;
 
     const std::lock_guard lock(mutex_);
     if (entries_.size() > max_mergers) entries_.clear();

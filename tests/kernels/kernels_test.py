@@ -1,4 +1,4 @@
-"""What is analysed is what runs, and no job reaches another. These tests hold on any driver, with one device or more."""
+"""What is analysed is what runs, and no job reaches another. These tests hold on any driver."""
 
 import json
 import os
@@ -146,13 +146,14 @@ class Outputs(OnEachDevice):
 class Variables(OnEachDevice):
     def test_each_job_starts_from_the_initial_values(self):
         sources = [
-            "global int calls = 10; kernel void k(global int* o) { *o = ++calls; }",
-            "int next(void) { static global int calls = 10; return ++calls; } kernel void k(global int* o) { *o = next(); }",
-            "#if !__has_builtin(no_such)\nglobal int calls = 10;\n#endif\nkernel void k(global int* o) { *o = ++calls; }",
+            "global int calls = 10; int next(void) { return ++calls; }",
+            "int next(void) { static global int calls = 10; return ++calls; }",
+            "#if !__has_builtin(no_such)\nglobal int calls = 10;\n#endif\nint next(void) { return ++calls; }",
         ]
         for device in self.devices:
             for source in sources:
-                program = pdlb.Program.from_source(source, options="-cl-std=CL2.0")
+                text = source + "kernel void k(global int* o) { *o = next(); }"
+                program = pdlb.Program.from_source(text, options="-cl-std=CL2.0")
                 for _ in range(2):
                     result = np.zeros(1, np.int32)
                     job = pdlb.Job(program, device=device).launch("k", 1, pdlb.out(result))

@@ -40,7 +40,9 @@ std::shared_ptr<const Merger> MergerShelf::merger_for(const Work& work, std::siz
     const Launch* launch = Merger::only_launch(work.profile);
     const KernelSignature* signature =
         launch != nullptr ? work.program_on(device).signature_of(launch->kernel) : nullptr;
-    if (signature == nullptr || !Merger::suits(*signature) || crashes_driver(*signature, dispatcher_.machine().devices[device])) return nullptr;
+    if (signature == nullptr || !Merger::suits(*signature) ||
+        crashes_driver(*signature, dispatcher_.machine().devices[device]))
+        return nullptr;
 
     const std::lock_guard lock(mutex_);
     if (entries_.size() > max_mergers) entries_.clear();

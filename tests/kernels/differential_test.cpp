@@ -181,7 +181,8 @@ TEST_P(Differential, AKernelGivesTheSameBytesAloneMergedSplitAndWithinAMemoryLim
     Engine engine = engine_with();
     EXPECT_EQ(run_alone(engine, 1), by_scale[1]);
     EXPECT_EQ(run_in_parts(engine, {"gpu", "gpu"}), by_scale[1]);
-    if (!kernel_.has_struct || engine.devices().front().platform != "rusticl") expect_merged_jobs_give(engine, by_scale);
+    if (!kernel_.has_struct || engine.devices().front().platform != "rusticl")
+        expect_merged_jobs_give(engine, by_scale);
     Engine limited = engine_with(items * sizeof(int) * 3 / 2);
     EXPECT_EQ(run_in_parts(limited, {}), by_scale[1]);
 }

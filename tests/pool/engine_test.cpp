@@ -167,7 +167,7 @@ TEST(Intake, AJobIsOfferedOnlyToDevicesWithItsPrecisionAndRoomForIt) {
     job.job.program = assemble_program(
         {.parts = {{"k.cl", "kernel void add(global const int* a, global int* b, int v) { *b = sqrt((double)*a); }"}}});
     const auto ticket = std::make_shared<Ticket>(std::move(job), nullptr);
-    Intake(machine, Home{}, predictor).prepare({ticket}, [](const Tickets&) {});
+    Intake(machine, Home{}, predictor, nullptr).prepare({ticket}, [](const Tickets&) {});
     EXPECT_THAT(ticket->work->refusals,
                 testing::ElementsAre("", Mentions("double precision"), Mentions("largest"), Mentions("room for")));
     EXPECT_TRUE(task_for(*ticket, machine).runs_on(0));
@@ -180,7 +180,7 @@ TEST(Intake, AFloodOfJobsIsHandedOverPreparedAndInOrder) {
     Tickets tickets(2700);
     for (auto& ticket : tickets) ticket = std::make_shared<Ticket>(adding(Filled{}, 100, 1, nullptr), nullptr);
     Tickets handed;
-    Intake(machine, Home{}, predictor).prepare(tickets, [&](const Tickets& part) {
+    Intake(machine, Home{}, predictor, nullptr).prepare(tickets, [&](const Tickets& part) {
         EXPECT_TRUE(std::ranges::all_of(part, [](const auto& ticket) { return ticket->work->forecast != nullptr; }));
         handed.insert(handed.end(), part.begin(), part.end());
     });
@@ -198,7 +198,7 @@ TEST(Intake, AJobWithImagesIsOfferedOnlyToDevicesThatHaveThemLargeEnough) {
         {.parts = {
              {"k.cl", "kernel void add(image2d_t a, global int* b, int v) { *b = read_imagei(a, (int2)v).x; }"}}});
     const auto ticket = std::make_shared<Ticket>(std::move(job), nullptr);
-    Intake(machine, Home{}, predictor).prepare({ticket}, [](const Tickets&) {});
+    Intake(machine, Home{}, predictor, nullptr).prepare({ticket}, [](const Tickets&) {});
     EXPECT_THAT(ticket->work->refusals,
                 testing::ElementsAre("", Mentions("at most 19 by 19"), Mentions("has no images")));
 }

@@ -18,8 +18,11 @@ int main(int argc, char** argv) {
         "  PDLB_OFFLOAD     auto (the default), never, always, cpu, gpu or split\n"
         "  PDLB_CONFIG      A JSON file that restricts the devices, as in {\"devices\": [\"gpu0\"]}\n"
         "  PDLB_LOAD        'live' shows the devices' load; any other value names a JSON file to save it in");
-    // A compiler's options follow rules of their own, so only these two go to the usual parser.
+    // A compiler's options follow rules of their own, so only a call for help goes to the usual parser.
     const std::vector<std::string> words(argv + 1, argv + argc);
-    const bool is_question = words.size() == 1 && (words[0] == "--help" || words[0] == "-h" || words[0] == "--version");
+    const bool is_question = words.size() == 1 && (words[0] == "--help" || words[0] == "-h");
+    // Build systems tell from the host compiler's answer, which follows, what options they may pass.
+    if (std::ranges::count(words, "--version") > 0) fmt::print("pdlb-cc {}\n", PDLB_VERSION);
+    std::fflush(stdout);
     return run_command(app, is_question ? argc : 1, argv, [&] { return build(CompilerCall(words)); });
 }

@@ -11,18 +11,19 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* BEGIN */
-enum { PDLB_NEST_FORMAT = 1 };
+enum { PDLB_NEST_FORMAT = 2 };
 
 /* Flags of a datum. Unless it is scratch, a value or watched, it is an array of the program's. */
 enum {
     PDLB_NEST_READ = 1, /* What it held before the nest is read. */
     PDLB_NEST_WRITTEN = 2,
-    PDLB_NEST_UNSURE = 4,         /* The data decides how much of its range is used, so the rest may not exist. */
-    PDLB_NEST_ROWS = 8,           /* A table of pointers to rows. */
-    PDLB_NEST_SCRATCH = 16,       /* Exists only on the device. */
-    PDLB_NEST_VALUE = 32,         /* One number, passed by value. */
-    PDLB_NEST_WATCHED = 64,       /* One variable that no kernel is given, and that must not be part of an array. */
-    PDLB_NEST_MAYBE_WRITTEN = 128 /* The data decides whether any of it is written, so it may be read-only. */
+    PDLB_NEST_UNSURE = 4,          /* The data decides how much of its range is used, so the rest may not exist. */
+    PDLB_NEST_ROWS = 8,            /* A table of pointers to rows. */
+    PDLB_NEST_SCRATCH = 16,        /* Exists only on the device. */
+    PDLB_NEST_VALUE = 32,          /* One number, passed by value. */
+    PDLB_NEST_WATCHED = 64,        /* One variable that no kernel is given, and that must not be part of an array. */
+    PDLB_NEST_MAYBE_WRITTEN = 128, /* The data decides whether any of it is written, so it may be read-only. */
+    PDLB_NEST_FIXED_WRITES = 256   /* The data does not decide which elements are written. */
 };
 
 struct pdlb_nest_datum {
@@ -63,8 +64,14 @@ struct pdlb_nest_form {
     void (*steps)(struct pdlb_nest_run* run, const long* sizes);
 };
 
-/* A flag of a nest: the program starts threads. */
-enum { PDLB_NEST_THREADS = 1 };
+/* Flags of a nest. Format 1 had neither, and its flag 1 is ignored. */
+enum {
+    /* Its kernels report a fault where their result may not be the loops', such as at a square root that would set
+     * errno. Each takes two more arguments: an array of ints, and a long. A work-item with a fault sets the element at
+     * that long times its index in the last dimension. */
+    PDLB_NEST_CHECKED = 2,
+    PDLB_NEST_FAST_MATH = 4 /* Its results need not be the loops' to the last bit. */
+};
 
 struct pdlb_nest {
     int format;

@@ -1,8 +1,7 @@
 #include "pdlb/nest.h"
 
-#include <cerrno>
-#include <cfenv>
 #include <cmath>
+#include <cstdlib>
 
 #include "api/boundary.hpp"
 #include "offload/offloader.hpp"
@@ -14,24 +13,52 @@ static_assert(int(Scalar::i8) + 1 == PDLB_CHAR && int(Scalar::f64) + 1 == PDLB_D
 // Deciding takes a few microseconds, which loops of this length do not feel.
 double pdlb_nest_least_ns = OffloadSettings::may_be_forced() ? -HUGE_VAL : 5e4;
 
-int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* const* data) {
-    if (nest->format != PDLB_NEST_FORMAT || std::fegetround() != FE_TONEAREST) return PDLB_NEST_LEFT;
-    const int earlier_errno = errno;
-    const int state = guarded([&]() -> int {
+namespace {
+
+/// Besides the states of nest.h: a signal handler is to run, and the nest then goes on.
+constexpr int nest_interrupted = PDLB_NEST_TIMED + 1;
+
+int public_state(Offloader::State state) {
+    using enum Offloader::State;
+    return state == done ? PDLB_NEST_DONE : state == undone ? PDLB_NEST_TIMED : nest_interrupted;
+}
+
+int resume_nest(const long* sizes) {
+    int state = PDLB_ERROR_OTHER;
+    run_isolated([&](const sigset_t&) {
         Offloader* offloader = Offloader::instance();
-        if (offloader == nullptr) return PDLB_NEST_LEFT;
-        return offloader->begin(*nest, ns, sizes, data) ? PDLB_NEST_DONE : PDLB_NEST_TIMED;
+        if (offloader != nullptr) state = guarded([&] { return public_state(offloader->resume(sizes)); });
     });
-    errno = earlier_errno;
+    if (state >= 0) return state;
+    tell_user("a nest cannot go on after a signal handler that forks. Run the program with PDLB_OFFLOAD=never");
+    std::abort();
+}
+
+}  // namespace
+
+int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* const* data) {
+    if (nest->format < 1 || nest->format > PDLB_NEST_FORMAT) return PDLB_NEST_LEFT;
+    // A program that is linked with -ffast-math starts with denormal numbers flushed to zero.
+    if (!has_default_arithmetic((nest->flags & PDLB_NEST_FAST_MATH) != 0) || is_cancelled_asynchronously())
+        return PDLB_NEST_LEFT;
+    int state = PDLB_NEST_LEFT;
+    run_isolated([&](const sigset_t& mask) {
+        if (may_be_in_signal_handler(mask)) return;
+        state = guarded([&]() -> int {
+            Offloader* offloader = Offloader::can_serve(*nest) ? Offloader::instance() : nullptr;
+            return offloader != nullptr ? public_state(offloader->begin(*nest, ns, sizes, data, mask)) : PDLB_NEST_LEFT;
+        });
+    });
+    while (state == nest_interrupted) state = resume_nest(sizes);
     return state < 0 ? PDLB_NEST_LEFT : state;
 }
 
 void pdlb_nest_end() {
-    const int earlier_errno = errno;
-    guarded([] {
-        if (Offloader* offloader = Offloader::instance()) offloader->end();
+    run_isolated([](const sigset_t&) {
+        guarded([] {
+            if (Offloader* offloader = Offloader::instance()) offloader->end();
+        });
     });
-    errno = earlier_errno;
 }
 
 int pdlb_nest_launch(pdlb_nest_run* run, int kernel, const long* items, const long* numbers) {

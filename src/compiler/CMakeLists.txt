@@ -3,8 +3,9 @@ if(NOT TARGET pdlb_polyhedral)
 endif()
 
 pdlb_part(compiler
-    SOURCES build.cpp command_line.cpp counted_loop.cpp expressions.cpp function_facts.cpp helpers.cpp nest_finder.cpp nest_reader.cpp
-            places.cpp pointer_swap.cpp rewrite.cpp scope.cpp statement_writer.cpp sums.cpp syntax.cpp whole_numbers.cpp
+    SOURCES build.cpp command_line.cpp counted_loop.cpp expressions.cpp function_facts.cpp helpers.cpp
+            host_compiler.cpp linking.cpp math_library.cpp nest_finder.cpp nest_reader.cpp places.cpp pointer_swap.cpp
+            rewrite.cpp scope.cpp statement_writer.cpp sums.cpp syntax.cpp whole_numbers.cpp
     USES pdlb_polyhedral pdlb_clang)
 # See pdlb_polyhedral for why.
 target_compile_options(pdlb_compiler PRIVATE -O0)

@@ -1,139 +1,131 @@
 #include "compiler/build.hpp"
 
 #include <fmt/core.h>
-#include <llvm/ADT/SmallString.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/Program.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/files.hpp"
 #include "base/printable.hpp"
-#include "pdlb/error.hpp"
+#include "compiler/host_compiler.hpp"
+#include "compiler/linking.hpp"
 #include "polyhedral/nest.hpp"
 
 namespace pdlb::core {
 namespace {
 
 namespace fs = std::filesystem;
+using Input = CompilerCall::Argument;
+using Goal = CompilerCall::Goal;
+using Shown = HostCompiler::Shown;
+/// By source, the file that holds its rewritten program.
+using Translations = std::map<const Input*, std::string>;
 
 constexpr std::uint64_t max_preprocessed_bytes = std::uint64_t{1} << 30U;
 
-class WorkFolder {
-public:
-    WorkFolder() {
-        llvm::SmallString<128> made;
-        if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("pdlb-cc", made)) {
-            throw Error(
-                fmt::format("cannot make a temporary folder: {}; name another place in TMPDIR", error.message()));
-        }
-        path_ = made.str().str();
+Rewritten rewrite_source(HostCompiler& compiler, const std::string& source) {
+    std::error_code absent;
+    if (source == "-") {
+        compiler.keep_input();
+    } else if (fs::is_other(source, absent)) {
+        throw Unfit("it is a pipe or a device, which can be read only once");
     }
-    WorkFolder(const WorkFolder&) = delete;
-    WorkFolder& operator=(const WorkFolder&) = delete;
-    ~WorkFolder() {
-        std::error_code ignored;
-        fs::remove_all(path_, ignored);
-    }
-
-    std::string file(std::size_t number, std::string_view extension) const {
-        return path_ / fmt::format("{}{}", number, extension);
-    }
-
-private:
-    fs::path path_;
-};
-
-int run_compiler(const CompilerCall& call, const Names& arguments, const Names& more, bool is_quiet = false) {
-    const llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(call.compiler);
-    std::vector<llvm::StringRef> words{call.compiler};
-    words.insert(words.end(), arguments.begin(), arguments.end());
-    words.insert(words.end(), more.begin(), more.end());
-    const std::optional<llvm::StringRef> errors = is_quiet ? std::optional<llvm::StringRef>("") : std::nullopt;
-    std::string problem = "it was not found";
-    const int status = program ? llvm::sys::ExecuteAndWait(*program, words, std::nullopt,
-                                                           {std::nullopt, std::nullopt, errors}, 0, 0, &problem)
-                               : -1;
-    if (status < 0)
-        throw Error(fmt::format(
-            "cannot run the C compiler '{}': {}; install gcc, or name another with --cc=", call.compiler, problem));
-    return status;
+    const RewriteOptions& options = compiler.rewrite_options();
+    const std::string path = compiler.temporary(".i");
+    // Under -g3 the macros' definitions would stay in the text, and Clang would expand them a second time.
+    const Names words = followed_by(compiler.call.options(), {"-g0", "-E", "-xc", source, "-o", path});
+    return compiler.run(words, Shown::output) == 0 ? rewrite(read_file(path, max_preprocessed_bytes), options)
+                                                   : Rewritten{};
 }
 
-/// A program with no nest for the pool does not come to need the library.
-Names library_options() {
-    const fs::path programs = fs::canonical("/proc/self/exe").parent_path();
-    for (const char* relative : {"../lib", PDLB_INSTALLED_LIBRARIES}) {
-        const fs::path library = (programs / relative / PDLB_LIBRARY_FILE).lexically_normal();
-        if (!fs::exists(library)) continue;
-        return {
-            "-Wl,--push-state,--as-needed", "-Xlinker", library, "-Wl,--pop-state", "-Xlinker", "-rpath", "-Xlinker",
-            library.parent_path()};
-    }
-    throw Error(
-        fmt::format("{} is not in the lib folder beside {}: install pdlb again", PDLB_LIBRARY_FILE, programs.string()));
-}
-
-/// Leaves the rewritten program in `path`. False if the file is to be compiled as it is.
-bool translate(const CompilerCall& call, const std::string& source, const std::string& path) {
+/// The file that holds the rewritten program. None if the source is to be compiled as it is.
+std::optional<std::string> translate(HostCompiler& compiler, const std::string& source) {
+    const CompilerCall& call = compiler.call;
     Rewritten rewritten;
     try {
-        if (!call.obstacle.empty()) throw Unfit(fmt::format("a kernel cannot follow '{}'", call.obstacle));
-        if (run_compiler(call, call.options, {"-E", source, "-o", path}, true) != 0) return false;
-        rewritten = rewrite(read_file(path, max_preprocessed_bytes), call.rewriting);
+        rewritten = rewrite_source(compiler, source);
     } catch (const Unfit& unfit) {
         rewritten.explanation = printable(fmt::format("{}: left alone: {}", source, unfit.what())) + "\n";
     }
     if (call.explains) fmt::print("{}", rewritten.explanation);
     std::fflush(stdout);
-    if (rewritten.program.empty()) return false;
-    write_file_atomically(path, rewritten.program);
+    if (rewritten.program.empty()) return std::nullopt;
     if (call.emit_folder) {
         const std::string stem = *call.emit_folder / fs::path(source).stem();
         write_file_atomically(stem + ".pdlb.cl", rewritten.kernels);
         write_file_atomically(stem + ".pdlb.h", rewritten.host);
         write_file_atomically(stem + ".pdlb.i", rewritten.program);
     }
-    return true;
+    std::string path = compiler.temporary(".i");
+    write_file_atomically(path, rewritten.program);
+    return path;
+}
+
+int compile_rewritten(HostCompiler& compiler, const std::string& path, const std::string& output) {
+    // What is inserted moves the original loops, and one that comes to cross a cache line can take half as long again.
+    Names words = followed_by({"-falign-loops=64"}, compiler.call.options());
+    if (compiler.call.goal == Goal::program && compiler.call.has({"-gsplit-dwarf"}))
+        words.emplace_back("-gno-split-dwarf");  // Its file would be a temporary one.
+    words = followed_by(words, {"-w", compiler.call.goal == Goal::assembly ? "-S" : "-c", path, "-o", output});
+    // It is run again to show why it failed.
+    return compiler.run(words, Shown::output) == 0 ? 0 : compiler.run(words);
+}
+
+int replace_objects(HostCompiler& compiler, const Translations& translations) {
+    const CompilerCall& call = compiler.call;
+    for (const auto& [source, path] : translations) {
+        const fs::path usual =
+            fs::path(source->words.front()).filename().replace_extension(call.goal == Goal::assembly ? ".s" : ".o");
+        if (const int status = compile_rewritten(compiler, path, call.output.empty() ? usual.string() : call.output))
+            return status;
+    }
+    return 0;
+}
+
+int replace_program(HostCompiler& compiler, const Translations& translations, const Names& library) {
+    Names words;
+    for (const Input& argument : compiler.call.arguments) {
+        const auto translation = translations.find(&argument);
+        if (translation == translations.end()) {
+            if (argument.role != Input::Role::for_side_file) words = followed_by(std::move(words), argument.words);
+            continue;
+        }
+        const std::string object = compiler.temporary(".o");
+        if (const int status = compile_rewritten(compiler, translation->second, object)) return status;
+        words = followed_by(std::move(words), {"-x", "none", object, "-x", argument.language});
+    }
+    words = followed_by(std::move(words), library);
+    const auto link = [&](const Names& more) {
+        const Names all = followed_by(words, more);
+        return compiler.run(all, Shown::output) == 0 ? 0 : compiler.run(all);
+    };
+    if (const int status = translations.empty() ? 0 : link({})) return status;
+    const Names separating = separating_options(compiler);
+    return separating.empty() ? 0 : link(separating);
 }
 
 }  // namespace
 
+// The command first runs as it was given, so its messages, its lists of dependencies and its other side files are
+// exactly the compiler's own. Only the objects or the program are then made again.
 int build(const CompilerCall& call) {
-    using enum CompilerCall::Goal;
-    if (call.goal == other) return run_compiler(call, call.arguments, {});
-    const WorkFolder folder;
-    std::vector<std::size_t> translated;
-    for (const std::size_t source : call.sources) {
-        if (translate(call, call.arguments[source], folder.file(source, ".i"))) translated.push_back(source);
+    HostCompiler compiler(call);
+    if (call.goal == Goal::other) return compiler.run(call.words());
+    Translations translations;
+    for (const Input& argument : call.arguments) {
+        if (argument.role == Input::Role::other_input && argument.words.front() == "-") compiler.keep_input();
+        if (argument.role != Input::Role::c_source) continue;
+        if (const std::optional<std::string> path = translate(compiler, argument.words.front()))
+            translations[&argument] = *path;
     }
-    // What is inserted moves the original loops, and one that comes to cross a cache line can take half as long again.
-    Names options{"-falign-loops=64"};
-    options.insert(options.end(), call.options.begin(), call.options.end());
-    const auto compile = [&](std::size_t source, const std::string& output) {
-        return run_compiler(call, options,
-                            {"-w", call.goal == assembly ? "-S" : "-c", folder.file(source, ".i"), "-o", output});
-    };
-
-    if (call.goal != program) {
-        int status = run_compiler(call, call.arguments, {});  // For its messages and its lists of dependencies.
-        for (const std::size_t source : translated) {
-            const fs::path usual =
-                fs::path(call.arguments[source]).filename().replace_extension(call.goal == assembly ? ".s" : ".o");
-            if (status == 0) status = compile(source, call.output.empty() ? usual.string() : call.output);
-        }
+    const Names library = call.goal == Goal::program ? library_options(compiler) : Names{};
+    const bool prints_later =
+        !translations.empty() && call.goal != Goal::program && (call.output == "-" || call.output == "/dev/stdout");
+    if (const int status =
+            compiler.run(followed_by(call.words(), library), prints_later ? Shown::messages : Shown::all))
         return status;
-    }
-    Names arguments = call.arguments;
-    for (const std::size_t source : translated) {
-        arguments[source] = folder.file(source, ".o");
-        int status = run_compiler(call, call.options, {"-c", call.arguments[source], "-o", arguments[source]});
-        if (status == 0) status = compile(source, arguments[source]);
-        if (status != 0) return status;
-    }
-    const bool can_load_library = !call.obstacle.starts_with("-static") && call.obstacle != "-m32" &&
-                                  call.obstacle != "-mx32" && std::ranges::count(arguments, "-r") == 0;
-    return run_compiler(call, arguments, can_load_library ? library_options() : Names{});
+    return call.goal == Goal::program ? replace_program(compiler, translations, library)
+                                      : replace_objects(compiler, translations);
 }
 
 }  // namespace pdlb::core

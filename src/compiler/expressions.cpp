@@ -30,6 +30,11 @@ std::string whole_literal(const llvm::APSInt& value, Scalar type) {
     return fmt::format("({}{} - 1)", value.getSExtValue() + 1, suffix);
 }
 
+bool divides(const clang::BinaryOperator& given) {
+    const clang::BinaryOperatorKind kind = given.getOpcode();
+    return kind == clang::BO_Div || kind == clang::BO_Rem || kind == clang::BO_DivAssign || kind == clang::BO_RemAssign;
+}
+
 }  // namespace
 
 void CodeWriter::refuse(const clang::Stmt& at, const std::string& reason) const {
@@ -64,6 +69,11 @@ std::string CodeWriter::cast(const clang::CastExpr& given) {
     const std::string type = type_text(given.getType(), given);
     if (given.getCastKind() == clang::CK_LValueToRValue) return object(*inner.IgnoreParens(), true, false);
     if (given.getType()->isBooleanType()) return fmt::format("(({}) != 0)", expression(inner));
+    if (given.getCastKind() == clang::CK_FloatingToIntegral) {
+        type_text(inner.getType(), given);
+        return helpers_.converted(expression(inner), *scalar_of(inner.getType(), ast_),
+                                  *scalar_of(given.getType(), ast_));
+    }
     // OpenCL C converts scalars by C's rules.
     return llvm::isa<clang::ImplicitCastExpr>(given) ? expression(inner)
                                                      : fmt::format("({}){}", type, expression(inner));
@@ -89,28 +99,67 @@ std::string CodeWriter::unary(const clang::UnaryOperator& given) {
     // OpenCL C has no ++ for floating types.
     if (given.isPostfix() && &given != unused_)
         refuse(given, fmt::format("it uses the value of a floating '{}'", sign));
+    helpers_.note_sum(given);
     return fmt::format("({} {}= 1)", target, sign[0]);
+}
+
+void CodeWriter::note_fusable(const clang::BinaryOperator& given) {
+    const bool is_compound = given.isCompoundAssignmentOp();
+    if (!given.getRHS()->getType()->isRealFloatingType() && !given.getLHS()->getType()->isRealFloatingType()) return;
+    const clang::BinaryOperatorKind kind =
+        is_compound ? clang::BinaryOperator::getOpForCompoundAssignment(given.getOpcode()) : given.getOpcode();
+    if (clang::BinaryOperator::isAdditiveOp(kind)) helpers_.note_sum(given);
+    // A division by a power of two becomes a multiplication.
+    if (kind == clang::BO_Mul || (kind == clang::BO_Div && given.getRHS()->isEvaluatable(ast_)))
+        helpers_.note_product(given);
+}
+
+/// An integer division by zero raises SIGFPE on the host, and gives some number on a GPU.
+std::string CodeWriter::right_operand(const clang::BinaryOperator& given) {
+    const clang::Expr& right = *given.getRHS();
+    std::string text = expression(right);
+    clang::Expr::EvalResult constant;
+    const bool is_safe = !divides(given) || !given.getLHS()->getType()->isIntegerType() ||
+                         !right.getType()->isIntegerType() ||
+                         (right.EvaluateAsInt(constant, ast_) && constant.Val.getInt() != 0);
+    if (is_safe) return text;
+    type_text(right.getType(), given);
+    return helpers_.nonzero(text, *scalar_of(right.getType(), ast_));
+}
+
+std::string CodeWriter::assignment_text(const clang::BinaryOperator& given) {
+    const std::string sign = given.getOpcodeStr().str();
+    const bool is_compound = given.isCompoundAssignmentOp();
+    if (is_compound && given.getType()->isBooleanType()) refuse(given, fmt::format("it applies '{}' to a _Bool", sign));
+    const std::string value = right_operand(given);
+    const std::string target = object(*given.getLHS()->IgnoreParens(), is_compound, true);
+    const clang::QualType computed = given.getRHS()->getType();
+    if (!is_compound || !given.getType()->isIntegerType() || !computed->isRealFloatingType())
+        return fmt::format("{} {} {}", target, sign, value);
+
+    // The conversion back to an integer has to be written out, so the target is named twice.
+    type_text(computed, given);
+    for_each_node(given.getLHS(), [&](const clang::Stmt& node) {
+        if (target_of(node) != nullptr) refuse(given, fmt::format("it changes a subscript on the left of '{}'", sign));
+    });
+    return fmt::format("{} = {}", target,
+                       helpers_.converted(fmt::format("{} {} {}", target, sign[0], grouped(value)),
+                                          *scalar_of(computed, ast_), *scalar_of(given.getType(), ast_)));
 }
 
 std::string CodeWriter::binary(const clang::BinaryOperator& given) {
     const clang::BinaryOperatorKind kind = given.getOpcode();
     const std::string sign = given.getOpcodeStr().str();
     if (kind != clang::BO_Comma) type_text(given.getLHS()->getType(), given);
-    const bool divides =
-        kind == clang::BO_Div || kind == clang::BO_Rem || kind == clang::BO_DivAssign || kind == clang::BO_RemAssign;
     const bool is_by_constant = given.getType()->isIntegerType() && given.getRHS()->isEvaluatable(ast_);
-    if (kind != clang::BO_Assign) count(divides && !is_by_constant ? operations.divisions : operations.simple, given);
+    if (kind != clang::BO_Assign)
+        count(divides(given) && !is_by_constant ? operations.divisions : operations.simple, given);
 
-    if (given.isAssignmentOp()) {
-        if (kind != clang::BO_Assign && given.getType()->isBooleanType())
-            refuse(given, fmt::format("it applies '{}' to a _Bool", sign));
-        const std::string value = expression(*given.getRHS());
-        return fmt::format("{} {} {}", object(*given.getLHS()->IgnoreParens(), kind != clang::BO_Assign, true), sign,
-                           value);
-    }
+    note_fusable(given);
+    if (given.isAssignmentOp()) return assignment_text(given);
     if (!given.isLogicalOp()) {
         const std::string left = expression(*given.getLHS());
-        return fmt::format("{}{}{} {}", left, kind == clang::BO_Comma ? "" : " ", sign, expression(*given.getRHS()));
+        return fmt::format("{}{}{} {}", left, kind == clang::BO_Comma ? "" : " ", sign, right_operand(given));
     }
     const std::string left = truth(*given.getLHS());
     const Text right = [&] { return truth(*given.getRHS()); };
@@ -128,15 +177,8 @@ std::string CodeWriter::call(const clang::CallExpr& given) {
     operations.has_floating = operations.has_floating || callee.operations.has_floating;
     operations.has_loop = operations.has_loop || callee.operations.has_loop;
     Names arguments;
-    for (const clang::Expr* argument : given.arguments()) {
-        // Built-in functions are overloaded, so the conversion must be written.
-        const bool is_converted =
-            !ast_.hasSameUnqualifiedType(argument->getType(), argument->IgnoreImpCasts()->getType());
-        const std::string text = expression(*argument);
-        arguments.push_back(is_converted ? fmt::format("({}){}", type_text(argument->getType(), given), grouped(text))
-                                         : text);
-    }
-    return fmt::format("{}({})", callee.name, join(arguments));
+    for (const clang::Expr* argument : given.arguments()) arguments.push_back(expression(*argument));
+    return callee.call(arguments);
 }
 
 std::string CodeWriter::expression(const clang::Expr& given) {
@@ -177,11 +219,12 @@ std::string CodeWriter::loop_text(const clang::Stmt& given, const std::string& b
         repeats_ *= guessed_loop_passes;
         operations.has_loop = true;
     }
-    const std::string condition = before_test + (test != nullptr ? expression(*test) : "1");
+    std::string condition = before_test + (test != nullptr ? expression(*test) : "1");
     const std::string lines = body();
     const std::string advance =
         counted != nullptr && counted->getInc() != nullptr ? expression(*counted->getInc()) : "";
     repeats_ = outer_repeats;
+    if (helpers_.has_stand_ins()) condition = fmt::format("{} && !*{}", grouped(condition), fault_flag);
     if (tested_last != nullptr) return block_of("do", lines) + fmt::format("while ({});\n", condition);
     return block_of(fmt::format("for (; {}; {})", condition, advance), lines);
 }

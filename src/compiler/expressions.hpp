@@ -45,17 +45,20 @@ protected:
     std::string type_text(clang::QualType type, const clang::Stmt& at) const;
 
     clang::ASTContext& ast_;
+    Helpers& helpers_;
 
 private:
     std::optional<std::string> folded(const clang::Expr& given);
     std::string cast(const clang::CastExpr& given);
     std::string unary(const clang::UnaryOperator& given);
     std::string binary(const clang::BinaryOperator& given);
+    std::string assignment_text(const clang::BinaryOperator& given);
+    std::string right_operand(const clang::BinaryOperator& given);
+    void note_fusable(const clang::BinaryOperator& given);
     std::string call(const clang::CallExpr& given);
     std::string truth(const clang::Expr& test);
     void count(double& kind, const clang::Expr& result);
 
-    Helpers& helpers_;
     const clang::Expr* unused_ = nullptr;  // Its value is thrown away.
     double repeats_ = 1;                   // A guess at the passes of the loops round the present point.
 };

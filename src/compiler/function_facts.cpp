@@ -29,11 +29,9 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(fu
     for_each_node(function.getBody(), [&](const clang::Stmt& node) {
         const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&node);
         const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&node);
-        const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&node);
         if (unary != nullptr && unary->getOpcode() == clang::UO_AddrOf)
             addressed_.insert(owner_of(unary->getSubExpr()));
         if (binary != nullptr && binary->getOpcode() == clang::BO_Assign) overwritten_.insert(target_of(node));
-        if (name != nullptr && name->getNameInfo().getAsString() == "__errno_location") mentions_errno_ = true;
         if (const clang::Expr* target = target_of(node)) changed_.insert(variable_of(target));
         if (!llvm::isa<clang::AsmStmt>(node)) return;
         for (const clang::Stmt* operand : node.children())

@@ -24,7 +24,6 @@ public:
     std::optional<long> constant_of(const clang::VarDecl& variable) const;
     /// Whether the value that it has after the region may be read.
     bool is_read_after(const clang::VarDecl& variable, const Region& region) const;
-    bool mentions_errno() const { return mentions_errno_; }
 
 private:
     const clang::FunctionDecl& function_;
@@ -32,7 +31,6 @@ private:
     std::set<const clang::VarDecl*> addressed_;
     std::set<const clang::VarDecl*> changed_;
     std::set<const clang::Stmt*> overwritten_;  // Names on the left of a plain assignment.
-    bool mentions_errno_ = false;
 };
 
 }  // namespace pdlb::core

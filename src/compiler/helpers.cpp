@@ -19,9 +19,10 @@ public:
         Names parameters;
         for (const clang::ParmVarDecl* parameter : definition.parameters())
             parameters.push_back(introduce(*parameter, body));
-        const std::string head = fmt::format("{} {}({})", type_text(definition.getReturnType(), body), name,
-                                             parameters.empty() ? "void" : join(parameters));
-        return block_of(head, statement(body));
+        const std::string type = type_text(definition.getReturnType(), body);
+        const std::string lines = statement(body);
+        if (names_in(lines).contains(fault_flag)) parameters.push_back(fmt::format("int* {}", fault_flag));
+        return block_of(fmt::format("{} {}({})", type, name, parameters.empty() ? "void" : join(parameters)), lines);
     }
 
 private:
@@ -54,27 +55,6 @@ private:
     std::map<const clang::VarDecl*, std::string> names_;
 };
 
-/// By the name for doubles.
-std::optional<Operations> cost_of_library_function(const std::string& name) {
-    static const std::set<std::string> simple =
-        names_in("fabs fmin fmax fdim fma floor ceil trunc round rint copysign isnan isinf isfinite");
-    static const std::set<std::string> slow = names_in(
-        "exp exp2 expm1 log log2 log10 log1p pow cbrt hypot sin cos tan asin acos atan atan2 sinh cosh tanh asinh "
-        "acosh "
-        "atanh erf erfc tgamma fmod remainder ldexp");
-    if (name == "sqrt") return Operations{0, 1, 0, true};
-    if (simple.contains(name)) return Operations{1, 0, 0, true};
-    return slow.contains(name) ? std::optional(Operations{0, 0, 1, true}) : std::nullopt;
-}
-
-/// Of `x`, for the functions of one number that OpenCL C lacks. By the name for doubles.
-std::optional<std::string> formula_for(const std::string& name) {
-    if (name == "lround" || name == "llround") return "round(x)";
-    if (name == "lrint" || name == "llrint" || name == "nearbyint") return "rint(x)";
-    if (name == "isinf_sign") return "isinf(x) ? (x < 0 ? -1 : 1) : 0";
-    return std::nullopt;
-}
-
 bool is_square(const clang::CallExpr& call, const std::string& name, const clang::ASTContext& ast) {
     llvm::APFloat exponent(0.0);
     return (name == "pow" || name == "powf") && call.getNumArgs() == 2 &&
@@ -83,28 +63,89 @@ bool is_square(const clang::CallExpr& call, const std::string& name, const clang
 
 }  // namespace
 
+std::string fault_line(const std::string& condition) {
+    return fmt::format("*{} |= {};\n", fault_flag, condition);
+}
+
+std::string Helpers::Callee::call(Names arguments) const {
+    if (may_fault) arguments.emplace_back(fault_flag);
+    return fmt::format("{}({})", name, join(arguments));
+}
+
+Helpers::Callee Helpers::define(const std::string& wish, Scalar result, Names parameters,
+                                const MathFunction& function) {
+    Callee callee{nest_.new_name(wish), function.operations, !function.fault.empty()};
+    if (callee.may_fault) parameters.push_back(fmt::format("int* {}", fault_flag));
+    nest_.functions +=
+        block_of(fmt::format("{} {}({})", opencl_type(result), callee.name, join(parameters)),
+                 (callee.may_fault ? fault_line(function.fault) : "") + fmt::format("return {};\n", function.value));
+    return callee;
+}
+
+std::string Helpers::converted(const std::string& value, Scalar from, Scalar to) {
+    if (arithmetic.is_fast) return fmt::format("({}){}", opencl_type(to), grouped(value));
+    const std::string key = fmt::format("{} to {}", opencl_type(from), opencl_type(to));
+    if (!known_.contains(key))
+        known_[key] = define(key, to, {opencl_type(from) + " x"}, {"x", {}, conversion_fault("x", to)});
+    return known_[key].call({value});
+}
+
+std::string Helpers::bounded(const std::string& subscript, long extent) {
+    has_stand_ins_ = true;
+    if (!known_.contains("a bound"))
+        known_["a bound"] = define("bounded", Scalar::i64, {"ulong x", "ulong y"}, {"x < y ? x : 0", {}, "x >= y"});
+    return known_["a bound"].call({grouped(subscript), std::to_string(extent)});
+}
+
+std::string Helpers::nonzero(const std::string& divisor, Scalar type) {
+    has_stand_ins_ = true;
+    const std::string key = "nonzero " + opencl_type(type);
+    if (!known_.contains(key)) known_[key] = define(key, type, {opencl_type(type) + " x"}, {"x ? x : 1", {}, "x == 0"});
+    return known_[key].call({divisor});
+}
+
+void Helpers::refuse_if_fused(const clang::Expr& at) const {
+    if (!has_product_ || !has_sum_ || !arithmetic.may_fuse || arithmetic.is_fast) return;
+    throw Unfit(
+        "for this processor the C compiler rounds some multiplications and additions as one, and a kernel cannot "
+        "know which; add -ffp-contract=off, or -ffast-math",
+        line_of(at, ast_));
+}
+
+void Helpers::note_product(const clang::Expr& at) {
+    has_product_ = true;
+    refuse_if_fused(at);
+}
+
+void Helpers::note_sum(const clang::Expr& at) {
+    has_sum_ = true;
+    refuse_if_fused(at);
+}
+
 Helpers::Callee Helpers::from_library(const clang::CallExpr& call, const std::string& name) {
-    const std::optional<Scalar> type = scalar_of(call.getType(), ast_);
-    // OpenCL's abs is unsigned. Compilers make a square exact, and it is far quicker as a product.
-    if (name == "abs" || name == "labs" || name == "llabs" || is_square(call, name, ast_)) {
-        const std::string own = nest_.new_name(name);
-        nest_.functions += is_floating(*type)
-                               ? fmt::format("{0} {1}({0} x, {0} two) {{ return x * x; }}\n", opencl_type(*type), own)
-                               : fmt::format("{0} {1}({0} x) {{ return x < 0 ? -x : x; }}\n", opencl_type(*type), own);
-        return {own, {1, 0, 0, is_floating(*type)}};
+    const auto type_of = [&](const clang::Expr& value) { return scalar_of(value.getType(), ast_); };
+    const Unfit unknown(fmt::format("it calls '{}', which a kernel cannot", name), line_of(call, ast_));
+    constexpr std::string_view letters = "xyz";
+    if (!type_of(call) || call.getNumArgs() == 0 || call.getNumArgs() > letters.size()) throw Unfit(unknown);
+    Names parameters;
+    for (const clang::Expr* argument : call.arguments()) {
+        if (!type_of(*argument)) throw Unfit(unknown);
+        parameters.push_back(fmt::format("{} {}", opencl_type(*type_of(*argument)), letters[parameters.size()]));
     }
-    if (const auto formula = formula_for(name.ends_with('f') ? name.substr(0, name.size() - 1) : name)) {
-        const std::string own = nest_.new_name(name);
-        nest_.functions += fmt::format("{} {}({} x) {{ return {}; }}\n", opencl_type(*type), own,
-                                       name.ends_with('f') ? "float" : "double", *formula);
-        return {own, {2, 0, 0, true}};
+    // An optimising compiler makes a square a product.
+    if (is_square(call, name, ast_) && arithmetic.is_optimized) {
+        note_product(call);
+        return define(name, *type_of(call), parameters, {"x * x", {1, 0, 0, true}});
     }
-    const std::string base = type == Scalar::f32 && name.ends_with('f') ? name.substr(0, name.size() - 1) : name;
-    const std::optional<Operations> cost = cost_of_library_function(base);
-    if (!cost) throw Unfit(fmt::format("it calls '{}', which a kernel cannot", name), line_of(call, ast_));
-    if (needs_errno_ && cost->simple == 0)
-        throw Unfit(fmt::format("it calls '{}' in a function that looks at errno", name), line_of(call, ast_));
-    return {base, *cost};
+    const Scalar type = *type_of(*call.getArg(0));
+    std::optional<MathFunction> function = math_function(name, type, arithmetic);
+    if (!function && name.ends_with('f')) function = math_function(name.substr(0, name.size() - 1), type, arithmetic);
+    if (!function) throw Unfit(unknown);
+    if (function->is_approximate && !arithmetic.is_fast) {
+        throw Unfit(fmt::format("it calls '{}', whose last bits differ on a device; -ffast-math allows that", name),
+                    line_of(call, ast_));
+    }
+    return define(name, *type_of(call), parameters, *function);
 }
 
 Helpers::Callee Helpers::from_definition(const clang::FunctionDecl& definition) {
@@ -112,7 +153,7 @@ Helpers::Callee Helpers::from_definition(const clang::FunctionDecl& definition) 
     const std::string name = nest_.new_name(definition.getNameAsString());
     const std::string text = writer.function(name, definition);  // Adds what it calls, first.
     nest_.functions += text;
-    return {name, writer.operations};
+    return {name, writer.operations, names_in(text).contains(fault_flag)};
 }
 
 const Helpers::Callee& Helpers::callee_of(const clang::CallExpr& call) {
@@ -120,7 +161,9 @@ const Helpers::Callee& Helpers::callee_of(const clang::CallExpr& call) {
     if (callee == nullptr) throw Unfit("it calls a function through a pointer", line_of(call, ast_));
     std::string name = callee->getNameAsString();
     if (name.starts_with("__builtin_")) name.erase(0, std::string_view("__builtin_").size());
-    const std::string key = is_square(call, name, ast_) ? name + " 2" : name;
+    // Functions such as isnan take several types.
+    const std::string key = fmt::format("{} {} {}", name, is_square(call, name, ast_),
+                                        call.getNumArgs() > 0 ? call.getArg(0)->getType().getAsString() : "");
     if (known_.contains(key)) return known_[key];
 
     const clang::FunctionDecl* definition = callee->getDefinition();

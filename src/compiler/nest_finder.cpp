@@ -14,8 +14,8 @@ constexpr std::size_t most_joined_statements = 24;
 
 class NestFinder {
 public:
-    NestFinder(const clang::FunctionDecl& function, bool may_reorder_sums)
-        : facts_(function), may_reorder_sums_(may_reorder_sums) {
+    NestFinder(const clang::FunctionDecl& function, const Arithmetic& arithmetic)
+        : facts_(function), arithmetic_(arithmetic) {
         search(function.getBody());
     }
 
@@ -38,7 +38,7 @@ private:
         Attempt result{{region}};
         ReadRegion read;
         try {
-            with_patience([&] { read = read_region(facts_, region, may_reorder_sums_); });
+            with_patience([&] { read = read_region(facts_, region, arithmetic_); });
             const PlannedNest plan(read.forms);
             if (!read.hidden_loops.empty() && plan.has_thin_loop()) refuse_if_any_is_parallel(read.hidden_loops);
             result.finding.plan.emplace(plan);
@@ -123,15 +123,15 @@ private:
     }
 
     FunctionFacts facts_;
-    bool may_reorder_sums_;
+    Arithmetic arithmetic_;
 };
 
 }  // namespace
 
-std::vector<Finding> find_nests(const clang::FunctionDecl& function, bool may_reorder_sums) {
+std::vector<Finding> find_nests(const clang::FunctionDecl& function, const Arithmetic& arithmetic) {
     bool has_loop = false;
     for_each_node(function.getBody(), [&](const clang::Stmt& node) { has_loop = has_loop || is_loop(node); });
-    return has_loop ? NestFinder(function, may_reorder_sums).findings : std::vector<Finding>{};
+    return has_loop ? NestFinder(function, arithmetic).findings : std::vector<Finding>{};
 }
 
 }  // namespace pdlb::core

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/arithmetic.hpp"
 #include "compiler/function_facts.hpp"
 #include "polyhedral/translation.hpp"
 
@@ -17,6 +18,6 @@ struct Finding {
 
 /// The outermost loops that can run on the pool, with neighbours joined so that their data stays on the device; and
 /// each loop outside those that cannot. In the order of the text.
-std::vector<Finding> find_nests(const clang::FunctionDecl& function, bool may_reorder_sums);
+std::vector<Finding> find_nests(const clang::FunctionDecl& function, const Arithmetic& arithmetic);
 
 }  // namespace pdlb::core

@@ -8,6 +8,7 @@
 
 #include "compiler/counted_loop.hpp"
 #include "compiler/helpers.hpp"
+#include "compiler/math_library.hpp"
 #include "compiler/pointer_swap.hpp"
 #include "compiler/statement_writer.hpp"
 #include "compiler/sums.hpp"
@@ -24,11 +25,10 @@ constexpr std::size_t deepest_loops = 10;
 class NestReader {
 public:
     NestReader(const FunctionFacts& facts, const Region& region, std::optional<std::size_t> spread_depth,
-               bool may_reorder)
+               const Arithmetic& arithmetic)
         : scope_(facts, region),
-          helpers_(facts.ast(), scope_.nest, facts.mentions_errno()),
+          helpers_(facts.ast(), scope_.nest, arithmetic),
           spread_depth_(spread_depth),
-          may_reorder_(may_reorder),
           whole_(region.size() == 1 ? region.front() : nullptr) {
         read_block(region, {}, false);
     }
@@ -125,7 +125,7 @@ private:
     std::vector<Sum> sums_to_spread(const clang::ForStmt& loop, const Position& position) {
         std::vector<Sum> sums = sums_in(loop);
         std::erase_if(sums, [&](const Sum& sum) {
-            const bool must_keep_order = sum.depends_on_order && !may_reorder_;
+            const bool must_keep_order = sum.depends_on_order && !helpers_.arithmetic.may_reorder_sums;
             if (must_keep_order && position.loops.empty()) ordered_sums.push_back(sum.variable->getNameAsString());
             return must_keep_order || position.loops.size() != spread_depth_;
         });
@@ -236,25 +236,27 @@ private:
             StatementWriter writer(scope_, helpers_, after);
             writer.use(parts[at], true, false, after.loops.back());
             writer.use(total, true, true);
-            writer.finish(sums[at].taking_in(nest.variables[total].name,
-                                             fmt::format("{}[{}]", nest.variables[parts[at]].name, lane.iterator)));
+            const std::string& whole = nest.variables[total].name;
+            const std::string part = fmt::format("{}[{}]", nest.variables[parts[at]].name, lane.iterator);
+            // Which of two equal zeros a greatest or least value takes depends on the order.
+            const bool must_check = is_floating(nest.variables[total].type) && !helpers_.arithmetic.may_reorder_sums;
+            writer.finish((must_check ? fault_line(tie_fault(whole, part)) : "") + sums[at].taking_in(whole, part));
         }
     }
 
     Scope scope_;
     Helpers helpers_;
     std::optional<std::size_t> spread_depth_;
-    bool may_reorder_;
     const clang::Stmt* whole_;  // The region, if it is one statement.
 };
 
 }  // namespace
 
-ReadRegion read_region(const FunctionFacts& facts, const Region& region, bool may_reorder_sums) {
-    const NestReader in_order(facts, region, std::nullopt, may_reorder_sums);
+ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic) {
+    const NestReader in_order(facts, region, std::nullopt, arithmetic);
     ReadRegion result{{in_order.nest()}, {{}}, in_order.ordered_sums, in_order.uncounted, in_order.hidden_loops};
     for (const std::size_t depth : {0, 1}) {
-        const NestReader spread(facts, region, depth, may_reorder_sums);
+        const NestReader spread(facts, region, depth, arithmetic);
         if (spread.spread_sums.empty()) continue;
         result.forms.push_back(spread.nest());
         result.spread_sums.push_back(spread.spread_sums);

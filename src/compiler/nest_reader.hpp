@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "compiler/arithmetic.hpp"
 #include "compiler/function_facts.hpp"
 #include "polyhedral/nest.hpp"
 
@@ -18,6 +19,6 @@ struct ReadRegion {
 };
 
 /// Throws Unfit.
-ReadRegion read_region(const FunctionFacts& facts, const Region& region, bool may_reorder_sums);
+ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic);
 
 }  // namespace pdlb::core

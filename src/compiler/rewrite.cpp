@@ -81,13 +81,16 @@ public:
 
     Rewritten run() {
         check_file();
+        Arithmetic arithmetic = options_.arithmetic;
+        arithmetic.may_fuse = arithmetic.may_fuse || (options_.allows_fusing &&
+                                                      (has_setting("target", "") || has_setting("target_clones", "")));
         for (const clang::FunctionDecl* function : functions_) {
             if (options_.has_openmp && text_of(*function).find("#pragma omp") != std::string::npos) {
                 explain(function->getBeginLoc(),
                         {fmt::format("left alone: '{}' uses OpenMP", function->getNameAsString())});
                 continue;
             }
-            for (const Finding& finding : find_nests(*function, options_.may_reorder_sums)) add(finding);
+            for (const Finding& finding : find_nests(*function, arithmetic)) add(finding);
         }
         if (insertions_.empty()) return result_;
 
@@ -115,6 +118,26 @@ private:
                                               offset(declaration.getEndLoc()) - offset(declaration.getBeginLoc()));
     }
 
+    /// Whether an attribute or a pragma of the user's is `name`, and has `part` in its strings. Clang skips those that
+    /// only GCC knows, so they are looked for in the text.
+    bool has_setting(const std::string& name, std::string_view part) const {
+        const clang::SourceManager& sources = unit_->getSourceManager();
+        const clang::SourceLocation start = sources.getLocForStartOfFile(sources.getMainFileID());
+        for (std::size_t at = text_.find(name); at != std::string::npos; at = text_.find(name, at + 1)) {
+            const std::size_t quote = text_.find_first_not_of("_( \t", at + name.size());
+            const std::size_t line = text_.rfind('\n', at) + 1;
+            const std::string_view before = std::string_view(text_).substr(line, at - line);
+            if (quote == std::string::npos || text_[quote] != '"' ||
+                (!before.starts_with("#pragma") && before.find("attribute") == before.npos &&
+                 before.find("[[") == before.npos) ||
+                sources.isInSystemHeader(start.getLocWithOffset(int(at))))
+                continue;
+            if (text_.substr(quote, text_.find_first_of(")\n", quote) - quote).find(part) != std::string::npos)
+                return true;
+        }
+        return false;
+    }
+
     /// One function may be called from another's nest, so a doubt about any is a doubt about all.
     void check_file() const {
         for (const ErrorList::Entry& error : errors_.entries) {
@@ -130,7 +153,15 @@ private:
                     throw Unfit(fmt::format("Clang does not take the declaration of '{}'", name));
             }
         }
-        for (const char* name : {"fetestexcept", "fegetexceptflag", "feenableexcept"}) {
+        if (has_setting("scalar_storage_order", "") ||
+            text_.find("\n#pragma scalar_storage_order") != std::string::npos)
+            throw Unfit("it sets the order of bytes in structs");
+        for (const char* part : {"fast", "math", "contract", "wrapv", "trapv", "overflow", "single-precision"}) {
+            if (has_setting("optimize", part))
+                throw Unfit("a pragma or an attribute changes its arithmetic; give that option on the command line");
+        }
+        for (const char* name :
+             {"fetestexcept", "fegetexceptflag", "feenableexcept", "_mm_getcsr", "_MM_GET_EXCEPTION_STATE"}) {
             if (used_names_.contains(name))
                 throw Unfit("it looks at floating-point exceptions, which a device does not raise");
         }
@@ -177,11 +208,9 @@ private:
         Names lines = finding.notes;
         try {
             if (!finding.plan) throw Unfit(lines.front());
-            const bool has_threads =
-                options_.has_openmp || used_names_.contains("pthread_create") || used_names_.contains("thrd_create");
             const auto [code, site] =
                 finding.plan->write({fmt::format("pdlb_nest{}", insertions_.size() / 2 + 1), place_of(location),
-                                     options_.compiler_options, options_.may_contract, has_threads});
+                                     options_.compiler_options, options_.arithmetic.is_fast});
             insertions_.emplace(start_of(*finding.region.front()), " " + site.before);
             insertions_.emplace(end_of(*finding.region.back()), site.after);
             definitions_ += code.host;
@@ -215,6 +244,7 @@ private:
 }  // namespace
 
 Rewritten rewrite(const std::string& preprocessed, const RewriteOptions& options) {
+    if (!preprocessed.starts_with("# ")) throw Unfit("the preprocessor gives no line numbers");
     return Rewriter(preprocessed, options).run();
 }
 

@@ -3,13 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "compiler/arithmetic.hpp"
+
 namespace pdlb::core {
 
 struct RewriteOptions {
     std::vector<std::string> language;  ///< Options that change how C is read, such as -std.
     std::string compiler_options;       ///< All of them.
-    bool may_reorder_sums = false;
-    bool may_contract = false;
+    Arithmetic arithmetic;
+    bool allows_fusing = true;  ///< In code for a processor that can, which an attribute may ask for.
     bool has_openmp = false;
 };
 

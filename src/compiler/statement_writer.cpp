@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/counted_loop.hpp"
+#include "compiler/helpers.hpp"
 #include "compiler/places.hpp"
 #include "polyhedral/code_text.hpp"
 
@@ -69,6 +70,10 @@ std::string StatementWriter::element(const clang::Expr& place, bool reads, bool 
         }
         if (writes && found.local == nullptr)
             refuse(place, fmt::format("where '{}' is written depends on data", scope_.spelling(place)));
+        // Programs read past the end of a row or a member, into the rest of the object. Only a whole array's bound is
+        // sure.
+        if (found.local == nullptr && (texts.size() > 1 || variable_of(found.root) == nullptr))
+            texts.back() = helpers_.bounded(text, extent);
         const isl::pw_aff any = parameter(scope_.nest.inner_iterators.emplace_back(scope_.nest.new_name("any")));
         access.where = access.where.intersect(any.ge_set(constant(0))).intersect(any.lt_set(constant(extent)));
         access.subscripts.emplace_back(any);

@@ -51,7 +51,7 @@ void NestRecord::note_rate(Way way, double rate) {
 Ledger::Ledger(const OffloadSettings& settings)
     : disk_(Home::from_environment(), "nests-1"),
       machine_(machine_digest(settings)),
-      command_(digest_of(read_file("/proc/self/cmdline", std::uint64_t{1} << 30U)).hex()) {
+      command_(digest_of(read_file("/proc/thread-self/cmdline", std::uint64_t{1} << 30U)).hex()) {
     if (const std::optional<std::string> saved = disk_.load(machine_)) {
         const auto machine = nlohmann::json::parse(*saved);
         machine.at("devices").get_to(devices_);

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <fstream>
-#include <map>
-#include <sstream>
+#include <cstring>
+#include <tuple>
 
 namespace pdlb::core {
 namespace {
@@ -14,50 +13,15 @@ namespace {
 /// No machine has so many elements, and products of it with an element's size cannot overflow.
 constexpr double most_elements = 0x1p44;
 
-/// Which addresses the process may read, or write.
-class PermittedMemory {
-public:
-    /// `permission` is 'r' or 'w'.
-    bool allows(char permission, std::span<const std::byte> memory) {
-        if (ranges_.empty()) load();
-        const Ranges& ranges = ranges_[permission];
-        auto at = reinterpret_cast<std::uintptr_t>(memory.data());
-        const std::uintptr_t end = at + memory.size();
-        for (auto range = ranges.upper_bound(at); at < end && range != ranges.end() && range->second <= at; ++range)
-            at = range->first;
-        return at >= end;
-    }
-
-private:
-    using Ranges = std::map<std::uintptr_t, std::uintptr_t>;  // From each end to its beginning.
-
-    void load() {
-        std::ifstream maps("/proc/self/maps");
-        for (std::string line; std::getline(maps, line);) {
-            std::istringstream fields(line);
-            fields.imbue(std::locale::classic());
-            std::uintptr_t begin = 0;
-            std::uintptr_t end = 0;
-            char mark = 0;
-            std::string permissions;
-            fields >> std::hex >> begin >> mark >> end >> permissions;
-            for (const char permission : permissions.substr(0, 2)) ranges_[permission][end] = begin;
-        }
-    }
-
-    std::map<char, Ranges> ranges_;  // By permission.
-};
-
 }  // namespace
 
-NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const* addresses)
+NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const* addresses, bool maps_memory)
     : nest(given), sizes(given_sizes), data_(std::size_t(given.data_count)) {
     std::vector<pdlb_nest_range> ranges(data_.size(), {0, -1});
     if (nest.ranges(sizes, ranges.data()) == 0) {
         objection_ = "at these sizes a subscript leaves its row, or an integer wraps round";
         return;
     }
-    PermittedMemory permitted;
     for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
         Datum& datum = data_[index];
         datum = {nest.data[index].flags, Scalar(nest.data[index].type - 1), ranges[index]};
@@ -66,19 +30,22 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         auto* address = static_cast<std::byte*>(addresses[index]);
         bool exists = count >= 0 && count * (datum.has(PDLB_NEST_ROWS) ? double(datum.range.row) : 1) < most_elements;
         if (exists && datum.has(PDLB_NEST_ROWS) && datum.has(PDLB_NEST_UNSURE)) {
-            exists = permitted.allows(
+            exists = map_.allows(
                 'r', {address + datum.range.first * long(sizeof address), std::size_t(count) * sizeof address});
         }
         if (exists) locate(index, address);
-        const auto is_readable = [&](const Piece& piece) { return permitted.allows('r', piece.memory); };
-        const auto is_writable = [&](const Piece& piece) { return permitted.allows('w', piece.memory); };
-        if (!exists || (datum.has(PDLB_NEST_UNSURE) && !std::ranges::all_of(datum.pieces, is_readable))) {
+        const auto is_readable = [&](const Piece& piece) { return map_.allows('r', piece.memory); };
+        const auto is_writable = [&](const Piece& piece) { return map_.allows('w', piece.memory); };
+        const bool has_holes = maps_memory && datum.is_array() && !datum.is_filled();
+        if (!exists ||
+            ((has_holes || datum.has(PDLB_NEST_UNSURE)) && !std::ranges::all_of(datum.pieces, is_readable))) {
             objection_ = fmt::format("'{}' is shorter than the loops might need", nest.data[index].name);
-        } else if (datum.has(PDLB_NEST_MAYBE_WRITTEN) && !std::ranges::all_of(datum.pieces, is_writable)) {
+        } else if (datum.has(has_holes ? PDLB_NEST_WRITTEN : PDLB_NEST_MAYBE_WRITTEN) &&
+                   !std::ranges::all_of(datum.pieces, is_writable)) {
             objection_ = fmt::format("'{}' is read-only, and the loops might write to it", nest.data[index].name);
         }
     }
-    if (objection_.empty()) check_overlaps();
+    if (objection_.empty()) check_overlaps(maps_memory);
 }
 
 void NestData::locate(int index, std::byte* address) {
@@ -100,10 +67,8 @@ void NestData::locate(int index, std::byte* address) {
                    std::size_t(range.last - range.first + 1) * sizeof address};
 }
 
-void NestData::check_overlaps() {
-    struct Stretch {
-        std::uintptr_t begin = 0;
-        std::uintptr_t end = 0;
+void NestData::check_overlaps(bool maps_memory) {
+    struct Stretch : MemoryMap::Extent {
         int datum = 0;
         bool is_written = false;
     };
@@ -111,15 +76,19 @@ void NestData::check_overlaps() {
     for (int index = 0; index < nest.data_count; ++index) {
         const auto add = [&](std::span<const std::byte> memory, bool is_written) {
             const auto begin = reinterpret_cast<std::uintptr_t>(memory.data());
-            if (!memory.empty()) stretches.push_back({begin, begin + memory.size(), index, is_written});
+            if (memory.empty()) return;
+            if (!maps_memory) return stretches.push_back({{"", begin, begin + memory.size()}, index, is_written});
+            for (const MemoryMap::Extent& extent : map_.extents_of(memory))
+                stretches.push_back({extent, index, is_written});
         };
         for (const Piece& piece : data_[index].pieces) add(piece.memory, data_[index].has(PDLB_NEST_WRITTEN));
         add(data_[index].table, false);
     }
-    std::ranges::sort(stretches, {}, &Stretch::begin);
+    std::ranges::sort(stretches, {}, [](const Stretch& each) { return std::tie(each.file, each.begin); });
     Stretch furthest;
     Stretch furthest_written;
     for (const Stretch& stretch : stretches) {
+        if (stretch.file != furthest.file) furthest = furthest_written = {};
         const Stretch& rival = stretch.is_written ? furthest : furthest_written;
         if (stretch.begin < rival.end) {
             objection_ =
@@ -131,13 +100,27 @@ void NestData::check_overlaps() {
     }
 }
 
-double NestData::choose_copies(bool has_threads) {
+bool NestData::may_be_shared(const Datum& datum) {
+    constexpr std::size_t quicker_to_compare = 1U << 16U;
+    return datum.bytes < quicker_to_compare ||
+           std::ranges::any_of(datum.pieces, [&](const Piece& piece) { return map_.is_shared(piece.memory); });
+}
+
+bool NestData::can_undo() const {
+    return std::ranges::all_of(data_, [](const Datum& datum) { return datum.is_copied || !datum.is_updated(); });
+}
+
+double NestData::choose_copies(const Needs& needs) {
+    is_resumable_ = needs.is_resumable;
     double bytes = 0;
     for (Datum& datum : data_) {
-        datum.is_compared =
-            datum.has(PDLB_NEST_WRITTEN) && !datum.is_filled() && (has_threads || datum.has(PDLB_NEST_UNSURE));
-        datum.is_copied = !datum.has(PDLB_NEST_WATCHED | PDLB_NEST_VALUE | PDLB_NEST_SCRATCH) &&
-                          (datum.is_compared || datum.has(PDLB_NEST_ROWS));
+        if (!datum.is_array()) continue;
+        datum.is_copied = datum.has(PDLB_NEST_ROWS) || (needs.must_undo && datum.is_updated());
+        // A signal handler may write to the gaps while a copy stands in for the array.
+        const bool has_other_writers = needs.has_other_writers || (needs.is_resumable && datum.is_copied);
+        datum.is_compared = datum.has(PDLB_NEST_WRITTEN) && !datum.is_filled() &&
+                            (has_other_writers || datum.has(PDLB_NEST_UNSURE) || may_be_shared(datum));
+        datum.is_copied = datum.is_copied || datum.is_compared;
         if (datum.is_copied)
             bytes += double(datum.bytes) * (datum.is_compared ? 4 : datum.has(PDLB_NEST_WRITTEN) ? 2 : 1);
     }
@@ -146,7 +129,7 @@ double NestData::choose_copies(bool has_threads) {
 
 void NestData::copy_in() {
     for (Datum& datum : data_) {
-        if (!datum.is_copied) continue;
+        if (datum.has(PDLB_NEST_SCRATCH) ? !is_resumable_ : !datum.is_copied) continue;
         datum.copy.resize(datum.bytes);
         for (const Piece& piece : datum.pieces) std::ranges::copy(piece.memory, &datum.copy[piece.offset]);
         if (datum.is_compared) datum.before = datum.copy;
@@ -180,11 +163,12 @@ NumberArgument NestData::value(int index) const {
 BufferSpec NestData::buffer(int index) {
     Datum& datum = data_[index];
     BufferSpec spec{nest.data[index].name, DataType{datum.type}, datum.bytes, Filled{}};
+    if (datum.has(PDLB_NEST_SCRATCH) && !datum.copy.empty()) spec.contents = Borrowed{datum.copy.data(), true, true};
     if (datum.pieces.empty()) return spec;
     const bool is_written = datum.has(PDLB_NEST_WRITTEN);
-    const bool is_needed = !is_written || datum.has(PDLB_NEST_READ) || !datum.is_filled();
-    spec.contents =
-        Borrowed{datum.is_copied ? datum.copy.data() : datum.pieces.front().memory.data(), is_needed, is_written};
+    const bool is_needed = !is_written || datum.has(PDLB_NEST_READ) || !datum.is_filled() || is_resumable_;
+    spec.contents = Borrowed{datum.is_copied ? datum.copy.data() : datum.pieces.front().memory.data(), is_needed,
+                             is_written, !is_needed};
     spec.readonly = !is_written;
     return spec;
 }

@@ -7,6 +7,7 @@
 
 #include "job/buffer.hpp"
 #include "job/steps.hpp"
+#include "offload/memory_map.hpp"
 #include "pdlb/nest.h"
 
 namespace pdlb::core {
@@ -14,14 +15,24 @@ namespace pdlb::core {
 /// The program's memory, as one call of a nest uses it.
 class NestData {
 public:
-    NestData(const pdlb_nest& nest, const long* sizes, void* const* addresses);
+    /// If `maps_memory`, any array may have gaps that cannot be read, or be at two addresses.
+    NestData(const pdlb_nest& nest, const long* sizes, void* const* addresses, bool maps_memory);
 
     /// Why the kernels might not do what the loops do. Empty if they will.
     const std::string& objection() const { return objection_; }
+    bool is_checked() const { return (nest.flags & PDLB_NEST_CHECKED) != 0; }
 
-    /// A copy of an array stands in for it if its rows are apart, or if writing all its range back could undo another
-    /// thread's work or touch memory that is not the array's. Says how many bytes that would copy.
-    double choose_copies(bool has_threads);
+    struct Needs {
+        bool has_other_writers = false;  ///< Even of memory that no other process has mapped.
+        bool must_undo = false;
+        bool is_resumable = false;  ///< Several jobs may share the work, so scratch has to outlive each.
+    };
+    /// A copy of an array stands in for it if its rows are apart, if its contents may be needed again, or if writing
+    /// all its range back could undo another's work or touch memory that is not the array's. Says how many bytes that
+    /// would copy.
+    double choose_copies(const Needs& needs);
+    /// Whether the original loops would still give the right result after the kernels, and before `copy_out`.
+    bool can_undo() const;
     void copy_in();
     void copy_out() const;
 
@@ -54,11 +65,20 @@ private:
 
         bool has(int flag) const { return (flags & flag) != 0; }
         bool is_filled() const { return range.filled == range.last - range.first + 1; }
+        bool is_array() const { return !has(PDLB_NEST_WATCHED | PDLB_NEST_VALUE | PDLB_NEST_SCRATCH); }
+        /// Whether running the loops a second time would give another result.
+        bool is_updated() const {
+            return is_array() && has(PDLB_NEST_WRITTEN) &&
+                   (has(PDLB_NEST_READ) || !(has(PDLB_NEST_FIXED_WRITES) || is_filled()));
+        }
     };
 
     void locate(int datum, std::byte* address);
-    void check_overlaps();
+    void check_overlaps(bool maps_memory);
+    bool may_be_shared(const Datum& datum);
 
+    MemoryMap map_;
+    bool is_resumable_ = false;
     std::vector<Datum> data_;
     std::string objection_;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <exception>
 
+#include "pdlb/error.hpp"
+
 namespace pdlb::core {
 namespace {
 
@@ -21,6 +23,16 @@ public:
         job.buffers.push_back(data_.buffer(datum));
     }
 
+    /// With a `step` of 1, each index of the last dimension has its own element of `faults`; with 0, all have the
+    /// first.
+    void add_faults(std::vector<int>& faults, long step, JobSpec& job) {
+        faults_ = job.buffers.size();
+        fault_step_ = step;
+        job.buffers.push_back({"faults", DataType{Scalar::i32}, faults.size() * sizeof(int),
+                               Borrowed{reinterpret_cast<std::byte*>(faults.data()), true, true}});
+    }
+
+    std::optional<BufferIndex> faults() const { return faults_; }
     BufferIndex buffer_of(int datum) const { return buffer_of_[datum]; }
 
     Launch make(int number, const long* items, const long* numbers) const {
@@ -46,19 +58,25 @@ public:
             if ((flags & PDLB_NEST_ROWS) != 0) add_number(data_.range(datum).row);
         }
         std::for_each_n(numbers, kernel.number_count, add_number);
+        if (faults_) {
+            launch.arguments.emplace_back(BufferArgument{*faults_});
+            add_number(fault_step_);
+        }
         return launch;
     }
 
-    /// Exceptions cannot pass through the generated C.
-    void for_each_launch(const std::function<void(const pdlb_nest_kernel&, const Launch&)>& visit) const {
-        std::exception_ptr error;
+    /// Visits the launches from number `first` on, until `visit` returns false.
+    void for_each_launch(std::size_t first, const std::function<bool(std::size_t, const Launch&)>& visit) const {
+        std::exception_ptr error;  // Exceptions cannot pass through the generated C.
+        std::size_t count = 0;
         pdlb_nest_run run{[&](int kernel, const long* items, const long* numbers) {
             try {
-                visit(form_.kernels[kernel], make(kernel, items, numbers));
+                const std::size_t number = count++;
+                return number < first || visit(number, make(kernel, items, numbers));
             } catch (...) {
                 error = std::current_exception();
+                return false;
             }
-            return !error;
         }};
         form_.steps(&run, data_.sizes);
         if (error) std::rethrow_exception(error);
@@ -68,22 +86,51 @@ private:
     NestData& data_;
     const pdlb_nest_form& form_;
     std::vector<BufferIndex> buffer_of_;
+    std::optional<BufferIndex> faults_;
+    long fault_step_ = 0;
 };
 
-Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& programs, std::atomic<bool>& is_touched) {
+/// False if the job is to pause.
+bool launch_in_slices(StepRunner& runner, const Launch& launch, std::size_t number, const NestData& data,
+                      NestProgress& progress) {
+    const NestProgress::Position& start = progress.start;
+    for (std::size_t group = number == start.launch ? start.group : 0; group < LaunchPacer::count_groups(launch);) {
+        if (*progress.is_ending && (!progress.is_touched || data.can_undo())) throw Error("the program is ending");
+        // Each job does some work, or frequent signals could hold the nest up for ever.
+        if (progress.should_pause && (number != start.launch || group != start.group)) {
+            progress.paused_at = {number, group};
+            return false;
+        }
+        if (runner.works_in_place()) progress.is_touched = true;
+        group += progress.pacer.launch_slice(runner, launch, group);
+    }
+    return true;
+}
+
+Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& programs, NestProgress& progress) {
     JobSpec job{data.nest.place, is_cpu ? programs.cpu : programs.gpu};
     job.device = is_cpu ? "cpu" : "gpu";
     LaunchMaker maker(data, is_cpu ? data.nest.cpu : data.nest.gpu);
     for (int datum = 0; datum < data.nest.data_count; ++datum) maker.add_buffer(datum, job);
-    job.steps = [maker, &is_touched](StepRunner& runner) {
-        maker.for_each_launch([&](const pdlb_nest_kernel&, const Launch& launch) {
+    if (data.is_checked()) maker.add_faults(progress.faults.emplace_back(1), 0, job);
+    job.steps = [maker, &data, &progress,
+                 faults = data.is_checked() ? progress.faults.back().data() : nullptr](StepRunner& runner) {
+        maker.for_each_launch(progress.start.launch, [&](std::size_t number, const Launch& launch) {
+            if (progress.is_paced && !runner.rehearsing())
+                return launch_in_slices(runner, launch, number, data, progress);
+            if (runner.works_in_place()) progress.is_touched = true;
             runner.launch(launch);
-            if (runner.works_in_place()) is_touched = true;
+            return true;
         });
-        if (!runner.rehearsing() && !runner.works_in_place())
-            runner.call([&](const NativeHandles&) { is_touched = true; });
+        if (runner.rehearsing() || runner.works_in_place()) return;
+        // A failure up to here leaves the program's memory as it was.
+        if (faults != nullptr) runner.read(*maker.faults(), 0, std::as_writable_bytes(std::span(faults, 1)));
+        if (faults != nullptr && *faults != 0) throw Error(NestProgress::fault_reason);
+        runner.call([&](const NativeHandles&) { progress.is_touched = true; });
     };
-    return {std::move(job)};
+    Submission submission{std::move(job)};
+    submission.teaches = !progress.is_paced;
+    return submission;
 }
 
 std::shared_ptr<const Split> split_of(const pdlb_nest_kernel& kernel, const Launch& launch, const JobSpec& job,
@@ -104,10 +151,11 @@ std::shared_ptr<const Split> split_of(const pdlb_nest_kernel& kernel, const Laun
             split.buffers.push_back({index, share});
         }
     }
+    if (maker.faults()) split.buffers.push_back({*maker.faults(), sizeof(int)});
     return std::make_shared<const Split>(std::move(split));
 }
 
-std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs, std::atomic<bool>& is_touched) {
+std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs, NestProgress& progress) {
     const auto is_scratch = [](const pdlb_nest_datum& datum) { return (datum.flags & PDLB_NEST_SCRATCH) != 0; };
     if (std::any_of(data.nest.data, data.nest.data + data.nest.data_count, is_scratch)) return {};
     if (count_launches(data, most_shared_launches + 1) > most_shared_launches) return {};
@@ -121,7 +169,12 @@ std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs
         for (int position = 0; position < kernel.data_count; ++position) maker.add_buffer(kernel.data[position], job);
         for (BufferSpec& buffer : job.buffers) {
             if (auto* borrowed = std::get_if<Borrowed>(&buffer.contents))
-                borrowed->input = true;  // From the job before.
+                *borrowed = {borrowed->data, true, borrowed->output};  // It has the work of the job before.
+        }
+        if (data.is_checked()) {
+            const long group = kernel.local[kernel.dimensions - 1];
+            const long indices = (std::max(items[kernel.dimensions - 1], 1L) + group - 1) / group * group;
+            maker.add_faults(progress.faults.emplace_back(std::size_t(indices)), 1, job);
         }
         const Launch launch = maker.make(number, items, numbers);
         job.split = split_of(kernel, launch, job, data, maker);
@@ -129,7 +182,9 @@ std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs
         job.steps = [launch](StepRunner& runner) { runner.launch(launch); };
         Submission submission{std::move(job)};
         if (!jobs.empty()) submission.after_in_batch = {jobs.size() - 1};
-        submission.on_finish = [&is_touched](const Outcome& outcome) { is_touched = is_touched || outcome.device; };
+        submission.on_finish = [&progress](const Outcome& outcome) {
+            if (outcome.device) progress.is_touched = true;
+        };
         jobs.push_back(std::move(submission));
         return true;
     }};
@@ -139,6 +194,10 @@ std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs
 }
 
 }  // namespace
+
+bool NestProgress::has_fault() const {
+    return std::ranges::any_of(faults, [](const std::vector<int>& each) { return std::ranges::max(each) != 0; });
+}
 
 NestPrograms::NestPrograms(const pdlb_nest& nest) {
     const auto assemble = [&](const pdlb_nest_form& form) {
@@ -156,10 +215,10 @@ std::size_t count_launches(const NestData& data, std::size_t most) {
     return count;
 }
 
-std::vector<Submission> jobs_for(Way way, NestData& data, const NestPrograms& programs, std::atomic<bool>& is_touched) {
-    if (way == Way::split) return shared_jobs(data, programs, is_touched);
+std::vector<Submission> jobs_for(Way way, NestData& data, const NestPrograms& programs, NestProgress& progress) {
+    if (way == Way::split) return shared_jobs(data, programs, progress);
     std::vector<Submission> jobs;
-    jobs.push_back(whole_job(way == Way::cpu, data, programs, is_touched));
+    jobs.push_back(whole_job(way == Way::cpu, data, programs, progress));
     return jobs;
 }
 

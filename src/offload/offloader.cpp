@@ -2,31 +2,34 @@
 
 #include <fmt/core.h>
 #include <pthread.h>
-#include <sys/single_threaded.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <cstdlib>
 
 #include "base/clock.hpp"
-#include "base/printable.hpp"
 #include "job/profile.hpp"
-#include "offload/program_state.hpp"
+#include "offload/nest_format.hpp"
+#include "offload/program_symbols.hpp"
+#include "offload/program_threads.hpp"
 #include "opencl/discovery.hpp"
+#include "opencl/float_support.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
 namespace {
 
 constexpr double least_launch_s = 3e-6;
-constexpr double copied_bytes_per_s = 2e9;
+/// Signal handlers, and `exit` in another thread, just wait for a call that is known to be shorter.
+constexpr double least_paced_s = 0.1;
 /// A process with less in its nests leaves no record.
 constexpr double least_recorded_s = 0.02;
 
 std::atomic<bool> is_forked = false;
 
-void tell(const std::string& text) {
-    std::fputs(printable("pdlb: " + text + "\n").c_str(), stderr);
+/// Whether another thread might call `rand` while a driver's compiler seeds it.
+bool shares_rand(const PooledCall& call) {
+    return call.has_threads && ProgramSymbols::of(&call.data.nest).calls_rand;
 }
 
 /// The model takes a tile's loops for scalar work, up to ten times too slow, so the compiler's estimate bounds it.
@@ -53,27 +56,40 @@ thread_local Offloader::Call Offloader::timed_call_;
 Offloader::Offloader(OffloadSettings settings)
     : settings_(std::move(settings)), log_(settings_.load), ledger_(settings_) {}
 
+bool Offloader::can_serve(const pdlb_nest& nest) {
+    if (is_forked) return false;
+    static const bool hears_of_forks = pthread_atfork(nullptr, nullptr, [] { is_forked = true; }) == 0;
+    return hears_of_forks && !ProgramSymbols::of(&nest).replaces_library_function;
+}
+
 Offloader* Offloader::instance() {
+    if (is_forked) return nullptr;
     static Offloader* const only = []() -> Offloader* {
         try {
             auto* made = new Offloader(OffloadSettings::from_environment());
-            pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
-            std::atexit([] {
-                if (instance() != nullptr) instance()->close();
-            });
+            std::atexit(close_at_exit);
             return made;
         } catch (const std::exception& error) {
-            tell(fmt::format("{}. The program's own loops run instead", error.what()));
+            tell_user(fmt::format("{}. The program's own loops run instead", error.what()));
             return nullptr;
         }
     }();
-    return is_forked ? nullptr : only;
+    return only;
+}
+
+void Offloader::close_at_exit() {
+    run_isolated([](const sigset_t& mask) {
+        const ProgramSignals signals(mask);
+        const ProgramSignals::DefaultActions default_actions(signals);
+        if (instance() != nullptr) instance()->close();
+    });
 }
 
 void Offloader::close() {
-    const std::lock_guard lock(mutex_);
-    if (std::exchange(is_closed_, true)) return;
+    std::unique_lock lock(mutex_);
+    if (is_closed_.exchange(true)) return;
     no_pool_ = "the program is ending";
+    call_ended_.wait(lock, [&] { return running_calls_ == 0; });  // The drivers are about to be unloaded.
     try {
         if (engine_) {
             constexpr double unloading = 1.25;  // The drivers' own ending comes after this.
@@ -84,7 +100,7 @@ void Offloader::close() {
         if (opening_s_ > 0 || original_s_ > least_recorded_s) ledger_.save();
         log_.close();
     } catch (const std::exception& error) {
-        tell(error.what());
+        tell_user(error.what());
     }
 }
 
@@ -97,22 +113,27 @@ EngineOptions Offloader::engine_options() const {
 
 bool Offloader::open() {
     if (engine_ || !no_pool_.empty()) return engine_ != nullptr;
-    had_threads_ = __libc_single_threaded == 0;
-    const SignalsBlocked blocked;
+    exit_with_last_program_thread();
     Stopwatch watch;
     try {
-        engine_ = std::make_shared<Engine>(engine_options());
+        run_on_pool_thread([&] {
+            EngineOptions options = engine_options();
+            options.devices.clear();
+            for (const FoundDevice& device : select_devices(discover_devices(), settings_.devices)) {
+                if (has_exact_floats(device)) options.devices.push_back(device.info.id);
+            }
+            if (options.devices.empty()) throw Error("no device has denormal floats and correctly rounded division");
+            engine_ = std::make_unique<Engine>(options);
+        });
     } catch (const InputError& error) {
-        tell(no_pool_ = fmt::format("PDLB_CONFIG: {}", error.what()));
+        tell_user(no_pool_ = fmt::format("PDLB_CONFIG: {}", error.what()));
         return false;
     } catch (const Error& error) {
         no_pool_ = error.what();
         return false;
     }
     // Handlers run last first, and the drivers have just added theirs.
-    std::atexit([] {
-        if (instance() != nullptr) instance()->close();
-    });
+    std::atexit(close_at_exit);
     ledger_.note_devices(engine_->devices());
     log_.note_devices(engine_->devices());
     opening_s_ = watch.lap();
@@ -135,25 +156,28 @@ Prospects Offloader::prospects_of(const Call& call) {
             call.nest->cpu.kernel_count};
 }
 
-bool Offloader::prepare(Call& call, const long* sizes, void* const* addresses, std::optional<NestData>& data) {
-    if (!data) data.emplace(*call.nest, sizes, addresses);
-    if (!data->objection().empty()) call.run.reason = data->objection();
-    return data->objection().empty();
+std::string Offloader::objection_to(const Call& call) const {
+    if (!call.pooled->data.objection().empty()) return call.pooled->data.objection();
+    if (!has_default_child_signal()) return "the program handles or ignores SIGCHLD, and drivers start processes";
+    if (!engine_ && !has_room_for_drivers()) return "the limit on the process's memory leaves no room for drivers";
+    if (shares_rand(*call.pooled) && !ways_run_.contains(call.record))
+        return "another thread might call rand, which drivers seed when they build kernels";
+    return "";
 }
 
-void Offloader::predict(const Call& call, NestData& data, double original_s) {
+void Offloader::predict(const Call& call, double original_s) {
+    NestData& data = call.pooled->data;
     NestRecord& record = *call.record;
     record.predicted = {};
     const auto most_launches = std::size_t(
         settings_.is_forced ? max_steps_in_job : std::min<double>(original_s / least_launch_s, max_steps_in_job));
     const std::size_t launches = count_launches(data, most_launches);
     if (launches >= most_launches) return;
-    const double copying_s = data.choose_copies(false) / copied_bytes_per_s;
-    const SignalsBlocked blocked;
     for (const Way way : pooled_ways) {
         if (way == Way::split && ledger_.devices().size() < 2 && !settings_.memory_bytes) continue;
-        std::atomic<bool> is_touched = false;
-        std::vector<Submission> jobs = jobs_for(way, data, programs_of(*call.nest), is_touched);
+        const double copying_s = call.pooled->choose_copies(way, ledger_.devices(), 0);
+        NestProgress progress;
+        std::vector<Submission> jobs = jobs_for(way, data, programs_of(*call.nest), progress);
         const auto takes_it = [&](const DeviceInfo& device) { return device.matches(jobs.front().job.device); };
         if (jobs.empty() || std::ranges::none_of(ledger_.devices(), takes_it)) continue;
         for (Submission& job : jobs) job.on_finish = nullptr;
@@ -173,9 +197,14 @@ void Offloader::predict(const Call& call, NestData& data, double original_s) {
 }
 
 std::optional<Prospects> Offloader::prospects_worth_weighing(Call& call) {
-    call.run.reason = settings_.is_off                   ? "the pool is switched off"
-                      : failed_.contains(call.nest->key) ? "it failed on a device"
-                                                         : no_pool_;
+    const auto [refusal, is_new] = refused_.try_emplace(call.nest->key);
+    if (is_new && !has_exact_kernels(*call.nest))
+        refusal->second = "the kernels of an earlier pdlb-cc may not be exact here; compile the program again";
+    if (is_new && ProgramSymbols::of(call.nest).tests_exception_flags)
+        refusal->second = "the program looks at floating-point exceptions, which a device does not raise";
+    if (is_new && ProgramSymbols::of(call.nest).calls_strtok)
+        refusal->second = "the program calls strtok, whose state drivers change; call strtok_r instead";
+    call.run.reason = settings_.is_off ? "the pool is switched off" : !no_pool_.empty() ? no_pool_ : refusal->second;
     if (!call.run.reason.empty()) return std::nullopt;
     call.run.reason = "its own loops are quicker";
     Prospects prospects = prospects_of(call);
@@ -183,96 +212,142 @@ std::optional<Prospects> Offloader::prospects_worth_weighing(Call& call) {
     return prospects;
 }
 
-Way Offloader::choose(Call& call, Prospects prospects, const long* sizes, void* const* addresses,
-                      std::optional<NestData>& data) {
+Way Offloader::choose(Call& call, Prospects prospects, const Preparation& prepare) {
     const bool is_forced = settings_.is_forced;
     if (!call.record->is_predicted || is_forced || ledger_.devices().empty()) {
-        if (!prepare(call, sizes, addresses, data)) return Way::original;
+        if (!prepare()) return Way::original;
         if ((ledger_.devices().empty() || is_forced) && !open()) {
             call.run.reason = no_pool_;
             return Way::original;
         }
-        predict(call, *data, prospects.original_s());
+        predict(call, prospects.original_s());
         prospects = prospects_of(call);
     }
-    const Way way = is_forced ? forced_way(*call.record, settings_.wanted) : best_way(prospects);
+    Way way = is_forced ? forced_way(*call.record, settings_.wanted) : best_way(prospects);
     if (way == Way::original && is_forced) call.run.reason = "no device can take it";
-    if (way == Way::original || !prepare(call, sizes, addresses, data)) return Way::original;
+    if (way == Way::original || !prepare()) return Way::original;
+    way = choose_pacing(call, prospects, way);
+    if (way == Way::original) return way;
     call.run.reason = open() ? "" : no_pool_;
     return engine_ ? way : Way::original;
 }
 
-bool Offloader::run_on_pool(Call& call, NestData& data, std::unique_lock<std::mutex>& lock) {
-    const std::shared_ptr<Engine> engine = engine_;
-    const NestPrograms& programs = programs_of(*call.nest);
-    const bool is_first = !has_run_;
-    has_run_ = true;
-    data.choose_copies(had_threads_ || gettid() != getpid() || (call.nest->flags & PDLB_NEST_THREADS) != 0);
-    lock.unlock();
+/// Returns the way to take, which is another if `way` cannot be paced as it should.
+Way Offloader::choose_pacing(Call& call, Prospects prospects, Way way) const {
+    // A driver builds anew for another way, and for a launch's slices.
+    if (shares_rand(*call.pooled)) return ways_run_.at(call.record);
+    const double measured_s = call.record->measured.at(std::size_t(way)) * call.estimate_ns;
+    const bool is_short = ways_run_.contains(call.record) && measured_s > 0 && measured_s < least_paced_s;
+    if (!call.pooled->wants_pacing() || is_short || (way == Way::split && settings_.wanted == way)) return way;
+    NestProgress& progress = call.pooled->progress;
+    progress.is_paced = true;
+    progress.is_resumable = call.pooled->signals.has_handlers();
+    progress.is_ending = &is_closed_;
+    prospects.record.predicted.at(std::size_t(Way::split)) = 0;
+    return settings_.is_forced ? forced_way(prospects.record, settings_.wanted) : best_way(prospects);
+}
 
-    Stopwatch watch;
-    std::atomic<bool> is_touched = false;
-    data.copy_in();
-    std::vector<Submission> jobs = jobs_for(call.run.way, data, programs, is_touched);
-    if (settings_.wanted == Way::split) force_splits(jobs, engine->devices());
-    for (Submission& job : jobs) log_.follow(job);
-    double seconds = watch.lap();
-    const double submitted_s = now_s();
-    std::vector<Outcome> outcomes;
-    for (const auto& ticket : engine->submit(std::move(jobs))) outcomes.push_back(wait_for(*ticket));
-    const auto failure =
-        std::ranges::find_if(outcomes, [](const Outcome& each) { return each.status != Status::done; });
-    if (failure != outcomes.end() && is_touched) {
-        tell(
-            fmt::format("{}: {}\nThe nest's data is half changed, so the program stops. Run it with PDLB_OFFLOAD=never",
-                        call.nest->place, failure->error));
-        std::abort();
-    }
-    const bool is_done = failure == outcomes.end() && !outcomes.empty();
-    watch.lap();
-    if (is_done) data.copy_out();
-    seconds += watch.lap() + least_job_s;
-
-    lock.lock();
-    if (!is_done) {
-        call.run.reason = outcomes.empty() ? "no device can take it" : failure->error;
-        failed_.insert(call.nest->key);
-        return false;
-    }
+void Offloader::note_times(Call& call) {
+    double seconds = call.copying_s + least_job_s;
     double& rate = call.record->measured.at(std::size_t(call.run.way));
-    for (const Outcome& outcome : outcomes)
+    for (const Outcome& outcome : call.pooled->outcomes)
         seconds += rate == 0 ? settled_seconds(outcome) : outcome.end_s - outcome.start_s;
     if (rate == 0) {
         rate = seconds / call.estimate_ns;  // Partly a guess, which the next call replaces.
     } else {
         call.record->note_rate(call.run.way, seconds / call.estimate_ns);
     }
-    const double waited_s = outcomes.front().start_s - submitted_s;
-    call.run.opening_s = waited_s + (is_first ? opening_s_ : 0);
-    if (is_first)
+    const double waited_s = call.pooled->waited_s;
+    call.run.opening_s = waited_s + (ways_run_.empty() ? opening_s_ : 0);
+    if (ways_run_.empty())
         opening_s_ += std::min(waited_s, std::max(opening_s_, least_recorded_s));  // More than that is a cold build.
-    return true;
+    ways_run_[call.record] = call.run.way;
+    call.run.place = call.nest->place;
+    call.run.end_s = now_s();
+    log_.add(std::move(call.run));
 }
 
-bool Offloader::begin(const pdlb_nest& nest, double estimate_ns, const long* sizes, void* const* addresses) {
+Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>& lock) {
+    PooledCall& pooled = *call.pooled;
+    const NestPrograms& programs = programs_of(*call.nest);
+    const double expected_s = call.record->predicted.at(std::size_t(call.run.way)) * call.estimate_ns;
+    ++running_calls_;
+    lock.unlock();
+
+    State state = State::undone;
+    try {
+        Stopwatch watch;
+        if (pooled.outcomes.empty()) {
+            pooled.choose_copies(call.run.way, engine_->devices(), expected_s);
+            pooled.data.copy_in();
+        }
+        std::vector<Submission> jobs = jobs_for(call.run.way, pooled.data, programs, pooled.progress);
+        if (settings_.wanted == Way::split) force_splits(jobs, engine_->devices());
+        for (Submission& job : jobs) log_.follow(job);
+        call.copying_s += watch.lap();
+        state = pooled.run(*engine_, std::move(jobs));
+        watch.lap();
+        if (state == State::done) pooled.data.copy_out();
+        call.copying_s += watch.lap();
+    } catch (const std::exception& error) {
+        state = pooled.give_up(error.what());
+    }
+
+    lock.lock();
+    --running_calls_;
+    call_ended_.notify_all();
+    if (state == State::undone) {
+        call.run.reason = refused_[call.nest->key] = pooled.failure;
+        return leave_to_loops(std::move(call));
+    }
+    if (state == State::done) {
+        note_times(call);
+    } else {
+        interrupted_[pooled.data.sizes] = std::move(call);
+    }
+    return state;
+}
+
+Offloader::State Offloader::leave_to_loops(Call call) {
+    call.pooled.reset();
+    call.run = {call.nest->place, Way::original, std::move(call.run.reason), now_s()};
+    timed_call_ = std::move(call);
+    return State::undone;
+}
+
+Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, const long* sizes, void* const* addresses,
+                                  const sigset_t& mask) {
     Call call{&nest, std::max(estimate_ns, 1.0), nullptr, {.start_s = now_s()}};
     std::unique_lock lock(mutex_);
+    interrupted_.erase(sizes);
     call.record = &ledger_.record_of(nest.key, call.estimate_ns);
     ++call.record->calls;
-    if (const std::optional<Prospects> prospects = prospects_worth_weighing(call)) {
-        const RandomStateKept kept;
-        std::optional<NestData> data;
-        call.run.way = choose(call, *prospects, sizes, addresses, data);
-        if (call.run.way != Way::original && run_on_pool(call, *data, lock)) {
-            call.run.place = nest.place;
-            call.run.end_s = now_s();
-            log_.add(std::move(call.run));
-            return true;
+    const std::optional<Prospects> prospects = prospects_worth_weighing(call);
+    if (!prospects) return leave_to_loops(std::move(call));
+
+    std::optional<RandomStateKept> kept;
+    call.run.way = choose(call, *prospects, [&] {
+        if (call.pooled) return true;
+        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask);
+        if (std::string objection = objection_to(call); !objection.empty()) {
+            call.run.reason = std::move(objection);
+            return false;
         }
-    }
-    call.run = {nest.place, Way::original, std::move(call.run.reason), now_s()};
-    timed_call_ = std::move(call);
-    return false;
+        if (!call.pooled->has_threads) kept.emplace();
+        raise_default_stack_size();
+        return true;
+    });
+    return call.run.way == Way::original ? leave_to_loops(std::move(call)) : run_on_pool(std::move(call), lock);
+}
+
+Offloader::State Offloader::resume(const long* sizes) {
+    std::unique_lock lock(mutex_);
+    Call call = std::move(interrupted_.extract(sizes).mapped());
+    if (is_closed_ && call.pooled->can_undo()) return leave_to_loops(std::move(call));
+    call_ended_.wait(lock, [&] { return !is_closed_; });  // Another thread is ending the process.
+    std::optional<RandomStateKept> kept;
+    if (!call.pooled->has_threads) kept.emplace();
+    return run_on_pool(std::move(call), lock);
 }
 
 void Offloader::end() {

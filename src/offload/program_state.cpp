@@ -1,48 +1,211 @@
 #include "offload/program_state.hpp"
 
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
+#include <cerrno>
+#include <cfenv>
 #include <cstdint>
 #include <cstdlib>
-#include <mutex>
+#include <fstream>
+
+#include "offload/program_threads.hpp"
 
 namespace pdlb::core {
 namespace {
 
-/// The process has one generator, so nests on several threads share one swap.
-struct RandomStates {
-    std::mutex mutex;
-    int keepers = 0;
-    char* aside = nullptr;  ///< The state that is not in use.
-    alignas(std::int32_t) std::array<char, 128> of_drivers{};
+constexpr std::size_t roomy_stack_bytes = std::size_t{8} << 20U;
+constexpr std::size_t stack_guard_bytes = std::size_t{64} << 10U;
+
+/// Stacks that are not in use. No lock guards them, since one could be held across a fork.
+constinit std::array<std::atomic<void*>, 64> spare_stacks{};
+
+void* take_stack() {
+    for (std::atomic<void*>& spare : spare_stacks) {
+        if (void* stack = spare.exchange(nullptr)) return stack;
+    }
+    void* stack = mmap(nullptr, roomy_stack_bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED) return nullptr;
+    mprotect(stack, stack_guard_bytes, PROT_NONE);
+    return stack;
+}
+
+void give_back_stack(void* stack) {
+    for (std::atomic<void*>& spare : spare_stacks) {
+        if (void* none = nullptr; spare.compare_exchange_strong(none, stack)) return;
+    }
+    munmap(stack, roomy_stack_bytes);
+}
+
+/// It lies at the top of the stack that it runs on, since the program's may be tiny.
+struct IsolatedCall {
+    void (*work)(const void*, const sigset_t&) = nullptr;
+    const void* object = nullptr;
+    const sigset_t* mask = nullptr;
+    ucontext_t outside{};
+    ucontext_t inside{};
 };
-constinit RandomStates random_states;
+thread_local IsolatedCall* entering_call = nullptr;
+
+void enter_call() {
+    const IsolatedCall& call = *entering_call;
+    std::fesetenv(FE_DFL_ENV);
+    call.work(call.object, *call.mask);
+}
+
+void run_on_stack(void* stack, void (*work)(const void*, const sigset_t&), const void* object, const sigset_t& mask) {
+    constexpr std::size_t usable_bytes = roomy_stack_bytes - (sizeof(IsolatedCall) + 63) / 64 * 64;
+    auto* call = new (static_cast<std::byte*>(stack) + usable_bytes) IsolatedCall{work, object, &mask};
+    getcontext(&call->inside);
+    call->inside.uc_stack = {.ss_sp = stack, .ss_flags = 0, .ss_size = usable_bytes};
+    call->inside.uc_link = &call->outside;
+    call->inside.uc_sigmask = pool_thread_mask();
+    makecontext(&call->inside, enter_call, 0);
+    entering_call = call;
+    const ProgramThreadInPool counted;
+    swapcontext(&call->outside, &call->inside);
+}
+
+bool has_handler(int number) {
+    struct sigaction action {};
+    return sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+}
+
+/// The state of `random` that is not in use, once there are two.
+char* random_state_aside = nullptr;
 
 }  // namespace
 
-SignalsBlocked::SignalsBlocked() {
+bool run_isolated(void (*work)(const void*, const sigset_t&), const void* object) {
     sigset_t all;
     sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_BLOCK, &all, &earlier_);
+    sigset_t mask;
+    sigemptyset(&mask);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const int earlier_errno = errno;
+    std::fenv_t environment;
+    std::fegetenv(&environment);
+
+    void* stack = take_stack();
+    if (stack != nullptr) {
+        run_on_stack(stack, work, object, mask);
+        give_back_stack(stack);
+    }
+
+    std::fesetenv(&environment);
+    errno = earlier_errno;
+    pthread_setcancelstate(cancel_state, nullptr);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    return stack != nullptr;
 }
 
-SignalsBlocked::~SignalsBlocked() {
+// fegetround and fegetexcept miss what a program sets in the control register itself.
+bool has_default_arithmetic([[maybe_unused]] bool may_flush) {
+#if defined(__x86_64__)
+    constexpr unsigned raised_flags = 0x3f;
+    constexpr unsigned flushing = 0x8040;
+    constexpr unsigned all_masked = 0x1f80;
+    if ((__builtin_ia32_stmxcsr() & ~raised_flags & ~(may_flush ? flushing : 0)) != all_masked) return false;
+#elif defined(__aarch64__)
+    constexpr std::uint64_t flushing = 1U << 24U;
+    std::uint64_t control = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(control));
+    if ((control & ~(may_flush ? flushing : 0)) != 0) return false;
+#endif
+    return std::fegetround() == FE_TONEAREST && fegetexcept() <= 0;
+}
+
+bool is_cancelled_asynchronously() {
+    int type = PTHREAD_CANCEL_DEFERRED;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+    pthread_setcanceltype(type, nullptr);
+    return type == PTHREAD_CANCEL_ASYNCHRONOUS;
+}
+
+// A signal is blocked while its handler runs. Other threads often block signals to leave them to the main one.
+bool may_be_in_signal_handler(const sigset_t& mask) {
+    for (int number = 1; number < NSIG; ++number) {
+        if (sigismember(&mask, number) == 1 && has_handler(number)) return gettid() == getpid();
+    }
+    return false;
+}
+
+bool has_default_child_signal() {
+    struct sigaction action {};
+    return sigaction(SIGCHLD, nullptr, &action) == 0 && action.sa_handler == SIG_DFL &&
+           (action.sa_flags & SA_NOCLDWAIT) == 0;
+}
+
+bool has_room_for_drivers() {
+    rlimit all{};
+    rlimit data{};
+    getrlimit(RLIMIT_AS, &all);
+    getrlimit(RLIMIT_DATA, &data);
+    const rlim_t limit = std::min(all.rlim_cur, data.rlim_cur);
+    if (limit == RLIM_INFINITY) return true;
+    // Each thread has a stack, and malloc reserves 128 MiB to make it an arena.
+    const double needed_bytes = 0x1p32 + 0x1p29 * double(sysconf(_SC_NPROCESSORS_ONLN));
+    double used_pages = 0;
+    std::ifstream("/proc/thread-self/statm") >> used_pages;
+    return double(limit) > used_pages * getpagesize() + needed_bytes;
+}
+
+void raise_default_stack_size() {
+    pthread_attr_t defaults;
+    if (pthread_getattr_default_np(&defaults) != 0) return;
+    std::size_t bytes = 0;
+    pthread_attr_getstacksize(&defaults, &bytes);
+    if (bytes < roomy_stack_bytes && pthread_attr_setstacksize(&defaults, roomy_stack_bytes) == 0)
+        pthread_setattr_default_np(&defaults);
+    pthread_attr_destroy(&defaults);
+}
+
+ProgramSignals::ProgramSignals(const sigset_t& mask) {
+    const sigset_t held = pool_thread_mask();
+    sigemptyset(&unhandled_);
+    for (int number = 1; number < NSIG; ++number) {
+        if (sigismember(&held, number) != 1 || sigismember(&mask, number) == 1) continue;
+        if (has_handler(number)) {
+            handled_.push_back(number);
+        } else {
+            sigaddset(&unhandled_, number);
+        }
+    }
+}
+
+bool ProgramSignals::is_handler_due() const {
+    sigset_t pending;
+    sigemptyset(&pending);
+    sigpending(&pending);
+    return std::ranges::any_of(handled_, [&](int number) { return sigismember(&pending, number) == 1; });
+}
+
+ProgramSignals::DefaultActions::DefaultActions(const ProgramSignals& signals) {
+    pthread_sigmask(SIG_UNBLOCK, &signals.unhandled_, &earlier_);
+}
+
+ProgramSignals::DefaultActions::~DefaultActions() {
     pthread_sigmask(SIG_SETMASK, &earlier_, nullptr);
 }
 
 RandomStateKept::RandomStateKept() {
-    auto& [mutex, keepers, aside, of_drivers] = random_states;
-    const std::lock_guard lock(mutex);
-    if (keepers++ > 0) return;
-    aside = aside == nullptr ? initstate(unsigned(getpid()), of_drivers.data(), of_drivers.size()) : setstate(aside);
+    alignas(std::int32_t) static constinit std::array<char, 128> of_drivers{};
+    random_state_aside = random_state_aside == nullptr
+                             ? initstate(unsigned(getpid()), of_drivers.data(), of_drivers.size())
+                             : setstate(random_state_aside);
 }
 
 RandomStateKept::~RandomStateKept() {
-    const std::lock_guard lock(random_states.mutex);
-    if (--random_states.keepers == 0) random_states.aside = setstate(random_states.aside);
+    random_state_aside = setstate(random_state_aside);
 }
 
 }  // namespace pdlb::core

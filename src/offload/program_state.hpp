@@ -1,24 +1,67 @@
 #pragma once
 
-// Keeps drivers from what belongs to the compiled program, whose process they share.
+// Keeps the pool and the drivers from what belongs to the compiled program, whose process they share.
 
 #include <csignal>
+#include <vector>
 
 namespace pdlb::core {
 
-/// Threads that start meanwhile keep the mask, so that the program's signals stay with its own threads.
-class SignalsBlocked {
+/// Runs `work` on the calling thread, but on a stack of its own, in the default floating-point environment, with
+/// signals and cancellation held off, and with `errno` kept. `work` is given the program's signal mask, and must not
+/// throw. Returns false, and does not run it, if there is no memory for the stack.
+///
+/// The program's signal handlers run just before this returns, and may leave by `exit` or `siglongjmp`. So the caller
+/// must hold no lock, own nothing, and not be `noexcept`.
+bool run_isolated(void (*work)(const void* object, const sigset_t& mask), const void* object);
+
+template <class Work>
+bool run_isolated(const Work& work) {
+    return run_isolated([](const void* object, const sigset_t& mask) { (*static_cast<const Work*>(object))(mask); },
+                        &work);
+}
+
+/// Whether this thread rounds to nearest, traps nothing, and keeps denormal numbers unless `may_flush`.
+bool has_default_arithmetic(bool may_flush);
+/// Whether another thread may cancel this one at any instruction.
+bool is_cancelled_asynchronously();
+/// Whether the main thread may be in a signal handler, which could have interrupted `malloc`.
+bool may_be_in_signal_handler(const sigset_t& mask);
+/// Drivers start child processes, and wait for them.
+bool has_default_child_signal();
+/// Drivers abort where `ulimit -v` or `ulimit -d` leaves them no room for their libraries and threads.
+bool has_room_for_drivers();
+/// Threads that start later, and name no stack size, get enough for a driver's compiler whatever `ulimit -s` says.
+void raise_default_stack_size();
+
+/// The program's signals, for a thread that waits for the pool within `run_isolated`.
+class ProgramSignals {
 public:
-    SignalsBlocked();
-    SignalsBlocked(const SignalsBlocked&) = delete;
-    SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-    ~SignalsBlocked();
+    explicit ProgramSignals(const sigset_t& mask);
+
+    /// Whether any could run a handler on this thread.
+    bool has_handlers() const { return !handled_.empty(); }
+    bool is_handler_due() const;
+
+    /// While one exists, signals with no handler take effect at once. No thread may be started meanwhile.
+    class DefaultActions {
+    public:
+        explicit DefaultActions(const ProgramSignals& signals);
+        DefaultActions(const DefaultActions&) = delete;
+        DefaultActions& operator=(const DefaultActions&) = delete;
+        ~DefaultActions();
+
+    private:
+        sigset_t earlier_{};
+    };
 
 private:
-    sigset_t earlier_{};
+    std::vector<int> handled_;
+    sigset_t unhandled_{};
 };
 
-/// While any exists, `rand` and `random` have another state. Some drivers' LLVM seeds them to name its temporary files.
+/// While it exists, `rand` and `random` have another state, since some drivers' LLVM seeds them to name its temporary
+/// files. The program must have no other thread.
 class RandomStateKept {
 public:
     RandomStateKept();

@@ -53,6 +53,9 @@ OffloadSettings OffloadSettings::from_environment() {
     }
     if (const std::string_view config = variable("PDLB_CONFIG"); !config.empty()) read_config(config, settings);
     settings.load = variable("PDLB_LOAD");
+    if (std::error_code absent; std::filesystem::equivalent(settings.load, variable("PDLB_CONFIG"), absent))
+        throw InputError(
+            fmt::format("PDLB_LOAD would replace '{}', which is PDLB_CONFIG: name another file", settings.load));
     // The program may change its folder before the file is written.
     if (!settings.load.empty() && settings.load != "live") settings.load = std::filesystem::absolute(settings.load);
     return settings;

@@ -40,8 +40,8 @@ public:
         code_.host += fmt::format(
             "static const struct pdlb_nest {0} = {{\n    PDLB_NEST_FORMAT, {1}, {2}, \"{3}\",\n    {6}, {0}_data, {4}, "
             "{0}_ranges, {0}_columns,\n{5}}};\n",
-            setting_.symbol, setting_.has_threads ? "PDLB_NEST_THREADS" : "0", c_string(setting_.place), key,
-            data_.size() + nest_.watched.size(), indented(forms), parts_of_time());
+            setting_.symbol, flags(), c_string(setting_.place), key, data_.size() + nest_.watched.size(),
+            indented(forms), parts_of_time());
         return code_;
     }
 
@@ -53,6 +53,13 @@ private:
         std::string tables;
         Names kernels;
     };
+
+    std::string flags() const {
+        Names set;
+        if (nest_.may_fault()) set.emplace_back("PDLB_NEST_CHECKED");
+        if (setting_.is_fast_math) set.emplace_back("PDLB_NEST_FAST_MATH");
+        return set.empty() ? "0" : join(set, " | ");
+    }
 
     std::string note_on(const Step& step) const {
         if (!step.is_launch())
@@ -218,7 +225,7 @@ private:
         Form form{kind, setting_.symbol + (kind == DeviceKind::cpu ? "_cpu" : "_gpu")};
         const std::string steps = step_lines(plan_.steps, always(), form);
         const std::string source =
-            fmt::format("#pragma OPENCL FP_CONTRACT {}\n", setting_.may_contract ? "ON" : "OFF") +
+            fmt::format("#pragma OPENCL FP_CONTRACT {}\n", setting_.is_fast_math ? "ON" : "OFF") +
             "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n" + arithmetic_functions("") +
             nest_.functions;
         code_.kernels += (kind == DeviceKind::cpu ? source : "") + form.source;

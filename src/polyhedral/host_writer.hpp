@@ -10,8 +10,7 @@ struct NestSetting {
     std::string symbol;            ///< Of its `struct pdlb_nest`, and the start of every other name that it needs.
     std::string place;             ///< "file.c:12".
     std::string compiler_options;  ///< They change the original loop's time, which is remembered by the nest's key.
-    bool may_contract = false;     ///< A multiplication and an addition may be rounded as one.
-    bool has_threads = false;
+    bool is_fast_math = false;
 };
 
 struct NestCode {

@@ -279,7 +279,7 @@ std::vector<Datum> data_of(const AnalyzedNest& nest, const StoredPlan& plan) {
 Kernel write_kernel(const std::string& name, const AnalyzedNest& nest, const StoredPlan& plan,
                     const Arrangement& arrangement, DeviceKind kind) {
     KernelWriter writer(nest, plan, arrangement, kind);
-    const std::string body = writer.body();
+    std::string body = writer.body();
     const std::set<std::string> used = names_in(body);
 
     Kernel kernel;
@@ -312,6 +312,15 @@ Kernel write_kernel(const std::string& name, const AnalyzedNest& nest, const Sto
     std::ranges::copy_if(numbers, std::back_inserter(kernel.numbers),
                          [&](const std::string& each) { return used.contains(each); });
     if (!kernel.numbers.empty()) parameters.push_back("const long " + join(kernel.numbers, ", const long "));
+    if (nest.may_fault()) {
+        parameters.emplace_back("global int* restrict pdlb_faults, const long pdlb_fault_step");
+        arguments += 2;
+    }
+    if (used.contains(fault_flag)) {
+        prologue += fmt::format("int {}[1] = {{0}};\n", fault_flag);
+        body += fmt::format("if (*{}) pdlb_faults[get_global_id({}) * pdlb_fault_step] = 1;\n", fault_flag,
+                            std::max(arrangement.rank, 1U) - 1);
+    }
     if (arguments + kernel.numbers.size() > most_arguments)
         throw Unfit("it uses more variables than a kernel can be given");
 

@@ -5,7 +5,17 @@
 #include <algorithm>
 #include <cctype>
 
+#include "polyhedral/code_text.hpp"
+
 namespace pdlb::core {
+
+bool Statement::may_fault() const {
+    return names_in(text).contains(fault_flag);
+}
+
+bool Nest::may_fault() const {
+    return std::ranges::any_of(statements, &Statement::may_fault);
+}
 
 std::string Nest::new_name(const std::string& wish) {
     std::string stem;

@@ -21,6 +21,10 @@ struct Unfit : std::runtime_error {
     unsigned line;  ///< Zero for the nest as a whole.
 };
 
+/// The name of a work-item's `int*` through which statements report a fault: that their result may not be the
+/// program's. The library then discards what the kernels did, and the program's own loops run.
+inline constexpr const char* fault_flag = "pdlb_fault";
+
 struct Array {
     enum class Kind {
         plain,
@@ -105,6 +109,8 @@ struct Statement {
     std::vector<Access> accesses;
     std::vector<Use> uses;
     Operations operations;
+
+    bool may_fault() const;
 };
 
 /// Two of the program's pointers, which have changed places after the nest at some sizes.
@@ -128,6 +134,7 @@ struct Nest {
     std::string functions;              ///< OpenCL C that the statements call.
     isl::set invalid = never();         ///< Where the sets do not say what the program does.
 
+    bool may_fault() const;
     /// Never the same twice, and no word of OpenCL C or of the generated code.
     std::string new_name(const std::string& wish);
     /// An empty statement, for the points of `where`. It is not yet one of `statements`.

@@ -92,6 +92,9 @@ ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::stri
     if (!writes.is_empty()) flags.emplace_back("PDLB_NEST_WRITTEN");
     if (!writes.is_empty() && array.kind != Array::Kind::result && nest.accesses_to(index, is_sure_write).is_empty())
         flags.emplace_back("PDLB_NEST_MAYBE_WRITTEN");
+    const auto is_unsure_write = [](const Effect& effect) { return effect.writes && !effect.is_certain; };
+    if (!writes.is_empty() && nest.accesses_to(index, is_unsure_write).is_empty())
+        flags.emplace_back("PDLB_NEST_FIXED_WRITES");
     if (reads_earlier_contents(nest, index)) flags.emplace_back("PDLB_NEST_READ");
     const isl::union_set certain =
         nest.accesses_to(index, [](const Effect& effect) { return effect.is_certain; }).range();

@@ -101,7 +101,7 @@ bool drop_unneeded(Nest& nest) {
         sources = sources.unite(flows_of(nest, variable, order).domain());
     }
     for (Statement& statement : nest.statements) {
-        if (!sources.extract_set(statement.domain.space()).is_empty()) continue;
+        if (statement.may_fault() || !sources.extract_set(statement.domain.space()).is_empty()) continue;
         isl::set needed = isl::set::empty(statement.domain.space());
         for (const Access& access : statement.accesses) {
             if (!access.effect.writes) continue;

@@ -1,4 +1,6 @@
 if(TARGET pdlb-cc)
     pdlb_python_test(compiler compiler_test.py)
+    pdlb_python_test(compiler_build_systems build_systems_test.py)
+    pdlb_python_test(compiler_process process_test.py)
     pdlb_python_test(random_nests random_nests_test.py)
 endif()

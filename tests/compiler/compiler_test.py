@@ -1,21 +1,11 @@
 """pdlb-cc on the programs of programs/, as a C compiler, and at run time."""
 
 import json
+import platform
 import re
 import unittest
 
-from compiling import PDLB_CC, PROGRAMS, CompilerTest
-
-SCALE = """#include <stdio.h>
-#include "check.h"
-int main(void) {
-    const int n = unknown(SIZE);
-    double* a = filled(n);
-    for (int i = 0; i < n; i++) a[i] = a[i] * 3 + i;
-    show("a", a, n * sizeof *a);
-    return 0;
-}
-""".replace("SIZE", "100000")
+from compiling import PDLB_CC, PROGRAMS, SCALE, CompilerTest
 
 
 class Programs(CompilerTest):
@@ -58,6 +48,9 @@ class Programs(CompilerTest):
     def test_hazards(self):
         self.check("hazards.c", ["gpu"])
 
+    def test_faults(self):
+        self.check("faults.c", ["cpu", "gpu", "split"])
+
     def test_signals_random_numbers_threads_and_forks(self):
         self.check("process.c", ["cpu", "gpu"])
 
@@ -73,6 +66,33 @@ class Programs(CompilerTest):
         explained, expected = self.build(source, "--reorder-sums")
         self.assertIn("'sum' is worked out in parts", explained)
         self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="gpu")], ["gpu"])
+
+    def test_approximate_functions_need_fast_math(self):
+        text = SCALE.replace("a[i] * 3 + i", "exp(-a[i]) * erfc(log(a[i])) + fabs(sin(i))")
+        source = self.write(
+            "math.c", "#include <math.h>\n" + text.replace('show("a", a, n * sizeof *a)', 'show_near("a", a, n)')
+        )
+        self.assertIn("-ffast-math allows that", self.build(source, "-Ofast", "-fno-fast-math")[0])
+        _, expected = self.build(source, "-ffast-math")
+        self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="gpu")], ["gpu"])
+
+    @unittest.skipUnless(platform.machine() == "x86_64", "its options are those of x86")
+    def test_a_nest_that_the_host_might_round_otherwise_is_left_alone(self):
+        self.write("scale.c", SCALE)
+        self.write("marked.c", SCALE.replace("int main", '__attribute__((target("fma"))) int main'))
+        self.write("tuned.c", '#pragma GCC optimize("Ofast")\n' + SCALE)
+        for options, text in [
+            ("scale.c -march=haswell", "add -ffp-contract=off"),
+            ("marked.c", "add -ffp-contract=off"),
+            ("tuned.c", "changes its arithmetic"),
+            ("scale.c -freciprocal-math", "only a part of -ffast-math"),
+            ("scale.c -mfpmath=387", "more bits"),
+            ("scale.c -mfma -ffp-contract=off", "can run on the pool"),
+            ("scale.c -ffp-contract=fast", "can run on the pool"),
+        ]:
+            said = self.call(PDLB_CC, "--explain", "--emit", "-I", PROGRAMS, "-c", *options.split()).stdout
+            self.assertIn(text, said, options)
+        self.assertIn("FP_CONTRACT OFF", (self.folder / "scale.pdlb.cl").read_text())
 
 
 class AsACompiler(CompilerTest):
@@ -144,6 +164,13 @@ class AtRunTime(CompilerTest):
             done = self.call("./pooled", PDLB_OFFLOAD="always", PDLB_CONFIG=self.write("config.json", text))
             self.assertIn(message, done.stderr)
             self.assertEqual(done.stdout, self.expected)
+
+    def test_the_load_does_not_replace_the_configuration(self):
+        done = self.call(
+            "./pooled", PDLB_OFFLOAD="always", PDLB_CONFIG=self.write("c.json", "{}"), PDLB_LOAD="./c.json"
+        )
+        self.assertIn("name another file", done.stderr)
+        self.assertEqual((self.folder / "c.json").read_text(), "{}")
 
     def test_the_load_is_shown_or_saved(self):
         self.assertRegex(

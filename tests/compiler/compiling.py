@@ -14,6 +14,17 @@ TWO_DEVICES = (
     {} if "PDLB_TEST_REAL_GPU" in os.environ else {"POCL_DEVICES": "basic pthread", "PDLB_TREAT_AS_GPU": "cpu1"}
 )
 
+SCALE = """#include <stdio.h>
+#include "check.h"
+int main(void) {
+    const int n = unknown(100000);
+    double* a = filled(n);
+    for (int i = 0; i < n; i++) a[i] = a[i] * 3 + i;
+    show("a", a, n * sizeof *a);
+    return 0;
+}
+"""
+
 
 class CompilerTest(unittest.TestCase):
     maxDiff = None
@@ -35,17 +46,17 @@ class CompilerTest(unittest.TestCase):
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 
-    def build(self, source, *options):
+    def build(self, source, *options, more=()):
         """Makes ./pooled, and returns what --explain says, and what the plain compiler's program prints."""
         self.call("cc", "-c", PROGRAMS / "check.c")
-        rest = ["-I", PROGRAMS, source, "check.o", "-lm"]
+        rest = ["-I", PROGRAMS, source, *more, "check.o", "-lm"]
         self.call("cc", "-O2", "-ffp-contract=off", *rest, "-o", "plain")
-        explained = self.call(PDLB_CC, "--explain", *options, *rest, "-o", "pooled").stdout
+        explained = self.call(PDLB_CC, "--explain", "-ffp-contract=off", *options, *rest, "-o", "pooled").stdout
         return explained, self.call("./plain").stdout
 
-    def run_pooled(self, expected, **variables):
+    def run_pooled(self, expected, *arguments, **variables):
         """Checks what ./pooled prints, and returns the nests of its load file."""
-        done = self.call("./pooled", PDLB_LOAD="load.json", **variables)
+        done = self.call("./pooled", *arguments, PDLB_LOAD="load.json", **variables)
         self.assertEqual(done.stdout.splitlines(), expected.splitlines())
         self.assertEqual(done.stderr, "")
         load = self.folder / "load.json"

@@ -8,13 +8,13 @@
 #include "check.h"
 
 static inline double cumulative(double x) {
-    if (x < 0) return 1 - 0.5 * erfc(x / M_SQRT2);
-    return 0.5 * erfc(-x / M_SQRT2);
+    if (x < 0) return 0.5 / sqrt(1 - x);
+    return 1 - 0.5 / sqrt(1 + x);
 }
 
 static void functions(int n, double* out, const double* x) {
     for (int i = 0; i < n; ++i)  // pool
-        out[i] = exp(-x[i]) * cumulative(log(x[i])) + pow(x[i], 2) + sqrtf(x[i]) + fabs(sin(i));
+        out[i] = fma(x[i], cumulative(x[i] - 1), 3) + pow(x[i], 2) + sqrtf(x[i]) + fabs(remainder(i, x[i]));
 }
 
 static void escape_times(int n, int times[n][n]) {
@@ -199,7 +199,7 @@ int main(void) {
     const int n = unknown(300);
     double *a = filled(n * n), *b = filled(n * n), *c = filled(n);
     functions(n, a, b);
-    show_near("functions", a, n);
+    show("functions", a, sizeof(double) * n);
     clamped_blur(n, a, b);
     skipping(n * n, a, b);
     show("blurred", a, sizeof(double) * n * n);

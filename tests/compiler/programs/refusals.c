@@ -1,6 +1,5 @@
 /* Nests that must stay as they are. */
 
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,12 +23,6 @@ static int find(int n, double* a) {
         a[i] = -a[i];
     }
     return -1;
-}
-
-static int roots(int n, double* a) {
-    errno = 0;
-    for (int i = 0; i < n; i++) a[i] = fmax(sqrt(a[i]), 0);  // alone: errno
-    return errno;
 }
 
 int main(void) {
@@ -60,7 +53,7 @@ int main(void) {
     }
     for (int i = 0; i < n; i += n / 100) a[i] = 0;  // alone: constant step
     printf("%a %d %d\n", sum, calls, find(n, a));
-    printf("%d\n", roots(n, a));
+    for (int i = 0; i < n; i++) a[i] = sin(a[i]);  // alone: whose last bits differ
     show("a", a, sizeof(double) * n);
     return 0;
 }

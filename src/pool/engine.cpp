@@ -33,12 +33,14 @@ std::vector<DeviceInfo> infos_of(const std::vector<FoundDevice>& devices) {
     return infos;
 }
 
-/// Under a limit on the host's memory, the devices together hold no more than the largest could alone.
+/// Devices that work in the host's memory share any limit on it.
 Machine machine_of(std::vector<DeviceInfo> devices, const EngineOptions& options) {
     std::optional<std::size_t> memory = options.memory_bytes;
-    if (!memory && host_memory_for_jobs() && devices.size() > 1) {
-        memory =
-            std::max(*host_memory_for_jobs(), std::ranges::max(devices, {}, &DeviceInfo::memory_bytes).memory_bytes);
+    if (!memory && std::ranges::count_if(devices, &DeviceInfo::shares_host_memory) > 1) {
+        memory = host_memory_for_jobs();
+        for (const DeviceInfo& device : devices) {
+            if (memory && !device.shares_host_memory) *memory += device.memory_bytes;
+        }
     }
     return {std::move(devices), usable_cores(), memory};
 }

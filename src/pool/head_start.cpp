@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <system_error>
 
+#include "base/host_limits.hpp"
+
 namespace pdlb::core {
 
 HeadStart::HeadStart(std::span<const Submission> jobs, unsigned threads) {
-    std::size_t room = most_bytes;
+    std::size_t room = std::min(most_bytes, host_memory_for_jobs().value_or(SIZE_MAX) / 8);
     for (const Submission& submission : jobs) {
         for (const BufferSpec& buffer : submission.job.buffers) {
             const std::shared_ptr<const Source> source = buffer.source();

@@ -38,6 +38,7 @@ Result checked_call(Result result, Result failure, const char* what) {
 }
 
 pid_t start_child(const std::function<void()>& work) {
+    std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the child's status would be lost.
     const pid_t child = checked_call(fork(), -1, "cannot start a process");
     if (child != 0) return child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);

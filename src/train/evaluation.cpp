@@ -7,8 +7,8 @@
 #include <functional>
 #include <future>
 #include <set>
-#include <thread>
 
+#include "base/host_limits.hpp"
 #include "pdlb/error.hpp"
 #include "predict/predictor.hpp"
 #include "predict/probes.hpp"
@@ -82,7 +82,7 @@ Jobs calibration_runs(const Jobs& jobs, DeviceKind kind) {
 
 void run_on_all_cores(const std::vector<std::function<void()>>& tasks) {
     std::atomic<std::size_t> next = 0;
-    std::vector<std::future<void>> workers(std::max(1U, std::thread::hardware_concurrency()));
+    std::vector<std::future<void>> workers(usable_cores());
     for (std::future<void>& worker : workers) {
         worker = std::async(std::launch::async, [&] {
             for (std::size_t task = next++; task < tasks.size(); task = next++) tasks[task]();

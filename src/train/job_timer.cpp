@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
 
 #include "base/clock.hpp"
+#include "base/host_limits.hpp"
 #include "pdlb/error.hpp"
 #include "predict/costs.hpp"
 
@@ -32,7 +32,7 @@ JobTimer::JobTimer(const std::vector<SuiteJob>& jobs, std::vector<std::string> d
       limits_(limits),
       engine_({.devices = std::move(devices), .learn = false}),
       analyzer_(Home::from_environment()),
-      crew_(std::thread::hardware_concurrency()) {
+      crew_(usable_cores()) {
     engine_.wait_until_open();
 }
 

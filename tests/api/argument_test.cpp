@@ -46,12 +46,45 @@ protected:
     std::vector<float> result_{0};
 };
 
+TEST_F(Arguments, AStructMustHaveTheKernelsSize) {
+    const std::vector<Item> items{{1, 2}, {3, 4}};
+    EXPECT_EQ(error_of("weigh", in(items)), "");
+    EXPECT_EQ(result_[0], 4);
+    const std::vector<std::array<Item, 2>> pairs{{{{1, 2}, {3, 5}}}};
+    EXPECT_EQ(error_of("weigh", in(pairs)), "");
+    EXPECT_EQ(result_[0], 5);
+
+    const std::vector<PackedItem> packed(8);  // As many bytes as five of the kernel's.
+    const auto both_layouts = Mentions("8 bytes {uchar kind at 0, float weight at 4}", "has 5 bytes");
+    EXPECT_THAT(error_of("weigh", in(packed)), both_layouts);
+    EXPECT_THAT(error_of("weigh", shared(packed)), both_layouts);
+    EXPECT_THAT(error_of("weigh_one", packed[0]), both_layouts);
+    EXPECT_THAT(error_of("weigh", in(std::as_bytes(std::span(packed).first(4)))), Mentions("8 bytes", "20 bytes"));
+    const std::vector<double> doubles(2);
+    EXPECT_THAT(error_of("weigh", in(doubles)), Mentions("float weight at 4", "holds double"));
+}
+
 TEST_F(Arguments, PackedTriplesAreNotVectorsOfThree) {
     const std::vector<std::array<float, 3>> triples(4);
     EXPECT_THAT(error_of("depth", in(triples)), Mentions("float3 has 16 bytes", "12 bytes"));
     const std::vector<std::array<float, 4>> padded(2, {1, 2, 3});
     EXPECT_EQ(error_of("depth", in(padded)), "");
     EXPECT_EQ(result_[0], 3);
+}
+
+TEST_F(Arguments, CMayDescribeAStructsFields) {
+    const auto error_with = [&](pdlb_type weight) {
+        const std::array<pdlb_field, 2> fields{
+            {{"kind", offsetof(Item, kind), PDLB_UCHAR, 1}, {"weight", offsetof(Item, weight), weight, 1}}};
+        pdlb_type type = PDLB_BYTES;
+        detail::check(pdlb_struct_type(sizeof(Item), fields.data(), fields.size(), &type));
+        const std::array<Item, 2> items{{{1, 2}, {3, 4}}};
+        return error_of("weigh", Memory{pdlb_arg_in(type, items.data(), items.size())});
+    };
+    EXPECT_EQ(error_with(PDLB_FLOAT), "");
+    EXPECT_EQ(result_[0], 4);
+    EXPECT_THAT(error_with(PDLB_INT), Mentions("float weight at 4", "int weight at 4"));
+    EXPECT_THAT(error_from([&] { error_with(PDLB_DOUBLE); }), Mentions("'weight'", "beyond"));
 }
 
 TEST_F(Arguments, IntegersAreExact) {

@@ -105,6 +105,22 @@ class Arguments(WithPool):
                 self.launch(kernel, pdlb.out(result), argument)
                 self.assertEqual(result[0], 7.5)
 
+    def test_records_of_another_layout_fail_with_both_layouts(self):
+        result = pdlb.out(np.zeros(1, np.float32))
+        for given, dtype in [
+            ("21 bytes {uchar kind at 0, float at[3] at 1,", [("kind", "u1"), ("at", "f4", 3), ("spans", SPAN, 2)]),
+            ("float at[3] at 4,", item_type(at_offset=4)),
+            ("int at[3] at 16,", item_type(at=("i4", 3))),
+            ("short spans[0].high at 32,", item_type(spans=SPAN[::-1])),
+        ]:
+            items = np.zeros(16, dtype)
+            for kernel, argument in ("items", pdlb.in_(items)), ("item", items[0]):
+                with self.subTest(given), self.assertRaises(pdlb.JobError) as caught:
+                    self.launch(kernel, result, argument)
+                self.assertIn("48 bytes {uchar kind at 0, float3 at at 16,", str(caught.exception))
+                self.assertIn(given, str(caught.exception))
+        self.assertRaisesRegex(pdlb.InputError, ">f4", pdlb.in_, np.zeros(1, item_type(at=(">f4", 3))))
+
     def test_integers_are_exact_or_refused(self):
         for kernel, dtype, pair in [
             ("unsigned_pair", np.uint64, (2**64 - 1, 1)),

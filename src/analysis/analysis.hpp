@@ -36,8 +36,7 @@ struct ProgramAnalysis {
     /// only good enough to predict from.
     bool is_proof = false;
     bool has_variables = false;  ///< Its kernels may write program-scope variables.
-    /// Every path at which the preprocessor may have looked for a header, whether or not one is there.
-    std::vector<std::string> header_paths;
+    HeaderPaths header_paths;
 
     const KernelAnalysis* find(std::string_view kernel) const;
 };

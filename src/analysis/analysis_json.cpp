@@ -251,7 +251,8 @@ std::string analysis_to_json(const ProgramAnalysis& analysis, JsonLayout layout)
               {"device_macros", analysis.unknown_macros},
               {"is_proof", analysis.is_proof},
               {"has_variables", analysis.has_variables}};
-    for (const std::string& path : analysis.header_paths) json["header_paths"].push_back(percent_encoded(path));
+    for (const auto& [path, changed_ns] : analysis.header_paths)
+        json["header_paths"][percent_encoded(path)] = changed_ns;
     if (analysis.text) json["text"] = percent_encoded(*analysis.text);
     for (const KernelAnalysis& kernel : analysis.kernels) json["kernels"][kernel.signature.name] = write_kernel(kernel);
     if (!analysis.error.empty()) json["error"] = analysis.error;
@@ -268,8 +269,8 @@ ProgramAnalysis analysis_from_json(std::string_view text) {
                                  .unknown_macros = json.at("device_macros"),
                                  .is_proof = json.at("is_proof"),
                                  .has_variables = json.at("has_variables")};
-        for (const Json& path : json.value("header_paths", Json::array()))
-            analysis.header_paths.push_back(percent_decoded(path.get_ref<const std::string&>()));
+        for (const auto& [path, changed_ns] : json.value("header_paths", HeaderPaths()))
+            analysis.header_paths[percent_decoded(path)] = changed_ns;
         if (json.contains("text")) analysis.text = percent_decoded(json.at("text").get_ref<const std::string&>());
         for (const auto& [name, kernel] : json.at("kernels").items())
             analysis.kernels.push_back(read_kernel(name, kernel));

@@ -98,7 +98,7 @@ ProgramAnalysis analyze_program(const ProgramSource& source, const MacroValues& 
     for (const std::string& name : resolved.device_macros) {
         if (!macros.contains(name)) analysis.unknown_macros.push_back(name);
     }
-    analysis.header_paths.assign(resolved.header_paths.begin(), resolved.header_paths.end());
+    analysis.header_paths = resolved.header_paths;
     analysis.is_proof =
         resolved.is_certain && analysis.error.empty() && std::ranges::all_of(source.options, is_understood_option);
     if (analysis.has_variables || redefines_work_item_function(resolved)) {

@@ -5,6 +5,7 @@
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendActions.h>
 #include <clang/Lex/Preprocessor.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <map>
@@ -210,8 +211,15 @@ private:
     void note(clang::SourceLocation place, std::string_view name) {
         if (name.starts_with(built_in_folder)) return;
         const std::filesystem::path includer = sources_.getFilename(sources_.getExpansionLoc(place)).str();
-        if (!includer.native().starts_with(built_in_folder)) result_.header_paths.insert(includer.parent_path() / name);
-        for (const auto& folder : source_.search_folders) result_.header_paths.insert(folder / name);
+        if (!includer.native().starts_with(built_in_folder)) note_path(includer.parent_path() / name);
+        for (const auto& folder : source_.search_folders) note_path(folder / name);
+    }
+
+    void note_path(const std::filesystem::path& path) {
+        struct stat status {};
+        const bool is_file = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+        result_.header_paths.emplace(path,
+                                     is_file ? status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec : 0);
     }
 
     const ProgramSource& source_;

@@ -13,7 +13,7 @@ struct ResolvedProgram {
     std::string text;
     std::set<std::string> device_macros;  ///< The names on whose definition by the compiler it depends.
     std::set<std::string> own_macros;     ///< The names that it defines or undefines itself.
-    std::set<std::string> header_paths;   ///< Where the search folders may have held a file that it asked for.
+    HeaderPaths header_paths;
     /// False if the preprocessor failed, or was asked what only the driver's could answer, as by `__has_builtin`.
     bool is_certain = true;
 };

@@ -234,8 +234,11 @@ std::shared_ptr<const ProgramSource> assemble_program(const ProgramRecipe& recip
     }
     writer.finish(*program);
     program->name = join(names, " + ");
-    program->digest = digest_of_text(*program);
+    program->digest = program->lasting_digest = digest_of_text(*program);
     if (program->is_transient) {
+        Hasher hasher;
+        for (const fs::path& folder : program->search_folders) hasher.add(folder.native());
+        program->lasting_digest = hasher.add(program->digest).digest();
         std::random_device random;
         program->digest = Hasher().add(program->digest).add(random()).add(random()).digest();
     }

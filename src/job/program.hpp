@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -36,7 +37,8 @@ struct ProgramSource {
     std::string name;
     std::string text;
     std::vector<std::string> options;
-    Digest digest;  ///< Of the text and the options; unique, if it is transient.
+    Digest digest;          ///< Of the text and the options; unique, if it is transient.
+    Digest lasting_digest;  ///< Of what was assembled, with its search folders: the same in every run.
     /// The headers that were read for it, and those that it may read.
     std::vector<std::filesystem::path> headers;
     /// Empty unless only a preprocessor can tell which files it includes, as with `#include MACRO` or `__has_include`.
@@ -44,6 +46,10 @@ struct ProgramSource {
     std::vector<std::filesystem::path> search_folders;
     bool is_transient = false;  ///< Nothing that is made from it may be stored.
 };
+
+/// The paths at which a preprocessor may have looked for headers. Each has the time of its file's last change, in
+/// nanoseconds, or 0 if no file was there.
+using HeaderPaths = std::map<std::string, std::int64_t>;
 
 /// What a device's compiler defines: each macro's expansion, or none for a name that it leaves undefined.
 using MacroValues = std::map<std::string, std::optional<std::string>>;

@@ -73,7 +73,7 @@ public:
         }
         if (definition.steps.launch_steps > 0) {
             job.spec.program = text_->programs.of(*instance);
-            provenance.recipe.add(digest_in_journals(job.spec.program->digest));
+            provenance.recipe.add(digest_in_journals(job.spec.program->lasting_digest));
         }
         add_buffers(instance, upstream, provenance, job);
         if (definition.split) {

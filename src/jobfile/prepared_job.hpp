@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -45,8 +44,6 @@ struct PreparedJob {
     Digest recipe;
     std::vector<InputFile> inputs;
     std::vector<std::string> saves;
-    /// Other files whose contents, or absence, its results depend on, and that `recipe` does not cover. Null if none.
-    std::shared_ptr<const std::vector<std::filesystem::path>> watched;
 };
 
 }  // namespace pdlb::core

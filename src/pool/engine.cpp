@@ -196,15 +196,16 @@ bool Engine::may_write(const std::shared_ptr<const ProgramSource>& program, cons
     });
 }
 
-std::optional<std::vector<std::filesystem::path>> Engine::header_paths(
-    const std::shared_ptr<const ProgramSource>& program) {
-    std::set<std::filesystem::path> paths;
+std::optional<HeaderPaths> Engine::header_paths(const std::shared_ptr<const ProgramSource>& program) {
+    HeaderPaths paths;
     const auto known = state_->intake.know(program);
     for (const DeviceProgram& compiled : *known) {
         if (!compiled.source->search_folders.empty()) return std::nullopt;  // The driver looks for the headers.
-        paths.insert(compiled.analysis->header_paths.begin(), compiled.analysis->header_paths.end());
+        for (const auto& [path, changed_ns] : compiled.analysis->header_paths) {
+            if (paths.emplace(path, changed_ns).first->second != changed_ns) return std::nullopt;
+        }
     }
-    return std::vector(paths.begin(), paths.end());
+    return paths;
 }
 
 bool Engine::cancel(const std::shared_ptr<Ticket>& ticket) {

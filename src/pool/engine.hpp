@@ -111,7 +111,7 @@ public:
                    std::size_t position);
     /// For a program that has search folders: every path at which a header, or the lack of one, decides what a device
     /// compiles. None if that is not known. It waits for the program's analysis.
-    std::optional<std::vector<std::filesystem::path>> header_paths(const std::shared_ptr<const ProgramSource>& program);
+    std::optional<HeaderPaths> header_paths(const std::shared_ptr<const ProgramSource>& program);
     /// True if the job had not started, and now never will.
     bool cancel(const std::shared_ptr<Ticket>& ticket);
     /// Takes back all these jobs as if they had never come, or none if any has started or ended. Their owners hear no

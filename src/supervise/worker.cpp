@@ -89,7 +89,7 @@ struct JobReceipt {
     Digest recipe;
     std::vector<InputFile> inputs;
     std::vector<std::string> saves;
-    std::shared_ptr<const std::vector<WatchedFile>> watched;  ///< Null if one of them cannot be read.
+    std::shared_ptr<const ProgramSource> program;
 };
 
 std::shared_ptr<Documents> documents_of(std::vector<JobOrder::File> files) {
@@ -263,7 +263,7 @@ private:
         for (const DeviceInfo& device : engine().devices()) {
             if (!device.matches(job.device)) continue;
             const auto bad = std::ranges::find_if(bad_builds_, [&](const BadBuild& build) {
-                return job.program && build.program == job.program->digest && build.device == device.id;
+                return job.program && build.program == job.program->lasting_digest && build.device == device.id;
             });
             if (bad != bad_builds_.end()) reasons.push_back(fmt::format("on {}, {}", device.id, bad->reason));
             if (bad == bad_builds_.end()) others.push_back(device.id);
@@ -290,33 +290,17 @@ private:
         }
     }
 
-    /// The files are read before their job runs, so that an edit during the run makes --resume run it again. Jobs that
-    /// follow each other with the same list share the reading.
-    std::shared_ptr<const std::vector<WatchedFile>> watch(
-        const std::shared_ptr<const std::vector<std::filesystem::path>>& paths) {
-        static const auto none = std::make_shared<const std::vector<WatchedFile>>();
-        if (!paths) return none;
-        if (std::exchange(watched_paths_, paths) == paths) return watched_;
-        std::vector<WatchedFile> files;
-        for (const std::filesystem::path& path : *paths) {
-            auto file = watch_file(path, folder_);
-            if (!file) return watched_ = nullptr;
-            files.push_back(std::move(*file));
-        }
-        return watched_ = std::make_shared<const std::vector<WatchedFile>>(std::move(files));
-    }
-
     Submission submission_of(JobOrder& order) {
         PreparedJob job = prepare(order);
         const JobProgress progress{.job = order.job,
-                                   .program = job.spec.program ? job.spec.program->digest : Digest{},
+                                   .program = job.spec.program ? job.spec.program->lasting_digest : Digest{},
                                    .kernels = job.kernels};
         Submission submission{std::move(job.spec)};
         submission.on_start = [this, progress](const JobStart& start) { tell_start(progress, start); };
         submission.on_finish = [this, receipt = JobReceipt{order.job, std::move(job.params), std::move(job.reported),
                                                            products_without_data(std::move(job.products), true),
                                                            job.recipe, std::move(job.inputs), std::move(job.saves),
-                                                           watch(job.watched)}](const Outcome& outcome) {
+                                                           submission.job.program}](const Outcome& outcome) {
             tell_end(receipt, outcome);
         };
         return submission;
@@ -335,6 +319,19 @@ private:
         uplink_.send(progress);
     }
 
+    /// Adds the headers that only the preprocessor finds. False if they are not known, or have changed since it did.
+    bool watch_headers(const std::shared_ptr<const ProgramSource>& program, std::vector<WatchedFile>& watched) const {
+        if (program->search_folders.empty()) return true;
+        const std::optional<HeaderPaths> paths = engine().header_paths(program);
+        if (!paths) return false;
+        for (const auto& [path, changed_ns] : *paths) {
+            std::optional<WatchedFile> file = watch_file(path, folder_);
+            if (!file || file->fingerprint.stamp.changed_ns != changed_ns) return false;
+            watched.push_back(std::move(*file));
+        }
+        return true;
+    }
+
     JobRecord record_of(const JobReceipt& receipt) {
         JobRecord record{receipt.recipe};
         for (const InputFile& input : receipt.inputs) {
@@ -343,8 +340,8 @@ private:
         for (const std::string& path : receipt.saves) {
             if (const auto fingerprint = fingerprint_of(path)) record.outputs.push_back(*fingerprint);
         }
-        if (receipt.watched) record.watched = *receipt.watched;
-        record.complete = receipt.watched && record.inputs.size() == receipt.inputs.size() &&
+        const bool knows_headers = !receipt.program || watch_headers(receipt.program, record.watched);
+        record.complete = knows_headers && record.inputs.size() == receipt.inputs.size() &&
                           record.outputs.size() == receipt.saves.size();
         return record;
     }
@@ -380,8 +377,6 @@ private:
     JobMaker maker_;
     std::filesystem::path folder_;  // The job file's.
     InputFingerprints inputs_;
-    std::shared_ptr<const std::vector<std::filesystem::path>> watched_paths_;  // Of the last job that had any.
-    std::shared_ptr<const std::vector<WatchedFile>> watched_;
     std::atomic<bool> stopping_ = false;
     std::atomic<double> waiting_due_s_ = 0;
     const std::shared_future<std::unique_ptr<Engine>> engine_;  // Its threads use the members above.

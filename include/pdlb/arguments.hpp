@@ -148,7 +148,8 @@ Shared shared(R&& range) {
 }
 
 /// Anything that a kernel can be given. A number, or a vector such as std::array<float, 4>, is converted to the
-/// parameter's type if it fits. A struct, cl_float4 included, is passed as its bytes, and `nullptr` as a null pointer.
+/// parameter's type if it fits. A struct, cl_float4 included, is passed as its bytes, and must have the size of the
+/// kernel's. `nullptr` is a null pointer.
 class Argument {
 public:
     Argument(const Memory& memory) : native_(memory.native) {}

@@ -6,8 +6,9 @@
 // and may be NULL itself.
 // Threads. A job that is being built belongs to one thread at a time. All else is safe from any thread.
 // Forks. In the child of a process that has made a pool or listed the devices, every call on a pool, a handle or a
-// queue fails, as does making a pool. Destroying them there does nothing. Growth. Later releases only add: functions,
-// constants, and fields at the end of the structs that say so.
+// queue fails, as does making a pool. Destroying them there does nothing.
+//
+// Growth. Later releases only add: functions, constants, and fields at the end of the structs that say so.
 
 #ifndef PDLB_PDLB_H
 #define PDLB_PDLB_H
@@ -57,7 +58,7 @@ int pdlb_fail(const char* message);
 /// OpenCL C's scalar types. Vectors are given as their scalars. pdlb_struct_type makes more types.
 typedef int32_t pdlb_type;
 enum {
-    PDLB_BYTES = 0,  ///< Of no known layout. They fit any pointer.
+    PDLB_BYTES = 0,  ///< Of no known layout. They fit any pointer, but must make a whole number of its structs.
     PDLB_CHAR = 1,
     PDLB_UCHAR = 2,
     PDLB_SHORT = 3,
@@ -191,11 +192,12 @@ void pdlb_program_destroy(pdlb_program* program);
 // Jobs. Building one runs nothing. After a call on a job has failed, later ones and its submission fail with the same
 // error, so it is enough to check the submission.
 
-/// The work-items of a launch, fastest dimension first.
+/// The work-items of a launch, fastest dimension first. With no local size, a kernel that uses its work-group gets the
+/// same one, of up to 256 work-items, on every device.
 typedef struct pdlb_range {
     size_t dimensions;  ///< 1 to 3.
     size_t global[3];   ///< A zero skips the launch.
-    size_t local[3];    ///< Must divide `global`. If all are zero, it is chosen for each device.
+    size_t local[3];    ///< Must divide `global`. If all are zero, pdlb chooses.
     size_t offset[3];
 } pdlb_range;
 

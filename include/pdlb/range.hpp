@@ -19,7 +19,8 @@ public:
         set(native_.global, sizes...);
     }
 
-    /// The work-group's size, which must divide the range. Without it, one is chosen for each device.
+    /// The work-group's size, which must divide the range. Without it, pdlb chooses: for a kernel that uses its
+    /// work-group, the same size of up to 256 work-items on every device.
     template <std::integral... Sizes>
     [[nodiscard]] Range local(Sizes... sizes) const {
         Range range = *this;

@@ -79,7 +79,8 @@ def _error_text(error: BaseException) -> str:
 class Job:
     """Steps that run in order on one device, with their data. Building a job runs nothing: `Pool.submit` does.
 
-    Its arrays are not copied. They are kept alive, and are the job's, until it ends.
+    Its arrays are not copied, and are kept alive until it ends. Until then, only other jobs may change them, or read
+    what it writes.
     """
 
     def __init__(

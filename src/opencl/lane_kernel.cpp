@@ -163,7 +163,7 @@ bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch, co
     const bool is_first =
         std::exchange(last_variant_, variant) != variant && program_->note_launch(launch.kernel, variant);
     if (is_first && is_pocl) {
-        cl::Event made = launch_and_compile(device_.context, queue, enqueue);
+        cl::Event made = launch_and_compile(device_.info, device_.context, queue, enqueue);
         if (event != nullptr) *event = std::move(made);
     } else {
         enqueue(nullptr, event);

@@ -52,16 +52,23 @@ CompileWatch::Listener CompileWatch::listener() {
     return compile_listener != nullptr ? *compile_listener : Listener();
 }
 
-// PoCL compiles between a command's submission and its start. Its `basic` device would also run the kernel inside the
-// call that queues it, so the launch is held back until the callback for its start is in place.
-cl::Event launch_and_compile(const cl::Context& context, const cl::CommandQueue& queue, const EnqueueLaunch& enqueue) {
+// PoCL compiles between a command's submission and its start. The launch is held back until the callback for its start
+// is in place.
+cl::Event launch_and_compile(const DeviceInfo& device, const cl::Context& context, const cl::CommandQueue& queue,
+                             const EnqueueLaunch& enqueue) {
+    cl::Event event;
+    // PoCL 3.1's `basic` device deadlocks on a command that was held back. It compiles and runs within this one call.
+    if (device.name.starts_with("basic")) {
+        const ChildStatusesKept for_the_linker;
+        enqueue(nullptr, &event);
+        return event;
+    }
     queue.finish();
     cl::UserEvent go(context);
     const std::vector<cl::Event> after{go};
     const auto compile = std::make_shared<LaunchCompile>();
     const std::unique_ptr<LaunchCompile, void (*)(LaunchCompile*)> ender(compile.get(),
                                                                          [](LaunchCompile* it) { it->end(); });
-    cl::Event event;
     try {
         enqueue(&after, &event);
         auto owner = std::make_unique<std::shared_ptr<LaunchCompile>>(compile);

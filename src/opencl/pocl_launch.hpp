@@ -5,6 +5,7 @@
 #include <list>
 #include <mutex>
 
+#include "job/device_info.hpp"
 #include "job/steps.hpp"
 #include "opencl/cl.hpp"
 
@@ -16,7 +17,8 @@ namespace pdlb::core {
 using EnqueueLaunch = std::function<void(const std::vector<cl::Event>* after, cl::Event* event)>;
 
 /// Makes a launch for which PoCL may compile, tells the thread's CompileWatch of that, and waits for its end.
-cl::Event launch_and_compile(const cl::Context& context, const cl::CommandQueue& queue, const EnqueueLaunch& enqueue);
+cl::Event launch_and_compile(const DeviceInfo& device, const cl::Context& context, const cl::CommandQueue& queue,
+                             const EnqueueLaunch& enqueue);
 
 /// PoCL 3.1 can abort when one kernel runs at two sizes at once. This lets all other launches run together.
 class LaunchExclusion {

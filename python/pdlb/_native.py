@@ -8,6 +8,8 @@ from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_size_t, c_uint
 from pathlib import Path
 from typing import Any, NoReturn, SupportsIndex, TypeVar
 
+import numpy as np
+
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
 
@@ -261,7 +263,7 @@ def strings(items: StrPath | Iterable[StrPath]) -> "ctypes.Array[c_char_p]":
 def assignments(values: Mapping[str, object] | None) -> "ctypes.Array[c_char_p]":
     """A list of NAME=VALUE. Neither OpenCL C nor a job file knows True."""
     pairs = (values or {}).items()
-    return strings(f"{name}={int(value) if isinstance(value, bool) else value}" for name, value in pairs)
+    return strings(f"{name}={int(value) if isinstance(value, bool | np.bool_) else value}" for name, value in pairs)
 
 
 def size(value: SupportsIndex, what: str) -> int:

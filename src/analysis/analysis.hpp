@@ -35,7 +35,8 @@ struct ProgramAnalysis {
     /// Once no macro is unknown: whether the signatures hold for what a driver makes of that text. If not, they are
     /// only good enough to predict from.
     bool is_proof = false;
-    bool has_variables = false;  ///< Its kernels may write program-scope variables.
+    bool has_variables = false;               ///< Its kernels may write program-scope variables.
+    std::vector<std::string> variable_users;  ///< The kernels that may read or write such a variable.
     HeaderPaths header_paths;
 
     const KernelAnalysis* find(std::string_view kernel) const;

@@ -68,8 +68,12 @@ Json write_parameter(const Parameter& parameter) {
               {"size", parameter.size},
               {"may_write", parameter.may_write}};
     for (const Field& field : parameter.fields) {
-        json["fields"].push_back(
-            {{"name", field.name}, {"offset", field.offset}, {"type", field.type.name()}, {"count", field.count}});
+        json["fields"].push_back({{"name", field.name},
+                                  {"offset", field.offset},
+                                  {"type", field.type.name()},
+                                  {"count", field.count},
+                                  {"is_used", field.is_used},
+                                  {"is_opaque", field.is_opaque}});
     }
     if (parameter.dense_store) {
         Json bounds = Json::array();
@@ -96,8 +100,8 @@ Parameter read_parameter(const Json& json) {
                         .may_write = json.at("may_write"),
                         .declaration = json.at("declaration")};
     for (const Json& field : json.value("fields", Json::array()))
-        parameter.fields.push_back(
-            {field.at("name"), field.at("offset"), read_type(field.at("type")), field.at("count")});
+        parameter.fields.push_back({field.at("name"), field.at("offset"), read_type(field.at("type")),
+                                    field.at("count"), field.at("is_used"), field.at("is_opaque")});
     if (const auto store = json.find("dense_store"); store != json.end()) {
         DenseStore& proof = parameter.dense_store.emplace(DenseStore{read_launch_value(store->at("row"))});
         for (const Json& bound : store->at("bounds"))
@@ -171,17 +175,15 @@ Json write_loop(const WorkLoop& loop) {
     Json loops = Json::array();
     for (const WorkBlock& block : loop.blocks) blocks.push_back(write_block(block));
     for (const WorkLoop& inner : loop.loops) loops.push_back(write_loop(inner));
-    return {{"weight", loop.weight},
-            {"passes", loop.passes},
-            {"chained_ops", loop.chained_ops},
-            {"blocks", std::move(blocks)},
-            {"loops", std::move(loops)}};
+    return {{"weight", loop.weight},           {"passes", loop.passes},
+            {"chained_ops", loop.chained_ops}, {"counts_in_floats", loop.counts_in_floats},
+            {"blocks", std::move(blocks)},     {"loops", std::move(loops)}};
 }
 
 WorkLoop read_loop(const Json& json, const TermTable& terms, std::size_t depth) {
     if (depth > variable::max_loop_depth) throw Error("an analysis nests its loops too deeply");
     WorkLoop loop{read_term_id(json.at("weight"), terms), read_term_id(json.at("passes"), terms),
-                  json.at("chained_ops")};
+                  json.at("chained_ops"), json.value("counts_in_floats", false)};
     for (const Json& block : json.at("blocks")) loop.blocks.push_back(read_block(block, terms));
     for (const Json& inner : json.at("loops")) loop.loops.push_back(read_loop(inner, terms, depth + 1));
     return loop;
@@ -250,7 +252,8 @@ std::string analysis_to_json(const ProgramAnalysis& analysis, JsonLayout layout)
               {"kernels", Json::object()},
               {"device_macros", analysis.unknown_macros},
               {"is_proof", analysis.is_proof},
-              {"has_variables", analysis.has_variables}};
+              {"has_variables", analysis.has_variables},
+              {"variable_users", analysis.variable_users}};
     for (const auto& [path, changed_ns] : analysis.header_paths)
         json["header_paths"][percent_encoded(path)] = changed_ns;
     if (analysis.text) json["text"] = percent_encoded(*analysis.text);
@@ -268,7 +271,8 @@ ProgramAnalysis analysis_from_json(std::string_view text) {
         ProgramAnalysis analysis{.error = json.value("error", ""),
                                  .unknown_macros = json.at("device_macros"),
                                  .is_proof = json.at("is_proof"),
-                                 .has_variables = json.at("has_variables")};
+                                 .has_variables = json.at("has_variables"),
+                                 .variable_users = json.value("variable_users", std::vector<std::string>())};
         for (const auto& [path, changed_ns] : json.value("header_paths", HeaderPaths()))
             analysis.header_paths[percent_decoded(path)] = changed_ns;
         if (json.contains("text")) analysis.text = percent_decoded(json.at("text").get_ref<const std::string&>());

@@ -45,6 +45,11 @@ std::string batch_to_text(std::span<const AnalysisRequest> requests) {
         }
         add_count(program->search_folders.size());
         for (const auto& folder : program->search_folders) add_field(folder);
+        add_count(program->header_texts.size());
+        for (const auto& [path, contents] : program->header_texts) {
+            add_field(path);
+            add_field(contents);
+        }
         add_field(program->text);
         add_count(program->options.size());
         for (const std::string& option : program->options) add_field(option);
@@ -63,6 +68,10 @@ std::vector<std::pair<ProgramSource, MacroValues>> batch_from_text(std::string_v
         }
         program.search_folders.resize(take_count(text));
         for (auto& folder : program.search_folders) folder = take_field(text);
+        for (std::size_t left = take_count(text); left > 0; --left) {
+            std::string& contents = program.header_texts[take_field(text)];
+            contents = take_field(text);
+        }
         program.text = take_field(text);
         program.options.resize(take_count(text));
         for (std::string& option : program.options) option = take_field(text);

@@ -8,7 +8,8 @@ namespace pdlb::core {
 namespace {
 
 constexpr double unknown_argument = 64;
-constexpr double longest_loop = 0x1p40;
+/// Terms don't wrap round as a 32-bit counter does, so an end that is found beyond this may never come.
+constexpr double longest_loop = 0x1p30;
 
 std::optional<Number> component_of(const NumberArgument& number, double component) {
     if (number.values.size() == 1) return number.values[0];

@@ -52,7 +52,8 @@ struct WorkLoop {
     TermId weight = 0;  ///< How often it is entered in one pass of the enclosing loop.
     /// Below 1 if no bound is known. If it has data variables, data can end the loop sooner, or sets its length.
     TermId passes = 0;
-    double chained_ops = 0;  ///< In each pass; 0 for a loop with others inside.
+    double chained_ops = 0;         ///< In each pass; 0 for a loop with others inside.
+    bool counts_in_floats = false;  ///< Rounding may stop its counter, so `passes` is no bound.
     std::vector<WorkBlock> blocks;
     std::vector<WorkLoop> loops;
 };

@@ -211,6 +211,11 @@ void JobDraft::seal(Engine& engine) {
                 update_kept(use.buffer);
         }
         const AddressRange& range = use.state->range;
+        // Later parts would load what earlier ones have already written there.
+        const auto changes_it = [&](const Access& access) {
+            return access.writes && access.range.begin < range.end && range.begin < access.range.end;
+        };
+        if (std::ranges::any_of(accesses, changes_it)) submission.job.split = nullptr;
         if (range.begin < range.end) accesses.push_back({range, true, buffer(use.buffer).publish != nullptr});
     }
 }

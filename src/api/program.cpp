@@ -14,7 +14,9 @@ int assemble(const pdlb_build_options* given, pdlb_program** program, const Read
             return new pdlb_program{assemble_program({read_parts(),
                                                       read_assignments(options.defines, "1"),
                                                       {folders.begin(), folders.end()},
-                                                      text_or_empty(options.options)})};
+                                                      text_or_empty(options.options),
+                                                      /*folder=*/{},
+                                                      /*keeps_headers=*/true})};
         } catch (const std::runtime_error& error) {
             throw pdlb::InputError(error.what());
         }

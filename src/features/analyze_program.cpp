@@ -78,6 +78,11 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     inline_calls(*program.module);
     for_each_kernel(describe_inlined);
     analysis.has_variables = writes_own_variables(*program.module);
+    for (const KernelAnalysis& kernel : analysis.kernels) {
+        const std::string& name = kernel.signature.name;
+        if (analysis.has_variables && uses_written_variables(*program.module->getFunction(name)))
+            analysis.variable_users.push_back(name);
+    }
     optimize_like_a_driver(*program.module);
     for_each_kernel([](llvm::Function& function, KernelAnalysis& kernel) { kernel.work = build_work_model(function); });
     return analysis;

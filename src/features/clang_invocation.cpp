@@ -78,6 +78,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system_with(const ProgramSo
         memory->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(contents));
     };
     add(virtual_source, source.text);
+    for (const auto& [path, contents] : source.header_texts) add(path, contents);
     add(virtual_header, opencl_headers().front().contents);
     add(virtual_macros, definitions_of(macros));
     const auto overlay = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(llvm::vfs::getRealFileSystem());

@@ -40,28 +40,38 @@ Parameter::Kind pointer_kind(clang::QualType pointee) {
                                                                        : Parameter::Kind::global;
 }
 
-/// Adds the numbers that make up a value of `type`. False if it holds anything else, or too many.
-bool add_fields(clang::QualType type, const std::string& name, std::size_t offset, const clang::ASTContext& ast,
-                std::vector<Field>& fields) {
+/// Adds the numbers that make up a value of `type`, which lies at `place`. False if it holds anything else, or too
+/// many.
+bool add_fields(clang::QualType type, Field place, const clang::ASTContext& ast, std::vector<Field>& fields) {
     const auto* array = ast.getAsConstantArrayType(type);
-    if (const std::optional<DataType> number = data_type_of(ast.getBaseElementType(type), ast)) {
-        fields.push_back({name, offset, *number, array != nullptr ? ast.getConstantArrayElementCount(array) : 1});
+    clang::QualType element = ast.getBaseElementType(type);
+    place.is_opaque = place.is_opaque || element->isPointerType() || element->isUnionType();
+    if (element->isBooleanType()) element = ast.UnsignedCharTy;
+    if (element->isPointerType()) element = ast.getUIntPtrType();
+    if (const std::optional<DataType> number = data_type_of(element, ast)) {
+        place.type = *number;
+        place.count = array != nullptr ? ast.getConstantArrayElementCount(array) : 1;
+        fields.push_back(std::move(place));
         return fields.size() <= max_fields;
     }
     if (array != nullptr) {
         const auto stride = std::size_t(ast.getTypeSizeInChars(array->getElementType()).getQuantity());
         for (std::size_t index = 0; stride > 0 && index < array->getSize().getZExtValue(); ++index) {
-            const std::string element = fmt::format("{}[{}]", name, index);
-            if (!add_fields(array->getElementType(), element, offset + index * stride, ast, fields)) return false;
+            Field inner = place;
+            inner.name += fmt::format("[{}]", index);
+            inner.offset += index * stride;
+            if (!add_fields(array->getElementType(), std::move(inner), ast, fields)) return false;
         }
         return true;
     }
-    if (!type->isStructureType()) return false;
+    if (!type->isRecordType()) return false;
     return std::ranges::all_of(type->getAsRecordDecl()->fields(), [&](const clang::FieldDecl* field) {
         const std::string own = field->getNameAsString();
-        const std::string path = name + (name.empty() || own.empty() ? "" : ".") + own;
-        return !field->isBitField() &&
-               add_fields(field->getType(), path, offset + ast.getFieldOffset(field) / CHAR_BIT, ast, fields);
+        Field inner = place;
+        inner.name += (place.name.empty() || own.empty() ? "" : ".") + own;
+        inner.offset += ast.getFieldOffset(field) / CHAR_BIT;
+        inner.is_used = field->isReferenced();
+        return !field->isBitField() && add_fields(field->getType(), std::move(inner), ast, fields);
     });
 }
 
@@ -93,7 +103,7 @@ Parameter describe_parameter(const clang::ParmVarDecl& declaration, const clang:
     if (!type->isIncompleteType() && !type->isSamplerT()) {
         parameter.type = data_type_of(type, ast);
         parameter.size = std::size_t(ast.getTypeSizeInChars(type).getQuantity());
-        if (!parameter.type && !add_fields(type, "", 0, ast, parameter.fields)) parameter.fields.clear();
+        if (!parameter.type && !add_fields(type, {}, ast, parameter.fields)) parameter.fields.clear();
     }
     return parameter;
 }

@@ -74,6 +74,19 @@ bool builtin_only_reads(const llvm::CallBase& call, unsigned index) {
            (index < builtin->parameters.size() && builtin->parameters[index].points_to_const);
 }
 
+bool is_written_variable(const llvm::GlobalVariable& variable) {
+    return variable.getAddressSpace() == global_space && may_write_through(variable);
+}
+
+/// A variable that starts as an address may lead to any other.
+bool leads_to_written_variable(const llvm::Value* value) {
+    if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(value))
+        return is_written_variable(*variable) ||
+               (variable->hasInitializer() && variable->getInitializer()->needsRelocation());
+    const auto* expression = llvm::dyn_cast<llvm::ConstantExpr>(value);
+    return expression != nullptr && std::ranges::any_of(expression->operand_values(), leads_to_written_variable);
+}
+
 }  // namespace
 
 std::size_t assumed_alignment(llvm::Function& kernel) {
@@ -115,8 +128,12 @@ bool may_write_through(const llvm::Value& pointer) {
 }
 
 bool writes_own_variables(const llvm::Module& module) {
-    return std::ranges::any_of(module.globals(), [](const llvm::GlobalVariable& variable) {
-        return variable.getAddressSpace() == global_space && may_write_through(variable);
+    return std::ranges::any_of(module.globals(), is_written_variable);
+}
+
+bool uses_written_variables(llvm::Function& kernel) {
+    return std::ranges::any_of(reachable_instructions(kernel), [](const llvm::Instruction* instruction) {
+        return std::ranges::any_of(instruction->operand_values(), leads_to_written_variable);
     });
 }
 

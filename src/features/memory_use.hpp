@@ -21,6 +21,8 @@ bool computes_in_double(llvm::Function& kernel);
 bool may_write_through(const llvm::Value& pointer);
 /// Takes IR after inline_calls. Whether any kernel may write a program-scope or static variable.
 bool writes_own_variables(const llvm::Module& module);
+/// Takes IR after inline_calls. Whether this kernel may read or write a variable that any may write.
+bool uses_written_variables(llvm::Function& kernel);
 /// Takes IR after inline_calls.
 std::size_t private_array_bytes(llvm::Function& kernel);
 

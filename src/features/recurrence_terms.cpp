@@ -97,7 +97,10 @@ std::optional<TermId> ValueTerms::of_recurrence(const Site& site) {
         case Op::Sub: case Op::FSub: return terms_.apply(TermOp::subtract, start, terms_.multiply(step, counter));
         case Op::Mul: case Op::FMul: case Op::Shl: return terms_.multiply(start, growth);
         case Op::FDiv: return shrunk(start);
-        case Op::SDiv: case Op::AShr: return terms_.apply(TermOp::truncate, shrunk(start));
+        case Op::SDiv: return terms_.apply(TermOp::truncate, shrunk(start));
+        case Op::AShr:  // A negative number ends as -1, and not as 0.
+            return terms_.apply(TermOp::minimum, terms_.apply(TermOp::floor, shrunk(start)),
+                                terms_.apply(TermOp::maximum, start, terms_.constant(-1)));
         case Op::UDiv: case Op::LShr:
             return terms_.apply(TermOp::floor, shrunk(terms_.as_unsigned(start, phi.getType()->getScalarSizeInBits())));
         default: return std::nullopt;

@@ -1,6 +1,7 @@
 #include "features/work_builder.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/Constants.h>
 
@@ -28,6 +29,23 @@ std::size_t declared_local_bytes(const llvm::Function& kernel) {
         bytes += kernel.getParent()->getDataLayout().getTypeAllocSize(array.getValueType());
     }
     return bytes;
+}
+
+/// Whether a floating-point value that is carried from pass to pass decides the loop's end.
+bool counts_in_floats(const llvm::Loop& loop) {
+    llvm::SmallVector<llvm::BasicBlock*> exiting;
+    loop.getExitingBlocks(exiting);
+    llvm::SetVector<const llvm::Instruction*> deciding;
+    for (const llvm::BasicBlock* block : exiting) deciding.insert(block->getTerminator());
+    for (std::size_t next = 0; next < deciding.size(); ++next) {
+        const llvm::Instruction* instruction = deciding[next];
+        if (llvm::isa<llvm::PHINode>(instruction) && instruction->getType()->isFPOrFPVectorTy()) return true;
+        for (const llvm::Value* operand : instruction->operand_values()) {
+            const auto* source = llvm::dyn_cast<llvm::Instruction>(operand);
+            if (source != nullptr && loop.contains(source)) deciding.insert(source);
+        }
+    }
+    return false;
 }
 
 /// Gives each block its weight and each loop its passes, from the outside in and in the order of execution.
@@ -76,6 +94,7 @@ private:
         fill(work, &loop);
         work.passes = flow_.passes[&loop] = passes_of(loop);
         if (loop.isInnermost()) work.chained_ops = chained_operations(loop);
+        work.counts_in_floats = counts_in_floats(loop);
         weigh_exits(loop, work);
         return work;
     }

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -106,6 +107,28 @@ public:
         }
     }
 
+    /// After `finish`: the headers that were read, and those that macros name, with all that they include.
+    HeaderTexts read_all_headers() {
+        for (std::size_t known = 0; std::exchange(known, names_in_macros_.size()) != names_in_macros_.size();) {
+            for (const auto& [name, beside] : std::set(names_in_macros_)) {
+                for (const fs::path& folder : part_folders_) {
+                    text_.clear();
+                    open_files_.clear();
+                    try {
+                        include('"' + name + '"', beside.empty() ? folder : beside);
+                    } catch (const std::runtime_error&) {
+                        // It may be no header at all. If it is one, the compiler reports it.
+                    }
+                }
+            }
+        }
+        HeaderTexts texts;
+        for (const auto& [found, header] : headers_) {
+            if (!header.first.name.empty()) texts.emplace(fs::absolute(found.second), header.first.text);
+        }
+        return texts;
+    }
+
 private:
     void write(const SourceText& source, const std::vector<SourceLine>& lines) {
         text_ += line_directive(1, source.name);
@@ -139,6 +162,15 @@ private:
         return std::nullopt;
     }
 
+    /// Copies of a header with `#pragma once` count as one, unless their folders may give them other files to include.
+    std::string guard_of(const SourceText& header, const std::vector<SourceLine>& lines, const fs::path& file) {
+        std::string digest = digest_of(header.text).hex();
+        if (std::ranges::count(lines, "include", &SourceLine::directive) == 0) return digest;
+        std::map<fs::path, std::size_t>& copies = copies_[digest];
+        const std::size_t number = copies.try_emplace(file, copies.size()).first->second;
+        return number == 0 ? digest : fmt::format("{}_{}", digest, number);
+    }
+
     /// False if the line must stay. A missing file is the compiler's to report, since its #include may be in an #if.
     bool include(const std::string& operand, const fs::path& beside) {
         if (!operand.starts_with('"') && !operand.starts_with('<')) {
@@ -161,7 +193,8 @@ private:
             return true;
         }
         const bool once = std::ranges::any_of(lines, is_pragma_once);
-        if (once) text_ += fmt::format("#ifndef PDLB_ONCE_{0}\n#define PDLB_ONCE_{0}\n", digest_of(header.text).hex());
+        if (once)
+            text_ += fmt::format("#ifndef PDLB_ONCE_{0}\n#define PDLB_ONCE_{0}\n", guard_of(header, lines, identity));
         open_files_.push_back(identity);
         write(header, lines);
         open_files_.pop_back();
@@ -176,6 +209,8 @@ private:
     std::vector<fs::path> open_files_;
     std::map<std::pair<std::string, fs::path>, std::pair<SourceText, std::vector<SourceLine>>> headers_;
     std::set<std::pair<std::string, fs::path>> names_in_macros_;  // Each with the folder of the file that has it.
+    std::map<std::string, std::map<fs::path, std::size_t>>
+        copies_;  // By the digest of their text, each with its number.
     bool needs_preprocessor_ = false;
 };
 
@@ -233,6 +268,7 @@ std::shared_ptr<const ProgramSource> assemble_program(const ProgramRecipe& recip
         names.push_back(part.name);
     }
     writer.finish(*program);
+    if (program->is_transient && recipe.keeps_headers) program->header_texts = writer.read_all_headers();
     program->name = join(names, " + ");
     program->digest = program->lasting_digest = digest_of_text(*program);
     if (program->is_transient) {

@@ -29,7 +29,11 @@ struct ProgramRecipe {
     std::vector<std::filesystem::path> include_folders;
     std::string options;           ///< Split as a shell would; its -I and -D are understood.
     std::filesystem::path folder;  ///< Relative include folders are found from here.
+    bool keeps_headers = false;    ///< Its files may change before its first job is analysed.
 };
+
+/// The contents of headers, by their absolute paths.
+using HeaderTexts = std::map<std::string, std::string>;
 
 /// A program as one text, with its macros and included files written in, so that no driver's cache can serve a stale
 /// header, and no path has to survive a driver's option parser.
@@ -45,6 +49,7 @@ struct ProgramSource {
     /// Its includes are then left in the text, and are looked for here.
     std::vector<std::filesystem::path> search_folders;
     bool is_transient = false;  ///< Nothing that is made from it may be stored.
+    HeaderTexts header_texts;   ///< What the preprocessor reads in place of these files.
 };
 
 /// The paths at which a preprocessor may have looked for headers. Each has the time of its file's last change, in

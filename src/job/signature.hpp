@@ -16,7 +16,9 @@ struct Field {
     std::string name;  ///< "mass", or "bodies[2].mass" where structs nest.
     std::size_t offset = 0;
     DataType type;
-    std::size_t count = 1;  ///< Elements, if it is an array.
+    std::size_t count = 1;   ///< Elements, if it is an array.
+    bool is_used = true;     ///< The program names it somewhere.
+    bool is_opaque = false;  ///< It is a pointer or lies in a union, so the caller may have anything in its place.
 
     bool operator==(const Field&) const = default;
 };
@@ -47,7 +49,7 @@ struct Parameter {
     std::optional<DataType> type;  ///< Of the value or the pointee, typedefs resolved. None for structs and void.
     std::size_t size = 0;          ///< Bytes of the value or the pointee; 0 where unknown.
     bool may_write = true;         ///< False only if the kernel surely never writes through this pointer.
-    /// Of a struct, in order of offset. Empty if it is none, holds a union or a pointer, or has over 4,096 fields.
+    /// Of a struct, a union or a bool, in the order of declaration. Empty if it is none, or has over 4,096 fields.
     std::vector<Field> fields;
     std::string declaration;  ///< As of a variable of its type and name.
     std::optional<DenseStore> dense_store;

@@ -78,10 +78,16 @@ bool is_misplaced(const StructLayout& given, const Field& field) {
     return std::ranges::count(given.members, field.name, &Member::name) > 0;
 }
 
+/// A name such as `padding` may also be that of real data: of a field that the program uses and the caller names too.
+bool may_hold_anything(const StructLayout& given, const Field& field) {
+    return field.is_opaque || (is_padding(field.name) &&
+                               (!field.is_used || std::ranges::count(given.members, field.name, &Member::name) == 0));
+}
+
 bool fits_struct(const StructLayout& given, const Parameter& parameter) {
     if (given.size != parameter.size) return false;
     return given.members.empty() || std::ranges::all_of(parameter.fields, [&](const Field& field) {
-               return is_padding(field.name) || (has_field(given, field) && !is_misplaced(given, field));
+               return may_hold_anything(given, field) || (has_field(given, field) && !is_misplaced(given, field));
            });
 }
 

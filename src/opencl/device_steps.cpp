@@ -42,6 +42,7 @@ void DeviceSteps::launch(const Launch& launch) {
     const std::size_t index = clock_for(launch.kernel);
     KernelClock& clock = clocks_[index];
     check_arguments(launch, clock.kernel->signature(), job_);
+    variables_.check(*clock.kernel, launch);
     for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
         const auto* argument = std::get_if<BufferArgument>(&launch.arguments[position]);
         if (argument != nullptr && clock.kernel->signature().parameters[position].may_write)

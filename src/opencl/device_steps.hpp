@@ -7,6 +7,7 @@
 #include "opencl/job_buffers.hpp"
 #include "opencl/job_images.hpp"
 #include "opencl/lane_kernel.hpp"
+#include "opencl/variable_check.hpp"
 
 namespace pdlb::core {
 
@@ -16,7 +17,7 @@ public:
     using FindKernel = std::function<std::shared_ptr<LaneKernel>(const std::string&)>;
 
     DeviceSteps(DeviceContext& device, TransferQueue& transfers, JobBuffers& buffers, const JobSpec& job,
-                std::size_t expected_launches, FindKernel find_kernel, Timing& timing)
+                std::size_t expected_launches, FindKernel find_kernel, VariableCheck& variables, Timing& timing)
         : device_(device),
           transfers_(transfers),
           job_buffers_(buffers),
@@ -24,6 +25,7 @@ public:
           job_(job),
           launches_left_(expected_launches),
           find_kernel_(std::move(find_kernel)),
+          variables_(variables),
           timing_(timing),
           checks_(job),
           images_(device, job, buffers_),
@@ -79,6 +81,7 @@ private:
     const JobSpec& job_;
     std::size_t launches_left_;
     FindKernel find_kernel_;
+    VariableCheck& variables_;
     Timing& timing_;
     StepChecks checks_;
     JobImages images_;

@@ -92,9 +92,10 @@ public:
           attempt_(attempt),
           job_(*attempt.job),
           buffers_(lane.device, lane.transfers, lane.arena, job_),
+          variables_(lane.device.info, attempt.variable_users),
           steps_(
               lane.device, lane.transfers, buffers_, job_, attempt.profile->launches,
-              [this](const std::string& name) { return lane_.kernel(attempt_, name); }, attempt.timing) {}
+              [this](const std::string& name) { return lane_.kernel(attempt_, name); }, variables_, attempt.timing) {}
 
     void load() {
         const BufferUse use = check_kernels();
@@ -174,6 +175,7 @@ private:
             for (const Launch& launch : launches.samples) {
                 check_arguments(launch, signature, job_);
                 kernel->work_group_for(launch);
+                variables_.check(*kernel, launch);
             }
             for (const BufferSpec* image : images_of(launches, signature, job_)) {
                 check_channels(*image, attempt_.source());
@@ -199,6 +201,7 @@ private:
     Attempt& attempt_;
     const JobSpec& job_;
     JobBuffers buffers_;
+    VariableCheck variables_;
     DeviceSteps steps_;
     bool has_started_ = false;
     bool is_fetching_ = false;

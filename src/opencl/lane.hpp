@@ -39,6 +39,7 @@ struct Attempt {
     std::shared_ptr<const ProgramSource> instance;  ///< Owns `program`, if that is for this attempt alone.
     /// Proven of that text's kernels. The driver is asked for any that is missing.
     std::span<const KernelSignature* const> signatures;
+    std::span<const std::string> variable_users;  ///< The kernels that use program-scope variables.
     /// If its launch may be merged with others of its batch.
     std::shared_ptr<const Merger> merger;
 

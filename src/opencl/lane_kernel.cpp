@@ -111,6 +111,10 @@ Extent LaneKernel::work_group_for(const Launch& launch) const {
     return local;
 }
 
+BuiltProgram::Variant LaneKernel::variant_for(const Launch& launch) const {
+    return variant_of(launch, work_group_for(launch), device_.info.platform == pocl_platform);
+}
+
 void LaneKernel::check_limits(const Launch& launch, const Extent& local) const {
     // The kernel's own limit is left to the launch: NVIDIA's driver reports 256 for kernels that run with 1,024.
     bool fits = local.count() <= double(device_.max_group_items);

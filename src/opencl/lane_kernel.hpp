@@ -23,6 +23,8 @@ public:
     /// The work-group size to launch with; no dimensions leaves it to the driver. Throws Refusal if the device cannot
     /// take the launch, and InputError if none could.
     Extent work_group_for(const Launch& launch) const;
+    /// What the driver may compile the kernel again for.
+    BuiltProgram::Variant variant_for(const Launch& launch) const;
 
     using BufferAt = std::function<const cl::Buffer&(BufferIndex)>;
     /// The arguments must have been checked. True if the driver may have compiled for this launch.

@@ -144,6 +144,7 @@ void DeviceWorkers::build(const Shift& shift, const Ticket& ticket, Attempt& att
         device_->build(source, program.is_proven());
     };
     attempt.signatures = program.signatures;
+    attempt.variable_users = program.analysis->variable_users;
     if (!program.analysis->has_variables) {
         make_ready(*program.source);
         if (program.is_proven() || !device_->may_have_variables(*program.source)) return;

@@ -48,7 +48,7 @@ bool has_counted_loops(const TermTable& terms, const WorkLoop& outer) {
     return std::ranges::all_of(outer.loops, [&](const WorkLoop& loop) {
         const auto& passes = terms[loop.passes];
         const bool has_bound = passes.op != TermOp::constant || passes.number >= 1;
-        return has_bound && passes.data_variables == 0 && has_counted_loops(terms, loop);
+        return has_bound && !loop.counts_in_floats && passes.data_variables == 0 && has_counted_loops(terms, loop);
     });
 }
 

@@ -17,7 +17,8 @@ ProgramAnalysis small_analysis() {
     const TermId one = terms.add({.number = 1});
     WorkBlock block{terms.add({.number = 0.1}), {}, {{MemoryAccess::Kind::load, zero, 8, 1}}};
     block.costs[WorkKind::float_ops] = 3;
-    kernel.work.body = {one, one, 0, {}, {WorkLoop{one, terms.add({TermOp::argument, {zero}, 0}), 1, {block}}}};
+    kernel.work.body = {
+        one, one, 0, false, {}, {WorkLoop{one, terms.add({TermOp::argument, {zero}, 0}), 1, true, {block}}}};
     return {{kernel}};
 }
 

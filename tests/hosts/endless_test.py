@@ -72,6 +72,30 @@ class Library(Host):
             """)
         self.assertEqual(printed.split(), ["False", "700"])
 
+    @unittest.skipUnless(len(os.sched_getaffinity(0)) > 1, "the driver needs a second thread")
+    def test_a_counter_that_never_reaches_its_bound_holds_up_no_others(self):
+        for loop, ending, endless in [
+            ("for (uint i = 0; i <= (uint)n; i++)", 10, -1),
+            ("for (uint i = 5; i >= (uint)n; i--)", 1, 0),
+            ("for (int i = n; i != 0; i >>= 1)", 8, -1),
+            ("for (float x = 2e7f; x < 2e7f + n; x += 1.0f)", 0, 64),
+        ]:
+            printed = self.python(f"""
+                import os
+                program = pdlb.Program.from_source("kernel void k(global volatile int* a, int n) {{ {loop} ++*a; }}")
+                pool = pdlb.Pool(policy="fcfs")
+                job = lambda n: pdlb.Job(program).launch("k", 1, pdlb.inout(np.zeros(1, np.int32)), n)
+                pool.submit(job({ending})).result()
+                futures = pool.submit_many(job({endless} if i == 3 else {ending}) for i in range(20))
+                try:
+                    for future in futures[:3] + futures[4:]:
+                        future.result(timeout=60)
+                    print(futures[3].done(), flush=True)
+                finally:
+                    os._exit(0)
+                """)
+            self.assertEqual(printed.split(), ["False"], loop)
+
 
 @unittest.skipUnless(IS_POCL, "only PoCL compiles at a launch")
 class Timeouts(Host):

@@ -162,6 +162,100 @@ class Variables(OnEachDevice):
                         self.skipTest("the driver has no program-scope variables")
                     self.assertEqual((error, result[0]), (None, 12))
 
+    def test_launches_of_a_job_share_them_or_are_refused(self):
+        source = """global int calls;
+        kernel void count(global int* o) { if (get_global_id(0) == 0) *o = ++calls; }
+        kernel void report(global int* o) { *o = calls + 1; }
+        kernel void apart(global int* o) { *o += 1; }"""
+        program = pdlb.Program.from_source(source, options="-cl-std=CL2.0")
+        for device in self.devices:
+            for kernel, size in ("report", 1), ("count", 4), ("apart", 1):
+                result = np.zeros(1, np.int32)
+                job = pdlb.Job(program, device=device).launch("count", 1, pdlb.out(result))
+                error = self.pool.submit(job.launch(kernel, size, pdlb.inout(result), local=size)).exception()
+                if error and "does not compile" in str(error):
+                    self.skipTest("the driver has no program-scope variables")
+                is_refused = kernel != "apart" and "does not share program-scope variables" in str(error)
+                self.assertEqual(result[0], 0 if is_refused else 2, error)
+
+
+class Programs(OnEachDevice):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def program(self, lines, **options):
+        source = lines + "\nkernel void k(global int* o) { *o = VALUE; }"
+        return pdlb.Program.from_source(source, include=self.folder, **options)
+
+    def value_of(self, program):
+        result = np.zeros(1, np.int32)
+        self.launch(program, 1, pdlb.out(result), device="")
+        return result[0]
+
+    def test_a_program_keeps_the_headers_that_it_was_made_with(self):
+        (self.folder / "outer.h").write_text('#include "value.h"\n')
+        ways = ['#define NAME "outer.h"\n#include NAME', '#if __has_include("value.h")\n#include "value.h"\n#endif']
+        programs = []
+        for value in 1, 2:
+            (self.folder / "value.h").write_text(f"#pragma once\n#define VALUE {value}\n")
+            programs += [self.program(lines) for lines in ways]
+        self.assertEqual([self.value_of(program) for program in programs], [1, 1, 2, 2])
+
+    def test_equal_headers_in_two_folders_each_include_their_own_neighbours(self):
+        for name, value in ("a", 1), ("b", 2):
+            (self.folder / name).mkdir()
+            (self.folder / name / "all.h").write_text('#pragma once\n#include "own.h"\n')
+            (self.folder / name / "own.h").write_text(f"#undef VALUE\n#define VALUE {value}\n")
+        self.assertEqual(self.value_of(self.program('#include "a/all.h"\n#include "b/all.h"\n#include "a/all.h"')), 2)
+
+    def test_numpys_booleans_define_numbers(self):
+        lines = "#if ON\n#define VALUE 1\n#else\n#define VALUE 2\n#endif"
+        self.assertEqual(self.value_of(self.program(lines, defines={"ON": np.True_})), 1)
+
+
+class Structs(OnEachDevice):
+    def second_field(self, fields, dtype):
+        source = f"""typedef struct {{ int first; {fields} }} S;
+        kernel void k(global int* o, global const S* s) {{ *o = s->pad_x; }}"""
+        given, result = np.zeros(1, np.dtype([("first", "i4"), *dtype], align=True)), np.zeros(1, np.int32)
+        given["pad_x"] = 7
+        self.launch(source, 1, pdlb.out(result), pdlb.in_(given), device="")
+        return result[0]
+
+    def test_a_field_that_is_used_is_checked_whatever_stands_beside_it(self):
+        for field, dtype in [
+            ("bool on;", ("on", "?")),
+            ("union { int i; float f; } u;", ("u", "f4")),
+            ("global int* next;", ("next", "u8")),
+            ("int pad_y;", ("pad_y", "u1", 4)),
+        ]:
+            with self.subTest(field):
+                fields = "int pad_x; " + field
+                self.assertEqual(self.second_field(fields, [("pad_x", "i4"), dtype]), 7)
+                for wrong in [("pad_x", "f4"), dtype], [dtype, ("pad_x", "i4")]:
+                    self.assertRaisesRegex(pdlb.JobError, "int pad_x at 4", self.second_field, fields, wrong)
+
+    def test_booleans_take_no_wider_numbers(self):
+        source, result = "kernel void k(global int* o, global bool* b) { *o = b[1]; }", np.zeros(1, np.int32)
+        self.launch(source, 1, pdlb.out(result), pdlb.in_(np.ones(2, bool)), device="")
+        self.assertEqual(result[0], 1)
+        with self.assertRaisesRegex(pdlb.JobError, "the buffer holds long"):
+            self.launch(source, 1, pdlb.out(result), pdlb.in_(np.ones(2, np.int64)), device="")
+
+
+class Parts(unittest.TestCase):
+    def test_a_job_that_overwrites_its_shared_input_stays_whole(self):
+        program = pdlb.Program.from_source("""kernel void k(global const int* old, global int* o) {
+            int i = get_global_id(0); o[i] = i > 0 ? old[i - 1] : -1; }""")
+        array = np.arange(1 << 18, dtype=np.int32)
+        with pdlb.Pool(memory_bytes=array.nbytes * 3 // 2) as pool:
+            old, new = pdlb.shared(array), pdlb.out(array)
+            job = pdlb.Job(program).launch("k", array.size, old, new).split(0, new).split(0, old, halo=1)
+            self.assertRaisesRegex(pdlb.JobError, "memory", pool.submit(job).result)
+        np.testing.assert_array_equal(array, np.arange(array.size))
+
 
 class Commands(unittest.TestCase):
     def setUp(self):

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <functional>
 
 #include "formats/table_numbers.hpp"
 #include "formats/value.hpp"
@@ -34,6 +35,8 @@ bool is_word(const std::string& cell) {
     if (cell.empty() || parse_number(cell) || std::ranges::any_of(values, is_cell)) return false;
     if (cell.starts_with("Err:") || cell.starts_with('<')) return false;  // LibreOffice's errors, and <LOD.
     if (cell >= "－" && cell < "：") return false;                        // Full-width signs and digits.
+    if (cell.starts_with('(') && cell.ends_with(')') && parse_table_number(cell.substr(1, cell.size() - 2)))
+        return false;  // An accountant's negative number.
     const auto first = static_cast<unsigned char>(cell[0]);
     return std::isalpha(first) != 0 || first == '_' || first == '(' || first == '[' || first == '%' ||
            cell.find_first_of("0123456789#") == std::string::npos;
@@ -45,6 +48,30 @@ bool is_heading(const Cells& cells) {
     const auto numbers =
         std::ranges::count_if(cells, [](const std::string& cell) { return parse_table_number(cell).has_value(); });
     return numbers == 0 ? words > 0 : is_word(cells[0]) && words > numbers;
+}
+
+/// Whether a row of words below a header looks more like failed measurements than like units.
+bool may_be_failures(const Cells& cells) {
+    constexpr std::array failures{"error",     "err",     "fail", "failed", "invalid", "overflow", "timeout",
+                                  "undefined", "unknown", "BDL",  "n.a",    "n.d",     "k.A."};
+    const auto is_value = [](const std::string& cell) {
+        return parse_table_number(cell) || cell == "NA" || (cell.size() > 1 && cell[0] == '#');
+    };
+    const auto is_failure = [&](const std::string& cell) {
+        return std::ranges::any_of(failures, [&](const char* each) { return strcasecmp(cell.c_str(), each) == 0; });
+    };
+    return std::ranges::any_of(cells, is_value) || std::ranges::all_of(cells, is_failure);
+}
+
+/// Whether the cells may be one number that was cut at its marks, as 1,234,567 and 1.234,5 would be.
+bool may_be_grouped_number(const Cells& cells) {
+    const std::size_t point = std::min(cells[0].find('.'), cells[0].size());
+    if (cells.size() < 2 || point > 4 || !is_integer(cells[0].substr(0, point))) return false;
+    if (point < cells[0].size())
+        return cells.size() == 2 && cells[0][0] != '0' && cells[0].size() == point + 4 && is_digits(cells[1]);
+    return cells.size() > 2 && std::ranges::all_of(std::span(cells).subspan(1), [](const std::string& cell) {
+               return is_digits(cell.substr(0, 3)) && std::min(cell.find_first_of(".,"), cell.size()) == 3;
+           });
 }
 
 /// Gathers the signs that a table's plain reading, in which each cell is a number and blank rows are nothing, is not
@@ -59,6 +86,8 @@ public:
         const std::string& text = row.cells.back();
         ends_in_number_ = heading_.cells.size() == 1 && heading_.line + 1 == row.line &&
                           parse_table_number(text.substr(text.find_last_of(" ~=>") + 1));
+        may_be_data_ =
+            heading_.cells.size() == row.cells.size() && heading_.line + 1 == row.line && may_be_failures(row.cells);
         heading_ = row;
         gap_ = {};
     }
@@ -81,6 +110,7 @@ public:
         }
         has_row_names_ = has_row_names_ && cells[0] == std::to_string(rows_ + (first_.cells[0] == "1" ? 1 : 0));
         note_comma(cells);
+        may_be_grouped_ = may_be_grouped_ && (separator_ == ',' || separator_ == ' ') && may_be_grouped_number(cells);
         ++rows_;
     }
 
@@ -95,6 +125,16 @@ public:
                                               "of thousands: save one column with decimal points, or head two columns "
                                               "with two names",
                                               first_.cells[0], separator_, first_.cells[1])}};
+        }
+        if (may_be_grouped_ && has_lone_heading) {
+            return {{first_.line,
+                     "this row may be several numbers, or one with separators of thousands: save one column without "
+                     "them, or give each column a name"}};
+        }
+        if (may_be_data_ && named == columns) {
+            return {{heading_.line,
+                     "this row may be a second header, or data with words for numbers: write nan for each word, or "
+                     "delete the row"}};
         }
         const bool lacks_first_name = named > 0 && named + 1 == columns && has_row_names_ && rows_ > 1;
         if (lacks_first_name || (named > 1 && named < columns && separator_ != ' ')) {
@@ -140,6 +180,8 @@ private:
     std::size_t empty_line_ = 0;
     std::size_t blank_gaps_ = 0;
     bool ends_in_number_ = false;  // The heading.
+    bool may_be_data_ = false;     // The heading.
+    bool may_be_grouped_ = true;
     bool has_column_numbers_ = false;
     bool has_row_names_ = true;
     bool may_be_one_column_ = true;
@@ -256,7 +298,15 @@ bool may_be_column_numbers(const Cells& first, const Cells& second, bool is_txt)
     if (is_txt && (first.size() == 1 || std::ranges::any_of(second, is_integer))) return false;
     if (!is_digits(first[0]) || first[0].size() > 4) return false;
     const std::size_t start = std::stoul(first[0]);
-    if (!counts_from(first, start)) return false;
+    const auto is_a_year = [](const std::string& cell) {
+        return cell.size() == 4 && is_digits(cell) && cell >= "1800" && cell <= "2200";
+    };
+    if (!counts_from(first, start)) {
+        // Years may go in steps, as in 2000,2010,2020.
+        return std::ranges::all_of(first, is_a_year) &&
+               std::ranges::adjacent_find(first, std::greater_equal()) == first.end() &&
+               std::ranges::none_of(second, is_a_year);
+    }
     // A lone 0 above integers is too common as data, and so is a matrix that counts on through its rows.
     if (first.size() == 1) return start == 0 && !is_integer(second[0]);
     const bool is_year = start >= 1800 && start <= 2200;

@@ -2,6 +2,7 @@
 
 #include <csv.h>
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -36,16 +37,23 @@ std::pair<std::string_view, std::string_view> take_line(std::string_view& text) 
 /// Whether text that starts with # is a spreadsheet's error, in any language, and no comment: #SPILL!, #NAME?, #N/A.
 /// A number that is too wide for its column is saved as ####.
 bool starts_with_error_cell(std::string_view text) {
-    constexpr std::array<std::string_view, 4> unmarked{"#NV", "#GETTING_DATA", "#PUUTTUU", "#YOK"};
+    constexpr std::array unmarked{"#NV",  "#GETTING_DATA", "#PUUTTUU", "#YOK", "#HIÁNYZIK", "#NENÍ_K_DISPOZICI",
+                                  "#N/A", "#Error",        "#Deleted"};
     const std::string_view cell = text.substr(0, text.find_first_of(",;|\t "));
     const std::string_view rest = text.substr(cell.size());
     if (cell.find_first_not_of('#') == std::string_view::npos) {
         return cell.size() > 2 && !rest.empty() && rest[0] != ' ';
     }
+    const auto is_cell = [name = std::string(cell)](const char* each) { return strcasecmp(name.c_str(), each) == 0; };
+    const bool starts_sentence =
+        rest.size() > 1 && rest[0] == ' ' && std::isalpha(static_cast<unsigned char>(rest[1])) != 0;
+    const bool is_marked =
+        std::isalpha(static_cast<unsigned char>(cell[1])) != 0 && (cell.ends_with('!') || cell.ends_with('?'));
+    if (!starts_sentence && (is_marked || std::ranges::any_of(unmarked, is_cell))) return true;
     const auto is_lower = [](unsigned char letter) { return std::islower(letter) != 0; };
     const auto first = static_cast<unsigned char>(cell[1]);
     if (std::ranges::any_of(cell, is_lower) || (std::isupper(first) == 0 && first < 0x80)) return false;
-    return cell.find_first_of("!?/") != std::string_view::npos || std::ranges::count(unmarked, cell) > 0;
+    return cell.find_first_of("!?/") != std::string_view::npos;
 }
 
 /// A comment is a whole line, or follows numbers after a blank. None for a whole line.
@@ -58,6 +66,24 @@ std::optional<std::string_view> without_comment(std::string_view line) {
         parse_table_number(std::string(before.substr(0, before.find_first_of(",;|\t ")))).has_value();
     return follows_number && std::isblank(static_cast<unsigned char>(line[mark - 1])) != 0 ? line.substr(0, mark)
                                                                                            : line;
+}
+
+/// Whether a line that starts with # has the form of the row above it, with only its first number spoiled. A blank or a
+/// number after the # makes it a comment. Where no separator shows the cells, so does a word.
+bool is_spoiled_row(std::string_view line, char separator, const CsvRow& above) {
+    line = trim_blanks(line);
+    if (line.size() < 2 || line[0] != '#' || line[1] == ' ' || line[1] == '\t' || above.cells.empty()) return false;
+    Cells cells;
+    for (std::size_t start = 0, end = 0; start <= line.size(); start = end + 1) {
+        end = std::min(line.find(separator, start), line.size());
+        if (const auto cell = trim_blanks(line.substr(start, end - start)); !cell.empty()) cells.emplace_back(cell);
+    }
+    const auto is_value = [](const std::string& cell) { return cell.starts_with('#') || parse_table_number(cell); };
+    if (cells.size() != above.cells.size() || !std::ranges::all_of(cells, is_value)) return false;
+    const std::size_t text = cells[0].find_first_not_of('#');
+    if (cells.size() > 1 && separator != ' ')
+        return text == std::string::npos || !parse_table_number(cells[0].substr(text));
+    return text == std::string::npos && cells[0].size() > 2 && parse_table_number(above.cells[0]);
 }
 
 class RowSplitter {
@@ -75,7 +101,8 @@ public:
         for (std::size_t number = 1; !text.empty(); ++number) {
             auto [line, ending] = take_line(text);
             if (!is_open_) {
-                const auto content = kind_ == TableKind::numbers ? without_comment(line) : line;
+                const bool is_whole = kind_ == TableKind::named || is_spoiled_row(line, separator_, row_);
+                const auto content = is_whole ? line : without_comment(line);
                 if (!content) continue;
                 line = *content;
                 start_row(number, line);
@@ -141,6 +168,15 @@ bool has_number(const CsvRow& row) {
     return std::ranges::any_of(row.cells, has_digits_of_number);
 }
 
+/// Whether numbers or marks of missing ones show that it is no header of words.
+bool has_value(const CsvRow& row) {
+    const auto is_missing = [](const std::string& cell) {
+        return cell == "NA" || cell == "NaN" || cell == "N/A" || cell == "n/a" || cell == "#N/A";
+    };
+    return has_number(row) ||
+           (row.cells.size() > 1 && std::ranges::all_of(std::span(row.cells).subspan(1), is_missing));
+}
+
 /// The first cell counts even if it is empty, as it is above the index that pandas and R write.
 std::size_t filled_cells(const CsvRow& row) {
     return row.cells.size() - std::size_t(std::count(row.cells.begin() + 1, row.cells.end(), ""));
@@ -152,7 +188,7 @@ std::optional<std::size_t> find_header_of_words(std::span<const CsvRow> rows) {
     std::optional<std::size_t> header;
     for (std::size_t index = 0; index < std::min(rows.size(), max_rows_above_header); ++index) {
         const std::size_t filled = filled_cells(rows[index]);
-        if (has_number(rows[index])) {
+        if (has_value(rows[index])) {
             if (header && filled >= filled_cells(rows[*header]) && filled > 2) break;
             continue;
         }

@@ -60,6 +60,7 @@ TEST(ParameterTable, HeadingsBecomeNamesAndCodesStayText) {
 TEST(ParameterTable, HeadingsMayBeNumbers) {
     EXPECT_EQ(cases_in("town,2019,2020\nUlm,1,2\n"), "town _2019 _2020 = <Ulm> 1 2");
     EXPECT_EQ(cases_in("Census\n\ntown;n;2020\nUlm;1,5;2\nHof;n/a\n"), "town n _2020 = <Ulm> 1.5 2 <Hof> <n/a> <>");
+    EXPECT_EQ(cases_in("town,2020\nUlm,1\nHof,NA\n"), "town _2020 = <Ulm> 1 <Hof> <NA>");
     EXPECT_EQ(cases_in(",a,b\nx,y,5\" disk\n"), "a b = <y> <5\" disk>");
 }
 

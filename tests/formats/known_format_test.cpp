@@ -14,7 +14,8 @@ const ArrayWishes floats{DataType{Scalar::f32}};
 
 TEST(KnownFormats, AreRefusedByTheirNames) {
     const test::Scratch folder;
-    for (const char* name : {"a.TIFF", "a.bmp", "a.nc", "a.fits", "a.parquet", "a.pkl", "a.csv.gz", "a.webp"}) {
+    for (const char* name :
+         {"a.TIFF", "a.bmp", "a.nc", "a.fits", "a.parquet", "a.pkl", "a.csv.gz", "a.webp", "a.czi", "a.shp"}) {
         EXPECT_THAT(error_from([&] { open_array_file(folder.write(name, "1234"), floats, 0); }),
                     Mentions(name, "cannot read"));
         EXPECT_THAT(error_from([&] { array_format_of(name); }), Mentions(name, "not supported", ".npy"));

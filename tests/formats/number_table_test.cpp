@@ -70,9 +70,20 @@ TEST(NumberTable, AMissingOrMistypedNumberIsNeverTakenForAHeader) {
 }
 
 TEST(NumberTable, ASpreadsheetsErrorIsNoComment) {
-    for (const std::string error : {"#SPILL!", "#CALC!", "#NAME?", "#WERT!", "#¡VALOR!", "#ДЕЛ/0!", "#NV", "#####"}) {
+    for (const std::string error : {"#SPILL!", "#CALC!", "#NAME?", "#WERT!", "#¡VALOR!", "#ДЕЛ/0!", "#NV", "#####",
+                                    "#Error", "#div/0!", "#HIÁNYZIK"}) {
         EXPECT_THAT(table_refusal("1,2\n" + error + ",4\n5,6\n"), Mentions("t.csv:2", error));
         EXPECT_THAT(table_refusal("1, " + error + ",3\n"), Mentions("t.csv:1", error));
+    }
+    EXPECT_THAT(table_refusal("a,b\n#BAD,4\n5,6\n"), Mentions("t.csv:2", "#BAD"));
+    EXPECT_THAT(table_refusal("1 2\n##### 4\n5 6\n"), Mentions("t.csv:2", "#####"));
+    EXPECT_THAT(table_refusal("x\n1.5\n#####\n2.5\n"), Mentions("t.csv:3", "#####"));
+    EXPECT_THAT(table_refusal("x\n(1.5)\n2.5\n"), Mentions("t.csv:2", "(1.5)"));
+    for (const char* commented : {"#rate,50\n1,2\n#3,4\n# n,7\n#######\n5,6\n", "1 2\n#Block 2\n#error in run 3\n5 6\n",
+                                  "1\n2\n#\n5\n6\n#end\n"}) {
+        EXPECT_THAT(test::elements_in<double>(parse_number_table(commented, Scalar::f64, "t.csv").scalars),
+                    ElementsAre(1, 2, 5, 6))
+            << commented;
     }
     EXPECT_THAT(table_refusal("x\nErr:502\n2\n"), Mentions("t.csv:2", "Err:502"));
 }
@@ -87,6 +98,11 @@ TEST(NumberTable, WhatCanBeReadInTwoWaysNeedsAShape) {
              Case{"0,1\n0.5,7.0\n2.5,3.0\n", "1: this row may be data, or a header", 6},
              Case{"0\n0.5\n7.0\n", "1: this row may be data, or a header", 3},
              Case{"2019,2020\n5,7\n", "1: this row may be data, or a header", 4},
+             Case{"1990,2000\n5,7\n", "1: this row may be data, or a header", 4},
+             Case{"n\n1,200,300\n3,400,500\n", "2: this row may be several numbers", 6},
+             Case{"n\n1.200,5\n3.400,25\n", "2: this row may be several numbers", 4},
+             Case{"x,y\nfailed,#N/A\n5,7\n", "2: this row may be a second header", 2},
+             Case{"x\nerror\n5\n7\n", "2: this row may be a second header", 2},
              Case{" a b\n0 5 6\n1 7 8\n", "1: this header has 2 cells", 6},
              Case{"n\n1 200\n3 400\n", "2: '1 200' may be two numbers", 4},
              Case{"mass\nabout 2\n3\n4\n", "2: 'about 2' may be a header", 2},

@@ -66,6 +66,8 @@ int compile_rewritten(HostCompiler& compiler, const std::string& path, const std
     Names words = followed_by({"-falign-loops=64"}, compiler.call.options());
     if (compiler.call.goal == Goal::program && compiler.call.has({"-gsplit-dwarf"}))
         words.emplace_back("-gno-split-dwarf");  // Its file would be a temporary one.
+    // The preprocessor has converted the text already.
+    if (!compiler.call.last_of({"-finput-charset="}).empty()) words.emplace_back("-finput-charset=UTF-8");
     words = followed_by(words, {"-w", compiler.call.goal == Goal::assembly ? "-S" : "-c", path, "-o", output});
     // It is run again to show why it failed.
     return compiler.run(words, Shown::output) == 0 ? 0 : compiler.run(words);
@@ -97,7 +99,7 @@ int replace_program(HostCompiler& compiler, const Translations& translations, co
     words = followed_by(std::move(words), library);
     const auto link = [&](const Names& more) {
         const Names all = followed_by(words, more);
-        return compiler.run(all, Shown::output) == 0 ? 0 : compiler.run(all);
+        return compiler.run(all, Shown::nothing) == 0 ? 0 : compiler.run(all);
     };
     if (const int status = translations.empty() ? 0 : link({})) return status;
     const Names separating = separating_options(compiler);
@@ -110,7 +112,7 @@ int replace_program(HostCompiler& compiler, const Translations& translations, co
 // exactly the compiler's own. Only the objects or the program are then made again.
 int build(const CompilerCall& call) {
     HostCompiler compiler(call);
-    if (call.goal == Goal::other) return compiler.run(call.words());
+    if (call.goal == Goal::other) return compiler.run_as_given({}, Shown::all);
     Translations translations;
     for (const Input& argument : call.arguments) {
         if (argument.role == Input::Role::other_input && argument.words.front() == "-") compiler.keep_input();
@@ -121,9 +123,7 @@ int build(const CompilerCall& call) {
     const Names library = call.goal == Goal::program ? library_options(compiler) : Names{};
     const bool prints_later =
         !translations.empty() && call.goal != Goal::program && (call.output == "-" || call.output == "/dev/stdout");
-    if (const int status =
-            compiler.run(followed_by(call.words(), library), prints_later ? Shown::messages : Shown::all))
-        return status;
+    if (const int status = compiler.run_as_given(library, prints_later ? Shown::messages : Shown::all)) return status;
     return call.goal == Goal::program ? replace_program(compiler, translations, library)
                                       : replace_objects(compiler, translations);
 }

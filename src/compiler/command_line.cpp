@@ -119,6 +119,21 @@ Role role_of(std::string_view option) {
     return is_for_command ? Role::for_command : Role::for_each_file;
 }
 
+/// Each option of a list such as `-Wp,-MD,a.d,-DX` on its own, since their roles may differ.
+std::vector<std::string> preprocessor_options(llvm::StringRef list) {
+    llvm::SmallVector<llvm::StringRef> parts;
+    list.split(parts, ',');
+    std::vector<std::string> options;
+    for (const llvm::StringRef part : llvm::ArrayRef(parts).drop_front()) {
+        const bool is_value =
+            !options.empty() && (!part.starts_with("-") ||
+                                 is_any(options.back(), {"-Wp,-MD", "-Wp,-MMD", "-Wp,-MF", "-Wp,-MT", "-Wp,-MQ"}));
+        if (!is_value) options.emplace_back("-Wp");
+        options.back() += "," + part.str();
+    }
+    return options;
+}
+
 bool is_obstacle(std::string_view option) {
     return is_any(option, {"-fwrapv",
                            "-ftrapv",
@@ -181,6 +196,10 @@ CompilerCall::CompilerCall(const std::vector<std::string>& given) {
         if (!word.starts_with('-') || word == "-") {
             const bool is_c = language == "c" || (language == "none" && word.ends_with(".c"));
             arguments.push_back({{word}, is_c ? Role::c_source : Role::other_input, language});
+            continue;
+        }
+        if (word.starts_with("-Wp,")) {
+            for (const std::string& each : preprocessor_options(word)) arguments.push_back({{each}, role_of(each)});
             continue;
         }
         Argument& option = arguments.emplace_back(Argument{{word}, role_of(word)});

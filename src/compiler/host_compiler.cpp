@@ -5,9 +5,9 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Program.h>
+#include <unistd.h>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "pdlb/error.hpp"
 #include "polyhedral/nest.hpp"
 
@@ -57,7 +57,21 @@ void HostCompiler::keep_input() {
     write_file_atomically(*input_, (*text)->getBuffer());
 }
 
+int HostCompiler::run_as_given(const Names& more, Shown shown) {
+    return execute(followed_by(call.words(), more), shown, true);
+}
+
 int HostCompiler::run(const Names& words, Shown shown) {
+    return execute(words, shown, false);
+}
+
+int HostCompiler::execute(const Names& words, Shown shown, bool lists_dependencies) {
+    std::vector<llvm::StringRef> environment;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        const llvm::StringRef name = llvm::StringRef(*entry).split('=').first;
+        if (lists_dependencies || (name != "DEPENDENCIES_OUTPUT" && name != "SUNPRO_DEPENDENCIES"))
+            environment.emplace_back(*entry);
+    }
     const llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(call.compiler);
     std::vector<llvm::StringRef> command{call.compiler};
     command.insert(command.end(), words.begin(), words.end());
@@ -68,11 +82,12 @@ int HostCompiler::run(const Names& words, Shown shown) {
         command = {call.compiler, response};
     }
     using Stream = std::optional<llvm::StringRef>;  // An empty name discards it.
-    const std::array streams{input_ ? Stream(*input_) : Stream(), shown == Shown::messages ? Stream("") : Stream(),
-                             shown == Shown::output ? Stream("") : Stream()};
+    const auto stream = [&](Shown kind) { return shown == Shown::all || shown == kind ? Stream() : Stream(""); };
+    const std::array streams{input_ ? Stream(*input_) : Stream(), stream(Shown::output), stream(Shown::messages)};
     std::string problem = "it was not found";
     const int status =
-        program ? llvm::sys::ExecuteAndWait(*program, command, std::nullopt, streams, 0, 0, &problem) : -1;
+        program ? llvm::sys::ExecuteAndWait(*program, command, llvm::ArrayRef(environment), streams, 0, 0, &problem)
+                : -1;
     if (status < 0)
         throw Error(fmt::format(
             "cannot run the C compiler '{}': {}; install gcc, or name another with --cc=", call.compiler, problem));
@@ -93,8 +108,16 @@ const RewriteOptions& HostCompiler::rewrite_options() {
     if (defines("__FLT_EVAL_METHOD__ 2") || defines("__FLT_EVAL_METHOD__ 1\n") || defines("__FLT_EVAL_METHOD__ -1"))
         throw Unfit("the C compiler keeps more bits than a float or a double has, as under -mfpmath=387");
 
-    RewriteOptions options{{defines("__CHAR_UNSIGNED__ ") ? "-funsigned-char" : "-fsigned-char"},
-                           call.compiler + " " + join(call.options(), " ")};
+    RewriteOptions options{{defines("__CHAR_UNSIGNED__ ") ? "-funsigned-char" : "-fsigned-char"}, call.compiler};
+    // A reproducible build's objects must not depend on the folders that these options name.
+    for (const std::string& option : call.options()) {
+        const std::size_t start = option.find('=') + 1;
+        const std::size_t end = option.rfind('=');
+        const bool maps_files = option.starts_with("-ffile-prefix-map=") || option.starts_with("-fmacro-prefix-map=");
+        if (maps_files && end >= start)
+            options.prefix_maps.emplace_back(option.substr(start, end - start), option.substr(end + 1));
+        if (!maps_files && !option.starts_with("-fdebug-prefix-map=")) options.compiler_options += " " + option;
+    }
     const std::string standard = call.last_of({"-std=", "-ansi"});
     for (const std::string& option : {standard, call.last_of({"-fshort-enums", "-fno-short-enums"}),
                                       call.last_of({"-fshort-wchar", "-fno-short-wchar"})}) {

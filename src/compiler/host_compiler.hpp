@@ -19,8 +19,10 @@ public:
     HostCompiler& operator=(const HostCompiler&) = delete;
     ~HostCompiler();
 
-    enum class Shown { all, messages, output };
-    /// Returns its exit status.
+    enum class Shown { all, messages, output, nothing };
+    /// Runs the user's command, with `more` at its end. Returns its exit status.
+    int run_as_given(const std::vector<std::string>& more, Shown shown);
+    /// Runs a command of pdlb-cc's own, which lists no dependencies whatever the environment says.
     int run(const std::vector<std::string>& words, Shown shown = Shown::all);
     /// Saves the standard input, which each later run then reads from its start.
     void keep_input();
@@ -32,6 +34,8 @@ public:
     const CompilerCall& call;
 
 private:
+    int execute(const std::vector<std::string>& words, Shown shown, bool lists_dependencies);
+
     std::filesystem::path folder_;  // Made when it is first needed.
     std::size_t files_ = 0;
     std::optional<std::string> input_;

@@ -172,6 +172,16 @@ private:
         return fmt::format("{}:{}", place.getFilename(), place.getLine());
     }
 
+    /// As the program names it, and as `__FILE__` would: the last map that fits applies.
+    std::string mapped_place_of(clang::SourceLocation location) const {
+        const std::string place = place_of(location);
+        std::string mapped = place;
+        for (const auto& [from, to] : options_.prefix_maps) {
+            if (place.starts_with(from)) mapped = to + place.substr(from.size());
+        }
+        return mapped;
+    }
+
     void explain(clang::SourceLocation location, const Names& lines) {
         result_.explanation += printable(place_of(location)) + ":";
         for (const std::string& line : lines)
@@ -209,7 +219,7 @@ private:
         try {
             if (!finding.plan) throw Unfit(lines.front());
             const auto [code, site] =
-                finding.plan->write({fmt::format("pdlb_nest{}", insertions_.size() / 2 + 1), place_of(location),
+                finding.plan->write({fmt::format("pdlb_nest{}", insertions_.size() / 2 + 1), mapped_place_of(location),
                                      options_.compiler_options, options_.arithmetic.is_fast});
             insertions_.emplace(start_of(*finding.region.front()), " " + site.before);
             insertions_.emplace(end_of(*finding.region.back()), site.after);

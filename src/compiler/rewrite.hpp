@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compiler/arithmetic.hpp"
@@ -13,6 +14,7 @@ struct RewriteOptions {
     Arithmetic arithmetic;
     bool allows_fusing = true;  ///< In code for a processor that can, which an attribute may ask for.
     bool has_openmp = false;
+    std::vector<std::pair<std::string, std::string>> prefix_maps;  ///< From -ffile-prefix-map: old and new.
 };
 
 struct Rewritten {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/clock.hpp"
+#include "opencl/cl.hpp"
 #include "opencl/discovery.hpp"
 
 namespace pdlb::core {
@@ -12,10 +13,19 @@ namespace {
 constexpr double slice_s = 0.1;
 constexpr double least_slice_s = 5e-6;
 
-/// Fewer work-items would leave part of the device idle. A CPU's kernels have one in each work-group.
-double least_slice_items(const Launch& launch) {
+/// Fewer work-items would leave part of the device idle.
+double least_slice_items(const Launch& launch, bool is_processor) {
     static const double cores = usable_cores();
-    return launch.local.count() == 1 ? 16 * cores : 0x1p19;
+    return is_processor ? std::max(16.0, launch.local.count()) * cores : 0x1p19;
+}
+
+/// By the driver's word, so also where it stands in for a GPU.
+bool runs_on_processor(StepRunner& runner) {
+    cl_device_type type = 0;
+    runner.call([&](const NativeHandles& handles) {
+        type = cl::Device(static_cast<cl_device_id>(handles.device), true).getInfo<CL_DEVICE_TYPE>();
+    });
+    return (type & CL_DEVICE_TYPE_CPU) != 0;
 }
 
 }  // namespace
@@ -31,9 +41,10 @@ std::size_t LaunchPacer::launch_slice(StepRunner& runner, const Launch& whole, s
         queued_s_ = 0;
         queued_slices_ = 0;
     };
+    if (!is_processor_) is_processor_ = runs_on_processor(runner);
     const double rate = seconds_per_item_[whole.kernel];
     const double group_items = whole.global.count() / double(count_groups(whole));
-    const double wanted_items = std::max(least_slice_items(whole), rate > 0 ? slice_s / rate : 0);
+    const double wanted_items = std::max(least_slice_items(whole, *is_processor_), rate > 0 ? slice_s / rate : 0);
     const auto groups =
         std::size_t(std::min(std::ceil(wanted_items / group_items), double(count_groups(whole) - first)));
     const double items = double(groups) * group_items;

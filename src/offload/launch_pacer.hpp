@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "job/steps.hpp"
@@ -22,6 +23,7 @@ private:
     double queued_s_ = 0;                             // Expected of the slices since the last wait.
     std::size_t queued_slices_ = 0;
     double start_s_ = 0;
+    std::optional<bool> is_processor_;
 };
 
 }  // namespace pdlb::core

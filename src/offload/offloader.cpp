@@ -97,7 +97,7 @@ void Offloader::close() {
             engine_.reset();
             ledger_.note_opening(unloading * (opening_s_ + watch.lap()));
         }
-        if (opening_s_ > 0 || original_s_ > least_recorded_s) ledger_.save();
+        if ((opening_s_ > 0 || original_s_ > least_recorded_s) && may_write_files()) ledger_.save();
         log_.close();
     } catch (const std::exception& error) {
         tell_user(error.what());
@@ -114,6 +114,7 @@ EngineOptions Offloader::engine_options() const {
 bool Offloader::open() {
     if (engine_ || !no_pool_.empty()) return engine_ != nullptr;
     exit_with_last_program_thread();
+    const HwlocVariableKept variable;
     Stopwatch watch;
     try {
         run_on_pool_thread([&] {
@@ -160,6 +161,7 @@ std::string Offloader::objection_to(const Call& call) const {
     if (!call.pooled->data.objection().empty()) return call.pooled->data.objection();
     if (!has_default_child_signal()) return "the program handles or ignores SIGCHLD, and drivers start processes";
     if (!engine_ && !has_room_for_drivers()) return "the limit on the process's memory leaves no room for drivers";
+    if (!may_write_files() || !has_spare_descriptors()) return "the limits on files leave no room for drivers";
     if (shares_rand(*call.pooled) && !ways_run_.contains(call.record))
         return "another thread might call rand, which drivers seed when they build kernels";
     return "";

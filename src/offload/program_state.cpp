@@ -1,5 +1,6 @@
 #include "offload/program_state.hpp"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -15,6 +16,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/files.hpp"
 #include "offload/program_threads.hpp"
 
 namespace pdlb::core {
@@ -22,6 +24,7 @@ namespace {
 
 constexpr std::size_t roomy_stack_bytes = std::size_t{8} << 20U;
 constexpr std::size_t stack_guard_bytes = std::size_t{64} << 10U;
+constexpr const char* hwloc_variable = "HWLOC_PLUGINS_PATH";
 
 /// Stacks that are not in use. No lock guards them, since one could be held across a fork.
 constinit std::array<std::atomic<void*>, 64> spare_stacks{};
@@ -159,6 +162,19 @@ bool has_room_for_drivers() {
     return double(limit) > used_pages * getpagesize() + needed_bytes;
 }
 
+bool may_write_files() {
+    constexpr rlim_t needed_bytes = rlim_t{256} << 20U;
+    rlimit size{};
+    return getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur >= needed_bytes;
+}
+
+bool has_spare_descriptors() {
+    constexpr rlim_t needed = 100;
+    rlimit count{};
+    const Descriptor lowest_free(open("/", O_PATH | O_CLOEXEC));
+    return lowest_free && getrlimit(RLIMIT_NOFILE, &count) == 0 && count.rlim_cur >= rlim_t(lowest_free.get()) + needed;
+}
+
 void raise_default_stack_size() {
     pthread_attr_t defaults;
     if (pthread_getattr_default_np(&defaults) != 0) return;
@@ -195,6 +211,14 @@ ProgramSignals::DefaultActions::DefaultActions(const ProgramSignals& signals) {
 
 ProgramSignals::DefaultActions::~DefaultActions() {
     pthread_sigmask(SIG_SETMASK, &earlier_, nullptr);
+}
+
+HwlocVariableKept::HwlocVariableKept() {
+    if (const char* value = std::getenv(hwloc_variable)) value_ = value;
+}
+
+HwlocVariableKept::~HwlocVariableKept() {
+    static_cast<void>(value_ ? setenv(hwloc_variable, value_->c_str(), 1) : unsetenv(hwloc_variable));
 }
 
 RandomStateKept::RandomStateKept() {

@@ -3,6 +3,8 @@
 // Keeps the pool and the drivers from what belongs to the compiled program, whose process they share.
 
 #include <csignal>
+#include <optional>
+#include <string>
 #include <vector>
 
 namespace pdlb::core {
@@ -31,6 +33,10 @@ bool may_be_in_signal_handler(const sigset_t& mask);
 bool has_default_child_signal();
 /// Drivers abort where `ulimit -v` or `ulimit -d` leaves them no room for their libraries and threads.
 bool has_room_for_drivers();
+/// Whether `ulimit -f` lets drivers write their files. Past it, a signal ends the program.
+bool may_write_files();
+/// Drivers abort where `ulimit -n` leaves them too few descriptors.
+bool has_spare_descriptors();
 /// Threads that start later, and name no stack size, get enough for a driver's compiler whatever `ulimit -s` says.
 void raise_default_stack_size();
 
@@ -58,6 +64,18 @@ public:
 private:
     std::vector<int> handled_;
     sigset_t unhandled_{};
+};
+
+/// Puts back the variable that PoCL sets when it starts, which the program and its children would see.
+class HwlocVariableKept {
+public:
+    HwlocVariableKept();
+    HwlocVariableKept(const HwlocVariableKept&) = delete;
+    HwlocVariableKept& operator=(const HwlocVariableKept&) = delete;
+    ~HwlocVariableKept();
+
+private:
+    std::optional<std::string> value_;
 };
 
 /// While it exists, `rand` and `random` have another state, since some drivers' LLVM seeds them to name its temporary

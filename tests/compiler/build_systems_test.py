@@ -32,6 +32,9 @@ class BuildSystems(CompilerTest):
             "$CC -O2 -MMD scale.c check.c -o prog",
             "$CC -O2 -MD -MP -MF all.d -MT -c -MQ '$x' -pipe scale.c check.c -Xlinker -S",
             "$CC -O2 -Wp,-MMD,k.d -save-temps -fstack-usage -g3 -c scale.c",
+            "DEPENDENCIES_OUTPUT=all.d $CC -O2 scale.c check.c",
+            "$CC -O2 -Wp,-MMD,k.d,-Dmain=work -c scale.c; nm scale.o | grep -c ' T work'",
+            "$CC -O2 scale.c check.c -Wl,--print-memory-usage",
             "$CC -O2 -MMD -S scale.c check.c",
             "$CC -MM scale.c; $CC -E -P scale.c; $CC -dumpversion; $CC -print-file-name=libm.so",
             "$CC -O2 check.h; $CC -O2 -x c-header check.h -o other.gch",
@@ -50,6 +53,21 @@ class BuildSystems(CompilerTest):
         ]:
             self.shell("rm -f a.out; " + command)
             self.assertTrue(self.has_nest("./a.out"), command)
+
+    def test_text_is_converted_once(self):
+        (self.folder / "latin.c").write_bytes(SCALE.replace('"a"', '"grün"').encode("latin-1"))
+        self.shell("$CC -finput-charset=latin1 latin.c check.c")
+        self.assertTrue(self.has_nest("./a.out"))
+        self.assertIn("grün", self.call("./a.out").stdout)
+
+    def test_a_mapped_folder_leaves_no_trace(self):
+        for folder in ["one", "two"]:
+            self.shell(
+                f"mkdir {folder}; cp scale.c check.h {folder}; cd {folder}; "
+                '$CC -g -ffile-prefix-map="$PWD"=. -c "$PWD/scale.c"'
+            )
+        self.shell("cmp one/scale.o two/scale.o; $CC one/scale.o check.c")
+        self.assertTrue(self.has_nest("./a.out"))
 
     def test_an_object_with_nests_links_statically(self):
         self.shell("$CC -c scale.c; $CC -static scale.o check.c -o pooled; cc scale.c check.c -o plain")

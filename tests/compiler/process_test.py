@@ -42,7 +42,8 @@ class Life(CompilerTest):
         self.assertEqual(self.busy_devices("handler_exits"), ["cpu0"])
 
     def test_nothing_is_written_after_a_handler_jumps_away(self):
-        self.assertEqual(self.ways("handler_jumps"), ["cpu"])
+        for way in ["cpu", "gpu"]:
+            self.assertEqual(self.ways("handler_jumps", way), [way])
 
     def test_a_nest_goes_on_after_handlers(self):
         for way in ["cpu", "gpu"]:
@@ -78,7 +79,7 @@ class Life(CompilerTest):
 
     def test_tight_limits(self):
         expected = self.call("./plain", "plain").stdout
-        for limit in ["-s 64", "-v 500000"]:
+        for limit in ["-s 64", "-v 500000", "-f 0", "-n 6"]:
             done = self.call("sh", "-c", f"ulimit {limit} && exec ./pooled plain", PDLB_OFFLOAD="gpu")
             self.assertEqual(done.stdout, expected)
 
@@ -121,6 +122,12 @@ int main(void) {
         self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], ["cpu"])
         self.build("draw.c", "-pthread", "-rdynamic")
         self.assertIn("rand", self.run_pooled(expected, PDLB_OFFLOAD="cpu")[0]["reason"])
+
+    def test_the_environment_stays_as_it_was(self):
+        listing = 'for (char** each = environ; *each; each++) if (strncmp(*each, "PDLB", 4)) puts(*each);'
+        text = "#include <string.h>\nextern char** environ;\n" + SCALE.replace("return 0;", listing)
+        _, expected = self.build(self.write("listing.c", text))
+        self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], ["cpu"])
 
     def test_strtok_goes_on_after_a_nest(self):
         text = SCALE.replace("double* a", 'char words[] = "one two";\nputs(strtok(words, " "));\ndouble* a')

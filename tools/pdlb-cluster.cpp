@@ -48,6 +48,6 @@ int main(int argc, char** argv) {
     return run_main(
         {"pdlb-cluster", "Runs the OpenCL jobs of a job file on many machines. Start it with mpirun or srun.",
          options_of(cluster), [&](const RunOptions& options) { return list_cluster_devices(options, cluster); },
-         [&](RunOptions options) { return run_on_cluster(std::move(options), cluster); }},
+         [&](RunOptions options) { return run_on_cluster(std::move(options), cluster); }, /*takes_stdin=*/false},
         argc, argv);
 }

@@ -51,10 +51,11 @@ void declare_reports(CLI::App& app, std::vector<ReportRequest>& reports) {
     declare("--trace", "Write the timeline as trace events, which Perfetto opens", write_trace_events);
 }
 
-void declare_options(CLI::App& app, RunOptions& options) {
+void declare_options(CLI::App& app, RunOptions& options, bool takes_stdin) {
     PoolOptions& pool = options.supervisor.pool;
-    app.add_option("jobs", options.job_file,
-                   "The job file, or - to run jobs from stdin, one on each line, as they arrive")
+    app.add_option(
+           "jobs", options.job_file,
+           takes_stdin ? "The job file, or - to run jobs from stdin, one on each line, as they arrive" : "The job file")
         ->type_name("FILE.json");
     app.add_option("--devices", pool.devices, "Use only these: cpu, gpu or ids, as in cpu0,gpu0")
         ->type_name("LIST")
@@ -144,7 +145,7 @@ int run_main(const RunProgram& program, int argc, char** argv) {
         app.add_option("--init", kernels, "Write a starting job file for these kernels, to FILE.json or stdout")
             ->type_name("FILE.cl");
     const auto* schema = app.add_flag("--schema")->description("Print the job file's JSON Schema, for an editor");
-    declare_options(app, options);
+    declare_options(app, options, program.takes_stdin);
     declare_own_options(app, program);
     return run_command(app, argc, argv, [&] {
         if (*list_devices) return program.list_devices(std::move(options));

@@ -23,6 +23,7 @@ struct RunProgram {
     /// Both return the exit status.
     std::function<int(RunOptions)> list_devices;
     std::function<int(RunOptions)> run;
+    bool takes_stdin = true;
 };
 
 /// Its whole `main`, as a supervisor and as a worker.

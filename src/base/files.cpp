@@ -48,8 +48,15 @@ void copy_permissions(const fs::path& path, const struct stat& status, int draft
     fchmod(draft, status.st_mode & 0777U);
 }
 
+/// Writing clears the setgid bit, so it is set last, and only for the group that had it.
+void keep_setgid(const struct stat& old, int descriptor) {
+    struct stat now {};
+    if ((old.st_mode & S_ISGID) != 0 && fstat(descriptor, &now) == 0 && now.st_gid == old.st_gid)
+        fchmod(descriptor, (now.st_mode & 07777U) | S_ISGID);
+}
+
 /// The room is reserved first, so that a full disk leaves the old contents.
-void copy_in_place(const File& from, const fs::path& path) {
+void copy_in_place(const File& from, const fs::path& path, const struct stat& old) {
     File to(path, O_WRONLY);
     const std::uint64_t size = from.size();
     const bool lacks_room = size > 0 && fallocate(to.descriptor(), FALLOC_FL_KEEP_SIZE, 0, off_t(size)) != 0 &&
@@ -62,6 +69,7 @@ void copy_in_place(const File& from, const fs::path& path) {
         to.write(block);
     }
     if (ftruncate(to.descriptor(), off_t(size)) != 0) fail_on_file("write", path);
+    keep_setgid(old, to.descriptor());
 }
 
 }  // namespace
@@ -152,7 +160,10 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::commit() {
     if (target_.empty()) return;
-    if (has_hard_links_) return copy_in_place(file_, target_);
+    struct stat old {};
+    if (stat(target_.c_str(), &old) != 0) old = {};
+    if (has_hard_links_) return copy_in_place(file_, target_, old);
+    keep_setgid(old, file_.descriptor());
     if (draft_.empty()) {
         const std::string unnamed = fmt::format("/proc/thread-self/fd/{}", file_.descriptor());
         const auto link_as = [&](const fs::path& name) {

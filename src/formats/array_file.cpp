@@ -10,6 +10,7 @@
 #include "formats/known_format.hpp"
 #include "formats/npy.hpp"
 #include "formats/number_table.hpp"
+#include "formats/picture_codecs.hpp"
 #include "formats/value.hpp"
 #include "pdlb/error.hpp"
 
@@ -161,11 +162,17 @@ ArrayFile open_number_table(const fs::path& path, const FileStamp& stamp, const 
 /// Only parsing tells how much a camera has put before the pixels, so ever more of the file is tried.
 PictureHeader read_picture_header(const fs::path& path, std::uint64_t size) {
     if (size > max_picture_file_bytes) throw InputError("is larger than the limit of 4 GiB for a picture");
-    for (std::uint64_t tried = 4096;; tried *= 16) {
-        const std::string start = read_start(path, std::min(size, tried));
-        picture_format_in(start);
+    const File file(path, O_RDONLY);
+    const auto read = [&](std::uint64_t at, std::size_t count) {
+        std::string bytes(count, '\0');
+        file.read_at(at, std::as_writable_bytes(std::span(bytes)));
+        return bytes;
+    };
+    const bool is_png = picture_format_in(read_signature(path, size)) == PictureFormat::png;
+    const bool needs_all = is_png && !find_png_chunk("eXIf", size, read).empty();
+    for (std::uint64_t tried = needs_all ? size : 4096;; tried *= 16) {
         try {
-            return parse_picture_header(start);
+            return parse_picture_header(read(0, std::min(size, tried)));
         } catch (const UnreadablePicture&) {
             if (tried >= size) throw;
         }

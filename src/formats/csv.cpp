@@ -60,7 +60,13 @@ CsvTable parse_csv_table(std::string_view text, const std::string& name) {
     for (CsvRow& row : std::span(rows).subspan(*header + 1)) {
         const bool is_comment =
             row.cells[0].starts_with("# ") || (width > 1 && row.written == 1 && row.cells[0][0] == '#');
-        if (is_comment || row.cells == table.header.cells) continue;
+        const bool repeats_header = row.cells == table.header.cells;
+        if (repeats_header && width == 1 && (table.rows.empty() || !parse_table_number(table.rows.back().cells[0]))) {
+            throw InputError(fmt::format(
+                "{}:{}: this row may be the header again, or a value: delete it, or give the column another name", name,
+                row.line));
+        }
+        if (is_comment || repeats_header) continue;
         if (row.cells.size() > width) {
             throw InputError(
                 fmt::format("{}:{}: this row has {} cells, and the header on line {} has {}: name every "

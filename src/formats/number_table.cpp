@@ -109,13 +109,14 @@ public:
             if (rows_ > 0 && gap.written == 0) ++blank_gaps_;
         }
         has_row_names_ = has_row_names_ && cells[0] == std::to_string(rows_ + (first_.cells[0] == "1" ? 1 : 0));
+        starts_with_digits_ = starts_with_digits_ && is_digits(cells[0]);
         note_comma(cells);
         may_be_grouped_ = may_be_grouped_ && (separator_ == ',' || separator_ == ' ') && may_be_grouped_number(cells);
         ++rows_;
     }
 
     /// A line, and what is in doubt there.
-    std::optional<std::pair<std::size_t, std::string>> find() const {
+    std::optional<std::pair<std::size_t, std::string>> find(bool has_index) const {
         const std::size_t named = heading_.cells.size();
         const std::size_t columns = first_.cells.size();
         const bool has_lone_heading = named == 1 && !heading_.cells[0].starts_with("sep=");
@@ -136,7 +137,14 @@ public:
                      "this row may be a second header, or data with words for numbers: write nan for each word, or "
                      "delete the row"}};
         }
-        const bool lacks_first_name = named > 0 && named + 1 == columns && has_row_names_ && rows_ > 1;
+        if (!has_index && named == columns && heading_.cells[0].empty() && has_row_names_ && first_.cells[0] == "0") {
+            return {{heading_.line,
+                     "the first column may be data with no unit, or the index that pandas writes: save with "
+                     "index=False, or fill this row's first cell"}};
+        }
+        // Between spaces, pandas' empty heading above its index shows only as an indent.
+        const bool may_have_index = (has_row_names_ && rows_ > 1) || (heading_.is_indented && starts_with_digits_);
+        const bool lacks_first_name = named > 0 && named + 1 == columns && may_have_index;
         if (lacks_first_name || (named > 1 && named < columns && separator_ != ' ')) {
             return {{heading_.line, fmt::format("this header has {} cells, and the rows below it have {}, as they do "
                                                 "with row names or with decimal commas: name every column",
@@ -184,6 +192,7 @@ private:
     bool may_be_grouped_ = true;
     bool has_column_numbers_ = false;
     bool has_row_names_ = true;
+    bool starts_with_digits_ = true;  // Every row.
     bool may_be_one_column_ = true;
     bool has_padded_digits_ = false;
     bool has_only_triples_ = true;
@@ -235,7 +244,7 @@ public:
         numbers_.finish();
         const std::size_t columns = columns_ - (has_index_ ? 1 : 0);
         const Shape shape = rows_ == 1 || columns == 1 ? Shape{rows_ * columns} : Shape{rows_, columns};
-        if (const auto doubt = ambiguities_.find(); doubt && expected_scalars != rows_ * columns) {
+        if (const auto doubt = ambiguities_.find(has_index_); doubt && expected_scalars != rows_ * columns) {
             line_ = doubt->first;
             fail(fmt::format(R"({}. To read it as it stands, give the buffer "shape": {})", doubt->second,
                              format_shape(shape)));

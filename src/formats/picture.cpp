@@ -93,18 +93,46 @@ RowFormat stored_format(PictureFormat format, const ArrayLayout& layout, const P
     return {is_deep ? Scalar::u16 : Scalar::u8, channels};
 }
 
-/// A filter's overshoot is clamped. Values on another scale, such as 0 to 255, would lose the picture.
-void check_sample_range(const ArrayLayout& layout, std::span<const std::byte> memory, std::size_t channels) {
-    constexpr double max_overshoot = 16;
+/// A filter's slight overshoot is clamped. Values on another scale, such as 0 to 255, would lose the picture.
+void check_samples(const ArrayLayout& layout, std::span<const std::byte> memory, bool has_range) {
+    constexpr double max_overshoot = 0.5;
+    const std::size_t channels = channels_of(layout);
     const std::size_t pixels = layout.shape[0] * layout.shape[1];
     const std::size_t stride = memory.size() / pixels / size_of(layout.type.scalar);
-    const auto [least, most, far_outside] =
+    const auto [least, most, far_outside, has_nan] =
         measure_samples(layout.type.scalar, memory.data(), pixels, channels, stride);
-    if (3 * far_outside <= pixels * channels && least >= -max_overshoot && most <= max_overshoot) return;
+    if (has_nan)
+        throw InputError(
+            "would lose its NaN values, which no pixel can hold: replace them in the kernel, or save it as .npy");
+    if (has_range || (3 * far_outside <= pixels * channels && least >= -max_overshoot && most <= 1 + max_overshoot))
+        return;
     throw InputError(fmt::format(
         R"(would lose its values, which reach from {:.6g} to {:.6g}, since floating pixels run from 0 to 1: give the )"
         R"(buffer their range, as in "encode": {{"min": 0, "max": 255}}, or save it as .npy)",
         least, most));
+}
+
+/// An alpha of 0 throughout is a channel that the kernel did not use.
+void refuse_transparency(const ArrayLayout& layout, std::span<const std::byte> memory, SampleRange range) {
+    const std::size_t row_bytes = memory.size() / layout.shape[0];
+    const std::size_t channels = channels_of(layout);
+    std::vector<std::byte> row(layout.shape[1] * channels);
+    std::byte in_all{0xFF};
+    std::byte in_any{0};
+    for (std::size_t start = 0; start < memory.size(); start += row_bytes) {
+        const std::byte* samples = &memory[start];
+        if (layout.type.scalar != Scalar::u8) {
+            convert_samples(layout.type.scalar, samples, Scalar::u8, row.data(), row.size(), range);
+            samples = row.data();
+        }
+        for (std::size_t alpha = channels - 1; alpha < row.size(); alpha += channels) {
+            in_all &= samples[alpha];
+            in_any |= samples[alpha];
+        }
+    }
+    if (in_all == std::byte{0xFF} || in_any == std::byte{0}) return;
+    throw InputError(
+        "would lose its transparency, since a JPEG has no alpha: save it as .png, or make every pixel opaque");
 }
 
 bool has_only_greys(const ArrayLayout& layout, std::span<const std::byte> memory) {
@@ -138,6 +166,8 @@ PictureHeader parse_picture_header(std::string_view file) {
     const PictureFormat format = picture_format_in(file);
     StoredPicture stored = reading_as(
         format, [&] { return format == PictureFormat::png ? read_png_header(file) : read_jpeg_header(file); });
+    if (stored.is_animated)
+        throw InputError("is an animated PNG, and a picture has one frame: save each frame as a file");
     check_picture_size(stored.width, stored.height, max_picture_side);
     const Orientation orientation = orientation_in(stored.exif);
     PictureTraits traits{stored.has_16_bits};
@@ -183,10 +213,9 @@ std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std:
     const std::size_t samples = row_bytes / size_of(layout.type.scalar);
     RowFormat stored = stored_format(format, layout, encoding);
     const bool is_scaled = is_floating(layout.type.scalar);
-    if (is_scaled && !encoding.range) {
-        check_sample_range(layout, memory,
-                           format == PictureFormat::jpeg ? std::min<std::size_t>(stored.channels, 3) : stored.channels);
-    }
+    const SampleRange range = is_scaled ? encoding.range.value_or(SampleRange{}) : SampleRange{};
+    if (is_scaled) check_samples(layout, memory, encoding.range.has_value());
+    if (format == PictureFormat::jpeg && channels_of(layout) % 2 == 0) refuse_transparency(layout, memory, range);
 
     ColourProfile profile = encoding.profile ? *encoding.profile : ColourProfile{};
     const std::string_view space = colour_space_of(profile.icc);
@@ -201,8 +230,7 @@ std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std:
     const RowSource rows = [&]() -> const std::byte* {
         const std::byte* row = std::exchange(next, next + row_bytes);
         if (layout.type.scalar != stored.scalar) {
-            convert_samples(layout.type.scalar, row, stored.scalar, converted.data(), samples,
-                            is_scaled ? encoding.range.value_or(SampleRange{}) : SampleRange{});
+            convert_samples(layout.type.scalar, row, stored.scalar, converted.data(), samples, range);
             row = converted.data();
         }
         if (packed.size() == converted.size()) return row;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@ struct StoredPicture {
     std::string exif;  ///< From its TIFF header on. Empty if there is none.
     bool has_16_bits = false;
     ColourProfile profile;
+    bool is_animated = false;
 };
 
 /// Packed pixels of `uchar` or `ushort`: grey, grey and alpha, RGB or RGBA.
@@ -36,6 +38,10 @@ using RowSource = std::function<const std::byte*()>;
 // A header needs only the start of its file. A decoder gives the `channels` that are wanted (1, 2 or 4) where its
 // library can, and otherwise RGBA.
 
+/// The data of a PNG's first chunk of this name, or nothing. `read` gives bytes of the file, by their offset and count.
+std::string find_png_chunk(std::string_view name, std::uint64_t file_size,
+                           const std::function<std::string(std::uint64_t, std::size_t)>& read);
+/// EXIF may follow the pixels, and is then found only in the whole file.
 StoredPicture read_png_header(std::string_view file);
 void decode_png(std::string_view file, std::size_t channels, const RowSink& sink);
 std::string encode_png(std::size_t width, std::size_t height, RowFormat format, int compression,

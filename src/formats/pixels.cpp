@@ -84,7 +84,7 @@ SampleSpread measure_samples(Scalar scalar, const std::byte* in, std::size_t pix
             for (std::size_t channel = 0; channel < channels; ++channel) {
                 const double value = source.fraction(in, pixel * stride + channel);
                 if (value < -0.25 || value > 1.25) ++spread.far_outside;
-                if (!std::isfinite(value)) continue;
+                if (std::isnan(value)) spread.has_nan = true;
                 spread.least = std::min(spread.least, value);
                 spread.most = std::max(spread.most, value);
             }

@@ -14,11 +14,12 @@ struct SampleRange {
     double max = 1;
 };
 
-/// How far floating samples stray from the range 0 to 1. NaN is left out.
+/// How far floating samples stray from the range 0 to 1.
 struct SampleSpread {
-    double least = 0;  ///< Of those that are finite, and 0.
+    double least = 0;  ///< Of the samples, and 0.
     double most = 0;
     std::size_t far_outside = 0;  ///< By more than a quarter of the range.
+    bool has_nan = false;
 };
 
 bool is_sample_type(Scalar scalar);

@@ -85,8 +85,6 @@ void read_png_info(PngSession& session, std::string_view& rest) {
     session.guard([&] {
         png_set_read_fn(session.png, &rest, take_png_bytes);
         png_set_keep_unknown_chunks(session.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-        png_set_keep_unknown_chunks(session.png, PNG_HANDLE_CHUNK_AS_DEFAULT, reinterpret_cast<png_const_bytep>("eXIf"),
-                                    1);
         png_set_keep_unknown_chunks(session.png, PNG_HANDLE_CHUNK_ALWAYS,
                                     reinterpret_cast<png_const_bytep>(colour_chunks), 5);
         png_read_info(session.png, session.info);
@@ -122,14 +120,29 @@ std::string pack_icc(std::string_view icc) {
 
 }  // namespace
 
+std::string find_png_chunk(std::string_view name, std::uint64_t file_size,
+                           const std::function<std::string(std::uint64_t, std::size_t)>& read) {
+    for (std::uint64_t at = 8; at + 12 <= file_size;) {
+        const std::string start = read(at, 8);
+        const std::uint64_t size = png_get_uint_32(reinterpret_cast<png_const_bytep>(start.data()));
+        if (start.ends_with("IEND") || at + 12 + size > file_size) break;
+        if (start.ends_with(name)) return read(at + 8, size);
+        at += 12 + size;
+    }
+    return {};
+}
+
 StoredPicture read_png_header(std::string_view file) {
     PngSession session(PngSession::Mode::reading);
-    read_png_info(session, file);
+    std::string_view rest = file;
+    read_png_info(session, rest);
     StoredPicture picture{png_get_image_width(session.png, session.info),
                           png_get_image_height(session.png, session.info)};
-    png_uint_32 size = 0;
-    png_bytep exif = nullptr;
-    if (png_get_eXIf_1(session.png, session.info, &size, &exif) != 0) picture.exif.assign(exif, exif + size);
+    const auto read = [&](std::uint64_t at, std::size_t size) { return std::string(file.substr(at, size)); };
+    picture.exif = find_png_chunk("eXIf", file.size(), read);
+    const std::string animation = find_png_chunk("acTL", file.size(), read);  // It starts with the number of frames.
+    picture.is_animated =
+        animation.size() >= 4 && png_get_uint_32(reinterpret_cast<png_const_bytep>(animation.data())) > 1;
     picture.has_16_bits = png_get_bit_depth(session.png, session.info) == 16;
     png_unknown_chunkp chunks = nullptr;
     const int count = png_get_unknown_chunks(session.png, session.info, &chunks);

@@ -117,6 +117,7 @@ private:
     void start_row(std::size_t number, std::string_view line) {
         row_.line = number;
         row_.cells.clear();
+        row_.is_indented = line.starts_with(' ');
         is_open_ = !trim_blanks(line).empty() || (separator_ == '\t' && line.find('\t') != std::string_view::npos);
         // A quote within a cell, as in 5" disk, is text, unless the row has cells in quotes too.
         bool has_quoted_cell = false;
@@ -182,8 +183,13 @@ std::size_t filled_cells(const CsvRow& row) {
     return row.cells.size() - std::size_t(std::count(row.cells.begin() + 1, row.cells.end(), ""));
 }
 
+/// Whether a row that fills as many cells as a later one is set apart from it, as a comment or by a blank line.
+bool is_set_apart(std::span<const CsvRow> rows, std::size_t first, std::size_t later) {
+    return rows[first].cells[0].starts_with('#') || rows[later].line - rows[first].line > later - first;
+}
+
 /// The first of the fullest rows that hold no number, for a title fills fewer cells. Where one may fill as many, as a
-/// comment or above a lone column, the header is the row just above the numbers.
+/// comment, or above a lone column with a blank line or several words, the header is the row just above the numbers.
 std::optional<std::size_t> find_header_of_words(std::span<const CsvRow> rows) {
     std::optional<std::size_t> header;
     for (std::size_t index = 0; index < std::min(rows.size(), max_rows_above_header); ++index) {
@@ -197,7 +203,9 @@ std::optional<std::size_t> find_header_of_words(std::span<const CsvRow> rows) {
         } else if (filled == filled_cells(rows[*header]) && (filled == 1 || rows[*header].cells[0].starts_with('#'))) {
             const auto above = rows.subspan(*header, index - *header);
             const bool tops_numbers = index + 1 < rows.size() && has_number(rows[index + 1]);
-            if (tops_numbers && std::ranges::none_of(above, has_number)) header = index;
+            const bool is_title =
+                is_set_apart(rows, *header, index) || above[0].cells[0].find_first_of(" =") != std::string::npos;
+            if (is_title && tops_numbers && std::ranges::none_of(above, has_number)) header = index;
         }
     }
     return header;
@@ -223,6 +231,8 @@ std::optional<std::size_t> find_header(std::span<const CsvRow> rows) {
     const auto position = std::size_t(fullest - top.begin());
     if (!header) return position;
     const std::size_t words = filled_cells(rows[*header]);
+    if (words == filled_cells(*fullest) && words > 1 && position < *header)
+        return is_set_apart(rows, position, *header) ? header : position;
     const bool is_title = std::ranges::count(rows[*header].cells, "") + 1 == std::ssize(rows[*header].cells);
     return words < filled_cells(*fullest) && (is_title || position < *header) ? position : header;
 }

@@ -18,6 +18,7 @@ struct CsvRow {
     std::size_t line = 0;     ///< Where it starts.
     Cells cells;              ///< Up to the last that is filled.
     std::size_t written = 0;  ///< How many cells the file has, with the empty ones at the end. Zero for a blank line.
+    bool is_indented = false;
 };
 
 enum class TableKind {

@@ -50,6 +50,7 @@ private:
         for (std::uint32_t index = 0; index < sources_.size(); ++index) read_parameter(index);
         read_buffers();
         for (const auto& [symbol, needs] : needs_) measure_chain(symbol);
+        for (std::uint32_t index = 0; index < sources_.size(); ++index) mark_if_floating(index);
         read_program();
         result_.steps = read_steps(job_, names_);
         if (result_.steps.launch_steps > 0 && result_.program.sources.empty() && !result_.program.code) {
@@ -64,6 +65,7 @@ private:
         const Value* cell = nullptr;  // In the table's first row.
         const JsonValue* sweep = nullptr;
         const JsonValue* setting = nullptr;
+        bool is_marked = false;  // By mark_if_floating.
     };
 
     ParameterSources& declare_parameter(const std::string& name, Place place) {
@@ -215,6 +217,33 @@ private:
         return chain_lengths_[symbol] = length;
     }
 
+    /// All of a sweep or a column is floating if one value is, since a spreadsheet saves 0.5 and 2.0 as 0.5 and 2.
+    bool mark_if_floating(std::uint32_t index) {
+        ParameterDefinition& parameter = result_.parameters[index];
+        if (std::exchange(sources_[index].is_marked, true)) return parameter.is_floating;
+        const auto is_floating = [&](const ValueDefinition& value) {
+            const auto* expression = std::get_if<Expression>(&value);
+            return expression != nullptr &&
+                   expression->is_floating([&](Symbol name) { return mark_if_floating(name.index); });
+        };
+        if (parameter.value) return parameter.is_floating = is_floating(*parameter.value);
+        if (const auto axis = std::ranges::find(result_.sweep, index, &SweepAxis::parameter);
+            axis != result_.sweep.end()) {
+            return parameter.is_floating = axis->range.empty()
+                                               ? std::ranges::any_of(axis->list, is_floating)
+                                               : is_floating(axis->range[0]) || is_floating(axis->range[2]);
+        }
+        if (!result_.table) return false;
+        const ParameterTable& cases = result_.table->cases;
+        const auto column = std::size_t(std::ranges::find(cases.names, parameter.name) - cases.names.begin());
+        if (column == cases.names.size()) return false;
+        for (std::size_t cell = column; cell < cases.values.size(); cell += cases.names.size()) {
+            if (number_in(cases.values[cell]) && is_floating_literal(format_value(cases.values[cell])))
+                return parameter.is_floating = true;
+        }
+        return false;
+    }
+
     std::optional<TextTemplate> optional_text(std::string_view key,
                                               TextTemplate::Numbers numbers = TextTemplate::Numbers::as_typed) {
         const JsonValue* json = job_.find(key);
@@ -222,7 +251,7 @@ private:
     }
 
     TextTemplate read_macro(const JsonValue& json) {
-        if (json.is(JsonValue::Kind::text)) return {json, names_, TextTemplate::Numbers::plain};
+        if (json.is(JsonValue::Kind::text)) return {json, names_, TextTemplate::Numbers::literal};
         if (!json.is(JsonValue::Kind::number) && !json.is(JsonValue::Kind::boolean))
             json.fail_as_not("a number or text");
         return {json.text.empty() ? format_number(json.number) : json.text, json.place};  // 2.0 is not 2 to C.
@@ -232,7 +261,7 @@ private:
         ProgramDefinition& program = result_.program;
         program.sources = read_templates(job_.find("source"), names_);
         program.include = read_templates(job_.find("include"), names_);
-        program.options = optional_text("options", TextTemplate::Numbers::plain);
+        program.options = optional_text("options", TextTemplate::Numbers::literal);
         for (const JsonValue& json : members_of(job_, "defines"))
             program.defines.emplace_back(json.key, read_macro(json));
         if (const JsonValue* code = job_.find("code")) {

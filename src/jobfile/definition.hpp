@@ -23,6 +23,7 @@ struct ParameterDefinition {
     Place place;
     std::optional<ValueDefinition> value;  ///< None if `sweep`, `table` or `each` gives it.
     bool is_set = false;                   ///< By a setting.
+    bool is_floating = false;              ///< Some value of it was typed with a point or an exponent.
 };
 
 struct SweepAxis {

@@ -137,6 +137,7 @@ Number exact_product(Number left, Number right) {
 }
 
 Expression::Expression(const JsonValue& json, Names& names) : constant_(json.number), place_(json.place) {
+    is_floating_constant_ = json.is(JsonValue::Kind::number) && is_floating_literal(json.text);
     if (json.is(JsonValue::Kind::number) || json.is(JsonValue::Kind::boolean)) return;
     if (!json.is(JsonValue::Kind::text)) json.fail_as_not("a number or an expression");
     nodes_ = parse_expression(json.text, place_, names);
@@ -146,6 +147,23 @@ Expression::Expression(const JsonValue& json, Names& names) : constant_(json.num
 Number Expression::evaluate(const Scope& scope) const {
     if (nodes_.empty()) return constant_;
     return place_.blame([&] { return evaluate(nodes_.size() - 1, scope); });
+}
+
+bool Expression::is_floating(const std::function<bool(Symbol)>& is_floating_name) const {
+    std::vector<bool> floating;
+    for (const Node& node : nodes_) {
+        const Op operation = node.operation;
+        const bool is_unary = operation == Op::negate || operation == Op::sqrt || operation == Op::abs;
+        const bool is_binary = operation >= Op::add && operation <= Op::max;
+        floating.push_back(node.is_floating || (operation == Op::name && is_floating_name(node.symbol)) ||
+                           ((is_unary || is_binary) && floating[node.left]) || (is_binary && floating[node.right]));
+    }
+    return nodes_.empty() ? is_floating_constant_ : bool(floating.back());
+}
+
+bool is_floating_literal(std::string_view number) {
+    return number.find_first_of(".eED") != std::string_view::npos &&
+           number.find_first_of("xX") == std::string_view::npos;
 }
 
 std::uint64_t Expression::count(const Scope& scope) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -45,6 +46,7 @@ public:
         std::uint32_t left = 0;
         std::uint32_t right = 0;
         Number constant = 0;
+        bool is_floating = false;  ///< The constant was typed with a point or an exponent.
     };
 
     Expression() = default;
@@ -57,6 +59,8 @@ public:
     /// A whole number from zero up.
     std::uint64_t count(const Scope& scope) const;
 
+    /// Whether a number that was typed with a point or an exponent reaches the result, with no rounding on the way.
+    bool is_floating(const std::function<bool(Symbol)>& is_floating_name) const;
     bool reads_data() const { return reads_data_; }
     Place place() const { return place_; }
 
@@ -67,7 +71,11 @@ private:
     std::vector<Node> nodes_;
     Place place_;
     bool reads_data_ = false;
+    bool is_floating_constant_ = false;
 };
+
+/// Whether a number is typed with a point or an exponent.
+bool is_floating_literal(std::string_view number);
 
 std::vector<Expression::Node> parse_expression(std::string_view text, Place place, Names& names);
 

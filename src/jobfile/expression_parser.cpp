@@ -151,8 +151,7 @@ private:
         const auto length = std::size_t(end - rest_.data());
         const auto number = parse_number(rest_.substr(0, length));
         if (!number) fail_here("a number or a name");
-        advance(length);
-        return add({Operation::constant, {}, 0, 0, *number});
+        return add({Operation::constant, {}, 0, 0, *number, is_floating_literal(advance(length))});
     }
 
     std::uint32_t call(std::string_view name) {

@@ -1,6 +1,31 @@
 #include "jobfile/job_programs.hpp"
 
+#include <algorithm>
+#include <cctype>
+
 namespace pdlb::core {
+namespace {
+
+/// Whether the macro stands where only an integer compiles: just after %, or within [ ] and in no parentheses there.
+bool needs_integer(std::string_view code, std::string_view macro) {
+    std::string open = " ";  // Brackets and parentheses.
+    char previous = ' ';
+    while (!code.empty()) {
+        std::size_t length = std::max<std::size_t>(name_length(code), 1);
+        if (code.starts_with("//")) length = code.find('\n');
+        if (code.starts_with("/*")) length = std::min(code.find("*/", 2), code.size()) + 2;
+        if (code[0] == '"') length = std::min(code.find_first_of("\"\n", 1), code.size()) + 1;
+        const std::string_view token = code.substr(0, length);
+        code.remove_prefix(token.size());
+        if (token == macro && (open.back() == '[' || previous == '%')) return true;
+        if (token == "[" || token == "(") open += token;
+        if ((token == "]" || token == ")") && open.size() > 1) open.pop_back();
+        if (std::isspace(static_cast<unsigned char>(token[0])) == 0) previous = token[0];
+    }
+    return false;
+}
+
+}  // namespace
 
 std::vector<std::filesystem::path> JobPrograms::headers_of(const Instance& instance) {
     try {
@@ -39,7 +64,14 @@ ProgramRecipe JobPrograms::recipe_of(const Instance& instance, bool with_macros)
     }
     if (program.code) recipe.parts.push_back({"code", program.code->literal(), program.code->place().folder()});
     for (const auto& [name, value] : program.defines) {
-        if (with_macros) recipe.defines.emplace_back(name, value.expand(instance));
+        if (!with_macros) break;
+        // pandas writes 64.0 in a column of integers that has a gap.
+        const std::string literal = value.expand(instance);
+        const std::string plain = value.expand(instance, TextTemplate::Numbers::plain);
+        const auto has_integer_use = [&macro = name](const auto& part) { return needs_integer(part.text, macro); };
+        const bool is_integer =
+            literal != plain && parse_number(plain) && std::ranges::any_of(recipe.parts, has_integer_use);
+        recipe.defines.emplace_back(name, is_integer ? plain : literal);
     }
     for (const TextTemplate& folder : program.include)
         recipe.include_folders.push_back(folder.expand_as_input(instance));

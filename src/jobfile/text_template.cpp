@@ -2,10 +2,23 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
+
 #include "jobfile/instance.hpp"
 #include "jobfile/limits.hpp"
 
 namespace pdlb::core {
+namespace {
+
+/// Whether `value` is an integer and no part of a longer token, as it is in float{n}, {n}u and {n}.5. A suffix f is
+/// none.
+bool is_whole_integer(std::string_view before, std::string_view value, char after) {
+    const auto joins = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_' || letter == '.'; };
+    return !value.empty() && value.find_first_not_of("-0123456789") == std::string_view::npos &&
+           (before.empty() || !joins(before.back())) && (!joins(after) || after == 'f' || after == 'F');
+}
+
+}  // namespace
 
 TextTemplate::TextTemplate(const JsonValue& json, Names& names, Numbers numbers)
     : place_(json.place), numbers_(numbers) {
@@ -33,7 +46,7 @@ TextTemplate::TextTemplate(const JsonValue& json, Names& names, Numbers numbers)
                             json.text));
         }
         const Symbol symbol =
-            numbers == Numbers::plain ? names.mention(name, place_) : names.mention_as_text(name, place_);
+            numbers != Numbers::as_typed ? names.mention(name, place_) : names.mention_as_text(name, place_);
         if (symbol.kind != Symbol::Kind::parameter) {
             place_.fail(fmt::format("in \"{}\": '{}' is not a parameter, so it cannot stand in text", json.text, name));
         }
@@ -42,14 +55,19 @@ TextTemplate::TextTemplate(const JsonValue& json, Names& names, Numbers numbers)
     }
 }
 
-std::string TextTemplate::expand(const Instance& instance) const {
+std::string TextTemplate::expand(const Instance& instance, Numbers numbers) const {
     std::string text;
     std::size_t copied = 0;
-    const auto format = numbers_ == Numbers::plain ? format_plain_value : format_value;
+    const auto format = numbers == Numbers::as_typed ? format_value : format_plain_value;
     for (const auto& [position, symbol] : insertions_) {
         text.append(literal_, copied, position - copied);
-        text += symbol.kind == Symbol::Kind::buffer ? instance.layout(symbol.index).type.name()
-                                                    : format(instance.value(symbol.index));
+        const bool is_type = symbol.kind == Symbol::Kind::buffer;
+        const std::string value =
+            is_type ? instance.layout(symbol.index).type.name() : format(instance.value(symbol.index));
+        const bool needs_point = numbers == Numbers::literal && !is_type &&
+                                 instance.definition().parameters[symbol.index].is_floating &&
+                                 is_whole_integer(text, value, literal_[position]);
+        text += needs_point ? value + ".0" : value;
         copied = position;
         if (text.size() > max_text_bytes)
             place_.fail(fmt::format("the text passes the limit of {} bytes", max_text_bytes));

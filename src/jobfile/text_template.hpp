@@ -16,15 +16,17 @@ class Instance;
 /// Text in which {p} stands for a parameter, {b.type} for a buffer's type, and {{ and }} for braces.
 class TextTemplate {
 public:
-    /// How a table's numbers are written. A compiler needs 16 where a spreadsheet has saved 16.0.
-    enum class Numbers { as_typed, plain };
+    /// How numbers are written: a table's as they were typed; whole ones with no point; or as literals of C, in which a
+    /// floating parameter's 2 is 2.0.
+    enum class Numbers { as_typed, plain, literal };
 
     TextTemplate() = default;
     /// Text that is taken as it stands.
     TextTemplate(std::string literal, Place place) : literal_(std::move(literal)), place_(place) {}
     TextTemplate(const JsonValue& json, Names& names, Numbers numbers = Numbers::as_typed);
 
-    std::string expand(const Instance& instance) const;
+    std::string expand(const Instance& instance) const { return expand(instance, numbers_); }
+    std::string expand(const Instance& instance, Numbers numbers) const;
     /// As a path, from the folder of the file in which it was written.
     std::filesystem::path expand_as_input(const Instance& instance) const { return place_.folder() / expand(instance); }
 

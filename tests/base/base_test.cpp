@@ -40,7 +40,7 @@ TEST(AtomicFile, KeepsLinksThatLeadNowhereYetHardLinksAndModes) {
     EXPECT_EQ(folder.read("store/new"), "made");
     EXPECT_TRUE(fs::is_symlink(folder / "first") && fs::is_symlink(folder / "second"));
 
-    for (const auto mode : {fs::perms(0600), fs::perms(0775)}) {
+    for (const auto mode : {fs::perms(0600), fs::perms(0775), fs::perms(02775)}) {
         fs::permissions(folder / "first", mode);
         write_file_atomically(folder / "first", "a longer text");
         EXPECT_EQ(fs::status(folder / "first").permissions(), mode);
@@ -50,6 +50,7 @@ TEST(AtomicFile, KeepsLinksThatLeadNowhereYetHardLinksAndModes) {
     EXPECT_EQ(folder.read("twin"), "a longer text");
     write_file_atomically(folder / "twin", "short");
     EXPECT_EQ(folder.read("store/new"), "short");
+    EXPECT_EQ(fs::status(folder / "twin").permissions(), fs::perms(02775));
 
     fs::create_symlink("loop", folder / "loop");
     EXPECT_THAT(error_from([&] { write_file_atomically(folder / "loop", ""); }), Mentions("symbolic links"));

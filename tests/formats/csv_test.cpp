@@ -64,6 +64,15 @@ TEST(ParameterTable, HeadingsMayBeNumbers) {
     EXPECT_EQ(cases_in(",a,b\nx,y,5\" disk\n"), "a b = <y> <5\" disk>");
 }
 
+TEST(ParameterTable, ARowOfWordsAmongTheDataIsNoHeader) {
+    EXPECT_EQ(cases_in("x,2020\nq,1\nx,none\nz,3\n"), "x _2020 = <q> 1 <x> <none> <z> 3");
+    EXPECT_EQ(cases_in("id,2020\na,x\n"), "id _2020 = <a> <x>");
+    EXPECT_EQ(cases_in("id\nctrl\nblank\n17\n"), "id = <ctrl> <blank> <17>");
+    EXPECT_THAT(cases_refusal("a\nb\na\nc\n"), Mentions("t.csv:3", "the header again"));
+    EXPECT_EQ(cases_in("Run,3\n\nid,x\na,1\n"), "id x = <a> 1");
+    EXPECT_EQ(cases_in("My rates\nx\n1\nx\n2\n"), "x = 1 2");
+}
+
 TEST(ParameterTable, WhatCannotBeReadIsRefusedWithItsLine) {
     EXPECT_THAT(cases_refusal("a,b\n\"x\ny\",1\n1,5,2\n"), Mentions("t.csv:4", "3 cells"));
     EXPECT_THAT(cases_refusal("a,b\n1,2\n\"x,3\ny,4\n"), Mentions("t.csv:3", "quote"));

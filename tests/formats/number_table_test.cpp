@@ -104,6 +104,8 @@ TEST(NumberTable, WhatCanBeReadInTwoWaysNeedsAShape) {
              Case{"x,y\nfailed,#N/A\n5,7\n", "2: this row may be a second header", 2},
              Case{"x\nerror\n5\n7\n", "2: this row may be a second header", 2},
              Case{" a b\n0 5 6\n1 7 8\n", "1: this header has 2 cells", 6},
+             Case{" a b\n3 1.5 2.5\n7 3.5 4.5\n", "1: this header has 2 cells", 6},
+             Case{"Title,x,y\n,a,b\n0,1.5,2.5\n", "2: the first column may be data", 3},
              Case{"n\n1 200\n3 400\n", "2: '1 200' may be two numbers", 4},
              Case{"mass\nabout 2\n3\n4\n", "2: 'about 2' may be a header", 2},
              Case{"mass\n0,5\n7,75\n", "2: '0,5' may be two numbers", 4},
@@ -117,8 +119,9 @@ TEST(NumberTable, WhatCanBeReadInTwoWaysNeedsAShape) {
         EXPECT_EQ(parse_number_table(text, Scalar::f64, "t.csv", scalars).scalars.size(), 8 * scalars) << text;
     }
     EXPECT_THAT(table_refusal(",a\n0,1.5\n3,2.5\n"), Mentions("t.csv:3", "index=False"));
-    for (const char* plain : {"0,1,2\n3,4,5\n", "0\n0.5\n1\n1.5\n2\n2.5\n", "a,b,c\n0,1,2\n7,8,9\n", "0 1\n5 6\n7 8\n",
-                              "1\n\n2\n\n3\n\n4\n\n5\n\n6\n", "n,x\n,m\n1,5\n2,6\n3,7\n"}) {
+    for (const char* plain :
+         {"0,1,2\n3,4,5\n", "0\n0.5\n1\n1.5\n2\n2.5\n", "a,b,c\n0,1,2\n7,8,9\n", "0 1\n5 6\n7 8\n",
+          "1\n\n2\n\n3\n\n4\n\n5\n\n6\n", "n,x\n,m\n1,5\n2,6\n3,7\n", "My results\n3 1.5 2\n7 3.5 4\n"}) {
         EXPECT_EQ(count_elements(parse_number_table(plain, Scalar::f64, "t.csv").shape), 6U) << plain;
     }
 }

@@ -1,5 +1,6 @@
 #include "formats/picture.hpp"
 
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
@@ -198,6 +199,35 @@ TEST(Pictures, AProfileGoesOnlyWithItsOwnKindOfSamples) {
         EXPECT_EQ(*parse_picture_header(saved(grey, "GRAY")).traits.profile, *profile_for("GRAY"));
         EXPECT_EQ(decoded(saved(grey, "GRAY"), 4).bytes, grey.bytes);
     }
+}
+
+TEST(Pictures, WhatAFileCannotHoldIsRefused) {
+    const auto refusal = [](const std::vector<float>& values, PictureFormat format, std::uint8_t channels) {
+        const ArrayLayout layout{{Scalar::f32, channels}, {1, values.size() / channels}};
+        try {
+            encode_picture(format, layout, std::as_bytes(std::span(values)), {});
+        } catch (const InputError& error) {
+            return std::string(error.what());
+        }
+        return ""s;
+    };
+    EXPECT_THAT(refusal({-1, -0.2F, 0, 0.2F, 0.5F, 1}, PictureFormat::png, 1), Mentions("from -1 to 1"));
+    EXPECT_THAT(refusal({0, 0.5F, 1, 0.2F, 3, 12}, PictureFormat::png, 1), Mentions("from 0 to 12"));
+    EXPECT_THAT(refusal({0, 0, 0, INFINITY}, PictureFormat::png, 1), Mentions("to inf"));
+    EXPECT_THAT(refusal({0, 0, 0, NAN}, PictureFormat::png, 1), Mentions("NaN"));
+    EXPECT_EQ(refusal({-0.1F, 0, 1, 1.3F}, PictureFormat::png, 1), "");
+    EXPECT_THAT(refusal({1, 1, 1, 0.5F}, PictureFormat::jpeg, 4), Mentions("transparency"));
+    EXPECT_THAT(refusal({1, 1, 1, 0}, PictureFormat::jpeg, 2), Mentions("transparency"));
+    EXPECT_EQ(refusal({1, 0, 1, 0}, PictureFormat::jpeg, 2), "");
+}
+
+TEST(Pictures, APngIsTurnedByExifAfterItsPixelsAndRefusedIfItIsAnimated) {
+    const Decoded picture = decoded(squares_jpeg(JCS_GRAYSCALE, greys), 4);
+    const std::string png = encode_picture(PictureFormat::png, picture.layout, picture.bytes, {.compression = 0});
+    const std::string exif = "\0\0\0\32eXIfII\52\0\10\0\0\0\1\0\22\1\3\0\1\0\0\0\6\0\0\0\0\0\0\0\267H\21\51"s;
+    EXPECT_EQ(decoded(std::string(png).insert(png.size() - 12, exif)).squares(), (Levels{40, 10, 50, 20, 60, 30}));
+    const std::string two_frames = "\0\0\0\10acTL\0\0\0\2\0\0\0\0\363\215\223p"s;
+    EXPECT_THAT(error_from([&] { decoded(std::string(png).insert(33, two_frames)); }), Mentions("animated"));
 }
 
 TEST(Pictures, OneThatGrowsWhileItsJobWaitsIsNotDecoded) {

@@ -53,12 +53,25 @@ TEST_F(Tables, IdentifiersStayAsTypedAndNumbersStayNumbers) {
     EXPECT_EQ(jobs[0].spec.name + " " + jobs[1].spec.name + " " + jobs[2].spec.name, "2.10/4.0 2.1/1E1 7D1/0x10");
     EXPECT_THAT(jobs[0].saves, ElementsAre(folder / "2.10.npy"));
     EXPECT_EQ(jobs[0].params.at(1).value, core::Value("2.10"));
-    EXPECT_THAT(jobs[0].spec.program->text, Mentions("#define N 4\n"));
+    EXPECT_THAT(jobs[0].spec.program->text, Mentions("#define N 4.0\n"));
     EXPECT_EQ(jobs[1].layouts[0].size(), 10U);
 
     options.settings = {{"day", "2024-01-05"}, {"run", "007"}, {"size", "2 * 4"}};
     EXPECT_THAT(names(R"([{"name": "{day} {run} {size}", "buffers": {"x": {"type": "int", "shape": "size"}}}])"),
                 ElementsAre("2024-01-05 007 8"));
+}
+
+TEST_F(Tables, AFloatingParameterIsAFloatingLiteralUnlessOnlyAnIntegerCompiles) {
+    folder.write("cases.csv", "x,n,i\n0.5,32.0,1\n2,64.0,0xE\n");
+    const auto jobs = load(R"json([{"table": "cases.csv", "kernel": "k", "global": 1,
+        "code": "kernel void k() { float t[2 * N]; t[(int)(1 / A)] = 7 % M; /* t[X] */ } // t[X]",
+        "sweep": {"a": [0.5, 2.0], "r": {"to": 1.5, "step": 0.5}},
+        "params": {"b": "a * 2", "c": "floor(a)", "d": "1e1", "e": 3},
+        "defines": {"A": "{a}", "X": "{x}", "N": "{n}", "M": "{n}", "LIST": "{b} {c} {d} {e} {r} {i}",
+                    "TOKENS": "float{a} {a}u {a}f {a}.5"}}])json");
+    EXPECT_THAT(jobs.back().spec.program->text,
+                Mentions("#define A 2.0\n", "#define X 2.0\n", "#define N 64\n", "#define M 64\n",
+                         "#define LIST 4.0 2 10.0 3 1.0 14\n", "#define TOKENS float2 2u 2.0f 2.5\n"));
 }
 
 TEST_F(Tables, IntegersKeepAllTheirBits) {

@@ -167,6 +167,13 @@ std::string case_name(const testing::TestParamInfo<Workload>& info) {
 
 INSTANTIATE_TEST_SUITE_P(, EachWorkload, testing::ValuesIn(all_workloads()), case_name);
 
+TEST_F(Workloads, SortingPutsNanLast) {
+    const std::string text = R"([{"use": "amd/bitonic-sort", "params": {"n": 4}, "device": ")" + devices().front().id +
+                             R"(", "buffers": {"keys": {"values": [3, "nan", 1, 2]}}}])";
+    auto jobs = core::load_jobs(core::parse_job_file(text, "workload.json"));
+    EXPECT_THAT(outputs_of(std::move(jobs.at(0).spec))["keys"], testing::ElementsAre(1, 2, 3, testing::IsNan()));
+}
+
 TEST_F(Workloads, EachHasAReference) {
     std::vector<std::string> names;
     for (const Workload& workload : all_workloads()) names.push_back(workload.name);

@@ -6,9 +6,10 @@
 namespace pdlb::core {
 namespace {
 
-/// Whether the macro stands where only an integer compiles: just after %, or within [ ] and in no parentheses there.
+/// Whether the macro stands where only an integer compiles: just after %, or in the arithmetic of an array's size or
+/// index, where no parentheses may hide a cast and nothing is compared.
 bool needs_integer(std::string_view code, std::string_view macro) {
-    std::string open = " ";  // Brackets and parentheses.
+    std::vector<bool> in_subscript{false};  // For each open bracket or parenthesis.
     char previous = ' ';
     while (!code.empty()) {
         std::size_t length = std::max<std::size_t>(name_length(code), 1);
@@ -17,9 +18,11 @@ bool needs_integer(std::string_view code, std::string_view macro) {
         if (code[0] == '"') length = std::min(code.find_first_of("\"\n", 1), code.size()) + 1;
         const std::string_view token = code.substr(0, length);
         code.remove_prefix(token.size());
-        if (token == macro && (open.back() == '[' || previous == '%')) return true;
-        if (token == "[" || token == "(") open += token;
-        if ((token == "]" || token == ")") && open.size() > 1) open.pop_back();
+        if (token == macro && (in_subscript.back() || previous == '%')) return true;
+        if (token == "(") in_subscript.push_back(false);
+        if (token == "[")
+            in_subscript.push_back(code.substr(0, code.find(']')).find_first_of("<>=!?") == std::string_view::npos);
+        if ((token == "]" || token == ")") && in_subscript.size() > 1) in_subscript.pop_back();
         if (std::isspace(static_cast<unsigned char>(token[0])) == 0) previous = token[0];
     }
     return false;

@@ -3,10 +3,11 @@
 import os
 import re
 import signal
+import subprocess
 import unittest
 from collections import Counter
 
-from ranks import Json, Ranks, children_of, churn, launch, process_of_rank, sweep
+from ranks import PROGRAMS, Json, Ranks, children_of, churn, launch, process_of_rank, sweep
 
 PUBLISHED = "random threshold shortest receiver symmetric above-average stable-symmetric stable-sender"
 THEFTS = [f"seas-{victim}{take}" for victim in ("random", "best", "worst") for take in ("", "-doubling")]
@@ -120,6 +121,9 @@ class Hosts(Ranks):
 
 
 class Faults(Ranks):
+    def test_the_help_does_not_offer_stdin(self) -> None:
+        self.assertNotIn("stdin", subprocess.check_output([PROGRAMS / "pdlb-cluster", "--help"], text=True))
+
     def test_a_crash_fails_alone_and_skips_its_followers_on_any_rank(self) -> None:
         self.write_jobs(
             launch("stray", "poke", ["2^44"], ONE_WORD),

@@ -64,7 +64,7 @@ TEST_F(Tables, IdentifiersStayAsTypedAndNumbersStayNumbers) {
 TEST_F(Tables, AFloatingParameterIsAFloatingLiteralUnlessOnlyAnIntegerCompiles) {
     folder.write("cases.csv", "x,n,i\n0.5,32.0,1\n2,64.0,0xE\n");
     const auto jobs = load(R"json([{"table": "cases.csv", "kernel": "k", "global": 1,
-        "code": "kernel void k() { float t[2 * N]; t[(int)(1 / A)] = 7 % M; /* t[X] */ } // t[X]",
+        "code": "kernel void k() { float t[2 * N]; t[(int)(1 / A)] = 7 % M + t[X > 1]; /* t[X] */ } // t[X]",
         "sweep": {"a": [0.5, 2.0], "r": {"to": 1.5, "step": 0.5}},
         "params": {"b": "a * 2", "c": "floor(a)", "d": "1e1", "e": 3},
         "defines": {"A": "{a}", "X": "{x}", "N": "{n}", "M": "{n}", "LIST": "{b} {c} {d} {e} {r} {i}",

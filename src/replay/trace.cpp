@@ -38,7 +38,7 @@ public:
             throw InputError(
                 fmt::format("{}:{}: the header needs the columns cpu_s and gpu_s", name_, table.header.line));
         }
-        for (const auto& [line, cells, written] : table.rows) {
+        for (const auto& [line, cells, written, is_indented] : table.rows) {
             Task& task = trace_.tasks.emplace_back();
             for (std::size_t device = 0; device < columns.size(); ++device) {
                 task.estimates.push_back(read_time(line, cells[*columns.at(device)], device));

@@ -12,7 +12,7 @@ Twins::Twins(const std::filesystem::path& path) {
     if (table.header.cells != Cells{"group", "program"}) {
         throw InputError(fmt::format("{} must begin with the line group,program", path.string()));
     }
-    for (const auto& [line, cells, written] : table.rows) {
+    for (const auto& [line, cells, written, is_indented] : table.rows) {
         if (cells[0].empty() || cells[1].empty() || !groups_.emplace(cells[1], cells[0]).second) {
             throw InputError(fmt::format("{}: row {} must give a group, and a program that is in no other row",
                                          path.string(), line));

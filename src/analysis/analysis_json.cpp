@@ -75,6 +75,7 @@ Json write_parameter(const Parameter& parameter) {
                                   {"is_used", field.is_used},
                                   {"is_opaque", field.is_opaque}});
     }
+    for (const Scalar type : parameter.channel_types) json["channel_types"].push_back(DataType{type}.name());
     if (parameter.dense_store) {
         Json bounds = Json::array();
         for (const auto& [dimension, bound] : parameter.dense_store->bounds)
@@ -102,6 +103,8 @@ Parameter read_parameter(const Json& json) {
     for (const Json& field : json.value("fields", Json::array()))
         parameter.fields.push_back({field.at("name"), field.at("offset"), read_type(field.at("type")),
                                     field.at("count"), field.at("is_used"), field.at("is_opaque")});
+    for (const Json& name : json.value("channel_types", Json::array()))
+        parameter.channel_types.push_back(read_type(name).scalar);
     if (const auto store = json.find("dense_store"); store != json.end()) {
         DenseStore& proof = parameter.dense_store.emplace(DenseStore{read_launch_value(store->at("row"))});
         for (const Json& bound : store->at("bounds"))

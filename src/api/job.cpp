@@ -190,7 +190,7 @@ int pdlb_job_fill(pdlb_job* job, const pdlb_arg* buffer, const pdlb_arg* number)
     return editing(job, [&] {
         const Argument given = job->argument_for(*need(number, "number"));
         const BufferIndex index = job->target_for(*need(buffer, "buffer"));
-        const BufferSpec& spec = job->buffer(index);
+        const BufferSpec spec = job->as_given(index, *buffer);
         job->add_step([index, size = spec.bytes, pattern = fill_pattern(spec, given)](StepRunner& runner) {
             runner.fill(index, 0, size, pattern);
         });
@@ -201,8 +201,8 @@ int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to) {
     return editing(job, [&] {
         const BufferIndex source = job->buffer_for(*need(from, "from"));
         const BufferIndex target = job->target_for(*need(to, "to"));
-        const BufferSpec& one = job->buffer(source);
-        const BufferSpec& other = job->buffer(target);
+        const BufferSpec one = job->as_given(source, *from);
+        const BufferSpec other = job->as_given(target, *to);
         const bool are_other_structs =
             one.layout != nullptr && other.layout != nullptr && one.layout->size != other.layout->size;
         if (one.bytes != other.bytes || (one.type && other.type && one.type != other.type) || are_other_structs)

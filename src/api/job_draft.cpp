@@ -73,6 +73,14 @@ BufferIndex JobDraft::target_for(const pdlb_arg& arg) {
     return index;
 }
 
+BufferSpec JobDraft::as_given(BufferIndex index, const pdlb_arg& arg) {
+    BufferSpec spec = buffer(index);
+    if (!is_memory(arg)) return spec;
+    spec.type = data_type_of(arg.type);
+    spec.layout = layout_of(arg.type);
+    return spec;
+}
+
 // The job works on a copy, which replaces the kept contents only if it succeeds.
 void JobDraft::update_kept(BufferIndex index) {
     BufferSpec& spec = buffer(index);
@@ -115,7 +123,8 @@ Argument JobDraft::argument_for(const pdlb_arg& arg) {
         case PDLB_ARG_NULL:
             return NullArgument{};
         default:
-            return BufferArgument{buffer_for(arg)};
+            if (!is_memory(arg)) return BufferArgument{buffer_for(arg)};
+            return BufferArgument{buffer_for(arg), data_type_of(arg.type), layout_of(arg.type)};
     }
 }
 

@@ -43,6 +43,8 @@ public:
     /// Leaves a scratch buffer's final contents for later jobs.
     std::shared_ptr<SharedState> keep(BufferIndex scratch);
     BufferSpec& buffer(BufferIndex index) { return submission.job.buffers[index]; }
+    /// The buffer with the type that `arg` gives it. One that a job takes as several types has none of its own.
+    BufferSpec as_given(BufferIndex index, const pdlb_arg& arg);
 
     void add_step(Steps step) { blocks_.back().steps.push_back(std::move(step)); }
     void add_launch(Launch launch);

@@ -50,7 +50,9 @@ void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
     kernel.signature.private_bytes = private_array_bytes(function);
     for (const llvm::Argument& argument : function.args()) {
         Parameter& parameter = kernel.signature.parameters[argument.getArgNo()];
-        if (parameter.may_write && parameter.kind != Parameter::Kind::image) {
+        if (parameter.kind == Parameter::Kind::image) {
+            parameter.channel_types = channel_types_of(argument);
+        } else if (parameter.may_write) {
             parameter.may_write = may_write_through(argument);
         }
         parameter.dense_store = prove_dense_store(argument, parameter);

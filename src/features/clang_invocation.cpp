@@ -47,8 +47,7 @@ std::string definitions_of(const MacroValues& macros) {
 
 bool changes_meaning(std::string_view option) {
     return option.starts_with("-cl-std=") || option == "-cl-single-precision-constant" ||
-           option == "-cl-fast-relaxed-math" || option == "-cl-finite-math-only" ||
-           (option.size() > 2 && option.starts_with("-U"));
+           option == "-cl-fast-relaxed-math" || option == "-cl-finite-math-only";
 }
 
 std::vector<std::string> clang_command(const ProgramSource& source, const char* standard) {

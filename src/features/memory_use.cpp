@@ -11,6 +11,7 @@
 #include "features/builtins.hpp"
 #include "features/call_graph.hpp"
 #include "features/compile.hpp"
+#include "job/images.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -125,6 +126,26 @@ bool may_write_through(const llvm::Value& pointer) {
         }
     }
     return false;
+}
+
+std::vector<Scalar> channel_types_of(const llvm::Value& image) {
+    llvm::SetVector<const llvm::Value*> copies;
+    copies.insert(&image);
+    std::string functions;
+    for (std::size_t next = 0; next < copies.size(); ++next) {
+        for (const llvm::Use& use : copies[next]->uses()) {
+            const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
+            const llvm::Function* callee = call != nullptr ? defined_callee(*call) : nullptr;
+            if (callee != nullptr && use.getOperandNo() < callee->arg_size()) {
+                copies.insert(callee->getArg(use.getOperandNo()));
+            } else if (const std::optional<Builtin> builtin = builtin_called(*use.getUser())) {
+                functions += builtin->name + " ";
+            } else {
+                copies.insert(use.getUser());
+            }
+        }
+    }
+    return channel_types_named_in(functions);
 }
 
 bool writes_own_variables(const llvm::Module& module) {

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
+
+#include "job/data_type.hpp"
 
 namespace llvm {
 class Function;
@@ -19,6 +22,8 @@ bool computes_in_double(llvm::Function& kernel);
 
 /// Takes IR after inline_calls. True unless every use of the pointer, and of those made from it, surely only reads.
 bool may_write_through(const llvm::Value& pointer);
+/// Takes IR after inline_calls. The types as which the image's pixels are read or written.
+std::vector<Scalar> channel_types_of(const llvm::Value& image);
 /// Takes IR after inline_calls. Whether any kernel may write a program-scope or static variable.
 bool writes_own_variables(const llvm::Module& module);
 /// Takes IR after inline_calls. Whether this kernel may read or write a variable that any may write.

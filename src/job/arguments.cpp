@@ -39,30 +39,32 @@ bool may_be_read_as(const DataType& stored, const DataType& read) {
     return (stored.width != 3 && read.width != 3) || stored.stored_width() == read.stored_width();
 }
 
-void check_as_struct(const BufferSpec& buffer, const Parameter& parameter) {
+void check_as_struct(const BufferSpec& buffer, const std::optional<DataType>& type, const Parameter& parameter) {
     if (parameter.size == 0) return;
     // What starts on the device is only room, of whatever type and size.
     if (!std::holds_alternative<Borrowed>(buffer.contents) && !buffer.source()) return;
-    if (buffer.type) return check_numbers_as_struct(buffer.type->scalar, parameter);
+    if (type) return check_numbers_as_struct(type->scalar, parameter);
     check_bytes_as_struct(buffer.bytes, parameter);
 }
 
-void check_buffer(const BufferSpec& buffer, const Parameter& parameter) {
+void check_buffer(const BufferArgument& argument, const BufferSpec& buffer, const Parameter& parameter) {
     if (parameter.kind == Kind::image) return check_image(buffer, parameter);
     require_kind(parameter.kind == Kind::global || parameter.kind == Kind::constant, parameter, "a buffer");
-    if (buffer.layout != nullptr) return check_layout(*buffer.layout, parameter);
-    if (!parameter.type) return check_as_struct(buffer, parameter);
-    if (!buffer.type || may_be_read_as(*buffer.type, *parameter.type)) return;
-    const bool is_padding = buffer.type->scalar == parameter.type->scalar;
+    const StructLayout* layout = argument.layout != nullptr ? argument.layout : buffer.layout;
+    if (layout != nullptr) return check_layout(*layout, parameter);
+    const std::optional<DataType>& type = argument.type ? argument.type : buffer.type;
+    if (!parameter.type) return check_as_struct(buffer, type, parameter);
+    if (!type || may_be_read_as(*type, *parameter.type)) return;
+    const bool is_padding = type->scalar == parameter.type->scalar;
     throw InputError(
         fmt::format("it points to {0}, but buffer '{1}' holds {2}{3}: give the buffer type {0}, or change the kernel",
-                    parameter.type->name(), buffer.name, buffer.type->name(),
+                    parameter.type->name(), buffer.name, type->name(),
                     is_padding ? ", and a vector of three takes the room of four (vload3 reads packed triples)" : ""));
 }
 
 void check_argument(const Argument& argument, const Parameter& parameter, const JobSpec& job) {
     if (const auto* buffer = std::get_if<BufferArgument>(&argument)) {
-        check_buffer(job.buffers.at(buffer->buffer), parameter);
+        check_buffer(*buffer, job.buffers.at(buffer->buffer), parameter);
     } else if (const auto* number = std::get_if<NumberArgument>(&argument)) {
         require_kind(parameter.kind == Kind::value, parameter, "a number");
         encode_argument(*number, parameter);

@@ -2,9 +2,33 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <set>
+
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
+namespace {
+
+/// The functions for another type of channel would give garbage.
+void check_channels(const BufferSpec& image, const std::vector<Scalar>& taken) {
+    using enum Scalar;
+    const Scalar stored = image.type->scalar;
+    const bool is_signed = stored == i8 || stored == i16 || stored == i32;
+    const Scalar given = !has_integer_channels(image) ? f32 : is_signed ? i32 : u32;
+    if (taken.empty() || std::ranges::count(taken, given) > 0) return;
+    if (given == f32) {
+        throw InputError(fmt::format(R"(the kernel takes pixels as integers: give buffer '{}' an integer type and )"
+                                     R"("image": "integer", or use read_imagef and write_imagef)",
+                                     image.name));
+    }
+    throw InputError(fmt::format(
+        "buffer '{0}' has {1} integer channels, and the kernel takes pixels as {2}: use "
+        "read_image{3} and write_image{3}, or an image of another type",
+        image.name, is_signed ? "signed" : "unsigned", DataType{taken.front()}.name(), is_signed ? "i" : "ui"));
+}
+
+}  // namespace
 
 void check_image(const BufferSpec& buffer, const Parameter& parameter) {
     if (!parameter.type_name.ends_with("image2d_t")) {
@@ -22,30 +46,24 @@ void check_image(const BufferSpec& buffer, const Parameter& parameter) {
                         "such as uchar4 or float",
                         buffer.name, buffer.type->name()));
     }
+    check_channels(buffer, parameter.channel_types);
 }
 
 bool has_integer_channels(const BufferSpec& image) {
     return !is_floating(image.type->scalar) && (image.image->integer || size_of(image.type->scalar) == 4);
 }
 
-std::optional<bool> takes_integer_pixels(const ProgramSource& program) {
-    const auto mentions = [&](const char* ending) { return program.text.find(ending) != std::string::npos; };
-    const bool has_integer_calls = mentions("_imagei") || mentions("_imageui");
-    const bool has_float_calls = mentions("_imagef") || mentions("_imageh");
-    return has_integer_calls != has_float_calls ? std::optional(has_integer_calls) : std::nullopt;
-}
-
-void check_channels(const BufferSpec& image, const ProgramSource& program) {
-    const std::optional<bool> takes_integers = takes_integer_pixels(program);
-    if (!takes_integers || *takes_integers == has_integer_channels(image)) return;
-    throw InputError(
-        *takes_integers
-            ? fmt::format(R"(the program takes pixels as integers: give buffer '{}' an integer type and "image": )"
-                          R"("integer", or use read_imagef and write_imagef)",
-                          image.name)
-            : fmt::format("buffer '{}' has integer channels, and the program takes pixels as floats: use read_imageui "
-                          "and write_imageui, or a normalized or float image",
-                          image.name));
+std::vector<Scalar> channel_types_named_in(std::string_view code) {
+    std::set<Scalar> types;
+    for (std::size_t at = 0; at < code.size(); ++at) {
+        const std::string_view rest = code.substr(at);
+        if (rest.starts_with("//")) at = std::min(code.find('\n', at), code.size());
+        if (rest.starts_with("/*")) at = std::min(code.find("*/", at + 2), code.size()) + 1;
+        if (rest.starts_with("_imagef") || rest.starts_with("_imageh")) types.insert(Scalar::f32);
+        if (rest.starts_with("_imagei")) types.insert(Scalar::i32);
+        if (rest.starts_with("_imageui")) types.insert(Scalar::u32);
+    }
+    return {types.begin(), types.end()};
 }
 
 std::vector<const BufferSpec*> images_of(const KernelUse& use, const KernelSignature& signature, const JobSpec& job) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "job/device_info.hpp"
@@ -17,10 +17,8 @@ void check_image(const BufferSpec& buffer, const Parameter& parameter);
 
 /// Whether kernels see its channels through read_imagei or read_imageui, and not read_imagef.
 bool has_integer_channels(const BufferSpec& image);
-/// By the functions that its text names. None if it names both kinds, or neither.
-std::optional<bool> takes_integer_pixels(const ProgramSource& program);
-/// Throws InputError if the program has only the functions for the other kind of channel, which would give garbage.
-void check_channels(const BufferSpec& image, const ProgramSource& program);
+/// The types of channel whose functions, such as read_imageui, the code names outside its comments.
+std::vector<Scalar> channel_types_named_in(std::string_view code);
 
 /// The buffers that the launches pass as images, once for each parameter that they are passed for.
 std::vector<const BufferSpec*> images_of(const KernelUse& use, const KernelSignature& signature, const JobSpec& job);

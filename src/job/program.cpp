@@ -86,6 +86,12 @@ public:
         note_macro(value, {});
     }
 
+    void undefine(std::string_view name) {
+        const std::string line = fmt::format("#undef {}\n", name);
+        text_ += line;
+        as_given_ += line;
+    }
+
     void write_part(const SourceText& part) {
         as_given_ += line_directive(1, part.name) + part.text + "\n\n";
         part_folders_.push_back(part.folder);
@@ -221,13 +227,13 @@ Digest digest_of_text(const ProgramSource& program) {
     return hasher.digest();
 }
 
-/// Takes -I and -D, whose values drivers split wrongly, out of the options.
+/// Takes -I and -D, whose values drivers split wrongly, and -U, which they reject, out of the options.
 std::vector<std::string> apply_options(const ProgramRecipe& recipe, ProgramWriter& writer) {
     std::vector<std::string> others;
     const std::vector<std::string> words = split_options(recipe.options);
     for (auto word = words.begin(); word != words.end(); ++word) {
         const std::string flag = word->substr(0, 2);
-        if (flag != "-I" && flag != "-D") {
+        if (flag != "-I" && flag != "-D" && flag != "-U") {
             others.push_back(*word);
             continue;
         }
@@ -239,6 +245,8 @@ std::vector<std::string> apply_options(const ProgramRecipe& recipe, ProgramWrite
         const std::size_t equals = value.find('=');
         if (flag == "-I") {
             writer.add_folder(recipe.folder / value);
+        } else if (flag == "-U") {
+            writer.undefine(value);
         } else {
             writer.define(value.substr(0, equals), equals == std::string::npos ? "1" : value.substr(equals + 1));
         }

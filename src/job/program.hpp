@@ -27,7 +27,7 @@ struct ProgramRecipe {
     std::vector<SourceText> parts;  ///< Joined in this order.
     std::vector<std::pair<std::string, std::string>> defines;
     std::vector<std::filesystem::path> include_folders;
-    std::string options;           ///< Split as a shell would; its -I and -D are understood.
+    std::string options;           ///< Split as a shell would; its -I, -D and -U are understood.
     std::filesystem::path folder;  ///< Relative include folders are found from here.
     bool keeps_headers = false;    ///< Its files may change before its first job is analysed.
 };

@@ -53,6 +53,8 @@ struct Parameter {
     std::vector<Field> fields;
     std::string declaration;  ///< As of a variable of its type and name.
     std::optional<DenseStore> dense_store;
+    /// Of an image: those of float, int and uint as which the kernel may take its pixels. Empty if none is known.
+    std::vector<Scalar> channel_types;
 
     bool is_image_or_sampler() const { return kind == Kind::image || kind == Kind::sampler; }
 };

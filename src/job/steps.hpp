@@ -18,6 +18,10 @@ using BufferIndex = std::size_t;
 
 struct BufferArgument {
     BufferIndex buffer = 0;
+    /// What the caller gives it as here, which counts in place of the buffer's own type and layout. A job may give the
+    /// same memory as several types.
+    std::optional<DataType> type = std::nullopt;
+    const StructLayout* layout = nullptr;
 };
 
 /// A scalar, or a vector's components. One number given for a vector fills it.

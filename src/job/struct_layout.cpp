@@ -116,13 +116,23 @@ void check_layout(const StructLayout& given, const Parameter& parameter) {
 }
 
 void check_numbers_as_struct(Scalar given, const Parameter& parameter) {
-    const bool is_raw_storage = given == Scalar::i8 || given == Scalar::u8 || given == Scalar::u32;
+    if (given == Scalar::i8 || given == Scalar::u8) return;
+    if (parameter.fields.empty()) {
+        throw InputError(
+            fmt::format("the fields of {} are not known, since pdlb-features gives none for this program, "
+                        "and the buffer holds {}: give records or bytes",
+                        parameter.type_name, DataType{given}.name()));
+    }
     const auto is_like_given = [&](const Field& field) {
         return size_of(field.type.scalar) == size_of(given) && is_floating(field.type.scalar) == is_floating(given);
     };
-    if (is_raw_storage || parameter.fields.empty() || std::ranges::any_of(parameter.fields, is_like_given)) return;
-    throw InputError(fmt::format("{}, but the buffer holds {}: give it the type of the fields, or give bytes",
-                                 kernels_layout(parameter), DataType{given}.name()));
+    const auto fits = [&](const Field& field) {
+        return is_like_given(field) || field.is_opaque || (is_padding(field.name) && !field.is_used);
+    };
+    if (std::ranges::any_of(parameter.fields, is_like_given) && std::ranges::all_of(parameter.fields, fits)) return;
+    throw InputError(
+        fmt::format("{}, but the buffer holds {}: give it the type of all the fields, or give records or bytes",
+                    kernels_layout(parameter), DataType{given}.name()));
 }
 
 void check_bytes_as_struct(std::size_t size, const Parameter& parameter) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "opencl/compiler_probes.hpp"
 #include "opencl/device_context.hpp"
-#include "opencl/macro_probe.hpp"
 
 namespace pdlb::core {
 

@@ -58,7 +58,8 @@ public:
                                        const KernelSignature* signature) {
         auto key = std::pair(source.digest, name);
         if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
-        auto made = std::make_shared<LaneKernel>(device, program(source, signature == nullptr), name, signature);
+        auto made =
+            std::make_shared<LaneKernel>(device, source, program(source, signature == nullptr), name, signature);
         if (kernels_.size() == max_kernels_in_lane) kernels_.clear();
         return kernels_[std::move(key)] = std::move(made);
     }
@@ -178,7 +179,6 @@ private:
                 variables_.check(*kernel, launch);
             }
             for (const BufferSpec* image : images_of(launches, signature, job_)) {
-                check_channels(*image, attempt_.source());
                 require_image_support(lane_.device, *image);
             }
             use.alignment = std::max(use.alignment, signature.alignment);

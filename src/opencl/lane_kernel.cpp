@@ -7,8 +7,10 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "job/images.hpp"
 #include "job/work_group.hpp"
 #include "opencl/commands.hpp"
+#include "opencl/compiler_probes.hpp"
 #include "opencl/work_groups.hpp"
 
 namespace pdlb::core {
@@ -32,7 +34,11 @@ Parameter parameter_from_driver(const cl::Kernel& kernel, cl_uint position) {
     Parameter parameter{.name = kernel.getArgInfo<CL_KERNEL_ARG_NAME>(position),
                         .type_name = kernel.getArgInfo<CL_KERNEL_ARG_TYPE_NAME>(position)};
     std::erase(parameter.type_name, '*');
-    parameter.type = DataType::parse(parameter.type_name);
+    // A pointer to rows takes a buffer of their elements, and one to an atomic type takes its plain numbers.
+    parameter.type_name.resize(std::min(parameter.type_name.find('['), parameter.type_name.size()));
+    constexpr std::string_view atomic = "atomic_";
+    parameter.type =
+        DataType::parse(parameter.type_name.substr(parameter.type_name.starts_with(atomic) ? atomic.size() : 0));
     if (parameter.type) parameter.size = parameter.type->size();
 
     const auto space = kernel.getArgInfo<CL_KERNEL_ARG_ADDRESS_QUALIFIER>(position);
@@ -49,11 +55,15 @@ Parameter parameter_from_driver(const cl::Kernel& kernel, cl_uint position) {
     return parameter;
 }
 
-KernelSignature signature_from_driver(const cl::Kernel& kernel, const std::string& name) {
+KernelSignature signature_from_driver(DeviceContext& device, const ProgramSource& source, const cl::Kernel& kernel,
+                                      const std::string& name) {
     KernelSignature signature{name};
     const cl_uint count = kernel.getInfo<CL_KERNEL_NUM_ARGS>();
     for (cl_uint position = 0; position < count; ++position) {
-        signature.parameters.push_back(parameter_from_driver(kernel, position));
+        Parameter& parameter = signature.parameters.emplace_back(parameter_from_driver(kernel, position));
+        if (parameter.kind == Parameter::Kind::image) parameter.channel_types = channel_types_named_in(source.text);
+        if (!parameter.type && !parameter.is_image_or_sampler() && parameter.type_name != "void")
+            probe_type(device, source, parameter);
     }
     return signature;
 }
@@ -75,12 +85,12 @@ BuiltProgram::Variant variant_of(const Launch& launch, const Extent& local, bool
 
 }  // namespace
 
-LaneKernel::LaneKernel(DeviceContext& device, std::shared_ptr<BuiltProgram> program, const std::string& name,
-                       const KernelSignature* signature)
+LaneKernel::LaneKernel(DeviceContext& device, const ProgramSource& source, std::shared_ptr<BuiltProgram> program,
+                       const std::string& name, const KernelSignature* signature)
     : device_(device),
       program_(std::move(program)),
       kernel_(create_kernel(program_->program, name)),
-      signature_(signature != nullptr ? *signature : signature_from_driver(kernel_, name)),
+      signature_(signature != nullptr ? *signature : signature_from_driver(device, source, kernel_, name)),
       required_local_(kernel_.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device.device)),
       own_local_bytes_(kernel_.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device.device)) {}
 

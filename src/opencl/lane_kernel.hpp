@@ -12,9 +12,10 @@ namespace pdlb::core {
 /// One lane's object for one kernel, since two threads may not set arguments on the same.
 class LaneKernel {
 public:
-    /// With no `signature`, the driver is asked, and typedefs stay unresolved. Throws InputError for an unknown name.
-    LaneKernel(DeviceContext& device, std::shared_ptr<BuiltProgram> program, const std::string& name,
-               const KernelSignature* signature);
+    /// With no `signature`, the driver is asked, which cannot list the fields of structs. Throws InputError for an
+    /// unknown name.
+    LaneKernel(DeviceContext& device, const ProgramSource& source, std::shared_ptr<BuiltProgram> program,
+               const std::string& name, const KernelSignature* signature);
 
     const KernelSignature& signature() const { return signature_; }
     /// For the arguments that `enqueue` does not set.

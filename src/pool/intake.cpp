@@ -42,7 +42,6 @@ std::size_t check_launches(const Work& work, std::size_t device) {
     for_each_proven_kernel(work, device, [&](const KernelUse& use, const KernelSignature& signature) {
         check_arguments(use.samples.front(), signature, work.job());
         for (const BufferSpec* image : images_of(use, signature, work.job())) {
-            check_channels(*image, *work.program_on(device).source);
             image_bytes += std::min(image->bytes, SIZE_MAX - image_bytes);
         }
     });

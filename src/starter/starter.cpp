@@ -11,7 +11,6 @@
 #include "analysis/analysis.hpp"
 #include "base/embedded_file.hpp"
 #include "base/text.hpp"
-#include "job/images.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::core {
@@ -82,8 +81,7 @@ std::size_t highest_degree(const WorkLoop& loop, const std::vector<std::size_t>&
 
 class JobSketch {
 public:
-    JobSketch(const KernelAnalysis& kernel, bool integer_pixels)
-        : kernel_(kernel), parameters_(kernel.signature.parameters), integer_pixels_(integer_pixels) {
+    explicit JobSketch(const KernelAnalysis& kernel) : kernel_(kernel), parameters_(kernel.signature.parameters) {
         for (TermId id = 0; id < kernel.work.terms.size(); ++id) {
             const TermNode& term = kernel.work.terms[id];
             const bool is_id =
@@ -141,11 +139,15 @@ private:
     }
 
     void add_image(const Parameter& parameter) {
-        const std::string use =
-            parameter.may_write ? fmt::format(R"("save": "results/{}-{}.png")", kernel_.signature.name, parameter.name)
-                                : fmt::format(R"("random": {{"seed": {}}})", buffers_.size() + 1);
-        buffers_.push_back(fmt::format(R"("{}": {{"type": "uchar4", "shape": [{}], {}{}}})", parameter.name,
-                                       join(extents(2)), use, integer_pixels_ ? R"(, "image": "integer")" : ""));
+        const Scalar channel = parameter.channel_types.empty() ? Scalar::f32 : parameter.channel_types.back();
+        const bool is_signed = channel == Scalar::i32;
+        const std::string use = parameter.may_write
+                                    ? fmt::format(R"("save": "results/{}-{}.{}")", kernel_.signature.name,
+                                                  parameter.name, is_signed ? "npy" : "png")
+                                    : fmt::format(R"("random": {{"seed": {}}})", buffers_.size() + 1);
+        buffers_.push_back(fmt::format(R"("{}": {{"type": "{}", "shape": [{}], {}{}}})", parameter.name,
+                                       is_signed ? "char4" : "uchar4", join(extents(2)), use,
+                                       channel != Scalar::f32 ? R"(, "image": "integer")" : ""));
     }
 
     std::string argument_for(const Parameter& parameter) {
@@ -170,7 +172,6 @@ private:
 
     const KernelAnalysis& kernel_;
     const std::vector<Parameter>& parameters_;
-    bool integer_pixels_;
     std::size_t dimensions_ = 1;  // Of the launch.
     std::size_t rank_ = 1;        // Of the buffers.
     std::string extent_name_ = "n";
@@ -199,7 +200,7 @@ std::string starting_job_file(const std::filesystem::path& source, const std::fi
             return parameter.kind == ParameterKind::image && !parameter.type_name.ends_with("image2d_t");
         };
         if (std::ranges::any_of(kernel.signature.parameters, is_other_image)) continue;
-        jobs.push_back(JobSketch(kernel, takes_integer_pixels(*program).value_or(false)).text(path.string()));
+        jobs.push_back(JobSketch(kernel).text(path.string()));
     }
     if (jobs.empty()) {
         throw InputError(source.string() + (analysis->kernels.empty()

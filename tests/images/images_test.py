@@ -260,6 +260,26 @@ class Images(Folder):
         for job, words in zip(jobs, cases, strict=True):
             self.assertIn(words, job["error"])
 
+    def test_channels_are_checked_for_each_image_of_each_kernel(self):
+        code = """uint4 pixel(read_only image2d_t from) { return read_imageui(from, (int2)0); }
+            kernel void k(read_only image2d_t from, write_only image2d_t to) {
+                write_imagef(to, (int2)0, convert_float4(pixel(from)) / 255);
+            }"""
+        unproven = INTEGER_KERNEL + "// read_imagef\n/* write_imagef */\n#if __has_builtin(x)\n#endif\n"
+
+        def job(code, kernel, **keys):
+            image = {"type": "uchar4", "shape": [1, 1]}
+            buffers = {"a": {**image, "fill": 100, **keys}, "b": image}
+            return {"code": code, "kernel": kernel, "global": [1, 1], "args": ["a", "b"], "buffers": buffers}
+
+        right = job(code, "k", image="integer")
+        right["buffers"]["b"]["save"] = "b.npy"
+        wrong = [job(code, "k"), job(unproven, "mark"), job(code, "k", type="char4", image="integer")]
+        jobs = self.run_jobs([*wrong, right], status=1)
+        for failed, words in zip(jobs, ['"image": "integer"', '"image": "integer"', "use read_imagei "], strict=False):
+            self.assertIn(words, failed["error"])
+        assert_array_equal(self.load("b.npy"), 100)
+
     def test_a_job_that_splits_takes_a_picture_in_slices_and_an_image_whole(self):
         code = """kernel void k(global const uchar4* a, image2d_t tile, sampler_t sampler, global uchar4* b) {
             const int x = get_global_id(0), y = get_global_id(1);

@@ -34,6 +34,61 @@ class OnEachDevice(unittest.TestCase):
         return self.pool.submit(pdlb.Job(program, device=device).launch(kernel, size, *arguments, **options)).result()
 
 
+class ArgumentTypes(OnEachDevice):
+    SOURCE = """
+    typedef float real;
+    typedef int2 pair;
+    typedef struct { uchar kind; float weight; } Item;
+    typedef struct { float x; int n; } Mixed;
+    typedef struct { float x, y; } Point;
+    kernel void scale(global real* o, real v, pair p) { o[0] = v * p.y; }
+    kernel void weigh(global float* o, global Item* items) { o[0] = items[1].weight; }
+    kernel void mixed(global float* o, global Mixed* m) { o[0] = m->n; }
+    kernel void point(global float* o, global Point* p) { o[0] = p->y; }
+    kernel void rows(global float* o, global float (*rows)[2]) { o[0] = rows[1][0]; }
+    kernel void both(global float* o, global float* a, global int* b) { o[0] = a[0] + (b[0] == 0x40400000); }
+    """
+    UNPROVEN = "#if __has_attribute(aligned)\n#endif\n" + SOURCE
+
+    def value(self, source, kernel, *arguments, dtype=np.float32):
+        result = np.zeros(1, dtype)
+        self.launch(source, 1, pdlb.out(result), *arguments, device=self.devices[-1], kernel=kernel)
+        return result[0]
+
+    def test_typedefs_are_resolved_with_no_proof(self):
+        for number in (3.0, np.int32(3)):
+            self.assertEqual(self.value(self.UNPROVEN, "scale", number, (1, 2)), 6)
+        with self.assertRaisesRegex(pdlb.Error, "points to float.*holds double"):
+            self.value(self.UNPROVEN, "scale", 3, (1, 2), dtype=np.float64)
+        self.assertEqual(self.value(self.UNPROVEN, "rows", pdlb.in_(np.arange(4, dtype=np.float32))), 2)
+
+    def test_structs_are_measured_with_no_proof(self):
+        fields = [("kind", "u1"), ("weight", "f4")]
+        items = np.array([(1, 2), (3, 4)], np.dtype(fields, align=True))
+        self.assertEqual(self.value(self.UNPROVEN, "weigh", pdlb.in_(items)), 4)
+        with self.assertRaisesRegex(pdlb.Error, "8 bytes.*5 bytes"):
+            self.value(self.UNPROVEN, "weigh", pdlb.in_(np.zeros(8, fields)))
+        with self.assertRaisesRegex(pdlb.Error, "fields of Point are not known"):
+            self.value(self.UNPROVEN, "point", pdlb.in_(np.zeros(2)))
+
+    def test_numbers_must_be_like_all_fields_of_a_struct(self):
+        self.assertEqual(self.value(self.SOURCE, "point", pdlb.in_(np.float32([3, 4]))), 4)
+        self.assertEqual(self.value(self.SOURCE, "mixed", pdlb.in_(np.int32([3, 4]).view(np.uint8))), 4)
+        for kernel, dtype in (("mixed", np.float32), ("mixed", np.uint32), ("point", np.uint32)):
+            with self.assertRaisesRegex(pdlb.Error, "type of all the fields"):
+                self.value(self.SOURCE, kernel, pdlb.in_(np.array([3, 4], dtype)))
+
+    def test_memory_given_as_two_types_is_checked_as_each(self):
+        a = np.float32([3, 4])
+        self.assertEqual(self.value(self.SOURCE, "both", pdlb.in_(a), pdlb.in_(a.view("i4"))), 4)
+        with self.assertRaisesRegex(pdlb.Error, "points to int.*holds long"):
+            self.value(self.SOURCE, "both", pdlb.in_(a), pdlb.in_(a.view("i8")))
+
+    def test_an_option_undefines_a_macro(self):
+        source = "kernel void k(global float* o) {\n#if !defined A && !defined B && C\no[0] = 5;\n#endif\n}"
+        self.assertEqual(self.value(pdlb.Program.from_source(source, options="-DA -DB -UA -U B -UC -DC"), "k"), 5)
+
+
 class DeviceMacros(OnEachDevice):
     CONDITIONS = (
         "defined(cl_khr_fp16)",

@@ -102,7 +102,7 @@ void DeviceWorkers::add_seat() {
     const std::lock_guard lock(seating_);
     const auto seat = unsigned(seats_.size());
     try {
-        if (seat < workplace_.dispatcher.machine().seats(index_)) seats_.emplace_back([this, seat] { work(seat); });
+        if (seat < workplace_.dispatcher.machine().worker_threads(index_)) seats_.emplace_back([this, seat] { work(seat); });
     } catch (const std::system_error&) {
         if (seats_.empty()) throw;  // Otherwise the threads that there are will do the work.
     }

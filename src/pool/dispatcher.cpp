@@ -12,8 +12,6 @@ namespace {
 
 using Stage = Ticket::Stage;
 
-/// What a GPU's context takes to open. Until it has, the scheduler gives short jobs to the CPU.
-constexpr double gpu_opening_s = 0.15;
 /// Planning anew may take one part in this many of the time.
 constexpr double revision_spacing = 30;
 constexpr std::chrono::milliseconds first_second_look{1};
@@ -58,8 +56,8 @@ Dispatcher::Dispatcher(Machine machine, const EngineOptions& options, Estimator 
       estimate_(std::move(estimate)),
       scheduler_(std::move(machine), options.policy, options.seed) {
     for (const DeviceInfo& device : scheduler_.machine().devices) {
-        if (device.kind == DeviceKind::gpu) scheduler_.expect_open_at(devices_.size(), now_s() + gpu_opening_s);
-        const unsigned seats = scheduler_.machine().seats(devices_.size());
+        if (device.kind == DeviceKind::gpu) scheduler_.note_opening(devices_.size(), now_s());
+        const unsigned seats = scheduler_.machine().worker_threads(devices_.size());
         devices_.emplace_back().seat_wakers = std::vector<std::condition_variable>(seats);
     }
 }
@@ -301,7 +299,7 @@ void Dispatcher::order_build(std::size_t device, BuildOrder order) {
 
 void Dispatcher::note_open(std::size_t device) {
     const std::lock_guard lock(mutex_);
-    scheduler_.expect_open_at(device, 0);
+    scheduler_.note_open(device);
 }
 
 std::optional<BuilderOrder> Dispatcher::wait_for_order(std::size_t device) {

@@ -1,27 +1,21 @@
-#include "schedule/auto_policy.hpp"
+// The default policy, which aims at the shortest makespan. docs/scheduling.md states its rules.
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <limits>
 
-#include "schedule/outlook.hpp"
+#include "schedule/policy.hpp"
+#include "schedule/projected_load.hpp"
 
 namespace pdlb::core {
 namespace {
 
-/// How far a free lane looks into a deque for a task that suits it.
-constexpr std::size_t candidates = 16;
-/// A task goes first once this many times the queue's length have arrived after it, so that none waits for ever.
-constexpr std::size_t patience = 4;
-constexpr std::size_t least_patience_tasks = 1024;
-constexpr double instant_s = 1e-9;
-/// A task is mostly coding if all of it takes less than this many times as long.
-constexpr double mostly_coding = 1.5;
+/// Added to loads that divide, since they may be zero.
+constexpr double epsilon_s = 1e-9;
 
-/// What the task takes of `device`, for each second that it takes of `other`.
-double relative_cost(const Outlook& outlook, const Task& task, std::size_t device, std::size_t other) {
-    return (outlook.load_of(task, device).peak() + instant_s) / (outlook.load_of(task, other).peak() + instant_s);
+/// The task's load on `device`, for each second of its load on `other`.
+double relative_cost(const ProjectedLoad& load, const Task& task, std::size_t device, std::size_t other) {
+    return (load.of(task, device).peak() + epsilon_s) / (load.of(task, other).peak() + epsilon_s);
 }
 
 struct Placement {
@@ -30,86 +24,69 @@ struct Placement {
     double order = 0;
 };
 
-void sort_by_order(std::vector<Placement>& plan) {
+template <class Key>
+void sort_by(std::vector<Placement>& plan, const Key& key) {
+    for (Placement& entry : plan) entry.order = key(entry);
     std::ranges::stable_sort(plan, {}, &Placement::order);
 }
 
-Placement where_it_costs_least(Outlook& outlook, QueuedTask& task, double order) {
-    const std::size_t device = task.device_of_least([&](std::size_t on) { return outlook.load_of(task, on).peak(); });
-    outlook.add(task, device);
-    return {&task, device, order};
+double longest_first(const Placement& entry) {
+    return -entry.task->seconds_on(entry.device);
 }
 
-/// Starts with each task where it costs least, then does the stealing in advance: each device in turn takes, from
-/// those that it loses least on, every task whose move shortens the run.
-std::vector<Placement> assign(Outlook& outlook, std::span<QueuedTask* const> tasks, std::size_t devices) {
-    std::vector<Placement> plan;
-    for (QueuedTask* task : tasks) {
-        Placement& entry = plan.emplace_back(where_it_costs_least(outlook, *task, 0));
-        entry.order = -task->seconds_on(entry.device);
-    }
-    sort_by_order(plan);  // Among equals, the longest moves first.
-    for (std::size_t turn = 0; devices > 1 && turn < 2 * devices; ++turn) {
-        const std::size_t taker = devices - 1 - turn % devices;
-        for (Placement& entry : plan) {
-            entry.order = entry.task->runs_on(taker) ? relative_cost(outlook, *entry.task, taker, entry.device) : 0;
-        }
-        sort_by_order(plan);
-        for (Placement& entry : plan) {
-            const Task& task = *entry.task;
-            if (entry.device == taker || !task.runs_on(taker) || outlook.gain_s(task, entry.device, taker) <= 0)
-                continue;
-            outlook.add(task, entry.device, -1);
-            outlook.add(task, taker);
-            entry.device = taker;
+/// Each device in turn takes every task whose move shortens the run, starting with the lowest relative cost.
+void balance(ProjectedLoad& load, std::vector<Placement>& plan, std::size_t devices) {
+    sort_by(plan, longest_first);  // This breaks ties.
+    for (std::size_t taker = devices; devices > 1 && taker-- > 0;) {
+        sort_by(plan, [&](const Placement& entry) {
+            return entry.task->runs_on(taker) ? relative_cost(load, *entry.task, taker, entry.device) : 0;
+        });
+        for (auto& [task, device, order] : plan) {
+            if (device == taker || !task->runs_on(taker) || load.gain_s(*task, device, taker) <= 0) continue;
+            load.add(*task, device, -1);
+            load.add(*task, taker);
+            device = taker;
         }
     }
-    return plan;
-}
-
-/// How many times more the task would take of the next best device than it takes of its own.
-double advantage_of(const Outlook& outlook, const Placement& entry) {
-    double least = std::numeric_limits<double>::infinity();
-    for (std::size_t other = 0; other < entry.task->estimates.size(); ++other) {
-        if (other == entry.device || !entry.task->runs_on(other)) continue;
-        least = std::min(least, relative_cost(outlook, *entry.task, other, entry.device));
-    }
-    return least;
 }
 
 /// Gives each task its place in its deque, from 0 to 1.
 ///
-/// A device of one lane starts with the tasks that suit it best, so that those in doubt are decided last, when most is
-/// known. One of many lanes starts with the longest, which would otherwise end the run alone; and its tasks that mostly
-/// compute advance side by side with those that mostly move data, to keep both resources busy.
-void order_deques(const Outlook& outlook, std::vector<Placement>& plan, const Machine& machine) {
-    for (Placement& entry : plan) entry.order = -entry.task->seconds_on(entry.device);
-    sort_by_order(plan);
-    for (Placement& entry : plan) {
-        if (machine.devices[entry.device].lanes == 1) entry.order = -advantage_of(outlook, entry);
-    }
-    sort_by_order(plan);
+/// A device with one lane starts with the tasks that suit it best, so that doubtful ones are decided last, when most
+/// is known. One with many lanes starts with the longest, which would otherwise end the run alone. It interleaves
+/// compute-bound and transfer-bound tasks, to keep both resources busy.
+void order_deques(const ProjectedLoad& load, std::vector<Placement>& plan, const Machine& machine) {
+    sort_by(plan, longest_first);
+    sort_by(plan, [&](const Placement& entry) {
+        if (machine.devices[entry.device].lanes > 1) return entry.order;
+        double advantage = std::numeric_limits<double>::infinity();
+        for (std::size_t other = 0; other < machine.devices.size(); ++other) {
+            if (other == entry.device || !entry.task->runs_on(other)) continue;
+            advantage = std::min(advantage, relative_cost(load, *entry.task, other, entry.device));
+        }
+        return -advantage;
+    });
 
     std::vector<std::array<double, 2>> totals(machine.devices.size());
     const auto total_for = [&](const Placement& entry) -> double& {
-        const Load load = outlook.load_of(*entry.task, entry.device);
-        const bool computes = machine.devices[entry.device].lanes > 1 && load.compute > std::max(load.link, load.host);
+        const Load own = load.of(*entry.task, entry.device);
+        const bool computes = machine.devices[entry.device].lanes > 1 && own.compute > std::max(own.link, own.host);
         return totals[entry.device][computes ? 1 : 0];
     };
     for (Placement& entry : plan) {
         entry.order = total_for(entry);
-        total_for(entry) += outlook.load_of(*entry.task, entry.device).peak() + instant_s;
+        total_for(entry) += load.of(*entry.task, entry.device).peak() + epsilon_s;
     }
     for (Placement& entry : plan) entry.order /= total_for(entry);
 }
 
 /// Tasks that all find a free lane at once cannot end the run late. Those with least data go first, so that the device
 /// computes while the others' data travels.
-void order_single_waves(const Board& board, std::vector<Placement>& plan) {
-    for (std::size_t device = 0; device < board.device_count(); ++device) {
+void order_single_waves(const RunQueues& queues, std::vector<Placement>& plan) {
+    for (std::size_t device = 0; device < queues.device_count(); ++device) {
         const auto tasks = std::size_t(std::ranges::count(plan, device, &Placement::device)) +
-                           board.view(device, device).size() + board.busy_seats(device);
-        if (tasks > board.machine().devices[device].lanes) continue;
+                           queues.view(device, device).size() + queues.busy_workers(device);
+        if (tasks > queues.machine().devices[device].lanes) continue;
         for (Placement& entry : plan) {
             if (entry.device != device) continue;
             const double host_s = entry.task->estimates[device]->host_s;
@@ -118,127 +95,114 @@ void order_single_waves(const Board& board, std::vector<Placement>& plan) {
     }
 }
 
-/// A device that would add little to a flood of tiny tasks only slows the threads that feed their owner. So it leaves
-/// them, unless the owner is held up.
-bool is_left_to_flow(const Board& board, const Outlook& outlook, const QueuedTask& task, std::size_t thief,
-                     double now_s) {
+/// Whether `other` would finish all its work, and this task too, before the owner could finish this task alone.
+bool is_left_for(const ProjectedLoad& load, const QueuedTask* task, std::size_t other) {
+    if (task == nullptr || !task->runs_on(other)) return false;
+    const std::size_t owner = task->owner.value();
+    return task->seconds_on(other) < task->seconds_on(owner) &&
+           load.finish_if_moved_s(*task, owner, other) < ProjectedLoad::cautious_seconds(*task, owner, other);
+}
+
+/// A much slower thief of tasks in bulk only delays the threads that feed their owner, unless the owner has stalled.
+bool would_slow_owner(const RunQueues& queues, const ProjectedLoad& load, const QueuedTask& task, std::size_t thief,
+                      double now_s) {
     constexpr double most_relative_cost = 8;
     constexpr double longest_batch_s = 5e-3;
     const std::size_t owner = task.owner.value();
-    const auto is_slow = [&](const Board::Seat& seat) {
-        return seat.tasks > 0 && now_s - seat.start_s > longest_batch_s;
+    const auto has_stalled = [&](const RunQueues::Worker& worker) {
+        return worker.tasks > 0 && now_s - worker.start_s > longest_batch_s;
     };
-    return task.in_bulk && board.first(owner, owner)->in_bulk && board.open_at_s[owner] == 0 &&
-           std::ranges::none_of(board.seats[owner], is_slow) &&
-           relative_cost(outlook, task, thief, owner) > most_relative_cost;
+    return task.in_bulk && queues.first(owner, owner)->in_bulk && queues.open_at_s[owner] == 0 &&
+           std::ranges::none_of(queues.workers[owner], has_stalled) &&
+           relative_cost(load, task, thief, owner) > most_relative_cost;
+}
+
+/// The task at the bottom of a deque, if stealing it shortens the run; otherwise one that its owner has left for the
+/// thief. Of several, it is the one whose device would finish last.
+QueuedTask* steal(const RunQueues& queues, const ProjectedLoad& load, std::size_t thief, double now_s) {
+    QueuedTask* chosen = nullptr;
+    double latest_s = 0;
+    for (std::size_t victim = 0; victim < queues.device_count(); ++victim) {
+        QueuedTask* task = queues.first(victim, thief);
+        if (victim == thief || task == nullptr) continue;
+        if (load.gain_s(*task, victim, thief) <= 0 || would_slow_owner(queues, load, *task, thief, now_s)) {
+            task = queues.first(victim, victim);
+            if (!is_left_for(load, task, thief)) continue;
+        }
+        if (load.finish_with_s(*task, victim) < latest_s) continue;
+        latest_s = load.finish_with_s(*task, victim);
+        chosen = task;
+    }
+    return chosen;
+}
+
+/// A task that is mostly decoding and encoding need not wait for its own device, which may still be opening.
+QueuedTask* steal_for_idle_core(const RunQueues& queues, std::size_t thief) {
+    constexpr double most_time_over_coding = 1.5;
+    std::size_t busy_cores = 0;
+    for (std::size_t device = 0; device < queues.device_count(); ++device) busy_cores += queues.busy_workers(device);
+    for (std::size_t victim = 0; victim < queues.device_count() && busy_cores < queues.machine().cores; ++victim) {
+        QueuedTask* task = queues.first(victim, thief);
+        if (task == nullptr) continue;
+        const double coding_s = task->estimates[thief]->coding_s;
+        if (ProjectedLoad::cautious_seconds(*task, thief, victim) < most_time_over_coding * coding_s) return task;
+    }
+    return nullptr;
 }
 
 class AutoPolicy final : public Policy {
 public:
     /// Planning costs time for every queued task, so it is done only when as many have come as were there before.
     /// Until then the new ones are shared out among themselves, and go behind the others. Tasks in bulk go last.
-    void place(Board& board, std::span<QueuedTask* const> tasks, double now_s) override {
+    void place(RunQueues& queues, std::span<QueuedTask* const> tasks, double now_s) override {
         if (tasks.empty()) return;
-        std::vector<QueuedTask*> all(tasks.begin(), tasks.end());
+        std::vector<QueuedTask*> all;
         const auto to_plan = std::size_t(std::ranges::count(tasks, false, &QueuedTask::in_bulk));
         unplanned_ += to_plan;
-        if (board.queued() == 0 || (to_plan > 0 && 2 * unplanned_ >= board.queued() + tasks.size())) {
-            const std::vector<QueuedTask*> earlier = board.remove_all();
-            all.insert(all.begin(), earlier.begin(), earlier.end());
+        if (queues.queued() == 0 || (to_plan > 0 && 2 * unplanned_ >= queues.queued() + tasks.size())) {
+            all = queues.remove_all();
             unplanned_ = 0;
         }
-        Outlook outlook(board, now_s);
-        const std::size_t longest_wait = patience * std::max(all.size(), least_patience_tasks);
+        all.insert(all.end(), tasks.begin(), tasks.end());
+        ProjectedLoad load(queues, now_s);
+        std::vector<Placement> plan;
         std::vector<Placement> bulk;
         for (QueuedTask* task : all) {
-            if (task->in_bulk) bulk.push_back(where_it_costs_least(outlook, *task, 1));
+            const std::size_t device = task->device_of_least([&](std::size_t on) { return load.of(*task, on).peak(); });
+            load.add(*task, device);
+            (task->in_bulk ? bulk : plan).push_back({task, device, 1});
         }
-        std::erase_if(all, std::mem_fn(&QueuedTask::in_bulk));
-        std::vector<Placement> plan = assign(outlook, all, board.device_count());
-        order_deques(outlook, plan, board.machine());
-        order_single_waves(board, plan);
+        balance(load, plan, queues.device_count());
+        order_deques(load, plan, queues.machine());
+        order_single_waves(queues, plan);
         plan.insert(plan.end(), bulk.begin(), bulk.end());
 
+        // Aging: a task goes first once this many have arrived after it, so that none waits for ever.
+        const std::size_t aging_limit = 4 * std::max<std::size_t>(all.size(), 1024);
         for (const Placement& entry : plan) {
-            const bool overdue = tasks.back()->arrival > entry.task->arrival + longest_wait;
-            board.put(*entry.task, entry.device, [&](std::size_t device) {
-                if (device != entry.device) return relative_cost(outlook, *entry.task, device, entry.device);
-                return overdue ? -1 : double(unplanned_) + entry.order;
+            const bool has_aged = tasks.back()->arrival > entry.task->arrival + aging_limit;
+            queues.put(*entry.task, entry.device, [&](std::size_t device) {
+                if (device != entry.device) return relative_cost(load, *entry.task, device, entry.device);
+                return has_aged ? -1 : double(unplanned_) + entry.order;
             });
         }
     }
 
-    QueuedTask* choose(const Board& board, std::size_t device, double now_s) const override {
+    QueuedTask* choose(const RunQueues& queues, std::size_t device, double now_s) const override {
         // A batch asks for hundreds of tasks, so the plain case must be quick.
-        QueuedTask* const top = board.first(device, device);
+        QueuedTask* top = queues.first(device, device);
         const auto seconds = [&](std::size_t on) { return top->seconds_on(on); };
-        if (board.device_count() == 1 || (top != nullptr && top->device_of_least(seconds) == device)) return top;
-        const Outlook outlook(board, now_s);
-        QueuedTask* chosen = first_where(board.view(device, device), [&](const Task& task) {
-            return !ends_sooner_elsewhere(outlook, task, device);
-        });
-        if (chosen != nullptr) return chosen;
-
-        double latest_s = 0;
-        for (std::size_t victim = 0; victim < board.device_count(); ++victim) {
-            if (victim == device) continue;
-            QueuedTask* task = worth_stealing(board, outlook, victim, device, now_s);
-            if (task == nullptr || outlook.finish_with_s(*task, victim) < latest_s) continue;
-            latest_s = outlook.finish_with_s(*task, victim);
-            chosen = task;
+        if (queues.device_count() == 1 || (top != nullptr && top->device_of_least(seconds) == device)) return top;
+        const ProjectedLoad load(queues, now_s);
+        for (std::size_t other = 0; other < queues.device_count(); ++other) {
+            if (is_left_for(load, top, other)) top = nullptr;
         }
-        return chosen != nullptr ? chosen : for_an_idle_core(board, device);
+        if (top != nullptr) return top;
+        QueuedTask* const stolen = steal(queues, load, device, now_s);
+        return stolen != nullptr ? stolen : steal_for_idle_core(queues, device);
     }
 
 private:
-    /// An owner that takes nothing has left its top task for another device. That one must find it, or all would wait.
-    static QueuedTask* worth_stealing(const Board& board, const Outlook& outlook, std::size_t victim, std::size_t thief,
-                                      double now_s) {
-        QueuedTask* const task = first_where(board.view(victim, thief), [&](const QueuedTask& candidate) {
-            return is_left_for(outlook, candidate, victim, thief) ||
-                   (!is_left_to_flow(board, outlook, candidate, thief, now_s) &&
-                    outlook.gain_s(candidate, victim, thief) > 0);
-        });
-        if (task != nullptr) return task;
-        QueuedTask* const top = board.first(victim, victim);
-        return top != nullptr && is_left_for(outlook, *top, victim, thief) ? top : nullptr;
-    }
-
-    /// A task that is mostly decoding and encoding need not wait for its own device, which may still be opening.
-    static QueuedTask* for_an_idle_core(const Board& board, std::size_t device) {
-        std::size_t busy_cores = 0;
-        for (std::size_t any = 0; any < board.device_count(); ++any) busy_cores += board.busy_seats(any);
-        for (std::size_t victim = 0; victim < board.device_count() && busy_cores < board.machine().cores; ++victim) {
-            QueuedTask* task = board.first(victim, device);
-            if (task == nullptr) continue;
-            const double coding_s = task->estimates[device]->coding_s;
-            if (Outlook::cautious_seconds(*task, device, victim) < mostly_coding * coding_s) return task;
-        }
-        return nullptr;
-    }
-
-    template <class Suits>
-    static QueuedTask* first_where(const std::set<Board::Slot>& slots, const Suits& suits) {
-        auto slot = slots.begin();
-        for (std::size_t seen = 0; seen < candidates && slot != slots.end(); ++seen, ++slot) {
-            if (suits(*slot->task)) return slot->task;
-        }
-        return nullptr;
-    }
-
-    /// Whether `other` would be through with all its work, and this task too, before `owner` with this task alone.
-    static bool is_left_for(const Outlook& outlook, const Task& task, std::size_t owner, std::size_t other) {
-        return task.runs_on(other) && task.seconds_on(other) < task.seconds_on(owner) &&
-               outlook.finish_if_moved_s(task, owner, other) < Outlook::cautious_seconds(task, owner, other);
-    }
-
-    static bool ends_sooner_elsewhere(const Outlook& outlook, const Task& task, std::size_t owner) {
-        for (std::size_t other = 0; other < task.estimates.size(); ++other) {
-            if (is_left_for(outlook, task, owner, other)) return true;
-        }
-        return false;
-    }
-
     std::size_t unplanned_ = 0;
 };
 

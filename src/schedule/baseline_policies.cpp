@@ -1,35 +1,87 @@
-#include "schedule/baseline_policies.hpp"
+// The published policy and its baselines. Under each, a task that its device cannot take goes to one that can.
 
 #include <algorithm>
+#include <limits>
 #include <random>
+#include <tuple>
+
+#include "schedule/policy.hpp"
 
 namespace pdlb::core {
 namespace {
 
-/// The devices that `selector` matches and that the task runs on; if there are none, all that it runs on.
-std::vector<std::size_t> preferred_devices(const Board& board, const Task& task, std::string_view selector) {
-    std::vector<std::size_t> devices;
-    for (std::size_t device = 0; device < board.device_count(); ++device) {
-        if (task.runs_on(device) && board.machine().devices[device].matches(selector)) devices.push_back(device);
+/// A task goes to its fastest device, and D_time is its lead over the second fastest: the task that gains most is on
+/// top, and the one that loses least by moving is at the bottom. A device whose deque is empty steals, if `steals`,
+/// from the bottom of the fullest other.
+class LeadPolicy final : public Policy {
+public:
+    explicit LeadPolicy(bool steals) : steals_(steals) {}
+
+    void place(RunQueues& queues, std::span<QueuedTask* const> tasks, double) override {
+        for (QueuedTask* task : tasks) {
+            const std::size_t owner = fastest_device(queues, *task);
+            double lead = std::numeric_limits<double>::infinity();
+            for (std::size_t device = 0; device < queues.device_count(); ++device) {
+                if (device == owner || !task->runs_on(device)) continue;
+                lead = std::min(lead, task->seconds_on(device) - task->seconds_on(owner));
+            }
+            queues.put(*task, owner, [&](std::size_t device) -> std::optional<double> {
+                if (device == owner) return -lead;
+                return steals_ ? std::optional(lead) : std::nullopt;
+            });
+        }
     }
-    return devices.empty() && !selector.empty() ? preferred_devices(board, task, "") : devices;
+
+    QueuedTask* choose(const RunQueues& queues, std::size_t device, double) const override {
+        if (QueuedTask* top = queues.first(device, device)) return top;
+        QueuedTask* chosen = nullptr;
+        for (std::size_t victim = 0; victim < queues.device_count(); ++victim) {
+            QueuedTask* bottom = queues.first(victim, device);
+            if (bottom == nullptr) continue;
+            if (chosen == nullptr || queues.queued_load(victim).lanes > queues.queued_load(*chosen->owner).lanes) {
+                chosen = bottom;
+            }
+        }
+        return chosen;
+    }
+
+private:
+    /// A tie goes to a CPU, as D_time = 0 does, and among devices of one kind to the one with least to do.
+    static std::size_t fastest_device(const RunQueues& queues, const Task& task) {
+        return task.device_of_least([&](std::size_t device) {
+            return std::tuple(task.seconds_on(device), queues.machine().devices[device].kind,
+                              queues.queued_load(device).lanes);
+        });
+    }
+
+    bool steals_;
+};
+
+/// The devices that `selector` matches and that the task runs on; if there are none, all that it runs on.
+std::vector<std::size_t> preferred_devices(const RunQueues& queues, const Task& task, std::string_view selector) {
+    std::vector<std::size_t> devices;
+    for (std::size_t device = 0; device < queues.device_count(); ++device) {
+        if (task.runs_on(device) && queues.machine().devices[device].matches(selector)) devices.push_back(device);
+    }
+    return devices.empty() && !selector.empty() ? preferred_devices(queues, task, "") : devices;
 }
 
+/// Order of arrival, to the first free device that `selector` matches.
 class ArrivalPolicy final : public Policy {
 public:
     explicit ArrivalPolicy(std::string selector) : selector_(std::move(selector)) {}
 
-    void place(Board& board, std::span<QueuedTask* const> tasks, double) override {
+    void place(RunQueues& queues, std::span<QueuedTask* const> tasks, double) override {
         for (QueuedTask* task : tasks) {
-            const std::vector<std::size_t> takers = preferred_devices(board, *task, selector_);
-            board.put(*task, takers.front(), [&](std::size_t device) {
+            const std::vector<std::size_t> takers = preferred_devices(queues, *task, selector_);
+            queues.put(*task, takers.front(), [&](std::size_t device) {
                 return std::ranges::count(takers, device) > 0 ? std::optional(0.0) : std::nullopt;
             });
         }
     }
 
-    QueuedTask* choose(const Board& board, std::size_t device, double) const override {
-        return board.earliest_for(device);
+    QueuedTask* choose(const RunQueues& queues, std::size_t device, double) const override {
+        return queues.earliest_for(device);
     }
 
     bool uses_estimates() const override { return false; }
@@ -42,48 +94,54 @@ private:
 /// Deals each task to one device for good.
 class DealingPolicy : public Policy {
 public:
-    QueuedTask* choose(const Board& board, std::size_t device, double) const final {
-        return board.first(device, device);
+    QueuedTask* choose(const RunQueues& queues, std::size_t device, double) const final {
+        return queues.first(device, device);
     }
     bool uses_estimates() const final { return false; }
 
 protected:
-    void deal(Board& board, QueuedTask& task, std::string_view selector, double rank) {
-        const std::vector<std::size_t> devices = preferred_devices(board, task, selector);
+    void deal(RunQueues& queues, QueuedTask& task, std::string_view selector, double rank) {
+        const std::vector<std::size_t> devices = preferred_devices(queues, task, selector);
         const std::size_t owner = devices[dealt_++ % devices.size()];
-        board.put(task, owner,
-                  [&](std::size_t device) { return device == owner ? std::optional(rank) : std::nullopt; });
+        queues.put(task, owner,
+                   [&](std::size_t device) { return device == owner ? std::optional(rank) : std::nullopt; });
     }
 
     std::size_t dealt_ = 0;
 };
 
+/// Shuffled, then dealt to the devices in turn.
 class AlternatePolicy final : public DealingPolicy {
 public:
     explicit AlternatePolicy(std::uint64_t seed) : random_(seed) {}
 
-    void place(Board& board, std::span<QueuedTask* const> tasks, double) override {
+    void place(RunQueues& queues, std::span<QueuedTask* const> tasks, double) override {
         std::vector<QueuedTask*> shuffled(tasks.begin(), tasks.end());
         std::ranges::shuffle(shuffled, random_);
-        for (QueuedTask* task : shuffled) deal(board, *task, "", double(dealt_));
+        for (QueuedTask* task : shuffled) deal(queues, *task, "", double(dealt_));
     }
 
 private:
     std::mt19937_64 random_;
 };
 
+/// Of the tasks added together, the half with more data goes to the GPUs and the rest to the CPUs.
 class InputSizePolicy final : public DealingPolicy {
 public:
-    void place(Board& board, std::span<QueuedTask* const> tasks, double) override {
+    void place(RunQueues& queues, std::span<QueuedTask* const> tasks, double) override {
         std::vector<QueuedTask*> by_size(tasks.begin(), tasks.end());
         std::ranges::stable_sort(by_size, {}, &QueuedTask::memory);
         for (std::size_t position = 0; position < by_size.size(); ++position) {
-            deal(board, *by_size[position], position < by_size.size() / 2 ? "cpu" : "gpu", 0);
+            deal(queues, *by_size[position], position < by_size.size() / 2 ? "cpu" : "gpu", 0);
         }
     }
 };
 
 }  // namespace
+
+std::unique_ptr<Policy> make_lead_policy(bool steals) {
+    return std::make_unique<LeadPolicy>(steals);
+}
 
 std::unique_ptr<Policy> make_arrival_policy(std::string selector) {
     return std::make_unique<ArrivalPolicy>(std::move(selector));

@@ -6,10 +6,6 @@
 namespace pdlb::core {
 namespace {
 
-/// Copying is bound by memory, not by cores: n threads that stage data get as far as 0.25 n would alone.
-constexpr double staging_efficiency = 0.25;
-/// A lone job is helped with its staging, so its time understates the cores' work: this many threads fill the link.
-constexpr double threads_to_fill_link = 7;
 /// A driver loses this part of the time for which others keep the cores busy, since its callers must wait for one.
 constexpr double launch_delay = 0.15;
 /// A kernel ends with its last thread, and one that staging has displaced waits for up to a time slice of the system's.
@@ -21,9 +17,11 @@ Load Load::of(const Estimate& estimate, const Machine& machine, std::size_t devi
     const DeviceInfo& info = machine.devices[device];
     const double kernels = estimate.kernel_s * estimate.share;
     Load load{.lanes = estimate.lane_s() / info.lanes};
-    const double thread_s = std::max(estimate.host_s, estimate.link_s * threads_to_fill_link);
+    // A lone job is helped with its staging, so its time understates the cores' work.
+    const double thread_s = std::max(estimate.host_s, estimate.link_s * machine.threads_to_fill_link);
     if (machine.cores > 0) {
-        load.host = thread_s / std::max(1.0, machine.cores * staging_efficiency) + estimate.coding_s / machine.cores;
+        load.host =
+            thread_s / std::max(1.0, machine.cores * machine.staging_efficiency) + estimate.coding_s / machine.cores;
     }
     if (info.kind == DeviceKind::gpu) {
         load.compute = kernels;

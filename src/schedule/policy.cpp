@@ -6,10 +6,6 @@
 
 #include "base/text.hpp"
 #include "pdlb/error.hpp"
-#include "schedule/auto_policy.hpp"
-#include "schedule/baseline_policies.hpp"
-#include "schedule/lead_policy.hpp"
-#include "schedule/ratio_policy.hpp"
 
 namespace pdlb::core {
 

@@ -1,8 +1,8 @@
-#include "schedule/ratio_policy.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
+#include "schedule/policy.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -11,34 +11,37 @@ namespace {
 constexpr std::size_t split_bytes = 64'000'000;
 constexpr double shortest_sample_s = 1e-9;
 
+/// Times one task on each device, then deals the rest in the integer ratio of those times.
 class RatioPolicy final : public Policy {
 public:
     explicit RatioPolicy(std::size_t devices) : shares_(devices) {}
 
-    void place(Board& board, std::span<QueuedTask* const> tasks, double) override {
+    void place(RunQueues& queues, std::span<QueuedTask* const> tasks, double) override {
         for (QueuedTask* task : tasks) {
             for (std::size_t device = 0; device < shares_.size(); ++device) {
                 if (task->runs_on(device) && !shares_[device].pace) is_sampling_ = true;
             }
             if (is_sampling_) {
-                board.put(*task, task->device_of_least([](std::size_t) { return 0; }), [](std::size_t) { return 0.0; });
+                queues.put(*task, task->device_of_least([](std::size_t) { return 0; }),
+                           [](std::size_t) { return 0.0; });
             } else {
-                deal(board, *task);
+                deal(queues, *task);
             }
         }
     }
 
-    QueuedTask* choose(const Board& board, std::size_t device, double) const override {
-        const bool waits = is_sampling_ && (shares_[device].pace ? awaits_a_sample(board) : is_busy(board, device));
-        return waits ? nullptr : board.earliest_for(device);
+    QueuedTask* choose(const RunQueues& queues, std::size_t device, double) const override {
+        const bool waits =
+            is_sampling_ && (shares_[device].pace ? awaits_a_sample(queues) : queues.busy_workers(device) > 0);
+        return waits ? nullptr : queues.earliest_for(device);
     }
 
-    void note_end(Board& board, std::size_t device, std::size_t memory, std::optional<double> seconds) override {
+    void note_end(RunQueues& queues, std::size_t device, std::size_t memory, std::optional<double> seconds) override {
         std::optional<double>& pace = shares_[device].pace;
         if (!pace && seconds) pace = std::max(*seconds, shortest_sample_s) / double(std::max<std::size_t>(memory, 1));
-        if (!is_sampling_ || awaits_a_sample(board)) return;
+        if (!is_sampling_ || awaits_a_sample(queues)) return;
         is_sampling_ = false;
-        for (QueuedTask* task : board.remove_all()) deal(board, *task);
+        for (QueuedTask* task : queues.remove_all()) deal(queues, *task);
     }
 
     bool uses_estimates() const override { return false; }
@@ -51,19 +54,16 @@ private:
         double in_all = 0;
     };
 
-    static bool is_busy(const Board& board, std::size_t device) {
-        return std::ranges::any_of(board.seats[device], [](const Board::Seat& seat) { return seat.tasks > 0; });
-    }
-
-    bool awaits_a_sample(const Board& board) const {
+    bool awaits_a_sample(const RunQueues& queues) const {
         for (std::size_t device = 0; device < shares_.size(); ++device) {
-            if (!shares_[device].pace && (is_busy(board, device) || board.earliest_for(device) != nullptr)) return true;
+            if (!shares_[device].pace && (queues.busy_workers(device) > 0 || queues.earliest_for(device) != nullptr))
+                return true;
         }
         return false;
     }
 
     /// Giving each task to the device that is furthest behind its share rounds the shares to the nearest whole task.
-    void deal(Board& board, QueuedTask& task) {
+    void deal(RunQueues& queues, QueuedTask& task) {
         if (task.memory > split_bytes - std::min(in_split_bytes_, split_bytes)) {
             in_split_bytes_ = 0;
             for (Share& share : shares_) share.in_split = 0;
@@ -76,7 +76,8 @@ private:
         });
         ++shares_[owner].in_split;
         ++shares_[owner].in_all;
-        board.put(task, owner, [&](std::size_t device) { return device == owner ? std::optional(0.0) : std::nullopt; });
+        queues.put(task, owner,
+                   [&](std::size_t device) { return device == owner ? std::optional(0.0) : std::nullopt; });
     }
 
     std::vector<Share> shares_;

@@ -18,14 +18,14 @@ struct Assignment {
 };
 
 /// Puts tasks on the lanes of a machine's devices. It is a state machine, with no thread, clock or OpenCL in it: the
-/// pool's workers, under their lock, and the simulator drive the same code. After any event, any free seat may find
-/// work; one that found none while tasks were queued may also find some as time passes.
+/// pool's workers, under their lock, and the simulator drive the same code. After any event, any free worker thread may
+/// find work; one that found none while tasks were queued may also find some as time passes.
 class Scheduler {
 public:
     /// Throws InputError for a wrong policy.
     Scheduler(Machine machine, std::string_view policy, std::uint64_t seed = 1);
 
-    const Machine& machine() const { return board_.machine(); }
+    const Machine& machine() const { return queues_.machine(); }
     /// The mean, over the devices, of the seconds that their queued and running tasks take of their busiest resource.
     double work_s() const;
     std::size_t queued() const { return tasks_.size(); }
@@ -38,12 +38,13 @@ public:
     /// False if the task is not queued.
     bool withdraw(TaskId task);
 
-    /// A seat is free: what it should run now. That is nothing, one task, or a batch of tiny ones. Running tasks never
-    /// need more memory than their device, or the machine, has, and only those that decode or encode outnumber the
-    /// lanes.
-    std::vector<Assignment> take(std::size_t device, unsigned seat, double now_s);
-    /// The seat is through with what it took. If that succeeded, `lane_s` is its measured time, less the coding.
-    void finish(std::size_t device, unsigned seat, std::optional<double> lane_s = std::nullopt);
+    /// A worker thread is free: what it should run now. That is nothing, one task, or a batch of tiny ones. Running
+    /// tasks never need more memory than their device, or the machine, has, and only those that decode or encode
+    /// outnumber the lanes.
+    std::vector<Assignment> take(std::size_t device, unsigned worker, double now_s);
+    /// The worker thread is through with what it took. If that succeeded, `lane_s` is its measured time, less the
+    /// coding.
+    void finish(std::size_t device, unsigned worker, std::optional<double> lane_s = std::nullopt);
 
     /// If a task that may be endless has far outlasted its estimate and keeps others waiting, it no longer counts
     /// against the device's lanes. Returns how many the device then needs beyond its own.
@@ -51,15 +52,16 @@ public:
 
     /// Estimates have changed: `update` rewrites those of each queued task, and leaves their devices as they are.
     void revise(const std::function<void(Task&)>& update, double now_s);
-    /// The device's lanes will not be free before `time_s`.
-    void expect_open_at(std::size_t device, double time_s) { board_.open_at_s[device] = time_s; }
+    /// The device's context starts to open, and its lanes take no task until it has.
+    void note_opening(std::size_t device, double now_s) { queues_.open_at_s[device] = now_s + machine().gpu_opening_s; }
+    void note_open(std::size_t device) { queues_.open_at_s[device] = 0; }
     /// The device takes no more. Its tasks move; those that run nowhere else are withdrawn, and returned.
     std::vector<TaskId> lose(std::size_t device, double now_s);
 
 private:
     bool fits(const Task& task, std::size_t device) const;
 
-    Board board_;
+    RunQueues queues_;
     std::unique_ptr<Policy> policy_;
     std::unordered_map<TaskId, QueuedTask> tasks_;
     std::uint64_t arrivals_ = 0;

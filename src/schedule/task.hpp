@@ -11,15 +11,21 @@
 
 namespace pdlb::core {
 
+/// All that the scheduler knows of the hardware.
 struct Machine {
     std::vector<DeviceInfo> devices;
     /// Hardware threads, which CPU devices and the lanes that feed GPUs compete for. Zero: they never compete.
     unsigned cores = 0;
     std::optional<std::size_t> memory_bytes;  ///< For the running tasks of all devices together.
 
+    // Measured on a host with an H100 and 16 Xeon cores, and assumed of every other.
+    double staging_efficiency = 0.25;  ///< Memory limits copying: n threads stage data as fast as 0.25 n would alone.
+    double threads_to_fill_link = 7;   ///< Staging threads that a GPU's link can keep up with.
+    double gpu_opening_s = 0.15;       ///< The time to open a GPU's context.
+
     /// The most tasks, or batches, that a device has under way. A task needs a lane only between decoding its inputs
-    /// and encoding its results, so any one device has enough seats to keep all the cores at those.
-    unsigned seats(std::size_t device) const {
+    /// and encoding its results, so any one device has enough threads to keep all the cores busy.
+    unsigned worker_threads(std::size_t device) const {
         return std::max(devices[device].lanes, cores == 0 ? 0 : cores + cores / 4 + 1);
     }
 };

@@ -1,7 +1,6 @@
 #include "simulate/simulator.hpp"
 
 #include <algorithm>
-
 #include <stdexcept>
 #include <utility>
 
@@ -19,8 +18,8 @@ public:
             const bool has_coding = std::ranges::any_of(jobs, [&](const SimulatedJob& job) {
                 return job.predicted.runs_on(device) && job.predicted.estimates[device]->coding_s > 0;
             });
-            const unsigned seats = has_coding ? machine.seats(device) : machine.devices[device].lanes;
-            for (unsigned seat = 0; seat < seats; ++seat) seats_.push_back({device, seat});
+            const unsigned workers = has_coding ? machine.worker_threads(device) : machine.devices[device].lanes;
+            for (unsigned worker = 0; worker < workers; ++worker) workers_.push_back({device, worker});
         }
         for (std::size_t job = 0; job < jobs.size(); ++job) {
             unmet_.push_back(jobs[job].after.size());
@@ -32,14 +31,14 @@ public:
     std::vector<SimulatedRun> run() {
         while (done_ < jobs_.size()) {
             scheduler_.add(std::exchange(ready_, {}), now_s_);
-            while (fill_a_seat()) continue;
+            while (fill_a_worker()) continue;
             advance();
         }
         return std::move(runs_);
     }
 
 private:
-    struct Seat {
+    struct Worker {
         std::size_t device = 0;
         unsigned number = 0;
         std::vector<Assignment> jobs;
@@ -54,64 +53,64 @@ private:
         ready_.back().id = job;
     }
 
-    bool fill_a_seat() {
-        for (Seat& seat : seats_) {
-            if (!seat.jobs.empty()) continue;
-            seat = {seat.device, seat.number, scheduler_.take(seat.device, seat.number, now_s_)};
-            for (const auto& [id, stolen] : seat.jobs) {
+    bool fill_a_worker() {
+        for (Worker& worker : workers_) {
+            if (!worker.jobs.empty()) continue;
+            worker = {worker.device, worker.number, scheduler_.take(worker.device, worker.number, now_s_)};
+            for (const auto& [id, stolen] : worker.jobs) {
                 const SimulatedJob& job = jobs_[id];
                 const Estimate& actual =
-                    (job.actual.empty() ? job.predicted.estimates : job.actual)[seat.device].value();
-                seat.left_s = seat.alone_s += actual.total_s();
-                seat.lane_s += actual.lane_s();
-                seat.load.add(Load::of(actual, scheduler_.machine(), seat.device));
-                runs_[id] = {seat.device, seat.number, stolen, now_s_};
+                    (job.actual.empty() ? job.predicted.estimates : job.actual)[worker.device].value();
+                worker.left_s = worker.alone_s += actual.total_s();
+                worker.lane_s += actual.lane_s();
+                worker.load.add(Load::of(actual, scheduler_.machine(), worker.device));
+                runs_[id] = {worker.device, worker.number, stolen, now_s_};
             }
-            if (!seat.jobs.empty()) return true;
+            if (!worker.jobs.empty()) return true;
         }
         return false;
     }
 
-    /// Moves the clock to the next moment at which a seat finishes.
+    /// Moves the clock to the next moment at which a worker thread finishes.
     void advance() {
         MachineLoad pressure(scheduler_.machine().devices.size());
-        for (const Seat& seat : seats_) {
-            if (seat.alone_s > 0) pressure.add(seat.device, seat.load, 1 / seat.alone_s);
+        for (const Worker& worker : workers_) {
+            if (worker.alone_s > 0) pressure.add(worker.device, worker.load, 1 / worker.alone_s);
         }
-        const auto slowdown = [&](const Seat& seat) {
+        const auto slowdown = [&](const Worker& worker) {
             const auto share = [](double asked, double everyones) { return asked > 0 ? everyones : 1; };
-            const Load& on_device = pressure.on(seat.device);
-            return std::max({1.0, share(seat.load.lanes, on_device.lanes), share(seat.load.compute, on_device.compute),
-                             share(seat.load.link, on_device.link), share(seat.load.driver, on_device.driver),
-                             share(seat.load.host, pressure.host())});
+            const Load& on_device = pressure.on(worker.device);
+            return std::max({1.0, share(worker.load.lanes, on_device.lanes),
+                             share(worker.load.compute, on_device.compute), share(worker.load.link, on_device.link),
+                             share(worker.load.driver, on_device.driver), share(worker.load.host, pressure.host())});
         };
         std::optional<double> step_s;
-        for (const Seat& seat : seats_) {
-            const double until_done_s = seat.left_s * slowdown(seat);
-            if (!seat.jobs.empty() && (!step_s || until_done_s < *step_s)) step_s = until_done_s;
+        for (const Worker& worker : workers_) {
+            const double until_done_s = worker.left_s * slowdown(worker);
+            if (!worker.jobs.empty() && (!step_s || until_done_s < *step_s)) step_s = until_done_s;
         }
-        if (!step_s) throw std::logic_error("the policy leaves every seat idle while jobs wait");
+        if (!step_s) throw std::logic_error("the policy leaves every worker idle while jobs wait");
         now_s_ += *step_s;
-        for (Seat& seat : seats_) {
-            if (seat.jobs.empty()) continue;
-            if (seat.left_s * slowdown(seat) <= *step_s) {
-                finish(seat);
+        for (Worker& worker : workers_) {
+            if (worker.jobs.empty()) continue;
+            if (worker.left_s * slowdown(worker) <= *step_s) {
+                finish(worker);
             } else {
-                seat.left_s -= *step_s / slowdown(seat);
+                worker.left_s -= *step_s / slowdown(worker);
             }
         }
     }
 
-    void finish(Seat& seat) {
-        scheduler_.finish(seat.device, seat.number, seat.lane_s);
-        for (const Assignment& job : seat.jobs) {
+    void finish(Worker& worker) {
+        scheduler_.finish(worker.device, worker.number, worker.lane_s);
+        for (const Assignment& job : worker.jobs) {
             runs_[job.task].end_s = now_s_;
             ++done_;
             for (const std::size_t follower : followers_[job.task]) {
                 if (--unmet_[follower] == 0) release(follower);
             }
         }
-        seat = {seat.device, seat.number};
+        worker = {worker.device, worker.number};
     }
 
     Scheduler scheduler_;
@@ -120,7 +119,7 @@ private:
     std::vector<std::vector<std::size_t>> followers_;
     std::vector<std::size_t> unmet_;
     std::vector<Task> ready_;
-    std::vector<Seat> seats_;
+    std::vector<Worker> workers_;
     std::size_t done_ = 0;
     double now_s_ = 0;
 };

@@ -47,6 +47,26 @@ TEST(Baselines, ATaskThatTheChosenKindCannotRunStillRuns) {
     EXPECT_THAT(drain(scheduler, 0), ElementsAre(0));
 }
 
+TEST(AutoPolicy, PlacesAndOrdersTheManualsExample) {
+    Scheduler scheduler(cpu_and_gpu(), "auto");
+    scheduler.add({task(0, {2, 4}), task(1, {3, 2}), task(2, {9, 3}), task(3, {50, 2})}, 0);
+    EXPECT_THAT(drain(scheduler, 0), ElementsAre(0, 1));
+    EXPECT_THAT(drain(scheduler, 1), ElementsAre(3, 2));
+}
+
+TEST(AutoPolicy, CountsTheLossOnASlowerDeviceTwiceUnlessTheHistoryConfirmsIt) {
+    const auto taken_by_cpu = [](Estimate::Basis basis, double cpu_s) {
+        Scheduler scheduler(cpu_and_gpu(), "auto");
+        std::vector tasks{task(0, {cpu_s, 2}), task(1, {never, 8})};
+        tasks[0].estimates[0]->basis = basis;
+        scheduler.add(tasks, 0);
+        return drain(scheduler, 0).size();
+    };
+    EXPECT_EQ(taken_by_cpu(Estimate::Basis::history, 9.9), 1);
+    EXPECT_EQ(taken_by_cpu(Estimate::Basis::model, 6.1), 0);
+    EXPECT_EQ(taken_by_cpu(Estimate::Basis::model, 5.9), 1);
+}
+
 TEST(AutoPolicy, LeavesTheCpuIdleRatherThanLetItHoldUpTheRun) {
     const std::vector<Task> tasks(10, task(0, {100, 1}));
     EXPECT_DOUBLE_EQ(makespan(cpu_and_gpu(), "auto", tasks), 10);
@@ -108,7 +128,7 @@ TEST(AutoPolicy, OverlapsTasksThatComputeWithTasksThatMoveData) {
 
 TEST(AutoPolicy, GivesShortTasksToTheCpuWhileTheGpuOpens) {
     Scheduler scheduler(cpu_and_gpu(), "auto");
-    scheduler.expect_open_at(1, 0.15);
+    scheduler.note_opening(1, 0);
     scheduler.add({task(0, {0.01, 0.001}), task(1, {5, 0.05})}, 0);
     EXPECT_THAT(drain(scheduler, 0), ElementsAre(0));
 }

@@ -84,7 +84,7 @@ TEST_P(UnderEveryPolicy, EveryTaskIsTakenOnceOrWithdrawnWhateverTheOrderOfEvents
         for (TaskId added = 0, turn = 0; added < pool.jobs.size() || scheduler.queued() > 0; ++turn) {
             ASSERT_LT(turn, 100'000) << "seed " << seed;
             const std::size_t device = pool.below(pool.machine.devices.size());
-            const unsigned lane = pool.below(pool.machine.seats(device));
+            const unsigned lane = pool.below(pool.machine.worker_threads(device));
             const double now_s = 1e-3 * double(turn);
             const unsigned event = pool.below(20);
             if (event < 8 && added < pool.jobs.size()) {
@@ -104,7 +104,7 @@ TEST_P(UnderEveryPolicy, EveryTaskIsTakenOnceOrWithdrawnWhateverTheOrderOfEvents
     }
 }
 
-TEST(Scheduler, AFloodOfTinyTasksNeverWaitsWhileEverySeatIsIdle) {
+TEST(Scheduler, AFloodOfTinyTasksNeverWaitsWhileEveryWorkerIsIdle) {
     std::vector<unsigned> seeds(200);
     std::iota(seeds.begin(), seeds.end(), 0);
     seeds.push_back(8701);  // What the owner leaves is far down in the order of the thief.

@@ -65,7 +65,7 @@ TEST(Scheduler, AFewTinyTasksGoWhereEachIsQuickest) {
 
 TEST(Scheduler, TinyTasksDoNotWaitForAGpuToOpen) {
     Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
-    scheduler.expect_open_at(1, 0.15);
+    scheduler.note_opening(1, 0);
     scheduler.add(tiny_tasks(600), 0);
     EXPECT_THAT(drain(scheduler, 0), SizeIs(600));
 }
@@ -79,25 +79,25 @@ std::vector<Task> pictures(std::size_t count, std::initializer_list<double> kern
     return tasks;
 }
 
-/// How many tasks each seat of the first device takes, until one gets none.
-std::vector<std::size_t> fill_seats(Scheduler& scheduler) {
+/// How many tasks each worker thread of the first device takes, until one gets none.
+std::vector<std::size_t> fill_workers(Scheduler& scheduler) {
     std::vector<std::size_t> counts;
-    for (unsigned seat = 0; seat < scheduler.machine().seats(0); ++seat) {
-        if (const std::size_t count = scheduler.take(0, seat, 0).size(); count > 0) counts.push_back(count);
+    for (unsigned worker = 0; worker < scheduler.machine().worker_threads(0); ++worker) {
+        if (const std::size_t count = scheduler.take(0, worker, 0).size(); count > 0) counts.push_back(count);
     }
     return counts;
 }
 
 TEST(Scheduler, ADeviceTakesMoreTasksThanItHasLanesOnlyAsFarAsTheyDecodeAndEncode) {
-    const auto seated = [](double kernel_s, double coding_s) {
+    const auto started = [](double kernel_s, double coding_s) {
         Scheduler scheduler({{invented("cpu0")}, 16}, "auto");
         scheduler.add(pictures(200, {kernel_s}, coding_s), 0);
-        return fill_seats(scheduler);
+        return fill_workers(scheduler);
     };
-    EXPECT_THAT(seated(1e-3, 0), SizeIs(1));
-    EXPECT_THAT(seated(10, 0.1), SizeIs(2));
-    EXPECT_THAT(seated(1e-3, 0.1), SizeIs(21));
-    EXPECT_THAT(seated(1e-6, 0.9e-3), testing::AllOf(SizeIs(21), testing::Each(5)));
+    EXPECT_THAT(started(1e-3, 0), SizeIs(1));
+    EXPECT_THAT(started(10, 0.1), SizeIs(2));
+    EXPECT_THAT(started(1e-3, 0.1), SizeIs(21));
+    EXPECT_THAT(started(1e-6, 0.9e-3), testing::AllOf(SizeIs(21), testing::Each(5)));
 }
 
 TEST(Scheduler, CodingKeepsAllCoresBusyOnAnyMachine) {
@@ -108,9 +108,9 @@ TEST(Scheduler, CodingKeepsAllCoresBusyOnAnyMachine) {
 
 TEST(Scheduler, CoresDoNotWaitForAGpuToOpenBeforeTheyDecode) {
     Scheduler scheduler({{invented("cpu0"), invented("gpu0", 3)}, 4}, "auto");
-    scheduler.expect_open_at(1, 0.15);
+    scheduler.note_opening(1, 0);
     scheduler.add(pictures(200, {5e-3, 2e-4}, 0.1), 0);
-    EXPECT_THAT(fill_seats(scheduler), SizeIs(4));
+    EXPECT_THAT(fill_workers(scheduler), SizeIs(4));
 }
 
 TEST(Scheduler, AWithdrawnTaskIsNeverTaken) {

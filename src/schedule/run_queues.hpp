@@ -20,8 +20,8 @@ struct QueuedTask : Task {
     bool in_bulk = false;  ///< One of many tiny tasks, each of which costs about as much to plan as to run.
 };
 
-/// What the policies look at and arrange: a deque for each device, and what each seat is running.
-class Board {
+/// What the policies look at and arrange: a deque for each device, and what each worker thread is running.
+class RunQueues {
 public:
     struct Slot {
         double rank = 0;
@@ -32,7 +32,7 @@ public:
         }
     };
 
-    struct Seat {
+    struct Worker {
         std::size_t tasks = 0;  ///< None if it is free.
         std::size_t memory = 0;
         double start_s = 0;
@@ -43,7 +43,7 @@ public:
         bool is_set_aside = false;  ///< It has overrun, and no longer counts against the device's lanes.
     };
 
-    explicit Board(Machine machine);
+    explicit RunQueues(Machine machine);
 
     const Machine& machine() const { return machine_; }
     std::size_t device_count() const { return machine_.devices.size(); }
@@ -69,13 +69,13 @@ public:
     }
     QueuedTask* first(std::size_t owner, std::size_t taker) const;
     std::size_t queued() const;
-    std::size_t busy_seats(std::size_t device) const;
+    std::size_t busy_workers(std::size_t device) const;
     /// The earliest of all the tasks that `taker` may take, where those have one rank.
     QueuedTask* earliest_for(std::size_t taker) const;
     const Load& queued_load(std::size_t device) const { return queued_loads_[device]; }
 
-    std::vector<std::vector<Seat>> seats;  ///< By device.
-    std::vector<double> open_at_s;         ///< By device: when it is expected to start taking tasks; 0 once it has.
+    std::vector<std::vector<Worker>> workers;  ///< By device.
+    std::vector<double> open_at_s;             ///< By device: when it is expected to start taking tasks; 0 once it has.
 
 private:
     void insert(QueuedTask& task, std::size_t owner);

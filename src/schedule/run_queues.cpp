@@ -1,18 +1,19 @@
-#include "schedule/board.hpp"
+#include "schedule/run_queues.hpp"
 
 #include <algorithm>
 
 namespace pdlb::core {
 
-Board::Board(Machine machine)
+RunQueues::RunQueues(Machine machine)
     : open_at_s(machine.devices.size()),
       machine_(std::move(machine)),
       views_(device_count() * device_count()),
       queued_loads_(device_count()) {
-    for (std::size_t device = 0; device < device_count(); ++device) seats.emplace_back(machine_.seats(device));
+    for (std::size_t device = 0; device < device_count(); ++device)
+        workers.emplace_back(machine_.worker_threads(device));
 }
 
-void Board::insert(QueuedTask& task, std::size_t owner) {
+void RunQueues::insert(QueuedTask& task, std::size_t owner) {
     task.owner = owner;
     for (std::size_t taker = 0; taker < device_count(); ++taker) {
         std::set<Slot>& slots = views_[owner * device_count() + taker];
@@ -21,7 +22,7 @@ void Board::insert(QueuedTask& task, std::size_t owner) {
     queued_loads_[owner].add(Load::of(*task.estimates[owner], machine_, owner));
 }
 
-void Board::remove(QueuedTask& task) {
+void RunQueues::remove(QueuedTask& task) {
     const std::size_t owner = task.owner.value();
     for (std::size_t taker = 0; taker < device_count(); ++taker) {
         if (task.ranks[taker]) views_[owner * device_count() + taker].erase({*task.ranks[taker], &task});
@@ -31,7 +32,7 @@ void Board::remove(QueuedTask& task) {
     task.owner.reset();
 }
 
-std::vector<QueuedTask*> Board::remove_all() {
+std::vector<QueuedTask*> RunQueues::remove_all() {
     std::vector<QueuedTask*> tasks;
     for (std::size_t owner = 0; owner < device_count(); ++owner) {
         for (const Slot& slot : view(owner, owner)) tasks.push_back(slot.task);
@@ -43,12 +44,12 @@ std::vector<QueuedTask*> Board::remove_all() {
     return tasks;
 }
 
-QueuedTask* Board::first(std::size_t owner, std::size_t taker) const {
+QueuedTask* RunQueues::first(std::size_t owner, std::size_t taker) const {
     const std::set<Slot>& slots = view(owner, taker);
     return slots.empty() ? nullptr : slots.begin()->task;
 }
 
-QueuedTask* Board::earliest_for(std::size_t taker) const {
+QueuedTask* RunQueues::earliest_for(std::size_t taker) const {
     QueuedTask* earliest = nullptr;
     for (std::size_t owner = 0; owner < device_count(); ++owner) {
         QueuedTask* task = first(owner, taker);
@@ -57,14 +58,14 @@ QueuedTask* Board::earliest_for(std::size_t taker) const {
     return earliest;
 }
 
-std::size_t Board::queued() const {
+std::size_t RunQueues::queued() const {
     std::size_t count = 0;
     for (std::size_t owner = 0; owner < device_count(); ++owner) count += view(owner, owner).size();
     return count;
 }
 
-std::size_t Board::busy_seats(std::size_t device) const {
-    return std::size_t(std::ranges::count_if(seats[device], [](const Seat& seat) { return seat.tasks > 0; }));
+std::size_t RunQueues::busy_workers(std::size_t device) const {
+    return std::size_t(std::ranges::count_if(workers[device], [](const Worker& worker) { return worker.tasks > 0; }));
 }
 
 }  // namespace pdlb::core

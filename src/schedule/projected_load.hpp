@@ -3,21 +3,17 @@
 #include <cstddef>
 #include <vector>
 
-#include "schedule/board.hpp"
+#include "schedule/run_queues.hpp"
 
 namespace pdlb::core {
 
 /// All that the machine still has to do, running and queued, and what moving one task would change.
-class Outlook {
+class ProjectedLoad {
 public:
-    Outlook(const Board& board, double now_s);
+    ProjectedLoad(const RunQueues& queues, double now_s);
 
-    Load load_of(const Task& task, std::size_t device) const {
-        return Load::of(*task.estimates[device], machine_, device);
-    }
-    void add(const Task& task, std::size_t device, double times = 1) {
-        load_.add(device, load_of(task, device), times);
-    }
+    Load of(const Task& task, std::size_t device) const { return Load::of(*task.estimates[device], machine_, device); }
+    void add(const Task& task, std::size_t device, double times = 1) { load_.add(device, of(task, device), times); }
 
     /// Seconds until `device` is done with all its tasks, of which `task` is one.
     double finish_with_s(const Task& task, std::size_t device) const;
@@ -25,12 +21,12 @@ public:
     double finish_if_moved_s(const Task& task, std::size_t from, std::size_t to) const;
     /// The seconds by which moving `task` brings forward the later of the two devices' ends. Negative if it delays it.
     double gain_s(const Task& task, std::size_t from, std::size_t to) const;
-    /// The task's time on `device`, with a margin for error if that is slower than `other`: a task that outlasts its
-    /// estimate on the slower device holds up the whole pool, and cannot be taken back.
+    /// The task's time on `device`, counting its loss against `other` twice unless the history confirms it. A task
+    /// that outlasts its estimate on the slower device holds up the whole pool, and cannot be taken back.
     static double cautious_seconds(const Task& task, std::size_t device, std::size_t other);
 
 private:
-    Load leaving(const Task& task, std::size_t device) const { return Load{}.add(load_of(task, device), -1); }
+    Load leaving(const Task& task, std::size_t device) const { return Load{}.add(of(task, device), -1); }
 
     const Machine& machine_;
     MachineLoad load_;

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(pdlb VERSION 0.1.0 DESCRIPTION "Runs a pool of OpenCL jobs on the CPU and GPUs at once" LANGUAGES C CXX)
 
-# Inside another project, only the library and pdlb-features are built.
+# Inside another project, only the library, pdlb-features and pdlb-worker are built.
 include(CMakeDependentOption)
 option(PDLB_BUILD_COMMANDS "Build pdlb-run, pdlb-cluster and pdlb-sim" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(PDLB_BUILD_TRAINING "Build pdlb-train" ${PROJECT_IS_TOP_LEVEL} PDLB_BUILD_COMMANDS OFF)
@@ -18,7 +18,7 @@ include(cmake/Parts.cmake)
 include(cmake/Embed.cmake)
 
 # Each part may use only parts that stand before it.
-set(parts base job analysis features schedule simulate predict opencl pool formats jobfile offload api)
+set(parts base job analysis features schedule simulate predict opencl formats jobfile pool worker offload api)
 if(PDLB_BUILD_COMMANDS)
     list(APPEND parts report sharing replay energy starter supervise cluster polyhedral compiler)
 endif()

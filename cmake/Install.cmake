@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 
 install(TARGETS pdlb EXPORT pdlb INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/pdlb TYPE INCLUDE)
-foreach(command pdlb-features pdlb-run)
+foreach(command pdlb-features pdlb-run pdlb-worker)
     if(TARGET ${command})
         install(TARGETS ${command})
     endif()

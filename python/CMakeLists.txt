@@ -6,11 +6,13 @@ file(GLOB modules CONFIGURE_DEPENDS pdlb/*.py pdlb/py.typed)
 if(SKBUILD)
     install(FILES $<TARGET_FILE:pdlb> DESTINATION pdlb RENAME ${soname})
     install(TARGETS pdlb-run DESTINATION ${SKBUILD_SCRIPTS_DIR})
-    if(TARGET pdlb-features)
-        # The library and the command each look beside themselves, and a wheel has no links.
-        install(TARGETS pdlb-features DESTINATION pdlb)
-        install(TARGETS pdlb-features DESTINATION ${SKBUILD_SCRIPTS_DIR})
-    endif()
+    # The library and the command each look for these beside themselves, and a wheel has no links.
+    foreach(helper pdlb-features pdlb-worker)
+        if(TARGET ${helper})
+            install(TARGETS ${helper} DESTINATION pdlb)
+            install(TARGETS ${helper} DESTINATION ${SKBUILD_SCRIPTS_DIR})
+        endif()
+    endforeach()
     return()
 endif()
 

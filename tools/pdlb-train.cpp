@@ -87,7 +87,7 @@ void evaluate(const Call& call) {
 }
 
 void calibrate(const Call& call) {
-    Engine engine({.devices = call.collect.devices, .model = call.model});
+    LocalExecutor engine({.devices = call.collect.devices, .model = call.model});
     engine.wait_until_open();
     for (const DeviceInfo& device : engine.devices()) {
         Stopwatch watch;

@@ -9,7 +9,6 @@
 #include "command_line.hpp"
 #include "formats/value.hpp"
 #include "starter/starter.hpp"
-#include "supervise/worker.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -52,7 +51,7 @@ void declare_reports(CLI::App& app, std::vector<ReportRequest>& reports) {
 }
 
 void declare_options(CLI::App& app, RunOptions& options, bool takes_stdin) {
-    PoolOptions& pool = options.supervisor.pool;
+    ExecutorOptions& pool = options.worker.executor;
     app.add_option(
            "jobs", options.job_file,
            takes_stdin ? "The job file, or - to run jobs from stdin, one on each line, as they arrive" : "The job file")
@@ -73,12 +72,13 @@ void declare_options(CLI::App& app, RunOptions& options, bool takes_stdin) {
     app.add_option("--out", options.reading.out, "Where results and the journal go (default: the job file's folder)")
         ->type_name("DIR");
     declare_reports(app, options.reports);
-    app.add_flag("--dry-run", pool.dry_run, "Show each job's predicted times and the plan, and run nothing");
+    app.add_flag("--dry-run", options.worker.session.dry_run,
+                 "Show each job's predicted times and the plan, and run nothing");
     app.add_flag("--resume", options.resume, "Run only the jobs that are not done, or that have changed");
-    app.add_option("--timeout", options.supervisor.timeout_s, "Stop any job that runs longer, unless it has its own")
+    app.add_option("--timeout", options.worker.timeout_s, "Stop any job that runs longer, unless it has its own")
         ->type_name("SECONDS")
         ->check(check_seconds);
-    app.add_option("--build-timeout", options.supervisor.build_timeout_s,
+    app.add_option("--build-timeout", options.worker.build_timeout_s,
                    "Stop a compiler that takes longer over one program (default: 300)")
         ->type_name("SECONDS")
         ->check(check_seconds);
@@ -86,7 +86,7 @@ void declare_options(CLI::App& app, RunOptions& options, bool takes_stdin) {
            "--memory", checked("--memory", [&](const std::string& text) { pool.memory_bytes = parse_size(text); }),
            "The most job data to hold at once, as in 512M or 2GiB")
         ->type_name("BYTES");
-    app.add_flag("--fail-fast", pool.fail_fast, "Start no more jobs once one has failed");
+    app.add_flag("--fail-fast", options.worker.session.fail_fast, "Start no more jobs once one has failed");
     app.add_option("--model", pool.model, "Predict with this model, from pdlb-train")
         ->type_name("FILE")
         ->check(CLI::Validator(CLI::ExistingFile).description(""));
@@ -132,7 +132,6 @@ std::size_t parse_size(const std::string& text) {
 }
 
 int run_main(const RunProgram& program, int argc, char** argv) {
-    if (argc == 2 && argv[1] == worker_argument) run_worker();
     CLI::App app(program.description, program.name);
     app.footer(
         "Exit status: 0 every job is done; 1 some job failed; 2 the call or the job file is wrong, and nothing ran;\n"

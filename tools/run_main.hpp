@@ -26,7 +26,7 @@ struct RunProgram {
     bool takes_stdin = true;
 };
 
-/// Its whole `main`, as a supervisor and as a worker.
+/// Its whole `main`.
 int run_main(const RunProgram& program, int argc, char** argv);
 
 /// "512M", "1.5GiB", "2e9". Every unit is a power of 1,024. Throws InputError.

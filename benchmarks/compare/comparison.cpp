@@ -7,7 +7,7 @@
 #include "base/embedded_file.hpp"
 #include "base/text.hpp"
 #include "opencl/cl.hpp"
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 #include "schedule/policy.hpp"
 
 namespace pdlb::core {
@@ -67,7 +67,7 @@ struct Entrant {
 };
 
 Comparison run_rounds(const ComparisonOptions& options) {
-    Comparison comparison{options.pool, Engine::list_devices()};
+    Comparison comparison{options.pool, LocalExecutor::list_devices()};
     const std::vector<std::string> names = chosen_contenders(options.contenders, comparison.devices);
     HostPool pool(pool_file(options));
     std::vector<Entrant> entrants;

@@ -3,7 +3,7 @@
 #include "base/clock.hpp"
 #include "compare/contender.hpp"
 #include "pdlb/error.hpp"
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -29,7 +29,7 @@ public:
         engine_->free_spare_memory();  // Each run allocates for itself, and contenders that wait hold no memory.
         for (std::size_t index = 0; index < tickets.size(); ++index) {
             const std::string& name = pool_.jobs()[index].spec.name;
-            const Outcome& outcome = wait_for(*tickets[index]);
+            const Outcome& outcome = tickets[index]->wait();
             if (outcome.status != Status::done) throw Error(fmt::format("job '{}': {}", name, outcome.error));
             lap.jobs.push_back({name, engine_->devices()[*outcome.device].id, outcome.start_s - start_s,
                                 outcome.end_s - start_s, outcome.predicted[*outcome.device]->total_s()});
@@ -47,15 +47,15 @@ private:
                 std::vector<Submission> one{{job->spec}};
                 one[0].job.device = device.id;
                 one[0].teaches = options_.keep_history;
-                wait_for(*engine_->submit(std::move(one))[0]);
+                engine_->submit(std::move(one))[0]->wait();
             }
         }
         pool_.reset();
     }
 
     HostPool& pool_;
-    const EngineOptions options_;
-    std::optional<Engine> engine_;
+    const ExecutorOptions options_;
+    std::optional<LocalExecutor> engine_;
     bool has_run_ = false;
 };
 

@@ -8,7 +8,7 @@
 #include <future>
 #include <map>
 
-#include "jobfile/load_jobs.hpp"
+#include "jobfile/file_job.hpp"
 #include "opencl/copy_crew.hpp"
 #include "opencl/discovery.hpp"
 #include "pdlb/error.hpp"
@@ -63,13 +63,13 @@ const Source* source_of(const BufferSpec& buffer) {
 
 HostPool::HostPool(const JobFile& file) {
     std::vector<const ProgramSource*> programs;
-    for (LoadedJob& job : load_jobs(file)) {
+    for (PreparedJob& job : load_jobs(file)) {
         const auto refuse = [&](std::string_view why) {
             return InputError(fmt::format("job '{}': {}", job.spec.name, why));
         };
         if (!job.error.empty()) throw refuse(job.error);
         const JobProfile profile = rehearse(job.spec);
-        if (!job.after.empty() || profile.swaps > 0 || profile.launches == 0) {
+        if (!file.entries[jobs_.size()].needs.empty() || profile.swaps > 0 || profile.launches == 0) {
             throw refuse("the baselines run only independent jobs that launch a kernel and swap no buffers");
         }
         borrow_buffers(job.spec);
@@ -96,11 +96,8 @@ void HostPool::borrow_buffers(JobSpec& job) {
         if (source != nullptr) {
             crew.read(*source, 0, memory);
         } else {
-            job.steps = [index, size = buffer.bytes, pattern = std::get<Filled>(buffer.contents).pattern,
-                         steps = std::move(job.steps)](StepRunner& runner) {
-                runner.fill(index, 0, size, pattern);
-                steps(runner);
-            };
+            job.steps.insert(job.steps.begin(),
+                             FillStep{index, 0, buffer.bytes, std::get<Filled>(buffer.contents).pattern});
         }
         if (is_result) {
             results_.push_back({fmt::format("job '{}', buffer '{}'", job.name, buffer.name), buffer.type->scalar,

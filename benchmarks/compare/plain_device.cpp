@@ -88,7 +88,7 @@ void PlainDevice::enqueue_steps(const HostJob& job, std::span<const cl::Buffer> 
         const BufferSpec& spec = job.spec.buffers[index];
         if (const auto* filled = std::get_if<Filled>(&spec.contents)) steps.fill(index, 0, spec.bytes, filled->pattern);
     }
-    job.spec.steps(steps);
+    run_steps(job.spec.steps, steps);
 }
 
 void PlainDevice::run(const HostJob& job, double* kernels_s) {

@@ -29,6 +29,8 @@ public:
     Job& name(const std::string& text) { return call(pdlb_job_name, text.c_str()); }
     /// Keeps the job to "cpu", "gpu" or one device's id.
     Job& device(const std::string& selector) { return call(pdlb_job_device, selector.c_str()); }
+    /// An isolated pool stops the job if it runs longer, not counting the wait for a device or its compiler.
+    Job& timeout(double seconds) { return call(pdlb_job_timeout, seconds); }
     /// The job starts only when `earlier` is done, and is skipped if that does not succeed.
     Job& after(const JobHandle& earlier) { return call(pdlb_job_after, earlier.native()); }
 

@@ -225,6 +225,9 @@ void pdlb_job_destroy(pdlb_job* job);
 int pdlb_job_name(pdlb_job* job, const char* name);
 /// Keeps the job to "cpu", "gpu" or one device's id.
 int pdlb_job_device(pdlb_job* job, const char* selector);
+/// An isolated pool stops the job if it runs longer, not counting the wait for a device or its compiler. Any other pool
+/// cannot, and warns.
+int pdlb_job_timeout(pdlb_job* job, double seconds);
 /// The job starts only when `earlier` is done, and is skipped if that does not succeed.
 int pdlb_job_after(pdlb_job* job, const pdlb_handle* earlier);
 /// Calls `release(object)` when the job has ended or is destroyed, or if this call fails. After a job that does not
@@ -253,7 +256,8 @@ int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second);
 int pdlb_job_split(pdlb_job* job, size_t dimension, const pdlb_arg* buffer, size_t share, size_t halo);
 /// Runs `code` between launches. `memory` says what it reads (in) and writes (out) of the job's memory.
 int pdlb_job_host(pdlb_job* job, pdlb_host_fn* code, void* user, const pdlb_arg* memory, size_t count);
-/// Runs the caller's own OpenCL code on `buffers`. It must not write to those that are read-only.
+/// Runs the caller's own OpenCL code on `buffers`. It must not write to those that are read-only. An isolated pool
+/// refuses such a job.
 int pdlb_job_opencl(pdlb_job* job, pdlb_opencl_fn* code, void* user, const pdlb_arg* buffers, size_t count);
 /// Repeats the steps up to the matching pdlb_job_end_while. `condition` is host code, and is tested before each pass.
 /// To need more than `max_passes` fails the job.
@@ -284,8 +288,11 @@ void pdlb_device_list_destroy(pdlb_device_list* list);
 
 // Pools
 
-/// Neither use the history of measured times nor add to it.
-enum { PDLB_POOL_NO_LEARNING = 1 };
+enum {
+    PDLB_POOL_NO_LEARNING = 1,  ///< Neither use the history of measured times nor add to it.
+    /// Run the devices in a worker process, so that a job which crashes or passes its timeout fails alone.
+    PDLB_POOL_ISOLATED = 2
+};
 
 typedef void pdlb_warning_fn(void* user, const char* message);
 
@@ -326,7 +333,7 @@ int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle);
 /// Likewise for `count` jobs, all or none, which are planned together before any of them starts.
 int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles);
 /// Submits all of a job file's jobs or none, in its order except that a job comes before those that need it. The caller
-/// owns each handle, and gives the array to free(). Only pdlb-run can enforce a `timeout`.
+/// owns each handle, and gives the array to free().
 int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file_options* options,
                           pdlb_handle*** handles, size_t* count);
 
@@ -334,6 +341,8 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
 int pdlb_pool_wait_all(pdlb_pool* pool);
 /// Cancels every job that has not started.
 int pdlb_pool_cancel_all(pdlb_pool* pool);
+/// Likewise, and an isolated pool also cancels the jobs that are running. The pool can be used again.
+int pdlb_pool_abort(pdlb_pool* pool);
 
 /// Zeroed memory that skips the staging on the way to and from the pool's first GPU. It may outlive the pool.
 int pdlb_pinned_create(pdlb_pool* pool, size_t count, size_t element_size, pdlb_pinned** pinned);
@@ -342,7 +351,7 @@ void pdlb_pinned_destroy(pdlb_pinned* pinned);
 
 // Results
 
-enum { PDLB_DONE = 0, PDLB_FAILED = 1, PDLB_SKIPPED = 3, PDLB_CANCELLED = 4 };
+enum { PDLB_DONE = 0, PDLB_FAILED = 1, PDLB_TIMEOUT = 2, PDLB_SKIPPED = 3, PDLB_CANCELLED = 4 };
 
 /// A job file's buffer that is marked `report`. May grow.
 typedef struct pdlb_array {

@@ -59,6 +59,8 @@ struct PoolOptions {
     /// Hears of what costs speed or accuracy but stops nothing, on any thread, one at a time. It must not throw. By
     /// default stderr does.
     std::function<void(const std::string&)> on_warning = {};
+    /// Run the devices in a worker process, so that a job which crashes or passes its timeout fails alone.
+    bool isolated = false;
 };
 
 struct JobFileOptions {
@@ -97,7 +99,7 @@ public:
     }
 
     /// Submits a job file's jobs, in its order except that a job comes before those that need it. Throws InputError,
-    /// with nothing submitted, if the file is wrong. Only pdlb-run can enforce a `timeout`.
+    /// with nothing submitted, if the file is wrong.
     [[nodiscard]] std::vector<JobHandle> submit_file(const std::filesystem::path& path,
                                                      const JobFileOptions& options = {}) {
         const detail::StringList set(options.set);
@@ -123,6 +125,8 @@ public:
     void wait_all() { detail::check(pdlb_pool_wait_all(pool_)); }
     /// Cancels every job that has not started.
     void cancel_all() { detail::check(pdlb_pool_cancel_all(pool_)); }
+    /// Likewise, and an isolated pool also cancels the jobs that are running.
+    void abort() { detail::check(pdlb_pool_abort(pool_)); }
 
 private:
     pdlb_pool* open(const PoolOptions& options) {
@@ -135,6 +139,7 @@ private:
         native.model = options.model.c_str();
         native.max_unfinished = options.max_unfinished;
         native.flags = options.learn ? 0 : std::uint64_t{PDLB_POOL_NO_LEARNING};
+        if (options.isolated) native.flags |= PDLB_POOL_ISOLATED;
         native.user = this;
         if (on_warning_)
             native.on_warning = [](void* pool, const char* text) noexcept {

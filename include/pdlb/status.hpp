@@ -8,7 +8,7 @@ namespace pdlb {
 enum class Status {
     done,
     failed,
-    timeout,    ///< Stopped by pdlb-run for running too long.
+    timeout,    ///< Stopped for running too long.
     skipped,    ///< A job that it needs did not succeed.
     cancelled,  ///< It was withdrawn, or the run was stopped first.
     resumed,    ///< Done in an earlier run of pdlb-run.

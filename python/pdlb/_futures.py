@@ -4,6 +4,7 @@ import concurrent.futures
 import ctypes
 import itertools
 import logging
+import sys
 import threading
 import weakref
 from collections.abc import Iterable
@@ -18,8 +19,8 @@ from ._arguments import written_owners
 from ._native import Error, Owned, decode
 from ._types import DTYPES
 
-Status = Literal["done", "failed", "skipped", "cancelled"]
-_STATUSES: dict[int, Status] = {0: "done", 1: "failed", 3: "skipped", 4: "cancelled"}
+Status = Literal["done", "failed", "timeout", "skipped", "cancelled"]
+_STATUSES: dict[int, Status] = {0: "done", 1: "failed", 2: "timeout", 3: "skipped", 4: "cancelled"}
 
 _log = logging.getLogger("pdlb")
 
@@ -51,7 +52,7 @@ class JobResult:
 
 
 class JobError(Error):
-    """A job failed or was skipped. The pool goes on."""
+    """A job failed, passed its timeout or was skipped. The pool goes on."""
 
     def __init__(self, result: JobResult) -> None:
         super().__init__(result)
@@ -113,7 +114,7 @@ class _UnseenFailure:
 
 
 class Future(concurrent.futures.Future[JobResult]):
-    """A submitted job. `result()` raises JobError if it failed or was skipped. Dropping it does not wait."""
+    """A submitted job. `result()` raises JobError unless it is done or cancelled. Dropping it does not wait."""
 
     _unasked_error = ""
 
@@ -172,7 +173,7 @@ class Future(concurrent.futures.Future[JobResult]):
         else:
             error = JobError(result)
             error.__cause__ = loan.raised.pop() if loan.raised else None
-            self._unasked_error = str(error) if result.status == "failed" else ""
+            self._unasked_error = str(error) if result.status != "skipped" else ""
             self.set_exception(error)
 
     def _abandon(self) -> None:
@@ -182,6 +183,12 @@ class Future(concurrent.futures.Future[JobResult]):
         if not was_done:
             concurrent.futures.Future.__init__(self)
             self.set_exception(Error(FORK_ADVICE))
+
+
+def _is_exiting_by_interrupt() -> bool:
+    """Whether Ctrl-C has ended the main program, so that the interpreter only waits for the other threads."""
+    is_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt) and not hasattr(sys, "ps1")
+    return is_interrupted and not threading.main_thread().is_alive()
 
 
 class Collector:
@@ -198,7 +205,7 @@ class Collector:
         self._lock = threading.Condition()
         self._thread: threading.Thread | None = None
 
-    def watch(self, pool: object, jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
+    def watch(self, pool: tuple[object, Owned], jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
         """Takes each job's handle and loan, and holds `pool` until all have ended."""
         futures = []
         with self._lock:
@@ -234,7 +241,7 @@ class Collector:
         for future, _ in self._unfinished.values():
             future._abandon()
 
-    def _collect(self, pool: list[object]) -> None:
+    def _collect(self, pool: list[tuple[object, Owned]]) -> None:
         while True:
             with self._lock:
                 if not self._unfinished:
@@ -242,11 +249,13 @@ class Collector:
                     self._thread = None
                     self._lock.notify_all()
                     return
+            if _is_exiting_by_interrupt():
+                native.pool_abort(pool[0][1])
             self._complete_next()
 
     def _complete_next(self) -> None:
         tag = ctypes.c_uint64()
-        if native.queue_take(self._queue, 1.0, ctypes.byref(tag)):
+        if native.queue_take(self._queue, 0.1, ctypes.byref(tag)):
             with self._lock:
                 job = self._unfinished.get(tag.value)
             try:

@@ -84,14 +84,25 @@ class Job:
     """
 
     def __init__(
-        self, program: Program | None = None, *, name: str = "", device: str = "", after: Future | Iterable[Future] = ()
+        self,
+        program: Program | None = None,
+        *,
+        name: str = "",
+        device: str = "",
+        after: Future | Iterable[Future] = (),
+        timeout: float | None = None,
     ) -> None:
-        """`device` is "cpu", "gpu" or an id. The job is skipped unless all of `after` succeed."""
+        """`device` is "cpu", "gpu" or an id. The job is skipped unless all of `after` succeed.
+
+        It is stopped if it runs for more than `timeout` seconds, not counting the wait for a device or its compiler.
+        """
         self._loan = Loan()
         source = None if program is None else expect(program, Program, "a job's program")._program
         self._job = Owned.create(native.job_create, native.job_destroy, source)
         native.job_name(self._job, encode(name))
         native.job_device(self._job, encode(device))
+        if timeout is not None:
+            native.job_timeout(self._job, float(timeout))
         for earlier in [after] if isinstance(after, Future) else after:
             native.job_after(self._job, expect(earlier, Future, "what a job comes after")._handle)
 

@@ -17,6 +17,7 @@ ERROR_INPUT, ERROR_MEMORY, ERROR_JOB = -2, -3, -4
 ARG_IN, ARG_OUT, ARG_INOUT, ARG_INTEGER, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_SCRATCH, ARG_SHARED = range(1, 10)
 ARG_NULL = 10
 POOL_NO_LEARNING = 1
+POOL_ISOLATED = 2
 
 
 class Error(Exception):
@@ -171,6 +172,7 @@ job_create = _quick("job_create", _P, _P)
 job_destroy = _quick("job_destroy", _P, returns=None)
 job_name = _quick("job_name", _P, c_char_p)
 job_device = _quick("job_device", _P, c_char_p)
+job_timeout = _quick("job_timeout", _P, c_double)
 job_after = _quick("job_after", _P, _P)
 job_scratch = _quick("job_scratch", _P, c_int32, c_size_t, _P)
 job_keep = _quick("job_keep", _P, _P, _P)
@@ -190,6 +192,7 @@ pool_wait_until_open = _slow("pool_wait_until_open", _P)
 pool_submit_many = _slow("pool_submit_many", _P, _P, c_size_t, _P)
 pool_submit_file = _slow("pool_submit_file", _P, c_char_p, _P, _P, _P)
 pool_cancel_all = _slow("pool_cancel_all", _P)
+pool_abort = _slow("pool_abort", _P)
 pinned_create = _slow("pinned_create", _P, c_size_t, c_size_t, _P)
 pinned_data = _quick("pinned_data", _P, returns=_P)
 pinned_destroy = _slow("pinned_destroy", _P, returns=None)

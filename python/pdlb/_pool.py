@@ -60,7 +60,8 @@ def _shut_down_pools() -> None:
             pool.cancel_all()
         time.sleep(0.001)
     for pool in list(_open_pools):
-        pool.shutdown(cancel_futures=True)
+        pool.abort()
+        pool.shutdown()
 
 
 def _abandon_pools() -> None:
@@ -120,8 +121,12 @@ class Pool:
         model: StrPath = "",
         learn: bool = True,
         max_unfinished: int = 0,
+        isolated: bool = True,
     ) -> None:
-        """`devices` are ids, "cpu" or "gpu". The defaults are all devices, no memory limit and 65,536 jobs."""
+        """`devices` are ids, "cpu" or "gpu". The defaults are all devices, no memory limit and 65,536 jobs.
+
+        An `isolated` pool runs the devices in a worker process, so a job that crashes or times out fails alone.
+        """
         _claim_opencl()
         options = native.PoolOptions(
             devices=native.strings(devices),
@@ -129,7 +134,7 @@ class Pool:
             memory_bytes=native.size(memory_bytes, "memory_bytes"),
             model=encode(model),
             max_unfinished=native.size(max_unfinished, "max_unfinished"),
-            flags=0 if learn else native.POOL_NO_LEARNING,
+            flags=(0 if learn else native.POOL_NO_LEARNING) | (native.POOL_ISOLATED if isolated else 0),
             on_warning=_on_warning,
         )
         self._collector = Collector()
@@ -187,7 +192,7 @@ class Pool:
             return self._watch(pool, [(handle, Loan()) for handle in handles])
 
     def pinned(self, shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
-        """Zeros that skip the staging on the way to and from the first GPU. For arrays that are used many times."""
+        """Zeros that skip the staging on the way to and from the first GPU, unless the pool is isolated."""
         describe(native.ARG_INOUT, dtype, shape)  # Refuses what no device could be given.
         sizes = extents(shape, "an extent")
         count, size = math.prod(sizes), np.dtype(dtype).itemsize
@@ -207,15 +212,21 @@ class Pool:
         if (pool := self._pool) is not None:
             native.pool_cancel_all(pool)
 
+    def abort(self) -> None:
+        """Cancels every job that has not started, and in an isolated pool those that run. The pool stays open."""
+        _claim_opencl()
+        if (pool := self._pool) is not None:
+            native.pool_abort(pool)
+
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        """Closes the pool once its jobs have ended. Ctrl-C cancels those that have not started."""
+        """Closes the pool once its jobs have ended. Ctrl-C aborts them."""
         try:
             if cancel_futures:
                 self.cancel_all()
             if wait:
                 self.wait_all()
         except KeyboardInterrupt:
-            self.cancel_all()
+            self.abort()
             raise
         self._pool = None
 
@@ -224,7 +235,9 @@ class Pool:
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if error is None or _opencl_process == os.getpid():  # A forked child may be leaving by sys.exit.
-            self.shutdown(cancel_futures=isinstance(error, KeyboardInterrupt))
+            if isinstance(error, KeyboardInterrupt):
+                self.abort()
+            self.shutdown()
 
     def _watch(self, pool: Owned, jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
         futures = self._collector.watch((self, pool), jobs)

@@ -1,20 +1,15 @@
 #include "analysis/features_process.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
-#include <memory>
 #include <system_error>
 
 #include "analysis/analysis_json.hpp"
@@ -24,36 +19,10 @@
 namespace pdlb::core {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* helper_name = "pdlb-features";
 
 void check_start(int code) {
     if (code != 0) throw Error(fmt::format("cannot start {}: {}", helper_name, std::generic_category().message(code)));
-}
-
-/// A bare name is for the PATH.
-std::string locate_helper() {
-    if (const char* chosen = std::getenv("PDLB_FEATURES"); chosen != nullptr && *chosen != '\0') return chosen;
-    Dl_info module{};
-    const bool in_module = dladdr(helper_name, &module) != 0 && module.dli_fname != nullptr;
-    for (const char* anchor : {in_module ? module.dli_fname : "", "/proc/self/exe"}) {
-        std::error_code error;
-        const fs::path folder = fs::canonical(anchor, error).parent_path();
-        if (error) continue;
-        for (const char* relative : {".", "../bin", "../../bin"}) {  // The last is from lib/x86_64-linux-gnu.
-            const fs::path path = (folder / relative / helper_name).lexically_normal();
-            if (access(path.c_str(), X_OK) == 0) return path;
-        }
-    }
-    return helper_name;
-}
-
-/// A copy that cannot be mistaken for a standard stream, even in a process that has closed those.
-Descriptor above_standard_streams(int descriptor) {
-    Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 3));
-    check_start(copy ? 0 : errno);
-    return copy;
 }
 
 Descriptor file_in_memory(std::string_view contents) {
@@ -67,46 +36,23 @@ Descriptor file_in_memory(std::string_view contents) {
     return file;
 }
 
-pid_t spawn_helper(std::string path, const std::array<Descriptor, 3>& streams) {
-    posix_spawn_file_actions_t actions;
-    check_start(posix_spawn_file_actions_init(&actions));
-    const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> owner(
-        &actions, posix_spawn_file_actions_destroy);
-    int number = 0;
-    for (const Descriptor& stream : streams)
-        check_start(posix_spawn_file_actions_adddup2(&actions, stream.get(), number++));
-    check_start(posix_spawn_file_actions_addclosefrom_np(&actions, number));
-
-    std::string flag = "--batch";
-    const std::array<char*, 3> arguments{path.data(), flag.data(), nullptr};
-    pid_t child = 0;
-    if (const int code = posix_spawnp(&child, path.c_str(), &actions, nullptr, arguments.data(), environ); code != 0) {
-        throw Error(fmt::format("cannot start {}: {}; install pdlb-features beside pdlb, or name it in PDLB_FEATURES",
-                                path, std::generic_category().message(code)));
-    }
-    return child;
-}
-
 }  // namespace
-
-FeaturesProcess::Child::~Child() {
-    if (id == 0) return;
-    if (!ended) kill(id, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(id, nullptr, 0));  // Fails, harmlessly, where SIGCHLD is ignored.
-}
 
 // The input is a file, so that we never write to a process that may be dead.
 FeaturesProcess::FeaturesProcess(std::string_view input, std::chrono::milliseconds patience)
     : patience_(patience), errors_(file_in_memory("")) {
-    const std::string path = locate_helper();
-    {
+    const char* chosen = std::getenv("PDLB_FEATURES");
+    const std::string path = chosen != nullptr && *chosen != '\0' ? chosen : locate_program(helper_name);
+    try {
         std::array<int, 2> ends{};
         check_start(pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno);
         output_ = Descriptor(ends[0]);
         const Descriptor write_end(ends[1]);
-        child_.id =
-            spawn_helper(path, {above_standard_streams(file_in_memory(input).get()),
-                                above_standard_streams(write_end.get()), above_standard_streams(errors_.get())});
+        const Descriptor source = file_in_memory(input);
+        child_.emplace(ChildProcess::Start{path, {path, "--batch"}, {source.get(), write_end.get(), errors_.get()}});
+    } catch (const std::system_error& error) {
+        throw Error(fmt::format("cannot start {}: {}; install pdlb-features beside pdlb, or name it in PDLB_FEATURES",
+                                path, error.code().message()));
     }
     if (read_line() != batch_greeting()) {
         throw Error(fmt::format("{} is from another release of pdlb: install the one that came with this", path));
@@ -128,10 +74,7 @@ std::string FeaturesProcess::read_line() {
                                     format_seconds(std::chrono::duration<double>(patience_).count())));
         }
         const ssize_t count = TEMP_FAILURE_RETRY(read(output_.get(), block.data(), block.size()));
-        if (count <= 0) {
-            child_.ended = count == 0;
-            throw Error(fmt::format("{} ended without an answer{}", helper_name, last_words()));
-        }
+        if (count <= 0) throw Error(fmt::format("{} ended without an answer{}", helper_name, last_words()));
         unread_.append(block.data(), std::size_t(count));
     }
     std::string line = unread_.substr(0, end);

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "base/files.hpp"
+#include "base/child_process.hpp"
 
 namespace pdlb::core {
 
@@ -20,23 +19,12 @@ public:
     std::string read_line();
 
 private:
-    /// Ends and reaps the process when it goes.
-    struct Child {
-        pid_t id = 0;
-        bool ended = false;  ///< Its id may be another process's by now, if SIGCHLD is ignored.
-
-        Child() = default;
-        Child(const Child&) = delete;
-        Child& operator=(const Child&) = delete;
-        ~Child();
-    };
-
     std::string last_words() const;
 
     std::chrono::milliseconds patience_;
     Descriptor errors_;
     Descriptor output_;
-    Child child_;
+    std::optional<ChildProcess> child_;
     std::string unread_;
 };
 

@@ -3,7 +3,7 @@ add_library(pdlb SHARED
     program.cpp struct_types.cpp)
 add_library(pdlb::pdlb ALIAS pdlb)
 pdlb_source_settings(pdlb)
-target_link_libraries(pdlb PRIVATE pdlb_offload)
+target_link_libraries(pdlb PRIVATE pdlb_offload pdlb_worker_client)
 target_include_directories(pdlb INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # The condition spares a project that has only C.
 target_compile_features(pdlb INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
@@ -14,6 +14,8 @@ target_link_options(pdlb PRIVATE "LINKER:--version-script=${exports}")
 set_target_properties(pdlb PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
 
+# The library runs these.
+add_dependencies(pdlb pdlb-worker)
 if(TARGET pdlb-features)
-    add_dependencies(pdlb pdlb-features)  # The library runs it.
+    add_dependencies(pdlb pdlb-features)
 endif()

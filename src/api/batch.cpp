@@ -6,6 +6,7 @@
 
 #include "api/boundary.hpp"
 #include "api/job_draft.hpp"
+#include "jobfile/file_job.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -38,22 +39,30 @@ std::shared_ptr<SharedData> latest_contents(SharedState& shared, JobOrder::Addit
 
 }  // namespace
 
-void Batch::add(Submission job, JobState::Reported reported) {
-    auto state = std::make_shared<JobState>(link_, job.job.name, std::move(reported));
-    job.on_finish = [state](const Outcome& outcome) { state->finish(outcome); };
+void Batch::add(Submission job) {
+    auto state = std::make_shared<JobState>(link_, job.job.name);
+    job.on_finish = [state, file_job = job.file_job](const Outcome& outcome) {
+        state->finish(outcome, file_job ? std::move(file_job->result.values) : std::vector<NamedArray>());
+    };
     jobs_.push_back(std::move(job));
     handles_.push_back(Handle(new pdlb_handle{std::move(state)}, pdlb_handle_detach));
 }
 
-void Batch::submit_to(Engine& engine) {
+void Batch::submit_to(Executor& executor) {
     auto handle = handles_.begin();
-    for (auto& made : engine.submit_now(std::move(jobs_))) (*handle++)->state->ticket = std::move(made);
+    for (auto& made : executor.submit(std::move(jobs_))) (*handle++)->state->submitted = std::move(made);
 }
 
-void Batch::submit_drafts(Engine& engine, std::span<pdlb_job* const> drafts) {
-    for (pdlb_job* draft : drafts) need(draft, "job")->seal(engine);
+void Batch::submit_drafts(Executor& executor, std::span<pdlb_job* const> drafts) {
+    for (pdlb_job* draft : drafts) {
+        if (need(draft, "job")->calls_opencl && link_->is_isolated) {
+            throw InputError(fmt::format("job '{}' makes its own OpenCL calls, which needs a pool that is not isolated",
+                                         draft->submission.job.name));
+        }
+        draft->seal(executor);
+    }
     // Beforehand: the jobs that are in the way may need the order's lock to end.
-    engine.wait_for_room();
+    executor.wait_for_room();
 
     JobOrder::Addition order(JobOrder::of_process());
     Makers makers;
@@ -71,11 +80,11 @@ void Batch::submit_drafts(Engine& engine, std::span<pdlb_job* const> drafts) {
         state.node = order.add(jobs_.back(), std::move(draft->accesses), link_);
         state.owned = std::move(draft->owned);
     }
-    submit_to(engine);
+    submit_to(executor);
     for (const Handle& handle : handles_) {
-        if (handle->state->node) JobOrder::Addition::note_submitted(*handle->state->node, handle->state->ticket);
+        if (handle->state->node) JobOrder::Addition::note_submitted(*handle->state->node, handle->state->submitted);
     }
-    for (const auto& [kept, position] : makers) kept->maker = handles_[position]->state->ticket;
+    for (const auto& [kept, position] : makers) kept->maker = handles_[position]->state->submitted;
 }
 
 void Batch::hand_over(pdlb_handle** handles) {

@@ -16,11 +16,11 @@ public:
     std::size_t size() const { return handles_.size(); }
 
     /// For jobs that name none of the caller's memory.
-    void add(Submission job, JobState::Reported reported = nullptr);
+    void add(Submission job);
     /// Does not wait for room in the pool.
-    void submit_to(Engine& engine);
+    void submit_to(Executor& executor);
     /// Adds and submits the caller's jobs, each behind the earlier jobs whose memory it touches.
-    void submit_drafts(Engine& engine, std::span<pdlb_job* const> drafts);
+    void submit_drafts(Executor& executor, std::span<pdlb_job* const> drafts);
     /// Without this, the jobs are detached.
     void hand_over(pdlb_handle** handles);
 

@@ -11,7 +11,8 @@ namespace pdlb::core {
 namespace {
 
 static_assert(int(Status::done) == PDLB_DONE && int(Status::failed) == PDLB_FAILED &&
-              int(Status::skipped) == PDLB_SKIPPED && int(Status::cancelled) == PDLB_CANCELLED);
+              int(Status::timeout) == PDLB_TIMEOUT && int(Status::skipped) == PDLB_SKIPPED &&
+              int(Status::cancelled) == PDLB_CANCELLED);
 
 /// Longer waits would overflow the clock.
 constexpr double forever_s = 1e9;
@@ -42,12 +43,12 @@ void JobState::describe(const Outcome& outcome) {
     result_.predicted_devices = predicted_devices_.data();
     result_.predicted_s = predicted_s_.data();
     result_.predicted_count = predicted_s_.size();
-    if (reported_ && outcome.status == Status::done) describe_values();
+    describe_values();
 }
 
 void JobState::describe_values() {
-    arrays_.reserve(reported_->size());  // The views must not move.
-    for (const auto& [name, layout, bytes] : *reported_) {
+    arrays_.reserve(reported_.size());  // The views must not move.
+    for (const auto& [name, layout, bytes] : reported_) {
         auto& [shape, packed, view] = arrays_.emplace_back(Array{layout.scalar_shape()});
         for (std::size_t position = 0; position < layout.size() * layout.type.width; ++position) {
             const std::byte* scalar = &bytes[layout.offset_of(position)];
@@ -62,7 +63,8 @@ void JobState::describe_values() {
     result_.value_count = array_views_.size();
 }
 
-void JobState::finish(const Outcome& outcome) noexcept {
+void JobState::finish(const Outcome& outcome, std::vector<NamedArray> values) noexcept {
+    reported_ = std::move(values);
     describe(outcome);
     std::unique_lock lock(mutex_);
     stage_ = Stage::calling_back;
@@ -103,7 +105,7 @@ void JobState::wait() const {
         const std::lock_guard lock(mutex_);
         if (calling_back_ == std::this_thread::get_id()) return;
     }
-    core::wait_for(*ticket);
+    submitted->wait();
 }
 
 bool JobState::wait_for(double seconds) const {
@@ -113,8 +115,8 @@ bool JobState::wait_for(double seconds) const {
 }
 
 bool JobState::cancel() {
-    const std::shared_ptr<Engine> engine = pool_->engine.lock();
-    if (!engine || !engine->cancel(ticket)) return false;
+    const std::shared_ptr<Executor> executor = pool_->executor.lock();
+    if (!executor || executor->cancel({submitted}) == 0) return false;
     if (node) JobOrder::of_process().note_seen(*node);  // At once, though the job may not have ended yet.
     note_seen();
     return true;

@@ -11,7 +11,7 @@
 #include "api/job_order.hpp"
 #include "formats/array.hpp"
 #include "pdlb/pdlb.h"
-#include "pool/engine.hpp"
+#include "pool/executor.hpp"
 
 namespace pdlb::core {
 
@@ -19,15 +19,12 @@ namespace pdlb::core {
 class JobState {
 public:
     using Callback = std::function<void(const pdlb_result&)>;
-    using Reported = std::shared_ptr<std::vector<NamedArray>>;
 
-    /// `reported` is what a job file's job fills in, or null.
-    JobState(std::shared_ptr<const PoolLink> pool, std::string name, Reported reported)
-        : pool_(std::move(pool)), name_(std::move(name)), reported_(std::move(reported)) {}
+    JobState(std::shared_ptr<const PoolLink> pool, std::string name) : pool_(std::move(pool)), name_(std::move(name)) {}
 
     const std::string& name() const { return name_; }
-    /// The submission's `on_finish`.
-    void finish(const Outcome& outcome) noexcept;
+    /// The submission's `on_finish`. `values` are what a job file's job reports.
+    void finish(const Outcome& outcome, std::vector<NamedArray> values) noexcept;
     void on_completion(Callback callback);
     /// Returns when the job's callbacks have run and what it owns has gone, or at once from within those callbacks.
     void wait() const;
@@ -41,7 +38,7 @@ public:
     std::shared_ptr<void> note_seen();
 
     // Set as it is submitted.
-    std::shared_ptr<Ticket> ticket;
+    JobHandle submitted;
     JobOrder::NodePointer node;  ///< Null if it names no memory.
     /// What it owns. If it does not succeed, that stays until it is seen, so that no other data takes the addresses.
     std::shared_ptr<void> owned;
@@ -59,7 +56,6 @@ private:
 
     const std::shared_ptr<const PoolLink> pool_;
     const std::string name_;
-    const Reported reported_;
 
     mutable std::mutex mutex_;
     mutable std::condition_variable called_back_;
@@ -72,6 +68,7 @@ private:
     std::string error_;
     std::vector<const char*> predicted_devices_;
     std::vector<double> predicted_s_;
+    std::vector<NamedArray> reported_;
     std::vector<Array> arrays_;
     std::vector<const pdlb_array*> array_views_;
 };

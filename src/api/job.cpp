@@ -141,8 +141,15 @@ int pdlb_job_device(pdlb_job* job, const char* selector) {
     return editing(job, [&] { job->submission.job.device = need(selector, "selector"); });
 }
 
+int pdlb_job_timeout(pdlb_job* job, double seconds) {
+    return editing(job, [&] {
+        if (!(seconds > 0)) throw InputError(fmt::format("a timeout must be more than 0 seconds, not {}", seconds));
+        job->submission.job.timeout_s = seconds;
+    });
+}
+
 int pdlb_job_after(pdlb_job* job, const pdlb_handle* earlier) {
-    return editing(job, [&] { job->submission.after.push_back(need(earlier, "earlier")->state->ticket); });
+    return editing(job, [&] { job->submission.after.push_back(need(earlier, "earlier")->state->submitted); });
 }
 
 int pdlb_job_own(pdlb_job* job, pdlb_release_fn* release, void* object) {
@@ -191,9 +198,7 @@ int pdlb_job_fill(pdlb_job* job, const pdlb_arg* buffer, const pdlb_arg* number)
         const Argument given = job->argument_for(*need(number, "number"));
         const BufferIndex index = job->target_for(*need(buffer, "buffer"));
         const BufferSpec spec = job->as_given(index, *buffer);
-        job->add_step([index, size = spec.bytes, pattern = fill_pattern(spec, given)](StepRunner& runner) {
-            runner.fill(index, 0, size, pattern);
-        });
+        job->add_step(FillStep{index, 0, spec.bytes, fill_pattern(spec, given)});
     });
 }
 
@@ -207,17 +212,13 @@ int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to) {
             one.layout != nullptr && other.layout != nullptr && one.layout->size != other.layout->size;
         if (one.bytes != other.bytes || (one.type && other.type && one.type != other.type) || are_other_structs)
             throw InputError("a buffer can only be copied to one of the same type and size");
-        job->add_step([=, size = one.bytes](StepRunner& runner) { runner.copy(source, 0, target, 0, size); });
+        job->add_step(CopyStep{source, 0, target, 0, one.bytes});
     });
 }
 
 // Not for the caller's memory, which a CPU uses in place: at the end, each would be copied over the other.
 int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second) {
-    return editing(job, [&] {
-        job->add_step([one = buffer_to_swap(*job, first), other = buffer_to_swap(*job, second)](StepRunner& runner) {
-            runner.swap(one, other);
-        });
-    });
+    return editing(job, [&] { job->add_step(SwapStep{buffer_to_swap(*job, first), buffer_to_swap(*job, second)}); });
 }
 
 int pdlb_job_split(pdlb_job* job, size_t dimension, const pdlb_arg* buffer, size_t share, size_t halo) {
@@ -244,6 +245,7 @@ int pdlb_job_host(pdlb_job* job, pdlb_host_fn* code, void* user, const pdlb_arg*
 int pdlb_job_opencl(pdlb_job* job, pdlb_opencl_fn* code, void* user, const pdlb_arg* buffers, size_t count) {
     return editing(job, [&] {
         need(code, "code");
+        job->calls_opencl = true;
         std::vector<BufferIndex> indices;
         for (const pdlb_arg& buffer : need_array(buffers, count, "buffers")) indices.push_back(job->target_for(buffer));
         job->add_step([=](StepRunner& runner) {
@@ -262,7 +264,7 @@ int pdlb_job_begin_while(pdlb_job* job, pdlb_condition_fn* condition, void* user
                          const pdlb_arg* memory, size_t count) {
     return editing(job, [&] {
         need(condition, "condition");
-        job->begin_loop([=, access = HostAccess(*job, memory, count)](Steps pass) -> Steps {
+        job->begin_loop([=, access = HostAccess(*job, memory, count)](Steps pass) -> HostStep {
             return [=, pass = std::move(pass)](StepRunner& runner) {
                 for (std::size_t passes = 0;; ++passes) {
                     bool goes_on = passes < std::min(max_passes, guessed_passes);  // Stands, in a rehearsal.
@@ -270,7 +272,7 @@ int pdlb_job_begin_while(pdlb_job* job, pdlb_condition_fn* condition, void* user
                     if (!goes_on) return;
                     if (passes == max_passes)
                         throw pdlb::Error(fmt::format("a loop has not ended after {} passes", max_passes));
-                    pass(runner);
+                    run_steps(pass, runner);
                 }
             };
         });

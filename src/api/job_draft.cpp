@@ -33,13 +33,6 @@ Argument value_argument(const pdlb_arg& arg) {
     return number;
 }
 
-Steps in_order(std::vector<Steps> steps, std::shared_ptr<void> owned = nullptr) {
-    if (steps.size() == 1 && !owned) return std::move(steps.front());
-    return [steps = std::move(steps), owned = std::move(owned)](StepRunner& runner) {
-        for (const Steps& step : steps) step(runner);
-    };
-}
-
 }  // namespace
 
 JobDraft::JobDraft() : serial_(next_serial()) {}
@@ -188,7 +181,7 @@ void JobDraft::add_launch(Launch launch) {
             if (argument != nullptr && argument->buffer == use.buffer) use.parameters.emplace(launch.kernel, position);
         }
     }
-    add_step([launch = std::move(launch)](StepRunner& runner) { runner.launch(launch); });
+    add_step(std::move(launch));
 }
 
 void JobDraft::own(std::shared_ptr<void> object) {
@@ -196,7 +189,7 @@ void JobDraft::own(std::shared_ptr<void> object) {
     owned->push_back(std::move(object));
 }
 
-void JobDraft::begin_loop(std::function<Steps(Steps pass)> make_loop) {
+void JobDraft::begin_loop(std::function<HostStep(Steps pass)> make_loop) {
     if (blocks_.size() > max_loop_depth)
         throw InputError(fmt::format("loops are nested deeper than the limit of {}", max_loop_depth));
     blocks_.push_back({{}, std::move(make_loop)});
@@ -206,17 +199,18 @@ void JobDraft::end_loop() {
     if (blocks_.size() == 1) throw InputError("no loop has begun that could end here");
     Block loop = std::move(blocks_.back());
     blocks_.pop_back();
-    add_step(loop.make_loop(in_order(std::move(loop.steps))));
+    add_step(loop.make_loop(std::move(loop.steps)));
 }
 
-void JobDraft::seal(Engine& engine) {
+void JobDraft::seal(Executor& executor) {
     if (error) std::rethrow_exception(error);
     if (blocks_.size() > 1) throw InputError(fmt::format("job '{}' has a loop with no end", submission.job.name));
-    submission.job.steps = in_order(std::move(blocks_.front().steps), owned);
+    submission.job.steps = std::move(blocks_.front().steps);
+    submission.owned = owned;
     const ProgramSource* program = submission.job.program.get();
     for (const SharedUse& use : shared_used) {
         for (const auto& [kernel, position] : use.parameters) {
-            if (program != nullptr && engine.may_write(submission.job.program, kernel, position))
+            if (program != nullptr && executor.may_write(submission.job.program, kernel, position))
                 update_kept(use.buffer);
         }
         const AddressRange& range = use.state->range;

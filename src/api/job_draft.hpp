@@ -11,7 +11,7 @@
 
 #include "api/job_order.hpp"
 #include "pdlb/pdlb.h"
-#include "pool/engine.hpp"
+#include "pool/executor.hpp"
 
 namespace pdlb::core {
 
@@ -22,7 +22,7 @@ struct SharedState {
     AddressRange range;
 
     // Under JobOrder's lock.
-    std::shared_ptr<Ticket> maker;  ///< Of a kept buffer, once its job has been submitted.
+    JobHandle maker;  ///< Of a kept buffer, once its job has been submitted.
     /// Of the caller's memory: the contents that devices may hold copies of, which go stale when a job writes to it.
     std::shared_ptr<SharedData> contents;
     std::shared_ptr<const std::uint64_t> writes;
@@ -46,15 +46,15 @@ public:
     /// The buffer with the type that `arg` gives it. One that a job takes as several types has none of its own.
     BufferSpec as_given(BufferIndex index, const pdlb_arg& arg);
 
-    void add_step(Steps step) { blocks_.back().steps.push_back(std::move(step)); }
+    void add_step(Step step) { blocks_.back().steps.push_back(std::move(step)); }
     void add_launch(Launch launch);
     /// The steps up to `end_loop` become one, and `make_loop` the step that stands for them.
-    void begin_loop(std::function<Steps(Steps pass)> make_loop);
+    void begin_loop(std::function<HostStep(Steps pass)> make_loop);
     void end_loop();
     void own(std::shared_ptr<void> object);
-    /// Gives `submission` its steps, and with them what the job owns, and completes `accesses`. It may wait for the
+    /// Gives `submission` its steps and what the job owns, and completes `accesses`. It may wait for the
     /// program's analysis.
-    void seal(Engine& engine);
+    void seal(Executor& executor);
 
     struct SharedUse {
         std::shared_ptr<SharedState> state;
@@ -68,12 +68,13 @@ public:
     std::vector<Access> accesses;
     std::vector<SharedUse> shared_used;
     std::vector<std::shared_ptr<SharedState>> kept;
+    bool calls_opencl = false;
     std::exception_ptr error;  ///< Of the first call that failed, and may have left half a step.
 
 private:
     struct Block {
-        std::vector<Steps> steps;
-        std::function<Steps(Steps)> make_loop;
+        Steps steps;
+        std::function<HostStep(Steps)> make_loop;
     };
 
     BufferIndex add_buffer(pdlb_type type, std::size_t bytes, Contents contents);

@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include "pool/ticket.hpp"
-
 namespace pdlb::core {
 
 struct JobOrder::Node {
@@ -88,7 +86,7 @@ void hand_to_pools(const std::vector<NodePointer>& released) {
         std::map<std::shared_ptr<const PoolLink>, std::vector<Release>> by_pool;
         for (const NodePointer& node : std::exchange(left, {})) by_pool[node->pool].push_back(std::move(node->release));
         for (const auto& [pool, jobs] : by_pool) {
-            if (const std::shared_ptr<Engine> engine = pool->engine.lock()) engine->release(jobs);
+            if (const std::shared_ptr<Executor> executor = pool->executor.lock()) executor->release(jobs);
         }
     }
     outermost = nullptr;
@@ -110,7 +108,7 @@ std::shared_ptr<const std::uint64_t> JobOrder::Addition::count_writes(const Addr
 
 NodePointer JobOrder::Addition::add(Submission& job, std::vector<Access> accesses,
                                     std::shared_ptr<const PoolLink> pool) {
-    // It waits for this object too, which may yet have to give it its ticket.
+    // It waits for this object too, which may yet have to give it its submitted.
     const NodePointer& node = added_.emplace_back(std::make_shared<Node>(
         Node{.unmet = 1, .added_at = order_.clock_++, .accesses = std::move(accesses), .pool = std::move(pool)}));
     for (const Access& access : node->accesses) {
@@ -126,9 +124,9 @@ NodePointer JobOrder::Addition::add(Submission& job, std::vector<Access> accesse
     return node;
 }
 
-void JobOrder::Addition::note_submitted(Node& node, const std::shared_ptr<Ticket>& ticket) {
+void JobOrder::Addition::note_submitted(Node& node, const JobHandle& submitted) {
     node.is_submitted = true;
-    if (node.is_held) node.release.ticket = ticket;
+    if (node.is_held) node.release.job = submitted;
 }
 
 JobOrder::Addition::~Addition() {

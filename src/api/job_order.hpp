@@ -7,15 +7,16 @@
 #include <vector>
 
 #include "api/range_map.hpp"
-#include "pool/engine.hpp"
+#include "pool/executor.hpp"
 
 namespace pdlb::core {
 
 /// What jobs and handles need of their pool, which they may outlive.
 struct PoolLink {
-    std::weak_ptr<Engine> engine;
+    std::weak_ptr<Executor> executor;
     std::vector<std::string> device_ids;
     double opened_s = 0;
+    bool is_isolated = false;
     std::uint64_t failures_seen_at = 0;  ///< Under JobOrder's lock: when the caller last waited for all, or cancelled.
 };
 
@@ -53,7 +54,7 @@ public:
         /// Sets `job.is_held` if the job must wait.
         NodePointer add(Submission& job, std::vector<Access> accesses, std::shared_ptr<const PoolLink> pool);
         /// For each job that was added, once its pool has it. The others are taken out again.
-        static void note_submitted(Node& node, const std::shared_ptr<Ticket>& ticket);
+        static void note_submitted(Node& node, const JobHandle& submitted);
 
     private:
         JobOrder& order_;

@@ -8,14 +8,17 @@
 #include "api/handle.hpp"
 #include "api/job_draft.hpp"
 #include "base/clock.hpp"
-#include "jobfile/load_jobs.hpp"
+#include "jobfile/file_job.hpp"
+#include "pool/local_executor.hpp"
+#include "worker/worker_executor.hpp"
 
 using namespace pdlb::core;
 using pdlb::InputError;
 
 namespace pdlb::core {
 
-/// The caller's `on_warning`, which is silenced with the pool: a handle that is cancelling can keep the engine longer.
+/// The caller's `on_warning`, which is silenced with the pool: a handle that is cancelling can keep the executor
+/// longer.
 class WarningRelay {
 public:
     explicit WarningRelay(const pdlb_pool_options& options) : callback_(options.on_warning), user_(options.user) {}
@@ -39,10 +42,10 @@ private:
 
 namespace {
 
-EngineOptions engine_options(const pdlb_pool_options& given, const std::shared_ptr<WarningRelay>& relay) {
-    if (given.flags > PDLB_POOL_NO_LEARNING)
+std::shared_ptr<Executor> make_executor(const pdlb_pool_options& given, const std::shared_ptr<WarningRelay>& relay) {
+    if (given.flags > (PDLB_POOL_NO_LEARNING | PDLB_POOL_ISOLATED))
         throw InputError("a flag is set that pdlb " PDLB_VERSION " does not have: install a later release");
-    EngineOptions options;
+    ExecutorOptions options;
     options.devices = read_list(given.devices);
     options.model = text_or_empty(given.model);
     options.learn = (given.flags & PDLB_POOL_NO_LEARNING) == 0;
@@ -50,7 +53,8 @@ EngineOptions engine_options(const pdlb_pool_options& given, const std::shared_p
     if (given.memory_bytes != 0) options.memory_bytes = given.memory_bytes;
     if (given.max_unfinished != 0) options.max_unfinished = given.max_unfinished;
     if (given.on_warning != nullptr) options.warn = [relay](const std::string& text) { relay->warn(text); };
-    return options;
+    if ((given.flags & PDLB_POOL_ISOLATED) == 0) return std::make_shared<LocalExecutor>(std::move(options));
+    return std::make_shared<WorkerExecutor>(WorkerOptions{std::move(options)});
 }
 
 /// A pdlb_device_list, and what it points to.
@@ -77,15 +81,15 @@ private:
 
 struct pdlb_pool {
     explicit pdlb_pool(const pdlb_pool_options& options)
-        : warnings(std::make_shared<WarningRelay>(options)),
-          engine(std::make_shared<Engine>(engine_options(options, warnings))) {
-        link->engine = engine;
-        for (const DeviceInfo& device : engine->devices()) link->device_ids.push_back(device.id);
+        : warnings(std::make_shared<WarningRelay>(options)), executor(make_executor(options, warnings)) {
+        link->executor = executor;
+        link->is_isolated = (options.flags & PDLB_POOL_ISOLATED) != 0;
+        for (const DeviceInfo& device : executor->devices()) link->device_ids.push_back(device.id);
     }
 
     const std::shared_ptr<PoolLink> link = std::make_shared<PoolLink>(PoolLink{.opened_s = now_s()});
     const std::shared_ptr<WarningRelay> warnings;
-    const std::shared_ptr<Engine> engine;
+    const std::shared_ptr<Executor> executor;
 };
 
 struct pdlb_pinned {
@@ -95,7 +99,7 @@ struct pdlb_pinned {
 int pdlb_list_devices(const pdlb_pool* pool, pdlb_device_list** list) {
     return creating(list, [&] {
         claim_opencl();
-        return new DeviceList(pool != nullptr ? pool->engine->devices() : Engine::list_devices());
+        return new DeviceList(pool != nullptr ? pool->executor->devices() : LocalExecutor::list_devices());
     });
 }
 
@@ -112,14 +116,14 @@ int pdlb_pool_create(const pdlb_pool_options* options, pdlb_pool** pool) {
 
 void pdlb_pool_destroy(pdlb_pool* pool) {
     if (pool == nullptr || is_forked_child()) return;
-    pool->engine->retire();  // While the pool is whole: callbacks may still submit.
+    pool->executor->close();  // While the pool is whole: callbacks may still submit.
     JobOrder::of_process().note_seen(*pool->link);
     pool->warnings->silence();
     delete pool;
 }
 
 int pdlb_pool_wait_until_open(pdlb_pool* pool) {
-    return guarded([&] { need_own(pool, "pool")->engine->wait_until_open(); });
+    return guarded([&] { need_own(pool, "pool")->executor->wait_until_open(); });
 }
 
 int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle) {
@@ -130,7 +134,7 @@ int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, 
     if (handles != nullptr) std::fill_n(handles, count, nullptr);
     const int code = guarded([&] {
         Batch batch(need_own(pool, "pool")->link);
-        batch.submit_drafts(*pool->engine, need_array(jobs, count, "jobs"));
+        batch.submit_drafts(*pool->executor, need_array(jobs, count, "jobs"));
         if (handles != nullptr) batch.hand_over(handles);
     });
     if (jobs != nullptr) std::for_each_n(jobs, count, pdlb_job_destroy);
@@ -144,15 +148,18 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
         const pdlb_job_file_options given = read_options(options);
         const auto set = read_assignments(given.set, nullptr);
         Batch batch(need_own(pool, "pool")->link);
-        for (LoadedJob& job :
-             load_jobs(read_job_file(need(path, "path"), {{set.begin(), set.end()}, text_or_empty(given.out)}))) {
-            batch.add({.job = std::move(job.spec), .after_in_batch = std::move(job.after)}, job.reported);
+        const JobFile file = read_job_file(need(path, "path"), {{set.begin(), set.end()}, text_or_empty(given.out)});
+        for (FileJob& job : file_jobs_of(file)) {
+            const JobEntry& entry = job.entry;
+            batch.add({.job = {.name = entry.name, .timeout_s = entry.timeout_s},
+                       .after_in_batch = {entry.needs.begin(), entry.needs.end()},
+                       .file_job = std::make_shared<FileJob>(std::move(job))});
         }
         std::unique_ptr<pdlb_handle*, void (*)(void*)> array(
             static_cast<pdlb_handle**>(std::calloc(batch.size() + 1, sizeof(void*))), std::free);
         if (!array) throw std::bad_alloc();
-        pool->engine->wait_for_room();
-        batch.submit_to(*pool->engine);
+        pool->executor->wait_for_room();
+        batch.submit_to(*pool->executor);
         batch.hand_over(array.get());
         *count = batch.size();
         return array.release();
@@ -161,21 +168,28 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
 
 int pdlb_pool_wait_all(pdlb_pool* pool) {
     return guarded([&] {
-        need_own(pool, "pool")->engine->wait_all();
+        need_own(pool, "pool")->executor->wait_all();
         JobOrder::of_process().note_seen(*pool->link);
     });
 }
 
 int pdlb_pool_cancel_all(pdlb_pool* pool) {
     return guarded([&] {
-        need_own(pool, "pool")->engine->cancel_all();
+        need_own(pool, "pool")->executor->cancel_all();
+        JobOrder::of_process().note_seen(*pool->link);
+    });
+}
+
+int pdlb_pool_abort(pdlb_pool* pool) {
+    return guarded([&] {
+        need_own(pool, "pool")->executor->abort();
         JobOrder::of_process().note_seen(*pool->link);
     });
 }
 
 int pdlb_pinned_create(pdlb_pool* pool, size_t count, size_t element_size, pdlb_pinned** pinned) {
     return creating(pinned, [&] {
-        return new pdlb_pinned{need_own(pool, "pool")->engine->allocate_pinned(count_bytes(count, element_size))};
+        return new pdlb_pinned{need_own(pool, "pool")->executor->allocate_pinned(count_bytes(count, element_size))};
     });
 }
 

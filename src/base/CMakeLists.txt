@@ -1,3 +1,3 @@
 pdlb_part(base
-    SOURCES digest.cpp file_identity.cpp files.cpp home.cpp host_limits.cpp sysfs.cpp text.cpp
-    USES fmt::fmt PkgConfig::pdlb_xxhash Threads::Threads)
+    SOURCES child_process.cpp digest.cpp file_identity.cpp files.cpp home.cpp host_limits.cpp sysfs.cpp text.cpp
+    USES fmt::fmt PkgConfig::pdlb_xxhash Threads::Threads ${CMAKE_DL_LIBS})

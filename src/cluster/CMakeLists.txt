@@ -9,3 +9,4 @@ pdlb_part(cluster
     SOURCES cluster_command.cpp custody.cpp dealer.cpp head.cpp host_share.cpp member.cpp muster.cpp network.cpp parcels.cpp post.cpp
     USES pdlb_sharing pdlb_supervise pdlb_predict MPI::MPI_CXX)
 pdlb_command(cluster USES pdlb_cluster pdlb_run_main)
+add_dependencies(pdlb-cluster pdlb-worker)

@@ -22,8 +22,8 @@ constexpr double longest_wait_to_leave_s = 0.5;
 /// Of all that the ranks must agree on.
 Digest digest_of_run(const JobFile& file, const RunOptions& options, const ClusterOptions& cluster) {
     Hasher hasher;
-    hasher.add(PDLB_VERSION).add(cluster.method).add(std::uint64_t{options.supervisor.pool.dry_run});
-    hasher.add(std::uint64_t{options.supervisor.pool.fail_fast});
+    hasher.add(PDLB_VERSION).add(cluster.method).add(std::uint64_t{options.worker.session.dry_run});
+    hasher.add(std::uint64_t{options.worker.session.fail_fast});
     for (const auto& [name, value] : file.options.settings) hasher.add(name).add(value);
     for (const auto& [path, document] : file.documents->files()) hasher.add(document->text);
     for (const JobEntry& entry : file.entries) hasher.add(entry.name);
@@ -55,7 +55,7 @@ public:
           signals_(signals),
           start_s_(start_s),
           console_(is_head() ? "pdlb-cluster" : fmt::format("pdlb-cluster: rank {}", network.rank()),
-                   is_head() && !options.quiet && !options.supervisor.pool.dry_run, start_s),
+                   is_head() && !options.quiet && !options.worker.session.dry_run, start_s),
           pool_(options, file, console_, signals, [this](JobIndex job) { member_->note_end(job); }) {}
 
     int run(Muster& muster) {
@@ -88,8 +88,8 @@ private:
         });
         muster.step([&](RankFacts& own) {
             if (!is_head()) pool_.open_journal(journal);
-            while (pool_.supervisor().has_work() && pool_.signal() == 0) pool_.step(HUGE_VAL);
-            if (!pool_.supervisor().was_ever_ready()) {
+            while (pool_.jobs().has_work() && pool_.signal() == 0) pool_.step(HUGE_VAL);
+            if (pool_.jobs().status().phase != WorkerStatus::Phase::open) {
                 throw Error("the process that runs the jobs dies as it starts: check the OpenCL drivers with clinfo");
             }
             own.devices = pool_.report().devices;
@@ -185,16 +185,16 @@ int run_on_cluster(RunOptions options, const ClusterOptions& cluster) {
         muster.compare(
             digest_of_run(file, options, cluster),
             "jobs, options or releases: start one pdlb-cluster everywhere, on a file system that all hosts share");
-        muster.share_out_hosts(options.supervisor.pool, cluster.keeps_binding);
+        muster.share_out_hosts(options.worker.executor, cluster.keeps_binding);
         return RankRun(options, cluster, file, network, signals, start_s).run(muster);
     });
 }
 
 int list_cluster_devices(const RunOptions& options, const ClusterOptions& cluster) {
     return as_rank([&](Network& network, StopSignals&, Muster& muster) {
-        PoolOptions pool = options.supervisor.pool;
+        ExecutorOptions pool = options.worker.executor;
         muster.share_out_hosts(pool, cluster.keeps_binding);
-        muster.step([&](RankFacts& own) { own.devices = devices_of_worker(pool); });
+        muster.step([&](RankFacts& own) { own.devices = WorkerExecutor::list_devices(pool); });
         if (network.rank() == head_rank) {
             std::vector<TableRow> rows{{"rank", "cores", "host"}};
             for (const RankFacts& rank : muster.ranks()) {

@@ -33,67 +33,63 @@ void Custody::release(ParcelId parcel) {
 }
 
 std::vector<ParcelId> Custody::follow_pool() {
-    Supervisor& supervisor = pool_.supervisor();
-    for (const JobProgress& flight : supervisor.flights()) start(held_.at(parcel_of_.at(flight.job)));
+    FileRun& run = pool_.jobs();
+    for (const RunningJob& flight : run.running()) start(held_.at(parcel_of_.at(flight.job)));
     std::vector<ParcelId> finished;
     for (const ParcelId parcel : std::exchange(touched_, {})) {
         Held& held = held_.at(parcel);
         start(held);
         const std::vector<JobIndex>& jobs = held.manifest.jobs;
-        if (!std::all_of(jobs.rbegin(), jobs.rend(), std::bind_front(&Supervisor::has_ended, &supervisor))) continue;
+        if (!std::all_of(jobs.rbegin(), jobs.rend(), std::bind_front(&FileRun::has_ended, &run))) continue;
         sharer_.finish(finished.emplace_back(parcel));
         release(parcel);
     }
 
-    weigh(supervisor.take_estimates());
     // Each answer costs both processes about a microsecond for each job.
     const double now_s = sharer_.node().now_s();
     if (sharer_.node().waiting() > 0 && sharer_.node().roster().size() > 1 && now_s >= estimates_due_s_) {
-        supervisor.request_estimates();
+        weigh(run.estimates());
         estimates_due_s_ = now_s + std::max(0.05, 50e-6 * double(parcel_of_.size()));
     }
     return finished;
 }
 
-void Custody::weigh(const JobEstimates& estimates) {
-    if (estimates.seconds.empty()) return;
-    std::unordered_map<ParcelId, double> seconds;
+/// A job with no estimate, as one that waits for another, counts as the mean.
+void Custody::weigh(const std::vector<std::pair<JobIndex, double>>& estimates) {
+    if (estimates.empty()) return;
+    std::unordered_map<ParcelId, std::pair<double, std::size_t>> known;  // The seconds and the number of such jobs.
     double sum_s = 0;
-    for (const auto& [job, job_s] : estimates.seconds) {
-        if (const auto parcel = parcel_of_.find(job); parcel != parcel_of_.end()) seconds[parcel->second] += job_s;
+    for (const auto& [job, job_s] : estimates) {
+        auto& [seconds, jobs] = known[parcel_of_.at(job)];
+        seconds += job_s;
+        ++jobs;
         sum_s += job_s;
     }
-    mean_job_s_ = sum_s / double(estimates.seconds.size());
+    mean_job_s_ = sum_s / double(estimates.size());
     for (auto& [id, held] : held_) {
-        const auto known = seconds.find(id);
-        if (known == seconds.end() && held.is_weighed) continue;
-        held.is_weighed = known != seconds.end();
-        held.parcel.work =
-            speed() * (held.is_weighed ? known->second : double(held.manifest.jobs.size()) * mean_job_s_);
+        if (!known.contains(id) && held.is_weighed) continue;
+        held.is_weighed = known.contains(id);
+        const auto [seconds, jobs] = known[id];
+        held.parcel.work = speed() * (seconds + double(held.manifest.jobs.size() - jobs) * mean_job_s_);
         sharer_.reweigh(id, held.parcel.work);
     }
 }
 
-void Custody::begin_recall() {
-    recalling_ = std::exchange(outbox_, {});
+void Custody::recall(const std::vector<Note>& notes) {
+    std::vector<Held*> leaving;
     std::vector<std::vector<JobIndex>> groups;
-    for (const Note& note : recalling_) {
+    for (const Note& note : notes) {
         for (const Parcel& parcel : note.parcels) {
             const auto held = held_.find(parcel.id);
             if (held == held_.end() || !held->second.is_in_pool || held->second.has_started) continue;
-            recalled_.push_back(parcel.id);
+            leaving.push_back(&held->second);
             groups.push_back(held->second.manifest.jobs);
         }
     }
-    pool_.supervisor().recall(std::move(groups));
-}
-
-bool Custody::end_recall() {
-    const auto given_up = pool_.supervisor().take_recalled();
-    if (!given_up) return false;
-    for (const std::uint32_t position : *given_up) held_.at(recalled_[position]).is_in_pool = false;
-    recalled_.clear();
-    return true;
+    if (groups.empty()) return;
+    const std::vector<bool> withdrawn = pool_.jobs().withdraw(groups);
+    for (std::size_t position = 0; position < leaving.size(); ++position)
+        leaving[position]->is_in_pool = !withdrawn[position];
 }
 
 Shipment Custody::pack(Note note) {
@@ -115,7 +111,7 @@ Shipment Custody::pack(Note note) {
 }
 
 void Custody::submit_arrivals() {
-    Supervisor& supervisor = pool_.supervisor();
+    FileRun& run = pool_.jobs();
     std::vector<JobIndex> jobs;
     for (const ParcelId parcel : std::exchange(arrivals_, {})) {
         const auto held = held_.find(parcel);
@@ -123,29 +119,27 @@ void Custody::submit_arrivals() {
         held->second.is_in_pool = true;
         const Manifest& manifest = held->second.manifest;
         for (const auto& [job, status, identity] : manifest.needs) {
-            supervisor.set_ended_elsewhere({job, {status}});
+            run.set_ended(job, {status}, {});
             pool_.identities().set(job, identity);
         }
-        for (const JobEnd& resumed : manifest.resumed) supervisor.set_ended_elsewhere(resumed);
+        for (const auto& [job, outcome, result] : manifest.resumed) run.set_ended(job, outcome, result);
         jobs.insert(jobs.end(), manifest.jobs.begin(), manifest.jobs.end());
     }
-    supervisor.submit(jobs);
+    if (!jobs.empty()) run.submit(jobs);
 }
 
 std::vector<Shipment> Custody::settle() {
-    for (Note& note : sharer_.settle()) {
+    std::vector<Note> notes = sharer_.settle();
+    for (const Note& note : notes) {
         for (const Parcel& parcel : note.parcels) {
             if (const auto held = held_.find(parcel.id); held != held_.end()) held->second.is_leaving = true;
         }
-        outbox_.push_back(std::move(note));
     }
     submit_arrivals();
+    recall(notes);
     std::vector<Shipment> shipments;
-    while (!recalling_.empty() || !outbox_.empty()) {
-        if (recalling_.empty()) begin_recall();
-        if (!end_recall()) break;
-        for (Note& note : std::exchange(recalling_, {})) shipments.push_back(pack(std::move(note)));
-    }
+    shipments.reserve(notes.size());
+    for (Note& note : notes) shipments.push_back(pack(std::move(note)));
     return shipments;
 }
 

@@ -38,9 +38,8 @@ private:
 
     double speed() const { return sharer_.node().roster()[sharer_.node().id()].speed; }
     void start(Held& held);
-    void weigh(const JobEstimates& estimates);
-    void begin_recall();
-    bool end_recall();
+    void weigh(const std::vector<std::pair<JobIndex, double>>& estimates);
+    void recall(const std::vector<Note>& notes);
     Shipment pack(Note note);
     void release(ParcelId parcel);
     void submit_arrivals();
@@ -51,9 +50,6 @@ private:
     std::unordered_map<JobIndex, ParcelId> parcel_of_;
     std::vector<ParcelId> arrivals_;  // That the pool has yet to get.
     std::set<ParcelId> touched_;      // By a job's end.
-    std::vector<Note> outbox_;
-    std::vector<Note> recalling_;  // They wait for the pool's answer on `recalled_`, and the outbox waits behind them.
-    std::vector<ParcelId> recalled_;
     double mean_job_s_ = 0.1;
     double estimates_due_s_ = 0;
 };

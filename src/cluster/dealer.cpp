@@ -20,7 +20,7 @@ Dealer::Dealer(const std::vector<JobEntry>& entries, std::vector<JobGroup> group
     }
 }
 
-void Dealer::note_resumed(JobEnd result) {
+void Dealer::note_resumed(EndedJob result) {
     lots_[parcel_of_[result.job]].manifest.resumed.push_back(std::move(result));
 }
 
@@ -30,28 +30,24 @@ void Dealer::begin(bool for_plan) {
         Lot& lot = lots_[parcel];
         if (is_done(lot)) continue;
         std::set<JobIndex> needs;
-        std::set<ParcelId> needed;
         for (const JobIndex job : lot.manifest.jobs) {
             for (const JobIndex need : entries_[job].needs) {
                 const ParcelId other = parcel_of_[need];
                 if (other == parcel || for_plan) continue;
                 needs.insert(need);
-                if (!is_done(lots_[other]) && needed.insert(other).second) lots_[other].followers.push_back(parcel);
+                if (!is_done(lots_[other])) order_.add_edge(other, parcel);
             }
         }
-        for (const JobEnd& resumed : lot.manifest.resumed) needs.insert(resumed.job);
+        for (const EndedJob& resumed : lot.manifest.resumed) needs.insert(resumed.job);
         for (const JobIndex need : needs) lot.manifest.needs.push_back({need});
-        lot.unmet = needed.size();
-        if (lot.unmet == 0) ready_.push_back(parcel);
+        if (order_.is_ready(parcel)) ready_.push_back(parcel);
         ++unfinished_;
     }
 }
 
 void Dealer::note_finished(ParcelId parcel) {
     --unfinished_;
-    for (const ParcelId follower : lots_[parcel].followers) {
-        if (--lots_[follower].unmet == 0) ready_.push_back(follower);
-    }
+    for (const DependencyGraph::Task follower : order_.finish(parcel)) ready_.push_back(ParcelId(follower));
 }
 
 /// In turn, among the ranks that have its devices. If none has, it fails wherever it goes.

@@ -3,6 +3,7 @@
 #include "cluster/cluster_options.hpp"
 #include "cluster/letters.hpp"
 #include "cluster/parcels.hpp"
+#include "pool/dependency_graph.hpp"
 #include "supervise/resume.hpp"
 
 namespace pdlb::core {
@@ -17,7 +18,7 @@ public:
            const std::vector<std::string>& wanted, const ClusterOptions& options);
 
     /// For a job that was done in an earlier run, before `begin`.
-    void note_resumed(JobEnd result);
+    void note_resumed(EndedJob result);
     /// For a plan, no parcel waits for another.
     void begin(bool for_plan);
     void note_finished(ParcelId parcel);
@@ -30,8 +31,6 @@ private:
     struct Lot {
         Manifest manifest;
         Abilities needs = 0;
-        std::size_t unmet = 0;
-        std::vector<ParcelId> followers;
     };
 
     NodeId next_node_for(const Parcel& parcel);
@@ -41,6 +40,7 @@ private:
     const ClusterOptions& options_;
     std::vector<Lot> lots_;  // By ParcelId.
     std::vector<ParcelId> parcel_of_;
+    DependencyGraph order_;
     std::vector<ParcelId> ready_;
     std::size_t unfinished_ = 0;
     std::map<Abilities, std::size_t> turns_;

@@ -35,8 +35,8 @@ Head::Head(const RunOptions& options, const ClusterOptions& cluster, const JobFi
       ranks_(ranks),
       wanted_(wanted_devices(file.entries, ranks)),
       roster_(roster_of(ranks, wanted_)),
-      report_{.policy = options.supervisor.pool.policy,
-              .dry_run = options.supervisor.pool.dry_run,
+      report_{.policy = options.worker.executor.policy,
+              .dry_run = options.worker.session.dry_run,
               .devices = devices_of_cluster(ranks),
               .sharing = cluster.method},
       front_(options, file, report_, console, start_s),
@@ -66,7 +66,7 @@ void Head::resume(const JobFile& file, StopSignals& signals) {
         std::optional<ResumeSearch::Found> found = search.find(job);
         if (!found) continue;
         JobReport& report = report_.jobs[job];
-        report.outcome.status = found->result.outcome.status = Status::resumed;
+        report.outcome.status = Status::resumed;
         report.params = std::move(found->result.params);
         report.values = std::move(found->result.values);
         report.node = found->rank;
@@ -75,7 +75,7 @@ void Head::resume(const JobFile& file, StopSignals& signals) {
             const auto device = std::ranges::find(devices, found->device, &DeviceInfo::id);
             report.outcome.device = position_of(found->rank, std::size_t(device - devices.begin()));
         }
-        dealer_.note_resumed(std::move(found->result));
+        dealer_.note_resumed({job, {Status::resumed}, std::move(found->result)});
         front_.note_end(job);
     }
 }
@@ -95,9 +95,9 @@ void Head::store(NodeId node, JobNews news) {
 
     JobReport& report = report_.jobs[job];
     report = {std::move(report.name),
-              std::move(news.end.params),
+              std::move(news.end.result.params),
               std::move(outcome),
-              std::move(news.end.values),
+              std::move(news.end.result.values),
               news.attempts,
               node,
               news.moves,
@@ -111,8 +111,8 @@ void Head::hear(NodeId from, News news) {
     if (status_) return;
     for (JobNews& job : news.ended) store(from, std::move(job));
     for (const ParcelId parcel : news.finished) dealer_.note_finished(parcel);
-    std::erase_if(news.flights, [&](const JobProgress& flight) { return !position_of(from, flight.device); });
-    for (JobProgress& flight : news.flights) flight.device = *position_of(from, flight.device);
+    std::erase_if(news.flights, [&](const RunningJob& flight) { return !position_of(from, flight.device); });
+    for (RunningJob& flight : news.flights) flight.device = *position_of(from, flight.device);
     flights_[from] = std::move(news.flights);
 }
 
@@ -139,14 +139,14 @@ void Head::show_progress() {
     constexpr double between_samples_s = 0.05;
     if (!front_.shows_progress() || now_s() < std::min(progress_due_s_, console_.next_show_s())) return;
     progress_due_s_ = now_s() + between_samples_s;
-    std::vector<JobProgress> all;
-    for (const std::vector<JobProgress>& flights : flights_) all.insert(all.end(), flights.begin(), flights.end());
+    std::vector<RunningJob> all;
+    for (const std::vector<RunningJob>& flights : flights_) all.insert(all.end(), flights.begin(), flights.end());
     front_.note_flights(std::move(all), std::nullopt);
 }
 
 void Head::step(Post& post) {
     if (status_) return;
-    const bool must_halt = signal_ != 0 || dealer_.is_over() || (has_failure_ && options_.supervisor.pool.fail_fast);
+    const bool must_halt = signal_ != 0 || dealer_.is_over() || (has_failure_ && options_.worker.session.fail_fast);
     if (must_halt && (!halt_ || halt_->signal != signal_)) {
         post.broadcast(halt_.emplace(Halt{signal_}));
         if (signal_ != 0) deadline_s_ = now_s() + longest_wait_for_farewells_s;

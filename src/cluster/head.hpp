@@ -38,7 +38,7 @@ private:
     RunFront front_;
     JobIdentities identities_;
     Dealer dealer_;
-    std::vector<std::vector<JobProgress>> flights_;  // By rank.
+    std::vector<std::vector<RunningJob>> flights_;  // By rank.
     double progress_due_s_ = 0;
     bool has_failure_ = false;
     std::optional<Halt> halt_;  // The last that was sent.

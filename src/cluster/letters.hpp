@@ -1,8 +1,9 @@
 #pragma once
 
+#include "jobfile/file_job.hpp"
 #include "report/run_report.hpp"
 #include "sharing/note.hpp"
-#include "supervise/messages.hpp"
+#include "supervise/progress_meter.hpp"
 
 // All that passes between ranks during a run. They are one release of one program, so the format has no version.
 
@@ -18,11 +19,17 @@ struct EndedNeed {
     std::optional<Digest> identity;
 };
 
+struct EndedJob {
+    JobIndex job = 0;
+    Outcome outcome;
+    FileResult result;
+};
+
 /// What any rank needs, beside the job file, to run a parcel.
 struct Manifest {
-    std::vector<JobIndex> jobs;    ///< In the file's order.
-    std::vector<EndedNeed> needs;  ///< Of other parcels, and those of its own that are resumed.
-    std::vector<JobEnd> resumed;   ///< Of its own, with the products that the others may start from.
+    std::vector<JobIndex> jobs;     ///< In the file's order.
+    std::vector<EndedNeed> needs;   ///< Of other parcels, and those of its own that are resumed.
+    std::vector<EndedJob> resumed;  ///< Of its own, with the products that the others may start from.
 };
 
 /// A note of the sharing method; or, from the head, parcels that have become ready.
@@ -33,7 +40,7 @@ struct Shipment {
 };
 
 struct JobNews {
-    JobEnd end;  ///< Its devices are its rank's own. It has no products and no record.
+    EndedJob end;  ///< Its devices are its rank's own. It has no products and no record.
     unsigned attempts = 0;
     unsigned moves = 0;
     std::optional<Digest> identity;
@@ -43,7 +50,7 @@ struct JobNews {
 struct News {
     std::vector<JobNews> ended;
     std::vector<ParcelId> finished;
-    std::vector<JobProgress> flights;
+    std::vector<RunningJob> flights;
 };
 
 /// From the head: start no more jobs, or with a signal, kill those that run. A Farewell answers it.

@@ -20,13 +20,13 @@ Member::Member(const ClusterOptions& options, const Roster& roster, Post& post, 
       pool_(pool),
       console_(console),
       sharer_(post.rank(), roster, pool.report().dry_run ? "none" : options.method, options.sharing, 1) {
-    pool.supervisor().set_origin(post.origin_s());
+    pool.jobs().set_origin(post.origin_s());
     mind_battery();
 }
 
 void Member::note_end(JobIndex job) {
     JobReport& report = pool_.report().jobs[job];
-    news_.ended.push_back({{job, report.outcome, std::move(report.params), std::move(report.values)},
+    news_.ended.push_back({{job, report.outcome, {std::move(report.params), std::move(report.values)}},
                            report.attempts,
                            custody_.note_end(job),
                            pool_.identities().of(job)});
@@ -39,13 +39,13 @@ void Member::hear(Shipment shipment) {
 
 void Member::hear(Halt halt) {
     halt_ = halt;
-    pool_.supervisor().stop_starting();
+    pool_.jobs().executor().cancel_all();
 }
 
 void Member::mind_battery() {
     constexpr double between_readings_s = 1;
     const double now_s = sharer_.node().now_s();
-    if (now_s < battery_due_s_ && !pool_.supervisor().has_given_up()) return;
+    if (now_s < battery_due_s_ && !pool_.jobs().status().has_given_up) return;
     battery_due_s_ = now_s + between_readings_s;
     battery_.read(now_s);
     const bool is_near_empty = battery_.is_down_to(options_.reserve_percent) && !pool_.report().dry_run;
@@ -54,7 +54,7 @@ void Member::mind_battery() {
                                   100 * battery_.battery()->charge));
     }
     // A rank whose workers keep dying would fail jobs faster than any other runs them.
-    sharer_.set_battery(battery_.uptime_s(), is_near_empty || pool_.supervisor().has_given_up());
+    sharer_.set_battery(battery_.uptime_s(), is_near_empty || pool_.jobs().status().has_given_up);
 }
 
 /// Ends are told in batches, to spare the disk and the head, but at once if the rank has nothing else to do.
@@ -70,13 +70,13 @@ void Member::tell_news() {
     const double head_s = head_s_for_letter * double(sharer_.node().roster().size());
     ends_due_s_ = now + std::max(head_s, sync_spacing * (now_s() - now));
     flights_due_s_ = now + std::max(head_s, between_flights_s);
-    news_.flights = pool_.supervisor().flights();
+    news_.flights = pool_.jobs().running();
     post_.send(head_rank, std::exchange(news_, {}));
 }
 
 void Member::say_farewell(int signal) {
     halt_ = Halt{signal};
-    if (signal != 0) pool_.supervisor().kill();
+    if (signal != 0) pool_.abort();
     tell_news();
     pool_.close();
     battery_.read(post_.clock_s());
@@ -88,9 +88,9 @@ void Member::say_farewell(int signal) {
 void Member::step() {
     if (has_left_) return;
     const int signal = pool_.signal() != 0 ? pool_.signal() : halt_.value_or(Halt{}).signal;
-    if (signal != 0 || (halt_ && !pool_.supervisor().has_work())) return say_farewell(signal);
+    if (signal != 0 || (halt_ && !pool_.jobs().has_work())) return say_farewell(signal);
     sharer_.set_clock(post_.clock_s());
-    pool_.supervisor().set_origin(post_.origin_s());
+    pool_.jobs().set_origin(post_.origin_s());
     for (const ParcelId parcel : custody_.follow_pool()) news_.finished.push_back(parcel);
     if (!halt_) {
         mind_battery();

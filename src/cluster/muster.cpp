@@ -8,8 +8,9 @@
 #include <set>
 
 #include "predict/terms.hpp"
-#include "supervise/message_fields.hpp"
-#include "supervise/supervisor.hpp"
+#include "worker/wire_fields.hpp"
+
+#include "worker/worker_executor.hpp"
 
 namespace pdlb::core {
 namespace {
@@ -64,12 +65,12 @@ void Muster::compare(const Digest& digest, const std::string& what) {
         throw MusterError(fmt::format("ranks 0 and {} have different {}", other - digests.begin(), what));
 }
 
-void Muster::share_out_hosts(PoolOptions& pool, bool keeps_binding) {
+void Muster::share_out_hosts(ExecutorOptions& pool, bool keeps_binding) {
     step([&](RankFacts& own) { own.cores = allowed_cores(keeps_binding); });
     step([&](RankFacts& own) {
         const auto [allowed, place] = on_host_of(network_.rank(), ranks_, &RankFacts::cores);
         confine_to(own.cores = share_of_cores(allowed, place));
-        if (allowed.size() > 1) own.devices = devices_of_worker(pool);
+        if (allowed.size() > 1) own.devices = WorkerExecutor::list_devices(pool);
     });
     if (own_.devices.empty()) return;
     const auto [seen, place] = on_host_of(network_.rank(), ranks_, &RankFacts::devices);

@@ -2,7 +2,7 @@
 
 #include "cluster/host_share.hpp"
 #include "cluster/network.hpp"
-#include "supervise/messages.hpp"
+#include "pool/executor.hpp"
 #include "supervise/stop_signals.hpp"
 
 namespace pdlb::core {
@@ -36,7 +36,7 @@ public:
     /// Fails, with `what` as the ranks' difference, unless they all have the same digest.
     void compare(const Digest& digest, const std::string& what);
     /// Confines this rank to its share of its host's cores, and narrows `pool` to its share of the devices.
-    void share_out_hosts(PoolOptions& pool, bool keeps_binding);
+    void share_out_hosts(ExecutorOptions& pool, bool keeps_binding);
 
 private:
     std::vector<std::string> gather(const std::string& bytes);

@@ -2,35 +2,17 @@
 
 #include <algorithm>
 
-#include "supervise/message_fields.hpp"
+#include "worker/wire_fields.hpp"
 
 namespace pdlb::core {
 
-template <class Wire>
-void wire_fields(Wire& wire, Manifest& it) {
-    wire(it.jobs, it.needs, it.resumed);
-}
-
-template <class Wire>
-void wire_fields(Wire& wire, Shipment& it) {
-    Note& note = it.note;
-    wire(it.is_new, note.kind, note.from, note.to, note.thief, note.number, note.standing, note.parcels, it.manifests);
-}
-
-template <class Wire>
-void wire_fields(Wire& wire, JobNews& it) {
-    wire(it.end, it.attempts, it.moves, it.identity);
-}
-
-template <class Wire>
-void wire_fields(Wire& wire, News& it) {
-    wire(it.ended, it.finished, it.flights);
-}
-
-template <class Wire>
-void wire_fields(Wire& wire, Farewell& it) {
-    wire(it.signal, it.restarts, it.messages, it.is_retired, it.battery, it.energy_j);
-}
+PDLB_WIRE_FIELDS(EndedJob, it.job, it.outcome, it.result)
+PDLB_WIRE_FIELDS(Manifest, it.jobs, it.needs, it.resumed)
+PDLB_WIRE_FIELDS(Note, it.kind, it.from, it.to, it.thief, it.number, it.standing, it.parcels)
+PDLB_WIRE_FIELDS(Shipment, it.is_new, it.note, it.manifests)
+PDLB_WIRE_FIELDS(JobNews, it.end, it.attempts, it.moves, it.identity)
+PDLB_WIRE_FIELDS(News, it.ended, it.finished, it.flights)
+PDLB_WIRE_FIELDS(Farewell, it.signal, it.restarts, it.messages, it.is_retired, it.battery, it.energy_j)
 
 void Post::send(NodeId to, const LetterBody& body) {
     std::string bytes;

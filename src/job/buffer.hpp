@@ -29,6 +29,8 @@ public:
     virtual double decoding_s() const { return 0; }
     /// Decodes the contents now, and holds them for the next `read`. Errors are left for that to meet.
     virtual void decode_ahead(std::size_t /*size*/) const {}
+    /// Where the contents lie in this process's memory. Null if they must be made.
+    virtual const std::byte* address() const { return nullptr; }
 };
 
 class MemorySource final : public Source {
@@ -40,6 +42,7 @@ public:
     void read(std::size_t offset, std::span<std::byte> out) const override {
         if (!out.empty()) std::memcpy(out.data(), &bytes_[offset], out.size());
     }
+    const std::byte* address() const override { return bytes_.data(); }
 
 private:
     std::span<const std::byte> bytes_;
@@ -74,12 +77,30 @@ struct Filled {
     std::vector<std::byte> pattern{std::byte{0}};
 };
 
+/// A buffer in another process's memory. Its addresses mean nothing in this one.
+class ForeignMemory {
+public:
+    virtual ~ForeignMemory() = default;
+
+    virtual std::shared_ptr<const Source> source_at(const std::byte* address) const = 0;
+    /// Where the results for `place` are to be written. Unless the job never reads what was there, that is elsewhere,
+    /// so that the job can run again if this process dies halfway.
+    virtual std::byte* destination_for(std::span<std::byte> place, bool is_overwritten) = 0;
+    /// From any thread. An error fails the job when it ends.
+    virtual void write(std::byte* address, std::span<const std::byte> bytes) noexcept = 0;
+};
+
 /// The caller's memory, valid until the job ends. What the steps leave unwritten keeps its contents.
 struct Borrowed {
     std::byte* data = nullptr;
     bool input = false;   ///< The steps are expected to read it. If not, the pool tries to prove an upload needless.
     bool output = false;  ///< It receives the final contents. Otherwise it is never written.
-    bool is_overwritten = false;  ///< Its owner has proven that all of it is written before any is read.
+    bool is_overwritten = false;       ///< Its owner has proven that all of it is written before any is read.
+    ForeignMemory* foreign = nullptr;  ///< Null if the caller is this process.
+
+    std::shared_ptr<const Source> source(std::size_t size) const {
+        return foreign != nullptr ? foreign->source_at(data) : std::make_shared<MemorySource>(std::span(data, size));
+    }
 };
 
 using Contents = std::variant<Filled, Borrowed, std::shared_ptr<const Source>, std::shared_ptr<SharedData>>;

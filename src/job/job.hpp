@@ -28,6 +28,7 @@ struct JobSpec {
     std::string device;                  ///< "cpu", "gpu", a device's id, or empty for any.
     std::shared_ptr<const Split> split;  ///< Null unless its launch may be shared among devices.
     double encoding_s = 0;               ///< Roughly the seconds of one core that `deliver` spends on encoding.
+    double timeout_s = 0;                ///< Zero for none. Only a worker process can stop a job.
 };
 
 }  // namespace pdlb::core

@@ -10,6 +10,10 @@
 
 namespace pdlb::core {
 
+constexpr bool is_success(Status status) {
+    return status == Status::done || status == Status::resumed || status == Status::planned;
+}
+
 struct KernelTime {
     std::string kernel;
     std::size_t launches = 0;

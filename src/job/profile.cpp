@@ -137,7 +137,7 @@ bool JobProfile::overwrites_all_of(BufferIndex buffer) const {
 JobProfile rehearse(const JobSpec& job) {
     JobProfile profile{.coding_s = job.encoding_s};
     Rehearsal rehearsal(job, profile);
-    if (job.steps) job.steps(rehearsal);
+    run_steps(job.steps, rehearsal);
     for (BufferIndex index = 0; index < job.buffers.size(); ++index)
         count_buffer(job.buffers[index], profile.overwrites_all_of(index), profile);
     profile.steps += profile.swaps + profile.waits;

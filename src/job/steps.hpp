@@ -111,8 +111,34 @@ public:
 
 constexpr std::size_t guessed_passes = 8;
 
-/// A job's work. It is called once to rehearse, and again for each attempt on a device, so it keeps no state between
-/// calls.
-using Steps = std::function<void(StepRunner&)>;
+struct FillStep {
+    BufferIndex buffer = 0;
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    std::vector<std::byte> pattern;
+};
+
+struct CopyStep {
+    BufferIndex from = 0;
+    std::size_t from_offset = 0;
+    BufferIndex to = 0;
+    std::size_t to_offset = 0;
+    std::size_t size = 0;
+};
+
+struct SwapStep {
+    BufferIndex first = 0;
+    BufferIndex second = 0;
+};
+
+/// Code that decides on its steps as it goes, such as a loop on the data. It stays in the process that made it. It is
+/// called once to rehearse, and again for each attempt on a device, so it keeps no state between calls.
+using HostStep = std::function<void(StepRunner&)>;
+
+using Step = std::variant<Launch, FillStep, CopyStep, SwapStep, HostStep>;
+using Steps = std::vector<Step>;
+
+void run_step(const Step& step, StepRunner& runner);
+void run_steps(const Steps& steps, StepRunner& runner);
 
 }  // namespace pdlb::core

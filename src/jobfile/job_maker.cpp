@@ -63,9 +63,9 @@ public:
         }
         instance->resolve_all();
 
-        PreparedJob job{{.name = entry.name, .device = entry.device}, instance->parameters()};
-        job.kernels = definition.steps.kernels;
-        job.spec.steps = [instance](StepRunner& runner) { run_steps(*instance, runner); };
+        PreparedJob job{{.name = entry.name, .device = entry.device, .timeout_s = entry.timeout_s},
+                        instance->parameters()};
+        job.spec.steps = {[instance](StepRunner& runner) { run_steps(*instance, runner); }};
         Provenance provenance;
         provenance.recipe.add(entry.device).add(definition.steps.digest);
         for (const std::uint32_t parameter : definition.steps.parameters) {
@@ -212,7 +212,8 @@ std::vector<NamedValue> JobMaker::parameters(const JobEntry& entry) {
 }
 
 JobSpec failing_job(std::string name, std::string error) {
-    return {.name = std::move(name), .steps = [message = std::move(error)](StepRunner&) { throw InputError(message); }};
+    return {.name = std::move(name),
+            .steps = {[message = std::move(error)](StepRunner&) { throw InputError(message); }}};
 }
 
 }  // namespace pdlb::core

@@ -37,7 +37,7 @@ struct PreparedJob {
     /// The buffers marked `report`, whose bytes `spec.deliver` fills in. Null if there are none.
     std::shared_ptr<std::vector<NamedArray>> reported;
     std::vector<Product> products;  ///< One for each of `JobEntry::published`.
-    std::size_t kernels = 0;        ///< How many different ones its steps launch.
+    std::string error;              ///< Why it could not be built. Its `spec` then fails with this.
 
     /// Of all that its results follow from, except the contents of `inputs` and the jobs that it needs. Its name, its
     /// place in the file and the parameters that it does not use are no part of that.

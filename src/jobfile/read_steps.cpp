@@ -54,7 +54,6 @@ public:
             job.place.fail(R"(the job does nothing: give it "kernel", "global" and "args", or "steps")");
         }
         result_.digest = hasher.digest();
-        result_.kernels = kernels_.size();
         for (const Symbol symbol : std::span(names_.mentions()).subspan(earlier_mentions)) {
             if (symbol.kind != Symbol::Kind::parameter || std::ranges::count(result_.parameters, symbol.index) > 0)
                 continue;
@@ -64,9 +63,9 @@ public:
     }
 
 private:
-    std::vector<Step> steps(const JsonValue& list) {
+    std::vector<StepDefinition> steps(const JsonValue& list) {
         const bool outer_needs_data = needs_data_;
-        std::vector<Step> all;
+        std::vector<StepDefinition> all;
         for (const JsonValue& json : list.as_list()) {
             needs_data_ = false;
             all.push_back({action(json), json.place, needs_data_});
@@ -75,7 +74,7 @@ private:
         return all;
     }
 
-    decltype(Step::action) action(const JsonValue& json) {
+    decltype(StepDefinition::action) action(const JsonValue& json) {
         if (json.find("kernel") != nullptr) {
             json.allow_keys({"kernel", "global", "local", "offset", "args"}, "a launch");
             return launch(json);
@@ -143,20 +142,19 @@ private:
         return {Kind::bytes, buffer(member)};
     }
 
-    LaunchStep launch(const JsonValue& json) {
-        LaunchStep step{result_.launch_steps++, TextTemplate(json.need("kernel", "a launch"), names_),
+    LaunchDefinition launch(const JsonValue& json) {
+        LaunchDefinition step{result_.launch_steps++, TextTemplate(json.need("kernel", "a launch"), names_),
                         extent(&json.need("global", "a launch")), extent(json.find("local")),
                         extent(json.find("offset"))};
-        kernels_.insert(step.kernel.literal());
         if (const JsonValue* arguments = json.find("args")) {
             for (const JsonValue& item : arguments->as_list()) step.arguments.push_back(argument(item));
         }
         return step;
     }
 
-    ForStep for_loop(const JsonValue& json) {
+    ForDefinition for_loop(const JsonValue& json) {
         json.allow_keys({"for", "from", "to", "step", "while", "steps"}, "a for loop");
-        ForStep loop{names_.loop_depth(), expression_or(json, "from", 0), expression(json.need("to", "a for loop")),
+        ForDefinition loop{names_.loop_depth(), expression_or(json, "from", 0), expression(json.need("to", "a for loop")),
                      expression_or(json, "step", 1)};
         const JsonValue& variable = *json.find("for");
         names_.enter_loop(variable.as_text(), variable.place);
@@ -167,26 +165,26 @@ private:
         return loop;
     }
 
-    WhileStep while_loop(const JsonValue& json) {
+    WhileDefinition while_loop(const JsonValue& json) {
         json.allow_keys({"while", "max", "steps"}, "a while loop");
         return {Expression(*json.find("while"), names_), expression_or(json, "max", max_steps_in_job),
                 steps(json.need("steps", "a while loop"))};
     }
 
-    SwapStep swap(const JsonValue& json) {
+    SwapDefinition swap(const JsonValue& json) {
         json.allow_keys({"swap"}, "a swap");
         const auto& pair = json.find("swap")->as_list();
         if (pair.size() != 2) json.place.fail(R"(a swap needs two buffers, as in ["a", "b"])");
         return {buffer(pair[0]), buffer(pair[1])};
     }
 
-    FillStep fill(const JsonValue& json) {
+    FillDefinition fill(const JsonValue& json) {
         json.allow_keys({"fill", "value", "at", "count"}, "a fill");
         return {buffer(*json.find("fill")), expressions(json.need("value", "a fill")), expression_or(json, "at", 0),
                 optional_expression(json, "count")};
     }
 
-    CopyStep copy(const JsonValue& json) {
+    CopyDefinition copy(const JsonValue& json) {
         json.allow_keys({"copy", "to", "start", "at", "count"}, "a copy");
         return {buffer(*json.find("copy")), buffer(json.need("to", "a copy")), expression_or(json, "start", 0),
                 expression_or(json, "at", 0), optional_expression(json, "count")};
@@ -194,7 +192,6 @@ private:
 
     Names& names_;
     StepsDefinition result_;
-    std::set<std::string> kernels_;
     bool needs_data_ = false;  // Of the step being read.
 };
 

@@ -21,8 +21,8 @@ public:
           launches_(instance.definition().steps.launch_steps),
           loop_values_(instance.definition().steps.loop_depth) {}
 
-    void take(const std::vector<Step>& steps) {
-        for (const Step& step : steps) {
+    void take(const std::vector<StepDefinition>& steps) {
+        for (const StepDefinition& step : steps) {
             if (step.needs_data && runner_.rehearsing()) {
                 rehearse_wait();
             } else {
@@ -87,7 +87,7 @@ private:
         }
     }
 
-    void take(const LaunchStep& step) {
+    void take(const LaunchDefinition& step) {
         Launch& launch = launches_[step.number];
         if (launch.kernel.empty()) launch.kernel = step.kernel.expand(instance_);
         evaluate(step.global, launch.global);
@@ -114,7 +114,7 @@ private:
                                max_steps_in_job));
     }
 
-    void take(const ForStep& loop) {
+    void take(const ForDefinition& loop) {
         const NumberRange range(loop.from, loop.to, loop.step, *this);
         if (!loop.condition) count_passes(range.size(), loop.to.place());
         for (std::size_t pass = 0; pass < range.size(); ++pass) {
@@ -127,7 +127,7 @@ private:
         }
     }
 
-    void take(const WhileStep& loop) {
+    void take(const WhileDefinition& loop) {
         const std::uint64_t max = loop.max.count(*this);
         for (std::size_t pass = 0; holds(loop.condition, pass); ++pass) {
             if (pass == max) {
@@ -140,7 +140,7 @@ private:
         }
     }
 
-    void take(const SwapStep& step) { runner_.swap(step.first, step.second); }
+    void take(const SwapDefinition& step) { runner_.swap(step.first, step.second); }
 
     /// The offset and the size, in bytes, of `count` elements from `at`; with no count, of all from there on.
     std::pair<std::size_t, std::size_t> part(BufferIndex buffer, const Expression& at,
@@ -159,12 +159,12 @@ private:
         return count ? std::optional(count->count(*this)) : std::nullopt;
     }
 
-    void take(const FillStep& step) {
+    void take(const FillDefinition& step) {
         const auto [offset, size] = part(step.buffer, step.at, count_of(step.count));
         runner_.fill(step.buffer, offset, size, encode_element(step.value, layout(step.buffer).type, *this));
     }
 
-    void take(const CopyStep& step) {
+    void take(const CopyDefinition& step) {
         const DataType type = layout(step.from).type;
         if (type != layout(step.to).type) {
             step.at.place().fail(fmt::format("'{}' is {} and '{}' is {}, and a copy converts nothing: use a kernel",

@@ -20,7 +20,7 @@ struct ArgumentDefinition {
     SamplerArgument sampler;
 };
 
-struct LaunchStep {
+struct LaunchDefinition {
     std::size_t number = 0;  ///< Among the job's launch steps.
     TextTemplate kernel;
     std::vector<Expression> global;
@@ -29,36 +29,36 @@ struct LaunchStep {
     std::vector<ArgumentDefinition> arguments;
 };
 
-struct Step;
+struct StepDefinition;
 
-struct ForStep {
+struct ForDefinition {
     std::size_t depth = 0;
     Expression from;
     Expression to;
     Expression step;
     std::optional<Expression> condition;
-    std::vector<Step> steps;
+    std::vector<StepDefinition> steps;
 };
 
-struct WhileStep {
+struct WhileDefinition {
     Expression condition;
     Expression max;
-    std::vector<Step> steps;
+    std::vector<StepDefinition> steps;
 };
 
-struct SwapStep {
+struct SwapDefinition {
     BufferIndex first = 0;
     BufferIndex second = 0;
 };
 
-struct FillStep {
+struct FillDefinition {
     BufferIndex buffer = 0;
     std::vector<Expression> value;
     Expression at;
     std::optional<Expression> count;
 };
 
-struct CopyStep {
+struct CopyDefinition {
     BufferIndex from = 0;
     BufferIndex to = 0;
     Expression start;
@@ -66,16 +66,15 @@ struct CopyStep {
     std::optional<Expression> count;
 };
 
-struct Step {
-    std::variant<LaunchStep, ForStep, WhileStep, SwapStep, FillStep, CopyStep> action;
+struct StepDefinition {
+    std::variant<LaunchDefinition, ForDefinition, WhileDefinition, SwapDefinition, FillDefinition, CopyDefinition> action;
     Place place;
     bool needs_data = false;  ///< It cannot be rehearsed. A loop's condition does not count.
 };
 
 struct StepsDefinition {
-    std::vector<Step> steps;
+    std::vector<StepDefinition> steps;
     std::size_t launch_steps = 0;
-    std::size_t kernels = 0;  ///< How many different ones they launch.
     std::size_t loop_depth = 0;
     Digest digest;                          ///< Of the steps as they were written.
     std::vector<std::uint32_t> parameters;  ///< Those that they mention, in order of first mention.

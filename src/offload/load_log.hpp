@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "offload/settings.hpp"
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 
 namespace pdlb::core {
 

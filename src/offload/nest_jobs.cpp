@@ -113,8 +113,9 @@ Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& programs, 
     LaunchMaker maker(data, is_cpu ? data.nest.cpu : data.nest.gpu);
     for (int datum = 0; datum < data.nest.data_count; ++datum) maker.add_buffer(datum, job);
     if (data.is_checked()) maker.add_faults(progress.faults.emplace_back(1), 0, job);
-    job.steps = [maker, &data, &progress,
-                 faults = data.is_checked() ? progress.faults.back().data() : nullptr](StepRunner& runner) {
+    job.steps.emplace_back() = [maker, &data, &progress,
+                                faults =
+                                    data.is_checked() ? progress.faults.back().data() : nullptr](StepRunner& runner) {
         maker.for_each_launch(progress.start.launch, [&](std::size_t number, const Launch& launch) {
             if (progress.is_paced && !runner.rehearsing())
                 return launch_in_slices(runner, launch, number, data, progress);
@@ -179,7 +180,7 @@ std::vector<Submission> shared_jobs(NestData& data, const NestPrograms& programs
         const Launch launch = maker.make(number, items, numbers);
         job.split = split_of(kernel, launch, job, data, maker);
         can_split = can_split || job.split;
-        job.steps = [launch](StepRunner& runner) { runner.launch(launch); };
+        job.steps = {launch};
         Submission submission{std::move(job)};
         if (!jobs.empty()) submission.after_in_batch = {jobs.size() - 1};
         submission.on_finish = [&progress](const Outcome& outcome) {

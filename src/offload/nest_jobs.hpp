@@ -9,7 +9,7 @@
 #include "offload/launch_pacer.hpp"
 #include "offload/nest_data.hpp"
 #include "offload/settings.hpp"
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 
 /// Hears the launches of a nest's `steps`.
 struct pdlb_nest_run {

@@ -104,7 +104,7 @@ void Offloader::close() {
     }
 }
 
-EngineOptions Offloader::engine_options() const {
+ExecutorOptions Offloader::engine_options() const {
     return {.devices = settings_.devices,
             .memory_bytes = settings_.memory_bytes,
             .build_ahead = false,
@@ -118,13 +118,13 @@ bool Offloader::open() {
     Stopwatch watch;
     try {
         run_on_pool_thread([&] {
-            EngineOptions options = engine_options();
+            ExecutorOptions options = engine_options();
             options.devices.clear();
             for (const FoundDevice& device : select_devices(discover_devices(), settings_.devices)) {
                 if (has_exact_floats(device)) options.devices.push_back(device.info.id);
             }
             if (options.devices.empty()) throw Error("no device has denormal floats and correctly rounded division");
-            engine_ = std::make_unique<Engine>(options);
+            engine_ = std::make_unique<LocalExecutor>(options);
         });
     } catch (const InputError& error) {
         tell_user(no_pool_ = fmt::format("PDLB_CONFIG: {}", error.what()));
@@ -184,9 +184,9 @@ void Offloader::predict(const Call& call, double original_s) {
         if (jobs.empty() || std::ranges::none_of(ledger_.devices(), takes_it)) continue;
         for (Submission& job : jobs) job.on_finish = nullptr;
         if (settings_.wanted == Way::split) force_splits(jobs, ledger_.devices());
-        const std::vector<Outcome> plan = engine_
-                                              ? engine_->plan(std::move(jobs))
-                                              : Engine::plan_for(ledger_.devices(), engine_options(), std::move(jobs));
+        const std::vector<Outcome> plan =
+            engine_ ? engine_->plan(std::move(jobs))
+                    : LocalExecutor::plan_for(ledger_.devices(), engine_options(), std::move(jobs));
         const bool is_shared = std::ranges::any_of(plan, [](const Outcome& each) { return !each.parts.empty(); });
         if (plan.back().status != Status::planned || (way == Way::split && !is_shared)) continue;
         const double seconds =

@@ -56,7 +56,7 @@ private:
     State run_on_pool(Call call, std::unique_lock<std::mutex>& lock);
     void note_times(Call& call);
     static State leave_to_loops(Call call);
-    EngineOptions engine_options() const;
+    ExecutorOptions engine_options() const;
     const NestPrograms& programs_of(const pdlb_nest& nest);
 
     static thread_local Call timed_call_;
@@ -65,7 +65,7 @@ private:
     LoadLog log_;
     std::mutex mutex_;
     Ledger ledger_;
-    std::unique_ptr<Engine> engine_;
+    std::unique_ptr<LocalExecutor> engine_;
     std::string no_pool_;  // Why there will be none.
     std::atomic<bool> is_closed_ = false;
     int running_calls_ = 0;

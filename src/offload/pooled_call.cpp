@@ -67,7 +67,7 @@ PooledCall::State PooledCall::give_up(const std::string& reason) {
     std::abort();
 }
 
-PooledCall::State PooledCall::run(Engine& engine, std::vector<Submission> jobs) {
+PooledCall::State PooledCall::run(Executor& engine, std::vector<Submission> jobs) {
     if (jobs.empty()) return give_up("no device can take it");
     const auto end = std::make_shared<std::promise<void>>();
     const std::future<void> ending = end->get_future();
@@ -78,9 +78,9 @@ PooledCall::State PooledCall::run(Engine& engine, std::vector<Submission> jobs) 
     progress.should_pause = false;
     const bool is_first = outcomes.empty();
     const double submitted_s = now_s();
-    const std::vector<std::shared_ptr<Ticket>> tickets = engine.submit(std::move(jobs));
+    const JobHandles tickets = engine.submit(std::move(jobs));
     wait_for_end(ending);
-    for (const auto& ticket : tickets) outcomes.push_back(wait_for(*ticket));
+    for (const auto& ticket : tickets) outcomes.push_back(ticket->wait());
     if (is_first) waited_s = outcomes.front().start_s - submitted_s;
 
     const auto failed = std::ranges::find_if(outcomes, [](const Outcome& each) { return each.status != Status::done; });

@@ -29,7 +29,7 @@ public:
     double choose_copies(Way way, const std::vector<DeviceInfo>& devices, double expected_s);
 
     /// `jobs` are from `jobs_for`, with this call's `data` and `progress`.
-    State run(Engine& engine, std::vector<Submission> jobs);
+    State run(Executor& engine, std::vector<Submission> jobs);
     /// Returns `undone`, or ends the process if the program's arrays are half changed.
     State give_up(const std::string& reason);
     /// Whether the original loops would still give the right result.

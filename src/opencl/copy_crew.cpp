@@ -26,21 +26,11 @@ std::byte* start_of_page(std::byte* address) {
     return address - reinterpret_cast<std::uintptr_t>(address) % page_bytes;
 }
 
-/// Writes nothing. Where the system declines, the pages fault when they are written.
-class PageMaker final : public Source {
-public:
-    void read(std::size_t, std::span<std::byte> out) const override {
-        const std::span pages(start_of_page(out.data()), out.data() + out.size());
-        madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE);
-    }
-};
-
 }  // namespace
 
 struct CopyCrew::Copy {
-    const Source& source;
-    std::size_t offset;
-    std::span<std::byte> out;
+    const Piece& piece;
+    std::size_t size;
     std::size_t piece_bytes;
     std::atomic<std::size_t> claimed = 0;
     std::atomic<unsigned> helpers = 0;  // Changed under the lock.
@@ -50,11 +40,11 @@ struct CopyCrew::Copy {
     /// False if no piece was left.
     bool do_piece() {
         const std::size_t start = claimed.fetch_add(piece_bytes);
-        if (start >= out.size()) return false;
+        if (start >= size) return false;
         try {
-            source.read(offset + start, out.subspan(start, std::min(piece_bytes, out.size() - start)));
+            piece(start, std::min(piece_bytes, size - start));
         } catch (...) {
-            claimed = out.size();
+            claimed = size;
             if (!failed.test_and_set()) error = std::current_exception();
         }
         return true;
@@ -71,11 +61,21 @@ CopyCrew::~CopyCrew() {
 }
 
 void CopyCrew::read(const Source& source, std::size_t offset, std::span<std::byte> out) {
-    const std::size_t useful_helpers = out.size() / (least_piece_bytes * pieces_for_a_helper);
-    if (useful_helpers == 0 || !source.reads_pieces()) return source.read(offset, out);
+    if (out.size() < least_piece_bytes || !source.reads_pieces()) return source.read(offset, out);
+    share_out(out.size(),
+              [&](std::size_t start, std::size_t size) { source.read(offset + start, out.subspan(start, size)); });
+}
 
-    Copy copy{source, offset, out,
-              std::clamp(std::bit_floor(out.size() / (limit_ / 2 + 1)), least_piece_bytes, most_piece_bytes)};
+void CopyCrew::write(ForeignMemory& memory, std::byte* address, std::span<const std::byte> bytes) {
+    share_out(bytes.size(),
+              [&](std::size_t start, std::size_t size) { memory.write(address + start, bytes.subspan(start, size)); });
+}
+
+void CopyCrew::share_out(std::size_t size, const Piece& piece) {
+    const std::size_t useful_helpers = size / (least_piece_bytes * pieces_for_a_helper);
+    if (useful_helpers == 0) return piece(0, size);
+
+    Copy copy{piece, size, std::clamp(std::bit_floor(size / (limit_ / 2 + 1)), least_piece_bytes, most_piece_bytes)};
     std::unique_lock lock(mutex_, std::defer_lock);
     lock_awake(lock);
     const std::size_t wanted = std::min<std::size_t>(useful_helpers, limit_ - std::min(limit_, copying_ + 1));
@@ -100,13 +100,17 @@ void CopyCrew::read(const Source& source, std::size_t offset, std::span<std::byt
 void CopyCrew::make_pages(std::span<std::byte> memory) {
     if (memory.size() < 4 * most_piece_bytes) return;
     unsigned char is_there = 0;
-    if (mincore(start_of_page(&memory[memory.size() / 2]), 1, &is_there) == 0 && (is_there & 1U) == 0)
-        read(PageMaker(), 0, memory);
+    if (mincore(start_of_page(&memory[memory.size() / 2]), 1, &is_there) != 0 || (is_there & 1U) != 0) return;
+    // This writes nothing. Where the system declines, the pages fault when they are written.
+    share_out(memory.size(), [&](std::size_t start, std::size_t size) {
+        const std::span pages(start_of_page(&memory[start]), &memory[start] + size);
+        madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE);
+    });
 }
 
 CopyCrew::Copy* CopyCrew::copy_in_need() const {
     if (copying_ >= limit_) return nullptr;
-    const auto found = std::ranges::find_if(copies_, [](const Copy* copy) { return copy->claimed < copy->out.size(); });
+    const auto found = std::ranges::find_if(copies_, [](const Copy* copy) { return copy->claimed < copy->size; });
     return found == copies_.end() ? nullptr : *found;
 }
 

@@ -21,8 +21,14 @@ public:
     explicit CopyCrew(unsigned threads) : limit_(threads) {}
     ~CopyCrew();
 
-    /// As `source.read`. Safe from any thread.
+    using Piece = std::function<void(std::size_t start, std::size_t size)>;
+
+    /// Calls `piece` for ranges that together make up `size` bytes. Like all here, it is safe from any thread.
+    void share_out(std::size_t size, const Piece& piece);
+    /// As `source.read`.
     void read(const Source& source, std::size_t offset, std::span<std::byte> out);
+    /// As `memory.write`.
+    void write(ForeignMemory& memory, std::byte* address, std::span<const std::byte> bytes);
     /// Prepares large memory that was never touched for many small `read`s, in which threads would meet on each page.
     void make_pages(std::span<std::byte> memory);
 

@@ -76,7 +76,7 @@ void DeviceSteps::stop_launching() {
 void DeviceSteps::run() {
     if (!timing_.batched) start_s_ = now_s();
     try {
-        if (job_.steps) job_.steps(*this);
+        run_steps(job_.steps, *this);
     } catch (...) {
         stop_launching();
         throw;

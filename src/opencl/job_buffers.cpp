@@ -74,14 +74,16 @@ std::shared_ptr<DeviceBuffer> JobBuffers::from_caller(const Borrowed& borrowed, 
                                                       const BufferUse& use) {
     const BufferIndex index = buffers.size();
     const std::size_t size = spec.bytes;
-    const bool is_aligned = reinterpret_cast<std::uintptr_t>(borrowed.data) % use.alignment == 0;
-    if (device_.info.shares_host_memory && is_aligned && (borrowed.output || (spec.readonly && !use.written[index]))) {
+    const bool is_usable =
+        borrowed.foreign == nullptr && reinterpret_cast<std::uintptr_t>(borrowed.data) % use.alignment == 0;
+    if (device_.info.shares_host_memory && is_usable && (borrowed.output || (spec.readonly && !use.written[index]))) {
         writes_in_place_ = writes_in_place_ || borrowed.output;
         if (!borrowed.output) only_lent_.push_back(index);
         return device_.memory.borrow({borrowed.data, size}, borrowed.output);
     }
     if (use.profile->overwrites_all_of(index)) return blank(size);
-    if (device_.info.shares_host_memory) return from_source(MemorySource({borrowed.data, size}), size);
+    if (device_.info.shares_host_memory || borrowed.foreign != nullptr)
+        return from_source(*borrowed.source(size), size);
     std::shared_ptr<DeviceBuffer> buffer = blank(size, Purpose::upload);
     transfers_.upload_borrowed({borrowed.data, size}, *buffer);
     return buffer;
@@ -134,20 +136,30 @@ std::span<std::byte> JobBuffers::room_for_output(BufferIndex index) {
     return *bytes;
 }
 
-void JobBuffers::fetch() {
+void JobBuffers::fetch(const JobProfile& profile) {
     results.outputs.resize(buffers.size());
     for (BufferIndex index = 0; index < buffers.size(); ++index) {
         const BufferSpec& spec = job_.buffers[index];
         const auto* borrowed = std::get_if<Borrowed>(&spec.contents);
         const bool to_caller = borrowed != nullptr && borrowed->output;
+        if (to_caller && borrowed->foreign != nullptr && spec.bytes > 0) {
+            std::byte* const place =
+                borrowed->foreign->destination_for({borrowed->data, spec.bytes}, profile.overwrites_all_of(index));
+            if (!device_.info.shares_host_memory && !spec.delivered) {
+                transfers_.download(*buffers[index], 0, {place, spec.bytes}, borrowed->foreign);
+                continue;
+            }
+            exports_.emplace_back(index, place);
+        }
         if (!to_caller && !spec.delivered) continue;
-        const auto out = to_caller ? std::span(borrowed->data, spec.bytes) : room_for_output(index);
+        const bool goes_home = to_caller && borrowed->foreign == nullptr;
+        const auto out = goes_home ? std::span(borrowed->data, spec.bytes) : room_for_output(index);
         transfers_.download(*buffers[index], 0, out);
-        if (spec.delivered) results.outputs[index] = out;
+        if (spec.delivered || !goes_home) results.outputs[index] = out;
     }
 }
 
-void JobBuffers::check_guards() const {
+void JobBuffers::finish() const {
     for (BufferIndex index = 0; index < buffers.size(); ++index) {
         if (!buffers[index]->was_overrun()) continue;
         throw Error(
@@ -155,6 +167,8 @@ void JobBuffers::check_guards() const {
                         "buffer's size",
                         job_.buffers[index].name));
     }
+    for (const auto& [index, place] : exports_)
+        device_.crew.write(*std::get<Borrowed>(job_.buffers[index].contents).foreign, place, results.outputs[index]);
 }
 
 }  // namespace pdlb::core

@@ -29,9 +29,9 @@ public:
     /// read.
     void make_writable(BufferIndex index);
     /// Queues the downloads, which are complete once the transfers have drained.
-    void fetch();
-    /// After that: throws Error if a kernel wrote beside a buffer.
-    void check_guards() const;
+    void fetch(const JobProfile& profile);
+    /// After that: throws Error if a kernel wrote beside a buffer, and else completes the caller's outputs.
+    void finish() const;
 
     /// Whether running the steps changes the caller's memory.
     bool writes_in_place() const { return writes_in_place_; }
@@ -59,6 +59,7 @@ private:
     const JobSpec& job_;
     std::vector<std::shared_ptr<const void>> in_use_;  // By commands in the queue.
     std::vector<BufferIndex> only_lent_;               // Other jobs' or the caller's, to be read and not written.
+    std::vector<std::pair<BufferIndex, std::byte*>> exports_;  // In host memory, with their places in foreign memory.
     bool writes_in_place_ = false;
 };
 

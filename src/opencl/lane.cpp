@@ -124,7 +124,7 @@ public:
     void fetch() {
         Stopwatch watch;
         is_fetching_ = true;
-        buffers_.fetch();
+        buffers_.fetch(*attempt_.profile);
         attempt_.timing.download_s = watch.lap();
     }
 
@@ -132,7 +132,8 @@ public:
     void complete(double waited_s) {
         Stopwatch watch;
         attempt_.timing.download_s += waited_s;
-        buffers_.check_guards();
+        buffers_.finish();
+        attempt_.timing.download_s += watch.lap();
         attempt_.results = std::move(buffers_.results);
         for (BufferIndex index = 0; index < job_.buffers.size(); ++index) {
             if (!job_.buffers[index].publish) continue;

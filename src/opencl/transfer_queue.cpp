@@ -112,8 +112,12 @@ void TransferQueue::send_open_transfer() {
 /// Waits for the slot's transfers, and hands over what they brought.
 void TransferQueue::empty(Slot& slot) {
     if (slot.last_transfer() != nullptr) wait(slot.last_transfer);
-    for (const auto& [staged, destination] : slot.arrivals) {
-        device_.crew.read(StreamingSource(staged), 0, {destination, staged.size()});
+    for (const auto& [staged, destination, foreign] : slot.arrivals) {
+        if (foreign != nullptr) {
+            device_.crew.write(*foreign, destination, staged);
+        } else {
+            device_.crew.read(StreamingSource(staged), 0, {destination, staged.size()});
+        }
     }
     slot.arrivals.clear();
     slot.used = 0;
@@ -147,7 +151,8 @@ void TransferQueue::upload_borrowed(std::span<const std::byte> memory, const Dev
                                &slots_.at(current_).last_transfer);
 }
 
-void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out) {
+void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out,
+                             ForeignMemory* foreign) {
     if (out.empty()) return;
     if (device_.info.shares_host_memory) {
         // Where `out` is the buffer's own memory this copies nothing, and is how OpenCL promises that it is current.
@@ -156,16 +161,16 @@ void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std
         queue_.enqueueReadBuffer(buffer.handle(), CL_FALSE, offset, out.size(), out.data());
         return;
     }
-    if (goes_directly(out)) {
+    if (foreign == nullptr && goes_directly(out)) {
         queue().enqueueReadBuffer(buffer.handle(), CL_FALSE, offset, out.size(), out.data(), nullptr,
                                   &slots_.at(current_).last_transfer);
         return;
     }
-    device_.crew.make_pages(out);
+    if (foreign == nullptr) device_.crew.make_pages(out);
     for (std::size_t asked = 0; asked < out.size(); asked += slot_bytes) {
         const std::span<std::byte> staged =
             stage(false, buffer, offset + asked, std::min(slot_bytes, out.size() - asked));
-        slots_.at(current_).arrivals.push_back({staged, &out[asked]});
+        slots_.at(current_).arrivals.push_back({staged, &out[asked], foreign});
     }
 }
 

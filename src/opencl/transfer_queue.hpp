@@ -36,8 +36,10 @@ public:
     void upload(const Source& source, std::size_t size, const DeviceBuffer& buffer, std::size_t offset = 0);
     /// As that, but `memory` must stay as it is until the next `drain` or `abandon`.
     void upload_borrowed(std::span<const std::byte> memory, const DeviceBuffer& buffer);
-    /// `out` is complete after the next `drain`, and must stay valid until that or `abandon`.
-    void download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out);
+    /// `out` is complete after the next `drain`, and must stay valid until that or `abandon`. On a device with memory
+    /// of its own, it may lie in `foreign` memory.
+    void download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out,
+                  ForeignMemory* foreign = nullptr);
 
     /// Queues a fill after the transfers so far.
     void fill(const DeviceBuffer& buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern);
@@ -53,6 +55,7 @@ private:
     struct Arrival {
         std::span<const std::byte> staged;
         std::byte* destination = nullptr;
+        ForeignMemory* foreign = nullptr;
     };
 
     struct Slot {

@@ -33,7 +33,7 @@ DeviceWorkers::DeviceWorkers(FoundDevice found, std::size_t index, Workplace& wo
       }) {}
 
 void DeviceWorkers::open_and_build() {
-    Dispatcher::mark_own_thread();
+    mark_executor_thread();
     const bool is_open = open();
     {
         const std::lock_guard lock(opening_);
@@ -109,7 +109,7 @@ void DeviceWorkers::add_seat() {
 }
 
 void DeviceWorkers::work(unsigned seat) {
-    Dispatcher::mark_own_thread();
+    mark_executor_thread();
     while (const std::optional<Shift> shift = workplace_.dispatcher.wait_for_shift(index_, seat)) run_shift(*shift);
 }
 
@@ -120,7 +120,8 @@ void DeviceWorkers::announce(const Shift& shift, const Ticket& ticket, JobStart:
               .lane = shift.seat,
               .phase = phase,
               .predicted_s = ticket.outcome.predicted[index_]->total_s(),
-              .memory = ticket.work->profile.memory});
+              .memory = ticket.work->profile.memory,
+              .kernels = ticket.work->profile.kernels.size()});
 }
 
 /// Timing slows the launches on a GPU, and tells nothing new of a known job that is little else. Some are timed all the
@@ -209,7 +210,7 @@ void DeviceWorkers::run_shift(const Shift& shift) {
         Outcome& outcome = ticket.outcome;
         if (note_refusal(*ticket.work, attempt, index_)) {
             outcome.start_s = 0;
-            announce(shift, ticket, JobStart::Phase::refused);
+            announce(shift, ticket, JobStart::Phase::requeued);
             refused.push_back(shift.tickets[position]);
             continue;
         }

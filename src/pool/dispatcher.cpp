@@ -18,8 +18,6 @@ constexpr std::chrono::milliseconds first_second_look{1};
 constexpr std::chrono::milliseconds last_second_look{100};
 constexpr std::chrono::milliseconds between_overrun_checks{500};
 
-thread_local bool is_pool_thread = false;
-
 void end_as(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending) {
     ticket->stage = Stage::ending;
     ticket->outcome.status = status;
@@ -29,10 +27,6 @@ void end_as(const std::shared_ptr<Ticket>& ticket, Status status, std::string er
 
 bool waits_for_turn(const Ticket& ticket) {
     return ticket.stage == Stage::waiting || ticket.stage == Stage::queued;
-}
-
-bool can_be_stopped(const std::shared_ptr<Ticket>& ticket) {
-    return ticket->stage == Stage::arriving ? !ticket->verdict : waits_for_turn(*ticket);
 }
 
 /// None unless all are done. A first launch may hold a compile, which the device's own clock leaves out.
@@ -49,8 +43,8 @@ std::optional<double> lane_seconds_of(const Tickets& ended) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Machine machine, const EngineOptions& options, Estimator estimate)
-    : max_unfinished_(options.max_unfinished),
+Dispatcher::Dispatcher(Machine machine, const ExecutorOptions& options, Estimator estimate)
+    : JobTracker(options.max_unfinished),
       build_ahead_(options.build_ahead),
       adds_lanes_(options.adds_lanes),
       estimate_(std::move(estimate)),
@@ -62,131 +56,42 @@ Dispatcher::Dispatcher(Machine machine, const EngineOptions& options, Estimator 
     }
 }
 
-void Dispatcher::mark_own_thread() {
-    is_pool_thread = true;
-}
-
-void Dispatcher::wait_for_room() {
-    if (is_pool_thread || !may_be_full_) return;
-    std::unique_lock lock(mutex_);
-    finished_.wait(lock, [&] { return unfinished_.size() < max_unfinished_; });
-    may_be_full_ = false;
-}
-
 Tickets Dispatcher::submit(std::vector<Submission> jobs) {
     Tickets tickets;
     tickets.reserve(jobs.size());
-    for (Submission& job : jobs) {
-        for (const std::size_t earlier : job.after_in_batch) job.after.push_back(tickets.at(earlier));
-        tickets.push_back(std::make_shared<Ticket>(std::move(job), this));
-    }
+    for (Submission& job : jobs) tickets.push_back(std::make_shared<Ticket>(std::move(job)));
     const std::lock_guard lock(mutex_);
-    for (const auto& ticket : tickets) {
-        ticket->id = next_id_++;
-        unfinished_.emplace(ticket->id, ticket);
-        if (ticket->work->submission.is_held) ++ticket->unmet;
-        for (const auto& needed : std::exchange(ticket->work->submission.after, {})) link(ticket, *needed);
-    }
-    if (unfinished_.size() >= max_unfinished_) may_be_full_ = true;
+    Tickets none;  // A job that is arriving ends only after the intake.
+    track(tickets, none);
     arrivals_.insert(arrivals_.end(), tickets.begin(), tickets.end());
     arrived_.notify_one();
     return tickets;
 }
 
-void Dispatcher::release(const std::vector<Release>& jobs) {
-    std::unique_lock lock(mutex_);
-    Tickets ready;
-    Tickets ending;
-    for (const auto& [ticket, why_skipped] : jobs) {
-        if (!why_skipped.empty()) {
-            stop(ticket, Status::skipped, why_skipped, ending);
-        } else if (--ticket->unmet == 0 && ticket->stage == Stage::waiting) {
-            ready.push_back(ticket);
-        }
-    }
-    enqueue(ready, ending);
-    conclude(lock, std::move(ending));
+void Dispatcher::make_ready(const Tickets& tickets, Tickets& ending) {
+    Tickets admitted = tickets;
+    std::erase_if(admitted, [](const auto& ticket) { return ticket->stage != Stage::waiting; });
+    enqueue(admitted, ending);
 }
 
-void Dispatcher::link(const std::shared_ptr<Ticket>& ticket, Ticket& needed) {
-    if (has_ended(needed)) {
-        const Status status = needed.outcome.status;
-        if (status != Status::done) ticket->verdict = {Status::skipped, explain_skip(needed.name, status)};
-    } else if (needed.dispatcher != this) {
-        ticket->verdict = {Status::failed,
-                           "it is to follow an unfinished job of another pool: wait for that one first"};
-    } else {
-        needed.followers.push_back(ticket);
-        ++ticket->unmet;
-    }
+bool Dispatcher::can_stop(const Ticket& ticket) const {
+    return !ticket.is_part && (ticket.stage == Stage::arriving ? !ticket.verdict : waits_for_turn(ticket));
 }
 
-/// Ends a job that has not started. False if it has.
-bool Dispatcher::stop(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending) {
-    if (!can_be_stopped(ticket)) return false;
+void Dispatcher::end_early(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending) {
     if (ticket->stage == Stage::arriving) {
         ticket->verdict = {status, std::move(error)};
-        return true;
+        return;
     }
     scheduler_.withdraw(ticket->id);
     end_as(ticket, status, std::move(error), ending);
-    return true;
 }
 
-bool Dispatcher::cancel(const std::shared_ptr<Ticket>& ticket) {
-    std::unique_lock lock(mutex_);
-    Tickets ending;
-    const bool stopped = stop(ticket, Status::cancelled, "it was cancelled", ending);
-    conclude(lock, std::move(ending));
-    return stopped;
-}
-
-bool Dispatcher::withdraw(const Tickets& tickets) {
-    std::unique_lock lock(mutex_);
-    if (!std::ranges::all_of(tickets, can_be_stopped)) return false;
-    Tickets ending;
-    for (const auto& ticket : tickets) {
-        ticket->is_withdrawn = true;
-        stop(ticket, Status::cancelled, "it was withdrawn", ending);
-    }
-    conclude(lock, std::move(ending));
-    return true;
-}
-
-void Dispatcher::cancel_all() {
-    std::unique_lock lock(mutex_);
-    Tickets ending;
-    for (const auto& [id, ticket] : unfinished_) {
-        if (!ticket->is_part) stop(ticket, Status::cancelled, "it was cancelled", ending);
-    }
-    conclude(lock, std::move(ending));
-}
-
-void Dispatcher::wait_all() {
-    std::unique_lock lock(mutex_);
-    finished_.wait(lock, [&] { return unfinished_.empty(); });
-}
-
-std::optional<double> Dispatcher::mean_waiting_s() {
+void Dispatcher::refresh_estimates() {
     const std::lock_guard lock(mutex_);
-    double sum_s = 0;
-    double count = 0;
     for (const auto& [id, ticket] : unfinished_) {
-        if (!waits_for_turn(*ticket)) continue;
-        sum_s += ticket->outcome.pooled_s();
-        ++count;
+        if (waits_for_turn(*ticket)) ticket->estimate_s = ticket->outcome.pooled_s();
     }
-    return count > 0 ? std::optional(sum_s / count) : std::nullopt;
-}
-
-std::vector<std::optional<double>> Dispatcher::waiting_s(const Tickets& tickets) {
-    std::vector<std::optional<double>> seconds;
-    seconds.reserve(tickets.size());
-    const std::lock_guard lock(mutex_);
-    for (const auto& ticket : tickets) {
-        seconds.push_back(waits_for_turn(*ticket) ? std::optional(ticket->outcome.pooled_s()) : std::nullopt);
-    }
-    return seconds;
 }
 
 void Dispatcher::close() {
@@ -215,7 +120,7 @@ void Dispatcher::accept(const Tickets& prepared) {
             end_as(ticket, ticket->verdict->first, ticket->verdict->second, ending);
         } else if (!ticket->work->error.empty()) {
             end_as(ticket, Status::failed, ticket->work->error, ending);
-        } else if (ticket->unmet == 0) {
+        } else if (graph_.is_ready(ticket->id)) {
             ready.push_back(ticket);
         }
     }
@@ -311,7 +216,7 @@ std::optional<BuilderOrder> Dispatcher::wait_for_order(std::size_t device) {
         } else if (state.builder_waker.wait_for(lock, between_overrun_checks) == std::cv_status::timeout) {
             state.builder_is_dormant = unfinished_.empty();
             const std::size_t needed = scheduler_.set_aside_overrun(device, now_s());
-            wake_seats();
+            wake();
             if (needed <= state.added_lanes) continue;
             ++state.added_lanes;
             return LaneOrder{};
@@ -336,7 +241,7 @@ std::optional<Shift> Dispatcher::wait_for_shift(std::size_t device, unsigned sea
         }
         if (!shift.tickets.empty()) {
             if (std::exchange(state.builder_is_dormant, false)) state.builder_waker.notify_one();
-            wake_seats();
+            wake();
             return shift;
         }
         state.idle_seats.push_back(seat);
@@ -354,7 +259,7 @@ std::optional<Shift> Dispatcher::wait_for_shift(std::size_t device, unsigned sea
 }
 
 /// One seat of each device; each that finds work wakes the next.
-void Dispatcher::wake_seats() {
+void Dispatcher::wake() {
     if (scheduler_.queued() == 0) return;
     for (DeviceState& device : devices_) {
         if (!device.idle_seats.empty()) device.seat_wakers[device.idle_seats.back()].notify_one();
@@ -395,39 +300,6 @@ bool Dispatcher::lose(std::size_t device, const std::string& reason) {
     enqueue(stranded, ending);
     conclude(lock, std::move(ending));
     return true;
-}
-
-/// Tells the owners of jobs that have their outcomes, then releases or skips the jobs that follow them.
-void Dispatcher::conclude(std::unique_lock<std::mutex>& lock, Tickets ending) {
-    wake_seats();
-    while (!ending.empty()) {
-        const Tickets told = std::exchange(ending, {});
-        lock.unlock();
-        for (const auto& ticket : told) {
-            const auto& on_finish = ticket->work->submission.on_finish;
-            if (on_finish && !ticket->is_withdrawn) on_finish(ticket->outcome);
-            ticket->work.reset();
-        }
-        lock.lock();
-        Tickets ready;
-        for (const auto& ticket : told) {
-            ticket->stage = Stage::ended;
-            const Status status = ticket->outcome.status;
-            for (const auto& follower : std::exchange(ticket->followers, {})) {
-                if (status != Status::done) {
-                    stop(follower, Status::skipped, explain_skip(ticket->name, status), ending);
-                } else if (--follower->unmet == 0 && follower->stage == Stage::waiting) {
-                    ready.push_back(follower);
-                }
-            }
-            ticket->announce_end();
-            unfinished_.erase(ticket->id);
-        }
-        enqueue(ready, ending);
-        wake_seats();
-        const bool has_made_room = unfinished_.size() + told.size() >= max_unfinished_;
-        if (unfinished_.empty() || has_made_room) finished_.notify_all();
-    }
 }
 
 }  // namespace pdlb::core

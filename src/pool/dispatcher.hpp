@@ -1,13 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <set>
-#include <unordered_map>
 #include <variant>
 
+#include "pool/job_tracker.hpp"
 #include "pool/ticket.hpp"
 #include "schedule/scheduler.hpp"
 
@@ -32,30 +31,19 @@ using BuilderOrder = std::variant<BuildOrder, LaneOrder>;
 
 /// Follows each job from its submission to its end, and is the pool's one lock: it holds the scheduler, the
 /// dependencies and the queues on which the other threads wait. It runs nothing, and calls back with no lock held.
-class Dispatcher {
+class Dispatcher final : public JobTracker<Ticket> {
 public:
     /// `estimate` gives a job's latest estimate on a device.
     using Estimator = std::function<Estimate(const Forecast&, std::size_t)>;
-    Dispatcher(Machine machine, const EngineOptions& options, Estimator estimate);
+    Dispatcher(Machine machine, const ExecutorOptions& options, Estimator estimate);
 
     const Machine& machine() const { return scheduler_.machine(); }
 
     // For the users' threads.
-    /// Blocks while the bound on unfinished jobs is reached.
-    void wait_for_room();
     Tickets submit(std::vector<Submission> jobs);
-    void release(const std::vector<Release>& jobs);
-    bool cancel(const std::shared_ptr<Ticket>& ticket);
-    bool withdraw(const Tickets& tickets);
-    void cancel_all();
-    void wait_all();
-    std::optional<double> mean_waiting_s();
-    std::vector<std::optional<double>> waiting_s(const Tickets& tickets);
+    void refresh_estimates();
     /// Ends the waits of the pool's own threads. No job may be unfinished.
     void close();
-
-    /// Exempts the calling thread from the bound on unfinished jobs: only such threads can bring their number down.
-    static void mark_own_thread();
 
     // For the intake's thread. Nothing is returned once closed.
     /// New jobs; and, once more, those with a `division`, when they are ready to run.
@@ -92,28 +80,22 @@ private:
         std::string loss;                 // Why it is lost, if it is.
     };
 
-    void link(const std::shared_ptr<Ticket>& ticket, Ticket& needed);
-    bool stop(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending);
+    void make_ready(const Tickets& tickets, Tickets& ending) override;
+    bool can_stop(const Ticket& ticket) const override;
+    void end_early(const std::shared_ptr<Ticket>& ticket, Status status, std::string error, Tickets& ending) override;
+    void wake() override;
     void enqueue(const Tickets& tickets, Tickets& ending);
     void build_ahead(const Ticket& ticket);
     void revise();
-    void wake_seats();
-    void conclude(std::unique_lock<std::mutex>& lock, Tickets ending);
 
-    const std::size_t max_unfinished_;
     const bool build_ahead_;
     const bool adds_lanes_;
     Estimator estimate_;
 
-    std::mutex mutex_;
     Scheduler scheduler_;
     std::deque<DeviceState> devices_;
-    std::unordered_map<TaskId, std::shared_ptr<Ticket>> unfinished_;
-    std::atomic<bool> may_be_full_ = false;  // Spares `wait_for_room` the lock.
     Tickets arrivals_;
     std::condition_variable arrived_;
-    std::condition_variable finished_;
-    TaskId next_id_ = 0;
     bool estimates_moved_ = false;
     double next_revision_s_ = 0;
     bool is_closed_ = false;

@@ -13,7 +13,7 @@ namespace pdlb::core {
 namespace {
 
 /// Only a driver can tell that these are faults, since it may accept more than Clang.
-void warn_of_unchecked_kernels(const Tickets& tickets, const EngineOptions& options) {
+void warn_of_unchecked_kernels(const Tickets& tickets, const ExecutorOptions& options) {
     std::set<std::string> told;
     for (const auto& ticket : tickets) {
         const Work& work = *ticket->work;
@@ -38,9 +38,9 @@ void warn_of_unchecked_kernels(const Tickets& tickets, const EngineOptions& opti
 }  // namespace
 
 std::vector<Outcome> plan_jobs(std::vector<Submission> jobs, Intake& intake, const Machine& machine,
-                               const EngineOptions& options) {
+                               const ExecutorOptions& options) {
     Tickets tickets;
-    for (Submission& job : jobs) tickets.push_back(std::make_shared<Ticket>(std::move(job), nullptr));
+    for (Submission& job : jobs) tickets.push_back(std::make_shared<Ticket>(std::move(job)));
     intake.prepare(tickets, [](const Tickets&) {});
     if (options.warn) warn_of_unchecked_kernels(tickets, options);
 

@@ -4,8 +4,8 @@
 
 namespace pdlb::core {
 
-/// Engine::plan.
+/// LocalExecutor::plan.
 std::vector<Outcome> plan_jobs(std::vector<Submission> jobs, Intake& intake, const Machine& machine,
-                               const EngineOptions& options);
+                               const ExecutorOptions& options);
 
 }  // namespace pdlb::core

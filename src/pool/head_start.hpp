@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 
 namespace pdlb::core {
 

@@ -71,7 +71,7 @@ private:
         if (const auto* filled = std::get_if<Filled>(&spec.contents)) {
             whole.source = pattern_source(*filled);
         } else if (const auto* borrowed = std::get_if<Borrowed>(&spec.contents)) {
-            whole.source = std::make_shared<MemorySource>(std::span(borrowed->data, spec.bytes));
+            whole.source = borrowed->source(spec.bytes);
             whole.common = std::make_shared<SharedData>(whole.source);
         } else if (const auto* source = std::get_if<std::shared_ptr<const Source>>(&spec.contents)) {
             whole.source = piecewise_source(*source, spec.bytes);
@@ -117,7 +117,7 @@ private:
         Submission submission{{.name = job_.name, .device = job_.device}};
         for (BufferIndex index = 0; index < buffers_.size(); ++index)
             submission.job.buffers.push_back(buffer_of(index, part));
-        submission.job.steps = [launch = division_.launch_of(part)](StepRunner& runner) { runner.launch(launch); };
+        submission.job.steps = {division_.launch_of(part)};
         submission.job.deliver = [self, part](Outputs outputs) { self->gather(part, outputs); };
         submission.on_start = [self](const JobStart& start) { self->note_start(start); };
         submission.on_finish = [self, part](const Outcome& outcome) { self->note_end(part, outcome); };
@@ -138,7 +138,7 @@ private:
         const std::lock_guard lock(mutex_);
         const bool is_of_compile =
             start.phase == JobStart::Phase::compiling || start.phase == JobStart::Phase::compiled;
-        if (start.phase == JobStart::Phase::refused || (running_on_.contains(start.device) && !is_of_compile)) return;
+        if (start.phase == JobStart::Phase::requeued || (running_on_.contains(start.device) && !is_of_compile)) return;
         if (start.phase == JobStart::Phase::running) running_on_.insert(start.device);
         start.is_split = true;
         start.predicted_s = std::max(start.predicted_s, ticket_->outcome.pooled_s());

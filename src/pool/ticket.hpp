@@ -1,14 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "job/division.hpp"
-#include "pool/engine.hpp"
+#include "pool/executor.hpp"
 #include "pool/program_catalog.hpp"
 #include "predict/predictor.hpp"
 #include "schedule/task.hpp"
@@ -34,48 +32,31 @@ struct Work {
     const DeviceProgram& program_on(std::size_t device) const { return (*program)[device]; }
 };
 
-class Ticket {
+/// A job of a LocalExecutor.
+class Ticket final : public SubmittedJob {
 public:
-    enum class Stage { arriving, waiting, queued, running, ending, ended };
+    enum class Stage { arriving, waiting, queued, running, ending };
 
-    Ticket(Submission submission, const void* owner)
-        : dispatcher(owner),
-          name(submission.job.name),
+    explicit Ticket(Submission submission)
+        : SubmittedJob(submission.job.name),
           is_part(submission.is_part),
           work(std::make_unique<Work>(Work{std::move(submission)})) {}
 
-    const void* const dispatcher;
-    const std::string name;
+    Submission& submission() const { return work->submission; }
+    void let_go() { work.reset(); }
+
     const bool is_part;
     std::unique_ptr<Work> work;
-    Outcome outcome;
 
     // Under the dispatcher's lock.
-    TaskId id = 0;
     Stage stage = Stage::arriving;
     /// Set for a job that is cancelled or skipped while the intake has it, and carried out when it comes back.
     std::optional<std::pair<Status, std::string>> verdict;
-    bool is_withdrawn = false;  ///< Its owner is not told of its end.
-    std::size_t unmet = 0;
-    std::vector<std::shared_ptr<Ticket>> followers;
-
-    /// Publishes the outcome to `wait_for`.
-    void announce_end();
-
-private:
-    friend const Outcome& wait_for(const Ticket& ticket);
-    friend bool has_ended(const Ticket& ticket);
-
-    mutable std::mutex mutex_;
-    mutable std::condition_variable ended_;
-    bool has_ended_ = false;
 };
 
 using Tickets = std::vector<std::shared_ptr<Ticket>>;
 
 /// Why no device can take a job: each device's reason, with those that agree said once.
 std::string explain_refusals(const std::vector<std::string>& refusals, const std::vector<DeviceInfo>& devices);
-/// Why a job is skipped.
-std::string explain_skip(const std::string& needed_job, Status status);
 
 }  // namespace pdlb::core

@@ -72,7 +72,10 @@ std::size_t borrowed_copies(const JobSpec& job) {
     std::size_t bytes = 0;
     for (const BufferSpec& buffer : job.buffers) {
         const auto* borrowed = std::get_if<Borrowed>(&buffer.contents);
-        if (borrowed != nullptr && borrowed->input && !borrowed->output && !buffer.readonly) bytes += buffer.bytes;
+        if (borrowed == nullptr) continue;
+        if (borrowed->input && (borrowed->foreign != nullptr || (!borrowed->output && !buffer.readonly)))
+            bytes += buffer.bytes;
+        if (borrowed->output && borrowed->foreign != nullptr) bytes += buffer.bytes;
     }
     return bytes;
 }

@@ -54,7 +54,7 @@ JobSpec probe_job(const Probe& probe, std::size_t items, const std::shared_ptr<P
     job.name = fmt::format("probe/{}-{}", probe.name, items);
     job.buffers = {probe_buffer("x", data->x, items * probe.rows_read + probe.count, false),
                    probe_buffer("y", data->y, items, true)};
-    job.steps = [launch, launches = probe.launches, data](StepRunner& runner) {
+    job.steps.emplace_back() = [launch, launches = probe.launches, data](StepRunner& runner) {
         for (std::size_t done = 0; done < launches; ++done) runner.launch(launch);
     };
     return job;

@@ -28,7 +28,7 @@ struct JobReport {
 
     /// Whether it has a start and an end in this run, real or planned.
     bool has_times() const { return outcome.device && outcome.status != Status::resumed; }
-    bool succeeded() const { return outcome.status == Status::done || outcome.status >= Status::resumed; }
+    bool succeeded() const { return is_success(outcome.status); }
     bool went_wrong() const { return outcome.status == Status::failed || outcome.status == Status::timeout; }
     /// On the device where it ran.
     std::optional<double> predicted_s() const;

@@ -6,7 +6,7 @@
 #include "base/files.hpp"
 #include "base/warn.hpp"
 #include "report/progress.hpp"
-#include "supervise/worker_process.hpp"
+#include "worker/worker_options.hpp"
 
 namespace pdlb::core {
 

@@ -12,15 +12,12 @@
 #include <fstream>
 #include <unordered_map>
 
-#include "supervise/wire.hpp"
+#include "worker/wire_fields.hpp"
 
 namespace pdlb::core {
 
 // These bytes are stored: any change to them needs a new `journal_tag`.
-template <class Wire>
-void wire_fields(Wire& wire, JournalRecord& it) {
-    wire(it.recipe, it.identity, it.device, it.inputs, it.outputs, it.values, it.watched);
-}
+PDLB_WIRE_FIELDS(JournalRecord, it.recipe, it.identity, it.device, it.inputs, it.outputs, it.values, it.watched)
 
 namespace {
 

@@ -10,7 +10,7 @@
 
 #include "base/files.hpp"
 #include "base/warn.hpp"
-#include "supervise/fingerprint.hpp"
+#include "jobfile/fingerprint.hpp"
 
 namespace pdlb::core {
 

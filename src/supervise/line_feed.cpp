@@ -53,23 +53,18 @@ void LineFeed::end_line() {
         : text.find('\0') != std::string::npos ? bad("the line holds NUL bytes, as UTF-16 text does: send UTF-8")
                                                : stream_.add_line(number_, std::move(text));
     ended_.resize(added.end);
-    Line& line = lines_.emplace_back(Line{number_, {added.first, added.end}});
+    const DependencyGraph::Task line = first_line_task + lines_.size();
+    lines_.push_back({number_, {added.first, added.end}});
     for (const JobIndex job : added.waits_for) {
-        if (for_plan_ || ended_[job]) continue;
-        waiting_lines_[job].push_back(lines_.size() - 1);
-        ++line.unmet;
+        if (!for_plan_ && !ended_[job]) waits_.add_edge(job, line);
     }
-    if (line.unmet == 0) ready_.push_back(line.jobs);
+    if (waits_.is_ready(line)) ready_.push_back(lines_.back().jobs);
 }
 
 void LineFeed::note_end(JobIndex job) {
     ended_[job] = true;
     stream_.forget(job);
-    const auto waiting = waiting_lines_.extract(job);
-    if (!waiting) return;
-    for (const std::size_t line : waiting.mapped()) {
-        if (--lines_[line].unmet == 0) ready_.push_back(lines_[line].jobs);
-    }
+    for (const DependencyGraph::Task line : waits_.finish(job)) ready_.push_back(lines_[line - first_line_task].jobs);
 }
 
 std::vector<LineFeed::Jobs> LineFeed::take_ready() {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "jobfile/job_stream.hpp"
+#include "pool/dependency_graph.hpp"
 
 namespace pdlb::core {
 
@@ -34,10 +34,11 @@ public:
     std::size_t line_of(JobIndex job) const;
 
 private:
+    static constexpr DependencyGraph::Task first_line_task = std::uint64_t{1} << 32U;  // Beyond any JobIndex.
+
     struct Line {
         std::size_t number = 0;
         Jobs jobs;
-        std::size_t unmet = 0;
     };
 
     void end_line();
@@ -49,7 +50,7 @@ private:
     std::size_t number_ = 0;
     std::vector<Line> lines_;
     std::vector<bool> ended_;
-    std::unordered_map<JobIndex, std::vector<std::size_t>> waiting_lines_;
+    DependencyGraph waits_;  // Of lines for jobs.
     std::vector<Jobs> ready_;
 };
 

@@ -1,12 +1,22 @@
 #include "supervise/local_pool.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include <array>
 
 #include "base/clock.hpp"
 
 namespace pdlb::core {
+namespace {
+
+WorkerOptions worker_options(const RunOptions& options, const Console& console) {
+    WorkerOptions worker = options.worker;
+    worker.streams = options.reads_stdin() ? WorkerStreams{.out = STDERR_FILENO} : console.worker_streams();
+    return worker;
+}
+
+}  // namespace
 
 LocalPool::LocalPool(const RunOptions& options, const JobFile& file, Console& console, StopSignals& signals,
                      Listener listener)
@@ -14,11 +24,10 @@ LocalPool::LocalPool(const RunOptions& options, const JobFile& file, Console& co
       console_(console),
       signals_(signals),
       listener_(std::move(listener)),
-      report_{options.supervisor.pool.policy, options.supervisor.pool.dry_run},
+      report_{options.worker.executor.policy, options.worker.session.dry_run},
       identities_(file.entries),
-      supervisor_(file, options.supervisor,
-                  options.reads_stdin() ? WorkerStreams{.out = STDERR_FILENO} : console.worker_streams(), report_,
-                  std::bind_front(&LocalPool::note_end, this), console.warner()) {}
+      jobs_(file, worker_options(options, console), report_, std::bind_front(&LocalPool::note_end, this),
+            console.warner()) {}
 
 void LocalPool::open_journal(const std::filesystem::path& path) {
     constexpr int lock_retry_ms = 50;
@@ -43,17 +52,19 @@ void LocalPool::open_journal(const std::filesystem::path& path) {
 bool LocalPool::step(double until_s, int input) {
     signal_ = signals_.received();
     if (signal_ != 0) return false;
-    std::array<pollfd, 3> watched{
-        {{signals_.descriptor(), POLLIN, 0}, {console_.relay_descriptor(), POLLIN, 0}, {input, POLLIN, 0}}};
-    supervisor_.step(watched, std::min({until_s, console_.next_show_s(), energy_due_s_}), [&] {
-        if (watched[0].revents != 0) signal_ = signals_.received();
-        if (!signals_.take_continued()) return;
-        supervisor_.restart_clocks();
-        console_.abandon_panel();
-    });
+    std::array<pollfd, 4> watched{{{signals_.descriptor(), POLLIN, 0},
+                                   {console_.relay_descriptor(), POLLIN, 0},
+                                   {input, POLLIN, 0},
+                                   {jobs_.descriptor(), POLLIN, 0}}};
+    const double wait_s = std::min({until_s, console_.next_show_s(), energy_due_s_}) - now_s();
+    poll(watched.data(), watched.size(), int(std::clamp(std::ceil(wait_s * 1e3), 0.0, 1e9)));
+    if (watched[0].revents != 0) signal_ = signals_.received();
+    if (signals_.take_continued()) console_.abandon_panel();
+    jobs_.take_news();
     if (journal_) journal_->flush();
     if (watched[1].revents != 0) console_.relay();
-    if (measures_energy_ && supervisor_.was_ever_ready() && (!energy_ || now_s() >= energy_due_s_)) {
+    if (measures_energy_ && jobs_.status().phase == WorkerStatus::Phase::open &&
+        (!energy_ || now_s() >= energy_due_s_)) {
         if (!energy_) energy_.emplace(report_.devices);
         report_.energy_j = energy_->joules();
         energy_due_s_ = now_s() + EnergyMeter::longest_unread_s;
@@ -61,14 +72,28 @@ bool LocalPool::step(double until_s, int input) {
     return watched[2].revents != 0;
 }
 
+void LocalPool::abort() {
+    jobs_.executor().abort();
+    jobs_.executor().wait_all();
+    if (jobs_.status().phase != WorkerStatus::Phase::refused) jobs_.take_news();
+}
+
+void LocalPool::wait_for_exit() {
+    std::array<pollfd, 2> watched{{{signals_.descriptor(), POLLIN, 0}, {jobs_.descriptor(), POLLIN, 0}}};
+    for (jobs_.take_news(); jobs_.status().phase != WorkerStatus::Phase::closed && signals_.received() == 0;
+         jobs_.take_news())
+        poll(watched.data(), watched.size(), -1);
+}
+
 void LocalPool::close() {
-    if (signal_ != 0 || supervisor_.has_work()) supervisor_.kill();
-    supervisor_.dismiss();
+    if (signals_.received() != 0 || jobs_.has_work()) abort();
+    jobs_.executor().dismiss();
     journal_.reset();
     if (energy_) report_.energy_j = energy_->joules();
 }
 
-void LocalPool::note_end(JobIndex job, const JobReport& report, const JobRecord* record) {
+void LocalPool::note_end(JobIndex job, const JobRecord* record) {
+    const JobReport& report = report_.jobs[job];
     if (record != nullptr && journal_) {
         const std::string device = report.outcome.device ? report_.devices[*report.outcome.device].id : "";
         if (const auto stored = identities_.record(job, *record, report, device)) journal_->add(*stored, report.name);

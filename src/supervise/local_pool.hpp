@@ -4,14 +4,14 @@
 
 #include "energy/energy_meter.hpp"
 #include "supervise/console.hpp"
+#include "supervise/file_run.hpp"
 #include "supervise/resume.hpp"
 #include "supervise/run_options.hpp"
 #include "supervise/stop_signals.hpp"
-#include "supervise/supervisor.hpp"
 
 namespace pdlb::core {
 
-/// One process's share of a run, which is all of it under pdlb-run: a supervisor, the journal of what it does, and the
+/// One process's share of a run, which is all of it under pdlb-run: its jobs, the journal of what they do, and the
 /// energy that this takes.
 class LocalPool {
 public:
@@ -22,7 +22,7 @@ public:
     LocalPool(const RunOptions& options, const JobFile& file, Console& console, StopSignals& signals,
               Listener listener);
 
-    Supervisor& supervisor() { return supervisor_; }
+    FileRun& jobs() { return jobs_; }
     RunReport& report() { return report_; }
     JobIdentities& identities() { return identities_; }
     /// Null in a dry run, before `open_journal`, and after `close`.
@@ -34,16 +34,18 @@ public:
     void measure_energy() { measures_energy_ = !report_.dry_run; }
 
     /// Waits for news of any kind, `until_s` or a readable `input`, and deals with the news. True if `input` is
-    /// readable. Throws as Supervisor::step does.
+    /// readable. Throws as FileRun::take_news does.
     bool step(double until_s, int input = -1);
     /// The signal that has asked for the run to stop, or zero.
     int signal() const { return signal_; }
     /// No more jobs run: those that still do are killed. `wait_for_exit` follows.
     void close();
-    void wait_for_exit() { supervisor_.wait_for_exit(signals_.descriptor()); }
+    void wait_for_exit();
+    /// Stops all jobs at once, and takes in those that had ended.
+    void abort();
 
 private:
-    void note_end(JobIndex job, const JobReport& report, const JobRecord* record);
+    void note_end(JobIndex job, const JobRecord* record);
 
     const RunOptions& options_;
     Console& console_;
@@ -52,7 +54,7 @@ private:
     RunReport report_;
     JobIdentities identities_;
     std::optional<Journal> journal_;
-    Supervisor supervisor_;
+    FileRun jobs_;
     bool measures_energy_ = false;
     std::optional<EnergyMeter> energy_;
     double energy_due_s_ = HUGE_VAL;

@@ -31,15 +31,14 @@ bool ProgressMeter::note_end(JobIndex job, double now_s) {
     return true;
 }
 
-void ProgressMeter::sample(std::vector<JobProgress> flights, double now_s) {
+void ProgressMeter::sample(std::vector<RunningJob> flights, double now_s) {
     loads_.resize(report_.devices.size());
     // Early on, it is the mean since the start.
     const double since_s = now_s - std::exchange(sampled_s_, now_s);
     const double weight = std::expm1(-since_s / load_memory_s) / std::expm1(-(now_s - start_s_) / load_memory_s);
     for (std::size_t device = 0; device < loads_.size() && since_s > 0; ++device) {
-        const bool was_busy = std::ranges::any_of(flights_, [&](const JobProgress& flight) {
-            return flight.device == device && flight.phase == JobProgress::Phase::running;
-        });
+        const bool was_busy = std::ranges::any_of(
+            flights_, [&](const RunningJob& flight) { return flight.device == device && !flight.is_building; });
         loads_[device] += weight * ((was_busy ? 1 : 0) - loads_[device]);
     }
     flights_ = std::move(flights);
@@ -52,11 +51,11 @@ Progress ProgressMeter::progress(std::optional<double> waiting_s, double now_s) 
     for (std::size_t device = 0; device < loads_.size(); ++device) {
         progress.devices.push_back({report_.devices[device].id, loads_[device]});
     }
-    std::vector<JobProgress> flights = flights_;
-    std::ranges::stable_sort(flights, std::greater(), &JobProgress::elapsed_s);
-    for (const JobProgress& flight : flights) {
+    std::vector<RunningJob> flights = flights_;
+    std::ranges::stable_sort(flights, std::greater(), &RunningJob::elapsed_s);
+    for (const RunningJob& flight : flights) {
         std::string name = report_.jobs[flight.job].name;
-        if (flight.phase == JobProgress::Phase::building) {
+        if (flight.is_building) {
             name += " (building)";
         } else if (flight.elapsed_s >= long_job_s) {
             name = progress.long_jobs.emplace_back(name_with_time(name, flight.elapsed_s));

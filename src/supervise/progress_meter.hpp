@@ -3,11 +3,19 @@
 #include <optional>
 #include <vector>
 
+#include "jobfile/job_file.hpp"
 #include "report/progress.hpp"
 #include "report/run_report.hpp"
-#include "supervise/messages.hpp"
 
 namespace pdlb::core {
+
+/// A job that is being built or run.
+struct RunningJob {
+    JobIndex job = 0;
+    std::size_t device = 0;
+    bool is_building = false;
+    double elapsed_s = 0;  ///< In this phase.
+};
 
 /// Follows a run for its display. It has no clock of its own.
 class ProgressMeter {
@@ -18,7 +26,7 @@ public:
     /// False if the job had ended before, as one that ran again for its buffers has.
     bool note_end(JobIndex job, double now_s);
     /// Call whenever the jobs in flight may have changed. Their devices are positions in the report.
-    void sample(std::vector<JobProgress> flights, double now_s);
+    void sample(std::vector<RunningJob> flights, double now_s);
     /// `waiting_s` is the mean of `pooled_s` over the jobs that wait.
     Progress progress(std::optional<double> waiting_s, double now_s) const;
 
@@ -31,7 +39,7 @@ private:
     double sampled_s_;
     Progress counts_;
     std::vector<bool> ended_;
-    std::vector<JobProgress> flights_;
+    std::vector<RunningJob> flights_;
     std::vector<double> loads_;
     // The pace of the run: how much predicted work was done, from the first job's start to the last one's end.
     std::optional<double> first_start_s_;

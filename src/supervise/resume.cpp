@@ -81,7 +81,7 @@ std::optional<ResumeSearch::Found> ResumeSearch::find(JobIndex job) {
         identities_.set(job, record->identity);
         if (!std::ranges::equal(prepared->saves, record->outputs, unchanged)) continue;
 
-        Found found{{.job = job, .params = std::move(prepared->params)}, record->device, record->rank};
+        Found found{{.params = std::move(prepared->params)}, record->device, record->rank};
         found.result.products = products_without_data(std::move(prepared->products), true);
         if (prepared->reported) found.result.values = std::move(*prepared->reported);
         for (std::size_t index = 0; index < record->values.size(); ++index) {
@@ -91,14 +91,6 @@ std::optional<ResumeSearch::Found> ResumeSearch::find(JobIndex job) {
         return found;
     }
     return std::nullopt;
-}
-
-std::vector<Product> products_without_data(std::vector<Product> products, bool saved) {
-    for (Product& product : products) {
-        product.data.reset();
-        if (!saved || product.layout.size() == 0) product.saved_path.clear();
-    }
-    return products;
 }
 
 }  // namespace pdlb::core

@@ -6,10 +6,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "jobfile/job_maker.hpp"
+#include "jobfile/file_job.hpp"
 #include "report/run_report.hpp"
 #include "supervise/journal.hpp"
-#include "supervise/messages.hpp"
 
 namespace pdlb::core {
 
@@ -40,7 +39,7 @@ private:
 class ResumeSearch {
 public:
     struct Found {
-        JobEnd result;
+        FileResult result;
         std::string device;
         std::uint32_t rank = 0;
     };
@@ -65,8 +64,5 @@ private:
     std::unordered_map<JobIndex, std::vector<Product>> products_;
     std::unordered_map<std::string, std::optional<Fingerprint>> read_;
 };
-
-/// Leaves only what a supervisor may know of products: no data, and a path only if they can be read back from it.
-std::vector<Product> products_without_data(std::vector<Product> products, bool saved);
 
 }  // namespace pdlb::core

@@ -3,16 +3,19 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <numeric>
+
 #include "base/clock.hpp"
 #include "supervise/line_feed.hpp"
 #include "supervise/local_pool.hpp"
 #include "supervise/run_front.hpp"
+#include "worker/recovery_policy.hpp"
 
 namespace pdlb::core {
 namespace {
 
-/// Past this, stdin is left to wait.
-constexpr std::size_t max_unfinished_from_stdin = 2 * max_jobs_in_worker;
+/// Jobs are submitted while fewer than this many could run, which bounds the memory that a long file or stream takes.
+constexpr std::size_t enough_jobs = 2 * max_jobs_in_worker;
 
 class Run {
 public:
@@ -21,7 +24,7 @@ public:
         : options_(options),
           file_(file),
           feed_(feed),
-          console_("pdlb-run", !options.quiet && feed == nullptr && !options.supervisor.pool.dry_run, start_s),
+          console_("pdlb-run", !options.quiet && feed == nullptr && !options.worker.session.dry_run, start_s),
           pool_(options, file, console_, signals_, std::bind_front(&Run::note_end, this)),
           front_(options, file, report_, console_, start_s) {}
 
@@ -40,22 +43,32 @@ public:
     }
 
 private:
-    /// Submits those of the jobs that an earlier run has not done.
-    void start_jobs(JobIndex first, JobIndex end) {
-        std::vector<JobIndex> jobs;
-        if (search_) search_->forget_files();
-        for (JobIndex job = first; job < end; ++job) {
-            jobs.push_back(job);
-            auto found = search_ && signals_.received() == 0 ? search_->find(job) : std::nullopt;
+    void find_resumed(JobIndex first, JobIndex end) {
+        if (!search_) return;
+        while (jobs_.status().phase == WorkerStatus::Phase::opening && pool_.signal() == 0) pool_.step(HUGE_VAL);
+        search_->forget_files();
+        for (JobIndex job = first; job < end && signals_.received() == 0; ++job) {
+            auto found = search_->find(job);
             if (!found) continue;
-            supervisor_.set_resumed(job, std::move(found->result), found->device);
+            jobs_.set_ended(job, {Status::resumed, "", jobs_.device_position(found->device)}, std::move(found->result));
             note_end(job);
         }
-        supervisor_.submit(jobs);
+    }
+
+    /// Submits the file's jobs in parts, never parting a job from those that start from its buffers.
+    void submit_more() {
+        const std::size_t count = file_.entries.size();
+        while (submitted_ < count && jobs_.unfinished_roots() < enough_jobs && !jobs_.is_stopping()) {
+            auto end = JobIndex(report_.dry_run ? count : std::min(count, submitted_ + max_jobs_in_worker));
+            for (JobIndex job = submitted_; job < end; ++job) end = std::max(end, last_consumer_[job] + 1);
+            std::vector<JobIndex> jobs(end - submitted_);
+            std::iota(jobs.begin(), jobs.end(), std::exchange(submitted_, end));
+            jobs_.submit(jobs);
+        }
     }
 
     bool expects_lines() const {
-        return feed_ != nullptr && !supervisor_.is_stopping() && (feed_->descriptor() >= 0 || feed_->has_ready());
+        return feed_ != nullptr && !jobs_.is_stopping() && (feed_->descriptor() >= 0 || feed_->has_ready());
     }
 
     void take_lines(bool readable) {
@@ -66,28 +79,51 @@ private:
                 front_.note_error(error.what());
                 feed_->close();
             }
-            supervisor_.note_new_entries();
+            jobs_.note_new_entries();
             pool_.identities().note_new_entries();
         }
-        while (feed_->has_ready() && !supervisor_.is_stopping()) {
-            for (const auto [first, end] : feed_->take_ready()) start_jobs(first, end);
+        while (feed_->has_ready() && !jobs_.is_stopping()) {
+            const std::vector<LineFeed::Jobs> lines = feed_->take_ready();
+            for (const auto [first, end] : lines) find_resumed(first, end);
+            std::vector<JobIndex> jobs;
+            for (const auto [first, end] : lines) {
+                for (JobIndex job = first; job < end; ++job) jobs.push_back(job);
+            }
+            jobs_.submit(jobs);
         }
     }
 
     void step() {
-        const bool has_room = report_.dry_run || front_.meter().unfinished() < max_unfinished_from_stdin;
+        const bool has_room = report_.dry_run || front_.meter().unfinished() < enough_jobs;
         const bool has_input = pool_.step(HUGE_VAL, expects_lines() && has_room ? feed_->descriptor() : -1);
         if (feed_ != nullptr && pool_.signal() == 0) take_lines(has_input);
-        if (front_.shows_progress()) front_.note_flights(supervisor_.flights(), supervisor_.waiting_s());
+        if (feed_ == nullptr && pool_.signal() == 0) submit_more();
+        if (front_.shows_progress()) front_.note_flights(jobs_.running(), mean_waiting_s());
+    }
+
+    std::optional<double> mean_waiting_s() {
+        constexpr double every_s = 0.5;
+        if (now_s() < estimates_due_s_) return mean_waiting_s_;
+        estimates_due_s_ = now_s() + every_s;
+        const auto estimates = jobs_.estimates();
+        double sum_s = 0;
+        for (const auto& [job, seconds] : estimates) sum_s += seconds;
+        if (!estimates.empty()) mean_waiting_s_ = sum_s / double(estimates.size());
+        return mean_waiting_s_;
     }
 
     void run_jobs() {
         if (feed_ == nullptr) {
-            start_jobs(0, JobIndex(file_.entries.size()));
+            last_consumer_.resize(file_.entries.size());
+            for (JobIndex job = 0; job < file_.entries.size(); ++job) {
+                for (const JobEntry::From from : file_.entries[job].from) last_consumer_[from.job] = job;
+            }
+            find_resumed(0, JobIndex(file_.entries.size()));
             search_.reset();
+            if (signals_.received() == 0) submit_more();
         }
         try {
-            while (pool_.signal() == 0 && (supervisor_.has_work() || expects_lines())) step();
+            while (signals_.received() == 0 && (jobs_.has_work() || expects_lines())) step();
         } catch (const InputError&) {
             throw;
         } catch (const Error& error) {
@@ -130,10 +166,14 @@ private:
     StopSignals signals_;
     Console console_;
     LocalPool pool_;
-    Supervisor& supervisor_ = pool_.supervisor();
+    FileRun& jobs_ = pool_.jobs();
     RunReport& report_ = pool_.report();
     RunFront front_;
     std::optional<ResumeSearch> search_;
+    JobIndex submitted_ = 0;               // Of a file's jobs.
+    std::vector<JobIndex> last_consumer_;  // By job: the last that starts from one of its buffers.
+    std::optional<double> mean_waiting_s_;
+    double estimates_due_s_ = 0;
     bool has_reader_ = true;
 };
 
@@ -148,7 +188,7 @@ int run_job_file(RunOptions options) {
         return Run(options, file, nullptr, start_s).run();
     }
     if (fcntl(STDIN_FILENO, F_GETFD) < 0) throw InputError("stdin is closed: pipe the jobs in, or name a job file");
-    LineFeed feed(STDIN_FILENO, options.reading, options.supervisor.pool.dry_run);
+    LineFeed feed(STDIN_FILENO, options.reading, options.worker.session.dry_run);
     return Run(options, feed.stream().file(), &feed, start_s).run();
 }
 

@@ -42,7 +42,7 @@ void RunFront::tell_failure(const JobReport& job) {
     if (failures_ == max_failures_told) console_.tell("further failures are only counted: --report has them all");
 }
 
-void RunFront::note_flights(std::vector<JobProgress> flights, std::optional<double> waiting_s) {
+void RunFront::note_flights(std::vector<RunningJob> flights, std::optional<double> waiting_s) {
     const double now = now_s();
     meter_.sample(std::move(flights), now);
     if (now >= console_.next_show_s()) console_.show(meter_.progress(waiting_s, now), now);

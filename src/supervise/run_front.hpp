@@ -23,7 +23,7 @@ public:
     bool note_end(JobIndex job);
     bool shows_progress() const { return console_.next_show_s() < HUGE_VAL; }
     /// Call whenever the jobs in flight may have changed, and by `Console::next_show_s`. See ProgressMeter.
-    void note_flights(std::vector<JobProgress> flights, std::optional<double> waiting_s);
+    void note_flights(std::vector<RunningJob> flights, std::optional<double> waiting_s);
     /// Tells of something that went wrong outside any job, and makes the exit status 1.
     void note_error(const std::string& message);
 

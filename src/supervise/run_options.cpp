@@ -17,7 +17,7 @@ void RunOptions::claim_outputs() {
     for (const auto& [rank, journal] : find_journals_of_ranks(journal_path())) outputs.push_back(journal);
     for (const ReportRequest& report : reports) outputs.push_back(report.path);
     if (reads_stdin()) reading.other_inputs.emplace_back("/dev/stdin");
-    if (!supervisor.pool.model.empty()) reading.other_inputs.emplace_back(supervisor.pool.model);
+    if (!worker.executor.model.empty()) reading.other_inputs.emplace_back(worker.executor.model);
     check_outputs(outputs, reading.other_inputs);
 }
 

@@ -4,7 +4,7 @@
 
 #include "jobfile/job_file.hpp"
 #include "report/report_file.hpp"
-#include "supervise/referee.hpp"
+#include "worker/worker_options.hpp"
 
 namespace pdlb::core {
 
@@ -12,7 +12,7 @@ struct RunOptions {
     std::vector<std::string> command;  ///< As it was typed, for the advice on running it again.
     std::filesystem::path job_file;    ///< "-" for lines from stdin.
     JobFileOptions reading;
-    SupervisorOptions supervisor;
+    WorkerOptions worker;
     std::vector<ReportRequest> reports;
     bool resume = false;
     bool quiet = false;

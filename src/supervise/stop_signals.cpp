@@ -35,7 +35,7 @@ StopSignals::StopSignals() {
     descriptor_ = Descriptor(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
     if (!descriptor_) throw Error("cannot listen for signals: " + std::generic_category().message(errno));
 
-    // A closed pipe and a file past its limit become errors of the write, here and in a worker.
+    // A closed pipe and a file past its limit become errors of the write.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, a worker's cause of death would be lost.

@@ -11,7 +11,7 @@ namespace pdlb::core {
 
 struct CollectOptions {
     std::filesystem::path out;         ///< Appended to. What it holds is not measured again.
-    std::vector<std::string> devices;  ///< As in EngineOptions.
+    std::vector<std::string> devices;  ///< As in ExecutorOptions.
     TimingLimits limits;
     unsigned compilers = 0;  ///< Processes that first fill the drivers' caches, side by side.
 };

@@ -45,7 +45,7 @@ Measurement JobTimer::measure(const SuiteJob& job, BorrowingJob& loaded, const D
     std::vector<Timing> runs;
     for (double start_s = now_s(); runs.size() < max_runs;) {
         loaded.restore();
-        const Timing timing = run(loaded.spec(), device.id, job.timeout_s);
+        const Timing timing = run(loaded.spec(), device.id, job.spec.timeout_s);
         if (timing.first_launch && runs.empty()) start_s = now_s();
         runs.push_back(timing);
         // A first run pays for compiling and allocating, and stands alone only if its kernels dwarf all else.
@@ -58,7 +58,7 @@ Measurement JobTimer::measure(const SuiteJob& job, BorrowingJob& loaded, const D
 
 Measurement JobTimer::measure_loading(const SuiteJob& job, const DeviceInfo& device) {
     const JobSpec spec = detached(job);
-    Measurement measurement = describe(job, spec, device, run(spec, device.id, job.timeout_s));
+    Measurement measurement = describe(job, spec, device, run(spec, device.id, job.spec.timeout_s));
     measurement.borrowed = false;
     return measurement;
 }
@@ -78,7 +78,7 @@ std::shared_ptr<const Source> JobTimer::published(const std::shared_ptr<SharedDa
         JobSpec spec = detached(*maker);
         spec.buffers[index].delivered = true;
         spec.deliver = [&](Outputs outputs) { contents = std::make_shared<CopiedSource>(outputs[index]); };
-        run(std::move(spec), maker->spec.device, maker->timeout_s);
+        run(std::move(spec), maker->spec.device, maker->spec.timeout_s);
     }
     return contents;
 }
@@ -90,8 +90,9 @@ Timing JobTimer::run(JobSpec spec, const std::string& device, double timeout_s) 
         if (start.phase == JobStart::Phase::running) alarm(seconds);
     };
     alarm(std::max(seconds, unsigned(TimingLimits{}.timeout_s)));  // For the compiler.
+    spec.timeout_s = 0;                                            // The alarm enforces it.
     const auto ticket = engine_.submit({{.job = std::move(spec), .on_start = on_start}}).front();
-    const Outcome& outcome = wait_for(*ticket);
+    const Outcome& outcome = ticket->wait();
     alarm(0);
     has_lost_a_device_ = has_lost_a_device_ || outcome.device_lost;
     if (outcome.status != Status::done) throw Error(outcome.error);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 #include "train/borrowing_job.hpp"
 #include "train/measurement.hpp"
 #include "train/suites.hpp"
@@ -41,7 +41,7 @@ private:
 
     const std::vector<SuiteJob>& jobs_;
     TimingLimits limits_;
-    Engine engine_;
+    LocalExecutor engine_;
     Analyzer analyzer_;
     CopyCrew crew_;
     std::map<const SharedData*, std::shared_ptr<const Source>> published_;

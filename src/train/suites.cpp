@@ -31,7 +31,7 @@ std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& file
                             "and its own; rename the file",
                             file.string(), suite));
         }
-        for (LoadedJob& job : load_jobs(read_job_file(file, {.other_outputs = {measurements}})))
+        for (PreparedJob& job : load_jobs(read_job_file(file, {.other_outputs = {measurements}})))
             jobs.push_back({std::move(job), suite});
     }
     return jobs;

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "analysis/analysis.hpp"
-#include "jobfile/load_jobs.hpp"
+#include "jobfile/file_job.hpp"
 #include "predict/job_work.hpp"
 
 namespace pdlb::core {
 
-struct SuiteJob : LoadedJob {
+struct SuiteJob : PreparedJob {
     std::string suite;  ///< As in Measurement.
 };
 

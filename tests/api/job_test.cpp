@@ -9,18 +9,21 @@ namespace {
 using testing::Each;
 using testing::ElementsAre;
 
-/// Every test runs in place on a CPU, and through the pinned rings of a GPU's data path.
-class OnEachDataPath : public testing::TestWithParam<const char*> {
+/// Every test runs in place on a CPU, and through the pinned rings of a GPU's data path; in this process, and
+/// in a worker.
+class OnEachDataPath : public testing::TestWithParam<std::tuple<const char*, bool>> {
 protected:
-    JobResult run(Job job) { return pool_.submit(std::move(job.device(GetParam()))).wait(); }
+    JobResult run(Job job) { return pool_.submit(std::move(job.device(device_))).wait(); }
     void expect_done(Job job) { EXPECT_EQ(run(std::move(job)).error, ""); }
 
     const ScopedVariable stand_in_{"PDLB_TREAT_AS_GPU", "cpu1"};
-    Pool pool_;
+    const char* const device_ = std::get<0>(GetParam());
+    const bool is_isolated_ = std::get<1>(GetParam());
+    Pool pool_{{.isolated = is_isolated_}};
     Job job_{kernels()};
 };
 
-INSTANTIATE_TEST_SUITE_P(Job, OnEachDataPath, testing::Values("cpu0", "gpu0"));
+INSTANTIATE_TEST_SUITE_P(Job, OnEachDataPath, testing::Combine(testing::Values("cpu0", "gpu0"), testing::Bool()));
 
 TEST_P(OnEachDataPath, SaxpyIsRightForDataManyTimesThePinnedRing) {
     const std::vector<float> x = ramp(5'000'011);
@@ -28,9 +31,9 @@ TEST_P(OnEachDataPath, SaxpyIsRightForDataManyTimesThePinnedRing) {
     job_.launch("saxpy", {y.size()}, 2.0F, in(x), inout(y));
     const JobResult result = run(std::move(job_));
     EXPECT_EQ(result.status, Status::done) << result.error;
-    EXPECT_EQ(result.device, GetParam());
+    EXPECT_EQ(result.device, device_);
     EXPECT_EQ(result.name, "saxpy");
-    EXPECT_GT(result.predicted_s.at(GetParam()), 0);
+    EXPECT_GT(result.predicted_s.at(device_), 0);
     EXPECT_TRUE(std::ranges::equal(y, x, [](float sum, float term) { return sum == 2 * term + 1; }));
 }
 
@@ -50,7 +53,7 @@ TEST_P(OnEachDataPath, ABatchOfUnlikeTinyJobsKeepsTheirDataApartAndSurvivesABadO
     std::vector<std::vector<float>> sums;
     std::vector<Job> jobs;
     for (std::size_t size = 1; size <= 200; ++size) {
-        Job& job = jobs.emplace_back(kernels()).device(GetParam());
+        Job& job = jobs.emplace_back(kernels()).device(device_);
         const ScratchBuffer ones = job.scratch<float>(size);
         const Range range = Range{size}.local(1);  // Or PoCL would compile for each size.
         job.launch("add", range, ones, 1).launch("copy", range, ones, out(sums.emplace_back(size)));
@@ -168,7 +171,7 @@ TEST_P(OnEachDataPath, AKeptResultReachesJobsOnEveryDevice) {
     const Shared kept = job_.launch("add", {4}, sevens, 7).keep(sevens);
     std::vector<std::vector<float>> copies(2, std::vector<float>(4));
     std::vector<Job> jobs;
-    jobs.push_back(std::move(job_.device(GetParam())));
+    jobs.push_back(std::move(job_.device(device_)));
     jobs.emplace_back(kernels()).device("cpu0").launch("copy", {4}, kept, out(copies[0]));
     const std::vector<JobHandle> handles = pool_.submit(std::move(jobs));
     pool_.submit(std::move(Job(kernels()).device("gpu0").launch("copy", {4}, kept, out(copies[1])))).get();
@@ -183,6 +186,10 @@ TEST_P(OnEachDataPath, OwnOpenCLCodeGetsTheQueueAndTheBuffers) {
         ASSERT_EQ(clEnqueueFillBuffer(cl.queue, cl.buffers[0], &five, 4, 0, 8, 0, nullptr, nullptr), CL_SUCCESS);
     };
     OpenCL::call(job_, fill_with_fives, out(values)).launch("add", {2}, inout(values), 1);
+    if (is_isolated_) {
+        EXPECT_THAT(error_from([&] { run(std::move(job_)); }), Mentions("own OpenCL calls", "not isolated"));
+        return;
+    }
     expect_done(std::move(job_));
     EXPECT_THAT(values, Each(6));
 }

@@ -48,7 +48,7 @@ void exercise(const PreparedJob& job) {
         (*source)->read(0, bytes);
     }
     ShortRun run(job.recipe.low % 2 == 0);
-    job.spec.steps(run);
+    run_steps(job.spec.steps, run);
 }
 
 void make_jobs(const JobFile& file) {

@@ -57,7 +57,7 @@ class Library(Host):
         printed = self.python("""
             program = pdlb.Program.from_file("k.cl")
             arrays = [np.zeros(2, np.int32) for _ in range(100)]
-            with pdlb.Pool(policy="fcfs") as pool:
+            with pdlb.Pool(policy="fcfs", isolated=False) as pool:
                 # PoCL 3.1 keeps each global size of a kernel apart, and confuses them when they run at once.
                 jobs = [pdlb.Job(program).launch("wait_for_flag", max(1, i - 2), pdlb.inout(a), int(i == 3), local=1)
                         for i, a in enumerate(arrays)]
@@ -83,7 +83,7 @@ class Library(Host):
             printed = self.python(f"""
                 import os
                 program = pdlb.Program.from_source("kernel void k(global volatile int* a, int n) {{ {loop} ++*a; }}")
-                pool = pdlb.Pool(policy="fcfs")
+                pool = pdlb.Pool(policy="fcfs", isolated=False)
                 job = lambda n: pdlb.Job(program).launch("k", 1, pdlb.inout(np.zeros(1, np.int32)), n)
                 pool.submit(job({ending})).result()
                 futures = pool.submit_many(job({endless} if i == 3 else {ending}) for i in range(20))

@@ -7,10 +7,10 @@ namespace {
 
 using namespace test;
 
-JobSpec job_with_steps(Steps steps) {
+JobSpec job_with_steps(HostStep steps) {
     return {.program = std::make_shared<ProgramSource>(),
             .buffers = {{"a", DataType{}, 16}, {.name = "b", .type = DataType{}, .bytes = 16, .readonly = true}},
-            .steps = std::move(steps)};
+            .steps = {std::move(steps)}};
 }
 
 TEST(Rehearsal, CountsEveryLaunchAndKeepsAFewEvenlySpread) {
@@ -24,7 +24,7 @@ TEST(Rehearsal, CountsEveryLaunchAndKeepsAFewEvenlySpread) {
 }
 
 TEST(Rehearsal, RefusesStepsThatLeaveTheirBuffersOrChangeReadOnlyOnes) {
-    const auto error_of = [](Steps steps) { return error_from([&] { rehearse(job_with_steps(steps)); }); };
+    const auto error_of = [](HostStep steps) { return error_from([&] { rehearse(job_with_steps(steps)); }); };
     EXPECT_THAT(error_of([](StepRunner& runner) { runner.fill(0, 8, 12, {}); }),
                 Mentions("3 elements from position 2 of buffer 'a', which has only 4"));
     EXPECT_THAT(error_of([](StepRunner& runner) { runner.copy(0, 0, 1, 0, 4); }), Mentions("'b', which is read-only"));

@@ -12,10 +12,10 @@ using testing::ElementsAre;
 
 class Buffers : public test::JobFolder {
 protected:
-    LoadedJob job_of(const std::string& buffers) { return job_with(R"("buffers": {)" + buffers + "}"); }
+    PreparedJob job_of(const std::string& buffers) { return job_with(R"("buffers": {)" + buffers + "}"); }
 
     /// Hands the job `result` for each of its buffers.
-    static std::string deliver(const LoadedJob& job, const std::vector<float>& result) {
+    static std::string deliver(const PreparedJob& job, const std::vector<float>& result) {
         const std::vector outputs(job.spec.buffers.size(), std::as_bytes(std::span(result)));
         return job.error.empty() ? test::error_from([&] { job.spec.deliver(outputs); }) : job.error;
     }
@@ -24,14 +24,14 @@ protected:
 };
 
 TEST_F(Buffers, ListedValuesGiveTheirShapeAndMayBeExpressions) {
-    const LoadedJob job = job_of(R"("a": {"type": "int3", "values": [[1, 2, 3], [4, 5, "a.size * 3"]]})");
+    const PreparedJob job = job_of(R"("a": {"type": "int3", "values": [[1, 2, 3], [4, 5, "a.size * 3"]]})");
     EXPECT_EQ(job.layouts.at(0), (ArrayLayout{{Scalar::i32, 3}, {2}}));
     const Source& source = *std::get<std::shared_ptr<const Source>>(job.spec.buffers[0].contents);
     EXPECT_THAT(test::elements_from<int>(source, 8), ElementsAre(1, 2, 3, 0, 4, 5, 6, 0));
 }
 
 TEST_F(Buffers, AFillIsOneElement) {
-    const LoadedJob job =
+    const PreparedJob job =
         job_of(R"("a": {"type": "int2", "shape": 4, "fill": [1, 2]}, "b": {"type": "int2", "shape": 4, "fill": 7})");
     EXPECT_THAT(test::elements_in<int>(std::get<Filled>(job.spec.buffers.at(0).contents).pattern), ElementsAre(1, 2));
     EXPECT_THAT(test::elements_in<int>(std::get<Filled>(job.spec.buffers.at(1).contents).pattern), ElementsAre(7, 7));
@@ -46,7 +46,7 @@ TEST_F(Buffers, AValueThatDoesNotFitItsTypeFailsTheJob) {
 }
 
 TEST_F(Buffers, OnlyWhatIsWantedIsBroughtBack) {
-    const LoadedJob job =
+    const PreparedJob job =
         job_of(R"("a": {"type": "int", "shape": 1}, "b": {"type": "int", "shape": 1, "output": true})");
     EXPECT_FALSE(job.spec.buffers.at(0).delivered);
     EXPECT_TRUE(job.spec.buffers.at(1).delivered);
@@ -64,13 +64,13 @@ TEST_F(Buffers, EqualReadOnlyInputsAreSharedUntilTheirLastJobGoes) {
     EXPECT_EQ(shared(0, 1), shared(2, 1));
     EXPECT_NE(shared(0, 1), shared(1, 1));
     const std::weak_ptr<SharedData> watched = shared(0, 0);
-    for (LoadedJob& job : jobs) job.spec = {};
+    for (PreparedJob& job : jobs) job.spec = {};
     EXPECT_TRUE(watched.expired());
 }
 
 TEST_F(Buffers, ResultsAreSavedBelowOutAndReported) {
     options.out = folder / "out";
-    const LoadedJob job = job_of(R"("a": {"type": "float", "shape": [2, 1], "save": "new/a.txt", "report": true})");
+    const PreparedJob job = job_of(R"("a": {"type": "float", "shape": [2, 1], "save": "new/a.txt", "report": true})");
     EXPECT_EQ(deliver(job, {0.1F, 2}), accepted);
     EXPECT_EQ(folder.read("out/new/a.txt"), "0.1\n2\n");
     EXPECT_THAT(test::elements_in<float>(job.reported->at(0).bytes), ElementsAre(0.1F, 2));

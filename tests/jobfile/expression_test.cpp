@@ -13,7 +13,7 @@ protected:
     }
     /// Or why the job fails.
     std::string value(const std::string& expression) {
-        const LoadedJob job = load(file_with(expression)).at(0);
+        const PreparedJob job = load(file_with(expression)).at(0);
         return job.error.empty() ? format_value(job.params.at(0).value) : job.error;
     }
 };

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "jobfile/load_jobs.hpp"
+#include "jobfile/file_job.hpp"
 #include "support/scratch.hpp"
 
 namespace pdlb::test {
@@ -13,7 +13,7 @@ namespace pdlb::test {
 /// A folder in which job files are written and loaded. In their text, LAUNCH stands for a program and one launch.
 class JobFolder : public testing::Test {
 protected:
-    std::vector<core::LoadedJob> load(std::string text) {
+    std::vector<core::PreparedJob> load(std::string text) {
         for (std::size_t at = 0; (at = text.find("LAUNCH")) != std::string::npos;) {
             text.replace(at, 6, R"("code": "kernel void k() {}", "kernel": "k", "global": 1)");
         }
@@ -21,7 +21,7 @@ protected:
     }
 
     /// The one job with these keys.
-    core::LoadedJob job_with(const std::string& keys) { return std::move(load("[{" + keys + "}]").at(0)); }
+    core::PreparedJob job_with(const std::string& keys) { return std::move(load("[{" + keys + "}]").at(0)); }
 
     /// Why the whole file is refused.
     std::string refusal(const std::string& text) {
@@ -30,11 +30,11 @@ protected:
 
     std::vector<std::string> names(const std::string& text) {
         std::vector<std::string> all;
-        for (const core::LoadedJob& job : load(text)) all.push_back(job.spec.name);
+        for (const core::PreparedJob& job : load(text)) all.push_back(job.spec.name);
         return all;
     }
 
-    static std::string params_of(const core::LoadedJob& job) {
+    static std::string params_of(const core::PreparedJob& job) {
         std::vector<std::string> parts;
         parts.reserve(job.params.size());
         for (const auto& [name, value] : job.params) parts.push_back(name + "=" + core::format_value(value));

@@ -108,8 +108,9 @@ TEST_F(Loading, JobsStandBehindThoseThatTheyNeed) {
                                {"name": "taker", "buffers": {"b": {"from": "part-0.5.a"}}},
                                {"name": "part-{x}", "sweep": {"x": [0.5, 1]}, "buffers": {"a": {"type": "int", "shape": 6}}}])");
     EXPECT_EQ(jobs.at(2).spec.name, "part-all");
-    EXPECT_THAT(jobs[2].after, ElementsAre(0, 1));
-    EXPECT_THAT(jobs.at(3).after, ElementsAre(0));
+    const std::vector<JobEntry> entries = read_job_file(folder / "jobs.json").entries;
+    EXPECT_THAT(entries[2].needs, ElementsAre(0, 1));
+    EXPECT_THAT(entries.at(3).needs, ElementsAre(0));
     EXPECT_EQ(jobs[3].layouts.at(0), (ArrayLayout{{Scalar::i32}, {6}}));
     EXPECT_EQ(std::get<std::shared_ptr<SharedData>>(jobs[3].spec.buffers[0].contents), jobs[0].spec.buffers[0].publish);
 }

@@ -59,13 +59,13 @@ private:
 
 class JobSteps : public test::JobFolder {
 protected:
-    LoadedJob job_of(const std::string& steps) {
+    PreparedJob job_of(const std::string& steps) {
         return job_with(R"("code": "", "params": {"n": 4}, "steps": [)" + steps + R"(], "buffers": {
             "a": {"type": "int", "shape": 4}, "b": {"type": "int", "shape": 8}, "f": {"type": "float", "shape": 4}})");
     }
     std::vector<std::string> log_of(const std::string& steps) {
         StepLog log;
-        job_of(steps).spec.steps(log);
+        run_steps(job_of(steps).spec.steps, log);
         return log.lines;
     }
     std::string failure_of(const std::string& steps) {

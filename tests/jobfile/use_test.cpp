@@ -21,7 +21,7 @@ TEST_F(Use, EveryShippedWorkloadLoadsAndLaunchesAKernel) {
     ASSERT_GE(shipped_workloads().size(), 20U);
     for (const std::string& name : shipped_workloads()) {
         const std::string picture = R"(, "buffers": {"image": {"fill": 0, "shape": [2, 2]}})";
-        const LoadedJob job = job_with(R"("use": ")" + name + '"' + (name.starts_with("image/") ? picture : ""));
+        const PreparedJob job = job_with(R"("use": ")" + name + '"' + (name.starts_with("image/") ? picture : ""));
         EXPECT_EQ(job.error, "");
         EXPECT_EQ(job.spec.name, name);
         EXPECT_GT(rehearse(job.spec).launches, 0U) << name;
@@ -29,7 +29,7 @@ TEST_F(Use, EveryShippedWorkloadLoadsAndLaunchesAKernel) {
 }
 
 TEST_F(Use, ParamsDefinesAndBuffersMergeByName) {
-    const LoadedJob job = job_with(R"("use": "lib/lib.json#base", "params": {"n": 5}, "defines": {"B": 3},
+    const PreparedJob job = job_with(R"("use": "lib/lib.json#base", "params": {"n": 5}, "defines": {"B": 3},
                                       "buffers": {"a": {"report": true}, "b": {"type": "int", "shape": "m"}})");
     EXPECT_EQ(params_of(job), "top=1 n=5 m=10");
     EXPECT_THAT(job.spec.program->text, Mentions("#define A 1", "#define B 3", "the library's kernel"));
@@ -39,7 +39,7 @@ TEST_F(Use, ParamsDefinesAndBuffersMergeByName) {
 }
 
 TEST_F(Use, OtherKeysReplaceAndNullRemoves) {
-    const LoadedJob job =
+    const PreparedJob job =
         job_with(R"("use": "lib/lib.json", "kernel": "other", "global": 1, "buffers": {"a": {"save": null}})");
     EXPECT_EQ(rehearse(job.spec).launches, 1U);
     EXPECT_TRUE(job.saves.empty());

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 #include "support/scratch.hpp"
 
 namespace pdlb::core {
@@ -94,12 +94,12 @@ protected:
     Differential() { std::iota(input_.begin(), input_.end(), 1); }
 
     /// On the last device, which has a GPU's data path if any has.
-    static Engine engine_with(std::optional<std::size_t> memory_bytes = std::nullopt) {
-        return Engine({.devices = {Engine::list_devices().back().id},
-                       .memory_bytes = memory_bytes,
-                       .learn = false,
-                       .keep_history = false,
-                       .warn = [](const std::string&) {}});
+    static LocalExecutor engine_with(std::optional<std::size_t> memory_bytes = std::nullopt) {
+        return LocalExecutor({.devices = {LocalExecutor::list_devices().back().id},
+                              .memory_bytes = memory_bytes,
+                              .learn = false,
+                              .keep_history = false,
+                              .warn = [](const std::string&) {}});
     }
 
     Submission job_for(std::vector<int>& output, int scale) {
@@ -122,28 +122,28 @@ protected:
         };
         return {{.program = program_,
                  .buffers = {buffer("in", input_, false), buffer("out", output, true)},
-                 .steps = [launch](StepRunner& runner) { runner.launch(launch); }}};
+                 .steps = {launch}}};
     }
 
-    std::vector<int> run_alone(Engine& engine, int scale) {
+    std::vector<int> run_alone(LocalExecutor& engine, int scale) {
         std::vector<int> output;
-        EXPECT_EQ(wait_for(*engine.submit({job_for(output, scale)}).front()).error, "");
+        EXPECT_EQ(engine.submit({job_for(output, scale)}).front()->wait().error, "");
         return output;
     }
 
-    std::vector<int> run_in_parts(Engine& engine, std::vector<std::string> forced_devices) {
+    std::vector<int> run_in_parts(LocalExecutor& engine, std::vector<std::string> forced_devices) {
         std::vector<int> output;
         Submission submission = job_for(output, 1);
         const std::size_t share = (kernel_.launch.global.dimensions == 2 ? 32 : 1) * sizeof(int);
         submission.job.split = std::make_shared<Split>(Split{{}, {{0, share}, {1, share}}, std::move(forced_devices)});
         const auto ticket = engine.submit({submission}).front();
-        EXPECT_EQ(wait_for(*ticket).error, "");
-        EXPECT_GT(wait_for(*ticket).parts.size(), 1);
+        EXPECT_EQ(ticket->wait().error, "");
+        EXPECT_GT(ticket->wait().parts.size(), 1);
         return output;
     }
 
     /// No job waits for the wrapper's program, so the waves go on until it is built.
-    void expect_merged_jobs_give(Engine& engine, const std::vector<std::vector<int>>& by_scale) {
+    void expect_merged_jobs_give(LocalExecutor& engine, const std::vector<std::vector<int>>& by_scale) {
         std::vector<std::vector<int>> outputs(300);
         for (int wave = 0; wave < 5000; ++wave) {
             std::vector<Submission> jobs;
@@ -151,7 +151,7 @@ protected:
             for (auto& output : outputs) jobs.push_back(job_for(output, int(jobs.size() % by_scale.size())));
             bool has_merged = false;
             for (const auto& ticket : engine.submit(std::move(jobs)))
-                has_merged = wait_for(*ticket).timing.merged || has_merged;
+                has_merged = ticket->wait().timing.merged || has_merged;
             for (std::size_t job = 0; job < outputs.size(); ++job)
                 ASSERT_EQ(outputs[job], by_scale[job % by_scale.size()]) << "job " << job;
             if (has_merged) return;
@@ -159,7 +159,7 @@ protected:
         FAIL() << "the launches were never merged";
     }
 
-    const test::ScopedVariable stand_in_{"PDLB_TREAT_AS_GPU", Engine::list_devices().back().id};
+    const test::ScopedVariable stand_in_{"PDLB_TREAT_AS_GPU", LocalExecutor::list_devices().back().id};
     const GeneratedKernel kernel_ = KernelGenerator(GetParam()).generate();
     const std::shared_ptr<const ProgramSource> program_ = assemble_program({.parts = {{"k.cl", kernel_.text}}});
     std::vector<int> input_ = std::vector<int>(items);
@@ -172,18 +172,18 @@ TEST_P(Differential, AKernelGivesTheSameBytesAloneMergedSplitAndWithinAMemoryLim
         const test::Scratch empty;
         const test::ScopedVariable no_cache("PDLB_HOME", empty.path());
         const test::ScopedVariable no_analysis("PDLB_FEATURES", empty / "missing");
-        Engine engine = engine_with();
+        LocalExecutor engine = engine_with();
         for (const int scale : {0, 1, 2}) by_scale.push_back(run_alone(engine, scale));
     }
     ASSERT_THAT(by_scale[1], testing::Not(testing::Contains(-1)));
     ASSERT_NE(by_scale[1], by_scale[2]);
 
-    Engine engine = engine_with();
+    LocalExecutor engine = engine_with();
     EXPECT_EQ(run_alone(engine, 1), by_scale[1]);
     EXPECT_EQ(run_in_parts(engine, {"gpu", "gpu"}), by_scale[1]);
     if (!kernel_.has_struct || engine.devices().front().platform != "rusticl")
         expect_merged_jobs_give(engine, by_scale);
-    Engine limited = engine_with(items * sizeof(int) * 3 / 2);
+    LocalExecutor limited = engine_with(items * sizeof(int) * 3 / 2);
     EXPECT_EQ(run_in_parts(limited, {}), by_scale[1]);
 }
 

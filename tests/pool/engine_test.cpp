@@ -1,4 +1,4 @@
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 
 #include <atomic>
 #include <cstring>
@@ -14,7 +14,6 @@ namespace pdlb::core {
 namespace {
 
 using namespace test;
-using Tickets = std::vector<std::shared_ptr<Ticket>>;
 
 const std::shared_ptr<const ProgramSource>& pool_kernels() {
     static const auto program = assemble_program({.parts = {{"pool.cl", R"(
@@ -45,13 +44,13 @@ Submission adding(Contents input, std::size_t count, int amount, int* result, La
         {.name = "add " + std::to_string(amount),
          .program = pool_kernels(),
          .buffers = {{"from", type, 4 * count, std::move(input), true}, {"to", type, 4 * count, Filled{}, false, true}},
-         .steps = [launch](StepRunner& runner) { runner.launch(launch); },
+         .steps = {launch},
          .deliver = [result](Outputs outputs) { std::memcpy(result, outputs[1].last(4).data(), 4); }}};
 }
 
-Outcome outcome_of(Engine& engine, Submission job, const std::string& device = "") {
+Outcome outcome_of(LocalExecutor& engine, Submission job, const std::string& device = "") {
     job.job.device = device;
-    return wait_for(*engine.submit({std::move(job)}).front());
+    return engine.submit({std::move(job)}).front()->wait();
 }
 
 /// One device of each data path.
@@ -86,10 +85,10 @@ TEST_P(UnderEveryPolicy, EveryJobEndsOnceAfterWhatItNeedsWithThatJobsResult) {
     }
     products.clear();
 
-    Engine engine({.policy = GetParam(), .memory_bytes = 10 * 4096});  // Most results must wait on the disk.
-    const Tickets tickets = engine.submit(std::move(jobs));
+    LocalExecutor engine({.policy = GetParam(), .memory_bytes = 10 * 4096});  // Most results must wait on the disk.
+    const JobHandles tickets = engine.submit(std::move(jobs));
     for (std::size_t job = 0; job < count; ++job) {
-        const Outcome& outcome = wait_for(*tickets[job]);
+        const Outcome& outcome = tickets[job]->wait();
         ASSERT_EQ(outcome.status == Status::done, expected[job].has_value()) << job << ": " << outcome.error;
         EXPECT_EQ(results[job], expected[job].value_or(0));
         EXPECT_EQ(endings[job], 1);
@@ -97,7 +96,7 @@ TEST_P(UnderEveryPolicy, EveryJobEndsOnceAfterWhatItNeedsWithThatJobsResult) {
 }
 
 TEST_F(TwoDevices, LoadsASharedInputOnceForEachDevice) {
-    Engine engine({});
+    LocalExecutor engine({});
     const auto source = std::make_shared<CountingSource>();
     const auto shared = std::make_shared<SharedData>(source);
     std::vector<int> results(20);
@@ -113,7 +112,7 @@ TEST_F(TwoDevices, LoadsASharedInputOnceForEachDevice) {
 
 TEST_F(TwoDevices, LoadsDataOnlyForJobsThatFitTheMemoryLimitTogether) {
     constexpr std::size_t count = 1 << 18;
-    Engine engine({.policy = "fcfs", .memory_bytes = 5 * 4 * count});
+    LocalExecutor engine({.policy = "fcfs", .memory_bytes = 5 * 4 * count});
     std::atomic<int> running = 0;
     std::vector<int> results(30);
     std::vector<Submission> jobs;
@@ -132,16 +131,16 @@ TEST_F(TwoDevices, LoadsDataOnlyForJobsThatFitTheMemoryLimitTogether) {
 }
 
 TEST_F(TwoDevices, AJobThatOneDeviceRefusesRunsOnTheOther) {
-    Engine engine({.policy = "cpu-only"});
+    LocalExecutor engine({.policy = "cpu-only"});
     int result = -1;
     Submission job = adding(Filled{}, 1024, 1, &result);
     std::vector<std::size_t> attempts;
     job.on_start = [&](const JobStart& start) {
         if (start.phase == JobStart::Phase::running) attempts.push_back(start.device);
     };
-    job.job.steps = [&, steps = job.job.steps](StepRunner& runner) {
+    job.job.steps.front() = [&, steps = job.job.steps](StepRunner& runner) {
         if (!runner.rehearsing() && attempts.back() == 0) throw std::bad_alloc();
-        steps(runner);
+        run_steps(steps, runner);
     };
     EXPECT_EQ(outcome_of(engine, job).device, 1);
     EXPECT_THAT(attempts, testing::ElementsAre(0, 0, 1));  // Short of memory, it gets one more try alone.
@@ -149,7 +148,7 @@ TEST_F(TwoDevices, AJobThatOneDeviceRefusesRunsOnTheOther) {
 }
 
 TEST_F(TwoDevices, SaysForEachDeviceWhyItCannotTakeAJob) {
-    Engine engine({});
+    LocalExecutor engine({});
     EXPECT_THAT(outcome_of(engine, adding(Filled{}, std::size_t{1} << 40U, 1, nullptr)).error,
                 Mentions("cpu0", "gpu0", "4 TiB", "largest that the device allows"));
     EXPECT_THAT(outcome_of(engine, adding(Filled{}, 4, 1, nullptr), "gpu5").error, Mentions("'gpu5'", "cpu0, gpu0"));
@@ -166,7 +165,7 @@ TEST(Intake, AJobIsOfferedOnlyToDevicesWithItsPrecisionAndRoomForIt) {
     Submission job = adding(Filled{}, 100, 1, nullptr);
     job.job.program = assemble_program(
         {.parts = {{"k.cl", "kernel void add(global const int* a, global int* b, int v) { *b = sqrt((double)*a); }"}}});
-    const auto ticket = std::make_shared<Ticket>(std::move(job), nullptr);
+    const auto ticket = std::make_shared<Ticket>(std::move(job));
     Intake(machine, Home{}, predictor, nullptr).prepare({ticket}, [](const Tickets&) {});
     EXPECT_THAT(ticket->work->refusals,
                 testing::ElementsAre("", Mentions("double precision"), Mentions("largest"), Mentions("room for")));
@@ -178,7 +177,7 @@ TEST(Intake, AFloodOfJobsIsHandedOverPreparedAndInOrder) {
     const Machine machine{{{.id = "cpu0", .clock_mhz = 1000, .memory_bytes = 800, .max_buffer_bytes = 400}}, 16};
     Predictor predictor(machine.devices, {.learn = false});
     Tickets tickets(2700);
-    for (auto& ticket : tickets) ticket = std::make_shared<Ticket>(adding(Filled{}, 100, 1, nullptr), nullptr);
+    for (auto& ticket : tickets) ticket = std::make_shared<Ticket>(adding(Filled{}, 100, 1, nullptr));
     Tickets handed;
     Intake(machine, Home{}, predictor, nullptr).prepare(tickets, [&](const Tickets& part) {
         EXPECT_TRUE(std::ranges::all_of(part, [](const auto& ticket) { return ticket->work->forecast != nullptr; }));
@@ -197,7 +196,7 @@ TEST(Intake, AJobWithImagesIsOfferedOnlyToDevicesThatHaveThemLargeEnough) {
     job.job.program = assemble_program(
         {.parts = {
              {"k.cl", "kernel void add(image2d_t a, global int* b, int v) { *b = read_imagei(a, (int2)v).x; }"}}});
-    const auto ticket = std::make_shared<Ticket>(std::move(job), nullptr);
+    const auto ticket = std::make_shared<Ticket>(std::move(job));
     Intake(machine, Home{}, predictor, nullptr).prepare({ticket}, [](const Tickets&) {});
     EXPECT_THAT(ticket->work->refusals,
                 testing::ElementsAre("", Mentions("at most 19 by 19"), Mentions("has no images")));
@@ -252,17 +251,17 @@ TEST_F(TwoDevices, AllCoresDecodeAndEncodeAtOnceWhateverTheLanes) {
                 deliver(outputs);
             };
         }
-        Engine engine({.devices = {device}});
+        LocalExecutor engine({.devices = {device}});
         for (const auto& ticket : engine.submit(std::move(jobs))) {
-            EXPECT_EQ(wait_for(*ticket).error, "");
-            EXPECT_EQ(wait_for(*ticket).predicted.at(0)->coding_s, 2);
+            EXPECT_EQ(ticket->wait().error, "");
+            EXPECT_EQ(ticket->wait().predicted.at(0)->coding_s, 2);
         }
         EXPECT_THAT(results, testing::Each(0x01010103));
     }
 }
 
 TEST_F(TwoDevices, AWriteJustPastABufferFailsItsJob) {
-    Engine engine({});
+    LocalExecutor engine({});
     int result = 0;
     const Outcome outcome = outcome_of(engine, adding(Filled{}, 10, 1, &result, {"add", {{11, 1, 1}, 1}}), "cpu");
     EXPECT_THAT(outcome.error, Mentions("out of bounds", "buffer 'to'"));
@@ -270,7 +269,7 @@ TEST_F(TwoDevices, AWriteJustPastABufferFailsItsJob) {
 }
 
 TEST_F(TwoDevices, LargePrivateArraysGetAWorkGroupThatFitsTheStackOrARefusal) {
-    Engine engine({});
+    LocalExecutor engine({});
     int result = -1;
     EXPECT_EQ(outcome_of(engine, adding(Filled{}, 1024, 1, &result, {"deep"}), "cpu").error, "");
     EXPECT_EQ(result, 0);
@@ -285,7 +284,7 @@ TEST_F(TwoDevices, APlanRunsNothingAndKeepsTheOrderOfJobs) {
     jobs[1].after_in_batch = {0};
     jobs[2].job.device = "gpu9";
     jobs[3].after_in_batch = {2};
-    const std::vector<Outcome> plan = Engine({}).plan(jobs);
+    const std::vector<Outcome> plan = LocalExecutor({}).plan(jobs);
     EXPECT_EQ(plan[1].status, Status::planned);
     EXPECT_GE(plan[1].start_s, plan[0].predicted[*plan[0].device]->total_s());
     EXPECT_EQ(plan[2].status, Status::failed);

@@ -6,7 +6,7 @@
 
 #include "analysis/analysis.hpp"
 #include "job/merger.hpp"
-#include "pool/engine.hpp"
+#include "pool/local_executor.hpp"
 #include "support/scratch.hpp"
 
 namespace pdlb::core {
@@ -34,12 +34,12 @@ protected:
             const Borrowed borrowed{reinterpret_cast<std::byte*>(own.data()), true, true};
             jobs.push_back({{.program = program_,
                              .buffers = {{"own", {}, sizeof own, borrowed}, {"shared", {}, sizeof own, shared_, true}},
-                             .steps = [launch = make_launch(job++)](StepRunner& runner) { runner.launch(launch); },
+                             .steps = {make_launch(job++)},
                              .device = "gpu"}});
         }
         std::size_t merged = 0;
         for (const auto& ticket : engine_.submit(std::move(jobs))) {
-            const Outcome& outcome = wait_for(*ticket);
+            const Outcome& outcome = ticket->wait();
             EXPECT_EQ(outcome.error, "");
             merged += outcome.timing.merged ? 1 : 0;
         }
@@ -79,7 +79,7 @@ private:
         std::make_shared<SharedData>(std::make_shared<MemorySource>(std::as_bytes(std::span(counting_))));
     std::shared_ptr<const ProgramSource> program_;
     // On a slow or busy machine, measured times would make the jobs too long for a batch.
-    Engine engine_{{.learn = false, .keep_history = false}};
+    LocalExecutor engine_{{.learn = false, .keep_history = false}};
 };
 
 NumberArgument whole_number(int value) {
@@ -167,10 +167,8 @@ TEST(Merger, TakesNoKernelThatCouldTellItIsMerged) {
 
 TEST(Merger, TakesOnlyAJobWhoseOneStepIsALaunchOfAtMostTwoDimensions) {
     const auto is_taken = [](std::size_t dimensions, int launches) {
-        const JobSpec job{.program = assemble_program({}), .steps = [&](StepRunner& runner) {
-                              for (int launch = 0; launch < launches; ++launch)
-                                  runner.launch({"k", {{4, 4, 4}, dimensions}});
-                          }};
+        const JobSpec job{.program = assemble_program({}),
+                          .steps = Steps(launches, Launch{"k", {{4, 4, 4}, dimensions}})};
         return Merger::only_launch(rehearse(job)) != nullptr;
     };
     EXPECT_TRUE(is_taken(2, 1));

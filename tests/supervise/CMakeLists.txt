@@ -1,5 +1,5 @@
 pdlb_test(supervise
-    SOURCES journal_test.cpp progress_test.cpp referee_test.cpp resume_search_test.cpp ../energy/energy_test.cpp
+    SOURCES journal_test.cpp progress_test.cpp resume_search_test.cpp ../energy/energy_test.cpp
     USES pdlb_supervise
     RUNS fake_nvml)
 target_compile_definitions(supervise_test PRIVATE PDLB_FAKE_NVML="$<TARGET_FILE:fake_nvml>")

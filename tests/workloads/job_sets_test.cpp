@@ -5,14 +5,14 @@
 #include <set>
 
 #include "job/profile.hpp"
-#include "jobfile/load_jobs.hpp"
+#include "jobfile/file_job.hpp"
 
 namespace pdlb::test {
 namespace {
 
-std::vector<core::LoadedJob> sound_jobs(const std::filesystem::path& file) {
-    std::vector<core::LoadedJob> jobs = core::load_jobs(core::read_job_file(PDLB_SOURCE_DIR / file));
-    for (const core::LoadedJob& job : jobs) {
+std::vector<core::PreparedJob> sound_jobs(const std::filesystem::path& file) {
+    std::vector<core::PreparedJob> jobs = core::load_jobs(core::read_job_file(PDLB_SOURCE_DIR / file));
+    for (const core::PreparedJob& job : jobs) {
         EXPECT_EQ(job.error, "");
         EXPECT_GT(core::rehearse(job.spec).delivered, 0U) << job.spec.name;
     }
@@ -21,20 +21,20 @@ std::vector<core::LoadedJob> sound_jobs(const std::filesystem::path& file) {
 
 TEST(JobSets, TheSmallPoolIsTheLargeOneAtAnEighthOfTheSize) {
     std::vector<std::string> eighths;
-    for (const core::LoadedJob& job : sound_jobs("benchmarks/pools/large.json")) {
+    for (const core::PreparedJob& job : sound_jobs("benchmarks/pools/large.json")) {
         const std::size_t size_at = job.spec.name.rfind('-') + 1;
         eighths.push_back(job.spec.name.substr(0, size_at) +
                           std::to_string(std::stoi(job.spec.name.substr(size_at)) / 8));
     }
     std::vector<std::string> small;
-    for (const core::LoadedJob& job : sound_jobs("benchmarks/pools/small.json")) small.push_back(job.spec.name);
+    for (const core::PreparedJob& job : sound_jobs("benchmarks/pools/small.json")) small.push_back(job.spec.name);
     EXPECT_EQ(small.size(), 120U);
     EXPECT_EQ(small, eighths);
 }
 
 TEST(JobSets, NoInputOfTheLargePoolIsSharedAndSoSentOnlyOnce) {
     std::set<std::shared_ptr<core::SharedData>> seen;
-    for (const core::LoadedJob& job : sound_jobs("benchmarks/pools/large.json")) {
+    for (const core::PreparedJob& job : sound_jobs("benchmarks/pools/large.json")) {
         for (const core::BufferSpec& buffer : job.spec.buffers) {
             const auto* shared = std::get_if<std::shared_ptr<core::SharedData>>(&buffer.contents);
             EXPECT_TRUE(!shared || seen.insert(*shared).second) << job.spec.name << ": " << buffer.name;
@@ -54,9 +54,9 @@ TEST(JobSets, TrainingHasTwelveSizesOfEachWorkloadThatMakesItsOwnInput) {
 
 #ifdef PDLB_TRAINING_JOBS
 TEST(JobSets, GeneratedTrainingJobsAreSoundAndFitHalfAGigabyte) {
-    const std::vector<core::LoadedJob> jobs = sound_jobs(PDLB_TRAINING_JOBS);
+    const std::vector<core::PreparedJob> jobs = sound_jobs(PDLB_TRAINING_JOBS);
     EXPECT_GT(jobs.size(), 1000U);
-    for (const core::LoadedJob& job : jobs) EXPECT_LE(core::rehearse(job.spec).memory, 512'000'000U) << job.spec.name;
+    for (const core::PreparedJob& job : jobs) EXPECT_LE(core::rehearse(job.spec).memory, 512'000'000U) << job.spec.name;
 }
 #endif
 

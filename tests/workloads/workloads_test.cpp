@@ -9,8 +9,8 @@
 #include <memory>
 #include <ostream>
 
-#include "jobfile/load_jobs.hpp"
-#include "pool/engine.hpp"
+#include "jobfile/file_job.hpp"
+#include "pool/local_executor.hpp"
 #include "support/scratch.hpp"
 #include "workloads/references.hpp"
 
@@ -60,8 +60,8 @@ std::vector<Workload> all_workloads() {
     };
 }
 
-core::LoadedJob load_workload(const std::string& name, std::size_t n, const std::map<std::string, double>& params,
-                              const std::string& device) {
+core::PreparedJob load_workload(const std::string& name, std::size_t n, const std::map<std::string, double>& params,
+                                const std::string& device) {
     std::string settings = fmt::format(R"("n": {})", n);
     for (const auto& [key, value] : params) settings += fmt::format(R"(, "{}": {})", key, value);
     const std::string text =
@@ -101,7 +101,7 @@ void expect_close(const Values& actual, const Values& expected, double tolerance
 class Workloads : public testing::Test {
 protected:
     static void SetUpTestSuite() {
-        engine_ = std::make_unique<core::Engine>(core::EngineOptions{.learn = false});
+        engine_ = std::make_unique<core::LocalExecutor>(core::ExecutorOptions{.learn = false});
         for (const core::DeviceInfo& device : devices())
             fmt::print("running on {}: {} ({})\n", device.id, device.name, device.platform);
     }
@@ -132,10 +132,10 @@ protected:
 
 private:
     static core::Outcome run(core::JobSpec job) {
-        return core::wait_for(*engine_->submit({core::Submission{.job = std::move(job)}}).at(0));
+        return engine_->submit({core::Submission{.job = std::move(job)}}).at(0)->wait();
     }
 
-    static inline std::unique_ptr<core::Engine> engine_;
+    static inline std::unique_ptr<core::LocalExecutor> engine_;
 };
 
 class EachWorkload : public Workloads, public testing::WithParamInterface<Workload> {};
@@ -146,7 +146,7 @@ TEST_P(EachWorkload, MatchesItsReferenceOnEveryDevice) {
         NamedValues expected;
         for (const core::DeviceInfo& device : devices()) {
             SCOPED_TRACE(fmt::format("n = {} on {}", n, device.id));
-            core::LoadedJob job = load_workload(workload.name, n, workload.params, device.id);
+            core::PreparedJob job = load_workload(workload.name, n, workload.params, device.id);
             ASSERT_EQ(job.error, "");
             if (expected.empty()) expected = workload.right_outputs({n, workload.params, inputs_of(job.spec)});
             NamedValues outputs = outputs_of(std::move(job.spec));

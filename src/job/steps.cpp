@@ -1,0 +1,23 @@
+#include "job/steps.hpp"
+
+#include "base/overloaded.hpp"
+
+namespace pdlb::core {
+
+void run_step(const Step& step, StepRunner& runner) {
+    std::visit(
+        Overloaded{
+            [&](const Launch& launch) { runner.launch(launch); },
+            [&](const FillStep& fill) { runner.fill(fill.buffer, fill.offset, fill.size, fill.pattern); },
+            [&](const CopyStep& copy) { runner.copy(copy.from, copy.from_offset, copy.to, copy.to_offset, copy.size); },
+            [&](const SwapStep& swap) { runner.swap(swap.first, swap.second); },
+            [&](const HostStep& code) { code(runner); },
+        },
+        step);
+}
+
+void run_steps(const Steps& steps, StepRunner& runner) {
+    for (const Step& step : steps) run_step(step, runner);
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "base/child_process.hpp"
+
+// What a job's owner is told when it has brought a worker down, or had to be stopped.
+
+namespace pdlb::core {
+
+/// "signal 11, Segmentation fault".
+std::string describe_exit(ProcessExit exit);
+std::string describe_crash(ProcessExit exit, const std::string& device);
+std::string describe_lost_device(const std::string& device, const std::string& error);
+std::string describe_timeout(double timeout_s, const std::string& device);
+/// For a job with host code that has passed more than `limit_bytes` to its device.
+std::string describe_unrepeatable(ProcessExit exit, std::size_t limit_bytes);
+
+}  // namespace pdlb::core

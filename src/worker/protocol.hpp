@@ -1,0 +1,247 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "jobfile/file_job.hpp"
+#include "pool/executor.hpp"
+
+// All that passes between a worker and a client, over one stream socket for each client.
+//
+// The client says `Hello` and sends its `Setup`, and the worker answers `WorkerReady` or `WorkerRefusal`. All ids are
+// the client's own, and mean nothing on another connection. When a connection closes, the worker cancels that client's
+// jobs and frees its data, so a worker can serve several clients and outlive them.
+//
+// No job data is in any message. A message gives addresses in the client's memory, which the worker reads and writes
+// directly. A client sends only jobs that are ready, so a worker knows no dependencies.
+
+namespace pdlb::core {
+
+/// Any change to a message, or to a struct within one, needs a new number.
+constexpr std::uint32_t protocol_version = 1;
+
+/// The descriptors that a worker is started with, after the standard streams.
+constexpr int socket_descriptor = 3;
+constexpr int client_memory_descriptor = 4;  ///< The client's /proc/self/mem.
+constexpr int program_descriptor = 5;        ///< Its own executable.
+
+/// In the client's memory.
+using Address = std::byte*;
+/// One version of some shared contents. Zero for none.
+using DataId = std::uint64_t;
+
+/// A thing that many jobs name. Its value comes only with the first. Both sides forget all when they hold `max_cached`.
+template <class Value>
+struct Cached {
+    std::uintptr_t key = 0;  ///< Zero for none.
+    std::optional<Value> value;
+};
+constexpr std::size_t max_cached = 1024;
+
+// From the client.
+
+std::string this_release();
+
+/// This and `WorkerRefusal` keep their form in every version.
+struct Hello {
+    std::uint32_t version = protocol_version;
+    std::string release = this_release();
+};
+
+/// A program that a device's compiler crashed or hung on.
+struct BadBuild {
+    Digest program;
+    std::string device;
+    std::string reason;
+};
+
+/// What a client asks of all its jobs.
+struct SessionOptions {
+    bool dry_run = false;        ///< Jobs are planned, and not run.
+    bool fail_fast = false;      ///< No more jobs start once one has failed.
+    bool keeps_records = false;  ///< Each file job that is done gets a JobRecord.
+};
+
+struct Setup {
+    pid_t client = 0;
+    ExecutorOptions executor;  ///< For a worker that has not opened its devices yet.
+    SessionOptions session;
+    std::vector<BadBuild> bad_builds;
+    bool is_restart = false;
+    bool only_lists = false;  ///< The worker answers with its devices, and opens none.
+    /// Another worker has the devices open, so this one refuses unless it can open them too.
+    bool shares_devices = false;
+};
+
+/// Gives the client part of a buffer. When a job runs again, the bytes must have the digest that they had before, and
+/// are not given again.
+struct ReadCommand {
+    BufferIndex buffer = 0;
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    Address to = nullptr;
+    std::optional<Digest> earlier;
+};
+
+struct WriteCommand {
+    BufferIndex buffer = 0;
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    Address from = nullptr;
+};
+
+/// Where the client's own code runs.
+struct CallCommand {};
+
+using Command = std::variant<Launch, FillStep, CopyStep, SwapStep, ReadCommand, WriteCommand, CallCommand>;
+
+struct BufferRequest {
+    /// The caller's memory, or else a snapshot of it at `first`. Results go to `staging` if the job reads what they
+    /// would replace, and the client copies them once the job is done.
+    struct Lent {
+        Borrowed memory;
+        Address first = nullptr;
+        Address staging = nullptr;
+    };
+    /// Contents at `address`, of which the worker may have a copy.
+    struct Shared {
+        DataId id = 0;
+        Address address = nullptr;
+    };
+
+    BufferSpec spec;  ///< Without its contents.
+    std::variant<Filled, Lent, Shared> contents;
+    Shared publish;  ///< Its final contents get this id, and a copy goes to the client, where no crash can take it.
+};
+
+/// A job that was built by calls.
+struct StepJobRequest {
+    std::string name;
+    std::string device;
+    Cached<ProgramSource> program;
+    std::vector<BufferRequest> buffers;
+    std::optional<Split> split;
+    /// If the job is interactive, these are only a rehearsal, and the worker asks for the real ones as it goes.
+    std::vector<Command> commands;
+    bool is_interactive = false;
+    std::string error;  ///< Why it is to fail, if it could not be described.
+};
+
+struct FileJobRequest {
+    Cached<JobFile> file;
+    Cached<std::vector<Document>> documents;
+    JobEntry entry;
+    std::vector<FileJob::Maker> makers;  ///< With jobs' ids in place of their positions.
+};
+
+struct JobRequest {
+    JobId job = 0;
+    std::variant<StepJobRequest, FileJobRequest> body;
+    std::string device;        ///< Where it must run this time; empty for wherever the job allows.
+    std::vector<JobId> needs;  ///< Only in a dry run, whose jobs all come in one batch.
+    bool teaches = true;
+};
+
+struct JobBatch {
+    std::vector<JobRequest> jobs;
+};
+
+/// The answer to a `CommandRequest`.
+struct Commands {
+    JobId job = 0;
+    std::vector<Command> commands;
+    bool is_last = false;
+    std::optional<std::string> error;  ///< Of the client's code, after the last.
+};
+
+/// No later job will name these.
+struct DataRelease {
+    std::vector<DataId> contents;
+    std::vector<JobId> products;
+};
+
+/// Asks for those of the jobs back that have not started.
+struct JobRecall {
+    std::vector<JobId> jobs;
+};
+
+struct EstimateRequest {};
+struct OpenRequest {};
+/// No more jobs are to start.
+struct StopRequest {};
+
+using ClientMessage =
+    std::variant<Hello, Setup, JobBatch, Commands, DataRelease, JobRecall, EstimateRequest, OpenRequest, StopRequest>;
+
+// From the worker.
+
+struct WorkerRefusal {
+    std::string reason;
+    bool is_input_error = false;
+};
+
+struct WorkerReady {
+    std::vector<DeviceInfo> devices;
+};
+
+struct WorkerWarning {
+    std::string text;
+};
+
+/// It is in the socket before the job can bring the worker down.
+struct JobProgress {
+    JobId job = 0;
+    JobStart start;
+    Digest program;
+};
+
+/// An interactive job has carried out all its commands so far.
+struct CommandRequest {
+    JobId job = 0;
+    Digest last_read;
+};
+
+/// Results that lie in a buffer's staging memory.
+struct StagedRange {
+    BufferIndex buffer = 0;
+    std::size_t offset = 0;
+    std::size_t size = 0;
+};
+
+struct JobEnd {
+    JobId job = 0;
+    Outcome outcome;
+    FileResult file;
+    std::vector<StagedRange> staged;
+};
+
+struct RecallAnswer {
+    std::vector<JobId> jobs;
+};
+
+/// `Outcome::pooled_s` of the jobs that wait for their turn.
+struct JobEstimates {
+    std::vector<std::pair<JobId, double>> seconds;
+};
+
+struct OpenAnswer {
+    bool all_opened = false;
+};
+
+using WorkerMessage = std::variant<WorkerRefusal, WorkerReady, WorkerWarning, JobProgress, CommandRequest, JobEnd,
+                                   RecallAnswer, JobEstimates, OpenAnswer>;
+
+/// Each appends to `bytes`.
+void encode_message(const ClientMessage& message, std::string& bytes);
+void encode_message(const WorkerMessage& message, std::string& bytes);
+/// Each throws Error if the bytes are damaged.
+void decode_message(std::string_view bytes, ClientMessage& message);
+void decode_message(std::string_view bytes, WorkerMessage& message);
+
+}  // namespace pdlb::core

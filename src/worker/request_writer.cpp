@@ -1,0 +1,64 @@
+#include "worker/request_writer.hpp"
+
+namespace pdlb::core {
+
+template <class Value>
+Cached<Value> RequestWriter::cached(const std::shared_ptr<const void>& thing, const auto& describe) {
+    const auto key = reinterpret_cast<std::uintptr_t>(thing.get());
+    if (!thing || cached_.contains(thing.get())) return {key};
+    if (cached_.size() == max_cached) cached_.clear();
+    cached_.emplace(thing.get(), thing);
+    return {key, describe()};
+}
+
+StepJobRequest RequestWriter::describe_steps(SupervisedJob& job) {
+    const JobSpec& spec = job.submission().job;
+    StepJobRequest request{spec.name, spec.device, cached<ProgramSource>(spec.program, [&] { return *spec.program; })};
+    if (spec.split) request.split = *spec.split;
+    request.is_interactive = has_host_steps(spec);
+    try {
+        if (!job.data) job.data = std::make_unique<CallerData>(spec, shared_);
+        request.buffers = job.data->describe();
+        request.commands = record_commands(spec);
+    } catch (const std::bad_alloc&) {
+        request.error = "the host is out of memory";
+    } catch (const std::exception& error) {
+        request.error = error.what();
+    }
+    return request;
+}
+
+FileJobRequest RequestWriter::describe_file_job(const SupervisedJob& job) {
+    const FileJob& file_job = *job.submission().file_job;
+    const auto texts = [&] {
+        std::vector<Document> documents;
+        for (const auto& [path, document] : file_job.entry.documents->files()) documents.push_back(*document);
+        return documents;
+    };
+    FileJobRequest request{cached<JobFile>(file_job.file, [&] { return *file_job.file; }),
+                           cached<std::vector<Document>>(file_job.entry.documents, texts), file_job.entry,
+                           file_job.makers};
+    for (std::size_t index = 0; index < request.makers.size(); ++index) {
+        const auto* position = std::get_if<std::size_t>(&request.makers[index]);
+        if (position == nullptr) continue;
+        const Producer& producer = job.producers->at(*position);
+        if (producer.holder == worker_ || producer.products.empty()) {
+            request.makers[index] = producer.job;
+        } else {
+            request.makers[index] = producer.products[request.entry.from[index].product];
+        }
+    }
+    return request;
+}
+
+JobRequest RequestWriter::request_for(SupervisedJob& job, std::string device) {
+    JobRequest request{job.id, {}, std::move(device), job.needs, job.submission().teaches};
+    if (job.submission().file_job) {
+        request.body = describe_file_job(job);
+    } else {
+        request.body = describe_steps(job);
+    }
+    return request;
+}
+
+}  // namespace pdlb::core

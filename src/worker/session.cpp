@@ -1,0 +1,199 @@
+#include "worker/session.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/host_limits.hpp"
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
+
+namespace pdlb::core {
+
+void Session::send(const WorkerMessage& message) {
+    const std::lock_guard lock(sending_);
+    channel_.queue(message);
+    channel_.flush();
+}
+
+std::optional<ClientMessage> Session::receive() {
+    std::optional<ClientMessage> message;
+    while (!(message = channel_.next<ClientMessage>()) && channel_.receive()) continue;
+    return message;
+}
+
+std::optional<Setup> Session::greet() {
+    std::optional<ClientMessage> message = receive();
+    if (!message) return std::nullopt;
+    const Hello own;
+    if (const Hello& hello = std::get<Hello>(*message); hello.version != own.version || hello.release != own.release) {
+        send(
+            WorkerRefusal{fmt::format("pdlb-worker is of release {} (protocol {}), and its caller of {} (protocol {}): "
+                                      "install both from one release",
+                                      own.release, own.version, hello.release, hello.version)});
+        return std::nullopt;
+    }
+    message = receive();
+    return message ? std::optional(std::get<Setup>(std::move(*message))) : std::nullopt;
+}
+
+void Session::serve(Setup setup, PendingExecutor executor) {
+    setup_ = std::move(setup);
+    executor_ = std::move(executor);
+    memory_.emplace(setup_.client, std::move(memory_file_));
+    reader_.emplace(*memory_, setup_.session, std::bind_front(&Session::ask_for_commands, this));
+    const Overloaded hear{[&](JobBatch& batch) { take(std::move(batch)); },
+                          [&](Commands& commands) {
+                              const std::lock_guard lock(mutex_);
+                              commands_.emplace(commands.job, std::move(commands));
+                              changed_.notify_all();
+                          },
+                          [&](DataRelease& released) { reader_->release(released); },
+                          [&](JobRecall& recall) { give_back(recall); },
+                          [&](EstimateRequest&) { tell_estimates(); },
+                          [&](OpenRequest&) { send(OpenAnswer{this->executor().wait_until_open()}); },
+                          [&](StopRequest&) { stop_starting(); },
+                          [](auto&) {}};
+    while (std::optional<ClientMessage> message = receive()) std::visit(hear, *message);
+
+    stop_starting();
+    std::unique_lock lock(mutex_);
+    has_client_ = false;
+    changed_.notify_all();
+    changed_.wait(lock, [&] { return jobs_.empty(); });
+}
+
+Commands Session::ask_for_commands(const CommandRequest& request) {
+    send(request);
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return !has_client_ || commands_.contains(request.job); });
+    if (!has_client_) throw Error("its client has gone");
+    return std::move(commands_.extract(request.job).mapped());
+}
+
+/// Holds a job to the device that is `wanted`, and keeps it from those whose compilers its program has brought down.
+void Session::choose_device(const std::string& wanted, JobSpec& job) const {
+    std::vector<std::string> reasons;
+    std::vector<std::string> others;
+    for (const DeviceInfo& device : executor().devices()) {
+        if (!device.matches(job.device)) continue;
+        const auto bad = std::ranges::find_if(setup_.bad_builds, [&](const BadBuild& build) {
+            return job.program && build.program == job.program->lasting_digest && build.device == device.id;
+        });
+        if (bad != setup_.bad_builds.end()) reasons.push_back(fmt::format("on {}, {}", device.id, bad->reason));
+        if (bad == setup_.bad_builds.end()) others.push_back(device.id);
+    }
+    if (std::ranges::count(others, wanted) > 0) {
+        job.device = wanted;
+    } else if (!reasons.empty() && !others.empty()) {
+        job.device = others.front();
+    } else if (!reasons.empty()) {
+        job = failing_job(job.name, fmt::format("{} cannot be built: {}", job.program->name, join(reasons, "; ")));
+    }
+}
+
+Submission Session::submission_of(JobRequest& request) {
+    const JobId id = request.job;
+    RequestReader::Built built =
+        std::visit([&](auto& body) { return reader_->build(id, std::move(body)); }, request.body);
+    if (!setup_.bad_builds.empty() || !request.device.empty()) choose_device(request.device, built.job);
+    const Digest program = built.job.program ? built.job.program->lasting_digest : Digest{};
+    return {.job = std::move(built.job),
+            .on_start =
+                [this, id, program](const JobStart& start) {
+                    send(JobProgress{id, start, program});
+                },
+            .on_finish = [this, id,
+                          finish = std::move(built.finish)](const Outcome& outcome) { tell_end(id, outcome, finish); },
+            .teaches = request.teaches};
+}
+
+void Session::take(JobBatch batch) {
+    std::vector<Submission> submissions;
+    submissions.reserve(batch.jobs.size());
+    for (JobRequest& request : batch.jobs) submissions.push_back(submission_of(request));
+    if (executor_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+        // After a crash, each decoding must be a named job's. And a limit on memory counts only jobs under way.
+        if (!setup_.is_restart && !setup_.executor.memory_bytes && !setup_.session.dry_run)
+            head_start_.emplace(submissions, usable_cores() - 1);
+        executor_.wait();
+        if (head_start_) head_start_->stop();
+    }
+    if (setup_.session.dry_run) return plan(batch, std::move(submissions));
+
+    std::unique_lock lock(mutex_);
+    auto request = batch.jobs.begin();
+    for (JobHandle& job : executor().submit(std::move(submissions))) jobs_.emplace((request++)->job, std::move(job));
+    const bool is_stopping = is_stopping_;
+    lock.unlock();
+    if (is_stopping) stop_starting();
+}
+
+void Session::plan(const JobBatch& batch, std::vector<Submission> submissions) {
+    std::unordered_map<JobId, std::size_t> positions;
+    std::vector<std::function<void(const Outcome&)>> listeners;
+    for (const JobRequest& request : batch.jobs) {
+        Submission& submission = submissions[listeners.size()];
+        for (const JobId need : request.needs) {
+            if (positions.contains(need)) submission.after_in_batch.push_back(positions.at(need));
+        }
+        positions[request.job] = listeners.size();
+        listeners.push_back(std::exchange(submission.on_finish, {}));
+    }
+    const std::vector<Outcome> outcomes = executor().plan(std::move(submissions));
+    for (std::size_t position = 0; position < outcomes.size(); ++position) listeners[position](outcomes[position]);
+}
+
+void Session::tell_end(JobId job, const Outcome& outcome, const RequestReader::Finisher& finish) {
+    std::fflush(stdout);  // What its kernels printed must survive a later job's crash.
+    JobEnd end{job, outcome};
+    if (finish) finish(end, executor());
+    send(std::move(end));
+    if (outcome.status == Status::failed && !outcome.device_lost && setup_.session.fail_fast) stop_starting();
+    const std::lock_guard lock(mutex_);
+    jobs_.erase(job);
+    if (!has_client_) changed_.notify_all();
+}
+
+void Session::give_back(const JobRecall& recall) {
+    std::vector<JobId> ids;
+    std::vector<JobHandles> groups;
+    std::unique_lock lock(mutex_);
+    for (const JobId job : recall.jobs) {
+        if (!jobs_.contains(job)) continue;
+        ids.push_back(job);
+        groups.push_back({jobs_.at(job)});
+    }
+    lock.unlock();
+    const std::vector<bool> withdrawn = executor().withdraw(groups);
+    RecallAnswer answer;
+    lock.lock();
+    for (std::size_t position = 0; position < ids.size(); ++position) {
+        if (withdrawn[position]) jobs_.erase(answer.jobs.emplace_back(ids[position]));
+    }
+    lock.unlock();
+    send(std::move(answer));
+}
+
+void Session::tell_estimates() {
+    executor().refresh_estimates();
+    JobEstimates estimates;
+    std::unique_lock lock(mutex_);
+    for (const auto& [id, job] : jobs_) {
+        if (job->estimate_s > 0) estimates.seconds.emplace_back(id, job->estimate_s);
+    }
+    lock.unlock();
+    send(std::move(estimates));
+}
+
+void Session::stop_starting() {
+    JobHandles jobs;
+    std::unique_lock lock(mutex_);
+    is_stopping_ = true;
+    for (const auto& [id, job] : jobs_) jobs.push_back(job);
+    lock.unlock();
+    if (!jobs.empty()) executor().cancel(jobs);
+}
+
+}  // namespace pdlb::core

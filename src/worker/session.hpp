@@ -1,0 +1,60 @@
+#pragma once
+
+#include <condition_variable>
+#include <future>
+#include <mutex>
+#include <unordered_map>
+
+#include "pool/head_start.hpp"
+#include "worker/channel.hpp"
+#include "worker/request_reader.hpp"
+
+namespace pdlb::core {
+
+/// A worker's side of one client's connection. Several sessions can share one executor, each on a thread of its own.
+class Session {
+public:
+    /// Drivers take a tenth of a second to start, in which the first jobs are built.
+    using PendingExecutor = std::shared_future<std::shared_ptr<LocalExecutor>>;
+
+    /// `memory` is the client's /proc/self/mem.
+    Session(Descriptor socket, Descriptor memory) : channel_(std::move(socket)), memory_file_(std::move(memory)) {}
+
+    /// None if the client has gone, or has been refused for speaking another version.
+    std::optional<Setup> greet();
+    /// From any thread. It does nothing once the client has gone.
+    void send(const WorkerMessage& message);
+    /// Returns when the client has gone, and its jobs have ended or been cancelled.
+    void serve(Setup setup, PendingExecutor executor);
+
+private:
+    LocalExecutor& executor() const { return *executor_.get(); }
+    std::optional<ClientMessage> receive();
+    Submission submission_of(JobRequest& request);
+    void choose_device(const std::string& wanted, JobSpec& job) const;
+    void take(JobBatch batch);
+    void plan(const JobBatch& batch, std::vector<Submission> submissions);
+    void tell_end(JobId job, const Outcome& outcome, const RequestReader::Finisher& finish);
+    void give_back(const JobRecall& recall);
+    void tell_estimates();
+    void stop_starting();
+    Commands ask_for_commands(const CommandRequest& request);
+
+    std::mutex sending_;
+    Channel channel_;
+    Descriptor memory_file_;
+    Setup setup_;
+    PendingExecutor executor_;
+    std::optional<ClientMemory> memory_;
+    std::optional<RequestReader> reader_;
+    std::optional<HeadStart> head_start_;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::unordered_map<JobId, JobHandle> jobs_;  // That have not ended.
+    std::unordered_map<JobId, Commands> commands_;
+    bool is_stopping_ = false;
+    bool has_client_ = true;
+};
+
+}  // namespace pdlb::core

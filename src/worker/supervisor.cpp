@@ -1,0 +1,280 @@
+#include "worker/supervisor.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/host_limits.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using JobStage = SupervisedJob::Stage;
+
+/// A worker that does not give jobs back within this time is taken to have started them.
+constexpr std::chrono::seconds longest_recall{2};
+constexpr double longest_exit_s = 10;
+
+}  // namespace
+
+Supervisor::Supervisor(WorkerOptions options)
+    : JobTracker(options.executor.max_unfinished),
+      options_(std::move(options)),
+      image_(options_.streams),
+      crew_(usable_cores() / 2),
+      completer_([this] { complete_jobs(); }),
+      loop_([this] { run(); }) {}
+
+Supervisor::~Supervisor() {
+    abort();
+    wait_all();
+    dismiss();
+    loop_.join();
+    completer_.join();
+}
+
+const std::vector<DeviceInfo>& Supervisor::devices() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return phase_ != WorkerStatus::Phase::opening; });
+    if (refusal_.is_input_error) throw InputError(refusal_.reason);
+    if (!refusal_.reason.empty()) throw Error(refusal_.reason);
+    return policy_.devices();
+}
+
+WorkerStatus Supervisor::status() {
+    const std::lock_guard lock(mutex_);
+    return {phase_, refusal_.reason, restarts_, !policy_.reason_to_give_up().empty()};
+}
+
+bool Supervisor::wait_until_open() {
+    devices();
+    std::unique_lock lock(mutex_);
+    const WorkerId id = policy_.current();
+    if (workers_.contains(id)) send(workers_.at(id), OpenRequest{});
+    changed_.wait(lock, [&] { return !workers_.contains(id) || workers_.at(id).all_opened; });
+    return !workers_.contains(id) || *workers_.at(id).all_opened;
+}
+
+void Supervisor::refresh_estimates() {
+    const std::lock_guard lock(mutex_);
+    const auto worker = workers_.find(policy_.current());
+    if (worker != workers_.end() && !std::exchange(worker->second.estimates_are_due, true))
+        send(worker->second, EstimateRequest{});
+}
+
+void Supervisor::abort() {
+    std::unique_lock lock(mutex_);
+    if (phase_ == WorkerStatus::Phase::closed) return;
+    is_aborting_ = true;
+    wake_loop();
+    changed_.wait(lock, [&] { return !is_aborting_ || phase_ == WorkerStatus::Phase::closed; });
+}
+
+void Supervisor::dismiss() {
+    const std::lock_guard lock(mutex_);
+    if (!close_by_s_) close_by_s_ = now_s() + longest_exit_s;
+    wake_loop();
+}
+
+void Supervisor::wait_until_closed() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return phase_ == WorkerStatus::Phase::closed; });
+}
+
+JobHandles Supervisor::submit(std::vector<Submission> submissions) {
+    Jobs jobs;
+    jobs.reserve(submissions.size());
+    for (Submission& submission : submissions) jobs.push_back(std::make_shared<SupervisedJob>(std::move(submission)));
+    link_producers(jobs);
+    std::vector<std::vector<std::size_t>> needs;  // A plan is made by the worker, from all the jobs at once.
+    if (options_.session.dry_run) {
+        for (const Pointer& job : jobs) needs.push_back(std::exchange(job->submission().after_in_batch, {}));
+    }
+
+    const std::lock_guard lock(mutex_);
+    add(jobs,
+        ended_);  // The caller may hold a lock that a callback needs, so those that end at once are left to the thread.
+    for (std::size_t position = 0; position < needs.size(); ++position) {
+        for (const std::size_t earlier : needs[position]) jobs[position]->needs.push_back(jobs.at(earlier)->id);
+    }
+    if (!ended_.empty()) has_ended_.notify_one();
+    return {jobs.begin(), jobs.end()};
+}
+
+void Supervisor::link_producers(const Jobs& jobs) {
+    std::shared_ptr<Producers> producers;
+    for (std::size_t position = 0; position < jobs.size(); ++position) {
+        SupervisedJob& job = *jobs[position];
+        const Submission& given = job.submission();
+        if (!given.file_job || (given.file_job->makers.empty() && given.file_job->entry.published.empty())) continue;
+        if (!producers) producers = std::make_shared<Producers>();
+        job.producers = producers;
+        job.for_each_source([](Producer& producer, std::size_t) { ++producer.consumers; });
+        if (given.file_job->entry.published.empty()) continue;
+        job.as_producer = &(*producers)[position];
+        job.as_producer->again = {
+            .job = given.job, .on_start = given.on_start, .file_job = std::make_shared<FileJob>(*given.file_job)};
+    }
+}
+
+void Supervisor::add(const Jobs& jobs, Jobs& ending) {
+    track(jobs, ending);
+    Jobs ready;
+    for (const Pointer& job : jobs) {
+        if (job->as_producer != nullptr) job->as_producer->job = job->id;
+        if (graph_.is_ready(job->id)) ready.push_back(job);
+    }
+    make_ready(ready, ending);
+}
+
+void Supervisor::make_ready(const Jobs& jobs, Jobs& /*ending*/) {
+    for (const Pointer& job : jobs) {
+        if (job->stage != JobStage::blocked) continue;
+        job->stage = JobStage::ready;
+        policy_.add(job->id, job->submission().job.timeout_s);
+        wake_loop();
+    }
+}
+
+bool Supervisor::can_stop(const SupervisedJob& job) const {
+    return job.stage == JobStage::blocked || (!job.has_started && policy_.is_waiting(job.id));
+}
+
+void Supervisor::end_early(const Pointer& job, Status status, std::string error, Jobs& ending) {
+    policy_.remove(job->id);
+    job->outcome = {status, std::move(error)};
+    note_end(*job);
+    ending.push_back(job);
+}
+
+void Supervisor::recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs) {
+    std::map<WorkerId, JobRecall> recalls;
+    for (const Pointer& job : jobs) {
+        if (const auto id = job->has_started ? std::nullopt : policy_.worker_of(job->id))
+            recalls[*id].jobs.push_back(job->id);
+    }
+    if (recalls.empty()) return;
+    for (auto& [id, request] : recalls) {
+        ++workers_.at(id).recalls_due;
+        send(workers_.at(id), std::move(request));
+    }
+    ++recalls_;
+    changed_.wait_for(lock, longest_recall, [&] {
+        return std::ranges::none_of(
+            workers_, [&](const auto& entry) { return recalls.contains(entry.first) && entry.second.recalls_due > 0; });
+    });
+    --recalls_;
+    wake_loop();
+}
+
+/// The worker that has the unsaved buffers that the job starts from. If no one worker has, the jobs that make them go
+/// to `reruns`, and this one must wait for them.
+std::optional<WorkerId> Supervisor::place(const Pointer& job, Jobs& reruns) {
+    std::set<Producer*> unsaved;
+    std::set<std::optional<WorkerId>> holders;
+    job->for_each_source([&](Producer& producer, std::size_t product) {
+        if (options_.session.dry_run || !producer.products[product].saved_path.empty()) return;
+        unsaved.insert(&producer);
+        holders.insert(producer.holder);
+    });
+    if (holders.empty()) return policy_.current();
+    if (holders.size() == 1 && *holders.begin()) return *holders.begin();
+
+    job->stage = JobStage::blocked;
+    for (Producer* producer : unsaved) {
+        if (producer->holder == policy_.current()) continue;
+        if (!std::exchange(producer->is_unfinished, true)) {
+            release_products(*producer);
+            Submission again = producer->again;
+            again.on_finish = [on_start = again.on_start](const Outcome&) {
+                if (on_start) on_start({.phase = JobStart::Phase::requeued});
+            };
+            const Pointer& rerun = reruns.emplace_back(std::make_shared<SupervisedJob>(std::move(again)));
+            rerun->producers = job->producers;
+            rerun->as_producer = producer;
+            rerun->for_each_source([](Producer& source, std::size_t) { ++source.consumers; });
+            track({rerun}, ended_);
+            producer->job = rerun->id;
+        }
+        graph_.add_edge(producer->job, job->id);
+    }
+    return std::nullopt;
+}
+
+void Supervisor::release_products(Producer& producer) {
+    if (!producer.holder) return;
+    Worker& worker = workers_.at(*std::exchange(producer.holder, std::nullopt));
+    worker.producers.erase(&producer);
+    worker.released_products.push_back(producer.job);
+    wake_loop();
+}
+
+/// For a job that has its outcome.
+void Supervisor::note_end(SupervisedJob& job) {
+    job.stage = JobStage::ending;
+    job.for_each_source([&](Producer& producer, std::size_t) {
+        if (--producer.consumers == 0) release_products(producer);
+    });
+    if (Producer* const producer = std::exchange(job.as_producer, nullptr)) {
+        producer->is_unfinished = false;
+        if (producer->consumers == 0) release_products(*producer);
+    }
+    job.producers.reset();
+}
+
+/// Passes on the ends that the policy has come to. A job that is done was so in the worker `from`.
+void Supervisor::take_ends(std::optional<WorkerId> from) {
+    for (JobEnd& end : policy_.take_ends()) {
+        const Pointer job = unfinished_.at(end.job);
+        const Status status = end.outcome.status;
+        job->outcome = std::move(end.outcome);
+        job->staged = std::move(end.staged);
+        if (job->as_producer != nullptr && status == Status::done) {
+            job->as_producer->products = end.file.products;
+            job->as_producer->holder = from;
+            workers_.at(from.value()).producers.insert(job->as_producer);
+        }
+        if (job->submission().file_job) job->submission().file_job->result = std::move(end.file);
+        note_end(*job);
+        // Host code may still be at work on the caller's memory. The job then ends when that has returned.
+        if (!job->steps || job->steps->stop()) ended_.push_back(job);
+
+        const bool failed = status == Status::failed || status == Status::timeout;
+        if (!failed || !options_.session.fail_fast || options_.session.dry_run || std::exchange(is_stopping_, true))
+            continue;
+        stop_blocked_jobs();
+        for (auto& [id, worker] : workers_) send(worker, StopRequest{});
+    }
+    if (!ended_.empty()) has_ended_.notify_one();
+}
+
+void Supervisor::stop_blocked_jobs() {
+    for (const Pointer& job : all_unfinished()) {
+        if (job->stage == JobStage::blocked) end_early(job, Status::cancelled, "it was cancelled", ended_);
+    }
+}
+
+void Supervisor::complete_jobs() {
+    mark_executor_thread();
+    std::unique_lock lock(mutex_);
+    for (;;) {
+        has_ended_.wait(lock,
+                        [&] { return !ended_.empty() || !warnings_.empty() || phase_ == WorkerStatus::Phase::closed; });
+        if (ended_.empty() && warnings_.empty()) return;
+        Jobs ended = std::exchange(ended_, {});
+        const std::vector<std::string> warnings = std::exchange(warnings_, {});
+        lock.unlock();
+        for (const std::string& warning : warnings) options_.executor.warn(warning);
+        for (const Pointer& job : ended) {
+            try {
+                if (job->data && job->outcome.status == Status::done) job->data->commit(job->staged, crew_);
+            } catch (const std::exception& error) {
+                job->outcome.status = Status::failed;
+                job->outcome.error = error.what();
+            }
+        }
+        lock.lock();
+        conclude(lock, std::move(ended));
+    }
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,285 @@
+// The supervisor's first thread, which starts the workers, talks to them, and stops them.
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
+#include "worker/supervisor.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using ExecutorPhase = WorkerStatus::Phase;
+
+/// A wait that ends this much later than it should was suspended, as by Ctrl-Z.
+constexpr double least_suspension_s = 0.5;
+
+/// From a worker's own positions of its devices to the first worker's.
+void renumber_devices(Outcome& outcome, std::span<const std::size_t> given, std::size_t count) {
+    const std::vector positions(given.begin(), given.end());
+    if (outcome.device) outcome.device = positions.at(*outcome.device);
+    for (PartRun& part : outcome.parts) part.device = positions.at(part.device);
+    if (outcome.predicted.empty() || positions.size() == count) return;
+    const auto predicted = std::exchange(outcome.predicted, decltype(outcome.predicted)(count));
+    for (std::size_t device = 0; device < predicted.size(); ++device)
+        outcome.predicted[positions.at(device)] = predicted[device];
+}
+
+}  // namespace
+
+void Supervisor::wake_loop() {
+    if (std::exchange(is_polling_, false)) wakeup_->raise();
+}
+
+void Supervisor::send(Worker& worker, const ClientMessage& message) {
+    if (worker.is_dismissed) return;
+    worker.process.channel().queue(message);
+    wake_loop();
+}
+
+void Supervisor::change_phase(ExecutorPhase phase) {
+    phase_ = phase;
+    changed_.notify_all();
+    has_ended_.notify_one();
+    if (options_.on_change) options_.on_change();
+}
+
+void Supervisor::refuse(ExecutorPhase phase, WorkerRefusal refusal) {
+    refusal_ = std::move(refusal);
+    change_phase(phase);
+}
+
+void Supervisor::run() {
+    mark_executor_thread();
+    std::unique_lock lock(mutex_);
+    while (!close_by_s_ || !workers_.empty()) {
+        if (is_aborting_ || now_s() >= close_by_s_.value_or(HUGE_VAL)) {
+            while (!workers_.empty()) end_worker(workers_.begin()->first, true);
+            stop_blocked_jobs();
+            policy_.end_waiting(Status::cancelled, "it was cancelled");
+            take_ends();
+            is_aborting_ = false;
+            changed_.notify_all();
+            if (close_by_s_) break;
+        } else {
+            start_worker();
+        }
+        if (!refusal_.reason.empty()) policy_.end_waiting(Status::failed, refusal_.reason);
+        if (is_stopping_) policy_.end_waiting(Status::cancelled, "it was cancelled");
+        take_ends();
+        send_jobs();
+        wait_for_news(lock);
+        for (auto entry = workers_.begin(); entry != workers_.end();) mind_worker((entry++)->first);
+        mind_stalls();
+    }
+    change_phase(ExecutorPhase::closed);
+}
+
+/// If one is needed, and can be had.
+void Supervisor::start_worker() {
+    const bool is_needed = phase_ == ExecutorPhase::opening || (phase_ == ExecutorPhase::open && policy_.has_waiting());
+    if (!is_needed || is_stopping_ || close_by_s_ || workers_.contains(policy_.current())) return;
+    if (waits_for_background_ && !workers_.empty()) return;
+    if (std::exchange(follows_death_, false)) ++restarts_;
+    Setup setup{.executor = options_.executor,
+                .session = options_.session,
+                .bad_builds = policy_.bad_builds(),
+                .is_restart = restarts_ > 0,
+                .shares_devices = !workers_.empty()};
+    if (!policy_.devices().empty()) setup.executor.devices.clear();
+    for (const DeviceInfo& device : policy_.devices()) setup.executor.devices.push_back(device.id);
+    try {
+        workers_.try_emplace(policy_.current(), image_, std::move(setup), policy_.current(), *shared_);
+    } catch (const Error& error) {
+        policy_.give_up(error.what());
+        if (phase_ == ExecutorPhase::opening) refuse(ExecutorPhase::broken, {error.what()});
+    }
+}
+
+void Supervisor::send_jobs() {
+    std::map<WorkerId, JobBatch> batches;
+    bool may_send = recalls_ == 0 && !stalled_ && workers_.contains(policy_.current());
+    while (may_send) {
+        Jobs reruns;
+        for (auto& [job, id, device] : policy_.assign([&](JobId each) { return place(unfinished_.at(each), reruns); }))
+            batches[id].jobs.push_back(workers_.at(id).writer.request_for(*unfinished_.at(job), std::move(device)));
+        make_ready(reruns, ended_);
+        may_send = !reruns.empty();
+    }
+    for (auto& [id, batch] : batches) send(workers_.at(id), std::move(batch));
+
+    const std::vector<DataId> released = shared_->take_released();
+    for (auto& [id, worker] : workers_) {
+        if (!released.empty() || !worker.released_products.empty())
+            send(worker, DataRelease{released, std::exchange(worker.released_products, {})});
+        worker.process.channel().flush();  // If the worker has gone, listening shows it.
+        const bool is_spare =
+            close_by_s_ || (id != policy_.current() && !policy_.has_jobs(id) && worker.producers.empty());
+        // It then saves what it has learned, and goes.
+        if (is_spare && !std::exchange(worker.is_dismissed, true))
+            shutdown(worker.process.channel().descriptor(), SHUT_WR);
+    }
+}
+
+void Supervisor::wait_for_news(std::unique_lock<std::mutex>& lock) {
+    std::vector<pollfd> watched{{wakeup_->descriptor(), POLLIN, 0}};
+    for (auto& [id, worker] : workers_) {
+        const Channel& channel = worker.process.channel();
+        watched.push_back({channel.descriptor(), short(channel.has_queued() ? POLLIN | POLLOUT : POLLIN), 0});
+    }
+    const double start_s = now_s();
+    const double until_s = std::min({policy_.next_deadline_s(), stalled_ ? HUGE_VAL : policy_.next_stall_check_s(),
+                                     close_by_s_.value_or(HUGE_VAL)});
+    is_polling_ = true;
+    lock.unlock();
+    poll(watched.data(), watched.size(), int(std::clamp(std::ceil((until_s - start_s) * 1e3), 0.0, 1e9)));
+    if (watched.front().revents != 0) wakeup_->clear();
+    lock.lock();
+    is_polling_ = false;
+    if (now_s() > std::max(start_s, until_s) + least_suspension_s) policy_.restart_clocks(now_s());
+}
+
+/// False once the worker has gone and all its messages have been heard, or if it no longer makes sense.
+bool Supervisor::listen(WorkerId id) {
+    Channel& channel = workers_.at(id).process.channel();
+    const bool is_open = channel.receive();
+    try {
+        while (auto message = channel.next<WorkerMessage>()) hear(id, std::move(*message));
+    } catch (const std::exception&) {
+        return false;  // A kernel on the CPU can write anywhere in its worker.
+    }
+    return is_open;
+}
+
+void Supervisor::hear(WorkerId id, WorkerMessage message) {
+    Worker& worker = workers_.at(id);
+    const Overloaded hear_one{[&](WorkerRefusal& refusal) { worker.refusal = std::move(refusal); },
+                              [&](WorkerReady& ready) {
+                                  policy_.hear(ready);
+                                  const std::vector<DeviceInfo>& all = policy_.devices();
+                                  for (const DeviceInfo& device : ready.devices)
+                                      worker.device_positions.push_back(std::size_t(
+                                          std::ranges::find(all, device.id, &DeviceInfo::id) - all.begin()));
+                                  if (phase_ == ExecutorPhase::opening) change_phase(ExecutorPhase::open);
+                              },
+                              [&](WorkerWarning& warning) {
+                                  if (all_warnings_.insert(warning.text).second)
+                                      warnings_.push_back(std::move(warning.text));
+                                  has_ended_.notify_one();
+                              },
+                              [&](JobProgress& progress) {
+                                  progress.start.device = worker.device_positions.at(progress.start.device);
+                                  if (!policy_.hear(progress, now_s(), id)) return;
+                                  SupervisedJob& job = *unfinished_.at(progress.job);
+                                  job.has_started = job.has_started || progress.start.phase == JobStart::Phase::running;
+                                  if (job.submission().on_start) job.submission().on_start(progress.start);
+                                  take_ends(id);
+                              },
+                              [&](CommandRequest& request) { hear(id, request); },
+                              [&](JobEnd& end) {
+                                  renumber_devices(end.outcome, worker.device_positions, policy_.devices().size());
+                                  policy_.hear(std::move(end), now_s(), id);
+                                  take_ends(id);
+                              },
+                              [&](RecallAnswer& answer) {
+                                  for (const JobId job : answer.jobs) policy_.take_back(id, job);
+                                  --worker.recalls_due;
+                                  changed_.notify_all();
+                              },
+                              [&](JobEstimates& estimates) {
+                                  worker.estimates_are_due = false;
+                                  for (const auto& [job, seconds] : estimates.seconds) {
+                                      if (const auto found = unfinished_.find(job); found != unfinished_.end())
+                                          found->second->estimate_s = seconds;
+                                  }
+                              },
+                              [&](OpenAnswer& answer) {
+                                  worker.all_opened = answer.all_opened;
+                                  changed_.notify_all();
+                              }};
+    std::visit(hear_one, message);
+}
+
+void Supervisor::hear(WorkerId id, const CommandRequest& request) {
+    if (policy_.worker_of(request.job) != id) return;
+    const Pointer& job = unfinished_.at(request.job);
+    job->has_started = true;
+    policy_.note_interactive(request.job, id);
+    if (!job->steps) {
+        job->steps =
+            std::make_unique<RemoteSteps>(job->submission().job, *job->data, mutex_, [this, key = request.job] {
+                ended_.push_back(unfinished_.at(key));
+                has_ended_.notify_one();
+            });
+    }
+    job->steps->hear(request, [this, id, key = request.job](Commands commands) {
+        commands.job = key;
+        send(workers_.at(id), std::move(commands));
+    });
+}
+
+void Supervisor::mind_worker(WorkerId id) {
+    if (!listen(id) || policy_.must_stop_worker(now_s(), id)) end_worker(id, false);
+}
+
+void Supervisor::mind_stalls() {
+    if (stalled_) {
+        if (workers_.at(*stalled_).recalls_due > 0) return;
+        if (std::exchange(stalled_, std::nullopt) == policy_.current()) policy_.move_to_background();
+    } else if (std::optional<RecoveryPolicy::Stall> stall = policy_.find_stall(now_s())) {
+        stalled_ = stall->worker;
+        Worker& worker = workers_.at(stall->worker);
+        ++worker.recalls_due;
+        send(worker, JobRecall{std::move(stall->jobs)});
+        // The jobs that start from these would come back to it, and wait again.
+        while (!worker.producers.empty()) release_products(**worker.producers.begin());
+    }
+}
+
+void Supervisor::end_worker(WorkerId id, bool is_aborted) {
+    Worker& worker = workers_.at(id);
+    const ProcessExit exit = worker.process.end();
+    while (listen(id)) continue;
+    const bool is_current = id == policy_.current();
+    const std::vector<JobId> in_flight = policy_.in_flight(id);
+    const std::optional<WorkerRefusal> refusal = worker.refusal;
+    if (is_aborted || refusal || worker.is_dismissed) {
+        policy_.forget_worker(id);
+    } else {
+        policy_.worker_ended(exit, now_s(), id);
+        follows_death_ = follows_death_ || is_current;
+    }
+    for (Producer* producer : worker.producers) producer->holder.reset();
+    workers_.erase(id);
+    if (stalled_ == id) stalled_.reset();
+    changed_.notify_all();
+
+    for (const JobId key : in_flight) {
+        const Pointer& job = unfinished_.at(key);
+        const bool can_run_again = !job->steps || job->steps->rewind();
+        if (!policy_.is_waiting(key)) continue;
+        if (job->submission().on_start) job->submission().on_start({.phase = JobStart::Phase::requeued});
+        if (can_run_again || is_aborted) continue;
+        policy_.end_waiting(key, {Status::failed, describe_unrepeatable(exit, RemoteSteps::max_log_bytes)});
+    }
+
+    if (phase_ == ExecutorPhase::opening) {
+        if (refusal) refuse(ExecutorPhase::refused, *refusal);
+        if (!policy_.reason_to_give_up().empty()) refuse(ExecutorPhase::broken, {policy_.reason_to_give_up()});
+    } else if (refusal && !workers_.empty() && !std::exchange(waits_for_background_, true)) {
+        warnings_.push_back("the other jobs must wait for one that takes far longer than predicted: " +
+                            refusal->reason);
+        has_ended_.notify_one();
+        policy_.forbid_background();
+    } else if (refusal) {
+        policy_.give_up("the pool could not be opened again after a crash: " + refusal->reason);
+    }
+    take_ends();
+}
+
+}  // namespace pdlb::core

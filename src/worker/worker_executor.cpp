@@ -1,0 +1,107 @@
+#include "worker/worker_executor.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "opencl/host_block.hpp"
+#include "pool/program_catalog.hpp"
+#include "worker/supervisor.hpp"
+
+namespace pdlb::core {
+
+WorkerExecutor::WorkerExecutor(WorkerOptions options) {
+    options.executor = with_defaults(std::move(options.executor));
+    std::filesystem::path& model = options.executor.model;
+    if (!model.empty()) model = std::filesystem::absolute(model);  // A later worker may start in another folder.
+    supervisor_ = std::make_unique<Supervisor>(std::move(options));
+}
+
+WorkerExecutor::~WorkerExecutor() = default;
+
+std::vector<DeviceInfo> WorkerExecutor::list_devices(const ExecutorOptions& options) {
+    WorkerProcess worker(WorkerImage({}), {.executor = options, .only_lists = true});
+    Channel& channel = worker.channel();
+    fcntl(channel.descriptor(), F_SETFL, 0);  // Its calls then wait.
+    channel.flush();
+    while (channel.receive()) {
+        while (auto message = channel.next<WorkerMessage>()) {
+            if (const auto* refusal = std::get_if<WorkerRefusal>(&*message)) throw InputError(refusal->reason);
+            if (auto* ready = std::get_if<WorkerReady>(&*message)) return std::move(ready->devices);
+        }
+    }
+    throw InputError(fmt::format("listing the devices crashed ({}): check the OpenCL drivers with clinfo",
+                                 describe_exit(worker.end())));
+}
+
+std::shared_ptr<std::byte> WorkerExecutor::allocate_pinned(std::size_t size) {
+    const auto block = std::make_shared<HostBlock>(size);
+    return {block, block->bytes().data()};
+}
+
+// With no device to ask, a program that depends on macros which are not cached yet has no proof.
+bool WorkerExecutor::may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
+                               std::size_t position) {
+    std::call_once(has_catalog_,
+                   [&] { catalog_ = std::make_unique<ProgramCatalog>(devices(), Home::from_environment(), nullptr); });
+    return core::may_write(*catalog_->find({&program, 1}).front(), kernel, position);
+}
+
+const std::vector<DeviceInfo>& WorkerExecutor::devices() {
+    return supervisor_->devices();
+}
+
+bool WorkerExecutor::wait_until_open() {
+    return supervisor_->wait_until_open();
+}
+
+void WorkerExecutor::wait_for_room() {
+    supervisor_->wait_for_room();
+}
+
+JobHandles WorkerExecutor::submit(std::vector<Submission> jobs) {
+    return supervisor_->submit(std::move(jobs));
+}
+
+void WorkerExecutor::release(const std::vector<Release>& jobs) {
+    supervisor_->release(jobs);
+}
+
+std::size_t WorkerExecutor::cancel(const JobHandles& jobs) {
+    return supervisor_->cancel(jobs);
+}
+
+void WorkerExecutor::cancel_all() {
+    supervisor_->cancel_all();
+}
+
+void WorkerExecutor::abort() {
+    supervisor_->abort();
+}
+
+std::vector<bool> WorkerExecutor::withdraw(const std::vector<JobHandles>& groups) {
+    return supervisor_->withdraw(groups);
+}
+
+void WorkerExecutor::refresh_estimates() {
+    supervisor_->refresh_estimates();
+}
+
+void WorkerExecutor::wait_all() {
+    supervisor_->wait_all();
+}
+
+WorkerStatus WorkerExecutor::status() {
+    return supervisor_->status();
+}
+
+void WorkerExecutor::dismiss() {
+    supervisor_->dismiss();
+}
+
+void WorkerExecutor::close() {
+    supervisor_->wait_all();
+    supervisor_->dismiss();
+    supervisor_->wait_until_closed();
+}
+
+}  // namespace pdlb::core

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <functional>
+
+#include "worker/protocol.hpp"
+
+namespace pdlb::core {
+
+/// The descriptors that a worker prints to.
+struct WorkerStreams {
+    int out = STDOUT_FILENO;
+    int err = STDERR_FILENO;
+};
+
+struct WorkerOptions {
+    ExecutorOptions executor;
+    SessionOptions session;
+    double timeout_s = 0;  ///< For jobs with none of their own. Zero for none.
+    double build_timeout_s = 300;
+    WorkerStreams streams;
+    /// Called when `WorkerStatus::phase` has changed. It must not call the executor.
+    std::function<void()> on_change;
+};
+
+struct WorkerStatus {
+    /// It is `refused` if the first worker has found the options wrong or no device, and `broken` if none could start.
+    enum class Phase { opening, open, refused, broken, closed } phase = Phase::opening;
+    std::string reason;         ///< If it is refused or broken.
+    unsigned restarts = 0;      ///< After crashes and timeouts.
+    bool has_given_up = false;  ///< It has had to fail jobs for lack of a worker that lives.
+};
+
+}  // namespace pdlb::core

@@ -1,0 +1,115 @@
+"""By default, no kernel ends the interpreter, and Ctrl-C leaves nothing behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import textwrap
+import time
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+import pdlb
+
+SOURCE = """
+kernel void stray(global int* a) { a[1L << 44] = 1; }
+kernel void spin(global volatile int* a) { while (a[0] == 0) {} }
+kernel void raise(global int* a) { a[get_global_id(0)] += 1; }
+"""
+PROGRAM = pdlb.Program.from_source(SOURCE)
+
+
+def setUpModule():
+    home = tempfile.TemporaryDirectory()
+    unittest.addModuleCleanup(home.cleanup)
+    os.environ["PDLB_HOME"] = home.name
+    os.environ.setdefault("POCL_DEVICES", "basic pthread")
+    os.environ.setdefault("PDLB_TREAT_AS_GPU", "cpu1")
+
+
+def job(kernel, array, **options):
+    return pdlb.Job(PROGRAM, **options).launch(kernel, array.size, pdlb.inout(array))
+
+
+def is_running(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_text().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+def children_of(process):
+    return [
+        int(child) for path in Path(f"/proc/{process}/task").glob("*/children") for child in path.read_text().split()
+    ]
+
+
+class Faults(unittest.TestCase):
+    def test_a_wild_write_and_an_endless_kernel_each_fail_alone(self):
+        array = np.zeros(1, np.int32)
+        with pdlb.Pool() as pool:
+            self.assertRaisesRegex(pdlb.JobError, "outside a buffer", pool.submit(job("stray", array)).result)
+            self.assertEqual(pool.submit(job("spin", array, timeout=0.1)).exception().result.status, "timeout")
+            pool.submit(job("raise", array)).result()
+        self.assertEqual(array[0], 1)
+
+    def test_an_endless_kernel_with_no_timeout_holds_up_no_other_job(self):
+        array = np.zeros(4, np.int32)
+        with pdlb.Pool(devices="cpu0") as pool:
+            endless = pool.submit(job("spin", np.zeros(1, np.int32)))
+            for _ in range(3):
+                pool.submit(job("raise", array)).result()
+            pool.abort()
+        self.assertTrue(endless.cancelled())
+        self.assertEqual(list(array), [3] * 4)
+
+    def test_a_job_files_timeout_holds(self):
+        with tempfile.TemporaryDirectory() as folder, pdlb.Pool() as pool:
+            Path(folder, "k.cl").write_text(SOURCE)
+            Path(folder, "jobs.json").write_text("""[{"source": "k.cl", "kernel": "spin", "global": 1, "args": ["a"],
+                "timeout": 0.1, "buffers": {"a": {"type": "int", "shape": 1}}}]""")
+            (future,) = pool.submit_file(Path(folder, "jobs.json"))
+            self.assertEqual(future.exception().result.status, "timeout")
+
+
+class Ending(unittest.TestCase):
+    def end_by(self, number, main):
+        """Runs `main`, whose `start(pool)` submits an endless job, and sends the signal once that job has started."""
+        script = textwrap.dedent(f"""
+            import signal, numpy as np, pdlb
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            def start(pool):
+                job = pdlb.Job(pdlb.Program.from_source({SOURCE!r})).host(lambda: print(flush=True))
+                return pool.submit(job.launch("spin", 1, pdlb.inout(np.zeros(1, np.int32))))
+        """)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen([sys.executable, "-c", script + main], start_new_session=True, **pipes) as child:
+            self.addCleanup(child.kill)
+            child.stdout.readline()
+            time.sleep(0.2)
+            (worker,) = children_of(child.pid)
+            (os.kill if number == signal.SIGKILL else os.killpg)(child.pid, number)
+            self.assertEqual(child.wait(60), -number)
+        deadline = time.monotonic() + 60
+        while is_running(worker) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self.assertFalse(is_running(worker))
+
+    def test_one_ctrl_c_ends_the_program_and_its_worker(self):
+        for main in (
+            "with pdlb.Pool() as pool: start(pool).result()",
+            "with pdlb.Pool() as pool: start(pool)",
+            "start(pdlb.Pool()).result()",
+        ):
+            with self.subTest(main):
+                self.end_by(signal.SIGINT, main)
+
+    def test_the_worker_of_a_killed_program_ends_too(self):
+        self.end_by(signal.SIGKILL, "start(pdlb.Pool()).result()")
+
+
+if __name__ == "__main__":
+    unittest.main()

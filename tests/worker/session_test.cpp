@@ -1,0 +1,105 @@
+#include "worker/session.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "support/scratch.hpp"
+
+namespace pdlb::core {
+namespace {
+
+using test::error_from;
+using test::Mentions;
+
+Descriptor own_memory() {
+    return Descriptor(open("/proc/self/mem", O_RDWR | O_CLOEXEC));
+}
+
+/// Speaks the protocol to a session on a thread of this process.
+class Client {
+public:
+    explicit Client(const Session::PendingExecutor& executor, const Hello& hello = {}) {
+        std::array<int, 2> ends{};
+        EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), 0);
+        channel_.emplace(Descriptor(ends[0]));
+        server_ = std::jthread([executor, socket = ends[1]] {
+            Session session(Descriptor(socket), own_memory());
+            if (const std::optional<core::Setup> setup = session.greet()) session.serve(*setup, executor);
+        });
+        send(hello);
+        send(core::Setup{getpid()});
+    }
+
+    void send(const ClientMessage& message) {
+        channel_->queue(message);
+        channel_->flush();
+    }
+
+    /// Passes over messages of other kinds.
+    template <class Message>
+    Message next() {
+        do {
+            while (auto message = channel_->next<WorkerMessage>()) {
+                if (auto* wanted = std::get_if<Message>(&*message)) return std::move(*wanted);
+            }
+        } while (channel_->receive());
+        throw Error("the session has ended");
+    }
+
+    /// Job 0 copies the shared contents with the id 1, which are at `from`.
+    void copy(int& from, int& to, bool is_interactive = false) {
+        const Borrowed output{reinterpret_cast<Address>(&to), false, true};
+        const StepJobRequest job{.buffers = {{{.bytes = 4, .readonly = true}, BufferRequest::Shared{1, reinterpret_cast<Address>(&from)}},
+                                             {{.bytes = 4}, BufferRequest::Lent{output, output.data}}},
+                                 .commands = {CopyStep{0, 0, 1, 0, 4}},
+                                 .is_interactive = is_interactive};
+        send(JobBatch{{{0, job}}});
+    }
+
+private:
+    std::jthread server_;
+    std::optional<Channel> channel_;  // It closes first, which ends the session.
+};
+
+class Sessions : public testing::Test {
+protected:
+    const Session::PendingExecutor executor = std::async([] { return std::make_shared<LocalExecutor>(ExecutorOptions{.devices = {"cpu0"}}); });
+};
+
+TEST_F(Sessions, OneExecutorServesSeveralClientsAndOutlivesThem) {
+    std::array<int, 2> inputs{5, 6};
+    std::array<int, 2> outputs{};
+    Client second(executor);
+    {
+        Client first(executor);
+        first.copy(inputs[0], outputs[0]);
+        EXPECT_EQ(first.next<JobEnd>().outcome.error, "");
+        first.copy(inputs[0], outputs[0], true);
+        first.next<CommandRequest>();  // That job has the only lane when its client goes.
+        second.copy(inputs[1], outputs[1]);
+    }
+    EXPECT_EQ(second.next<JobEnd>().outcome.error, "");
+    EXPECT_EQ(outputs, inputs);
+}
+
+TEST_F(Sessions, AClientOfAnotherVersionIsRefused) {
+    Client client(executor, {protocol_version + 1, "9.9.9"});
+    EXPECT_THAT(client.next<WorkerRefusal>().reason, Mentions("9.9.9", "one release"));
+}
+
+TEST(ClientMemory, IsReachedThroughItsFileWhereADirectCopyIsRefused) {
+    constexpr pid_t no_process = -1;
+    std::array<std::byte, 2> there{std::byte{1}, std::byte{2}};
+    std::array<std::byte, 1> here{};
+    const ClientMemory memory(no_process, own_memory());
+    memory.read(&there[1], here);
+    memory.write(there.data(), here);
+    EXPECT_EQ(there[0], std::byte{2});
+    EXPECT_THAT(error_from([&] { ClientMemory(no_process, Descriptor()).read(there.data(), here); }), Mentions("isolated"));
+}
+
+}  // namespace
+}  // namespace pdlb::core

@@ -1,0 +1,96 @@
+// The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+
+#include "opencl/discovery.hpp"
+#include "opencl/driver_guards.hpp"
+#include "worker/session.hpp"
+
+using namespace pdlb::core;
+
+namespace {
+
+/// Nothing is left to save by now, and a driver's own shutdown can take longer than a short run.
+[[noreturn]] void leave(int status) {
+    std::fflush(stdout);
+    _exit(status);
+}
+
+void prepare_process() {
+    // If the parent died before this, its socket is closed, and no job is sent.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "pdlb-worker");
+    const rlimit no_core{0, 0};  // A crash is an ordinary end here, and a core can be gigabytes.
+    setrlimit(RLIMIT_CORE, &no_core);
+    for (const int descriptor : {socket_descriptor, client_memory_descriptor}) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    close(program_descriptor);
+    // A closed pipe and a file past its limit become errors of the write.
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGCHLD, SIG_DFL);
+}
+
+/// After a crash, a device may have gone. The others still serve.
+void leave_out_missing(std::vector<std::string>& ids) {
+    const std::vector<FoundDevice> found = discover_devices(true);
+    std::vector<std::string> present = ids;
+    std::erase_if(present, [&](const std::string& id) {
+        return std::ranges::none_of(found, [&](const FoundDevice& device) { return device.info.matches(id); });
+    });
+    if (!present.empty()) ids = std::move(present);
+}
+
+/// Tells the client of the devices; or why there are none, and ends the process.
+std::shared_ptr<LocalExecutor> open_executor(const Setup& setup, Session& session) noexcept {
+    ExecutorOptions options = setup.executor;
+    options.keep_driver_fpe_handler = true;
+    options.adds_lanes = false;  // The client starts another worker, which also helps when the device is full.
+    options.build_ahead = !setup.is_restart;  // So that a compiler that crashes does so for a job with a name.
+    options.warn = [&session](const std::string& text) { session.send(WorkerWarning{text}); };
+    try {
+        if (setup.only_lists) {
+            WorkerReady ready;
+            for (FoundDevice& device : select_devices(discover_devices(), options.devices))
+                ready.devices.push_back(std::move(device.info));
+            session.send(ready);
+            leave(0);
+        }
+        if (setup.is_restart) leave_out_missing(options.devices);
+        auto executor = std::make_shared<LocalExecutor>(std::move(options));
+        if (setup.shares_devices && !executor->wait_until_open()) {
+            session.send(WorkerRefusal{"a device takes only one process at a time"});
+            leave(2);
+        }
+        session.send(WorkerReady{executor->devices()});
+        return executor;
+    } catch (const pdlb::Error& error) {
+        session.send(WorkerRefusal{error.what(), dynamic_cast<const pdlb::InputError*>(&error) != nullptr});
+        leave(2);
+    }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    if (argc != 2 || std::string_view(argv[1]) != "--serve-parent") {
+        fmt::print(stderr, "pdlb-worker {} is started by pdlb-run and by the library, and not by hand\n", PDLB_VERSION);
+        return 2;
+    }
+    prepare_process();
+    Session session(Descriptor{socket_descriptor}, Descriptor{client_memory_descriptor});
+    const std::optional<Setup> setup = session.greet();
+    if (!setup) leave(2);
+    const PoclEnvironment environment;  // Now, while no other thread can be reading it.
+    const Session::PendingExecutor executor = std::async(std::launch::async, open_executor, *setup, std::ref(session));
+    session.serve(*setup, executor);
+    executor.get()->close();
+    leave(0);
+}

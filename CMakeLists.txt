@@ -18,12 +18,14 @@ include(cmake/Parts.cmake)
 include(cmake/Embed.cmake)
 
 # Each part may use only parts that stand before it.
-set(parts base job analysis features schedule simulate predict opencl formats jobfile pool worker offload api)
+set(parts support job io/formats io/jobfile kernel/rewrite kernel/analysis kernel/features predict schedule
+    schedule/simulate device/opencl runtime worker frontend/offload frontend/api)
 if(PDLB_BUILD_COMMANDS)
-    list(APPEND parts report sharing replay energy starter supervise cluster polyhedral compiler)
+    list(APPEND parts schedule/sharing device/energy report frontend/run frontend/cluster frontend/sim
+        frontend/cc/polyhedral frontend/cc/compiler)
 endif()
 if(PDLB_BUILD_TRAINING)
-    list(APPEND parts train)
+    list(APPEND parts frontend/train)
 endif()
 foreach(part ${parts})
     add_subdirectory(src/${part})

@@ -1,9 +1,9 @@
 pdlb_part(compare
-    SOURCES compare/comparison.cpp compare/comparison_report.cpp compare/engine_contender.cpp compare/host_pool.cpp
+    SOURCES compare/comparison.cpp compare/comparison_report.cpp compare/executor_contender.cpp compare/host_pool.cpp
             compare/plain_contenders.cpp compare/plain_device.cpp
-    USES pdlb_pool pdlb_jobfile nlohmann_json::nlohmann_json)
+    USES pdlb_runtime pdlb_jobfile nlohmann_json::nlohmann_json)
 target_include_directories(pdlb_compare PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-pdlb_embed(pdlb_compare standard_pools ${CMAKE_CURRENT_SOURCE_DIR}/pools large.json small.json tiny.json)
+pdlb_embed(pdlb_compare bench::standard_pools ${CMAKE_CURRENT_SOURCE_DIR}/pools large.json small.json tiny.json)
 
 pkg_search_module(starpu QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
 if(starpu_FOUND)
@@ -25,5 +25,5 @@ set_target_properties(minimal-opencl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE
 add_executable(plain-images plain_images.cpp)
 pdlb_source_settings(plain-images)
 target_link_libraries(plain-images PRIVATE pdlb_formats pdlb_opencl)
-pdlb_embed(plain-images sobel_sources ${PROJECT_SOURCE_DIR}/kernels/image common.cl sobel.cl)
+pdlb_embed(plain-images bench::sobel_sources ${PROJECT_SOURCE_DIR}/kernels/image common.cl sobel.cl)
 set_target_properties(plain-images PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "base/embedded_file.hpp"
-#include "formats/array_file.hpp"
-#include "opencl/cl.hpp"
-#include "opencl/discovery.hpp"
+#include "device/opencl/cl.hpp"
+#include "device/opencl/discovery.hpp"
+#include "io/formats/array_file.hpp"
+#include "support/embedded_file.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 
 std::span<const EmbeddedFile> sobel_sources();
 
@@ -21,7 +21,7 @@ namespace {
 class PlainSobel {
 public:
     explicit PlainSobel(const std::string& selector)
-        : device_(select_devices(discover_devices(), {selector}).front().handle, true),
+        : device_(device::select_devices(device::discover_devices(), {selector}).front().handle, true),
           context_(device_),
           queue_(context_, device_) {
         std::string text = "#define GREY uchar\n";
@@ -32,9 +32,9 @@ public:
     }
 
     /// Memory is kept from one picture to the next.
-    std::string edges_of(const std::string& file, const PictureEncoding& encoding) {
-        const PictureHeader header = parse_picture_header(file);
-        const ArrayLayout layout = picture_layout(header, {DataType{Scalar::u8}});
+    std::string edges_of(const std::string& file, const io::PictureEncoding& encoding) {
+        const io::PictureHeader header = io::parse_picture_header(file);
+        const io::ArrayLayout layout = io::picture_layout(header, {DataType{Scalar::u8}});
         if (layout.bytes() > room_.size()) {
             room_.resize(layout.bytes());
             image_ = {context_, CL_MEM_READ_ONLY, room_.size()};
@@ -43,13 +43,13 @@ public:
         const auto pixels = std::span(room_).first(layout.bytes());
         const std::size_t height = layout.shape[0];
         const std::size_t width = layout.shape[1];
-        decode_picture(file, header, layout.type, pixels);
+        io::decode_picture(file, header, layout.type, pixels);
         queue_.enqueueWriteBuffer(image_, CL_FALSE, 0, pixels.size(), pixels.data());
         const cl::EnqueueArgs range(queue_, {(width + 255) / 256 * 16, (height + 15) / 16 * 16}, {16, 16});
         cl::KernelFunctor<cl::Buffer, cl::Buffer, cl_int, cl_int, cl_float> sobel(kernel_);
         sobel(range, image_, result_, cl_int(width), cl_int(height), 1);
         queue_.enqueueReadBuffer(result_, CL_TRUE, 0, pixels.size(), pixels.data());
-        return encode_picture(header.format, layout, pixels, encoding);
+        return io::encode_picture(header.format, layout, pixels, encoding);
     }
 
 private:
@@ -64,7 +64,8 @@ private:
 
 void run_plain_loop(const std::vector<std::string>& arguments) {
     PlainSobel sobel(arguments.at(0));
-    const PictureEncoding encoding{.quality = std::stoi(arguments.at(2)), .compression = std::stoi(arguments.at(1))};
+    const io::PictureEncoding encoding{.quality = std::stoi(arguments.at(2)),
+                                       .compression = std::stoi(arguments.at(1))};
     const std::filesystem::path folder = arguments.at(3);
     for (const std::filesystem::path path : std::span(arguments).subspan(4)) {
         std::ofstream out;
@@ -75,11 +76,11 @@ void run_plain_loop(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::bench
 
 int main(int argc, char** argv) {
     try {
-        pdlb::core::run_plain_loop({argv + 1, argv + argc});
+        pdlb::bench::run_plain_loop({argv + 1, argv + argc});
         return 0;
     } catch (const std::exception& error) {
         fmt::print(stderr, "plain-images: {}\n", error.what());

@@ -1,6 +1,9 @@
-# pdlb_embed(TARGET FUNCTION ROOT files...): compiles files, named from ROOT, into TARGET. Declare them in C++ as
-# `std::span<const EmbeddedFile> FUNCTION();` (base/embedded_file.hpp).
-function(pdlb_embed target function root)
+# pdlb_embed(TARGET FUNCTION ROOT files...): compiles files, named from ROOT, into TARGET. FUNCTION is a name in pdlb
+# such as io::shipped_files; declare it in C++ as returning `std::span<const EmbeddedFile>` (support/embedded_file.hpp).
+function(pdlb_embed target qualified_name root)
+    string(REGEX MATCH "^(.+)::(.+)$" matched ${qualified_name})
+    set(namespace ${CMAKE_MATCH_1})
+    set(function ${CMAKE_MATCH_2})
     set(assembly "")
     set(declarations "")
     set(entries "")
@@ -22,7 +25,7 @@ function(pdlb_embed target function root)
     file(CONFIGURE OUTPUT ${output} @ONLY CONTENT [[
 #include <span>
 
-#include "base/embedded_file.hpp"
+#include "support/embedded_file.hpp"
 
 __asm__(".pushsection .rodata\n"
 @assembly@    ".popsection\n");
@@ -30,13 +33,13 @@ __asm__(".pushsection .rodata\n"
 #pragma GCC visibility push(hidden)
 @declarations@#pragma GCC visibility pop
 
-namespace pdlb::core {
+namespace pdlb::@namespace@ {
 std::span<const EmbeddedFile> @function@() {
     static const EmbeddedFile files[] = {
 @entries@    };
     return files;
 }
-}  // namespace pdlb::core
+}  // namespace pdlb::@namespace@
 ]])
     target_sources(${target} PRIVATE ${output})
     set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -Wno-overlength-strings)

@@ -8,8 +8,8 @@ endif()
 add_compile_options(-O0)
 include_directories(${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 
-add_library(pdlb_test_support STATIC support/main.cpp support/scratch.cpp)
-target_link_libraries(pdlb_test_support PUBLIC pdlb_base GTest::gmock)
+add_library(pdlb_test_support STATIC common/main.cpp common/scratch.cpp)
+target_link_libraries(pdlb_test_support PUBLIC pdlb_support GTest::gmock)
 target_compile_definitions(pdlb_test_support PUBLIC
     PDLB_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PDLB_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
@@ -50,7 +50,7 @@ function(pdlb_python_test name file)
     endif()
 endfunction()
 
-file(GLOB test_lists CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB test_lists CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
 foreach(list ${test_lists})
     cmake_path(GET list PARENT_PATH folder)
     add_subdirectory(${folder})

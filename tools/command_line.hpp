@@ -5,10 +5,10 @@
 #include <CLI/CLI.hpp>
 #include <functional>
 
-#include "base/printable.hpp"
 #include "pdlb/error.hpp"
+#include "support/printable.hpp"
 
-namespace pdlb::core {
+namespace pdlb::cli {
 
 /// Parses the arguments, runs `command` and returns the exit status: 2 for a wrong call or input, 1 for other errors.
 inline int run_command(CLI::App& app, int argc, char** argv, const std::function<int()>& command) {
@@ -24,4 +24,4 @@ inline int run_command(CLI::App& app, int argc, char** argv, const std::function
     }
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::cli

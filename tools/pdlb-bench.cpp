@@ -1,10 +1,11 @@
-#include "base/file_identity.hpp"
-#include "base/files.hpp"
 #include "command_line.hpp"
 #include "compare/comparison_report.hpp"
+#include "support/file_identity.hpp"
+#include "support/files.hpp"
 
 int main(int argc, char** argv) {
-    using namespace pdlb::core;
+    using namespace pdlb;
+    using namespace pdlb::bench;
     CLI::App app("Runs one pool under pdlb's policies and its peers, side by side, and checks the results.",
                  "pdlb-bench");
     ComparisonOptions options;
@@ -18,14 +19,14 @@ int main(int argc, char** argv) {
         ->capture_default_str();
     app.add_option("--slow", options.slow_s, "Seconds; a contender that takes longer is timed only once")
         ->capture_default_str();
-    app.add_option("--model", options.engine.model, "A model from pdlb-train, for the policies");
-    app.add_flag("!--no-history", options.engine.keep_history, "Start each run with no history");
+    app.add_option("--model", options.executor.model, "A model from pdlb-train, for the policies");
+    app.add_flag("!--no-history", options.executor.keep_history, "Start each run with no history");
     app.add_flag("!--no-floor", options.measures_floor, "Don't measure the floor set by the link and the kernels");
     app.add_option("--json", json, "Write the figures, and when each job of the median runs ran");
     app.add_option("--svg", svg, "Draw the comparison");
 
-    return run_command(app, argc, argv, [&] {
-        check_outputs({json, svg}, {options.engine.model});
+    return cli::run_command(app, argc, argv, [&] {
+        check_outputs({json, svg}, {options.executor.model});
         for (const std::string& path : {json, svg}) {
             if (!path.empty()) options.outputs.emplace_back(path);
         }

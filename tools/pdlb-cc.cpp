@@ -1,9 +1,10 @@
 #include <algorithm>
 
 #include "command_line.hpp"
-#include "compiler/build.hpp"
+#include "frontend/cc/compiler/build.hpp"
 
-using namespace pdlb::core;
+using namespace pdlb;
+using namespace pdlb::cc;
 
 int main(int argc, char** argv) {
     CLI::App app("Compiles sequential C so that its loop nests run on the CPU's cores and the GPUs.", "pdlb-cc");
@@ -24,5 +25,5 @@ int main(int argc, char** argv) {
     // Build systems tell from the host compiler's answer, which follows, what options they may pass.
     if (std::ranges::count(words, "--version") > 0) fmt::print("pdlb-cc {}\n", PDLB_VERSION);
     std::fflush(stdout);
-    return run_command(app, is_question ? argc : 1, argv, [&] { return build(CompilerCall(words)); });
+    return cli::run_command(app, is_question ? argc : 1, argv, [&] { return build(CompilerCall(words)); });
 }

@@ -3,25 +3,26 @@
 #include <cmath>
 #include <sstream>
 
-#include "cluster/cluster_command.hpp"
+#include "frontend/cluster/cluster_command.hpp"
 #include "run_main.hpp"
-#include "sharing/sharer.hpp"
+#include "schedule/sharing/sharer.hpp"
 
 namespace {
 
-using namespace pdlb::core;
+using namespace pdlb;
+using namespace pdlb::cluster;
 
 std::uint32_t parse_whole(const std::string& text, std::uint32_t least, std::uint32_t most) {
-    const Number number = parse_number(text).value_or(-1);
+    const Number number = io::parse_number(text).value_or(-1);
     if (number >= least && number <= most && number == std::floor(number)) return std::uint32_t(number);
     throw pdlb::InputError(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
 }
 
-std::vector<RunProgram::Option> options_of(ClusterOptions& cluster) {
+std::vector<run::RunProgram::Option> options_of(ClusterOptions& cluster) {
     using Text = const std::string&;
     constexpr std::uint32_t million = 1'000'000;
     return {{"--sharing", "NAME", "How jobs are shared among ranks (default: auto)",
-             [&](Text name) { check_sharing_name(cluster.method = name); }},
+             [&](Text name) { schedule::check_sharing_name(cluster.method = name); }},
             {"--start-on", "RANKS", "Deal the jobs to only these ranks at first, as in 0,1",
              [&](Text list) {
                  std::istringstream ranks(list + ',');
@@ -34,7 +35,7 @@ std::vector<RunProgram::Option> options_of(ClusterOptions& cluster) {
             {"--poll-limit", "COUNT", "The most ranks that a search for work, or for help, tries (default: 5)",
              [&](Text text) { cluster.sharing.poll_limit = parse_whole(text, 1, 1000); }},
             {"--block-size", "BYTES", "The decoded pictures in a split, which moves as one (default: up to 64 MB)",
-             [&](Text text) { cluster.block_bytes = parse_size(text); }},
+             [&](Text text) { cluster.block_bytes = run::parse_size(text); }},
             {"--battery-reserve", "PERCENT", "The charge at which a rank hands its queue back (default: 5)",
              [&](Text text) { cluster.reserve_percent = parse_whole(text, 0, 100); }},
             {"--keep-binding", "", "Stay on the cores that mpirun has bound each rank to",
@@ -45,9 +46,9 @@ std::vector<RunProgram::Option> options_of(ClusterOptions& cluster) {
 
 int main(int argc, char** argv) {
     ClusterOptions cluster;
-    return run_main(
+    return run::run_main(
         {"pdlb-cluster", "Runs the OpenCL jobs of a job file on many machines. Start it with mpirun or srun.",
-         options_of(cluster), [&](const RunOptions& options) { return list_cluster_devices(options, cluster); },
-         [&](RunOptions options) { return run_on_cluster(std::move(options), cluster); }, /*takes_stdin=*/false},
+         options_of(cluster), [&](const run::RunOptions& options) { return list_cluster_devices(options, cluster); },
+         [&](run::RunOptions options) { return run_on_cluster(std::move(options), cluster); }, /*takes_stdin=*/false},
         argc, argv);
 }

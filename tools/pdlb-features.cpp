@@ -8,14 +8,15 @@
 #include <iostream>
 #include <thread>
 
-#include "analysis/analysis_json.hpp"
-#include "base/text.hpp"
-#include "features/analyze_program.hpp"
+#include "kernel/analysis/analysis_json.hpp"
+#include "kernel/features/analyze_program.hpp"
 #include "pdlb/error.hpp"
+#include "support/text.hpp"
 
 namespace {
 
-using namespace pdlb::core;
+using namespace pdlb;
+using namespace pdlb::kernel;
 
 constexpr int exit_failed = 1;
 constexpr int exit_wrong_call = 2;
@@ -68,7 +69,7 @@ void keep_only(const std::string& name, const std::string& program, ProgramAnaly
 void describe_files(const std::vector<std::string>& files, const std::optional<std::string>& kernel,
                     const std::vector<std::string>& options) {
     if (files.empty()) throw pdlb::InputError("name an OpenCL C file, as in: pdlb-features k.cl");
-    ProgramRecipe recipe{.options = build_options(options)};
+    ProgramInputs recipe{.options = build_options(options)};
     for (const std::string& file : files) recipe.parts.push_back(SourceText::from_file({}, file));
     const auto program = assemble_program(recipe);
 

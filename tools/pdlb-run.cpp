@@ -1,14 +1,15 @@
 #include <fmt/core.h>
 
+#include "frontend/run/run_command.hpp"
 #include "report/summary.hpp"
 #include "run_main.hpp"
-#include "supervise/run_command.hpp"
 #include "worker/worker_executor.hpp"
 
 int main(int argc, char** argv) {
-    using namespace pdlb::core;
+    using namespace pdlb;
+    using namespace pdlb::run;
     const auto list_devices = [](const RunOptions&) {
-        fmt::print("{}", format_device_list(WorkerExecutor::list_devices({})));
+        fmt::print("{}", report::format_device_list(worker::WorkerExecutor::list_devices({})));
         return 0;
     };
     return run_main({"pdlb-run",

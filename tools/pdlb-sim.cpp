@@ -1,15 +1,16 @@
 #include <numeric>
 
-#include "base/file_identity.hpp"
-#include "base/files.hpp"
 #include "command_line.hpp"
+#include "frontend/sim/cluster_study.hpp"
+#include "frontend/sim/replay.hpp"
 #include "job/outcome.hpp"
-#include "replay/cluster_study.hpp"
-#include "replay/replay.hpp"
+#include "support/file_identity.hpp"
+#include "support/files.hpp"
 
 namespace {
 
-using namespace pdlb::core;
+using namespace pdlb;
+using namespace pdlb::sim;
 
 /// As CLI::Range, which lets "nan" through.
 CLI::Validator between(double least, double most) {
@@ -59,7 +60,8 @@ CLI::Option* declare_cluster(CLI::App& app, StudyPlan& plan, std::string& svg) {
 
 /// Each job's time if all the trace's devices shared it.
 void take_times(const Trace& trace, Scenario& scenario) {
-    for (const Task& task : trace.tasks) scenario.times_s.push_back(Outcome{.predicted = task.estimates}.pooled_s());
+    for (const schedule::Task& task : trace.tasks)
+        scenario.times_s.push_back(Outcome{.predicted = task.estimates}.pooled_s());
     scenario.job_s = std::reduce(scenario.times_s.begin(), scenario.times_s.end()) / double(trace.tasks.size());
     if (scenario.job_s < 1e-6)
         throw pdlb::InputError("the trace's jobs take no time: give times of a microsecond or more");
@@ -105,7 +107,7 @@ int main(int argc, char** argv) {
     app.add_flag("--json", json, "Print JSON");
     const auto* nodes = declare_cluster(app, plan, svg)->excludes(policy, sample);
 
-    return run_command(app, argc, argv, [&] {
+    return cli::run_command(app, argc, argv, [&] {
         if (path.empty() && !*nodes)
             throw pdlb::InputError("name a trace, or give --nodes for a cluster; --help has more");
         check_outputs({svg}, {path});

@@ -1,20 +1,21 @@
 #include <fmt/core.h>
 
-#include "base/clock.hpp"
-#include "base/file_identity.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
 #include "command_line.hpp"
+#include "frontend/train/collect.hpp"
+#include "frontend/train/evaluation_report.hpp"
+#include "frontend/train/fit.hpp"
+#include "frontend/train/plots.hpp"
 #include "pdlb/error.hpp"
-#include "pool/calibration.hpp"
-#include "train/collect.hpp"
-#include "train/evaluation_report.hpp"
-#include "train/fit.hpp"
-#include "train/plots.hpp"
+#include "runtime/calibration.hpp"
+#include "support/clock.hpp"
+#include "support/file_identity.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 
 namespace {
 
-using namespace pdlb::core;
+using namespace pdlb;
+using namespace pdlb::train;
 using Paths = std::vector<std::filesystem::path>;
 
 struct Call {
@@ -49,12 +50,12 @@ void select(const Call& call) {
     check_outputs({call.out}, call.data);
     const Selection selection = select_features(read_all(call.data), call.limit);
     fmt::print("{:<14}{:<6}{}\n", "feature", "kept", "lowest correlation");
-    for (std::size_t index = 0; index < static_feature_names.size(); ++index) {
-        const std::string_view name = static_feature_names[index];
+    for (std::size_t index = 0; index < kernel::static_feature_names.size(); ++index) {
+        const std::string_view name = kernel::static_feature_names[index];
         const std::vector<double>& row = selection.correlations[index];
         const auto lowest = std::ranges::min_element(row);
         fmt::print("{:<14}{:<6}{:5.2f} with {}\n", name, std::ranges::count(selection.kept, name) > 0 ? "yes" : "no",
-                   *lowest, static_feature_names[std::size_t(lowest - row.begin())]);
+                   *lowest, kernel::static_feature_names[std::size_t(lowest - row.begin())]);
     }
     if (!call.out.empty()) write_file_atomically(call.out, draw_heat_map(selection));
 }
@@ -62,7 +63,7 @@ void select(const Call& call) {
 void fit(const Call& call) {
     check_outputs({call.out}, call.data);
     const std::vector<Measurement> measurements = read_all(call.data);
-    const Model model =
+    const predict::Model model =
         fit_model(on_main_devices(measurements), *std::ranges::find(all_methods, call.method, method_name));
     write_file_atomically(call.out, model.bytes());
     for (const DeviceKind kind : {DeviceKind::cpu, DeviceKind::gpu}) {
@@ -87,14 +88,14 @@ void evaluate(const Call& call) {
 }
 
 void calibrate(const Call& call) {
-    LocalExecutor engine({.devices = call.collect.devices, .model = call.model});
-    engine.wait_until_open();
-    for (const DeviceInfo& device : engine.devices()) {
+    runtime::LocalExecutor executor({.devices = call.collect.devices, .model = call.model});
+    executor.wait_until_open();
+    for (const DeviceInfo& device : executor.devices()) {
         Stopwatch watch;
         std::string error;
-        start_calibration([&](std::vector<Submission> jobs) { engine.submit(std::move(jobs)); }, {device.id},
-                          [&](const std::string& reason) { error = reason; });
-        engine.wait_all();
+        runtime::start_calibration([&](std::vector<runtime::Submission> jobs) { executor.submit(std::move(jobs)); },
+                                   {device.id}, [&](const std::string& reason) { error = reason; });
+        executor.wait_all();
         if (!error.empty()) throw pdlb::Error(fmt::format("cannot calibrate {}: {}", device.id, error));
         fmt::print("{} ({}): calibrated in {}\n", device.id, device.name, format_seconds(watch.lap()));
     }
@@ -191,5 +192,5 @@ int main(int argc, char** argv) {
     app.footer("Exit status: 0 done; 1 a job or a write failed; 2 the call or a file is wrong.");
     app.require_subcommand(1);
     add_commands(app, call);
-    return run_command(app, argc, argv, [] { return 0; });  // Parsing calls the subcommand.
+    return cli::run_command(app, argc, argv, [] { return 0; });  // Parsing calls the subcommand.
 }

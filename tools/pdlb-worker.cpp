@@ -10,11 +10,12 @@
 #include <csignal>
 #include <cstdio>
 
-#include "opencl/discovery.hpp"
-#include "opencl/driver_guards.hpp"
+#include "device/opencl/discovery.hpp"
+#include "device/opencl/driver_guards.hpp"
 #include "worker/session.hpp"
 
-using namespace pdlb::core;
+using namespace pdlb;
+using namespace pdlb::worker;
 
 namespace {
 
@@ -40,17 +41,17 @@ void prepare_process() {
 
 /// After a crash, a device may have gone. The others still serve.
 void leave_out_missing(std::vector<std::string>& ids) {
-    const std::vector<FoundDevice> found = discover_devices(true);
+    const std::vector<device::FoundDevice> found = device::discover_devices(true);
     std::vector<std::string> present = ids;
     std::erase_if(present, [&](const std::string& id) {
-        return std::ranges::none_of(found, [&](const FoundDevice& device) { return device.info.matches(id); });
+        return std::ranges::none_of(found, [&](const device::FoundDevice& device) { return device.info.matches(id); });
     });
     if (!present.empty()) ids = std::move(present);
 }
 
 /// Tells the client of the devices; or why there are none, and ends the process.
-std::shared_ptr<LocalExecutor> open_executor(const Setup& setup, Session& session) noexcept {
-    ExecutorOptions options = setup.executor;
+std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Session& session) noexcept {
+    runtime::ExecutorOptions options = setup.executor;
     options.keep_driver_fpe_handler = true;
     options.adds_lanes = false;  // The client starts another worker, which also helps when the device is full.
     options.build_ahead = !setup.is_restart;  // So that a compiler that crashes does so for a job with a name.
@@ -58,13 +59,13 @@ std::shared_ptr<LocalExecutor> open_executor(const Setup& setup, Session& sessio
     try {
         if (setup.only_lists) {
             WorkerReady ready;
-            for (FoundDevice& device : select_devices(discover_devices(), options.devices))
+            for (device::FoundDevice& device : device::select_devices(device::discover_devices(), options.devices))
                 ready.devices.push_back(std::move(device.info));
             session.send(ready);
             leave(0);
         }
         if (setup.is_restart) leave_out_missing(options.devices);
-        auto executor = std::make_shared<LocalExecutor>(std::move(options));
+        auto executor = std::make_shared<runtime::LocalExecutor>(std::move(options));
         if (setup.shares_devices && !executor->wait_until_open()) {
             session.send(WorkerRefusal{"a device takes only one process at a time"});
             leave(2);
@@ -88,7 +89,7 @@ int main(int argc, char** argv) {
     Session session(Descriptor{socket_descriptor}, Descriptor{client_memory_descriptor});
     const std::optional<Setup> setup = session.greet();
     if (!setup) leave(2);
-    const PoclEnvironment environment;  // Now, while no other thread can be reading it.
+    const device::PoclEnvironment environment;  // Now, while no other thread can be reading it.
     const Session::PendingExecutor executor = std::async(std::launch::async, open_executor, *setup, std::ref(session));
     session.serve(*setup, executor);
     executor.get()->close();

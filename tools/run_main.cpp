@@ -7,10 +7,10 @@
 #include <cstdio>
 
 #include "command_line.hpp"
-#include "formats/value.hpp"
-#include "starter/starter.hpp"
+#include "frontend/run/starter.hpp"
+#include "io/formats/value.hpp"
 
-namespace pdlb::core {
+namespace pdlb::run {
 namespace {
 
 /// So that a wrong value is reported with its option.
@@ -31,27 +31,28 @@ std::pair<std::string, std::string> parse_setting(const std::string& text) {
 }
 
 std::string check_seconds(const std::string& text) {
-    return parse_number(text).value_or(0) > 0 ? "" : "'" + text + "' is not a number of seconds above zero";
+    return io::parse_number(text).value_or(0) > 0 ? "" : "'" + text + "' is not a number of seconds above zero";
 }
 
-void declare_reports(CLI::App& app, std::vector<ReportRequest>& reports) {
-    const auto declare = [&](const char* flag, const char* help, ReportFormat format) {
+void declare_reports(CLI::App& app, std::vector<report::ReportRequest>& reports) {
+    const auto declare = [&](const char* flag, const char* help, report::ReportFormat format) {
         const auto add = [&reports, format](const std::vector<std::string>& paths) {
             for (const std::string& path : paths) {
-                const bool is_csv = format == write_json_report && CLI::detail::to_lower(path).ends_with(".csv");
-                reports.push_back({path, is_csv ? write_csv_report : format});
+                const bool is_csv =
+                    format == report::write_json_report && CLI::detail::to_lower(path).ends_with(".csv");
+                reports.push_back({path, is_csv ? report::write_csv_report : format});
             }
         };
         app.add_option_function<std::vector<std::string>>(flag, add, help)->type_name("FILE")->allow_extra_args(false);
     };
     declare("--report", "Write every job's result and times, as JSON or, to a .csv file, as a table",
-            write_json_report);
-    declare("--html", "Write a page with the timeline, the predictions and the failures", write_html_report);
-    declare("--trace", "Write the timeline as trace events, which Perfetto opens", write_trace_events);
+            report::write_json_report);
+    declare("--html", "Write a page with the timeline, the predictions and the failures", report::write_html_report);
+    declare("--trace", "Write the timeline as trace events, which Perfetto opens", report::write_trace_events);
 }
 
 void declare_options(CLI::App& app, RunOptions& options, bool takes_stdin) {
-    ExecutorOptions& pool = options.worker.executor;
+    runtime::ExecutorOptions& pool = options.worker.executor;
     app.add_option(
            "jobs", options.job_file,
            takes_stdin ? "The job file, or - to run jobs from stdin, one on each line, as they arrive" : "The job file")
@@ -124,7 +125,7 @@ std::size_t parse_size(const std::string& text) {
     if (unit.ends_with('b')) unit.pop_back();
     if (unit.size() == 2 && unit.ends_with('i')) unit.pop_back();
     const std::size_t power = unit.size() == 1 ? std::string_view("kmgt").find(unit) + 1 : 0;
-    const Number bytes = std::ldexp(parse_number(text.substr(0, digits)).value_or(0), 10 * int(power));
+    const Number bytes = std::ldexp(io::parse_number(text.substr(0, digits)).value_or(0), 10 * int(power));
     if ((power == 0 && !unit.empty()) || !(bytes >= 1 && bytes < 0x1p63L)) {
         throw InputError("'" + text + "' is not a size: write it as 512M, 2GiB or a number of bytes");
     }
@@ -146,7 +147,7 @@ int run_main(const RunProgram& program, int argc, char** argv) {
     const auto* schema = app.add_flag("--schema")->description("Print the job file's JSON Schema, for an editor");
     declare_options(app, options, program.takes_stdin);
     declare_own_options(app, program);
-    return run_command(app, argc, argv, [&] {
+    return cli::run_command(app, argc, argv, [&] {
         if (*list_devices) return program.list_devices(std::move(options));
         if (*init) {
             write_starting_job_file(program.name, kernels, options.job_file);
@@ -164,4 +165,4 @@ int run_main(const RunProgram& program, int argc, char** argv) {
     });
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::run

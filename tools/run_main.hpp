@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "supervise/run_options.hpp"
+#include "frontend/run/run_options.hpp"
 
-namespace pdlb::core {
+namespace pdlb::run {
 
 /// A command that runs job files: pdlb-run, or pdlb-cluster, which takes all its options.
 struct RunProgram {
@@ -32,4 +32,4 @@ int run_main(const RunProgram& program, int argc, char** argv);
 /// "512M", "1.5GiB", "2e9". Every unit is a power of 1,024. Throws InputError.
 std::size_t parse_size(const std::string& text);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::run

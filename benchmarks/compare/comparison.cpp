@@ -4,28 +4,28 @@
 
 #include <algorithm>
 
-#include "base/embedded_file.hpp"
-#include "base/text.hpp"
-#include "opencl/cl.hpp"
-#include "pool/local_executor.hpp"
+#include "device/opencl/cl.hpp"
+#include "runtime/local_executor.hpp"
 #include "schedule/policy.hpp"
+#include "support/embedded_file.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 
 std::span<const EmbeddedFile> standard_pools();
 
 namespace {
 
-JobFile pool_file(const ComparisonOptions& options) {
+io::JobFile pool_file(const ComparisonOptions& options) {
     const std::string& name = options.pool;
     const auto pool = std::ranges::find(standard_pools(), name + ".json", &EmbeddedFile::name);
-    if (pool == standard_pools().end()) return read_job_file(name, {.other_outputs = options.outputs});
-    return parse_job_file(std::string(pool->contents), pool->name);
+    if (pool == standard_pools().end()) return io::read_job_file(name, {.other_outputs = options.outputs});
+    return io::parse_job_file(std::string(pool->contents), pool->name);
 }
 
 std::vector<std::string> chosen_contenders(const std::vector<std::string>& asked,
                                            const std::vector<DeviceInfo>& devices) {
-    std::vector<std::string> known = policy_names();
+    std::vector<std::string> known = schedule::policy_names();
     known.insert(known.begin() + 1, {"plain-loop", "paper"});
     if (PDLB_HAS_STARPU) known.insert(known.begin() + 1, "starpu");
     if (std::ranges::count(devices, DeviceKind::gpu, &DeviceInfo::kind) == 0) {
@@ -42,13 +42,13 @@ std::vector<std::string> chosen_contenders(const std::vector<std::string>& asked
     return asked.empty() ? known : asked;
 }
 
-std::unique_ptr<Contender> make_contender(const std::string& name, HostPool& pool, const EngineSettings& settings) {
+std::unique_ptr<Contender> make_contender(const std::string& name, HostPool& pool, const ExecutorSettings& settings) {
     if (name == "plain-loop") return make_plain_loop(pool);
     if (name == "paper") return make_paper_contender(pool);
     if constexpr (PDLB_HAS_STARPU) {
         if (name == "starpu") return make_starpu_contender(pool);
     }
-    return make_engine_contender(pool, name, settings);
+    return make_executor_contender(pool, name, settings);
 }
 
 struct Entrant {
@@ -67,13 +67,13 @@ struct Entrant {
 };
 
 Comparison run_rounds(const ComparisonOptions& options) {
-    Comparison comparison{options.pool, LocalExecutor::list_devices()};
+    Comparison comparison{options.pool, runtime::LocalExecutor::list_devices()};
     const std::vector<std::string> names = chosen_contenders(options.contenders, comparison.devices);
     HostPool pool(pool_file(options));
     std::vector<Entrant> entrants;
     for (const std::string& name : names) {
         fmt::print(stderr, "preparing {}\n", name);
-        entrants.push_back({name, make_contender(name, pool, options.engine)});
+        entrants.push_back({name, make_contender(name, pool, options.executor)});
     }
     for (unsigned round = 0; round <= options.repeats; ++round) {
         for (Entrant& entrant : entrants) {
@@ -100,8 +100,8 @@ Comparison compare(const ComparisonOptions& options) {
     try {
         return run_rounds(options);
     } catch (const cl::Error& error) {
-        throw Error(describe(error));
+        throw Error(device::describe(error));
     }
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

@@ -8,7 +8,7 @@
 #include "compare/contender.hpp"
 #include "job/device_info.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 
 struct ComparisonOptions {
     std::string pool = "large";           ///< "large", "small", "tiny" or a job file.
@@ -16,7 +16,7 @@ struct ComparisonOptions {
     unsigned repeats = 5;
     double slow_s = 6;  ///< A contender whose warm-up run takes longer is not run again.
     bool measures_floor = true;
-    EngineSettings engine;
+    ExecutorSettings executor;
     std::vector<std::filesystem::path> outputs;  ///< What the caller will write, which no job may read.
 };
 
@@ -37,4 +37,4 @@ struct Comparison {
 /// Runs the contenders in turn, round after round, and checks every run's results. Progress goes to stderr.
 Comparison compare(const ComparisonOptions& options);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

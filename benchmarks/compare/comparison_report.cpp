@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/svg.hpp"
-#include "base/text.hpp"
+#include "support/svg.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 namespace {
 
 /// The time during which any of the device's lanes had a job.
@@ -118,4 +118,4 @@ std::string comparison_svg(const Comparison& comparison) {
     return svg_picture(700, y + row, title, R"(<g font-size="14">)" + body + "</g>");
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

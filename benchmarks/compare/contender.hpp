@@ -9,7 +9,7 @@
 
 #include "compare/host_pool.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 
 struct Lap {
     struct Job {
@@ -35,14 +35,14 @@ public:
     virtual std::string remark() const { return ""; }
 };
 
-struct EngineSettings {
+struct ExecutorSettings {
     std::filesystem::path model;
     bool keep_history = true;  ///< False: each run starts with none.
 };
 
 /// The product, under one of its policies.
-std::unique_ptr<Contender> make_engine_contender(HostPool& pool, const std::string& policy,
-                                                 const EngineSettings& settings);
+std::unique_ptr<Contender> make_executor_contender(HostPool& pool, const std::string& policy,
+                                                   const ExecutorSettings& settings);
 /// One GPU queue: allocate, write, launch, read.
 std::unique_ptr<Contender> make_plain_loop(const HostPool& pool);
 /// The published policy and its nine-feature forest, on plain transfers.
@@ -58,4 +58,4 @@ struct Floor {
 
 Floor measure_floor(const HostPool& pool);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

@@ -8,12 +8,12 @@
 #include <future>
 #include <map>
 
-#include "jobfile/file_job.hpp"
-#include "opencl/copy_crew.hpp"
-#include "opencl/discovery.hpp"
+#include "device/opencl/copy_pool.hpp"
+#include "device/opencl/discovery.hpp"
+#include "io/jobfile/file_job.hpp"
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 namespace {
 
 /// Devices round differently, and an ill-conditioned job magnifies that. A wrong or missing result is off by about 1.
@@ -61,22 +61,22 @@ const Source* source_of(const BufferSpec& buffer) {
 
 }  // namespace
 
-HostPool::HostPool(const JobFile& file) {
+HostPool::HostPool(const io::JobFile& file) {
     std::vector<const ProgramSource*> programs;
-    for (PreparedJob& job : load_jobs(file)) {
+    for (io::PreparedJob& job : io::load_jobs(file)) {
         const auto refuse = [&](std::string_view why) {
             return InputError(fmt::format("job '{}': {}", job.spec.name, why));
         };
         if (!job.error.empty()) throw refuse(job.error);
-        const JobProfile profile = rehearse(job.spec);
+        const JobProfile profile = trace_steps(job.spec);
         if (!file.entries[jobs_.size()].needs.empty() || profile.swaps > 0 || profile.launches == 0) {
             throw refuse("the baselines run only independent jobs that launch a kernel and swap no buffers");
         }
         borrow_buffers(job.spec);
         programs.push_back(job.spec.program.get());
-        jobs_.push_back({job.spec, rehearse(job.spec)});
+        jobs_.push_back({job.spec, trace_steps(job.spec)});
     }
-    const auto analyses = Analyzer(Home::from_environment()).analyze(programs);
+    const auto analyses = kernel::Analyzer(Home::from_environment()).analyze(programs);
     for (std::size_t index = 0; index < jobs_.size(); ++index) {
         if (!analyses[index]->error.empty()) throw InputError(analyses[index]->error);
         jobs_[index].analysis = analyses[index];
@@ -84,7 +84,7 @@ HostPool::HostPool(const JobFile& file) {
 }
 
 void HostPool::borrow_buffers(JobSpec& job) {
-    static CopyCrew crew(usable_cores());
+    static device::CopyPool copy_pool(usable_cores());
     job.deliver = nullptr;
     for (BufferIndex index = 0; index < job.buffers.size(); ++index) {
         BufferSpec& buffer = job.buffers[index];
@@ -94,7 +94,7 @@ void HostPool::borrow_buffers(JobSpec& job) {
 
         std::vector<std::byte>& memory = memory_.emplace_back(buffer.bytes);
         if (source != nullptr) {
-            crew.read(*source, 0, memory);
+            copy_pool.read(*source, 0, memory);
         } else {
             job.steps.insert(job.steps.begin(),
                              FillStep{index, 0, buffer.bytes, std::get<Filled>(buffer.contents).pattern});
@@ -140,4 +140,4 @@ void HostPool::check(const std::string& contender) {
     });
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

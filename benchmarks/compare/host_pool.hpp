@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "analysis/analysis.hpp"
+#include "io/jobfile/job_file.hpp"
 #include "job/profile.hpp"
-#include "jobfile/job_file.hpp"
+#include "kernel/analysis/analysis.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 
 struct HostJob {
     JobSpec spec;  ///< Each buffer is Borrowed, or Filled if it never leaves the device.
     JobProfile profile;
-    std::shared_ptr<const ProgramAnalysis> analysis;
+    std::shared_ptr<const kernel::ProgramAnalysis> analysis;
 };
 
 /// A job file's jobs with their data in ordinary host memory, as a program that calls the library has it. Every
@@ -22,7 +22,7 @@ struct HostJob {
 class HostPool {
 public:
     /// Throws InputError for jobs that depend on each other or swap buffers, which the baselines cannot run.
-    explicit HostPool(const JobFile& file);
+    explicit HostPool(const io::JobFile& file);
 
     const std::vector<HostJob>& jobs() const { return jobs_; }
     /// The smallest job of each program: running these builds every kernel.
@@ -50,4 +50,4 @@ private:
     std::string reference_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

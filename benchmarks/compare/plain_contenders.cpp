@@ -1,13 +1,13 @@
 #include <future>
 #include <mutex>
 
-#include "base/clock.hpp"
 #include "compare/contender.hpp"
 #include "compare/plain_device.hpp"
 #include "predict/predictor.hpp"
 #include "schedule/scheduler.hpp"
+#include "support/clock.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 namespace {
 
 Lap::Job run_timed(PlainDevice& device, const std::string& id, const HostJob& job, double lap_start_s) {
@@ -30,26 +30,26 @@ public:
 
 private:
     const HostPool& pool_;
-    FoundDevice found_ = first_device("gpu");
+    device::FoundDevice found_ = first_device("gpu");
     PlainDevice device_;
 };
 
 class PaperContender final : public Contender {
 public:
     explicit PaperContender(const HostPool& pool) : pool_(pool) {
-        for (const FoundDevice& found : discover_devices()) {
+        for (const device::FoundDevice& found : device::discover_devices()) {
             devices_.emplace_back(pool, found);
             machine_.devices.push_back(found.info);
             machine_.devices.back().lanes = 1;
         }
         predictor_.emplace(machine_.devices,
-                           PredictorOptions{.learn = false, .warn = [](const auto&) {}, .paper = true});
+                           predict::PredictorOptions{.learn = false, .warn = [](const auto&) {}, .paper = true});
     }
 
     Lap run() override {
         const double start_s = now_s();
-        Scheduler scheduler(machine_, "pdlb");
-        const std::vector<Task> tasks = predict();
+        schedule::Scheduler scheduler(machine_, "pdlb");
+        const std::vector<schedule::Task> tasks = predict();
         scheduler.add(tasks, 0);
 
         Lap lap{.jobs = std::vector<Lap::Job>(tasks.size())};
@@ -61,7 +61,7 @@ public:
         };
         const auto work = [&](std::size_t device) {
             for (auto taken = next_for(device); !taken.empty(); taken = next_for(device)) {
-                const TaskId job = taken.front().task;
+                const schedule::TaskId job = taken.front().task;
                 lap.jobs[job] = run_timed(devices_[device], machine_.devices[device].id, pool_.jobs()[job], start_s);
                 lap.jobs[job].predicted_s = tasks[job].seconds_on(device);
             }
@@ -77,11 +77,11 @@ public:
     }
 
 private:
-    std::vector<Task> predict() {
-        std::vector<Task> tasks;
+    std::vector<schedule::Task> predict() {
+        std::vector<schedule::Task> tasks;
         for (const HostJob& job : pool_.jobs()) {
             const auto forecast = predictor_->forecast(job.spec, job.profile, job.analysis.get());
-            Task& task = tasks.emplace_back(Task{tasks.size()});
+            schedule::Task& task = tasks.emplace_back(schedule::Task{tasks.size()});
             for (std::size_t device = 0; device < devices_.size(); ++device) {
                 task.estimates.emplace_back(predictor_->estimate(*forecast, device));
             }
@@ -90,9 +90,9 @@ private:
     }
 
     const HostPool& pool_;
-    Machine machine_;
+    schedule::Machine machine_;
     std::vector<PlainDevice> devices_;
-    std::optional<Predictor> predictor_;
+    std::optional<predict::Predictor> predictor_;
 };
 
 /// Bytes a second from pinned memory to the device, and back.
@@ -137,7 +137,7 @@ std::unique_ptr<Contender> make_paper_contender(const HostPool& pool) {
 }
 
 Floor measure_floor(const HostPool& pool) {
-    const FoundDevice gpu = first_device("gpu");
+    const device::FoundDevice gpu = first_device("gpu");
     PlainDevice device(pool, gpu);
     const auto [up, down] = link_speeds(device.queue());
     Floor floor;
@@ -154,4 +154,4 @@ Floor measure_floor(const HostPool& pool) {
     return floor;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

@@ -1,21 +1,21 @@
 #include "compare/plain_device.hpp"
 
-#include "base/clock.hpp"
-#include "base/text.hpp"
-#include "opencl/commands.hpp"
+#include "device/opencl/commands.hpp"
+#include "support/clock.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 namespace {
 
-cl::CommandQueue new_queue_on(const FoundDevice& found) {
+cl::CommandQueue new_queue_on(const device::FoundDevice& found) {
     const cl::Device device(found.handle, true);
     return {cl::Context(device), device};
 }
 
 }  // namespace
 
-FoundDevice first_device(const std::string& kind) {
-    return select_devices(discover_devices(), {kind}).front();
+device::FoundDevice first_device(const std::string& kind) {
+    return device::select_devices(device::discover_devices(), {kind}).front();
 }
 
 class PlainDevice::Steps final : public StepRunner {
@@ -26,12 +26,13 @@ public:
     void launch(const Launch& launch) override {
         if (launch.global.count() == 0) return;
         cl::Kernel& kernel = device_.kernels_.at({job_.spec.program->digest, launch.kernel});
-        set_arguments(kernel, launch, job_.analysis->find(launch.kernel)->signature,
-                      [&](BufferIndex buffer) -> const cl::Buffer& { return buffers_[buffer]; });
-        queue_.enqueueNDRangeKernel(kernel, as_range(launch.offset), as_range(launch.global), as_range(launch.local));
+        device::set_arguments(kernel, launch, job_.analysis->find(launch.kernel)->signature,
+                              [&](BufferIndex buffer) -> const cl::Buffer& { return buffers_[buffer]; });
+        queue_.enqueueNDRangeKernel(kernel, device::as_range(launch.offset), device::as_range(launch.global),
+                                    device::as_range(launch.local));
     }
     void fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) override {
-        enqueue_fill(queue_, buffers_[buffer], offset, size, pattern);
+        device::enqueue_fill(queue_, buffers_[buffer], offset, size, pattern);
     }
     void copy(BufferIndex from, std::size_t from_offset, BufferIndex to, std::size_t to_offset,
               std::size_t size) override {
@@ -43,7 +44,7 @@ public:
     void swap(BufferIndex, BufferIndex) override { refuse(); }
     void write(BufferIndex, std::size_t, std::span<const std::byte>) override { refuse(); }
     void call(const std::function<void(const NativeHandles&)>&) override { refuse(); }
-    bool rehearsing() const override { return false; }
+    bool is_tracing() const override { return false; }
 
 private:
     static void refuse() { throw std::logic_error("a HostPool has no job with such a step"); }
@@ -54,7 +55,8 @@ private:
     std::span<const cl::Buffer> buffers_;
 };
 
-PlainDevice::PlainDevice(const HostPool& pool, const FoundDevice& device) : PlainDevice(pool, new_queue_on(device)) {
+PlainDevice::PlainDevice(const HostPool& pool, const device::FoundDevice& device)
+    : PlainDevice(pool, new_queue_on(device)) {
     works_in_place_ = device.info.shares_host_memory;
     for (const HostJob* job : pool.smallest_jobs()) run(*job);
 }
@@ -65,7 +67,7 @@ PlainDevice::PlainDevice(const HostPool& pool, cl::CommandQueue queue)
         const ProgramSource& source = *job->spec.program;
         cl::Program program(context_, source.text);
         program.build(join(source.options, " ").c_str());
-        for (const KernelAnalysis& kernel : job->analysis->kernels) {
+        for (const kernel::KernelAnalysis& kernel : job->analysis->kernels) {
             kernels_[{source.digest, kernel.signature.name}] = cl::Kernel(program, kernel.signature.name.c_str());
         }
     }
@@ -112,4 +114,4 @@ void PlainDevice::run(const HostJob& job, double* kernels_s) {
     queue_.finish();
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

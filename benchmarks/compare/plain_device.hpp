@@ -6,19 +6,19 @@
 #include <vector>
 
 #include "compare/host_pool.hpp"
-#include "opencl/cl.hpp"
-#include "opencl/discovery.hpp"
+#include "device/opencl/cl.hpp"
+#include "device/opencl/discovery.hpp"
 
-namespace pdlb::core {
+namespace pdlb::bench {
 
 /// The first device of a kind. Throws InputError if there is none.
-FoundDevice first_device(const std::string& kind);
+device::FoundDevice first_device(const std::string& kind);
 
 /// OpenCL as most programs use it: one queue, and every kernel built beforehand. For one thread at a time.
 class PlainDevice {
 public:
     /// A CPU works on host memory in place.
-    PlainDevice(const HostPool& pool, const FoundDevice& device);
+    PlainDevice(const HostPool& pool, const device::FoundDevice& device);
     /// On a queue that another runtime owns.
     PlainDevice(const HostPool& pool, cl::CommandQueue queue);
 
@@ -39,4 +39,4 @@ private:
     std::map<std::pair<Digest, std::string>, cl::Kernel> kernels_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

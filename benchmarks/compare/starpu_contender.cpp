@@ -3,9 +3,9 @@
 #include <cerrno>
 #include <cmath>
 
-#include "base/clock.hpp"
 #include "compare/contender.hpp"
 #include "compare/plain_device.hpp"
+#include "support/clock.hpp"
 
 // After the bindings, which choose the version of OpenCL's headers.
 #include <starpu.h>
@@ -14,7 +14,7 @@
 // they are ready; its one CPU worker runs the same kernels on all cores, in place; and its performance model is each
 // job's own time on each device, measured beforehand.
 
-namespace pdlb::core {
+namespace pdlb::bench {
 namespace {
 
 struct StarpuSetting {
@@ -212,4 +212,4 @@ std::unique_ptr<Contender> make_starpu_contender(HostPool& pool) {
     return std::make_unique<StarpuContender>(pool);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::bench

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "job/images.hpp"
 #include "job/struct_layout.hpp"
 #include "pdlb/error.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 using Kind = Parameter::Kind;
@@ -126,4 +126,4 @@ void check_arguments(const Launch& launch, const KernelSignature& signature, con
     }
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -6,7 +6,7 @@
 #include "job/job.hpp"
 #include "job/signature.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// Throws InputError, naming the kernel and the parameter, unless every argument fits its parameter.
 void check_arguments(const Launch& launch, const KernelSignature& signature, const JobSpec& job);
@@ -20,4 +20,4 @@ struct EncodedValue {
 /// Throws InputError if the argument does not fit.
 EncodedValue encode_argument(const NumberArgument& argument, const Parameter& parameter);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

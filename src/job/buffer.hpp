@@ -13,7 +13,7 @@
 
 #include "job/data_type.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// Makes a buffer's first contents, when its job is about to run. Errors are thrown, and fail that job.
 class Source {
@@ -133,4 +133,4 @@ struct BufferSpec {
     }
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

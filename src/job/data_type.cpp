@@ -9,7 +9,7 @@
 
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 constexpr std::array<std::string_view, 11> scalar_names{"char", "uchar", "short", "ushort", "int",   "uint",
@@ -129,4 +129,4 @@ std::string format_number(Number value) {
     return fmt::format("{}", static_cast<double>(value));
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// Any number that a job computes with. It holds every 64-bit integer and every double exactly.
 using Number = long double;
@@ -43,4 +43,4 @@ Number decode_scalar(Scalar scalar, const std::byte* in);
 /// Whole numbers in full and with no ".0"; others in the shortest form that reads back as the same double.
 std::string format_number(Number value);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// Accelerators count as GPUs.
 enum class DeviceKind { cpu, gpu };
@@ -33,4 +33,4 @@ struct DeviceInfo {
     }
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

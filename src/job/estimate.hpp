@@ -1,6 +1,6 @@
 #pragma once
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// A job's predicted time alone on an idle device, in parts, so that the scheduler can add what jobs cost each other.
 struct Estimate {
@@ -23,4 +23,4 @@ struct Estimate {
     double total_s() const { return lane_s() + coding_s; }
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

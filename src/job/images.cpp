@@ -7,7 +7,7 @@
 
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 /// The functions for another type of channel would give garbage.
@@ -87,4 +87,4 @@ std::string why_not_as_image(const BufferSpec& image, const DeviceInfo& device) 
                        device.max_image_height);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

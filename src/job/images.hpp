@@ -10,7 +10,7 @@
 
 // The rules for buffers that kernels take as image2d_t.
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// Throws InputError unless the buffer can be bound as the image that `parameter` is.
 void check_image(const BufferSpec& buffer, const Parameter& parameter);
@@ -26,4 +26,4 @@ std::vector<const BufferSpec*> images_of(const KernelUse& use, const KernelSigna
 /// Why the device cannot hold the buffer as an image. Empty if it can.
 std::string why_not_as_image(const BufferSpec& image, const DeviceInfo& device);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

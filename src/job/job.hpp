@@ -12,7 +12,7 @@
 #include "job/split.hpp"
 #include "job/steps.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// The final contents of a job's buffers, by BufferIndex. Those that are not `delivered` are empty.
 using Outputs = std::span<const std::span<const std::byte>>;
@@ -31,4 +31,4 @@ struct JobSpec {
     double timeout_s = 0;                ///< Zero for none. Only a worker process can stop a job.
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -8,7 +8,7 @@
 #include "job/estimate.hpp"
 #include "pdlb/status.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 constexpr bool is_success(Status status) {
     return status == Status::done || status == Status::resumed || status == Status::planned;
@@ -32,7 +32,7 @@ struct Timing {
     bool untimed = false;    ///< Its launches were not worth timing, and `kernels` is empty.
     bool contended = false;  ///< Other jobs were in flight on the machine meanwhile.
     bool batched = false;    ///< It shared one wait with other jobs: the phases are shares, and `kernels` is empty.
-    bool merged = false;     ///< It shared one launch with them too.
+    bool fused = false;      ///< It shared one launch with them too.
     double coding_s = 0;     ///< The part of `upload_s` and `deliver_s` that went to decoding and encoding.
 
     double total_s() const { return upload_s + steps_s + download_s + deliver_s; }
@@ -70,4 +70,4 @@ struct Outcome {
     }
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -5,7 +5,7 @@
 
 #include "job/step_checks.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 constexpr std::size_t max_samples = 16;
@@ -15,9 +15,9 @@ void add_saturating(std::size_t& sum, std::size_t amount) {
     if (__builtin_add_overflow(sum, amount, &sum)) sum = std::numeric_limits<std::size_t>::max();
 }
 
-class Rehearsal final : public StepRunner {
+class Tracer final : public StepRunner {
 public:
-    Rehearsal(const JobSpec& job, JobProfile& profile) : checks_(job), job_(job), profile_(profile) {
+    Tracer(const JobSpec& job, JobProfile& profile) : checks_(job), job_(job), profile_(profile) {
         for (BufferIndex index = 0; index < job.buffers.size(); ++index) {
             const auto* borrowed = std::get_if<Borrowed>(&job.buffers[index].contents);
             if (borrowed != nullptr && borrowed->is_overwritten) {
@@ -72,7 +72,7 @@ public:
         ++profile_.waits;
     }
     void call(const std::function<void(const NativeHandles&)>&) override { ++profile_.waits; }
-    bool rehearsing() const override { return true; }
+    bool is_tracing() const override { return true; }
 
 private:
     /// Notes a use of a buffer. True if it is an output, nothing has used it before, and the real steps surely get
@@ -134,14 +134,14 @@ bool JobProfile::overwrites_all_of(BufferIndex buffer) const {
     return found != overwrites.end() && !found->if_by_kernel;
 }
 
-JobProfile rehearse(const JobSpec& job) {
+JobProfile trace_steps(const JobSpec& job) {
     JobProfile profile{.coding_s = job.encoding_s};
-    Rehearsal rehearsal(job, profile);
-    run_steps(job.steps, rehearsal);
+    Tracer trace(job, profile);
+    run_steps(job.steps, trace);
     for (BufferIndex index = 0; index < job.buffers.size(); ++index)
         count_buffer(job.buffers[index], profile.overwrites_all_of(index), profile);
     profile.steps += profile.swaps + profile.waits;
     return profile;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -8,7 +8,7 @@
 
 #include "job/job.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 constexpr std::size_t max_steps_in_job = 10'000'000;
 
@@ -28,7 +28,7 @@ struct Overwrite {
     std::optional<std::size_t> if_by_kernel;
 };
 
-/// What a job will do, found by rehearsing its steps. Sizes are in bytes.
+/// What a job will do, found by tracing its steps. Sizes are in bytes.
 struct JobProfile {
     std::vector<KernelUse> kernels;  ///< In order of first launch. Skipped launches don't count.
     std::size_t launches = 0;
@@ -52,6 +52,6 @@ struct JobProfile {
 };
 
 /// Throws what the steps throw, and InputError for a step that no device could take.
-JobProfile rehearse(const JobSpec& job);
+JobProfile trace_steps(const JobSpec& job);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

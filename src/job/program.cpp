@@ -9,12 +9,12 @@
 #include <set>
 #include <utility>
 
-#include "base/files.hpp"
-#include "base/text.hpp"
 #include "job/source_lines.hpp"
 #include "pdlb/error.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 namespace fs = std::filesystem;
@@ -228,9 +228,9 @@ Digest digest_of_text(const ProgramSource& program) {
 }
 
 /// Takes -I and -D, whose values drivers split wrongly, and -U, which they reject, out of the options.
-std::vector<std::string> apply_options(const ProgramRecipe& recipe, ProgramWriter& writer) {
+std::vector<std::string> apply_options(const ProgramInputs& inputs, ProgramWriter& writer) {
     std::vector<std::string> others;
-    const std::vector<std::string> words = split_options(recipe.options);
+    const std::vector<std::string> words = split_options(inputs.options);
     for (auto word = words.begin(); word != words.end(); ++word) {
         const std::string flag = word->substr(0, 2);
         if (flag != "-I" && flag != "-D" && flag != "-U") {
@@ -244,7 +244,7 @@ std::vector<std::string> apply_options(const ProgramRecipe& recipe, ProgramWrite
         }
         const std::size_t equals = value.find('=');
         if (flag == "-I") {
-            writer.add_folder(recipe.folder / value);
+            writer.add_folder(inputs.folder / value);
         } else if (flag == "-U") {
             writer.undefine(value);
         } else {
@@ -261,22 +261,22 @@ SourceText SourceText::from_file(const fs::path& folder, const fs::path& name) {
     return {name.string(), read_text_file(path, max_program_bytes), path.parent_path()};
 }
 
-std::shared_ptr<const ProgramSource> assemble_program(const ProgramRecipe& recipe) {
+std::shared_ptr<const ProgramSource> assemble_program(const ProgramInputs& inputs) {
     ProgramWriter writer;
-    for (const fs::path& folder : recipe.include_folders) writer.add_folder(recipe.folder / folder);
-    for (const auto& [name, value] : recipe.defines) writer.define(name, value);
+    for (const fs::path& folder : inputs.include_folders) writer.add_folder(inputs.folder / folder);
+    for (const auto& [name, value] : inputs.defines) writer.define(name, value);
 
     auto program = std::make_shared<ProgramSource>();
-    program->options = apply_options(recipe, writer);
-    writer.add_folder(recipe.folder);
+    program->options = apply_options(inputs, writer);
+    writer.add_folder(inputs.folder);
     writer.add_folder({});  // Drivers look in the current folder too.
     std::vector<std::string> names;
-    for (const SourceText& part : recipe.parts) {
+    for (const SourceText& part : inputs.parts) {
         writer.write_part(part);
         names.push_back(part.name);
     }
     writer.finish(*program);
-    if (program->is_transient && recipe.keeps_headers) program->header_texts = writer.read_all_headers();
+    if (program->is_transient && inputs.keeps_headers) program->header_texts = writer.read_all_headers();
     program->name = join(names, " + ");
     program->digest = program->lasting_digest = digest_of_text(*program);
     if (program->is_transient) {
@@ -307,4 +307,4 @@ std::shared_ptr<const ProgramSource> fresh_instance(const ProgramSource& program
     return instance;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

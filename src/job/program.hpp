@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/digest.hpp"
+#include "support/digest.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// One piece of OpenCL C, as the user gave it.
 struct SourceText {
@@ -23,7 +23,7 @@ struct SourceText {
     static SourceText from_file(const std::filesystem::path& folder, const std::filesystem::path& name);
 };
 
-struct ProgramRecipe {
+struct ProgramInputs {
     std::vector<SourceText> parts;  ///< Joined in this order.
     std::vector<std::pair<std::string, std::string>> defines;
     std::vector<std::filesystem::path> include_folders;
@@ -60,7 +60,7 @@ using HeaderPaths = std::map<std::string, std::int64_t>;
 using MacroValues = std::map<std::string, std::optional<std::string>>;
 
 /// Throws Error if a file cannot be read or the text passes its limit.
-std::shared_ptr<const ProgramSource> assemble_program(const ProgramRecipe& recipe);
+std::shared_ptr<const ProgramSource> assemble_program(const ProgramInputs& inputs);
 
 /// `program` with another text, which includes no files.
 std::shared_ptr<const ProgramSource> with_text(const ProgramSource& program, std::string text);
@@ -68,4 +68,4 @@ std::shared_ptr<const ProgramSource> with_text(const ProgramSource& program, std
 /// A copy that no driver takes for a program that this process has run before, so its variables start afresh.
 std::shared_ptr<const ProgramSource> fresh_instance(const ProgramSource& program);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -9,7 +9,7 @@
 
 #include "job/data_type.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// A number, a vector or an array of those within a struct. Nested structs are flattened into their fields.
 struct Field {
@@ -82,4 +82,4 @@ struct KernelSignature {
     std::optional<KernelPlace> place;  ///< None if a macro writes its head, or other code refers to it.
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

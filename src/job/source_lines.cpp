@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 std::string_view without_blanks(std::string_view text) {
@@ -68,4 +68,4 @@ std::string line_directive(std::size_t number, std::string name) {
     return fmt::format("#line {} \"{}\"\n", number, name);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// A line as the C preprocessor sees it: backslashes and block comments can make it span several of the file's.
 struct SourceLine {
@@ -22,4 +22,4 @@ std::vector<SourceLine> split_source_lines(std::string_view source);
 /// Makes the next line count as line `number` of the file `name`.
 std::string line_directive(std::size_t number, std::string name);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 class PatternSource final : public Source {
@@ -80,4 +80,4 @@ std::shared_ptr<const Source> tail_source(std::shared_ptr<const Source> whole, s
     return std::make_shared<TailSource>(std::move(whole), size, start);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -7,7 +7,7 @@
 
 // Sources that are made from other contents.
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 std::shared_ptr<const Source> pattern_source(const Filled& filled);
 
@@ -17,4 +17,4 @@ std::shared_ptr<const Source> piecewise_source(std::shared_ptr<const Source> sou
 /// What `whole`, which has `size` bytes and reads pieces, holds from `start` on.
 std::shared_ptr<const Source> tail_source(std::shared_ptr<const Source> whole, std::size_t size, std::size_t start);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -7,7 +7,7 @@
 
 #include "job/steps.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// A promise that a job's one launch can be cut along a dimension. The work-items at index i of it write only share i
 /// of each buffer that divides, and read only that share and `halo` more on each side. They write no other buffer.
@@ -24,4 +24,4 @@ struct Split {
     std::vector<std::string> forced_devices;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

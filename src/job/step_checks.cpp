@@ -5,7 +5,7 @@
 #include "job/profile.hpp"
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 void StepChecks::count_step() {
     if (++steps_ <= max_steps_in_job) return;
@@ -76,4 +76,4 @@ void StepChecks::swap(BufferIndex first, BufferIndex second) {
     write(second, 0, other.bytes);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

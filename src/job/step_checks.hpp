@@ -4,7 +4,7 @@
 
 #include "job/job.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// What is wrong with a step whatever the device. Each check throws InputError. One object follows one pass through
 /// a job's steps.
@@ -26,4 +26,4 @@ private:
     std::size_t steps_ = 0;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -1,8 +1,8 @@
 #include "job/steps.hpp"
 
-#include "base/overloaded.hpp"
+#include "support/overloaded.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 void run_step(const Step& step, StepRunner& runner) {
     std::visit(
@@ -20,4 +20,4 @@ void run_steps(const Steps& steps, StepRunner& runner) {
     for (const Step& step : steps) run_step(step, runner);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -11,7 +11,7 @@
 
 #include "job/data_type.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// A position in `JobSpec::buffers`.
 using BufferIndex = std::size_t;
@@ -84,7 +84,7 @@ struct NativeHandles {
     std::vector<void*> buffers;
 };
 
-/// What a job's steps can ask for. A device carries it out, in order; a rehearsal only takes notes.
+/// What a job's steps can ask for. A device carries it out, in order; a trace only takes notes.
 /// Offsets and sizes are in bytes. A request that is wrong throws, which fails the job.
 class StepRunner {
 public:
@@ -96,15 +96,15 @@ public:
                       std::size_t size) = 0;
     /// Exchanges the contents of two buffers of one size.
     virtual void swap(BufferIndex first, BufferIndex second) = 0;
-    /// Waits for the steps so far. A rehearsal leaves `out` as it was.
+    /// Waits for the steps so far. A trace leaves `out` as it was.
     virtual void read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) = 0;
     virtual void write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) = 0;
-    /// Waits for the steps so far, then runs the user's own code. A rehearsal does not call it.
+    /// Waits for the steps so far, then runs the user's own code. A trace does not call it.
     virtual void call(const std::function<void(const NativeHandles&)>& code) = 0;
 
     /// True when nothing runs and no data exists. Steps then give their best guess at what will happen: a loop that
     /// depends on data makes `guessed_passes` passes at most, and a step that needs a value from data is left out.
-    virtual bool rehearsing() const = 0;
+    virtual bool is_tracing() const = 0;
     /// Whether kernels may change the caller's memory itself, and not a copy that goes back after the last step.
     virtual bool works_in_place() const { return false; }
 };
@@ -132,7 +132,7 @@ struct SwapStep {
 };
 
 /// Code that decides on its steps as it goes, such as a loop on the data. It stays in the process that made it. It is
-/// called once to rehearse, and again for each attempt on a device, so it keeps no state between calls.
+/// called once to trace, and again for each attempt on a device, so it keeps no state between calls.
 using HostStep = std::function<void(StepRunner&)>;
 
 using Step = std::variant<Launch, FillStep, CopyStep, SwapStep, HostStep>;
@@ -141,4 +141,4 @@ using Steps = std::vector<Step>;
 void run_step(const Step& step, StepRunner& runner);
 void run_steps(const Steps& steps, StepRunner& runner);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

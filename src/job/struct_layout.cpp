@@ -7,7 +7,7 @@
 
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 using Member = StructLayout::Member;
@@ -145,4 +145,4 @@ void check_bytes_as_struct(std::size_t size, const Parameter& parameter) {
         fmt::format("{}, but {} bytes are given: check the fields and their padding", kernels_layout(parameter), size));
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

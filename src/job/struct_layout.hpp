@@ -7,7 +7,7 @@
 
 #include "job/signature.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 
 /// A struct as the caller has it in memory. Jobs refer to layouts by plain pointers, so a layout is never freed.
 struct StructLayout {
@@ -35,4 +35,4 @@ void check_numbers_as_struct(Scalar given, const Parameter& parameter);
 /// Likewise for `size` bytes of unknown layout.
 void check_bytes_as_struct(std::size_t size, const Parameter& parameter);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

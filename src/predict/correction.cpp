@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace pdlb::core {
+namespace pdlb::predict {
 namespace {
 
 struct Miss {
@@ -126,4 +126,4 @@ double ProgramCorrection::factor(Phase phase, std::uint64_t job, double seconds)
     return std::exp(misses / weights);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

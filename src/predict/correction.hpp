@@ -5,7 +5,7 @@
 
 #include "predict/run_log.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 /// How much slower a device is than the model has it, in each cost. `probes` are a calibration's runs, and `programs`
 /// holds a few ordinary runs of each recent program. No one program can move a factor far.
@@ -34,4 +34,4 @@ private:
     ByPhase<std::vector<Point>> points_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

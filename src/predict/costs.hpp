@@ -6,7 +6,7 @@
 
 #include "job/outcome.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 /// The parts of a job's time that can be measured apart.
 enum class Phase : std::uint8_t {
@@ -65,4 +65,4 @@ inline ByPhase<double> phase_seconds(const Timing& timing) {
         {kernels, timing.steps_s - kernels, timing.upload_s + timing.download_s + timing.deliver_s - timing.coding_s}};
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -5,7 +5,7 @@
 
 #include "predict/probes.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 namespace {
 
 bool has_moved(double before, double after) {
@@ -85,4 +85,4 @@ void DeviceRecord::take_new(std::vector<NewRuns>& batch) {
     for (auto& [key, program] : programs_) take(key, program.log);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -10,7 +10,7 @@
 #include "predict/history.hpp"
 #include "predict/model.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 /// A job as one device's record sees it.
 struct JobOnDevice {
@@ -62,4 +62,4 @@ private:
     std::map<std::uint64_t, Program> programs_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

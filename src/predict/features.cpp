@@ -4,9 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
-std::vector<float> launch_features(const LaunchWork& work, const Hardware& hardware, std::span<const double> seconds) {
+std::vector<float> launch_features(const kernel::LaunchWork& work, const Hardware& hardware,
+                                   std::span<const double> seconds) {
     const auto share = [&](double count) { return count / std::max(work.operations, 1e-9); };
     const auto size = [](double count) { return std::log2(1 + count); };
     const std::array general{
@@ -30,8 +31,8 @@ std::vector<float> launch_features(const LaunchWork& work, const Hardware& hardw
     return features;
 }
 
-StaticFeatures static_features_of(const JobWork& job) {
-    StaticFeatures sums;
+kernel::StaticFeatures static_features_of(const JobWork& job) {
+    kernel::StaticFeatures sums;
     for (const KernelWork& kernel : job.kernels) {
         std::ranges::transform(sums.counts, kernel.features.counts, sums.counts.begin(), std::plus{});
     }
@@ -39,12 +40,12 @@ StaticFeatures static_features_of(const JobWork& job) {
 }
 
 std::vector<float> paper_features(const JobWork& job) {
-    const StaticFeatures sums = static_features_of(job);
+    const kernel::StaticFeatures sums = static_features_of(job);
     std::vector<float> features;
     features.reserve(paper_selection.size() + 1);
-    for (const StaticFeature feature : paper_selection) features.push_back(float(sums[feature]));
+    for (const kernel::StaticFeature feature : paper_selection) features.push_back(float(sums[feature]));
     features.push_back(float(std::log2(1 + job.data.memory)));
     return features;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -13,9 +13,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include "base/files.hpp"
+#include "support/files.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 namespace {
 
 /// The version is in the name, so that releases with different formats can share a home.
@@ -199,4 +199,4 @@ bool History::attempt(const std::function<void(Database&)>& action) {
     return true;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

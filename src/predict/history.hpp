@@ -7,10 +7,10 @@
 #include <mutex>
 #include <vector>
 
-#include "base/warn.hpp"
 #include "predict/run_log.hpp"
+#include "support/warn.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 struct LogKey {
     /// The programs of a device's own two logs. No real program's key is so small.
@@ -53,4 +53,4 @@ private:
     std::unique_ptr<Database> database_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -4,16 +4,16 @@
 #include <array>
 #include <bit>
 
-namespace pdlb::core {
+namespace pdlb::predict {
 namespace {
 
-using WorkFields = std::array<double, sizeof(LaunchWork) / sizeof(double)>;
+using WorkFields = std::array<double, sizeof(kernel::LaunchWork) / sizeof(double)>;
 
 /// A middling kernel that passes over the job's data once.
-LaunchWork guessed_work(const Launch& launch, const JobProfile& profile) {
+kernel::LaunchWork guessed_work(const Launch& launch, const JobProfile& profile) {
     constexpr double least_operations = 30;
     constexpr double usual_group_size = 64;
-    LaunchWork work;
+    kernel::LaunchWork work;
     work.work_items = launch.global.count();
     work.group_size = launch.local.dimensions > 0 ? launch.local.count() : std::min(work.work_items, usual_group_size);
     work.footprint_bytes = double(profile.memory) / double(profile.launches);
@@ -23,20 +23,20 @@ LaunchWork guessed_work(const Launch& launch, const JobProfile& profile) {
 }
 
 /// Counts for each work-item are weighted by the launches' sizes, so that totals come out right.
-LaunchWork mean_launch(const std::vector<LaunchWork>& launches) {
-    LaunchWork plain;
-    for (const LaunchWork& launch : launches) {
+kernel::LaunchWork mean_launch(const std::vector<kernel::LaunchWork>& launches) {
+    kernel::LaunchWork plain;
+    for (const kernel::LaunchWork& launch : launches) {
         plain.work_items += launch.work_items;
         plain.busiest_operations += launch.busiest_operations;
         plain.footprint_bytes += launch.footprint_bytes;
     }
     WorkFields sums{};
-    for (const LaunchWork& launch : launches) {
+    for (const kernel::LaunchWork& launch : launches) {
         const auto fields = std::bit_cast<WorkFields>(launch);
         const double weight = launch.work_items / plain.work_items;
         for (std::size_t field = 0; field < sums.size(); ++field) sums[field] += weight * fields[field];
     }
-    auto mean = std::bit_cast<LaunchWork>(sums);
+    auto mean = std::bit_cast<kernel::LaunchWork>(sums);
     const auto count = double(launches.size());
     mean.work_items = plain.work_items / count;
     mean.busiest_operations = plain.busiest_operations / count;
@@ -44,26 +44,27 @@ LaunchWork mean_launch(const std::vector<LaunchWork>& launches) {
     return mean;
 }
 
-bool has_counted_loops(const TermTable& terms, const WorkLoop& outer) {
-    return std::ranges::all_of(outer.loops, [&](const WorkLoop& loop) {
+bool has_counted_loops(const kernel::TermTable& terms, const kernel::WorkLoop& outer) {
+    return std::ranges::all_of(outer.loops, [&](const kernel::WorkLoop& loop) {
         const auto& passes = terms[loop.passes];
-        const bool has_bound = passes.op != TermOp::constant || passes.number >= 1;
+        const bool has_bound = passes.op != kernel::TermOp::constant || passes.number >= 1;
         return has_bound && !loop.counts_in_floats && passes.data_variables == 0 && has_counted_loops(terms, loop);
     });
 }
 
-KernelWork describe_kernel(const KernelUse& use, const JobProfile& profile, const KernelAnalysis* kernel) {
-    std::vector<LaunchWork> launches;
+KernelWork describe_kernel(const KernelUse& use, const JobProfile& profile, const kernel::KernelAnalysis* kernel) {
+    std::vector<kernel::LaunchWork> launches;
     launches.reserve(use.samples.size());
     for (const Launch& launch : use.samples) {
-        LaunchWork work = kernel != nullptr ? launch_work(*kernel, launch) : guessed_work(launch, profile);
+        kernel::LaunchWork work =
+            kernel != nullptr ? kernel::launch_work(*kernel, launch) : guessed_work(launch, profile);
         work.footprint_bytes = std::min(work.footprint_bytes, double(profile.memory));
         launches.push_back(work);
     }
     return {use.kernel,
             double(use.launches),
             kernel != nullptr,
-            kernel != nullptr ? kernel->features : StaticFeatures{},
+            kernel != nullptr ? kernel->features : kernel::StaticFeatures{},
             mean_launch(launches),
             kernel != nullptr && has_counted_loops(kernel->work.terms, kernel->work.body)};
 }
@@ -126,7 +127,7 @@ std::uint64_t JobWork::program_key() const {
     return digest_of(bytes).low;
 }
 
-JobWork describe_job(const JobSpec& job, const JobProfile& profile, const ProgramAnalysis* analysis) {
+JobWork describe_job(const JobSpec& job, const JobProfile& profile, const kernel::ProgramAnalysis* analysis) {
     JobWork work;
     for (const KernelUse& use : profile.kernels) {
         work.kernels.push_back(
@@ -160,4 +161,4 @@ Digest job_shape(const JobSpec& job, const JobProfile& profile) {
     return digest_of(bytes);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

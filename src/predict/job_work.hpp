@@ -4,19 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "analysis/analysis.hpp"
-#include "analysis/launch_work.hpp"
 #include "job/profile.hpp"
+#include "kernel/analysis/analysis.hpp"
+#include "kernel/analysis/launch_work.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 /// What all of a job's launches of one kernel do.
 struct KernelWork {
     std::string name;
     double launches = 0;
     bool analysed = false;  ///< If not, `launch` is a guess from the launch sizes and the data alone.
-    StaticFeatures features;
-    LaunchWork launch;               ///< The mean launch.
+    kernel::StaticFeatures features;
+    kernel::LaunchWork launch;       ///< The mean launch.
     bool has_counted_loops = false;  ///< The length of every loop follows from the launch.
 };
 
@@ -49,9 +49,9 @@ struct JobWork {
 };
 
 /// `analysis` may be null, or lack a kernel.
-JobWork describe_job(const JobSpec& job, const JobProfile& profile, const ProgramAnalysis* analysis);
+JobWork describe_job(const JobSpec& job, const JobProfile& profile, const kernel::ProgramAnalysis* analysis);
 
 /// The same for jobs of one program, sizes and arguments, and much quicker than describing them.
 Digest job_shape(const JobSpec& job, const JobProfile& profile);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -5,7 +5,7 @@
 
 #include "predict/features.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 namespace {
 
 /// A linear model has no bounds of its own.
@@ -55,4 +55,4 @@ double Model::paper_seconds(const JobWork& job, DeviceKind kind) const {
     return bounded_exp(parts_[kind].paper.predict(paper_features(job)), 14);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

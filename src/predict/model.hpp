@@ -10,7 +10,7 @@
 #include "predict/regressor.hpp"
 #include "predict/terms.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 /// What was fitted to the times of one device. It refers to arrays that something else owns.
 struct DeviceModel {
@@ -57,4 +57,4 @@ private:
 /// Each term's amount times its rate.
 std::vector<double> term_seconds(const Terms& terms, std::span<const double> rates);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

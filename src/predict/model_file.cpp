@@ -8,13 +8,13 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/embedded_file.hpp"
-#include "base/files.hpp"
 #include "pdlb/error.hpp"
 #include "predict/features.hpp"
 #include "predict/model.hpp"
+#include "support/embedded_file.hpp"
+#include "support/files.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 std::span<const EmbeddedFile> shipped_models();
 
@@ -85,9 +85,9 @@ private:
 
 /// No real job, but one that gives every term and feature a value of its own.
 JobWork known_job() {
-    std::array<double, sizeof(LaunchWork) / sizeof(double)> fields{};
+    std::array<double, sizeof(kernel::LaunchWork) / sizeof(double)> fields{};
     for (std::size_t index = 0; index < fields.size(); ++index) fields[index] = 1 / (1.5 + double(index));
-    KernelWork kernel{"known", 3, true, {}, std::bit_cast<LaunchWork>(fields)};
+    KernelWork kernel{"known", 3, true, {}, std::bit_cast<kernel::LaunchWork>(fields)};
     kernel.features.counts.fill(10);
     kernel.launch.work_items = 1e6;
     kernel.launch.group_size = 64;
@@ -170,7 +170,7 @@ Model Model::read(std::string_view bytes, bool trusted) {
 
 bool Model::fits_terms(bool trusted) const {
     const JobWork job = known_job();
-    const LaunchWork& launch = job.kernels.front().launch;
+    const kernel::LaunchWork& launch = job.kernels.front().launch;
     return std::ranges::all_of(both_kinds, [&](DeviceKind kind) {
         const DeviceModel& part = parts_[kind];
         const Hardware hardware = known_hardware(kind);
@@ -197,4 +197,4 @@ double Model::known_prediction() const {
     return sum;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -10,7 +10,7 @@
 #include "predict/device_record.hpp"
 #include "predict/probes.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 struct Forecast {
     struct OnDevice {
@@ -72,7 +72,7 @@ public:
     }
 
     std::shared_ptr<const Forecast> forecast(const JobSpec& job, const JobProfile& profile,
-                                             const ProgramAnalysis* analysis) {
+                                             const kernel::ProgramAnalysis* analysis) {
         const Digest shape = job_shape(job, profile);
         {
             const std::lock_guard lock(mutex_);
@@ -196,7 +196,7 @@ Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOpti
 Predictor::~Predictor() = default;
 
 std::shared_ptr<const Forecast> Predictor::forecast(const JobSpec& job, const JobProfile& profile,
-                                                    const ProgramAnalysis* analysis) {
+                                                    const kernel::ProgramAnalysis* analysis) {
     return state_->forecast(job, profile, analysis);
 }
 
@@ -216,4 +216,4 @@ bool Predictor::needs_calibration(std::size_t device) const {
     return state_->needs_calibration(device);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -6,15 +6,15 @@
 #include <memory>
 #include <vector>
 
-#include "analysis/analysis.hpp"
-#include "base/home.hpp"
-#include "base/warn.hpp"
 #include "job/device_info.hpp"
 #include "job/estimate.hpp"
 #include "job/outcome.hpp"
 #include "job/profile.hpp"
+#include "kernel/analysis/analysis.hpp"
+#include "support/home.hpp"
+#include "support/warn.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 struct PredictorOptions {
     std::filesystem::path model;  ///< Empty for the embedded one.
@@ -43,7 +43,7 @@ public:
 
     /// `analysis` is null for a job with no program.
     std::shared_ptr<const Forecast> forecast(const JobSpec& job, const JobProfile& profile,
-                                             const ProgramAnalysis* analysis);
+                                             const kernel::ProgramAnalysis* analysis);
     /// For a job that is described already. Jobs with one `identity` are repeats of each other.
     std::shared_ptr<const Forecast> forecast(const JobWork& work, std::uint64_t identity);
     /// The best estimate by what is known now.
@@ -58,4 +58,4 @@ private:
     std::unique_ptr<State> state_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

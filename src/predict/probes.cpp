@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "base/embedded_file.hpp"
+#include "support/embedded_file.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 std::span<const EmbeddedFile> probe_sources();
 
@@ -81,4 +81,4 @@ bool is_probe(const JobWork& job) {
     return job.kernels.size() == 1 && job.kernels.front().name.starts_with(probe_prefix);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -6,7 +6,7 @@
 #include "job/job.hpp"
 #include "predict/job_work.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 /// A calibration runs each probe at its sizes in turn, and stops after the first that takes this long.
 constexpr double long_enough_for_probe_s = 0.012;
@@ -19,4 +19,4 @@ std::vector<std::vector<JobSpec>> probe_jobs();
 
 bool is_probe(const JobWork& job);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

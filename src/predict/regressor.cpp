@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 double Regressor::predict(std::span<const float> features) const {
     double sum = bias;
@@ -39,4 +39,4 @@ bool Regressor::is_sound(std::size_t features) const {
            std::ranges::all_of(roots, [&](std::uint32_t root) { return root < nodes.size(); });
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

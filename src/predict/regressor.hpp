@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 /// Trees are stored depth first, so a split's left child is the next node.
 struct TreeNode {
@@ -26,4 +26,4 @@ struct Regressor {
     bool is_sound(std::size_t features) const;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

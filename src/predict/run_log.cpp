@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-namespace pdlb::core {
+namespace pdlb::predict {
 namespace {
 
 /// A time that may have been stretched by `factor`, and then delayed by `delay_s`.
@@ -73,4 +73,4 @@ std::vector<MeasuredRun> RunLog::take_new() {
     return {runs_.end() - std::ptrdiff_t(std::exchange(new_, 0)), runs_.end()};
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

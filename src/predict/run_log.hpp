@@ -7,7 +7,7 @@
 
 #include "predict/costs.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 /// What a measurement says of a time on an idle device. A disturbed one gives only a range.
 struct Bounds {
@@ -51,4 +51,4 @@ private:
     std::size_t new_ = 0;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-namespace pdlb::core {
+namespace pdlb::predict {
 namespace {
 
 constexpr double mebibyte = 1024.0 * 1024;
 constexpr double threads_in_gpu_unit = 2048;
 
-double group_count(const LaunchWork& work) {
+double group_count(const kernel::LaunchWork& work) {
     return std::max(1.0, work.work_items / std::max(1.0, work.group_size));
 }
 
@@ -19,7 +19,7 @@ double beyond(double bytes, double cache_bytes, double steepness = 2) {
     return 1 - 1 / (1 + std::pow(bytes / cache_bytes, steepness));
 }
 
-Terms cpu_terms(const LaunchWork& work, const Hardware& hardware) {
+Terms cpu_terms(const kernel::LaunchWork& work, const Hardware& hardware) {
     const double items = work.work_items / (hardware.units * hardware.occupancy(work));  // Of the busiest thread.
     const double looped = std::clamp(work.loop_share - work.barrier_loop_share, 0.0, 1.0);
     const double lines = work.loads.cache_lines + work.stores.cache_lines;
@@ -44,7 +44,7 @@ Terms cpu_terms(const LaunchWork& work, const Hardware& hardware) {
     };
 }
 
-Terms gpu_terms(const LaunchWork& work, const Hardware& hardware) {
+Terms gpu_terms(const kernel::LaunchWork& work, const Hardware& hardware) {
     const double speed = hardware.units * hardware.ghz;
     const double items = work.work_items / speed;
     return {
@@ -66,7 +66,7 @@ double lanes_in_compute_unit(const DeviceInfo& device) {
 
 }  // namespace
 
-double walk_bytes(const LaunchWork& work) {
+double walk_bytes(const kernel::LaunchWork& work) {
     const double far_lines = work.loads.far_lines + work.stores.far_lines;
     const double conflict = (work.loads.conflict_lines + work.stores.conflict_lines) / std::max(far_lines, 1e-9);
     return far_lines * std::exp2(8 + 4 * std::min(conflict, 1.0));
@@ -79,13 +79,13 @@ Hardware Hardware::of(const DeviceInfo& device) {
             std::clamp(device.clock_mhz / 1000.0, 0.5, 3.0)};
 }
 
-double Hardware::occupancy(const LaunchWork& work) const {
+double Hardware::occupancy(const kernel::LaunchWork& work) const {
     if (kind == DeviceKind::gpu) return std::min(1.0, work.work_items / (units * threads_in_gpu_unit));
     const double groups = group_count(work);
     return groups / (std::ceil(groups / units) * units);
 }
 
-Terms kernel_terms(const LaunchWork& work, const Hardware& hardware) {
+Terms kernel_terms(const kernel::LaunchWork& work, const Hardware& hardware) {
     return hardware.kind == DeviceKind::cpu ? cpu_terms(work, hardware) : gpu_terms(work, hardware);
 }
 
@@ -115,4 +115,4 @@ Terms data_terms(const JobData& data) {
     };
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

@@ -10,7 +10,7 @@
 // The analytic model: a time is the sum of amounts of work, each times a rate that is fitted to measurements.
 // Every function here gives the same terms in the same order, whatever the work, for one kind of device.
 
-namespace pdlb::core {
+namespace pdlb::predict {
 
 struct Term {
     std::string_view name;
@@ -29,16 +29,16 @@ struct Hardware {
 
     static Hardware of(const DeviceInfo& device);
     /// The part of the device, up to 1, that a launch has work for.
-    double occupancy(const LaunchWork& work) const;
+    double occupancy(const kernel::LaunchWork& work) const;
 };
 
 /// The cache that one work-item's far lines need to stay in, for its neighbour to reuse. A line whose step is a
 /// multiple of a power of two may use only some of the cache's sets, and so counts as that many bytes.
-double walk_bytes(const LaunchWork& work);
+double walk_bytes(const kernel::LaunchWork& work);
 
 /// Of one launch.
-Terms kernel_terms(const LaunchWork& work, const Hardware& hardware);
+Terms kernel_terms(const kernel::LaunchWork& work, const Hardware& hardware);
 Terms gap_terms(const JobWork& job);
 Terms data_terms(const JobData& data);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

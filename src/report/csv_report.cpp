@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "formats/csv.hpp"
+#include "io/formats/csv.hpp"
 #include "report/report_formats.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 /// A larger buffer stands in one cell, since a spreadsheet has only so many columns.
@@ -16,14 +16,14 @@ using NamedCells = std::vector<std::pair<std::string, std::string>>;
 
 NamedCells parameter_cells(const JobReport& job) {
     NamedCells cells;
-    for (const auto& [name, value] : job.params) cells.emplace_back(name, format_value(value));
+    for (const auto& [name, value] : job.params) cells.emplace_back(name, io::format_value(value));
     return cells;
 }
 
 NamedCells value_cells(const JobReport& job) {
     NamedCells cells;
-    for (const NamedArray& array : job.values) {
-        const ArrayLayout& layout = array.layout;
+    for (const io::NamedArray& array : job.values) {
+        const io::ArrayLayout& layout = array.layout;
         const std::size_t count = layout.size() * layout.type.width;
         if (count > max_spread_values) {
             cells.emplace_back(array.name, format_values(array));
@@ -31,7 +31,7 @@ NamedCells value_cells(const JobReport& job) {
         }
         for (std::size_t position = 0; position < count; ++position) {
             cells.emplace_back(count == 1 ? array.name : fmt::format("{}[{}]", array.name, position),
-                               format_scalar(layout.type.scalar, &array.bytes[layout.offset_of(position)]));
+                               io::format_scalar(layout.type.scalar, &array.bytes[layout.offset_of(position)]));
         }
     }
     return cells;
@@ -49,15 +49,15 @@ public:
     }
 
     /// A name that another column has gets `prefix`.
-    void add_headings(const std::string& prefix, const Cells& last_columns, Cells& header) const {
-        const Cells earlier = header;
+    void add_headings(const std::string& prefix, const io::Cells& last_columns, io::Cells& header) const {
+        const io::Cells earlier = header;
         for (const std::string& name : names_) {
             const bool taken = std::ranges::count(earlier, name) + std::ranges::count(last_columns, name) > 0;
             header.push_back(taken ? prefix + name : name);
         }
     }
 
-    void add_cells(const JobReport& job, Cells& row) const {
+    void add_cells(const JobReport& job, io::Cells& row) const {
         const std::size_t first = row.size();
         row.resize(first + names_.size());
         for (auto& [name, text] : cells_of_(job)) row[first + positions_.at(name)] = std::move(text);
@@ -65,7 +65,7 @@ public:
 
 private:
     NamedCells (*cells_of_)(const JobReport&);
-    Cells names_;
+    io::Cells names_;
     std::map<std::string, std::size_t> positions_;
 };
 
@@ -74,13 +74,13 @@ private:
 void write_csv_report(const RunReport& report, const TextSink& write) {
     const ColumnGroup parameters(report, parameter_cells);
     const ColumnGroup values(report, value_cells);
-    Cells last_columns{"device", "start_s", "end_s", "error", "report_version"};
+    io::Cells last_columns{"device", "start_s", "end_s", "error", "report_version"};
     if (!report.nodes.empty()) last_columns.insert(last_columns.begin(), "node");
-    Cells row{"job", "status"};
+    io::Cells row{"job", "status"};
     parameters.add_headings("params.", last_columns, row);
     values.add_headings("values.", last_columns, row);
     row.insert(row.end(), last_columns.begin(), last_columns.end());
-    write(format_csv_row(row));
+    write(io::format_csv_row(row));
 
     for (const JobReport& job : report.jobs) {
         const Outcome& outcome = job.outcome;
@@ -91,8 +91,8 @@ void write_csv_report(const RunReport& report, const TextSink& write) {
         if (!report.nodes.empty()) row.push_back(job.node ? std::to_string(*job.node) : "");
         row.insert(row.end(), {outcome.device ? report.devices[*outcome.device].id : "", time(outcome.start_s),
                                time(outcome.end_s), gist_of(outcome.error), "1"});
-        write(format_csv_row(row));
+        write(io::format_csv_row(row));
     }
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -4,13 +4,13 @@
 #include <cmath>
 #include <span>
 
-#include "base/embedded_file.hpp"
-#include "base/text.hpp"
 #include "report/json_text.hpp"
 #include "report/report_formats.hpp"
 #include "report/timeline.hpp"
+#include "support/embedded_file.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 std::span<const EmbeddedFile> page_files();
 
@@ -35,10 +35,10 @@ std::string page_job(const JobReport& job, const JobSpan& span) {
     const Outcome& outcome = job.outcome;
     std::vector<std::string> params;
     params.reserve(job.params.size());
-    for (const auto& [name, value] : job.params) params.push_back(name + "=" + format_value(value));
+    for (const auto& [name, value] : job.params) params.push_back(name + "=" + io::format_value(value));
     std::vector<std::string> values;
     values.reserve(job.values.size());
-    for (const NamedArray& array : job.values) values.push_back(array.name + "=" + format_first_values(array));
+    for (const io::NamedArray& array : job.values) values.push_back(array.name + "=" + format_first_values(array));
     const bool is_cut = outcome.error.size() > max_page_error_bytes;
     return fmt::format(
         R"([{},"{}",{},{},{:d},{:d},{:.9f},{:.6g},[{:.4g}],{:.4g},{:.4g},{},{},{}])", json_text(job.name),
@@ -88,4 +88,4 @@ void write_html_report(const RunReport& report, const TextSink& write) {
     }
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "report/json_text.hpp"
 #include "report/report_formats.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 std::string json_timing(const Timing& timing) {
@@ -34,7 +34,7 @@ ObjectText json_job(const JobReport& job, const RunReport& report) {
     ObjectText params;
     for (const auto& [name, value] : job.params) params.add_escaping(name, json_value(value));
     ObjectText values;
-    for (const NamedArray& array : job.values) values.add_escaping(array.name, format_values(array));
+    for (const io::NamedArray& array : job.values) values.add_escaping(array.name, format_values(array));
     ObjectText predicted;
     ObjectText basis;
     for (std::size_t device = 0; device < outcome.predicted.size(); ++device) {
@@ -151,4 +151,4 @@ std::string format_json_line(const RunReport& report, const JobReport& job, std:
     return json_job(job, report).add("line", std::to_string(line)).add("version", "1").text() + '\n';
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

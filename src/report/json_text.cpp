@@ -5,7 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 std::string json_text(std::string_view text) {
     return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -15,10 +15,10 @@ std::string json_real(double value) {
     return std::isfinite(value) ? fmt::format("{}", value) : "null";
 }
 
-std::string json_value(const Value& value) {
-    const auto number = number_in(value);
-    if (!number || !std::isfinite(*number)) return json_text(format_plain_value(value));
-    const auto* spelled = std::get_if<SpelledNumber>(&value);
+std::string json_value(const io::Value& value) {
+    const auto number = io::number_in(value);
+    if (!number || !std::isfinite(*number)) return json_text(io::format_plain_value(value));
+    const auto* spelled = std::get_if<io::SpelledNumber>(&value);
     return spelled != nullptr && nlohmann::json::accept(spelled->text) ? spelled->text : format_number(*number);
 }
 
@@ -32,4 +32,4 @@ ObjectText& ObjectText::add_escaping(std::string_view key, std::string_view valu
     return add(std::string_view(quoted).substr(1, quoted.size() - 2), value);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

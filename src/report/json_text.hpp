@@ -3,16 +3,16 @@
 #include <string>
 #include <string_view>
 
-#include "formats/value.hpp"
+#include "io/formats/value.hpp"
 
 // Reports are written piece by piece: a tree of 100,000 jobs would take several times the memory of the run.
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 /// Bytes that are not UTF-8, as a compiler or a file's name may hold, become U+FFFD.
 std::string json_text(std::string_view text);
 std::string json_real(double value);
-std::string json_value(const Value& value);
+std::string json_value(const io::Value& value);
 
 /// A JSON object on one line. Each `value` is JSON already.
 class ObjectText {
@@ -26,4 +26,4 @@ private:
     std::string text_ = "{";
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -7,7 +7,7 @@
 
 #include "report/terminal_text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 std::string format_clock(double seconds) {
@@ -76,4 +76,4 @@ std::vector<std::string> format_progress_panel(const Progress& progress, std::si
     return lines;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 /// A run, while it runs.
 struct Progress {
@@ -33,4 +33,4 @@ std::string format_progress(const Progress& progress);
 /// A line for the run and one for each device, with no endings, and none of more than `columns` letters.
 std::vector<std::string> format_progress_panel(const Progress& progress, std::size_t columns, bool colored);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -1,6 +1,6 @@
 #include "report/report_file.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 void ReportFile::write(const RunReport& report) {
     constexpr std::size_t block_bytes = 1U << 16U;
@@ -14,4 +14,4 @@ void ReportFile::write(const RunReport& report) {
     output_.commit();
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

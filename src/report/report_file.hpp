@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "base/files.hpp"
 #include "report/report_formats.hpp"
+#include "support/files.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 struct ReportRequest {
     std::filesystem::path path;
@@ -28,4 +28,4 @@ private:
     AtomicFile output_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

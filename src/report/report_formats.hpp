@@ -9,7 +9,7 @@
 
 // The files that tell of a run. docs/running.md describes each.
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 /// Takes a file's text, piece by piece.
 using TextSink = std::function<void(std::string_view)>;
@@ -24,4 +24,4 @@ void write_trace_events(const RunReport& report, const TextSink& write);
 /// One job as the JSON report has it, and with the number of the input's line that it came from. Ends with a newline.
 std::string format_json_line(const RunReport& report, const JobReport& job, std::size_t line);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 double union_length(std::vector<std::pair<double, double>>& intervals) {
@@ -18,12 +18,12 @@ double union_length(std::vector<std::pair<double, double>>& intervals) {
     return length;
 }
 
-void append_values(const NamedArray& array, std::span<const std::size_t> shape, std::size_t& position,
+void append_values(const io::NamedArray& array, std::span<const std::size_t> shape, std::size_t& position,
                    std::string& text) {
     if (shape.empty()) {
         const std::byte* scalar = &array.bytes[array.layout.offset_of(position++)];
         const char* quote = std::isfinite(decode_scalar(array.layout.type.scalar, scalar)) ? "" : "\"";
-        text.append(quote).append(format_scalar(array.layout.type.scalar, scalar)).append(quote);
+        text.append(quote).append(io::format_scalar(array.layout.type.scalar, scalar)).append(quote);
         return;
     }
     text += '[';
@@ -69,14 +69,14 @@ std::string_view basis_name(Estimate::Basis basis) {
     return names.at(std::size_t(basis));
 }
 
-std::string format_values(const NamedArray& array) {
+std::string format_values(const io::NamedArray& array) {
     std::string text;
     std::size_t position = 0;
     append_values(array, array.layout.scalar_shape(), position, text);
     return text;
 }
 
-std::string format_first_values(const NamedArray& array) {
+std::string format_first_values(const io::NamedArray& array) {
     constexpr std::size_t most_bytes = 100;
     const std::string values = format_values(array);
     return values.size() > most_bytes ? values.substr(0, values.rfind(' ', most_bytes)) + " ..." : values;
@@ -90,4 +90,4 @@ std::string gist_of(const std::string& error) {
     return error.substr(0, first_end) + " " + error.substr(start, error.find('\n', start) - start);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

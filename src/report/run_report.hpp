@@ -6,19 +6,19 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/array.hpp"
-#include "formats/value.hpp"
+#include "io/formats/array.hpp"
+#include "io/formats/value.hpp"
 #include "job/device_info.hpp"
 #include "job/outcome.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 struct JobReport {
     std::string name;
-    std::vector<NamedValue> params;
+    std::vector<io::NamedValue> params;
     /// Its device and predictions are by position in `RunReport::devices`. Its times count from the first submission.
     Outcome outcome;
-    std::vector<NamedArray> values;
+    std::vector<io::NamedArray> values;
     unsigned attempts = 0;  ///< How often it was started in this run.
     /// In a cluster: the node where it ended, how often it changed nodes, and the position of that node's first device,
     /// from which its predictions then count.
@@ -94,11 +94,11 @@ struct RunFigures {
 std::string_view basis_name(Estimate::Basis basis);
 
 /// The values as nested lists. Those that are not finite, which JSON lacks, are "nan", "inf" and "-inf".
-std::string format_values(const NamedArray& array);
+std::string format_values(const io::NamedArray& array);
 /// As many of them as fit a line.
-std::string format_first_values(const NamedArray& array);
+std::string format_first_values(const io::NamedArray& array);
 
 /// The first line of an error, and the first of a compiler's errors if that follows.
 std::string gist_of(const std::string& error);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -7,11 +7,11 @@
 #include <cstring>
 #include <map>
 
-#include "base/printable.hpp"
-#include "base/text.hpp"
 #include "report/terminal_text.hpp"
+#include "support/printable.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 constexpr std::size_t max_listed_jobs = 20;
@@ -80,7 +80,7 @@ std::string format_reported_values(const RunReport& report) {
     std::vector<TableRow> rows{{"job", "buffer", "values"}};
     std::size_t total = 0;
     for (const JobReport& job : report.jobs) {
-        for (const NamedArray& array : job.values) {
+        for (const io::NamedArray& array : job.values) {
             if (++total <= max_listed_jobs) rows.push_back({job.name, array.name, format_first_values(array)});
         }
     }
@@ -188,4 +188,4 @@ std::string format_device_list(const std::vector<DeviceInfo>& devices) {
     return printable(format_table(rows));
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

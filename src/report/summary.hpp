@@ -8,7 +8,7 @@
 
 // Text for a terminal. Each result ends with a newline.
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 /// Each device's share, the reported values, and what failed and why. For a dry run, each job's predictions and place.
 std::string format_summary(const RunReport& report, bool colored = false);
@@ -22,4 +22,4 @@ std::string format_failure(const JobReport& job);
 
 std::string format_device_list(const std::vector<DeviceInfo>& devices);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

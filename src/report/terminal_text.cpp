@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/printable.hpp"
+#include "support/printable.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 bool starts_letter(unsigned char byte) {
@@ -52,4 +52,4 @@ std::string format_table(const std::vector<TableRow>& rows) {
     return text;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 /// By their numbers in ECMA-48.
 enum class Tint { faint = 2, bad = 31, good = 32, busy = 36 };
@@ -22,4 +22,4 @@ using TableRow = std::vector<std::string>;
 /// Lines whose cells stand in columns. A row may be shorter than others, but not empty.
 std::string format_table(const std::vector<TableRow>& rows);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -4,7 +4,7 @@
 #include <map>
 #include <tuple>
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 std::vector<JobSpan> lay_out_jobs(const RunReport& report) {
     struct Batch {
@@ -35,4 +35,4 @@ std::vector<JobSpan> lay_out_jobs(const RunReport& report) {
     return spans;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

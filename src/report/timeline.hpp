@@ -6,7 +6,7 @@
 
 #include "report/run_report.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 
 inline constexpr std::array<std::string_view, 4> phase_names{"upload", "steps", "download", "deliver"};
 
@@ -21,4 +21,4 @@ struct JobSpan {
 /// time among them, each by its share.
 std::vector<JobSpan> lay_out_jobs(const RunReport& report);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

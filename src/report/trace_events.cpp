@@ -7,7 +7,7 @@
 #include "report/report_formats.hpp"
 #include "report/timeline.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 /// Each device is a process, and each of its lanes a thread. Perfetto keeps the id 0 for the idle task.
@@ -75,4 +75,4 @@ void write_trace_events(const RunReport& report, const TextSink& write) {
     write("]}\n");
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::report

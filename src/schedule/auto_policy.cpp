@@ -7,7 +7,7 @@
 #include "schedule/policy.hpp"
 #include "schedule/projected_load.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 namespace {
 
 /// Added to loads that divide, since they may be zero.
@@ -212,4 +212,4 @@ std::unique_ptr<Policy> make_auto_policy() {
     return std::make_unique<AutoPolicy>();
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

@@ -7,7 +7,7 @@
 
 #include "schedule/policy.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 namespace {
 
 /// A task goes to its fastest device, and D_time is its lead over the second fastest: the task that gains most is on
@@ -155,4 +155,4 @@ std::unique_ptr<Policy> make_input_size_policy() {
     return std::make_unique<InputSizePolicy>();
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 namespace {
 
 /// A driver loses this part of the time for which others keep the cores busy, since its callers must wait for one.
@@ -66,4 +66,4 @@ double MachineLoad::finish_s(std::size_t device, const Load& change, const Load&
     return std::max(lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

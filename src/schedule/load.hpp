@@ -5,7 +5,7 @@
 
 #include "schedule/task.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 /// Seconds for which some work would keep each resource fully busy. This is how tasks slow each other: the policy
 /// `auto`, the simulator and the lower bound all count with it.
@@ -42,4 +42,4 @@ private:
     Load all_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

@@ -9,7 +9,7 @@
 // price of all the work, each task where it is cheapest, is a lower bound whatever the prices. By the duality of linear
 // programs the best prices give the fractional optimum; raising those of overloaded resources finds them.
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 namespace {
 
 constexpr int price_rounds = 1500;
@@ -77,4 +77,4 @@ double makespan_lower_bound(const Machine& machine, std::span<const Task> tasks)
     return bound;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

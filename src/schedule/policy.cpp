@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "pdlb/error.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 std::vector<std::string> policy_names() {
     return {"auto", "pdlb", "suitability", "fcfs", "cpu-only", "gpu-only", "alternate", "input-size", "ratio"};
@@ -31,4 +31,4 @@ std::unique_ptr<Policy> make_policy(std::string_view name, const Machine& machin
                                  nearest_name(name, policy_names()), join(policy_names())));
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

@@ -11,7 +11,7 @@
 
 #include "schedule/run_queues.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 /// Decides which deque a task waits in, in what order, and who may steal it.
 class Policy {
@@ -42,4 +42,4 @@ std::unique_ptr<Policy> make_alternate_policy(std::uint64_t seed);
 std::unique_ptr<Policy> make_input_size_policy();
 std::unique_ptr<Policy> make_ratio_policy(const Machine& machine);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 ProjectedLoad::ProjectedLoad(const RunQueues& queues, double now_s)
     : machine_(queues.machine()), load_(queues.device_count()) {
@@ -42,4 +42,4 @@ double ProjectedLoad::gain_s(const Task& task, std::size_t from, std::size_t to)
     return std::max(finish_with_s(task, from), own_s) - std::max(left_s, finish_if_moved_s(task, from, to));
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

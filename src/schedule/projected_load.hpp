@@ -5,7 +5,7 @@
 
 #include "schedule/run_queues.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 /// All that the machine still has to do, running and queued, and what moving one task would change.
 class ProjectedLoad {
@@ -32,4 +32,4 @@ private:
     MachineLoad load_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

@@ -4,7 +4,7 @@
 
 #include "schedule/policy.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 namespace {
 
 /// Hadoop's block, which the method fills with whole images.
@@ -91,4 +91,4 @@ std::unique_ptr<Policy> make_ratio_policy(const Machine& machine) {
     return std::make_unique<RatioPolicy>(machine.devices.size());
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

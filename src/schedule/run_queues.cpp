@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 RunQueues::RunQueues(Machine machine)
     : open_at_s(machine.devices.size()),
@@ -68,4 +68,4 @@ std::size_t RunQueues::busy_workers(std::size_t device) const {
     return std::size_t(std::ranges::count_if(workers[device], [](const Worker& worker) { return worker.tasks > 0; }));
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

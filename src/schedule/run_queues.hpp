@@ -9,7 +9,7 @@
 #include "schedule/load.hpp"
 #include "schedule/task.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 struct QueuedTask : Task {
     std::uint64_t arrival = 0;         ///< Counts up with each task that is added.
@@ -85,4 +85,4 @@ private:
     std::vector<Load> queued_loads_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

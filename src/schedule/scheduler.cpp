@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 namespace {
 
 /// A batch is a few milliseconds long. A CPU's driver takes ten times as long over a launch as a GPU's.
@@ -186,4 +186,4 @@ std::vector<TaskId> Scheduler::lose(std::size_t device, double now_s) {
     return stranded;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

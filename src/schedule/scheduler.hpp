@@ -10,7 +10,7 @@
 
 #include "schedule/policy.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 struct Assignment {
     TaskId task = 0;
@@ -67,4 +67,4 @@ private:
     std::uint64_t arrivals_ = 0;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

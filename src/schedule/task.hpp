@@ -9,7 +9,7 @@
 #include "job/device_info.hpp"
 #include "job/estimate.hpp"
 
-namespace pdlb::core {
+namespace pdlb::schedule {
 
 /// All that the scheduler knows of the hardware.
 struct Machine {
@@ -61,4 +61,4 @@ struct Task {
     }
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::schedule

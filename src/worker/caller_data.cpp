@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "opencl/streaming_source.hpp"
+#include "device/opencl/streaming_source.hpp"
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 /// Its pages are made only when they are written, which most staging memory never is.
@@ -101,13 +101,13 @@ void CallerData::preserve(BufferIndex buffer) {
     std::copy_n(std::get<Borrowed>(spec.contents).data, spec.bytes, buffers_[buffer].snapshot.get());
 }
 
-void CallerData::commit(std::span<const StagedRange> staged, CopyCrew& crew) {
+void CallerData::commit(std::span<const StagedRange> staged, device::CopyPool& copy_pool) {
     for (const auto& [buffer, offset, size] : staged) {
         const BufferSpec& spec = job_.buffers.at(buffer);
         if (!buffers_[buffer].staging || offset > spec.bytes || size > spec.bytes - offset)
             throw Error("the worker's answer is damaged");
-        crew.read(StreamingSource({buffers_[buffer].staging.get() + offset, size}), 0,
-                  {std::get<Borrowed>(spec.contents).data + offset, size});
+        copy_pool.read(device::StreamingSource({buffers_[buffer].staging.get() + offset, size}), 0,
+                       {std::get<Borrowed>(spec.contents).data + offset, size});
     }
     for (BufferIndex index = 0; index < buffers_.size(); ++index) {
         if (job_.buffers[index].publish)
@@ -115,4 +115,4 @@ void CallerData::commit(std::span<const StagedRange> staged, CopyCrew& crew) {
     }
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

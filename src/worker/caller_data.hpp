@@ -5,11 +5,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/wakeup.hpp"
-#include "opencl/copy_crew.hpp"
+#include "device/opencl/copy_pool.hpp"
+#include "support/wakeup.hpp"
 #include "worker/protocol.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// Where each SharedData's latest contents lie in the client's memory, and the id under which workers keep copies.
 /// Safe from any thread.
@@ -52,7 +52,7 @@ public:
     /// Before host code changes the buffer's memory.
     void preserve(BufferIndex buffer);
     /// Once the job is done.
-    void commit(std::span<const StagedRange> staged, CopyCrew& crew);
+    void commit(std::span<const StagedRange> staged, device::CopyPool& copy_pool);
 
 private:
     using Block = std::shared_ptr<std::byte[]>;
@@ -69,4 +69,4 @@ private:
     std::vector<Buffer> buffers_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

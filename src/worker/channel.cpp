@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 /// A job file's whole text passes through once, and must not stay behind as spare room.
@@ -56,4 +56,4 @@ std::optional<std::string_view> Channel::next_frame() {
     return rest.substr(sizeof size, size);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

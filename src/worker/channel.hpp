@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/files.hpp"
+#include "support/files.hpp"
 #include "worker/protocol.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// One end of a stream socket that carries whole messages. Calls wait only if the descriptor blocks. Sending and
 /// receiving may be on different threads.
@@ -51,4 +51,4 @@ private:
     std::size_t taken_ = 0;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

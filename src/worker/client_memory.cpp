@@ -9,7 +9,7 @@
 
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 class ClientSource final : public Source {
@@ -84,4 +84,4 @@ void LentBuffer::report(std::vector<StagedRange>& staged) const {
     staged.insert(staged.end(), staged_.begin(), staged_.end());
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -2,10 +2,10 @@
 
 #include <mutex>
 
-#include "base/files.hpp"
+#include "support/files.hpp"
 #include "worker/protocol.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// A client's memory, as its worker reaches it: by process_vm_readv, or where Yama or a container refuses that, by the
 /// client's /proc/self/mem, which is slower. Safe from any thread.
@@ -50,4 +50,4 @@ private:
     std::exception_ptr error_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

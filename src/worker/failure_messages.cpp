@@ -5,9 +5,9 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 std::string_view likely_cause(int signal) {
@@ -61,4 +61,4 @@ std::string describe_unrepeatable(ProcessExit exit, std::size_t limit_bytes) {
         describe_exit(exit), format_bytes(limit_bytes));
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "base/child_process.hpp"
+#include "support/child_process.hpp"
 
 // What a job's owner is told when it has brought a worker down, or had to be stopped.
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// "signal 11, Segmentation fault".
 std::string describe_exit(ProcessExit exit);
@@ -16,4 +16,4 @@ std::string describe_timeout(double timeout_s, const std::string& device);
 /// For a job with host code that has passed more than `limit_bytes` to its device.
 std::string describe_unrepeatable(ProcessExit exit, std::size_t limit_bytes);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

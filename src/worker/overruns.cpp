@@ -6,7 +6,7 @@
 #include "schedule/task.hpp"
 #include "worker/recovery_policy.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 constexpr double between_stall_checks_s = 0.25;
@@ -22,12 +22,12 @@ constexpr std::size_t background_memory_divisor = 4;
 
 /// It grows while the evidence is that this pool's jobs are long, and not endless.
 double RecoveryPolicy::overrun_threshold_s() const {
-    return std::max(std::ldexp(least_overrun_s, int(stalls_)), 2 * longest_overrun_s_);
+    return std::max(std::ldexp(schedule::least_overrun_s, int(stalls_)), 2 * longest_overrun_s_);
 }
 
 void RecoveryPolicy::note_duration(const InFlight& job, double now_s) {
     const double seconds = now_s - std::max(job.start_s, job.compiled_s);
-    if (!job.is_building() && seconds > overrun_factor * job.start.predicted_s)
+    if (!job.is_building() && seconds > schedule::overrun_factor * job.start.predicted_s)
         longest_overrun_s_ = std::max(longest_overrun_s_, seconds);
 }
 
@@ -35,7 +35,7 @@ void RecoveryPolicy::note_duration(const InFlight& job, double now_s) {
 bool RecoveryPolicy::is_overrunning(const InFlight& job, double now_s) const {
     const double seconds = now_s - std::max(job.start_s, job.compiled_s);
     return !job.is_compiling() && job.deadline_s > now_s + negligible_s &&
-           seconds >= std::max(overrun_threshold_s(), overrun_factor * job.start.predicted_s);
+           seconds >= std::max(overrun_threshold_s(), schedule::overrun_factor * job.start.predicted_s);
 }
 
 /// A device on which several jobs hang. One of them may keep the others from running, and only trying each alone tells
@@ -108,4 +108,4 @@ void RecoveryPolicy::move_to_background() {
     }
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -6,7 +6,7 @@
 #include "job/struct_layout.hpp"
 #include "worker/wire_fields.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 /// Jobs refer to layouts by plain pointers, so each is kept for as long as the process lives.
@@ -50,11 +50,11 @@ PDLB_WIRE_FIELDS(Split, it.dimension, it.buffers, it.forced_devices)
 PDLB_WIRE_FIELDS(BufferSpec, it.name, it.type, it.bytes, it.readonly, it.image, it.layout)
 PDLB_WIRE_FIELDS(ProgramSource, it.name, it.text, it.options, it.digest, it.lasting_digest, it.search_folders,
                  it.is_transient, it.header_texts)
-PDLB_WIRE_FIELDS(JobFile, it.path, it.options.settings, it.options.out)
-PDLB_WIRE_FIELDS(Document, it.name, it.path, it.text, it.stream_line)
-PDLB_WIRE_FIELDS(JobEntry, it.name, it.offset, it.bindings, it.from, it.published, it.device, it.error)
-PDLB_WIRE_FIELDS(ExecutorOptions, it.devices, it.policy, it.seed, it.memory_bytes, it.model, it.learn, it.keep_history,
-                 it.paper_model)
+PDLB_WIRE_FIELDS(io::JobFile, it.path, it.options.settings, it.options.out)
+PDLB_WIRE_FIELDS(io::Document, it.name, it.path, it.text, it.stream_line)
+PDLB_WIRE_FIELDS(io::JobEntry, it.name, it.offset, it.bindings, it.from, it.published, it.device, it.error)
+PDLB_WIRE_FIELDS(runtime::ExecutorOptions, it.devices, it.policy, it.seed, it.memory_bytes, it.model, it.learn,
+                 it.keep_history, it.paper_model)
 
 PDLB_WIRE_FIELDS(Hello, it.version, it.release)
 PDLB_WIRE_FIELDS(BadBuild, it.program, it.device, it.reason)
@@ -97,4 +97,4 @@ void decode_message(std::string_view bytes, WorkerMessage& message) {
     WireReader{bytes}(message);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

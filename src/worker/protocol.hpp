@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "jobfile/file_job.hpp"
-#include "pool/executor.hpp"
+#include "io/jobfile/file_job.hpp"
+#include "runtime/executor.hpp"
 
 // All that passes between a worker and a client, over one stream socket for each client.
 //
@@ -21,7 +21,7 @@
 // No job data is in any message. A message gives addresses in the client's memory, which the worker reads and writes
 // directly. A client sends only jobs that are ready, so a worker knows no dependencies.
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
 constexpr std::uint32_t protocol_version = 1;
@@ -70,7 +70,7 @@ struct SessionOptions {
 
 struct Setup {
     pid_t client = 0;
-    ExecutorOptions executor;  ///< For a worker that has not opened its devices yet.
+    runtime::ExecutorOptions executor;  ///< For a worker that has not opened its devices yet.
     SessionOptions session;
     std::vector<BadBuild> bad_builds;
     bool is_restart = false;
@@ -127,24 +127,24 @@ struct StepJobRequest {
     Cached<ProgramSource> program;
     std::vector<BufferRequest> buffers;
     std::optional<Split> split;
-    /// If the job is interactive, these are only a rehearsal, and the worker asks for the real ones as it goes.
+    /// If the job is interactive, these are only a trace, and the worker asks for the real ones as it goes.
     std::vector<Command> commands;
     bool is_interactive = false;
     std::string error;  ///< Why it is to fail, if it could not be described.
 };
 
 struct FileJobRequest {
-    Cached<JobFile> file;
-    Cached<std::vector<Document>> documents;
-    JobEntry entry;
-    std::vector<FileJob::Maker> makers;  ///< With jobs' ids in place of their positions.
+    Cached<io::JobFile> file;
+    Cached<std::vector<io::Document>> documents;
+    io::JobEntry entry;
+    std::vector<io::FileJob::Maker> makers;  ///< With jobs' ids in place of their positions.
 };
 
 struct JobRequest {
-    JobId job = 0;
+    runtime::JobId job = 0;
     std::variant<StepJobRequest, FileJobRequest> body;
-    std::string device;        ///< Where it must run this time; empty for wherever the job allows.
-    std::vector<JobId> needs;  ///< Only in a dry run, whose jobs all come in one batch.
+    std::string device;                 ///< Where it must run this time; empty for wherever the job allows.
+    std::vector<runtime::JobId> needs;  ///< Only in a dry run, whose jobs all come in one batch.
     bool teaches = true;
 };
 
@@ -154,7 +154,7 @@ struct JobBatch {
 
 /// The answer to a `CommandRequest`.
 struct Commands {
-    JobId job = 0;
+    runtime::JobId job = 0;
     std::vector<Command> commands;
     bool is_last = false;
     std::optional<std::string> error;  ///< Of the client's code, after the last.
@@ -163,12 +163,12 @@ struct Commands {
 /// No later job will name these.
 struct DataRelease {
     std::vector<DataId> contents;
-    std::vector<JobId> products;
+    std::vector<runtime::JobId> products;
 };
 
 /// Asks for those of the jobs back that have not started.
 struct JobRecall {
-    std::vector<JobId> jobs;
+    std::vector<runtime::JobId> jobs;
 };
 
 struct EstimateRequest {};
@@ -196,14 +196,14 @@ struct WorkerWarning {
 
 /// It is in the socket before the job can bring the worker down.
 struct JobProgress {
-    JobId job = 0;
-    JobStart start;
+    runtime::JobId job = 0;
+    runtime::JobStart start;
     Digest program;
 };
 
 /// An interactive job has carried out all its commands so far.
 struct CommandRequest {
-    JobId job = 0;
+    runtime::JobId job = 0;
     Digest last_read;
 };
 
@@ -215,19 +215,19 @@ struct StagedRange {
 };
 
 struct JobEnd {
-    JobId job = 0;
+    runtime::JobId job = 0;
     Outcome outcome;
-    FileResult file;
+    io::FileResult file;
     std::vector<StagedRange> staged;
 };
 
 struct RecallAnswer {
-    std::vector<JobId> jobs;
+    std::vector<runtime::JobId> jobs;
 };
 
 /// `Outcome::pooled_s` of the jobs that wait for their turn.
 struct JobEstimates {
-    std::vector<std::pair<JobId, double>> seconds;
+    std::vector<std::pair<runtime::JobId, double>> seconds;
 };
 
 struct OpenAnswer {
@@ -244,4 +244,4 @@ void encode_message(const WorkerMessage& message, std::string& bytes);
 void decode_message(std::string_view bytes, ClientMessage& message);
 void decode_message(std::string_view bytes, WorkerMessage& message);
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

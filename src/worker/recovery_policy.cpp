@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 /// A worker that may soon die again is not made to prepare the whole pool first. The window grows as jobs end.
@@ -25,21 +25,21 @@ RecoveryPolicy::RecoveryPolicy(const WorkerOptions& options)
     workers_.try_emplace(current_);
 }
 
-std::optional<WorkerId> RecoveryPolicy::worker_of(JobId job) const {
+std::optional<WorkerId> RecoveryPolicy::worker_of(runtime::JobId job) const {
     for (const auto& [id, worker] : workers_) {
         if (worker.jobs.contains(job)) return id;
     }
     return std::nullopt;
 }
 
-std::vector<JobId> RecoveryPolicy::in_flight(WorkerId id) const {
-    std::vector<JobId> jobs;
+std::vector<runtime::JobId> RecoveryPolicy::in_flight(WorkerId id) const {
+    std::vector<runtime::JobId> jobs;
     for (const auto& [job, flight] : workers_.at(id).in_flight) jobs.push_back(job);
     return jobs;
 }
 
 /// Takes a job from those that wait. True if it has gone to the current worker.
-bool RecoveryPolicy::assign(JobId job, std::string device, const Placement& place,
+bool RecoveryPolicy::assign(runtime::JobId job, std::string device, const Placement& place,
                             std::vector<Assignment>& assignments) {
     auto entry = waiting_.extract(job);
     const std::optional<WorkerId> id = place(job);
@@ -77,7 +77,7 @@ void RecoveryPolicy::hear(const WorkerReady& ready) {
     if (devices_.empty()) devices_ = ready.devices;
 }
 
-void RecoveryPolicy::leave_device(WorkerState& worker, JobId job, double now_s) {
+void RecoveryPolicy::leave_device(WorkerState& worker, runtime::JobId job, double now_s) {
     const auto found = worker.in_flight.find(job);
     if (found == worker.in_flight.end()) return;
     note_duration(found->second, now_s);
@@ -89,7 +89,7 @@ void RecoveryPolicy::note_compile(WorkerState& worker, const JobProgress& progre
     const auto found = worker.in_flight.find(progress.job);
     if (found == worker.in_flight.end()) return;
     InFlight& job = found->second;
-    if (progress.start.phase == JobStart::Phase::compiling) {
+    if (progress.start.phase == runtime::JobStart::Phase::compiling) {
         if (job.compiles++ == 0) job.compiling_since_s = now_s;
         return;
     }
@@ -103,11 +103,11 @@ void RecoveryPolicy::note_compile(WorkerState& worker, const JobProgress& progre
 }
 
 bool RecoveryPolicy::hear(const JobProgress& progress, double now_s, WorkerId id) {
-    using enum JobStart::Phase;
+    using enum runtime::JobStart::Phase;
     WorkerState& worker = workers_.at(id);
     if (worker.lost || !worker.jobs.contains(progress.job)) return false;
     worker.last_news_s = now_s;
-    const JobStart::Phase phase = progress.start.phase;
+    const runtime::JobStart::Phase phase = progress.start.phase;
     if (phase == compiling || phase == compiled) {
         note_compile(worker, progress, now_s);
     } else if (phase == requeued) {
@@ -124,8 +124,8 @@ bool RecoveryPolicy::hear(const JobProgress& progress, double now_s, WorkerId id
     return true;
 }
 
-void RecoveryPolicy::note_interactive(JobId job, WorkerId id) {
-    std::map<JobId, InFlight>& in_flight = workers_.at(id).in_flight;
+void RecoveryPolicy::note_interactive(runtime::JobId job, WorkerId id) {
+    std::map<runtime::JobId, InFlight>& in_flight = workers_.at(id).in_flight;
     if (const auto found = in_flight.find(job); found != in_flight.end()) found->second.is_interactive = true;
 }
 
@@ -307,7 +307,7 @@ void RecoveryPolicy::end_waiting(Status status, const std::string& error) {
     suspects_.clear();
 }
 
-void RecoveryPolicy::end_waiting(JobId job, Outcome outcome) {
+void RecoveryPolicy::end_waiting(runtime::JobId job, Outcome outcome) {
     waiting_.erase(job);
     ends_.push_back({job, std::move(outcome)});
 }
@@ -317,4 +317,4 @@ void RecoveryPolicy::give_up(const std::string& reason) {
     end_waiting(Status::failed, reason);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

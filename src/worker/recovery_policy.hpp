@@ -11,7 +11,7 @@
 #include "worker/failure_messages.hpp"
 #include "worker/worker_options.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// The most jobs that a worker holds, and so the most that its policy sees at once.
 constexpr std::size_t max_jobs_in_worker = 16384;
@@ -30,33 +30,35 @@ using WorkerId = unsigned;
 class RecoveryPolicy {
 public:
     struct Assignment {
-        JobId job = 0;
+        runtime::JobId job = 0;
         WorkerId worker = 0;
         std::string device;  ///< Empty for any.
     };
     /// The worker that a job must go to. None if the job is not ready after all, and will be added again.
-    using Placement = std::function<std::optional<WorkerId>(JobId)>;
+    using Placement = std::function<std::optional<WorkerId>(runtime::JobId)>;
 
     /// The options must outlive this.
     explicit RecoveryPolicy(const WorkerOptions& options);
 
     /// For a job that is ready. A timeout of zero means the options'.
-    void add(JobId job, double timeout_s) { waiting_.emplace(job, timeout_s > 0 ? timeout_s : options_.timeout_s); }
+    void add(runtime::JobId job, double timeout_s) {
+        waiting_.emplace(job, timeout_s > 0 ? timeout_s : options_.timeout_s);
+    }
     /// For a job that no worker has.
-    void remove(JobId job) { waiting_.erase(job); }
+    void remove(runtime::JobId job) { waiting_.erase(job); }
     /// What to send now.
     std::vector<Assignment> assign(const Placement& place);
     /// The worker has given up this job, which waits again.
-    void take_back(WorkerId id, JobId job) { waiting_.insert(workers_.at(id).jobs.extract(job)); }
+    void take_back(WorkerId id, runtime::JobId job) { waiting_.insert(workers_.at(id).jobs.extract(job)); }
     /// The jobs that have ended since the last call.
     std::vector<JobEnd> take_ends() { return std::exchange(ends_, {}); }
 
     WorkerId current() const { return current_; }
     bool has_waiting() const { return !waiting_.empty(); }
-    bool is_waiting(JobId job) const { return waiting_.contains(job); }
-    std::optional<WorkerId> worker_of(JobId job) const;
+    bool is_waiting(runtime::JobId job) const { return waiting_.contains(job); }
+    std::optional<WorkerId> worker_of(runtime::JobId job) const;
     bool has_jobs(WorkerId id) const { return !workers_.at(id).jobs.empty(); }
-    std::vector<JobId> in_flight(WorkerId id) const;
+    std::vector<runtime::JobId> in_flight(WorkerId id) const;
     const std::vector<DeviceInfo>& devices() const { return devices_; }
     const std::vector<BadBuild>& bad_builds() const { return bad_builds_; }
     /// Why it last had to fail jobs for lack of a worker that lives. Empty if it never has.
@@ -68,7 +70,7 @@ public:
     bool hear(const JobProgress& progress, double now_s, WorkerId id);
     void hear(JobEnd end, double now_s, WorkerId id);
     /// The job waits for its client's code now and then, so a long silence does not mean that it hangs.
-    void note_interactive(JobId job, WorkerId id);
+    void note_interactive(runtime::JobId job, WorkerId id);
 
     /// When to ask `must_stop_worker` again, if no message comes first. Infinite if never.
     double next_deadline_s() const;
@@ -79,7 +81,7 @@ public:
     /// Jobs that wait behind one that has overrun, and that their worker is to be asked for.
     struct Stall {
         WorkerId worker = 0;
-        std::vector<JobId> jobs;
+        std::vector<runtime::JobId> jobs;
     };
     /// When `find_stall` is next due. Infinite if never.
     double next_stall_check_s() const;
@@ -96,13 +98,13 @@ public:
     void forget_worker(WorkerId id);
     /// Ends every job that no worker has.
     void end_waiting(Status status, const std::string& error);
-    void end_waiting(JobId job, Outcome outcome);
+    void end_waiting(runtime::JobId job, Outcome outcome);
     void give_up(const std::string& reason);
 
 private:
     struct InFlight {
-        JobId job = 0;
-        JobStart start;
+        runtime::JobId job = 0;
+        runtime::JobStart start;
         Digest program;
         double start_s = 0;
         double limit_s = 0;
@@ -112,29 +114,29 @@ private:
         double compiled_s = 0;
         bool is_interactive = false;
 
-        bool is_building() const { return start.phase == JobStart::Phase::building; }
+        bool is_building() const { return start.phase == runtime::JobStart::Phase::building; }
         bool is_compiling() const { return compiles > 0 || is_building(); }
     };
 
     struct Suspect {
-        JobId job = 0;
+        runtime::JobId job = 0;
         std::string device;
     };
 
     /// Each job with its timeout.
-    using Jobs = std::map<JobId, double>;
+    using Jobs = std::map<runtime::JobId, double>;
 
     struct WorkerState {
         bool ready = false;
         Jobs jobs;
-        std::map<JobId, InFlight> in_flight;
+        std::map<runtime::JobId, InFlight> in_flight;
         std::map<std::size_t, double> last_end_s;  // By device. A compile on another device counts.
         double last_compile_s = 0;                 // When the last one for a first launch ended.
         double last_news_s = 0;
         std::size_t jobs_started = 0;
-        std::optional<JobId> isolated;  // The suspect that runs alone.
+        std::optional<runtime::JobId> isolated;  // The suspect that runs alone.
         bool isolated_came_first = false;
-        std::optional<JobId> overdue;
+        std::optional<runtime::JobId> overdue;
         std::optional<std::size_t> stuck_device;  // Its jobs hang together, and are to be retried in isolation.
         std::optional<JobEnd> lost;               // The first job to lose its device. Nothing after it is believed.
         /// Jobs that were left with no device. If a job in flight lost that device, they get a new worker; if none did,
@@ -142,8 +144,8 @@ private:
         std::vector<JobEnd> stranded;
     };
 
-    bool assign(JobId job, std::string device, const Placement& place, std::vector<Assignment>& assignments);
-    void leave_device(WorkerState& worker, JobId job, double now_s);
+    bool assign(runtime::JobId job, std::string device, const Placement& place, std::vector<Assignment>& assignments);
+    void leave_device(WorkerState& worker, runtime::JobId job, double now_s);
     void note_compile(WorkerState& worker, const JobProgress& progress, double now_s);
     void end(WorkerState& worker, JobEnd result);
     void end_stranded(WorkerState& worker);
@@ -168,7 +170,7 @@ private:
     std::map<WorkerId, WorkerState> workers_;
     std::vector<JobEnd> ends_;
     std::deque<Suspect> suspects_;
-    std::map<JobId, unsigned> deaths_in_isolation_;
+    std::map<runtime::JobId, unsigned> deaths_in_isolation_;
     std::vector<BadBuild> bad_builds_;
     std::size_t window_;
     unsigned idle_deaths_ = 0;  // In a row.
@@ -179,4 +181,4 @@ private:
     double longest_overrun_s_ = 0;  // Of the jobs that ended, far later than predicted.
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

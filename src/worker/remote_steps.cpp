@@ -4,7 +4,7 @@
 
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// What a command takes in the log, roughly, with its arguments.
 constexpr std::size_t bytes_of_command = 512;
@@ -27,7 +27,7 @@ public:
         commands.emplace_back(WriteCommand{buffer, offset, in.size(), const_cast<Address>(in.data())});
     }
     void call(const std::function<void(const NativeHandles&)>&) override { commands.emplace_back(CallCommand{}); }
-    bool rehearsing() const override { return true; }
+    bool is_tracing() const override { return true; }
 
     std::vector<Command> commands;
 };
@@ -72,7 +72,7 @@ public:
         code({});
     }
 
-    bool rehearsing() const override { return false; }
+    bool is_tracing() const override { return false; }
 
     void add_to_log() {
         steps_.log_bytes_ += commands.size() * bytes_of_command;
@@ -93,7 +93,7 @@ RemoteSteps::RemoteSteps(const JobSpec& job, CallerData& data, std::mutex& mutex
     : job_(job), data_(data), mutex_(mutex), on_exit_(std::move(on_exit)), thread_([this] { run(); }) {}
 
 void RemoteSteps::run() {
-    mark_executor_thread();
+    runtime::mark_executor_thread();
     Runner runner(*this);
     std::optional<std::string> error;
     try {
@@ -149,4 +149,4 @@ bool RemoteSteps::stop() {
     return is_over_;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

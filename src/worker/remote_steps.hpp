@@ -7,10 +7,10 @@
 
 #include "worker/caller_data.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 bool has_host_steps(const JobSpec& job);
-/// The job's steps, as a rehearsal finds them. Without host steps, they are the real ones. Throws what the steps throw.
+/// The job's steps, as a trace finds them. Without host steps, they are the real ones. Throws what the steps throw.
 std::vector<Command> record_commands(const JobSpec& job);
 
 /// Runs an interactive job's steps on a thread of the client, and has a worker carry out what they ask for.
@@ -59,4 +59,4 @@ private:
     std::thread thread_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

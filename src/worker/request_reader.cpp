@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "base/overloaded.hpp"
+#include "support/overloaded.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 /// Adds the headers that only the preprocessor finds. False if they are not known, or have changed since it did.
-bool watch_headers(const PreparedJob& job, const JobFile& file, LocalExecutor& executor,
-                   std::vector<WatchedFile>& watched) {
+bool watch_headers(const io::PreparedJob& job, const io::JobFile& file, runtime::LocalExecutor& executor,
+                   std::vector<io::WatchedFile>& watched) {
     if (!job.spec.program || job.spec.program->search_folders.empty()) return true;
     const std::optional<HeaderPaths> paths = executor.header_paths(job.spec.program);
     if (!paths) return false;
     for (const auto& [path, changed_ns] : *paths) {
-        std::optional<WatchedFile> header = watch_file(path, file.path.parent_path());
+        std::optional<io::WatchedFile> header = io::watch_file(path, file.path.parent_path());
         if (!header || header->fingerprint.stamp.changed_ns != changed_ns) return false;
         watched.push_back(std::move(*header));
     }
@@ -36,30 +36,30 @@ std::shared_ptr<Kept> RequestReader::cached(Cached<Value>& given, const auto& ke
 void RequestReader::release(const DataRelease& released) {
     const std::lock_guard lock(mutex_);
     for (const DataId id : released.contents) shared_.erase(id);
-    for (const JobId id : released.products) products_.erase(id);
+    for (const runtime::JobId id : released.products) products_.erase(id);
 }
 
-RequestReader::Built RequestReader::build(JobId id, FileJobRequest request) {
-    FileJob file_job{cached<JobFile>(request.file, std::identity()), std::move(request.entry),
-                     std::move(request.makers)};
-    file_job.entry.documents = cached<Documents>(request.documents, [](std::vector<Document> texts) {
-        Documents documents;
-        for (Document& text : texts)
+RequestReader::Built RequestReader::build(runtime::JobId id, FileJobRequest request) {
+    io::FileJob file_job{cached<io::JobFile>(request.file, std::identity()), std::move(request.entry),
+                         std::move(request.makers)};
+    file_job.entry.documents = cached<io::Documents>(request.documents, [](std::vector<io::Document> texts) {
+        io::Documents documents;
+        for (io::Document& text : texts)
             documents.add(text.path, std::move(text.name), std::move(text.text), text.stream_line);
         return documents;
     });
-    const auto job = std::make_shared<PreparedJob>(builder_.build(file_job, [&](JobId maker) {
+    const auto job = std::make_shared<io::PreparedJob>(builder_.build(file_job, [&](runtime::JobId maker) {
         const std::lock_guard lock(mutex_);
-        return std::span<const Product>(products_[maker]);
+        return std::span<const io::Product>(products_[maker]);
     }));
     if (options_.dry_run) products_[id] = job->products;  // No job ends before all are built.
 
-    const auto finish = [this, job, file = file_job.file](JobEnd& end, LocalExecutor& executor) {
+    const auto finish = [this, job, file = file_job.file](JobEnd& end, runtime::LocalExecutor& executor) {
         end.file.params = std::move(job->params);
         if (end.outcome.status != Status::done) return;
         if (job->reported) end.file.values = std::move(*job->reported);
         if (options_.keeps_records) {
-            JobRecord& record = end.file.record = record_of(*job, fingerprints_);
+            io::JobRecord& record = end.file.record = io::record_of(*job, fingerprints_);
             record.complete = watch_headers(*job, *file, executor, record.watched) && record.complete;
         }
         if (job->products.empty()) return;
@@ -67,7 +67,7 @@ RequestReader::Built RequestReader::build(JobId id, FileJobRequest request) {
             std::error_code ignored;
             return std::filesystem::is_regular_file(path, ignored);
         };
-        end.file.products = products_without_data(job->products, std::ranges::all_of(job->saves, is_file));
+        end.file.products = io::products_without_data(job->products, std::ranges::all_of(job->saves, is_file));
         const std::lock_guard lock(mutex_);
         products_[end.job] = std::move(job->products);
     };
@@ -113,13 +113,13 @@ BufferSpec RequestReader::buffer_of(BufferRequest request, BufferIndex index, St
 /// Returns the digest of what it has read, if anything.
 Digest RequestReader::run_command(const Command& command, StepRunner& runner) const {
     Digest digest;
-    // A rehearsal looks only at the size, and no page is made until it is touched.
+    // A trace looks only at the size, and no page is made until it is touched.
     const auto room = [](std::size_t size) { return std::make_unique_for_overwrite<std::byte[]>(size); };
     std::visit(Overloaded{[&](const ReadCommand& read) {
                               const auto block = room(read.size);
                               const std::span bytes(block.get(), read.size);
                               runner.read(read.buffer, read.offset, bytes);
-                              if (runner.rehearsing()) return;
+                              if (runner.is_tracing()) return;
                               digest = Hasher().append(bytes).digest();
                               if (!read.earlier) return memory_.write(read.to, bytes);
                               if (digest == *read.earlier) return;
@@ -129,7 +129,7 @@ Digest RequestReader::run_command(const Command& command, StepRunner& runner) co
                           },
                           [&](const WriteCommand& write) {
                               const auto block = room(write.size);
-                              if (!runner.rehearsing()) memory_.read(write.from, {block.get(), write.size});
+                              if (!runner.is_tracing()) memory_.read(write.from, {block.get(), write.size});
                               runner.write(write.buffer, write.offset, {block.get(), write.size});
                           },
                           [&](const CallCommand&) { runner.call([](const NativeHandles&) {}); },
@@ -138,7 +138,7 @@ Digest RequestReader::run_command(const Command& command, StepRunner& runner) co
     return digest;
 }
 
-void RequestReader::run_interactively(JobId id, StepRunner& runner) const {
+void RequestReader::run_interactively(runtime::JobId id, StepRunner& runner) const {
     for (Digest last_read;;) {
         Commands next;
         runner.call([&](const NativeHandles&) { next = next_commands_({id, last_read}); });
@@ -148,11 +148,11 @@ void RequestReader::run_interactively(JobId id, StepRunner& runner) const {
     }
 }
 
-RequestReader::Built RequestReader::build(JobId id, StepJobRequest request) {
+RequestReader::Built RequestReader::build(runtime::JobId id, StepJobRequest request) {
     JobSpec job{.name = std::move(request.name),
                 .program = cached<ProgramSource>(request.program, std::identity()),
                 .device = std::move(request.device)};
-    if (!request.error.empty()) return {failing_job(std::move(job.name), std::move(request.error))};
+    if (!request.error.empty()) return {io::failing_job(std::move(job.name), std::move(request.error))};
     if (request.split) job.split = std::make_shared<Split>(std::move(*request.split));
     const auto state = std::make_shared<StepJobState>();
     job.buffers.reserve(request.buffers.size());
@@ -160,9 +160,9 @@ RequestReader::Built RequestReader::build(JobId id, StepJobRequest request) {
         job.buffers.push_back(buffer_of(std::move(buffer), job.buffers.size(), *state));
 
     if (request.is_interactive) {
-        job.steps = {[this, id, rehearsal = std::move(request.commands)](StepRunner& runner) {
-            if (!runner.rehearsing()) return run_interactively(id, runner);
-            for (const Command& command : rehearsal) run_command(command, runner);
+        job.steps = {[this, id, trace = std::move(request.commands)](StepRunner& runner) {
+            if (!runner.is_tracing()) return run_interactively(id, runner);
+            for (const Command& command : trace) run_command(command, runner);
         }};
     } else {
         const auto add = [&]<class Kind>(Kind& step) {
@@ -175,7 +175,7 @@ RequestReader::Built RequestReader::build(JobId id, StepJobRequest request) {
         for (const auto& published : state->published)
             memory_.write(published.place.address, outputs[published.buffer]);
     };
-    return {std::move(job), [this, state](JobEnd& end, LocalExecutor&) {
+    return {std::move(job), [this, state](JobEnd& end, runtime::LocalExecutor&) {
                 if (end.outcome.status != Status::done) return;
                 end.staged = std::move(state->staged);
                 const std::lock_guard lock(mutex_);
@@ -183,4 +183,4 @@ RequestReader::Built RequestReader::build(JobId id, StepJobRequest request) {
             }};
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

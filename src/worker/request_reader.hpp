@@ -5,10 +5,10 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "pool/local_executor.hpp"
+#include "runtime/local_executor.hpp"
 #include "worker/client_memory.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// Turns one client's requests into jobs, and keeps what later requests name. `build` is for one thread at a time.
 class RequestReader {
@@ -16,7 +16,7 @@ public:
     /// Sends a CommandRequest, and waits for its answer.
     using CommandSource = std::function<Commands(const CommandRequest&)>;
     /// Completes the message of a job's end, and keeps what the job leaves for later ones.
-    using Finisher = std::function<void(JobEnd&, LocalExecutor&)>;
+    using Finisher = std::function<void(JobEnd&, runtime::LocalExecutor&)>;
 
     struct Built {
         JobSpec job;
@@ -27,8 +27,8 @@ public:
     RequestReader(const ClientMemory& memory, SessionOptions options, CommandSource next_commands)
         : memory_(memory), options_(options), next_commands_(std::move(next_commands)) {}
 
-    Built build(JobId id, StepJobRequest request);
-    Built build(JobId id, FileJobRequest request);
+    Built build(runtime::JobId id, StepJobRequest request);
+    Built build(runtime::JobId id, FileJobRequest request);
     void release(const DataRelease& released);
 
 private:
@@ -38,17 +38,17 @@ private:
     std::shared_ptr<Kept> cached(Cached<Value>& given, const auto& keep);
     BufferSpec buffer_of(BufferRequest request, BufferIndex index, StepJobState& state);
     Digest run_command(const Command& command, StepRunner& runner) const;
-    void run_interactively(JobId id, StepRunner& runner) const;
+    void run_interactively(runtime::JobId id, StepRunner& runner) const;
 
     const ClientMemory& memory_;
     const SessionOptions options_;
     const CommandSource next_commands_;
-    FileJobBuilder builder_;
-    InputFingerprints fingerprints_;
+    io::FileJobBuilder builder_;
+    io::InputFingerprints fingerprints_;
     std::map<std::uintptr_t, std::shared_ptr<void>> cached_;
     std::mutex mutex_;  // Of the rest, to which jobs add as they end.
     std::unordered_map<DataId, std::shared_ptr<SharedData>> shared_;
-    std::unordered_map<JobId, std::vector<Product>> products_;
+    std::unordered_map<runtime::JobId, std::vector<io::Product>> products_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -1,6 +1,6 @@
 #include "worker/request_writer.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 template <class Value>
 Cached<Value> RequestWriter::cached(const std::shared_ptr<const void>& thing, const auto& describe) {
@@ -29,14 +29,14 @@ StepJobRequest RequestWriter::describe_steps(SupervisedJob& job) {
 }
 
 FileJobRequest RequestWriter::describe_file_job(const SupervisedJob& job) {
-    const FileJob& file_job = *job.submission().file_job;
+    const io::FileJob& file_job = *job.submission().file_job;
     const auto texts = [&] {
-        std::vector<Document> documents;
+        std::vector<io::Document> documents;
         for (const auto& [path, document] : file_job.entry.documents->files()) documents.push_back(*document);
         return documents;
     };
-    FileJobRequest request{cached<JobFile>(file_job.file, [&] { return *file_job.file; }),
-                           cached<std::vector<Document>>(file_job.entry.documents, texts), file_job.entry,
+    FileJobRequest request{cached<io::JobFile>(file_job.file, [&] { return *file_job.file; }),
+                           cached<std::vector<io::Document>>(file_job.entry.documents, texts), file_job.entry,
                            file_job.makers};
     for (std::size_t index = 0; index < request.makers.size(); ++index) {
         const auto* position = std::get_if<std::size_t>(&request.makers[index]);
@@ -61,4 +61,4 @@ JobRequest RequestWriter::request_for(SupervisedJob& job, std::string device) {
     return request;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

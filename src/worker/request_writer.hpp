@@ -2,7 +2,7 @@
 
 #include "worker/supervised_job.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// Turns jobs into requests for one worker.
 class RequestWriter {
@@ -23,4 +23,4 @@ private:
     std::map<const void*, std::shared_ptr<const void>> cached_;  // Held, so that no other thing takes an address.
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

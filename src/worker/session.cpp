@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/host_limits.hpp"
-#include "base/overloaded.hpp"
-#include "base/text.hpp"
+#include "support/host_limits.hpp"
+#include "support/overloaded.hpp"
+#include "support/text.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 void Session::send(const WorkerMessage& message) {
     const std::lock_guard lock(sending_);
@@ -89,19 +89,19 @@ void Session::choose_device(const std::string& wanted, JobSpec& job) const {
     } else if (!reasons.empty() && !others.empty()) {
         job.device = others.front();
     } else if (!reasons.empty()) {
-        job = failing_job(job.name, fmt::format("{} cannot be built: {}", job.program->name, join(reasons, "; ")));
+        job = io::failing_job(job.name, fmt::format("{} cannot be built: {}", job.program->name, join(reasons, "; ")));
     }
 }
 
-Submission Session::submission_of(JobRequest& request) {
-    const JobId id = request.job;
+runtime::Submission Session::submission_of(JobRequest& request) {
+    const runtime::JobId id = request.job;
     RequestReader::Built built =
         std::visit([&](auto& body) { return reader_->build(id, std::move(body)); }, request.body);
     if (!setup_.bad_builds.empty() || !request.device.empty()) choose_device(request.device, built.job);
     const Digest program = built.job.program ? built.job.program->lasting_digest : Digest{};
     return {.job = std::move(built.job),
             .on_start =
-                [this, id, program](const JobStart& start) {
+                [this, id, program](const runtime::JobStart& start) {
                     send(JobProgress{id, start, program});
                 },
             .on_finish = [this, id,
@@ -110,32 +110,33 @@ Submission Session::submission_of(JobRequest& request) {
 }
 
 void Session::take(JobBatch batch) {
-    std::vector<Submission> submissions;
+    std::vector<runtime::Submission> submissions;
     submissions.reserve(batch.jobs.size());
     for (JobRequest& request : batch.jobs) submissions.push_back(submission_of(request));
     if (executor_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
         // After a crash, each decoding must be a named job's. And a limit on memory counts only jobs under way.
         if (!setup_.is_restart && !setup_.executor.memory_bytes && !setup_.session.dry_run)
-            head_start_.emplace(submissions, usable_cores() - 1);
+            prefetcher_.emplace(submissions, usable_cores() - 1);
         executor_.wait();
-        if (head_start_) head_start_->stop();
+        if (prefetcher_) prefetcher_->stop();
     }
     if (setup_.session.dry_run) return plan(batch, std::move(submissions));
 
     std::unique_lock lock(mutex_);
     auto request = batch.jobs.begin();
-    for (JobHandle& job : executor().submit(std::move(submissions))) jobs_.emplace((request++)->job, std::move(job));
+    for (runtime::JobHandle& job : executor().submit(std::move(submissions)))
+        jobs_.emplace((request++)->job, std::move(job));
     const bool is_stopping = is_stopping_;
     lock.unlock();
     if (is_stopping) stop_starting();
 }
 
-void Session::plan(const JobBatch& batch, std::vector<Submission> submissions) {
-    std::unordered_map<JobId, std::size_t> positions;
+void Session::plan(const JobBatch& batch, std::vector<runtime::Submission> submissions) {
+    std::unordered_map<runtime::JobId, std::size_t> positions;
     std::vector<std::function<void(const Outcome&)>> listeners;
     for (const JobRequest& request : batch.jobs) {
-        Submission& submission = submissions[listeners.size()];
-        for (const JobId need : request.needs) {
+        runtime::Submission& submission = submissions[listeners.size()];
+        for (const runtime::JobId need : request.needs) {
             if (positions.contains(need)) submission.after_in_batch.push_back(positions.at(need));
         }
         positions[request.job] = listeners.size();
@@ -145,7 +146,7 @@ void Session::plan(const JobBatch& batch, std::vector<Submission> submissions) {
     for (std::size_t position = 0; position < outcomes.size(); ++position) listeners[position](outcomes[position]);
 }
 
-void Session::tell_end(JobId job, const Outcome& outcome, const RequestReader::Finisher& finish) {
+void Session::tell_end(runtime::JobId job, const Outcome& outcome, const RequestReader::Finisher& finish) {
     std::fflush(stdout);  // What its kernels printed must survive a later job's crash.
     JobEnd end{job, outcome};
     if (finish) finish(end, executor());
@@ -157,10 +158,10 @@ void Session::tell_end(JobId job, const Outcome& outcome, const RequestReader::F
 }
 
 void Session::give_back(const JobRecall& recall) {
-    std::vector<JobId> ids;
-    std::vector<JobHandles> groups;
+    std::vector<runtime::JobId> ids;
+    std::vector<runtime::JobHandles> groups;
     std::unique_lock lock(mutex_);
-    for (const JobId job : recall.jobs) {
+    for (const runtime::JobId job : recall.jobs) {
         if (!jobs_.contains(job)) continue;
         ids.push_back(job);
         groups.push_back({jobs_.at(job)});
@@ -188,7 +189,7 @@ void Session::tell_estimates() {
 }
 
 void Session::stop_starting() {
-    JobHandles jobs;
+    runtime::JobHandles jobs;
     std::unique_lock lock(mutex_);
     is_stopping_ = true;
     for (const auto& [id, job] : jobs_) jobs.push_back(job);
@@ -196,4 +197,4 @@ void Session::stop_starting() {
     if (!jobs.empty()) executor().cancel(jobs);
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -5,17 +5,17 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "pool/head_start.hpp"
+#include "runtime/prefetcher.hpp"
 #include "worker/channel.hpp"
 #include "worker/request_reader.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// A worker's side of one client's connection. Several sessions can share one executor, each on a thread of its own.
 class Session {
 public:
     /// Drivers take a tenth of a second to start, in which the first jobs are built.
-    using PendingExecutor = std::shared_future<std::shared_ptr<LocalExecutor>>;
+    using PendingExecutor = std::shared_future<std::shared_ptr<runtime::LocalExecutor>>;
 
     /// `memory` is the client's /proc/self/mem.
     Session(Descriptor socket, Descriptor memory) : channel_(std::move(socket)), memory_file_(std::move(memory)) {}
@@ -28,13 +28,13 @@ public:
     void serve(Setup setup, PendingExecutor executor);
 
 private:
-    LocalExecutor& executor() const { return *executor_.get(); }
+    runtime::LocalExecutor& executor() const { return *executor_.get(); }
     std::optional<ClientMessage> receive();
-    Submission submission_of(JobRequest& request);
+    runtime::Submission submission_of(JobRequest& request);
     void choose_device(const std::string& wanted, JobSpec& job) const;
     void take(JobBatch batch);
-    void plan(const JobBatch& batch, std::vector<Submission> submissions);
-    void tell_end(JobId job, const Outcome& outcome, const RequestReader::Finisher& finish);
+    void plan(const JobBatch& batch, std::vector<runtime::Submission> submissions);
+    void tell_end(runtime::JobId job, const Outcome& outcome, const RequestReader::Finisher& finish);
     void give_back(const JobRecall& recall);
     void tell_estimates();
     void stop_starting();
@@ -47,14 +47,14 @@ private:
     PendingExecutor executor_;
     std::optional<ClientMemory> memory_;
     std::optional<RequestReader> reader_;
-    std::optional<HeadStart> head_start_;
+    std::optional<runtime::Prefetcher> prefetcher_;
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::unordered_map<JobId, JobHandle> jobs_;  // That have not ended.
-    std::unordered_map<JobId, Commands> commands_;
+    std::unordered_map<runtime::JobId, runtime::JobHandle> jobs_;  // That have not ended.
+    std::unordered_map<runtime::JobId, Commands> commands_;
     bool is_stopping_ = false;
     bool has_client_ = true;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

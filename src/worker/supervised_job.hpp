@@ -6,32 +6,33 @@
 #include "worker/recovery_policy.hpp"
 #include "worker/remote_steps.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// A file job whose buffers others start from. They stay in its worker, and die with it. They are then read from where
 /// they were saved, or else the job runs again.
 struct Producer {
-    Submission again;  ///< What to submit for that.
-    JobId job = 0;     ///< That ran it last, or is to.
+    runtime::Submission again;  ///< What to submit for that.
+    runtime::JobId job = 0;     ///< That ran it last, or is to.
     bool is_unfinished = true;
-    std::optional<WorkerId> holder;  ///< The worker that has its buffers.
-    std::vector<Product> products;   ///< Once it is done.
-    std::size_t consumers = 0;       ///< Unfinished jobs that start from them.
+    std::optional<WorkerId> holder;     ///< The worker that has its buffers.
+    std::vector<io::Product> products;  ///< Once it is done.
+    std::size_t consumers = 0;          ///< Unfinished jobs that start from them.
 };
 
 /// The producers among jobs that were submitted together, by position.
 using Producers = std::map<std::size_t, Producer>;
 
 /// A job of a WorkerExecutor. All of it is under the supervisor's lock until it is `ending`.
-class SupervisedJob final : public SubmittedJob {
+class SupervisedJob final : public runtime::SubmittedJob {
 public:
     /// The recovery policy has the jobs that are `ready`.
     enum class Stage { blocked, ready, ending };
 
-    explicit SupervisedJob(Submission submission)
-        : SubmittedJob(submission.job.name), submission_(std::make_unique<Submission>(std::move(submission))) {}
+    explicit SupervisedJob(runtime::Submission submission)
+        : runtime::SubmittedJob(submission.job.name),
+          submission_(std::make_unique<runtime::Submission>(std::move(submission))) {}
 
-    Submission& submission() const { return *submission_; }
+    runtime::Submission& submission() const { return *submission_; }
     void let_go() {
         steps.reset();
         data.reset();
@@ -42,7 +43,7 @@ public:
     template <class Visit>
     void for_each_source(const Visit& visit) const {
         if (!producers) return;
-        const FileJob& job = *submission_->file_job;
+        const io::FileJob& job = *submission_->file_job;
         for (std::size_t index = 0; index < job.makers.size(); ++index) {
             if (const auto* maker = std::get_if<std::size_t>(&job.makers[index]))
                 visit(producers->at(*maker), job.entry.from[index].product);
@@ -51,7 +52,7 @@ public:
 
     Stage stage = Stage::blocked;
     bool has_started = false;
-    std::vector<JobId> needs;  ///< Only in a dry run.
+    std::vector<runtime::JobId> needs;  ///< Only in a dry run.
 
     // Of a file job.
     std::shared_ptr<Producers> producers;
@@ -63,7 +64,7 @@ public:
     std::vector<StagedRange> staged;
 
 private:
-    std::unique_ptr<Submission> submission_;
+    std::unique_ptr<runtime::Submission> submission_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/host_limits.hpp"
+#include "support/clock.hpp"
+#include "support/host_limits.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 using JobStage = SupervisedJob::Stage;
@@ -20,7 +20,7 @@ Supervisor::Supervisor(WorkerOptions options)
     : JobTracker(options.executor.max_unfinished),
       options_(std::move(options)),
       image_(options_.streams),
-      crew_(usable_cores() / 2),
+      copy_pool_(usable_cores() / 2),
       completer_([this] { complete_jobs(); }),
       loop_([this] { run(); }) {}
 
@@ -80,10 +80,11 @@ void Supervisor::wait_until_closed() {
     changed_.wait(lock, [&] { return phase_ == WorkerStatus::Phase::closed; });
 }
 
-JobHandles Supervisor::submit(std::vector<Submission> submissions) {
+runtime::JobHandles Supervisor::submit(std::vector<runtime::Submission> submissions) {
     Jobs jobs;
     jobs.reserve(submissions.size());
-    for (Submission& submission : submissions) jobs.push_back(std::make_shared<SupervisedJob>(std::move(submission)));
+    for (runtime::Submission& submission : submissions)
+        jobs.push_back(std::make_shared<SupervisedJob>(std::move(submission)));
     link_producers(jobs);
     std::vector<std::vector<std::size_t>> needs;  // A plan is made by the worker, from all the jobs at once.
     if (options_.session.dry_run) {
@@ -104,7 +105,7 @@ void Supervisor::link_producers(const Jobs& jobs) {
     std::shared_ptr<Producers> producers;
     for (std::size_t position = 0; position < jobs.size(); ++position) {
         SupervisedJob& job = *jobs[position];
-        const Submission& given = job.submission();
+        const runtime::Submission& given = job.submission();
         if (!given.file_job || (given.file_job->makers.empty() && given.file_job->entry.published.empty())) continue;
         if (!producers) producers = std::make_shared<Producers>();
         job.producers = producers;
@@ -112,7 +113,7 @@ void Supervisor::link_producers(const Jobs& jobs) {
         if (given.file_job->entry.published.empty()) continue;
         job.as_producer = &(*producers)[position];
         job.as_producer->again = {
-            .job = given.job, .on_start = given.on_start, .file_job = std::make_shared<FileJob>(*given.file_job)};
+            .job = given.job, .on_start = given.on_start, .file_job = std::make_shared<io::FileJob>(*given.file_job)};
     }
 }
 
@@ -184,9 +185,9 @@ std::optional<WorkerId> Supervisor::place(const Pointer& job, Jobs& reruns) {
         if (producer->holder == policy_.current()) continue;
         if (!std::exchange(producer->is_unfinished, true)) {
             release_products(*producer);
-            Submission again = producer->again;
+            runtime::Submission again = producer->again;
             again.on_finish = [on_start = again.on_start](const Outcome&) {
-                if (on_start) on_start({.phase = JobStart::Phase::requeued});
+                if (on_start) on_start({.phase = runtime::JobStart::Phase::requeued});
             };
             const Pointer& rerun = reruns.emplace_back(std::make_shared<SupervisedJob>(std::move(again)));
             rerun->producers = job->producers;
@@ -254,7 +255,7 @@ void Supervisor::stop_blocked_jobs() {
 }
 
 void Supervisor::complete_jobs() {
-    mark_executor_thread();
+    runtime::mark_executor_thread();
     std::unique_lock lock(mutex_);
     for (;;) {
         has_ended_.wait(lock,
@@ -266,7 +267,7 @@ void Supervisor::complete_jobs() {
         for (const std::string& warning : warnings) options_.executor.warn(warning);
         for (const Pointer& job : ended) {
             try {
-                if (job->data && job->outcome.status == Status::done) job->data->commit(job->staged, crew_);
+                if (job->data && job->outcome.status == Status::done) job->data->commit(job->staged, copy_pool_);
             } catch (const std::exception& error) {
                 job->outcome.status = Status::failed;
                 job->outcome.error = error.what();
@@ -277,4 +278,4 @@ void Supervisor::complete_jobs() {
     }
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -3,11 +3,11 @@
 #include <set>
 #include <thread>
 
-#include "pool/job_tracker.hpp"
+#include "runtime/job_tracker.hpp"
 #include "worker/request_writer.hpp"
 #include "worker/worker_process.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// Runs jobs in worker processes, as the recovery policy says. It never touches OpenCL.
 ///
@@ -15,7 +15,7 @@ namespace pdlb::core {
 /// client does. The other copies results to the caller's memory and calls the jobs' owners back.
 ///
 /// supervisor.cpp follows the jobs, and supervisor_loop.cpp the processes.
-class Supervisor final : public JobTracker<SupervisedJob> {
+class Supervisor final : public runtime::JobTracker<SupervisedJob> {
 public:
     /// Throws Error if pdlb-worker is missing. The first worker starts in the background.
     explicit Supervisor(WorkerOptions options);
@@ -25,7 +25,7 @@ public:
     /// As Executor's.
     const std::vector<DeviceInfo>& devices();
     bool wait_until_open();
-    JobHandles submit(std::vector<Submission> submissions);
+    runtime::JobHandles submit(std::vector<runtime::Submission> submissions);
     void abort();
     void refresh_estimates();
 
@@ -43,7 +43,7 @@ private:
         RequestWriter writer;
         std::vector<std::size_t> device_positions;  // Among the first worker's.
         std::set<Producer*> producers;              // Whose buffers it has.
-        std::vector<JobId> released_products;
+        std::vector<runtime::JobId> released_products;
         std::optional<WorkerRefusal> refusal;
         std::optional<bool> all_opened;
         unsigned recalls_due = 0;
@@ -85,7 +85,7 @@ private:
     const WorkerImage image_;
     const std::shared_ptr<const Wakeup> wakeup_ = std::make_shared<Wakeup>();
     const std::shared_ptr<SharedTable> shared_ = std::make_shared<SharedTable>(wakeup_);
-    CopyCrew crew_;
+    device::CopyPool copy_pool_;
 
     // Under the lock.
     RecoveryPolicy policy_{options_};
@@ -112,4 +112,4 @@ private:
     std::thread loop_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -6,12 +6,12 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/overloaded.hpp"
-#include "base/text.hpp"
+#include "support/clock.hpp"
+#include "support/overloaded.hpp"
+#include "support/text.hpp"
 #include "worker/supervisor.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 using ExecutorPhase = WorkerStatus::Phase;
@@ -55,7 +55,7 @@ void Supervisor::refuse(ExecutorPhase phase, WorkerRefusal refusal) {
 }
 
 void Supervisor::run() {
-    mark_executor_thread();
+    runtime::mark_executor_thread();
     std::unique_lock lock(mutex_);
     while (!close_by_s_ || !workers_.empty()) {
         if (is_aborting_ || now_s() >= close_by_s_.value_or(HUGE_VAL)) {
@@ -106,7 +106,8 @@ void Supervisor::send_jobs() {
     bool may_send = recalls_ == 0 && !stalled_ && workers_.contains(policy_.current());
     while (may_send) {
         Jobs reruns;
-        for (auto& [job, id, device] : policy_.assign([&](JobId each) { return place(unfinished_.at(each), reruns); }))
+        for (auto& [job, id, device] :
+             policy_.assign([&](runtime::JobId each) { return place(unfinished_.at(each), reruns); }))
             batches[id].jobs.push_back(workers_.at(id).writer.request_for(*unfinished_.at(job), std::move(device)));
         make_ready(reruns, ended_);
         may_send = !reruns.empty();
@@ -158,50 +159,50 @@ bool Supervisor::listen(WorkerId id) {
 
 void Supervisor::hear(WorkerId id, WorkerMessage message) {
     Worker& worker = workers_.at(id);
-    const Overloaded hear_one{[&](WorkerRefusal& refusal) { worker.refusal = std::move(refusal); },
-                              [&](WorkerReady& ready) {
-                                  policy_.hear(ready);
-                                  const std::vector<DeviceInfo>& all = policy_.devices();
-                                  for (const DeviceInfo& device : ready.devices)
-                                      worker.device_positions.push_back(std::size_t(
-                                          std::ranges::find(all, device.id, &DeviceInfo::id) - all.begin()));
-                                  if (phase_ == ExecutorPhase::opening) change_phase(ExecutorPhase::open);
-                              },
-                              [&](WorkerWarning& warning) {
-                                  if (all_warnings_.insert(warning.text).second)
-                                      warnings_.push_back(std::move(warning.text));
-                                  has_ended_.notify_one();
-                              },
-                              [&](JobProgress& progress) {
-                                  progress.start.device = worker.device_positions.at(progress.start.device);
-                                  if (!policy_.hear(progress, now_s(), id)) return;
-                                  SupervisedJob& job = *unfinished_.at(progress.job);
-                                  job.has_started = job.has_started || progress.start.phase == JobStart::Phase::running;
-                                  if (job.submission().on_start) job.submission().on_start(progress.start);
-                                  take_ends(id);
-                              },
-                              [&](CommandRequest& request) { hear(id, request); },
-                              [&](JobEnd& end) {
-                                  renumber_devices(end.outcome, worker.device_positions, policy_.devices().size());
-                                  policy_.hear(std::move(end), now_s(), id);
-                                  take_ends(id);
-                              },
-                              [&](RecallAnswer& answer) {
-                                  for (const JobId job : answer.jobs) policy_.take_back(id, job);
-                                  --worker.recalls_due;
-                                  changed_.notify_all();
-                              },
-                              [&](JobEstimates& estimates) {
-                                  worker.estimates_are_due = false;
-                                  for (const auto& [job, seconds] : estimates.seconds) {
-                                      if (const auto found = unfinished_.find(job); found != unfinished_.end())
-                                          found->second->estimate_s = seconds;
-                                  }
-                              },
-                              [&](OpenAnswer& answer) {
-                                  worker.all_opened = answer.all_opened;
-                                  changed_.notify_all();
-                              }};
+    const Overloaded hear_one{
+        [&](WorkerRefusal& refusal) { worker.refusal = std::move(refusal); },
+        [&](WorkerReady& ready) {
+            policy_.hear(ready);
+            const std::vector<DeviceInfo>& all = policy_.devices();
+            for (const DeviceInfo& device : ready.devices)
+                worker.device_positions.push_back(
+                    std::size_t(std::ranges::find(all, device.id, &DeviceInfo::id) - all.begin()));
+            if (phase_ == ExecutorPhase::opening) change_phase(ExecutorPhase::open);
+        },
+        [&](WorkerWarning& warning) {
+            if (all_warnings_.insert(warning.text).second) warnings_.push_back(std::move(warning.text));
+            has_ended_.notify_one();
+        },
+        [&](JobProgress& progress) {
+            progress.start.device = worker.device_positions.at(progress.start.device);
+            if (!policy_.hear(progress, now_s(), id)) return;
+            SupervisedJob& job = *unfinished_.at(progress.job);
+            job.has_started = job.has_started || progress.start.phase == runtime::JobStart::Phase::running;
+            if (job.submission().on_start) job.submission().on_start(progress.start);
+            take_ends(id);
+        },
+        [&](CommandRequest& request) { hear(id, request); },
+        [&](JobEnd& end) {
+            renumber_devices(end.outcome, worker.device_positions, policy_.devices().size());
+            policy_.hear(std::move(end), now_s(), id);
+            take_ends(id);
+        },
+        [&](RecallAnswer& answer) {
+            for (const runtime::JobId job : answer.jobs) policy_.take_back(id, job);
+            --worker.recalls_due;
+            changed_.notify_all();
+        },
+        [&](JobEstimates& estimates) {
+            worker.estimates_are_due = false;
+            for (const auto& [job, seconds] : estimates.seconds) {
+                if (const auto found = unfinished_.find(job); found != unfinished_.end())
+                    found->second->estimate_s = seconds;
+            }
+        },
+        [&](OpenAnswer& answer) {
+            worker.all_opened = answer.all_opened;
+            changed_.notify_all();
+        }};
     std::visit(hear_one, message);
 }
 
@@ -246,7 +247,7 @@ void Supervisor::end_worker(WorkerId id, bool is_aborted) {
     const ProcessExit exit = worker.process.end();
     while (listen(id)) continue;
     const bool is_current = id == policy_.current();
-    const std::vector<JobId> in_flight = policy_.in_flight(id);
+    const std::vector<runtime::JobId> in_flight = policy_.in_flight(id);
     const std::optional<WorkerRefusal> refusal = worker.refusal;
     if (is_aborted || refusal || worker.is_dismissed) {
         policy_.forget_worker(id);
@@ -259,11 +260,11 @@ void Supervisor::end_worker(WorkerId id, bool is_aborted) {
     if (stalled_ == id) stalled_.reset();
     changed_.notify_all();
 
-    for (const JobId key : in_flight) {
+    for (const runtime::JobId key : in_flight) {
         const Pointer& job = unfinished_.at(key);
         const bool can_run_again = !job->steps || job->steps->rewind();
         if (!policy_.is_waiting(key)) continue;
-        if (job->submission().on_start) job->submission().on_start({.phase = JobStart::Phase::requeued});
+        if (job->submission().on_start) job->submission().on_start({.phase = runtime::JobStart::Phase::requeued});
         if (can_run_again || is_aborted) continue;
         policy_.end_waiting(key, {Status::failed, describe_unrepeatable(exit, RemoteSteps::max_log_bytes)});
     }
@@ -282,4 +283,4 @@ void Supervisor::end_worker(WorkerId id, bool is_aborted) {
     take_ends();
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -20,7 +20,7 @@
         wire(__VA_ARGS__);                                         \
     }
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 template <class First, class Second>
 void wire_fields(auto& wire, std::pair<First, Second>& pair) {
@@ -136,4 +136,4 @@ private:
     std::string_view rest_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

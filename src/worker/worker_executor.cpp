@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "opencl/host_block.hpp"
-#include "pool/program_catalog.hpp"
+#include "device/opencl/host_block.hpp"
+#include "runtime/program_catalog.hpp"
 #include "worker/supervisor.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 WorkerExecutor::WorkerExecutor(WorkerOptions options) {
-    options.executor = with_defaults(std::move(options.executor));
+    options.executor = runtime::with_defaults(std::move(options.executor));
     std::filesystem::path& model = options.executor.model;
     if (!model.empty()) model = std::filesystem::absolute(model);  // A later worker may start in another folder.
     supervisor_ = std::make_unique<Supervisor>(std::move(options));
@@ -18,7 +18,7 @@ WorkerExecutor::WorkerExecutor(WorkerOptions options) {
 
 WorkerExecutor::~WorkerExecutor() = default;
 
-std::vector<DeviceInfo> WorkerExecutor::list_devices(const ExecutorOptions& options) {
+std::vector<DeviceInfo> WorkerExecutor::list_devices(const runtime::ExecutorOptions& options) {
     WorkerProcess worker(WorkerImage({}), {.executor = options, .only_lists = true});
     Channel& channel = worker.channel();
     fcntl(channel.descriptor(), F_SETFL, 0);  // Its calls then wait.
@@ -34,16 +34,17 @@ std::vector<DeviceInfo> WorkerExecutor::list_devices(const ExecutorOptions& opti
 }
 
 std::shared_ptr<std::byte> WorkerExecutor::allocate_pinned(std::size_t size) {
-    const auto block = std::make_shared<HostBlock>(size);
+    const auto block = std::make_shared<device::HostBlock>(size);
     return {block, block->bytes().data()};
 }
 
 // With no device to ask, a program that depends on macros which are not cached yet has no proof.
 bool WorkerExecutor::may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
                                std::size_t position) {
-    std::call_once(has_catalog_,
-                   [&] { catalog_ = std::make_unique<ProgramCatalog>(devices(), Home::from_environment(), nullptr); });
-    return core::may_write(*catalog_->find({&program, 1}).front(), kernel, position);
+    std::call_once(has_catalog_, [&] {
+        catalog_ = std::make_unique<runtime::ProgramCatalog>(devices(), Home::from_environment(), nullptr);
+    });
+    return runtime::may_write(*catalog_->find({&program, 1}).front(), kernel, position);
 }
 
 const std::vector<DeviceInfo>& WorkerExecutor::devices() {
@@ -58,15 +59,15 @@ void WorkerExecutor::wait_for_room() {
     supervisor_->wait_for_room();
 }
 
-JobHandles WorkerExecutor::submit(std::vector<Submission> jobs) {
+runtime::JobHandles WorkerExecutor::submit(std::vector<runtime::Submission> jobs) {
     return supervisor_->submit(std::move(jobs));
 }
 
-void WorkerExecutor::release(const std::vector<Release>& jobs) {
+void WorkerExecutor::release(const std::vector<runtime::Release>& jobs) {
     supervisor_->release(jobs);
 }
 
-std::size_t WorkerExecutor::cancel(const JobHandles& jobs) {
+std::size_t WorkerExecutor::cancel(const runtime::JobHandles& jobs) {
     return supervisor_->cancel(jobs);
 }
 
@@ -78,7 +79,7 @@ void WorkerExecutor::abort() {
     supervisor_->abort();
 }
 
-std::vector<bool> WorkerExecutor::withdraw(const std::vector<JobHandles>& groups) {
+std::vector<bool> WorkerExecutor::withdraw(const std::vector<runtime::JobHandles>& groups) {
     return supervisor_->withdraw(groups);
 }
 
@@ -104,4 +105,4 @@ void WorkerExecutor::close() {
     supervisor_->wait_until_closed();
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

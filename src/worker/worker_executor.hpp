@@ -4,15 +4,18 @@
 
 #include "worker/worker_options.hpp"
 
-namespace pdlb::core {
-
+namespace pdlb::runtime {
 class ProgramCatalog;
+}
+
+namespace pdlb::worker {
+
 class Supervisor;
 
 /// Runs jobs in a pdlb-worker process, so that a job which crashes or passes its timeout fails alone. This process
 /// never touches OpenCL. A job must be a file job, or else have all its data in memory and no `deliver`. Its host steps
 /// run here, and get no NativeHandles.
-class WorkerExecutor final : public Executor {
+class WorkerExecutor final : public runtime::Executor {
 public:
     /// Throws Error if pdlb-worker is missing. The worker starts in the background, and jobs may be submitted
     /// meanwhile.
@@ -21,7 +24,7 @@ public:
     ~WorkerExecutor() override;
 
     /// The devices that a worker would use, found in a process of their own. Throws InputError if there are none.
-    static std::vector<DeviceInfo> list_devices(const ExecutorOptions& options);
+    static std::vector<DeviceInfo> list_devices(const runtime::ExecutorOptions& options);
 
     const std::vector<DeviceInfo>& devices() override;
     bool wait_until_open() override;
@@ -29,13 +32,13 @@ public:
     bool may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
                    std::size_t position) override;
     void wait_for_room() override;
-    JobHandles submit(std::vector<Submission> jobs) override;
-    void release(const std::vector<Release>& jobs) override;
-    std::size_t cancel(const JobHandles& jobs) override;
+    runtime::JobHandles submit(std::vector<runtime::Submission> jobs) override;
+    void release(const std::vector<runtime::Release>& jobs) override;
+    std::size_t cancel(const runtime::JobHandles& jobs) override;
     void cancel_all() override;
     /// No worker is left when it returns. The next job starts one.
     void abort() override;
-    std::vector<bool> withdraw(const std::vector<JobHandles>& groups) override;
+    std::vector<bool> withdraw(const std::vector<runtime::JobHandles>& groups) override;
     void refresh_estimates() override;
     void wait_all() override;
     void close() override;
@@ -47,7 +50,7 @@ public:
 private:
     std::unique_ptr<Supervisor> supervisor_;
     std::once_flag has_catalog_;
-    std::unique_ptr<ProgramCatalog> catalog_;
+    std::unique_ptr<runtime::ProgramCatalog> catalog_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

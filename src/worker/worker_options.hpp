@@ -6,7 +6,7 @@
 
 #include "worker/protocol.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// The descriptors that a worker prints to.
 struct WorkerStreams {
@@ -15,7 +15,7 @@ struct WorkerStreams {
 };
 
 struct WorkerOptions {
-    ExecutorOptions executor;
+    runtime::ExecutorOptions executor;
     SessionOptions session;
     double timeout_s = 0;  ///< For jobs with none of their own. Zero for none.
     double build_timeout_s = 300;
@@ -32,4 +32,4 @@ struct WorkerStatus {
     bool has_given_up = false;  ///< It has had to fail jobs for lack of a worker that lives.
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

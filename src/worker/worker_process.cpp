@@ -11,7 +11,7 @@
 
 #include "pdlb/error.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 constexpr const char* worker_name = "pdlb-worker";
@@ -63,4 +63,4 @@ ProcessExit WorkerProcess::end() {
     return exit;
 }
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

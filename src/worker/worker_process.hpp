@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "base/child_process.hpp"
+#include "support/child_process.hpp"
 #include "worker/channel.hpp"
 #include "worker/worker_options.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 
 /// What each worker of an executor is started with. It is fixed when the executor is made, so a worker that follows a
 /// crash is like the first, even if pdlb has been upgraded or the environment changed since.
@@ -37,4 +37,4 @@ private:
     std::optional<ChildProcess> process_;
 };
 
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -6,48 +6,49 @@
 #include <string>
 #include <vector>
 
-#include "formats/npy.hpp"
-#include "formats/number_table.hpp"
-#include "formats/parameter_table.hpp"
-#include "formats/picture.hpp"
+#include "io/formats/npy.hpp"
+#include "io/formats/number_table.hpp"
+#include "io/formats/parameter_table.hpp"
+#include "io/formats/picture.hpp"
 #include "pdlb/error.hpp"
 
 namespace {
 
-using namespace pdlb::core;
+using namespace pdlb;
 
 void read_npy(std::string_view input) {
-    const NpyHeader header = parse_npy_header(input.substr(0, max_npy_header_bytes));
-    const NpyHeader again = parse_npy_header(format_npy_header(header.scalar, header.shape));
+    const io::NpyHeader header = io::parse_npy_header(input.substr(0, io::max_npy_header_bytes));
+    const io::NpyHeader again = io::parse_npy_header(io::format_npy_header(header.scalar, header.shape));
     if (again.scalar != header.scalar || again.shape != header.shape || again.data_offset % 64 != 0) std::abort();
     if (input.size() - header.data_offset < header.data_bytes()) return;
 
     const auto stored = std::as_bytes(std::span(input)).subspan(header.data_offset, header.data_bytes());
     std::vector<std::byte> data(stored.begin(), stored.end());
-    normalize_npy_data(header, data);
-    const ArrayLayout triples = fit_layout(header.scalar, header.shape, {DataType{header.scalar, 3}}, "");
+    io::normalize_npy_data(header, data);
+    const io::ArrayLayout triples = io::fit_layout(header.scalar, header.shape, {DataType{header.scalar, 3}}, "");
     data.resize(triples.bytes());
-    pad_vectors(triples, data);
+    io::pad_vectors(triples, data);
 }
 
 void read_picture(std::string_view input) {
     constexpr std::array scalars{Scalar::u8, Scalar::u16, Scalar::f32};
     const DataType type{scalars.at(input.size() % 3), std::uint8_t(1 + input.size() % 4)};
-    const PictureHeader header = parse_picture_header(input);
-    const ArrayLayout layout = picture_layout(header, {type});
+    const io::PictureHeader header = io::parse_picture_header(input);
+    const io::ArrayLayout layout = io::picture_layout(header, {type});
     std::vector<std::byte> pixels(layout.bytes());
-    decode_picture(input, header, type, pixels);
-    if (parse_picture_header(encode_picture(header.format, layout, pixels, {})).shape != header.shape) std::abort();
+    io::decode_picture(input, header, type, pixels);
+    if (io::parse_picture_header(io::encode_picture(header.format, layout, pixels, {})).shape != header.shape)
+        std::abort();
 }
 
 void read_table(std::string_view input) {
     const auto scalar = Scalar(input.size() % (std::size_t(Scalar::f64) + 1));
-    const NumberTable table = parse_number_table(input, scalar, "");
-    if (count_elements(table.shape) * size_of(scalar) != table.scalars.size()) std::abort();
+    const io::NumberTable table = io::parse_number_table(input, scalar, "");
+    if (io::count_elements(table.shape) * size_of(scalar) != table.scalars.size()) std::abort();
 }
 
 void read_cases(std::string_view input) {
-    const ParameterTable table = parse_parameter_table(input, "");
+    const io::ParameterTable table = io::parse_parameter_table(input, "");
     if (table.rows() == 0 || table.rows() * table.names.size() != table.values.size()) std::abort();
 }
 

@@ -7,17 +7,17 @@
 #include <string>
 #include <vector>
 
-#include "jobfile/job_maker.hpp"
-#include "jobfile/job_stream.hpp"
+#include "io/jobfile/job_maker.hpp"
+#include "io/jobfile/job_stream.hpp"
 
 namespace {
 
-using namespace pdlb::core;
+using namespace pdlb;
 
 /// Gives up after a few steps, as real jobs may take millions.
 class ShortRun final : public StepRunner {
 public:
-    explicit ShortRun(bool rehearsing) : rehearsing_(rehearsing) {}
+    explicit ShortRun(bool is_tracing) : is_tracing_(is_tracing) {}
 
     void launch(const Launch&) override { count(); }
     void fill(BufferIndex, std::size_t, std::size_t, std::span<const std::byte>) override { count(); }
@@ -28,7 +28,7 @@ public:
     }
     void write(BufferIndex, std::size_t, std::span<const std::byte>) override { count(); }
     void call(const std::function<void(const NativeHandles&)>&) override { count(); }
-    bool rehearsing() const override { return rehearsing_; }
+    bool is_tracing() const override { return is_tracing_; }
 
 private:
     int count() {
@@ -36,11 +36,11 @@ private:
         return steps_;
     }
 
-    bool rehearsing_;
+    bool is_tracing_;
     int steps_ = 0;
 };
 
-void exercise(const PreparedJob& job) {
+void exercise(const io::PreparedJob& job) {
     for (const BufferSpec& buffer : job.spec.buffers) {
         const auto* source = std::get_if<std::shared_ptr<const Source>>(&buffer.contents);
         if (source == nullptr || buffer.bytes > 4096) continue;
@@ -51,11 +51,11 @@ void exercise(const PreparedJob& job) {
     run_steps(job.spec.steps, run);
 }
 
-void make_jobs(const JobFile& file) {
-    JobMaker maker(file);
-    std::vector<PreparedJob> jobs;
-    for (const JobEntry& entry : std::span(file.entries).first(std::min<std::size_t>(file.entries.size(), 8))) {
-        std::vector<Product> upstream;
+void make_jobs(const io::JobFile& file) {
+    io::JobMaker maker(file);
+    std::vector<io::PreparedJob> jobs;
+    for (const io::JobEntry& entry : std::span(file.entries).first(std::min<std::size_t>(file.entries.size(), 8))) {
+        std::vector<io::Product> upstream;
         upstream.reserve(entry.from.size());
         for (const auto [job, product] : entry.from) upstream.push_back(jobs[job].products[product]);
         exercise(jobs.emplace_back(maker.make(entry, upstream)));
@@ -77,10 +77,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     if (may_name_a_real_file(text)) return -1;
     try {
         if (size % 2 == 0) {
-            make_jobs(parse_job_file(std::move(text), "/nonexistent/jobs.json"));
+            make_jobs(io::parse_job_file(std::move(text), "/nonexistent/jobs.json"));
             return 0;
         }
-        JobStream stream({}, "/nonexistent");
+        io::JobStream stream({}, "/nonexistent");
         std::istringstream lines(text);
         std::size_t number = 0;
         for (std::string line; std::getline(lines, line) && number < 8;) stream.add_line(++number, line);

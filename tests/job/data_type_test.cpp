@@ -2,10 +2,10 @@
 
 #include <cmath>
 
+#include "common/scratch.hpp"
 #include "job/arguments.hpp"
-#include "support/scratch.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 using namespace test;
@@ -64,4 +64,4 @@ TEST(Arguments, ATypedefThatCannotBeResolvedNeedsTheNumbersType) {
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

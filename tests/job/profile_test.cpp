@@ -1,8 +1,8 @@
 #include "job/profile.hpp"
 
-#include "support/scratch.hpp"
+#include "common/scratch.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 using namespace test;
@@ -13,8 +13,8 @@ JobSpec job_with_steps(HostStep steps) {
             .steps = {std::move(steps)}};
 }
 
-TEST(Rehearsal, CountsEveryLaunchAndKeepsAFewEvenlySpread) {
-    const JobProfile profile = rehearse(job_with_steps([](StepRunner& runner) {
+TEST(Tracer, CountsEveryLaunchAndKeepsAFewEvenlySpread) {
+    const JobProfile profile = trace_steps(job_with_steps([](StepRunner& runner) {
         for (std::size_t size = 0; size <= 1000; ++size) runner.launch({"k", {{size, 1, 1}, 1}});
     }));
     EXPECT_EQ(profile.launches, 1000);  // The empty one is skipped.
@@ -23,17 +23,17 @@ TEST(Rehearsal, CountsEveryLaunchAndKeepsAFewEvenlySpread) {
     for (std::size_t index = 0; index < 16; ++index) EXPECT_EQ(samples[index].global.sizes[0], 1 + 64 * index);
 }
 
-TEST(Rehearsal, RefusesStepsThatLeaveTheirBuffersOrChangeReadOnlyOnes) {
-    const auto error_of = [](HostStep steps) { return error_from([&] { rehearse(job_with_steps(steps)); }); };
+TEST(Tracer, RefusesStepsThatLeaveTheirBuffersOrChangeReadOnlyOnes) {
+    const auto error_of = [](HostStep steps) { return error_from([&] { trace_steps(job_with_steps(steps)); }); };
     EXPECT_THAT(error_of([](StepRunner& runner) { runner.fill(0, 8, 12, {}); }),
                 Mentions("3 elements from position 2 of buffer 'a', which has only 4"));
     EXPECT_THAT(error_of([](StepRunner& runner) { runner.copy(0, 0, 1, 0, 4); }), Mentions("'b', which is read-only"));
     EXPECT_THAT(error_of([](StepRunner& runner) { runner.copy(0, 0, 0, 4, 8); }), Mentions("onto itself"));
 }
 
-TEST(Rehearsal, SizesThatNoDeviceHoldsDoNotWrapRound) {
-    EXPECT_EQ(rehearse({.buffers = {{.bytes = SIZE_MAX - 1}, {.bytes = 16}}}).memory, SIZE_MAX);
+TEST(Tracer, SizesThatNoDeviceHoldsDoNotWrapRound) {
+    EXPECT_EQ(trace_steps({.buffers = {{.bytes = SIZE_MAX - 1}, {.bytes = 16}}}).memory, SIZE_MAX);
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

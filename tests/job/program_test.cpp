@@ -1,8 +1,8 @@
 #include "job/program.hpp"
 
-#include "support/scratch.hpp"
+#include "common/scratch.hpp"
 
-namespace pdlb::core {
+namespace pdlb::inline job {
 namespace {
 
 using namespace test;
@@ -71,4 +71,4 @@ TEST_F(Assembling, RefusesHeadersThatMultiplyPastTheLimit) {
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::inline job

@@ -2,10 +2,10 @@
 
 #include <future>
 
+#include "common/scratch.hpp"
 #include "predict/model.hpp"
-#include "support/scratch.hpp"
 
-namespace pdlb::core {
+namespace pdlb::predict {
 namespace {
 
 using namespace test;
@@ -17,7 +17,7 @@ const DeviceInfo some_gpu{
 
 /// One launch over `items` floats, which are read and written.
 JobWork sweep_of(double items, double operations, const std::string& kernel = "sweep") {
-    LaunchWork launch{.work_items = items, .group_size = 64, .float_ops = operations};
+    kernel::LaunchWork launch{.work_items = items, .group_size = 64, .float_ops = operations};
     launch.operations = launch.busiest_operations = operations;
     launch.loop_share = operations > 10 ? 1 : 0;
     launch.footprint_bytes = 4 * items;
@@ -161,4 +161,4 @@ TEST(ModelFile, OpensWholeOrIsRefusedWithTheReason) {
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::predict

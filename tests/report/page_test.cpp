@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
+#include "common/scratch.hpp"
 #include "report/report_formats.hpp"
-#include "support/scratch.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 constexpr const char* markup = R"(</script><!--<script><img src=x onerror="window.broken=1">&amp;)";
@@ -96,4 +96,4 @@ TEST(Page, WorksInABrowserAtTenThousandJobsAndKeepsTextAsText) {
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -1,11 +1,11 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "common/scratch.hpp"
 #include "report/report_formats.hpp"
 #include "report/summary.hpp"
-#include "support/scratch.hpp"
 
-namespace pdlb::core {
+namespace pdlb::report {
 namespace {
 
 using nlohmann::json;
@@ -29,7 +29,7 @@ json as_json(const RunReport& report) {
     return json::parse(text_of(write_json_report, report));
 }
 
-NamedArray floats(const char* name, const std::vector<float>& values) {
+io::NamedArray floats(const char* name, const std::vector<float>& values) {
     const auto bytes = std::as_bytes(std::span(values));
     return {name, {{Scalar::f32}, {values.size()}}, {bytes.begin(), bytes.end()}};
 }
@@ -118,4 +118,4 @@ TEST(TraceEvents, TheJobsOfABatchFollowEachOtherOnTheirLaneWithTheirPhasesInside
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::report

@@ -4,13 +4,13 @@
 #include <initializer_list>
 #include <string>
 
+#include "common/scratch.hpp"
 #include "schedule/scheduler.hpp"
-#include "simulate/simulator.hpp"
-#include "support/scratch.hpp"
+#include "schedule/simulate/simulator.hpp"
 
 namespace pdlb::test {
 
-using namespace core;
+using namespace schedule;
 
 constexpr double never = -1;
 

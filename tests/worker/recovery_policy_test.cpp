@@ -4,14 +4,14 @@
 #include <random>
 #include <set>
 
-#include "support/scratch.hpp"
+#include "common/scratch.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 using test::Mentions;
 using testing::ElementsAre;
-using Phase = JobStart::Phase;
+using Phase = runtime::JobStart::Phase;
 
 constexpr ProcessExit segfault{SIGSEGV, 0};
 constexpr ProcessExit killed{SIGKILL, 0};
@@ -19,23 +19,23 @@ constexpr ProcessExit killed{SIGKILL, 0};
 /// A policy, and the means to play its workers.
 struct Workers {
     /// Job 0 has the timeout.
-    explicit Workers(JobId jobs, double timeout_s = 0) {
-        for (JobId job = 0; job < jobs; ++job) policy.add(job, job == 0 ? timeout_s : 0);
+    explicit Workers(runtime::JobId jobs, double timeout_s = 0) {
+        for (runtime::JobId job = 0; job < jobs; ++job) policy.add(job, job == 0 ? timeout_s : 0);
         policy.hear(ready);
     }
 
     /// Each as its number, and the device that it is held to.
     std::vector<std::string> assigned() {
         std::vector<std::string> all;
-        for (const auto& [job, worker, device] : policy.assign([&](JobId) { return policy.current(); }))
+        for (const auto& [job, worker, device] : policy.assign([&](runtime::JobId) { return policy.current(); }))
             all.push_back(std::to_string(job) + device);
         return all;
     }
-    void start(JobId job, std::size_t device, Phase phase = Phase::running, double predicted_s = 0) {
+    void start(runtime::JobId job, std::size_t device, Phase phase = Phase::running, double predicted_s = 0) {
         policy.hear({job, {.device = device, .phase = phase, .predicted_s = predicted_s, .kernels = 1}, {0, job}}, now,
                     policy.current());
     }
-    void finish(JobId job, Outcome outcome = {Status::done}) {
+    void finish(runtime::JobId job, Outcome outcome = {Status::done}) {
         policy.hear(JobEnd{job, std::move(outcome)}, now, policy.current());
     }
     bool must_stop_at(double time) { return policy.must_stop_worker(now = time, policy.current()); }
@@ -44,7 +44,7 @@ struct Workers {
         policy.hear(ready);
     }
     bool has_work() const { return policy.has_waiting() || policy.has_jobs(policy.current()); }
-    const Outcome& outcome(JobId job) {
+    const Outcome& outcome(runtime::JobId job) {
         for (JobEnd& end : policy.take_ends()) EXPECT_TRUE(outcomes.emplace(end.job, std::move(end.outcome)).second);
         return outcomes.at(job);
     }
@@ -52,7 +52,7 @@ struct Workers {
     const WorkerReady ready{{{"cpu0"}, {"gpu0"}}};
     WorkerOptions options;
     RecoveryPolicy policy{options};
-    std::map<JobId, Outcome> outcomes;
+    std::map<runtime::JobId, Outcome> outcomes;
     double now = 0;
 };
 
@@ -116,7 +116,7 @@ TEST(RecoveryPolicy, BuildingDoesNotCountTowardsATimeout) {
 TEST(RecoveryPolicy, AJobThatRanOutOfTimeAmongOthersGetsItsTimeAlone) {
     Workers workers(3, 10);
     workers.assigned();
-    for (const JobId job : {0, 1, 2}) workers.start(job, job == 2 ? 0 : 1);
+    for (const runtime::JobId job : {0, 1, 2}) workers.start(job, job == 2 ? 0 : 1);
     ASSERT_TRUE(workers.must_stop_at(11));
     workers.restart(killed);
     EXPECT_THAT(workers.assigned(), ElementsAre("0gpu0"));
@@ -171,7 +171,7 @@ TEST(RecoveryPolicy, AJobThatOverrunsGoesOnInTheBackground) {
     const auto stall = policy.find_stall(workers.now = 2);
     ASSERT_TRUE(stall);
     EXPECT_THAT(stall->jobs, ElementsAre(1, 2));
-    for (const JobId job : stall->jobs) policy.take_back(stall->worker, job);
+    for (const runtime::JobId job : stall->jobs) policy.take_back(stall->worker, job);
     policy.move_to_background();
     policy.hear(workers.ready);
     EXPECT_THAT(workers.assigned(), ElementsAre("1", "2"));
@@ -232,20 +232,20 @@ TEST(RecoveryPolicy, AJobWhosePreparationIsFatalFailsAlone) {
             for (const std::string& job : jobs) workers.finish(std::stoul(job));
         }
     }
-    for (JobId job = 0; job < 300; ++job)
+    for (runtime::JobId job = 0; job < 300; ++job)
         EXPECT_EQ(workers.outcome(job).status, job == 200 ? Status::failed : Status::done);
 }
 
 /// Plays a worker that runs up to three jobs at once, and dies of a bad job or at random.
-void run_until_death(Workers& workers, std::mt19937& random, const std::set<JobId>& bad) {
-    std::vector<JobId> queued;
-    std::vector<JobId> running;
+void run_until_death(Workers& workers, std::mt19937& random, const std::set<runtime::JobId>& bad) {
+    std::vector<runtime::JobId> queued;
+    std::vector<runtime::JobId> running;
     while (workers.has_work()) {
         for (const std::string& job : workers.assigned()) queued.push_back(std::stoul(job));
         for (; !queued.empty() && running.size() < 3; queued.pop_back())
             workers.start(running.emplace_back(queued.back()), random() % 2);
         ASSERT_FALSE(running.empty());
-        const JobId job = running[random() % running.size()];
+        const runtime::JobId job = running[random() % running.size()];
         if (bad.contains(job) || (running.size() > 1 && random() % 10 == 0)) return workers.restart(segfault);
         workers.finish(job);
         std::erase(running, job);
@@ -253,20 +253,20 @@ void run_until_death(Workers& workers, std::mt19937& random, const std::set<JobI
 }
 
 TEST(RecoveryPolicy, WhateverDiesEveryGoodJobIsDoneAndEveryBadOneFails) {
-    constexpr JobId jobs = 20;
+    constexpr runtime::JobId jobs = 20;
     for (unsigned seed = 0; seed < 200; ++seed) {
         SCOPED_TRACE(seed);
         std::mt19937 random(seed);
-        std::set<JobId> bad;
-        for (JobId job = 0; job < jobs; ++job) {
+        std::set<runtime::JobId> bad;
+        for (runtime::JobId job = 0; job < jobs; ++job) {
             if (random() % 8 == 0) bad.insert(job);
         }
         Workers workers(jobs);
         for (int worker = 0; workers.has_work() && worker < 200; ++worker) run_until_death(workers, random, bad);
-        for (JobId job = 0; job < jobs; ++job)
+        for (runtime::JobId job = 0; job < jobs; ++job)
             ASSERT_EQ(workers.outcome(job).status, bad.contains(job) ? Status::failed : Status::done) << job;
     }
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

@@ -6,9 +6,9 @@
 
 #include <thread>
 
-#include "support/scratch.hpp"
+#include "common/scratch.hpp"
 
-namespace pdlb::core {
+namespace pdlb::worker {
 namespace {
 
 using test::error_from;
@@ -27,10 +27,10 @@ public:
         channel_.emplace(Descriptor(ends[0]));
         server_ = std::jthread([executor, socket = ends[1]] {
             Session session(Descriptor(socket), own_memory());
-            if (const std::optional<core::Setup> setup = session.greet()) session.serve(*setup, executor);
+            if (const std::optional<worker::Setup> setup = session.greet()) session.serve(*setup, executor);
         });
         send(hello);
-        send(core::Setup{getpid()});
+        send(worker::Setup{getpid()});
     }
 
     void send(const ClientMessage& message) {
@@ -52,10 +52,11 @@ public:
     /// Job 0 copies the shared contents with the id 1, which are at `from`.
     void copy(int& from, int& to, bool is_interactive = false) {
         const Borrowed output{reinterpret_cast<Address>(&to), false, true};
-        const StepJobRequest job{.buffers = {{{.bytes = 4, .readonly = true}, BufferRequest::Shared{1, reinterpret_cast<Address>(&from)}},
-                                             {{.bytes = 4}, BufferRequest::Lent{output, output.data}}},
-                                 .commands = {CopyStep{0, 0, 1, 0, 4}},
-                                 .is_interactive = is_interactive};
+        const StepJobRequest job{
+            .buffers = {{{.bytes = 4, .readonly = true}, BufferRequest::Shared{1, reinterpret_cast<Address>(&from)}},
+                        {{.bytes = 4}, BufferRequest::Lent{output, output.data}}},
+            .commands = {CopyStep{0, 0, 1, 0, 4}},
+            .is_interactive = is_interactive};
         send(JobBatch{{{0, job}}});
     }
 
@@ -66,7 +67,8 @@ private:
 
 class Sessions : public testing::Test {
 protected:
-    const Session::PendingExecutor executor = std::async([] { return std::make_shared<LocalExecutor>(ExecutorOptions{.devices = {"cpu0"}}); });
+    const Session::PendingExecutor executor = std::async(
+        [] { return std::make_shared<runtime::LocalExecutor>(runtime::ExecutorOptions{.devices = {"cpu0"}}); });
 };
 
 TEST_F(Sessions, OneExecutorServesSeveralClientsAndOutlivesThem) {
@@ -98,8 +100,9 @@ TEST(ClientMemory, IsReachedThroughItsFileWhereADirectCopyIsRefused) {
     memory.read(&there[1], here);
     memory.write(there.data(), here);
     EXPECT_EQ(there[0], std::byte{2});
-    EXPECT_THAT(error_from([&] { ClientMemory(no_process, Descriptor()).read(there.data(), here); }), Mentions("isolated"));
+    EXPECT_THAT(error_from([&] { ClientMemory(no_process, Descriptor()).read(there.data(), here); }),
+                Mentions("isolated"));
 }
 
 }  // namespace
-}  // namespace pdlb::core
+}  // namespace pdlb::worker

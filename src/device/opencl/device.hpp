@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "device/opencl/copy_pool.hpp"
+#include "device/opencl/discovery.hpp"
+#include "job/buffer.hpp"
+#include "job/program.hpp"
+#include "support/home.hpp"
+
+namespace pdlb::device {
+
+class DeviceBuffer;
+/// Reads the buffer back from its device.
+std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer);
+
+struct DeviceContext;
+
+/// An open device: its context, programs and memory. It must outlive its lanes and buffers. Safe from any thread.
+class Device {
+public:
+    /// Throws Error if the driver cannot open it.
+    Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool);
+    ~Device();
+
+    /// `analyzed` says that the kernels' signatures are known without asking the driver.
+    bool has_built(const ProgramSource& program, bool analyzed) const;
+    /// Builds ahead of need. A failure is kept for the jobs that use the program.
+    void build(const ProgramSource& program, bool analyzed);
+    /// For a program that was not analysed: whether the driver may have given it variables that outlast a launch.
+    bool may_have_variables(const ProgramSource& program);
+    /// What its compiler defines `names` as, under `options`. None if the driver does not tell.
+    std::optional<MacroValues> macros(const std::vector<std::string>& names, const std::vector<std::string>& options);
+
+    /// Host memory that crosses the link with no staging. It may outlive the device. Throws Error.
+    std::shared_ptr<std::byte> allocate_pinned(std::size_t size);
+
+    /// Memory that no job uses, kept for the next.
+    std::size_t spare_bytes() const;
+    void keep_spares_within(std::size_t bytes);
+
+private:
+    friend class Lane;
+    std::unique_ptr<DeviceContext> context_;
+};
+
+}  // namespace pdlb::device

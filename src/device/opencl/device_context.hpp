@@ -1,0 +1,33 @@
+#pragma once
+
+#include "device/opencl/copy_pool.hpp"
+#include "device/opencl/device_memory.hpp"
+#include "device/opencl/discovery.hpp"
+#include "device/opencl/driver_gate.hpp"
+#include "device/opencl/pinned_memory.hpp"
+#include "device/opencl/pocl_launch.hpp"
+#include "device/opencl/program_cache.hpp"
+
+namespace pdlb::device {
+
+/// What a device's lanes share.
+struct DeviceContext {
+    DeviceContext(const FoundDevice& found, const Home& home, CopyPool& copy_crew);
+
+    const DeviceInfo info;
+    const bool is_pocl_cpu;
+    const bool is_stand_in;  ///< A CPU device that takes a GPU's data path, for tests.
+    const cl::Device device;
+    const cl::Context context;
+    const std::size_t max_group_items;
+    const std::vector<std::size_t> max_group_extents;
+    const std::size_t local_memory_bytes;
+    ProgramCache programs;
+    DeviceMemory memory;
+    const std::shared_ptr<PinnedMemory> pinned;
+    CopyPool& copy_pool;
+    DriverGate gate;
+    LaunchExclusion stand_in_launches;
+};
+
+}  // namespace pdlb::device

@@ -1,0 +1,82 @@
+#include "device/opencl/device_memory.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace pdlb::device {
+namespace {
+
+/// The next of 16 sizes in each doubling, so that jobs of nearly equal size can use each other's buffers.
+std::size_t size_class(std::size_t size) {
+    const std::size_t step = std::max<std::size_t>(std::bit_floor(size) / 16, 1024);
+    return (size + step - 1) / step * step;
+}
+
+}  // namespace
+
+DeviceBuffer::~DeviceBuffer() {
+    if (reusable_bytes_ > 0) owner_.take_back(std::move(handle_), reusable_bytes_);
+}
+
+void DeviceBuffer::read(std::size_t offset, std::span<std::byte> out) const {
+    try {
+        const std::lock_guard lock(owner_.reading_back_);
+        if (!out.empty()) owner_.read_back_.enqueueReadBuffer(handle_, CL_TRUE, offset, out.size(), out.data());
+    } catch (const cl::Error& error) {
+        throw Error("an earlier job's result cannot be read from its device: " + describe(error));
+    }
+}
+
+DeviceMemory::DeviceMemory(cl::Context context, const cl::Device& device)
+    : context_(std::move(context)),
+      read_back_(context_, device),
+      max_buffer_bytes_(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()) {}
+
+std::shared_ptr<DeviceBuffer> DeviceMemory::allocate(std::size_t size) {
+    auto buffer = std::make_shared<DeviceBuffer>(*this, size);
+    if (size == 0) return buffer;
+    const std::size_t bytes = std::max(size, std::min(size_class(size), max_buffer_bytes_));
+    {
+        const std::lock_guard lock(mutex_);
+        if (auto spare = spares_.extract(bytes)) {
+            buffer->handle_ = std::move(spare.mapped());
+            spare_bytes_ -= bytes;
+        }
+    }
+    if (buffer->handle_() == nullptr) buffer->handle_ = cl::Buffer(context_, CL_MEM_READ_WRITE, bytes);
+    buffer->reusable_bytes_ = bytes;
+    return buffer;
+}
+
+std::shared_ptr<DeviceBuffer> DeviceMemory::adopt(std::unique_ptr<HostBlock> block) {
+    std::shared_ptr<DeviceBuffer> buffer = borrow(block->bytes(), true);
+    buffer->block_ = std::move(block);
+    return buffer;
+}
+
+std::shared_ptr<DeviceBuffer> DeviceMemory::borrow(std::span<std::byte> memory, bool writable) {
+    auto buffer = std::make_shared<DeviceBuffer>(*this, memory.size());
+    if (memory.empty()) return buffer;
+    const cl_mem_flags flags = CL_MEM_USE_HOST_PTR | (writable ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY);
+    buffer->handle_ = cl::Buffer(context_, flags, memory.size(), memory.data());
+    buffer->host_ = memory.data();
+    return buffer;
+}
+
+void DeviceMemory::take_back(cl::Buffer buffer, std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    spares_.emplace(bytes, std::move(buffer));
+    spare_bytes_ += bytes;
+}
+
+std::size_t DeviceMemory::spare_bytes() const {
+    const std::lock_guard lock(mutex_);
+    return spare_bytes_;
+}
+
+void DeviceMemory::keep_spares_within(std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    while (spare_bytes_ > bytes) spare_bytes_ -= spares_.extract(std::prev(spares_.end())).key();
+}
+
+}  // namespace pdlb::device

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "device/opencl/cl.hpp"
+#include "device/opencl/host_block.hpp"
+#include "job/buffer.hpp"
+
+namespace pdlb::device {
+
+class DeviceMemory;
+
+/// A buffer on a device. As a source it reads its contents back, for another device or a file.
+/// No command may still use it when it goes.
+class DeviceBuffer final : public Source {
+public:
+    DeviceBuffer(DeviceMemory& owner, std::size_t size) : owner_(owner), size_(size) {}
+    DeviceBuffer(const DeviceBuffer&) = delete;
+    DeviceBuffer& operator=(const DeviceBuffer&) = delete;
+    ~DeviceBuffer() override;
+
+    /// Null for an empty buffer, which OpenCL does not have.
+    const cl::Buffer& handle() const { return handle_; }
+    std::size_t size() const { return size_; }
+    /// What the driver allocated: the buffer itself, or the arena that it is a part of.
+    const cl::Buffer& allocation() const { return arena_ != nullptr ? *arena_ : handle_; }
+    std::size_t offset_in_allocation() const { return offset_; }
+    std::size_t padding_before() const { return padding_; }
+    /// The host memory that the device works on in place, or else null.
+    std::byte* host() const { return host_; }
+    bool was_overrun() const { return block_ && !block_->gaps_are_intact(); }
+
+    void read(std::size_t offset, std::span<std::byte> out) const override;
+
+private:
+    friend class DeviceMemory;
+    friend class LaneArena;
+    DeviceMemory& owner_;
+    std::size_t size_;
+    std::size_t reusable_bytes_ = 0;
+    std::byte* host_ = nullptr;
+    std::unique_ptr<HostBlock> block_;
+    cl::Buffer handle_;
+    const cl::Buffer* arena_ = nullptr;
+    std::size_t offset_ = 0;
+    std::size_t padding_ = 0;
+};
+
+/// Makes one device's buffers, and must outlive them. Safe from any thread.
+class DeviceMemory {
+public:
+    DeviceMemory(cl::Context context, const cl::Device& device);
+
+    /// In the device's own memory, with any contents. Allocating there is slow, so buffers that go are kept as spares.
+    std::shared_ptr<DeviceBuffer> allocate(std::size_t size);
+    /// On `block`, whose contents it starts with.
+    std::shared_ptr<DeviceBuffer> adopt(std::unique_ptr<HostBlock> block);
+    /// On the caller's memory.
+    std::shared_ptr<DeviceBuffer> borrow(std::span<std::byte> memory, bool writable);
+
+    std::size_t spare_bytes() const;
+    /// Frees spares, the largest first, until at most `bytes` are left.
+    void keep_spares_within(std::size_t bytes);
+
+private:
+    friend class DeviceBuffer;
+    void take_back(cl::Buffer buffer, std::size_t bytes);
+
+    cl::Context context_;
+    cl::CommandQueue read_back_;
+    std::mutex reading_back_;  // PoCL's basic device deadlocks when two threads share a queue.
+    std::size_t max_buffer_bytes_;
+    mutable std::mutex mutex_;
+    std::multimap<std::size_t, cl::Buffer> spares_;
+    std::size_t spare_bytes_ = 0;
+};
+
+}  // namespace pdlb::device

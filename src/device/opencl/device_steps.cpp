@@ -1,0 +1,184 @@
+#include "device/opencl/device_steps.hpp"
+
+#include <algorithm>
+
+#include "job/arguments.hpp"
+#include "support/clock.hpp"
+
+namespace pdlb::device {
+namespace {
+
+// On a GPU, timing a launch costs several times as much as making it.
+constexpr std::size_t launches_all_timed = 4;
+constexpr std::size_t launch_sampling = 29;  // A prime, so as not to fall in step with the job's own loops.
+/// A long job runs at most two rounds ahead of its device, or its commands would pile up in the driver.
+constexpr std::size_t commands_in_round = 256;
+
+/// None if the driver's clock is a dummy: rusticl, for one, gives every command the times 2 and 3.
+std::optional<double> seconds_by_device(const cl::Event& event) {
+    constexpr cl_ulong shortest_launch_ns = 10;
+    cl_ulong start = 0;
+    cl_ulong end = 0;
+    try {
+        start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
+        end = event.getProfilingInfo<CL_PROFILING_COMMAND_END>();
+    } catch (const cl::Error& error) {
+        if (error.err() != CL_PROFILING_INFO_NOT_AVAILABLE) throw;
+    }
+    return start > 0 && end >= start + shortest_launch_ns ? std::optional(1e-9 * double(end - start)) : std::nullopt;
+}
+
+}  // namespace
+
+std::size_t DeviceSteps::clock_for(const std::string& kernel) {
+    const auto has_name = [&](const KernelClock& clock) { return clock.kernel->signature().name == kernel; };
+    const auto index = std::size_t(std::ranges::find_if(clocks_, has_name) - clocks_.begin());
+    if (index == clocks_.size()) clocks_.push_back({find_kernel_(kernel)});
+    return index;
+}
+
+void DeviceSteps::launch(const Launch& launch) {
+    if (!checks_.launch(launch)) return;
+    const std::size_t index = clock_for(launch.kernel);
+    KernelClock& clock = clocks_[index];
+    check_arguments(launch, clock.kernel->signature(), job_);
+    variables_.check(*clock.kernel, launch);
+    for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
+        const auto* argument = std::get_if<BufferArgument>(&launch.arguments[position]);
+        if (argument != nullptr && clock.kernel->signature().parameters[position].may_write)
+            job_buffers_.make_writable(argument->buffer);
+    }
+
+    const std::size_t number = clock.launches++;
+    const bool is_first = !timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu);
+    const bool is_last = --launches_left_ == 0;  // Its event lets the wait for the job sleep.
+    const std::size_t sampling = timing_.untimed ? commands_in_round / 2 : launch_sampling;
+    const bool is_timed = !timing_.batched && (is_first || is_last || number % sampling == sampling / 2);
+    if (is_long_run_ && !launching_) launching_.lock();
+    const cl::CommandQueue& queue = transfers_.queue();
+    cl::Event event;
+    {
+        using enum DriverGate::Urgency;
+        const DriverGate::Turn turn(device_.gate, is_long_run_ || timing_.batched ? low : high);
+        images_.bind(queue, *clock.kernel, launch);
+        const auto buffer_at = [&](BufferIndex buffer) -> const cl::Buffer& { return buffers_[buffer]->handle(); };
+        if (clock.kernel->enqueue(queue, launch, buffer_at, is_timed ? &event : nullptr)) timing_.first_launch = true;
+        images_.take_back(queue, clock.kernel->signature(), launch);
+    }
+    if (is_timed) timed_.push_back({index, !is_first, std::move(event)});
+    limit_queue_depth();
+}
+
+void DeviceSteps::stop_launching() {
+    if (launching_) launching_.unlock();
+}
+
+void DeviceSteps::run() {
+    if (!timing_.batched) start_s_ = now_s();
+    try {
+        run_steps(job_.steps, *this);
+    } catch (...) {
+        stop_launching();
+        throw;
+    }
+    stop_launching();
+}
+
+void DeviceSteps::limit_queue_depth() {
+    if (++commands_ % commands_in_round != 0) return;
+    stop_launching();
+    if (timed_.empty()) return transfers_.drain();
+    wait_for_launches(timed_before_last_round_);
+    timed_before_last_round_ = timed_.size();
+}
+
+/// Waits for the first `count` timed launches, and adds up their times.
+void DeviceSteps::wait_for_launches(std::size_t count) {
+    if (count == 0) return;
+    transfers_.wait(timed_[count - 1].event);
+    const DriverGate::Turn turn(device_.gate);
+    for (const TimedLaunch& launch : std::span(timed_).first(timing_.untimed ? 0 : count)) {
+        const std::optional<double> seconds = seconds_by_device(launch.event);
+        has_real_clock_ = has_real_clock_ || seconds;
+        KernelClock& clock = clocks_[launch.clock];
+        (launch.is_sample ? clock.sampled_s : clock.first_s) += seconds.value_or(0);
+        ++(launch.is_sample ? clock.samples : clock.firsts);
+    }
+    timed_.erase(timed_.begin(), timed_.begin() + std::ptrdiff_t(count));
+}
+
+void DeviceSteps::wait_and_time() {
+    wait_for_launches(timed_.size());
+    transfers_.drain();
+    // With no clock on the device, the launches share the steps' time on the host's, unless that may hold a compile.
+    if (!has_real_clock_ && timing_.first_launch) timing_.untimed = true;
+    if (timing_.untimed) return;
+    double launches = 0;
+    for (const KernelClock& clock : clocks_) launches += double(clock.launches);
+    const double steps_s = now_s() - start_s_;
+    for (const KernelClock& clock : clocks_) {
+        const double each_other_s =
+            clock.samples > 0 ? clock.sampled_s / double(clock.samples) : clock.first_s / double(clock.firsts);
+        const double seconds = has_real_clock_ ? clock.first_s + each_other_s * double(clock.launches - clock.firsts)
+                                               : steps_s * double(clock.launches) / launches;
+        timing_.kernels.push_back({clock.kernel->signature().name, clock.launches, seconds});
+    }
+}
+
+void DeviceSteps::fill(BufferIndex buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern) {
+    checks_.write(buffer, offset, size);
+    images_.note_change(buffer);
+    transfers_.fill(*buffers_[buffer], offset, size, pattern);
+    limit_queue_depth();
+}
+
+void DeviceSteps::copy(BufferIndex from, std::size_t from_offset, BufferIndex to, std::size_t to_offset,
+                       std::size_t size) {
+    checks_.copy(from, from_offset, to, to_offset, size);
+    if (size == 0) return;
+    images_.note_change(to);
+    transfers_.queue().enqueueCopyBuffer(buffers_[from]->handle(), buffers_[to]->handle(), from_offset, to_offset,
+                                         size);
+    limit_queue_depth();
+}
+
+void DeviceSteps::swap(BufferIndex first, BufferIndex second) {
+    checks_.swap(first, second);
+    images_.note_change(first);
+    images_.note_change(second);
+    std::swap(buffers_[first], buffers_[second]);
+}
+
+void DeviceSteps::read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) {
+    checks_.read(buffer, offset, out.size());
+    const auto* borrowed = std::get_if<Borrowed>(&job_.buffers[buffer].contents);
+    if (borrowed != nullptr && !borrowed->output && out.data() == borrowed->data + offset) return;  // Never written.
+    stop_launching();
+    try {
+        transfers_.download(*buffers_[buffer], offset, out);
+        transfers_.drain();
+    } catch (...) {
+        transfers_.abandon();  // `out` may not outlive this call.
+        throw;
+    }
+}
+
+void DeviceSteps::write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) {
+    checks_.write(buffer, offset, in.size());
+    images_.note_change(buffer);
+    stop_launching();
+    transfers_.upload(MemorySource(in), in.size(), *buffers_[buffer], offset);
+}
+
+void DeviceSteps::call(const std::function<void(const NativeHandles&)>& code) {
+    stop_launching();
+    for (BufferIndex buffer = 0; buffer < buffers_.size(); ++buffer) job_buffers_.make_writable(buffer);
+    transfers_.drain();
+    NativeHandles handles{device_.context(), device_.device(), transfers_.queue()()};
+    for (const auto& buffer : buffers_) handles.buffers.push_back(buffer->handle()());
+    for (BufferIndex buffer = 0; buffer < buffers_.size(); ++buffer) images_.note_change(buffer);
+    has_called_ = true;
+    code(handles);
+}
+
+}  // namespace pdlb::device

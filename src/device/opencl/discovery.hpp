@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "job/device_info.hpp"
+#include "support/host_limits.hpp"
+
+struct _cl_device_id;
+
+namespace pdlb::device {
+
+constexpr std::string_view pocl_platform = "Portable Computing Language";
+constexpr std::string_view oclgrind_platform = "Oclgrind";
+
+struct FoundDevice {
+    DeviceInfo info;
+    _cl_device_id* handle = nullptr;  ///< Root devices belong to their platform, and need no release.
+};
+
+/// Every device that can build and run kernels, CPUs first. One that several platforms offer is listed once.
+/// The process's signal handlers are left as they were, except SIGFPE's if `keep_driver_fpe_handler`.
+/// Throws Error, with advice, if there is none.
+std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler = false);
+
+/// Those that any of `selectors` matches; all, if there are no selectors. Throws InputError if one matches nothing.
+std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const std::vector<std::string>& selectors);
+
+/// How to register NVIDIA's driver, if its library is installed and none of `devices` is NVIDIA's. Otherwise empty.
+std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices);
+
+}  // namespace pdlb::device

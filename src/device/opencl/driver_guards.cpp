@@ -1,0 +1,137 @@
+#include "device/opencl/driver_guards.hpp"
+
+#include <pthread.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <mutex>
+#include <utility>
+
+#include "support/home.hpp"
+#include "support/host_limits.hpp"
+
+namespace pdlb::device {
+namespace {
+
+struct ChildSignal {
+    std::mutex mutex;
+    unsigned keepers = 0;
+    std::optional<struct sigaction> suspended;  ///< The process's own choice, if that discards statuses.
+};
+ChildSignal child_signal;
+
+bool discards_statuses(const struct sigaction& action) {
+    return action.sa_handler == SIG_IGN || (action.sa_flags & SA_NOCLDWAIT) != 0;
+}
+
+struct sigaction keeping_statuses(struct sigaction action) {
+    if (action.sa_handler == SIG_IGN) action.sa_handler = SIG_DFL;
+    action.sa_flags &= ~SA_NOCLDWAIT;
+    return action;
+}
+
+std::filesystem::path variable_as_path(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+/// Whether files can be made in the folder, once it has been made itself.
+bool can_be_written(const std::filesystem::path& folder) {
+    if (folder.empty()) return false;
+    if (access((folder / ".").c_str(), W_OK | X_OK) == 0) return true;
+    return errno == ENOENT && can_be_written(folder.has_parent_path() ? folder.parent_path() : ".");
+}
+
+/// Empty where it would fall back on a folder that all users share.
+std::filesystem::path pocls_own_cache() {
+    if (auto chosen = variable_as_path("POCL_CACHE_DIR"); !chosen.empty()) return chosen;
+    if (const auto caches = variable_as_path("XDG_CACHE_HOME"); !caches.empty()) return caches / "pocl/kcache";
+    const auto home = variable_as_path("HOME");
+    return home.empty() ? home : home / ".cache/pocl/kcache";
+}
+
+/// PoCL loads code from its cache, so nobody else may write there. Empty if there is no such folder.
+std::filesystem::path private_temporary_folder() {
+    std::error_code missing;
+    const auto folder = std::filesystem::temp_directory_path(missing) / ("pdlb-" + std::to_string(geteuid()));
+    if (missing || (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST)) return {};
+    struct stat status {};
+    const bool is_private = lstat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() &&
+                            (status.st_mode & ~S_ISGID) == (S_IFDIR | S_IRWXU);
+    return is_private ? folder : std::filesystem::path();
+}
+
+}  // namespace
+
+SignalHandlersKept::SignalHandlersKept(int except) : except_(except) {
+    sigset_t handled;
+    sigemptyset(&handled);
+    for (int number = 1; number < standard_signals; ++number) {
+        sigaction(number, nullptr, &handlers_.at(number));
+        if (handlers_.at(number).sa_handler != SIG_DFL) sigaddset(&handled, number);
+    }
+    // The drivers' threads inherit the mask, and need these.
+    for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGCHLD}) sigdelset(&handled, number);
+    pthread_sigmask(SIG_BLOCK, &handled, &blocked_);
+    sigaltstack(nullptr, &stack_);
+}
+
+SignalHandlersKept::~SignalHandlersKept() {
+    for (int number = 1; number < standard_signals; ++number) {
+        // No driver takes SIGCHLD, and ChildStatusesKept may have changed it on another thread.
+        if (number != except_ && number != SIGCHLD) sigaction(number, &handlers_.at(number), nullptr);
+    }
+    sigaltstack(&stack_, nullptr);
+    pthread_sigmask(SIG_SETMASK, &blocked_, nullptr);
+}
+
+ChildStatusesKept::ChildStatusesKept() {
+    const std::lock_guard lock(child_signal.mutex);
+    ++child_signal.keepers;
+    struct sigaction own {};
+    sigaction(SIGCHLD, nullptr, &own);
+    if (!discards_statuses(own)) return;
+    const struct sigaction keeping = keeping_statuses(child_signal.suspended.emplace(own));
+    sigaction(SIGCHLD, &keeping, nullptr);
+}
+
+ChildStatusesKept::~ChildStatusesKept() {
+    const std::lock_guard lock(child_signal.mutex);
+    if (--child_signal.keepers > 0 || !child_signal.suspended) return;
+    const struct sigaction own = *std::exchange(child_signal.suspended, std::nullopt);
+    struct sigaction present {};
+    sigaction(SIGCHLD, nullptr, &present);
+    if (present.sa_handler != keeping_statuses(own).sa_handler) return;  // The process has chosen anew.
+    sigaction(SIGCHLD, &own, nullptr);
+    while (waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+}
+
+PoclEnvironment::PoclEnvironment() {
+    if (!can_be_written(pocls_own_cache())) {
+        std::filesystem::path folder = Home::from_environment().cache;
+        if (folder.empty() || !can_be_written(folder / "pocl")) folder = private_temporary_folder();
+        if (!folder.empty()) set("POCL_CACHE_DIR", folder / "pocl");
+    }
+    const unsigned cores = usable_cores();
+    if (cores < sysconf(_SC_NPROCESSORS_ONLN) && std::getenv("POCL_MAX_PTHREAD_COUNT") == nullptr) {
+        set("POCL_MAX_PTHREAD_COUNT", std::to_string(cores));
+    }
+}
+
+PoclEnvironment::~PoclEnvironment() {
+    for (const auto& [name, value] : earlier_)
+        static_cast<void>(value ? setenv(name, value->c_str(), 1) : unsetenv(name));
+}
+
+void PoclEnvironment::set(const char* name, const std::string& value) {
+    const char* earlier = std::getenv(name);
+    earlier_.emplace_back(name, earlier != nullptr ? std::optional<std::string>(earlier) : std::nullopt);
+    setenv(name, value.c_str(), 1);
+}
+
+}  // namespace pdlb::device

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Drivers treat the process as their own. These give them what they need for a while, and then undo it.
+
+namespace pdlb::device {
+
+/// Drivers built on LLVM put their own handlers on 15 signals when they start, and give the thread another stack for
+/// them. This puts the earlier ones back. Signals that the process handles or ignores wait meanwhile.
+class SignalHandlersKept {
+public:
+    explicit SignalHandlersKept(int except);
+    SignalHandlersKept(const SignalHandlersKept&) = delete;
+    SignalHandlersKept& operator=(const SignalHandlersKept&) = delete;
+    ~SignalHandlersKept();
+
+private:
+    static constexpr int standard_signals = 32;
+    std::array<struct sigaction, standard_signals> handlers_{};
+    stack_t stack_{};
+    sigset_t blocked_{};
+    int except_;
+};
+
+/// PoCL runs a linker whenever it compiles, and aborts if an ignored SIGCHLD has discarded its exit status. While any
+/// of these exists, children leave their statuses. The last one to go collects those that nobody wanted.
+class ChildStatusesKept {
+public:
+    ChildStatusesKept();
+    ChildStatusesKept(const ChildStatusesKept&) = delete;
+    ChildStatusesKept& operator=(const ChildStatusesKept&) = delete;
+    ~ChildStatusesKept();
+};
+
+/// The variables that PoCL reads when it starts, where its own choice would be wrong: it has no device unless it can
+/// write its cache, and it starts a thread for each of the host's cores, however few it may use. On an ordinary host
+/// this changes nothing.
+class PoclEnvironment {
+public:
+    PoclEnvironment();
+    PoclEnvironment(const PoclEnvironment&) = delete;
+    PoclEnvironment& operator=(const PoclEnvironment&) = delete;
+    ~PoclEnvironment();
+
+private:
+    void set(const char* name, const std::string& value);
+
+    std::vector<std::pair<const char*, std::optional<std::string>>> earlier_;
+};
+
+}  // namespace pdlb::device

@@ -1,0 +1,294 @@
+#include "device/opencl/lane.hpp"
+
+#include <algorithm>
+#include <list>
+#include <map>
+
+#include "device/opencl/device_steps.hpp"
+#include "device/opencl/fused_launch.hpp"
+#include "job/arguments.hpp"
+#include "job/images.hpp"
+#include "support/clock.hpp"
+
+namespace pdlb::device {
+namespace {
+
+constexpr std::size_t max_kernels_in_lane = 256;
+/// A merged launch also uploads a table.
+constexpr std::size_t least_fused_jobs = 4;
+
+using End = Attempt::End;
+
+}  // namespace
+
+void Attempt::end_by_exception() {
+    end = End::failed;
+    try {
+        throw;
+    } catch (const cl::Error& failure) {
+        if (failure.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || failure.err() == CL_OUT_OF_HOST_MEMORY) {
+            end = End::out_of_memory;
+        }
+        error = describe(failure);
+    } catch (const Refusal& refusal) {
+        end = End::refused;
+        error = refusal.what();
+    } catch (const std::bad_alloc&) {
+        end = End::out_of_memory;
+        error = "the host is out of memory";
+    } catch (const std::exception& failure) {
+        error = failure.what();
+    } catch (...) {
+        error = "the job's host code threw something that is not a std::exception";
+    }
+}
+
+/// What a lane keeps between jobs.
+class LaneTools {
+public:
+    LaneTools(DeviceContext& context, SharedLookup lookup, unsigned extra)
+        : device(context), arena(context), transfers(context), shared(std::move(lookup)), extra_(extra) {}
+
+    std::shared_ptr<LaneKernel> kernel(const Attempt& attempt, const std::string& name) {
+        const auto known = std::ranges::find(attempt.signatures, name, &KernelSignature::name);
+        return kernel(attempt.source(), name, known != attempt.signatures.end() ? *known : nullptr);
+    }
+
+    std::shared_ptr<LaneKernel> kernel(const ProgramSource& source, const std::string& name,
+                                       const KernelSignature* signature) {
+        auto key = std::pair(source.digest, name);
+        if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
+        auto made =
+            std::make_shared<LaneKernel>(device, source, program(source, signature == nullptr), name, signature);
+        if (kernels_.size() == max_kernels_in_lane) kernels_.clear();
+        return kernels_[std::move(key)] = std::move(made);
+    }
+
+    DeviceContext& device;
+    LaneArena arena;
+    TransferQueue transfers;
+    SharedLookup shared;
+
+private:
+    /// PoCL 3.1 can abort when one kernel runs at two sizes at once, so an extra lane builds programs of its own.
+    std::shared_ptr<BuiltProgram> program(const ProgramSource& source, bool argument_info) {
+        if (extra_ == 0 || !device.is_pocl_cpu) return device.programs.get(source, argument_info);
+        ProgramSource own = source;
+        own.options.push_back("-DPDLB_LANE=" + std::to_string(extra_));
+        own.digest = Hasher().add(source.digest).add(own.options.back()).digest();
+        return device.programs.get(own, argument_info);
+    }
+
+    const unsigned extra_;
+    std::map<std::pair<Digest, std::string>, std::shared_ptr<LaneKernel>> kernels_;
+};
+
+namespace {
+
+/// One attempt under way.
+class Execution {
+public:
+    Execution(LaneTools& lane, Attempt& attempt)
+        : lane_(lane),
+          attempt_(attempt),
+          job_(*attempt.job),
+          buffers_(lane.device, lane.transfers, lane.arena, job_),
+          variables_(lane.device.info, attempt.variable_users),
+          steps_(
+              lane.device, lane.transfers, buffers_, job_, attempt.profile->launches,
+              [this](const std::string& name) { return lane_.kernel(attempt_, name); }, variables_, attempt.timing) {}
+
+    void load() {
+        const BufferUse use = check_kernels();
+        Stopwatch watch;
+        buffers_.load(use, lane_.shared, attempt_.decoded);
+        attempt_.timing.upload_s += watch.lap();
+    }
+
+    /// None unless it is loaded, and may share its launch.
+    std::optional<FusedLaunch::Member> as_member() const {
+        if (attempt_.end != End::done || !attempt_.fusion) return std::nullopt;
+        return {{attempt_.fusion.get(), kernel::Fusion::only_launch(*attempt_.profile), buffers_.buffers}};
+    }
+    Attempt& attempt() const { return attempt_; }
+
+    void run_steps() {
+        if (attempt_.timing.fused) return;
+        Stopwatch watch;
+        has_started_ = true;
+        steps_.run();
+        if (!attempt_.timing.batched) steps_.wait_and_time();
+        attempt_.timing.steps_s = watch.lap();
+    }
+
+    void fetch() {
+        Stopwatch watch;
+        is_fetching_ = true;
+        buffers_.fetch(*attempt_.profile);
+        attempt_.timing.download_s = watch.lap();
+    }
+
+    /// Once the queue has drained.
+    void complete(double waited_s) {
+        Stopwatch watch;
+        attempt_.timing.download_s += waited_s;
+        buffers_.finish();
+        attempt_.timing.download_s += watch.lap();
+        attempt_.results = std::move(buffers_.results);
+        for (BufferIndex index = 0; index < job_.buffers.size(); ++index) {
+            if (!job_.buffers[index].publish) continue;
+            attempt_.published.resize(job_.buffers.size());
+            attempt_.published[index] = buffers_.buffers[index];
+        }
+        attempt_.timing.deliver_s = watch.lap();
+    }
+
+    /// Does `action` unless the attempt has failed, and translates what it throws. False if the driver gave an error.
+    template <class Action>
+    bool proceed(const Action& action) {
+        try {
+            if (attempt_.end == End::done) action();
+            return true;
+        } catch (const cl::Error&) {
+            end();
+            return false;
+        } catch (const Refusal&) {
+            end();
+            return false;
+        } catch (...) {
+            end();
+        }
+        return true;
+    }
+
+private:
+    /// Finds what can be found before any data is loaded or changed.
+    BufferUse check_kernels() {
+        BufferUse use{.written = std::vector<bool>(job_.buffers.size()), .profile = attempt_.profile};
+        if (attempt_.profile->waits > 0) {  // Any of the program's kernels may be launched.
+            if (attempt_.signatures.empty()) use.alignment = HostBlock::alignment;
+            for (const KernelSignature* kernel : attempt_.signatures)
+                use.alignment = std::max(use.alignment, kernel->alignment);
+        }
+        if (attempt_.profile->kernels.empty()) use.alignment = HostBlock::alignment;
+        for (const KernelUse& launches : attempt_.profile->kernels) {
+            const std::shared_ptr<LaneKernel> kernel = lane_.kernel(attempt_, launches.kernel);
+            const KernelSignature& signature = kernel->signature();
+            for (const Launch& launch : launches.samples) {
+                check_arguments(launch, signature, job_);
+                kernel->work_group_for(launch);
+                variables_.check(*kernel, launch);
+            }
+            for (const BufferSpec* image : images_of(launches, signature, job_)) {
+                require_image_support(lane_.device, *image);
+            }
+            use.alignment = std::max(use.alignment, signature.alignment);
+            for (const auto& [position, buffer] : launches.bindings) {
+                if (position < signature.parameters.size() && signature.parameters[position].may_write) {
+                    use.written[buffer] = true;
+                }
+            }
+        }
+        return use;
+    }
+
+    void end() {
+        attempt_.end_by_exception();
+        const bool changed_callers_data = (has_started_ && buffers_.writes_in_place()) || is_fetching_;
+        if (changed_callers_data || steps_.has_called()) attempt_.end = End::failed;
+    }
+
+    LaneTools& lane_;
+    Attempt& attempt_;
+    const JobSpec& job_;
+    JobBuffers buffers_;
+    VariableCheck variables_;
+    DeviceSteps steps_;
+    bool has_started_ = false;
+    bool is_fetching_ = false;
+};
+
+/// Jobs that cannot be merged are left to make their own launches, and to report their own errors.
+void fuse_launches(LaneTools& lane, const std::list<Execution>& executions) {
+    std::vector<std::pair<FusedLaunch, std::vector<Attempt*>>> groups;
+    for (const Execution& execution : executions) {
+        const std::optional<FusedLaunch::Member> member = execution.as_member();
+        if (!member) continue;
+        auto group = groups.begin();
+        while (group != groups.end() && !group->first.add(*member)) ++group;
+        if (group == groups.end()) group = groups.insert(group, {FusedLaunch(*member), {}});
+        group->second.push_back(&execution.attempt());
+    }
+    for (const auto& [launch, attempts] : groups) {
+        if (attempts.size() < least_fused_jobs) continue;
+        try {
+            const Attempt& first = *attempts.front();
+            const KernelSignature& signature = first.fusion->wrapper();
+            const auto own = lane.kernel(first, first.profile->kernels.front().kernel);
+            const auto wrapper = lane.kernel(*first.fusion->program(), signature.name, &signature);
+            launch.enqueue(*own, *wrapper, lane.arena, lane.transfers);
+        } catch (const std::exception&) {
+            continue;
+        }
+        for (Attempt* attempt : attempts) attempt->timing.fused = true;
+    }
+}
+
+}  // namespace
+
+Lane::Lane(Device& device, SharedLookup shared, unsigned extra) {
+    try {
+        tools_ = std::make_unique<LaneTools>(*device.context_, std::move(shared), extra);
+    } catch (const cl::Error& error) {
+        throw Error(describe(error));
+    }
+}
+
+Lane::~Lane() = default;
+
+void Lane::pin() {
+    try {
+        tools_->transfers.pin();
+        tools_->arena.open(tools_->transfers.queue());
+    } catch (const cl::Error&) {
+        // The first job that needs the memory tries again, and reports the error.
+    }
+}
+
+void Lane::run(std::span<Attempt> attempts) {
+    std::list<Execution> executions;
+    tools_->arena.clear();
+    tools_->transfers.set_timed(attempts.size() == 1 && !attempts.front().timing.untimed);
+    for (Attempt& attempt : attempts) {
+        attempt.timing.batched = attempts.size() > 1;
+        executions.emplace_back(*tools_, attempt);
+    }
+    // Phase by phase, so that a batch's uploads can become one, and its downloads too.
+    bool driver_is_content = true;
+    for (const auto phase : {&Execution::load, &Execution::run_steps, &Execution::fetch}) {
+        std::unique_lock launching(tools_->device.gate, std::defer_lock);
+        if (attempts.size() > 1 && phase == &Execution::run_steps) {
+            launching.lock();
+            fuse_launches(*tools_, executions);
+        }
+        for (Execution& execution : executions) {
+            if (!execution.proceed([&] { (execution.*phase)(); })) driver_is_content = false;
+        }
+    }
+
+    Stopwatch watch;
+    try {
+        tools_->transfers.drain();
+    } catch (...) {
+        driver_is_content = false;
+        for (Execution& execution : executions) execution.proceed([] { throw; });
+    }
+    const double waited_s = watch.lap() / double(attempts.size());
+
+    if (!driver_is_content && !tools_->transfers.abandon()) {
+        for (Attempt& attempt : attempts) attempt.end = End::device_lost;
+    }
+    for (Execution& execution : executions) execution.proceed([&] { execution.complete(waited_s); });
+}
+
+}  // namespace pdlb::device

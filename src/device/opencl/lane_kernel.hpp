@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "device/opencl/device_context.hpp"
+#include "job/signature.hpp"
+
+namespace pdlb::device {
+
+/// One lane's object for one kernel, since two threads may not set arguments on the same.
+class LaneKernel {
+public:
+    /// With no `signature`, the driver is asked, which cannot list the fields of structs. Throws InputError for an
+    /// unknown name.
+    LaneKernel(DeviceContext& device, const ProgramSource& source, std::shared_ptr<BuiltProgram> program,
+               const std::string& name, const KernelSignature* signature);
+
+    const KernelSignature& signature() const { return signature_; }
+    /// For the arguments that `enqueue` does not set.
+    cl::Kernel& handle() { return kernel_; }
+
+    /// The work-group size to launch with; no dimensions leaves it to the driver. Throws Refusal if the device cannot
+    /// take the launch, and InputError if none could.
+    Extent work_group_for(const Launch& launch) const;
+    /// What the driver may compile the kernel again for.
+    BuiltProgram::Variant variant_for(const Launch& launch) const;
+
+    using BufferAt = std::function<const cl::Buffer&(BufferIndex)>;
+    /// The arguments must have been checked. True if the driver may have compiled for this launch.
+    bool enqueue(const cl::CommandQueue& queue, const Launch& launch, const BufferAt& buffer_at, cl::Event* event);
+
+private:
+    void check_limits(const Launch& launch, const Extent& local) const;
+
+    DeviceContext& device_;
+    std::shared_ptr<BuiltProgram> program_;
+    cl::Kernel kernel_;
+    KernelSignature signature_;
+    std::array<std::size_t, 3> required_local_;  // Zeros if the kernel requires none.
+    std::size_t own_local_bytes_;
+    std::optional<BuiltProgram::Variant> last_variant_;
+};
+
+}  // namespace pdlb::device

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <mutex>
+
+#include "device/opencl/cl.hpp"
+#include "job/device_info.hpp"
+#include "job/steps.hpp"
+
+// What launches on PoCL need.
+
+namespace pdlb::device {
+
+/// Queues one launch, which is to wait for these events, and gives its event. Either may be null.
+using EnqueueLaunch = std::function<void(const std::vector<cl::Event>* after, cl::Event* event)>;
+
+/// Makes a launch for which PoCL may compile, tells the thread's CompileWatch of that, and waits for its end.
+cl::Event launch_and_compile(const DeviceInfo& device, const cl::Context& context, const cl::CommandQueue& queue,
+                             const EnqueueLaunch& enqueue);
+
+/// PoCL 3.1 can abort when one kernel runs at two sizes at once. This lets all other launches run together.
+class LaunchExclusion {
+public:
+    /// From before a launch is queued until it has ended.
+    class Hold {
+    public:
+        Hold(LaunchExclusion& exclusion, const Launch& launch);
+        Hold(const Hold&) = delete;
+        Hold& operator=(const Hold&) = delete;
+        ~Hold();
+
+    private:
+        LaunchExclusion& exclusion_;
+        std::list<const Launch*>::iterator entry_;
+    };
+
+private:
+    std::mutex mutex_;
+    std::condition_variable ended_;
+    std::list<const Launch*> running_;
+};
+
+}  // namespace pdlb::device

@@ -1,0 +1,103 @@
+#include "device/opencl/program_cache.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "device/opencl/driver_guards.hpp"
+
+namespace pdlb::device {
+namespace {
+
+constexpr std::size_t max_programs_in_memory = 512;
+constexpr std::size_t max_compiler_text = 16000;
+
+}  // namespace
+
+bool BuiltProgram::note_launch(const std::string& kernel, const Variant& variant) {
+    const std::lock_guard lock(launched_mutex_);
+    return launched_.emplace(kernel, variant).second;
+}
+
+ProgramCache::ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home)
+    : context_(std::move(context)), device_(std::move(device)), info_(info), binaries_(home, "binaries-1") {}
+
+std::shared_ptr<BuiltProgram> ProgramCache::entry_for(const ProgramSource& source, bool argument_info) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<BuiltProgram>& slot = programs_[{source.digest, argument_info}];
+    if (!slot) slot = std::make_shared<BuiltProgram>();
+    slot->last_use_ = ++uses_;
+    if (programs_.size() > max_programs_in_memory) {
+        programs_.erase(
+            std::ranges::min_element(programs_, {}, [](const auto& kept) { return kept.second->last_use_; }));
+    }
+    return slot;
+}
+
+bool ProgramCache::has(const ProgramSource& source, bool argument_info) {
+    return entry_for(source, argument_info)->is_settled_;
+}
+
+std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, bool argument_info) {
+    std::shared_ptr<BuiltProgram> entry = entry_for(source, argument_info);
+    const std::lock_guard lock(entry->building_);
+    if (!entry->is_settled_) {
+        const ChildStatusesKept for_the_linker;
+        try {
+            entry->program = load_or_build(source, argument_info);
+        } catch (const Refusal& refusal) {
+            entry->error_ = refusal.what();
+        }
+        entry->is_settled_ = true;
+    }
+    if (!entry->error_.empty()) throw Refusal(entry->error_);
+    return entry;
+}
+
+cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info) const {
+    const std::string options = options_for(source);
+    if (argument_info) return build(source, options + " -cl-kernel-arg-info");
+    if (source.is_transient) return build(source, options);
+
+    const Digest key = Hasher().add(source.digest).add(info_.platform).add(info_.name).add(info_.driver).digest();
+    if (const std::optional<std::string> saved = binaries_.load(key)) {
+        try {
+            cl::Program program(context_, {device_}, cl::Program::Binaries{{saved->begin(), saved->end()}});
+            program.build({device_}, options.c_str());
+            return program;
+        } catch (const cl::Error&) {
+            // The driver no longer takes what it once gave.
+        }
+    }
+    cl::Program program = build(source, options);
+    const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
+    if (!binary.empty()) binaries_.store(key, std::string(binary.begin(), binary.end()));
+    return program;
+}
+
+cl::Program ProgramCache::build(const ProgramSource& source, const std::string& options) const {
+    // A driver's own cache may not look at the files that a text includes.
+    const std::string mark = fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
+    cl::Program program(context_, source.search_folders.empty() ? source.text : source.text + mark);
+    try {
+        program.build({device_}, options.c_str());
+    } catch (const cl::Error& error) {
+        std::string log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_).substr(0, max_compiler_text);
+        log.erase(log.find_last_not_of(" \n") + 1);
+        throw Refusal(fmt::format("{} does not compile:\n{}", source.name, log.empty() ? describe(error) : log));
+    }
+    return program;
+}
+
+/// Drivers reject each other's options, so NVIDIA's go to NVIDIA alone.
+std::string ProgramCache::options_for(const ProgramSource& source) const {
+    std::string options;
+    for (const std::string& option : source.options) {
+        const bool is_nvidias = option.starts_with("-cl-nv-") || option.starts_with("-nv-");
+        if (!is_nvidias || info_.platform.starts_with("NVIDIA")) options += " " + option;
+    }
+    for (const auto& folder : source.search_folders) options += " -I" + folder.string();
+    return options;
+}
+
+}  // namespace pdlb::device

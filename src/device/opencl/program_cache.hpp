@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "device/opencl/cl.hpp"
+#include "job/device_info.hpp"
+#include "job/program.hpp"
+#include "job/steps.hpp"
+#include "support/home.hpp"
+
+namespace pdlb::device {
+
+class BuiltProgram {
+public:
+    cl::Program program;
+
+    /// All that a driver may compile a kernel again for: sizes, and whether there is an offset.
+    using Variant = std::array<std::size_t, 5>;
+    /// True the first time that `kernel` is launched as this variant.
+    bool note_launch(const std::string& kernel, const Variant& variant);
+
+private:
+    friend class ProgramCache;
+    std::mutex building_;
+    std::string error_;  // The compiler's text, if it failed.
+    std::atomic<bool> is_settled_ = false;
+    std::uint64_t last_use_ = 0;
+
+    std::mutex launched_mutex_;
+    std::set<std::pair<std::string, Variant>> launched_;
+};
+
+/// One device's programs: from memory, else from a saved binary, else built. Safe from any thread.
+class ProgramCache {
+public:
+    ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home);
+
+    /// Waits if another thread is building it. Throws Refusal, with the compiler's text, if it does not build.
+    /// With `argument_info` the driver can describe the kernels' parameters, which saved binaries don't allow.
+    std::shared_ptr<BuiltProgram> get(const ProgramSource& source, bool argument_info);
+    /// Whether `get` would answer at once.
+    bool has(const ProgramSource& source, bool argument_info);
+
+private:
+    std::shared_ptr<BuiltProgram> entry_for(const ProgramSource& source, bool argument_info);
+    cl::Program load_or_build(const ProgramSource& source, bool argument_info) const;
+    cl::Program build(const ProgramSource& source, const std::string& options) const;
+    std::string options_for(const ProgramSource& source) const;
+
+    cl::Context context_;
+    cl::Device device_;
+    const DeviceInfo& info_;
+    DiskCache binaries_;
+    std::mutex mutex_;
+    std::map<std::pair<Digest, bool>, std::shared_ptr<BuiltProgram>> programs_;
+    std::uint64_t uses_ = 0;
+};
+
+}  // namespace pdlb::device

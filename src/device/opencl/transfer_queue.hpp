@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "device/opencl/device_context.hpp"
+
+namespace pdlb::device {
+
+/// One lane's in-order command queue, and the way its data gets to and from the device.
+///
+/// A GPU's link is several times faster from pinned memory, but pinning is slow, so data passes through a small ring
+/// of pinned slots: while one slot crosses the link, the host fills or empties the next. Small transfers share a slot,
+/// and those that are neighbours on the device become one, so a batch of tiny jobs costs one each way.
+///
+/// It never queues a marker: NVIDIA's driver holds one back until other queues' kernels have ended.
+class TransferQueue {
+public:
+    explicit TransferQueue(DeviceContext& device);
+    TransferQueue(const TransferQueue&) = delete;
+    TransferQueue& operator=(const TransferQueue&) = delete;
+    ~TransferQueue();
+
+    /// For a command that is to follow the transfers so far.
+    const cl::CommandQueue& queue();
+    /// While it is drained: whether commands are to carry their times, which makes each launch on a GPU a third slower.
+    void set_timed(bool timed);
+    /// Pins the whole ring now; otherwise each slot is pinned on first use.
+    void pin();
+
+    /// Sends the first `size` bytes of `source` to `offset`. The source is not needed after the call.
+    void upload(const Source& source, std::size_t size, const DeviceBuffer& buffer, std::size_t offset = 0);
+    /// As that, but `memory` must stay as it is until the next `drain` or `abandon`.
+    void upload_borrowed(std::span<const std::byte> memory, const DeviceBuffer& buffer);
+    /// `out` is complete after the next `drain`, and must stay valid until that or `abandon`. On a device with memory
+    /// of its own, it may lie in `foreign` memory.
+    void download(const DeviceBuffer& buffer, std::size_t offset, std::span<std::byte> out,
+                  ForeignMemory* foreign = nullptr);
+
+    /// Queues a fill after the transfers so far.
+    void fill(const DeviceBuffer& buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern);
+
+    /// Waits without keeping a core busy, as NVIDIA's own waits do.
+    void wait(const cl::Event& event);
+    /// Waits for everything. Commands after the last transfer should have been waited for, since that may spin.
+    void drain();
+    /// After an error: waits for what can still finish, and forgets the downloads. False if the device is lost.
+    bool abandon() noexcept;
+
+private:
+    struct Arrival {
+        std::span<const std::byte> staged;
+        std::byte* destination = nullptr;
+        ForeignMemory* foreign = nullptr;
+    };
+
+    struct Slot {
+        cl::Buffer pinned;
+        std::byte* memory = nullptr;
+        std::size_t used = 0;
+        cl::Event last_transfer;
+        std::vector<Arrival> arrivals;
+    };
+
+    /// A transfer that is not yet queued, and may still grow. Its staged bytes end the current slot's.
+    struct Transfer {
+        bool is_upload = false;
+        cl::Buffer allocation;
+        std::size_t offset = 0;
+        std::span<std::byte> staged;
+    };
+
+    bool goes_directly(std::span<const std::byte> memory) const;
+    void pin(Slot& slot);
+    std::span<std::byte> stage(bool is_upload, const DeviceBuffer& buffer, std::size_t offset, std::size_t size);
+    void send_open_transfer();
+    bool has_ended(const cl::Event& event);
+    void empty(Slot& slot);
+
+    DeviceContext& device_;
+    cl::CommandQueue timed_queue_;
+    cl::CommandQueue untimed_queue_;  // Made on first use.
+    cl::CommandQueue queue_;          // One of the two.
+    std::array<Slot, 3> slots_;
+    std::size_t current_ = 0;
+    std::optional<Transfer> open_;
+    std::exception_ptr failure_;  // Of a transfer, which may have been any job's of the batch.
+};
+
+}  // namespace pdlb::device

@@ -1,0 +1,94 @@
+#include "frontend/api/batch.hpp"
+
+#include <fmt/core.h>
+
+#include <unordered_map>
+
+#include "frontend/api/boundary.hpp"
+#include "frontend/api/job_draft.hpp"
+#include "io/jobfile/file_job.hpp"
+
+namespace pdlb::api {
+namespace {
+
+/// The position in the batch of the job that makes each kept buffer.
+using Makers = std::unordered_map<SharedState*, std::size_t>;
+
+void follow_makers(JobDraft& draft, const Makers& in_batch) {
+    for (const JobDraft::SharedUse& use : draft.shared_used) {
+        if (!use.state->is_kept) continue;
+        if (const auto maker = in_batch.find(use.state.get()); maker != in_batch.end()) {
+            draft.submission.after_in_batch.push_back(maker->second);
+        } else if (use.state->maker) {
+            draft.submission.after.push_back(use.state->maker);
+        } else {
+            throw InputError(
+                fmt::format("job '{}' reads what another job keeps: submit that one first", draft.submission.job.name));
+        }
+    }
+}
+
+/// After a job has written to shared memory, later jobs get new contents, which each device loads again.
+std::shared_ptr<SharedData> latest_contents(SharedState& shared, JobOrder::Addition& order) {
+    if (shared.range.begin == shared.range.end) return shared.contents;
+    if (!shared.writes) shared.writes = order.count_writes(shared.range);
+    if (std::exchange(shared.writes_before_contents, *shared.writes) != *shared.writes)
+        shared.contents = std::make_shared<SharedData>(shared.contents->source());
+    return shared.contents;
+}
+
+}  // namespace
+
+void Batch::add(runtime::Submission job) {
+    auto state = std::make_shared<JobState>(link_, job.job.name);
+    job.on_finish = [state, file_job = job.file_job](const Outcome& outcome) {
+        state->finish(outcome, file_job ? std::move(file_job->result.values) : std::vector<io::NamedArray>());
+    };
+    jobs_.push_back(std::move(job));
+    handles_.push_back(Handle(new pdlb_handle{std::move(state)}, pdlb_handle_detach));
+}
+
+void Batch::submit_to(runtime::Executor& executor) {
+    auto handle = handles_.begin();
+    for (auto& made : executor.submit(std::move(jobs_))) (*handle++)->state->submitted = std::move(made);
+}
+
+void Batch::submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const> drafts) {
+    for (pdlb_job* draft : drafts) {
+        if (need(draft, "job")->calls_opencl && link_->is_isolated) {
+            throw InputError(fmt::format("job '{}' makes its own OpenCL calls, which needs a pool that is not isolated",
+                                         draft->submission.job.name));
+        }
+        draft->seal(executor);
+    }
+    // Beforehand: the jobs that are in the way may need the order's lock to end.
+    executor.wait_for_room();
+
+    JobOrder::Addition order(JobOrder::of_process());
+    Makers makers;
+    for (std::size_t position = 0; position < drafts.size(); ++position) {
+        follow_makers(*drafts[position], makers);
+        for (const auto& kept : drafts[position]->kept) makers.emplace(kept.get(), position);
+    }
+    for (pdlb_job* draft : drafts) {
+        for (const JobDraft::SharedUse& use : draft->shared_used) {
+            if (!use.state->is_kept) draft->buffer(use.buffer).contents = latest_contents(*use.state, order);
+        }
+        add(std::move(draft->submission));
+        if (draft->accesses.empty()) continue;
+        JobState& state = *handles_.back()->state;
+        state.node = order.add(jobs_.back(), std::move(draft->accesses), link_);
+        state.owned = std::move(draft->owned);
+    }
+    submit_to(executor);
+    for (const Handle& handle : handles_) {
+        if (handle->state->node) JobOrder::Addition::note_submitted(*handle->state->node, handle->state->submitted);
+    }
+    for (const auto& [kept, position] : makers) kept->maker = handles_[position]->state->submitted;
+}
+
+void Batch::hand_over(pdlb_handle** handles) {
+    for (Handle& handle : handles_) *handles++ = handle.release();
+}
+
+}  // namespace pdlb::api

@@ -1,0 +1,70 @@
+#include "pdlb/nest.h"
+
+#include <cmath>
+#include <cstdlib>
+
+#include "frontend/api/boundary.hpp"
+#include "frontend/offload/offloader.hpp"
+
+using namespace pdlb;
+using namespace pdlb::api;
+
+static_assert(int(Scalar::i8) + 1 == PDLB_CHAR && int(Scalar::f64) + 1 == PDLB_DOUBLE);
+
+// Deciding takes a few microseconds, which loops of this length do not feel.
+double pdlb_nest_least_ns = offload::OffloadSettings::may_be_forced() ? -HUGE_VAL : 5e4;
+
+namespace {
+
+/// Besides the states of nest.h: a signal handler is to run, and the nest then goes on.
+constexpr int nest_interrupted = PDLB_NEST_TIMED + 1;
+
+int public_state(offload::Offloader::State state) {
+    using enum offload::Offloader::State;
+    return state == done ? PDLB_NEST_DONE : state == undone ? PDLB_NEST_TIMED : nest_interrupted;
+}
+
+int resume_nest(const long* sizes) {
+    int state = PDLB_ERROR_OTHER;
+    offload::run_isolated([&](const sigset_t&) {
+        offload::Offloader* offloader = offload::Offloader::instance();
+        if (offloader != nullptr) state = guarded([&] { return public_state(offloader->resume(sizes)); });
+    });
+    if (state >= 0) return state;
+    offload::tell_user(
+        "a nest cannot go on after a signal handler that forks. Run the program with PDLB_OFFLOAD=never");
+    std::abort();
+}
+
+}  // namespace
+
+int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* const* data) {
+    if (nest->format < 1 || nest->format > PDLB_NEST_FORMAT) return PDLB_NEST_LEFT;
+    // A program that is linked with -ffast-math starts with denormal numbers flushed to zero.
+    if (!offload::has_default_arithmetic((nest->flags & PDLB_NEST_FAST_MATH) != 0) ||
+        offload::is_cancelled_asynchronously())
+        return PDLB_NEST_LEFT;
+    int state = PDLB_NEST_LEFT;
+    offload::run_isolated([&](const sigset_t& mask) {
+        if (offload::may_be_in_signal_handler(mask)) return;
+        state = guarded([&]() -> int {
+            offload::Offloader* offloader =
+                offload::Offloader::can_serve(*nest) ? offload::Offloader::instance() : nullptr;
+            return offloader != nullptr ? public_state(offloader->begin(*nest, ns, sizes, data, mask)) : PDLB_NEST_LEFT;
+        });
+    });
+    while (state == nest_interrupted) state = resume_nest(sizes);
+    return state < 0 ? PDLB_NEST_LEFT : state;
+}
+
+void pdlb_nest_end() {
+    offload::run_isolated([](const sigset_t&) {
+        guarded([] {
+            if (offload::Offloader* offloader = offload::Offloader::instance()) offloader->end();
+        });
+    });
+}
+
+int pdlb_nest_launch(pdlb_nest_run* run, int kernel, const long* items, const long* numbers) {
+    return guarded([&] { return run->launch(kernel, items, numbers) ? 0 : 1; });
+}

@@ -1,0 +1,205 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "frontend/api/batch.hpp"
+#include "frontend/api/boundary.hpp"
+#include "frontend/api/handle.hpp"
+#include "frontend/api/job_draft.hpp"
+#include "io/jobfile/file_job.hpp"
+#include "runtime/local_executor.hpp"
+#include "support/clock.hpp"
+#include "worker/worker_executor.hpp"
+
+using namespace pdlb;
+using namespace pdlb::api;
+using pdlb::InputError;
+
+namespace pdlb::api {
+
+/// The caller's `on_warning`, which is silenced with the pool: a handle that is cancelling can keep the executor
+/// longer.
+class WarningRelay {
+public:
+    explicit WarningRelay(const pdlb_pool_options& options) : callback_(options.on_warning), user_(options.user) {}
+
+    void warn(const std::string& text) {
+        const std::lock_guard lock(mutex_);
+        if (callback_ != nullptr) callback_(user_, text.c_str());
+    }
+    void silence() {
+        const std::lock_guard lock(mutex_);
+        callback_ = nullptr;
+    }
+
+private:
+    std::mutex mutex_;
+    pdlb_warning_fn* callback_;
+    void* user_;
+};
+
+}  // namespace pdlb::api
+
+namespace {
+
+std::shared_ptr<runtime::Executor> make_executor(const pdlb_pool_options& given,
+                                                 const std::shared_ptr<WarningRelay>& relay) {
+    if (given.flags > (PDLB_POOL_NO_LEARNING | PDLB_POOL_ISOLATED))
+        throw InputError("a flag is set that pdlb " PDLB_VERSION " does not have: install a later release");
+    runtime::ExecutorOptions options;
+    options.devices = read_list(given.devices);
+    options.model = text_or_empty(given.model);
+    options.learn = (given.flags & PDLB_POOL_NO_LEARNING) == 0;
+    if (given.policy != nullptr) options.policy = given.policy;
+    if (given.memory_bytes != 0) options.memory_bytes = given.memory_bytes;
+    if (given.max_unfinished != 0) options.max_unfinished = given.max_unfinished;
+    if (given.on_warning != nullptr) options.warn = [relay](const std::string& text) { relay->warn(text); };
+    if ((given.flags & PDLB_POOL_ISOLATED) == 0) return std::make_shared<runtime::LocalExecutor>(std::move(options));
+    return std::make_shared<worker::WorkerExecutor>(worker::WorkerOptions{std::move(options)});
+}
+
+/// A pdlb_device_list, and what it points to.
+class DeviceList : public pdlb_device_list {
+public:
+    explicit DeviceList(std::vector<DeviceInfo> infos) : pdlb_device_list{}, infos_(std::move(infos)) {
+        views_.reserve(infos_.size());
+        for (const DeviceInfo& info : infos_) {
+            views_.push_back({info.id.c_str(), info.name.c_str(), info.platform.c_str(),
+                              info.kind == DeviceKind::gpu ? 1 : 0, info.compute_units, info.memory_bytes});
+            pointers_.push_back(&views_.back());
+        }
+        devices = pointers_.data();
+        count = pointers_.size();
+    }
+
+private:
+    std::vector<DeviceInfo> infos_;
+    std::vector<pdlb_device> views_;
+    std::vector<const pdlb_device*> pointers_;
+};
+
+}  // namespace
+
+struct pdlb_pool {
+    explicit pdlb_pool(const pdlb_pool_options& options)
+        : warnings(std::make_shared<WarningRelay>(options)), executor(make_executor(options, warnings)) {
+        link->executor = executor;
+        link->is_isolated = (options.flags & PDLB_POOL_ISOLATED) != 0;
+        for (const DeviceInfo& device : executor->devices()) link->device_ids.push_back(device.id);
+    }
+
+    const std::shared_ptr<PoolLink> link = std::make_shared<PoolLink>(PoolLink{.opened_s = now_s()});
+    const std::shared_ptr<WarningRelay> warnings;
+    const std::shared_ptr<runtime::Executor> executor;
+};
+
+struct pdlb_pinned {
+    std::shared_ptr<std::byte> memory;
+};
+
+int pdlb_list_devices(const pdlb_pool* pool, pdlb_device_list** list) {
+    return creating(list, [&] {
+        claim_opencl();
+        return new DeviceList(pool != nullptr ? pool->executor->devices() : runtime::LocalExecutor::list_devices());
+    });
+}
+
+void pdlb_device_list_destroy(pdlb_device_list* list) {
+    delete static_cast<DeviceList*>(list);
+}
+
+int pdlb_pool_create(const pdlb_pool_options* options, pdlb_pool** pool) {
+    return creating(pool, [&] {
+        claim_opencl();
+        return new pdlb_pool(read_options(options));
+    });
+}
+
+void pdlb_pool_destroy(pdlb_pool* pool) {
+    if (pool == nullptr || is_forked_child()) return;
+    pool->executor->close();  // While the pool is whole: callbacks may still submit.
+    JobOrder::of_process().note_seen(*pool->link);
+    pool->warnings->silence();
+    delete pool;
+}
+
+int pdlb_pool_wait_until_open(pdlb_pool* pool) {
+    return guarded([&] { need_own(pool, "pool")->executor->wait_until_open(); });
+}
+
+int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle) {
+    return pdlb_pool_submit_many(pool, &job, 1, handle);
+}
+
+int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles) {
+    if (handles != nullptr) std::fill_n(handles, count, nullptr);
+    const int code = guarded([&] {
+        Batch batch(need_own(pool, "pool")->link);
+        batch.submit_drafts(*pool->executor, need_array(jobs, count, "jobs"));
+        if (handles != nullptr) batch.hand_over(handles);
+    });
+    if (jobs != nullptr) std::for_each_n(jobs, count, pdlb_job_destroy);
+    return code;
+}
+
+int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file_options* options,
+                          pdlb_handle*** handles, size_t* count) {
+    return creating(handles, [&] {
+        *need(count, "count") = 0;
+        const pdlb_job_file_options given = read_options(options);
+        const auto set = read_assignments(given.set, nullptr);
+        Batch batch(need_own(pool, "pool")->link);
+        const io::JobFile file =
+            io::read_job_file(need(path, "path"), {{set.begin(), set.end()}, text_or_empty(given.out)});
+        for (io::FileJob& job : io::file_jobs_of(file)) {
+            const io::JobEntry& entry = job.entry;
+            batch.add({.job = {.name = entry.name, .timeout_s = entry.timeout_s},
+                       .after_in_batch = {entry.needs.begin(), entry.needs.end()},
+                       .file_job = std::make_shared<io::FileJob>(std::move(job))});
+        }
+        std::unique_ptr<pdlb_handle*, void (*)(void*)> array(
+            static_cast<pdlb_handle**>(std::calloc(batch.size() + 1, sizeof(void*))), std::free);
+        if (!array) throw std::bad_alloc();
+        pool->executor->wait_for_room();
+        batch.submit_to(*pool->executor);
+        batch.hand_over(array.get());
+        *count = batch.size();
+        return array.release();
+    });
+}
+
+int pdlb_pool_wait_all(pdlb_pool* pool) {
+    return guarded([&] {
+        need_own(pool, "pool")->executor->wait_all();
+        JobOrder::of_process().note_seen(*pool->link);
+    });
+}
+
+int pdlb_pool_cancel_all(pdlb_pool* pool) {
+    return guarded([&] {
+        need_own(pool, "pool")->executor->cancel_all();
+        JobOrder::of_process().note_seen(*pool->link);
+    });
+}
+
+int pdlb_pool_abort(pdlb_pool* pool) {
+    return guarded([&] {
+        need_own(pool, "pool")->executor->abort();
+        JobOrder::of_process().note_seen(*pool->link);
+    });
+}
+
+int pdlb_pinned_create(pdlb_pool* pool, size_t count, size_t element_size, pdlb_pinned** pinned) {
+    return creating(pinned, [&] {
+        return new pdlb_pinned{need_own(pool, "pool")->executor->allocate_pinned(count_bytes(count, element_size))};
+    });
+}
+
+void* pdlb_pinned_data(const pdlb_pinned* pinned) {
+    return pinned != nullptr ? pinned->memory.get() : nullptr;
+}
+
+void pdlb_pinned_destroy(pdlb_pinned* pinned) {
+    if (!is_forked_child()) delete pinned;
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace pdlb::cc {
+
+/// What the host's compiler does with floating-point code under the options of one call.
+struct Arithmetic {
+    bool is_fast = false;  ///< Under -ffast-math, results need not be the same to the last bit.
+    bool may_reorder_sums = false;
+    bool sets_errno = true;
+    bool may_fuse = false;  ///< Where it sees fit, it rounds a multiplication and an addition as one.
+    bool is_optimized = true;
+};
+
+}  // namespace pdlb::cc

@@ -1,0 +1,289 @@
+#include "frontend/cc/compiler/expressions.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "frontend/cc/compiler/helpers.hpp"
+#include "frontend/cc/polyhedral/code_text.hpp"
+#include "support/text.hpp"
+
+namespace pdlb::cc {
+namespace {
+
+constexpr double guessed_loop_passes = 16;
+
+std::string real_literal(double value, bool is_float) {
+    const char* type = is_float ? "float" : "double";
+    if (std::isnan(value)) return fmt::format("({}({})NAN)", std::signbit(value) ? "-" : "", type);
+    if (std::isinf(value)) return fmt::format("({}({})INFINITY)", value < 0 ? "-" : "", type);
+    std::string text = is_float ? fmt::format("{}", float(value)) : fmt::format("{}", value);
+    if (text.find_first_of(".e") == std::string::npos) text += ".0";
+    if (is_float) text += 'f';
+    return std::signbit(value) ? "(" + text + ")" : text;
+}
+
+std::string whole_literal(const llvm::APSInt& value, Scalar type) {
+    const std::string suffix = type == Scalar::u64 ? "UL" : type == Scalar::i64 ? "L" : type == Scalar::u32 ? "U" : "";
+    if (!value.isNegative()) return fmt::format("{}{}", value.getZExtValue(), suffix);
+    if (!value.isMinSignedValue()) return fmt::format("({}{})", value.getSExtValue(), suffix);
+    return fmt::format("({}{} - 1)", value.getSExtValue() + 1, suffix);
+}
+
+bool divides(const clang::BinaryOperator& given) {
+    const clang::BinaryOperatorKind kind = given.getOpcode();
+    return kind == clang::BO_Div || kind == clang::BO_Rem || kind == clang::BO_DivAssign || kind == clang::BO_RemAssign;
+}
+
+}  // namespace
+
+void CodeWriter::refuse(const clang::Stmt& at, const std::string& reason) const {
+    throw Unfit(reason, line_of(at, ast_));
+}
+
+std::string CodeWriter::type_text(clang::QualType type, const clang::Stmt& at) const {
+    const std::optional<Scalar> scalar = scalar_of(type, ast_);
+    if (!scalar) refuse(at, fmt::format("it computes with the type '{}', which a kernel cannot", type.getAsString()));
+    return opencl_type(*scalar);
+}
+
+void CodeWriter::count(double& kind, const clang::Expr& result) {
+    kind += repeats_;
+    operations.has_floating = operations.has_floating || result.getType()->isRealFloatingType();
+}
+
+std::optional<std::string> CodeWriter::folded(const clang::Expr& given) {
+    const std::optional<Scalar> type = scalar_of(given.getType(), ast_);
+    clang::Expr::EvalResult result;
+    if (!type || !given.isPRValue() || !given.EvaluateAsRValue(result, ast_) || result.HasSideEffects)
+        return std::nullopt;
+    if (result.Val.isInt()) return whole_literal(result.Val.getInt(), *type);
+    if (!result.Val.isFloat()) return std::nullopt;
+    operations.has_floating = true;
+    return real_literal(result.Val.getFloat().convertToDouble(), *type == Scalar::f32);
+}
+
+std::string CodeWriter::cast(const clang::CastExpr& given) {
+    const clang::Expr& inner = *given.getSubExpr();
+    if (given.getCastKind() == clang::CK_ToVoid) return "(void)" + expression(inner);
+    const std::string type = type_text(given.getType(), given);
+    if (given.getCastKind() == clang::CK_LValueToRValue) return object(*inner.IgnoreParens(), true, false);
+    if (given.getType()->isBooleanType()) return fmt::format("(({}) != 0)", expression(inner));
+    if (given.getCastKind() == clang::CK_FloatingToIntegral) {
+        type_text(inner.getType(), given);
+        return helpers_.converted(expression(inner), *scalar_of(inner.getType(), ast_),
+                                  *scalar_of(given.getType(), ast_));
+    }
+    // OpenCL C converts scalars by C's rules.
+    return llvm::isa<clang::ImplicitCastExpr>(given) ? expression(inner)
+                                                     : fmt::format("({}){}", type, expression(inner));
+}
+
+/// OpenCL C 1.2 takes no floating value as a condition of `?:`.
+std::string CodeWriter::truth(const clang::Expr& test) {
+    return test.getType()->isRealFloatingType() ? fmt::format("(({}) != 0)", expression(test)) : expression(test);
+}
+
+std::string CodeWriter::unary(const clang::UnaryOperator& given) {
+    const clang::Expr& inner = *given.getSubExpr();
+    const std::string sign = clang::UnaryOperator::getOpcodeStr(given.getOpcode()).str();
+    if (given.getOpcode() == clang::UO_Extension) return expression(inner);
+    type_text(given.getType(), given);
+    count(operations.simple, given);
+    if (given.getOpcode() == clang::UO_LNot) return sign + truth(inner);
+    if (given.isArithmeticOp()) return sign + grouped(expression(inner));
+    if (!given.isIncrementDecrementOp() || given.getType()->isBooleanType())
+        refuse(given, fmt::format("it applies '{}' there", sign));
+    const std::string target = object(*inner.IgnoreParens(), true, true);
+    if (given.getType()->isIntegerType()) return given.isPrefix() ? sign + target : target + sign;
+    // OpenCL C has no ++ for floating types.
+    if (given.isPostfix() && &given != unused_)
+        refuse(given, fmt::format("it uses the value of a floating '{}'", sign));
+    helpers_.note_sum(given);
+    return fmt::format("({} {}= 1)", target, sign[0]);
+}
+
+void CodeWriter::note_fusable(const clang::BinaryOperator& given) {
+    const bool is_compound = given.isCompoundAssignmentOp();
+    if (!given.getRHS()->getType()->isRealFloatingType() && !given.getLHS()->getType()->isRealFloatingType()) return;
+    const clang::BinaryOperatorKind kind =
+        is_compound ? clang::BinaryOperator::getOpForCompoundAssignment(given.getOpcode()) : given.getOpcode();
+    if (clang::BinaryOperator::isAdditiveOp(kind)) helpers_.note_sum(given);
+    // A division by a power of two becomes a multiplication.
+    if (kind == clang::BO_Mul || (kind == clang::BO_Div && given.getRHS()->isEvaluatable(ast_)))
+        helpers_.note_product(given);
+}
+
+/// An integer division by zero raises SIGFPE on the host, and gives some number on a GPU.
+std::string CodeWriter::right_operand(const clang::BinaryOperator& given) {
+    const clang::Expr& right = *given.getRHS();
+    std::string text = expression(right);
+    clang::Expr::EvalResult constant;
+    const bool is_safe = !divides(given) || !given.getLHS()->getType()->isIntegerType() ||
+                         !right.getType()->isIntegerType() ||
+                         (right.EvaluateAsInt(constant, ast_) && constant.Val.getInt() != 0);
+    if (is_safe) return text;
+    type_text(right.getType(), given);
+    return helpers_.nonzero(text, *scalar_of(right.getType(), ast_));
+}
+
+std::string CodeWriter::assignment_text(const clang::BinaryOperator& given) {
+    const std::string sign = given.getOpcodeStr().str();
+    const bool is_compound = given.isCompoundAssignmentOp();
+    if (is_compound && given.getType()->isBooleanType()) refuse(given, fmt::format("it applies '{}' to a _Bool", sign));
+    const std::string value = right_operand(given);
+    const std::string target = object(*given.getLHS()->IgnoreParens(), is_compound, true);
+    const clang::QualType computed = given.getRHS()->getType();
+    if (!is_compound || !given.getType()->isIntegerType() || !computed->isRealFloatingType())
+        return fmt::format("{} {} {}", target, sign, value);
+
+    // The conversion back to an integer has to be written out, so the target is named twice.
+    type_text(computed, given);
+    for_each_node(given.getLHS(), [&](const clang::Stmt& node) {
+        if (target_of(node) != nullptr) refuse(given, fmt::format("it changes a subscript on the left of '{}'", sign));
+    });
+    return fmt::format("{} = {}", target,
+                       helpers_.converted(fmt::format("{} {} {}", target, sign[0], grouped(value)),
+                                          *scalar_of(computed, ast_), *scalar_of(given.getType(), ast_)));
+}
+
+std::string CodeWriter::binary(const clang::BinaryOperator& given) {
+    const clang::BinaryOperatorKind kind = given.getOpcode();
+    const std::string sign = given.getOpcodeStr().str();
+    if (kind != clang::BO_Comma) type_text(given.getLHS()->getType(), given);
+    const bool is_by_constant = given.getType()->isIntegerType() && given.getRHS()->isEvaluatable(ast_);
+    if (kind != clang::BO_Assign)
+        count(divides(given) && !is_by_constant ? operations.divisions : operations.simple, given);
+
+    note_fusable(given);
+    if (given.isAssignmentOp()) return assignment_text(given);
+    if (!given.isLogicalOp()) {
+        const std::string left = expression(*given.getLHS());
+        return fmt::format("{}{}{} {}", left, kind == clang::BO_Comma ? "" : " ", sign, right_operand(given));
+    }
+    const std::string left = truth(*given.getLHS());
+    const Text right = [&] { return truth(*given.getRHS()); };
+    const Text nothing = [] { return ""; };
+    return fmt::format("{} {} {}", left, sign,
+                       kind == clang::BO_LAnd ? branches(*given.getLHS(), right, nothing).first
+                                              : branches(*given.getLHS(), nothing, right).second);
+}
+
+std::string CodeWriter::call(const clang::CallExpr& given) {
+    const Helpers::Callee& callee = helpers_.callee_of(given);
+    operations.simple += repeats_ * callee.operations.simple;
+    operations.divisions += repeats_ * callee.operations.divisions;
+    operations.functions += repeats_ * callee.operations.functions;
+    operations.has_floating = operations.has_floating || callee.operations.has_floating;
+    operations.has_loop = operations.has_loop || callee.operations.has_loop;
+    Names arguments;
+    for (const clang::Expr* argument : given.arguments()) arguments.push_back(expression(*argument));
+    return callee.call(arguments);
+}
+
+std::string CodeWriter::expression(const clang::Expr& given) {
+    if (std::optional<std::string> literal = folded(given)) return *literal;
+    if (const auto* inner = llvm::dyn_cast<clang::ParenExpr>(&given)) return grouped(expression(*inner->getSubExpr()));
+    if (const auto* node = llvm::dyn_cast<clang::CastExpr>(&given)) return cast(*node);
+    if (const auto* node = llvm::dyn_cast<clang::UnaryOperator>(&given)) return unary(*node);
+    if (const auto* node = llvm::dyn_cast<clang::BinaryOperator>(&given)) return binary(*node);
+    if (const auto* node = llvm::dyn_cast<clang::CallExpr>(&given)) return call(*node);
+    const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(&given);
+    if (choice == nullptr) refuse(given, fmt::format("a kernel cannot have '{:.60}'", spelling_of(given, ast_)));
+    type_text(given.getType(), given);
+    const std::string test = truth(*choice->getCond());
+    const auto [yes, no] = branches(
+        *choice->getCond(), [&] { return expression(*choice->getTrueExpr()); },
+        [&] { return expression(*choice->getFalseExpr()); });
+    return fmt::format("{} ? {} : {}", test, yes, no);
+}
+
+std::string CodeWriter::effect(const clang::Expr& given) {
+    unused_ = given.IgnoreParens();
+    return expression(given) + ";\n";
+}
+
+std::pair<std::string, std::string> CodeWriter::branches(const clang::Expr&, const Text& yes, const Text& no) {
+    std::string first = yes();
+    return {std::move(first), no()};
+}
+
+std::string CodeWriter::loop_text(const clang::Stmt& given, const std::string& before_test, const Text& body) {
+    const auto* counted = llvm::dyn_cast<clang::ForStmt>(&given);
+    const auto* tested_last = llvm::dyn_cast<clang::DoStmt>(&given);
+    const clang::Expr* test = counted != nullptr       ? counted->getCond()
+                              : tested_last != nullptr ? tested_last->getCond()
+                                                       : llvm::cast<clang::WhileStmt>(given).getCond();
+    const double outer_repeats = repeats_;
+    if (test == nullptr || folded(*test) != "0") {
+        repeats_ *= guessed_loop_passes;
+        operations.has_loop = true;
+    }
+    std::string condition = before_test + (test != nullptr ? expression(*test) : "1");
+    const std::string lines = body();
+    const std::string advance =
+        counted != nullptr && counted->getInc() != nullptr ? expression(*counted->getInc()) : "";
+    repeats_ = outer_repeats;
+    if (helpers_.has_stand_ins()) condition = fmt::format("{} && !*{}", grouped(condition), fault_flag);
+    if (tested_last != nullptr) return block_of("do", lines) + fmt::format("while ({});\n", condition);
+    return block_of(fmt::format("for (; {}; {})", condition, advance), lines);
+}
+
+std::string CodeWriter::loop(const clang::Stmt& given) {
+    const auto* counted = llvm::dyn_cast<clang::ForStmt>(&given);
+    const std::string start = counted != nullptr && counted->getInit() != nullptr ? statement(*counted->getInit()) : "";
+    return block_of("", start + loop_text(given, "", [&] { return statement(*body_of(given)); }));
+}
+
+std::string CodeWriter::selection_text(const clang::SwitchStmt& given, const std::string& test,
+                                       const std::function<void()>& at_label) {
+    std::string lines;
+    for (const clang::Stmt* each : statements_in(given.getBody())) {
+        while (const auto* label = llvm::dyn_cast<clang::SwitchCase>(each)) {
+            const auto* value = llvm::dyn_cast<clang::CaseStmt>(label);
+            if (value != nullptr && value->caseStmtIsGNURange()) refuse(*label, "it has a range of cases");
+            lines += value != nullptr ? fmt::format("case {}:;\n", expression(*value->getLHS())) : "default:;\n";
+            at_label();
+            each = label->getSubStmt();
+        }
+        lines += indented(statement(*each));
+    }
+    return block_of(fmt::format("switch ({})", test), lines);
+}
+
+std::string CodeWriter::selection(const clang::SwitchStmt& given) {
+    return selection_text(given, expression(*given.getCond()), [] {});
+}
+
+std::string CodeWriter::statement(const clang::Stmt& given) {
+    std::string lines;
+    if (llvm::isa<clang::CompoundStmt, clang::NullStmt>(given)) {
+        for (const clang::Stmt* inner : given.children()) lines += statement(*inner);
+        return lines;
+    }
+    if (const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&given)) {
+        for (const clang::Decl* each : declarations->decls()) {
+            const auto* variable = llvm::dyn_cast<clang::VarDecl>(each);
+            if (variable == nullptr) refuse(given, "it declares a type or a function");
+            lines += declaration(*variable, given);
+        }
+        return lines;
+    }
+    if (const auto* choice = llvm::dyn_cast<clang::IfStmt>(&given)) {
+        const std::string test = expression(*choice->getCond());
+        const auto [yes, no] = branches(
+            *choice->getCond(), [&] { return statement(*choice->getThen()); },
+            [&] { return choice->getElse() != nullptr ? statement(*choice->getElse()) : ""; });
+        return block_of(fmt::format("if ({})", test), yes) + (no.empty() ? "" : block_of("else", no));
+    }
+    if (const auto* value = llvm::dyn_cast<clang::Expr>(&given)) return effect(*value);
+    if (is_loop(given)) return loop(given);
+    if (llvm::isa<clang::BreakStmt, clang::ContinueStmt, clang::ReturnStmt>(given)) return jump(given);
+    if (const auto* choice = llvm::dyn_cast<clang::SwitchStmt>(&given)) return selection(*choice);
+    if (const auto* marked = llvm::dyn_cast<clang::AttributedStmt>(&given);
+        marked != nullptr && llvm::isa<clang::NullStmt>(marked->getSubStmt()))
+        return "";  // The mark of a case that falls through.
+    refuse(given, "it has a 'goto', a label or assembly code");
+}
+
+}  // namespace pdlb::cc

@@ -1,0 +1,137 @@
+#include "frontend/cc/compiler/nest_finder.hpp"
+
+#include <fmt/core.h>
+
+#include "frontend/cc/compiler/nest_reader.hpp"
+#include "frontend/cc/polyhedral/patience.hpp"
+#include "support/text.hpp"
+
+namespace pdlb::cc {
+namespace {
+
+/// Planning takes time with the square of the statements.
+constexpr std::size_t most_joined_statements = 24;
+
+class NestFinder {
+public:
+    NestFinder(const clang::FunctionDecl& function, const Arithmetic& arithmetic)
+        : facts_(function), arithmetic_(arithmetic) {
+        search(function.getBody());
+    }
+
+    std::vector<Finding> findings;
+
+private:
+    struct Attempt {
+        Finding finding;
+        bool may_hold_others = true;  // A loop inside might still do.
+    };
+
+    void refuse_if_any_is_parallel(const std::vector<const clang::ForStmt*>& loops) const {
+        for (const clang::ForStmt* loop : loops) {
+            if (!attempt({loop}).finding.plan) continue;
+            throw Unfit("a loop inside it, which does not always run, does better alone", line_of(*loop, facts_.ast()));
+        }
+    }
+
+    Attempt attempt(const Region& region) const {
+        Attempt result{{region}};
+        ReadRegion read;
+        try {
+            with_patience([&] { read = read_region(facts_, region, arithmetic_); });
+            const PlannedNest plan(read.forms);
+            if (!read.hidden_loops.empty() && plan.has_thin_loop()) refuse_if_any_is_parallel(read.hidden_loops);
+            result.finding.plan.emplace(plan);
+            const Names& spread = read.spread_sums[result.finding.plan->form()];
+            if (!spread.empty())
+                result.finding.notes.push_back(fmt::format("'{}' is worked out in parts", join(spread, "', '")));
+        } catch (const Unfit& thrown) {
+            const bool is_serial = thrown.what() == no_parallel_work;
+            const Unfit& unfit = is_serial && read.uncounted ? *read.uncounted : thrown;
+            result.may_hold_others = !is_serial || read.uncounted || !read.hidden_loops.empty();
+            std::string reason = unfit.what();
+            if (unfit.line != 0 && unfit.line != line_of(*region.front(), facts_.ast()))
+                reason += fmt::format(" (line {})", unfit.line);
+            result.finding.notes.push_back(reason);
+        }
+        if (!read.ordered_sums.empty()) {
+            result.finding.notes.push_back(fmt::format("'{}' is worked out in order; --reorder-sums allows any order",
+                                                       join(read.ordered_sums, "', '")));
+        }
+        return result;
+    }
+
+    static std::size_t assignments_in(const Region& region) {
+        std::size_t count = 0;
+        for (const clang::Stmt* statement : region) {
+            for_each_node(statement, [&](const clang::Stmt& node) {
+                count += llvm::isa<clang::BinaryOperator>(node) && target_of(node) != nullptr &&
+                                 variable_of(target_of(node)) == nullptr
+                             ? 1
+                             : 0;
+            });
+        }
+        return count;
+    }
+
+    /// `run` has loops that can each be planned, at `positions` in the block.
+    void add_joined(const Region& block, const std::vector<Finding>& run, const std::vector<std::size_t>& positions) {
+        for (std::size_t first = 0; first < run.size();) {
+            std::size_t last = run.size() - 1;
+            for (; last > first; --last) {
+                const Region region(block.begin() + long(positions[first]), block.begin() + long(positions[last]) + 1);
+                if (assignments_in(region) > most_joined_statements) continue;
+                const Attempt together = attempt(region);
+                if (!together.finding.plan) continue;
+                findings.push_back(together.finding);
+                break;
+            }
+            if (last == first) findings.push_back(run[first]);
+            first = last + 1;
+        }
+    }
+
+    void search_block(const Region& block) {
+        std::vector<Finding> run;
+        std::vector<std::size_t> positions;
+        for (std::size_t position = 0; position < block.size(); ++position) {
+            const clang::Stmt& statement = *block[position];
+            const auto* expression = llvm::dyn_cast<clang::Expr>(&statement);
+            if (llvm::isa<clang::NullStmt>(statement) || (expression != nullptr && target_of(*expression) != nullptr))
+                continue;
+            const Attempt alone = llvm::isa<clang::ForStmt>(statement) ? attempt({&statement}) : Attempt{};
+            if (alone.finding.plan) {
+                run.push_back(alone.finding);
+                positions.push_back(position);
+                continue;
+            }
+            add_joined(block, std::exchange(run, {}), std::exchange(positions, {}));
+            if (!alone.finding.region.empty()) findings.push_back(alone.finding);
+            if (llvm::isa<clang::WhileStmt>(statement))
+                findings.push_back({{&statement}, {}, {"it is not a 'for' loop"}});
+            if (alone.may_hold_others) search(&statement);
+        }
+        add_joined(block, run, positions);
+    }
+
+    void search(const clang::Stmt* statement) {
+        if (llvm::isa<clang::Expr, clang::DeclStmt>(statement)) return;
+        if (llvm::isa<clang::CompoundStmt>(statement)) return search_block(statements_in(statement));
+        for (const clang::Stmt* child : statement->children()) {
+            if (child != nullptr) search_block(statements_in(child));
+        }
+    }
+
+    FunctionFacts facts_;
+    Arithmetic arithmetic_;
+};
+
+}  // namespace
+
+std::vector<Finding> find_nests(const clang::FunctionDecl& function, const Arithmetic& arithmetic) {
+    bool has_loop = false;
+    for_each_node(function.getBody(), [&](const clang::Stmt& node) { has_loop = has_loop || is_loop(node); });
+    return has_loop ? NestFinder(function, arithmetic).findings : std::vector<Finding>{};
+}
+
+}  // namespace pdlb::cc

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "frontend/cc/compiler/arithmetic.hpp"
+#include "frontend/cc/compiler/function_facts.hpp"
+#include "frontend/cc/polyhedral/nest.hpp"
+
+namespace pdlb::cc {
+
+struct ReadRegion {
+    /// The first has every sum in its order. Each other makes partial sums in the loops of one depth.
+    std::vector<Nest> forms;
+    std::vector<Names> spread_sums;  ///< By form.
+    Names ordered_sums;              ///< Floating sums that were not spread, for want of leave.
+    std::optional<Unfit> uncounted;  ///< Why its first loop that depends on data does.
+    /// Loops that became part of a statement, since they stand in a `switch`, or under control that depends on data.
+    std::vector<const clang::ForStmt*> hidden_loops;
+};
+
+/// Throws Unfit.
+ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic);
+
+}  // namespace pdlb::cc

@@ -1,0 +1,261 @@
+#include "frontend/cc/compiler/rewrite.hpp"
+
+#include <clang/Frontend/ASTUnit.h>
+#include <clang/Lex/Lexer.h>
+#include <clang/Tooling/Tooling.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "frontend/cc/compiler/nest_finder.hpp"
+#include "frontend/cc/polyhedral/code_text.hpp"
+#include "support/embedded_file.hpp"
+#include "support/printable.hpp"
+
+namespace pdlb::cc {
+
+std::span<const EmbeddedFile> nest_header();
+
+namespace {
+
+/// Clang stumbles on parts of the headers that are written for GCC. What it has not understood is never moved.
+class ErrorList final : public clang::DiagnosticConsumer {
+public:
+    struct Entry {
+        unsigned offset;
+        bool is_in_system_header;
+        std::string text;
+    };
+    std::vector<Entry> entries;
+
+private:
+    void HandleDiagnostic(clang::DiagnosticsEngine::Level level, const clang::Diagnostic& diagnostic) override {
+        if (level < clang::DiagnosticsEngine::Error) return;
+        llvm::SmallString<128> text;
+        diagnostic.FormatDiagnostic(text);
+        if (!diagnostic.hasSourceManager() || diagnostic.getLocation().isInvalid())
+            return entries.push_back({0, false, text.str().str()});
+        const clang::SourceManager& sources = diagnostic.getSourceManager();
+        const clang::SourceLocation place = sources.getExpansionLoc(diagnostic.getLocation());
+        const bool is_harmless = level == clang::DiagnosticsEngine::Error && sources.isInSystemHeader(place);
+        entries.push_back({sources.getFileOffset(place), is_harmless,
+                           fmt::format("{} (line {})", text.str().str(), sources.getPresumedLineNumber(place))});
+    }
+};
+
+std::unique_ptr<clang::ASTUnit> parse_c(const std::string& text, const RewriteOptions& options, ErrorList& errors) {
+    Names arguments{"-xc",
+                    "-undef",
+                    "-nostdinc",
+                    "-Wno-everything",
+                    "-ferror-limit=0",
+                    "-fbracket-depth=1024",
+                    "-D_Float32=float",
+                    "-D_Float64=double",
+                    "-D_Float32x=double",
+                    "-D_Float64x=long double",
+                    "-D_Float128=long double"};
+    arguments.insert(arguments.end(), options.language.begin(), options.language.end());
+    return clang::tooling::buildASTFromCodeWithArgs(text, arguments, "program.c", "pdlb-cc",
+                                                    std::make_shared<clang::PCHContainerOperations>(),
+                                                    clang::tooling::getClangStripDependencyFileAdjuster(), {}, &errors);
+}
+
+class Rewriter {
+public:
+    Rewriter(const std::string& text, const RewriteOptions& options)
+        : text_(text), options_(options), unit_(parse_c(text, options, errors_)) {
+        if (!unit_) throw Unfit("Clang cannot be started with these options");
+        for (const clang::Decl* declaration : unit_->getASTContext().getTranslationUnitDecl()->decls()) {
+            const auto* named = llvm::dyn_cast<clang::NamedDecl>(declaration);
+            if (named == nullptr) continue;
+            if (named->isInvalidDecl()) misread_names_.insert(named->getNameAsString());
+            if (named->isReferenced()) used_names_.insert(named->getNameAsString());
+            const auto* function = llvm::dyn_cast<clang::FunctionDecl>(named);
+            const bool is_users = !unit_->getSourceManager().isInSystemHeader(named->getLocation());
+            if (function != nullptr && function->doesThisDeclarationHaveABody() && is_users)
+                functions_.push_back(function);
+        }
+    }
+
+    Rewritten run() {
+        check_file();
+        Arithmetic arithmetic = options_.arithmetic;
+        arithmetic.may_fuse = arithmetic.may_fuse || (options_.allows_fusing &&
+                                                      (has_setting("target", "") || has_setting("target_clones", "")));
+        for (const clang::FunctionDecl* function : functions_) {
+            if (options_.has_openmp && text_of(*function).find("#pragma omp") != std::string::npos) {
+                explain(function->getBeginLoc(),
+                        {fmt::format("left alone: '{}' uses OpenMP", function->getNameAsString())});
+                continue;
+            }
+            for (const Finding& finding : find_nests(*function, arithmetic)) add(finding);
+        }
+        if (insertions_.empty()) return result_;
+
+        const std::string_view header = nest_header().front().contents;
+        const std::size_t begin = header.find("/* BEGIN */");
+        const std::string support = arithmetic_functions("static __inline__ ") + "\n";
+        // The first line names the file, and must stay the first.
+        insertions_.emplace(text_.find('\n') + 1, std::string(header.substr(begin, header.find("/* END */") - begin)) +
+                                                      support + definitions_);
+        std::size_t copied = 0;
+        for (const auto& [at, insertion] : insertions_) {
+            result_.program += text_.substr(copied, at - copied) + insertion;
+            copied = at;
+        }
+        result_.program += text_.substr(copied);
+        result_.host = "#include <pdlb/nest.h>\n\n" + support + result_.host;
+        return result_;
+    }
+
+private:
+    unsigned offset(clang::SourceLocation location) const { return offset_of(location, unit_->getASTContext()); }
+
+    std::string_view text_of(const clang::Decl& declaration) const {
+        return std::string_view(text_).substr(offset(declaration.getBeginLoc()),
+                                              offset(declaration.getEndLoc()) - offset(declaration.getBeginLoc()));
+    }
+
+    /// Whether an attribute or a pragma of the user's is `name`, and has `part` in its strings. Clang skips those that
+    /// only GCC knows, so they are looked for in the text.
+    bool has_setting(const std::string& name, std::string_view part) const {
+        const clang::SourceManager& sources = unit_->getSourceManager();
+        const clang::SourceLocation start = sources.getLocForStartOfFile(sources.getMainFileID());
+        for (std::size_t at = text_.find(name); at != std::string::npos; at = text_.find(name, at + 1)) {
+            const std::size_t quote = text_.find_first_not_of("_( \t", at + name.size());
+            const std::size_t line = text_.rfind('\n', at) + 1;
+            const std::string_view before = std::string_view(text_).substr(line, at - line);
+            if (quote == std::string::npos || text_[quote] != '"' ||
+                (!before.starts_with("#pragma") && before.find("attribute") == before.npos &&
+                 before.find("[[") == before.npos) ||
+                sources.isInSystemHeader(start.getLocWithOffset(int(at))))
+                continue;
+            if (text_.substr(quote, text_.find_first_of(")\n", quote) - quote).find(part) != std::string::npos)
+                return true;
+        }
+        return false;
+    }
+
+    /// One function may be called from another's nest, so a doubt about any is a doubt about all.
+    void check_file() const {
+        for (const ErrorList::Entry& error : errors_.entries) {
+            const auto holds_it = [&](const clang::FunctionDecl* function) {
+                return error.offset >= offset(function->getBeginLoc()) && error.offset <= offset(function->getEndLoc());
+            };
+            if (!error.is_in_system_header || std::ranges::any_of(functions_, holds_it))
+                throw Unfit("Clang does not take it: " + error.text);
+        }
+        for (const clang::FunctionDecl* function : functions_) {
+            for (const std::string& name : names_in(text_of(*function))) {
+                if (misread_names_.contains(name))
+                    throw Unfit(fmt::format("Clang does not take the declaration of '{}'", name));
+            }
+        }
+        if (has_setting("scalar_storage_order", "") ||
+            text_.find("\n#pragma scalar_storage_order") != std::string::npos)
+            throw Unfit("it sets the order of bytes in structs");
+        for (const char* part : {"fast", "math", "contract", "wrapv", "trapv", "overflow", "single-precision"}) {
+            if (has_setting("optimize", part))
+                throw Unfit("a pragma or an attribute changes its arithmetic; give that option on the command line");
+        }
+        for (const char* name :
+             {"fetestexcept", "fegetexceptflag", "feenableexcept", "_mm_getcsr", "_MM_GET_EXCEPTION_STATE"}) {
+            if (used_names_.contains(name))
+                throw Unfit("it looks at floating-point exceptions, which a device does not raise");
+        }
+    }
+
+    std::string place_of(clang::SourceLocation location) const {
+        const clang::PresumedLoc place = unit_->getSourceManager().getPresumedLoc(location);
+        return fmt::format("{}:{}", place.getFilename(), place.getLine());
+    }
+
+    /// As the program names it, and as `__FILE__` would: the last map that fits applies.
+    std::string mapped_place_of(clang::SourceLocation location) const {
+        const std::string place = place_of(location);
+        std::string mapped = place;
+        for (const auto& [from, to] : options_.prefix_maps) {
+            if (place.starts_with(from)) mapped = to + place.substr(from.size());
+        }
+        return mapped;
+    }
+
+    void explain(clang::SourceLocation location, const Names& lines) {
+        result_.explanation += printable(place_of(location)) + ":";
+        for (const std::string& line : lines)
+            result_.explanation += (&line == lines.data() ? " " : "    ") + printable(line) + "\n";
+    }
+
+    /// Before any pragma, which must stay next to its loop.
+    std::size_t start_of(const clang::Stmt& statement) const {
+        std::size_t start = offset(statement.getBeginLoc());
+        for (std::size_t at = start;;) {
+            const std::size_t last = text_.find_last_not_of(" \t\r\n", at - 1);
+            const std::size_t line = text_.rfind('\n', last) + 1;
+            if (line == 0 || text_[line] != '#') return start == offset(statement.getBeginLoc()) ? start : last + 1;
+            if (text_.compare(line, 7, "#pragma") == 0) start = line;
+            at = line;
+        }
+    }
+
+    /// After the semicolon, which Clang does not count to a statement that ends in an expression.
+    std::size_t end_of(const clang::Stmt& statement) const {
+        const clang::SourceManager& sources = unit_->getSourceManager();
+        const std::size_t last = offset(statement.getEndLoc());
+        if (text_[last] == ';' || text_[last] == '}') return last + 1;
+        for (std::size_t at =
+                 last + clang::Lexer::MeasureTokenLength(statement.getEndLoc(), sources, unit_->getLangOpts());
+             ; ++at) {
+            if (text_.at(at) == '#') at = text_.find('\n', at);
+            if (text_.at(at) == ';') return at + 1;
+        }
+    }
+
+    void add(const Finding& finding) {
+        const clang::SourceLocation location = finding.region.front()->getBeginLoc();
+        Names lines = finding.notes;
+        try {
+            if (!finding.plan) throw Unfit(lines.front());
+            const auto [code, site] =
+                finding.plan->write({fmt::format("pdlb_nest{}", insertions_.size() / 2 + 1), mapped_place_of(location),
+                                     options_.compiler_options, options_.arithmetic.is_fast});
+            insertions_.emplace(start_of(*finding.region.front()), " " + site.before);
+            insertions_.emplace(end_of(*finding.region.back()), site.after);
+            definitions_ += code.host;
+            const std::string title = fmt::format("// {}\n", c_string(place_of(location)));
+            result_.host +=
+                fmt::format("{}// Round its loops: {}...{}\n\n{}\n", title, site.before, site.after, code.host);
+            result_.kernels += title + code.kernels + "\n";
+            const unsigned last_line =
+                unit_->getSourceManager().getPresumedLineNumber(finding.region.back()->getEndLoc());
+            lines.insert(lines.begin(), code.notes.begin(), code.notes.end());
+            lines.insert(lines.begin(), fmt::format("can run on the pool, up to line {}", last_line));
+        } catch (const Unfit& unfit) {
+            lines.resize(finding.plan ? 1 : lines.size());
+            lines.front() = std::string("left alone: ") + unfit.what();
+        }
+        explain(location, lines);
+    }
+
+    const std::string& text_;
+    const RewriteOptions& options_;
+    ErrorList errors_;
+    std::unique_ptr<clang::ASTUnit> unit_;
+    std::vector<const clang::FunctionDecl*> functions_;
+    std::set<std::string> misread_names_;
+    std::set<std::string> used_names_;
+    std::multimap<std::size_t, std::string> insertions_;
+    std::string definitions_;
+    Rewritten result_;
+};
+
+}  // namespace
+
+Rewritten rewrite(const std::string& preprocessed, const RewriteOptions& options) {
+    if (!preprocessed.starts_with("# ")) throw Unfit("the preprocessor gives no line numbers");
+    return Rewriter(preprocessed, options).run();
+}
+
+}  // namespace pdlb::cc

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "frontend/cc/compiler/syntax.hpp"
+
+namespace pdlb::cc {
+
+/// A variable in which a loop only gathers a total, a greatest or a least value, and whose value it never uses.
+struct Sum {
+    enum class Kind { total, greatest, least, fmax, fmin };
+
+    /// A statement that brings a partial result into the whole.
+    std::string taking_in(const std::string& whole, const std::string& part) const;
+
+    const clang::VarDecl* variable;
+    Kind kind;
+    bool depends_on_order;  ///< Through rounding, or through a NaN.
+};
+
+std::vector<Sum> sums_in(const clang::ForStmt& loop);
+
+}  // namespace pdlb::cc

@@ -1,0 +1,56 @@
+#pragma once
+
+// Small questions about Clang's tree.
+
+#include <clang/AST/ASTContext.h>
+#include <clang/AST/Expr.h>
+#include <clang/AST/Stmt.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/data_type.hpp"
+
+namespace pdlb::cc {
+
+/// Visits a node before those inside it.
+void for_each_node(const clang::Stmt* root, const std::function<void(const clang::Stmt&)>& visit);
+/// A block's statements, or any other statement alone.
+std::vector<const clang::Stmt*> statements_in(const clang::Stmt* body);
+bool is_loop(const clang::Stmt& statement);
+const clang::Stmt* body_of(const clang::Stmt& loop);
+/// Whether it holds a `break` or a `continue`, by `kind`, of the loop that it stands in.
+bool jumps_out(const clang::Stmt* statement, clang::Stmt::StmtClass kind);
+bool has_default(const clang::SwitchStmt& selection);
+
+/// `test ? yes : no`, or a function's body that returns just that, by `?:` or by `if`.
+struct Alternatives {
+    const clang::Expr* test;
+    const clang::Expr* yes;
+    const clang::Expr* no;
+};
+std::optional<Alternatives> alternatives_in(const clang::Stmt& node);
+/// Null unless the statement, or the block, only returns a value.
+const clang::Expr* returned_by(const clang::Stmt* statement);
+
+/// The variable that an expression names, if it is just a name.
+const clang::VarDecl* variable_of(const clang::Expr* expression);
+/// What an assignment, `++` or `--` changes. Null for any other node.
+const clang::Expr* target_of(const clang::Stmt& node);
+/// The variable that a declaration of one, or a plain assignment, sets; and the value. Either may be null.
+std::pair<const clang::VarDecl*, const clang::Expr*> setting_in(const clang::Stmt* statement);
+int changes_in(const clang::Stmt& node, const clang::VarDecl* variable);
+/// The variable at the start of `a`, `a.b` or `a->b.c`. Null for any other form.
+const clang::VarDecl* root_of_path(const clang::Expr* expression);
+
+/// None for a type that OpenCL C lacks. _Bool is a byte.
+std::optional<Scalar> scalar_of(clang::QualType type, const clang::ASTContext& ast);
+std::string spelling_of(const clang::Stmt& node, const clang::ASTContext& ast);
+/// In the user's own file.
+unsigned line_of(const clang::Stmt& node, const clang::ASTContext& ast);
+/// In the preprocessed text.
+unsigned offset_of(clang::SourceLocation location, const clang::ASTContext& ast);
+
+}  // namespace pdlb::cc

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "frontend/cc/polyhedral/storage.hpp"
+
+namespace pdlb::cc {
+
+struct NestSetting {
+    std::string symbol;            ///< Of its `struct pdlb_nest`, and the start of every other name that it needs.
+    std::string place;             ///< "file.c:12".
+    std::string compiler_options;  ///< They change the original loop's time, which is remembered by the nest's key.
+    bool is_fast_math = false;
+};
+
+struct NestCode {
+    std::string host;     ///< C that needs pdlb/nest.h and `arithmetic_functions`.
+    std::string kernels;  ///< The OpenCL C that `host` holds as strings.
+    Names notes;          ///< For the user: a line for each step.
+};
+
+/// Throws Unfit.
+NestCode write_nest(const AnalyzedNest& nest, const StoredPlan& plan, const NestSetting& setting);
+
+}  // namespace pdlb::cc

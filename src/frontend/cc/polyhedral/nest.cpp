@@ -1,0 +1,62 @@
+#include "frontend/cc/polyhedral/nest.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "frontend/cc/polyhedral/code_text.hpp"
+
+namespace pdlb::cc {
+
+bool Statement::may_fault() const {
+    return names_in(text).contains(fault_flag);
+}
+
+bool Nest::may_fault() const {
+    return std::ranges::any_of(statements, &Statement::may_fault);
+}
+
+std::string Nest::new_name(const std::string& wish) {
+    std::string stem;
+    for (const char letter : wish) {
+        if (std::isalnum(static_cast<unsigned char>(letter)) != 0) {
+            stem += letter;
+        } else if (!stem.empty() && stem.back() != '_') {
+            stem += '_';
+        }
+    }
+    if (stem.empty() || std::isdigit(static_cast<unsigned char>(stem.front())) != 0) stem = "v" + stem;
+    if (stem.back() == '_') stem.pop_back();
+    for (int number = 1;; ++number) {
+        std::string name = number == 1 ? stem + "_" : fmt::format("{}{}_", stem, number);
+        if (names_.insert(name).second) return name;
+    }
+}
+
+Names Nest::iterators_of(const std::vector<std::size_t>& around) const {
+    Names iterators;
+    for (const std::size_t loop : around) iterators.push_back(loops[loop].iterator);
+    return iterators;
+}
+
+Statement Nest::new_statement(const std::vector<std::size_t>& around, const isl::set& where) {
+    const std::string name = fmt::format("S{:03}", statements_made_++);
+    return {name, around, where.unbind_params(tuple_of(name, iterators_of(around))).coalesce()};
+}
+
+isl::set Nest::where_of(const Statement& statement, const isl::set& instances) const {
+    return instances.bind(tuple_of(statement.name, iterators_of(statement.loops)));
+}
+
+const Statement& Nest::statement_of(const isl::set& instances) const {
+    return *std::ranges::find(statements, name_of(instances), &Statement::name);
+}
+
+isl::union_map Nest::from_instances(const Statement& statement, const isl::set& points) const {
+    return points.unbind_params_insert_domain(tuple_of(statement.name, iterators_of(statement.loops)))
+        .intersect_domain(statement.domain)
+        .coalesce();
+}
+
+}  // namespace pdlb::cc

@@ -1,0 +1,112 @@
+#include "frontend/cc/polyhedral/ranges.hpp"
+
+#include <fmt/core.h>
+
+#include "frontend/cc/polyhedral/code_text.hpp"
+#include "support/text.hpp"
+
+namespace pdlb::cc {
+namespace {
+
+std::string position_text(const isl::set& point, const Names& extents) {
+    Names coordinates;
+    for (unsigned dimension = 0; dimension < rank_of(point); ++dimension)
+        coordinates.push_back(c_text(lowest(point, dimension)));
+    return flat_position(coordinates, extents);
+}
+
+bool is_sure_write(const Effect& effect) {
+    return effect.writes && effect.is_certain;
+}
+
+/// The number of elements, where they fill a box and are all certain to be written. Elsewhere zero.
+std::string filled_count(const AnalyzedNest& nest, std::size_t array, const isl::set& reach) {
+    const isl::union_map writes = nest.accesses_to(array, is_sure_write);
+    if (writes.is_empty()) return "0";
+    isl::set box = isl::set::universe(reach.space());
+    Names extents;
+    for (unsigned dimension = 0; dimension < rank_of(reach); ++dimension) {
+        const isl::map coordinate = pick(isl::set::universe(reach.space()), {dimension});
+        const isl::set values = reach.apply(coordinate);
+        const isl::set between = values.apply(isl::map(isl_context(), "{ [i] -> [j] : j >= i }"))
+                                     .intersect(values.apply(isl::map(isl_context(), "{ [i] -> [j] : j <= i }")));
+        box = box.intersect(between.apply(coordinate.reverse()));
+        extents.push_back(grouped(c_text(highest(reach, dimension).sub(lowest(reach, dimension)).add(constant(1)))));
+    }
+    return box.is_subset(images_of(writes)) ? join(extents, " * ") : "0";
+}
+
+bool reads_earlier_contents(const AnalyzedNest& nest, std::size_t array) {
+    const isl::union_map reads = nest.accesses_to(array, is_read);
+    return !reads.is_empty() && !isl::union_access_info(reads)
+                                     .set_must_source(nest.accesses_to(array, is_sure_write))
+                                     .set_schedule_map(nest.order)
+                                     .compute_flow()
+                                     .may_no_source()
+                                     .is_empty();
+}
+
+std::string table_lines(const isl::set& reach, const std::string& range) {
+    const isl::pw_aff first_column = lowest(reach, 1);
+    return fmt::format("{0}.first = {1};\n{0}.last = {2};\n{0}.column = {3};\n{0}.row = {4};\n", range,
+                       c_text(lowest(reach, 0)), c_text(highest(reach, 0)), c_text(first_column),
+                       c_text(highest(reach, 1).sub(first_column).add(constant(1))));
+}
+
+std::string column_lines(const isl::set& reach) {
+    const isl::set row = box_at({parameter("row")}, {1}).apply(pick(reach, {0}).reverse());
+    return block_of(
+        fmt::format("if ({})", c_text(row.params().coalesce())),
+        fmt::format("columns->first = {};\ncolumns->last = {};\n", c_text(lowest(row, 1)), c_text(highest(row, 1))));
+}
+
+std::string block_lines(const AnalyzedNest& nest, std::size_t index, const isl::set& reach, const std::string& range) {
+    const Array& array = nest.arrays[index];
+    std::string lines;
+    Names row{"1"};
+    for (unsigned dimension = 1; dimension < rank_of(reach); ++dimension) {
+        row.push_back(grouped(array.extents[dimension - 1]));
+        const std::string low = c_text(lowest(reach, dimension));
+        lines += fmt::format("if ({}{} >= {}) return 0;\n", low == "0" ? "" : grouped(low) + " < 0 || ",
+                             grouped(c_text(highest(reach, dimension))), row.back());
+    }
+    lines += fmt::format("{0}.first = {1};\n{0}.last = {2};\n{0}.row = {3};\n", range,
+                         position_text(reach.lexmin(), array.extents), position_text(reach.lexmax(), array.extents),
+                         join({row.begin() + (row.size() > 1 ? 1 : 0), row.end()}, " * "));
+    if (const std::string count = filled_count(nest, index, reach); count != "0")
+        lines += fmt::format("{}.filled = {};\n", range, count);
+    if (array.is_narrow) lines += fmt::format("if ({0}.first < 0 || {0}.last > 2147483647) return 0;\n", range);
+    return lines;
+}
+
+}  // namespace
+
+ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::string& range) {
+    const Array& array = nest.arrays[index];
+    const std::optional<isl::set> reach = nest.reach_of(index);
+    const bool is_table = array.kind == Array::Kind::rows;
+    if (!reach) return {is_table ? "PDLB_NEST_ROWS" : "0"};
+
+    Names flags;
+    const isl::union_map writes = nest.accesses_to(index, is_write);
+    if (!writes.is_empty()) flags.emplace_back("PDLB_NEST_WRITTEN");
+    if (!writes.is_empty() && array.kind != Array::Kind::result && nest.accesses_to(index, is_sure_write).is_empty())
+        flags.emplace_back("PDLB_NEST_MAYBE_WRITTEN");
+    const auto is_unsure_write = [](const Effect& effect) { return effect.writes && !effect.is_certain; };
+    if (!writes.is_empty() && nest.accesses_to(index, is_unsure_write).is_empty())
+        flags.emplace_back("PDLB_NEST_FIXED_WRITES");
+    if (reads_earlier_contents(nest, index)) flags.emplace_back("PDLB_NEST_READ");
+    const isl::union_set certain =
+        nest.accesses_to(index, [](const Effect& effect) { return effect.is_certain; }).range();
+    const isl::set ends = is_table ? *reach : reach->lexmin().unite(reach->lexmax());
+    if (array.kind != Array::Kind::result && !isl::union_set(ends).is_subset(certain))
+        flags.emplace_back("PDLB_NEST_UNSURE");
+    if (is_table) flags.emplace_back("PDLB_NEST_ROWS");
+
+    const std::string lines = is_table ? table_lines(*reach, range) : block_lines(nest, index, *reach, range);
+    return {flags.empty() ? "0" : join(flags, " | "),
+            block_of(fmt::format("if ({})", c_text(reach->params().coalesce())), lines),
+            is_table ? column_lines(*reach) : ""};
+}
+
+}  // namespace pdlb::cc

@@ -1,0 +1,177 @@
+#include "frontend/cc/polyhedral/shapes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "frontend/cc/polyhedral/code_text.hpp"
+
+namespace pdlb::cc {
+namespace {
+
+using Product = Index::Product;
+
+Product quotient(const Product& whole, const Product& part) {
+    Product rest;
+    std::ranges::set_difference(whole, part, std::inserter(rest, rest.end()));
+    return rest;
+}
+
+long coefficient_of(const isl::aff& affine, int parameter) {
+    return isl::manage(isl_aff_get_coefficient_val(affine.get(), isl_dim_param, parameter)).num_si();
+}
+
+/// Zero for zero, which every number divides.
+long common_divisor(const isl::pw_aff& value) {
+    long divisor = 0;
+    value.foreach_piece([&](const isl::set&, const isl::multi_aff& piece) {
+        const isl::aff affine = piece.at(0);
+        divisor = affine.involves_locals() ? 1 : std::gcd(divisor, affine.constant_val().num_si());
+        for (int position = 0; position < isl_aff_dim(affine.get(), isl_dim_param); ++position) {
+            divisor = std::gcd(divisor, coefficient_of(affine, position));
+        }
+    });
+    return divisor;
+}
+
+/// How many times a subscript holds the size that an extent starts with.
+long rows_named_in(const isl::pw_aff& subscript, const isl::pw_aff& extent) {
+    if (!subscript.isa_aff() || !extent.isa_aff()) return 0;
+    const isl::aff row = extent.as_aff();
+    const isl::aff aligned = isl::manage(isl_aff_align_params(subscript.as_aff().release(), row.space().release()));
+    for (int position = 0; position < isl_aff_dim(row.get(), isl_dim_param); ++position) {
+        if (coefficient_of(row, position) != 0)
+            return coefficient_of(aligned, position) / coefficient_of(row, position);
+    }
+    return 0;
+}
+
+/// Splits the first subscript of every access to one array.
+class Delinearizer {
+public:
+    Delinearizer(Nest& nest, Array& array, std::vector<Access*> accesses)
+        : sizes_(nest.sizes), array_(array), accesses_(std::move(accesses)) {}
+
+    void run() {
+        find_strides();
+        if (strides_.size() == 1) return;
+        if (array_.kind == Array::Kind::rows) refuse();
+        std::vector<std::vector<isl::pw_aff>> all;
+        all.reserve(accesses_.size());
+        for (const Access* access : accesses_) all.push_back(multiples_of(access->subscripts.front()));
+
+        // In (i * n + j) * 3 + c, the stride is 3 * n.
+        std::vector<long> scales(strides_.size(), 1);
+        long scale = 0;
+        for (std::size_t level = 0; level + 1 < strides_.size(); ++level) {
+            for (const auto& multiples : all) scale = std::gcd(scale, common_divisor(multiples[level]));
+            scales[level] = scale = std::max(scale, 1L);
+        }
+        std::vector<isl::pw_aff> extents;
+        for (std::size_t level = 1; level < strides_.size(); ++level) {
+            extents.push_back(witness_.value_of(quotient(strides_[level - 1], strides_[level]), sizes_)
+                                  .scale(scales[level - 1] / scales[level]));
+            array_.extents.insert(array_.extents.begin() + long(level - 1), c_text(extents.back()));
+        }
+        for (std::size_t position = 0; position < all.size(); ++position) {
+            std::vector<isl::pw_aff>& parts = all[position];
+            for (std::size_t level = 0; level < parts.size(); ++level)
+                parts[level] = parts[level].scale_down(scales[level]);
+            carry(parts, extents, accesses_[position]->where);
+            std::vector<Index>& subscripts = accesses_[position]->subscripts;
+            subscripts.erase(subscripts.begin());
+            for (auto part = parts.rbegin(); part != parts.rend(); ++part)
+                subscripts.emplace(subscripts.begin(), *part);
+        }
+    }
+
+private:
+    [[noreturn]] void refuse() const {
+        throw Unfit(fmt::format("the subscripts of '{}' do not agree on the length of its rows", array_.c_text));
+    }
+
+    /// Largest first, and each a multiple of the next.
+    void find_strides() {
+        std::set<Product> found{{}};
+        for (const Access* access : accesses_) {
+            witness_ = witness_.plus(access->subscripts.front().times(0));
+            for (const auto& [product, multiple] : access->subscripts.front().terms()) {
+                if (!sizes_.is_fixed(multiple)) found.insert(product);
+            }
+        }
+        strides_.assign(found.begin(), found.end());
+        std::ranges::sort(strides_, std::greater(), &Product::size);
+        for (std::size_t level = 1; level < strides_.size(); ++level) {
+            if (!std::ranges::includes(strides_[level - 1], strides_[level])) refuse();
+        }
+    }
+
+    std::vector<isl::pw_aff> multiples_of(const Index& index) {
+        std::vector<isl::pw_aff> multiples(strides_.size(), constant(0));
+        for (const auto& [product, multiple] : index.terms()) {
+            std::size_t level = 0;
+            while (!std::ranges::includes(product, strides_[level])) ++level;
+            const Index rest(witness_.value_of(quotient(product, strides_[level]), sizes_));
+            multiples[level] = multiples[level].add(*Index(multiple).times(rest, sizes_)->affine(sizes_));
+        }
+        return multiples;
+    }
+
+    /// Moves whole rows out of each subscript: `i * n + j + n` is row i + 1.
+    static void carry(std::vector<isl::pw_aff>& parts, const std::vector<isl::pw_aff>& extents, const isl::set& where) {
+        constexpr long long_row = 1000;
+        for (std::size_t level = parts.size() - 1; level > 0; --level) {
+            const isl::pw_aff& extent = extents[level - 1];
+            const isl::set usual = where.intersect(extent.ge_set(constant(long_row)));
+            for (const long more : {0, -1, 1, -2, 2}) {
+                const long rows = rows_named_in(parts[level], extent) + more;
+                const isl::pw_aff rest = parts[level].sub(extent.scale(rows));
+                const isl::pw_aff twice = rest.scale(2);  // Near the middle, so that a row's mere edge does not count.
+                const isl::set in_middle =
+                    twice.ge_set(extent.sub(constant(long_row / 2))).intersect(twice.le_set(extent));
+                const isl::set inside = rest.ge_set(constant(0)).intersect(rest.lt_set(extent));
+                if (!usual.is_subset(inside) && usual.intersect(in_middle).is_empty()) continue;
+                parts[level] = rest;
+                parts[level - 1] = parts[level - 1].add(constant(rows));
+                break;
+            }
+        }
+    }
+
+    Sizes& sizes_;
+    Array& array_;
+    std::vector<Access*> accesses_;
+    std::vector<Product> strides_;
+    Index witness_{constant(0)};  // Knows every factor.
+};
+
+}  // namespace
+
+isl::union_map elements_of(Nest& nest, const Statement& statement, const Access& access) {
+    const Array& array = nest.arrays[access.array];
+    isl::set reached = access.where;
+    Names coordinates;
+    for (const Index& subscript : access.subscripts) {
+        const std::optional<isl::pw_aff> value = subscript.affine(nest.sizes);
+        if (!value) throw Unfit(fmt::format("an inner subscript of '{}' multiplies two variables", array.c_text));
+        coordinates.push_back(fmt::format("#{}", coordinates.size()));
+        reached = reached.intersect(parameter(coordinates.back()).eq_set(*value));
+    }
+    for (const std::string& iterator : nest.inner_iterators) reached = without(reached, iterator);
+    return nest.from_instances(statement, reached.unbind_params(tuple_of(array.name, coordinates)));
+}
+
+void shape_arrays(Nest& nest) {
+    std::vector<std::vector<Access*>> accesses(nest.arrays.size());
+    for (Statement& statement : nest.statements) {
+        for (Access& access : statement.accesses) accesses[access.array].push_back(&access);
+    }
+    for (std::size_t array = 0; array < accesses.size(); ++array)
+        Delinearizer(nest, nest.arrays[array], accesses[array]).run();
+    for (Statement& statement : nest.statements) {
+        for (Access& access : statement.accesses) access.elements = elements_of(nest, statement, access);
+    }
+}
+
+}  // namespace pdlb::cc

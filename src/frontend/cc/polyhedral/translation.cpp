@@ -1,0 +1,88 @@
+#include "frontend/cc/polyhedral/translation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "frontend/cc/polyhedral/patience.hpp"
+#include "frontend/cc/polyhedral/work.hpp"
+
+namespace pdlb::cc {
+namespace {
+
+/// Whether its size is fixed, and so small that even the test for a larger one would slow it.
+bool is_always_tiny(const AnalyzedNest& nest) {
+    constexpr double fewest_instances = 1000;
+    double instances = 0;
+    for (const Statement& statement : nest.statements) {
+        const isl::set any_size = statement.domain.project_out_all_params();
+        if (statement.operations.has_loop || isl_set_is_bounded(any_size.get()) != isl_bool_true) return false;
+        instances += estimate_count(any_size);
+    }
+    return instances < fewest_instances;
+}
+
+/// The part of all instances that are left to launches of one work-item.
+double serial_share(const AnalyzedNest& nest, const Plan& plan) {
+    double all = 1;
+    double serial = 0;
+    for_each_step(plan.steps, [&](const Step& step, const Names&) {
+        if (!step.is_launch()) return;
+        for (const isl::set& part : sets_of(step.values.domain())) {
+            const double count = estimate_count(at_sizes(part, nest.usual_sizes));
+            all += count;
+            serial += step.rank() == 0 ? count : 0;
+        }
+    });
+    return serial / all;
+}
+
+}  // namespace
+
+PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
+    constexpr double harmless_share = 0.01;
+    double least_share = HUGE_VAL;
+    for (std::size_t form = 0; form < forms.size() && least_share > harmless_share; ++form) {
+        const auto consider = [&] {
+            const AnalyzedNest nest(forms[form]);
+            if (form == 0 && is_always_tiny(nest)) throw Unfit("it is too small to gain");
+            const StoredPlan plan = plan_with_storage(nest);
+            const double share = serial_share(nest, plan);
+            if (!plan.has_parallel_launch() || share > least_share / 2) return;
+            least_share = share;
+            nest_.emplace(nest);
+            plan_ = plan;
+            form_ = form;
+        };
+        try {
+            with_patience(consider);
+        } catch (const Unfit&) {
+            if (form == 0) throw;  // The others are only improvements.
+        }
+    }
+    if (!nest_) throw Unfit(std::string(no_parallel_work));
+}
+
+bool PlannedNest::has_thin_loop() const {
+    constexpr double handful = 16;
+    bool is_found = false;
+    with_patience([&] {
+        for_each_step(plan_.steps, [&](const Step& step, const Names&) {
+            if (!step.is_launch()) return;
+            for (const isl::set& part : sets_of(step.values.domain())) {
+                if (!nest_->statement_of(part).operations.has_loop) continue;
+                const isl::set items = images_of(step.values.intersect_domain(isl::union_set(part)));
+                is_found =
+                    is_found || step.rank() == 0 || estimate_count(at_sizes(items, nest_->usual_sizes)) < handful;
+            }
+        });
+    });
+    return is_found;
+}
+
+std::pair<NestCode, CallSite> PlannedNest::write(const NestSetting& setting) const {
+    std::pair<NestCode, CallSite> code;
+    with_patience([&] { code = {write_nest(*nest_, plan_, setting), write_call_site(*nest_, plan_, setting.symbol)}; });
+    return code;
+}
+
+}  // namespace pdlb::cc

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "frontend/cc/polyhedral/call_site.hpp"
+#include "frontend/cc/polyhedral/host_writer.hpp"
+
+namespace pdlb::cc {
+
+/// A nest that has parallel work, and the best plan that was found for it.
+class PlannedNest {
+public:
+    /// `forms` are ways to put the same loops, such as with and without partial sums. Throws Unfit.
+    explicit PlannedNest(const std::vector<Nest>& forms);
+
+    /// Which of the forms was taken.
+    std::size_t form() const { return form_; }
+    /// Whether some statement with a loop inside it is left to a handful of work-items.
+    bool has_thin_loop() const;
+    /// Throws Unfit.
+    std::pair<NestCode, CallSite> write(const NestSetting& setting) const;
+
+private:
+    std::optional<AnalyzedNest> nest_;
+    StoredPlan plan_;
+    std::size_t form_ = 0;
+};
+
+/// The reason of the Unfit that says so.
+inline constexpr std::string_view no_parallel_work = "each pass needs the result of an earlier one";
+
+}  // namespace pdlb::cc

@@ -1,0 +1,205 @@
+#include "frontend/cc/polyhedral/webs.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "frontend/cc/polyhedral/code_text.hpp"
+#include "frontend/cc/polyhedral/shapes.hpp"
+
+namespace pdlb::cc {
+namespace {
+
+const Use* use_in(const Statement& statement, std::size_t variable) {
+    const auto found = std::ranges::find(statement.uses, variable, &Use::variable);
+    return found != statement.uses.end() ? &*found : nullptr;
+}
+
+/// To one copy of a variable for each iteration of the outer `depth` loops.
+isl::union_map storage_of(const Nest& nest, const Statement& statement, const Use& use, std::size_t depth) {
+    std::vector<unsigned> dimensions(depth);
+    std::iota(dimensions.begin(), dimensions.end(), 0U);
+    if (use.element_loop)
+        dimensions.push_back(std::ranges::find(statement.loops, *use.element_loop) - statement.loops.begin());
+    return pick(statement.domain, dimensions).set_range_tuple(nest.variables[use.variable].name);
+}
+
+isl::union_map flows_of(const Nest& nest, std::size_t variable, const isl::union_map& order) {
+    isl::union_map reads = no_relation();
+    isl::union_map writes = no_relation();
+    isl::union_map certain_writes = no_relation();
+    const bool is_array = nest.variables[variable].elements > 0;
+    for (const Statement& statement : nest.statements) {
+        const Use* use = use_in(statement, variable);
+        if (use == nullptr) continue;
+        const isl::union_map storage = storage_of(nest, statement, *use, nest.variables[variable].depth);
+        if (use->effect.reads) reads = reads.unite(storage);
+        if (use->effect.writes) writes = writes.unite(storage);
+        if (use->effect.writes && use->effect.is_certain && !is_array) certain_writes = certain_writes.unite(storage);
+    }
+    if (reads.is_empty()) return no_relation();
+    return isl::union_access_info(reads)
+        .set_may_source(writes)
+        .set_must_source(certain_writes)
+        .set_schedule_map(order)
+        .compute_flow()
+        .may_dependence()
+        .coalesce();
+}
+
+Access result_access(Nest& nest, const Statement& statement, std::size_t array, const isl::set& where) {
+    Access access{array, {.writes = true}, where, {Index(constant(0))}};
+    access.elements = elements_of(nest, statement, access);
+    return access;
+}
+
+/// Where the last write is known beforehand, that write also stores the result, and so holds back no other.
+void export_result(Nest& nest, std::size_t variable) {
+    const Variable spec = nest.variables[variable];
+    const std::size_t array = nest.arrays.size();
+    nest.arrays.push_back({nest.new_name(spec.name + "result"), spec.c_text, spec.type, {}, Array::Kind::result});
+    const std::string store = fmt::format("{}[0] = {};\n", nest.arrays.back().name, spec.name);
+
+    Statement last = nest.new_statement({}, always());
+    last.text = store;
+    last.uses = {{variable, {.reads = true}}};
+    last.accesses = {result_access(nest, last, array, always())};
+    nest.statements.push_back(last);
+    const auto is_uncertain = [&](const Statement& statement) {
+        const Use* use = use_in(statement, variable);
+        return use != nullptr && use->effect.writes && !use->effect.is_certain;
+    };
+    if (std::ranges::any_of(nest.statements, is_uncertain)) return;
+
+    const isl::union_set last_writes =
+        flows_of(nest, variable, original_order(nest)).intersect_range(isl::union_set(last.domain)).domain();
+    nest.statements.pop_back();
+    for (Statement& statement : nest.statements) {
+        const isl::set instances = last_writes.extract_set(statement.domain.space());
+        if (instances.is_empty()) continue;
+        const isl::set where = nest.where_of(statement, instances);
+        statement.text += fmt::format("if ({}) {}", c_text(where, nest.where_of(statement, statement.domain)), store);
+        statement.accesses.push_back(result_access(nest, statement, array, where));
+    }
+}
+
+void import_first_value(Nest& nest, std::size_t variable) {
+    const Variable& spec = nest.variables[variable];
+    nest.values.push_back({nest.new_name(spec.name + "before"), spec.c_text, spec.type});
+    Statement first = nest.new_statement({}, always());
+    first.text = fmt::format("{} = {};\n", spec.name, nest.values.back().name);
+    first.uses = {{variable, {.writes = true}}};
+    nest.statements.insert(nest.statements.begin(), first);
+}
+
+/// False if every statement was needed. One that only stores a result keeps just the instance that does.
+bool drop_unneeded(Nest& nest) {
+    const isl::union_map order = original_order(nest);
+    isl::union_set sources = no_relation().domain();
+    for (std::size_t variable = 0; variable < nest.variables.size(); ++variable) {
+        sources = sources.unite(flows_of(nest, variable, order).domain());
+    }
+    for (Statement& statement : nest.statements) {
+        if (statement.may_fault() || !sources.extract_set(statement.domain.space()).is_empty()) continue;
+        isl::set needed = isl::set::empty(statement.domain.space());
+        for (const Access& access : statement.accesses) {
+            if (!access.effect.writes) continue;
+            const bool is_result = nest.arrays[access.array].kind == Array::Kind::result;
+            needed = needed.unite(is_result ? access.elements.domain().extract_set(needed.space()) : statement.domain);
+        }
+        statement.domain = needed.coalesce();
+        for (Access& access : statement.accesses)
+            access.elements = access.elements.intersect_domain(isl::union_set(needed));
+    }
+    return std::erase_if(nest.statements, [](const Statement& statement) { return statement.domain.is_empty(); }) > 0;
+}
+
+/// Statements that flows connect, each group in the order of the text.
+std::vector<std::vector<std::size_t>> connected_users(const Nest& nest, std::size_t variable,
+                                                      const isl::union_map& flows) {
+    std::vector<std::size_t> group(nest.statements.size());
+    if (nest.variables[variable].elements == 0) std::iota(group.begin(), group.end(), 0);
+    for (const isl::map& flow : maps_of(flows)) {
+        const std::size_t from = group[&nest.statement_of(flow.domain()) - nest.statements.data()];
+        const std::size_t to = group[&nest.statement_of(flow.range()) - nest.statements.data()];
+        std::ranges::replace(group, from, to);
+    }
+    std::map<std::size_t, std::vector<std::size_t>> members;
+    for (std::size_t statement = 0; statement < group.size(); ++statement) {
+        if (use_in(nest.statements[statement], variable) != nullptr) members[group[statement]].push_back(statement);
+    }
+    std::vector<std::vector<std::size_t>> groups;
+    groups.reserve(members.size());
+    for (auto& entry : members) groups.push_back(std::move(entry.second));
+    return groups;
+}
+
+/// How many outer loops the web's values never cross an iteration of.
+std::size_t private_depth(const Nest& nest, const Web& web) {
+    const std::vector<std::size_t>& first = nest.statements[web.statements.front()].loops;
+    const std::vector<std::size_t>& last = nest.statements[web.statements.back()].loops;
+    for (auto depth = std::size_t(std::ranges::mismatch(first, last).in1 - first.begin());; --depth) {
+        isl::union_map outer = no_relation();
+        for (const std::size_t member : web.statements)
+            outer = outer.unite(pick_first(nest.statements[member].domain, depth));
+        if (depth == 0 || web.flows.is_subset(alike_under(outer))) return depth;
+    }
+}
+
+}  // namespace
+
+isl::union_map original_order(const Nest& nest) {
+    std::size_t deepest = 0;
+    for (const Statement& statement : nest.statements) deepest = std::max(deepest, statement.loops.size());
+    std::map<std::size_t, long> first_in_loop;
+    isl::union_map order = no_relation();
+    long position = 0;
+    for (const Statement& statement : nest.statements) {
+        std::vector<isl::pw_aff> time;
+        for (const std::size_t loop : statement.loops) {
+            time.push_back(constant(first_in_loop.emplace(loop, position).first->second));
+            time.push_back(parameter(nest.loops[loop].iterator).scale(nest.loops[loop].descends ? -1 : 1));
+        }
+        time.push_back(constant(position++));
+        time.resize(2 * deepest + 1, constant(0));
+        order = order.unite(nest.from_instances(statement, box_at(time, std::vector(time.size(), 1L))));
+    }
+    return order;
+}
+
+void connect_variables(Nest& nest) {
+    for (std::size_t variable = 0; variable < nest.variables.size(); ++variable) {
+        if (nest.variables[variable].is_read_later) export_result(nest, variable);
+        if (!nest.variables[variable].c_text.empty()) import_first_value(nest, variable);
+    }
+    while (drop_unneeded(nest)) {
+    }
+}
+
+std::vector<Web> find_webs(Nest& nest) {
+    const isl::union_map order = original_order(nest);
+    std::vector<Web> webs;
+    for (std::size_t variable = 0; variable < nest.variables.size(); ++variable) {
+        const Variable& spec = nest.variables[variable];
+        const isl::union_map flows = flows_of(nest, variable, order);
+        bool is_first = true;
+        for (const std::vector<std::size_t>& members : connected_users(nest, variable, flows)) {
+            Web web{variable, std::exchange(is_first, false) ? spec.name : nest.new_name(spec.name), members};
+            for (const std::size_t member : members) {
+                web.flows = web.flows.unite(flows.intersect_domain(isl::union_set(nest.statements[member].domain)));
+            }
+            web.depth = spec.elements > 0 ? spec.depth : private_depth(nest, web);
+            for (const std::size_t member : members) {
+                const Use& use = *use_in(nest.statements[member], variable);
+                const isl::union_map storage = storage_of(nest, nest.statements[member], use, web.depth);
+                if (use.effect.reads) web.reads = web.reads.unite(storage);
+                if (use.effect.writes) web.writes = web.writes.unite(storage);
+            }
+            webs.push_back(web);
+        }
+    }
+    return webs;
+}
+
+}  // namespace pdlb::cc

@@ -1,0 +1,211 @@
+#include "frontend/cluster/cluster_command.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "frontend/cluster/head.hpp"
+#include "frontend/cluster/member.hpp"
+#include "report/summary.hpp"
+#include "report/terminal_text.hpp"
+#include "support/printable.hpp"
+
+namespace pdlb::cluster {
+namespace {
+
+/// After a signal: how long a rank waits for the report, since its exit makes the launcher kill the head; and then how
+/// long for the other ranks, some of which may be dead.
+constexpr double longest_wait_for_head_s = 10;
+constexpr double longest_wait_to_leave_s = 0.5;
+
+/// Of all that the ranks must agree on.
+Digest digest_of_run(const io::JobFile& file, const run::RunOptions& options, const ClusterOptions& cluster) {
+    Hasher hasher;
+    hasher.add(PDLB_VERSION).add(cluster.method).add(std::uint64_t{options.worker.session.dry_run});
+    hasher.add(std::uint64_t{options.worker.session.fail_fast});
+    for (const auto& [name, value] : file.options.settings) hasher.add(name).add(value);
+    for (const auto& [path, document] : file.documents->files()) hasher.add(document->text);
+    for (const io::JobEntry& entry : file.entries) hasher.add(entry.name);
+    return hasher.digest();
+}
+
+/// Under a launcher that MPI does not know, each process takes itself for a whole cluster, and would run every job.
+void check_launcher(std::size_t ranks) {
+    for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+        const char* started = std::getenv(variable);
+        if (started == nullptr) continue;
+        if (ranks > 1 || std::string_view(started) == "1") return;
+        throw InputError(
+            fmt::format("{} is {}, but MPI sees only this rank: use the mpirun of the MPI that pdlb-cluster was built "
+                        "with, or srun --mpi=pmix",
+                        variable, started));
+    }
+}
+
+/// One rank, from the opening of its pool to its exit.
+class RankRun {
+public:
+    RankRun(const run::RunOptions& options, const ClusterOptions& cluster, const io::JobFile& file, Network& network,
+            run::StopSignals& signals, double start_s)
+        : options_(options),
+          cluster_(cluster),
+          file_(file),
+          network_(network),
+          signals_(signals),
+          start_s_(start_s),
+          console_(is_head() ? "pdlb-cluster" : fmt::format("pdlb-cluster: rank {}", network.rank()),
+                   is_head() && !options.quiet && !options.worker.session.dry_run, start_s),
+          pool_(options, file, console_, signals, [this](io::JobIndex job) { member_->note_end(job); }) {}
+
+    int run(Bootstrap& bootstrap) {
+        open(bootstrap);
+        const schedule::Roster roster = roster_of(bootstrap.ranks(), wanted_devices(file_.entries, bootstrap.ranks()));
+        Transport transport(network_);
+        member_.emplace(cluster_, roster, transport, pool_, console_);
+        pool_.measure_energy();
+        try {
+            const int status = serve(transport);
+            pool_.wait_for_exit();
+            network_.leave(status > 128 ? now_s() + longest_wait_to_leave_s : HUGE_VAL);
+            return status;
+        } catch (const Error& error) {
+            pool_.close();
+            if (head_) return head_->abandon(error.what());
+            console_.tell(error.what());
+            return 1;
+        }
+    }
+
+private:
+    bool is_head() const { return network_.rank() == head_rank; }
+
+    void open(Bootstrap& bootstrap) {
+        // The head's journal first, or two runs could each hold some that the other waits for.
+        const std::filesystem::path journal = run::journal_of_rank(options_.journal_path(), network_.rank());
+        bootstrap.step([&](RankFacts&) {
+            if (is_head()) pool_.open_journal(journal);
+        });
+        bootstrap.step([&](RankFacts& own) {
+            if (!is_head()) pool_.open_journal(journal);
+            while (pool_.jobs().has_work() && pool_.signal() == 0) pool_.step(HUGE_VAL);
+            if (pool_.jobs().status().phase != worker::WorkerStatus::Phase::open) {
+                throw Error("the process that runs the jobs dies as it starts: check the OpenCL drivers with clinfo");
+            }
+            own.devices = pool_.report().devices;
+            BatteryWatch battery;
+            battery.read(0);
+            own.uptime_s = battery.uptime_s();
+        });
+        bootstrap.step([&](RankFacts&) {
+            if (is_head()) head_.emplace(options_, cluster_, file_, bootstrap.ranks(), console_, signals_, start_s_);
+        });
+    }
+
+    /// Returns the exit status.
+    int serve(Transport& transport) {
+        for (double deadline_s = HUGE_VAL; now_s() < deadline_s;) {
+            // A flood of messages must not keep the pool waiting.
+            for (const double until_s = now_s() + 0.01; now_s() < until_s;) {
+                std::optional<Message> message = transport.receive();
+                if (!message) break;
+                if (const auto* dismissal = std::get_if<Dismissal>(&message->body)) return dismissal->status;
+                deliver(std::move(*message));
+            }
+            member_->step();
+            if (head_) head_->step(transport);
+            if (!member_->has_left()) {
+                pool_.step(now_s() + transport.pause_s());
+            } else {
+                if (signals_.received() != 0) deadline_s = std::min(deadline_s, now_s() + longest_wait_for_head_s);
+                std::this_thread::sleep_for(std::chrono::duration<double>(transport.pause_s()));
+            }
+        }
+        return 128 + signals_.received();
+    }
+
+    void deliver(Message message) {
+        if (auto* shipment = std::get_if<Shipment>(&message.body)) member_->hear(std::move(*shipment));
+        if (const auto* halt = std::get_if<Halt>(&message.body)) member_->hear(*halt);
+        if (auto* news = std::get_if<News>(&message.body)) head_->hear(message.from, std::move(*news));
+        if (const auto* farewell = std::get_if<Farewell>(&message.body)) head_->hear(message.from, *farewell);
+    }
+
+    const run::RunOptions& options_;
+    const ClusterOptions& cluster_;
+    const io::JobFile& file_;
+    Network& network_;
+    run::StopSignals& signals_;
+    double start_s_;
+    run::Console console_;
+    run::JournaledRun pool_;
+    std::optional<Head> head_;
+    std::optional<Member> member_;
+};
+
+/// Joins the other ranks, and returns what `part` does.
+int as_rank(const std::function<int(Network&, run::StopSignals&, Bootstrap&)>& part) {
+    run::StopSignals signals;  // Before MPI's threads.
+    Network network;
+    Bootstrap bootstrap(network, signals);
+    try {
+        bootstrap.step([&](RankFacts&) { check_launcher(network.size()); });
+        return part(network, signals, bootstrap);
+    } catch (const BootstrapError& error) {
+        if (network.rank() == head_rank) fmt::print(stderr, "pdlb-cluster: {}\n", printable(error.what()));
+        network.leave(HUGE_VAL);
+        return 2;
+    }
+}
+
+}  // namespace
+
+int run_on_cluster(run::RunOptions options, const ClusterOptions& cluster) {
+    const double start_s = now_s();
+    run::StopSignals::exit_on_any();
+    io::JobFile file;
+    std::exception_ptr refusal;
+    try {
+        if (options.reads_stdin())
+            throw InputError("every rank reads the jobs, so they cannot come from stdin: name a file");
+        options.claim_outputs();
+        file = io::read_job_file(options.job_file, options.reading);
+    } catch (const Error&) {
+        refusal = std::current_exception();  // To be told once, and not by every rank.
+    }
+    return as_rank([&](Network& network, run::StopSignals& signals, Bootstrap& bootstrap) {
+        bootstrap.step([&](RankFacts&) {
+            if (refusal) std::rethrow_exception(refusal);
+            for (const schedule::NodeId rank : cluster.first_nodes) {
+                if (rank < network.size()) continue;
+                throw InputError(
+                    fmt::format("--start-on: there is no rank {}: the last is {}", rank, network.size() - 1));
+            }
+        });
+        bootstrap.compare(
+            digest_of_run(file, options, cluster),
+            "jobs, options or releases: start one pdlb-cluster everywhere, on a file system that all hosts share");
+        bootstrap.share_out_hosts(options.worker.executor, cluster.keeps_binding);
+        return RankRun(options, cluster, file, network, signals, start_s).run(bootstrap);
+    });
+}
+
+int list_cluster_devices(const run::RunOptions& options, const ClusterOptions& cluster) {
+    return as_rank([&](Network& network, run::StopSignals&, Bootstrap& bootstrap) {
+        runtime::ExecutorOptions pool = options.worker.executor;
+        bootstrap.share_out_hosts(pool, cluster.keeps_binding);
+        bootstrap.step([&](RankFacts& own) { own.devices = worker::WorkerExecutor::list_devices(pool); });
+        if (network.rank() == head_rank) {
+            std::vector<report::TableRow> rows{{"rank", "cores", "host"}};
+            for (const RankFacts& rank : bootstrap.ranks()) {
+                rows.push_back({std::to_string(rows.size() - 1), std::to_string(rank.cores.size()), rank.host});
+            }
+            fmt::print("{}\n{}", printable(report::format_table(rows)),
+                       report::format_device_list(devices_of_cluster(bootstrap.ranks())));
+        }
+        network.leave(HUGE_VAL);
+        return 0;
+    });
+}
+
+}  // namespace pdlb::cluster

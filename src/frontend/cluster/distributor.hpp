@@ -1,0 +1,49 @@
+#pragma once
+
+#include "frontend/cluster/cluster_options.hpp"
+#include "frontend/cluster/job_groups.hpp"
+#include "frontend/cluster/messages.hpp"
+#include "frontend/run/resume.hpp"
+#include "runtime/dependency_graph.hpp"
+
+namespace pdlb::cluster {
+
+/// Holds each job group until those that it needs are finished, and then deals it to a rank. Each job group is dealt
+/// once, is then always with one rank or in one message, and is reported finished once: so the run is over when they
+/// all have been.
+class Distributor {
+public:
+    /// All but the groups must outlive this. `wanted` is as `wanted_devices` gives it.
+    Distributor(const std::vector<io::JobEntry>& entries, std::vector<JobList> groups, const schedule::Roster& roster,
+                const std::vector<std::string>& wanted, const ClusterOptions& options);
+
+    /// For a job that was done in an earlier run, before `begin`.
+    void note_resumed(EndedJob result);
+    /// For a plan, no job group waits for another.
+    void begin(bool for_plan);
+    void note_finished(schedule::GroupId group);
+    bool is_over() const { return unfinished_ == 0; }
+
+    /// The job groups that have become ready, with one shipment for each rank that gets any.
+    std::vector<Shipment> take_ready(const report::RunReport& report, const run::JobIdentities& identities);
+
+private:
+    struct Lot {
+        Manifest manifest;
+        schedule::Abilities needs = 0;
+    };
+
+    schedule::NodeId next_node_for(const schedule::JobGroup& group);
+
+    const std::vector<io::JobEntry>& entries_;
+    const schedule::Roster& roster_;
+    const ClusterOptions& options_;
+    std::vector<Lot> lots_;  // By GroupId.
+    std::vector<schedule::GroupId> group_of_;
+    runtime::DependencyGraph order_;
+    std::vector<schedule::GroupId> ready_;
+    std::size_t unfinished_ = 0;
+    std::map<schedule::Abilities, std::size_t> turns_;
+};
+
+}  // namespace pdlb::cluster

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "frontend/cluster/cluster_options.hpp"
+#include "frontend/cluster/migration.hpp"
+#include "frontend/cluster/transport.hpp"
+#include "schedule/sharing/uptime.hpp"
+
+namespace pdlb::cluster {
+
+/// Follows a host's battery.
+class BatteryWatch {
+public:
+    void read(double now_s);
+
+    /// None if there is no battery.
+    const std::optional<report::NodeReport::Battery>& battery() const { return battery_; }
+    double uptime_s() const { return battery_ ? battery_->uptime_s : HUGE_VAL; }
+    bool is_down_to(unsigned percent) const {
+        return uptime_s() < HUGE_VAL && std::round(100 * battery_->charge) <= percent;
+    }
+
+private:
+    std::optional<report::NodeReport::Battery> battery_;
+    schedule::UptimeEstimate estimate_;
+};
+
+/// What every rank does during a run: it runs its job groups, shares them, and keeps the head informed.
+class Member {
+public:
+    /// All must outlive this.
+    Member(const ClusterOptions& options, const schedule::Roster& roster, Transport& transport, run::JournaledRun& pool,
+           run::Console& console);
+
+    /// For each job that the pool ends.
+    void note_end(io::JobIndex job);
+    void hear(Shipment shipment);
+    void hear(Halt halt);
+    /// Call after each step of the pool, once the messages have been heard.
+    void step();
+    /// Its pool is closed, and the head has its Farewell or soon will.
+    bool has_left() const { return has_left_; }
+
+private:
+    void mind_battery();
+    void tell_news();
+    void say_farewell(int signal);
+
+    const ClusterOptions& options_;
+    Transport& transport_;
+    run::JournaledRun& pool_;
+    run::Console& console_;
+    schedule::Sharer sharer_;
+    Migration migration_{sharer_, pool_};
+    BatteryWatch battery_;
+    double battery_due_s_ = 0;
+    News news_;
+    double ends_due_s_ = 0;
+    double flights_due_s_ = 0;
+    std::size_t messages_ = 0;
+    std::optional<Halt> halt_;
+    bool has_left_ = false;
+};
+
+}  // namespace pdlb::cluster

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "frontend/run/progress_meter.hpp"
+#include "io/jobfile/file_job.hpp"
+#include "report/run_report.hpp"
+#include "schedule/sharing/note.hpp"
+
+// All that passes between ranks during a run. They are one release of one program, so the format has no version.
+
+namespace pdlb::cluster {
+
+/// The rank that deals the jobs, hears of their ends and writes the report, besides running its share.
+constexpr schedule::NodeId head_rank = 0;
+
+/// A job that has ended, as those that need it must know it.
+struct EndedNeed {
+    io::JobIndex job = 0;
+    Status status = Status::done;
+    std::optional<Digest> identity;
+};
+
+struct EndedJob {
+    io::JobIndex job = 0;
+    Outcome outcome;
+    io::FileResult result;
+};
+
+/// What any rank needs, beside the job file, to run a job group.
+struct Manifest {
+    std::vector<io::JobIndex> jobs;  ///< In the file's order.
+    std::vector<EndedNeed> needs;    ///< Of other job groups, and those of its own that are resumed.
+    std::vector<EndedJob> resumed;   ///< Of its own, with the products that the others may start from.
+};
+
+/// A note of the sharing method; or, from the head, job groups that have become ready.
+struct Shipment {
+    bool is_new = false;
+    schedule::Note note;
+    std::vector<Manifest> manifests;  ///< One for each job group.
+};
+
+struct JobNews {
+    EndedJob end;  ///< Its devices are its rank's own. It has no products and no record.
+    unsigned attempts = 0;
+    unsigned moves = 0;
+    std::optional<Digest> identity;
+};
+
+/// To the head. The jobs that are done are in their rank's journal, and on the disk.
+struct News {
+    std::vector<JobNews> ended;
+    std::vector<schedule::GroupId> finished;
+    std::vector<run::RunningJob> flights;
+};
+
+/// From the head: start no more jobs, or with a signal, kill those that run. A Farewell answers it.
+struct Halt {
+    int signal = 0;
+};
+
+/// A rank's last message to the head. One with a signal comes unasked.
+struct Farewell {
+    int signal = 0;
+    unsigned restarts = 0;
+    std::size_t messages = 0;
+    bool is_retired = false;
+    std::optional<report::NodeReport::Battery> battery;
+    std::vector<std::optional<double>> energy_j;
+};
+
+/// From the head: the report is written.
+struct Dismissal {
+    int status = 0;
+};
+
+using MessageBody = std::variant<Shipment, News, Halt, Farewell, Dismissal>;
+
+struct Message {
+    schedule::NodeId from = 0;
+    MessageBody body;
+};
+
+}  // namespace pdlb::cluster

@@ -1,0 +1,61 @@
+#include "frontend/offload/memory_map.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+
+namespace pdlb::offload {
+namespace {
+
+std::uintptr_t address_of(MemoryMap::Memory memory) {
+    return reinterpret_cast<std::uintptr_t>(memory.data());
+}
+
+}  // namespace
+
+std::span<const MemoryMap::Mapping> MemoryMap::mappings_of(Memory memory) {
+    if (mappings_.empty()) {
+        std::ifstream maps("/proc/thread-self/maps");  // That of the process is empty once its main thread has ended.
+        maps.imbue(std::locale::classic());
+        Mapping next;
+        char dash = 0;
+        std::string device;
+        std::string inode;
+        while (maps >> std::hex >> next.begin >> dash >> next.end >> next.permissions >> next.offset >> device >>
+               inode) {
+            next.shared_file = next.permissions.ends_with('s') ? device.append(" ").append(inode) : "";
+            mappings_.push_back(next);
+            maps.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+        }
+    }
+    const auto first = std::ranges::upper_bound(mappings_, address_of(memory), {}, &Mapping::end);
+    return {first,
+            std::ranges::lower_bound(first, mappings_.end(), address_of(memory) + memory.size(), {}, &Mapping::begin)};
+}
+
+bool MemoryMap::allows(char permission, Memory memory) {
+    std::uintptr_t at = address_of(memory);
+    for (const Mapping& mapping : mappings_of(memory)) {
+        if (mapping.begin > at || mapping.permissions.find(permission) == std::string::npos) break;
+        at = mapping.end;
+    }
+    return at >= address_of(memory) + memory.size();
+}
+
+bool MemoryMap::is_shared(Memory memory) {
+    const std::span<const Mapping> mappings = mappings_of(memory);
+    return mappings.empty() ||
+           std::ranges::any_of(mappings, [](const Mapping& each) { return !each.shared_file.empty(); });
+}
+
+std::vector<MemoryMap::Extent> MemoryMap::extents_of(Memory memory) {
+    std::vector<Extent> extents;
+    for (const Mapping& mapping : mappings_of(memory)) {
+        const std::uintptr_t shift = mapping.shared_file.empty() ? 0 : mapping.begin - mapping.offset;
+        extents.push_back({mapping.shared_file, std::max(mapping.begin, address_of(memory)) - shift,
+                           std::min(mapping.end, address_of(memory) + memory.size()) - shift});
+    }
+    return extents;
+}
+
+}  // namespace pdlb::offload

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace pdlb::offload {
+
+/// The process's mappings, as they are when it is first asked.
+class MemoryMap {
+public:
+    using Memory = std::span<const std::byte>;
+
+    /// Bytes that are the same wherever they are mapped.
+    struct Extent {
+        std::string file;  ///< Its device and inode. Empty for private memory, whose positions are its addresses.
+        std::uintptr_t begin = 0;
+        std::uintptr_t end = 0;
+    };
+
+    /// `permission` is 'r' or 'w'.
+    bool allows(char permission, Memory memory);
+    /// Whether another process may have any of it.
+    bool is_shared(Memory memory);
+    std::vector<Extent> extents_of(Memory memory);
+
+private:
+    struct Mapping {
+        std::uintptr_t begin = 0;
+        std::uintptr_t end = 0;
+        std::string permissions;
+        std::uintptr_t offset = 0;
+        std::string shared_file;
+    };
+
+    std::span<const Mapping> mappings_of(Memory memory);
+
+    std::vector<Mapping> mappings_;  // By address.
+};
+
+}  // namespace pdlb::offload

@@ -1,0 +1,176 @@
+#include "frontend/offload/nest_data.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <tuple>
+
+namespace pdlb::offload {
+namespace {
+
+/// No machine has so many elements, and products of it with an element's size cannot overflow.
+constexpr double most_elements = 0x1p44;
+
+}  // namespace
+
+NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const* addresses, bool maps_memory)
+    : nest(given), sizes(given_sizes), data_(std::size_t(given.data_count)) {
+    std::vector<pdlb_nest_range> ranges(data_.size(), {0, -1});
+    if (nest.ranges(sizes, ranges.data()) == 0) {
+        objection_ = "at these sizes a subscript leaves its row, or an integer wraps round";
+        return;
+    }
+    for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
+        Datum& datum = data_[index];
+        datum = {nest.data[index].flags, Scalar(nest.data[index].type - 1), ranges[index]};
+        if (datum.has(PDLB_NEST_VALUE | PDLB_NEST_WATCHED)) datum.range.last = 0;
+        const double count = double(datum.range.last) - double(datum.range.first) + 1;
+        auto* address = static_cast<std::byte*>(addresses[index]);
+        bool exists = count >= 0 && count * (datum.has(PDLB_NEST_ROWS) ? double(datum.range.row) : 1) < most_elements;
+        if (exists && datum.has(PDLB_NEST_ROWS) && datum.has(PDLB_NEST_UNSURE)) {
+            exists = map_.allows(
+                'r', {address + datum.range.first * long(sizeof address), std::size_t(count) * sizeof address});
+        }
+        if (exists) locate(index, address);
+        const auto is_readable = [&](const Piece& piece) { return map_.allows('r', piece.memory); };
+        const auto is_writable = [&](const Piece& piece) { return map_.allows('w', piece.memory); };
+        const bool has_holes = maps_memory && datum.is_array() && !datum.is_filled();
+        if (!exists ||
+            ((has_holes || datum.has(PDLB_NEST_UNSURE)) && !std::ranges::all_of(datum.pieces, is_readable))) {
+            objection_ = fmt::format("'{}' is shorter than the loops might need", nest.data[index].name);
+        } else if (datum.has(has_holes ? PDLB_NEST_WRITTEN : PDLB_NEST_MAYBE_WRITTEN) &&
+                   !std::ranges::all_of(datum.pieces, is_writable)) {
+            objection_ = fmt::format("'{}' is read-only, and the loops might write to it", nest.data[index].name);
+        }
+    }
+    if (objection_.empty()) check_overlaps(maps_memory);
+}
+
+void NestData::locate(int index, std::byte* address) {
+    Datum& datum = data_[index];
+    const pdlb_nest_range& range = datum.range;
+    const auto size = long(size_of(datum.type));
+    datum.bytes = std::size_t((range.last - range.first + 1) * (datum.has(PDLB_NEST_ROWS) ? range.row : 1) * size);
+    if (datum.has(PDLB_NEST_SCRATCH) || datum.bytes == 0) return;
+    if (!datum.has(PDLB_NEST_ROWS)) return datum.pieces.push_back({{address + range.first * size, datum.bytes}});
+    for (long row = range.first; row <= range.last; ++row) {
+        pdlb_nest_range columns{0, -1};
+        nest.columns(sizes, index, row, &columns);
+        if (columns.last < columns.first) continue;
+        datum.pieces.push_back({{reinterpret_cast<std::byte**>(address)[row] + columns.first * size,
+                                 std::size_t((columns.last - columns.first + 1) * size)},
+                                std::size_t(((row - range.first) * range.row + columns.first - range.column) * size)});
+    }
+    datum.table = {address + range.first * long(sizeof address),
+                   std::size_t(range.last - range.first + 1) * sizeof address};
+}
+
+void NestData::check_overlaps(bool maps_memory) {
+    struct Stretch : MemoryMap::Extent {
+        int datum = 0;
+        bool is_written = false;
+    };
+    std::vector<Stretch> stretches;
+    for (int index = 0; index < nest.data_count; ++index) {
+        const auto add = [&](std::span<const std::byte> memory, bool is_written) {
+            const auto begin = reinterpret_cast<std::uintptr_t>(memory.data());
+            if (memory.empty()) return;
+            if (!maps_memory) return stretches.push_back({{"", begin, begin + memory.size()}, index, is_written});
+            for (const MemoryMap::Extent& extent : map_.extents_of(memory))
+                stretches.push_back({extent, index, is_written});
+        };
+        for (const Piece& piece : data_[index].pieces) add(piece.memory, data_[index].has(PDLB_NEST_WRITTEN));
+        add(data_[index].table, false);
+    }
+    std::ranges::sort(stretches, {}, [](const Stretch& each) { return std::tie(each.file, each.begin); });
+    Stretch furthest;
+    Stretch furthest_written;
+    for (const Stretch& stretch : stretches) {
+        if (stretch.file != furthest.file) furthest = furthest_written = {};
+        const Stretch& rival = stretch.is_written ? furthest : furthest_written;
+        if (stretch.begin < rival.end) {
+            objection_ =
+                fmt::format("'{}' and '{}' overlap", nest.data[rival.datum].name, nest.data[stretch.datum].name);
+            return;
+        }
+        if (stretch.end > furthest.end) furthest = stretch;
+        if (stretch.is_written && stretch.end > furthest_written.end) furthest_written = stretch;
+    }
+}
+
+bool NestData::may_be_shared(const Datum& datum) {
+    constexpr std::size_t quicker_to_compare = 1U << 16U;
+    return datum.bytes < quicker_to_compare ||
+           std::ranges::any_of(datum.pieces, [&](const Piece& piece) { return map_.is_shared(piece.memory); });
+}
+
+bool NestData::can_undo() const {
+    return std::ranges::all_of(data_, [](const Datum& datum) { return datum.is_copied || !datum.is_updated(); });
+}
+
+double NestData::choose_copies(const Needs& needs) {
+    is_resumable_ = needs.is_resumable;
+    double bytes = 0;
+    for (Datum& datum : data_) {
+        if (!datum.is_array()) continue;
+        datum.is_copied = datum.has(PDLB_NEST_ROWS) || (needs.must_undo && datum.is_updated());
+        // A signal handler may write to the gaps while a copy stands in for the array.
+        const bool has_other_writers = needs.has_other_writers || (needs.is_resumable && datum.is_copied);
+        datum.is_compared = datum.has(PDLB_NEST_WRITTEN) && !datum.is_filled() &&
+                            (has_other_writers || datum.has(PDLB_NEST_UNSURE) || may_be_shared(datum));
+        datum.is_copied = datum.is_copied || datum.is_compared;
+        if (datum.is_copied)
+            bytes += double(datum.bytes) * (datum.is_compared ? 4 : datum.has(PDLB_NEST_WRITTEN) ? 2 : 1);
+    }
+    return bytes;
+}
+
+void NestData::copy_in() {
+    for (Datum& datum : data_) {
+        if (datum.has(PDLB_NEST_SCRATCH) ? !is_resumable_ : !datum.is_copied) continue;
+        datum.copy.resize(datum.bytes);
+        for (const Piece& piece : datum.pieces) std::ranges::copy(piece.memory, &datum.copy[piece.offset]);
+        if (datum.is_compared) datum.before = datum.copy;
+    }
+}
+
+void NestData::copy_out() const {
+    for (const Datum& datum : data_) {
+        if (!datum.is_copied || !datum.has(PDLB_NEST_WRITTEN)) continue;
+        const std::size_t size = size_of(datum.type);
+        for (const auto& [memory, offset] : datum.pieces) {
+            if (!datum.is_compared) std::memcpy(memory.data(), &datum.copy[offset], memory.size());
+            for (std::size_t at = 0; datum.is_compared && at < memory.size(); at += size) {
+                const std::byte* now = &datum.copy[offset + at];
+                if (std::memcmp(now, &datum.before[offset + at], size) != 0) std::memcpy(&memory[at], now, size);
+            }
+        }
+    }
+}
+
+long NestData::first(int index) const {
+    const pdlb_nest_range& range = data_[index].range;
+    return data_[index].has(PDLB_NEST_ROWS) ? range.first * range.row + range.column : range.first;
+}
+
+NumberArgument NestData::value(int index) const {
+    const Datum& datum = data_[index];
+    return {{decode_scalar(datum.type, datum.pieces.front().memory.data())}, DataType{datum.type}};
+}
+
+BufferSpec NestData::buffer(int index) {
+    Datum& datum = data_[index];
+    BufferSpec spec{nest.data[index].name, DataType{datum.type}, datum.bytes, Filled{}};
+    if (datum.has(PDLB_NEST_SCRATCH) && !datum.copy.empty()) spec.contents = Borrowed{datum.copy.data(), true, true};
+    if (datum.pieces.empty()) return spec;
+    const bool is_written = datum.has(PDLB_NEST_WRITTEN);
+    const bool is_needed = !is_written || datum.has(PDLB_NEST_READ) || !datum.is_filled() || is_resumable_;
+    spec.contents = Borrowed{datum.is_copied ? datum.copy.data() : datum.pieces.front().memory.data(), is_needed,
+                             is_written, !is_needed};
+    spec.readonly = !is_written;
+    return spec;
+}
+
+}  // namespace pdlb::offload

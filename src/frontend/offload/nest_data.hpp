@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "frontend/offload/memory_map.hpp"
+#include "job/buffer.hpp"
+#include "job/steps.hpp"
+#include "pdlb/nest.h"
+
+namespace pdlb::offload {
+
+/// The program's memory, as one call of a nest uses it.
+class NestData {
+public:
+    /// If `maps_memory`, any array may have gaps that cannot be read, or be at two addresses.
+    NestData(const pdlb_nest& nest, const long* sizes, void* const* addresses, bool maps_memory);
+
+    /// Why the kernels might not do what the loops do. Empty if they will.
+    const std::string& objection() const { return objection_; }
+    bool is_checked() const { return (nest.flags & PDLB_NEST_CHECKED) != 0; }
+
+    struct Needs {
+        bool has_other_writers = false;  ///< Even of memory that no other process has mapped.
+        bool must_undo = false;
+        bool is_resumable = false;  ///< Several jobs may share the work, so scratch has to outlive each.
+    };
+    /// A copy of an array stands in for it if its rows are apart, if its contents may be needed again, or if writing
+    /// all its range back could undo another's work or touch memory that is not the array's. Says how many bytes that
+    /// would copy.
+    double choose_copies(const Needs& needs);
+    /// Whether the original loops would still give the right result after the kernels, and before `copy_out`.
+    bool can_undo() const;
+    void copy_in();
+    void copy_out() const;
+
+    /// With no contents, for a copy that is not yet made.
+    BufferSpec buffer(int datum);
+    const pdlb_nest_range& range(int datum) const { return data_[datum].range; }
+    /// The position of the buffer's first element.
+    long first(int datum) const;
+    NumberArgument value(int datum) const;
+
+    const pdlb_nest& nest;
+    const long* const sizes;
+
+private:
+    struct Piece {
+        std::span<std::byte> memory;
+        std::size_t offset = 0;  // In the buffer.
+    };
+    struct Datum {
+        int flags = 0;
+        Scalar type = Scalar::u8;
+        pdlb_nest_range range{0, -1};
+        std::size_t bytes = 0;  // Of the buffer.
+        std::vector<Piece> pieces;
+        std::span<const std::byte> table;  // Of pointers to the pieces.
+        bool is_copied = false;
+        bool is_compared = false;  // Only what has changed goes back.
+        std::vector<std::byte> copy;
+        std::vector<std::byte> before;
+
+        bool has(int flag) const { return (flags & flag) != 0; }
+        bool is_filled() const { return range.filled == range.last - range.first + 1; }
+        bool is_array() const { return !has(PDLB_NEST_WATCHED | PDLB_NEST_VALUE | PDLB_NEST_SCRATCH); }
+        /// Whether running the loops a second time would give another result.
+        bool is_updated() const {
+            return is_array() && has(PDLB_NEST_WRITTEN) &&
+                   (has(PDLB_NEST_READ) || !(has(PDLB_NEST_FIXED_WRITES) || is_filled()));
+        }
+    };
+
+    void locate(int datum, std::byte* address);
+    void check_overlaps(bool maps_memory);
+    bool may_be_shared(const Datum& datum);
+
+    MemoryMap map_;
+    bool is_resumable_ = false;
+    std::vector<Datum> data_;
+    std::string objection_;
+};
+
+}  // namespace pdlb::offload

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "frontend/offload/launch_pacer.hpp"
+#include "frontend/offload/nest_data.hpp"
+#include "frontend/offload/settings.hpp"
+#include "runtime/local_executor.hpp"
+
+/// Hears the launches of a nest's `steps`.
+struct pdlb_nest_run {
+    /// False stops the steps.
+    std::function<bool(int kernel, const long* items, const long* numbers)> launch;
+};
+
+namespace pdlb::offload {
+
+/// A nest's kernels, assembled once for each process.
+struct NestPrograms {
+    explicit NestPrograms(const pdlb_nest& nest);
+
+    std::shared_ptr<const ProgramSource> cpu;
+    std::shared_ptr<const ProgramSource> gpu;
+};
+
+/// Counts no further than `most`.
+std::size_t count_launches(const NestData& data, std::size_t most);
+
+/// What the jobs of one call of a nest, and the thread that waits for them, tell each other.
+struct NestProgress {
+    static constexpr const char* fault_reason =
+        "it met a value that only its own loops handle exactly, such as the square root of a negative number";
+
+    struct Position {
+        std::size_t launch = 0;
+        std::size_t group = 0;  ///< Along that launch's last dimension.
+    };
+
+    bool has_fault() const;
+
+    bool is_paced = false;      ///< Its job can stop early. A split cannot.
+    bool is_resumable = false;  ///< Its job can also pause: it then delivers what it has done.
+    /// When this is set, a paced job fails, provided that the original loops can then run.
+    const std::atomic<bool>* is_ending = nullptr;
+    std::atomic<bool> should_pause = false;
+    std::atomic<bool> is_touched = false;  ///< The program's memory, or its copy, may have been changed.
+    Position start;
+    std::optional<Position> paused_at;
+    LaunchPacer pacer;
+    std::deque<std::vector<int>> faults;  ///< For each job of a checked nest.
+};
+
+/// The jobs that run one call of a nest in some way, each after the one before. None if it cannot run so.
+std::vector<runtime::Submission> jobs_for(Target target, NestData& data, const NestPrograms& programs,
+                                          NestProgress& progress);
+
+/// Gives each device a part of every job that can split.
+void force_splits(std::vector<runtime::Submission>& jobs, const std::vector<DeviceInfo>& devices);
+
+}  // namespace pdlb::offload

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "frontend/offload/choice.hpp"
+#include "frontend/offload/load_log.hpp"
+#include "frontend/offload/pooled_call.hpp"
+#include "frontend/offload/profile.hpp"
+
+namespace pdlb::offload {
+
+/// Decides how each call of a compiled nest runs, and opens a pool only when that will repay it. One for each process.
+/// Safe from any thread, within `run_isolated`.
+class Offloader {
+public:
+    using State = PooledCall::State;
+
+    /// Whether a nest of this program may be moved at all. It calls nothing that the program could have replaced.
+    static bool can_serve(const pdlb_nest& nest);
+    /// Null if nests are not to be moved, as after a fork. It is closed when the process exits.
+    static Offloader* instance();
+
+    /// If the nest is undone, the caller runs the loops and then calls `end`. `mask` is the program's.
+    State begin(const pdlb_nest& nest, double estimate_ns, const long* sizes, void* const* addresses,
+                const sigset_t& mask);
+    /// Goes on with the interrupted call that has these `sizes`.
+    State resume(const long* sizes);
+    void end();
+
+private:
+    struct Call {
+        const pdlb_nest* nest = nullptr;
+        double estimate_ns = 0;
+        NestRecord* record = nullptr;
+        NestRun run;
+        std::unique_ptr<PooledCall> pooled;
+        double copying_s = 0;
+    };
+    /// Makes `Call::pooled`, unless it is there. False if the call must not run on the pool.
+    using Preparation = std::function<bool()>;
+
+    explicit Offloader(OffloadSettings settings);
+    static void close_at_exit();
+    void close();
+
+    Prospects prospects_of(const Call& call);
+    std::optional<Prospects> prospects_worth_weighing(Call& call);
+    std::string objection_to(const Call& call) const;
+    Target choose(Call& call, Prospects prospects, const Preparation& prepare);
+    Target choose_pacing(Call& call, Prospects prospects, Target target) const;
+    void predict(const Call& call, double original_s);
+    bool open();
+    State run_on_pool(Call call, std::unique_lock<std::mutex>& lock);
+    void note_times(Call& call);
+    static State leave_to_loops(Call call);
+    runtime::ExecutorOptions executor_options() const;
+    const NestPrograms& programs_of(const pdlb_nest& nest);
+
+    static thread_local Call timed_call_;
+
+    const OffloadSettings settings_;
+    LoadLog log_;
+    std::mutex mutex_;
+    Profile profile_;
+    std::unique_ptr<runtime::LocalExecutor> executor_;
+    std::string no_pool_;  // Why there will be none.
+    std::atomic<bool> is_closed_ = false;
+    int running_calls_ = 0;
+    std::condition_variable call_ended_;
+    /// By the address of their sizes, on the program's stack. One whose handler jumps away stays until that is reused.
+    std::map<const long*, Call> interrupted_;
+    std::map<const NestRecord*, Target> targets_run_;  // The latest in this process.
+    double opening_s_ = 0;
+    double original_s_ = 0;  // Spent so far in nests' own loops.
+    std::map<std::string, NestPrograms> programs_;
+    std::map<std::string, std::string> refused_;  // By nest: why it is not tried, or empty.
+};
+
+}  // namespace pdlb::offload

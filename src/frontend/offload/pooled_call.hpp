@@ -1,0 +1,56 @@
+#pragma once
+
+#include <future>
+#include <string>
+#include <vector>
+
+#include "frontend/offload/load_log.hpp"
+#include "frontend/offload/nest_jobs.hpp"
+#include "frontend/offload/program_state.hpp"
+
+namespace pdlb::offload {
+
+/// One call of a nest that may run on the pool. To let a signal handler run, its job ends early, and a later one goes
+/// on from there. So nothing touches the program's memory while the handler runs, or after it has jumped away.
+class PooledCall {
+public:
+    enum class State {
+        done,
+        interrupted,  ///< Call `run` again once the handler has returned.
+        undone,       ///< The original loops must run.
+    };
+
+    /// It must be made and used within `run_isolated`, whose `mask` this is.
+    PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask);
+
+    /// Whether it should be able to stop early, because a signal handler or another thread may want that.
+    bool wants_pacing() const { return signals.has_handlers() || has_threads; }
+    /// Chooses which arrays are copied for a way, and says how long that takes.
+    double choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s);
+
+    /// `jobs` are from `jobs_for`, with this call's `data` and `progress`.
+    State run(runtime::Executor& executor, std::vector<runtime::Submission> jobs);
+    /// Returns `undone`, or ends the process if the program's arrays are half changed.
+    State give_up(const std::string& reason);
+    /// Whether the original loops would still give the right result.
+    bool can_undo() const { return !progress.is_touched || data.can_undo(); }
+
+    const ProgramSignals signals;
+    const bool has_threads;
+    NestData data;
+    NestProgress progress;
+
+    std::string failure;            ///< Why it is undone.
+    std::vector<Outcome> outcomes;  ///< Of all its jobs so far.
+    double waited_s = 0;            ///< For its first job to start.
+
+private:
+    void wait_for_end(const std::future<void>& end);
+
+    double least_run_s_ = 0;  // Before the next interruption.
+};
+
+/// Writes a line on stderr.
+void tell_user(const std::string& text);
+
+}  // namespace pdlb::offload

@@ -1,0 +1,64 @@
+#include "frontend/offload/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <string_view>
+
+#include "io/jobfile/json_value.hpp"
+
+namespace pdlb::offload {
+namespace {
+
+std::string_view variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+void read_config(const std::filesystem::path& path, OffloadSettings& settings) {
+    io::Documents documents;
+    const io::JsonValue config = io::parse_json_outline(*documents.open(path));
+    config.allow_keys({"version", "devices", "memory"}, "the configuration");
+    if (const io::JsonValue* version = config.find("version"); version != nullptr && version->number != 1) {
+        version->place.fail("this release reads version 1: write that, or install a later release");
+    }
+    if (const io::JsonValue* devices = config.find("devices")) {
+        for (const io::JsonValue& device : devices->one_or_many()) settings.devices.push_back(device.as_text());
+        settings.is_off = settings.is_off || settings.devices.empty();
+    }
+    if (const io::JsonValue* memory = config.find("memory")) {
+        if (!memory->is(io::JsonValue::Kind::number) || memory->number < 1 || memory->number > 0x1p62)
+            memory->fail_as_not("a number of bytes");
+        settings.memory_bytes = std::size_t(memory->number);
+    }
+}
+
+}  // namespace
+
+bool OffloadSettings::may_be_forced() noexcept {
+    const std::string_view mode = variable("PDLB_OFFLOAD");
+    return !mode.empty() && mode != "auto" && mode != "never";
+}
+
+OffloadSettings OffloadSettings::from_environment() {
+    OffloadSettings settings;
+    const std::string_view mode = variable("PDLB_OFFLOAD");
+    settings.is_off = mode == "never";
+    settings.is_forced = may_be_forced();
+    if (mode == "cpu") settings.wanted = Target::cpu;
+    if (mode == "gpu") settings.wanted = Target::gpu;
+    if (mode == "split") settings.wanted = Target::split;
+    if (settings.is_forced && !settings.wanted && mode != "always") {
+        throw InputError(fmt::format("PDLB_OFFLOAD is '{}': make it auto, never, always, cpu, gpu or split", mode));
+    }
+    if (const std::string_view config = variable("PDLB_CONFIG"); !config.empty()) read_config(config, settings);
+    settings.load = variable("PDLB_LOAD");
+    if (std::error_code absent; std::filesystem::equivalent(settings.load, variable("PDLB_CONFIG"), absent))
+        throw InputError(
+            fmt::format("PDLB_LOAD would replace '{}', which is PDLB_CONFIG: name another file", settings.load));
+    // The program may change its folder before the file is written.
+    if (!settings.load.empty() && settings.load != "live") settings.load = std::filesystem::absolute(settings.load);
+    return settings;
+}
+
+}  // namespace pdlb::offload

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace pdlb::offload {
+
+/// How a nest can run.
+enum class Target : std::size_t { original, cpu, gpu, split };
+inline constexpr std::array pooled_targets{Target::cpu, Target::gpu, Target::split};
+
+/// What the environment asks of a program from pdlb-cc.
+struct OffloadSettings {
+    /// Throws Error, with the place and the fix.
+    static OffloadSettings from_environment();
+    /// Whether PDLB_OFFLOAD may ask for even the smallest nests. It reads no file and never throws.
+    static bool may_be_forced() noexcept;
+
+    bool is_off = false;
+    bool is_forced = false;        ///< Nests go to the pool wherever that is safe, quicker or not.
+    std::optional<Target> wanted;  ///< If forced, and where it can be had.
+    std::vector<std::string> devices;
+    std::optional<std::size_t> memory_bytes;
+    std::string load;  ///< "live", a file's path, or empty.
+};
+
+}  // namespace pdlb::offload

@@ -1,0 +1,80 @@
+#include "frontend/run/line_feed.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "io/jobfile/limits.hpp"
+#include "support/text.hpp"
+
+namespace pdlb::run {
+
+LineFeed::LineFeed(int descriptor, io::JobFileOptions options, bool for_plan)
+    : descriptor_(descriptor), for_plan_(for_plan), stream_(std::move(options)) {}
+
+void LineFeed::read() {
+    std::array<char, 65536> block;
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(descriptor_, block.data(), block.size()));
+    if (count < 0 && errno == EAGAIN) return;
+    if (count < 0) throw Error("cannot read stdin: " + std::generic_category().message(errno));
+    for (std::string_view rest(block.data(), std::size_t(count)); !rest.empty();) {
+        const std::size_t end = rest.find('\n');
+        text_.append(rest.substr(0, std::min(end, io::max_job_file_bytes + 1 - text_.size())));
+        if (end == std::string_view::npos) break;
+        rest.remove_prefix(end + 1);
+        end_line();
+    }
+    if (count > 0) return;
+    close();
+    end_line();
+}
+
+void LineFeed::end_line() {
+    std::string text = std::exchange(text_, {});
+    ++number_;
+    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    const std::size_t start = text.find_first_not_of(" \t\r");
+    if (start == std::string::npos || text.compare(start, 2, "//") == 0) return;
+    if (ended_.size() >= io::max_jobs_in_file) {
+        throw Error(
+            fmt::format("stdin:{}: this line and those after it are not run, for the run has reached the limit "
+                        "of {} jobs: start another",
+                        number_, io::max_jobs_in_file));
+    }
+    const auto bad = [&](const std::string& reason) {
+        return stream_.add_bad_line(number_, fmt::format("stdin:{}: {}", number_, reason));
+    };
+    const io::JobStream::Line added = text.size() > io::max_job_file_bytes
+                                          ? bad("the line passes the limit of " + format_bytes(io::max_job_file_bytes))
+                                      : text.find('\0') != std::string::npos
+                                          ? bad("the line holds NUL bytes, as UTF-16 text does: send UTF-8")
+                                          : stream_.add_line(number_, std::move(text));
+    ended_.resize(added.end);
+    const runtime::DependencyGraph::Task line = first_line_task + lines_.size();
+    lines_.push_back({number_, {added.first, added.end}});
+    for (const io::JobIndex job : added.waits_for) {
+        if (!for_plan_ && !ended_[job]) waits_.add_edge(job, line);
+    }
+    if (waits_.is_ready(line)) ready_.push_back(lines_.back().jobs);
+}
+
+void LineFeed::note_end(io::JobIndex job) {
+    ended_[job] = true;
+    stream_.forget(job);
+    for (const runtime::DependencyGraph::Task line : waits_.finish(job))
+        ready_.push_back(lines_[line - first_line_task].jobs);
+}
+
+std::vector<LineFeed::Jobs> LineFeed::take_ready() {
+    return has_ready() ? std::exchange(ready_, {}) : std::vector<Jobs>();
+}
+
+std::size_t LineFeed::line_of(io::JobIndex job) const {
+    return std::ranges::upper_bound(lines_, job, {}, [](const Line& line) { return line.jobs.end; })->number;
+}
+
+}  // namespace pdlb::run

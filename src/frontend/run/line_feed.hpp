@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/jobfile/job_stream.hpp"
+#include "runtime/dependency_graph.hpp"
+
+namespace pdlb::run {
+
+/// Reads jobs from a descriptor, line by line, and holds each line until the earlier jobs that it waits for have ended.
+class LineFeed {
+public:
+    struct Jobs {
+        io::JobIndex first = 0;
+        io::JobIndex end = 0;
+    };
+
+    /// For a plan, no line waits for another, and all are held until the input ends.
+    LineFeed(int descriptor, io::JobFileOptions options, bool for_plan);
+
+    const io::JobStream& stream() const { return stream_; }
+    /// Negative once the input has ended.
+    int descriptor() const { return descriptor_; }
+    /// Call when the descriptor is readable. The stream's entries grow. Throws Error if no more can be taken.
+    void read();
+    void close() { descriptor_ = -1; }
+
+    /// Call once for each job.
+    void note_end(io::JobIndex job);
+    bool has_ready() const { return !ready_.empty() && !(for_plan_ && descriptor_ >= 0); }
+    /// The lines that may now start.
+    std::vector<Jobs> take_ready();
+    std::size_t line_of(io::JobIndex job) const;
+
+private:
+    static constexpr runtime::DependencyGraph::Task first_line_task = std::uint64_t{1} << 32U;  // Beyond any JobIndex.
+
+    struct Line {
+        std::size_t number = 0;
+        Jobs jobs;
+    };
+
+    void end_line();
+
+    int descriptor_;
+    bool for_plan_;
+    io::JobStream stream_;
+    std::string text_;  // Of the line being read, up to the limit and one more byte.
+    std::size_t number_ = 0;
+    std::vector<Line> lines_;
+    std::vector<bool> ended_;
+    runtime::DependencyGraph waits_;  // Of lines for jobs.
+    std::vector<Jobs> ready_;
+};
+
+}  // namespace pdlb::run

@@ -1,0 +1,74 @@
+#include "frontend/run/progress_meter.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pdlb::run {
+namespace {
+
+/// How long a device's load remembers.
+constexpr double load_memory_s = 1.5;
+/// A pace that was measured over less is mostly the start.
+constexpr double least_paced_s = 1;
+/// From then on, a job is shown with its time.
+constexpr double long_job_s = 1;
+
+}  // namespace
+
+bool ProgressMeter::note_end(io::JobIndex job, double now_s) {
+    if (has_ended(job)) return false;
+    ended_.resize(report_.jobs.size());
+    ended_[job] = true;
+    const report::JobReport& report = report_.jobs[job];
+    const Status status = report.outcome.status;
+    ++(report.went_wrong() ? counts_.failed : report.succeeded() ? counts_.done : counts_.skipped);
+    if (status == Status::done) {
+        if (!first_start_s_) first_start_s_ = now_s - (report.outcome.end_s - report.outcome.start_s);
+        last_end_s_ = now_s;
+        work_done_s_ += report.outcome.pooled_s();
+        ++jobs_weighed_;
+    }
+    return true;
+}
+
+void ProgressMeter::sample(std::vector<RunningJob> flights, double now_s) {
+    loads_.resize(report_.devices.size());
+    // Early on, it is the mean since the start.
+    const double since_s = now_s - std::exchange(sampled_s_, now_s);
+    const double weight = std::expm1(-since_s / load_memory_s) / std::expm1(-(now_s - start_s_) / load_memory_s);
+    for (std::size_t device = 0; device < loads_.size() && since_s > 0; ++device) {
+        const bool was_busy = std::ranges::any_of(
+            flights_, [&](const RunningJob& flight) { return flight.device == device && !flight.is_building; });
+        loads_[device] += weight * ((was_busy ? 1 : 0) - loads_[device]);
+    }
+    flights_ = std::move(flights);
+}
+
+report::Progress ProgressMeter::progress(std::optional<double> waiting_s, double now_s) const {
+    report::Progress progress = counts_;
+    progress.total = report_.jobs.size();
+    progress.elapsed_s = now_s - start_s_;
+    for (std::size_t device = 0; device < loads_.size(); ++device) {
+        progress.devices.push_back({report_.devices[device].id, loads_[device]});
+    }
+    std::vector<RunningJob> flights = flights_;
+    std::ranges::stable_sort(flights, std::greater(), &RunningJob::elapsed_s);
+    for (const RunningJob& flight : flights) {
+        std::string name = report_.jobs[flight.job].name;
+        if (flight.is_building) {
+            name += " (building)";
+        } else if (flight.elapsed_s >= long_job_s) {
+            name = progress.long_jobs.emplace_back(report::name_with_time(name, flight.elapsed_s));
+        }
+        progress.devices[flight.device].jobs.push_back(std::move(name));
+    }
+    if (work_done_s_ > 0 && now_s - *first_start_s_ >= least_paced_s) {
+        const double each_s = waiting_s.value_or(work_done_s_ / double(jobs_weighed_));
+        const double pace = (last_end_s_ - *first_start_s_) / work_done_s_;
+        const double left_s = double(unfinished()) * each_s * pace - (now_s - last_end_s_);
+        if (left_s > 0) progress.left_s = left_s;  // Otherwise the jobs have outlasted all that is known of them.
+    }
+    return progress;
+}
+
+}  // namespace pdlb::run

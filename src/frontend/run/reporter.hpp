@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cmath>
+#include <list>
+
+#include "frontend/run/console.hpp"
+#include "frontend/run/progress_meter.hpp"
+#include "frontend/run/run_options.hpp"
+#include "io/jobfile/job_maker.hpp"
+
+namespace pdlb::run {
+
+/// What the user sees of a run, on one machine or many: failures and progress as they come, and then the reports, the
+/// summary and the exit status.
+class Reporter {
+public:
+    /// All four must outlive this. Throws InputError if a report cannot be written.
+    Reporter(const RunOptions& options, const io::JobFile& file, report::RunReport& report, Console& console,
+             double start_s);
+
+    const ProgressMeter& meter() const { return meter_; }
+
+    /// Call once the report has the job's end. False if it had ended before.
+    bool note_end(io::JobIndex job);
+    bool shows_progress() const { return console_.next_show_s() < HUGE_VAL; }
+    /// Call whenever the jobs in flight may have changed, and by `Console::next_show_s`. See ProgressMeter.
+    void note_flights(std::vector<RunningJob> flights, std::optional<double> waiting_s);
+    /// Tells of something that went wrong outside any job, and makes the exit status 1.
+    void note_error(const std::string& message);
+
+    /// For jobs that were read after the reports were opened. Each report whose path `is_input` becomes an error.
+    void withhold_reports(const std::function<bool(const std::filesystem::path&)>& is_input);
+
+    /// Jobs that no worker reported on have no parameters yet.
+    void complete_parameters(io::JobIndex job);
+    /// Writes the reports and the summary, and returns the exit status. `signal` is the one that stopped the run, or
+    /// zero.
+    int conclude(int signal);
+
+private:
+    void tell_failure(const report::JobReport& job);
+
+    const RunOptions& options_;
+    const io::JobFile& file_;
+    report::RunReport& report_;
+    Console& console_;
+    double start_s_;
+    std::list<report::ReportFile> report_files_;
+    ProgressMeter meter_;
+    io::JobMaker maker_;
+    bool has_error_ = false;
+    std::size_t failures_ = 0;
+    std::map<Digest, std::string> first_to_fail_;  // By error.
+};
+
+}  // namespace pdlb::run

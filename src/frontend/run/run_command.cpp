@@ -1,0 +1,196 @@
+#include "frontend/run/run_command.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <numeric>
+
+#include "frontend/run/journaled_run.hpp"
+#include "frontend/run/line_feed.hpp"
+#include "frontend/run/reporter.hpp"
+#include "support/clock.hpp"
+#include "worker/recovery_policy.hpp"
+
+namespace pdlb::run {
+namespace {
+
+/// Jobs are submitted while fewer than this many could run, which bounds the memory that a long file or stream takes.
+constexpr std::size_t enough_jobs = 2 * worker::max_jobs_in_worker;
+
+class Run {
+public:
+    /// With a feed, `file` is the feed's, and stdout has nothing but the jobs' results.
+    Run(const RunOptions& options, const io::JobFile& file, LineFeed* feed, double start_s)
+        : options_(options),
+          file_(file),
+          feed_(feed),
+          console_("pdlb-run", !options.quiet && feed == nullptr && !options.worker.session.dry_run, start_s),
+          pool_(options, file, console_, signals_, std::bind_front(&Run::note_end, this)),
+          reporter_(options, file, report_, console_, start_s) {}
+
+    int run() {
+        pool_.open_journal(options_.journal_path());
+        // NVML is slow to start, which a run that nobody will look at again need not wait for.
+        if (!options_.reports.empty()) pool_.measure_energy();
+        if (options_.resume) {
+            search_.emplace(file_, read_journals(options_.journal_path(), console_.warner()), pool_.identities());
+        }
+        run_jobs();
+        if (feed_ != nullptr) close_stream();
+        const int status = reporter_.conclude(signals_.received());
+        pool_.wait_for_exit();
+        return status;
+    }
+
+private:
+    void find_resumed(io::JobIndex first, io::JobIndex end) {
+        if (!search_) return;
+        while (jobs_.status().phase == worker::WorkerStatus::Phase::opening && pool_.signal() == 0)
+            pool_.step(HUGE_VAL);
+        search_->forget_files();
+        for (io::JobIndex job = first; job < end && signals_.received() == 0; ++job) {
+            auto found = search_->find(job);
+            if (!found) continue;
+            jobs_.set_ended(job, {Status::resumed, "", jobs_.device_position(found->device)}, std::move(found->result));
+            note_end(job);
+        }
+    }
+
+    /// Submits the file's jobs in parts, never parting a job from those that start from its buffers.
+    void submit_more() {
+        const std::size_t count = file_.entries.size();
+        while (submitted_ < count && jobs_.unfinished_roots() < enough_jobs && !jobs_.is_stopping()) {
+            auto end = io::JobIndex(report_.dry_run ? count : std::min(count, submitted_ + worker::max_jobs_in_worker));
+            for (io::JobIndex job = submitted_; job < end; ++job) end = std::max(end, last_consumer_[job] + 1);
+            std::vector<io::JobIndex> jobs(end - submitted_);
+            std::iota(jobs.begin(), jobs.end(), std::exchange(submitted_, end));
+            jobs_.submit(jobs);
+        }
+    }
+
+    bool expects_lines() const {
+        return feed_ != nullptr && !jobs_.is_stopping() && (feed_->descriptor() >= 0 || feed_->has_ready());
+    }
+
+    void take_lines(bool readable) {
+        if (readable && feed_->descriptor() >= 0) {
+            try {
+                feed_->read();
+            } catch (const Error& error) {  // The jobs that have been read still run.
+                reporter_.note_error(error.what());
+                feed_->close();
+            }
+            jobs_.note_new_entries();
+            pool_.identities().note_new_entries();
+        }
+        while (feed_->has_ready() && !jobs_.is_stopping()) {
+            const std::vector<LineFeed::Jobs> lines = feed_->take_ready();
+            for (const auto [first, end] : lines) find_resumed(first, end);
+            std::vector<io::JobIndex> jobs;
+            for (const auto [first, end] : lines) {
+                for (io::JobIndex job = first; job < end; ++job) jobs.push_back(job);
+            }
+            jobs_.submit(jobs);
+        }
+    }
+
+    void step() {
+        const bool has_room = report_.dry_run || reporter_.meter().unfinished() < enough_jobs;
+        const bool has_input = pool_.step(HUGE_VAL, expects_lines() && has_room ? feed_->descriptor() : -1);
+        if (feed_ != nullptr && pool_.signal() == 0) take_lines(has_input);
+        if (feed_ == nullptr && pool_.signal() == 0) submit_more();
+        if (reporter_.shows_progress()) reporter_.note_flights(jobs_.running(), mean_waiting_s());
+    }
+
+    std::optional<double> mean_waiting_s() {
+        constexpr double every_s = 0.5;
+        if (now_s() < estimates_due_s_) return mean_waiting_s_;
+        estimates_due_s_ = now_s() + every_s;
+        const auto estimates = jobs_.estimates();
+        double sum_s = 0;
+        for (const auto& [job, seconds] : estimates) sum_s += seconds;
+        if (!estimates.empty()) mean_waiting_s_ = sum_s / double(estimates.size());
+        return mean_waiting_s_;
+    }
+
+    void run_jobs() {
+        if (feed_ == nullptr) {
+            last_consumer_.resize(file_.entries.size());
+            for (io::JobIndex job = 0; job < file_.entries.size(); ++job) {
+                for (const io::JobEntry::From from : file_.entries[job].from) last_consumer_[from.job] = job;
+            }
+            find_resumed(0, io::JobIndex(file_.entries.size()));
+            search_.reset();
+            if (signals_.received() == 0) submit_more();
+        }
+        try {
+            while (signals_.received() == 0 && (jobs_.has_work() || expects_lines())) step();
+        } catch (const InputError&) {
+            throw;
+        } catch (const Error& error) {
+            reporter_.note_error(error.what());  // The jobs that were done still get their report.
+        }
+        pool_.close();
+    }
+
+    void note_end(io::JobIndex job) {
+        if (!reporter_.note_end(job) || feed_ == nullptr) return;
+        if (pool_.journal() != nullptr) pool_.journal()->flush();  // Whoever reads that it is done may count on that.
+        print_result(job);
+        feed_->note_end(job);
+    }
+
+    void print_result(io::JobIndex job) {
+        reporter_.complete_parameters(job);
+        if (!has_reader_) return;
+        has_reader_ = console_.write(stdout, report::format_json_line(report_, report_.jobs[job], feed_->line_of(job)));
+        if (has_reader_) return;
+        reporter_.note_error("cannot write the results to stdout, so no more lines are read");
+        feed_->close();
+    }
+
+    void close_stream() {
+        for (io::JobIndex job = 0; job < report_.jobs.size(); ++job) {
+            if (!reporter_.meter().has_ended(job)) print_result(job);
+        }
+        reporter_.withhold_reports(std::bind_front(&io::JobStream::was_named_as_input, &feed_->stream()));
+        try {
+            feed_->stream().check_settings_were_used();
+        } catch (const InputError& error) {
+            console_.warn(error.what());
+        }
+    }
+
+    const RunOptions& options_;
+    const io::JobFile& file_;
+    LineFeed* feed_;
+    StopSignals signals_;
+    Console console_;
+    JournaledRun pool_;
+    FileRun& jobs_ = pool_.jobs();
+    report::RunReport& report_ = pool_.report();
+    Reporter reporter_;
+    std::optional<ResumeSearch> search_;
+    io::JobIndex submitted_ = 0;               // Of a file's jobs.
+    std::vector<io::JobIndex> last_consumer_;  // By job: the last that starts from one of its buffers.
+    std::optional<double> mean_waiting_s_;
+    double estimates_due_s_ = 0;
+    bool has_reader_ = true;
+};
+
+}  // namespace
+
+int run_job_file(RunOptions options) {
+    const double start_s = now_s();
+    StopSignals::exit_on_any();
+    options.claim_outputs();
+    if (!options.reads_stdin()) {
+        const io::JobFile file = io::read_job_file(options.job_file, options.reading);
+        return Run(options, file, nullptr, start_s).run();
+    }
+    if (fcntl(STDIN_FILENO, F_GETFD) < 0) throw InputError("stdin is closed: pipe the jobs in, or name a job file");
+    LineFeed feed(STDIN_FILENO, options.reading, options.worker.session.dry_run);
+    return Run(options, feed.stream().file(), &feed, start_s).run();
+}
+
+}  // namespace pdlb::run

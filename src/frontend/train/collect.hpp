@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "frontend/train/job_timer.hpp"
+
+namespace pdlb::train {
+
+struct CollectOptions {
+    std::filesystem::path out;         ///< Appended to. What it holds is not measured again.
+    std::vector<std::string> devices;  ///< As in ExecutorOptions.
+    TimingLimits limits;
+    unsigned compilers = 0;  ///< Processes that first fill the drivers' caches, side by side.
+};
+
+/// Measures each job alone on each device, and returns how many failed. The jobs run in a child process, so one that
+/// crashes or hangs costs only itself. The caller must not have used OpenCL or started a thread.
+std::size_t collect_measurements(const std::vector<SuiteJob>& jobs, const CollectOptions& options);
+
+}  // namespace pdlb::train

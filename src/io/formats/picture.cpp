@@ -1,0 +1,261 @@
+#include "io/formats/picture.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "io/formats/known_format.hpp"
+#include "io/formats/picture_codecs.hpp"
+#include "io/formats/pixels.hpp"
+#include "pdlb/error.hpp"
+
+namespace pdlb::io {
+namespace {
+
+/// Opening a file and setting a codec up.
+constexpr double picture_overhead_s = 100e-6;
+
+template <class Action>
+auto reading_as(PictureFormat format, const Action& action) {
+    try {
+        return action();
+    } catch (const InputError& error) {
+        throw UnreadablePicture(fmt::format("cannot be read as {} ({}): if it is damaged, fetch or export it again",
+                                            format == PictureFormat::png ? "PNG" : "JPEG", error.what()));
+    }
+}
+
+void check_picture_size(std::size_t width, std::size_t height, std::size_t max_side) {
+    if (width <= max_side && height <= max_side && width * height <= max_picture_pixels) return;
+    throw InputError(fmt::format("has {} by {} pixels, past the limit of {} in all and {} on a side: cut it into tiles",
+                                 width, height, max_picture_pixels, max_side));
+}
+
+void check_pixel_type(DataType type) {
+    if (is_sample_type(type.scalar) && type.width <= 4) return;
+    throw InputError(
+        fmt::format("is a picture, and its pixels cannot be {}: use uchar, ushort or float for grey, and uchar4, "
+                    "ushort4 or float4 for colour",
+                    type.name()));
+}
+
+/// Puts a file's rows, as they come, where they belong in the upright array.
+class RowPlacer {
+public:
+    RowPlacer(const PictureHeader& header, DataType type, std::span<std::byte> out)
+        : type_(type),
+          out_(out),
+          width_(header.shape[header.orientation.transposes ? 0 : 1]),
+          converted_(width_ * type.size()) {
+        const auto [reverses_x, reverses_y, transposes] = header.orientation;
+        const auto height = std::ptrdiff_t(header.shape[transposes ? 1 : 0]);
+        const auto pixel = std::ptrdiff_t(type.size());
+        const auto line = pixel * std::ptrdiff_t(header.shape[1]);
+        step_x_ = transposes ? line : pixel;
+        step_y_ = transposes ? pixel : line;
+        if (reverses_x) start_ += (std::ptrdiff_t(width_) - 1) * std::exchange(step_x_, -step_x_);
+        if (reverses_y) start_ += (height - 1) * std::exchange(step_y_, -step_y_);
+    }
+
+    void place(RowFormat format, std::byte* row) {
+        const std::size_t channels = type_.stored_width();
+        if (format.channels > channels) rgba_to_grey(format.scalar, row, width_, channels);
+        if (format.scalar != type_.scalar) {
+            convert_samples(format.scalar, row, type_.scalar, converted_.data(), width_ * channels);
+            row = converted_.data();
+        }
+        copy_pixels(row, std::ptrdiff_t(type_.size()), out_.data() + start_, step_x_, type_.size(), width_);
+        start_ += step_y_;
+    }
+
+private:
+    DataType type_;
+    std::span<std::byte> out_;
+    std::size_t width_;  // As stored.
+    std::vector<std::byte> converted_;
+    std::ptrdiff_t start_ = 0;  // In bytes, as are the steps.
+    std::ptrdiff_t step_x_ = 0;
+    std::ptrdiff_t step_y_ = 0;
+};
+
+std::size_t channels_of(const ArrayLayout& layout) {
+    return layout.shape.size() == 3 ? layout.shape[2] : layout.type.width;
+}
+
+RowFormat stored_format(PictureFormat format, const ArrayLayout& layout, const PictureEncoding& encoding) {
+    const std::size_t channels = channels_of(layout);
+    if (format == PictureFormat::jpeg) return {Scalar::u8, channels <= 2 ? 1 : channels};
+    const bool is_deep = encoding.bits == 0 ? layout.type.scalar == Scalar::u16 : encoding.bits == 16;
+    return {is_deep ? Scalar::u16 : Scalar::u8, channels};
+}
+
+/// A filter's slight overshoot is clamped. Values on another scale, such as 0 to 255, would lose the picture.
+void check_samples(const ArrayLayout& layout, std::span<const std::byte> memory, bool has_range) {
+    constexpr double max_overshoot = 0.5;
+    const std::size_t channels = channels_of(layout);
+    const std::size_t pixels = layout.shape[0] * layout.shape[1];
+    const std::size_t stride = memory.size() / pixels / size_of(layout.type.scalar);
+    const auto [least, most, far_outside, has_nan] =
+        measure_samples(layout.type.scalar, memory.data(), pixels, channels, stride);
+    if (has_nan)
+        throw InputError(
+            "would lose its NaN values, which no pixel can hold: replace them in the kernel, or save it as .npy");
+    if (has_range || (3 * far_outside <= pixels * channels && least >= -max_overshoot && most <= 1 + max_overshoot))
+        return;
+    throw InputError(fmt::format(
+        R"(would lose its values, which reach from {:.6g} to {:.6g}, since floating pixels run from 0 to 1: give the )"
+        R"(buffer their range, as in "encode": {{"min": 0, "max": 255}}, or save it as .npy)",
+        least, most));
+}
+
+/// An alpha of 0 throughout is a channel that the kernel did not use.
+void refuse_transparency(const ArrayLayout& layout, std::span<const std::byte> memory, SampleRange range) {
+    const std::size_t row_bytes = memory.size() / layout.shape[0];
+    const std::size_t channels = channels_of(layout);
+    std::vector<std::byte> row(layout.shape[1] * channels);
+    std::byte in_all{0xFF};
+    std::byte in_any{0};
+    for (std::size_t start = 0; start < memory.size(); start += row_bytes) {
+        const std::byte* samples = &memory[start];
+        if (layout.type.scalar != Scalar::u8) {
+            convert_samples(layout.type.scalar, samples, Scalar::u8, row.data(), row.size(), range);
+            samples = row.data();
+        }
+        for (std::size_t alpha = channels - 1; alpha < row.size(); alpha += channels) {
+            in_all &= samples[alpha];
+            in_any |= samples[alpha];
+        }
+    }
+    if (in_all == std::byte{0xFF} || in_any == std::byte{0}) return;
+    throw InputError(
+        "would lose its transparency, since a JPEG has no alpha: save it as .png, or make every pixel opaque");
+}
+
+bool has_only_greys(const ArrayLayout& layout, std::span<const std::byte> memory) {
+    const std::size_t unit = size_of(layout.type.scalar);
+    const std::size_t pixel = memory.size() / (layout.shape[0] * layout.shape[1]);
+    for (std::size_t at = 0; at < memory.size(); at += pixel) {
+        if (std::memcmp(&memory[at], &memory[at + unit], 2 * unit) != 0) return false;
+    }
+    return true;
+}
+
+/// "GRAY", "RGB " or "CMYK". A file may only have a profile for its own kind of samples.
+std::string_view colour_space_of(std::string_view icc) {
+    return icc.size() < 20 ? std::string_view() : icc.substr(16, 4);
+}
+
+}  // namespace
+
+PictureFormat picture_format_in(std::string_view file) {
+    if (file.starts_with("\x89PNG")) return PictureFormat::png;
+    if (file.starts_with("\xFF\xD8")) return PictureFormat::jpeg;
+    if (const KnownFormat* format = known_format_in(file)) {
+        throw InputError(
+            fmt::format("holds neither PNG nor JPEG, whatever its name says, but {}: convert it to one", format->name));
+    }
+    throw InputError(file.empty() ? "is empty"
+                                  : "holds neither PNG nor JPEG, whatever its name says: convert it to one");
+}
+
+PictureHeader parse_picture_header(std::string_view file) {
+    const PictureFormat format = picture_format_in(file);
+    StoredPicture stored = reading_as(
+        format, [&] { return format == PictureFormat::png ? read_png_header(file) : read_jpeg_header(file); });
+    if (stored.is_animated)
+        throw InputError("is an animated PNG, and a picture has one frame: save each frame as a file");
+    check_picture_size(stored.width, stored.height, max_picture_side);
+    const Orientation orientation = orientation_in(stored.exif);
+    PictureTraits traits{stored.has_16_bits};
+    if (stored.profile != ColourProfile{}) traits.profile = std::make_shared<ColourProfile>(std::move(stored.profile));
+    return {format, orientation.transposes ? Shape{stored.width, stored.height} : Shape{stored.height, stored.width},
+            orientation, std::move(traits)};
+}
+
+ArrayLayout picture_layout(const PictureHeader& header, const ArrayWishes& wishes) {
+    ArrayLayout layout{wishes.type.value_or(DataType{Scalar::u8, 4}), wishes.shape.value_or(header.shape)};
+    if (header.traits.has_16_bits && (!wishes.type || wishes.follows_depth)) layout.type.scalar = Scalar::u16;
+    check_pixel_type(layout.type);
+    if (shapes_agree(layout.shape, header.shape)) return layout;
+    throw InputError(fmt::format("has shape {}, as [height, width], but the buffer's is {}: leave the shape out",
+                                 format_shape(header.shape), format_shape(layout.shape)));
+}
+
+void decode_picture(std::string_view file, const PictureHeader& header, DataType type, std::span<std::byte> out) {
+    RowPlacer placer(header, type, out);
+    const auto decode = header.format == PictureFormat::png ? decode_png : decode_jpeg;
+    reading_as(header.format, [&] {
+        decode(file, type.stored_width(), [&](RowFormat format, std::byte* row) { placer.place(format, row); });
+    });
+}
+
+void check_picture_layout(PictureFormat format, const ArrayLayout& layout) {
+    check_pixel_type(layout.type);
+    const Shape& shape = layout.shape;
+    const bool has_channels_last = shape.size() == 3 && layout.type.width == 1 && shape[2] <= 4;
+    if ((shape.size() != 2 && !has_channels_last) || layout.size() == 0) {
+        throw InputError(fmt::format(
+            "is a picture, and the buffer has shape {}: make it [height, width], and not empty", format_shape(shape)));
+    }
+    check_picture_size(shape[1], shape[0], format == PictureFormat::jpeg ? max_jpeg_side : max_picture_side);
+}
+
+std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std::span<const std::byte> memory,
+                           const PictureEncoding& encoding) {
+    check_picture_layout(format, layout);
+    const std::size_t height = layout.shape[0];
+    const std::size_t width = layout.shape[1];
+    const std::size_t row_bytes = memory.size() / height;
+    const std::size_t samples = row_bytes / size_of(layout.type.scalar);
+    RowFormat stored = stored_format(format, layout, encoding);
+    const bool is_scaled = is_floating(layout.type.scalar);
+    const SampleRange range = is_scaled ? encoding.range.value_or(SampleRange{}) : SampleRange{};
+    if (is_scaled) check_samples(layout, memory, encoding.range.has_value());
+    if (format == PictureFormat::jpeg && channels_of(layout) % 2 == 0) refuse_transparency(layout, memory, range);
+
+    ColourProfile profile = encoding.profile ? *encoding.profile : ColourProfile{};
+    const std::string_view space = colour_space_of(profile.icc);
+    // A grey picture that was read as RGBA is saved as grey again, since only so can it keep its profile.
+    const bool drops_colours = space == "GRAY" && stored.channels > 2 && has_only_greys(layout, memory);
+    if (drops_colours) stored.channels = format == PictureFormat::png ? stored.channels - 2 : 1;
+    if (space != (stored.channels > 2 ? "RGB " : "GRAY")) profile.icc.clear();
+
+    std::vector<std::byte> converted(samples * size_of(stored.scalar));
+    std::vector<std::byte> packed(width * stored.pixel_bytes());
+    const std::byte* next = memory.data();
+    const RowSource rows = [&]() -> const std::byte* {
+        const std::byte* row = std::exchange(next, next + row_bytes);
+        if (layout.type.scalar != stored.scalar) {
+            convert_samples(layout.type.scalar, row, stored.scalar, converted.data(), samples, range);
+            row = converted.data();
+        }
+        if (packed.size() == converted.size()) return row;
+        if (drops_colours) row += 2 * size_of(stored.scalar);  // Blue is the grey, and alpha follows it.
+        copy_pixels(row, std::ptrdiff_t(converted.size() / width), packed.data(), std::ptrdiff_t(stored.pixel_bytes()),
+                    stored.pixel_bytes(), width);
+        return packed.data();
+    };
+    return format == PictureFormat::png
+               ? encode_png(width, height, stored, encoding.compression, profile, rows)
+               : encode_jpeg(width, height, stored.channels, encoding.quality, profile.icc, rows);
+}
+
+double picture_decoding_s(const PictureHeader& header) {
+    const double pixel_s = header.format == PictureFormat::png ? 35e-9 : 5e-9;
+    return picture_overhead_s + pixel_s * double(count_elements(header.shape));
+}
+
+double picture_encoding_s(PictureFormat format, const ArrayLayout& layout, const PictureEncoding& encoding) {
+    constexpr std::array png_byte_ns{3, 25, 28, 38, 40, 60, 120, 160, 250, 350};  // By zlib's level.
+    const RowFormat stored = stored_format(format, layout, encoding);
+    const double pixel_ns = format == PictureFormat::jpeg
+                                ? 5
+                                : png_byte_ns.at(std::size_t(encoding.compression)) * double(stored.pixel_bytes());
+    return picture_overhead_s + 1e-9 * pixel_ns * double(layout.shape[0] * layout.shape[1]);
+}
+
+}  // namespace pdlb::io

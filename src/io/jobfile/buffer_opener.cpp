@@ -1,0 +1,216 @@
+#include "io/jobfile/buffer_opener.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "io/formats/known_format.hpp"
+#include "io/formats/random.hpp"
+
+namespace pdlb::io {
+namespace {
+
+class BytesSource final : public Source {
+public:
+    explicit BytesSource(std::vector<std::byte> bytes) : bytes_(std::move(bytes)) {}
+
+    void read(std::size_t offset, std::span<std::byte> out) const override {
+        std::ranges::copy(std::span(bytes_).subspan(offset, out.size()), out.begin());
+    }
+
+private:
+    std::vector<std::byte> bytes_;
+};
+
+ArrayWishes wishes_of(const BufferDefinition& buffer, const Instance& instance) {
+    ArrayWishes wishes;
+    if (buffer.type) wishes = parse_type(buffer.type->expand(instance), buffer.type->place());
+    if (buffer.shape) {
+        wishes.shape.emplace();
+        for (const Expression& extent : *buffer.shape) wishes.shape->push_back(extent.count(instance));
+    }
+    return wishes;
+}
+
+ArrayLayout layout_from_product(const ArrayLayout& made, ArrayWishes wishes, const std::string& reference) {
+    if (!wishes.type) wishes.type = made.type;
+    if (!wishes.shape && wishes.type == made.type) return made;
+    ArrayLayout layout = fit_layout(made.type.scalar, made.scalar_shape(), wishes, "'" + reference + "'");
+    if (layout.bytes() == made.bytes()) return layout;
+    throw InputError(fmt::format("'{}' is {} and cannot be read as {}, since a vector of three takes the room of four",
+                                 reference, made.type.name(), layout.type.name()));
+}
+
+}  // namespace
+
+void hash_layout(Hasher& hasher, const ArrayLayout& layout) {
+    hasher.add(std::uint64_t(layout.type.scalar)).add(layout.type.width).add(layout.shape.size());
+    hasher.append(std::as_bytes(std::span(layout.shape)));
+}
+
+template <class Held>
+template <class Make>
+std::shared_ptr<Held> BufferOpener::WeakTable<Held>::get(const Digest& digest, const Make& make) {
+    if (held.size() >= sweep_at) {
+        std::erase_if(held, [](const auto& entry) { return entry.second.expired(); });
+        sweep_at = 2 * held.size() + 64;
+    }
+    std::weak_ptr<Held>& slot = held[digest];
+    std::shared_ptr<Held> object = slot.lock();
+    if (!object) slot = object = make();
+    return object;
+}
+
+std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const ArrayWishes& wishes,
+                                                const Instance& instance) {
+    const std::filesystem::path path = file.path.expand_as_input(instance);
+    const auto offset = file.offset ? std::optional(file.offset->count(instance)) : std::nullopt;
+    return file.path.place().blame([&] {
+        const FileStamp stamp = FileStamp::of(path);
+        Hasher hasher;
+        hasher.add(path.native()).append(std::as_bytes(std::span(&stamp, 1))).add(offset ? *offset + 1 : 0);
+        hasher.add(wishes.type ? wishes.type->name() : "").add(wishes.shape ? format_shape(*wishes.shape) : "");
+        const Digest key = hasher.add(wishes.follows_depth ? 1 : 0).digest();
+        const auto open_file = [&] {
+            ArrayFile array = open_array_file(path, wishes, offset);
+            auto& profile = array.picture.profile;
+            if (profile && last_profile_ && *profile == *last_profile_) profile = last_profile_;
+            if (profile) last_profile_ = profile;
+            return array;
+        };
+        return std::pair{files_.get(key, open_file), key};
+    });
+}
+
+ArrayFile BufferOpener::open_as_input(const FileContents& file, const ArrayWishes& wishes, const Instance& instance,
+                                      Provenance& provenance, Digest& digest) {
+    ArrayFile array;
+    std::tie(array, digest) = open(file, wishes, instance);
+    provenance.cache_key.add(file.path.expand(instance)).add(file.offset ? file.offset->count(instance) : 0);
+    const bool is_part = file.offset && array.layout.bytes() < array.stamp.size / 2;
+    provenance.inputs.push_back({file.path.expand_as_input(instance).string(), array.stamp, is_part});
+    return array;
+}
+
+BufferOpener::KnownSource BufferOpener::listed(const ListedValues& values, const ArrayLayout& layout,
+                                               const Instance& instance) {
+    std::vector<std::byte> bytes(layout.bytes());
+    for (std::size_t position = 0; position < values.scalars.size(); ++position) {
+        const Expression& value = values.scalars[position];
+        value.place().blame(
+            [&] { encode_scalar(value.evaluate(instance), layout.type.scalar, &bytes[layout.offset_of(position)]); });
+    }
+    const Digest digest = digest_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    return {lists_.get(digest, [&] { return std::make_shared<BytesSource>(std::move(bytes)); }), digest};
+}
+
+ArrayLayout BufferOpener::layout(const BufferDefinition& buffer, const Instance& instance,
+                                 std::span<const Product> upstream) {
+    const ArrayWishes wishes = wishes_of(buffer, instance);
+    if (const auto* file = std::get_if<FileContents>(&buffer.contents))
+        return open(*file, wishes, instance).first.layout;
+    return buffer.place.blame([&] {
+        if (const auto* values = std::get_if<ListedValues>(&buffer.contents)) {
+            return fit_layout(wishes.type->scalar, values->shape, wishes, "\"values\"");
+        }
+        if (const auto* from = std::get_if<FromContents>(&buffer.contents)) {
+            if (from->number >= upstream.size()) {
+                throw InputError(
+                    fmt::format("a name, a path, a sweep or a timeout cannot depend on the shape of '{}', "
+                                "which comes from another job: use a parameter in both jobs",
+                                buffer.name));
+            }
+            return layout_from_product(upstream[from->number].layout, wishes, from->reference.expand(instance));
+        }
+        count_elements(*wishes.shape);
+        return ArrayLayout{*wishes.type, *wishes.shape};
+    });
+}
+
+Contents BufferOpener::contents(std::size_t index, const Instance& instance, std::span<const Product> upstream,
+                                Provenance& provenance) {
+    const BufferDefinition& buffer = instance.definition().buffers[index];
+    const ArrayLayout& layout = instance.layout(index);
+    provenance.cache_key.add(buffer.contents.index());
+    if (const auto* fill = std::get_if<FillContents>(&buffer.contents)) {
+        Filled filled{encode_element(fill->value, layout.type, instance)};
+        provenance.cache_key.append(filled.pattern);
+        return filled;
+    }
+    if (const auto* from = std::get_if<FromContents>(&buffer.contents)) {
+        provenance.cache_key.add(upstream[from->number].cache_key).add(upstream[from->number].buffer);
+        return upstream[from->number].data;
+    }
+
+    KnownSource known;
+    if (const auto* file = std::get_if<FileContents>(&buffer.contents)) {
+        known.source = open_as_input(*file, wishes_of(buffer, instance), instance, provenance, known.digest).source;
+    } else if (const auto* values = std::get_if<ListedValues>(&buffer.contents)) {
+        known = listed(*values, layout, instance);
+        provenance.cache_key.add(known.digest);
+    } else {
+        const auto& random = std::get<RandomContents>(buffer.contents);
+        const std::uint64_t seed = random.seed.count(instance);
+        const Number min = random.min.evaluate(instance);
+        const auto max = random.max ? std::optional(random.max->evaluate(instance)) : std::nullopt;
+        known.source = random.min.place().blame([&] { return random_source(layout.type.scalar, seed, min, max); });
+        known.digest = digest_of(fmt::format("random {} {} {} {} {}", int(layout.type.scalar), layout.bytes(), seed,
+                                             format_number(min), max ? format_number(*max) : ""));
+        provenance.cache_key.add(known.digest);
+    }
+    if (!buffer.readonly) return known.source;
+    return readonly_.get(known.digest, [&] { return std::make_shared<SharedData>(known.source); });
+}
+
+PictureTraits BufferOpener::picture_traits(std::size_t buffer, const Instance& instance,
+                                           std::span<const Product> upstream) {
+    const std::vector<BufferDefinition>& buffers = instance.definition().buffers;
+    const auto traits_of = [&](const BufferDefinition& input) -> std::optional<PictureTraits> {
+        if (const auto* from = std::get_if<FromContents>(&input.contents)) {
+            const PictureTraits& traits = upstream[from->number].picture;
+            return traits.has_16_bits || traits.profile ? std::optional(traits) : std::nullopt;
+        }
+        const auto* file = std::get_if<FileContents>(&input.contents);
+        if (file == nullptr || !picture_format_of(file->path.expand(instance))) return std::nullopt;
+        return open(*file, wishes_of(input, instance), instance).first.picture;
+    };
+    if (auto own = traits_of(buffers[buffer])) return std::move(*own);
+    PictureTraits merged;
+    for (const BufferDefinition& input : buffers) {
+        const PictureTraits traits = traits_of(input).value_or(PictureTraits{});
+        merged.has_16_bits = merged.has_16_bits || traits.has_16_bits;
+        if (traits.profile && (!merged.profile || (merged.profile->icc.empty() && !traits.profile->icc.empty()))) {
+            merged.profile = traits.profile;
+        }
+    }
+    return merged;
+}
+
+Expectation BufferOpener::expectation(std::size_t buffer, const Instance& instance, Provenance& provenance) {
+    const ExpectDefinition& expect = *instance.definition().buffers[buffer].expect;
+    const ArrayLayout& result = instance.layout(buffer);
+    Expectation expectation{result, nullptr, expect.rtol.evaluate(instance), expect.atol.evaluate(instance)};
+    if (!(expectation.rtol >= 0 && expectation.atol >= 0)) expect.rtol.place().fail("a tolerance cannot be below zero");
+    provenance.cache_key.add(format_number(expectation.rtol)).add(format_number(expectation.atol));
+
+    const ArrayWishes same{result.type, result.shape};
+    if (const auto* values = std::get_if<ListedValues>(&expect.expected)) {
+        values->place.blame([&] { fit_layout(result.type.scalar, values->shape, same, "what is expected"); });
+        const KnownSource known = listed(*values, result, instance);
+        provenance.cache_key.add(known.digest);
+        expectation.source = known.source;
+        return expectation;
+    }
+    // A .npy file may hold another type: references are often worked out in double precision.
+    const auto& file = std::get<FileContents>(expect.expected);
+    file.path.place().blame([&] {
+        if (lowercase_extension(file.path.expand(instance)) != ".npy") return;
+        expectation.layout.type.scalar = open(file, {}, instance).first.layout.type.scalar;
+    });
+    Digest ignored;
+    expectation.source =
+        open_as_input(file, {expectation.layout.type, result.shape}, instance, provenance, ignored).source;
+    return expectation;
+}
+
+}  // namespace pdlb::io

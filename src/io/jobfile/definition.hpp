@@ -1,0 +1,160 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "io/formats/parameter_table.hpp"
+#include "io/jobfile/step_definition.hpp"
+
+namespace pdlb::io {
+
+/// NAME=VALUE, from the command line.
+using Setting = std::pair<std::string, std::string>;
+
+using ValueDefinition = std::variant<Expression, TextTemplate>;
+
+struct ParameterDefinition {
+    std::string name;  ///< Empty for a setting that the job has no use for.
+    Place place;
+    std::optional<ValueDefinition> value;  ///< None if `sweep`, `table` or `each` gives it.
+    bool is_set = false;                   ///< By a setting.
+    bool is_floating = false;              ///< Some value of it was typed with a point or an exponent.
+};
+
+struct SweepAxis {
+    std::uint32_t parameter = 0;
+    Place place;
+    std::vector<ValueDefinition> list;
+    std::vector<Expression> range;  ///< From, to and step, in place of a list.
+};
+
+struct TableDefinition {
+    std::string name;
+    Place place;
+    ParameterTable cases;
+};
+
+/// Numbers in a list, which may be nested.
+struct ListedValues {
+    Shape shape;
+    std::vector<Expression> scalars;
+    Place place;
+};
+
+struct FileContents {
+    TextTemplate path;
+    std::optional<Expression> offset;
+};
+
+struct FillContents {
+    std::vector<Expression> value;
+};
+
+struct RandomContents {
+    Expression seed;
+    Expression min;
+    std::optional<Expression> max;
+};
+
+struct FromContents {
+    TextTemplate reference;  ///< "job.buffer".
+    std::size_t number = 0;  ///< Among the job's buffers that come from other jobs.
+};
+
+struct ExpectDefinition {
+    std::variant<ListedValues, FileContents> expected;
+    Expression rtol;
+    Expression atol;
+};
+
+/// How a picture is saved. What is absent is as in PictureEncoding.
+struct EncodeDefinition {
+    std::optional<Expression> quality;
+    std::optional<Expression> compression;
+    std::optional<Expression> bits;
+    std::optional<Expression> min;
+    std::optional<Expression> max;
+};
+
+struct BufferDefinition {
+    std::string name;
+    Place place;
+    std::optional<TextTemplate> type;
+    std::optional<std::vector<Expression>> shape;
+    std::variant<FillContents, ListedValues, FileContents, RandomContents, FromContents> contents;
+    bool readonly = false;
+    bool report = false;
+    bool output = false;
+    bool integer_image = false;
+    std::optional<TextTemplate> save;
+    EncodeDefinition encode;
+    std::optional<ExpectDefinition> expect;
+};
+
+struct ProgramDefinition {
+    std::vector<TextTemplate> sources;
+    std::optional<TextTemplate> code;
+    std::vector<std::pair<std::string, TextTemplate>> defines;
+    std::vector<TextTemplate> include;
+    std::optional<TextTemplate> options;
+};
+
+struct SplitDefinition {
+    struct Buffer {
+        BufferIndex buffer = 0;
+        Expression rows;
+        Expression halo;
+    };
+
+    std::optional<Expression> dimension;
+    std::vector<Buffer> buffers;
+};
+
+/// A job as it was written, checked and with its names looked up. It stands for all the jobs that it sweeps over.
+struct JobDefinition {
+    Place place;
+    std::optional<TextTemplate> name;
+    std::string name_stem;  ///< For making up a name.
+    std::vector<ParameterDefinition> parameters;
+    std::vector<SweepAxis> sweep;
+    std::vector<TextTemplate> each;
+    std::optional<TableDefinition> table;
+    std::vector<std::pair<Expression, TextTemplate>> requirements;
+    ProgramDefinition program;
+    std::vector<BufferDefinition> buffers;
+    StepsDefinition steps;
+    std::vector<TextTemplate> after;
+    std::optional<TextTemplate> device;
+    std::optional<Expression> timeout;
+    std::optional<SplitDefinition> split;
+    std::shared_ptr<const void> documents;  ///< Keeps alive what the places point into.
+};
+
+inline constexpr std::array<std::string_view, 5> launch_keys{"kernel", "global", "local", "offset", "args"};
+inline constexpr std::array<std::string_view, 5> contents_keys{"file", "values", "fill", "random", "from"};
+/// The parameters that `each` gives.
+inline constexpr std::array<std::string_view, 3> each_parameters{"path", "stem", "dir"};
+/// A table's rows count from 1 in this parameter, unless a column has its name.
+inline constexpr std::string_view row_parameter = "row";
+
+/// Reads a job into which what it uses has been merged. Each member of `settings` is a setting's value, as text.
+JobDefinition read_definition(const JsonValue& job, const std::vector<JsonValue>& settings, Documents& documents);
+
+/// Reads the file that the job's "table" names.
+TableDefinition read_table(const JsonValue& job, const std::vector<JsonValue>& settings, Documents& documents);
+
+/// Also gives the names that the buffer's type and shape depend on.
+BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Symbol>& layout_needs);
+
+SplitDefinition read_split(const JsonValue& json, Names& names);
+
+/// Each fails at `place` if the text is not what it is taken for.
+ArrayWishes parse_type(const std::string& name, Place place);
+void check_device_selector(const std::string& selector, Place place);
+
+}  // namespace pdlb::io

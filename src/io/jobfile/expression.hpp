@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "io/formats/array.hpp"
+#include "io/jobfile/json_value.hpp"
+#include "io/jobfile/names.hpp"
+
+namespace pdlb::io {
+
+/// Gives an expression's names their values. Errors are thrown.
+class Scope {
+public:
+    virtual ~Scope() = default;
+
+    /// Of a parameter or a loop's variable.
+    virtual Number number(Symbol symbol) const = 0;
+    virtual const ArrayLayout& layout(std::size_t buffer) const = 0;
+    virtual Number element(std::size_t buffer, std::size_t index) const = 0;
+};
+
+/// Arithmetic as expressions do it. Whole numbers are exact up to 2^64, and fractions are doubles. A product or a
+/// quotient of fractions that misses a whole number only by rounding, as 0.07 * 100 does, is that whole number.
+Number exact_sum(Number left, Number right);
+Number exact_product(Number left, Number right);
+
+/// A number to be worked out for each job. It never changes, so jobs and threads share it.
+class Expression {
+public:
+    enum class Operation : std::uint8_t {
+        // clang-format off
+        constant, name, size, extent, width, height, element,
+        negate, logical_not, floor, ceil, log2, sqrt, abs,
+        add, subtract, multiply, divide, remainder, power, min, max, roundup,
+        less, less_equal, greater, greater_equal, equal, not_equal, logical_and, logical_or
+        // clang-format on
+    };
+
+    /// Operands are positions of earlier nodes, and the last node is the root.
+    struct Node {
+        Operation operation = Operation::constant;
+        Symbol symbol;
+        std::uint32_t left = 0;
+        std::uint32_t right = 0;
+        Number constant = 0;
+        bool is_floating = false;  ///< The constant was typed with a point or an exponent.
+    };
+
+    Expression() = default;
+    Expression(Number constant, Place place) : constant_(constant), place_(place) {}
+    /// From a number, or from text that holds an expression.
+    Expression(const JsonValue& json, Names& names);
+
+    /// Each of these fails at the expression's place.
+    Number evaluate(const Scope& scope) const;
+    /// A whole number from zero up.
+    std::uint64_t count(const Scope& scope) const;
+
+    /// Whether a number that was typed with a point or an exponent reaches the result, with no rounding on the way.
+    bool is_floating(const std::function<bool(Symbol)>& is_floating_name) const;
+    bool reads_data() const { return reads_data_; }
+    Place place() const { return place_; }
+
+private:
+    Number evaluate(std::size_t position, const Scope& scope) const;
+
+    Number constant_ = 0;  // The value, if there are no nodes.
+    std::vector<Node> nodes_;
+    Place place_;
+    bool reads_data_ = false;
+    bool is_floating_constant_ = false;
+};
+
+/// Whether a number is typed with a point or an exponent.
+bool is_floating_literal(std::string_view number);
+
+std::vector<Expression::Node> parse_expression(std::string_view text, Place place, Names& names);
+
+/// Reads a list of expressions, or a lone one as a list of one.
+std::vector<Expression> read_expressions(const JsonValue& json, Names& names);
+
+}  // namespace pdlb::io

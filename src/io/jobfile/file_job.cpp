@@ -1,0 +1,77 @@
+#include "io/jobfile/file_job.hpp"
+
+#include "io/formats/array_file.hpp"
+
+namespace pdlb::io {
+namespace {
+
+Product read_back(Product product) {
+    const ArrayWishes same{product.layout.type, product.layout.shape};
+    const bool is_raw = array_format_of(product.saved_path) == ArrayFormat::raw;
+    const auto offset = is_raw ? std::optional<std::uint64_t>(0) : std::nullopt;
+    product.data = std::make_shared<SharedData>(open_array_file(product.saved_path, same, offset).source);
+    return product;
+}
+
+}  // namespace
+
+PreparedJob FileJobBuilder::build(const FileJob& job, const ProductLookup& products_of) {
+    if (!makers_.contains(job.file)) std::erase_if(makers_, [](const auto& entry) { return entry.first.expired(); });
+    JobMaker& maker = makers_.try_emplace(job.file, *job.file).first->second;
+    try {
+        std::vector<Product> upstream;
+        for (const FileJob::Maker& from : job.makers) {
+            if (const auto* saved = std::get_if<Product>(&from)) {
+                upstream.push_back(read_back(*saved));
+                continue;
+            }
+            const std::span<const Product> made = products_of(std::get<std::size_t>(from));
+            if (made.empty()) {  // It gets no step that fails, since it will be skipped.
+                return {.spec = {job.entry.name},
+                        .params = maker.parameters(job.entry),
+                        .error = "a job that it starts from cannot run"};
+            }
+            upstream.push_back(made[job.entry.from[upstream.size()].product]);
+        }
+        return maker.make(job.entry, upstream);
+    } catch (const std::exception& error) {
+        return {.spec = failing_job(job.entry.name, error.what()),
+                .params = maker.parameters(job.entry),
+                .error = error.what()};
+    }
+}
+
+std::shared_ptr<const JobFile> header_of(const JobFile& file) {
+    return std::make_shared<JobFile>(JobFile{file.path, {file.options.settings, file.options.out}});
+}
+
+std::vector<FileJob> file_jobs_of(const JobFile& file) {
+    const std::shared_ptr<const JobFile> header = header_of(file);
+    std::vector<FileJob> jobs;
+    jobs.reserve(file.entries.size());
+    for (const JobEntry& entry : file.entries) {
+        FileJob& job = jobs.emplace_back(FileJob{header, entry});
+        for (const JobEntry::From from : entry.from) job.makers.emplace_back(from.job);
+    }
+    return jobs;
+}
+
+std::vector<PreparedJob> load_jobs(const JobFile& file) {
+    FileJobBuilder builder;
+    std::vector<PreparedJob> jobs;
+    for (const FileJob& job : file_jobs_of(file))
+        jobs.push_back(builder.build(job, [&](std::size_t maker) { return std::span(jobs[maker].products); }));
+    // Shared data is freed when its last holder lets go, which must be the last job that uses it.
+    for (PreparedJob& job : jobs) job.products.clear();
+    return jobs;
+}
+
+std::vector<Product> products_without_data(std::vector<Product> products, bool saved) {
+    for (Product& product : products) {
+        product.data.reset();
+        if (!saved || product.layout.size() == 0) product.saved_path.clear();
+    }
+    return products;
+}
+
+}  // namespace pdlb::io

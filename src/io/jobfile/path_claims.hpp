@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "io/jobfile/job_file.hpp"
+#include "support/file_identity.hpp"
+
+namespace pdlb::io {
+
+/// Who reads and who writes which file, by whatever name each knows it.
+class PathClaims {
+public:
+    struct Use {
+        enum class Kind { saves, reads, defines };
+
+        std::string path;
+        Kind kind = Kind::reads;
+        JobIndex job = 0;  ///< Unless the file defines jobs.
+    };
+
+    void add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place);
+    void add_input(const std::filesystem::path& path, JobIndex job, Place place);
+    /// A job file, a table, a kernel or a header.
+    void add_definition(const std::filesystem::path& path) { definitions_.insert(path.string()); }
+
+    /// Throws InputError if two would write one file, or one would write a file that is read.
+    void check(const std::vector<JobEntry>& entries, const JobFileOptions& options) const;
+
+    /// For when the jobs have been put in another order.
+    void renumber(std::function<JobIndex(JobIndex)> position_of) { position_of_ = std::move(position_of); }
+    std::vector<Use> uses() const;
+
+private:
+    struct Claim {
+        std::string path;
+        JobIndex job;
+        std::string buffer;
+        Place place;
+        std::vector<JobIndex> readers;  // Of an input, all of them.
+    };
+
+    std::vector<Claim> saves_;
+    std::unordered_map<std::string, Claim> inputs_;
+    std::set<std::string> definitions_;
+    std::function<JobIndex(JobIndex)> position_of_ = std::identity();
+};
+
+}  // namespace pdlb::io

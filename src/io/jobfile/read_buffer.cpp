@@ -1,0 +1,161 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "io/formats/array_file.hpp"
+#include "io/jobfile/definition.hpp"
+#include "support/text.hpp"
+
+namespace pdlb::io {
+namespace {
+
+void flatten_values(const JsonValue& json, std::size_t axis, Names& names, ListedValues& values) {
+    const bool is_list = json.is(JsonValue::Kind::list);
+    if (is_list != (axis < values.shape.size()) || (is_list && json.items.size() != values.shape[axis])) {
+        json.place.fail(fmt::format("the values began with shape {}, and this does not fit it: give every row as many",
+                                    format_shape(values.shape)));
+    }
+    if (!is_list) values.scalars.emplace_back(json, names);
+    for (const JsonValue& item : json.items) flatten_values(item, axis + 1, names, values);
+}
+
+ListedValues read_listed_values(const JsonValue& json, Names& names) {
+    ListedValues values{{json.as_list().size()}, {}, json.place};
+    for (const JsonValue* list = &json; !list->items.empty() && list->items[0].is(JsonValue::Kind::list);) {
+        list = list->items.data();
+        values.shape.push_back(list->items.size());
+    }
+    flatten_values(json, 0, names, values);
+    return values;
+}
+
+Expression expression_or_zero(const JsonValue& owner, std::string_view key, Names& names) {
+    const JsonValue* json = owner.find(key);
+    return json != nullptr ? Expression(*json, names) : Expression(0, owner.place);
+}
+
+RandomContents read_random(const JsonValue& json, Names& names) {
+    json.allow_keys({"seed", "min", "max"}, "\"random\"");
+    RandomContents random{expression_or_zero(json, "seed", names), expression_or_zero(json, "min", names)};
+    if (const JsonValue* max = json.find("max")) random.max = Expression(*max, names);
+    return random;
+}
+
+ExpectDefinition read_expect(const JsonValue& json, Names& names) {
+    json.allow_keys({"file", "values", "rtol", "atol"}, "\"expect\"");
+    const JsonValue* file = json.find("file");
+    const JsonValue* values = json.find("values");
+    if ((file == nullptr) == (values == nullptr)) json.place.fail(R"("expect" needs one of "file" and "values")");
+    ExpectDefinition expect{{}, expression_or_zero(json, "rtol", names), expression_or_zero(json, "atol", names)};
+    if (file != nullptr) {
+        expect.expected = FileContents{TextTemplate(*file, names)};
+    } else {
+        expect.expected = read_listed_values(*values, names);
+    }
+    return expect;
+}
+
+EncodeDefinition read_encode(const JsonValue& json, Names& names) {
+    json.allow_keys({"quality", "compression", "bits", "min", "max"}, "\"encode\"");
+    const auto setting = [&](std::string_view key) {
+        return json.find(key) != nullptr ? std::optional(Expression(*json.find(key), names)) : std::nullopt;
+    };
+    return {setting("quality"), setting("compression"), setting("bits"), setting("min"), setting("max")};
+}
+
+/// The member that gives the buffer's contents; null for zeros.
+const JsonValue* find_contents(const JsonValue& json) {
+    const JsonValue* contents = nullptr;
+    for (const std::string_view key : contents_keys) {
+        const JsonValue* member = json.find(key);
+        if (member == nullptr) continue;
+        if (contents != nullptr) {
+            member->key_place().fail(
+                fmt::format(R"(buffer '{}' has both "{}" and "{}": keep one)", json.key, contents->key, key));
+        }
+        contents = member;
+    }
+    return contents;
+}
+
+void read_layout_keys(const JsonValue& json, const std::string& contents, Names& names, BufferDefinition& buffer) {
+    const std::string owner = fmt::format("buffer '{}'", json.key);
+    if (contents != "file" && contents != "from") {
+        json.need("type", owner);
+        if (contents != "values") json.need("shape", owner);
+    }
+    if (const JsonValue* type = json.find("type")) {
+        buffer.type = TextTemplate(*type, names, TextTemplate::Numbers::plain);
+        if (buffer.type->is_literal()) parse_type(type->text, type->place);
+    }
+    if (const JsonValue* shape = json.find("shape")) {
+        buffer.shape = read_expressions(*shape, names);
+        if (buffer.shape->size() >= max_dimensions) {
+            shape->place.fail(fmt::format("a shape has at most {} extents", max_dimensions - 1));
+        }
+    }
+    const JsonValue* offset = json.find("offset");
+    if (contents == "file") {
+        auto& file = buffer.contents.emplace<FileContents>(FileContents{TextTemplate(*json.find("file"), names)});
+        if (offset != nullptr) file.offset = Expression(*offset, names);
+    } else if (offset != nullptr) {
+        offset->key_place().fail(R"("offset" goes with a "file" of raw bytes: take it out)");
+    }
+    if (contents == "from") buffer.contents = FromContents{TextTemplate(*json.find("from"), names)};
+}
+
+bool flag_in(const JsonValue& json, std::string_view key) {
+    const JsonValue* flag = json.find(key);
+    return flag != nullptr && flag->as_boolean();
+}
+
+}  // namespace
+
+BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Symbol>& layout_needs) {
+    json.allow_keys({"type", "shape", "file", "offset", "values", "fill", "random", "from", "readonly", "save",
+                     "report", "output", "expect", "image", "encode"},
+                    "a buffer");
+    BufferDefinition buffer{json.key, json.key_place()};
+    const JsonValue* contents = find_contents(json);
+    const std::string kind = contents != nullptr ? contents->key : "";
+
+    const auto earlier_mentions = std::ssize(names.mentions());
+    read_layout_keys(json, kind, names, buffer);
+    layout_needs.assign(names.mentions().begin() + earlier_mentions, names.mentions().end());
+
+    if (kind == "values") buffer.contents = read_listed_values(*contents, names);
+    if (kind == "fill") buffer.contents = FillContents{read_expressions(*contents, names)};
+    if (kind == "random") buffer.contents = read_random(*contents, names);
+    buffer.readonly = flag_in(json, "readonly");
+    buffer.report = flag_in(json, "report");
+    buffer.output = flag_in(json, "output");
+    if (const JsonValue* expect = json.find("expect")) buffer.expect = read_expect(*expect, names);
+    if (const JsonValue* image = json.find("image"))
+        buffer.integer_image = image->as_choice({"normalized", "integer"}) == 1;
+    if (const JsonValue* encode = json.find("encode")) buffer.encode = read_encode(*encode, names);
+    if (const JsonValue* save = json.find("save")) {
+        buffer.save = TextTemplate(*save, names);
+        if (save->text.empty() || save->text.ends_with('/')) save->place.fail(R"("save" needs a file's name)");
+        save->place.blame([&] { array_format_of(save->text); });
+    }
+    return buffer;
+}
+
+ArrayWishes parse_type(const std::string& name, Place place) {
+    constexpr std::string_view sample = "sample";
+    const bool follows_depth = name.starts_with(sample);
+    if (const auto type = DataType::parse(follows_depth ? "uchar" + name.substr(sample.size()) : name)) {
+        return {.type = type, .follows_depth = follows_depth};
+    }
+    static const std::map<std::string, std::string> numpy_names{
+        {"int32", "int"},  {"uint32", "uint"},   {"int64", "long"},     {"uint64", "ulong"},
+        {"bool", "uchar"}, {"float32", "float"}, {"float64", "double"}, {"unsigned int", "uint"}};
+    const auto numpy = numpy_names.find(name);
+    const std::string guess = numpy != numpy_names.end()
+                                  ? numpy->second
+                                  : nearest_name(name, {"char", "uchar", "short", "ushort", "int", "uint", "long",
+                                                        "ulong", "half", "float", "double", "float4"});
+    place.fail(fmt::format(R"(unknown type "{}": types have OpenCL C's names; did you mean "{}"?)", name, guess));
+}
+
+}  // namespace pdlb::io

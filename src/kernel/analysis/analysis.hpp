@@ -1,0 +1,74 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "job/program.hpp"
+#include "job/signature.hpp"
+#include "kernel/analysis/static_features.hpp"
+#include "kernel/analysis/work_model.hpp"
+#include "support/home.hpp"
+
+namespace pdlb::kernel {
+
+/// What pdlb-features found in one kernel.
+struct KernelAnalysis {
+    KernelSignature signature;
+    StaticFeatures features;
+    WorkModel work;  ///< See launch_work.hpp.
+};
+
+struct ProgramAnalysis {
+    std::vector<KernelAnalysis> kernels;
+    /// Why there are no kernels, if pdlb-features is missing or rejected the program. The driver may still accept it.
+    std::string error;
+    /// The compiler's macros that the program depends on, and that the request did not give. Clang's own stood in.
+    std::vector<std::string> unknown_macros;
+    /// What was analysed, if that is not the program's own text: its conditionals are decided and its includes read.
+    std::optional<std::string> text;
+    /// Once no macro is unknown: whether the signatures hold for what a driver makes of that text. If not, they are
+    /// only good enough to predict from.
+    bool is_proof = false;
+    bool has_variables = false;               ///< Its kernels may write program-scope variables.
+    std::vector<std::string> variable_users;  ///< The kernels that may read or write such a variable.
+    HeaderPaths header_paths;
+
+    const KernelAnalysis* find(std::string_view kernel) const;
+};
+
+struct AnalysisRequest {
+    const ProgramSource* program = nullptr;
+    MacroValues macros;  ///< Of the device's compiler.
+
+    Digest key() const;
+};
+
+/// Gets analyses from pdlb-features, a program of its own, since Clang in this process would crash PoCL.
+/// Results are cached by content, in memory and on disk. For one thread at a time.
+class Analyzer {
+public:
+    /// `patience` is how long pdlb-features may take over one program.
+    explicit Analyzer(const Home& home, std::chrono::milliseconds patience = std::chrono::seconds(30));
+
+    /// One result, never null, for each request. Those not yet cached share one run of pdlb-features.
+    std::vector<std::shared_ptr<const ProgramAnalysis>> analyze(std::span<const AnalysisRequest> requests);
+    /// Likewise, for a generic device.
+    std::vector<std::shared_ptr<const ProgramAnalysis>> analyze(std::span<const ProgramSource* const> programs);
+
+private:
+    std::shared_ptr<const ProgramAnalysis> load(const Digest& key) const;
+    /// Answers the first of `requests`, and as many more as one run of pdlb-features survives. Returns how many.
+    std::size_t run_helper(std::span<const AnalysisRequest> requests);
+
+    DiskCache disk_;
+    std::chrono::milliseconds patience_;
+    std::map<Digest, std::shared_ptr<const ProgramAnalysis>> known_;
+};
+
+}  // namespace pdlb::kernel

@@ -1,0 +1,37 @@
+# llvm-config rather than ClangConfig.cmake, which fails unless every one of Clang's tools is installed.
+find_program(PDLB_LLVM_CONFIG NAMES llvm-config-16 llvm-config-17 llvm-config-18 llvm-config-19 llvm-config
+    DOC "The llvm-config of the Clang and LLVM that pdlb-features links")
+if(PDLB_LLVM_CONFIG)
+    execute_process(COMMAND ${PDLB_LLVM_CONFIG} --version --includedir --libdir OUTPUT_VARIABLE answers)
+    if(answers MATCHES "^(1[6-9])[^\n]*\n([^\n]+)\n([^\n]+)")
+        set(llvm_major ${CMAKE_MATCH_1})
+        set(llvm_includes ${CMAKE_MATCH_2})
+        set(llvm_libraries ${CMAKE_MATCH_3})
+        find_library(llvm_library NAMES LLVM-${llvm_major} LLVM PATHS ${llvm_libraries} NO_DEFAULT_PATH NO_CACHE)
+        find_library(clang_library clang-cpp PATHS ${llvm_libraries} NO_DEFAULT_PATH NO_CACHE)
+        find_path(opencl_headers opencl-c-base.h
+            PATHS ${llvm_libraries}/clang/${llvm_major}/include ${llvm_libraries}/../lib/clang/${llvm_major}/include
+            NO_DEFAULT_PATH NO_CACHE)
+    endif()
+endif()
+if(NOT (llvm_library AND clang_library AND opencl_headers AND EXISTS ${llvm_includes}/clang/Tooling/Tooling.h))
+    message(STATUS "Leaving out pdlb-features, so predictions will be coarser: it needs Clang and LLVM 16 to 19 "
+                   "(llvm-16-dev, libclang-16-dev, libclang-cpp16-dev)")
+    return()
+endif()
+
+add_library(pdlb_clang INTERFACE)
+target_link_libraries(pdlb_clang INTERFACE ${clang_library} ${llvm_library})
+target_include_directories(pdlb_clang SYSTEM INTERFACE ${llvm_includes})
+
+pdlb_part(features
+    SOURCES analyze_program.cpp block_recorder.cpp builtin_terms.cpp builtins.cpp call_graph.cpp clang_invocation.cpp
+            compile.cpp declarations.cpp dense_store.cpp launch_use.cpp memory_use.cpp operation_costs.cpp
+            recurrence_terms.cpp resolve.cpp simplify.cpp static_counts.cpp term_builder.cpp value_terms.cpp
+            work_builder.cpp
+    USES pdlb_analysis pdlb_clang)
+# Under AddressSanitizer, LLVM's inline allocators would poison memory that its uninstrumented library then hands out.
+target_compile_options(pdlb_features PRIVATE -U__SANITIZE_ADDRESS__)
+pdlb_embed(pdlb_features kernel::opencl_headers ${opencl_headers} opencl-c-base.h)
+
+pdlb_command(features USES pdlb_features)

@@ -1,0 +1,120 @@
+#include "kernel/features/analyze_program.hpp"
+
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+
+#include "kernel/features/clang_invocation.hpp"
+#include "kernel/features/compile.hpp"
+#include "kernel/features/dense_store.hpp"
+#include "kernel/features/launch_use.hpp"
+#include "kernel/features/memory_use.hpp"
+#include "kernel/features/resolve.hpp"
+#include "kernel/features/simplify.hpp"
+#include "kernel/features/static_counts.hpp"
+#include "kernel/features/work_builder.hpp"
+
+namespace pdlb::kernel {
+namespace {
+
+bool takes_doubles(const KernelSignature& kernel) {
+    return std::ranges::any_of(kernel.parameters,
+                               [](const Parameter& each) { return each.type && each.type->scalar == Scalar::f64; });
+}
+
+/// A device without double precision reads a literal such as 2.0 as a float. So does a second compilation.
+void forgive_double_literals(ProgramSource source, const MacroValues& macros, std::vector<KernelAnalysis>& kernels) {
+    const auto in_doubt = [](const KernelAnalysis& kernel) {
+        return kernel.signature.uses_double && !takes_doubles(kernel.signature);
+    };
+    if (std::ranges::none_of(kernels, in_doubt)) return;
+    source.options.emplace_back("-cl-single-precision-constant");
+    llvm::LLVMContext context;
+    const CompiledProgram demoted = compile_opencl(source, macros, context);
+    if (!demoted.module) return;
+    for (KernelAnalysis& kernel : kernels) {
+        llvm::Function* function = demoted.module->getFunction(kernel.signature.name);
+        if (function != nullptr && in_doubt(kernel)) kernel.signature.uses_double = computes_in_double(*function);
+    }
+}
+
+void describe_as_written(llvm::Function& function, KernelAnalysis& kernel) {
+    kernel.features = count_static_features(function);
+    kernel.signature.alignment = assumed_alignment(function);
+    kernel.signature.uses_double = takes_doubles(kernel.signature) || computes_in_double(function);
+    describe_launch_use(function, kernel.signature);
+}
+
+void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
+    kernel.signature.private_bytes = private_array_bytes(function);
+    for (const llvm::Argument& argument : function.args()) {
+        Parameter& parameter = kernel.signature.parameters[argument.getArgNo()];
+        if (parameter.kind == Parameter::Kind::image) {
+            parameter.channel_types = channel_types_of(argument);
+        } else if (parameter.may_write) {
+            parameter.may_write = may_write_through(argument);
+        }
+        parameter.dense_store = prove_dense_store(argument, parameter);
+    }
+}
+
+ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros) {
+    llvm::LLVMContext context;
+    CompiledProgram program = compile_opencl(source, macros, context);
+    if (!program.module) return {.error = std::move(program.errors)};
+
+    ProgramAnalysis analysis;
+    for (KernelSignature& signature : program.kernels) {
+        const llvm::Function* function = program.module->getFunction(signature.name);
+        if (function == nullptr || function->isDeclaration() || function->arg_size() != signature.parameters.size())
+            continue;
+        analysis.kernels.push_back({std::move(signature)});
+    }
+    const auto for_each_kernel = [&](void (*describe)(llvm::Function&, KernelAnalysis&)) {
+        for (KernelAnalysis& kernel : analysis.kernels)
+            describe(*program.module->getFunction(kernel.signature.name), kernel);
+    };
+    for_each_kernel(describe_as_written);
+    forgive_double_literals(source, macros, analysis.kernels);
+    inline_calls(*program.module);
+    for_each_kernel(describe_inlined);
+    analysis.has_variables = writes_own_variables(*program.module);
+    for (const KernelAnalysis& kernel : analysis.kernels) {
+        const std::string& name = kernel.signature.name;
+        if (analysis.has_variables && uses_written_variables(*program.module->getFunction(name)))
+            analysis.variable_users.push_back(name);
+    }
+    optimize_like_a_driver(*program.module);
+    for_each_kernel([](llvm::Function& function, KernelAnalysis& kernel) { kernel.work = build_work_model(function); });
+    return analysis;
+}
+
+/// A wrapper replaces work-item functions by macros, which the program's own of those names would undo.
+bool redefines_work_item_function(const ResolvedProgram& program) {
+    constexpr std::array replaced{"get_global_id", "get_global_offset", "get_global_size",
+                                  "get_group_id",  "get_num_groups",    "get_work_dim"};
+    return std::ranges::any_of(replaced, [&](const char* name) { return program.own_macros.contains(name); });
+}
+
+}  // namespace
+
+ProgramAnalysis analyze_program(const ProgramSource& source, const MacroValues& macros) {
+    ResolvedProgram resolved = resolve_directives(source, macros);
+    ProgramAnalysis analysis = analyze_text(*with_text(source, resolved.text), macros);
+    for (const std::string& name : resolved.device_macros) {
+        if (!macros.contains(name)) analysis.unknown_macros.push_back(name);
+    }
+    analysis.header_paths = resolved.header_paths;
+    analysis.is_proof =
+        resolved.is_certain && analysis.error.empty() && std::ranges::all_of(source.options, is_understood_option);
+    if (analysis.has_variables || redefines_work_item_function(resolved)) {
+        for (KernelAnalysis& kernel : analysis.kernels) kernel.signature.work_item_functions.reset();
+    }
+    // Without a proof the driver gets the source as it is, unless it could not find the headers.
+    if ((analysis.is_proof && resolved.text != source.text) || !source.search_folders.empty())
+        analysis.text = std::move(resolved.text);
+    return analysis;
+}
+
+}  // namespace pdlb::kernel

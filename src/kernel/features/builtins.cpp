@@ -1,0 +1,48 @@
+#include "kernel/features/builtins.hpp"
+
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/Function.h>
+#include <llvm/IR/InstrTypes.h>
+#include <llvm/IR/Intrinsics.h>
+
+namespace pdlb::kernel {
+namespace {
+
+/// From text such as "unsigned int vector[4] const AS1*".
+BuiltinParameter parse_builtin_parameter(llvm::StringRef text) {
+    std::string name = text.consume_front("unsigned ") ? "u" : "";
+    name += text.split(' ').first;
+    name += text.split("vector[").second.split(']').first;
+    return {DataType::parse(name).value_or(DataType{Scalar::i32}), text.contains(" const")};
+}
+
+}  // namespace
+
+bool Builtin::is_atomic() const {
+    return (name.starts_with("atomic_") || name.starts_with("atom_")) && name != "atomic_work_item_fence";
+}
+
+std::size_t Builtin::moved_components() const {
+    if (!name.starts_with("vload") && !name.starts_with("vstore")) return 0;
+    const std::size_t digits = name.find_first_of("123456789");
+    return digits == std::string::npos ? 1 : std::stoul(name.substr(digits, 2));
+}
+
+std::optional<Builtin> builtin_called(const llvm::Value& value) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&value);
+    const llvm::Function* callee = call != nullptr ? call->getCalledFunction() : nullptr;
+    if (callee == nullptr || !callee->isDeclaration()) return std::nullopt;
+    if (callee->getIntrinsicID() != llvm::Intrinsic::not_intrinsic) {
+        return Builtin{llvm::Intrinsic::getBaseName(callee->getIntrinsicID()).str()};
+    }
+
+    const std::string text = llvm::demangle(callee->getName().str());
+    const auto [name, rest] = llvm::StringRef(text).split('(');
+    llvm::SmallVector<llvm::StringRef> parameters;
+    rest.rtrim(')').split(parameters, ", ", -1, false);
+    Builtin builtin{name.str()};
+    for (const llvm::StringRef parameter : parameters) builtin.parameters.push_back(parse_builtin_parameter(parameter));
+    return builtin;
+}
+
+}  // namespace pdlb::kernel

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/data_type.hpp"
+
+namespace llvm {
+class Value;
+}
+
+namespace pdlb::kernel {
+
+/// What a built-in function's mangled name says of a parameter, which the IR's types don't.
+struct BuiltinParameter {
+    DataType type;  ///< Of the value or the pointee; `int` for anything that is no number.
+    bool points_to_const = false;
+};
+
+/// A call of one of OpenCL's built-in functions or of LLVM's intrinsics.
+struct Builtin {
+    std::string name;                          ///< "vload4", "llvm.smin".
+    std::vector<BuiltinParameter> parameters;  ///< Empty for intrinsics and printf.
+
+    bool is_atomic() const;
+    /// vloadn, vstoren and their half and aligned forms: how many components they move. Otherwise 0.
+    std::size_t moved_components() const;
+};
+
+/// None unless `value` calls a function that the program doesn't define.
+std::optional<Builtin> builtin_called(const llvm::Value& value);
+
+}  // namespace pdlb::kernel

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "job/program.hpp"
+#include "job/signature.hpp"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+}  // namespace llvm
+
+namespace pdlb::kernel {
+
+/// SPIR's numbering, which the IR uses.
+enum AddressSpace : unsigned { private_space, global_space, constant_space, local_space, generic_space };
+
+struct CompiledProgram {
+    std::unique_ptr<llvm::Module> module;  ///< Unoptimised. Null if Clang rejected the program.
+    std::vector<KernelSignature> kernels;  ///< As declared: what needs the IR is left at its safe default.
+    std::string errors;
+};
+
+/// Compiles as leniently as a driver does, and ignores the options that don't change what a program means.
+CompiledProgram compile_opencl(const ProgramSource& source, const MacroValues& macros, llvm::LLVMContext& context);
+
+}  // namespace pdlb::kernel

@@ -1,0 +1,63 @@
+#include "kernel/features/launch_use.hpp"
+
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Function.h>
+#include <llvm/IR/InstrTypes.h>
+
+#include <algorithm>
+#include <set>
+
+#include "kernel/features/builtins.hpp"
+#include "kernel/features/call_graph.hpp"
+#include "kernel/features/compile.hpp"
+
+namespace pdlb::kernel {
+namespace {
+
+bool names_local_array(const llvm::Value* value) {
+    if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(value))
+        return variable->getAddressSpace() == local_space;
+    const auto* expression = llvm::dyn_cast<llvm::ConstantExpr>(value);
+    return expression != nullptr && std::ranges::any_of(expression->operand_values(), names_local_array);
+}
+
+/// Assembly, or a function that only a driver knows.
+bool calls_unknown_code(const llvm::Instruction& instruction) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+    if (call == nullptr) return false;
+    const llvm::Function* callee = call->getCalledFunction();
+    if (callee == nullptr) return true;
+    const std::string_view name = callee->getName();
+    return callee->isDeclaration() && !callee->isIntrinsic() && !name.starts_with("_Z") && name != "printf" &&
+           name != "__translate_sampler_initializer";
+}
+
+}  // namespace
+
+void describe_launch_use(llvm::Function& kernel, KernelSignature& signature) {
+    std::set<std::string> builtins;
+    bool has_local_arrays = false;
+    bool has_unknown_code = false;
+    for (const llvm::Instruction* instruction : reachable_instructions(kernel)) {
+        has_local_arrays = has_local_arrays || std::ranges::any_of(instruction->operand_values(), names_local_array);
+        has_unknown_code = has_unknown_code || calls_unknown_code(*instruction);
+        if (const std::optional<Builtin> builtin = builtin_called(*instruction)) builtins.insert(builtin->name);
+    }
+    const auto calls = [&](std::string_view word) {
+        return std::ranges::any_of(builtins, [&](const std::string& name) { return name.find(word) != name.npos; });
+    };
+    const auto is_local = [](const Parameter& each) { return each.kind == Parameter::Kind::local; };
+    signature.sees_group = has_local_arrays || has_unknown_code || calls("local") || calls("group") ||
+                           calls("barrier") || std::ranges::any_of(signature.parameters, is_local);
+
+    // A called kernel's local arrays are shared among work-groups by PoCL, and the caller's attributes set the size of
+    // sub-groups.
+    signature.is_callable = !has_local_arrays && !calls("sub_group");
+
+    if (has_unknown_code || calls("get_global_linear_id")) return;
+    std::erase_if(builtins,
+                  [](const std::string& name) { return !name.starts_with("get_") || name.starts_with("get_image"); });
+    signature.work_item_functions.emplace(builtins.begin(), builtins.end());
+}
+
+}  // namespace pdlb::kernel

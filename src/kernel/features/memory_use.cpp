@@ -1,0 +1,170 @@
+#include "kernel/features/memory_use.hpp"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Operator.h>
+
+#include <algorithm>
+
+#include "job/images.hpp"
+#include "kernel/features/builtins.hpp"
+#include "kernel/features/call_graph.hpp"
+#include "kernel/features/compile.hpp"
+
+namespace pdlb::kernel {
+namespace {
+
+bool may_point_into_buffer(const llvm::Value& value) {
+    if (!value.getType()->isPointerTy()) return false;
+    const unsigned space = value.getType()->getPointerAddressSpace();
+    if (space == private_space || space == local_space) return false;
+    return !llvm::isa<llvm::GlobalVariable, llvm::AllocaInst>(llvm::getUnderlyingObject(&value));
+}
+
+std::size_t builtin_alignment(const Builtin& builtin, const DataType& pointee) {
+    if (builtin.name.starts_with("vloada") || builtin.name.starts_with("vstorea")) {
+        return DataType{pointee.scalar, std::uint8_t(builtin.moved_components())}.size();
+    }
+    return pointee.size();
+}
+
+std::size_t call_alignment(const llvm::CallBase& call) {
+    const std::optional<Builtin> builtin = builtin_called(call);
+    std::size_t alignment = 1;
+    for (unsigned index = 0; index < call.arg_size(); ++index) {
+        if (!may_point_into_buffer(*call.getArgOperand(index))) continue;
+        alignment = std::max(alignment, call.getParamAlign(index).valueOrOne().value());
+        if (builtin && index < builtin->parameters.size()) {
+            alignment = std::max(alignment, builtin_alignment(*builtin, builtin->parameters[index].type));
+        }
+    }
+    return alignment;
+}
+
+std::size_t instruction_alignment(const llvm::Instruction& instruction) {
+    if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) return call_alignment(*call);
+    const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
+    if (pointer == nullptr || !may_point_into_buffer(*pointer)) return 1;
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+    return (load != nullptr ? load->getAlign() : llvm::cast<llvm::StoreInst>(instruction).getAlign()).value();
+}
+
+bool is_printf_call(const llvm::Value* value) {
+    const std::optional<Builtin> builtin = builtin_called(*value);
+    return builtin && builtin->name == "printf";
+}
+
+bool has_double_type(const llvm::Value* value) {
+    return value->getType()->getScalarType()->isDoubleTy();
+}
+
+bool needs_double(const llvm::Instruction* instruction) {
+    if (!has_double_type(instruction)) {
+        return std::ranges::any_of(instruction->operand_values(), has_double_type) && !is_printf_call(instruction);
+    }
+    return !llvm::isa<llvm::FPExtInst>(instruction) || !std::ranges::all_of(instruction->users(), is_printf_call);
+}
+
+bool builtin_only_reads(const llvm::CallBase& call, unsigned index) {
+    const std::optional<Builtin> builtin = builtin_called(call);
+    if (!builtin) return false;
+    if (llvm::isa<llvm::MemTransferInst>(call)) return index == 1;
+    return builtin->name == "printf" ||
+           (index < builtin->parameters.size() && builtin->parameters[index].points_to_const);
+}
+
+bool is_written_variable(const llvm::GlobalVariable& variable) {
+    return variable.getAddressSpace() == global_space && may_write_through(variable);
+}
+
+/// A variable that starts as an address may lead to any other.
+bool leads_to_written_variable(const llvm::Value* value) {
+    if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(value))
+        return is_written_variable(*variable) ||
+               (variable->hasInitializer() && variable->getInitializer()->needsRelocation());
+    const auto* expression = llvm::dyn_cast<llvm::ConstantExpr>(value);
+    return expression != nullptr && std::ranges::any_of(expression->operand_values(), leads_to_written_variable);
+}
+
+}  // namespace
+
+std::size_t assumed_alignment(llvm::Function& kernel) {
+    std::size_t alignment = 1;
+    for (const llvm::Argument& argument : kernel.args()) {
+        if (may_point_into_buffer(argument))
+            alignment = std::max(alignment, argument.getParamAlign().valueOrOne().value());
+    }
+    for (const llvm::Instruction* instruction : reachable_instructions(kernel)) {
+        alignment = std::max(alignment, instruction_alignment(*instruction));
+    }
+    return alignment;
+}
+
+bool computes_in_double(llvm::Function& kernel) {
+    return std::ranges::any_of(reachable_instructions(kernel), needs_double);
+}
+
+bool may_write_through(const llvm::Value& pointer) {
+    llvm::SetVector<const llvm::Value*> derived;
+    derived.insert(&pointer);
+    for (std::size_t next = 0; next < derived.size(); ++next) {
+        for (const llvm::Use& use : derived[next]->uses()) {
+            const llvm::User& user = *use.getUser();
+            const auto* call = llvm::dyn_cast<llvm::CallBase>(&user);
+            const llvm::Function* callee = call != nullptr ? defined_callee(*call) : nullptr;
+            if (llvm::isa<llvm::GEPOperator, llvm::BitCastOperator, llvm::AddrSpaceCastOperator, llvm::PHINode,
+                          llvm::SelectInst>(user)) {
+                derived.insert(&user);
+            } else if (callee != nullptr && use.getOperandNo() < callee->arg_size()) {
+                derived.insert(callee->getArg(use.getOperandNo()));
+            } else if (call != nullptr ? !builtin_only_reads(*call, use.getOperandNo())
+                                       : !llvm::isa<llvm::LoadInst, llvm::ICmpInst>(user)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+std::vector<Scalar> channel_types_of(const llvm::Value& image) {
+    llvm::SetVector<const llvm::Value*> copies;
+    copies.insert(&image);
+    std::string functions;
+    for (std::size_t next = 0; next < copies.size(); ++next) {
+        for (const llvm::Use& use : copies[next]->uses()) {
+            const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
+            const llvm::Function* callee = call != nullptr ? defined_callee(*call) : nullptr;
+            if (callee != nullptr && use.getOperandNo() < callee->arg_size()) {
+                copies.insert(callee->getArg(use.getOperandNo()));
+            } else if (const std::optional<Builtin> builtin = builtin_called(*use.getUser())) {
+                functions += builtin->name + " ";
+            } else {
+                copies.insert(use.getUser());
+            }
+        }
+    }
+    return channel_types_named_in(functions);
+}
+
+bool writes_own_variables(const llvm::Module& module) {
+    return std::ranges::any_of(module.globals(), is_written_variable);
+}
+
+bool uses_written_variables(llvm::Function& kernel) {
+    return std::ranges::any_of(reachable_instructions(kernel), [](const llvm::Instruction* instruction) {
+        return std::ranges::any_of(instruction->operand_values(), leads_to_written_variable);
+    });
+}
+
+std::size_t private_array_bytes(llvm::Function& kernel) {
+    std::size_t bytes = 0;
+    for (const llvm::Instruction* instruction : reachable_instructions(kernel)) {
+        const auto* array = llvm::dyn_cast<llvm::AllocaInst>(instruction);
+        if (array != nullptr) bytes += kernel.getParent()->getDataLayout().getTypeAllocSize(array->getAllocatedType());
+    }
+    return bytes;
+}
+
+}  // namespace pdlb::kernel

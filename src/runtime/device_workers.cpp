@@ -1,0 +1,247 @@
+#include "runtime/device_workers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "device/opencl/compile_watch.hpp"
+#include "pdlb/error.hpp"
+#include "runtime/host_work.hpp"
+#include "support/clock.hpp"
+
+namespace pdlb::runtime {
+namespace {
+
+/// True if the job is to wait for another try, and false if it has ended.
+bool note_refusal(Work& work, const device::Attempt& attempt, std::size_t device) {
+    if (attempt.end == device::Attempt::End::out_of_memory && !work.alone_on) {
+        work.alone_on = device;
+        return true;
+    }
+    if (attempt.end != device::Attempt::End::out_of_memory && attempt.end != device::Attempt::End::refused)
+        return false;
+    work.alone_on.reset();
+    work.refusals[device] = attempt.error;
+    return true;
+}
+
+}  // namespace
+
+DeviceWorkers::DeviceWorkers(device::FoundDevice found, std::size_t index, Services& services)
+    : found_(std::move(found)), index_(index), services_(services), fusions_(services.dispatcher), builder_([this] {
+          open_and_build();
+      }) {}
+
+void DeviceWorkers::open_and_build() {
+    mark_executor_thread();
+    const bool is_open = open();
+    {
+        const std::lock_guard lock(opening_);
+        has_tried_opening_ = true;
+    }
+    opened_.notify_all();
+    if (!is_open) return;
+    unsigned added_lanes = 0;
+    while (const std::optional<BuilderOrder> order = services_.dispatcher.wait_for_order(index_)) {
+        if (const auto* build = std::get_if<BuildOrder>(&*order)) {
+            if (const auto program = build->program.lock()) device_->build(*program, build->is_analyzed);
+            continue;
+        }
+        try {
+            add_lane(++added_lanes);
+        } catch (const Error& error) {
+            services_.warn(
+                fmt::format("{}: jobs must wait for one that has overrun: {}", found_.info.id, error.what()));
+        }
+    }
+}
+
+void DeviceWorkers::add_lane(unsigned extra) {
+    const auto find_shared = [this](const BufferSpec& buffer, const device::Upload& upload) {
+        return services_.store.find(index_, buffer, upload);
+    };
+    lanes_.add(std::make_unique<device::Lane>(*device_, find_shared, extra));
+    add_thread();
+}
+
+bool DeviceWorkers::open() {
+    try {
+        device_ = std::make_unique<device::Device>(found_, services_.home, services_.copy_pool);
+        services_.store.attach(index_, *device_);
+        services_.dispatcher.note_open(index_);
+        for (unsigned lane = 0; lane < found_.info.lanes; ++lane) add_lane(0);
+        return true;
+    } catch (const std::exception& error) {
+        lose(fmt::format("the device cannot be opened: {}", error.what()));
+        return false;
+    }
+}
+
+void DeviceWorkers::lose(const std::string& reason) {
+    if (services_.dispatcher.lose(index_, reason)) services_.warn(fmt::format("{}: {}", found_.info.id, reason));
+}
+
+device::Device* DeviceWorkers::opened_device() {
+    std::unique_lock lock(opening_);
+    opened_.wait(lock, [&] { return has_tried_opening_; });
+    return device_.get();
+}
+
+void DeviceWorkers::pin_lanes() {
+    if (opened_device() != nullptr) lanes_.pin();
+}
+
+void DeviceWorkers::join() {
+    builder_.join();
+    const std::lock_guard lock(threads_mutex_);
+    for (std::thread& thread : threads_) thread.join();
+}
+
+/// Worker threads beyond the lanes are of use only to jobs that decode or encode, so each such job starts one more.
+void DeviceWorkers::add_thread() {
+    const std::lock_guard lock(threads_mutex_);
+    const auto thread = unsigned(threads_.size());
+    try {
+        if (thread < services_.dispatcher.machine().worker_threads(index_))
+            threads_.emplace_back([this, thread] { work(thread); });
+    } catch (const std::system_error&) {
+        if (threads_.empty()) throw;  // Otherwise the threads that there are will do the work.
+    }
+}
+
+void DeviceWorkers::work(unsigned thread) {
+    mark_executor_thread();
+    while (const std::optional<Batch> batch = services_.dispatcher.wait_for_batch(index_, thread)) run_batch(*batch);
+}
+
+void DeviceWorkers::announce(const Batch& batch, const LocalJob& job, JobStart::Phase phase) const {
+    const auto& on_start = job.work->submission.on_start;
+    if (!on_start) return;
+    on_start({.device = index_,
+              .lane = batch.thread,
+              .phase = phase,
+              .predicted_s = job.outcome.predicted[index_]->total_s(),
+              .memory = job.work->profile.memory,
+              .kernels = job.work->profile.kernels.size()});
+}
+
+/// Timing slows the launches on a GPU, and tells nothing new of a known job that is little else. Some are timed all the
+/// same, in case that has changed.
+bool DeviceWorkers::is_known_by_its_launches(const LocalJob& job) {
+    constexpr std::size_t many_launches = 16;
+    constexpr unsigned timed_one_in = 16;
+    const Estimate& estimate = *job.outcome.predicted[index_];
+    return found_.info.kind == DeviceKind::gpu && job.work->profile.launches >= many_launches &&
+           estimate.basis == Estimate::Basis::history && estimate.kernel_s < 2 * estimate.launch_s &&
+           ++launch_bound_jobs_ % timed_one_in != 0;
+}
+
+/// Gives the attempt its program, built. `last` is the one that was built for the attempt before.
+void DeviceWorkers::build(const Batch& batch, const LocalJob& job, device::Attempt& attempt,
+                          const ProgramSource*& last) {
+    const DeviceProgram& program = job.work->program_on(index_);
+    const auto make_ready = [&](const ProgramSource& source) {
+        attempt.program = &source;
+        if (std::exchange(last, &source) == &source || device_->has_built(source, program.is_proven())) return;
+        announce(batch, job, JobStart::Phase::building);
+        device_->build(source, program.is_proven());
+    };
+    attempt.signatures = program.signatures;
+    attempt.variable_users = program.analysis->variable_users;
+    if (!program.analysis->has_variables) {
+        make_ready(*program.source);
+        if (program.is_proven() || !device_->may_have_variables(*program.source)) return;
+    }
+    attempt.instance = fresh_instance(*program.source);
+    make_ready(*attempt.instance);
+}
+
+/// Builds what is not built, then runs the jobs within their share of memory.
+void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& attempts) {
+    std::size_t memory = 0;
+    const ProgramSource* built = nullptr;
+    for (const auto& job : batch.jobs) {
+        const Work& work = *job->work;
+        attempts.push_back({&work.job(), &work.profile});
+        attempts.back().timing.untimed = batch.jobs.size() == 1 && is_known_by_its_launches(*job);
+        memory += work.alone_on ? found_.info.memory_bytes : work.profile.memory;
+        if (work.program) build(batch, *job, attempts.back(), built);
+    }
+    if (attempts.size() > 1 && !found_.info.shares_host_memory) fusions_.equip(batch, *device_, attempts);
+    services_.store.reserve(index_, memory, attempts);
+    const double start_s = now_s();
+    for (const auto& job : batch.jobs) {
+        job->outcome.start_s = start_s;
+        announce(batch, *job, JobStart::Phase::running);
+    }
+    const auto is_on_device = [&](const BufferSpec& buffer) { return services_.store.holds(index_, buffer); };
+    for (device::Attempt& attempt : attempts) decode_inputs(attempt, is_on_device);
+    const device::CompileWatch watch([this, &batch](bool is_compiling) {
+        const auto phase = is_compiling ? JobStart::Phase::compiling : JobStart::Phase::compiled;
+        for (const auto& job : batch.jobs) announce(batch, *job, phase);
+    });
+    lanes_.run(attempts, batch.thread);
+    for (device::Attempt& attempt : attempts) {
+        deliver_results(attempt);
+        for (BufferIndex index = 0; index < attempt.published.size(); ++index) {
+            const BufferSpec& buffer = attempt.job->buffers[index];
+            if (buffer.publish) services_.store.publish(index_, buffer, std::move(attempt.published[index]));
+        }
+    }
+    services_.store.release(index_, memory);
+}
+
+void DeviceWorkers::run_batch(const Batch& batch) {
+    const auto codes = [](const auto& job) { return job->work->profile.coding_s > 0; };
+    if (std::ranges::any_of(batch.jobs, codes)) add_thread();
+    const std::uint64_t ended_before = services_.batches_ended;
+    ++services_.batches_started;
+    std::vector<device::Attempt> attempts;
+    attempts.reserve(batch.jobs.size());
+    execute(batch, attempts);
+    const bool contended = services_.batches_started != ended_before + 1;
+    ++services_.batches_ended;
+    const double end_s = now_s();
+
+    LocalJobs ended;
+    LocalJobs refused;
+    bool estimates_moved = false;
+    for (std::size_t position = 0; position < attempts.size(); ++position) {
+        device::Attempt& attempt = attempts[position];
+        LocalJob& job = *batch.jobs[position];
+        Outcome& outcome = job.outcome;
+        if (note_refusal(*job.work, attempt, index_)) {
+            outcome.start_s = 0;
+            announce(batch, job, JobStart::Phase::requeued);
+            refused.push_back(batch.jobs[position]);
+            continue;
+        }
+        outcome.status = attempt.end == device::Attempt::End::done ? Status::done : Status::failed;
+        outcome.error = std::move(attempt.error);
+        outcome.device = index_;
+        outcome.lane = batch.thread;
+        outcome.end_s = end_s;
+        outcome.timing = std::move(attempt.timing);
+        outcome.timing.contended = contended;
+        outcome.device_lost = attempt.end == device::Attempt::End::device_lost;
+        if (outcome.device_lost) {
+            outcome.error = fmt::format("{} was lost while the job ran, as when a kernel writes out of bounds: {}",
+                                        found_.info.id, outcome.error);
+            lose("the device was lost, and takes no more jobs until the program starts again");
+        }
+        if (outcome.status == Status::done && learn_from(*job.work, outcome.timing)) estimates_moved = true;
+        ended.push_back(batch.jobs[position]);
+    }
+    services_.dispatcher.end_batch(batch, std::move(ended), refused, estimates_moved);
+}
+
+bool DeviceWorkers::learn_from(const Work& work, const Timing& timing) {
+    // Only now is it known that the driver accepts what could not be analysed.
+    const kernel::ProgramAnalysis* analysis = work.program ? work.program_on(index_).analysis.get() : nullptr;
+    if (analysis != nullptr && !analysis->error.empty() && !services_.has_warned_of_analysis.test_and_set())
+        services_.warn(fmt::format("{} runs on a coarser prediction: {}", work.job().program->name, analysis->error));
+    return work.submission.teaches && !timing.untimed && services_.predictor.observe(*work.forecast, index_, timing);
+}
+
+}  // namespace pdlb::runtime

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "runtime/data_store.hpp"
+#include "runtime/dispatcher.hpp"
+#include "runtime/fusion_cache.hpp"
+#include "runtime/lane_pool.hpp"
+
+namespace pdlb::runtime {
+
+/// What the workers of all devices share.
+struct Services {
+    Dispatcher& dispatcher;
+    DataStore& store;
+    predict::Predictor& predictor;
+    device::CopyPool& copy_pool;
+    const Home& home;
+    const Warn& warn;
+    std::atomic<std::uint64_t> batches_started = 0;
+    std::atomic<std::uint64_t> batches_ended = 0;
+    std::atomic_flag has_warned_of_analysis;
+};
+
+/// One device's threads: one opens it and then builds programs ahead of need and adds lanes, and one for each worker
+/// thread runs jobs. A worker thread decodes its job's inputs, borrows a lane for the device's part, and delivers the
+/// results. They end when the dispatcher closes.
+class DeviceWorkers {
+public:
+    DeviceWorkers(device::FoundDevice found, std::size_t index, Services& services);
+
+    /// Waits until the device is open. Null if it has failed to.
+    device::Device* opened_device();
+    /// Pins the lanes' memory now, and not on first use.
+    void pin_lanes();
+    /// After the dispatcher has closed. The device stays open until this object goes.
+    void join();
+
+private:
+    void open_and_build();
+    bool open();
+    void add_lane(unsigned extra);
+    void add_thread();
+    void work(unsigned thread);
+    void run_batch(const Batch& batch);
+    bool is_known_by_its_launches(const LocalJob& job);
+    void build(const Batch& batch, const LocalJob& job, device::Attempt& attempt, const ProgramSource*& last);
+    void execute(const Batch& batch, std::vector<device::Attempt>& attempts);
+    void announce(const Batch& batch, const LocalJob& job, JobStart::Phase phase) const;
+    bool learn_from(const Work& work, const Timing& timing);
+    void lose(const std::string& reason);
+
+    const device::FoundDevice found_;
+    const std::size_t index_;
+    Services& services_;
+    std::unique_ptr<device::Device> device_;
+    LanePool lanes_;
+    FusionCache fusions_;
+    std::mutex threads_mutex_;
+    std::vector<std::thread> threads_;
+    std::mutex opening_;
+    std::condition_variable opened_;
+    bool has_tried_opening_ = false;
+    std::atomic<unsigned> launch_bound_jobs_ = 0;
+    std::thread builder_;
+};
+
+}  // namespace pdlb::runtime

@@ -1,0 +1,307 @@
+#include "runtime/dispatcher.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "predict/costs.hpp"
+#include "runtime/admission.hpp"
+#include "support/clock.hpp"
+
+namespace pdlb::runtime {
+namespace {
+
+using Stage = LocalJob::Stage;
+
+/// Planning anew may take one part in this many of the time.
+constexpr double revision_spacing = 30;
+constexpr std::chrono::milliseconds first_second_look{1};
+constexpr std::chrono::milliseconds last_second_look{100};
+constexpr std::chrono::milliseconds between_overrun_checks{500};
+
+void end_as(const std::shared_ptr<LocalJob>& job, Status status, std::string error, LocalJobs& ending) {
+    job->stage = Stage::ending;
+    job->outcome.status = status;
+    job->outcome.error = std::move(error);
+    ending.push_back(job);
+}
+
+bool waits_for_turn(const LocalJob& job) {
+    return job.stage == Stage::waiting || job.stage == Stage::queued;
+}
+
+/// None unless all are done. A first launch may hold a compile, which the device's own clock leaves out.
+std::optional<double> lane_seconds_of(const LocalJobs& ended) {
+    double seconds = 0;
+    for (const auto& job : ended) {
+        if (job->outcome.status != Status::done) return std::nullopt;
+        const Timing& timing = job->outcome.timing;
+        const predict::ByPhase<double> phases = predict::phase_seconds(timing);
+        seconds +=
+            phases[predict::Phase::data] + (timing.first_launch ? phases[predict::Phase::kernels] : timing.steps_s);
+    }
+    return seconds;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(schedule::Machine machine, const ExecutorOptions& options, Estimator estimate)
+    : JobTracker(options.max_unfinished),
+      build_ahead_(options.build_ahead),
+      adds_lanes_(options.adds_lanes),
+      estimate_(std::move(estimate)),
+      scheduler_(std::move(machine), options.policy, options.seed) {
+    for (const DeviceInfo& device : scheduler_.machine().devices) {
+        if (device.kind == DeviceKind::gpu) scheduler_.note_opening(devices_.size(), now_s());
+        const unsigned threads = scheduler_.machine().worker_threads(devices_.size());
+        devices_.emplace_back().thread_wakers = std::vector<std::condition_variable>(threads);
+    }
+}
+
+LocalJobs Dispatcher::submit(std::vector<Submission> submissions) {
+    LocalJobs jobs;
+    jobs.reserve(submissions.size());
+    for (Submission& job : submissions) jobs.push_back(std::make_shared<LocalJob>(std::move(job)));
+    const std::lock_guard lock(mutex_);
+    LocalJobs none;  // A job that is arriving ends only after the admission.
+    track(jobs, none);
+    arrivals_.insert(arrivals_.end(), jobs.begin(), jobs.end());
+    arrived_.notify_one();
+    return jobs;
+}
+
+void Dispatcher::make_ready(const LocalJobs& jobs, LocalJobs& ending) {
+    LocalJobs admitted = jobs;
+    std::erase_if(admitted, [](const auto& job) { return job->stage != Stage::waiting; });
+    enqueue(admitted, ending);
+}
+
+bool Dispatcher::can_stop(const LocalJob& job) const {
+    return !job.is_part && (job.stage == Stage::arriving ? !job.early_end : waits_for_turn(job));
+}
+
+void Dispatcher::end_early(const std::shared_ptr<LocalJob>& job, Status status, std::string error, LocalJobs& ending) {
+    if (job->stage == Stage::arriving) {
+        job->early_end = {status, std::move(error)};
+        return;
+    }
+    scheduler_.withdraw(job->id);
+    end_as(job, status, std::move(error), ending);
+}
+
+void Dispatcher::refresh_estimates() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [id, job] : unfinished_) {
+        if (waits_for_turn(*job)) job->estimate_s = job->outcome.pooled_s();
+    }
+}
+
+void Dispatcher::close() {
+    const std::lock_guard lock(mutex_);
+    is_closed_ = true;
+    arrived_.notify_all();
+    for (DeviceState& device : devices_) {
+        device.builder_waker.notify_all();
+        for (std::condition_variable& waker : device.thread_wakers) waker.notify_all();
+    }
+}
+
+LocalJobs Dispatcher::wait_for_arrivals() {
+    std::unique_lock lock(mutex_);
+    arrived_.wait(lock, [&] { return is_closed_ || !arrivals_.empty(); });
+    return std::exchange(arrivals_, {});
+}
+
+void Dispatcher::accept(const LocalJobs& prepared) {
+    std::unique_lock lock(mutex_);
+    LocalJobs ready;
+    LocalJobs ending;
+    for (const auto& job : prepared) {
+        job->stage = Stage::waiting;
+        if (job->early_end) {
+            end_as(job, job->early_end->first, job->early_end->second, ending);
+        } else if (!job->work->error.empty()) {
+            end_as(job, Status::failed, job->work->error, ending);
+        } else if (graph_.is_ready(job->id)) {
+            ready.push_back(job);
+        }
+    }
+    enqueue(ready, ending);
+    conclude(lock, std::move(ending));
+}
+
+double Dispatcher::work_in_hand_s() {
+    const std::lock_guard lock(mutex_);
+    return scheduler_.work_s();
+}
+
+bool Dispatcher::begin_split(const std::shared_ptr<LocalJob>& job) {
+    std::unique_lock lock(mutex_);
+    if (!job->early_end) {
+        job->stage = Stage::running;
+        return true;
+    }
+    lock.unlock();
+    accept({job});
+    return false;
+}
+
+void Dispatcher::end_split(const std::shared_ptr<LocalJob>& job) {
+    std::unique_lock lock(mutex_);
+    conclude(lock, {job});
+}
+
+/// Hands jobs to the scheduler. Those that no device is left for go to `ending`.
+void Dispatcher::enqueue(const LocalJobs& jobs, LocalJobs& ending) {
+    std::vector<schedule::Task> tasks;
+    for (const auto& job : jobs) {
+        Work& work = *job->work;
+        if (work.partition) {
+            job->stage = Stage::arriving;
+            arrivals_.push_back(job);
+            arrived_.notify_one();
+            continue;
+        }
+        bool has_lost_a_device = false;
+        for (std::size_t device = 0; device < devices_.size(); ++device) {
+            if (devices_[device].loss.empty() || !job->outcome.predicted[device]) continue;
+            work.refusals[device] = devices_[device].loss;
+            if (work.alone_on == device) work.alone_on.reset();
+            has_lost_a_device = true;
+        }
+        schedule::Task task = task_for(*job, machine());
+        if (task.runs_somewhere()) {
+            job->stage = Stage::queued;
+            tasks.push_back(std::move(task));
+        } else {
+            job->outcome.device_lost = has_lost_a_device;
+            end_as(job, Status::failed, explain_refusals(work.refusals, machine().devices), ending);
+        }
+    }
+    if (tasks.empty()) return;
+    Stopwatch watch;
+    scheduler_.add(std::move(tasks), now_s());
+    if (jobs.size() > 1) next_revision_s_ = std::max(next_revision_s_, now_s() + revision_spacing * watch.lap());
+    for (const auto& job : jobs) {
+        if (build_ahead_ && job->stage == Stage::queued) build_ahead(*job);
+    }
+}
+
+void Dispatcher::build_ahead(const LocalJob& job) {
+    if (!job.work->program) return;
+    const std::size_t owner = scheduler_.owner_of(job.id);
+    const DeviceProgram& program = job.work->program_on(owner);
+    DeviceState& device = devices_[owner];
+    if (program.analysis->has_variables || !device.ordered.insert(program.source->digest).second) return;
+    device.builds.push_back({program.source, program.is_proven()});
+    device.builder_waker.notify_one();
+}
+
+void Dispatcher::order_build(std::size_t device, BuildOrder order) {
+    if (!build_ahead_) return;
+    const std::lock_guard lock(mutex_);
+    devices_[device].builds.push_back(std::move(order));
+    devices_[device].builder_waker.notify_one();
+}
+
+void Dispatcher::note_open(std::size_t device) {
+    const std::lock_guard lock(mutex_);
+    scheduler_.note_open(device);
+}
+
+std::optional<BuilderOrder> Dispatcher::wait_for_order(std::size_t device) {
+    DeviceState& state = devices_[device];
+    std::unique_lock lock(mutex_);
+    while (!is_closed_ && state.builds.empty()) {
+        if (!adds_lanes_ || state.builder_is_dormant) {
+            state.builder_waker.wait(lock);
+        } else if (state.builder_waker.wait_for(lock, between_overrun_checks) == std::cv_status::timeout) {
+            state.builder_is_dormant = unfinished_.empty();
+            const std::size_t needed = scheduler_.set_aside_overrun(device, now_s());
+            wake();
+            if (needed <= state.added_lanes) continue;
+            ++state.added_lanes;
+            return LaneOrder{};
+        }
+    }
+    if (is_closed_) return std::nullopt;
+    BuildOrder order = std::move(state.builds.front());
+    state.builds.pop_front();
+    return order;
+}
+
+std::optional<Batch> Dispatcher::wait_for_batch(std::size_t device, unsigned thread) {
+    DeviceState& state = devices_[device];
+    std::unique_lock lock(mutex_);
+    for (auto pause = first_second_look; !is_closed_; pause = std::min(2 * pause, last_second_look)) {
+        const double start_s = now_s();
+        Batch batch{device, thread};
+        for (const auto& [id, stolen] : scheduler_.take(device, thread, start_s)) {
+            LocalJob& job = *batch.jobs.emplace_back(unfinished_.at(id));
+            job.stage = Stage::running;
+            job.outcome.stolen = stolen;
+        }
+        if (!batch.jobs.empty()) {
+            if (std::exchange(state.builder_is_dormant, false)) state.builder_waker.notify_one();
+            wake();
+            return batch;
+        }
+        state.idle_threads.push_back(thread);
+        if (scheduler_.queued() > 0 && state.watcher.value_or(thread) == thread) {
+            // A steal that does not pay now may pay later, if a job outlasts its estimate. One worker thread keeps
+            // looking.
+            state.watcher = thread;
+            state.thread_wakers[thread].wait_for(lock, pause);
+            state.watcher.reset();
+        } else {
+            state.thread_wakers[thread].wait(lock);
+        }
+        std::erase(state.idle_threads, thread);
+    }
+    return std::nullopt;
+}
+
+/// One worker thread of each device; each that finds work wakes the next.
+void Dispatcher::wake() {
+    if (scheduler_.queued() == 0) return;
+    for (DeviceState& device : devices_) {
+        if (!device.idle_threads.empty()) device.thread_wakers[device.idle_threads.back()].notify_one();
+    }
+}
+
+void Dispatcher::end_batch(const Batch& batch, LocalJobs ended, const LocalJobs& refused, bool estimates_moved) {
+    const std::optional<double> lane_s = refused.empty() ? lane_seconds_of(ended) : std::nullopt;
+    std::unique_lock lock(mutex_);
+    scheduler_.finish(batch.device, batch.thread, lane_s);
+    estimates_moved_ = estimates_moved_ || estimates_moved;
+    if (estimates_moved_ && now_s() >= next_revision_s_) revise();
+    enqueue(refused, ended);
+    conclude(lock, std::move(ended));
+}
+
+void Dispatcher::revise() {
+    Stopwatch watch;
+    const auto update = [&](schedule::Task& task) {
+        LocalJob& job = *unfinished_.at(task.id);
+        for (std::size_t device = 0; device < devices_.size(); ++device) {
+            if (!task.runs_on(device)) continue;
+            task.estimates[device] = job.outcome.predicted[device] = estimate_(*job.work->forecast, device);
+        }
+    };
+    scheduler_.revise(update, now_s());
+    estimates_moved_ = false;
+    next_revision_s_ = now_s() + revision_spacing * watch.lap();
+}
+
+bool Dispatcher::lose(std::size_t device, const std::string& reason) {
+    std::unique_lock lock(mutex_);
+    if (!devices_[device].loss.empty()) return false;
+    devices_[device].loss = reason;
+    LocalJobs stranded;
+    for (const schedule::TaskId id : scheduler_.lose(device, now_s())) stranded.push_back(unfinished_.at(id));
+    LocalJobs ending;
+    enqueue(stranded, ending);
+    conclude(lock, std::move(ending));
+    return true;
+}
+
+}  // namespace pdlb::runtime

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernel/rewrite/partition.hpp"
+#include "predict/predictor.hpp"
+#include "runtime/executor.hpp"
+#include "runtime/program_catalog.hpp"
+#include "schedule/task.hpp"
+
+namespace pdlb::runtime {
+
+/// All that is held for a job until it ends. It belongs to the admission, then the dispatcher, then a worker.
+struct Work {
+    Submission submission;
+    JobProfile profile;
+    std::shared_ptr<const KnownProgram> program;  ///< Null if the job has none.
+    std::shared_ptr<const predict::Forecast> forecast;
+    std::string error;                  ///< Why it cannot run at all, as the admission found.
+    std::vector<std::string> refusals;  ///< By device: why it cannot take the job. Empty if it can, or was not asked.
+    /// The device that ran out of memory for it, and where it gets one more try, alone.
+    std::optional<std::size_t> alone_on;
+    /// Of a job that may split, until it is decided that it stays whole. Meanwhile `refusals` are for its smallest
+    /// parts.
+    std::unique_ptr<const kernel::Partition> partition;
+
+    const JobSpec& job() const { return submission.job; }
+    /// Only for a job that has a program.
+    const DeviceProgram& program_on(std::size_t device) const { return (*program)[device]; }
+};
+
+/// A job of a LocalExecutor.
+class LocalJob final : public SubmittedJob {
+public:
+    enum class Stage { arriving, waiting, queued, running, ending };
+
+    explicit LocalJob(Submission submission)
+        : SubmittedJob(submission.job.name),
+          is_part(submission.is_part),
+          work(std::make_unique<Work>(Work{std::move(submission)})) {}
+
+    Submission& submission() const { return work->submission; }
+    void let_go() { work.reset(); }
+
+    const bool is_part;
+    std::unique_ptr<Work> work;
+
+    // Under the dispatcher's lock.
+    Stage stage = Stage::arriving;
+    /// Set for a job that is cancelled or skipped while the admission has it, and carried out when it comes back.
+    std::optional<std::pair<Status, std::string>> early_end;
+};
+
+using LocalJobs = std::vector<std::shared_ptr<LocalJob>>;
+
+/// Why no device can take a job: each device's reason, with those that agree said once.
+std::string explain_refusals(const std::vector<std::string>& refusals, const std::vector<DeviceInfo>& devices);
+
+}  // namespace pdlb::runtime

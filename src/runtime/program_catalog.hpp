@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "kernel/analysis/analysis.hpp"
+#include "runtime/device_macros.hpp"
+
+namespace pdlb::runtime {
+
+/// A program as one device compiles it.
+struct DeviceProgram {
+    std::shared_ptr<const ProgramSource> source;  ///< What the driver is given. Null if the device is not to run it.
+    std::shared_ptr<const kernel::ProgramAnalysis> analysis;  ///< To predict from, whether or not it is a proof.
+    std::vector<const KernelSignature*> signatures;           ///< Those that are proven of `source`.
+
+    bool is_proven() const { return !signatures.empty(); }
+    /// Null if nothing is proven of the kernel.
+    const KernelSignature* signature_of(std::string_view kernel) const;
+};
+
+/// By device.
+using KnownProgram = std::vector<DeviceProgram>;
+
+/// False only if, on every device, the kernel surely never writes through that parameter.
+bool may_write(const KnownProgram& program, const std::string& kernel, std::size_t position);
+
+/// Finds, for each device, the one text of a program that is both analysed and compiled. Safe from any thread.
+class ProgramCatalog {
+public:
+    ProgramCatalog(const std::vector<DeviceInfo>& devices, const Home& home, const MacroProbe& probe);
+
+    /// One result for each program. Those that are new share the runs of pdlb-features.
+    std::vector<std::shared_ptr<const KnownProgram>> find(
+        std::span<const std::shared_ptr<const ProgramSource>> programs);
+
+private:
+    struct Pending;
+
+    void analyze(std::span<Pending> programs);
+    bool learn_macros(Pending& program);
+
+    std::mutex mutex_;
+    kernel::Analyzer analyzer_;
+    std::vector<DeviceMacros> macros_;
+    std::map<Digest, std::shared_ptr<const KnownProgram>> known_;
+};
+
+}  // namespace pdlb::runtime

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/files.hpp"
+
+namespace pdlb::inline support {
+
+/// The path of one of pdlb's own programs, which stand beside this program or library. Just `name` if it is not there.
+std::string locate_program(const std::string& name);
+
+/// A copy that cannot be mistaken for a standard stream, even in a process that has closed those. It is empty if
+/// `descriptor` is not open.
+Descriptor duplicate(int descriptor);
+
+struct ProcessExit {
+    int signal = 0;
+    int status = -1;  ///< Negative if it is not known, as where SIGCHLD is ignored.
+};
+
+/// Safe in a process that has threads or ignores SIGCHLD. It is killed when this object goes.
+class ChildProcess {
+public:
+    struct Start {
+        std::string path;  ///< A bare name is looked for on the PATH.
+        std::vector<std::string> arguments;
+        /// These become its descriptors from 0 on, with /dev/null for any that is not open. It gets no others.
+        std::vector<int> descriptors;
+        std::vector<std::string> environment;  ///< Empty for this process's.
+        std::vector<int> blocked_signals;
+    };
+
+    /// Throws std::system_error.
+    explicit ChildProcess(Start start);
+    ChildProcess(const ChildProcess&) = delete;
+    ChildProcess& operator=(const ChildProcess&) = delete;
+    ~ChildProcess() { end(); }
+
+    pid_t id() const { return id_; }
+    /// Kills it, unless it has ended, and waits for it.
+    ProcessExit end();
+
+private:
+    pid_t id_ = 0;
+    ProcessExit exit_;
+};
+
+}  // namespace pdlb::inline support

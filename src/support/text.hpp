@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pdlb::inline support {
+
+/// "1.5 GiB", "512 bytes".
+std::string format_bytes(std::uint64_t bytes);
+/// "2.31 s", "4.5 ms", "80 µs".
+std::string format_seconds(double seconds);
+std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+
+/// The known name with the smallest edit distance to `name`; empty if none is known.
+std::string nearest_name(std::string_view name, const std::vector<std::string>& known);
+
+}  // namespace pdlb::inline support

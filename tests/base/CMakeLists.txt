@@ -1,1 +1,0 @@
-pdlb_test(base SOURCES base_test.cpp host_limits_test.cpp USES pdlb_base)

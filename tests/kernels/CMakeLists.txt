@@ -1,2 +1,0 @@
-pdlb_test(differential SOURCES differential_test.cpp USES pdlb_pool RUNS pdlb-features)
-pdlb_python_test(kernels kernels_test.py)

@@ -1,0 +1,34 @@
+#include "runtime/split_choice.hpp"
+
+#include "schedule/invented.hpp"
+
+namespace pdlb::runtime {
+namespace {
+
+/// Whether a job is worth splitting, if it would otherwise run on the first device.
+bool splits(const std::string& id, const Estimate& here, const Estimate& on_gpu) {
+    constexpr std::size_t count = 16;
+    const schedule::Machine machine{{test::invented(id), test::invented("gpu1", 12)}, 16};
+    schedule::Task whole{.estimates = {here, on_gpu}};
+    for (auto& estimate : whole.estimates) estimate->basis = Estimate::Basis::history;
+    schedule::Task part = whole;
+    for (auto& estimate : part.estimates) {
+        for (double* seconds : {&estimate->host_s, &estimate->link_s, &estimate->kernel_s}) *seconds /= count;
+    }
+    return gains_by_parts(machine, whole.estimates, 0, part, count);
+}
+
+TEST(SplitChoice, KeepsOnTheCpuAJobWhoseKernelsCostLessThanStaging) {
+    const Estimate staged{.host_s = 0.1, .link_s = 0.02};
+    EXPECT_FALSE(splits("cpu0", {.host_s = 0.035, .kernel_s = 0.012}, staged));
+    EXPECT_TRUE(splits("cpu0", {.host_s = 0.035, .kernel_s = 0.05}, staged));
+    EXPECT_TRUE(splits("gpu0", {.host_s = 0.035, .kernel_s = 0.012}, staged));
+}
+
+TEST(SplitChoice, SplitsWhatNeedsNoStagingIfThatSavesAFifth) {
+    EXPECT_TRUE(splits("cpu0", {.kernel_s = 0.1}, {.kernel_s = 0.1}));
+    EXPECT_FALSE(splits("cpu0", {.kernel_s = 0.1}, {.kernel_s = 0.8}));
+}
+
+}  // namespace
+}  // namespace pdlb::runtime

@@ -1,0 +1,1 @@
+pdlb_test(support SOURCES base_test.cpp host_limits_test.cpp USES pdlb_support)

@@ -1,0 +1,2 @@
+pdlb_test(differential SOURCES differential_test.cpp USES pdlb_runtime RUNS pdlb-features)
+pdlb_python_test(kernels kernels_test.py)

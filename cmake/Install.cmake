@@ -33,7 +33,7 @@ set(doc_folder ${CMAKE_INSTALL_DATAROOTDIR}/doc/pdlb)
 install(FILES LICENSE DESTINATION ${doc_folder} RENAME copyright)
 install(FILES schema/jobs.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/pdlb)
 if(PROJECT_IS_TOP_LEVEL)
-    install(FILES README.md CHANGELOG.md DESTINATION ${doc_folder})
+    install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION ${doc_folder})
     install(DIRECTORY docs examples kernels DESTINATION ${doc_folder}
         PATTERN out EXCLUDE PATTERN build EXCLUDE PATTERN *.journal EXCLUDE PATTERN __pycache__ EXCLUDE)
 endif()

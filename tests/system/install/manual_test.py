@@ -41,15 +41,15 @@ class Manual(Installed):
                 self.fail(f"{page} has a snippet that is not marked:\n{text}")
         self.assertGreater(runs, 0)
 
-    def test_readme(self):
-        self.run_page("README.md")
+    def test_guide(self):
+        self.run_page("docs/guide.md")
 
     @unittest.skipUnless((BUILD / "bin/pdlb-cc").exists(), "it needs isl")
     def test_compiler(self):
         self.run_page("docs/compiler.md")
 
-    def test_library(self):
-        self.run_page("docs/library.md")
+    def test_newton(self):
+        self.run_page("examples/newton/README.md")
 
 
 if __name__ == "__main__":

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cassert>
 #include <unordered_set>
 
 #include "pdlb/error.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::runtime {
 namespace {
@@ -85,6 +88,7 @@ void DataStore::forget(const SharedData* data) {
 
 void DataStore::set_copy(Entry& entry, std::size_t device, std::shared_ptr<device::DeviceBuffer> copy) {
     if (entry.copies[device]) {
+        assert(usage_[device].kept >= entry.bytes && copy_count_ > 0);
         usage_[device].kept -= entry.bytes;
         --copy_count_;
     }
@@ -179,6 +183,7 @@ void DataStore::reserve(std::size_t device, std::size_t bytes, std::span<const d
 
 void DataStore::release(std::size_t device, std::size_t bytes) {
     const std::lock_guard lock(mutex_);
+    assert(usage_[device].reserved >= bytes);
     usage_[device].reserved -= bytes;
 }
 
@@ -215,6 +220,7 @@ bool DataStore::evict(Entry& entry, std::size_t device) {
         }
         return false;
     }
+    PDLB_LOG(debug, "memory", "{} evicts a buffer of {}", machine_.devices[device].id, format_bytes(entry.bytes));
     set_copy(entry, device, nullptr);
     return true;
 }

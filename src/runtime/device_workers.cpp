@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cassert>
 #include <system_error>
 
 #include "device/opencl/compile_watch.hpp"
 #include "pdlb/error.hpp"
 #include "runtime/host_work.hpp"
 #include "support/clock.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::runtime {
 namespace {
@@ -67,10 +70,13 @@ void DeviceWorkers::add_lane(unsigned extra) {
 
 bool DeviceWorkers::open() {
     try {
+        Stopwatch watch;
         device_ = std::make_unique<device::Device>(found_, services_.home, services_.copy_pool);
         services_.store.attach(index_, *device_);
         services_.dispatcher.note_open(index_);
         for (unsigned lane = 0; lane < found_.info.lanes; ++lane) add_lane(0);
+        PDLB_LOG(info, "device", "{} ({}) opened in {}; lanes: {}", found_.info.id, found_.info.name,
+                 format_seconds(watch.lap()), found_.info.lanes);
         return true;
     } catch (const std::exception& error) {
         lose(fmt::format("the device cannot be opened: {}", error.what()));
@@ -145,6 +151,7 @@ void DeviceWorkers::build(const Batch& batch, const LocalJob& job, device::Attem
         attempt.program = &source;
         if (std::exchange(last, &source) == &source || device_->has_built(source, program.is_proven())) return;
         announce(batch, job, JobStart::Phase::building);
+        PDLB_LOG(debug, "wait", "'{}' waits for {} to be built for {}", job.name, source.name, found_.info.id);
         device_->build(source, program.is_proven());
     };
     attempt.signatures = program.signatures;
@@ -193,6 +200,7 @@ void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& at
 }
 
 void DeviceWorkers::run_batch(const Batch& batch) {
+    assert(batch.device == index_ && !batch.jobs.empty());
     const auto codes = [](const auto& job) { return job->work->profile.coding_s > 0; };
     if (std::ranges::any_of(batch.jobs, codes)) add_thread();
     const std::uint64_t ended_before = services_.batches_ended;
@@ -212,6 +220,7 @@ void DeviceWorkers::run_batch(const Batch& batch) {
         LocalJob& job = *batch.jobs[position];
         Outcome& outcome = job.outcome;
         if (note_refusal(*job.work, attempt, index_)) {
+            PDLB_LOG(debug, "schedule", "{} gives '{}' back: {}", found_.info.id, job.name, attempt.error);
             outcome.start_s = 0;
             announce(batch, job, JobStart::Phase::requeued);
             refused.push_back(batch.jobs[position]);
@@ -230,6 +239,9 @@ void DeviceWorkers::run_batch(const Batch& batch) {
                                         found_.info.id, outcome.error);
             lose("the device was lost, and takes no more jobs until the program starts again");
         }
+        PDLB_LOG(debug, "schedule", "'{}' {} on {} after {}, in a batch of {}", job.name,
+                 outcome.status == Status::done ? "is done" : "failed", found_.info.id,
+                 format_seconds(end_s - outcome.start_s), attempts.size());
         if (outcome.status == Status::done && learn_from(*job.work, outcome.timing)) estimates_moved = true;
         ended.push_back(batch.jobs[position]);
     }

@@ -1,11 +1,15 @@
 #include "runtime/dispatcher.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cassert>
 #include <chrono>
 
 #include "predict/costs.hpp"
 #include "runtime/admission.hpp"
 #include "support/clock.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::runtime {
 namespace {
@@ -19,6 +23,8 @@ constexpr std::chrono::milliseconds last_second_look{100};
 constexpr std::chrono::milliseconds between_overrun_checks{500};
 
 void end_as(const std::shared_ptr<LocalJob>& job, Status status, std::string error, LocalJobs& ending) {
+    assert(job->stage != Stage::ending);
+    PDLB_LOG(debug, "schedule", "'{}' will not run: {}", job->name, error);
     job->stage = Stage::ending;
     job->outcome.status = status;
     job->outcome.error = std::move(error);
@@ -27,6 +33,23 @@ void end_as(const std::shared_ptr<LocalJob>& job, Status status, std::string err
 
 bool waits_for_turn(const LocalJob& job) {
     return job.stage == Stage::waiting || job.stage == Stage::queued;
+}
+
+/// As in "cpu0 4.5 ms (history), gpu0 ruled out (the reason)".
+std::string describe_estimates(const LocalJob& job, const schedule::Machine& machine) {
+    constexpr std::array bases{"coarse", "model", "calibrated", "history"};
+    std::vector<std::string> parts;
+    for (std::size_t device = 0; device < machine.devices.size(); ++device) {
+        const std::string& id = machine.devices[device].id;
+        const std::string& refusal = job.work->refusals[device];
+        if (const std::optional<Estimate>& estimate = job.outcome.predicted[device]; estimate && refusal.empty()) {
+            parts.push_back(fmt::format("{} {} ({})", id, format_seconds(estimate->total_s()),
+                                        bases.at(std::size_t(estimate->basis))));
+        } else {
+            parts.push_back(fmt::format("{} ruled out ({})", id, refusal.empty() ? "not asked for" : refusal));
+        }
+    }
+    return join(parts);
 }
 
 /// None unless all are done. A first launch may hold a compile, which the device's own clock leaves out.
@@ -116,6 +139,7 @@ void Dispatcher::accept(const LocalJobs& prepared) {
     LocalJobs ready;
     LocalJobs ending;
     for (const auto& job : prepared) {
+        assert(job->stage == Stage::arriving);
         job->stage = Stage::waiting;
         if (job->early_end) {
             end_as(job, job->early_end->first, job->early_end->second, ending);
@@ -182,7 +206,11 @@ void Dispatcher::enqueue(const LocalJobs& jobs, LocalJobs& ending) {
     scheduler_.add(std::move(tasks), now_s());
     if (jobs.size() > 1) next_revision_s_ = std::max(next_revision_s_, now_s() + revision_spacing * watch.lap());
     for (const auto& job : jobs) {
-        if (build_ahead_ && job->stage == Stage::queued) build_ahead(*job);
+        if (job->stage != Stage::queued) continue;
+        PDLB_LOG(debug, "schedule", "'{}' is queued for {}, with {} jobs queued in all; predicted alone: {}", job->name,
+                 machine().devices[scheduler_.owner_of(job->id)].id, scheduler_.queued(),
+                 describe_estimates(*job, machine()));
+        if (build_ahead_) build_ahead(*job);
     }
 }
 
@@ -220,6 +248,7 @@ std::optional<BuilderOrder> Dispatcher::wait_for_order(std::size_t device) {
             wake();
             if (needed <= state.added_lanes) continue;
             ++state.added_lanes;
+            PDLB_LOG(info, "device", "{} gets another lane, since a job has overrun", machine().devices[device].id);
             return LaneOrder{};
         }
     }
@@ -237,8 +266,13 @@ std::optional<Batch> Dispatcher::wait_for_batch(std::size_t device, unsigned thr
         Batch batch{device, thread};
         for (const auto& [id, stolen] : scheduler_.take(device, thread, start_s)) {
             LocalJob& job = *batch.jobs.emplace_back(unfinished_.at(id));
+            assert(job.stage == Stage::queued);
             job.stage = Stage::running;
             job.outcome.stolen = stolen;
+            PDLB_LOG(debug, "schedule", "'{}' goes to {}, {}; predicted alone: {}", job.name,
+                     machine().devices[device].id,
+                     stolen ? "which steals it from another's queue" : "next in its queue",
+                     describe_estimates(job, machine()));
         }
         if (!batch.jobs.empty()) {
             if (std::exchange(state.builder_is_dormant, false)) state.builder_waker.notify_one();
@@ -249,6 +283,10 @@ std::optional<Batch> Dispatcher::wait_for_batch(std::size_t device, unsigned thr
         if (scheduler_.queued() > 0 && state.watcher.value_or(thread) == thread) {
             // A steal that does not pay now may pay later, if a job outlasts its estimate. One worker thread keeps
             // looking.
+            if (pause == first_second_look)
+                PDLB_LOG(debug, "wait",
+                         "{} takes none of {} queued jobs: the policy leaves them, or no lane or memory is free",
+                         machine().devices[device].id, scheduler_.queued());
             state.watcher = thread;
             state.thread_wakers[thread].wait_for(lock, pause);
             state.watcher.reset();
@@ -287,6 +325,7 @@ void Dispatcher::revise() {
             task.estimates[device] = job.outcome.predicted[device] = estimate_(*job.work->forecast, device);
         }
     };
+    PDLB_LOG(debug, "schedule", "measured times have changed the estimates of {} queued jobs", scheduler_.queued());
     scheduler_.revise(update, now_s());
     estimates_moved_ = false;
     next_revision_s_ = now_s() + revision_spacing * watch.lap();

@@ -1,6 +1,6 @@
 #include "runtime/executor.hpp"
 
-#include <fmt/core.h>
+#include "support/log.hpp"
 
 namespace pdlb::runtime {
 namespace {
@@ -10,7 +10,8 @@ thread_local bool is_marked = false;
 }  // namespace
 
 ExecutorOptions with_defaults(ExecutorOptions options) {
-    if (!options.warn) options.warn = [](const std::string& text) { fmt::print(stderr, "pdlb: warning: {}\n", text); };
+    configure_log();
+    if (!options.warn) options.warn = [](const std::string& text) { PDLB_LOG(warn, "pool", "{}", text); };
     return options;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/log.hpp"
+
 namespace pdlb::runtime {
 namespace {
 
@@ -51,6 +53,8 @@ std::shared_ptr<const kernel::Fusion> FusionCache::fusion_for(const Work& work, 
     entry.jobs += jobs;
     if (!entry.fusion && entry.jobs >= jobs_worth_a_program) {
         entry.fusion = std::make_shared<kernel::Fusion>(program, *signature, launch->global.dimensions);
+        PDLB_LOG(debug, "rewrite", "kernel '{}' of {} is rewritten to run many tiny jobs in one launch", launch->kernel,
+                 program.name);
         dispatcher_.order_build(device, {entry.fusion->program(), true});
     }
     return entry.fusion;

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <condition_variable>
 #include <mutex>
 #include <unordered_map>
 
 #include "runtime/dependency_graph.hpp"
 #include "runtime/executor.hpp"
+#include "support/log.hpp"
 
 namespace pdlb::runtime {
 
@@ -23,6 +25,7 @@ public:
 
     void wait_for_room() {
         if (is_executor_thread() || !may_be_full_) return;
+        PDLB_LOG(debug, "wait", "the caller waits until fewer than {} jobs are unfinished", max_unfinished_);
         std::unique_lock lock(mutex_);
         finished_.wait(lock, [&] { return unfinished_.size() < max_unfinished_; });
         may_be_full_ = false;
@@ -104,7 +107,7 @@ protected:
             unfinished_.emplace(job->id, job);
             Submission& submission = job->submission();
             if (submission.is_held) graph_.hold(job->id);
-            for (const std::size_t earlier : submission.after_in_batch) graph_.add_edge(jobs.at(earlier)->id, job->id);
+            for (const std::size_t earlier : submission.after_in_batch) add_edge(*jobs.at(earlier), *job);
             for (const JobHandle& needed : std::exchange(submission.after, {})) follow(job, *needed, ending);
         }
         if (unfinished_.size() >= max_unfinished_) may_be_full_ = true;
@@ -127,6 +130,7 @@ protected:
     /// Tells the owners of jobs that have their outcomes, with the lock left meanwhile. Then it starts or skips the
     /// jobs that follow them.
     void conclude(std::unique_lock<std::mutex>& lock, Jobs ending) {
+        assert(lock.owns_lock());
         wake();
         while (!ending.empty()) {
             const Jobs told = std::exchange(ending, {});
@@ -174,6 +178,11 @@ private:
         return count;
     }
 
+    void add_edge(const SubmittedJob& needed, const SubmittedJob& job) {
+        PDLB_LOG(debug, "wait", "'{}' waits for '{}'", job.name, needed.name);
+        graph_.add_edge(needed.id, job.id);
+    }
+
     void follow(const Pointer& job, const SubmittedJob& needed, Jobs& ending) {
         if (needed.has_ended()) {
             const Status status = needed.outcome.status;
@@ -182,11 +191,12 @@ private:
             stop(job, Status::failed, "it is to follow an unfinished job of another pool: wait for that one first",
                  ending);
         } else {
-            graph_.add_edge(needed.id, job->id);
+            add_edge(needed, *job);
         }
     }
 
     void forget(Job& job, Jobs& ready, Jobs& ending) {
+        assert(!job.has_ended() && "a job ends only once");
         const Status status = job.outcome.status;
         if (is_success(status)) {
             for (const JobId follower : graph_.finish(job.id)) ready.push_back(unfinished_.at(follower));

@@ -13,6 +13,7 @@
 #include "runtime/dry_run.hpp"
 #include "runtime/split_choice.hpp"
 #include "runtime/split_run.hpp"
+#include "support/log.hpp"
 
 namespace pdlb::runtime {
 namespace {
@@ -82,6 +83,7 @@ public:
           store(std::make_shared<DataStore>(machine(), options.warn)),
           services{dispatcher, *store, *predictor, copy_pool, home, options.warn},
           admission(machine(), home, *predictor, std::bind_front(&State::probe_macros, this)) {
+        PDLB_LOG(info, "pool", "policy {}, devices: {}", options.policy, found.size());
         for (const device::FoundDevice& device : found) workers.emplace_back(device, workers.size(), services);
         admission_thread = std::thread([this] { take_in_jobs(); });
     }
@@ -133,6 +135,7 @@ private:
             if (parts == 1) {
                 whole.push_back(job);
             } else if (dispatcher.begin_split(job)) {
+                PDLB_LOG(debug, "rewrite", "'{}' is split into {} parts", job->name, parts);
                 run_in_parts(job, parts, dispatcher, *store, copy_pool);
             }
         }

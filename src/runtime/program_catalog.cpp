@@ -1,6 +1,9 @@
 #include "runtime/program_catalog.hpp"
 
 #include <algorithm>
+#include <cassert>
+
+#include "support/log.hpp"
 
 namespace pdlb::runtime {
 namespace {
@@ -14,6 +17,9 @@ DeviceProgram as_compiled(const std::shared_ptr<const ProgramSource>& source,
     DeviceProgram program{source, analysis};
     const bool has_own_macros = analysis->unknown_macros.empty();
     if (analysis->text && has_own_macros) program.source = with_text(*source, *analysis->text);
+    PDLB_LOG(debug, "rewrite", "{} is compiled {}, with {}", source->name,
+             program.source == source ? "as it is" : "as preprocessed",
+             analysis->is_proof && has_own_macros ? "proofs" : "no proof");
     if (!analysis->is_proof || !has_own_macros) return program;
     for (const kernel::KernelAnalysis& kernel : analysis->kernels) program.signatures.push_back(&kernel.signature);
     return program;
@@ -91,6 +97,7 @@ void ProgramCatalog::analyze(std::span<Pending> programs) {
         }
     }
     auto analyses = analyzer_.analyze(requests);
+    assert(analyses.size() == askers.size());
     for (std::size_t index = 0; index < askers.size(); ++index) askers[index]->analysis = std::move(analyses[index]);
 }
 

@@ -1,6 +1,7 @@
 #include "schedule/run_queues.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 namespace pdlb::schedule {
 
@@ -14,6 +15,7 @@ RunQueues::RunQueues(Machine machine)
 }
 
 void RunQueues::insert(QueuedTask& task, std::size_t owner) {
+    assert(!task.owner && task.runs_on(owner) && task.ranks[owner]);
     task.owner = owner;
     for (std::size_t taker = 0; taker < device_count(); ++taker) {
         std::set<Slot>& slots = views_[owner * device_count() + taker];

@@ -1,6 +1,7 @@
 #include "schedule/scheduler.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <utility>
 
@@ -76,10 +77,12 @@ void Scheduler::add(std::vector<Task> tasks, double now_s) {
     added.reserve(tasks.size());
     for (Task& task : tasks) {
         const TaskId id = task.id;
+        assert(task.estimates.size() == queues_.device_count() && task.runs_somewhere());
         added.push_back(&tasks_.emplace(id, QueuedTask{std::move(task), arrivals_++}).first->second);
     }
     mark_bulk(added, machine());
     policy_->place(queues_, added, now_s);
+    assert(std::ranges::all_of(added, [](const QueuedTask* task) { return task->owner.has_value(); }));
 }
 
 double Scheduler::work_s() const {
@@ -114,6 +117,7 @@ std::vector<Assignment> Scheduler::take(std::size_t device, unsigned worker_numb
     std::vector<Assignment> taken;
     if (lanes_in_use(workers) >= info.lanes) return taken;
     RunQueues::Worker& worker = workers[worker_number];
+    assert(worker.tasks == 0 && "a worker thread finishes before it takes more");
     worker.start_s = now_s;
     const auto is_batch = [](const RunQueues::Worker& other) { return other.tasks > 1 && other.coding_s == 0; };
     const bool has_enough_batches = std::ranges::count_if(workers, is_batch) >= max_batches_on_device;
@@ -122,6 +126,7 @@ std::vector<Assignment> Scheduler::take(std::size_t device, unsigned worker_numb
         QueuedTask* task = policy_->choose(queues_, device, now_s);
         // A task that does not fit waits for room, and is not overtaken: smaller ones could starve it.
         if (task == nullptr || !fits(*task, device)) break;
+        assert(task->runs_on(device) && "a policy chooses only what the device can run");
         const Estimate& estimate = *task->estimates[device];
         const bool joins = may_join_batch(*task, device);
         if (taken.empty() ? joins && has_enough_batches && estimate.coding_s == 0 : !joins) break;

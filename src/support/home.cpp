@@ -1,23 +1,17 @@
 #include "support/home.hpp"
 
-#include <cstdlib>
-
 #include "pdlb/error.hpp"
 #include "support/files.hpp"
+#include "support/settings.hpp"
 
 namespace pdlb::inline support {
 namespace {
 
 constexpr std::uint64_t max_cache_entry_bytes = 1U << 30U;
 
-std::filesystem::path folder_in_variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
-std::filesystem::path xdg_folder(const char* variable, const char* below_home) {
-    if (const auto folder = folder_in_variable(variable); folder.is_absolute()) return folder / "pdlb";
-    const auto home = folder_in_variable("HOME");
+std::filesystem::path xdg_folder(EnvironmentVariable variable, const char* below_home) {
+    if (const std::filesystem::path folder = variable.value(); folder.is_absolute()) return folder / "pdlb";
+    const std::filesystem::path home = env::home.value();
     return home.empty() ? home : home / below_home / "pdlb";
 }
 
@@ -28,10 +22,10 @@ std::string checksum(const Digest& key, std::string_view contents) {
 }  // namespace
 
 Home Home::from_environment() {
-    if (const auto root = folder_in_variable("PDLB_HOME"); !root.empty()) {
+    if (const std::filesystem::path root = env::pdlb_home.value(); !root.empty()) {
         return {std::filesystem::absolute(root / "cache"), std::filesystem::absolute(root / "state")};
     }
-    return {xdg_folder("XDG_CACHE_HOME", ".cache"), xdg_folder("XDG_STATE_HOME", ".local/state")};
+    return {xdg_folder(env::xdg_cache_home, ".cache"), xdg_folder(env::xdg_state_home, ".local/state")};
 }
 
 DiskCache::DiskCache(const Home& home, std::string_view kind)

@@ -2,13 +2,14 @@
 
 #include <charconv>
 #include <cstdint>
-#include <cstdlib>
 #include <fstream>
+
+#include "support/settings.hpp"
 
 namespace pdlb::inline support {
 
 std::filesystem::path sysfs_root() {
-    const char* stand_in = std::getenv("PDLB_SYSFS");
+    const char* stand_in = env::pdlb_sysfs.find();
     return stand_in != nullptr ? stand_in : "/sys";
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cassert>
 
 #include "support/text.hpp"
 
@@ -42,6 +43,7 @@ std::vector<runtime::JobId> RecoveryPolicy::in_flight(WorkerId id) const {
 bool RecoveryPolicy::assign(runtime::JobId job, std::string device, const Placement& place,
                             std::vector<Assignment>& assignments) {
     auto entry = waiting_.extract(job);
+    assert(entry && "only a job that waits is assigned");
     const std::optional<WorkerId> id = place(job);
     if (!id) return false;
     workers_.at(*id).jobs.insert(std::move(entry));
@@ -298,6 +300,7 @@ void RecoveryPolicy::worker_ended(ProcessExit exit, double now_s, WorkerId id) {
 
 void RecoveryPolicy::forget_worker(WorkerId id) {
     waiting_.merge(workers_.at(id).jobs);
+    assert(workers_.at(id).jobs.empty() && "no job both waits and is with a worker");
     workers_.erase(id);
     if (id == current_) workers_.try_emplace(++current_);
 }

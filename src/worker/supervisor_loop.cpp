@@ -5,8 +5,10 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <cassert>
 
 #include "support/clock.hpp"
+#include "support/log.hpp"
 #include "support/overloaded.hpp"
 #include "support/text.hpp"
 #include "worker/supervisor.hpp"
@@ -43,6 +45,7 @@ void Supervisor::send(Worker& worker, const ClientMessage& message) {
 }
 
 void Supervisor::change_phase(ExecutorPhase phase) {
+    assert(phase_ != ExecutorPhase::closed && phase != ExecutorPhase::opening);
     phase_ = phase;
     changed_.notify_all();
     has_ended_.notify_one();
@@ -77,6 +80,7 @@ void Supervisor::run() {
         for (auto entry = workers_.begin(); entry != workers_.end();) mind_worker((entry++)->first);
         mind_stalls();
     }
+    assert(workers_.empty() && "no worker outlives its supervisor");
     change_phase(ExecutorPhase::closed);
 }
 
@@ -107,8 +111,11 @@ void Supervisor::send_jobs() {
     while (may_send) {
         Jobs reruns;
         for (auto& [job, id, device] :
-             policy_.assign([&](runtime::JobId each) { return place(unfinished_.at(each), reruns); }))
+             policy_.assign([&](runtime::JobId each) { return place(unfinished_.at(each), reruns); })) {
+            if (!device.empty())
+                PDLB_LOG(info, "worker", "'{}' is retried in isolation on {}", unfinished_.at(job)->name, device);
             batches[id].jobs.push_back(workers_.at(id).writer.request_for(*unfinished_.at(job), std::move(device)));
+        }
         make_ready(reruns, ended_);
         may_send = !reruns.empty();
     }
@@ -235,6 +242,8 @@ void Supervisor::mind_stalls() {
     } else if (std::optional<RecoveryPolicy::Stall> stall = policy_.find_stall(now_s())) {
         stalled_ = stall->worker;
         Worker& worker = workers_.at(stall->worker);
+        PDLB_LOG(info, "worker", "a job has overrun, so {} are recalled from pdlb-worker[{}]", stall->jobs.size(),
+                 worker.process.id());
         ++worker.recalls_due;
         send(worker, JobRecall{std::move(stall->jobs)});
         // The jobs that start from these would come back to it, and wait again.
@@ -244,11 +253,15 @@ void Supervisor::mind_stalls() {
 
 void Supervisor::end_worker(WorkerId id, bool is_aborted) {
     Worker& worker = workers_.at(id);
+    const pid_t process = worker.process.id();
     const ProcessExit exit = worker.process.end();
     while (listen(id)) continue;
     const bool is_current = id == policy_.current();
     const std::vector<runtime::JobId> in_flight = policy_.in_flight(id);
     const std::optional<WorkerRefusal> refusal = worker.refusal;
+    PDLB_LOG(info, "worker", "pdlb-worker[{}] {} ({}); jobs in flight: {}", process,
+             is_aborted || refusal || worker.is_dismissed ? "ended" : "died or was stopped", describe_exit(exit),
+             in_flight.size());
     if (is_aborted || refusal || worker.is_dismissed) {
         policy_.forget_worker(id);
     } else {

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "pdlb/error.hpp"
+#include "support/log.hpp"
 
 namespace pdlb::worker {
 namespace {
@@ -50,6 +51,8 @@ WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
     } catch (const std::system_error& error) {
         fail_to_start(error.code().value());
     }
+    PDLB_LOG(info, "worker", "started {}[{}]{}", worker_name, process_->id(),
+             setup.is_restart ? ", after a death" : "");
     // Under Yama, this allows the quicker of the two ways in which it can reach this process's memory.
     prctl(PR_SET_PTRACER, process_->id());
     setup.client = getpid();

@@ -29,6 +29,7 @@ public:
 
     /// Its descriptor never blocks.
     Channel& channel() { return *channel_; }
+    pid_t id() const { return process_->id(); }
     /// Kills it, unless it is dead already, and waits for it. What it sent can still be received.
     ProcessExit end();
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 
 namespace pdlb::device {
 namespace {
@@ -40,6 +41,7 @@ std::shared_ptr<DeviceBuffer> DeviceMemory::allocate(std::size_t size) {
         const std::lock_guard lock(mutex_);
         if (auto spare = spares_.extract(bytes)) {
             buffer->handle_ = std::move(spare.mapped());
+            assert(spare_bytes_ >= bytes);
             spare_bytes_ -= bytes;
         }
     }
@@ -76,6 +78,7 @@ std::size_t DeviceMemory::spare_bytes() const {
 
 void DeviceMemory::keep_spares_within(std::size_t bytes) {
     const std::lock_guard lock(mutex_);
+    assert(spares_.empty() == (spare_bytes_ == 0));
     while (spare_bytes_ > bytes) spare_bytes_ -= spares_.extract(std::prev(spares_.end())).key();
 }
 

@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstdlib>
 #include <mutex>
 #include <optional>
 #include <utility>
 
 #include "device/opencl/cl.hpp"
 #include "device/opencl/driver_guards.hpp"
+#include "support/settings.hpp"
 #include "support/text.hpp"
 
 namespace pdlb::device {
@@ -203,9 +203,9 @@ void number_devices(std::vector<FoundDevice>& devices) {
 
 /// PDLB_TREAT_AS_GPU names a CPU device that is to take a GPU's data path, so that it can be tested with no GPU.
 void apply_stand_in(std::vector<FoundDevice>& devices) {
-    const char* id = std::getenv("PDLB_TREAT_AS_GPU");
+    const std::string_view id = env::pdlb_treat_as_gpu.value();
     for (FoundDevice& device : devices) {
-        if (id == nullptr || device.info.id != id) continue;
+        if (id.empty() || device.info.id != id) continue;
         device.info.kind = DeviceKind::gpu;
         device.info.shares_host_memory = false;
         device.info.lanes = staging_lanes();

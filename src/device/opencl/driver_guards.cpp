@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cassert>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -34,11 +35,6 @@ struct sigaction keeping_statuses(struct sigaction action) {
     return action;
 }
 
-std::filesystem::path variable_as_path(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
 /// Whether files can be made in the folder, once it has been made itself.
 bool can_be_written(const std::filesystem::path& folder) {
     if (folder.empty()) return false;
@@ -48,9 +44,10 @@ bool can_be_written(const std::filesystem::path& folder) {
 
 /// Empty where it would fall back on a folder that all users share.
 std::filesystem::path pocls_own_cache() {
-    if (auto chosen = variable_as_path("POCL_CACHE_DIR"); !chosen.empty()) return chosen;
-    if (const auto caches = variable_as_path("XDG_CACHE_HOME"); !caches.empty()) return caches / "pocl/kcache";
-    const auto home = variable_as_path("HOME");
+    if (const auto chosen = env::pocl_cache_dir.value(); !chosen.empty()) return chosen;
+    if (const std::filesystem::path caches = env::xdg_cache_home.value(); !caches.empty())
+        return caches / "pocl/kcache";
+    const std::filesystem::path home = env::home.value();
     return home.empty() ? home : home / ".cache/pocl/kcache";
 }
 
@@ -101,6 +98,7 @@ ChildStatusesKept::ChildStatusesKept() {
 
 ChildStatusesKept::~ChildStatusesKept() {
     const std::lock_guard lock(child_signal.mutex);
+    assert(child_signal.keepers > 0);
     if (--child_signal.keepers > 0 || !child_signal.suspended) return;
     const struct sigaction own = *std::exchange(child_signal.suspended, std::nullopt);
     struct sigaction present {};
@@ -115,11 +113,11 @@ PoclEnvironment::PoclEnvironment() {
     if (!can_be_written(pocls_own_cache())) {
         std::filesystem::path folder = Home::from_environment().cache;
         if (folder.empty() || !can_be_written(folder / "pocl")) folder = private_temporary_folder();
-        if (!folder.empty()) set("POCL_CACHE_DIR", folder / "pocl");
+        if (!folder.empty()) set(env::pocl_cache_dir, folder / "pocl");
     }
     const unsigned cores = usable_cores();
-    if (cores < sysconf(_SC_NPROCESSORS_ONLN) && std::getenv("POCL_MAX_PTHREAD_COUNT") == nullptr) {
-        set("POCL_MAX_PTHREAD_COUNT", std::to_string(cores));
+    if (cores < sysconf(_SC_NPROCESSORS_ONLN) && env::pocl_max_pthread_count.find() == nullptr) {
+        set(env::pocl_max_pthread_count, std::to_string(cores));
     }
 }
 
@@ -128,10 +126,10 @@ PoclEnvironment::~PoclEnvironment() {
         static_cast<void>(value ? setenv(name, value->c_str(), 1) : unsetenv(name));
 }
 
-void PoclEnvironment::set(const char* name, const std::string& value) {
-    const char* earlier = std::getenv(name);
-    earlier_.emplace_back(name, earlier != nullptr ? std::optional<std::string>(earlier) : std::nullopt);
-    setenv(name, value.c_str(), 1);
+void PoclEnvironment::set(EnvironmentVariable variable, const std::string& value) {
+    const char* earlier = variable.find();
+    earlier_.emplace_back(variable.name, earlier != nullptr ? std::optional<std::string>(earlier) : std::nullopt);
+    setenv(variable.name, value.c_str(), 1);
 }
 
 }  // namespace pdlb::device

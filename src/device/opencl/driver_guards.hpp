@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "support/settings.hpp"
+
 // Drivers treat the process as their own. These give them what they need for a while, and then undo it.
 
 namespace pdlb::device {
@@ -48,7 +50,7 @@ public:
     ~PoclEnvironment();
 
 private:
-    void set(const char* name, const std::string& value);
+    void set(EnvironmentVariable variable, const std::string& value);
 
     std::vector<std::pair<const char*, std::optional<std::string>>> earlier_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 
 #include "device/opencl/commands.hpp"
 
@@ -41,6 +42,7 @@ LaneArena::Parts::iterator LaneArena::cut(std::size_t size, bool uploaded) {
     Parts& free = (uploaded ? uploads_ : others_).free;
     const bool is_small = size <= small_part_bytes;
     if (!is_small && size > capacity_ / 2) return free.end();
+    assert(front_ <= back_ && back_ <= capacity_);
     const std::size_t step = std::max(alignment_, is_small ? 0 : std::bit_floor(size) / 4);
     const std::size_t bytes = (size + step - 1) / step * step;
     if (bytes + (is_small ? 0 : capacity_ / 8) > back_ - front_) {
@@ -63,6 +65,7 @@ std::shared_ptr<DeviceBuffer> LaneArena::take(std::size_t size, bool uploaded) {
     if (part == side.free.end()) return nullptr;
 
     const auto [bytes, offset] = part->first;
+    assert(size <= bytes && offset + bytes <= capacity_);
     auto buffer = std::make_shared<DeviceBuffer>(device_.memory, size);
     buffer->handle_ = part->second;
     buffer->arena_ = &whole_;

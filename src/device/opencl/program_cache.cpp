@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #include "device/opencl/driver_guards.hpp"
+#include "support/clock.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::device {
 namespace {
@@ -43,10 +46,13 @@ std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, boo
     const std::lock_guard lock(entry->building_);
     if (!entry->is_settled_) {
         const ChildStatusesKept for_the_linker;
+        Stopwatch watch;
         try {
             entry->program = load_or_build(source, argument_info);
+            PDLB_LOG(debug, "build", "{} is ready for {} after {}", source.name, info_.id, format_seconds(watch.lap()));
         } catch (const Refusal& refusal) {
             entry->error_ = refusal.what();
+            PDLB_LOG(debug, "build", "{}: {}", info_.id, entry->error_);
         }
         entry->is_settled_ = true;
     }
@@ -64,6 +70,7 @@ cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argume
         try {
             cl::Program program(context_, {device_}, cl::Program::Binaries{{saved->begin(), saved->end()}});
             program.build({device_}, options.c_str());
+            PDLB_LOG(debug, "build", "{} is loaded from the cache for {}", source.name, info_.id);
             return program;
         } catch (const cl::Error&) {
             // The driver no longer takes what it once gave.
@@ -76,6 +83,7 @@ cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argume
 }
 
 cl::Program ProgramCache::build(const ProgramSource& source, const std::string& options) const {
+    PDLB_LOG(debug, "build", "compiling {} for {}, with options '{}'", source.name, info_.id, options);
     // A driver's own cache may not look at the files that a text includes.
     const std::string mark = fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
     cl::Program program(context_, source.search_folders.empty() ? source.text : source.text + mark);

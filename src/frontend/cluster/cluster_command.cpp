@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <thread>
 
 #include "frontend/cluster/head.hpp"
@@ -10,6 +9,7 @@
 #include "report/summary.hpp"
 #include "report/terminal_text.hpp"
 #include "support/printable.hpp"
+#include "support/settings.hpp"
 
 namespace pdlb::cluster {
 namespace {
@@ -32,14 +32,14 @@ Digest digest_of_run(const io::JobFile& file, const run::RunOptions& options, co
 
 /// Under a launcher that MPI does not know, each process takes itself for a whole cluster, and would run every job.
 void check_launcher(std::size_t ranks) {
-    for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-        const char* started = std::getenv(variable);
+    for (const EnvironmentVariable variable : {env::ompi_comm_world_size, env::pmi_size, env::slurm_step_num_tasks}) {
+        const char* started = variable.find();
         if (started == nullptr) continue;
         if (ranks > 1 || std::string_view(started) == "1") return;
         throw InputError(
             fmt::format("{} is {}, but MPI sees only this rank: use the mpirun of the MPI that pdlb-cluster was built "
                         "with, or srun --mpi=pmix",
-                        variable, started));
+                        variable.name, started));
     }
 }
 

@@ -5,12 +5,12 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <functional>
 #include <optional>
 #include <system_error>
 
 #include "pdlb/error.hpp"
+#include "support/settings.hpp"
 
 namespace pdlb::cluster {
 namespace {
@@ -26,7 +26,7 @@ bool has_hardware(const std::vector<DeviceInfo>& devices, const DeviceInfo& devi
 }  // namespace
 
 Cores allowed_cores(bool keeps_binding) {
-    const bool is_under_mpirun = std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr;
+    const bool is_under_mpirun = env::ompi_comm_world_size.find() != nullptr;
     cpu_set_t set;
     check_binding(sched_getaffinity(is_under_mpirun && !keeps_binding ? getppid() : 0, sizeof set, &set));
     Cores cores;

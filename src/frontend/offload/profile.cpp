@@ -10,6 +10,7 @@
 
 #include "device/opencl/discovery.hpp"
 #include "support/files.hpp"
+#include "support/settings.hpp"
 #include "support/text.hpp"
 
 namespace pdlb::inline job {
@@ -34,9 +35,10 @@ Digest machine_digest(const OffloadSettings& settings) {
     std::array<char, 256> host{};
     gethostname(host.data(), host.size() - 1);
     hasher.add(host.data()).add(usable_cores()).add(join(settings.devices)).add(settings.memory_bytes.value_or(0));
-    for (const char* name : {"OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "POCL_DEVICES", "POCL_MAX_PTHREAD_COUNT",
-                             "CUDA_VISIBLE_DEVICES", "PDLB_TREAT_AS_GPU"}) {
-        const char* value = std::getenv(name);
+    for (const EnvironmentVariable variable :
+         {env::ocl_icd_vendors, env::ocl_icd_filenames, env::pocl_devices, env::pocl_max_pthread_count,
+          env::cuda_visible_devices, env::pdlb_treat_as_gpu}) {
+        const char* value = variable.find();
         hasher.add(value != nullptr ? value : "\n");
     }
     std::error_code absent;

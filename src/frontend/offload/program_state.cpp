@@ -18,13 +18,13 @@
 
 #include "frontend/offload/program_threads.hpp"
 #include "support/files.hpp"
+#include "support/settings.hpp"
 
 namespace pdlb::offload {
 namespace {
 
 constexpr std::size_t roomy_stack_bytes = std::size_t{8} << 20U;
 constexpr std::size_t stack_guard_bytes = std::size_t{64} << 10U;
-constexpr const char* hwloc_variable = "HWLOC_PLUGINS_PATH";
 
 /// Stacks that are not in use. No lock guards them, since one could be held across a fork.
 constinit std::array<std::atomic<void*>, 64> spare_stacks{};
@@ -214,11 +214,12 @@ ProgramSignals::DefaultActions::~DefaultActions() {
 }
 
 HwlocVariableKept::HwlocVariableKept() {
-    if (const char* value = std::getenv(hwloc_variable)) value_ = value;
+    if (const char* value = env::hwloc_plugins_path.find()) value_ = value;
 }
 
 HwlocVariableKept::~HwlocVariableKept() {
-    static_cast<void>(value_ ? setenv(hwloc_variable, value_->c_str(), 1) : unsetenv(hwloc_variable));
+    const char* name = env::hwloc_plugins_path.name;
+    static_cast<void>(value_ ? setenv(name, value_->c_str(), 1) : unsetenv(name));
 }
 
 RandomStateKept::RandomStateKept() {

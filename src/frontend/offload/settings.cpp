@@ -2,18 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <string_view>
 
 #include "io/jobfile/json_value.hpp"
+#include "support/log.hpp"
+#include "support/settings.hpp"
 
 namespace pdlb::offload {
 namespace {
-
-std::string_view variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
 
 void read_config(const std::filesystem::path& path, OffloadSettings& settings) {
     io::Documents documents;
@@ -36,13 +32,14 @@ void read_config(const std::filesystem::path& path, OffloadSettings& settings) {
 }  // namespace
 
 bool OffloadSettings::may_be_forced() noexcept {
-    const std::string_view mode = variable("PDLB_OFFLOAD");
+    const std::string_view mode = env::pdlb_offload.value();
     return !mode.empty() && mode != "auto" && mode != "never";
 }
 
 OffloadSettings OffloadSettings::from_environment() {
+    configure_log();
     OffloadSettings settings;
-    const std::string_view mode = variable("PDLB_OFFLOAD");
+    const std::string_view mode = env::pdlb_offload.value();
     settings.is_off = mode == "never";
     settings.is_forced = may_be_forced();
     if (mode == "cpu") settings.wanted = Target::cpu;
@@ -51,9 +48,9 @@ OffloadSettings OffloadSettings::from_environment() {
     if (settings.is_forced && !settings.wanted && mode != "always") {
         throw InputError(fmt::format("PDLB_OFFLOAD is '{}': make it auto, never, always, cpu, gpu or split", mode));
     }
-    if (const std::string_view config = variable("PDLB_CONFIG"); !config.empty()) read_config(config, settings);
-    settings.load = variable("PDLB_LOAD");
-    if (std::error_code absent; std::filesystem::equivalent(settings.load, variable("PDLB_CONFIG"), absent))
+    if (const std::string_view config = env::pdlb_config.value(); !config.empty()) read_config(config, settings);
+    settings.load = env::pdlb_load.value();
+    if (std::error_code absent; std::filesystem::equivalent(settings.load, env::pdlb_config.value(), absent))
         throw InputError(
             fmt::format("PDLB_LOAD would replace '{}', which is PDLB_CONFIG: name another file", settings.load));
     // The program may change its folder before the file is written.

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
 
 #include "support/printable.hpp"
+#include "support/settings.hpp"
 
 namespace pdlb::run {
 namespace {
@@ -21,13 +21,8 @@ constexpr double between_panels_s = 0.1;
 constexpr double least_between_lines_s = 5;
 constexpr double most_between_lines_s = 60;
 
-std::string_view variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
 bool is_terminal(std::FILE* stream) {
-    return isatty(fileno(stream)) == 1 && variable("TERM") != "dumb";
+    return isatty(fileno(stream)) == 1 && env::term.value() != "dumb";
 }
 
 bool put(std::FILE* stream, std::string_view text) {
@@ -48,7 +43,7 @@ Console::Console(std::string speaker, bool shows_progress, double start_s)
 }
 
 bool Console::takes_color(std::FILE* stream) {
-    return is_terminal(stream) && variable("NO_COLOR").empty();
+    return is_terminal(stream) && env::no_color.value().empty();
 }
 
 std::string Console::take_eraser() {

@@ -14,6 +14,7 @@
 
 #include "kernel/analysis/analysis_json.hpp"
 #include "pdlb/error.hpp"
+#include "support/settings.hpp"
 #include "support/text.hpp"
 
 namespace pdlb::kernel {
@@ -41,8 +42,8 @@ Descriptor file_in_memory(std::string_view contents) {
 // The input is a file, so that we never write to a process that may be dead.
 FeaturesProcess::FeaturesProcess(std::string_view input, std::chrono::milliseconds patience)
     : patience_(patience), errors_(file_in_memory("")) {
-    const char* chosen = std::getenv("PDLB_FEATURES");
-    const std::string path = chosen != nullptr && *chosen != '\0' ? chosen : locate_program(helper_name);
+    const std::string chosen(env::pdlb_features.value());
+    const std::string path = !chosen.empty() ? chosen : locate_program(helper_name);
     try {
         std::array<int, 2> ends{};
         check_start(pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno);

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <string_view>
+
+// Every environment variable that pdlb reads. The manual names each of pdlb's own, which a test checks.
+
+namespace pdlb::inline support {
+
+/// It is read at each call, so a change to the environment counts from then on.
+struct EnvironmentVariable {
+    const char* name;
+
+    /// Null if it is not set.
+    const char* find() const noexcept;
+    /// Empty if it is not set.
+    std::string_view value() const noexcept;
+};
+
+namespace env {
+
+/// The one folder for the caches and the history, in place of the XDG folders.
+constexpr EnvironmentVariable pdlb_home{"PDLB_HOME"};
+/// How much the log says: debug, info, warn or off.
+constexpr EnvironmentVariable pdlb_log{"PDLB_LOG"};
+/// The path of pdlb-features, if it is not beside pdlb.
+constexpr EnvironmentVariable pdlb_features{"PDLB_FEATURES"};
+/// Whether and where a program from pdlb-cc runs its nests on the pool.
+constexpr EnvironmentVariable pdlb_offload{"PDLB_OFFLOAD"};
+/// A JSON file that limits the devices and the memory of a program from pdlb-cc.
+constexpr EnvironmentVariable pdlb_config{"PDLB_CONFIG"};
+/// Where a program from pdlb-cc shows the devices' load: "live", or a file.
+constexpr EnvironmentVariable pdlb_load{"PDLB_LOAD"};
+/// The id of a CPU device that is to take a GPU's data path, for tests with no GPU.
+constexpr EnvironmentVariable pdlb_treat_as_gpu{"PDLB_TREAT_AS_GPU"};
+/// A folder that stands in for /sys, for tests.
+constexpr EnvironmentVariable pdlb_sysfs{"PDLB_SYSFS"};
+
+/// The user's folder, below which the XDG folders are by default.
+constexpr EnvironmentVariable home{"HOME"};
+/// The folder for what can be made again.
+constexpr EnvironmentVariable xdg_cache_home{"XDG_CACHE_HOME"};
+/// The folder for what was learned.
+constexpr EnvironmentVariable xdg_state_home{"XDG_STATE_HOME"};
+/// A "dumb" terminal gets no progress panel and no colour.
+constexpr EnvironmentVariable term{"TERM"};
+/// Any value turns colour off.
+constexpr EnvironmentVariable no_color{"NO_COLOR"};
+
+/// Where the OpenCL loader looks for drivers.
+constexpr EnvironmentVariable ocl_icd_vendors{"OCL_ICD_VENDORS"};
+/// Further drivers for the OpenCL loader.
+constexpr EnvironmentVariable ocl_icd_filenames{"OCL_ICD_FILENAMES"};
+/// The GPUs that NVIDIA's driver shows.
+constexpr EnvironmentVariable cuda_visible_devices{"CUDA_VISIBLE_DEVICES"};
+/// The devices that PoCL shows.
+constexpr EnvironmentVariable pocl_devices{"POCL_DEVICES"};
+/// PoCL's cache, which pdlb moves if it cannot be written.
+constexpr EnvironmentVariable pocl_cache_dir{"POCL_CACHE_DIR"};
+/// The number of PoCL's threads, which pdlb otherwise limits to the usable cores.
+constexpr EnvironmentVariable pocl_max_pthread_count{"POCL_MAX_PTHREAD_COUNT"};
+/// PoCL overwrites it, and a program from pdlb-cc gets its own value back.
+constexpr EnvironmentVariable hwloc_plugins_path{"HWLOC_PLUGINS_PATH"};
+
+/// The number of ranks that Open MPI's mpirun started.
+constexpr EnvironmentVariable ompi_comm_world_size{"OMPI_COMM_WORLD_SIZE"};
+/// The number of ranks that a PMI launcher, such as MPICH's, started.
+constexpr EnvironmentVariable pmi_size{"PMI_SIZE"};
+/// The number of ranks that Slurm's srun started.
+constexpr EnvironmentVariable slurm_step_num_tasks{"SLURM_STEP_NUM_TASKS"};
+
+}  // namespace env
+}  // namespace pdlb::inline support

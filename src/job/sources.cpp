@@ -68,6 +68,11 @@ private:
 
 }  // namespace
 
+std::shared_ptr<const Source> bytes_source(std::vector<std::byte> bytes) {
+    const auto owner = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
+    return std::make_shared<MemorySource>(*owner, owner);
+}
+
 std::shared_ptr<const Source> pattern_source(const Filled& filled) {
     return std::make_shared<PatternSource>(filled.pattern);
 }

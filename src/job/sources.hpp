@@ -9,6 +9,7 @@
 
 namespace pdlb::inline job {
 
+std::shared_ptr<const Source> bytes_source(std::vector<std::byte> bytes);
 std::shared_ptr<const Source> pattern_source(const Filled& filled);
 
 /// `source`, of `size` bytes. If it cannot read pieces, it is read whole on first use, and kept.

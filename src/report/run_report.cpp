@@ -7,17 +7,6 @@
 namespace pdlb::report {
 namespace {
 
-double union_length(std::vector<std::pair<double, double>>& intervals) {
-    std::ranges::sort(intervals);
-    double length = 0;
-    double covered = -HUGE_VAL;
-    for (const auto& [start, end] : intervals) {
-        length += std::max(0.0, end - std::max(start, covered));
-        covered = std::max(covered, end);
-    }
-    return length;
-}
-
 void append_values(const io::NamedArray& array, std::span<const std::size_t> shape, std::size_t& position,
                    std::string& text) {
     if (shape.empty()) {
@@ -42,6 +31,17 @@ std::optional<double> JobReport::predicted_s() const {
     return known ? std::optional(outcome.predicted[position]->total_s()) : std::nullopt;
 }
 
+double union_length(std::vector<std::pair<double, double>> intervals) {
+    std::ranges::sort(intervals);
+    double length = 0;
+    double covered = -HUGE_VAL;
+    for (const auto& [start, end] : intervals) {
+        length += std::max(0.0, end - std::max(start, covered));
+        covered = std::max(covered, end);
+    }
+    return length;
+}
+
 RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size()), nodes(report.nodes.size()) {
     std::vector<std::vector<std::pair<double, double>>> intervals(devices.size());
     std::size_t finished = 0;
@@ -59,7 +59,7 @@ RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size())
     }
     if (makespan_s <= 0) return;
     for (std::size_t device = 0; device < devices.size(); ++device)
-        devices[device].busy_s = union_length(intervals[device]);
+        devices[device].busy_s = union_length(std::move(intervals[device]));
     throughput_jobs_per_s = double(finished) / makespan_s;
     utilization = std::ranges::min(devices, {}, &Device::busy_s).busy_s / makespan_s;
 }

@@ -91,6 +91,9 @@ struct RunFigures {
     std::vector<Node> nodes;
 };
 
+/// The time that at least one of the intervals covers. Each is a start and an end.
+double union_length(std::vector<std::pair<double, double>> intervals);
+
 std::string_view basis_name(Estimate::Basis basis);
 
 /// The values as nested lists. Those that are not finite, which JSON lacks, are "nan", "inf" and "-inf".

@@ -249,6 +249,16 @@ std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const 
     return devices;
 }
 
+bool has_exact_floats(const FoundDevice& device) {
+    constexpr cl_device_fp_config needed =
+        CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    try {
+        return (cl::Device(device.handle, true).getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & needed) == needed;
+    } catch (const cl::Error& error) {
+        throw Error(describe(error));
+    }
+}
+
 std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices) {
     const auto is_nvidia = [](const FoundDevice& device) { return device.info.platform.starts_with("NVIDIA"); };
     if (std::ranges::any_of(devices, is_nvidia)) return "";

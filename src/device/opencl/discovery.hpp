@@ -27,6 +27,9 @@ std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler = false);
 /// Those that any of `selectors` matches; all, if there are no selectors. Throws InputError if one matches nothing.
 std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const std::vector<std::string>& selectors);
 
+/// Whether a device's floats can follow IEEE 754 in full, as OpenCL requires only of doubles. Throws Error.
+bool has_exact_floats(const FoundDevice& device);
+
 /// How to register NVIDIA's driver, if its library is installed and none of `devices` is NVIDIA's. Otherwise empty.
 std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices);
 

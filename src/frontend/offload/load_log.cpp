@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "report/run_report.hpp"
 #include "support/clock.hpp"
 #include "support/files.hpp"
 #include "support/printable.hpp"
@@ -55,15 +56,10 @@ void LoadLog::add(NestRun run) {
 double LoadLog::busy_s(std::size_t device, double from_s, double to_s) const {
     std::vector<std::pair<double, double>> spans;
     for (const Interval& each : intervals_) {
-        if (each.device == device && each.end_s > from_s) spans.emplace_back(each.start_s, std::min(each.end_s, to_s));
+        if (each.device == device && each.end_s > from_s)
+            spans.emplace_back(std::max(each.start_s, from_s), std::min(each.end_s, to_s));
     }
-    std::ranges::sort(spans);
-    double busy = 0;
-    for (const auto& [start_s, end_s] : spans) {
-        busy += std::max(0.0, end_s - std::max(start_s, from_s));
-        from_s = std::max(from_s, end_s);
-    }
-    return busy;
+    return report::union_length(std::move(spans));
 }
 
 std::string LoadLog::load_line(double from_s, double to_s) const {

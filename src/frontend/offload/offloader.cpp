@@ -8,7 +8,6 @@
 #include <cstdlib>
 
 #include "device/opencl/discovery.hpp"
-#include "device/opencl/float_support.hpp"
 #include "frontend/offload/nest_format.hpp"
 #include "frontend/offload/program_symbols.hpp"
 #include "frontend/offload/program_threads.hpp"

@@ -5,27 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "job/sources.hpp"
 #include "pdlb/error.hpp"
 #include "predict/costs.hpp"
 #include "support/clock.hpp"
 #include "support/host_limits.hpp"
 
 namespace pdlb::train {
-namespace {
-
-class CopiedSource final : public Source {
-public:
-    explicit CopiedSource(std::span<const std::byte> bytes) : bytes_(bytes.begin(), bytes.end()) {}
-
-    void read(std::size_t offset, std::span<std::byte> out) const override {
-        std::ranges::copy(std::span(bytes_).subspan(offset, out.size()), out.begin());
-    }
-
-private:
-    std::vector<std::byte> bytes_;
-};
-
-}  // namespace
 
 JobTimer::JobTimer(const std::vector<SuiteJob>& jobs, std::vector<std::string> devices, TimingLimits limits)
     : jobs_(jobs),
@@ -78,7 +64,9 @@ std::shared_ptr<const Source> JobTimer::published(const std::shared_ptr<SharedDa
         const auto index = BufferIndex(buffer - maker->spec.buffers.begin());
         JobSpec spec = detached(*maker);
         spec.buffers[index].delivered = true;
-        spec.deliver = [&](Outputs outputs) { contents = std::make_shared<CopiedSource>(outputs[index]); };
+        spec.deliver = [&](Outputs outputs) {
+            contents = bytes_source({outputs[index].begin(), outputs[index].end()});
+        };
         run(std::move(spec), maker->spec.device, maker->spec.timeout_s);
     }
     return contents;

@@ -6,21 +6,10 @@
 
 #include "io/formats/known_format.hpp"
 #include "io/formats/random.hpp"
+#include "job/sources.hpp"
 
 namespace pdlb::io {
 namespace {
-
-class BytesSource final : public Source {
-public:
-    explicit BytesSource(std::vector<std::byte> bytes) : bytes_(std::move(bytes)) {}
-
-    void read(std::size_t offset, std::span<std::byte> out) const override {
-        std::ranges::copy(std::span(bytes_).subspan(offset, out.size()), out.begin());
-    }
-
-private:
-    std::vector<std::byte> bytes_;
-};
 
 ArrayWishes wishes_of(const BufferDefinition& buffer, const Instance& instance) {
     ArrayWishes wishes;
@@ -101,7 +90,7 @@ BufferOpener::KnownSource BufferOpener::listed(const ListedValues& values, const
             [&] { encode_scalar(value.evaluate(instance), layout.type.scalar, &bytes[layout.offset_of(position)]); });
     }
     const Digest digest = digest_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    return {lists_.get(digest, [&] { return std::make_shared<BytesSource>(std::move(bytes)); }), digest};
+    return {lists_.get(digest, [&] { return bytes_source(std::move(bytes)); }), digest};
 }
 
 ArrayLayout BufferOpener::layout(const BufferDefinition& buffer, const Instance& instance,

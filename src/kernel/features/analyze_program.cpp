@@ -7,13 +7,9 @@
 
 #include "kernel/features/clang_invocation.hpp"
 #include "kernel/features/compile.hpp"
-#include "kernel/features/dense_store.hpp"
-#include "kernel/features/launch_use.hpp"
+#include "kernel/features/ir_passes.hpp"
 #include "kernel/features/memory_use.hpp"
 #include "kernel/features/resolve.hpp"
-#include "kernel/features/simplify.hpp"
-#include "kernel/features/static_counts.hpp"
-#include "kernel/features/work_builder.hpp"
 
 namespace pdlb::kernel {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernel/features/dense_store.hpp"
+#include "kernel/features/ir_passes.hpp"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/CFG.h>

@@ -1,4 +1,4 @@
-#include "kernel/features/launch_use.hpp"
+#include "kernel/features/ir_passes.hpp"
 
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Function.h>

@@ -1,4 +1,4 @@
-#include "kernel/features/simplify.hpp"
+#include "kernel/features/ir_passes.hpp"
 
 #include <fmt/core.h>
 #include <llvm-c/Transforms/PassBuilder.h>

@@ -1,4 +1,4 @@
-#include "kernel/features/static_counts.hpp"
+#include "kernel/features/ir_passes.hpp"
 
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>

@@ -1,4 +1,4 @@
-#include "kernel/features/work_builder.hpp"
+#include "kernel/features/ir_passes.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SetVector.h>

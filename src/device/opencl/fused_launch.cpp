@@ -1,6 +1,5 @@
 #include "device/opencl/fused_launch.hpp"
 
-#include <algorithm>
 #include <bit>
 
 #include "kernel/rewrite/work_group.hpp"

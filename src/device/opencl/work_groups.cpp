@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 
-#include <algorithm>
-
 namespace pdlb::device {
 
 Extent choose_cpu_work_group(const Extent& global, unsigned compute_units, std::size_t max_items) {

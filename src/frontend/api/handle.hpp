@@ -11,7 +11,6 @@
 #include "frontend/api/job_order.hpp"
 #include "io/formats/array.hpp"
 #include "pdlb/pdlb.h"
-#include "runtime/executor.hpp"
 
 namespace pdlb::api {
 

@@ -1,6 +1,5 @@
 #include "frontend/train/borrowing_job.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 #include <new>
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "io/formats/known_format.hpp"
 #include "io/formats/random.hpp"
 #include "job/sources.hpp"

@@ -1,6 +1,4 @@
-#include <fmt/core.h>
 
-#include <algorithm>
 
 #include "io/formats/array_file.hpp"
 #include "io/jobfile/definition.hpp"

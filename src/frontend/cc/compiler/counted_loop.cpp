@@ -1,7 +1,5 @@
 #include "frontend/cc/compiler/counted_loop.hpp"
 
-#include <algorithm>
-
 namespace pdlb::cc {
 namespace {
 

@@ -6,7 +6,6 @@
 
 #include "frontend/cc/compiler/helpers.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
-#include "support/text.hpp"
 
 namespace pdlb::cc {
 namespace {

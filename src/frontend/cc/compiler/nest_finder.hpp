@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "frontend/cc/compiler/arithmetic.hpp"

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "frontend/cc/polyhedral/shapes.hpp"
 #include "frontend/cc/polyhedral/work.hpp"
 

@@ -1,9 +1,5 @@
 #include "frontend/cc/polyhedral/sharing.hpp"
 
-#include <algorithm>
-
-#include "frontend/cc/polyhedral/work.hpp"
-
 namespace pdlb::cc {
 namespace {
 

@@ -1,6 +1,5 @@
 #include "frontend/cc/polyhedral/translation.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "frontend/cc/polyhedral/patience.hpp"

@@ -61,7 +61,7 @@ void Session::serve(Setup setup, PendingExecutor executor) {
     std::unique_lock lock(mutex_);
     has_client_ = false;
     changed_.notify_all();
-    changed_.wait(lock, [&] { return jobs_.empty(); });
+    changed_.wait(lock, [&] { return jobs_.empty() && unsent_ends_ == 0; });
 }
 
 Commands Session::ask_for_commands(const CommandRequest& request) {
@@ -150,10 +150,14 @@ void Session::tell_end(runtime::JobId job, const Outcome& outcome, const Request
     std::fflush(stdout);  // What its kernels printed must survive a later job's crash.
     JobEnd end{job, outcome};
     if (finish) finish(end, executor());
+    std::unique_lock lock(mutex_);
+    jobs_.erase(job);  // The client may use the id again as soon as it has the message.
+    ++unsent_ends_;
+    lock.unlock();
     send(std::move(end));
     if (outcome.status == Status::failed && !outcome.device_lost && setup_.session.fail_fast) stop_starting();
-    const std::lock_guard lock(mutex_);
-    jobs_.erase(job);
+    lock.lock();
+    --unsent_ends_;
     if (!has_client_) changed_.notify_all();
 }
 

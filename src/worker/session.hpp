@@ -53,6 +53,7 @@ private:
     std::condition_variable changed_;
     std::unordered_map<runtime::JobId, runtime::JobHandle> jobs_;  // That have not ended.
     std::unordered_map<runtime::JobId, Commands> commands_;
+    std::size_t unsent_ends_ = 0;
     bool is_stopping_ = false;
     bool has_client_ = true;
 };

@@ -57,6 +57,17 @@ TEST(Arguments, ScalarsMayBeReadAsVectorsButPackedTriplesMayNot) {
     EXPECT_THAT(error_for("int", "uint"), Mentions("points to uint", "holds int"));
 }
 
+TEST(Arguments, AValueMustHaveItsParametersTypeWidthAndSize) {
+    const auto error_for = [](const Parameter& parameter, const Argument& argument) {
+        return error_from([&] { check_arguments({.kernel = "k", .arguments = {argument}}, {"k", {parameter}}, {}); });
+    };
+    const Parameter vector{.name = "v", .type = DataType::parse("float4"), .size = 16};
+    EXPECT_THAT(error_for(vector, NumberArgument{{1, 2}}), Mentions("float4", "given 2 numbers"));
+    EXPECT_THAT(error_for(vector, NumberArgument{{1}, DataType::parse("int4")}), Mentions("float4", "given as int4"));
+    EXPECT_THAT(error_for({.name = "item", .size = 8}, BytesArgument{std::vector<std::byte>(16)}),
+                Mentions("8 bytes", "16 bytes are given"));
+}
+
 TEST(Arguments, ATypedefThatCannotBeResolvedNeedsTheNumbersType) {
     const Parameter unresolved{.name = "v", .type_name = "real"};
     EXPECT_THAT(error_from([&] { encode_argument({{2}}, unresolved); }), Mentions("real", R"({"float": 2})"));

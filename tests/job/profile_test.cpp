@@ -31,6 +31,21 @@ TEST(Tracer, RefusesStepsThatLeaveTheirBuffersOrChangeReadOnlyOnes) {
     EXPECT_THAT(error_of([](StepRunner& runner) { runner.copy(0, 0, 0, 4, 8); }), Mentions("onto itself"));
 }
 
+TEST(Tracer, AnOutputNeedsNoUploadOnlyIfItsFirstUseSurelyOverwritesAllOfIt) {
+    const auto is_overwritten = [](Steps steps) {
+        const BufferSpec output{.bytes = 16, .contents = Borrowed{.output = true}};
+        return trace_steps({.buffers = {output, {.bytes = 16}}, .steps = std::move(steps)}).overwrites_all_of(0);
+    };
+    const FillStep fill{0, 0, 16};
+    const HostStep wait = [](StepRunner& runner) { runner.call({}); };
+    EXPECT_TRUE(is_overwritten({fill, wait}));
+    EXPECT_FALSE(is_overwritten({wait, fill}));
+    EXPECT_FALSE(is_overwritten({FillStep{0, 0, 12}}));
+    EXPECT_FALSE(is_overwritten({CopyStep{0, 0, 1, 0, 16}, fill}));
+    EXPECT_FALSE(is_overwritten({SwapStep{0, 1}, fill}));
+    EXPECT_FALSE(is_overwritten({SwapStep{1, 0}, fill}));
+}
+
 TEST(Tracer, SizesThatNoDeviceHoldsDoNotWrapRound) {
     EXPECT_EQ(trace_steps({.buffers = {{.bytes = SIZE_MAX - 1}, {.bytes = 16}}}).memory, SIZE_MAX);
 }

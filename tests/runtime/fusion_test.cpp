@@ -19,11 +19,21 @@ using Cells = std::array<int, cells>;
 using MakeLaunch = std::function<Launch(int job)>;
 using Expected = std::function<int(int job, int cell)>;
 
+constexpr const char* adding_one = "kernel void k(global int* a) { a[get_global_id(0)] += 1; }";
+
+Launch with_no_local_size(int /*job*/) {
+    return {"k", {{cells, 1, 1}, 1}, {}, {}, {BufferArgument{0}}};
+}
+
 /// Runs waves of tiny jobs on a GPU's data path. Buffer 0 is each job's own, and starts as its number; buffer 1 is
 /// shared, and counts from 0.
 class Merging : public testing::Test {
 protected:
-    void compile(std::string code) { program_ = assemble_program({.parts = {{"merging.cl", std::move(code)}}}); }
+    /// With several programs, each takes 64 jobs in turn.
+    template <class... Texts>
+    void compile(const Texts&... texts) {
+        programs_ = {assemble_program({.parts = {{"merging.cl", texts}}})...};
+    }
 
     /// Checks the results, and returns how many jobs were merged.
     std::size_t run_wave(const MakeLaunch& make_launch, const Expected& expected) {
@@ -32,16 +42,18 @@ protected:
         for (int job = 0; Cells & own : data) {
             own.fill(job);
             const Borrowed borrowed{reinterpret_cast<std::byte*>(own.data()), true, true};
-            jobs.push_back({{.program = program_,
+            jobs.push_back({{.program = programs_[job / 64 % programs_.size()],
                              .buffers = {{"own", {}, sizeof own, borrowed}, {"shared", {}, sizeof own, shared_, true}},
-                             .steps = {make_launch(job++)},
+                             .steps = {make_launch(job)},
                              .device = "gpu"}});
+            ++job;
         }
         std::size_t fused = 0;
         for (const auto& handle : executor_.submit(std::move(jobs))) {
             const Outcome& outcome = handle->wait();
             EXPECT_EQ(outcome.error, "");
             fused += outcome.timing.fused ? 1 : 0;
+            batched_ += outcome.timing.batched ? 1 : 0;
         }
         for (int job = 0; const Cells& own : data) {
             Cells right{};
@@ -62,8 +74,21 @@ protected:
         FAIL() << "the launches were never merged";
     }
 
+    /// A device builds wrappers in turn. So once a later kernel is merged, this one would be too if it could.
     void expect_no_merging(const MakeLaunch& make_launch, const Expected& expected) {
-        for (int wave = 0; wave < 20 && !HasFailure(); ++wave) EXPECT_EQ(run_wave(make_launch, expected), 0);
+        const auto run_batches = [&] {
+            constexpr std::size_t more_than_a_wrapper_needs = 3 * jobs_in_wave;
+            batched_ = 0;
+            for (int wave = 0; wave < 100 && batched_ < more_than_a_wrapper_needs && !HasFailure(); ++wave)
+                EXPECT_EQ(run_wave(make_launch, expected), 0);
+            EXPECT_GE(batched_, more_than_a_wrapper_needs);
+        };
+        run_batches();
+        const auto programs = programs_;
+        compile(adding_one);
+        expect_merging(with_no_local_size, [](int job, int) { return job + 1; });
+        programs_ = programs;
+        run_batches();
     }
 
 private:
@@ -77,7 +102,8 @@ private:
     const Cells counting_ = counting();
     const std::shared_ptr<SharedData> shared_ =
         std::make_shared<SharedData>(std::make_shared<MemorySource>(std::as_bytes(std::span(counting_))));
-    std::shared_ptr<const ProgramSource> program_;
+    std::vector<std::shared_ptr<const ProgramSource>> programs_;
+    std::size_t batched_ = 0;
     // On a slow or busy machine, measured times would make the jobs too long for a batch.
     LocalExecutor executor_{{.learn = false, .keep_history = false}};
 };
@@ -127,18 +153,51 @@ TEST_F(Merging, AKernelSeesOnlyItsOwnJobsRange) {
     expect_merging(launch, [](int job, int cell) { return job + 120 + job % 3 + cell / 12; });
 }
 
-Launch with_no_local_size(int /*job*/) {
-    return {"k", {{cells, 1, 1}, 1}, {}, {}, {BufferArgument{0}}};
-}
-
 TEST_F(Merging, AKernelThatIgnoresItsGroupNeedsNoLocalSize) {
-    compile("kernel void k(global int* a) { a[get_global_id(0)] += 1; }");
+    compile(adding_one);
     expect_merging(with_no_local_size, [](int job, int) { return job + 1; });
 }
 
 TEST_F(Merging, AKernelThatLooksAtItsGroupGetsTheOneThatItHasAlone) {
     compile("kernel void k(global int* a) { a[get_global_id(0)] = get_local_size(0); }");
     expect_merging(with_no_local_size, [](int, int) { return int(cells); });
+}
+
+TEST_F(Merging, UnlikeJobsOfOneBatchKeepTheirProgramsKernelsRangesAndMemory) {
+    const std::string kernels = R"(
+        #define BODY(number) \
+            const int i = get_global_id(0), at = i % room; \
+            first[at] = number; \
+            barrier(CLK_LOCAL_MEM_FENCE); \
+            second[at] = 0; \
+            barrier(CLK_LOCAL_MEM_FENCE); \
+            own[i] += other[i] + first[at] + 1000 * get_local_size(0);
+        #define PARAMETERS global int* own, global const int* other, local int* first, local int* second, int room
+        kernel void one(PARAMETERS) { BODY(BASE + 1) }
+        kernel void two(PARAMETERS) { BODY(BASE + 2) })";
+    compile("#define BASE 0" + kernels, "#define BASE 10" + kernels);
+    enum Kind { usual, shorter, own_input, more_room, smaller_groups, kinds };
+    const auto group_of = [](int job) { return job % kinds == smaller_groups ? cells / 4 : cells / 2; };
+    const auto launch = [&](int job) {
+        const std::size_t items = job % kinds == shorter ? cells / 2 : cells;
+        const std::size_t room = job % kinds == more_room ? cells : 1;
+        return Launch{(job + 32) / 64 % 2 == 0 ? "one" : "two",
+                      {{items, 1, 1}, 1},
+                      {{group_of(job), 1, 1}, 1},
+                      {},
+                      {BufferArgument{0}, BufferArgument{job % kinds == own_input ? 0U : 1U}, LocalArgument{4 * room},
+                       LocalArgument{4 * room}, whole_number(int(room))}};
+    };
+    expect_merging(launch, [&](int job, int cell) {
+        if (job % kinds == shorter && cell >= int(cells) / 2) return job;
+        const int number = 10 * (job / 64 % 2) + 1 + (job + 32) / 64 % 2;
+        return job + (job % kinds == own_input ? job : cell) + number + 1000 * int(group_of(job));
+    });
+}
+
+TEST_F(Merging, AKernelThatWouldSeeTheOtherJobsRunsAlone) {
+    compile("#undef get_global_size\nkernel void k(global int* a) { a[get_global_id(0)] += get_global_size(2); }");
+    expect_no_merging(with_no_local_size, [](int job, int) { return job + 1; });
 }
 
 TEST_F(Merging, JobsRunOneByOneIfTheWrapperDoesNotCompile) {
@@ -163,19 +222,25 @@ TEST(Fusion, TakesNoKernelThatCouldTellItIsMerged) {
     EXPECT_FALSE(suits("#define get_group_id(d) get_group_id(d)\nkernel void k(global int* a) { *a = 1; }"));
     EXPECT_FALSE(suits("#define K kernel void k(global int* a) { local int l[4]; *a = l[*a]; }\nK"));
     EXPECT_FALSE(suits("int vendors_id(void); kernel void k(global int* a) { a[vendors_id()] = 1; }"));
+    EXPECT_FALSE(suits("kernel void k(global int* a, read_only image2d_t image) { *a = 1; }"));
     EXPECT_FALSE(suits("global int calls; kernel void k(global int* a) { *a = ++calls; }"));
+    EXPECT_FALSE(kernel::Fusion::suits(
+        {.parameters = {{"of_unknown_size"}}, .work_item_functions = std::vector<std::string>(), .is_callable = true}));
 }
 
 TEST(Fusion, TakesOnlyAJobWhoseOneStepIsALaunchOfAtMostTwoDimensions) {
-    const auto is_taken = [](std::size_t dimensions, int launches) {
-        const JobSpec job{.program = assemble_program({}),
-                          .steps = Steps(launches, Launch{"k", {{4, 4, 4}, dimensions}})};
+    const auto is_taken = [](std::size_t dimensions, std::size_t launches, const std::vector<Argument>& arguments = {},
+                             Steps steps = {}) {
+        steps.insert(steps.end(), launches, Launch{"k", {{4, 4, 4}, dimensions}, {}, {}, arguments});
+        const JobSpec job{.program = assemble_program({}), .buffers = {{.bytes = 4}}, .steps = std::move(steps)};
         return kernel::Fusion::only_launch(trace_steps(job)) != nullptr;
     };
     EXPECT_TRUE(is_taken(2, 1));
     EXPECT_FALSE(is_taken(3, 1));
     EXPECT_FALSE(is_taken(1, 2));
     EXPECT_FALSE(is_taken(1, 0));
+    EXPECT_FALSE(is_taken(1, 1, {NullArgument{}}));
+    EXPECT_FALSE(is_taken(1, 1, {}, {FillStep{0, 0, 4, {std::byte{1}}}}));
 }
 
 }  // namespace

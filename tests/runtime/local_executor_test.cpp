@@ -148,6 +148,19 @@ TEST_F(TwoDevices, AJobThatOneDeviceRefusesRunsOnTheOther) {
     EXPECT_EQ(result, 1);
 }
 
+TEST_F(TwoDevices, AJobThatHasChangedTheCallersMemoryIsNotTriedAgain) {
+    LocalExecutor executor({});
+    alignas(128) std::array<int, 32> values{};
+    Submission job = adding(Filled{}, values.size(), 1, nullptr);
+    job.job.buffers[1].contents = Borrowed{reinterpret_cast<std::byte*>(values.data()), true, true};
+    std::get<Launch>(job.job.steps[0]).arguments[0] = BufferArgument{1};
+    job.job.steps.emplace_back([](StepRunner& runner) {
+        if (!runner.is_tracing()) throw std::bad_alloc();
+    });
+    EXPECT_THAT(outcome_of(executor, job, "cpu").error, Mentions("out of memory"));
+    EXPECT_THAT(values, testing::Each(1));
+}
+
 TEST_F(TwoDevices, SaysForEachDeviceWhyItCannotTakeAJob) {
     LocalExecutor executor({});
     EXPECT_THAT(outcome_of(executor, adding(Filled{}, std::size_t{1} << 40U, 1, nullptr)).error,

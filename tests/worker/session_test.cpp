@@ -92,6 +92,18 @@ TEST_F(Sessions, AClientOfAnotherVersionIsRefused) {
     EXPECT_THAT(client.next<WorkerRefusal>().reason, Mentions("9.9.9", "one release"));
 }
 
+TEST(ClientMemory, ResultsAreStagedUnlessASecondTryNeedsNothingThatTheyReplace) {
+    std::array<std::byte, 4> array{};
+    std::array<std::byte, 4> staging{};
+    const ClientMemory memory(getpid(), own_memory());
+    LentBuffer buffer(memory, 0, {{array.data(), true, true}, array.data(), staging.data()});
+    EXPECT_EQ(buffer.destination_for(std::span(array).first(1), true), array.data());
+    EXPECT_EQ(buffer.destination_for(std::span(array).last(2), false), &staging[2]);
+    std::vector<StagedRange> staged;
+    buffer.report(staged);
+    EXPECT_THAT(staged, testing::ElementsAre(testing::FieldsAre(0, 2, 2)));
+}
+
 TEST(ClientMemory, IsReachedThroughItsFileWhereADirectCopyIsRefused) {
     constexpr pid_t no_process = -1;
     std::array<std::byte, 2> there{std::byte{1}, std::byte{2}};

@@ -56,6 +56,26 @@ class Faults(unittest.TestCase):
             pool.submit(job("raise", array)).result()
         self.assertEqual(array[0], 1)
 
+    def test_a_job_that_crashes_leaves_a_kept_buffer_as_it_was(self):
+        array = np.zeros(4, np.int32)
+        with pdlb.Pool() as pool:
+            first = pdlb.Job(PROGRAM)
+            scratch = first.scratch(4, np.int32)
+            kept = first.launch("raise", 4, scratch).keep(scratch)
+            pool.submit(first).result()
+            self.assertRaises(pdlb.JobError, pool.submit(pdlb.Job(PROGRAM).launch("stray", 1, kept)).result)
+            pool.submit(pdlb.Job().copy(kept, pdlb.out(array))).result()
+        self.assertEqual(list(array), [1] * 4)
+
+    def test_a_job_whose_host_code_wrote_too_much_to_replay_fails_after_a_crash(self):
+        array = np.zeros(65 << 18, np.int32)  # Four writes of it pass the 256 MiB that are kept.
+        crashing = pdlb.Job(PROGRAM, device="cpu0")
+        for _ in range(5):
+            crashing.host(lambda: None, pdlb.inout(array))
+        with pdlb.Pool() as pool:
+            future = pool.submit(crashing.launch("stray", 1, pdlb.inout(array)))
+            self.assertRaisesRegex(pdlb.JobError, "more than 256 MiB", future.result)
+
     def test_an_endless_kernel_with_no_timeout_holds_up_no_other_job(self):
         array = np.zeros(4, np.int32)
         with pdlb.Pool(devices="cpu0") as pool:

@@ -70,6 +70,34 @@ class Order(WithPool):
         self.pool.wait_all()
         self.assertEqual(a.tolist(), [*np.arange(1, 26).repeat(4), 0, 0, 0])
 
+    def test_each_write_waits_for_hundreds_of_readers_of_different_ranges(self):
+        if len(self.pool.devices) < 2:
+            self.skipTest("it holds one device up while another runs")
+        a, gate, opened = np.zeros(302, np.int32), np.zeros(1, np.int32), threading.Event()
+        self.addCleanup(opened.set)
+        self.pool.submit(pdlb.Job(device=self.pool.devices[0].id).host(opened.wait, pdlb.out(gate)))
+        copies = [np.ones(size, np.int32) for size in range(2, a.size)]
+        for seen in copies:
+            reader = pdlb.Job().copy(pdlb.in_(gate), pdlb.out(np.zeros_like(gate)))
+            self.pool.submit(reader.copy(pdlb.in_(a[: seen.size]), pdlb.out(seen)))
+        for written in (a[:1], a[1:2], np.zeros_like(gate)):  # Only the last is free to run.
+            last = self.pool.submit(pdlb.Job(device=self.pool.devices[1].id).fill(pdlb.out(written), 1))
+        last.result()
+        opened.set()
+        self.pool.wait_all()
+        self.assertFalse(any(seen.any() for seen in copies))
+
+    def test_a_fill_by_a_job_that_fails_does_not_reach_a_kept_buffer(self):
+        with pdlb.Pool(isolated=False) as pool:  # The device then has the only copy.
+            device, result = pool.devices[0].id, np.ones(4, np.int32)
+            first = pdlb.Job(device=device)
+            state = first.keep(first.scratch(4, np.int32))
+            pool.submit(first).result()
+            update = pdlb.Job(device=device).fill(state, 9).host(lambda: 1 / 0, pdlb.inout(result))
+            self.assertRaises(pdlb.JobError, pool.submit(update).result)
+            pool.submit(pdlb.Job(device=device).copy(state, pdlb.out(result))).result()
+        self.assertEqual(list(result), [0] * 4)
+
     def test_a_kept_buffer_is_updated(self):
         first = pdlb.Job()
         state = first.keep(first.scratch(4, np.int32))

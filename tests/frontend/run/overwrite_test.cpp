@@ -47,6 +47,12 @@ TEST_F(Overwriting, NoReportOrOutputReplacesAnInputByAnyName) {
     expect_inputs_unchanged();
 }
 
+TEST_F(Overwriting, NorTheModel) {
+    write_jobs(R"({"buffers": {"b": {"type": "int", "shape": 1, "save": "right.txt"}}})");
+    EXPECT_THAT(run({"--model", "right.txt"}).err, Mentions("right.txt is an input"));
+    expect_inputs_unchanged();
+}
+
 TEST_F(Overwriting, NorTheInputOfAJobThatCannotRun) {
     write_jobs(
         R"({"name": "{bad}", "params": {"bad": "1 / 0"}, "buffers": {"a": {"type": "int", "file": "data.txt"}}})");

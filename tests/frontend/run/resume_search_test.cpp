@@ -42,6 +42,13 @@ TEST_F(ResumeSearches, AnInputThatChangedWithinOneTickOfTheClockIsNoticed) {
     EXPECT_FALSE(is_done());
 }
 
+TEST_F(ResumeSearches, AJobWhoseInputChangedWhileItRanIsNotRecorded) {
+    const io::PreparedJob job = io::JobMaker(file).make(file.entries[0]);
+    folder.write("in.bin", "12345678");
+    io::InputFingerprints inputs;
+    EXPECT_FALSE(JobIdentities(file.entries).record(0, io::record_of(job, inputs), {}, "cpu0").has_value());
+}
+
 TEST_F(ResumeSearches, AnotherInputWithTheSameSizeAndTimesIsNoticed) {
     const std::uint64_t inode = record.inputs[0].stamp.inode;
     fs::rename(folder.write("other", "5678"), folder / "in.bin");

@@ -63,6 +63,16 @@ TEST_F(Resume, AChangedInputRerunsItsJobAndAllThatNeedIt) {
     EXPECT_EQ(folder.read("last.txt"), "10\n11\n");
 }
 
+TEST_F(Resume, AJobIsNotDoneIfWhatItNeedsWasRunAgainWithoutIt) {
+    run_pipeline();
+    folder.write("in.txt", "7 8");
+    write_jobs(load);
+    EXPECT_EQ(rerun(), "load done");
+    write_jobs(load + "," + pass + "," + last);
+    EXPECT_EQ(rerun({"--set", "w=1"}), "pass done, last done");
+    EXPECT_EQ(folder.read("last.txt"), "10\n11\n");
+}
+
 TEST_F(Resume, AChangedJobGetsItsBuffersFromFilesOrFromARerun) {
     run_pipeline();
     EXPECT_EQ(rerun({"--set", "w=100"}), "pass done, last done");

@@ -161,6 +161,13 @@ class Outputs(OnEachDevice):
     kernel void odd(global int* o, int n) { int i = get_global_id(0); if (i < n && i % 2) o[i] = 1; }
     kernel void low(global int* o, int n) { o[(uchar)get_global_id(0)] = 1; }
     kernel void lane(global int4* o, int n) { o[get_global_id(0)].y = 1; }
+    kernel void above(global int* o, int n) { int i = get_global_id(0); if (i <= n) return; o[i] = 1; }
+    kernel void byte(global int* o, int n) { *(global char*)&o[get_global_id(0)] = 1; }
+    kernel void next(global int* a, global int* o) { o[get_global_id(0)] = a[get_global_id(0)] + 1; }
+    kernel void both(global int* o, int n, int m) {
+        int x = get_global_id(0), y = get_global_id(1);
+        if (n < m) { o[y * n + x] = 1; mem_fence(CLK_GLOBAL_MEM_FENCE); } else o[y * m + x] = 1;
+    }
     kernel void rows(global int* o, int n) { int x = get_global_id(0), y = get_global_id(1); o[y * n + x] = 1; }
     """
 
@@ -173,10 +180,13 @@ class Outputs(OnEachDevice):
             ("line", 512, 1024, {}, index < 512),
             ("line", 1024, 1024, {"offset": 4}, index >= 4),
             ("odd", 1024, 1024, {}, index % 2 == 1),
-            ("low", 256, 0, {}, index < 256),
+            ("above", 1024, 1024, {}, index < 0),
+            ("byte", 1024, 0, {}, index >= 0),
+            ("low", 1024, 0, {}, index < 256),
             ("lane", 256, 0, {}, index % 4 == 1),
             ("rows", (32, 32), 32, {}, index >= 0),
             ("rows", (30, 32), 32, {}, index % 32 < 30),
+            ("rows", (24, 26), 40, {}, index % 40 < 24),
             ("rows", (32, 31), 32, {}, index < 992),
         ]
         for device in self.devices:
@@ -188,6 +198,16 @@ class Outputs(OnEachDevice):
                     self.launch(self.SOURCE, size, pdlb.out(result), number, device=device, kernel=kernel, **options)
                     expected = 6 if written is None else np.where(written, 1, 5)
                     np.testing.assert_array_equal(result, expected, f"{kernel} {size} {number} on {device}")
+
+    def test_an_output_that_is_read_by_another_name_or_has_two_row_lengths_is_uploaded(self):
+        for device in self.devices:
+            result = np.full(1024, 5, np.int32)
+            self.launch(self.SOURCE, 1024, pdlb.out(result), pdlb.out(result), device=device, kernel="next")
+            np.testing.assert_array_equal(result, 6)
+            for lengths in [(0, 32), (32, 0)]:
+                result = np.full(1024, 7, np.int32)
+                self.launch(self.SOURCE, (32, 32), pdlb.out(result), *lengths, device=device, kernel="both")
+                np.testing.assert_array_equal(result, [1] * 32 + [7] * 992)
 
     def test_a_partial_fill_keeps_the_rest(self):
         for device in self.devices:

@@ -29,6 +29,16 @@ static void guarded(int n, const double* wanted, double* a) {
         if (wanted[i] > 0) a[i] = i;
 }
 
+static void guarded_rows(int n, const double* wanted, double** a) {
+    for (int i = 0; i < n; i++)  // checked: shorter than the loops might need
+        if (wanted[i] > 0) a[i][0] = i;
+}
+
+static void masked(int n, int mask, char** a) {
+    for (int i = 0; i < n; i++)  // checked: overlap
+        for (int j = 0; j < n; j++) a[i][j] &= mask;
+}
+
 static void wrapping(unsigned from, int n, double* a) {
     for (int i = 2; i < n; i++) a[from + i] += i;  // checked: wraps round
 }
@@ -60,6 +70,15 @@ int main(void) {
     wrapping(unknown(5), 9, page);
     wrapping(unknown(-1), 9, page);
     show("page", page, 1 << 19);
+
+    double** short_table = (double**)(page + (1 << 16)) - 4;
+    for (int row = 0; row < 4; row++) short_table[row] = a + row;  // alone
+    guarded_rows(unknown(4), wanted, short_table);
+    guarded_rows(unknown(8), wanted, short_table);
+    char* own_row[] = {(char*)a, (char*)(a + 1), (char*)own_row};
+    masked(unknown(2), unknown(15), own_row);
+    masked(unknown(3), unknown(-1), own_row);
+    show("rows", a, sizeof(double) * 4);
 
     char text[] = "Lower";
     capitals(unknown(5), text);

@@ -324,6 +324,8 @@ void pdlb_pool_destroy(pdlb_pool* pool);
 /// Returns once every device is open and ready to run at full speed. Only timings need this.
 int pdlb_pool_wait_until_open(pdlb_pool* pool);
 
+/// Waits up to `seconds` until submitting would not block. Returns 1 if that is so, and else 0.
+int pdlb_pool_wait_for_room(pdlb_pool* pool, double seconds);
 /// Takes the job, even if it fails. With NULL for `handle`, the job is detached.
 ///
 /// Jobs whose memory overlaps, with one of them writing, run in the order of submission. A job that reads what an

@@ -100,6 +100,12 @@ def _devices_of(pool: Owned | None) -> list[Device]:
     ]
 
 
+def _wait_for_room(pool: Owned) -> None:
+    """In short waits, between which Ctrl-C is heard."""
+    while not _Starting.is_exiting and not native.pool_wait_for_room(pool, 0.1):
+        pass
+
+
 def list_devices() -> list[Device]:
     """Every usable device of the machine. Raises Error, with advice, if there is none."""
     _claim_opencl()
@@ -162,6 +168,7 @@ class Pool:
         """Submits all or none. They are planned together, before any of them starts."""
         pool = self._native()
         batch = list(jobs)
+        _wait_for_room(pool)
         drafts = [expect(job, Job, "what is submitted")._native() for job in batch]
         if len(set(drafts)) < len(drafts):
             raise InputError("a job can be submitted only once")
@@ -182,6 +189,7 @@ class Pool:
     ) -> list[Future]:
         """Submits all of a job file's jobs or none. `set` and `out` are as in pdlb-run."""
         pool = self._native()
+        _wait_for_room(pool)
         options = native.JobFileOptions(set=native.assignments(set), out=encode(out))
         array = ctypes.POINTER(ctypes.c_void_p)()
         count = ctypes.c_size_t()

@@ -22,6 +22,7 @@ void warn_of_unchecked_kernels(const LocalJobs& jobs, const ExecutorOptions& opt
             if (!work.program || std::ranges::any_of(*work.program, has_it)) continue;
             const kernel::ProgramAnalysis& analysis = *work.program->front().analysis;
             std::vector<std::string> names;
+            names.reserve(analysis.kernels.size());
             for (const kernel::KernelAnalysis& kernel : analysis.kernels) names.push_back(kernel.signature.name);
             std::string reason = analysis.error;
             if (reason.empty()) {

@@ -105,8 +105,9 @@ public:
     virtual bool may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
                            std::size_t position) = 0;
 
-    /// Blocks while `max_unfinished` jobs are unfinished, except on the executor's own threads.
-    virtual void wait_for_room() = 0;
+    /// Blocks while `max_unfinished` jobs are unfinished, except on the executor's own threads. False if `seconds` pass
+    /// first.
+    virtual bool wait_for_room(double seconds) = 0;
     /// Jobs submitted together are placed together. Whatever is wrong with one job fails that job; nothing is thrown.
     virtual JobHandles submit(std::vector<Submission> jobs) = 0;
     /// Once for each job that `is_held`. It does nothing to a job that has ended meanwhile.

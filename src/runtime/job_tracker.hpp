@@ -23,12 +23,15 @@ public:
     using Pointer = std::shared_ptr<Job>;
     using Jobs = std::vector<Pointer>;
 
-    void wait_for_room() {
-        if (is_executor_thread() || !may_be_full_) return;
+    bool wait_for_room(double seconds) {
+        if (is_executor_thread() || !may_be_full_) return true;
         PDLB_LOG(debug, "wait", "the caller waits until fewer than {} jobs are unfinished", max_unfinished_);
+        constexpr double longest_s = 1e9;  // More would overflow the clock.
+        const std::chrono::duration<double> limit(seconds > 0 ? std::min(seconds, longest_s) : 0);
         std::unique_lock lock(mutex_);
-        finished_.wait(lock, [&] { return unfinished_.size() < max_unfinished_; });
-        may_be_full_ = false;
+        const bool has_room = finished_.wait_for(lock, limit, [&] { return unfinished_.size() < max_unfinished_; });
+        may_be_full_ = !has_room;
+        return has_room;
     }
 
     void wait_all() {
@@ -66,7 +69,7 @@ public:
         std::unique_lock lock(mutex_);
         JobHandles all;
         for (const JobHandles& group : groups) all.insert(all.end(), group.begin(), group.end());
-        recall(lock, find_all(all));
+        recall(lock, find_all(all), true);
         std::vector<bool> withdrawn;
         Jobs ending;
         for (const JobHandles& group : groups) {
@@ -95,7 +98,7 @@ protected:
     virtual bool can_stop(const Job& job) const = 0;
     virtual void end_early(const Pointer& job, Status status, std::string error, Jobs& ending) = 0;
     /// Comes before jobs are cancelled or withdrawn, to get them back from wherever they wait. It may leave the lock.
-    virtual void recall(std::unique_lock<std::mutex>& /*lock*/, const Jobs& /*jobs*/) {}
+    virtual void recall(std::unique_lock<std::mutex>& /*lock*/, const Jobs& /*jobs*/, bool /*may_give_up*/) {}
     /// Called before the lock is left, whenever more jobs may be ready.
     virtual void wake() {}
 
@@ -170,7 +173,7 @@ private:
     }
 
     std::size_t cancel(std::unique_lock<std::mutex>& lock, const Jobs& jobs) {
-        recall(lock, jobs);
+        recall(lock, jobs, false);
         Jobs ending;
         std::size_t count = 0;
         for (const Pointer& job : jobs) count += stop(job, Status::cancelled, "it was cancelled", ending) ? 1 : 0;

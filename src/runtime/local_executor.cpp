@@ -189,8 +189,8 @@ std::shared_ptr<std::byte> LocalExecutor::allocate_pinned(std::size_t size) {
     return {block, block->bytes().data()};
 }
 
-void LocalExecutor::wait_for_room() {
-    state_->dispatcher.wait_for_room();
+bool LocalExecutor::wait_for_room(double seconds) {
+    return state_->dispatcher.wait_for_room(seconds);
 }
 
 JobHandles LocalExecutor::submit(std::vector<Submission> jobs) {
@@ -210,7 +210,11 @@ void LocalExecutor::release(const std::vector<Release>& jobs) {
 
 bool LocalExecutor::may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
                               std::size_t position) {
-    return runtime::may_write(*state_->admission.know(program), kernel, position);
+    const auto known = state_->admission.know(program);
+    return std::ranges::any_of(*known, [&](const DeviceProgram& compiled) {
+        const KernelSignature* found = compiled.signature_of(kernel);
+        return found == nullptr || position >= found->parameters.size() || found->parameters[position].may_write;
+    });
 }
 
 std::optional<HeaderPaths> LocalExecutor::header_paths(const std::shared_ptr<const ProgramSource>& program) {

@@ -19,7 +19,7 @@ public:
     std::shared_ptr<std::byte> allocate_pinned(std::size_t size) override;
     bool may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
                    std::size_t position) override;
-    void wait_for_room() override;
+    bool wait_for_room(double seconds) override;
     JobHandles submit(std::vector<Submission> jobs) override;
     void release(const std::vector<Release>& jobs) override;
     std::size_t cancel(const JobHandles& jobs) override;

@@ -32,13 +32,6 @@ const KernelSignature* DeviceProgram::signature_of(std::string_view kernel) cons
     return found != signatures.end() ? *found : nullptr;
 }
 
-bool may_write(const KnownProgram& program, const std::string& kernel, std::size_t position) {
-    return std::ranges::any_of(program, [&](const DeviceProgram& compiled) {
-        const KernelSignature* found = compiled.signature_of(kernel);
-        return found == nullptr || position >= found->parameters.size() || found->parameters[position].may_write;
-    });
-}
-
 struct ProgramCatalog::Pending {
     struct OnDevice {
         MacroValues macros;

@@ -25,9 +25,6 @@ struct DeviceProgram {
 /// By device.
 using KnownProgram = std::vector<DeviceProgram>;
 
-/// False only if, on every device, the kernel surely never writes through that parameter.
-bool may_write(const KnownProgram& program, const std::string& kernel, std::size_t position);
-
 /// Finds, for each device, the one text of a program that is both analysed and compiled. Safe from any thread.
 class ProgramCatalog {
 public:

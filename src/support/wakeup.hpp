@@ -2,19 +2,16 @@
 
 #include <sys/eventfd.h>
 
-#include <cerrno>
-#include <system_error>
-
 #include "pdlb/error.hpp"
-#include "support/files.hpp"
+#include "support/child_process.hpp"
 
 namespace pdlb::inline support {
 
 /// Lets any thread end another's `poll`. Its descriptor is readable from a `raise` until the next `clear`.
 class Wakeup {
 public:
-    Wakeup() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-        if (!event_) throw Error("cannot make an event: " + std::generic_category().message(errno));
+    Wakeup() : event_(duplicate(Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)).get())) {
+        if (!event_) throw Error("cannot make an event: too many files are open");
     }
 
     void raise() const { eventfd_write(event_.get(), 1); }

@@ -85,6 +85,10 @@ std::vector<BufferRequest> CallerData::describe() {
         } else {
             buffer.read = shared_.find(spec);
             request.contents = buffer.read.place;
+            if (is_written(buffer.read.place.address, spec.bytes)) {
+                take_snapshot(buffer, buffer.read.place.address, spec.bytes);
+                request.contents = BufferRequest::Lent{{.input = true}, buffer.snapshot.get()};
+            }
         }
         if (!spec.publish) continue;
         const Block copy = reserve(spec.bytes);
@@ -94,11 +98,24 @@ std::vector<BufferRequest> CallerData::describe() {
     return requests;
 }
 
+bool CallerData::is_written(const std::byte* start, std::size_t size) const {
+    return std::ranges::any_of(job_.buffers, [&](const BufferSpec& spec) {
+        const auto* borrowed = std::get_if<Borrowed>(&spec.contents);
+        const std::less<> before;
+        return borrowed != nullptr && borrowed->output && before(start, borrowed->data + spec.bytes) &&
+               before(borrowed->data, start + size);
+    });
+}
+
+void CallerData::take_snapshot(Buffer& buffer, const std::byte* start, std::size_t size) {
+    if (buffer.snapshot) return;
+    buffer.snapshot = reserve(size);
+    std::copy_n(start, size, buffer.snapshot.get());
+}
+
 void CallerData::preserve(BufferIndex buffer) {
     const BufferSpec& spec = job_.buffers[buffer];
-    if (buffers_[buffer].snapshot) return;
-    buffers_[buffer].snapshot = reserve(spec.bytes);
-    std::copy_n(std::get<Borrowed>(spec.contents).data, spec.bytes, buffers_[buffer].snapshot.get());
+    take_snapshot(buffers_[buffer], std::get<Borrowed>(spec.contents).data, spec.bytes);
 }
 
 void CallerData::commit(std::span<const StagedRange> staged, device::CopyPool& copy_pool) {

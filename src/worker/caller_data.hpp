@@ -41,7 +41,7 @@ private:
 };
 
 /// The client's side of one job's buffers. Whenever a worker dies, the job can run again from its first contents: what
-/// the job reads is replaced only by `commit`, or after `preserve` has made a snapshot of it.
+/// the job reads is replaced only by `commit`, or once there is a snapshot of it.
 class CallerData {
 public:
     /// Both must outlive this.
@@ -63,6 +63,9 @@ private:
         SharedTable::Version read;
         SharedTable::Version published;
     };
+
+    bool is_written(const std::byte* start, std::size_t size) const;
+    static void take_snapshot(Buffer& buffer, const std::byte* start, std::size_t size);
 
     const JobSpec& job_;
     SharedTable& shared_;

@@ -52,6 +52,7 @@ PDLB_WIRE_FIELDS(ProgramSource, it.name, it.text, it.options, it.digest, it.last
                  it.is_transient, it.header_texts)
 PDLB_WIRE_FIELDS(io::JobFile, it.path, it.options.settings, it.options.out)
 PDLB_WIRE_FIELDS(io::Document, it.name, it.path, it.text, it.stream_line)
+PDLB_WIRE_FIELDS(io::InputFile, it.path, it.stamp)
 PDLB_WIRE_FIELDS(io::JobEntry, it.name, it.offset, it.bindings, it.from, it.published, it.device, it.error)
 PDLB_WIRE_FIELDS(runtime::ExecutorOptions, it.devices, it.policy, it.seed, it.memory_bytes, it.model, it.learn,
                  it.keep_history, it.paper_model)
@@ -63,11 +64,12 @@ PDLB_WIRE_FIELDS(Setup, it.client, it.executor, it.session, it.bad_builds, it.is
 PDLB_WIRE_FIELDS(BufferRequest, it.spec, it.contents, it.publish)
 PDLB_WIRE_FIELDS(StepJobRequest, it.name, it.device, it.program, it.buffers, it.split, it.commands, it.is_interactive,
                  it.error)
-PDLB_WIRE_FIELDS(FileJobRequest, it.file, it.documents, it.entry, it.makers)
-PDLB_WIRE_FIELDS(JobRequest, it.job, it.body, it.device, it.needs, it.teaches)
+PDLB_WIRE_FIELDS(FileJobRequest, it.file, it.documents, it.entry, it.makers, it.program, it.inputs)
+PDLB_WIRE_FIELDS(JobRequest, it.job, it.body, it.device, it.needs, it.teaches, it.forgotten)
 PDLB_WIRE_FIELDS(JobBatch, it.jobs)
 PDLB_WIRE_FIELDS(Commands, it.job, it.commands, it.is_last, it.error)
 PDLB_WIRE_FIELDS(DataRelease, it.contents, it.products)
+PDLB_WIRE_FIELDS(WriteQuestion, it.program, it.kernel, it.position)
 PDLB_WIRE_FIELDS(JobRecall, it.jobs)
 
 PDLB_WIRE_FIELDS(WorkerRefusal, it.reason, it.is_input_error)

@@ -36,13 +36,12 @@ using Address = std::byte*;
 /// One version of some shared contents. Zero for none.
 using DataId = std::uint64_t;
 
-/// A thing that many jobs name. Its value comes only with the first. Both sides forget all when they hold `max_cached`.
+/// A thing that many jobs name. Its value comes only with the first.
 template <class Value>
 struct Cached {
     std::uintptr_t key = 0;  ///< Zero for none.
     std::optional<Value> value;
 };
-constexpr std::size_t max_cached = 1024;
 
 // From the client.
 
@@ -138,6 +137,8 @@ struct FileJobRequest {
     Cached<std::vector<io::Document>> documents;
     io::JobEntry entry;
     std::vector<io::FileJob::Maker> makers;  ///< With jobs' ids in place of their positions.
+    Cached<ProgramSource> program;
+    std::vector<io::InputFile> inputs;
 };
 
 struct JobRequest {
@@ -146,6 +147,7 @@ struct JobRequest {
     std::string device;                 ///< Where it must run this time; empty for wherever the job allows.
     std::vector<runtime::JobId> needs;  ///< Only in a dry run, whose jobs all come in one batch.
     bool teaches = true;
+    std::vector<std::uintptr_t> forgotten;  ///< Keys of cached things that have gone, before this job names any.
 };
 
 struct JobBatch {
@@ -172,12 +174,18 @@ struct JobRecall {
 };
 
 struct EstimateRequest {};
-struct OpenRequest {};
+/// These two ask the worker's executor for `wait_until_open` and `may_write`.
+struct OpenQuestion {};
+struct WriteQuestion {
+    ProgramSource program;
+    std::string kernel;
+    std::size_t position = 0;
+};
 /// No more jobs are to start.
 struct StopRequest {};
 
-using ClientMessage =
-    std::variant<Hello, Setup, JobBatch, Commands, DataRelease, JobRecall, EstimateRequest, OpenRequest, StopRequest>;
+using ClientMessage = std::variant<Hello, Setup, JobBatch, Commands, DataRelease, JobRecall, EstimateRequest,
+                                   OpenQuestion, WriteQuestion, StopRequest>;
 
 // From the worker.
 
@@ -230,12 +238,12 @@ struct JobEstimates {
     std::vector<std::pair<runtime::JobId, double>> seconds;
 };
 
-struct OpenAnswer {
-    bool all_opened = false;
+struct Answer {
+    bool is_yes = false;
 };
 
 using WorkerMessage = std::variant<WorkerRefusal, WorkerReady, WorkerWarning, JobProgress, CommandRequest, JobEnd,
-                                   RecallAnswer, JobEstimates, OpenAnswer>;
+                                   RecallAnswer, JobEstimates, Answer>;
 
 /// Each appends to `bytes`.
 void encode_message(const ClientMessage& message, std::string& bytes);

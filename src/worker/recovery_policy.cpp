@@ -33,9 +33,9 @@ std::optional<WorkerId> RecoveryPolicy::worker_of(runtime::JobId job) const {
     return std::nullopt;
 }
 
-std::vector<runtime::JobId> RecoveryPolicy::in_flight(WorkerId id) const {
+std::vector<runtime::JobId> RecoveryPolicy::jobs_of(WorkerId id) const {
     std::vector<runtime::JobId> jobs;
-    for (const auto& [job, flight] : workers_.at(id).in_flight) jobs.push_back(job);
+    for (const auto& [job, timeout_s] : workers_.at(id).jobs) jobs.push_back(job);
     return jobs;
 }
 
@@ -95,7 +95,8 @@ void RecoveryPolicy::note_compile(WorkerState& worker, const JobProgress& progre
         if (job.compiles++ == 0) job.compiling_since_s = now_s;
         return;
     }
-    if (job.compiles > 0 && --job.compiles == 0) job.deadline_s += now_s - job.compiling_since_s;
+    if (job.compiles == 1) job.deadline_s += now_s - job.compiling_since_s;
+    if (job.compiles > 0) --job.compiles;
     job.compiled_s = now_s;
     // PoCL launches nothing, on any of its devices, while it compiles.
     for (std::size_t device = 0; device < devices_.size(); ++device) {

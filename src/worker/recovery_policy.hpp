@@ -58,7 +58,7 @@ public:
     bool is_waiting(runtime::JobId job) const { return waiting_.contains(job); }
     std::optional<WorkerId> worker_of(runtime::JobId job) const;
     bool has_jobs(WorkerId id) const { return !workers_.at(id).jobs.empty(); }
-    std::vector<runtime::JobId> in_flight(WorkerId id) const;
+    std::vector<runtime::JobId> jobs_of(WorkerId id) const;
     const std::vector<DeviceInfo>& devices() const { return devices_; }
     const std::vector<BadBuild>& bad_builds() const { return bad_builds_; }
     /// Why it last had to fail jobs for lack of a worker that lives. Empty if it never has.

@@ -26,11 +26,13 @@ bool watch_headers(const io::PreparedJob& job, const io::JobFile& file, runtime:
 template <class Kept, class Value>
 std::shared_ptr<Kept> RequestReader::cached(Cached<Value>& given, const auto& keep) {
     if (given.key == 0) return nullptr;
-    if (given.value) {
-        if (cached_.size() == max_cached) cached_.clear();
-        cached_[given.key] = std::make_shared<Kept>(keep(std::move(*given.value)));
-    }
+    if (given.value) cached_[given.key] = std::make_shared<Kept>(keep(std::move(*given.value)));
     return std::static_pointer_cast<Kept>(cached_.at(given.key));
+}
+
+RequestReader::Built RequestReader::build(JobRequest& request) {
+    for (const std::uintptr_t key : request.forgotten) cached_.erase(key);
+    return std::visit([&](auto& body) { return build(request.job, std::move(body)); }, request.body);
 }
 
 void RequestReader::release(const DataRelease& released) {
@@ -48,6 +50,8 @@ RequestReader::Built RequestReader::build(runtime::JobId id, FileJobRequest requ
             documents.add(text.path, std::move(text.name), std::move(text.text), text.stream_line);
         return documents;
     });
+    file_job.program = cached<ProgramSource>(request.program, std::identity());
+    file_job.inputs = std::move(request.inputs);
     const auto job = std::make_shared<io::PreparedJob>(builder_.build(file_job, [&](runtime::JobId maker) {
         const std::lock_guard lock(mutex_);
         return std::span<const io::Product>(products_[maker]);

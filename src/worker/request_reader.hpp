@@ -27,13 +27,14 @@ public:
     RequestReader(const ClientMemory& memory, SessionOptions options, CommandSource next_commands)
         : memory_(memory), options_(options), next_commands_(std::move(next_commands)) {}
 
-    Built build(runtime::JobId id, StepJobRequest request);
-    Built build(runtime::JobId id, FileJobRequest request);
+    Built build(JobRequest& request);
     void release(const DataRelease& released);
 
 private:
     struct StepJobState;
 
+    Built build(runtime::JobId id, StepJobRequest request);
+    Built build(runtime::JobId id, FileJobRequest request);
     template <class Kept, class Value>
     std::shared_ptr<Kept> cached(Cached<Value>& given, const auto& keep);
     BufferSpec buffer_of(BufferRequest request, BufferIndex index, StepJobState& state);

@@ -5,9 +5,7 @@ namespace pdlb::worker {
 template <class Value>
 Cached<Value> RequestWriter::cached(const std::shared_ptr<const void>& thing, const auto& describe) {
     const auto key = reinterpret_cast<std::uintptr_t>(thing.get());
-    if (!thing || cached_.contains(thing.get())) return {key};
-    if (cached_.size() == max_cached) cached_.clear();
-    cached_.emplace(thing.get(), thing);
+    if (!thing || !std::exchange(cached_[key], thing).expired()) return {key};
     return {key, describe()};
 }
 
@@ -36,8 +34,11 @@ FileJobRequest RequestWriter::describe_file_job(const SupervisedJob& job) {
         return documents;
     };
     FileJobRequest request{cached<io::JobFile>(file_job.file, [&] { return *file_job.file; }),
-                           cached<std::vector<io::Document>>(file_job.entry.documents, texts), file_job.entry,
-                           file_job.makers};
+                           cached<std::vector<io::Document>>(file_job.entry.documents, texts),
+                           file_job.entry,
+                           file_job.makers,
+                           cached<ProgramSource>(file_job.program, [&] { return *file_job.program; }),
+                           file_job.inputs};
     for (std::size_t index = 0; index < request.makers.size(); ++index) {
         const auto* position = std::get_if<std::size_t>(&request.makers[index]);
         if (position == nullptr) continue;
@@ -53,6 +54,13 @@ FileJobRequest RequestWriter::describe_file_job(const SupervisedJob& job) {
 
 JobRequest RequestWriter::request_for(SupervisedJob& job, std::string device) {
     JobRequest request{job.id, {}, std::move(device), job.needs, job.submission().teaches};
+    if (cached_.size() > sweep_at_) {
+        for (const auto& [key, thing] : cached_) {
+            if (thing.expired()) request.forgotten.push_back(key);
+        }
+        for (const std::uintptr_t key : request.forgotten) cached_.erase(key);
+        sweep_at_ = 2 * cached_.size();
+    }
     if (job.submission().file_job) {
         request.body = describe_file_job(job);
     } else {

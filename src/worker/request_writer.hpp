@@ -20,7 +20,8 @@ private:
 
     WorkerId worker_;
     SharedTable& shared_;
-    std::map<const void*, std::shared_ptr<const void>> cached_;  // Held, so that no other thing takes an address.
+    std::map<std::uintptr_t, std::weak_ptr<const void>> cached_;  // By address.
+    std::size_t sweep_at_ = 0;
 };
 
 }  // namespace pdlb::worker

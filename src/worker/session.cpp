@@ -52,7 +52,11 @@ void Session::serve(Setup setup, PendingExecutor executor) {
                           [&](DataRelease& released) { reader_->release(released); },
                           [&](JobRecall& recall) { give_back(recall); },
                           [&](EstimateRequest&) { tell_estimates(); },
-                          [&](OpenRequest&) { send(OpenAnswer{this->executor().wait_until_open()}); },
+                          [&](OpenQuestion&) { send(Answer{this->executor().wait_until_open()}); },
+                          [&](WriteQuestion& asked) {
+                              const auto program = std::make_shared<const ProgramSource>(std::move(asked.program));
+                              send(Answer{this->executor().may_write(program, asked.kernel, asked.position)});
+                          },
                           [&](StopRequest&) { stop_starting(); },
                           [](auto&) {}};
     while (std::optional<ClientMessage> message = receive()) std::visit(hear, *message);
@@ -95,8 +99,7 @@ void Session::choose_device(const std::string& wanted, JobSpec& job) const {
 
 runtime::Submission Session::submission_of(JobRequest& request) {
     const runtime::JobId id = request.job;
-    RequestReader::Built built =
-        std::visit([&](auto& body) { return reader_->build(id, std::move(body)); }, request.body);
+    RequestReader::Built built = reader_->build(request);
     if (!setup_.bad_builds.empty() || !request.device.empty()) choose_device(request.device, built.job);
     const Digest program = built.job.program ? built.job.program->lasting_digest : Digest{};
     return {.job = std::move(built.job),

@@ -10,7 +10,7 @@ namespace {
 
 using JobStage = SupervisedJob::Stage;
 
-/// A worker that does not give jobs back within this time is taken to have started them.
+/// Jobs that a worker does not give back within this time are not withdrawn.
 constexpr std::chrono::seconds longest_recall{2};
 constexpr double longest_exit_s = 10;
 
@@ -45,13 +45,15 @@ WorkerStatus Supervisor::status() {
     return {phase_, refusal_.reason, restarts_, !policy_.reason_to_give_up().empty()};
 }
 
-bool Supervisor::wait_until_open() {
-    devices();
+std::optional<bool> Supervisor::ask(const ClientMessage& question) {
+    const std::lock_guard one_at_a_time(asking_);
     std::unique_lock lock(mutex_);
     const WorkerId id = policy_.current();
-    if (workers_.contains(id)) send(workers_.at(id), OpenRequest{});
-    changed_.wait(lock, [&] { return !workers_.contains(id) || workers_.at(id).all_opened; });
-    return !workers_.contains(id) || *workers_.at(id).all_opened;
+    question_ = {id, question};
+    wake_loop();
+    changed_.wait(lock, [&] { return !question_ || answer_; });
+    question_.reset();
+    return std::exchange(answer_, std::nullopt);
 }
 
 void Supervisor::refresh_estimates() {
@@ -147,7 +149,7 @@ void Supervisor::end_early(const Pointer& job, Status status, std::string error,
     ending.push_back(job);
 }
 
-void Supervisor::recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs) {
+void Supervisor::recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs, bool may_give_up) {
     std::map<WorkerId, JobRecall> recalls;
     for (const Pointer& job : jobs) {
         if (const auto id = job->has_started ? std::nullopt : policy_.worker_of(job->id))
@@ -159,10 +161,11 @@ void Supervisor::recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs) {
         send(workers_.at(id), std::move(request));
     }
     ++recalls_;
-    changed_.wait_for(lock, longest_recall, [&] {
+    const auto has_answers = [&] {
         return std::ranges::none_of(
             workers_, [&](const auto& entry) { return recalls.contains(entry.first) && entry.second.recalls_due > 0; });
-    });
+    };
+    may_give_up ? void(changed_.wait_for(lock, longest_recall, has_answers)) : changed_.wait(lock, has_answers);
     --recalls_;
     wake_loop();
 }

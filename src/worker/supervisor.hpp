@@ -24,11 +24,12 @@ public:
 
     /// As Executor's.
     const std::vector<DeviceInfo>& devices();
-    bool wait_until_open();
     runtime::JobHandles submit(std::vector<runtime::Submission> submissions);
     void abort();
     void refresh_estimates();
 
+    /// Starts a worker, if there is none. No answer comes if it ends first.
+    std::optional<bool> ask(const ClientMessage& question);
     WorkerStatus status();
     /// With no job unfinished, tells the workers to save what they have learned and to go.
     void dismiss();
@@ -45,7 +46,6 @@ private:
         std::set<Producer*> producers;              // Whose buffers it has.
         std::vector<runtime::JobId> released_products;
         std::optional<WorkerRefusal> refusal;
-        std::optional<bool> all_opened;
         unsigned recalls_due = 0;
         bool estimates_are_due = false;
         bool is_dismissed = false;
@@ -55,7 +55,7 @@ private:
     void make_ready(const Jobs& jobs, Jobs& ending) override;
     bool can_stop(const SupervisedJob& job) const override;
     void end_early(const Pointer& job, Status status, std::string error, Jobs& ending) override;
-    void recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs) override;
+    void recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs, bool may_give_up) override;
     void link_producers(const Jobs& jobs);
     void add(const Jobs& jobs, Jobs& ending);
     std::optional<WorkerId> place(const Pointer& job, Jobs& reruns);
@@ -87,6 +87,8 @@ private:
     const std::shared_ptr<SharedTable> shared_ = std::make_shared<SharedTable>(wakeup_);
     device::CopyPool copy_pool_;
 
+    std::mutex asking_;
+
     // Under the lock.
     RecoveryPolicy policy_{options_};
     std::map<WorkerId, Worker> workers_;
@@ -97,6 +99,9 @@ private:
     bool waits_for_background_ = false;  // No worker can open the devices beside another.
     std::optional<WorkerId> stalled_;    // While its answer is due.
     unsigned recalls_ = 0;               // Under way for callers. No job is sent meanwhile.
+    /// The worker that is asked, and the question until it has been sent.
+    std::optional<std::pair<WorkerId, std::optional<ClientMessage>>> question_;
+    std::optional<bool> answer_;
     bool is_polling_ = false;
     bool is_stopping_ = false;  // A job has failed, under `fail_fast`.
     bool is_aborting_ = false;

@@ -86,7 +86,8 @@ void Supervisor::run() {
 
 /// If one is needed, and can be had.
 void Supervisor::start_worker() {
-    const bool is_needed = phase_ == ExecutorPhase::opening || (phase_ == ExecutorPhase::open && policy_.has_waiting());
+    const bool is_needed =
+        phase_ == ExecutorPhase::opening || (phase_ == ExecutorPhase::open && (policy_.has_waiting() || question_));
     if (!is_needed || is_stopping_ || close_by_s_ || workers_.contains(policy_.current())) return;
     if (waits_for_background_ && !workers_.empty()) return;
     if (std::exchange(follows_death_, false)) ++restarts_;
@@ -120,6 +121,12 @@ void Supervisor::send_jobs() {
         may_send = !reruns.empty();
     }
     for (auto& [id, batch] : batches) send(workers_.at(id), std::move(batch));
+    if (question_ && !workers_.contains(question_->first)) {
+        question_.reset();
+        changed_.notify_all();
+    } else if (question_ && question_->second) {
+        send(workers_.at(question_->first), *std::exchange(question_->second, std::nullopt));
+    }
 
     const std::vector<DataId> released = shared_->take_released();
     for (auto& [id, worker] : workers_) {
@@ -206,8 +213,8 @@ void Supervisor::hear(WorkerId id, WorkerMessage message) {
                     found->second->estimate_s = seconds;
             }
         },
-        [&](OpenAnswer& answer) {
-            worker.all_opened = answer.all_opened;
+        [&](Answer& answer) {
+            answer_ = answer.is_yes;
             changed_.notify_all();
         }};
     std::visit(hear_one, message);
@@ -257,7 +264,7 @@ void Supervisor::end_worker(WorkerId id, bool is_aborted) {
     const ProcessExit exit = worker.process.end();
     while (listen(id)) continue;
     const bool is_current = id == policy_.current();
-    const std::vector<runtime::JobId> in_flight = policy_.in_flight(id);
+    const std::vector<runtime::JobId> jobs = policy_.jobs_of(id);
     const std::optional<WorkerRefusal> refusal = worker.refusal;
     PDLB_LOG(info, "worker", "pdlb-worker[{}] {} ({}); jobs in flight: {}", process,
              is_aborted || refusal || worker.is_dismissed ? "ended" : "died or was stopped", describe_exit(exit),
@@ -273,7 +280,7 @@ void Supervisor::end_worker(WorkerId id, bool is_aborted) {
     if (stalled_ == id) stalled_.reset();
     changed_.notify_all();
 
-    for (const runtime::JobId key : in_flight) {
+    for (const runtime::JobId key : jobs) {
         const Pointer& job = unfinished_.at(key);
         const bool can_run_again = !job->steps || job->steps->rewind();
         if (!policy_.is_waiting(key)) continue;

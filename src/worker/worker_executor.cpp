@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include "device/opencl/host_block.hpp"
-#include "runtime/program_catalog.hpp"
 #include "worker/supervisor.hpp"
 
 namespace pdlb::worker {
@@ -38,13 +37,14 @@ std::shared_ptr<std::byte> WorkerExecutor::allocate_pinned(std::size_t size) {
     return {block, block->bytes().data()};
 }
 
-// With no device to ask, a program that depends on macros which are not cached yet has no proof.
 bool WorkerExecutor::may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
                                std::size_t position) {
-    std::call_once(has_catalog_, [&] {
-        catalog_ = std::make_unique<runtime::ProgramCatalog>(devices(), Home::from_environment(), nullptr);
-    });
-    return runtime::may_write(*catalog_->find({&program, 1}).front(), kernel, position);
+    const Digest key = Hasher().add(program->digest).add(kernel).add(position).digest();
+    const std::lock_guard lock(mutex_);
+    if (const auto known = writes_.find(key); known != writes_.end()) return known->second;
+    const std::optional<bool> answer = supervisor_->ask(WriteQuestion{*program, kernel, position});
+    if (answer) writes_[key] = *answer;
+    return answer.value_or(true);
 }
 
 const std::vector<DeviceInfo>& WorkerExecutor::devices() {
@@ -52,11 +52,12 @@ const std::vector<DeviceInfo>& WorkerExecutor::devices() {
 }
 
 bool WorkerExecutor::wait_until_open() {
-    return supervisor_->wait_until_open();
+    devices();
+    return supervisor_->ask(OpenQuestion{}).value_or(false);
 }
 
-void WorkerExecutor::wait_for_room() {
-    supervisor_->wait_for_room();
+bool WorkerExecutor::wait_for_room(double seconds) {
+    return supervisor_->wait_for_room(seconds);
 }
 
 runtime::JobHandles WorkerExecutor::submit(std::vector<runtime::Submission> jobs) {

@@ -1,12 +1,9 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "worker/worker_options.hpp"
-
-namespace pdlb::runtime {
-class ProgramCatalog;
-}
 
 namespace pdlb::worker {
 
@@ -31,7 +28,7 @@ public:
     std::shared_ptr<std::byte> allocate_pinned(std::size_t size) override;
     bool may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
                    std::size_t position) override;
-    void wait_for_room() override;
+    bool wait_for_room(double seconds) override;
     runtime::JobHandles submit(std::vector<runtime::Submission> jobs) override;
     void release(const std::vector<runtime::Release>& jobs) override;
     std::size_t cancel(const runtime::JobHandles& jobs) override;
@@ -49,8 +46,8 @@ public:
 
 private:
     std::unique_ptr<Supervisor> supervisor_;
-    std::once_flag has_catalog_;
-    std::unique_ptr<runtime::ProgramCatalog> catalog_;
+    std::mutex mutex_;
+    std::map<Digest, bool> writes_;  // The answers of `may_write`.
 };
 
 }  // namespace pdlb::worker

@@ -24,12 +24,15 @@ constexpr const char* worker_name = "pdlb-worker";
 }  // namespace
 
 WorkerImage::WorkerImage(WorkerStreams streams)
-    : out(duplicate(streams.out)), err(duplicate(streams.err)), memory(open("/proc/self/mem", O_RDWR | O_CLOEXEC)) {
+    : out(duplicate(streams.out)),
+      err(duplicate(streams.err)),
+      memory(duplicate(Descriptor(open("/proc/self/mem", O_RDWR | O_CLOEXEC)).get())) {
     const std::string path = locate_program(worker_name);
     if (path == worker_name)
         throw Error("pdlb-worker is missing: install it beside pdlb-run, or in ../bin from libpdlb");
-    program = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!program) fail_to_start(errno);
+    const Descriptor opened(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!opened) fail_to_start(errno);
+    program = duplicate(opened.get());
     for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
         environment.emplace_back(*variable);
 }

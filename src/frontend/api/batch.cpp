@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <unordered_map>
 
 #include "frontend/api/boundary.hpp"
@@ -62,7 +63,7 @@ void Batch::submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const
         draft->seal(executor);
     }
     // Beforehand: the jobs that are in the way may need the order's lock to end.
-    executor.wait_for_room();
+    executor.wait_for_room(HUGE_VAL);
 
     JobOrder::Addition order(JobOrder::of_process());
     Makers makers;

@@ -1,5 +1,6 @@
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "frontend/api/batch.hpp"
@@ -127,6 +128,10 @@ int pdlb_pool_wait_until_open(pdlb_pool* pool) {
     return guarded([&] { need_own(pool, "pool")->executor->wait_until_open(); });
 }
 
+int pdlb_pool_wait_for_room(pdlb_pool* pool, double seconds) {
+    return guarded([&] { return need_own(pool, "pool")->executor->wait_for_room(seconds) ? 1 : 0; });
+}
+
 int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle) {
     return pdlb_pool_submit_many(pool, &job, 1, handle);
 }
@@ -151,7 +156,9 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
         Batch batch(need_own(pool, "pool")->link);
         const io::JobFile file =
             io::read_job_file(need(path, "path"), {{set.begin(), set.end()}, text_or_empty(given.out)});
-        for (io::FileJob& job : io::file_jobs_of(file)) {
+        std::vector<io::FileJob> jobs = io::file_jobs_of(file);
+        if (pool->link->is_isolated) io::pin_files(file, jobs);
+        for (io::FileJob& job : jobs) {
             const io::JobEntry& entry = job.entry;
             batch.add({.job = {.name = entry.name, .timeout_s = entry.timeout_s},
                        .after_in_batch = {entry.needs.begin(), entry.needs.end()},
@@ -160,7 +167,7 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
         std::unique_ptr<pdlb_handle*, void (*)(void*)> array(
             static_cast<pdlb_handle**>(std::calloc(batch.size() + 1, sizeof(void*))), std::free);
         if (!array) throw std::bad_alloc();
-        pool->executor->wait_for_room();
+        pool->executor->wait_for_room(HUGE_VAL);
         batch.submit_to(*pool->executor);
         batch.hand_over(array.get());
         *count = batch.size();

@@ -90,8 +90,8 @@ ProgramSymbols read_loaded_libraries() {
         for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
             if (segment.p_type != PT_DYNAMIC) continue;
             // NOLINTNEXTLINE(performance-no-int-to-ptr)
-            const SymbolTable table(object->dlpi_addr,
-                                    reinterpret_cast<const ElfW(Dyn)*>(object->dlpi_addr + segment.p_vaddr));
+            const auto* dynamic = reinterpret_cast<const ElfW(Dyn)*>(object->dlpi_addr + segment.p_vaddr);
+            const SymbolTable table(object->dlpi_addr, dynamic);
             auto& symbols = *static_cast<ProgramSymbols*>(result);
             symbols.calls_rand |= table.imports_any({"rand", "srand", "random", "srandom"});
             symbols.receives_asynchronously |= table.imports_any(

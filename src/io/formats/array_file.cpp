@@ -23,10 +23,6 @@ constexpr std::uint64_t max_number_table_bytes = std::uint64_t{1} << 30U;
 constexpr std::uint64_t max_picture_file_bytes = std::uint64_t{4} << 30U;
 constexpr std::size_t write_block_bytes = std::size_t{1} << 20U;
 
-[[noreturn]] void refuse_changed(const fs::path& path) {
-    throw Error(fmt::format("{} was changed while the job waited or read it: run the job again", path.string()));
-}
-
 /// Runs `action`, and puts the path before its complaint.
 template <class Action>
 auto about_file(const fs::path& path, const Action& action) {

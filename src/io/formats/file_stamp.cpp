@@ -22,4 +22,8 @@ FileStamp FileStamp::of(const std::filesystem::path& path) {
     return {std::uint64_t(status.st_size), nanoseconds(status.st_mtim), nanoseconds(status.st_ctim), status.st_ino};
 }
 
+void refuse_changed(const std::filesystem::path& path) {
+    throw Error(fmt::format("{} was changed while the job waited or read it: run the job again", path.string()));
+}
+
 }  // namespace pdlb::io

@@ -17,4 +17,7 @@ struct FileStamp {
     bool operator==(const FileStamp&) const = default;
 };
 
+/// For an input whose stamp has moved since its job was made.
+[[noreturn]] void refuse_changed(const std::filesystem::path& path);
+
 }  // namespace pdlb::io

@@ -33,7 +33,12 @@ PreparedJob FileJobBuilder::build(const FileJob& job, const ProductLookup& produ
             }
             upstream.push_back(made[job.entry.from[upstream.size()].product]);
         }
-        return maker.make(job.entry, upstream);
+        for (const InputFile& input : job.inputs) {
+            if (FileStamp::of(input.path) != input.stamp) refuse_changed(input.path);
+        }
+        PreparedJob built = maker.make(job.entry, upstream);
+        if (job.program) built.spec.program = job.program;
+        return built;
     } catch (const std::exception& error) {
         return {.spec = failing_job(job.entry.name, error.what()),
                 .params = maker.parameters(job.entry),
@@ -64,6 +69,15 @@ std::vector<PreparedJob> load_jobs(const JobFile& file) {
     // Shared data is freed when its last holder lets go, which must be the last job that uses it.
     for (PreparedJob& job : jobs) job.products.clear();
     return jobs;
+}
+
+void pin_files(const JobFile& file, std::span<FileJob> jobs) {
+    auto job = jobs.begin();
+    for (PreparedJob& built : load_jobs(file)) {
+        job->entry.error = std::move(built.error);
+        job->program = std::move(built.spec.program);
+        (job++)->inputs = std::move(built.inputs);
+    }
 }
 
 std::vector<Product> products_without_data(std::vector<Product> products, bool saved) {

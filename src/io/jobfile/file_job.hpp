@@ -27,7 +27,10 @@ struct FileJob {
     std::shared_ptr<const JobFile> file;  ///< Only its path and options.
     JobEntry entry;
     std::vector<Maker> makers;  ///< One for each of `entry.from`.
-    FileResult result;          ///< The executor fills it in before `on_finish`.
+    /// If `pin_files` has seen the job: its program, and its inputs, which must not change before it is built again.
+    std::shared_ptr<const ProgramSource> program;
+    std::vector<InputFile> inputs;
+    FileResult result;  ///< The executor fills it in before `on_finish`.
 };
 
 /// Builds file jobs. Those of one file share their programs and their read-only inputs. For one thread at a time.
@@ -47,6 +50,8 @@ private:
 std::shared_ptr<const JobFile> header_of(const JobFile& file);
 /// All its jobs, to be submitted together.
 std::vector<FileJob> file_jobs_of(const JobFile& file);
+/// Fixes what the jobs of one file read as it is now, for jobs that will be built later, or in another process.
+void pin_files(const JobFile& file, std::span<FileJob> jobs);
 /// Builds all its jobs at once, in the order of its entries, for callers that look into them.
 std::vector<PreparedJob> load_jobs(const JobFile& file);
 

@@ -94,6 +94,20 @@ TEST_P(Isolation, HostCodeGoesOnAfterACrashAndNeverRunsTwice) {
     EXPECT_THAT(values, testing::ElementsAre(65, 5, 5));
 }
 
+TEST_P(Isolation, AJobThatWritesItsSharedInputRunsAgainFromWhatThatHeld) {
+    std::vector<float> values{1};
+    std::vector<float> copy{0};
+    Job job(kernels());
+    job.launch("copy", {1}, shared(values), out(copy));
+    const auto overwrite = [&] {
+        values[0] = 100;
+        kill_workers();
+    };
+    EXPECT_EQ(submit(std::move(job.host(overwrite, inout(values)))).wait().error, "");
+    EXPECT_EQ(copy[0], 1);
+    EXPECT_EQ(values[0], 100);
+}
+
 TEST_P(Isolation, HostCodeIsNotContinuedOnOtherValuesThanItSaw) {
     std::vector<float> input{1};
     std::vector<float> seen{0};

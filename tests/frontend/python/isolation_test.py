@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import threading
 import time
 import unittest
 from pathlib import Path
@@ -95,6 +96,41 @@ class Faults(unittest.TestCase):
             self.assertEqual(future.exception().result.status, "timeout")
 
 
+class AsInThisProcess(unittest.TestCase):
+    def test_a_job_file_has_the_headers_and_data_of_its_submission(self):
+        with tempfile.TemporaryDirectory() as name, pdlb.Pool(devices="cpu0") as pool:
+            folder = Path(name)
+            (folder / "k.cl").write_text('#include "v.h"\nkernel void k(global int* y) { y[0] = V; }')
+            (folder / "v.h").write_text("#define V 1\n")
+            np.save(folder / "x.npy", np.zeros(1, np.int32))
+            (folder / "jobs.json").write_text("""[{"name": "first", "buffers": {"z": {"type": "int", "shape": 1}}},
+                {"after": "first", "source": "k.cl", "kernel": "k", "global": 1, "args": ["y"],
+                 "buffers": {"y": {"type": "int", "shape": 1, "report": true}}},
+                {"after": "first", "buffers": {"x": {"file": "x.npy", "report": true}}}]""")
+            entered, opened = threading.Event(), threading.Event()
+            pool.submit(pdlb.Job().host(lambda: (entered.set(), opened.wait())))
+            entered.wait()
+            _, header, data = pool.submit_file(folder / "jobs.json")
+            (folder / "v.h").write_text("#define V 2\n")
+            np.save(folder / "x.npy", np.ones(2, np.int32))
+            opened.set()
+            self.assertEqual(header.result().values["y"][0], 1)
+            self.assertRegex(str(data.exception()), "x.npy was changed")
+
+    def test_a_reader_of_a_kept_buffer_is_none_of_its_writers_whatever_macros_it_tests(self):
+        program = pdlb.Program.from_source(
+            "#ifndef PDLB_TEST_UNSET\n#ifdef cl_khr_fp64\n#endif\n#endif\n"
+            "kernel void k(global const int* x, global int* y) { y[0] = x[0] + 1; }"
+        )
+        with pdlb.Pool() as pool:
+            maker = pdlb.Job()
+            kept = maker.keep(maker.scratch(1, np.int32))
+            pool.submit(maker).result()
+            pool.abort()
+            readers = [pdlb.Job(program).launch("k", 1, kept, pdlb.out(np.zeros(1, kind))) for kind in ("f4", "i4")]
+            self.assertEqual([future.exception() is None for future in pool.submit_many(readers)], [False, True])
+
+
 class Ending(unittest.TestCase):
     def end_by(self, number, main):
         """Runs `main`, whose `start(pool)` submits an endless job, and sends the signal once that job has started."""
@@ -123,6 +159,7 @@ class Ending(unittest.TestCase):
             "with pdlb.Pool() as pool: start(pool).result()",
             "with pdlb.Pool() as pool: start(pool)",
             "start(pdlb.Pool()).result()",
+            "with pdlb.Pool(max_unfinished=1) as pool: start(pool); start(pool)",
         ):
             with self.subTest(main):
                 self.end_by(signal.SIGINT, main)

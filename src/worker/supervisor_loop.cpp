@@ -266,9 +266,9 @@ void Supervisor::end_worker(WorkerId id, bool is_aborted) {
     const bool is_current = id == policy_.current();
     const std::vector<runtime::JobId> jobs = policy_.jobs_of(id);
     const std::optional<WorkerRefusal> refusal = worker.refusal;
-    PDLB_LOG(info, "worker", "pdlb-worker[{}] {} ({}); jobs in flight: {}", process,
+    PDLB_LOG(info, "worker", "pdlb-worker[{}] {} ({}); jobs unfinished: {}", process,
              is_aborted || refusal || worker.is_dismissed ? "ended" : "died or was stopped", describe_exit(exit),
-             in_flight.size());
+             jobs.size());
     if (is_aborted || refusal || worker.is_dismissed) {
         policy_.forget_worker(id);
     } else {

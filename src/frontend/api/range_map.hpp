@@ -36,7 +36,7 @@ public:
 
     /// The value of exactly this range, and whether it has just been made.
     std::pair<Value&, bool> emplace(const AddressRange& range) {
-        const int power = std::bit_width(range.end - range.begin) - 1;
+        const int power = int(std::bit_width(range.end - range.begin)) - 1;
         powers_ |= std::uint64_t{1} << power;
         const auto [entry, is_new] = entries_.try_emplace({power, range.begin, range.end});
         return {entry->second, is_new};

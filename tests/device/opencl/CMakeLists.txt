@@ -1,1 +1,2 @@
-pdlb_test(opencl SOURCES opencl_test.cpp staging_test.cpp USES pdlb_opencl RUNS fake_driver)
+pdlb_test(opencl SOURCES opencl_test.cpp staging_test.cpp USES pdlb_opencl)
+add_dependencies(opencl_test fake_driver)

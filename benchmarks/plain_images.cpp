@@ -31,7 +31,7 @@ public:
         kernel_ = {program, "sobel"};
     }
 
-    /// Memory is kept from one picture to the next.
+    /// Memory is kept from one image to the next.
     std::string edges_of(const std::string& file, const io::PictureEncoding& encoding) {
         const io::PictureHeader header = io::parse_picture_header(file);
         const io::ArrayLayout layout = io::picture_layout(header, {DataType{Scalar::u8}});

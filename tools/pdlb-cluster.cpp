@@ -12,7 +12,7 @@ namespace {
 using namespace pdlb;
 using namespace pdlb::cluster;
 
-std::uint32_t parse_whole(const std::string& text, std::uint32_t least, std::uint32_t most) {
+std::uint32_t parse_integer(const std::string& text, std::uint32_t least, std::uint32_t most) {
     const Number number = io::parse_number(text).value_or(-1);
     if (number >= least && number <= most && number == std::floor(number)) return std::uint32_t(number);
     throw pdlb::InputError(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
@@ -27,17 +27,17 @@ std::vector<run::RunProgram::Option> options_of(ClusterOptions& cluster) {
              [&](Text list) {
                  std::istringstream ranks(list + ',');
                  for (std::string rank; std::getline(ranks, rank, ',');)
-                     cluster.first_nodes.push_back(parse_whole(rank, 0, million));
+                     cluster.first_nodes.push_back(parse_integer(rank, 0, million));
              }},
             {"--threshold", "LENGTH",
              "For the published methods: the queue length between receivers and senders (default: 1)",
-             [&](Text text) { cluster.sharing.threshold = parse_whole(text, 1, million); }},
+             [&](Text text) { cluster.sharing.threshold = parse_integer(text, 1, million); }},
             {"--poll-limit", "COUNT", "The most ranks that a search for work, or for help, tries (default: 5)",
-             [&](Text text) { cluster.sharing.poll_limit = parse_whole(text, 1, 1000); }},
+             [&](Text text) { cluster.sharing.poll_limit = parse_integer(text, 1, 1000); }},
             {"--block-size", "BYTES", "The decoded pictures in a split, which moves as one (default: up to 64 MB)",
              [&](Text text) { cluster.block_bytes = run::parse_size(text); }},
             {"--battery-reserve", "PERCENT", "The charge at which a rank hands its queue back (default: 5)",
-             [&](Text text) { cluster.reserve_percent = parse_whole(text, 0, 100); }},
+             [&](Text text) { cluster.reserve_percent = parse_integer(text, 0, 100); }},
             {"--keep-binding", "", "Stay on the cores that mpirun has bound each rank to",
              [&](Text) { cluster.keeps_binding = true; }}};
 }

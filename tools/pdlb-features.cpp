@@ -68,9 +68,9 @@ void keep_only(const std::string& name, const std::string& program, ProgramAnaly
 void describe_files(const std::vector<std::string>& files, const std::optional<std::string>& kernel,
                     const std::vector<std::string>& options) {
     if (files.empty()) throw pdlb::InputError("name an OpenCL C file, as in: pdlb-features k.cl");
-    ProgramInputs recipe{.options = build_options(options)};
-    for (const std::string& file : files) recipe.parts.push_back(SourceText::from_file({}, file));
-    const auto program = assemble_program(recipe);
+    ProgramInputs inputs{.options = build_options(options)};
+    for (const std::string& file : files) inputs.parts.push_back(SourceText::from_file({}, file));
+    const auto program = assemble_program(inputs);
 
     ProgramAnalysis analysis = analyze_program(*program);
     if (!analysis.error.empty()) {

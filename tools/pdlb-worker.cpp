@@ -54,7 +54,7 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     runtime::ExecutorOptions options = setup.executor;
     options.keep_driver_fpe_handler = true;
     options.adds_lanes = false;  // The client starts another worker, which also helps when the device is full.
-    options.build_ahead = !setup.is_restart;  // So that a compiler that crashes does so for a job with a name.
+    options.build_ahead = !setup.is_restart;  // So that a compiler's crash can be traced to a job.
     options.warn = [&session](const std::string& text) { session.send(WorkerWarning{text}); };
     try {
         if (setup.only_lists) {

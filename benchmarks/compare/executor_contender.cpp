@@ -46,7 +46,7 @@ private:
             for (const HostJob* job : pool_.smallest_jobs()) {
                 std::vector<runtime::Submission> one{{job->spec}};
                 one[0].job.device = device.id;
-                one[0].teaches = options_.keep_history;
+                one[0].feeds_history = options_.keep_history;
                 executor_->submit(std::move(one))[0]->wait();
             }
         }

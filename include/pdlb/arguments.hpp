@@ -26,7 +26,7 @@ constexpr pdlb_type type_of() {
     return (std::is_signed_v<T> ? PDLB_CHAR : PDLB_UCHAR) + 2 * std::countr_zero(sizeof(T));
 }
 
-/// What a device sees an object as: an array of structs or of bytes as its elements, and all else as itself.
+/// The element type that a device sees: an array of structs or bytes gives its element, anything else itself.
 template <class T>
 struct Element {
     using Type = T;
@@ -135,7 +135,7 @@ private:
     std::shared_ptr<pdlb_shared> shared_;
 };
 
-/// Shares a range, which must not go, nor change except through jobs, until the last job that uses it has ended. A
+/// Shares a range, which must stay alive, and change only through jobs, until the last job that uses it has ended. A
 /// container that is moved in is kept alive.
 template <std::ranges::contiguous_range R>
 Shared shared(R&& range) {

@@ -94,8 +94,8 @@ public:
         return call(pdlb_job_host, run, &own(std::move(code)), list.data(), list.size());
     }
 
-    /// Repeats steps while `condition`, which is host code and is tested before each pass, holds. `add_steps` is
-    /// called once, now, and adds the steps of one pass to this job. To need more than `max_passes` fails the job.
+    /// Repeats steps while `condition`, which is host code and is tested before each pass, holds. `add_steps` is called
+    /// once, now, and adds the steps of one pass to this job. The job fails if it needs more than `max_passes`.
     template <std::predicate Condition, std::invocable AddSteps, std::same_as<Memory>... Memories>
     Job& repeat_while(Condition condition, std::size_t max_passes, AddSteps add_steps, const Memories&... memory) {
         const auto test = [](void* user) {

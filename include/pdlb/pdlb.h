@@ -29,7 +29,7 @@ typedef struct pdlb_job pdlb_job;          ///< Steps that run in order on one d
 typedef struct pdlb_shared pdlb_shared;    ///< Data for many jobs, which goes to each device once.
 typedef struct pdlb_pool pdlb_pool;        ///< Runs jobs on all its devices at once.
 typedef struct pdlb_handle pdlb_handle;    ///< A submitted job. It may outlive its pool.
-typedef struct pdlb_queue pdlb_queue;      ///< Tells of jobs in the order in which they end.
+typedef struct pdlb_queue pdlb_queue;      ///< Reports jobs in the order in which they end.
 typedef struct pdlb_pinned pdlb_pinned;    ///< Host memory that a GPU reads and writes directly.
 
 #pragma GCC visibility push(default)
@@ -186,7 +186,7 @@ int pdlb_program_from_file(const char* path, const pdlb_build_options* options, 
 /// The files of the list are joined in order.
 int pdlb_program_from_files(const char* const* paths, const pdlb_build_options* options, pdlb_program** program);
 int pdlb_program_from_source(const char* text, const pdlb_build_options* options, pdlb_program** program);
-/// Its jobs need not have gone.
+/// Its jobs may still exist.
 void pdlb_program_destroy(pdlb_program* program);
 
 // Jobs. Building one runs nothing. After a call on a job has failed, later ones and its submission fail with the same
@@ -260,7 +260,7 @@ int pdlb_job_host(pdlb_job* job, pdlb_host_fn* code, void* user, const pdlb_arg*
 /// refuses such a job.
 int pdlb_job_opencl(pdlb_job* job, pdlb_opencl_fn* code, void* user, const pdlb_arg* buffers, size_t count);
 /// Repeats the steps up to the matching pdlb_job_end_while. `condition` is host code, and is tested before each pass.
-/// To need more than `max_passes` fails the job.
+/// The job fails if it needs more than `max_passes`.
 int pdlb_job_begin_while(pdlb_job* job, pdlb_condition_fn* condition, void* user, size_t max_passes,
                          const pdlb_arg* memory, size_t count);
 int pdlb_job_end_while(pdlb_job* job);
@@ -305,7 +305,7 @@ typedef struct pdlb_pool_options {
     const char* model;           ///< A file from pdlb-train.
     size_t max_unfinished;       ///< Submitting blocks while this many jobs are unfinished. By default 65,536.
     uint64_t flags;              ///< PDLB_POOL_ constants.
-    /// Hears of what costs speed or accuracy but stops nothing, on any thread, one at a time. By default stderr does.
+    /// Receives warnings about speed or accuracy, on any thread, one at a time. By default they go to stderr.
     pdlb_warning_fn* on_warning;
     void* user;
 } pdlb_pool_options;
@@ -330,7 +330,7 @@ int pdlb_pool_wait_for_room(pdlb_pool* pool, double seconds);
 ///
 /// Jobs whose memory overlaps, with one of them writing, run in the order of submission. A job that reads what an
 /// earlier one was to write is skipped if that does not succeed, unless its end had been seen: by a call that waits for
-/// it or cancels it, by a callback, or by having no handle when it came.
+/// it or cancels it, by a callback, or by being submitted with no handle.
 int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle);
 /// Likewise for `count` jobs, all or none, which are planned together before any of them starts.
 int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles);

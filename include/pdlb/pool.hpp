@@ -56,8 +56,8 @@ struct PoolOptions {
     std::filesystem::path model = {};  ///< From pdlb-train. Empty for the built-in one.
     bool learn = true;                 ///< Use the history of measured times, and add to it.
     std::size_t max_unfinished = 0;    ///< `submit` blocks while this many jobs are unfinished. 0 for 65,536.
-    /// Hears of what costs speed or accuracy but stops nothing, on any thread, one at a time. It must not throw. By
-    /// default stderr does.
+    /// Receives warnings about speed or accuracy, on any thread, one at a time. It must not throw. By default they go
+    /// to stderr.
     std::function<void(const std::string&)> on_warning = {};
     /// Run the devices in a worker process, so that a job which crashes or passes its timeout fails alone.
     bool isolated = false;

@@ -108,7 +108,7 @@ public:
         detail::check(pdlb_handle_on_completion(native(), call, held.get()));
         held.release();  // NOLINT(bugprone-unused-return-value): `call` owns it now.
     }
-    /// Lets go without waiting, and leaves the handle empty. The job's ranges must outlive the job all the same.
+    /// Empties the handle without waiting. The job's ranges must outlive the job all the same.
     void detach() { pdlb_handle_detach(handle_.release()); }
 
 private:

@@ -41,7 +41,7 @@ bool may_be_read_as(const DataType& stored, const DataType& read) {
 
 void check_as_struct(const BufferSpec& buffer, const std::optional<DataType>& type, const Parameter& parameter) {
     if (parameter.size == 0) return;
-    // What starts on the device is only room, of whatever type and size.
+    // A buffer that starts on the device is only storage, of any type and size.
     if (!std::holds_alternative<Borrowed>(buffer.contents) && !buffer.source()) return;
     if (type) return check_numbers_as_struct(type->scalar, parameter);
     check_bytes_as_struct(buffer.bytes, parameter);

@@ -27,7 +27,7 @@ public:
     virtual bool reads_pieces() const { return true; }
     /// Roughly the seconds that one core takes to decode the contents. If there are any, that is done off the lane.
     virtual double decoding_s() const { return 0; }
-    /// Decodes the contents now, and holds them for the next `read`. Errors are left for that to meet.
+    /// Decodes the contents now, and holds them for the next `read`. That call reports any error.
     virtual void decode_ahead(std::size_t /*size*/) const {}
     /// Where the contents lie in this process's memory. Null if they must be made.
     virtual const std::byte* address() const { return nullptr; }
@@ -50,8 +50,8 @@ private:
 };
 
 /// Contents that several jobs use: a read-only input, or one job's result that others start from, and that a later job
-/// may publish anew while no other uses it. A pool keeps one copy on each device that needs it, until the last owner of
-/// this object lets go.
+/// may publish anew while no other uses it. A pool keeps one copy on each device that needs it, until this object is
+/// destroyed.
 class SharedData {
 public:
     /// With no source, the contents come from the job that names this in `BufferSpec::publish`.
@@ -83,8 +83,8 @@ public:
     virtual ~ForeignMemory() = default;
 
     virtual std::shared_ptr<const Source> source_at(const std::byte* address) const = 0;
-    /// Where the results for `place` are to be written. Unless the job never reads what was there, that is elsewhere,
-    /// so that the job can run again if this process dies halfway.
+    /// Where the results for `place` are to be written. If the job may read what was there, they go to staging memory,
+    /// so that it can run again if this process dies.
     virtual std::byte* destination_for(std::span<std::byte> place, bool is_overwritten) = 0;
     /// From any thread. An error fails the job when it ends.
     virtual void write(std::byte* address, std::span<const std::byte> bytes) noexcept = 0;

@@ -40,7 +40,7 @@ struct StructLayout;
 void encode_scalar(Number value, Scalar scalar, std::byte* out);
 Number decode_scalar(Scalar scalar, const std::byte* in);
 
-/// Whole numbers in full and with no ".0"; others in the shortest form that reads back as the same double.
+/// Integers in full and with no ".0"; others in the shortest form that reads back as the same double.
 std::string format_number(Number value);
 
 }  // namespace pdlb::inline job

@@ -25,9 +25,9 @@ struct DeviceInfo {
     bool has_double = false;
     std::size_t max_image_width = 0;  ///< Zero if it has no images.
     std::size_t max_image_height = 0;
-    std::string pci_address;  ///< "0000:3b:00.0"; empty if its driver does not tell.
+    std::string pci_address;  ///< "0000:3b:00.0"; empty if its driver gives none.
 
-    /// Whether `selector`, which is "cpu", "gpu", an id or empty, takes in this device.
+    /// Whether `selector`, which is "cpu", "gpu", an id or empty, matches this device.
     bool matches(std::string_view selector) const {
         return selector.empty() || selector == id || selector == (kind == DeviceKind::cpu ? "cpu" : "gpu");
     }

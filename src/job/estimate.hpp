@@ -15,7 +15,7 @@ struct Estimate {
     double link_s = 0;    ///< The data crosses to the device and back. It overlaps the staging.
     double launch_s = 0;  ///< Fixed costs of the job and of each launch, during which the device is free for others.
     double kernel_s = 0;  ///< Kernels, fills and copies run.
-    double share = 1;     ///< The part of the device, up to 1, that the kernels occupy while they run.
+    double share = 1;     ///< The fraction of the device, up to 1, that the kernels occupy while they run.
     Basis basis = Basis::coarse;
     double coding_s = 0;  ///< One core decodes the inputs and encodes the results, while the lane serves other jobs.
 

@@ -17,7 +17,7 @@ namespace pdlb::inline job {
 /// The final contents of a job's buffers, by BufferIndex. Those that are not `delivered` are empty.
 using Outputs = std::span<const std::span<const std::byte>>;
 
-/// What every front end makes, and all that the pool runs. It holds no data: sources load when it is about to run.
+/// A job, as every front end describes it. It holds no data: sources load when it is about to run.
 struct JobSpec {
     std::string name;
     std::shared_ptr<const ProgramSource> program;  ///< Null if no step is a launch.

@@ -33,7 +33,7 @@ struct JobProfile {
     std::vector<KernelUse> kernels;  ///< In order of first launch. Skipped launches don't count.
     std::size_t launches = 0;
     std::size_t steps = 0;  ///< Of every kind.
-    /// Reads, writes and calls, each of which drains the queue. With any, the real steps may be others than these.
+    /// Reads, writes and calls, each of which drains the queue. With any, the real steps may differ from these.
     std::size_t waits = 0;
     std::size_t swaps = 0;
     std::size_t memory = 0;  ///< All its buffers.

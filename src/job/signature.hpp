@@ -75,8 +75,8 @@ struct KernelSignature {
     bool uses_double = false;
     bool sees_group = true;                       ///< Its results may depend on the size of its work-groups.
     std::array<std::size_t, 3> required_local{};  ///< Zeros if it requires none.
-    /// Those that it calls, such as get_group_id. None unless they are all that tells it of its launch, and macros can
-    /// replace them.
+    /// Those that it calls, such as get_group_id. None unless they are its only way to observe its launch, and macros
+    /// can replace them.
     std::optional<std::vector<std::string>> work_item_functions;
     bool is_callable = false;          ///< It means the same when another kernel calls it as a function.
     std::optional<KernelPlace> place;  ///< None if a macro writes its head, or other code refers to it.

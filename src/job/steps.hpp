@@ -18,7 +18,7 @@ using BufferIndex = std::size_t;
 
 struct BufferArgument {
     BufferIndex buffer = 0;
-    /// What the caller gives it as here, which counts in place of the buffer's own type and layout. A job may give the
+    /// The type that the caller gives it here, which overrides the buffer's own type and layout. A job may give the
     /// same memory as several types.
     std::optional<DataType> type = std::nullopt;
     const StructLayout* layout = nullptr;
@@ -84,7 +84,7 @@ struct NativeHandles {
     std::vector<void*> buffers;
 };
 
-/// What a job's steps can ask for. A device carries it out, in order; a trace only takes notes.
+/// What a job's steps can ask for. A device executes the requests in order; the tracer only records them.
 /// Offsets and sizes are in bytes. A request that is wrong throws, which fails the job.
 class StepRunner {
 public:
@@ -96,10 +96,10 @@ public:
                       std::size_t size) = 0;
     /// Exchanges the contents of two buffers of one size.
     virtual void swap(BufferIndex first, BufferIndex second) = 0;
-    /// Waits for the steps so far. A trace leaves `out` as it was.
+    /// Waits for the steps so far. While tracing, `out` is left unchanged.
     virtual void read(BufferIndex buffer, std::size_t offset, std::span<std::byte> out) = 0;
     virtual void write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) = 0;
-    /// Waits for the steps so far, then runs the user's own code. A trace does not call it.
+    /// Waits for the steps so far, then runs the user's own code. It is not called while tracing.
     virtual void call(const std::function<void(const NativeHandles&)>& code) = 0;
 
     /// True when nothing runs and no data exists. Steps then give their best guess at what will happen: a loop that
@@ -132,7 +132,7 @@ struct SwapStep {
 };
 
 /// Code that decides on its steps as it goes, such as a loop on the data. It stays in the process that made it. It is
-/// called once to trace, and again for each attempt on a device, so it keeps no state between calls.
+/// called once for tracing, and again for each attempt on a device, so it keeps no state between calls.
 using HostStep = std::function<void(StepRunner&)>;
 
 using Step = std::variant<Launch, FillStep, CopyStep, SwapStep, HostStep>;

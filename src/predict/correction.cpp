@@ -91,7 +91,7 @@ ProgramCorrection::ProgramCorrection(const RunLog& log, const Costs& device_fact
 }
 
 /// A lone run that was much slower than two or more others of a like or larger size counts only once it is repeated.
-/// Far smaller jobs cannot speak against it: their time is mostly fixed costs.
+/// Far smaller jobs cannot contradict it: their time is mostly fixed costs.
 bool ProgramCorrection::is_outlier(const Point& point, const std::vector<Point>& points) {
     constexpr double much_slower = 1.1;
     constexpr double far_smaller = 3;
@@ -111,7 +111,7 @@ bool ProgramCorrection::empty() const {
 
 double ProgramCorrection::factor(Phase phase, std::uint64_t job, double seconds) const {
     if (points_[phase].empty() || seconds <= 0) return 1;
-    // Inverse distance weighting. The model itself has a small vote, which tells only far from every run.
+    // Inverse distance weighting. The model itself has a small weight, which matters only far from every run.
     constexpr double near = 0.5;
     constexpr double same_job = 100;
     double weights = phase == Phase::kernels ? 0.005 : 0.05;

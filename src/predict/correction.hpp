@@ -7,7 +7,7 @@
 
 namespace pdlb::predict {
 
-/// How much slower a device is than the model has it, in each cost. `probes` are a calibration's runs, and `programs`
+/// How much slower a device is than the model predicts, in each cost. `probes` are a calibration's runs, and `programs`
 /// holds a few ordinary runs of each recent program. No one program can move a factor far.
 Costs fit_device_factors(const RunLog& probes, const RunLog& programs);
 

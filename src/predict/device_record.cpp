@@ -57,7 +57,7 @@ bool DeviceRecord::learn(const JobOnDevice& job, const ByPhase<Bounds>& measured
     Program& program = programs_.at(job.program);
     program.log.add({job.identity, job.modelled.costs, measured});
     program.correction.reset();
-    // A fit takes tens of microseconds, so a program that runs often is heard ever more rarely.
+    // A fit takes tens of microseconds, so a program that runs often is sampled ever more rarely.
     bool device_moved = false;
     if (std::has_single_bit(++program.learned) && evidence == Evidence::ordinary) {
         recent_.add({job.program, job.modelled.costs, measured});

@@ -34,13 +34,13 @@ public:
 
     Estimate estimate(const JobOnDevice& job);
 
-    /// What a run may be taken to say of the device as a whole.
+    /// What a run shows about the device as a whole.
     enum class Evidence {
         probe,     ///< It is part of a calibration.
         ordinary,  ///< The model knew what work the job does.
         none,      ///< It may have missed for reasons of the job's own.
     };
-    /// True if the estimate of this job, or a factor of the device, has moved by a tenth or more.
+    /// True if the estimate of this job, or a factor of the device, has changed by 10% or more.
     bool learn(const JobOnDevice& job, const ByPhase<Bounds>& measured, Evidence evidence);
     /// Appends the runs that are not saved yet.
     void take_new(std::vector<NewRuns>& batch);
@@ -56,7 +56,7 @@ private:
 
     std::uint64_t key_;
     RunLog probes_;
-    RunLog recent_;  // Here a run's `job` is its program, so that each program has one voice.
+    RunLog recent_;  // Here a run's `job` is its program, so that each program counts once.
     Costs factors_ = unit_factors;
     bool measured_ = false;  // The factors rest on enough runs to be called a calibration.
     std::map<std::uint64_t, Program> programs_;

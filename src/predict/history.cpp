@@ -20,7 +20,7 @@ namespace {
 
 /// The version is in the name, so that releases with different formats can share a home.
 constexpr std::string_view history_name = "history-1.sqlite";
-constexpr int patience_ms = 200;
+constexpr int busy_timeout_ms = 200;
 
 // A kill leaves the journal, from which the next run recovers. A power cut may damage the file, which is then replaced:
 // that is cheaper than waiting for the disk in every run.
@@ -111,7 +111,7 @@ public:
         const int status = sqlite3_open_v2(path.c_str(), &handle, mode, locking);
         handle_.reset(handle);
         checked(status);
-        checked(sqlite3_busy_timeout(handle, patience_ms));
+        checked(sqlite3_busy_timeout(handle, busy_timeout_ms));
         execute(history_schema);
     }
 

@@ -9,7 +9,7 @@ namespace {
 
 using WorkFields = std::array<double, sizeof(kernel::LaunchWork) / sizeof(double)>;
 
-/// A middling kernel that passes over the job's data once.
+/// An average kernel that passes over the job's data once.
 kernel::LaunchWork guessed_work(const Launch& launch, const JobProfile& profile) {
     constexpr double least_operations = 30;
     constexpr double usual_group_size = 64;

@@ -34,7 +34,7 @@ namespace {
 
 constexpr std::size_t max_remembered_forecasts = 4096;
 constexpr std::chrono::seconds saving_period{2};
-/// OpenCL does not tell the link's speed, and a job's times show only the slower of link and staging.
+/// OpenCL does not report the link's speed, and a job's times show only the slower of link and staging.
 constexpr double link_bytes_per_s = 48e9;
 
 std::uint64_t device_key(const DeviceInfo& device, const Model& model) {

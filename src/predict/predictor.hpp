@@ -24,7 +24,7 @@ struct PredictorOptions {
     bool paper = false;  ///< Predict by the paper's forests: nine static counts and the input size, and no history.
 };
 
-/// What the model makes of one job, before any correction by measured times. Immutable; alike jobs may share one.
+/// The model's view of one job, before any correction by measured times. Immutable; alike jobs may share one.
 struct Forecast;
 /// Whether the job's work is known beforehand. If not, it may take any time, or never end.
 bool is_bounded(const Forecast& forecast);

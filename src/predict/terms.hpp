@@ -28,7 +28,7 @@ struct Hardware {
     double ghz = 1;    ///< Always 1 for a CPU, whose driver reports the base, boost or present clock as it likes.
 
     static Hardware of(const DeviceInfo& device);
-    /// The part of the device, up to 1, that a launch has work for.
+    /// The fraction of the device, up to 1, that a launch has work for.
     double occupancy(const kernel::LaunchWork& work) const;
 };
 

@@ -12,7 +12,7 @@ struct ReportRequest {
     ReportFormat format = write_json_report;
 };
 
-/// Opened before the run, so that a path that cannot be written is found in the evening and not in the morning.
+/// Opened before the run, so that an unwritable path is found before any work is done.
 /// It appears whole or not at all. Errors are thrown.
 class ReportFile {
 public:

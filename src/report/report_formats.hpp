@@ -7,7 +7,7 @@
 
 #include "report/run_report.hpp"
 
-// The files that tell of a run. docs/running.md describes each.
+// A run's report files. docs/running.md describes each.
 
 namespace pdlb::report {
 

@@ -14,8 +14,8 @@ namespace pdlb::runtime {
 void start_calibration(std::function<void(std::vector<Submission>)> submit, std::vector<std::string> devices,
                        std::function<void(const std::string& error)> done);
 
-/// Stands between the admission and the dispatcher. When an idle pool is given work so long that a few seconds will
-/// hardly show, it holds that work back and first calibrates the devices that need it. Safe from any thread.
+/// Sits between admission and the dispatcher. When an idle pool is given so much work that a few more seconds hardly
+/// matter, it holds the work back and first calibrates the devices that need it. Safe from any thread.
 class CalibrationGate {
 public:
     CalibrationGate(Dispatcher& dispatcher, predict::Predictor& predictor)

@@ -15,7 +15,7 @@ namespace {
 
 /// Each copy on the CPU takes two of the 65,530 mappings that Linux allows a process.
 constexpr std::size_t max_kept_copies = 8192;
-/// Spares may take this part of a device, which other programs may want too.
+/// Spares may take a device's memory divided by this, since other programs may want it too.
 constexpr std::size_t spare_share_divisor = 4;
 
 std::size_t over(std::size_t bytes, std::size_t limit) {
@@ -187,7 +187,7 @@ void DataStore::release(std::size_t device, std::size_t bytes) {
     usage_[device].reserved -= bytes;
 }
 
-/// Gives up copies that no job is using: first those that can be loaded again, and of those the longest unused.
+/// Evicts copies that no job is using: first those that can be reloaded, least recently used first.
 void DataStore::evict_for(std::size_t device, std::span<const device::Attempt> jobs) {
     const auto needed = shared_inputs_of(jobs);
     std::vector<std::pair<Entry*, std::size_t>> copies;

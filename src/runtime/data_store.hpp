@@ -16,15 +16,15 @@
 namespace pdlb::runtime {
 
 /// Keeps what lies on the devices between jobs: shared inputs, results that later jobs start from, and spare buffers.
-/// The scheduler keeps the running jobs within the memory limits; this gives up as much of the rest as they need.
-/// What has no source to be loaded from again goes to a temporary file. Safe from any thread.
+/// The scheduler keeps the running jobs within the memory limits; this evicts as much of the rest as they need. Data
+/// that cannot be reloaded is spilled to a temporary file. Safe from any thread.
 class DataStore : public std::enable_shared_from_this<DataStore> {
 public:
     DataStore(const schedule::Machine& machine, Warn warn);
 
     /// The device must stay open until `clear`.
     void attach(std::size_t device, device::Device& opened);
-    /// Lets go of everything on the devices.
+    /// Frees everything on the devices.
     void clear();
     void free_spares();
 

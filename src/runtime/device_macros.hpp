@@ -12,7 +12,7 @@
 
 namespace pdlb::runtime {
 
-/// Asks a device's compiler what it defines some names as, under some build options. None if it does not tell.
+/// Asks a device's compiler how it defines some names under some build options. None if it does not answer.
 using MacroProbe = std::function<std::optional<MacroValues>(std::size_t device, const std::vector<std::string>& names,
                                                             const std::vector<std::string>& options)>;
 
@@ -24,7 +24,7 @@ public:
 
     /// Starts to find the values of `names`, so that several devices can work at once.
     void ask(const std::vector<std::string>& names, const std::vector<std::string>& options);
-    /// The answer to the last `ask`. None if the device does not tell, or stays too busy to.
+    /// The answer to the last `ask`. None if the device does not answer, or stays too busy to.
     std::optional<MacroValues> answer();
 
 private:

@@ -112,7 +112,7 @@ void DeviceWorkers::add_thread() {
         if (thread < services_.dispatcher.machine().worker_threads(index_))
             threads_.emplace_back([this, thread] { work(thread); });
     } catch (const std::system_error&) {
-        if (threads_.empty()) throw;  // Otherwise the threads that there are will do the work.
+        if (threads_.empty()) throw;  // Otherwise the existing threads will do the work.
     }
 }
 
@@ -132,8 +132,8 @@ void DeviceWorkers::announce(const Batch& batch, const LocalJob& job, JobStart::
               .kernels = job.work->profile.kernels.size()});
 }
 
-/// Timing slows the launches on a GPU, and tells nothing new of a known job that is little else. Some are timed all the
-/// same, in case that has changed.
+/// Timing slows the launches on a GPU, and shows nothing new for a known launch-bound job. Some are timed all the same,
+/// in case that has changed.
 bool DeviceWorkers::is_known_by_its_launches(const LocalJob& job) {
     constexpr std::size_t many_launches = 16;
     constexpr unsigned timed_one_in = 16;
@@ -253,7 +253,8 @@ bool DeviceWorkers::learn_from(const Work& work, const Timing& timing) {
     const kernel::ProgramAnalysis* analysis = work.program ? work.program_on(index_).analysis.get() : nullptr;
     if (analysis != nullptr && !analysis->error.empty() && !services_.has_warned_of_analysis.test_and_set())
         services_.warn(fmt::format("{} runs on a coarser prediction: {}", work.job().program->name, analysis->error));
-    return work.submission.teaches && !timing.untimed && services_.predictor.observe(*work.forecast, index_, timing);
+    return work.submission.feeds_history && !timing.untimed &&
+           services_.predictor.observe(*work.forecast, index_, timing);
 }
 
 }  // namespace pdlb::runtime

@@ -14,7 +14,7 @@
 
 namespace pdlb::runtime {
 
-/// What the workers of all devices share.
+/// What the threads of all devices share.
 struct Services {
     Dispatcher& dispatcher;
     DataStore& store;
@@ -27,9 +27,9 @@ struct Services {
     std::atomic_flag has_warned_of_analysis;
 };
 
-/// One device's threads: one opens it and then builds programs ahead of need and adds lanes, and one for each worker
-/// thread runs jobs. A worker thread decodes its job's inputs, borrows a lane for the device's part, and delivers the
-/// results. They end when the dispatcher closes.
+/// One device's threads: a builder opens it, builds programs in advance and adds lanes, and worker threads run jobs. A
+/// worker thread decodes its job's inputs, borrows a lane for the device's part, and delivers the results. They end
+/// when the dispatcher closes.
 class DeviceWorkers {
 public:
     DeviceWorkers(device::FoundDevice found, std::size_t index, Services& services);

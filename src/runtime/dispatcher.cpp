@@ -16,7 +16,7 @@ namespace {
 
 using Stage = LocalJob::Stage;
 
-/// Planning anew may take one part in this many of the time.
+/// The interval between replans is at least this many times the duration of one.
 constexpr double revision_spacing = 30;
 constexpr std::chrono::milliseconds first_second_look{1};
 constexpr std::chrono::milliseconds last_second_look{100};
@@ -85,7 +85,7 @@ LocalJobs Dispatcher::submit(std::vector<Submission> submissions) {
     jobs.reserve(submissions.size());
     for (Submission& job : submissions) jobs.push_back(std::make_shared<LocalJob>(std::move(job)));
     const std::lock_guard lock(mutex_);
-    LocalJobs none;  // A job that is arriving ends only after the admission.
+    LocalJobs none;  // A job that is being admitted ends only after that.
     track(jobs, none);
     arrivals_.insert(arrivals_.end(), jobs.begin(), jobs.end());
     arrived_.notify_one();
@@ -153,7 +153,7 @@ void Dispatcher::accept(const LocalJobs& prepared) {
     conclude(lock, std::move(ending));
 }
 
-double Dispatcher::work_in_hand_s() {
+double Dispatcher::backlog_s() {
     const std::lock_guard lock(mutex_);
     return scheduler_.work_s();
 }

@@ -29,7 +29,7 @@ struct BuildOrder {
 struct LaneOrder {};
 using BuilderOrder = std::variant<BuildOrder, LaneOrder>;
 
-/// Follows each job from its submission to its end, and is the pool's one lock: it holds the scheduler, the
+/// Follows each job from its submission to its end, under the executor's one lock, which covers the scheduler, the
 /// dependencies and the queues on which the other threads wait. It runs nothing, and calls back with no lock held.
 class Dispatcher final : public JobTracker<LocalJob> {
 public:
@@ -45,13 +45,13 @@ public:
     /// Ends the waits of the pool's own threads. No job may be unfinished.
     void close();
 
-    // For the admission's thread. Nothing is returned once closed.
+    // For the admission thread. Nothing is returned once closed.
     /// New jobs; and, once more, those with a `partition`, when they are ready to run.
     LocalJobs wait_for_arrivals();
     void accept(const LocalJobs& prepared);
     /// Roughly how long the jobs that are queued or running will keep the machine busy.
-    double work_in_hand_s();
-    /// Lets a job that has come again start in parts. False, and it has ended, if it was cancelled meanwhile.
+    double backlog_s();
+    /// Lets a job that has returned to admission start in parts. False if it was cancelled meanwhile, and has ended.
     bool begin_split(const std::shared_ptr<LocalJob>& job);
     /// From any thread, once the job has its outcome.
     void end_split(const std::shared_ptr<LocalJob>& job);
@@ -71,7 +71,7 @@ private:
     struct DeviceState {
         std::vector<std::condition_variable> thread_wakers;
         std::vector<unsigned> idle_threads;  // The last to fall idle is woken first: its caches are warm.
-        std::optional<unsigned> watcher;     // The idle worker thread that looks again unasked.
+        std::optional<unsigned> watcher;     // The idle worker thread that polls for steals.
         std::condition_variable builder_waker;
         std::deque<BuildOrder> builds;
         std::set<Digest> ordered;

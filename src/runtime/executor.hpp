@@ -32,7 +32,7 @@ struct ExecutorOptions {
     std::size_t max_unfinished = 65536;       ///< `wait_for_room` blocks while this many jobs are unfinished.
     /// Keep the handler by which PoCL lets a kernel survive an integer division by zero. It hides the host's too.
     bool keep_driver_fpe_handler = false;
-    /// Build programs in the background, for no job in particular. Off, a compiler that crashes can be told from
+    /// Build programs in the background, for no job in particular. If off, a compiler's crash can be recognised by
     /// `JobStart::Phase::building`.
     bool build_ahead = true;
     /// Give a device another lane while a job that may be endless holds up others.
@@ -50,14 +50,14 @@ struct JobStart {
         compiling,  ///< The job runs, but the driver is compiling one of its kernels for a first launch.
         compiled,   ///< That compile has ended. This may come on a thread of the driver's.
     } phase = Phase::running;
-    bool is_split = false;  ///< The job runs in parts, and tells of each device that joins in.
+    bool is_split = false;  ///< The job runs in parts, and reports a start on each device.
     double predicted_s = 0;
     std::size_t memory = 0;   ///< Of its buffers.
     std::size_t kernels = 0;  ///< How many different ones it launches.
 };
 
-/// A job, and who is to hear of it. The callbacks come on the executor's threads, or on the one that cancels. They must
-/// not throw, or wait for other jobs.
+/// A job and its callbacks. The callbacks come on the executor's threads, or on the one that cancels. They must not
+/// throw, or wait for other jobs.
 struct Submission {
     JobSpec job;
     /// Jobs that must be done first, including those that publish what it reads. If one is not, this one is skipped.
@@ -72,7 +72,7 @@ struct Submission {
     /// timeout.
     std::shared_ptr<io::FileJob> file_job;
     std::shared_ptr<void> owned;  ///< It is kept until the job has ended.
-    bool teaches = true;          ///< Whether later predictions may learn from its times.
+    bool feeds_history = true;    ///< Whether later predictions may learn from its times.
     bool is_held = false;         ///< It does not start until `Executor::release` lets it.
 
     // For the parts that a split job is cut into.
@@ -119,8 +119,8 @@ public:
     virtual void cancel_all() = 0;
     /// As `cancel_all`, and where running jobs can be stopped, cancels those too.
     virtual void abort() = 0;
-    /// Takes back each group of jobs as if it had never come, unless one of them has started or ended. Their owners
-    /// hear no more of them. No job outside its group may follow one. Returns which groups were taken back.
+    /// Takes back each group of jobs as if it had never been submitted, unless one of them has started or ended. Their
+    /// callbacks are not called. No job outside its group may follow one. Returns which groups were taken back.
     virtual std::vector<bool> withdraw(const std::vector<JobHandles>& groups) = 0;
     /// Updates `SubmittedJob::estimate_s` of the jobs that wait for their turn, now or soon.
     virtual void refresh_estimates() = 0;
@@ -133,7 +133,7 @@ public:
 /// `options`, with a `warn` if they had none.
 ExecutorOptions with_defaults(ExecutorOptions options);
 
-/// Exempts the calling thread from `wait_for_room`. It is for the threads that bring jobs to their end.
+/// Exempts the calling thread from `wait_for_room`. It is for the threads that complete jobs.
 void mark_executor_thread();
 bool is_executor_thread();
 

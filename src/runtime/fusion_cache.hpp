@@ -12,13 +12,13 @@
 
 namespace pdlb::runtime {
 
-/// Decides which kernels' launches one GPU merges. That takes a program of its own, so it is built only for a kernel
-/// that has come in many tiny jobs, and no job waits for it. Safe from any thread.
+/// Decides which kernels' launches one GPU fuses. Fusion needs a wrapper program, so that is built only for a kernel
+/// that many tiny jobs have used, and no job waits for it. Safe from any thread.
 class FusionCache {
 public:
     explicit FusionCache(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
 
-    /// Gives the attempts of a batch those mergers whose programs are built.
+    /// Gives the attempts of a batch their fusions, where the programs are built.
     void equip(const Batch& batch, const device::Device& device, std::span<device::Attempt> attempts);
 
 private:

@@ -37,7 +37,7 @@ public:
     JobId id = 0;
     const void* tracker = nullptr;
     Outcome outcome;
-    bool is_withdrawn = false;  ///< Its owner is not told of its end.
+    bool is_withdrawn = false;  ///< Its `on_finish` is not called.
 
 private:
     mutable std::mutex mutex_;

@@ -13,10 +13,10 @@
 
 namespace pdlb::runtime {
 
-/// What both executors share: the unfinished jobs, the order among them, and the telling of their ends. A job is
-/// *ready* when all that it follows are done and it is not held. The subclass runs the jobs that are ready.
+/// What both executors share: the unfinished jobs, their dependencies, and their completion callbacks. A job is *ready*
+/// when all that it follows are done and it is not held. The subclass runs the jobs that are ready.
 ///
-/// `Job` is a SubmittedJob with `submission()`, and with `let_go()`, which frees its data once it has ended.
+/// `Job` is a SubmittedJob with `submission()`, and with `release_data()`, which frees its data once it has ended.
 template <class Job>
 class JobTracker {
 public:
@@ -94,12 +94,12 @@ protected:
 
     /// For jobs whose wait has just ended. Some may have been stopped meanwhile.
     virtual void make_ready(const Jobs& jobs, Jobs& ending) = 0;
-    /// Whether the job has not started, and can be kept from it.
+    /// Whether the job has not started, and can still be stopped.
     virtual bool can_stop(const Job& job) const = 0;
     virtual void end_early(const Pointer& job, Status status, std::string error, Jobs& ending) = 0;
-    /// Comes before jobs are cancelled or withdrawn, to get them back from wherever they wait. It may leave the lock.
+    /// Called before jobs are cancelled or withdrawn, to get them back from wherever they wait. It may unlock.
     virtual void recall(std::unique_lock<std::mutex>& /*lock*/, const Jobs& /*jobs*/, bool /*may_give_up*/) {}
-    /// Called before the lock is left, whenever more jobs may be ready.
+    /// Called before the lock is released, whenever more jobs may be ready.
     virtual void wake() {}
 
     /// Numbers new jobs and orders them. Those that follow a job that has not succeeded are stopped.
@@ -130,8 +130,8 @@ protected:
         return jobs;
     }
 
-    /// Tells the owners of jobs that have their outcomes, with the lock left meanwhile. Then it starts or skips the
-    /// jobs that follow them.
+    /// Calls back the owners of jobs that have their outcomes, with the lock released meanwhile. Then it starts or
+    /// skips the jobs that follow them.
     void conclude(std::unique_lock<std::mutex>& lock, Jobs ending) {
         assert(lock.owns_lock());
         wake();
@@ -141,7 +141,7 @@ protected:
             for (const Pointer& job : told) {
                 const auto& on_finish = job->submission().on_finish;
                 if (on_finish && !job->is_withdrawn) on_finish(job->outcome);
-                job->let_go();
+                job->release_data();
             }
             lock.lock();
             Jobs ready;

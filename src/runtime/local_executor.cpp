@@ -127,7 +127,7 @@ private:
 
     void decide_on_splits(const LocalJobs& jobs) {
         if (jobs.empty()) return;
-        double pool_s = dispatcher.work_in_hand_s();
+        double pool_s = dispatcher.backlog_s();
         for (const auto& job : jobs) pool_s += job->outcome.pooled_s();
         LocalJobs whole;
         for (const auto& job : jobs) {

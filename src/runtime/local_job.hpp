@@ -13,13 +13,13 @@
 
 namespace pdlb::runtime {
 
-/// All that is held for a job until it ends. It belongs to the admission, then the dispatcher, then a worker.
+/// All that is held for a job until it ends. It belongs to admission, then the dispatcher, then a worker thread.
 struct Work {
     Submission submission;
     JobProfile profile;
     std::shared_ptr<const KnownProgram> program;  ///< Null if the job has none.
     std::shared_ptr<const predict::Forecast> forecast;
-    std::string error;                  ///< Why it cannot run at all, as the admission found.
+    std::string error;                  ///< Why it cannot run at all, as admission found.
     std::vector<std::string> refusals;  ///< By device: why it cannot take the job. Empty if it can, or was not asked.
     /// The device that ran out of memory for it, and where it gets one more try, alone.
     std::optional<std::size_t> alone_on;
@@ -43,14 +43,14 @@ public:
           work(std::make_unique<Work>(Work{std::move(submission)})) {}
 
     Submission& submission() const { return work->submission; }
-    void let_go() { work.reset(); }
+    void release_data() { work.reset(); }
 
     const bool is_part;
     std::unique_ptr<Work> work;
 
     // Under the dispatcher's lock.
     Stage stage = Stage::arriving;
-    /// Set for a job that is cancelled or skipped while the admission has it, and carried out when it comes back.
+    /// Set for a job that is cancelled or skipped during admission, and applied when admission ends.
     std::optional<std::pair<Status, std::string>> early_end;
 };
 

@@ -11,14 +11,14 @@
 
 namespace pdlb::runtime {
 
-/// Decodes jobs' pictures on the cores that idle while the drivers start. Each is held until its job reads it.
+/// Decodes jobs' images on the cores that idle while the drivers start. Each is held until its job reads it.
 class Prefetcher {
 public:
     static constexpr std::size_t most_bytes = std::size_t{256} << 20U;
 
     Prefetcher(std::span<const Submission> jobs, unsigned threads);
 
-    /// No further picture is begun. It does not wait for those that have been.
+    /// No further image is begun. It does not wait for those that have been.
     void stop() { next_ = inputs_.size(); }
 
 private:

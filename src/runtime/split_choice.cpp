@@ -17,10 +17,10 @@ namespace {
 constexpr double most_parts_for_speed = 32;
 constexpr double shortest_part_s = 2e-3;
 constexpr double least_items_in_part = 8192;
-/// Splitting must promise this part of the time, since predictions err.
+/// A split must be predicted to save this fraction of the time, since predictions err.
 constexpr double least_gain = 0.2;
-/// Beside more than this many times its own work, other jobs keep the devices busy.
-constexpr double most_company = 4;
+/// If other jobs have more than this many times its work, they keep the devices busy without a split.
+constexpr double max_other_work_ratio = 4;
 
 bool has_room(const schedule::Machine& machine, std::size_t device, std::pair<std::size_t, std::size_t> bytes) {
     return why_no_room(machine, machine.devices[device], bytes.first, bytes.second).empty();
@@ -100,7 +100,7 @@ std::size_t choose_parts(LocalJob& job, const schedule::Machine& machine, const 
     }
 
     std::size_t count = parts_for_memory(job, machine);
-    const bool may_gain = policy == "auto" && pool_s <= (1 + most_company) * job.outcome.pooled_s();
+    const bool may_gain = policy == "auto" && pool_s <= (1 + max_other_work_ratio) * job.outcome.pooled_s();
     if (may_gain) {
         const double useful = std::min({most_parts_for_speed, job.outcome.pooled_s() / shortest_part_s,
                                         work.partition->work_items() / least_items_in_part});

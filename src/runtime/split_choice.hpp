@@ -19,8 +19,8 @@ bool gains_by_parts(const schedule::Machine& machine, std::span<const std::optio
                     std::size_t device, const schedule::Task& part, std::size_t count);
 
 /// Decides how a job that may split is to run, and returns the number of its parts. It splits if it fits no device
-/// whole; or, under the policy `auto`, if that is predicted to be faster and it is a good part of `pool_s`, the work of
-/// all jobs by Outcome::pooled_s. If it stays whole, the devices that it does not fit now refuse it.
+/// whole; or, under the policy `auto`, if that is predicted to be faster and it is a large share of `pool_s`, the work
+/// of all jobs by Outcome::pooled_s. If it stays whole, the devices that it does not fit now refuse it.
 std::size_t choose_parts(LocalJob& job, const schedule::Machine& machine, const std::string& policy, double pool_s);
 
 /// One of `count` parts, as far as the whole job's predictions tell.

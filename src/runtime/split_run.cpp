@@ -123,7 +123,7 @@ private:
         submission.job.deliver = [self, part](Outputs outputs) { self->gather(part, outputs); };
         submission.on_start = [self](const JobStart& start) { self->note_start(start); };
         submission.on_finish = [self, part](const Outcome& outcome) { self->note_end(part, outcome); };
-        submission.teaches = job_->work->submission.teaches;
+        submission.feeds_history = job_->work->submission.feeds_history;
         submission.is_part = true;
         return submission;
     }
@@ -135,7 +135,7 @@ private:
         }
     }
 
-    /// The job's owner hears of each device until a part has run there.
+    /// The job's owner is notified of each device until a part has run there.
     void note_start(JobStart start) {
         const std::lock_guard lock(mutex_);
         const bool is_of_compile =

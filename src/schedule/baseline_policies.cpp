@@ -91,8 +91,8 @@ private:
     std::string selector_;
 };
 
-/// Deals each task to one device for good.
-class DealingPolicy : public Policy {
+/// Assigns each task to one device, with no stealing.
+class StaticPolicy : public Policy {
 public:
     QueuedTask* choose(const RunQueues& queues, std::size_t device, double) const final {
         return queues.first(device, device);
@@ -100,25 +100,25 @@ public:
     bool uses_estimates() const final { return false; }
 
 protected:
-    void deal(RunQueues& queues, QueuedTask& task, std::string_view selector, double rank) {
+    void assign(RunQueues& queues, QueuedTask& task, std::string_view selector, double rank) {
         const std::vector<std::size_t> devices = preferred_devices(queues, task, selector);
-        const std::size_t owner = devices[dealt_++ % devices.size()];
+        const std::size_t owner = devices[assigned_++ % devices.size()];
         queues.put(task, owner,
                    [&](std::size_t device) { return device == owner ? std::optional(rank) : std::nullopt; });
     }
 
-    std::size_t dealt_ = 0;
+    std::size_t assigned_ = 0;
 };
 
-/// Shuffled, then dealt to the devices in turn.
-class AlternatePolicy final : public DealingPolicy {
+/// Shuffled, then assigned round-robin.
+class AlternatePolicy final : public StaticPolicy {
 public:
     explicit AlternatePolicy(std::uint64_t seed) : random_(seed) {}
 
     void place(RunQueues& queues, std::span<QueuedTask* const> tasks, double) override {
         std::vector<QueuedTask*> shuffled(tasks.begin(), tasks.end());
         std::ranges::shuffle(shuffled, random_);
-        for (QueuedTask* task : shuffled) deal(queues, *task, "", double(dealt_));
+        for (QueuedTask* task : shuffled) assign(queues, *task, "", double(assigned_));
     }
 
 private:
@@ -126,13 +126,13 @@ private:
 };
 
 /// Of the tasks added together, the half with more data goes to the GPUs and the rest to the CPUs.
-class InputSizePolicy final : public DealingPolicy {
+class InputSizePolicy final : public StaticPolicy {
 public:
     void place(RunQueues& queues, std::span<QueuedTask* const> tasks, double) override {
         std::vector<QueuedTask*> by_size(tasks.begin(), tasks.end());
         std::ranges::stable_sort(by_size, {}, &QueuedTask::memory);
         for (std::size_t position = 0; position < by_size.size(); ++position) {
-            deal(queues, *by_size[position], position < by_size.size() / 2 ? "cpu" : "gpu", 0);
+            assign(queues, *by_size[position], position < by_size.size() / 2 ? "cpu" : "gpu", 0);
         }
     }
 };

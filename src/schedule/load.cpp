@@ -6,7 +6,7 @@
 namespace pdlb::schedule {
 namespace {
 
-/// A driver loses this part of the time for which others keep the cores busy, since its callers must wait for one.
+/// A driver loses this fraction of the time for which others keep the cores busy, since its callers must wait for one.
 constexpr double launch_delay = 0.15;
 /// A kernel ends with its last thread, and one that staging has displaced waits for up to a time slice of the system's.
 constexpr double time_slice_s = 3e-3;
@@ -58,7 +58,7 @@ double MachineLoad::finish_s(std::size_t device, const Load& change, const Load&
     const Load others = Load(all_).add(devices_[device], -1).add(elsewhere);
     const double driver = load.driver + std::min(load.driver, others.host + others.waking) * launch_delay;
     const double feeding = std::max({load.link, driver, load.host + others.host});
-    // Lanes wait for the cores that others hold, in the measure that they use cores themselves.
+    // Lanes wait for the cores that others hold, in proportion to their own use of cores.
     const double held_s = others.host + std::min(others.host, time_slice_s);
     const double lanes = load.lanes + (load.lanes > 0 ? held_s * std::clamp(load.host / load.lanes, 0.0, 1.0) : 0);
     // Computing and feeding overlap, but never perfectly: the lesser counts for something as it nears the greater.

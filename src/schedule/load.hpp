@@ -7,8 +7,8 @@
 
 namespace pdlb::schedule {
 
-/// Seconds for which some work would keep each resource fully busy. This is how tasks slow each other: the policy
-/// `auto`, the simulator and the lower bound all count with it.
+/// Seconds for which some work would keep each resource fully busy. This models how tasks slow each other, for the
+/// policy `auto`, the simulator and the lower bound alike.
 struct Load {
     double lanes = 0;    ///< All of the device's lanes.
     double compute = 0;  ///< A GPU's processors.
@@ -25,7 +25,7 @@ struct Load {
     double peak() const;
 };
 
-/// The load on every device of a machine, and when each can be expected to be through with it.
+/// The load on every device of a machine, and when each can be expected to finish it.
 class MachineLoad {
 public:
     explicit MachineLoad(std::size_t devices) : devices_(devices) {}

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t split_bytes = 64'000'000;
 constexpr double shortest_sample_s = 1e-9;
 
-/// Times one task on each device, then deals the rest in the integer ratio of those times.
+/// Times one task on each device, then assigns the rest in the integer ratio of those times.
 class RatioPolicy final : public Policy {
 public:
     explicit RatioPolicy(std::size_t devices) : shares_(devices) {}
@@ -25,7 +25,7 @@ public:
                 queues.put(*task, task->device_of_least([](std::size_t) { return 0; }),
                            [](std::size_t) { return 0.0; });
             } else {
-                deal(queues, *task);
+                assign(queues, *task);
             }
         }
     }
@@ -41,7 +41,7 @@ public:
         if (!pace && seconds) pace = std::max(*seconds, shortest_sample_s) / double(std::max<std::size_t>(memory, 1));
         if (!is_sampling_ || awaits_a_sample(queues)) return;
         is_sampling_ = false;
-        for (QueuedTask* task : queues.remove_all()) deal(queues, *task);
+        for (QueuedTask* task : queues.remove_all()) assign(queues, *task);
     }
 
     bool uses_estimates() const override { return false; }
@@ -50,7 +50,7 @@ public:
 private:
     struct Share {
         std::optional<double> pace;  // Its sample's seconds for each byte, since samples may differ in size.
-        double in_split = 0;         // Tasks dealt to it.
+        double in_split = 0;         // Tasks assigned to it.
         double in_all = 0;
     };
 
@@ -63,7 +63,7 @@ private:
     }
 
     /// Giving each task to the device that is furthest behind its share rounds the shares to the nearest whole task.
-    void deal(RunQueues& queues, QueuedTask& task) {
+    void assign(RunQueues& queues, QueuedTask& task) {
         if (task.memory > split_bytes - std::min(in_split_bytes_, split_bytes)) {
             in_split_bytes_ = 0;
             for (Share& share : shares_) share.in_split = 0;
@@ -82,7 +82,7 @@ private:
 
     std::vector<Share> shares_;
     std::size_t in_split_bytes_ = 0;
-    bool is_sampling_ = false;  // Tasks that come meanwhile are not dealt, and any device may take one as its sample.
+    bool is_sampling_ = false;  // Tasks that come meanwhile are unassigned, and any device may take one as its sample.
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace pdlb::schedule {
 namespace {
 
-/// A batch is a few milliseconds long. A CPU's driver takes ten times as long over a launch as a GPU's.
+/// A batch is a few milliseconds long. A CPU's driver takes 10× as long for a launch as a GPU's.
 constexpr std::size_t max_gpu_batch_tasks = 256;
 constexpr std::size_t max_cpu_batch_tasks = 64;
 /// Lanes that do nothing but make driver calls get in each other's way.
@@ -38,7 +38,7 @@ bool is_tiny_somewhere(const QueuedTask* task) {
 /// Marks the tiny ones among `tasks`, which must be in no deque, as `in_bulk` if they are enough to fill a batch, and
 /// cuts their estimates to what they add to one.
 void mark_bulk(std::span<QueuedTask* const> tasks, const Machine& machine) {
-    constexpr double batched_launch_s = 4e-6;  // On a GPU: between a merged launch and a separate one.
+    constexpr double batched_launch_s = 4e-6;  // On a GPU: between a fused launch and a separate one.
     const bool are_many = std::cmp_greater_equal(std::ranges::count_if(tasks, is_tiny_somewhere), max_cpu_batch_tasks);
     for (QueuedTask* task : tasks) {
         task->in_bulk = are_many && is_tiny_somewhere(task);

@@ -18,7 +18,7 @@ struct Assignment {
 };
 
 /// Puts tasks on the lanes of a machine's devices. It is a state machine, with no thread, clock or OpenCL in it: the
-/// pool's workers, under their lock, and the simulator drive the same code. After any event, any free worker thread may
+/// worker threads, under their lock, and the simulator drive the same code. After any event, any free worker thread may
 /// find work; one that found none while tasks were queued may also find some as time passes.
 class Scheduler {
 public:
@@ -42,8 +42,7 @@ public:
     /// tasks never need more memory than their device, or the machine, has, and only those that decode or encode
     /// outnumber the lanes.
     std::vector<Assignment> take(std::size_t device, unsigned worker, double now_s);
-    /// The worker thread is through with what it took. If that succeeded, `lane_s` is its measured time, less the
-    /// coding.
+    /// The worker thread has finished its tasks. If they succeeded, `lane_s` is their measured time, less the coding.
     void finish(std::size_t device, unsigned worker, std::optional<double> lane_s = std::nullopt);
 
     /// If a task that may be endless has far outlasted its estimate and keeps others waiting, it no longer counts

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-// Pieces of SVG pictures. Their words are the project's own, and are not escaped.
+// Pieces of SVG images. Their words are the project's own, and are not escaped.
 
 namespace pdlb::inline support {
 

@@ -5,7 +5,7 @@
 
 namespace pdlb::inline support {
 
-/// Tells the user of something that costs speed or accuracy but stops nothing. Called from any thread.
+/// Warns the user of something that costs speed or accuracy but stops nothing. Called from any thread.
 using Warn = std::function<void(const std::string&)>;
 
 }  // namespace pdlb::inline support

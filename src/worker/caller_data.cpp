@@ -11,7 +11,7 @@
 namespace pdlb::worker {
 namespace {
 
-/// Its pages are made only when they are written, which most staging memory never is.
+/// Its pages are allocated only when written, and most staging memory never is.
 std::shared_ptr<std::byte[]> reserve(std::size_t size) {
     constexpr std::size_t huge_page = std::size_t{2} << 20U;
     std::shared_ptr<std::byte[]> block(new std::byte[size]);

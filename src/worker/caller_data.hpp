@@ -20,7 +20,7 @@ public:
         std::shared_ptr<const void> owner;
     };
 
-    /// `released` is raised when `take_released` has news.
+    /// `released` is raised when `take_released` has ids to give.
     explicit SharedTable(std::shared_ptr<const Wakeup> released) : wakeup_(std::move(released)) {}
 
     DataId new_id() { return ++last_id_; }

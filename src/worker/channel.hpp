@@ -27,7 +27,7 @@ public:
     bool flush();
     bool has_queued() const { return !outgoing_.empty(); }
 
-    /// Takes in some of what has arrived. False once the other end has gone and nothing is left.
+    /// Reads some of what has arrived. False once the other end has gone and nothing is left.
     bool receive();
     /// The next message that has arrived whole.
     template <class Message>

@@ -4,7 +4,7 @@
 
 #include "support/child_process.hpp"
 
-// What a job's owner is told when it has brought a worker down, or had to be stopped.
+// The error messages for a job that has crashed a worker, or had to be stopped.
 
 namespace pdlb::worker {
 

@@ -12,10 +12,10 @@ namespace {
 constexpr double between_stall_checks_s = 0.25;
 /// A worker in which a job starts or ends within this time is making progress.
 constexpr double least_silence_s = 1;
-/// So much time is not worth another process: it may be waited for, or lost in a restart.
+/// This much time is not worth another process: it may be waited for, or lost in a restart.
 constexpr double negligible_s = 10;
 constexpr std::size_t max_background_workers = 8;
-/// A new worker knows nothing of the others' memory, so they may hold only one part in this many.
+/// A new worker knows nothing of the others' memory, so they may hold at most the memory divided by this.
 constexpr std::size_t background_memory_divisor = 4;
 
 }  // namespace
@@ -31,7 +31,7 @@ void RecoveryPolicy::note_duration(const InFlight& job, double now_s) {
         longest_overrun_s_ = std::max(longest_overrun_s_, seconds);
 }
 
-/// One that its timeout will soon stop is left to that.
+/// A job that will soon time out is left alone.
 bool RecoveryPolicy::is_overrunning(const InFlight& job, double now_s) const {
     const double seconds = now_s - std::max(job.start_s, job.compiled_s);
     return !job.is_compiling() && job.deadline_s > now_s + negligible_s &&
@@ -88,7 +88,7 @@ std::optional<RecoveryPolicy::Stall> RecoveryPolicy::find_stall(double now_s) {
         const auto overruns = [&](const auto& entry) { return is_overrunning(entry.second, now_s); };
         if (std::ranges::none_of(worker.in_flight, overruns)) continue;
         worker.stuck_device = stuck_device(worker, now_s);
-        if (worker.stuck_device || now_s - worker.last_news_s < least_silence_s) continue;
+        if (worker.stuck_device || now_s - worker.last_message_s < least_silence_s) continue;
         if (id == current_ && !has_room_for_background()) continue;
         Stall stall{id};
         for (const auto& [job, timeout_s] : worker.jobs) {

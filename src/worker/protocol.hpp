@@ -116,7 +116,7 @@ struct BufferRequest {
 
     BufferSpec spec;  ///< Without its contents.
     std::variant<Filled, Lent, Shared> contents;
-    Shared publish;  ///< Its final contents get this id, and a copy goes to the client, where no crash can take it.
+    Shared publish;  ///< Its final contents get this id, and a copy goes to the client, so that it survives a crash.
 };
 
 /// A job that was built by calls.
@@ -126,7 +126,7 @@ struct StepJobRequest {
     Cached<ProgramSource> program;
     std::vector<BufferRequest> buffers;
     std::optional<Split> split;
-    /// If the job is interactive, these are only a trace, and the worker asks for the real ones as it goes.
+    /// If the job is interactive, these come only from tracing, and the worker asks for the real ones as it goes.
     std::vector<Command> commands;
     bool is_interactive = false;
     std::string error;  ///< Why it is to fail, if it could not be described.
@@ -146,7 +146,7 @@ struct JobRequest {
     std::variant<StepJobRequest, FileJobRequest> body;
     std::string device;                 ///< Where it must run this time; empty for wherever the job allows.
     std::vector<runtime::JobId> needs;  ///< Only in a dry run, whose jobs all come in one batch.
-    bool teaches = true;
+    bool feeds_history = true;
     std::vector<std::uintptr_t> forgotten;  ///< Keys of cached things that have gone, before this job names any.
 };
 
@@ -168,7 +168,7 @@ struct DataRelease {
     std::vector<runtime::JobId> products;
 };
 
-/// Asks for those of the jobs back that have not started.
+/// Asks the worker to return those of the jobs that have not started.
 struct JobRecall {
     std::vector<runtime::JobId> jobs;
 };
@@ -202,7 +202,7 @@ struct WorkerWarning {
     std::string text;
 };
 
-/// It is in the socket before the job can bring the worker down.
+/// It is written to the socket before the job can crash the worker.
 struct JobProgress {
     runtime::JobId job = 0;
     runtime::JobStart start;

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t window_after_death = 1024;
 constexpr unsigned max_idle_deaths = 8;
 
-/// For what drivers do at a kernel's first launch without telling, which is not the job's time.
+/// For what drivers do at a kernel's first launch unannounced, which does not count as the job's time.
 double allowance_s(std::size_t kernels) {
     return 0.5 + 0.5 * double(kernels);
 }
@@ -54,7 +54,7 @@ bool RecoveryPolicy::assign(runtime::JobId job, std::string device, const Placem
 std::vector<RecoveryPolicy::Assignment> RecoveryPolicy::assign(const Placement& place) {
     WorkerState& worker = workers_.at(current_);
     std::vector<Assignment> assignments;
-    // The first worker builds its jobs while its drivers start. After a death, the two are kept apart to tell the
+    // The first worker builds its jobs while its drivers start. After a crash they are kept apart, to identify the
     // cause.
     const bool may_send = worker.ready || (devices_.empty() && idle_deaths_ == 0);
     if (!may_send || (worker.isolated && !worker.jobs.empty())) return assignments;
@@ -74,7 +74,7 @@ std::vector<RecoveryPolicy::Assignment> RecoveryPolicy::assign(const Placement& 
     return assignments;
 }
 
-void RecoveryPolicy::hear(const WorkerReady& ready) {
+void RecoveryPolicy::handle(const WorkerReady& ready) {
     workers_.at(current_).ready = true;
     if (devices_.empty()) devices_ = ready.devices;
 }
@@ -105,11 +105,11 @@ void RecoveryPolicy::note_compile(WorkerState& worker, const JobProgress& progre
     worker.last_compile_s = now_s;
 }
 
-bool RecoveryPolicy::hear(const JobProgress& progress, double now_s, WorkerId id) {
+bool RecoveryPolicy::handle(const JobProgress& progress, double now_s, WorkerId id) {
     using enum runtime::JobStart::Phase;
     WorkerState& worker = workers_.at(id);
     if (worker.lost || !worker.jobs.contains(progress.job)) return false;
-    worker.last_news_s = now_s;
+    worker.last_message_s = now_s;
     const runtime::JobStart::Phase phase = progress.start.phase;
     if (phase == compiling || phase == compiled) {
         note_compile(worker, progress, now_s);
@@ -132,10 +132,10 @@ void RecoveryPolicy::note_interactive(runtime::JobId job, WorkerId id) {
     if (const auto found = in_flight.find(job); found != in_flight.end()) found->second.is_interactive = true;
 }
 
-void RecoveryPolicy::hear(JobEnd end_message, double now_s, WorkerId id) {
+void RecoveryPolicy::handle(JobEnd end_message, double now_s, WorkerId id) {
     WorkerState& worker = workers_.at(id);
     if (worker.lost || !worker.jobs.contains(end_message.job)) return;
-    worker.last_news_s = now_s;
+    worker.last_message_s = now_s;
     if (end_message.outcome.device_lost && end_message.outcome.device) {
         worker.lost = std::move(end_message);
         return;
@@ -185,13 +185,13 @@ double RecoveryPolicy::next_deadline_s() const {
 }
 
 /// The jobs that may have held this one up, and itself. A driver may compile only one program at a time.
-std::vector<RecoveryPolicy::InFlight> RecoveryPolicy::rivals_of(const WorkerState& worker, const InFlight& job) {
-    std::vector<InFlight> rivals;
+std::vector<RecoveryPolicy::InFlight> RecoveryPolicy::contenders_of(const WorkerState& worker, const InFlight& job) {
+    std::vector<InFlight> contenders;
     for (const auto& [key, other] : worker.in_flight) {
         if (job.is_building() ? other.is_compiling() : other.start.device == job.start.device || other.compiles > 0)
-            rivals.push_back(other);
+            contenders.push_back(other);
     }
-    return rivals;
+    return contenders;
 }
 
 bool RecoveryPolicy::must_stop_worker(double now_s, WorkerId id) {
@@ -201,7 +201,7 @@ bool RecoveryPolicy::must_stop_worker(double now_s, WorkerId id) {
         if (now_s < deadline_of(job)) continue;
         // One that has its device to itself by now gets its full time alone here, which is cheaper than a new start.
         const auto last_end = worker.last_end_s.find(job.start.device);
-        if (last_end != worker.last_end_s.end() && job.compiles == 0 && rivals_of(worker, job).size() == 1) {
+        if (last_end != worker.last_end_s.end() && job.compiles == 0 && contenders_of(worker, job).size() == 1) {
             job.deadline_s = last_end->second + job.limit_s;
             if (now_s < job.deadline_s) continue;
         }
@@ -228,7 +228,7 @@ void RecoveryPolicy::suspect(const std::vector<InFlight>& jobs) {
 
 void RecoveryPolicy::explain_overdue(WorkerState& worker, const InFlight& job, double now_s) {
     const std::string& device = devices_[job.start.device].id;
-    if (const auto rivals = rivals_of(worker, job); rivals.size() > 1) return suspect(rivals);
+    if (const auto contenders = contenders_of(worker, job); contenders.size() > 1) return suspect(contenders);
     if (!job.is_compiling()) return fail(worker, job, Status::timeout, describe_timeout(job.limit_s, device), now_s);
     bad_builds_.push_back({job.program, device,
                            fmt::format("the compiler did not finish within {}: simplify the program, or raise "
@@ -246,7 +246,7 @@ void RecoveryPolicy::explain_crash(WorkerId id, ProcessExit exit, double now_s) 
     }
     if (jobs.empty()) return id == current_ ? explain_idle_death(worker, exit) : void();
     const InFlight& job = jobs[0];
-    // A job that ran earlier in this worker may have left the damage, so then it takes a second death.
+    // An earlier job in this worker may have corrupted it, so in that case only a second crash fails this one.
     const bool is_at_fault = jobs.size() == 1 && job.job == worker.isolated &&
                              (worker.isolated_came_first || ++deaths_in_isolation_[job.job] > 1);
     if (!is_at_fault) return suspect(jobs);

@@ -61,14 +61,14 @@ public:
     std::vector<runtime::JobId> jobs_of(WorkerId id) const;
     const std::vector<DeviceInfo>& devices() const { return devices_; }
     const std::vector<BadBuild>& bad_builds() const { return bad_builds_; }
-    /// Why it last had to fail jobs for lack of a worker that lives. Empty if it never has.
+    /// Why it last had to fail jobs because workers kept dying. Empty if it never has.
     const std::string& reason_to_give_up() const { return reason_to_give_up_; }
 
     /// Of the current worker. Devices in all later calls are positions among the first worker's.
-    void hear(const WorkerReady& ready);
-    /// False if it is not to be believed.
-    bool hear(const JobProgress& progress, double now_s, WorkerId id);
-    void hear(JobEnd end, double now_s, WorkerId id);
+    void handle(const WorkerReady& ready);
+    /// False if the message is implausible.
+    bool handle(const JobProgress& progress, double now_s, WorkerId id);
+    void handle(JobEnd end, double now_s, WorkerId id);
     /// The job waits for its client's code now and then, so a long silence does not mean that it hangs.
     void note_interactive(runtime::JobId job, WorkerId id);
 
@@ -92,9 +92,9 @@ public:
     /// For when a worker cannot open the devices beside those in the background.
     void forbid_background() { allows_background_ = false; }
 
-    /// Call once all that the worker sent has been heard.
+    /// Call once all the worker's messages have been handled.
     void worker_ended(ProcessExit exit, double now_s, WorkerId id);
-    /// For a worker that has ended through no job's fault. Its jobs wait again.
+    /// For a worker whose exit no job caused. Its jobs wait again.
     void forget_worker(WorkerId id);
     /// Ends every job that no worker has.
     void end_waiting(Status status, const std::string& error);
@@ -109,7 +109,7 @@ private:
         double start_s = 0;
         double limit_s = 0;
         double deadline_s = HUGE_VAL;
-        unsigned compiles = 0;  // Under way, for first launches. Its own clock stands still meanwhile.
+        unsigned compiles = 0;  // Under way, for first launches. Its timeout is paused meanwhile.
         double compiling_since_s = 0;
         double compiled_s = 0;
         bool is_interactive = false;
@@ -132,13 +132,13 @@ private:
         std::map<runtime::JobId, InFlight> in_flight;
         std::map<std::size_t, double> last_end_s;  // By device. A compile on another device counts.
         double last_compile_s = 0;                 // When the last one for a first launch ended.
-        double last_news_s = 0;
+        double last_message_s = 0;
         std::size_t jobs_started = 0;
         std::optional<runtime::JobId> isolated;  // The suspect that runs alone.
         bool isolated_came_first = false;
         std::optional<runtime::JobId> overdue;
         std::optional<std::size_t> stuck_device;  // Its jobs hang together, and are to be retried in isolation.
-        std::optional<JobEnd> lost;               // The first job to lose its device. Nothing after it is believed.
+        std::optional<JobEnd> lost;               // The first job to lose its device. Later results are not trusted.
         /// Jobs that were left with no device. If a job in flight lost that device, they get a new worker; if none did,
         /// the device never opened, and these are their ends.
         std::vector<JobEnd> stranded;
@@ -151,7 +151,7 @@ private:
     void end_stranded(WorkerState& worker);
     void fail(WorkerState& worker, const InFlight& job, Status status, std::string error, double now_s);
     double deadline_of(const InFlight& job) const;
-    static std::vector<InFlight> rivals_of(const WorkerState& worker, const InFlight& job);
+    static std::vector<InFlight> contenders_of(const WorkerState& worker, const InFlight& job);
     void suspect(const std::vector<InFlight>& jobs);
     void explain_overdue(WorkerState& worker, const InFlight& job, double now_s);
     void explain_crash(WorkerId id, ProcessExit exit, double now_s);

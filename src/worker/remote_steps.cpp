@@ -126,7 +126,7 @@ void RemoteSteps::wait_for_worker(std::unique_lock<std::mutex>& lock) {
     sent_ = done_ = 0;
 }
 
-void RemoteSteps::hear(const CommandRequest& request, std::function<void(Commands)> answer) {
+void RemoteSteps::handle(const CommandRequest& request, std::function<void(Commands)> answer) {
     if (sent_ > done_) {
         if (auto* read = std::get_if<ReadCommand>(&log_[sent_ - 1])) read->earlier = request.last_read;
         done_ = sent_;

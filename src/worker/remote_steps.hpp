@@ -10,7 +10,7 @@
 namespace pdlb::worker {
 
 bool has_host_steps(const JobSpec& job);
-/// The job's steps, as a trace finds them. Without host steps, they are the real ones. Throws what the steps throw.
+/// The job's steps, as tracing finds them. Without host steps, they are the real ones. Throws what the steps throw.
 std::vector<Command> record_commands(const JobSpec& job);
 
 /// Runs an interactive job's steps on a thread of the client, and has a worker carry out what they ask for.
@@ -28,7 +28,7 @@ public:
     ~RemoteSteps() { thread_.join(); }
 
     /// `answer` is called, now or later, with the commands that come next.
-    void hear(const CommandRequest& request, std::function<void(Commands)> answer);
+    void handle(const CommandRequest& request, std::function<void(Commands)> answer);
     /// The worker has gone. False if the job cannot run again.
     bool rewind();
     /// The job has ended, so its next step throws. True if its thread is over already.

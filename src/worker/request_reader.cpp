@@ -117,7 +117,7 @@ BufferSpec RequestReader::buffer_of(BufferRequest request, BufferIndex index, St
 /// Returns the digest of what it has read, if anything.
 Digest RequestReader::run_command(const Command& command, StepRunner& runner) const {
     Digest digest;
-    // A trace looks only at the size, and no page is made until it is touched.
+    // Tracing uses only the size, and no page is allocated until it is touched.
     const auto room = [](std::size_t size) { return std::make_unique_for_overwrite<std::byte[]>(size); };
     std::visit(Overloaded{[&](const ReadCommand& read) {
                               const auto block = room(read.size);

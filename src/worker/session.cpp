@@ -43,23 +43,23 @@ void Session::serve(Setup setup, PendingExecutor executor) {
     executor_ = std::move(executor);
     memory_.emplace(setup_.client, std::move(memory_file_));
     reader_.emplace(*memory_, setup_.session, std::bind_front(&Session::ask_for_commands, this));
-    const Overloaded hear{[&](JobBatch& batch) { take(std::move(batch)); },
-                          [&](Commands& commands) {
-                              const std::lock_guard lock(mutex_);
-                              commands_.emplace(commands.job, std::move(commands));
-                              changed_.notify_all();
-                          },
-                          [&](DataRelease& released) { reader_->release(released); },
-                          [&](JobRecall& recall) { give_back(recall); },
-                          [&](EstimateRequest&) { tell_estimates(); },
-                          [&](OpenQuestion&) { send(Answer{this->executor().wait_until_open()}); },
-                          [&](WriteQuestion& asked) {
-                              const auto program = std::make_shared<const ProgramSource>(std::move(asked.program));
-                              send(Answer{this->executor().may_write(program, asked.kernel, asked.position)});
-                          },
-                          [&](StopRequest&) { stop_starting(); },
-                          [](auto&) {}};
-    while (std::optional<ClientMessage> message = receive()) std::visit(hear, *message);
+    const Overloaded handle{[&](JobBatch& batch) { take(std::move(batch)); },
+                            [&](Commands& commands) {
+                                const std::lock_guard lock(mutex_);
+                                commands_.emplace(commands.job, std::move(commands));
+                                changed_.notify_all();
+                            },
+                            [&](DataRelease& released) { reader_->release(released); },
+                            [&](JobRecall& recall) { give_back(recall); },
+                            [&](EstimateRequest&) { send_estimates(); },
+                            [&](OpenQuestion&) { send(Answer{this->executor().wait_until_open()}); },
+                            [&](WriteQuestion& asked) {
+                                const auto program = std::make_shared<const ProgramSource>(std::move(asked.program));
+                                send(Answer{this->executor().may_write(program, asked.kernel, asked.position)});
+                            },
+                            [&](StopRequest&) { stop_starting(); },
+                            [](auto&) {}};
+    while (std::optional<ClientMessage> message = receive()) std::visit(handle, *message);
 
     stop_starting();
     std::unique_lock lock(mutex_);
@@ -76,7 +76,7 @@ Commands Session::ask_for_commands(const CommandRequest& request) {
     return std::move(commands_.extract(request.job).mapped());
 }
 
-/// Holds a job to the device that is `wanted`, and keeps it from those whose compilers its program has brought down.
+/// Holds a job to the device that is `wanted`, and away from those whose compilers crashed on its program.
 void Session::choose_device(const std::string& wanted, JobSpec& job) const {
     std::vector<std::string> reasons;
     std::vector<std::string> others;
@@ -108,8 +108,8 @@ runtime::Submission Session::submission_of(JobRequest& request) {
                     send(JobProgress{id, start, program});
                 },
             .on_finish = [this, id,
-                          finish = std::move(built.finish)](const Outcome& outcome) { tell_end(id, outcome, finish); },
-            .teaches = request.teaches};
+                          finish = std::move(built.finish)](const Outcome& outcome) { send_end(id, outcome, finish); },
+            .feeds_history = request.feeds_history};
 }
 
 void Session::take(JobBatch batch) {
@@ -117,7 +117,7 @@ void Session::take(JobBatch batch) {
     submissions.reserve(batch.jobs.size());
     for (JobRequest& request : batch.jobs) submissions.push_back(submission_of(request));
     if (executor_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
-        // After a crash, each decoding must be a named job's. And a limit on memory counts only jobs under way.
+        // After a crash, all decoding must be attributable to a job. And a memory limit counts only running jobs.
         if (!setup_.is_restart && !setup_.executor.memory_bytes && !setup_.session.dry_run)
             prefetcher_.emplace(submissions, usable_cores() - 1);
         executor_.wait();
@@ -149,7 +149,7 @@ void Session::plan(const JobBatch& batch, std::vector<runtime::Submission> submi
     for (std::size_t position = 0; position < outcomes.size(); ++position) listeners[position](outcomes[position]);
 }
 
-void Session::tell_end(runtime::JobId job, const Outcome& outcome, const RequestReader::Finisher& finish) {
+void Session::send_end(runtime::JobId job, const Outcome& outcome, const RequestReader::Finisher& finish) {
     std::fflush(stdout);  // What its kernels printed must survive a later job's crash.
     JobEnd end{job, outcome};
     if (finish) finish(end, executor());
@@ -184,7 +184,7 @@ void Session::give_back(const JobRecall& recall) {
     send(std::move(answer));
 }
 
-void Session::tell_estimates() {
+void Session::send_estimates() {
     executor().refresh_estimates();
     JobEstimates estimates;
     std::unique_lock lock(mutex_);

@@ -34,9 +34,9 @@ private:
     void choose_device(const std::string& wanted, JobSpec& job) const;
     void take(JobBatch batch);
     void plan(const JobBatch& batch, std::vector<runtime::Submission> submissions);
-    void tell_end(runtime::JobId job, const Outcome& outcome, const RequestReader::Finisher& finish);
+    void send_end(runtime::JobId job, const Outcome& outcome, const RequestReader::Finisher& finish);
     void give_back(const JobRecall& recall);
-    void tell_estimates();
+    void send_estimates();
     void stop_starting();
     Commands ask_for_commands(const CommandRequest& request);
 

@@ -33,7 +33,7 @@ public:
           submission_(std::make_unique<runtime::Submission>(std::move(submission))) {}
 
     runtime::Submission& submission() const { return *submission_; }
-    void let_go() {
+    void release_data() {
         steps.reset();
         data.reset();
         submission_.reset();

@@ -225,7 +225,7 @@ void Supervisor::note_end(SupervisedJob& job) {
     job.producers.reset();
 }
 
-/// Passes on the ends that the policy has come to. A job that is done was so in the worker `from`.
+/// Passes on the outcomes that the policy has decided. Jobs that succeeded did so in the worker `from`.
 void Supervisor::take_ends(std::optional<WorkerId> from) {
     for (JobEnd& end : policy_.take_ends()) {
         const Pointer job = unfinished_.at(end.job);

@@ -31,7 +31,7 @@ public:
     /// Starts a worker, if there is none. No answer comes if it ends first.
     std::optional<bool> ask(const ClientMessage& question);
     WorkerStatus status();
-    /// With no job unfinished, tells the workers to save what they have learned and to go.
+    /// With no job unfinished, tells the workers to save what they have learned and exit.
     void dismiss();
     void wait_until_closed();
 
@@ -70,12 +70,12 @@ private:
     void start_worker();
     void send_jobs();
     void send(Worker& worker, const ClientMessage& message);
-    void wait_for_news(std::unique_lock<std::mutex>& lock);
+    void wait_for_events(std::unique_lock<std::mutex>& lock);
     bool listen(WorkerId id);
-    void hear(WorkerId id, WorkerMessage message);
-    void hear(WorkerId id, const CommandRequest& request);
-    void mind_worker(WorkerId id);
-    void mind_stalls();
+    void handle(WorkerId id, WorkerMessage message);
+    void handle(WorkerId id, const CommandRequest& request);
+    void check_worker(WorkerId id);
+    void check_stalls();
     void end_worker(WorkerId id, bool is_aborted);
     void refuse(WorkerStatus::Phase phase, WorkerRefusal refusal);
     void change_phase(WorkerStatus::Phase phase);

@@ -76,15 +76,15 @@ void Supervisor::run() {
         if (is_stopping_) policy_.end_waiting(Status::cancelled, "it was cancelled");
         take_ends();
         send_jobs();
-        wait_for_news(lock);
-        for (auto entry = workers_.begin(); entry != workers_.end();) mind_worker((entry++)->first);
-        mind_stalls();
+        wait_for_events(lock);
+        for (auto entry = workers_.begin(); entry != workers_.end();) check_worker((entry++)->first);
+        check_stalls();
     }
     assert(workers_.empty() && "no worker outlives its supervisor");
     change_phase(ExecutorPhase::closed);
 }
 
-/// If one is needed, and can be had.
+/// If one is needed and allowed.
 void Supervisor::start_worker() {
     const bool is_needed =
         phase_ == ExecutorPhase::opening || (phase_ == ExecutorPhase::open && (policy_.has_waiting() || question_));
@@ -132,16 +132,16 @@ void Supervisor::send_jobs() {
     for (auto& [id, worker] : workers_) {
         if (!released.empty() || !worker.released_products.empty())
             send(worker, DataRelease{released, std::exchange(worker.released_products, {})});
-        worker.process.channel().flush();  // If the worker has gone, listening shows it.
+        worker.process.channel().flush();  // If the worker has gone, the next receive shows it.
         const bool is_spare =
             close_by_s_ || (id != policy_.current() && !policy_.has_jobs(id) && worker.producers.empty());
-        // It then saves what it has learned, and goes.
+        // It then saves what it has learned, and exits.
         if (is_spare && !std::exchange(worker.is_dismissed, true))
             shutdown(worker.process.channel().descriptor(), SHUT_WR);
     }
 }
 
-void Supervisor::wait_for_news(std::unique_lock<std::mutex>& lock) {
+void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
     std::vector<pollfd> watched{{wakeup_->descriptor(), POLLIN, 0}};
     for (auto& [id, worker] : workers_) {
         const Channel& channel = worker.process.channel();
@@ -159,24 +159,24 @@ void Supervisor::wait_for_news(std::unique_lock<std::mutex>& lock) {
     if (now_s() > std::max(start_s, until_s) + least_suspension_s) policy_.restart_clocks(now_s());
 }
 
-/// False once the worker has gone and all its messages have been heard, or if it no longer makes sense.
+/// False once the worker has gone and all its messages have been handled, or if they are corrupt.
 bool Supervisor::listen(WorkerId id) {
     Channel& channel = workers_.at(id).process.channel();
     const bool is_open = channel.receive();
     try {
-        while (auto message = channel.next<WorkerMessage>()) hear(id, std::move(*message));
+        while (auto message = channel.next<WorkerMessage>()) handle(id, std::move(*message));
     } catch (const std::exception&) {
         return false;  // A kernel on the CPU can write anywhere in its worker.
     }
     return is_open;
 }
 
-void Supervisor::hear(WorkerId id, WorkerMessage message) {
+void Supervisor::handle(WorkerId id, WorkerMessage message) {
     Worker& worker = workers_.at(id);
-    const Overloaded hear_one{
+    const Overloaded handle_one{
         [&](WorkerRefusal& refusal) { worker.refusal = std::move(refusal); },
         [&](WorkerReady& ready) {
-            policy_.hear(ready);
+            policy_.handle(ready);
             const std::vector<DeviceInfo>& all = policy_.devices();
             for (const DeviceInfo& device : ready.devices)
                 worker.device_positions.push_back(
@@ -189,16 +189,16 @@ void Supervisor::hear(WorkerId id, WorkerMessage message) {
         },
         [&](JobProgress& progress) {
             progress.start.device = worker.device_positions.at(progress.start.device);
-            if (!policy_.hear(progress, now_s(), id)) return;
+            if (!policy_.handle(progress, now_s(), id)) return;
             SupervisedJob& job = *unfinished_.at(progress.job);
             job.has_started = job.has_started || progress.start.phase == runtime::JobStart::Phase::running;
             if (job.submission().on_start) job.submission().on_start(progress.start);
             take_ends(id);
         },
-        [&](CommandRequest& request) { hear(id, request); },
+        [&](CommandRequest& request) { handle(id, request); },
         [&](JobEnd& end) {
             renumber_devices(end.outcome, worker.device_positions, policy_.devices().size());
-            policy_.hear(std::move(end), now_s(), id);
+            policy_.handle(std::move(end), now_s(), id);
             take_ends(id);
         },
         [&](RecallAnswer& answer) {
@@ -217,10 +217,10 @@ void Supervisor::hear(WorkerId id, WorkerMessage message) {
             answer_ = answer.is_yes;
             changed_.notify_all();
         }};
-    std::visit(hear_one, message);
+    std::visit(handle_one, message);
 }
 
-void Supervisor::hear(WorkerId id, const CommandRequest& request) {
+void Supervisor::handle(WorkerId id, const CommandRequest& request) {
     if (policy_.worker_of(request.job) != id) return;
     const Pointer& job = unfinished_.at(request.job);
     job->has_started = true;
@@ -232,17 +232,17 @@ void Supervisor::hear(WorkerId id, const CommandRequest& request) {
                 has_ended_.notify_one();
             });
     }
-    job->steps->hear(request, [this, id, key = request.job](Commands commands) {
+    job->steps->handle(request, [this, id, key = request.job](Commands commands) {
         commands.job = key;
         send(workers_.at(id), std::move(commands));
     });
 }
 
-void Supervisor::mind_worker(WorkerId id) {
+void Supervisor::check_worker(WorkerId id) {
     if (!listen(id) || policy_.must_stop_worker(now_s(), id)) end_worker(id, false);
 }
 
-void Supervisor::mind_stalls() {
+void Supervisor::check_stalls() {
     if (stalled_) {
         if (workers_.at(*stalled_).recalls_due > 0) return;
         if (std::exchange(stalled_, std::nullopt) == policy_.current()) policy_.move_to_background();

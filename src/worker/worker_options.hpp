@@ -29,7 +29,7 @@ struct WorkerStatus {
     enum class Phase { opening, open, refused, broken, closed } phase = Phase::opening;
     std::string reason;         ///< If it is refused or broken.
     unsigned restarts = 0;      ///< After crashes and timeouts.
-    bool has_given_up = false;  ///< It has had to fail jobs for lack of a worker that lives.
+    bool has_given_up = false;  ///< It has had to fail jobs because workers kept dying.
 };
 
 }  // namespace pdlb::worker

@@ -21,7 +21,7 @@ struct WorkerImage {
     std::vector<std::string> environment;
 };
 
-/// A running pdlb-worker. It leaves Ctrl-C and its like to its client, and dies with the thread that started it.
+/// A running pdlb-worker. It leaves Ctrl-C and similar signals to its client, and dies with the thread that started it.
 class WorkerProcess {
 public:
     /// Queues the greeting. Throws Error if it cannot be started.

@@ -1,4 +1,4 @@
-// Reads its input as a .npy file or a picture or, if it starts like neither, as a table of numbers or of parameters.
+// Reads its input as a .npy file or an image or, if it starts like neither, as a table of numbers or of parameters.
 
 #include <array>
 #include <cstdint>

@@ -47,7 +47,7 @@ void exercise(const io::PreparedJob& job) {
         std::vector<std::byte> bytes(buffer.bytes);
         (*source)->read(0, bytes);
     }
-    ShortRun run(job.recipe.low % 2 == 0);
+    ShortRun run(job.cache_key.low % 2 == 0);
     run_steps(job.spec.steps, run);
 }
 

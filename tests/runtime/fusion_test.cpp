@@ -27,7 +27,7 @@ Launch with_no_local_size(int /*job*/) {
 
 /// Runs waves of tiny jobs on a GPU's data path. Buffer 0 is each job's own, and starts as its number; buffer 1 is
 /// shared, and counts from 0.
-class Merging : public testing::Test {
+class FusedJobs : public testing::Test {
 protected:
     /// With several programs, each takes 64 jobs in turn.
     template <class... Texts>
@@ -35,7 +35,7 @@ protected:
         programs_ = {assemble_program({.parts = {{"merging.cl", texts}}})...};
     }
 
-    /// Checks the results, and returns how many jobs were merged.
+    /// Checks the results, and returns how many jobs were fused.
     std::size_t run_wave(const MakeLaunch& make_launch, const Expected& expected) {
         std::vector<Cells> data(jobs_in_wave);
         std::vector<Submission> jobs;
@@ -66,7 +66,7 @@ protected:
     }
 
     /// No job waits for the wrapper's program, so the waves go on until it is built.
-    void expect_merging(const MakeLaunch& make_launch, const Expected& expected) {
+    void expect_fusion(const MakeLaunch& make_launch, const Expected& expected) {
         constexpr int most_waves = 5000;
         for (int wave = 0; wave < most_waves && !HasFailure(); ++wave) {
             if (run_wave(make_launch, expected) > jobs_in_wave / 2) return;
@@ -74,8 +74,8 @@ protected:
         FAIL() << "the launches were never merged";
     }
 
-    /// A device builds wrappers in turn. So once a later kernel is merged, this one would be too if it could.
-    void expect_no_merging(const MakeLaunch& make_launch, const Expected& expected) {
+    /// A device builds wrappers in turn. So once a later kernel is fused, this one would be too if it could.
+    void expect_no_fusion(const MakeLaunch& make_launch, const Expected& expected) {
         const auto run_batches = [&] {
             constexpr std::size_t more_than_a_wrapper_needs = 3 * jobs_in_wave;
             batched_ = 0;
@@ -86,7 +86,7 @@ protected:
         run_batches();
         const auto programs = programs_;
         compile(adding_one);
-        expect_merging(with_no_local_size, [](int job, int) { return job + 1; });
+        expect_fusion(with_no_local_size, [](int job, int) { return job + 1; });
         programs_ = programs;
         run_batches();
     }
@@ -108,11 +108,11 @@ private:
     LocalExecutor executor_{{.learn = false, .keep_history = false}};
 };
 
-NumberArgument whole_number(int value) {
+NumberArgument integer(int value) {
     return {{Number(value)}};
 }
 
-TEST_F(Merging, EachJobKeepsItsOwnBuffersNumbersAndStructs) {
+TEST_F(FusedJobs, EachJobKeepsItsOwnBuffersNumbersAndStructs) {
     compile(R"(
         typedef struct { int a, b, c; } Three;
         kernel void blend(char small, global int* restrict own, int4 wide, constant int* few, Three three,
@@ -130,15 +130,15 @@ TEST_F(Merging, EachJobKeepsItsOwnBuffersNumbersAndStructs) {
                       {{cells, 1, 1}, 1},
                       {{group, 1, 1}, 1},
                       {},
-                      {whole_number(job % 7), BufferArgument{0}, whole_number(job % 5), BufferArgument{1},
+                      {integer(job % 7), BufferArgument{0}, integer(job % 5), BufferArgument{1},
                        BytesArgument{{bytes.begin(), bytes.end()}}, BufferArgument{1}, LocalArgument{4 * group}}};
     };
-    expect_merging(launch, [](int job, int cell) {
+    expect_fusion(launch, [](int job, int cell) {
         return job + job % 7 + 10 * (job % 5) + 100 * (job % 11) + 3 + 1000 * (cell + (cell % 2 == 0 ? 1 : -1));
     });
 }
 
-TEST_F(Merging, AKernelSeesOnlyItsOwnJobsRange) {
+TEST_F(FusedJobs, AKernelSeesOnlyItsOwnJobsRange) {
     compile(R"(
         #define ASK(what) get_##what(2)
         kernel void ids(global int* own) {
@@ -150,20 +150,20 @@ TEST_F(Merging, AKernelSeesOnlyItsOwnJobsRange) {
     const auto launch = [](int job) {
         return Launch{"ids", {{12, 8, 1}, 2}, {{4, 2, 1}, 2}, {{0, std::size_t(job % 3), 0}, 2}, {BufferArgument{0}}};
     };
-    expect_merging(launch, [](int job, int cell) { return job + 120 + job % 3 + cell / 12; });
+    expect_fusion(launch, [](int job, int cell) { return job + 120 + job % 3 + cell / 12; });
 }
 
-TEST_F(Merging, AKernelThatIgnoresItsGroupNeedsNoLocalSize) {
+TEST_F(FusedJobs, AKernelThatIgnoresItsGroupNeedsNoLocalSize) {
     compile(adding_one);
-    expect_merging(with_no_local_size, [](int job, int) { return job + 1; });
+    expect_fusion(with_no_local_size, [](int job, int) { return job + 1; });
 }
 
-TEST_F(Merging, AKernelThatLooksAtItsGroupGetsTheOneThatItHasAlone) {
+TEST_F(FusedJobs, AKernelThatLooksAtItsGroupGetsTheOneThatItHasAlone) {
     compile("kernel void k(global int* a) { a[get_global_id(0)] = get_local_size(0); }");
-    expect_merging(with_no_local_size, [](int, int) { return int(cells); });
+    expect_fusion(with_no_local_size, [](int, int) { return int(cells); });
 }
 
-TEST_F(Merging, UnlikeJobsOfOneBatchKeepTheirProgramsKernelsRangesAndMemory) {
+TEST_F(FusedJobs, UnlikeJobsOfOneBatchKeepTheirProgramsKernelsRangesAndMemory) {
     const std::string kernels = R"(
         #define BODY(number) \
             const int i = get_global_id(0), at = i % room; \
@@ -186,32 +186,32 @@ TEST_F(Merging, UnlikeJobsOfOneBatchKeepTheirProgramsKernelsRangesAndMemory) {
                       {{group_of(job), 1, 1}, 1},
                       {},
                       {BufferArgument{0}, BufferArgument{job % kinds == own_input ? 0U : 1U}, LocalArgument{4 * room},
-                       LocalArgument{4 * room}, whole_number(int(room))}};
+                       LocalArgument{4 * room}, integer(int(room))}};
     };
-    expect_merging(launch, [&](int job, int cell) {
+    expect_fusion(launch, [&](int job, int cell) {
         if (job % kinds == shorter && cell >= int(cells) / 2) return job;
         const int number = 10 * (job / 64 % 2) + 1 + (job + 32) / 64 % 2;
         return job + (job % kinds == own_input ? job : cell) + number + 1000 * int(group_of(job));
     });
 }
 
-TEST_F(Merging, AKernelThatWouldSeeTheOtherJobsRunsAlone) {
+TEST_F(FusedJobs, AKernelThatWouldSeeTheOtherJobsRunsAlone) {
     compile("#undef get_global_size\nkernel void k(global int* a) { a[get_global_id(0)] += get_global_size(2); }");
-    expect_no_merging(with_no_local_size, [](int job, int) { return job + 1; });
+    expect_no_fusion(with_no_local_size, [](int job, int) { return job + 1; });
 }
 
-TEST_F(Merging, JobsRunOneByOneIfTheWrapperDoesNotCompile) {
+TEST_F(FusedJobs, JobsRunOneByOneIfTheWrapperDoesNotCompile) {
     compile(
         "int pdlb_job(int x) { return 2 * x; } kernel void twice(global int* a) { a[get_global_id(0)] *= pdlb_job(1); "
         "}");
-    expect_no_merging(
+    expect_no_fusion(
         [](int) {
             return Launch{"twice", {{cells, 1, 1}, 1}, {}, {}, {BufferArgument{0}}};
         },
         [](int job, int) { return 2 * job; });
 }
 
-TEST(Fusion, TakesNoKernelThatCouldTellItIsMerged) {
+TEST(Fusion, TakesNoKernelThatCouldTellItIsFused) {
     const auto suits = [](const std::string& code) {
         const auto program = assemble_program({.parts = {{"k.cl", code}}, .options = "-cl-std=CL2.0"});
         return kernel::Fusion::suits(

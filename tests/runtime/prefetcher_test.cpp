@@ -21,7 +21,7 @@ private:
     double decoding_s_;
 };
 
-TEST(Prefetcher, DecodesThePicturesThatFitItsBound) {
+TEST(Prefetcher, DecodesTheImagesThatFitItsBound) {
     constexpr std::size_t third = Prefetcher::most_bytes / 3;
     std::vector<std::shared_ptr<NotedSource>> sources;
     std::vector<Submission> jobs;

@@ -151,7 +151,7 @@ TEST(AutoPolicy, AShortTaskIsNotPassedOverForEverByAStreamOfLongOnes) {
     }
 }
 
-TEST(RatioPolicy, SharesEachSplitInTheWholeRatioOfOneMeasuredSampleOnEachDevice) {
+TEST(RatioPolicy, SharesEachSplitInTheIntegerRatioOfOneMeasuredSampleOnEachDevice) {
     // The paper's example: 160 ms and 25 ms make 1 to 6, so 2 and 13 of the 15 images in a split.
     Scheduler scheduler(cpu_and_gpu(), "ratio");
     std::vector<Task> images;

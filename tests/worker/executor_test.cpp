@@ -57,7 +57,7 @@ TEST_P(EitherExecutor, NamesAWrongOption) {
     EXPECT_THAT(error_from([] { make({.devices = {"gpu9"}})->devices(); }), Mentions("gpu9", "cpu0"));
 }
 
-TEST_P(EitherExecutor, TellsOfAJobsEndBeforeItsFollowerStartsAndSkipsWhatFollowsAFailure) {
+TEST_P(EitherExecutor, ReportsAJobsEndBeforeItsFollowerStartsAndSkipsWhatFollowsAFailure) {
     std::vector<runtime::Submission> jobs{setting(values[0], 1),
                                           setting(values[0], 2),
                                           {io::failing_job("bad", "no good")},

@@ -21,7 +21,7 @@ struct Workers {
     /// Job 0 has the timeout.
     explicit Workers(runtime::JobId jobs, double timeout_s = 0) {
         for (runtime::JobId job = 0; job < jobs; ++job) policy.add(job, job == 0 ? timeout_s : 0);
-        policy.hear(ready);
+        policy.handle(ready);
     }
 
     /// Each as its number, and the device that it is held to.
@@ -32,16 +32,16 @@ struct Workers {
         return all;
     }
     void start(runtime::JobId job, std::size_t device, Phase phase = Phase::running, double predicted_s = 0) {
-        policy.hear({job, {.device = device, .phase = phase, .predicted_s = predicted_s, .kernels = 1}, {0, job}}, now,
-                    policy.current());
+        policy.handle({job, {.device = device, .phase = phase, .predicted_s = predicted_s, .kernels = 1}, {0, job}},
+                      now, policy.current());
     }
     void finish(runtime::JobId job, Outcome outcome = {Status::done}) {
-        policy.hear(JobEnd{job, std::move(outcome)}, now, policy.current());
+        policy.handle(JobEnd{job, std::move(outcome)}, now, policy.current());
     }
     bool must_stop_at(double time) { return policy.must_stop_worker(now = time, policy.current()); }
     void restart(ProcessExit exit) {
         policy.worker_ended(exit, now, policy.current());
-        policy.hear(ready);
+        policy.handle(ready);
     }
     bool has_work() const { return policy.has_waiting() || policy.has_jobs(policy.current()); }
     const Outcome& outcome(runtime::JobId job) {
@@ -173,10 +173,10 @@ TEST(RecoveryPolicy, AJobThatOverrunsGoesOnInTheBackground) {
     EXPECT_THAT(stall->jobs, ElementsAre(1, 2));
     for (const runtime::JobId job : stall->jobs) policy.take_back(stall->worker, job);
     policy.move_to_background();
-    policy.hear(workers.ready);
+    policy.handle(workers.ready);
     EXPECT_THAT(workers.assigned(), ElementsAre("1", "2"));
     EXPECT_EQ(policy.worker_of(0), stall->worker);
-    policy.hear(JobEnd{0, {Status::done}}, 60, stall->worker);
+    policy.handle(JobEnd{0, {Status::done}}, 60, stall->worker);
     EXPECT_EQ(workers.outcome(0).status, Status::done);
 }
 

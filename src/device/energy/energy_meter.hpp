@@ -8,7 +8,7 @@
 
 namespace pdlb::device {
 
-/// Counts the energy that devices take from its making on, whatever uses them: NVIDIA's GPUs by NVML, and the CPU's
+/// Counts the energy that devices use after its construction, in any process: NVIDIA's GPUs by NVML, and the CPU's
 /// packages by RAPL, in equal shares if there are several CPU devices.
 class EnergyMeter {
 public:

@@ -4,8 +4,8 @@
 
 namespace pdlb::device {
 
-/// While this exists, its listener hears when a driver begins to compile for one of this thread's launches, and when
-/// it has ended. The end may come on a thread of the driver's, but before the launch returns.
+/// While this exists, its listener is called when a driver begins and ends a compile for one of this thread's launches.
+/// The end may come on a thread of the driver's, but before the launch returns.
 class CompileWatch {
 public:
     using Listener = std::function<void(bool is_compiling)>;

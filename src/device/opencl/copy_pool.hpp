@@ -28,7 +28,7 @@ public:
     void read(const Source& source, std::size_t offset, std::span<std::byte> out);
     /// As `memory.write`.
     void write(ForeignMemory& memory, std::byte* address, std::span<const std::byte> bytes);
-    /// Prepares large memory that was never touched for many small `read`s, in which threads would meet on each page.
+    /// Faults in large untouched memory before many small `read`s, whose threads would contend for each page.
     void make_pages(std::span<std::byte> memory);
 
 private:

@@ -12,7 +12,7 @@ std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
     return buffer;
 }
 
-DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPool& copy_crew)
+DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool)
     : info(found.info),
       is_pocl_cpu(info.kind == DeviceKind::cpu && info.platform == pocl_platform),
       is_stand_in(info.kind == DeviceKind::gpu &&
@@ -25,7 +25,7 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPoo
       programs(context, device, info, home),
       memory(context, device),
       pinned(std::make_shared<PinnedMemory>(context, device)),
-      copy_pool(copy_crew),
+      copy_pool(shared_copy_pool),
       gate(info.kind == DeviceKind::gpu) {}
 
 Device::Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool) {

@@ -30,7 +30,7 @@ public:
     void build(const ProgramSource& program, bool analyzed);
     /// For a program that was not analysed: whether the driver may have given it variables that outlast a launch.
     bool may_have_variables(const ProgramSource& program);
-    /// What its compiler defines `names` as, under `options`. None if the driver does not tell.
+    /// How its compiler defines `names` under `options`. None if the driver does not report it.
     std::optional<MacroValues> macros(const std::vector<std::string>& names, const std::vector<std::string>& options);
 
     /// Host memory that crosses the link with no staging. It may outlive the device. Throws Error.

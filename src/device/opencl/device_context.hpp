@@ -12,7 +12,7 @@ namespace pdlb::device {
 
 /// What a device's lanes share.
 struct DeviceContext {
-    DeviceContext(const FoundDevice& found, const Home& home, CopyPool& copy_crew);
+    DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool);
 
     const DeviceInfo info;
     const bool is_pocl_cpu;

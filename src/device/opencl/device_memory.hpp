@@ -15,7 +15,7 @@ namespace pdlb::device {
 class DeviceMemory;
 
 /// A buffer on a device. As a source it reads its contents back, for another device or a file.
-/// No command may still use it when it goes.
+/// No command may still use it when it is destroyed.
 class DeviceBuffer final : public Source {
 public:
     DeviceBuffer(DeviceMemory& owner, std::size_t size) : owner_(owner), size_(size) {}
@@ -55,7 +55,7 @@ class DeviceMemory {
 public:
     DeviceMemory(cl::Context context, const cl::Device& device);
 
-    /// In the device's own memory, with any contents. Allocating there is slow, so buffers that go are kept as spares.
+    /// In the device's own memory, with any contents. Allocating there is slow, so freed buffers are kept as spares.
     std::shared_ptr<DeviceBuffer> allocate(std::size_t size);
     /// On `block`, whose contents it starts with.
     std::shared_ptr<DeviceBuffer> adopt(std::unique_ptr<HostBlock> block);

@@ -53,7 +53,7 @@ public:
 private:
     static constexpr std::size_t launches_in_short_run = 6;
 
-    /// The first launches are all timed, and stand for themselves; of the rest, a sample stands for them all.
+    /// The first launches are all timed. The time of the rest is estimated from a sample.
     struct KernelClock {
         std::shared_ptr<LaneKernel> kernel;
         std::size_t launches = 0;

@@ -126,7 +126,7 @@ bool is_cpu_device(const FoundDevice& device) {
     return device.info.kind == DeviceKind::cpu;
 }
 
-/// The lower, the better a way to a device: its maker's driver or PoCL, then Mesa's, and last a simulator.
+/// Lower is preferred: the vendor's driver or PoCL, then Mesa's, and last a simulator.
 int preference_of(const std::vector<FoundDevice>& of_platform) {
     const std::string name = of_platform.empty() ? "" : of_platform.front().info.platform;
     return name == oclgrind_platform ? 3 : name == "Clover" ? 2 : name == "rusticl" ? 1 : 0;
@@ -143,7 +143,7 @@ bool are_one_device(const FoundDevice& first, const FoundDevice& second) {
     const auto vendor = [](const FoundDevice& device) {
         return cl::Device(device.handle, true).getInfo<CL_DEVICE_VENDOR_ID>();
     };
-    // Mesa names a card in its own way, and tells no address in older releases.
+    // Mesa names a card in its own way, and reports no address in older releases.
     return first.info.name == second.info.name || (preference_of({second}) > 0 && vendor(first) == vendor(second));
 }
 
@@ -182,7 +182,7 @@ std::string advice_for_no_device(const std::vector<cl::Platform>& platforms) {
 }
 
 /// Intel's CPU runtime takes the signals only with its first context. Devices open in the background, where that could
-/// not be told from the program's own new handlers.
+/// not be distinguished from the program's own new handlers.
 void finish_starting(const FoundDevice& device) {
     if (!is_cpu_device(device) || device.info.platform == pocl_platform) return;
     try {

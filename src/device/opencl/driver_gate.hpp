@@ -5,11 +5,10 @@
 
 namespace pdlb::device {
 
-/// Lets a GPU's lanes into its driver one at a time. The driver has one lock, and threads that meet there sleep and
-/// wake at every call, which makes a launch four times as slow. Here they wait awake, for the few microseconds of a
-/// call.
+/// Lets a GPU's lanes into its driver one at a time. The driver has one lock, and threads that contend for it sleep at
+/// every call, which makes a launch 4× slower. Here they spin for the few microseconds of a call.
 ///
-/// It is advice, not a lock: whoever has waited too long goes ahead, so a call that blocks holds up no other lane.
+/// It is only advisory: a thread that has waited too long goes ahead, so a call that blocks holds up no other lane.
 class DriverGate {
 public:
     enum class Urgency { low, high };
@@ -30,7 +29,7 @@ public:
     explicit DriverGate(bool in_use) : in_use_(in_use) {}
 
     /// For a long run of launches, each a turn of low urgency. Runs follow each other, which keeps the driver's state
-    /// in one core's cache, and only the next in line waits awake.
+    /// in one core's cache, and only the next in line spins.
     void lock();
     void unlock() { has_run_.store(false, std::memory_order_release); }
 

@@ -103,7 +103,7 @@ ChildStatusesKept::~ChildStatusesKept() {
     const struct sigaction own = *std::exchange(child_signal.suspended, std::nullopt);
     struct sigaction present {};
     sigaction(SIGCHLD, nullptr, &present);
-    if (present.sa_handler != keeping_statuses(own).sa_handler) return;  // The process has chosen anew.
+    if (present.sa_handler != keeping_statuses(own).sa_handler) return;  // The process has changed it since.
     sigaction(SIGCHLD, &own, nullptr);
     while (waitpid(-1, nullptr, WNOHANG) > 0) {
     }

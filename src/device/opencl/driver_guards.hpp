@@ -8,7 +8,7 @@
 
 #include "support/settings.hpp"
 
-// Drivers treat the process as their own. These give them what they need for a while, and then undo it.
+// Drivers change process-wide state. These guards give them what they need for a while, and then restore it.
 
 namespace pdlb::device {
 
@@ -30,7 +30,7 @@ private:
 };
 
 /// PoCL runs a linker whenever it compiles, and aborts if an ignored SIGCHLD has discarded its exit status. While any
-/// of these exists, children leave their statuses. The last one to go collects those that nobody wanted.
+/// of these exists, children leave their statuses. The last one to be destroyed reaps the rest.
 class ChildStatusesKept {
 public:
     ChildStatusesKept();

@@ -17,7 +17,7 @@ struct BufferUse {
     const JobProfile* profile = nullptr;
 };
 
-/// One job's buffers on one device: how their first contents get there, and their last ones back.
+/// One job's buffers on one device: the upload of their initial contents, and the download of their results.
 class JobBuffers {
 public:
     JobBuffers(DeviceContext& device, TransferQueue& transfers, LaneArena& arena, const JobSpec& job)
@@ -25,8 +25,7 @@ public:
 
     /// Takes over `decoded`, which is as in Attempt.
     void load(const BufferUse& use, const SharedLookup& shared, std::span<std::unique_ptr<HostBlock>> decoded);
-    /// Before a write that the trace did not foresee: gives the job its own copy of a buffer that it was to only
-    /// read.
+    /// Before a write that tracing did not foresee: gives the job its own copy of a buffer that it was to only read.
     void make_writable(BufferIndex index);
     /// Queues the downloads, which are complete once the transfers have drained.
     void fetch(const JobProfile& profile);

@@ -14,7 +14,7 @@ namespace pdlb::device {
 namespace {
 
 constexpr std::size_t max_kernels_in_lane = 256;
-/// A merged launch also uploads a table.
+/// A fused launch also uploads a table.
 constexpr std::size_t least_fused_jobs = 4;
 
 using End = Attempt::End;
@@ -208,7 +208,7 @@ private:
     bool is_fetching_ = false;
 };
 
-/// Jobs that cannot be merged are left to make their own launches, and to report their own errors.
+/// Jobs that cannot be fused are left to make their own launches, and to report their own errors.
 void fuse_launches(LaneTools& lane, const std::list<Execution>& executions) {
     std::vector<std::pair<FusedLaunch, std::vector<Attempt*>>> groups;
     for (const Execution& execution : executions) {

@@ -39,7 +39,7 @@ struct Attempt {
     /// Proven of that text's kernels. The driver is asked for any that is missing.
     std::span<const KernelSignature* const> signatures;
     std::span<const std::string> variable_users;  ///< The kernels that use program-scope variables.
-    /// If its launch may be merged with others of its batch.
+    /// If its launch may be fused with others of its batch.
     std::shared_ptr<const kernel::Fusion> fusion;
 
     /// By BufferIndex, or empty: contents that were decoded beforehand, which the lane takes in place of their sources.
@@ -59,7 +59,7 @@ struct Attempt {
 
 /// Puts a source's contents on the lane's device, and returns when they are there.
 using Upload = std::function<std::shared_ptr<DeviceBuffer>(const Source&)>;
-/// The device's one copy of a buffer's shared contents, which `Upload` makes if there is none.
+/// The device's single copy of a buffer's shared contents, which `Upload` makes if there is none.
 using SharedLookup = std::function<std::shared_ptr<DeviceBuffer>(const BufferSpec&, const Upload&)>;
 
 class LaneTools;
@@ -74,7 +74,7 @@ public:
     /// Pins its memory now and not on first use.
     void pin();
     /// Runs one job, or a batch that shares one wait. Whatever happens is recorded in the attempts, and the device is
-    /// through with the jobs' memory on return. The results are left for the caller to deliver.
+    /// done with the jobs' memory on return. The results are left for the caller to deliver.
     void run(std::span<Attempt> attempts);
 
 private:

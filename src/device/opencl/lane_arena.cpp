@@ -10,7 +10,7 @@ namespace pdlb::device {
 namespace {
 
 constexpr std::size_t max_arena_bytes = std::size_t{64} << 20U;
-/// All arenas together take at most this part of the device, which the memory that jobs are promised leaves free.
+/// All arenas together take at most the device's memory divided by this. That share is not promised to jobs.
 constexpr std::size_t arenas_share_divisor = 25;
 constexpr std::size_t max_parts_kept = 4096;
 /// Batches have buffers up to this size. Larger ones leave them an eighth of the arena.

@@ -45,7 +45,7 @@ private:
     std::size_t back_;
     std::size_t last_upload_end_ = 0;
     std::size_t last_upload_part_end_ = 0;
-    bool is_worn_ = false;  // Its parts no longer suit the jobs, and it is to be cut anew.
+    bool is_worn_ = false;  // Its parts no longer fit the jobs, so it will be divided again.
 };
 
 }  // namespace pdlb::device

@@ -24,7 +24,7 @@ public:
     /// The work-group size to launch with; no dimensions leaves it to the driver. Throws Refusal if the device cannot
     /// take the launch, and InputError if none could.
     Extent work_group_for(const Launch& launch) const;
-    /// What the driver may compile the kernel again for.
+    /// What may make the driver recompile the kernel.
     BuiltProgram::Variant variant_for(const Launch& launch) const;
 
     using BufferAt = std::function<const cl::Buffer&(BufferIndex)>;

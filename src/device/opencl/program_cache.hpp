@@ -21,7 +21,7 @@ class BuiltProgram {
 public:
     cl::Program program;
 
-    /// All that a driver may compile a kernel again for: sizes, and whether there is an offset.
+    /// Everything that may make a driver recompile a kernel: sizes, and whether there is an offset.
     using Variant = std::array<std::size_t, 5>;
     /// True the first time that `kernel` is launched as this variant.
     bool note_launch(const std::string& kernel, const Variant& variant);

@@ -6,7 +6,7 @@
 
 namespace pdlb::device {
 
-/// Waking a thread can take this long, so for shorter waits it stays awake.
+/// Waking a thread can take this long, so shorter waits spin.
 constexpr double waking_s = 150e-6;
 
 /// Watches for `condition` without sleeping. False if `seconds` passed first.

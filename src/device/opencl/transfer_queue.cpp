@@ -14,7 +14,7 @@ namespace {
 /// Smaller slots cost more driver calls, and larger ones take longer to pin.
 constexpr std::size_t slot_bytes = std::size_t{4} << 20U;
 constexpr std::size_t staged_alignment = 256;
-/// Reading this much that nobody wants is quicker than a second transfer.
+/// Reading this many unwanted bytes is quicker than a second transfer.
 constexpr std::size_t skipped_in_download = std::size_t{64} << 10U;
 /// A sleep takes at least this long, so shorter waits only yield.
 constexpr double shortest_sleep_s = 60e-6;

@@ -32,8 +32,8 @@ public:
     /// Only once the job has ended.
     const pdlb_result& result() const { return result_; }
     bool cancel();
-    /// The caller knows how the job ends, or does not want to. See JobOrder for what follows from that. Returns
-    /// `owned`, if that was kept only until now.
+    /// The caller has seen the job's end, or has detached it. JobOrder explains the consequences. Returns `owned`, if
+    /// that was kept only until now.
     std::shared_ptr<void> note_seen();
 
     // Set as it is submitted.

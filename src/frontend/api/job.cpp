@@ -268,7 +268,7 @@ int pdlb_job_begin_while(pdlb_job* job, pdlb_condition_fn* condition, void* user
         job->begin_loop([=, access = HostAccess(*job, memory, count)](Steps pass) -> HostStep {
             return [=, pass = std::move(pass)](StepRunner& runner) {
                 for (std::size_t passes = 0;; ++passes) {
-                    bool goes_on = passes < std::min(max_passes, guessed_passes);  // Stands, in a trace.
+                    bool goes_on = passes < std::min(max_passes, guessed_passes);  // The result while tracing.
                     access.run(runner, [&] { goes_on = run_host_code(INT_MAX, [&] { return condition(user); }) > 0; });
                     if (!goes_on) return;
                     if (passes == max_passes)

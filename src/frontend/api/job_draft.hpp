@@ -28,7 +28,7 @@ struct SharedState {
     std::uint64_t writes_before_contents = 0;
 };
 
-/// What has been said of a job so far. Its methods throw InputError.
+/// A job that is being built. Its methods throw InputError.
 class JobDraft {
 public:
     JobDraft();

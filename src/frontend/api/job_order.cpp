@@ -39,8 +39,8 @@ using Node = JobOrder::Node;
 using NodePointer = JobOrder::NodePointer;
 
 constexpr std::size_t least_entries_to_sweep = 256;
-/// A job that meets more entries than this merges them, or jobs like it would make edges by the square of their number.
-/// Later jobs may then wait for a few more earlier ones than they must.
+/// A job that meets more entries than this merges them, or jobs like it would make a quadratic number of edges. Later
+/// jobs may then wait for a few more earlier ones than they must.
 constexpr std::size_t most_entries_apart = 256;
 
 NodePointer new_join() {
@@ -71,7 +71,7 @@ void join(NodePointer& group, const NodePointer& member) {
     follow(group, member);
 }
 
-/// To skip a job ends it, which may release more. Those are left to the outermost call, or a long chain of jobs would
+/// Skipping a job ends it, which may release more. Those are left to the outermost call, or a long chain of jobs would
 /// overflow the stack.
 void hand_to_pools(const std::vector<NodePointer>& released) {
     thread_local std::vector<NodePointer>* outermost = nullptr;
@@ -108,7 +108,7 @@ std::shared_ptr<const std::uint64_t> JobOrder::Addition::count_writes(const Addr
 
 NodePointer JobOrder::Addition::add(runtime::Submission& job, std::vector<Access> accesses,
                                     std::shared_ptr<const PoolLink> pool) {
-    // It waits for this object too, which may yet have to give it its submitted.
+    // It waits for this object too, which may still have to give it its job handle.
     const NodePointer& node = added_.emplace_back(std::make_shared<Node>(
         Node{.unmet = 1, .added_at = order_.clock_++, .accesses = std::move(accesses), .pool = std::move(pool)}));
     for (const Access& access : node->accesses) {

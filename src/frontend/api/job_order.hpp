@@ -34,8 +34,8 @@ struct Access {
 /// when its job has ended and the nodes before it are complete, so a cancelled job still keeps its neighbours apart. A
 /// join is a node with no job, which lets many jobs wait for many others through few edges.
 ///
-/// A job that reads what an earlier job failed to write is skipped. So that it makes no difference how soon the failure
-/// comes, it is remembered until the caller has seen it. Only then may the caller refill the memory, or free it.
+/// A job that reads what an earlier job failed to write is skipped. The failure is remembered until the caller has seen
+/// it, so that its timing makes no difference. Only then may the caller refill the memory, or free it.
 class JobOrder {
 public:
     struct Node;

@@ -11,7 +11,7 @@ using namespace pdlb::api;
 
 static_assert(int(Scalar::i8) + 1 == PDLB_CHAR && int(Scalar::f64) + 1 == PDLB_DOUBLE);
 
-// Deciding takes a few microseconds, which loops of this length do not feel.
+// Deciding takes a few microseconds, which is negligible for loops of this length.
 double pdlb_nest_least_ns = offload::OffloadSettings::may_be_forced() ? -HUGE_VAL : 5e4;
 
 namespace {

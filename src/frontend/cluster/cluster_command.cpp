@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "frontend/cluster/head.hpp"
-#include "frontend/cluster/member.hpp"
+#include "frontend/cluster/coordinator.hpp"
+#include "frontend/cluster/participant.hpp"
 #include "report/summary.hpp"
 #include "report/terminal_text.hpp"
 #include "support/printable.hpp"
@@ -14,8 +14,8 @@
 namespace pdlb::cluster {
 namespace {
 
-/// After a signal: how long a rank waits for the report, since its exit makes the launcher kill the head; and then how
-/// long for the other ranks, some of which may be dead.
+/// After a signal: how long a rank waits for the report, since its exit makes the launcher kill the coordinator; and
+/// then how long for the other ranks, some of which may be dead.
 constexpr double longest_wait_for_head_s = 10;
 constexpr double longest_wait_to_leave_s = 0.5;
 
@@ -54,15 +54,15 @@ public:
           network_(network),
           signals_(signals),
           start_s_(start_s),
-          console_(is_head() ? "pdlb-cluster" : fmt::format("pdlb-cluster: rank {}", network.rank()),
-                   is_head() && !options.quiet && !options.worker.session.dry_run, start_s),
-          pool_(options, file, console_, signals, [this](io::JobIndex job) { member_->note_end(job); }) {}
+          console_(is_coordinator() ? "pdlb-cluster" : fmt::format("pdlb-cluster: rank {}", network.rank()),
+                   is_coordinator() && !options.quiet && !options.worker.session.dry_run, start_s),
+          pool_(options, file, console_, signals, [this](io::JobIndex job) { participant_->note_end(job); }) {}
 
     int run(Bootstrap& bootstrap) {
         open(bootstrap);
         const schedule::Roster roster = roster_of(bootstrap.ranks(), wanted_devices(file_.entries, bootstrap.ranks()));
         Transport transport(network_);
-        member_.emplace(cluster_, roster, transport, pool_, console_);
+        participant_.emplace(cluster_, roster, transport, pool_, console_);
         pool_.measure_energy();
         try {
             const int status = serve(transport);
@@ -71,23 +71,23 @@ public:
             return status;
         } catch (const Error& error) {
             pool_.close();
-            if (head_) return head_->abandon(error.what());
+            if (coordinator_) return coordinator_->abandon(error.what());
             console_.tell(error.what());
             return 1;
         }
     }
 
 private:
-    bool is_head() const { return network_.rank() == head_rank; }
+    bool is_coordinator() const { return network_.rank() == coordinator_rank; }
 
     void open(Bootstrap& bootstrap) {
-        // The head's journal first, or two runs could each hold some that the other waits for.
+        // The coordinator's journal first, or two runs could each hold some that the other waits for.
         const std::filesystem::path journal = run::journal_of_rank(options_.journal_path(), network_.rank());
         bootstrap.step([&](RankFacts&) {
-            if (is_head()) pool_.open_journal(journal);
+            if (is_coordinator()) pool_.open_journal(journal);
         });
         bootstrap.step([&](RankFacts& own) {
-            if (!is_head()) pool_.open_journal(journal);
+            if (!is_coordinator()) pool_.open_journal(journal);
             while (pool_.jobs().has_work() && pool_.signal() == 0) pool_.step(HUGE_VAL);
             if (pool_.jobs().status().phase != worker::WorkerStatus::Phase::open) {
                 throw Error("the process that runs the jobs dies as it starts: check the OpenCL drivers with clinfo");
@@ -98,7 +98,8 @@ private:
             own.uptime_s = battery.uptime_s();
         });
         bootstrap.step([&](RankFacts&) {
-            if (is_head()) head_.emplace(options_, cluster_, file_, bootstrap.ranks(), console_, signals_, start_s_);
+            if (is_coordinator())
+                coordinator_.emplace(options_, cluster_, file_, bootstrap.ranks(), console_, signals_, start_s_);
         });
     }
 
@@ -109,12 +110,12 @@ private:
             for (const double until_s = now_s() + 0.01; now_s() < until_s;) {
                 std::optional<Message> message = transport.receive();
                 if (!message) break;
-                if (const auto* dismissal = std::get_if<Dismissal>(&message->body)) return dismissal->status;
+                if (const auto* exit_message = std::get_if<Exit>(&message->body)) return exit_message->status;
                 deliver(std::move(*message));
             }
-            member_->step();
-            if (head_) head_->step(transport);
-            if (!member_->has_left()) {
+            participant_->step();
+            if (coordinator_) coordinator_->step(transport);
+            if (!participant_->has_left()) {
                 pool_.step(now_s() + transport.pause_s());
             } else {
                 if (signals_.received() != 0) deadline_s = std::min(deadline_s, now_s() + longest_wait_for_head_s);
@@ -125,10 +126,11 @@ private:
     }
 
     void deliver(Message message) {
-        if (auto* shipment = std::get_if<Shipment>(&message.body)) member_->hear(std::move(*shipment));
-        if (const auto* halt = std::get_if<Halt>(&message.body)) member_->hear(*halt);
-        if (auto* news = std::get_if<News>(&message.body)) head_->hear(message.from, std::move(*news));
-        if (const auto* farewell = std::get_if<Farewell>(&message.body)) head_->hear(message.from, *farewell);
+        if (auto* groups = std::get_if<GroupMessage>(&message.body)) participant_->handle(std::move(*groups));
+        if (const auto* stop = std::get_if<Stop>(&message.body)) participant_->handle(*stop);
+        if (auto* update = std::get_if<StatusUpdate>(&message.body))
+            coordinator_->handle(message.from, std::move(*update));
+        if (const auto* last = std::get_if<FinalReport>(&message.body)) coordinator_->handle(message.from, *last);
     }
 
     const run::RunOptions& options_;
@@ -139,8 +141,8 @@ private:
     double start_s_;
     run::Console console_;
     run::JournaledRun pool_;
-    std::optional<Head> head_;
-    std::optional<Member> member_;
+    std::optional<Coordinator> coordinator_;
+    std::optional<Participant> participant_;
 };
 
 /// Joins the other ranks, and returns what `part` does.
@@ -152,7 +154,7 @@ int as_rank(const std::function<int(Network&, run::StopSignals&, Bootstrap&)>& p
         bootstrap.step([&](RankFacts&) { check_launcher(network.size()); });
         return part(network, signals, bootstrap);
     } catch (const BootstrapError& error) {
-        if (network.rank() == head_rank) fmt::print(stderr, "pdlb-cluster: {}\n", printable(error.what()));
+        if (network.rank() == coordinator_rank) fmt::print(stderr, "pdlb-cluster: {}\n", printable(error.what()));
         network.leave(HUGE_VAL);
         return 2;
     }
@@ -171,7 +173,7 @@ int run_on_cluster(run::RunOptions options, const ClusterOptions& cluster) {
         options.claim_outputs();
         file = io::read_job_file(options.job_file, options.reading);
     } catch (const Error&) {
-        refusal = std::current_exception();  // To be told once, and not by every rank.
+        refusal = std::current_exception();  // To be reported once, and not by every rank.
     }
     return as_rank([&](Network& network, run::StopSignals& signals, Bootstrap& bootstrap) {
         bootstrap.step([&](RankFacts&) {
@@ -195,7 +197,7 @@ int list_cluster_devices(const run::RunOptions& options, const ClusterOptions& c
         runtime::ExecutorOptions pool = options.worker.executor;
         bootstrap.share_out_hosts(pool, cluster.keeps_binding);
         bootstrap.step([&](RankFacts& own) { own.devices = worker::WorkerExecutor::list_devices(pool); });
-        if (network.rank() == head_rank) {
+        if (network.rank() == coordinator_rank) {
             std::vector<report::TableRow> rows{{"rank", "cores", "host"}};
             for (const RankFacts& rank : bootstrap.ranks()) {
                 rows.push_back({std::to_string(rows.size() - 1), std::to_string(rank.cores.size()), rank.host});

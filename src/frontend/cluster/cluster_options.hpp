@@ -11,7 +11,7 @@ namespace pdlb::cluster {
 struct ClusterOptions {
     std::string method = "auto";
     schedule::SharingOptions sharing;
-    std::vector<schedule::NodeId> first_nodes;  ///< Where jobs are dealt. Empty for all.
+    std::vector<schedule::NodeId> first_nodes;  ///< Where jobs are first placed. Empty for all.
     std::optional<std::size_t> block_bytes;     ///< See `group_pictures`.
     unsigned reserve_percent = 5;
     bool keeps_binding = false;

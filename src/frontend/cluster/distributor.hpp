@@ -8,9 +8,8 @@
 
 namespace pdlb::cluster {
 
-/// Holds each job group until those that it needs are finished, and then deals it to a rank. Each job group is dealt
-/// once, is then always with one rank or in one message, and is reported finished once: so the run is over when they
-/// all have been.
+/// Assigns each job group to a rank once those that it needs are finished. A group is assigned once, is then always
+/// with one rank or in one message, and is reported finished once. The run is over when all are finished.
 class Distributor {
 public:
     /// All but the groups must outlive this. `wanted` is as `wanted_devices` gives it.
@@ -24,11 +23,11 @@ public:
     void note_finished(schedule::GroupId group);
     bool is_over() const { return unfinished_ == 0; }
 
-    /// The job groups that have become ready, with one shipment for each rank that gets any.
-    std::vector<Shipment> take_ready(const report::RunReport& report, const run::JobIdentities& identities);
+    /// The job groups that have become ready, with one message for each rank that gets any.
+    std::vector<GroupMessage> take_ready(const report::RunReport& report, const run::JobIdentities& identities);
 
 private:
-    struct Lot {
+    struct PendingGroup {
         Manifest manifest;
         schedule::Abilities needs = 0;
     };
@@ -38,7 +37,7 @@ private:
     const std::vector<io::JobEntry>& entries_;
     const schedule::Roster& roster_;
     const ClusterOptions& options_;
-    std::vector<Lot> lots_;  // By GroupId.
+    std::vector<PendingGroup> groups_;  // By GroupId.
     std::vector<schedule::GroupId> group_of_;
     runtime::DependencyGraph order_;
     std::vector<schedule::GroupId> ready_;

@@ -11,7 +11,7 @@ namespace pdlb::cluster {
 using Cores = std::vector<int>;
 
 /// The cores that this rank may take its share from. Open MPI's mpirun binds a rank to one core or socket unasked, so
-/// under it they are the launcher's own, unless `keeps_binding`. Any other binding was somebody's wish.
+/// under it they are the launcher's own, unless `keeps_binding`. Any other binding is deliberate.
 Cores allowed_cores(bool keeps_binding);
 /// Ranks with the same allowed cores divide them evenly, and each gets at least one.
 Cores share_of_cores(const std::vector<Cores>& allowed, std::size_t rank);

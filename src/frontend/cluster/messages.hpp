@@ -9,10 +9,10 @@
 
 namespace pdlb::cluster {
 
-/// The rank that deals the jobs, hears of their ends and writes the report, besides running its share.
-constexpr schedule::NodeId head_rank = 0;
+/// The rank that distributes the jobs, collects their outcomes and writes the report, besides running its share.
+constexpr schedule::NodeId coordinator_rank = 0;
 
-/// A job that has ended, as those that need it must know it.
+/// What a job's dependents must know of it once it has ended.
 struct EndedNeed {
     io::JobIndex job = 0;
     Status status = Status::done;
@@ -32,34 +32,34 @@ struct Manifest {
     std::vector<EndedJob> resumed;   ///< Of its own, with the products that the others may start from.
 };
 
-/// A note of the sharing method; or, from the head, job groups that have become ready.
-struct Shipment {
+/// A note of the sharing method; or, from the coordinator, job groups that have become ready.
+struct GroupMessage {
     bool is_new = false;
     schedule::Note note;
     std::vector<Manifest> manifests;  ///< One for each job group.
 };
 
-struct JobNews {
+struct JobUpdate {
     EndedJob end;  ///< Its devices are its rank's own. It has no products and no record.
     unsigned attempts = 0;
     unsigned moves = 0;
     std::optional<Digest> identity;
 };
 
-/// To the head. The jobs that are done are in their rank's journal, and on the disk.
-struct News {
-    std::vector<JobNews> ended;
+/// To the coordinator. The jobs that are done are in their rank's journal, and on the disk.
+struct StatusUpdate {
+    std::vector<JobUpdate> ended;
     std::vector<schedule::GroupId> finished;
-    std::vector<run::RunningJob> flights;
+    std::vector<run::RunningJob> running;
 };
 
-/// From the head: start no more jobs, or with a signal, kill those that run. A Farewell answers it.
-struct Halt {
+/// From the coordinator: start no more jobs, or with a signal, kill those that run. A FinalReport answers it.
+struct Stop {
     int signal = 0;
 };
 
-/// A rank's last message to the head. One with a signal comes unasked.
-struct Farewell {
+/// A rank's last message to the coordinator. One with a signal comes unasked.
+struct FinalReport {
     int signal = 0;
     unsigned restarts = 0;
     std::size_t messages = 0;
@@ -68,12 +68,12 @@ struct Farewell {
     std::vector<std::optional<double>> energy_j;
 };
 
-/// From the head: the report is written.
-struct Dismissal {
+/// From the coordinator: the report is written.
+struct Exit {
     int status = 0;
 };
 
-using MessageBody = std::variant<Shipment, News, Halt, Farewell, Dismissal>;
+using MessageBody = std::variant<GroupMessage, StatusUpdate, Stop, FinalReport, Exit>;
 
 struct Message {
     schedule::NodeId from = 0;

@@ -4,17 +4,17 @@
 
 namespace pdlb::cluster {
 
-void Migration::receive(Shipment shipment) {
-    std::vector<schedule::JobGroup>& groups = shipment.note.groups;
+void Migration::receive(GroupMessage message) {
+    std::vector<schedule::JobGroup>& groups = message.note.groups;
     for (std::size_t index = 0; index < groups.size(); ++index) {
         schedule::JobGroup& group = groups[index];
-        Manifest& manifest = shipment.manifests.at(index);
-        if (shipment.is_new) group.work = double(manifest.jobs.size()) * mean_job_s_ * speed();
+        Manifest& manifest = message.manifests.at(index);
+        if (message.is_new) group.work = double(manifest.jobs.size()) * mean_job_s_ * speed();
         for (const io::JobIndex job : manifest.jobs) group_of_[job] = group.id;
-        held_.emplace(group.id, Held{group, std::move(manifest), !shipment.is_new});
+        held_.emplace(group.id, Held{group, std::move(manifest), !message.is_new});
         arrivals_.push_back(group.id);
     }
-    shipment.is_new ? sharer_.arrive(groups) : sharer_.hear(shipment.note);
+    message.is_new ? sharer_.arrive(groups) : sharer_.handle(message.note);
 }
 
 unsigned Migration::note_end(io::JobIndex job) {
@@ -34,7 +34,7 @@ void Migration::release(schedule::GroupId group) {
 
 std::vector<schedule::GroupId> Migration::follow_pool() {
     run::FileRun& run = pool_.jobs();
-    for (const run::RunningJob& flight : run.running()) start(held_.at(group_of_.at(flight.job)));
+    for (const run::RunningJob& active : run.running()) start(held_.at(group_of_.at(active.job)));
     std::vector<schedule::GroupId> finished;
     for (const schedule::GroupId group : std::exchange(touched_, {})) {
         Held& held = held_.at(group);
@@ -93,8 +93,8 @@ void Migration::recall(const std::vector<schedule::Note>& notes) {
         leaving[position]->is_in_pool = !withdrawn[position];
 }
 
-Shipment Migration::pack(schedule::Note note) {
-    Shipment shipment;
+GroupMessage Migration::pack(schedule::Note note) {
+    GroupMessage message;
     const std::vector<schedule::JobGroup> groups = std::exchange(note.groups, {});
     for (const schedule::JobGroup& group : groups) {
         const auto held = held_.find(group.id);
@@ -104,11 +104,11 @@ Shipment Migration::pack(schedule::Note note) {
             continue;
         }
         note.groups.push_back(group);
-        shipment.manifests.push_back(held->second.manifest);
+        message.manifests.push_back(held->second.manifest);
         release(group.id);
     }
-    shipment.note = std::move(note);
-    return shipment;
+    message.note = std::move(note);
+    return message;
 }
 
 void Migration::submit_arrivals() {
@@ -129,7 +129,7 @@ void Migration::submit_arrivals() {
     if (!jobs.empty()) run.submit(jobs);
 }
 
-std::vector<Shipment> Migration::settle() {
+std::vector<GroupMessage> Migration::settle() {
     std::vector<schedule::Note> notes = sharer_.settle();
     for (const schedule::Note& note : notes) {
         for (const schedule::JobGroup& group : note.groups) {
@@ -138,10 +138,10 @@ std::vector<Shipment> Migration::settle() {
     }
     submit_arrivals();
     recall(notes);
-    std::vector<Shipment> shipments;
-    shipments.reserve(notes.size());
-    for (schedule::Note& note : notes) shipments.push_back(pack(std::move(note)));
-    return shipments;
+    std::vector<GroupMessage> messages;
+    messages.reserve(notes.size());
+    for (schedule::Note& note : notes) messages.push_back(pack(std::move(note)));
+    return messages;
 }
 
 }  // namespace pdlb::cluster

@@ -17,14 +17,14 @@ public:
     /// Both must outlive this.
     Migration(schedule::Sharer& sharer, run::JournaledRun& pool) : sharer_(sharer), pool_(pool) {}
 
-    void receive(Shipment shipment);
+    void receive(GroupMessage message);
     /// For each job that the pool ends. Returns how often it changed nodes.
     unsigned note_end(io::JobIndex job);
 
     /// Tells the method what has started and ended, and returns the job groups that are finished.
     std::vector<schedule::GroupId> follow_pool();
     /// Lets the method decide, and gives the pool what stays. Returns what may now be sent, in order.
-    std::vector<Shipment> settle();
+    std::vector<GroupMessage> settle();
 
 private:
     struct Held {
@@ -40,7 +40,7 @@ private:
     void start(Held& held);
     void weigh(const std::vector<std::pair<io::JobIndex, double>>& estimates);
     void recall(const std::vector<schedule::Note>& notes);
-    Shipment pack(schedule::Note note);
+    GroupMessage pack(schedule::Note note);
     void release(schedule::GroupId group);
     void submit_arrivals();
 

@@ -92,7 +92,7 @@ void Network::send(schedule::NodeId to, std::string bytes) {
 }
 
 std::optional<std::string> Network::receive() {
-    // One look may only take in what the next one finds.
+    // One probe may only make progress on a message that the next one finds.
     for (int misses = 0; misses < 2 && !state_->receipt; ++misses) {
         int has_come = 0;
         MPI_Message message = MPI_MESSAGE_NULL;

@@ -11,7 +11,7 @@
 namespace pdlb::cluster {
 
 /// Bytes between the ranks: all of the project's use of MPI. A rank that waits inside MPI spins, and takes a core from
-/// the jobs, so every call here either returns at once or sleeps between looks. Errors are thrown.
+/// the jobs, so every call here either returns at once or sleeps between polls. Errors are thrown.
 class Network {
 public:
     /// Once in a process.

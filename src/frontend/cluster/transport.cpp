@@ -5,17 +5,17 @@
 #include "worker/wire_fields.hpp"
 
 namespace pdlb::schedule {
-PDLB_WIRE_FIELDS(Note, it.kind, it.from, it.to, it.thief, it.number, it.standing, it.groups)
+PDLB_WIRE_FIELDS(Note, it.kind, it.from, it.to, it.thief, it.number, it.status, it.groups)
 }
 
 namespace pdlb::cluster {
 
 PDLB_WIRE_FIELDS(EndedJob, it.job, it.outcome, it.result)
 PDLB_WIRE_FIELDS(Manifest, it.jobs, it.needs, it.resumed)
-PDLB_WIRE_FIELDS(Shipment, it.is_new, it.note, it.manifests)
-PDLB_WIRE_FIELDS(JobNews, it.end, it.attempts, it.moves, it.identity)
-PDLB_WIRE_FIELDS(News, it.ended, it.finished, it.flights)
-PDLB_WIRE_FIELDS(Farewell, it.signal, it.restarts, it.messages, it.is_retired, it.battery, it.energy_j)
+PDLB_WIRE_FIELDS(GroupMessage, it.is_new, it.note, it.manifests)
+PDLB_WIRE_FIELDS(JobUpdate, it.end, it.attempts, it.moves, it.identity)
+PDLB_WIRE_FIELDS(StatusUpdate, it.ended, it.finished, it.running)
+PDLB_WIRE_FIELDS(FinalReport, it.signal, it.restarts, it.messages, it.is_retired, it.battery, it.energy_j)
 
 void Transport::send(schedule::NodeId to, const MessageBody& body) {
     std::string bytes;

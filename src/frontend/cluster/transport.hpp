@@ -6,8 +6,8 @@
 
 namespace pdlb::cluster {
 
-/// Carries messages, and keeps the run's clock. Hosts' own clocks differ, so each message bears the time, and a clock
-/// that is behind a message is put forward: no job seems to start before one that it waited for has ended.
+/// Carries messages, and keeps the run's clock. Hosts' own clocks differ, so each message has a timestamp, and a clock
+/// that is behind one is advanced. No job then seems to start before one that it waited for has ended.
 class Transport {
 public:
     /// The run's time starts now. The network must outlive this.

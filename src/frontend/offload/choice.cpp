@@ -13,7 +13,7 @@ constexpr double untimed_margin = 1.5;
 constexpr double estimate_doubt = 3;
 /// A split must promise this gain over one device: it opens more of them, and its data travels for each launch.
 constexpr double split_margin = 1.25;
-/// The part of its time so far that a program may stake on a pool, for calls that may not come.
+/// The fraction of its time so far that a program may spend on opening a pool, for calls that may not come.
 constexpr double stake = 0.07;
 constexpr double program_build_s = 1;
 constexpr double kernel_build_s = 0.25;
@@ -33,7 +33,7 @@ double extra_s(const Prospects& prospects, Target target, double call_s, double 
     return std::max(0.0, prospects.opening_s + building_s - stake * prospects.spent_s) - gain_s;
 }
 
-/// Infinite if the way is closed.
+/// Infinite if the target is unavailable.
 double rate_of(const NestRecord& record, Target target) {
     const double predicted = record.predicted.at(std::size_t(target));
     const double measured = record.measured.at(std::size_t(target));

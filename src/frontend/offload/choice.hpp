@@ -1,6 +1,6 @@
 #pragma once
 
-// Which way one call of a nest should take. It has no clock and no OpenCL.
+// Chooses the target for one call of a nest. It has no clock and no OpenCL.
 
 #include <array>
 #include <optional>
@@ -17,7 +17,7 @@ struct Prospects {
     NestRecord record;
     double estimate_ns = 0;
     std::optional<double> timed_rate;  ///< Of the original loops, at about this size.
-    std::array<bool, 4> is_built{};    ///< By Way: it has run at some size, so its programs are cached.
+    std::array<bool, 4> is_built{};    ///< By Target: it has run at some size, so its programs are cached.
     double calls_left = 1;             ///< This one included.
     double opening_s = 0;              ///< Zero once the pool is open.
     double spent_s = 0;                ///< By this process, in nests' own loops.
@@ -29,11 +29,11 @@ struct Prospects {
 
 /// Whether any prediction could make a device the better choice.
 bool may_gain(const Prospects& prospects);
-/// The original loops, unless another way repays opening the pool and building its programs.
+/// The original loops, unless another target repays opening the pool and building its programs.
 Target best_target(const Prospects& prospects);
 /// That of all the devices at their predicted speeds together; zero if the nest does not fit one of them whole.
 double least_split_rate(const NestRecord& record, std::span<const DeviceInfo> devices);
-/// `wanted` if that is open, and the original loops only if nothing is.
+/// `wanted` if that is available, and the original loops only if nothing is.
 Target forced_target(const NestRecord& record, std::optional<Target> wanted);
 
 }  // namespace pdlb::offload

@@ -130,7 +130,7 @@ runtime::Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& p
         runner.call([&](const NativeHandles&) { progress.is_touched = true; });
     };
     runtime::Submission submission{std::move(job)};
-    submission.teaches = !progress.is_paced;
+    submission.feeds_history = !progress.is_paced;
     return submission;
 }
 

@@ -11,7 +11,7 @@
 #include "frontend/offload/settings.hpp"
 #include "runtime/local_executor.hpp"
 
-/// Hears the launches of a nest's `steps`.
+/// Receives the launches of a nest's `steps`.
 struct pdlb_nest_run {
     /// False stops the steps.
     std::function<bool(int kernel, const long* items, const long* numbers)> launch;
@@ -54,7 +54,7 @@ struct NestProgress {
     std::deque<std::vector<int>> faults;  ///< For each job of a checked nest.
 };
 
-/// The jobs that run one call of a nest in some way, each after the one before. None if it cannot run so.
+/// The jobs that run one call of a nest on a target, each after the one before. None if it cannot run so.
 std::vector<runtime::Submission> jobs_for(Target target, NestData& data, const NestPrograms& programs,
                                           NestProgress& progress);
 

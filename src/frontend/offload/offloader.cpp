@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -57,8 +58,8 @@ Offloader::Offloader(OffloadSettings settings)
 
 bool Offloader::can_serve(const pdlb_nest& nest) {
     if (is_forked) return false;
-    static const bool hears_of_forks = pthread_atfork(nullptr, nullptr, [] { is_forked = true; }) == 0;
-    return hears_of_forks && !ProgramSymbols::of(&nest).replaces_library_function;
+    static const bool has_fork_handler = pthread_atfork(nullptr, nullptr, [] { is_forked = true; }) == 0;
+    return has_fork_handler && !ProgramSymbols::of(&nest).replaces_library_function;
 }
 
 Offloader* Offloader::instance() {
@@ -234,9 +235,9 @@ Target Offloader::choose(Call& call, Prospects prospects, const Preparation& pre
     return executor_ ? target : Target::original;
 }
 
-/// Returns the way to take, which is another if `target` cannot be paced as it should.
+/// Returns the target to use, which is another if `target` cannot be paced as it should.
 Target Offloader::choose_pacing(Call& call, Prospects prospects, Target target) const {
-    // A driver builds anew for another way, and for a launch's slices.
+    // A driver builds again for another target, and for a launch's slices.
     if (shares_rand(*call.pooled)) return targets_run_.at(call.record);
     const double measured_s = call.record->measured.at(std::size_t(target)) * call.estimate_ns;
     const bool is_short = targets_run_.contains(call.record) && measured_s > 0 && measured_s < least_paced_s;

@@ -90,7 +90,7 @@ PooledCall::State PooledCall::run(runtime::Executor& executor, std::vector<runti
     if (!progress.paused_at) return State::done;
 
     progress.start = *std::exchange(progress.paused_at, std::nullopt);
-    // Frequent signals, such as a timer's, may cost a fifth of the time.
+    // Frequent signals, such as a timer's, may cost 20% of the time.
     const Outcome& last = outcomes.back();
     least_run_s_ = 5 * (last.timing.upload_s + last.timing.download_s + (is_first ? 0 : last.start_s - submitted_s));
     return State::interrupted;

@@ -25,7 +25,7 @@ public:
 
     /// Whether it should be able to stop early, because a signal handler or another thread may want that.
     bool wants_pacing() const { return signals.has_handlers() || has_threads; }
-    /// Chooses which arrays are copied for a way, and says how long that takes.
+    /// Chooses which arrays are copied for a target, and says how long that takes.
     double choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s);
 
     /// `jobs` are from `jobs_for`, with this call's `data` and `progress`.

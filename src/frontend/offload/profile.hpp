@@ -13,15 +13,15 @@ namespace pdlb::offload {
 
 /// What is known of one nest at about one size. Rates are seconds over the compiler's estimate for the original loops.
 struct NestRecord {
-    std::array<double, 4> measured{};   ///< By Way; zero if never.
-    std::array<double, 4> predicted{};  ///< Zero where the way is closed.
+    std::array<double, 4> measured{};   ///< By Target; zero if never.
+    std::array<double, 4> predicted{};  ///< Zero for an unavailable target.
     bool is_predicted = false;
     std::string command;  ///< The digest of the command line that made `earlier_calls`.
     double earlier_calls = 0;
     double calls = 0;                ///< In this process.
-    std::array<double, 4> latest{};  ///< By Way: the last rate that was noted.
+    std::array<double, 4> latest{};  ///< By Target: the last rate that was noted.
 
-    /// A slow call counts only once it is repeated, since a way that loses is not timed again.
+    /// A slow call counts only once it is repeated, since a target that loses is not timed again.
     void note_rate(Target target, double rate);
 };
 
@@ -33,7 +33,7 @@ public:
     NestRecord& record_of(const std::string& nest, double estimate_ns);
     /// The original loops' rate at the nearest size that was measured.
     std::optional<double> original_rate(const std::string& nest, double estimate_ns);
-    /// By Way, whether it has run at any size.
+    /// By Target, whether it has run at any size.
     std::array<bool, 4> targets_taken(const std::string& nest);
     /// The calls that are likely still to come, this one included.
     double calls_left(const NestRecord& record) const;

@@ -145,7 +145,7 @@ std::vector<bool> FileRun::withdraw(const std::vector<std::vector<io::JobIndex>>
     return withdrawn;
 }
 
-void FileRun::take_news() {
+void FileRun::handle_events() {
     wakeup_.clear();
     std::unique_lock lock(mutex_);
     std::vector<Event> events = std::exchange(events_, {});

@@ -13,10 +13,10 @@
 namespace pdlb::run {
 
 /// Gives a job file's jobs to a WorkerExecutor, and fills in the report as they end. It belongs to one thread, which
-/// calls `take_news` whenever `descriptor` is readable.
+/// calls `handle_events` whenever `descriptor` is readable.
 class FileRun {
 public:
-    /// Hears of each job that ends, unless it is cancelled. The record is null unless the job was done.
+    /// Called for each job that ends, unless it is cancelled. The record is null unless the job was done.
     using Listener = std::function<void(io::JobIndex, const io::JobRecord*)>;
 
     /// The file and the report must outlive this.
@@ -35,16 +35,15 @@ public:
     /// The time from which jobs' times count. Unless it is set, it is when the first jobs could start.
     void set_origin(double origin_s) { origin_s_ = origin_s; }
 
-    /// Submits those of the jobs that have not ended, and any that has but whose unsaved buffers those start from. Each
-    /// must stand behind those that it needs, unless they came earlier; and a job must come together with those that
-    /// start from its buffers.
+    /// Submits the jobs that have not ended, and any ended job whose unsaved buffers they need. Each must follow those
+    /// that it needs, here or in an earlier call, and come in the same call as those that start from its buffers.
     void submit(std::span<const io::JobIndex> jobs);
     /// Undoes `submit` for each group that no other job needs, unless some of it has started. Returns which.
     std::vector<bool> withdraw(const std::vector<std::vector<io::JobIndex>>& groups);
 
     int descriptor() const { return wakeup_.descriptor(); }
     /// Throws InputError if the first worker has refused the options, or found no device.
-    void take_news();
+    void handle_events();
 
     /// True until the jobs have ended and the first worker has answered.
     bool has_work() const { return unfinished_ > 0 || status_.phase == worker::WorkerStatus::Phase::opening; }

@@ -60,7 +60,7 @@ bool JournaledRun::step(double until_s, int input) {
     poll(watched.data(), watched.size(), int(std::clamp(std::ceil(wait_s * 1e3), 0.0, 1e9)));
     if (watched[0].revents != 0) signal_ = signals_.received();
     if (signals_.take_continued()) console_.abandon_panel();
-    jobs_.take_news();
+    jobs_.handle_events();
     if (journal_) journal_->flush();
     if (watched[1].revents != 0) console_.relay();
     if (measures_energy_ && jobs_.status().phase == worker::WorkerStatus::Phase::open &&
@@ -75,13 +75,13 @@ bool JournaledRun::step(double until_s, int input) {
 void JournaledRun::abort() {
     jobs_.executor().abort();
     jobs_.executor().wait_all();
-    if (jobs_.status().phase != worker::WorkerStatus::Phase::refused) jobs_.take_news();
+    if (jobs_.status().phase != worker::WorkerStatus::Phase::refused) jobs_.handle_events();
 }
 
 void JournaledRun::wait_for_exit() {
     std::array<pollfd, 2> watched{{{signals_.descriptor(), POLLIN, 0}, {jobs_.descriptor(), POLLIN, 0}}};
-    for (jobs_.take_news(); jobs_.status().phase != worker::WorkerStatus::Phase::closed && signals_.received() == 0;
-         jobs_.take_news())
+    for (jobs_.handle_events(); jobs_.status().phase != worker::WorkerStatus::Phase::closed && signals_.received() == 0;
+         jobs_.handle_events())
         poll(watched.data(), watched.size(), -1);
 }
 

@@ -15,7 +15,7 @@ namespace pdlb::run {
 /// energy that this takes.
 class JournaledRun {
 public:
-    /// Hears of each job that ends, once the journal has it.
+    /// Called for each job that ends, once the journal has it.
     using Listener = std::function<void(io::JobIndex)>;
 
     /// The options, the file, the console and the signals must outlive this.
@@ -33,15 +33,15 @@ public:
     /// From when the devices are known.
     void measure_energy() { measures_energy_ = !report_.dry_run; }
 
-    /// Waits for news of any kind, `until_s` or a readable `input`, and deals with the news. True if `input` is
-    /// readable. Throws as FileRun::take_news does.
+    /// Waits for an event, `until_s` or a readable `input`, and handles all events. True if `input` is readable. Throws
+    /// as FileRun::handle_events does.
     bool step(double until_s, int input = -1);
     /// The signal that has asked for the run to stop, or zero.
     int signal() const { return signal_; }
     /// No more jobs run: those that still do are killed. `wait_for_exit` follows.
     void close();
     void wait_for_exit();
-    /// Stops all jobs at once, and takes in those that had ended.
+    /// Stops all jobs at once, and records those that had ended.
     void abort();
 
 private:

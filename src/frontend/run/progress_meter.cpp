@@ -6,7 +6,7 @@
 namespace pdlb::run {
 namespace {
 
-/// How long a device's load remembers.
+/// The time constant of a device's load.
 constexpr double load_memory_s = 1.5;
 /// A pace that was measured over less is mostly the start.
 constexpr double least_paced_s = 1;
@@ -31,17 +31,17 @@ bool ProgressMeter::note_end(io::JobIndex job, double now_s) {
     return true;
 }
 
-void ProgressMeter::sample(std::vector<RunningJob> flights, double now_s) {
+void ProgressMeter::sample(std::vector<RunningJob> running, double now_s) {
     loads_.resize(report_.devices.size());
     // Early on, it is the mean since the start.
     const double since_s = now_s - std::exchange(sampled_s_, now_s);
     const double weight = std::expm1(-since_s / load_memory_s) / std::expm1(-(now_s - start_s_) / load_memory_s);
     for (std::size_t device = 0; device < loads_.size() && since_s > 0; ++device) {
         const bool was_busy = std::ranges::any_of(
-            flights_, [&](const RunningJob& flight) { return flight.device == device && !flight.is_building; });
+            running_, [&](const RunningJob& active) { return active.device == device && !active.is_building; });
         loads_[device] += weight * ((was_busy ? 1 : 0) - loads_[device]);
     }
-    flights_ = std::move(flights);
+    running_ = std::move(running);
 }
 
 report::Progress ProgressMeter::progress(std::optional<double> waiting_s, double now_s) const {
@@ -51,16 +51,16 @@ report::Progress ProgressMeter::progress(std::optional<double> waiting_s, double
     for (std::size_t device = 0; device < loads_.size(); ++device) {
         progress.devices.push_back({report_.devices[device].id, loads_[device]});
     }
-    std::vector<RunningJob> flights = flights_;
-    std::ranges::stable_sort(flights, std::greater(), &RunningJob::elapsed_s);
-    for (const RunningJob& flight : flights) {
-        std::string name = report_.jobs[flight.job].name;
-        if (flight.is_building) {
+    std::vector<RunningJob> running = running_;
+    std::ranges::stable_sort(running, std::greater(), &RunningJob::elapsed_s);
+    for (const RunningJob& active : running) {
+        std::string name = report_.jobs[active.job].name;
+        if (active.is_building) {
             name += " (building)";
-        } else if (flight.elapsed_s >= long_job_s) {
-            name = progress.long_jobs.emplace_back(report::name_with_time(name, flight.elapsed_s));
+        } else if (active.elapsed_s >= long_job_s) {
+            name = progress.long_jobs.emplace_back(report::name_with_time(name, active.elapsed_s));
         }
-        progress.devices[flight.device].jobs.push_back(std::move(name));
+        progress.devices[active.device].jobs.push_back(std::move(name));
     }
     if (work_done_s_ > 0 && now_s - *first_start_s_ >= least_paced_s) {
         const double each_s = waiting_s.value_or(work_done_s_ / double(jobs_weighed_));

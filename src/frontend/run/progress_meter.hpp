@@ -27,7 +27,7 @@ public:
     /// False if the job had ended before, as one that ran again for its buffers has.
     bool note_end(io::JobIndex job, double now_s);
     /// Call whenever the jobs in flight may have changed. Their devices are positions in the report.
-    void sample(std::vector<RunningJob> flights, double now_s);
+    void sample(std::vector<RunningJob> running, double now_s);
     /// `waiting_s` is the mean of `pooled_s` over the jobs that wait.
     report::Progress progress(std::optional<double> waiting_s, double now_s) const;
 
@@ -40,7 +40,7 @@ private:
     double sampled_s_;
     report::Progress counts_;
     std::vector<bool> ended_;
-    std::vector<RunningJob> flights_;
+    std::vector<RunningJob> running_;
     std::vector<double> loads_;
     // The pace of the run: how much predicted work was done, from the first job's start to the last one's end.
     std::optional<double> first_start_s_;

@@ -27,25 +27,25 @@ Reporter::Reporter(const RunOptions& options, const io::JobFile& file, report::R
 }
 
 bool Reporter::note_end(io::JobIndex job) {
-    if (report_.jobs[job].went_wrong()) tell_failure(report_.jobs[job]);
+    if (report_.jobs[job].went_wrong()) print_failure(report_.jobs[job]);
     return meter_.note_end(job, now_s());
 }
 
-void Reporter::tell_failure(const report::JobReport& job) {
-    constexpr std::size_t max_failures_told = 50;
-    if (++failures_ > max_failures_told) return;
+void Reporter::print_failure(const report::JobReport& job) {
+    constexpr std::size_t max_failures_shown = 50;
+    if (++failures_ > max_failures_shown) return;
     const auto [first, is_new] = first_to_fail_.emplace(digest_of(job.outcome.error), job.name);
     if (is_new || job.outcome.error.find('\n') == std::string::npos) {
         console_.write(stderr, console_.speaker() + ": " + report::format_failure(job));
     } else {
         console_.tell(fmt::format("job '{}' failed, as '{}' did", job.name, first->second));
     }
-    if (failures_ == max_failures_told) console_.tell("further failures are only counted: --report has them all");
+    if (failures_ == max_failures_shown) console_.tell("further failures are only counted: --report has them all");
 }
 
-void Reporter::note_flights(std::vector<RunningJob> flights, std::optional<double> waiting_s) {
+void Reporter::note_running(std::vector<RunningJob> running, std::optional<double> waiting_s) {
     const double now = now_s();
-    meter_.sample(std::move(flights), now);
+    meter_.sample(std::move(running), now);
     if (now >= console_.next_show_s()) console_.show(meter_.progress(waiting_s, now), now);
 }
 

@@ -24,8 +24,8 @@ public:
     bool note_end(io::JobIndex job);
     bool shows_progress() const { return console_.next_show_s() < HUGE_VAL; }
     /// Call whenever the jobs in flight may have changed, and by `Console::next_show_s`. See ProgressMeter.
-    void note_flights(std::vector<RunningJob> flights, std::optional<double> waiting_s);
-    /// Tells of something that went wrong outside any job, and makes the exit status 1.
+    void note_running(std::vector<RunningJob> running, std::optional<double> waiting_s);
+    /// Reports something that went wrong outside any job, and makes the exit status 1.
     void note_error(const std::string& message);
 
     /// For jobs that were read after the reports were opened. Each report whose path `is_input` becomes an error.
@@ -38,7 +38,7 @@ public:
     int conclude(int signal);
 
 private:
-    void tell_failure(const report::JobReport& job);
+    void print_failure(const report::JobReport& job);
 
     const RunOptions& options_;
     const io::JobFile& file_;

@@ -11,7 +11,7 @@
 
 namespace pdlb::run {
 
-/// Knows jobs by what their results follow from, so that an edit to one changes it and all that need it.
+/// Identifies jobs by all that their results depend on, so an edit changes the identity of a job and its dependents.
 class JobIdentities {
 public:
     explicit JobIdentities(const std::vector<io::JobEntry>& entries) : entries_(entries), identities_(entries.size()) {}

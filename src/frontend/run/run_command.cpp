@@ -99,7 +99,7 @@ private:
         const bool has_input = pool_.step(HUGE_VAL, expects_lines() && has_room ? feed_->descriptor() : -1);
         if (feed_ != nullptr && pool_.signal() == 0) take_lines(has_input);
         if (feed_ == nullptr && pool_.signal() == 0) submit_more();
-        if (reporter_.shows_progress()) reporter_.note_flights(jobs_.running(), mean_waiting_s());
+        if (reporter_.shows_progress()) reporter_.note_running(jobs_.running(), mean_waiting_s());
     }
 
     std::optional<double> mean_waiting_s() {

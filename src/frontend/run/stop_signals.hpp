@@ -19,7 +19,7 @@ public:
     int received();
     /// Whether the process was continued, as after Ctrl-Z, since the last call. `received` notices that.
     bool take_continued() { return std::exchange(continued_, false); }
-    /// Readable when `received` may have news.
+    /// Readable when `received` may have changed.
     int descriptor() const { return descriptor_.get(); }
 
 private:

@@ -72,7 +72,7 @@ public:
     }
 
     ScenarioResult run() {
-        if (scenario_.load == 0) deal_pool();
+        if (scenario_.load == 0) distribute_pool();
         for (schedule::NodeId node = 0; node < nodes_.size(); ++node) wake_by(node, 0);
         const double horizon_s =
             scenario_.load > 0 ? longest_run_over_arrivals * jobs_.back().arrival_s + 1000 * scenario_.job_s : HUGE_VAL;
@@ -89,15 +89,15 @@ public:
     }
 
 private:
-    struct Letter {
-        enum class Kind { note, deal, result };
+    struct Message {
+        enum class Kind { note, assignment, result };
 
         double arrival_s = 0;
         std::uint64_t number = 0;
         Kind kind = Kind::note;
         schedule::Note note;
 
-        bool operator>(const Letter& other) const {
+        bool operator>(const Message& other) const {
             return std::pair(arrival_s, number) > std::pair(other.arrival_s, other.number);
         }
     };
@@ -106,9 +106,9 @@ private:
         std::optional<schedule::Sharer> sharer;
         std::optional<InventedBattery> battery;
         bool is_dead = false;
-        std::vector<Letter> inbox;  // A heap, with the earliest first.
-        std::optional<Letter> in_hand;
-        double talking_until_s = 0;  // Messages are dealt with one at a time, and the job waits meanwhile.
+        std::vector<Message> inbox;  // A heap, with the earliest first.
+        std::optional<Message> receiving;
+        double messaging_until_s = 0;  // Messages are handled one at a time, and the job waits meanwhile.
         std::optional<schedule::JobGroup> running;
         double end_s = 0;
         double wake_s = HUGE_VAL;
@@ -122,20 +122,20 @@ private:
 
     void talk(SimulatedNode& node, double seconds) {
         if (node.is_dead) return;
-        node.talking_until_s = std::max(node.talking_until_s, now_s_) + seconds;
+        node.messaging_until_s = std::max(node.messaging_until_s, now_s_) + seconds;
         node.end_s += seconds;
     }
 
-    void post(schedule::NodeId from, Letter::Kind kind, schedule::Note note) {
+    void send(schedule::NodeId from, Message::Kind kind, schedule::Note note) {
         SimulatedNode& sender = nodes_[from];
         const schedule::NodeId to = note.to;
         double arrival_s = now_s_;
         if (to != from) {
             talk(sender, scenario_.message_cost_s);
-            arrival_s = std::max(now_s_, sender.talking_until_s) + scenario_.delay_s;
+            arrival_s = std::max(now_s_, sender.messaging_until_s) + scenario_.delay_s;
             ++result_.messages;
         }
-        nodes_[to].inbox.push_back({arrival_s, letters_++, kind, std::move(note)});
+        nodes_[to].inbox.push_back({arrival_s, messages_++, kind, std::move(note)});
         std::ranges::push_heap(nodes_[to].inbox, std::greater<>());
         ++undelivered_;
         wake_by(to, arrival_s);
@@ -145,11 +145,12 @@ private:
         return {.id = schedule::GroupId(job), .work = jobs_[job].predicted};
     }
 
-    void deal_pool() {
+    void distribute_pool() {
         std::vector<std::vector<schedule::JobGroup>> shares(nodes_.size());
         for (; arrived_ < jobs_.size(); ++arrived_) shares[jobs_[arrived_].source].push_back(group_of(arrived_));
         for (schedule::NodeId node = 0; node < nodes_.size(); ++node) {
-            if (!shares[node].empty()) post(0, Letter::Kind::deal, {.to = node, .groups = std::move(shares[node])});
+            if (!shares[node].empty())
+                send(0, Message::Kind::assignment, {.to = node, .groups = std::move(shares[node])});
         }
     }
 
@@ -179,7 +180,7 @@ private:
         result_.moves += group.moves;
         result_.makespan_s = now_s_;
         work_done_ += jobs_[group.id].work;
-        if (scenario_.load == 0 && id != 0) post(id, Letter::Kind::result, {.to = 0});
+        if (scenario_.load == 0 && id != 0) send(id, Message::Kind::result, {.to = 0});
         if (scenario_.load > 0 && group.id < jobs_.size() / 10) return;
         result_.response_s += now_s_ - jobs_[group.id].arrival_s;
         ++responses_;
@@ -204,19 +205,19 @@ private:
         if (node.is_dead) node.battery.reset();
     }
 
-    void read_letters(schedule::NodeId id) {
+    void read_messages(schedule::NodeId id) {
         SimulatedNode& node = nodes_[id];
-        if (node.in_hand && node.talking_until_s <= now_s_) {
-            const Letter letter = *std::exchange(node.in_hand, std::nullopt);
-            if (letter.kind == Letter::Kind::note) node.sharer->hear(letter.note);
-            if (letter.kind == Letter::Kind::deal) node.sharer->arrive(letter.note.groups);
+        if (node.receiving && node.messaging_until_s <= now_s_) {
+            const Message message = *std::exchange(node.receiving, std::nullopt);
+            if (message.kind == Message::Kind::note) node.sharer->handle(message.note);
+            if (message.kind == Message::Kind::assignment) node.sharer->arrive(message.note.groups);
         }
-        if (node.in_hand || node.inbox.empty() || node.inbox.front().arrival_s > now_s_) return;
+        if (node.receiving || node.inbox.empty() || node.inbox.front().arrival_s > now_s_) return;
         std::ranges::pop_heap(node.inbox, std::greater<>());
-        node.in_hand = std::move(node.inbox.back());
+        node.receiving = std::move(node.inbox.back());
         node.inbox.pop_back();
         --undelivered_;
-        const std::size_t moved = node.in_hand->kind == Letter::Kind::note ? node.in_hand->note.groups.size() : 0;
+        const std::size_t moved = node.receiving->kind == Message::Kind::note ? node.receiving->note.groups.size() : 0;
         talk(node, scenario_.message_cost_s + scenario_.move_cost_s * double(moved));
     }
 
@@ -227,20 +228,20 @@ private:
         sharer.set_clock(now_s_);
         if (node.running && node.end_s <= now_s_) end_job(id);
         if (node.battery && node.battery->next_report_s() <= now_s_) report_battery(node);
-        read_letters(id);
-        for (schedule::Note& note : sharer.settle()) post(id, Letter::Kind::note, std::move(note));
+        read_messages(id);
+        for (schedule::Note& note : sharer.settle()) send(id, Message::Kind::note, std::move(note));
         if (node.is_dead) lose_jobs(node);
         if (!node.running && sharer.node().oldest() != nullptr) {
             sharer.start(node.running.emplace(*sharer.node().oldest()));
-            node.end_s = std::max(now_s_, node.talking_until_s) + jobs_[node.running->id].work / roster_[id].speed;
-            for (schedule::Note& note : sharer.settle()) post(id, Letter::Kind::note, std::move(note));
+            node.end_s = std::max(now_s_, node.messaging_until_s) + jobs_[node.running->id].work / roster_[id].speed;
+            for (schedule::Note& note : sharer.settle()) send(id, Message::Kind::note, std::move(note));
         }
         if (node.battery) node.battery->set_busy(node.running.has_value(), now_s_);
 
         double next_s = std::min(sharer.due_s(), node.running ? node.end_s : HUGE_VAL);
         if (node.battery) next_s = std::min(next_s, node.battery->next_report_s());
-        if (node.in_hand) next_s = std::min(next_s, node.talking_until_s);
-        if (!node.in_hand && !node.inbox.empty()) next_s = std::min(next_s, node.inbox.front().arrival_s);
+        if (node.receiving) next_s = std::min(next_s, node.messaging_until_s);
+        if (!node.receiving && !node.inbox.empty()) next_s = std::min(next_s, node.inbox.front().arrival_s);
         wake_by(id, std::max(now_s_, next_s));
     }
 
@@ -255,7 +256,7 @@ private:
                         std::greater<>>
         wakes_;
     double now_s_ = 0;
-    std::uint64_t letters_ = 0;
+    std::uint64_t messages_ = 0;
     std::size_t undelivered_ = 0;
     double work_done_ = 0;
     double responses_ = 0;

@@ -26,7 +26,7 @@ struct Scenario {
     std::vector<double> times_s;  ///< or else drawn from these, whose mean that is.
     double noise = 0;             ///< Methods are told each time multiplied by exp(noise × a standard normal number).
     /// Jobs arrive at random times, bringing this part of the work that the cluster can do. Zero for a pool, as in
-    /// pdlb-cluster: node 0 deals all the jobs at the start, and gets a message with each one's result.
+    /// pdlb-cluster: node 0 distributes all the jobs at the start, and gets a message with each one's result.
     double load = 0;
 
     double delay_s = 1e-3;         ///< A message's time on the way.
@@ -34,8 +34,8 @@ struct Scenario {
     double move_cost_s = 1e-4;     ///< What a job that changes nodes takes from its new node's.
 
     /// How long a full battery lasts a busy node, on average; zero for none. Batteries start between 30% and 100% full,
-    /// differ in size by up to three times, and last three times as long on an idle node. Each hundredth of the charge
-    /// holds a random amount. A node that runs out loses its jobs.
+    /// differ in size by up to 3×, and last 3× as long on an idle node. Each 1% of the charge holds a random amount. A
+    /// node that runs out loses its jobs.
     double battery_s = 0;
     double reserve = 0.05;  ///< The charge at which a node is near empty.
 };
@@ -47,7 +47,7 @@ struct ScenarioResult {
     bool is_unstable = false;
     double makespan_s = 0;
     double efficiency = 0;  ///< The finished work over what all nodes could do in the makespan.
-    double response_s = 0;  ///< The mean from arrival to end. With a load, the first tenth of the jobs is left out.
+    double response_s = 0;  ///< The mean from arrival to end. With a load, the first 10% of the jobs is left out.
     double messages = 0;
     double moves = 0;  ///< Of the finished jobs.
 };

@@ -44,7 +44,7 @@ std::string study_title(const StudyPlan& plan) {
                        plan.repeats > 1 ? fmt::format("; the mean of {} runs", plan.repeats) : "");
 }
 
-/// Loads across, and response times up, in doublings of a job's mean time.
+/// The x axis is load, and the y axis response time, in doublings of a job's mean time.
 struct ResponseAxes {
     static constexpr double left = 70;
     static constexpr double top = 40;

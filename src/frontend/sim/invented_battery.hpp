@@ -7,7 +7,7 @@
 
 namespace pdlb::sim {
 
-/// A battery as `Scenario::battery_s` describes it, which reports each hundredth that it loses.
+/// A battery as `Scenario::battery_s` describes it, which reports each 1% that it loses.
 class InventedBattery {
 public:
     InventedBattery(double mean_life_s, std::uint64_t seed)
@@ -46,7 +46,7 @@ private:
     std::mt19937_64 random_;
     int hundredths_;
     double mean_step_s_;
-    double step_s_;  // What is left of this hundredth, in seconds of a busy node.
+    double step_s_;  // What is left of this 1%, in seconds of a busy node.
     double since_s_ = 0;
     double drain_ = idle_drain;
     schedule::UptimeEstimate estimate_;

@@ -30,13 +30,13 @@ XgboostHandle matrix_of(const Examples& examples) {
     return owner;
 }
 
-struct TreeRecipe {
+struct TreeSettings {
     int rounds = 1;
     std::map<std::string, std::string> parameters;
 };
 
 // No tree may be deeper than 14, or TreeNode::right would overflow.
-TreeRecipe recipe_for(Method method) {
+TreeSettings settings_for(Method method) {
     if (method == Method::boosting) {
         return {120, {{"eta", "0.1"}, {"max_depth", "5"}, {"subsample", "0.8"}, {"colsample_bynode", "0.5"}}};
     }
@@ -91,14 +91,14 @@ Booster::Booster(const Examples& examples, Method method)
     check_xgboost(XGBoosterCreate(&matrix, 1, &booster));
     handle_.reset(booster);
 
-    TreeRecipe recipe = recipe_for(method);
+    TreeSettings settings = settings_for(method);
     // One thread: these data are too small to gain from more, and the trees then do not depend on the machine.
-    recipe.parameters.insert({{"tree_method", "exact"}, {"nthread", "1"}, {"seed", "1"}});
-    recipe.parameters.emplace("base_score", fmt::format("{}", bias_));
-    for (const auto& [name, value] : recipe.parameters) {
+    settings.parameters.insert({{"tree_method", "exact"}, {"nthread", "1"}, {"seed", "1"}});
+    settings.parameters.emplace("base_score", fmt::format("{}", bias_));
+    for (const auto& [name, value] : settings.parameters) {
         check_xgboost(XGBoosterSetParam(booster, name.c_str(), value.c_str()));
     }
-    for (int round = 0; round < recipe.rounds; ++round) check_xgboost(XGBoosterUpdateOneIter(booster, round, matrix));
+    for (int round = 0; round < settings.rounds; ++round) check_xgboost(XGBoosterUpdateOneIter(booster, round, matrix));
 }
 
 std::vector<float> Booster::predict(const Examples& examples) const {

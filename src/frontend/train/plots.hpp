@@ -13,9 +13,9 @@ struct ScatterPanel {
     std::vector<Comparison> seconds;
 };
 
-/// An SVG picture of predicted against measured times, on logarithmic axes that all panels share.
+/// An SVG plot of predicted against measured times, on logarithmic axes that all panels share.
 std::string draw_scatter(const std::vector<ScatterPanel>& panels, std::size_t columns);
-/// An SVG picture of the correlations, with the kept features in bold.
+/// An SVG plot of the correlations, with the kept features in bold.
 std::string draw_heat_map(const Selection& selection);
 
 }  // namespace pdlb::train

@@ -57,18 +57,18 @@ Shape ArrayLayout::scalar_shape() const {
     return extents;
 }
 
-ArrayLayout fit_layout(Scalar scalar, const Shape& found, const ArrayWishes& wishes, const std::string& what) {
-    DataType type = wishes.type.value_or(DataType{scalar});
-    if (wishes.follows_depth && scalar == Scalar::u16) type.scalar = scalar;
+ArrayLayout fit_layout(Scalar scalar, const Shape& found, const ArrayHints& hints, const std::string& what) {
+    DataType type = hints.type.value_or(DataType{scalar});
+    if (hints.follows_depth && scalar == Scalar::u16) type.scalar = scalar;
     if (type.scalar != scalar) {
         throw InputError(
             fmt::format("{0} holds {1}, but the buffer's type is {2}, and nothing is converted: store it "
                         "as {3}, or use {1} in the buffer and the kernel",
                         what, DataType{scalar}.name(), type.name(), DataType{type.scalar}.name()));
     }
-    if (!wishes.shape) return {type, group_into_vectors(found, type, what)};
+    if (!hints.shape) return {type, group_into_vectors(found, type, what)};
 
-    ArrayLayout layout{type, *wishes.shape};
+    ArrayLayout layout{type, *hints.shape};
     if (shapes_agree(layout.scalar_shape(), found)) return layout;
     if (type.width > 1 && shapes_agree(layout.shape, group_into_vectors(found, type, what))) return layout;
     throw InputError(

@@ -44,15 +44,15 @@ struct NamedArray {
     std::vector<std::byte> bytes;
 };
 
-/// What the user said of an array. The rest is taken from its data.
-struct ArrayWishes {
+/// What the user specified for an array. The rest is taken from its data.
+struct ArrayHints {
     std::optional<DataType> type;
     std::optional<Shape> shape;
     bool follows_depth = false;  ///< `type` is of uchar, and becomes ushort for data of 16 bits.
 };
 
-/// How to see scalars of shape `found` as was wished. Throws InputError, about `what`, if that would convert them.
-ArrayLayout fit_layout(Scalar scalar, const Shape& found, const ArrayWishes& wishes, const std::string& what);
+/// The layout that `hints` give to scalars of shape `found`. Throws InputError, about `what`, if it would convert them.
+ArrayLayout fit_layout(Scalar scalar, const Shape& found, const ArrayHints& hints, const std::string& what);
 
 /// Spreads scalars that lie packed at the start of `memory` to where `layout` has them.
 void pad_vectors(const ArrayLayout& layout, std::span<std::byte> memory);

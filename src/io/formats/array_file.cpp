@@ -125,9 +125,9 @@ NpyHeader read_npy_header(const fs::path& path, std::uint64_t size) {
     });
 }
 
-ArrayFile open_npy(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
+ArrayFile open_npy(const fs::path& path, const FileStamp& stamp, const ArrayHints& hints) {
     const NpyHeader header = read_npy_header(path, stamp.size);
-    const ArrayLayout layout = fit_layout(header.scalar, header.shape, wishes, path.string());
+    const ArrayLayout layout = fit_layout(header.scalar, header.shape, hints, path.string());
     const auto load = [header, layout](const fs::path& file, std::size_t offset, std::span<std::byte> out) {
         const auto stored = out.first(std::min(out.size(), header.data_bytes()));
         File(file, O_RDONLY).read_at(header.data_offset + offset, stored);
@@ -139,14 +139,13 @@ ArrayFile open_npy(const fs::path& path, const FileStamp& stamp, const ArrayWish
 }
 
 /// The text is parsed now for its shape and again for its numbers, so that a waiting job holds none of them.
-ArrayFile open_number_table(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
-    const Scalar scalar = wishes.type->scalar;
-    const auto expected =
-        wishes.shape ? std::optional(count_elements(*wishes.shape) * wishes.type->width) : std::nullopt;
+ArrayFile open_number_table(const fs::path& path, const FileStamp& stamp, const ArrayHints& hints) {
+    const Scalar scalar = hints.type->scalar;
+    const auto expected = hints.shape ? std::optional(count_elements(*hints.shape) * hints.type->width) : std::nullopt;
     const auto parse = [scalar, expected](const fs::path& file) {
         return parse_number_table(read_text_file(file, max_number_table_bytes), scalar, file.string(), expected);
     };
-    const ArrayLayout layout = fit_layout(scalar, parse(path).shape, wishes, path.string());
+    const ArrayLayout layout = fit_layout(scalar, parse(path).shape, hints, path.string());
     const auto load = [parse, layout](const fs::path& file, std::size_t, std::span<std::byte> out) {
         const std::vector<std::byte> scalars = parse(file).scalars;
         std::copy_n(scalars.begin(), std::min(scalars.size(), out.size()), out.begin());
@@ -175,9 +174,9 @@ PictureHeader read_picture_header(const fs::path& path, std::uint64_t size) {
     }
 }
 
-ArrayFile open_picture(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes) {
+ArrayFile open_picture(const fs::path& path, const FileStamp& stamp, const ArrayHints& hints) {
     PictureHeader header = about_file(path, [&] { return read_picture_header(path, stamp.size); });
-    const ArrayLayout layout = about_file(path, [&] { return picture_layout(header, wishes); });
+    const ArrayLayout layout = about_file(path, [&] { return picture_layout(header, hints); });
     const PictureTraits traits{header.traits.has_16_bits, std::move(header.traits.profile)};
     const auto load = [header, type = layout.type](const fs::path& file, std::size_t, std::span<std::byte> out) {
         const std::string bytes = read_file(file, max_picture_file_bytes);
@@ -191,15 +190,15 @@ ArrayFile open_picture(const fs::path& path, const FileStamp& stamp, const Array
     return {layout, std::make_shared<FileSource>(path, stamp, false, load, picture_decoding_s(header)), stamp, traits};
 }
 
-ArrayFile open_raw(const fs::path& path, const FileStamp& stamp, const ArrayWishes& wishes,
+ArrayFile open_raw(const fs::path& path, const FileStamp& stamp, const ArrayHints& hints,
                    std::optional<std::uint64_t> skipped) {
     const std::uint64_t start = skipped.value_or(0);
     if (start > stamp.size) {
         throw InputError(fmt::format("the offset {} is past the {} bytes of {}", start, stamp.size, path.string()));
     }
     const std::uint64_t held = stamp.size - start;
-    const ArrayLayout layout{*wishes.type, wishes.shape.value_or(Shape{held / wishes.type->size()})};
-    const bool takes_a_part = skipped && wishes.shape && layout.bytes() < held;
+    const ArrayLayout layout{*hints.type, hints.shape.value_or(Shape{held / hints.type->size()})};
+    const bool takes_a_part = skipped && hints.shape && layout.bytes() < held;
     if (layout.bytes() != held && !takes_a_part) {
         throw InputError(
             fmt::format("{} has {} bytes from offset {}, but {} of shape {} takes {}: check the type, or "
@@ -288,7 +287,7 @@ void refuse_unless_text(const fs::path& path) {
     if (format != nullptr) refuse_to_read(path, *format);
 }
 
-ArrayFile open_array_file(const fs::path& path, const ArrayWishes& wishes, std::optional<std::uint64_t> offset) {
+ArrayFile open_array_file(const fs::path& path, const ArrayHints& hints, std::optional<std::uint64_t> offset) {
     if (const KnownFormat* known = known_format_of(path); known != nullptr && !known->fix.empty()) {
         refuse_to_read(path, *known, ". If it holds only raw bytes, name it .bin");
     }
@@ -297,14 +296,14 @@ ArrayFile open_array_file(const fs::path& path, const ArrayWishes& wishes, std::
     if (offset && format != ArrayFormat::raw) {
         throw InputError(fmt::format("\"offset\" is for raw bytes: leave it out for {}", path.string()));
     }
-    if (format == ArrayFormat::npy) return open_npy(path, stamp, wishes);
-    if (picture_format_of(path)) return open_picture(path, stamp, wishes);
+    if (format == ArrayFormat::npy) return open_npy(path, stamp, hints);
+    if (picture_format_of(path)) return open_picture(path, stamp, hints);
     if (format != ArrayFormat::raw) refuse_unless_text(path);
-    if (format == ArrayFormat::raw && !offset) refuse_unless_raw(path, stamp.size, wishes.type);
-    if (!wishes.type) {
+    if (format == ArrayFormat::raw && !offset) refuse_unless_raw(path, stamp.size, hints.type);
+    if (!hints.type) {
         throw InputError(fmt::format("{} does not say what it holds: give the buffer a \"type\"", path.string()));
     }
-    return format == ArrayFormat::raw ? open_raw(path, stamp, wishes, offset) : open_number_table(path, stamp, wishes);
+    return format == ArrayFormat::raw ? open_raw(path, stamp, hints, offset) : open_number_table(path, stamp, hints);
 }
 
 void write_array(File& file, ArrayFormat format, const ArrayLayout& layout, std::span<const std::byte> memory,

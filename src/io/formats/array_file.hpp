@@ -20,7 +20,7 @@ enum class ArrayFormat { npy, csv, tsv, txt, raw, png, jpeg };
 /// supported, which would otherwise be taken for raw bytes.
 ArrayFormat array_format_of(const std::filesystem::path& path);
 
-/// Likewise. None if the path names no picture; nothing is thrown.
+/// Likewise. None if the path names no image; nothing is thrown.
 std::optional<PictureFormat> picture_format_of(const std::filesystem::path& path);
 
 /// An array whose data has not been loaded.
@@ -35,10 +35,10 @@ struct ArrayFile {
 void refuse_unless_text(const std::filesystem::path& path);
 
 /// `offset` is for raw bytes; with one, they are taken for raw whatever they look like. Throws Error.
-ArrayFile open_array_file(const std::filesystem::path& path, const ArrayWishes& wishes,
+ArrayFile open_array_file(const std::filesystem::path& path, const ArrayHints& hints,
                           std::optional<std::uint64_t> offset = std::nullopt);
 
-/// What is written reads back as the same values, given the layout, unless it is a picture.
+/// What is written reads back as the same values, given the layout, unless it is an image.
 void write_array(File& file, ArrayFormat format, const ArrayLayout& layout, std::span<const std::byte> memory,
                  const PictureEncoding& encoding = {});
 

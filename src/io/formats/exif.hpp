@@ -4,7 +4,7 @@
 
 namespace pdlb::io {
 
-/// What turns a stored picture upright: its rows and columns are reversed first, and change places last.
+/// What turns a stored image upright: its rows and columns are reversed first, and transposed last.
 struct Orientation {
     bool reverses_x = false;
     bool reverses_y = false;
@@ -13,7 +13,7 @@ struct Orientation {
     bool operator==(const Orientation&) const = default;
 };
 
-/// `exif` starts at its TIFF header. Where it is broken or silent, the picture is upright, as viewers take it.
+/// `exif` starts at its TIFF header. Where it is broken or silent, the image is upright, as viewers take it.
 Orientation orientation_in(std::string_view exif);
 
 }  // namespace pdlb::io

@@ -19,7 +19,7 @@
 namespace pdlb::io {
 namespace {
 
-/// Each scan is a pass over the whole picture, and may take only a few bytes of the file. Encoders write about ten.
+/// Each scan is a pass over the whole image, and may take only a few bytes of the file. Encoders write about ten.
 constexpr int max_jpeg_scans = 500;
 constexpr std::size_t jpeg_block_bytes = 65536;
 

@@ -16,9 +16,9 @@ struct NumberTable {
     std::vector<std::byte> scalars;
 };
 
-/// Reads numbers between commas, semicolons, tabs, bars or spaces. Titles and headers above them, blank rows,
-/// # comments and an index column with no heading are passed over. Throws InputError, which names `name` and the line,
-/// for all else. So it does for a table that can be read in two ways, unless the plain way gives `expected_scalars`.
+/// Reads numbers between commas, semicolons, tabs, bars or spaces. Titles and headers above them, blank rows, #
+/// comments and an index column with no heading are passed over. Throws InputError, which names `name` and the line,
+/// for all else. It also throws for an ambiguous table, unless the plain reading gives `expected_scalars`.
 NumberTable parse_number_table(std::string_view text, Scalar scalar, const std::string& name,
                                std::optional<std::size_t> expected_scalars = std::nullopt);
 

@@ -92,7 +92,7 @@ RowFormat stored_format(PictureFormat format, const ArrayLayout& layout, const P
     return {is_deep ? Scalar::u16 : Scalar::u8, channels};
 }
 
-/// A filter's slight overshoot is clamped. Values on another scale, such as 0 to 255, would lose the picture.
+/// A filter's slight overshoot is clamped. Values on another scale, such as 0 to 255, would lose the image.
 void check_samples(const ArrayLayout& layout, std::span<const std::byte> memory, bool has_range) {
     constexpr double max_overshoot = 0.5;
     const std::size_t channels = channels_of(layout);
@@ -175,9 +175,9 @@ PictureHeader parse_picture_header(std::string_view file) {
             orientation, std::move(traits)};
 }
 
-ArrayLayout picture_layout(const PictureHeader& header, const ArrayWishes& wishes) {
-    ArrayLayout layout{wishes.type.value_or(DataType{Scalar::u8, 4}), wishes.shape.value_or(header.shape)};
-    if (header.traits.has_16_bits && (!wishes.type || wishes.follows_depth)) layout.type.scalar = Scalar::u16;
+ArrayLayout picture_layout(const PictureHeader& header, const ArrayHints& hints) {
+    ArrayLayout layout{hints.type.value_or(DataType{Scalar::u8, 4}), hints.shape.value_or(header.shape)};
+    if (header.traits.has_16_bits && (!hints.type || hints.follows_depth)) layout.type.scalar = Scalar::u16;
     check_pixel_type(layout.type);
     if (shapes_agree(layout.shape, header.shape)) return layout;
     throw InputError(fmt::format("has shape {}, as [height, width], but the buffer's is {}: leave the shape out",
@@ -218,7 +218,7 @@ std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std:
 
     ColourProfile profile = encoding.profile ? *encoding.profile : ColourProfile{};
     const std::string_view space = colour_space_of(profile.icc);
-    // A grey picture that was read as RGBA is saved as grey again, since only so can it keep its profile.
+    // A grey image that was read as RGBA is saved as grey again, since only so can it keep its profile.
     const bool drops_colours = space == "GRAY" && stored.channels > 2 && has_only_greys(layout, memory);
     if (drops_colours) stored.channels = format == PictureFormat::png ? stored.channels - 2 : 1;
     if (space != (stored.channels > 2 ? "RGB " : "GRAY")) profile.icc.clear();

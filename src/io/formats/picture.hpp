@@ -12,14 +12,14 @@
 #include "io/formats/pixels.hpp"
 #include "pdlb/error.hpp"
 
-// Pictures as arrays: [height, width] of grey, grey and alpha, RGB or RGBA. Errors are InputError, and are worded to
+// Images as arrays: [height, width] of grey, grey and alpha, RGB or RGBA. Errors are InputError, and are worded to
 // follow the file's name.
 
 namespace pdlb::io {
 
 // docs/limits.md states these.
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-constexpr std::size_t max_picture_pixels = std::size_t{1} << 18U;  // Keeps each input quick.
+constexpr std::size_t max_picture_pixels = std::size_t{1} << 18U;  // Keeps fuzzing quick.
 #else
 constexpr std::size_t max_picture_pixels = std::size_t{1} << 28U;
 #endif
@@ -50,16 +50,16 @@ struct PictureEncoding {
     std::shared_ptr<const ColourProfile> profile;  ///< Null for none.
 };
 
-/// By a file's first bytes, since a picture's extension is often wrong.
+/// By a file's first bytes, since an image's extension is often wrong.
 PictureFormat picture_format_in(std::string_view file);
-/// From a file, or enough of its start. Refuses a picture that passes the limits.
+/// From a file, or enough of its start. Refuses an image that passes the limits.
 PictureHeader parse_picture_header(std::string_view file);
-/// RGBA, as `uchar4` or for 16 bits as `ushort4`, unless another type is wished for.
-ArrayLayout picture_layout(const PictureHeader& header, const ArrayWishes& wishes);
+/// RGBA, as `uchar4` or for 16 bits as `ushort4`, unless another type is requested.
+ArrayLayout picture_layout(const PictureHeader& header, const ArrayHints& hints);
 /// `header` is that of `file`, and `out` has room for its shape in `type`.
 void decode_picture(std::string_view file, const PictureHeader& header, DataType type, std::span<std::byte> out);
 
-/// Throws unless the array is a picture that the format can hold. Its channels may also be a last extent.
+/// Throws unless the array is an image that the format can hold. Its channels may also be a last extent.
 void check_picture_layout(PictureFormat format, const ArrayLayout& layout);
 std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std::span<const std::byte> memory,
                            const PictureEncoding& encoding);

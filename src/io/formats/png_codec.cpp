@@ -181,7 +181,7 @@ void decode_png(std::string_view file, std::size_t channels, const RowSink& sink
     const std::size_t row_bytes = png_get_rowbytes(png, session.info);
     const std::size_t height = png_get_image_height(png, session.info);
 
-    // Each pass of an interlaced picture adds to all its rows.
+    // Each pass of an interlaced image adds to all its rows.
     const std::size_t rows_held = passes > 1 ? height : 1;
     std::vector<std::byte> rows(rows_held * row_bytes);
     for (int pass = 1; pass <= passes; ++pass) {

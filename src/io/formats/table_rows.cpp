@@ -259,7 +259,7 @@ char find_separator(std::string_view text, TableKind kind) {
         const std::tuple fit{
             std::ranges::count_if(body, [&](const CsvRow& row) { return is_split_into_numbers(row, separator); }),
             std::ranges::count_if(body, fits), width > 1 ? width : 0};
-        // Spaces stand within titles and within cells too, so only numbers speak for them.
+        // Spaces stand within titles and within cells too, so only numbers show that they separate.
         if (fit > best_fit && (separator != ' ' || std::get<0>(fit) > std::get<0>(best_fit))) {
             best = separator;
             best_fit = fit;

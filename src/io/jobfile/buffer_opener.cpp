@@ -9,20 +9,20 @@
 namespace pdlb::io {
 namespace {
 
-ArrayWishes wishes_of(const BufferDefinition& buffer, const Instance& instance) {
-    ArrayWishes wishes;
-    if (buffer.type) wishes = parse_type(buffer.type->expand(instance), buffer.type->place());
+ArrayHints hints_of(const BufferDefinition& buffer, const Instance& instance) {
+    ArrayHints hints;
+    if (buffer.type) hints = parse_type(buffer.type->expand(instance), buffer.type->place());
     if (buffer.shape) {
-        wishes.shape.emplace();
-        for (const Expression& extent : *buffer.shape) wishes.shape->push_back(extent.count(instance));
+        hints.shape.emplace();
+        for (const Expression& extent : *buffer.shape) hints.shape->push_back(extent.count(instance));
     }
-    return wishes;
+    return hints;
 }
 
-ArrayLayout layout_from_product(const ArrayLayout& made, ArrayWishes wishes, const std::string& reference) {
-    if (!wishes.type) wishes.type = made.type;
-    if (!wishes.shape && wishes.type == made.type) return made;
-    ArrayLayout layout = fit_layout(made.type.scalar, made.scalar_shape(), wishes, "'" + reference + "'");
+ArrayLayout layout_from_product(const ArrayLayout& made, ArrayHints hints, const std::string& reference) {
+    if (!hints.type) hints.type = made.type;
+    if (!hints.shape && hints.type == made.type) return made;
+    ArrayLayout layout = fit_layout(made.type.scalar, made.scalar_shape(), hints, "'" + reference + "'");
     if (layout.bytes() == made.bytes()) return layout;
     throw InputError(fmt::format("'{}' is {} and cannot be read as {}, since a vector of three takes the room of four",
                                  reference, made.type.name(), layout.type.name()));
@@ -48,7 +48,7 @@ std::shared_ptr<Held> BufferOpener::WeakTable<Held>::get(const Digest& digest, c
     return object;
 }
 
-std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const ArrayWishes& wishes,
+std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const ArrayHints& hints,
                                                 const Instance& instance) {
     const std::filesystem::path path = file.path.expand_as_input(instance);
     const auto offset = file.offset ? std::optional(file.offset->count(instance)) : std::nullopt;
@@ -56,10 +56,10 @@ std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const 
         const FileStamp stamp = FileStamp::of(path);
         Hasher hasher;
         hasher.add(path.native()).append(std::as_bytes(std::span(&stamp, 1))).add(offset ? *offset + 1 : 0);
-        hasher.add(wishes.type ? wishes.type->name() : "").add(wishes.shape ? format_shape(*wishes.shape) : "");
-        const Digest key = hasher.add(wishes.follows_depth ? 1 : 0).digest();
+        hasher.add(hints.type ? hints.type->name() : "").add(hints.shape ? format_shape(*hints.shape) : "");
+        const Digest key = hasher.add(hints.follows_depth ? 1 : 0).digest();
         const auto open_file = [&] {
-            ArrayFile array = open_array_file(path, wishes, offset);
+            ArrayFile array = open_array_file(path, hints, offset);
             auto& profile = array.picture.profile;
             if (profile && last_profile_ && *profile == *last_profile_) profile = last_profile_;
             if (profile) last_profile_ = profile;
@@ -69,10 +69,10 @@ std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const 
     });
 }
 
-ArrayFile BufferOpener::open_as_input(const FileContents& file, const ArrayWishes& wishes, const Instance& instance,
+ArrayFile BufferOpener::open_as_input(const FileContents& file, const ArrayHints& hints, const Instance& instance,
                                       Provenance& provenance, Digest& digest) {
     ArrayFile array;
-    std::tie(array, digest) = open(file, wishes, instance);
+    std::tie(array, digest) = open(file, hints, instance);
     provenance.cache_key.add(file.path.expand(instance)).add(file.offset ? file.offset->count(instance) : 0);
     const bool is_part = file.offset && array.layout.bytes() < array.stamp.size / 2;
     provenance.inputs.push_back({file.path.expand_as_input(instance).string(), array.stamp, is_part});
@@ -93,12 +93,12 @@ BufferOpener::KnownSource BufferOpener::listed(const ListedValues& values, const
 
 ArrayLayout BufferOpener::layout(const BufferDefinition& buffer, const Instance& instance,
                                  std::span<const Product> upstream) {
-    const ArrayWishes wishes = wishes_of(buffer, instance);
+    const ArrayHints hints = hints_of(buffer, instance);
     if (const auto* file = std::get_if<FileContents>(&buffer.contents))
-        return open(*file, wishes, instance).first.layout;
+        return open(*file, hints, instance).first.layout;
     return buffer.place.blame([&] {
         if (const auto* values = std::get_if<ListedValues>(&buffer.contents)) {
-            return fit_layout(wishes.type->scalar, values->shape, wishes, "\"values\"");
+            return fit_layout(hints.type->scalar, values->shape, hints, "\"values\"");
         }
         if (const auto* from = std::get_if<FromContents>(&buffer.contents)) {
             if (from->number >= upstream.size()) {
@@ -107,10 +107,10 @@ ArrayLayout BufferOpener::layout(const BufferDefinition& buffer, const Instance&
                                 "which comes from another job: use a parameter in both jobs",
                                 buffer.name));
             }
-            return layout_from_product(upstream[from->number].layout, wishes, from->reference.expand(instance));
+            return layout_from_product(upstream[from->number].layout, hints, from->reference.expand(instance));
         }
-        count_elements(*wishes.shape);
-        return ArrayLayout{*wishes.type, *wishes.shape};
+        count_elements(*hints.shape);
+        return ArrayLayout{*hints.type, *hints.shape};
     });
 }
 
@@ -131,7 +131,7 @@ Contents BufferOpener::contents(std::size_t index, const Instance& instance, std
 
     KnownSource known;
     if (const auto* file = std::get_if<FileContents>(&buffer.contents)) {
-        known.source = open_as_input(*file, wishes_of(buffer, instance), instance, provenance, known.digest).source;
+        known.source = open_as_input(*file, hints_of(buffer, instance), instance, provenance, known.digest).source;
     } else if (const auto* values = std::get_if<ListedValues>(&buffer.contents)) {
         known = listed(*values, layout, instance);
         provenance.cache_key.add(known.digest);
@@ -159,7 +159,7 @@ PictureTraits BufferOpener::picture_traits(std::size_t buffer, const Instance& i
         }
         const auto* file = std::get_if<FileContents>(&input.contents);
         if (file == nullptr || !picture_format_of(file->path.expand(instance))) return std::nullopt;
-        return open(*file, wishes_of(input, instance), instance).first.picture;
+        return open(*file, hints_of(input, instance), instance).first.picture;
     };
     if (auto own = traits_of(buffers[buffer])) return std::move(*own);
     PictureTraits merged;
@@ -180,7 +180,7 @@ Expectation BufferOpener::expectation(std::size_t buffer, const Instance& instan
     if (!(expectation.rtol >= 0 && expectation.atol >= 0)) expect.rtol.place().fail("a tolerance cannot be below zero");
     provenance.cache_key.add(format_number(expectation.rtol)).add(format_number(expectation.atol));
 
-    const ArrayWishes same{result.type, result.shape};
+    const ArrayHints same{result.type, result.shape};
     if (const auto* values = std::get_if<ListedValues>(&expect.expected)) {
         values->place.blame([&] { fit_layout(result.type.scalar, values->shape, same, "what is expected"); });
         const KnownSource known = listed(*values, result, instance);

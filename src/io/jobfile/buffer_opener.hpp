@@ -20,7 +20,7 @@ struct Expectation {
     Number atol = 0;
 };
 
-/// What a job's results follow from, gathered while the job is made.
+/// What a job's results depend on, gathered while the job is made.
 struct Provenance {
     Hasher cache_key;
     std::vector<InputFile> inputs;
@@ -33,7 +33,7 @@ public:
     ArrayLayout layout(const BufferDefinition& buffer, const Instance& instance, std::span<const Product> upstream);
     Contents contents(std::size_t buffer, const Instance& instance, std::span<const Product> upstream,
                       Provenance& provenance);
-    /// Those of the picture that the buffer starts from. Otherwise, the greatest depth and the first profile among all
+    /// Those of the image that the buffer starts from. Otherwise, the greatest depth and the first profile among all
     /// that its job starts from.
     PictureTraits picture_traits(std::size_t buffer, const Instance& instance, std::span<const Product> upstream);
     Expectation expectation(std::size_t buffer, const Instance& instance, Provenance& provenance);
@@ -55,8 +55,8 @@ private:
         std::shared_ptr<Held> get(const Digest& digest, const Make& make);
     };
 
-    std::pair<ArrayFile, Digest> open(const FileContents& file, const ArrayWishes& wishes, const Instance& instance);
-    ArrayFile open_as_input(const FileContents& file, const ArrayWishes& wishes, const Instance& instance,
+    std::pair<ArrayFile, Digest> open(const FileContents& file, const ArrayHints& hints, const Instance& instance);
+    ArrayFile open_as_input(const FileContents& file, const ArrayHints& hints, const Instance& instance,
                             Provenance& provenance, Digest& digest);
     KnownSource listed(const ListedValues& values, const ArrayLayout& layout, const Instance& instance);
 

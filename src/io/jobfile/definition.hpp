@@ -19,7 +19,7 @@ using Setting = std::pair<std::string, std::string>;
 using ValueDefinition = std::variant<Expression, TextTemplate>;
 
 struct ParameterDefinition {
-    std::string name;  ///< Empty for a setting that the job has no use for.
+    std::string name;  ///< Empty for a setting that the job does not use.
     Place place;
     std::optional<ValueDefinition> value;  ///< None if `sweep`, `table` or `each` gives it.
     bool is_set = false;                   ///< By a setting.
@@ -72,7 +72,7 @@ struct ExpectDefinition {
     Expression atol;
 };
 
-/// How a picture is saved. What is absent is as in PictureEncoding.
+/// How an image is saved. What is absent is as in PictureEncoding.
 struct EncodeDefinition {
     std::optional<Expression> quality;
     std::optional<Expression> compression;
@@ -142,7 +142,7 @@ inline constexpr std::array<std::string_view, 3> each_parameters{"path", "stem",
 /// A table's rows count from 1 in this parameter, unless a column has its name.
 inline constexpr std::string_view row_parameter = "row";
 
-/// Reads a job into which what it uses has been merged. Each member of `settings` is a setting's value, as text.
+/// Reads a job whose `use` has already been merged in. Each member of `settings` is a setting's value, as text.
 JobDefinition read_definition(const JsonValue& job, const std::vector<JsonValue>& settings, Documents& documents);
 
 /// Reads the file that the job's "table" names.
@@ -154,7 +154,7 @@ BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Sy
 SplitDefinition read_split(const JsonValue& json, Names& names);
 
 /// Each fails at `place` if the text is not what it is taken for.
-ArrayWishes parse_type(const std::string& name, Place place);
+ArrayHints parse_type(const std::string& name, Place place);
 void check_device_selector(const std::string& selector, Place place);
 
 }  // namespace pdlb::io

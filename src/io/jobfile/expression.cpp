@@ -10,7 +10,7 @@ namespace {
 
 using Op = Expression::Operation;
 
-bool is_whole(Number value) {
+bool is_integer(Number value) {
     return value == std::rint(value);
 }
 
@@ -19,15 +19,15 @@ Number settle(Number value) {
     return std::fabs(value) < 0x1p53L ? Number(double(value)) : value;
 }
 
-Number snap_to_whole(Number value) {
+Number snap_to_integer(Number value) {
     const Number whole = std::rint(value);
     const bool near = std::fabs(whole) < 0x1p40L && std::fabs(value - whole) <= std::fabs(whole) * 0x1p-52L;
     return near ? whole : settle(value);
 }
 
-/// For a result of whole numbers that is not whole itself: a double must not round it to one.
+/// For a fractional result of integer operands, which a double must not round to an integer.
 Number keep_fraction(Number value) {
-    return is_whole(settle(value)) ? value : settle(value);
+    return is_integer(settle(value)) ? value : settle(value);
 }
 
 Number nonzero(Number divisor) {
@@ -37,14 +37,14 @@ Number nonzero(Number divisor) {
 
 Number exact_quotient(Number left, Number right) {
     const Number quotient = left / nonzero(right);
-    return is_whole(left) && is_whole(right) && std::fabs(left) <= 0x1p64L ? keep_fraction(quotient)
-                                                                           : snap_to_whole(quotient);
+    return is_integer(left) && is_integer(right) && std::fabs(left) <= 0x1p64L ? keep_fraction(quotient)
+                                                                               : snap_to_integer(quotient);
 }
 
 Number exact_power(Number base, Number exponent) {
     if (exponent < 0) nonzero(base);
-    if (!is_whole(base) || !is_whole(exponent) || exponent < 0 || exponent > 64) {
-        return snap_to_whole(std::pow(base, exponent));
+    if (!is_integer(base) || !is_integer(exponent) || exponent < 0 || exponent > 64) {
+        return snap_to_integer(std::pow(base, exponent));
     }
     Number power = 1;
     for (int left = int(exponent); left > 0; --left) power *= base;
@@ -68,7 +68,7 @@ Number exact_log2(Number value) {
     if (value <= 0) throw InputError(fmt::format("log2 needs a number above zero, not {}", format_number(value)));
     int exponent = 0;
     if (std::frexp(value, &exponent) == 0.5L) return exponent - 1;
-    if (!is_whole(value) || std::isinf(value)) return settle(std::log2(value));
+    if (!is_integer(value) || std::isinf(value)) return settle(std::log2(value));
     const Number above = exponent;
     return keep_fraction(std::clamp(std::log2(value), std::nextafter(above - 1, above), std::nextafter(above, 0.0L)));
 }
@@ -81,7 +81,7 @@ Number apply_unary(Op operation, Number value) {
         case Op::floor: return std::floor(value);
         case Op::ceil: return std::ceil(value);
         case Op::log2: return exact_log2(value);
-        case Op::sqrt: return is_whole(value) ? keep_fraction(std::sqrt(value)) : settle(std::sqrt(value));
+        case Op::sqrt: return is_integer(value) ? keep_fraction(std::sqrt(value)) : settle(std::sqrt(value));
         default: return std::fabs(value);
     }
 }
@@ -113,9 +113,9 @@ Number checked_result(Number result, bool from_finite) {
 }
 
 std::uint64_t to_count(Number value) {
-    if (is_whole(value) && value >= 0 && value < 0x1p64L) return std::uint64_t(value);
+    if (is_integer(value) && value >= 0 && value < 0x1p64L) return std::uint64_t(value);
     throw InputError(fmt::format("this is {}, where a whole number from 0 up is needed{}", format_number(value),
-                                 is_whole(value) ? "" : ": round it with floor, ceil or roundup"));
+                                 is_integer(value) ? "" : ": round it with floor, ceil or roundup"));
 }
 
 Number extent_of(const Expression::Node& node, const Shape& shape) {
@@ -133,7 +133,7 @@ Number exact_sum(Number left, Number right) {
 }
 
 Number exact_product(Number left, Number right) {
-    return snap_to_whole(left * right);
+    return snap_to_integer(left * right);
 }
 
 Expression::Expression(const JsonValue& json, Names& names) : constant_(json.number), place_(json.place) {

@@ -22,8 +22,8 @@ public:
     virtual Number element(std::size_t buffer, std::size_t index) const = 0;
 };
 
-/// Arithmetic as expressions do it. Whole numbers are exact up to 2^64, and fractions are doubles. A product or a
-/// quotient of fractions that misses a whole number only by rounding, as 0.07 * 100 does, is that whole number.
+/// Arithmetic as expressions do it. Integers are exact up to 2^64, and fractions are doubles. A product or a quotient
+/// of fractions that misses an integer only by rounding, as 0.07 * 100 does, is that integer.
 Number exact_sum(Number left, Number right);
 Number exact_product(Number left, Number right);
 
@@ -56,7 +56,7 @@ public:
 
     /// Each of these fails at the expression's place.
     Number evaluate(const Scope& scope) const;
-    /// A whole number from zero up.
+    /// A non-negative integer.
     std::uint64_t count(const Scope& scope) const;
 
     /// Whether a number that was typed with a point or an exponent reaches the result, with no rounding on the way.

@@ -6,7 +6,7 @@ namespace pdlb::io {
 namespace {
 
 Product read_back(Product product) {
-    const ArrayWishes same{product.layout.type, product.layout.shape};
+    const ArrayHints same{product.layout.type, product.layout.shape};
     const bool is_raw = array_format_of(product.saved_path) == ArrayFormat::raw;
     const auto offset = is_raw ? std::optional<std::uint64_t>(0) : std::nullopt;
     product.data = std::make_shared<SharedData>(open_array_file(product.saved_path, same, offset).source);
@@ -66,7 +66,7 @@ std::vector<PreparedJob> load_jobs(const JobFile& file) {
     std::vector<PreparedJob> jobs;
     for (const FileJob& job : file_jobs_of(file))
         jobs.push_back(builder.build(job, [&](std::size_t maker) { return std::span(jobs[maker].products); }));
-    // Shared data is freed when its last holder lets go, which must be the last job that uses it.
+    // Shared data is freed by its last holder, which must be the last job that uses it.
     for (PreparedJob& job : jobs) job.products.clear();
     return jobs;
 }

@@ -19,7 +19,7 @@ bool has_wildcard(const std::string& part) {
     return part.find_first_of("*?[") != std::string::npos;
 }
 
-/// Cameras write .JPG, so a picture's extension matches in any case.
+/// Cameras write .JPG, so an image's extension matches in any case.
 bool matches_name(const fs::path& pattern, const fs::path& name) {
     const bool is_same_kind =
         picture_format_of(pattern) && strcasecmp(pattern.extension().c_str(), name.extension().c_str()) == 0;

@@ -13,7 +13,7 @@
 namespace pdlb::io {
 
 struct JobFileOptions {
-    /// Parameters' names and values, which beat those in the file.
+    /// Parameters' names and values, which override those in the file.
     std::vector<std::pair<std::string, std::string>> settings;
     /// Where `save` paths start. Empty for the job file's folder.
     std::filesystem::path out;
@@ -26,7 +26,7 @@ struct JobFileOptions {
 /// A position in `JobFile::entries`.
 using JobIndex = std::uint32_t;
 
-/// One job, as little as is needed to order it and to make it later with a JobMaker.
+/// The minimum that is needed to order one job, and to build it later with a JobMaker.
 struct JobEntry {
     /// A buffer that starts from another job's.
     struct From {

@@ -125,7 +125,7 @@ private:
         if (!delivery.buffers.empty()) job.spec.deliver = std::move(delivery);
     }
 
-    /// Also refuses, before any kernel runs, a buffer that cannot be saved as a picture.
+    /// Also refuses, before any kernel runs, a buffer that cannot be saved as an image.
     static PictureEncoding encoding_of(PictureFormat format, BufferIndex index, const Instance& instance,
                                        const PictureTraits& read) {
         const BufferDefinition& buffer = instance.definition().buffers[index];

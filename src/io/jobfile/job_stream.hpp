@@ -31,7 +31,7 @@ public:
     /// A line that is wrong becomes one job, which fails with the reason.
     Line add_line(std::size_t number, std::string text);
     Line add_bad_line(std::size_t number, std::string reason);
-    /// Lets go of the text of a job that has ended.
+    /// Frees the text of a job that has ended.
     void forget(JobIndex job);
     /// Throws InputError for a setting that no line has used.
     void check_settings_were_used() const;

@@ -15,7 +15,7 @@ namespace {
 
 using JsonKind = JsonValue::Kind;
 
-/// Lets the tree's builder see how far the parser has read, which nlohmann::json does not tell.
+/// Lets the tree's builder see how far the parser has read, which nlohmann::json does not expose.
 struct TrackedIterator {
     using iterator_category = std::input_iterator_tag;
     using value_type = char;

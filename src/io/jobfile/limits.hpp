@@ -10,7 +10,7 @@ constexpr std::size_t max_job_file_bytes = std::size_t{256} << 20U;
 constexpr std::size_t max_json_depth = 64;
 constexpr std::size_t max_json_values_in_job = 4'000'000;
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-constexpr std::size_t max_jobs_in_file = 200;  // Keeps each input quick.
+constexpr std::size_t max_jobs_in_file = 200;  // Keeps fuzzing quick.
 #else
 constexpr std::size_t max_jobs_in_file = 2'000'000;
 #endif

@@ -12,7 +12,7 @@
 
 namespace pdlb::io {
 
-/// Who reads and who writes which file, by whatever name each knows it.
+/// Which jobs read and write each file, under any of its names.
 class PathClaims {
 public:
     struct Use {

@@ -18,7 +18,7 @@ struct Product {
     std::string buffer;
     ArrayLayout layout;
     Digest cache_key;        ///< Of the job that makes it.
-    std::string saved_path;  ///< Where that job saves it; empty if nowhere, or as a picture, which may lose something.
+    std::string saved_path;  ///< Where that job saves it; empty if nowhere, or as an image, which may lose something.
     std::shared_ptr<SharedData> data;
     PictureTraits picture;
 };
@@ -39,8 +39,8 @@ struct PreparedJob {
     std::vector<Product> products;  ///< One for each of `JobEntry::published`.
     std::string error;  ///< Why it could not be built. Its `spec` can still be submitted, and does not succeed.
 
-    /// Of all that its results follow from, except the contents of `inputs` and the jobs that it needs. Its name, its
-    /// place in the file and the parameters that it does not use are no part of that.
+    /// A digest of all that its results depend on, except the contents of `inputs` and the jobs that it needs. Its
+    /// name, its place in the file and the parameters that it does not use are no part of that.
     Digest cache_key;
     std::vector<InputFile> inputs;
     std::vector<std::string> saves;

@@ -141,7 +141,7 @@ BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Sy
     return buffer;
 }
 
-ArrayWishes parse_type(const std::string& name, Place place) {
+ArrayHints parse_type(const std::string& name, Place place) {
     constexpr std::string_view sample = "sample";
     const bool follows_depth = name.starts_with(sample);
     if (const auto type = DataType::parse(follows_depth ? "uchar" + name.substr(sample.size()) : name)) {

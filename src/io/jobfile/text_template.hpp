@@ -15,7 +15,7 @@ class Instance;
 /// Text in which {p} stands for a parameter, {b.type} for a buffer's type, and {{ and }} for braces.
 class TextTemplate {
 public:
-    /// How numbers are written: a table's as they were typed; whole ones with no point; or as literals of C, in which a
+    /// How numbers are written: a table's as they were typed; integers with no point; or as literals of C, in which a
     /// floating parameter's 2 is 2.0.
     enum class Numbers { as_typed, plain, literal };
 

@@ -33,8 +33,8 @@ Digest AnalysisRequest::key() const {
     return hasher.digest();
 }
 
-Analyzer::Analyzer(const Home& home, std::chrono::milliseconds patience)
-    : disk_(home, fmt::format("analyses-{}", analysis_revision)), patience_(patience) {}
+Analyzer::Analyzer(const Home& home, std::chrono::milliseconds timeout)
+    : disk_(home, fmt::format("analyses-{}", analysis_revision)), timeout_(timeout) {}
 
 std::vector<std::shared_ptr<const ProgramAnalysis>> Analyzer::analyze(std::span<const ProgramSource* const> programs) {
     std::vector<AnalysisRequest> requests;
@@ -79,7 +79,7 @@ std::shared_ptr<const ProgramAnalysis> Analyzer::load(const Digest& key) const {
 std::size_t Analyzer::run_helper(std::span<const AnalysisRequest> requests) {
     std::optional<FeaturesProcess> helper;
     try {
-        helper.emplace(batch_to_text(requests), patience_);
+        helper.emplace(batch_to_text(requests), timeout_);
     } catch (const Error& error) {
         const auto failure = failed_analysis(error.what());
         for (const AnalysisRequest& request : requests) known_[request.key()] = failure;

@@ -53,8 +53,8 @@ struct AnalysisRequest {
 /// Results are cached by content, in memory and on disk. For one thread at a time.
 class Analyzer {
 public:
-    /// `patience` is how long pdlb-features may take over one program.
-    explicit Analyzer(const Home& home, std::chrono::milliseconds patience = std::chrono::seconds(30));
+    /// `timeout` is how long pdlb-features may take for one program.
+    explicit Analyzer(const Home& home, std::chrono::milliseconds timeout = std::chrono::seconds(30));
 
     /// One result, never null, for each request. Those not yet cached share one run of pdlb-features.
     std::vector<std::shared_ptr<const ProgramAnalysis>> analyze(std::span<const AnalysisRequest> requests);
@@ -67,7 +67,7 @@ private:
     std::size_t run_helper(std::span<const AnalysisRequest> requests);
 
     DiskCache disk_;
-    std::chrono::milliseconds patience_;
+    std::chrono::milliseconds timeout_;
     std::map<Digest, std::shared_ptr<const ProgramAnalysis>> known_;
 };
 

@@ -40,8 +40,8 @@ Descriptor file_in_memory(std::string_view contents) {
 }  // namespace
 
 // The input is a file, so that we never write to a process that may be dead.
-FeaturesProcess::FeaturesProcess(std::string_view input, std::chrono::milliseconds patience)
-    : patience_(patience), errors_(file_in_memory("")) {
+FeaturesProcess::FeaturesProcess(std::string_view input, std::chrono::milliseconds timeout)
+    : timeout_(timeout), errors_(file_in_memory("")) {
     const std::string chosen(env::pdlb_features.value());
     const std::string path = !chosen.empty() ? chosen : locate_program(helper_name);
     try {
@@ -62,7 +62,7 @@ FeaturesProcess::FeaturesProcess(std::string_view input, std::chrono::millisecon
 
 std::string FeaturesProcess::read_line() {
     using Clock = std::chrono::steady_clock;
-    const Clock::time_point deadline = Clock::now() + patience_;
+    const Clock::time_point deadline = Clock::now() + timeout_;
     std::array<char, 16384> block;
     std::size_t end = 0;
     while ((end = unread_.find('\n')) == std::string::npos) {
@@ -72,7 +72,7 @@ std::string FeaturesProcess::read_line() {
         if (ready < 0 && errno == EINTR) continue;
         if (ready <= 0) {
             throw Error(fmt::format("{} gave no answer within {}", helper_name,
-                                    format_seconds(std::chrono::duration<double>(patience_).count())));
+                                    format_seconds(std::chrono::duration<double>(timeout_).count())));
         }
         const ssize_t count = TEMP_FAILURE_RETRY(read(output_.get(), block.data(), block.size()));
         if (count <= 0) throw Error(fmt::format("{} ended without an answer{}", helper_name, last_words()));

@@ -13,15 +13,15 @@ namespace pdlb::kernel {
 class FeaturesProcess {
 public:
     /// Returns once the program has greeted us. Throws Error if it is missing, cannot start or is of another version.
-    FeaturesProcess(std::string_view input, std::chrono::milliseconds patience);
+    FeaturesProcess(std::string_view input, std::chrono::milliseconds timeout);
 
-    /// Its next line of output. Throws Error if it ends, or runs out of patience, before that.
+    /// Its next line of output. Throws Error if it ends or times out first.
     std::string read_line();
 
 private:
     std::string last_words() const;
 
-    std::chrono::milliseconds patience_;
+    std::chrono::milliseconds timeout_;
     Descriptor errors_;
     Descriptor output_;
     std::optional<ChildProcess> child_;

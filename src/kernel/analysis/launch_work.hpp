@@ -66,7 +66,7 @@ struct LaunchWork {
     /// The sum of the operations, branches, iterations and accesses above. The shares below are of this.
     double operations = 0;
     double busiest_operations = 0;  ///< Of the work-item that has most: the critical path.
-    double active_fraction = 1;     ///< Of work-items that do a tenth or more of what the busiest does.
+    double active_fraction = 1;     ///< Of work-items that do 10% or more of what the busiest does.
 
     double divergent_share = 0;     ///< Under branches or in loops on which neighbouring work-items may disagree.
     double loop_share = 0;          ///< In loops. PoCL vectorises only straight-line code across work-items.

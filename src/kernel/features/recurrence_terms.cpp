@@ -69,7 +69,7 @@ TermId ValueTerms::of_polynomial(const llvm::SCEV* recurrence, const llvm::Loop*
     return after_leaving(sum, loop, scope);
 }
 
-/// Scalar evolution knows integers that grow by addition. Floats, and what is halved or doubled, are ours to find.
+/// Scalar evolution knows integers that grow by addition. Floats, and what is halved or doubled, are found here.
 std::optional<TermId> ValueTerms::of_recurrence(const Site& site) {
     auto& phi = llvm::cast<llvm::PHINode>(site.instruction);
     const llvm::Loop& loop = *site.scope;

@@ -134,7 +134,7 @@ private:
     std::string last_new_name_;  // Of an #ifndef that no other directive has followed.
 };
 
-/// A name in an #if that is no macro counts as zero, and Clang tells of it only by a warning.
+/// A name in an #if that is no macro counts as zero, and Clang reports it only by a warning.
 class UndefinedNames final : public clang::DiagnosticConsumer {
 public:
     explicit UndefinedNames(ResolvedProgram& result) : result_(result) {}

@@ -11,7 +11,7 @@
 
 namespace pdlb::kernel {
 
-/// How many jobs' equal launches of one kernel become one launch. A wrapper kernel finds its job's number in the third
+/// Fuses many jobs' equal launches of one kernel into one launch. A wrapper kernel finds its job's number in the third
 /// dimension, and that job's numbers, structs and offsets into buffers in a row of a table.
 class Fusion {
 public:

@@ -19,9 +19,9 @@ struct Interval {
     std::size_t size() const { return end - begin; }
 };
 
-/// How a job that has a Split falls into parts. A part holds only its slice of each buffer that divides, yet its kernel
-/// sees the whole launch's ids and indexes the whole buffers: a wrapper kernel moves each pointer back by the slice's
-/// start.
+/// How a job that has a Split is divided into parts. A part holds only its slice of each buffer that divides, yet its
+/// kernel sees the whole launch's ids and indexes the whole buffers: a wrapper kernel moves each pointer back by the
+/// slice's start.
 class Partition {
 public:
     /// `kernels` has the job's kernel as each device that may take it compiles it, or null where that is not known.

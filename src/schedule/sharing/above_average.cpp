@@ -5,12 +5,12 @@
 namespace pdlb::schedule {
 namespace {
 
-/// The estimate of the mean queue is a whole number, and the two thresholds lie half a job group to either side of it.
+/// The estimate of the mean queue is an integer, and the two thresholds lie half a job group to either side of it.
 class AboveAverage final : public Method {
 public:
     using Method::Method;
 
-    void hear(const Note& note) override {
+    void handle(const Note& note) override {
         if (note.kind == Note::Kind::too_high && side() == Side::low) {
             node_.send(note.from, Note::Kind::accept);
             awaited_s_.push_back(node_.now_s() + awaiting_round_trips * options_.round_trip_s);

@@ -14,16 +14,16 @@ public:
 
     void arrive(std::size_t count) override { offer(count); }
 
-    void hear(const Note& note) override {
+    void handle(const Note& note) override {
         if (note.kind == Note::Kind::ask) {
-            std::vector<JobGroup> groups = share_for(note.from, note.standing);
+            std::vector<JobGroup> groups = share_for(note.from, note.status);
             std::erase(turned_away_, note.from);
-            if (groups.empty() && note.standing.length == 0) remember(note.from);
+            if (groups.empty() && note.status.length == 0) remember(note.from);
             const bool has_more = groups.size() == max_granted;
             node_.send(note.from, Note::Kind::grant, std::move(groups));
             if (has_more) offer_at_random();
         } else if (note.kind == Note::Kind::offer) {
-            if (!invitation_ && would_help(note.standing)) {
+            if (!invitation_ && would_help(note.status)) {
                 invitation_ = note.from;
             } else {
                 node_.send(note.from, Note::Kind::answer);
@@ -32,7 +32,7 @@ public:
             offer(1);
         } else if (note.kind == Note::Kind::grant) {
             is_asking_ = false;
-            if (!note.groups.empty() && note.standing.length > 1) lead_ = note.from;
+            if (!note.groups.empty() && note.status.length > 1) lead_ = note.from;
         }
         if (!note.groups.empty()) offer(note.groups.size());
     }
@@ -48,8 +48,8 @@ private:
 
     bool is_hungry() const { return node_.waiting() == 0 && !node_.is_retired(node_.id()); }
 
-    bool would_help(const Standing& other) const {
-        const Standing own = node_.standing();
+    bool would_help(const NodeStatus& other) const {
+        const NodeStatus own = node_.status();
         const bool outlasts = own.backlog_s < own.uptime_s && other.backlog_s > other.uptime_s;
         return !own.is_retired && (node_.waiting() == 0 || other.backlog_s > 2 * own.backlog_s || outlasts);
     }
@@ -111,9 +111,9 @@ private:
 
     /// Evens out the two nodes' backlogs. Work that this node's battery would not last for goes too, if the thief's
     /// will.
-    std::vector<JobGroup> share_for(NodeId thief, const Standing& standing) {
+    std::vector<JobGroup> share_for(NodeId thief, const NodeStatus& status) {
         double here_s = node_.backlog_s();
-        double there_s = standing.backlog_s + options_.round_trip_s;
+        double there_s = status.backlog_s + options_.round_trip_s;
         std::size_t granted = 0;
         std::size_t passed_over = 0;
         return node_.take([&](const JobGroup& group) {
@@ -121,9 +121,9 @@ private:
             if (!node_.accepts(thief, group)) return Node::Choice::leave;
             const double end_s = there_s + group.work / node_.roster()[thief].speed;
             const bool lasts_here = here_s <= node_.uptime_s();
-            const bool lasts_there = end_s <= standing.uptime_s;
+            const bool lasts_there = end_s <= status.uptime_s;
             // An idle node may as well try: its uptime is only an estimate.
-            const bool may_try = lasts_there || (!lasts_here && granted + standing.length == 0);
+            const bool may_try = lasts_there || (!lasts_here && granted + status.length == 0);
             if (!may_try || (end_s >= here_s && (lasts_here || !lasts_there))) {
                 ++passed_over;
                 return Node::Choice::leave;

@@ -7,7 +7,7 @@
 
 namespace pdlb::schedule {
 
-/// The three lists of the stable methods: the other nodes by what was last heard of them, most recent first.
+/// The three lists of the stable methods: the other nodes by their last reported state, most recent first.
 class Directory {
 public:
     enum class Role : std::uint8_t { sender, ok, receiver };
@@ -19,7 +19,7 @@ public:
     /// Whom a sender polls: the receivers, most recent first.
     std::vector<NodeId> likely_receivers(std::size_t most) const;
     /// Whom a receiver polls: the senders, most recent first; then those that were fine, and then the receivers, each
-    /// oldest first, since old news is the likeliest to have changed.
+    /// oldest first, since old reports are the likeliest to have changed.
     std::vector<NodeId> likely_senders(std::size_t most) const;
 
 private:

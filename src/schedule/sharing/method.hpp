@@ -26,7 +26,7 @@ public:
     /// The node's `count` newest job groups have just entered the cluster.
     virtual void arrive(std::size_t /*count*/) {}
     /// The note's job groups are in the queue already. Every `ask` and `offer` must be answered, since none times out.
-    virtual void hear(const Note&) {}
+    virtual void handle(const Note&) {}
     /// Follows any run of events. Returns when it is next due if there is none; infinite for never.
     virtual double review() { return HUGE_VAL; }
 
@@ -44,9 +44,9 @@ struct PollingPlan {
     /// How a node that an arrival makes a sender finds a receiver: it polls in turn until one accepts, or polls several
     /// at once and takes the shortest queue.
     enum class Sender { none, first, shortest } sender = Sender::none;
-    /// What a node does on becoming a receiver: it polls for a sender, or tells those who think otherwise of it.
+    /// What a node does on becoming a receiver: it polls for a sender, or notifies the nodes that list it otherwise.
     enum class Receiver { none, asks, announces } receiver = Receiver::none;
-    /// Whether it picks whom to poll from what it has heard, and not at random.
+    /// Whether it picks whom to poll from earlier notes, and not at random.
     bool keeps_lists = false;
 };
 std::unique_ptr<Method> make_polling(Node& node, const SharingOptions& options, PollingPlan plan);

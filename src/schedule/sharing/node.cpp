@@ -78,7 +78,7 @@ void Node::deal(std::size_t count, Note::Kind kind, const std::function<NodeId(c
 
 void Node::send(Note note) {
     note.from = id_;
-    note.standing = standing();
+    note.status = status();
     for (JobGroup& group : note.groups) ++group.moves;
     outbox_.push_back(std::move(note));
 }
@@ -88,7 +88,7 @@ void Node::send(NodeId to, Note::Kind kind, std::vector<JobGroup> groups) {
 }
 
 void Node::broadcast(Note::Kind kind, std::uint32_t number) {
-    // Starting after this node keeps the first of the roster from always hearing first.
+    // Starting after this node keeps the first of the roster from always being first.
     for (std::size_t step = 1; step < roster_.size(); ++step) {
         send({.kind = kind, .to = NodeId((id_ + step) % roster_.size()), .number = number});
     }

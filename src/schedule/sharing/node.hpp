@@ -29,9 +29,9 @@ public:
     std::size_t finished() const { return finished_; }
     double backlog_s() const;
     double uptime_s() const { return std::max(0.0, empty_at_s_ - now_s_); }
-    /// For other nodes, as last heard.
+    /// For other nodes, as last reported.
     bool is_retired(NodeId node) const { return retired_[node]; }
-    Standing standing() const { return {length(), is_retired(id_), backlog_s(), uptime_s()}; }
+    NodeStatus status() const { return {length(), is_retired(id_), backlog_s(), uptime_s()}; }
 
     /// From 0 to `count` - 1.
     std::size_t random_below(std::size_t count) { return random_() % count; }
@@ -48,7 +48,7 @@ public:
     /// leaves with this node stay where they are.
     void deal(std::size_t count, Note::Kind kind, const std::function<NodeId(const JobGroup&)>& place);
 
-    /// Its sender and standing are filled in here.
+    /// Its sender and status are filled in here.
     void send(Note note);
     void send(NodeId to, Note::Kind kind, std::vector<JobGroup> groups = {});
     /// To every other node.

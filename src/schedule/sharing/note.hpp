@@ -34,7 +34,7 @@ struct NodeFacts {
 using Roster = std::vector<NodeFacts>;
 
 /// A node's state as it sends a note.
-struct Standing {
+struct NodeStatus {
     std::uint32_t length = 0;    ///< Its waiting job groups, and one more if any is running.
     bool is_retired = false;     ///< Its battery is near empty, and it takes no work.
     double backlog_s = 0;        ///< Until it has done all that it has, by the predictions.
@@ -43,12 +43,12 @@ struct Standing {
 
 struct Note {
     enum class Kind : std::uint8_t {
-        transfer,        ///< JobGroups that were not asked for.
+        transfer,        ///< Job groups that were not asked for.
         ask,             ///< For work.
         grant,           ///< The answer to `ask`, with job groups or none.
         offer,           ///< Of work.
         answer,          ///< To `offer`.
-        report,          ///< Only its sender's standing.
+        report,          ///< Only its sender's status.
         too_high,        ///< This and the next three are above-average's.
         too_low,         //
         accept,          //
@@ -63,7 +63,7 @@ struct Note {
     NodeId to = 0;
     NodeId thief = 0;  ///< Whom an `ask` by the proxy of seas is for.
     std::uint32_t number = 0;
-    Standing standing;
+    NodeStatus status;
     std::vector<JobGroup> groups;
 };
 

@@ -20,7 +20,7 @@ public:
             return !peer.empty() && node_.accepts(peer[0], group) ? peer[0] : node_.id();
         });
     }
-    void hear(const Note& note) override { arrive(note.groups.size()); }
+    void handle(const Note& note) override { arrive(note.groups.size()); }
 
 private:
     static constexpr std::uint32_t max_hops = 2;
@@ -36,17 +36,17 @@ public:
         if (plan_.sender != PollingPlan::Sender::none) unplaced_ += count;
     }
 
-    void hear(const Note& note) override {
-        file(note.from, note.standing);
+    void handle(const Note& note) override {
+        file(note.from, note.status);
         if (note.kind == Note::Kind::offer) {
             node_.send(note.from, Note::Kind::answer);
             if (!is_receiver()) note_misinformed(note.from);
         } else if (note.kind == Note::Kind::transfer) {
             note_misinformed(note.from);
         } else if (note.kind == Note::Kind::answer) {
-            hear_answer(note);
+            handle_answer(note);
         } else if (note.kind == Note::Kind::ask) {
-            give(note.from, note.standing, Note::Kind::grant, node_.take_for(note.from, is_sender() ? 1 : 0));
+            give(note.from, note.status, Note::Kind::grant, node_.take_for(note.from, is_sender() ? 1 : 0));
         } else if (note.kind == Note::Kind::grant) {
             is_asking_ = false;
             if (!note.groups.empty()) to_ask_.clear();
@@ -66,20 +66,20 @@ public:
 private:
     using Role = Directory::Role;
 
-    Role role_of(const Standing& standing) const {
-        if (standing.length > options_.threshold) return Role::sender;
-        return standing.length < options_.threshold && !standing.is_retired ? Role::receiver : Role::ok;
+    Role role_of(const NodeStatus& status) const {
+        if (status.length > options_.threshold) return Role::sender;
+        return status.length < options_.threshold && !status.is_retired ? Role::receiver : Role::ok;
     }
-    bool is_sender() const { return role_of(node_.standing()) == Role::sender; }
-    bool is_receiver() const { return role_of(node_.standing()) == Role::receiver; }
+    bool is_sender() const { return role_of(node_.status()) == Role::sender; }
+    bool is_receiver() const { return role_of(node_.status()) == Role::receiver; }
 
-    void file(NodeId peer, const Standing& standing) {
-        if (directory_) directory_->file(peer, role_of(standing));
+    void file(NodeId peer, const NodeStatus& status) {
+        if (directory_) directory_->file(peer, role_of(status));
     }
 
-    void give(NodeId peer, Standing standing, Note::Kind kind, std::vector<JobGroup> groups) {
-        standing.length += std::uint32_t(groups.size());
-        file(peer, standing);
+    void give(NodeId peer, NodeStatus status, Note::Kind kind, std::vector<JobGroup> groups) {
+        status.length += std::uint32_t(groups.size());
+        file(peer, status);
         node_.send(peer, kind, std::move(groups));
     }
 
@@ -102,14 +102,14 @@ private:
         }
     }
 
-    void hear_answer(const Note& note) {
-        const bool is_shortest = !shortest_ || note.standing.length < shortest_->second.length;
-        if (role_of(note.standing) == Role::receiver && is_shortest) shortest_ = {note.from, note.standing};
+    void handle_answer(const Note& note) {
+        const bool is_shortest = !shortest_ || note.status.length < shortest_->second.length;
+        if (role_of(note.status) == Role::receiver && is_shortest) shortest_ = {note.from, note.status};
         if (--answers_due_ > 0 || !shortest_) return;
-        const auto [peer, standing] = *std::exchange(shortest_, std::nullopt);
+        const auto [peer, status] = *std::exchange(shortest_, std::nullopt);
         std::vector<JobGroup> groups = node_.take_for(peer, is_sender() ? 1 : 0);
         if (groups.empty()) return;
-        give(peer, standing, Note::Kind::transfer, std::move(groups));
+        give(peer, status, Note::Kind::transfer, std::move(groups));
         to_offer_.clear();
     }
 
@@ -145,7 +145,7 @@ private:
     std::size_t unplaced_ = 0;
     std::vector<NodeId> to_offer_;  // The next is last.
     std::size_t answers_due_ = 0;
-    std::optional<std::pair<NodeId, Standing>> shortest_;
+    std::optional<std::pair<NodeId, NodeStatus>> shortest_;
 
     std::vector<NodeId> to_ask_;  // The next is last.
     bool is_asking_ = false;

@@ -9,24 +9,24 @@ namespace {
 /// The proxy's table of the nodes, by uptime × speed / (jobs + 1).
 class SeasRanking {
 public:
-    explicit SeasRanking(const Roster& roster) : roster_(roster), standings_(roster.size()), ranks_(roster.size()) {
+    explicit SeasRanking(const Roster& roster) : roster_(roster), statuses_(roster.size()), ranks_(roster.size()) {
         for (NodeId node = 0; node < roster.size(); ++node) set(node, {.uptime_s = roster[node].uptime_s});
     }
 
-    void set(NodeId node, const Standing& standing) {
+    void set(NodeId node, const NodeStatus& status) {
         all_.erase({ranks_[node], node});
         victims_.erase({ranks_[node], node});
-        standings_[node] = standing;
-        ranks_[node] = std::min(standing.uptime_s, mains_uptime_s) * roster_[node].speed / (standing.length + 1);
+        statuses_[node] = status;
+        ranks_[node] = std::min(status.uptime_s, mains_uptime_s) * roster_[node].speed / (status.length + 1);
         all_.emplace(ranks_[node], node);
-        if (standing.length > 1) victims_.emplace(ranks_[node], node);
+        if (status.length > 1) victims_.emplace(ranks_[node], node);
     }
 
     /// For job groups that are on their way, until the node next reports.
     void count(NodeId node, std::int64_t groups) {
-        Standing standing = standings_[node];
-        standing.length = std::uint32_t(std::max<std::int64_t>(1, standing.length + groups));
-        set(node, standing);
+        NodeStatus status = statuses_[node];
+        status.length = std::uint32_t(std::max<std::int64_t>(1, status.length + groups));
+        set(node, status);
     }
 
     NodeId best_for(const JobGroup& group, const Node& proxy) const {
@@ -49,7 +49,7 @@ private:
     static constexpr double mains_uptime_s = 24 * 3600;
 
     const Roster& roster_;
-    std::vector<Standing> standings_;
+    std::vector<NodeStatus> statuses_;
     std::vector<double> ranks_;
     std::set<Entry, std::greater<>> all_;
     std::set<Entry, std::greater<>> victims_;
@@ -63,7 +63,7 @@ public:
 
     void arrive(std::size_t count) override {
         if (!ranking_) return node_.deal(count, Note::Kind::submit, [](const JobGroup&) { return seas_proxy; });
-        Standing own = node_.standing();
+        NodeStatus own = node_.status();
         own.length -= std::uint32_t(count);
         ranking_->set(node_.id(), own);
         node_.deal(count, Note::Kind::transfer, [&](const JobGroup& group) {
@@ -73,8 +73,8 @@ public:
         });
     }
 
-    void hear(const Note& note) override {
-        if (ranking_) ranking_->set(note.from, note.standing);
+    void handle(const Note& note) override {
+        if (ranking_) ranking_->set(note.from, note.status);
         if (note.kind == Note::Kind::submit) {
             arrive(note.groups.size());
         } else if (note.kind == Note::Kind::want) {
@@ -95,9 +95,9 @@ public:
                      : node_.send({.kind = Note::Kind::want, .to = seas_proxy, .number = appetite_});
         }
         const double empty_at_s = node_.now_s() + node_.uptime_s();
-        const bool has_news =
+        const bool has_changed =
             node_.length() != reported_length_ || std::abs(empty_at_s - reported_empty_at_s_) > options_.retry_s;
-        if (!ranking_ && has_news) {
+        if (!ranking_ && has_changed) {
             node_.send(seas_proxy, Note::Kind::report);
             reported_length_ = node_.length();
             reported_empty_at_s_ = empty_at_s;
@@ -109,7 +109,7 @@ private:
     static constexpr std::uint32_t max_appetite = 1U << 20U;
 
     void arrange_theft(NodeId thief, std::uint32_t count) {
-        ranking_->set(node_.id(), node_.standing());
+        ranking_->set(node_.id(), node_.status());
         const std::optional<NodeId> victim = ranking_->victim(plan_.victim, node_);
         if (!victim) return thief == node_.id() ? end_theft(false) : node_.send(thief, Note::Kind::grant);
         if (victim == node_.id()) return yield(thief, count);

@@ -79,10 +79,10 @@ void Sharer::arrive(const std::vector<JobGroup>& groups) {
     has_more_to_hand_back_ = true;
 }
 
-void Sharer::hear(const Note& note) {
-    node_.set_retired(note.from, note.standing.is_retired);
+void Sharer::handle(const Note& note) {
+    node_.set_retired(note.from, note.status.is_retired);
     node_.add(note.groups);
-    method_->hear(note);
+    method_->handle(note);
     if (!note.groups.empty() || note.kind == Note::Kind::presence) has_more_to_hand_back_ = true;
 }
 

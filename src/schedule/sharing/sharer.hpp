@@ -10,7 +10,7 @@ namespace pdlb::schedule {
 std::vector<std::string> sharing_names();
 /// Throws InputError for an unknown name.
 void check_sharing_name(std::string_view name);
-/// Whether the method places all work from `seas_proxy`, so that work had best arrive there.
+/// Whether the method places all work from `seas_proxy`, so that work should arrive there.
 bool has_proxy(std::string_view name);
 
 /// One node's side of sharing load, as a state machine with no network, thread or clock. The ranks of pdlb-cluster and
@@ -29,7 +29,7 @@ public:
     void set_clock(double now_s) { node_.set_clock(now_s); }
     /// Work that enters the cluster here.
     void arrive(const std::vector<JobGroup>& groups);
-    void hear(const Note& note);
+    void handle(const Note& note);
     void reweigh(GroupId group, double work) { node_.reweigh(group, work); }
     /// Also for one that `settle` put in a note too late: leave it out of that note.
     void start(const JobGroup& group) { node_.start(group); }

@@ -102,7 +102,7 @@ TEST_F(Arguments, APointerMayBeNull) {
     const std::vector<float> given{5};
     for (const DeviceDescription& device : pool_.devices()) {
         std::vector<std::vector<float>> results(60, {0});
-        std::vector<Job> jobs;  // Enough for their launches to be merged.
+        std::vector<Job> jobs;  // Enough for their launches to be fused.
         for (std::size_t job = 0; job < results.size(); ++job) {
             const Argument first = job % 2 == 0 ? Argument(nullptr) : Argument(in(given));
             jobs.emplace_back(argument_kernels())

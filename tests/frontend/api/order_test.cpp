@@ -13,7 +13,7 @@ using testing::ElementsAre;
 using Numbers = std::vector<std::uint32_t>;
 
 constexpr std::chrono::milliseconds a_moment{20};
-constexpr std::chrono::seconds patience{120};
+constexpr std::chrono::seconds long_wait{120};
 
 const Program& integer_kernels() {
     static const Program program = Program::from_source(R"(
@@ -107,9 +107,9 @@ TEST_F(Order, AWriteFollowsAReadAndAWrite) {
 TEST_F(Order, ReadersAndNeighboursDoNotWait) {
     const std::span b(b_);
     submit_late(copying(in(std::span(a_).first(2)), out(b.subspan(2, 2)))).detach();
-    EXPECT_TRUE(pool_.submit(copying(in(a_), out(c_))).wait_for(patience));
-    EXPECT_TRUE(pool_.submit(copying(in(b.first(2)), out(b.subspan(4, 2)))).wait_for(patience));
-    EXPECT_TRUE(pool_.submit(filling(out(b.subspan(3, 0)), 5)).wait_for(patience));
+    EXPECT_TRUE(pool_.submit(copying(in(a_), out(c_))).wait_for(long_wait));
+    EXPECT_TRUE(pool_.submit(copying(in(b.first(2)), out(b.subspan(4, 2)))).wait_for(long_wait));
+    EXPECT_TRUE(pool_.submit(filling(out(b.subspan(3, 0)), 5)).wait_for(long_wait));
 }
 
 TEST_F(Order, RandomJobsOnOverlappingViewsGiveWhatALoopGives) {
@@ -281,7 +281,7 @@ TEST_F(Order, KernelsThatOnlyReadAKeptBufferDoNotWaitForEachOther) {
     const Shared state = kept_zeros(8);
     submit_late(filling(out(b_), 7)).detach();
     pool_.submit(launching("look", 8, state, out(b_))).detach();
-    EXPECT_TRUE(pool_.submit(launching("look", 8, state, out(c_))).wait_for(patience));
+    EXPECT_TRUE(pool_.submit(launching("look", 8, state, out(c_))).wait_for(long_wait));
     const JobHandle update = pool_.submit(launching("raise", 8, state));
     EXPECT_FALSE(update.wait_for(a_moment));
     open();

@@ -24,7 +24,7 @@ TEST(JobGroups, AJobThatStandsBetweenTwoOfAGroupJoinsIt) {
     EXPECT_EQ(group_jobs({{}, after({0}), taking(0, {0, 1}), after({2})}), (Groups{{0, 1, 2}, {3}}));
 }
 
-TEST(JobGroups, ASplitHoldsAsManyWholePicturesAsFitABlock) {
+TEST(JobGroups, ASplitHoldsAsManyWholeImagesAsFitABlock) {
     std::vector<io::JobEntry> entries(300, {.reads_picture = true});
     entries[1].reads_picture = false;
     entries[2].needs = {1};
@@ -39,7 +39,7 @@ TEST(JobGroups, ASplitHoldsAsManyWholePicturesAsFitABlock) {
     EXPECT_EQ(splits(1000).size(), 300);
 }
 
-TEST(Distributor, AParcelGoesOutOnceWhatItNeedsIsFinishedToARankWithItsDevice) {
+TEST(Distributor, AJobGroupGoesOutOnceWhatItNeedsIsFinishedToARankWithItsDevice) {
     const std::vector<io::JobEntry> entries{{}, {.device = "gpu"}, after({0, 1})};
     const schedule::Roster roster{{}, {.abilities = 1}};
     const ClusterOptions options{.first_nodes = {0}};
@@ -47,7 +47,7 @@ TEST(Distributor, AParcelGoesOutOnceWhatItNeedsIsFinishedToARankWithItsDevice) {
     const run::JobIdentities identities(entries);
     Distributor distributor(entries, group_jobs(entries), roster, {"gpu"}, options);
     distributor.begin(false);
-    const std::vector<Shipment> first = distributor.take_ready(report, identities);
+    const std::vector<GroupMessage> first = distributor.take_ready(report, identities);
     ASSERT_EQ(first.size(), 2);
     EXPECT_EQ(first[1].note.to, 1);
     EXPECT_EQ(first[1].manifests.at(0).jobs, JobList{1});

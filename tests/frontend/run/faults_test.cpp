@@ -135,7 +135,7 @@ TEST_F(Faults, ASignalStopsTheRunWithAReportAndItCanBeResumed) {
     EXPECT_EQ(run({"--resume", "--timeout", "0.01"}).all_but("resumed"), "endless timeout");
 }
 
-TEST_F(Faults, NoWorkerOutlivesASupervisorThatIsKilled) {
+TEST_F(Faults, NoWorkerOutlivesAClientThatIsKilled) {
     const pid_t process = start_endless_run();
     const pid_t worker = child_of(process);
     ASSERT_GT(worker, 0);

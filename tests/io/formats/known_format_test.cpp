@@ -10,7 +10,7 @@ using namespace std::string_literals;
 using test::error_from;
 using test::Mentions;
 
-const ArrayWishes floats{DataType{Scalar::f32}};
+const ArrayHints floats{DataType{Scalar::f32}};
 
 TEST(KnownFormats, AreRefusedByTheirNames) {
     const test::Scratch folder;

@@ -27,12 +27,12 @@ std::string npy_dictionary(const std::string& dtype, const std::string& shape, c
 
 class ArrayFiles : public testing::Test {
 protected:
-    ArrayFile open(const std::string& contents, const ArrayWishes& wishes = {}, const char* name = "a.npy",
+    ArrayFile open(const std::string& contents, const ArrayHints& hints = {}, const char* name = "a.npy",
                    std::optional<std::uint64_t> offset = std::nullopt) {
-        return open_array_file(folder.write(name, contents), wishes, offset);
+        return open_array_file(folder.write(name, contents), hints, offset);
     }
-    std::string refusal(const std::string& contents, const ArrayWishes& wishes = {}, const char* name = "a.npy") {
-        return test::error_from([&] { open(contents, wishes, name); });
+    std::string refusal(const std::string& contents, const ArrayHints& hints = {}, const char* name = "a.npy") {
+        return test::error_from([&] { open(contents, hints, name); });
     }
     std::string written(const char* name, const ArrayLayout& layout, const std::string& memory) {
         File file(folder / name, O_WRONLY | O_CREAT | O_TRUNC);

@@ -49,7 +49,7 @@ TEST(NumberTable, OneRowOrOneColumnIsAVector) {
     EXPECT_THAT(parse_number_table("count\n1\n2.0\n3e0\n", Scalar::i32, "").shape, ElementsAre(3));
 }
 
-TEST(NumberTable, WholeNumbersKeepAllTheirBits) {
+TEST(NumberTable, IntegersKeepAllTheirBits) {
     const NumberTable table = parse_number_table(
         "18446744073709551615 9007199254740993 0xD0 9007199254740995.0 1.0000000000000000001e19", Scalar::u64, "");
     EXPECT_THAT(test::elements_in<std::uint64_t>(table.scalars),

@@ -167,7 +167,7 @@ TEST(Jpeg, HarmlessFaultsPassAndMissingPixelsDoNot) {
     }
 }
 
-TEST(Pictures, WhatIsSavedReadsBackAndNoDamageToItIsWorseThanAnError) {
+TEST(Images, WhatIsSavedReadsBackAndNoDamageToItIsWorseThanAnError) {
     for (const std::uint8_t channels : {1, 2, 3, 4}) {
         const Decoded picture = decoded(squares_jpeg(JCS_RGB, colours), channels);
         const std::string png = encode_picture(PictureFormat::png, picture.layout, picture.bytes, {});
@@ -182,7 +182,7 @@ TEST(Pictures, WhatIsSavedReadsBackAndNoDamageToItIsWorseThanAnError) {
     }
 }
 
-TEST(Pictures, AProfileGoesOnlyWithItsOwnKindOfSamples) {
+TEST(Images, AProfileGoesOnlyWithItsOwnKindOfSamples) {
     const auto profile_for = [](const char* space) {
         return std::make_shared<ColourProfile>(ColourProfile{std::string(16, 'h') + space + std::string(70000, 't')});
     };
@@ -201,7 +201,7 @@ TEST(Pictures, AProfileGoesOnlyWithItsOwnKindOfSamples) {
     }
 }
 
-TEST(Pictures, WhatAFileCannotHoldIsRefused) {
+TEST(Images, WhatAFileCannotHoldIsRefused) {
     const auto refusal = [](const std::vector<float>& values, PictureFormat format, std::uint8_t channels) {
         const ArrayLayout layout{{Scalar::f32, channels}, {1, values.size() / channels}};
         try {
@@ -221,7 +221,7 @@ TEST(Pictures, WhatAFileCannotHoldIsRefused) {
     EXPECT_EQ(refusal({1, 0, 1, 0}, PictureFormat::jpeg, 2), "");
 }
 
-TEST(Pictures, APngIsTurnedByExifAfterItsPixelsAndRefusedIfItIsAnimated) {
+TEST(Images, APngIsTurnedByExifAfterItsPixelsAndRefusedIfItIsAnimated) {
     const Decoded picture = decoded(squares_jpeg(JCS_GRAYSCALE, greys), 4);
     const std::string png = encode_picture(PictureFormat::png, picture.layout, picture.bytes, {.compression = 0});
     const std::string exif = "\0\0\0\32eXIfII\52\0\10\0\0\0\1\0\22\1\3\0\1\0\0\0\6\0\0\0\0\0\0\0\267H\21\51"s;
@@ -230,7 +230,7 @@ TEST(Pictures, APngIsTurnedByExifAfterItsPixelsAndRefusedIfItIsAnimated) {
     EXPECT_THAT(error_from([&] { decoded(std::string(png).insert(33, two_frames)); }), Mentions("animated"));
 }
 
-TEST(Pictures, OneThatGrowsWhileItsJobWaitsIsNotDecoded) {
+TEST(Images, OneThatGrowsWhileItsJobWaitsIsNotDecoded) {
     const Scratch folder;
     const std::vector<std::byte> pixel(1);
     const auto path = folder.write("a.png", encode_picture(PictureFormat::png, {{Scalar::u8}, {1, 1}}, pixel, {}));

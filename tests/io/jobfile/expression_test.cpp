@@ -53,7 +53,7 @@ TEST_F(Expressions, FollowTheUsualRules) {
     }
 }
 
-TEST_F(Expressions, WholeResultsAreExact) {
+TEST_F(Expressions, IntegerResultsAreExact) {
     for (const auto& [expression, expected] :
          std::initializer_list<std::pair<const char*, const char*>>{{"log2(2^29)", "29"},
                                                                     {"2^64 - 1", "18446744073709551615"},

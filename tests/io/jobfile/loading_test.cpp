@@ -169,7 +169,7 @@ TEST_F(Loading, AProgramIsAssembledFromItsPartsAndShared) {
     EXPECT_NE(jobs.at(2).spec.program->digest, program.digest);
 }
 
-TEST_F(Loading, ARecipeChangesWithAllThatMattersAndNothingElse) {
+TEST_F(Loading, ACacheKeyChangesWithAllThatMattersAndNothingElse) {
     const std::string keys = R"("name": "one", "timeout": 50, "params": {"v": 11, "unused": 12}, "code": "// 13",
         "defines": {"D": 14}, "kernel": "k15", "global": 16, "args": ["v", 17], "buffers": {
         "a": {"type": "int", "shape": 18, "fill": 19, "save": "20.npy"},

@@ -111,7 +111,7 @@ TEST_F(JobSteps, AStepOutsideItsBufferOrItsTypeFails) {
                 Mentions("unknown name 'i'"));
 }
 
-TEST_F(JobSteps, ARehearsalGuessesAtLoopsOverDataAndLeavesOutStepsThatNeedIt) {
+TEST_F(JobSteps, TracingGuessesAtLoopsOverDataAndLeavesOutStepsThatNeedIt) {
     const JobProfile profile = trace_steps(job_of(R"(
         {"while": "a[0] == 0", "max": 1000, "steps": [{"kernel": "k", "global": 1}]},
         {"while": "a[0] == 0", "max": 2, "steps": [{"kernel": "k", "global": 1}, {"kernel": "k", "global": "1 / a[0]"}]})")
@@ -120,7 +120,7 @@ TEST_F(JobSteps, ARehearsalGuessesAtLoopsOverDataAndLeavesOutStepsThatNeedIt) {
     EXPECT_GT(profile.waits, guessed_passes);
 }
 
-TEST_F(JobSteps, AJobWithAStepThatTheRehearsalLeavesOutIsNotMerged) {
+TEST_F(JobSteps, AJobWithAStepThatTracingLeavesOutIsNotFused) {
     const JobProfile profile =
         trace_steps(job_of(R"({"kernel": "k", "global": 1}, {"kernel": "k", "global": "a[0]"})").spec);
     EXPECT_EQ(profile.waits, 1);

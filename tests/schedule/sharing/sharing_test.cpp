@@ -28,7 +28,7 @@ struct Circle {
         for (NodeId node = 0; node < lengths.size(); ++node) {
             Note note{.kind = Kind::presence, .from = NodeId((node + 1) % nodes.size())};
             while (note.groups.size() < lengths[node]) note.groups.push_back({next_group++, 9, 1});
-            nodes[node].hear(note);
+            nodes[node].handle(note);
         }
     }
     void run_one(NodeId node) {
@@ -50,7 +50,7 @@ struct Circle {
             collect(node);
         }
         for (; !notes.empty(); notes.pop_front()) {
-            nodes[notes.front().to].hear(notes.front());
+            nodes[notes.front().to].handle(notes.front());
             collect(notes.front().to);
         }
         Lengths lengths;
@@ -121,7 +121,7 @@ TEST(Sharing, AboveAverageRaisesItsEstimateUntilSomeNodeIsBelowIt) {
     EXPECT_TRUE(circle.sent.empty());
 }
 
-TEST(Sharing, SeasDealsInProportionToUptimeTimesSpeed) {
+TEST(Sharing, SeasAssignsInProportionToUptimeTimesSpeed) {
     Circle circle("seas", {{1, 0, 100}, {2, 0, 100}, {1, 0, 300}});
     circle.arrive(1, std::vector<double>(60, 1));
     EXPECT_EQ(circle.talk(), (Lengths{10, 20, 30}));
@@ -175,7 +175,7 @@ TEST(Sharing, ANodeNearEmptyHandsBackAllThatOthersCanRunAndGetsNoMore) {
     }
 }
 
-TEST(Sharing, WhenAllAreNearEmptyParcelsComeToRest) {
+TEST(Sharing, WhenAllAreNearEmptyJobGroupsComeToRest) {
     Circle circle("none", Roster(3));
     circle.fill({4, 4, 4});
     for (Sharer& node : circle.nodes) node.set_battery(10, true);
@@ -183,7 +183,7 @@ TEST(Sharing, WhenAllAreNearEmptyParcelsComeToRest) {
     EXPECT_EQ(lengths[0] + lengths[1] + lengths[2], 12);
 }
 
-TEST(Sharing, NoMethodMovesAParcelToANodeWithoutItsDevice) {
+TEST(Sharing, NoMethodMovesAJobGroupToANodeWithoutItsDevice) {
     for (const std::string& method : sharing_names()) {
         Circle circle(method, {{.abilities = 1}, {100}, {.abilities = 1}});
         circle.arrive(0, std::vector<double>(10, 1), 1);

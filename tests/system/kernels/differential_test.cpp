@@ -143,7 +143,7 @@ protected:
     }
 
     /// No job waits for the wrapper's program, so the waves go on until it is built.
-    void expect_merged_jobs_give(runtime::LocalExecutor& executor, const std::vector<std::vector<int>>& by_scale) {
+    void expect_fused_jobs_give(runtime::LocalExecutor& executor, const std::vector<std::vector<int>>& by_scale) {
         std::vector<std::vector<int>> outputs(300);
         for (int wave = 0; wave < 5000; ++wave) {
             std::vector<runtime::Submission> jobs;
@@ -165,7 +165,7 @@ protected:
     std::vector<int> input_ = std::vector<int>(items);
 };
 
-TEST_P(Differential, AKernelGivesTheSameBytesAloneMergedSplitAndWithinAMemoryLimit) {
+TEST_P(Differential, AKernelGivesTheSameBytesAloneFusedSplitAndWithinAMemoryLimit) {
     SCOPED_TRACE(kernel_.text);
     std::vector<std::vector<int>> by_scale;
     {
@@ -182,7 +182,7 @@ TEST_P(Differential, AKernelGivesTheSameBytesAloneMergedSplitAndWithinAMemoryLim
     EXPECT_EQ(run_alone(executor, 1), by_scale[1]);
     EXPECT_EQ(run_in_parts(executor, {"gpu", "gpu"}), by_scale[1]);
     if (!kernel_.has_struct || executor.devices().front().platform != "rusticl")
-        expect_merged_jobs_give(executor, by_scale);
+        expect_fused_jobs_give(executor, by_scale);
     runtime::LocalExecutor limited = executor_with(items * sizeof(int) * 3 / 2);
     EXPECT_EQ(run_in_parts(limited, {}), by_scale[1]);
 }

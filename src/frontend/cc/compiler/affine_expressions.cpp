@@ -10,7 +10,7 @@
 namespace pdlb::cc {
 namespace {
 
-/// A larger factor is a hash's and no stride's.
+/// A larger factor belongs to a hash, not to a stride.
 constexpr long largest_factor = 1L << 26;
 constexpr long largest_constant = 1L << 40;
 /// What may be larger is a hash too, and is left for the kernel to compute: the first would wrap round in 64 bits, and
@@ -115,8 +115,8 @@ private:
         llvm::APFloat real(0.0);
         if (expression.EvaluateAsFloat(real, ast_)) {
             const double value = real.convertToDouble();
-            const bool is_whole = value == std::floor(value) && std::abs(value) < largest_constant;
-            return is_whole ? std::optional(Operand{constant(long(value)), never()}) : std::nullopt;
+            const bool is_integer = value == std::floor(value) && std::abs(value) < largest_constant;
+            return is_integer ? std::optional(Operand{constant(long(value)), never()}) : std::nullopt;
         }
         const auto* cast = llvm::dyn_cast<clang::CastExpr>(expression.IgnoreParens());
         return cast != nullptr && cast->getCastKind() == clang::CK_IntegralToFloating ? operand(*cast->getSubExpr())

@@ -1,6 +1,6 @@
 #pragma once
 
-// Whole numbers and conditions as functions of the sizes and the iterators, where they are that.
+// Reads integers and conditions as affine functions of the sizes and the iterators, where possible.
 
 #include <optional>
 

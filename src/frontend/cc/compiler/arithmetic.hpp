@@ -7,7 +7,7 @@ struct Arithmetic {
     bool is_fast = false;  ///< Under -ffast-math, results need not be the same to the last bit.
     bool may_reorder_sums = false;
     bool sets_errno = true;
-    bool may_fuse = false;  ///< Where it sees fit, it rounds a multiplication and an addition as one.
+    bool may_fuse = false;  ///< It may fuse a multiplication and an addition.
     bool is_optimized = true;
 };
 

@@ -61,7 +61,7 @@ std::optional<std::string> translate(HostCompiler& compiler, const std::string& 
 }
 
 int compile_rewritten(HostCompiler& compiler, const std::string& path, const std::string& output) {
-    // What is inserted moves the original loops, and one that comes to cross a cache line can take half as long again.
+    // What is inserted moves the original loops, and one that comes to cross a cache line can take 50% longer.
     Names words = followed_by({"-falign-loops=64"}, compiler.call.options());
     if (compiler.call.goal == Goal::program && compiler.call.has({"-gsplit-dwarf"}))
         words.emplace_back("-gno-split-dwarf");  // Its file would be a temporary one.

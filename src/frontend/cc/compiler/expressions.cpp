@@ -22,7 +22,7 @@ std::string real_literal(double value, bool is_float) {
     return std::signbit(value) ? "(" + text + ")" : text;
 }
 
-std::string whole_literal(const llvm::APSInt& value, Scalar type) {
+std::string integer_literal(const llvm::APSInt& value, Scalar type) {
     const std::string suffix = type == Scalar::u64 ? "UL" : type == Scalar::i64 ? "L" : type == Scalar::u32 ? "U" : "";
     if (!value.isNegative()) return fmt::format("{}{}", value.getZExtValue(), suffix);
     if (!value.isMinSignedValue()) return fmt::format("({}{})", value.getSExtValue(), suffix);
@@ -56,7 +56,7 @@ std::optional<std::string> CodeWriter::folded(const clang::Expr& given) {
     clang::Expr::EvalResult result;
     if (!type || !given.isPRValue() || !given.EvaluateAsRValue(result, ast_) || result.HasSideEffects)
         return std::nullopt;
-    if (result.Val.isInt()) return whole_literal(result.Val.getInt(), *type);
+    if (result.Val.isInt()) return integer_literal(result.Val.getInt(), *type);
     if (!result.Val.isFloat()) return std::nullopt;
     operations.has_floating = true;
     return real_literal(result.Val.getFloat().convertToDouble(), *type == Scalar::f32);

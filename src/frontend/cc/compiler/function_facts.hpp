@@ -20,7 +20,7 @@ public:
     clang::ASTContext& ast() const { return function_.getASTContext(); }
     /// Whether a pointer, or another function, could reach it.
     bool escapes(const clang::VarDecl& variable) const;
-    /// The value of a whole number that is given one when declared, and never another.
+    /// The value of an integer variable that is initialised and never assigned again.
     std::optional<long> constant_of(const clang::VarDecl& variable) const;
     /// Whether the value that it has after the region may be read.
     bool is_read_after(const clang::VarDecl& variable, const Region& region) const;

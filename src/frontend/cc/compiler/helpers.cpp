@@ -72,9 +72,9 @@ std::string Helpers::Callee::call(Names arguments) const {
     return fmt::format("{}({})", name, join(arguments));
 }
 
-Helpers::Callee Helpers::define(const std::string& wish, Scalar result, Names parameters,
+Helpers::Callee Helpers::define(const std::string& preferred, Scalar result, Names parameters,
                                 const MathFunction& function) {
-    Callee callee{nest_.new_name(wish), function.operations, !function.fault.empty()};
+    Callee callee{nest_.new_name(preferred), function.operations, !function.fault.empty()};
     if (callee.may_fault) parameters.push_back(fmt::format("int* {}", fault_flag));
     nest_.functions +=
         block_of(fmt::format("{} {}({})", opencl_type(result), callee.name, join(parameters)),

@@ -41,7 +41,7 @@ public:
     const Arithmetic arithmetic;
 
 private:
-    Callee define(const std::string& wish, Scalar result, Names parameters, const MathFunction& function);
+    Callee define(const std::string& preferred, Scalar result, Names parameters, const MathFunction& function);
     Callee from_library(const clang::CallExpr& call, const std::string& name);
     Callee from_definition(const clang::FunctionDecl& definition);
     void refuse_if_fused(const clang::Expr& at) const;

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "frontend/cc/compiler/nest_reader.hpp"
-#include "frontend/cc/polyhedral/patience.hpp"
+#include "frontend/cc/polyhedral/time_limit.hpp"
 #include "support/text.hpp"
 
 namespace pdlb::cc {
@@ -38,7 +38,7 @@ private:
         Attempt result{{region}};
         ReadRegion read;
         try {
-            with_patience([&] { read = read_region(facts_, region, arithmetic_); });
+            with_time_limit([&] { read = read_region(facts_, region, arithmetic_); });
             const PlannedNest plan(read.forms);
             if (!read.hidden_loops.empty() && plan.has_thin_loop()) refuse_if_any_is_parallel(read.hidden_loops);
             result.finding.plan.emplace(plan);

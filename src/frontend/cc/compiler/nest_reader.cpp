@@ -191,7 +191,7 @@ private:
         scope_.nest.exchange = {scope_.spelling(*swap.first), scope_.spelling(*swap.second), is_odd(*form.last)};
     }
 
-    /// Deals the passes out to lanes, each with its own partial sums, and then adds those up.
+    /// Distributes the passes over lanes, each with its own partial sums, and then adds those up.
     void read_spread_loop(const clang::ForStmt& loop, const CountedLoop& form, const Loop& own,
                           const std::vector<Sum>& sums, const Position& position) {
         Nest& nest = scope_.nest;

@@ -12,8 +12,8 @@ struct ReadRegion {
     /// The first has every sum in its order. Each other makes partial sums in the loops of one depth.
     std::vector<Nest> forms;
     std::vector<Names> spread_sums;  ///< By form.
-    Names ordered_sums;              ///< Floating sums that were not spread, for want of leave.
-    std::optional<Unfit> uncounted;  ///< Why its first loop that depends on data does.
+    Names ordered_sums;              ///< Floating sums that the options forbid spreading.
+    std::optional<Unfit> uncounted;  ///< Why its first data-dependent loop is so.
     /// Loops that became part of a statement, since they stand in a `switch`, or under control that depends on data.
     std::vector<const clang::ForStmt*> hidden_loops;
 };

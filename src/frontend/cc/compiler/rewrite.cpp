@@ -19,7 +19,7 @@ std::span<const EmbeddedFile> nest_header();
 
 namespace {
 
-/// Clang stumbles on parts of the headers that are written for GCC. What it has not understood is never moved.
+/// Clang fails on parts of the headers that are written for GCC. What it has not understood is never moved.
 class ErrorList final : public clang::DiagnosticConsumer {
 public:
     struct Entry {

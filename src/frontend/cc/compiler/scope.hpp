@@ -36,7 +36,7 @@ struct Bindings {
     void bind(const clang::VarDecl* variable, const Place& place);
     void forget(const clang::VarDecl* variable);
     void forget_changes_in(const clang::Stmt* node);
-    /// Those that still stand in a later state, which came from this one.
+    /// The bindings that still hold in a later state, derived from this one.
     Bindings unchanged_in(const Bindings& later) const;
 
 private:

@@ -6,7 +6,7 @@
 
 namespace pdlb::cc {
 
-/// A variable in which a loop only gathers a total, a greatest or a least value, and whose value it never uses.
+/// A reduction: a variable in which a loop accumulates a sum, maximum or minimum, and which it never otherwise uses.
 struct Sum {
     enum class Kind { total, greatest, least, fmax, fmin };
 

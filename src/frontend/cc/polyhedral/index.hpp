@@ -13,7 +13,7 @@ namespace pdlb::cc {
 /// A call with a larger size runs the original loops, since the generated arithmetic could overflow.
 constexpr long largest_size = 1L << 40;
 
-/// The whole numbers that stay the same throughout a nest. Each is a parameter of its sets.
+/// The integers that stay the same throughout a nest. Each is a parameter of its sets.
 class Sizes {
 public:
     struct Size {
@@ -35,7 +35,7 @@ private:
     std::vector<Size> sizes_;
 };
 
-/// A whole number that is affine in the iterators, with products of sizes as coefficients, as in `i * n + j`.
+/// An integer that is affine in the iterators, with products of sizes as coefficients, as in `i * n + j`.
 class Index {
 public:
     /// The texts of its factors.

@@ -17,9 +17,9 @@ bool Nest::may_fault() const {
     return std::ranges::any_of(statements, &Statement::may_fault);
 }
 
-std::string Nest::new_name(const std::string& wish) {
+std::string Nest::new_name(const std::string& preferred) {
     std::string stem;
-    for (const char letter : wish) {
+    for (const char letter : preferred) {
         if (std::isalnum(static_cast<unsigned char>(letter)) != 0) {
             stem += letter;
         } else if (!stem.empty() && stem.back() != '_') {

@@ -136,7 +136,7 @@ struct Nest {
 
     bool may_fault() const;
     /// Never the same twice, and no word of OpenCL C or of the generated code.
-    std::string new_name(const std::string& wish);
+    std::string new_name(const std::string& preferred);
     /// An empty statement, for the points of `where`. It is not yet one of `statements`.
     Statement new_statement(const std::vector<std::size_t>& around, const isl::set& where);
     Names iterators_of(const std::vector<std::size_t>& around) const;

@@ -42,7 +42,7 @@ struct Plan {
 void for_each_step(const std::vector<Step>& steps, const std::function<void(const Step&, const Names&)>& visit,
                    const Names& counters = {});
 
-/// Keeps every dependence. Of the ways that it tries, it takes the quickest that has a parallel launch.
+/// Keeps every dependence. Of the plans that it tries, it takes the quickest that has a parallel launch.
 Plan make_plan(const AnalyzedNest& nest, const Units& units);
 
 }  // namespace pdlb::cc

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "frontend/cc/polyhedral/patience.hpp"
+#include "frontend/cc/polyhedral/time_limit.hpp"
 
 namespace pdlb::cc {
 namespace {

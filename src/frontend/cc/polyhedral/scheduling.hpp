@@ -15,7 +15,7 @@ using Units = isl::union_map;
 /// The dependences between different units.
 isl::union_map dependences_among(const AnalyzedNest& nest, const Units& units);
 
-/// The groups of units that depend on each other in a circle, in an order in which they can run.
+/// The strongly connected components of the units, in an order in which they can run.
 std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units);
 
 /// The outermost level of the schedule that isl finds.

@@ -52,7 +52,7 @@ long stride_of(const isl::set& set, unsigned dimension);
 isl::set where_any(const isl::union_set& sets);
 /// The range of a map whose images are all nameless tuples of one rank.
 isl::set images_of(const isl::union_map& map);
-/// A map to one dimension, turned round.
+/// A map to one dimension, with its values negated.
 isl::union_map negated(const isl::union_map& map);
 /// Whether a map to one dimension is single-valued. isl's own test can take minutes where there are strides.
 bool is_function(const isl::union_map& map);

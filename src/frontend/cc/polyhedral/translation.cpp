@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "frontend/cc/polyhedral/patience.hpp"
+#include "frontend/cc/polyhedral/time_limit.hpp"
 #include "frontend/cc/polyhedral/work.hpp"
 
 namespace pdlb::cc {
@@ -53,7 +53,7 @@ PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
             form_ = form;
         };
         try {
-            with_patience(consider);
+            with_time_limit(consider);
         } catch (const Unfit&) {
             if (form == 0) throw;  // The others are only improvements.
         }
@@ -64,7 +64,7 @@ PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
 bool PlannedNest::has_thin_loop() const {
     constexpr double handful = 16;
     bool is_found = false;
-    with_patience([&] {
+    with_time_limit([&] {
         for_each_step(plan_.steps, [&](const Step& step, const Names&) {
             if (!step.is_launch()) return;
             for (const isl::set& part : sets_of(step.values.domain())) {
@@ -80,7 +80,9 @@ bool PlannedNest::has_thin_loop() const {
 
 std::pair<NestCode, CallSite> PlannedNest::write(const NestSetting& setting) const {
     std::pair<NestCode, CallSite> code;
-    with_patience([&] { code = {write_nest(*nest_, plan_, setting), write_call_site(*nest_, plan_, setting.symbol)}; });
+    with_time_limit([&] {
+        code = {write_nest(*nest_, plan_, setting), write_call_site(*nest_, plan_, setting.symbol)};
+    });
     return code;
 }
 

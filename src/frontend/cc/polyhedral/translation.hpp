@@ -27,7 +27,7 @@ private:
     std::size_t form_ = 0;
 };
 
-/// The reason of the Unfit that says so.
+/// The reason that Unfit gives for a nest with no parallel work.
 inline constexpr std::string_view no_parallel_work = "each pass needs the result of an earlier one";
 
 }  // namespace pdlb::cc

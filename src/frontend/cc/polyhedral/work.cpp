@@ -23,8 +23,8 @@ isl::set spans_of(const isl::set& domain, unsigned dimension) {
     return without_strides(differences.apply(pick(differences, {dimension})));
 }
 
-isl::set narrowed(const isl::set& sizes, const isl::set& wish) {
-    const isl::set both = sizes.intersect(wish).coalesce();
+isl::set narrowed(const isl::set& sizes, const isl::set& preferred) {
+    const isl::set both = sizes.intersect(preferred).coalesce();
     return both.is_empty() ? sizes : both;
 }
 

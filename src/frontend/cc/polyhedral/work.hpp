@@ -1,6 +1,6 @@
 #pragma once
 
-// Estimates of how much there is to do. They choose among right plans, and never decide what is right.
+// Estimates of how much there is to do. They choose among correct plans, and never affect correctness.
 
 #include <string>
 

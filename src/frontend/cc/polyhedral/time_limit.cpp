@@ -1,4 +1,4 @@
-#include "frontend/cc/polyhedral/patience.hpp"
+#include "frontend/cc/polyhedral/time_limit.hpp"
 
 #include <condition_variable>
 #include <ctime>
@@ -10,17 +10,17 @@
 namespace pdlb::cc {
 namespace {
 
-/// isl's own count of operations is no bound: one of them can take a millisecond.
+/// isl's own count of operations does not bound the time: one of them can take a millisecond.
 constexpr std::clock_t most_ticks = 10 * CLOCKS_PER_SEC;
 
 void abort_when_late(const std::stop_token& stop, isl_ctx* context) {
     const std::clock_t start = std::clock();
     std::mutex mutex;
     std::unique_lock lock(mutex);
-    std::condition_variable_any never_told;
+    std::condition_variable_any never_notified;
     while (!stop.stop_requested()) {
         if (std::clock() - start > most_ticks) isl_ctx_abort(context);
-        never_told.wait_for(lock, stop, std::chrono::milliseconds(100), [] { return false; });
+        never_notified.wait_for(lock, stop, std::chrono::milliseconds(100), [] { return false; });
     }
 }
 
@@ -35,7 +35,7 @@ IslQuota::~IslQuota() {
     isl_ctx_set_max_operations(isl_context().get(), 0);
 }
 
-void with_patience(const std::function<void()>& work) {
+void with_time_limit(const std::function<void()>& work) {
     isl_ctx* context = isl_context().get();
     std::exception_ptr failure;
     try {
@@ -46,7 +46,7 @@ void with_patience(const std::function<void()>& work) {
     } catch (...) {
         failure = std::current_exception();
     }
-    // Whatever came of aborted work is void, even if nothing was thrown.
+    // The result of aborted work is invalid, even if nothing was thrown.
     const bool was_late = isl_ctx_aborted(context) != 0;
     isl_ctx_resume(context);
     if (was_late) throw Unfit("its bounds and subscripts are too intricate to analyse");

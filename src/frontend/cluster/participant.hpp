@@ -24,26 +24,26 @@ private:
     schedule::UptimeEstimate estimate_;
 };
 
-/// What every rank does during a run: it runs its job groups, shares them, and keeps the head informed.
-class Member {
+/// What every rank does during a run: it runs its job groups, shares them, and keeps the coordinator informed.
+class Participant {
 public:
     /// All must outlive this.
-    Member(const ClusterOptions& options, const schedule::Roster& roster, Transport& transport, run::JournaledRun& pool,
-           run::Console& console);
+    Participant(const ClusterOptions& options, const schedule::Roster& roster, Transport& transport,
+                run::JournaledRun& pool, run::Console& console);
 
     /// For each job that the pool ends.
     void note_end(io::JobIndex job);
-    void hear(Shipment shipment);
-    void hear(Halt halt);
-    /// Call after each step of the pool, once the messages have been heard.
+    void handle(GroupMessage message);
+    void handle(Stop stop);
+    /// Call after each step of the pool, once the messages have been handled.
     void step();
-    /// Its pool is closed, and the head has its Farewell or soon will.
+    /// Its pool is closed, and the coordinator has its FinalReport or soon will.
     bool has_left() const { return has_left_; }
 
 private:
-    void mind_battery();
-    void tell_news();
-    void say_farewell(int signal);
+    void check_battery();
+    void send_update();
+    void send_final_report(int signal);
 
     const ClusterOptions& options_;
     Transport& transport_;
@@ -53,11 +53,11 @@ private:
     Migration migration_{sharer_, pool_};
     BatteryWatch battery_;
     double battery_due_s_ = 0;
-    News news_;
+    StatusUpdate update_;
     double ends_due_s_ = 0;
-    double flights_due_s_ = 0;
+    double running_due_s_ = 0;
     std::size_t messages_ = 0;
-    std::optional<Halt> halt_;
+    std::optional<Stop> stop_;
     bool has_left_ = false;
 };
 

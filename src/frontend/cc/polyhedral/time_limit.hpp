@@ -16,6 +16,6 @@ public:
 };
 
 /// Runs work on sets for some seconds of processor time at most. Throws Unfit in place of isl's errors.
-void with_patience(const std::function<void()>& work);
+void with_time_limit(const std::function<void()>& work);
 
 }  // namespace pdlb::cc

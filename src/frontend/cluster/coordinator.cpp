@@ -1,4 +1,4 @@
-#include "frontend/cluster/head.hpp"
+#include "frontend/cluster/coordinator.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@ namespace pdlb::cluster {
 namespace {
 
 /// After a signal, mpirun kills within a second, and the rank that caused it may be dead.
-constexpr double longest_wait_for_farewells_s = 0.3;
+constexpr double final_report_timeout_s = 0.3;
 
 std::vector<JobList> groups_of(const io::JobFile& file, std::optional<std::size_t> block_bytes, std::size_t nodes) {
     io::JobMaker maker(file);
@@ -28,8 +28,9 @@ std::vector<JobList> groups_of(const io::JobFile& file, std::optional<std::size_
 
 }  // namespace
 
-Head::Head(const run::RunOptions& options, const ClusterOptions& cluster, const io::JobFile& file,
-           const std::vector<RankFacts>& ranks, run::Console& console, run::StopSignals& signals, double start_s)
+Coordinator::Coordinator(const run::RunOptions& options, const ClusterOptions& cluster, const io::JobFile& file,
+                         const std::vector<RankFacts>& ranks, run::Console& console, run::StopSignals& signals,
+                         double start_s)
     : options_(options),
       console_(console),
       ranks_(ranks),
@@ -42,7 +43,7 @@ Head::Head(const run::RunOptions& options, const ClusterOptions& cluster, const 
       reporter_(options, file, report_, console, start_s),
       identities_(file.entries),
       distributor_(file.entries, groups_of(file, cluster.block_bytes, ranks.size()), roster_, wanted_, cluster),
-      flights_(ranks.size()) {
+      running_(ranks.size()) {
     report_.jobs.reserve(file.entries.size());
     for (const io::JobEntry& entry : file.entries) report_.jobs.push_back({entry.name});
     describe_nodes();
@@ -50,7 +51,7 @@ Head::Head(const run::RunOptions& options, const ClusterOptions& cluster, const 
     distributor_.begin(report_.dry_run);
 }
 
-void Head::describe_nodes() {
+void Coordinator::describe_nodes() {
     std::size_t first_device = 0;
     for (const RankFacts& rank : ranks_) {
         report_.nodes.push_back(
@@ -60,7 +61,7 @@ void Head::describe_nodes() {
     if (!report_.dry_run) report_.energy_j.resize(first_device);
 }
 
-void Head::resume(const io::JobFile& file, run::StopSignals& signals) {
+void Coordinator::resume(const io::JobFile& file, run::StopSignals& signals) {
     run::ResumeSearch search(file, run::read_journals(options_.journal_path(), console_.warner()), identities_);
     for (io::JobIndex job = 0; job < file.entries.size() && signals.received() == 0; ++job) {
         std::optional<run::ResumeSearch::Found> found = search.find(job);
@@ -80,91 +81,87 @@ void Head::resume(const io::JobFile& file, run::StopSignals& signals) {
     }
 }
 
-std::optional<std::size_t> Head::position_of(schedule::NodeId node, std::size_t device) const {
+std::optional<std::size_t> Coordinator::position_of(schedule::NodeId node, std::size_t device) const {
     return device < report_.nodes[node].devices ? std::optional(report_.nodes[node].first_device + device)
                                                 : std::nullopt;
 }
 
-void Head::store(schedule::NodeId node, JobNews news) {
-    const io::JobIndex job = news.end.job;
-    Outcome& outcome = news.end.outcome;
+void Coordinator::store(schedule::NodeId node, JobUpdate update) {
+    const io::JobIndex job = update.end.job;
+    Outcome& outcome = update.end.outcome;
     if (outcome.device) outcome.device = position_of(node, *outcome.device);
     std::erase_if(outcome.parts, [&](const PartRun& part) { return !position_of(node, part.device); });
     for (PartRun& part : outcome.parts) part.device = *position_of(node, part.device);
     outcome.predicted.resize(std::min(outcome.predicted.size(), report_.nodes[node].devices));
 
     report::JobReport& report = report_.jobs[job];
-    report = {std::move(report.name),
-              std::move(news.end.result.params),
-              std::move(outcome),
-              std::move(news.end.result.values),
-              news.attempts,
-              node,
-              news.moves,
-              report_.nodes[node].first_device};
-    identities_.set(job, news.identity);
+    report = {std::move(report.name), std::move(update.end.result.params),
+              std::move(outcome),     std::move(update.end.result.values),
+              update.attempts,        node,
+              update.moves,           report_.nodes[node].first_device};
+    identities_.set(job, update.identity);
     has_failure_ = has_failure_ || report.went_wrong();
     reporter_.note_end(job);
 }
 
-void Head::hear(schedule::NodeId from, News news) {
+void Coordinator::handle(schedule::NodeId from, StatusUpdate update) {
     if (status_) return;
-    for (JobNews& job : news.ended) store(from, std::move(job));
-    for (const schedule::GroupId group : news.finished) distributor_.note_finished(group);
-    std::erase_if(news.flights, [&](const run::RunningJob& flight) { return !position_of(from, flight.device); });
-    for (run::RunningJob& flight : news.flights) flight.device = *position_of(from, flight.device);
-    flights_[from] = std::move(news.flights);
+    for (JobUpdate& job : update.ended) store(from, std::move(job));
+    for (const schedule::GroupId group : update.finished) distributor_.note_finished(group);
+    std::erase_if(update.running, [&](const run::RunningJob& active) { return !position_of(from, active.device); });
+    for (run::RunningJob& active : update.running) active.device = *position_of(from, active.device);
+    running_[from] = std::move(update.running);
 }
 
-void Head::hear(schedule::NodeId from, const Farewell& farewell) {
-    ++farewells_;
-    if (signal_ == 0) signal_ = farewell.signal;
-    report_.restarts += farewell.restarts;
+void Coordinator::handle(schedule::NodeId from, const FinalReport& final_report) {
+    ++final_reports_;
+    if (signal_ == 0) signal_ = final_report.signal;
+    report_.restarts += final_report.restarts;
     report::NodeReport& node = report_.nodes[from];
-    node.messages = farewell.messages;
-    node.is_retired = farewell.is_retired;
-    node.battery = farewell.battery;
+    node.messages = final_report.messages;
+    node.is_retired = final_report.is_retired;
+    node.battery = final_report.battery;
     // Ranks that use the same hardware have each counted all that it took.
-    for (std::size_t device = 0; device < std::min(node.devices, farewell.energy_j.size()); ++device) {
+    for (std::size_t device = 0; device < std::min(node.devices, final_report.energy_j.size()); ++device) {
         const auto is_it = std::bind_front(is_same_hardware, std::cref(ranks_[from].devices[device]));
         const auto users = std::ranges::count_if(ranks_, [&](const RankFacts& rank) {
             return rank.host == node.host && std::ranges::any_of(rank.devices, is_it);
         });
-        if (const auto energy_j = farewell.energy_j[device])
+        if (const auto energy_j = final_report.energy_j[device])
             report_.energy_j[node.first_device + device] = *energy_j / double(users);
     }
 }
 
-void Head::show_progress() {
+void Coordinator::show_progress() {
     constexpr double between_samples_s = 0.05;
     if (!reporter_.shows_progress() || now_s() < std::min(progress_due_s_, console_.next_show_s())) return;
     progress_due_s_ = now_s() + between_samples_s;
     std::vector<run::RunningJob> all;
-    for (const std::vector<run::RunningJob>& flights : flights_) all.insert(all.end(), flights.begin(), flights.end());
-    reporter_.note_flights(std::move(all), std::nullopt);
+    for (const std::vector<run::RunningJob>& running : running_) all.insert(all.end(), running.begin(), running.end());
+    reporter_.note_running(std::move(all), std::nullopt);
 }
 
-void Head::step(Transport& transport) {
+void Coordinator::step(Transport& transport) {
     if (status_) return;
-    const bool must_halt =
+    const bool must_stop =
         signal_ != 0 || distributor_.is_over() || (has_failure_ && options_.worker.session.fail_fast);
-    if (must_halt && (!halt_ || halt_->signal != signal_)) {
-        transport.broadcast(halt_.emplace(Halt{signal_}));
-        if (signal_ != 0) deadline_s_ = now_s() + longest_wait_for_farewells_s;
+    if (must_stop && (!stop_ || stop_->signal != signal_)) {
+        transport.broadcast(stop_.emplace(Stop{signal_}));
+        if (signal_ != 0) deadline_s_ = now_s() + final_report_timeout_s;
     }
-    if (!halt_) {
-        for (Shipment& shipment : distributor_.take_ready(report_, identities_)) {
-            const schedule::NodeId to = shipment.note.to;
-            transport.send(to, std::move(shipment));
+    if (!stop_) {
+        for (GroupMessage& message : distributor_.take_ready(report_, identities_)) {
+            const schedule::NodeId to = message.note.to;
+            transport.send(to, std::move(message));
         }
     }
     show_progress();
-    if (farewells_ < ranks_.size() && now_s() < deadline_s_) return;
+    if (final_reports_ < ranks_.size() && now_s() < deadline_s_) return;
     status_ = reporter_.conclude(signal_);
-    transport.broadcast(Dismissal{*status_});
+    transport.broadcast(Exit{*status_});
 }
 
-int Head::abandon(const std::string& error) {
+int Coordinator::abandon(const std::string& error) {
     reporter_.note_error(error);
     return status_ ? std::max(*status_, 1) : reporter_.conclude(signal_);
 }

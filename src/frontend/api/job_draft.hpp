@@ -45,7 +45,7 @@ public:
     /// The buffer with the type that `arg` gives it. One that a job takes as several types has none of its own.
     BufferSpec as_given(BufferIndex index, const pdlb_arg& arg);
 
-    void add_step(Step step) { blocks_.back().steps.push_back(std::move(step)); }
+    void add_step(auto step) { blocks_.back().steps.emplace_back(std::move(step)); }
     void add_launch(Launch launch);
     /// The steps up to `end_loop` become one, and `make_loop` the step that stands for them.
     void begin_loop(std::function<HostStep(Steps pass)> make_loop);

@@ -5,6 +5,7 @@
 #include <cassert>
 #include <condition_variable>
 #include <mutex>
+#include <span>
 #include <unordered_map>
 
 #include "runtime/dependency_graph.hpp"
@@ -102,15 +103,16 @@ protected:
     /// Called before the lock is released, whenever more jobs may be ready.
     virtual void wake() {}
 
-    /// Numbers new jobs and orders them. Those that follow a job that has not succeeded are stopped.
-    void track(const Jobs& jobs, Jobs& ending) {
-        for (const Pointer& job : jobs) {
+    /// Numbers the jobs of one submission, from `first` on, and orders them. Those that follow a job that has not
+    /// succeeded are stopped.
+    void track(const Jobs& jobs, Jobs& ending, std::size_t first = 0) {
+        for (const Pointer& job : std::span(jobs).subspan(first)) {
             job->id = next_id_++;
             job->tracker = this;
             unfinished_.emplace(job->id, job);
             Submission& submission = job->submission();
             if (submission.is_held) graph_.hold(job->id);
-            for (const std::size_t earlier : submission.after_in_batch) add_edge(*jobs.at(earlier), *job);
+            for (const std::size_t earlier : submission.after_in_batch) follow(job, *jobs.at(earlier), ending);
             for (const JobHandle& needed : std::exchange(submission.after, {})) follow(job, *needed, ending);
         }
         if (unfinished_.size() >= max_unfinished_) may_be_full_ = true;
@@ -181,11 +183,6 @@ private:
         return count;
     }
 
-    void add_edge(const SubmittedJob& needed, const SubmittedJob& job) {
-        PDLB_LOG(debug, "wait", "'{}' waits for '{}'", job.name, needed.name);
-        graph_.add_edge(needed.id, job.id);
-    }
-
     void follow(const Pointer& job, const SubmittedJob& needed, Jobs& ending) {
         if (needed.has_ended()) {
             const Status status = needed.outcome.status;
@@ -194,7 +191,8 @@ private:
             stop(job, Status::failed, "it is to follow an unfinished job of another pool: wait for that one first",
                  ending);
         } else {
-            add_edge(needed, *job);
+            PDLB_LOG(debug, "wait", "'{}' waits for '{}'", job->name, needed.name);
+            graph_.add_edge(needed.id, job->id);
         }
     }
 

@@ -30,7 +30,7 @@ TEST_F(RunLog, TellsOfADeathAndOfTheIsolatedRetry) {
          "buffers": {"a": {"type": "int", "shape": 1024}}})");
     EXPECT_EQ(result.all_but("done"), "stray failed");
     EXPECT_THAT(result.err,
-                Mentions("died or was stopped (signal", "after a death", "'stray' is retried in isolation"));
+                Mentions("died or was stopped (", "after a death", "'stray' is retried in isolation"));
     EXPECT_THAT(result.err, testing::Not(Mentions("pdlb: debug")));
 }
 

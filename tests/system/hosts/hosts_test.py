@@ -28,7 +28,9 @@ class Limits(Host):
     @unittest.skipUnless(IS_POCL, "other drivers count the cores themselves")
     def test_pocl_starts_no_more_threads_than_the_process_has_cores(self):
         bind = "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
-        self.assertEqual(self.python(bind + COUNT_THREADS), "1 False")
+        on_all_cores = int(self.python(COUNT_THREADS).split()[0])  # Later releases of PoCL add a thread for callbacks.
+        on_one_core = on_all_cores - len(os.sched_getaffinity(0)) + 1
+        self.assertEqual(self.python(bind + COUNT_THREADS), f"{on_one_core} False")
 
 
 class Homes(Host):

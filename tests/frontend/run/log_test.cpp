@@ -29,8 +29,7 @@ TEST_F(RunLog, TellsOfADeathAndOfTheIsolatedRetry) {
         {"name": "stray", "source": "k.cl", "kernel": "poke", "global": 1, "args": ["a", "2^44"],
          "buffers": {"a": {"type": "int", "shape": 1024}}})");
     EXPECT_EQ(result.all_but("done"), "stray failed");
-    EXPECT_THAT(result.err,
-                Mentions("died or was stopped (", "after a death", "'stray' is retried in isolation"));
+    EXPECT_THAT(result.err, Mentions("died or was stopped (", "after a death", "'stray' is retried in isolation"));
     EXPECT_THAT(result.err, testing::Not(Mentions("pdlb: debug")));
 }
 

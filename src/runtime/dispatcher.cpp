@@ -16,8 +16,6 @@ namespace {
 
 using Stage = LocalJob::Stage;
 
-/// Admission starts on a large submission while the rest is still being taken in. It plans no more than this together.
-constexpr std::size_t jobs_in_one_arrival = 1024;
 /// The interval between replans is at least this many times the duration of one.
 constexpr double revision_spacing = 30;
 constexpr std::chrono::milliseconds first_second_look{1};
@@ -85,17 +83,12 @@ Dispatcher::Dispatcher(schedule::Machine machine, const ExecutorOptions& options
 LocalJobs Dispatcher::submit(std::vector<Submission> submissions) {
     LocalJobs jobs;
     jobs.reserve(submissions.size());
-    while (jobs.size() < submissions.size()) {
-        const std::size_t first = jobs.size();
-        for (Submission& job :
-             std::span(submissions).subspan(first, std::min(jobs_in_one_arrival, submissions.size() - first)))
-            jobs.push_back(std::make_shared<LocalJob>(std::move(job)));
-        const std::lock_guard lock(mutex_);
-        LocalJobs none;  // A job that is arriving ends only after admission.
-        track(jobs, none, first);
-        arrivals_.insert(arrivals_.end(), jobs.begin() + std::ptrdiff_t(first), jobs.end());
-        arrived_.notify_one();
-    }
+    for (Submission& job : submissions) jobs.push_back(std::make_shared<LocalJob>(std::move(job)));
+    const std::lock_guard lock(mutex_);
+    LocalJobs none;  // A job that is being admitted ends only after that.
+    track(jobs, none);
+    arrivals_.insert(arrivals_.end(), jobs.begin(), jobs.end());
+    arrived_.notify_one();
     return jobs;
 }
 

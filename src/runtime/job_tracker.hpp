@@ -5,7 +5,6 @@
 #include <cassert>
 #include <condition_variable>
 #include <mutex>
-#include <span>
 #include <unordered_map>
 
 #include "runtime/dependency_graph.hpp"
@@ -103,10 +102,9 @@ protected:
     /// Called before the lock is released, whenever more jobs may be ready.
     virtual void wake() {}
 
-    /// Numbers the jobs of one submission, from `first` on, and orders them. Those that follow a job that has not
-    /// succeeded are stopped.
-    void track(const Jobs& jobs, Jobs& ending, std::size_t first = 0) {
-        for (const Pointer& job : std::span(jobs).subspan(first)) {
+    /// Numbers new jobs and orders them. Those that follow a job that has not succeeded are stopped.
+    void track(const Jobs& jobs, Jobs& ending) {
+        for (const Pointer& job : jobs) {
             job->id = next_id_++;
             job->tracker = this;
             unfinished_.emplace(job->id, job);

@@ -36,4 +36,5 @@ if(PROJECT_IS_TOP_LEVEL)
     install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION ${doc_folder})
     install(DIRECTORY docs examples kernels DESTINATION ${doc_folder}
         PATTERN out EXCLUDE PATTERN build EXCLUDE PATTERN *.journal EXCLUDE PATTERN __pycache__ EXCLUDE)
+    install(DIRECTORY benchmarks/pools benchmarks/results DESTINATION ${doc_folder}/benchmarks)
 endif()

@@ -10,6 +10,8 @@
 namespace pdlb::report {
 namespace {
 
+constexpr std::size_t room_for_names = 200;
+
 std::string format_clock(double seconds) {
     const auto whole = std::size_t(std::min(seconds, 1e9));
     if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
@@ -51,9 +53,17 @@ std::string name_with_time(const std::string& name, double seconds) {
 }
 
 std::string format_progress(const Progress& progress) {
-    constexpr std::size_t room_for_names = 200;
     if (progress.long_jobs.empty()) return format_counts(progress);
     return format_counts(progress) + "; still running: " + format_running(progress.long_jobs, room_for_names);
+}
+
+std::string format_loads(const Progress& progress) {
+    std::string text;
+    for (const auto& [id, load, jobs] : progress.devices) {
+        text += fmt::format("  {} {:3.0f}%", id, 100 * load);
+        if (!jobs.empty()) text += ' ' + format_running(jobs, room_for_names);
+    }
+    return text;
 }
 
 std::vector<std::string> format_progress_panel(const Progress& progress, std::size_t columns, bool colored) {

@@ -22,14 +22,15 @@ struct Progress {
     double elapsed_s = 0;
     std::optional<double> left_s;
     std::vector<Device> devices;
-    std::vector<std::string>
-        long_jobs;  ///< Those that have run for long, as `name_with_time` gives them, longest first.
+    std::vector<std::string> long_jobs;  ///< As `name_with_time` gives them, longest first.
 };
 
 /// "gemm-8 (0:09)".
 std::string name_with_time(const std::string& name, double seconds);
 /// "120 of 1000 jobs done, 2 failed; 0:12 so far, about 1:30 left; still running: gemm-8 (0:09)".
 std::string format_progress(const Progress& progress);
+/// "  cpu0  12%  gpu0  97% gemm-8": each device's load and jobs, for the end of a line.
+std::string format_loads(const Progress& progress);
 /// A line for the run and one for each device, with no endings, and none of more than `columns` letters.
 std::vector<std::string> format_progress_panel(const Progress& progress, std::size_t columns, bool colored);
 

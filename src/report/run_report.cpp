@@ -31,6 +31,11 @@ std::optional<double> JobReport::predicted_s() const {
     return known ? std::optional(outcome.predicted[position]->total_s()) : std::nullopt;
 }
 
+std::vector<PartRun> runs_of(const Outcome& outcome) {
+    if (!outcome.parts.empty() || !outcome.device) return outcome.parts;
+    return {{.device = *outcome.device, .lane = outcome.lane, .start_s = outcome.start_s, .end_s = outcome.end_s}};
+}
+
 double union_length(std::vector<std::pair<double, double>> intervals) {
     std::ranges::sort(intervals);
     double length = 0;
@@ -48,8 +53,7 @@ RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size())
     for (const JobReport& job : report.jobs) {
         if (!job.has_times()) continue;
         const Outcome& outcome = job.outcome;
-        if (outcome.parts.empty()) intervals[*outcome.device].emplace_back(outcome.start_s, outcome.end_s);
-        for (const PartRun& part : outcome.parts) intervals[part.device].emplace_back(part.start_s, part.end_s);
+        for (const PartRun& part : runs_of(outcome)) intervals[part.device].emplace_back(part.start_s, part.end_s);
         ++devices[*outcome.device].jobs;
         devices[*outcome.device].stolen += outcome.stolen ? 1 : 0;
         if (job.node) ++nodes[*job.node].jobs;

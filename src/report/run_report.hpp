@@ -91,6 +91,8 @@ struct RunFigures {
     std::vector<Node> nodes;
 };
 
+/// Where and when a job ran: its parts, or else the whole of it. None if it never started.
+std::vector<PartRun> runs_of(const Outcome& outcome);
 /// The time that at least one of the intervals covers. Each is a start and an end.
 double union_length(std::vector<std::pair<double, double>> intervals);
 

@@ -108,8 +108,8 @@ void Coordinator::handle(schedule::NodeId from, StatusUpdate update) {
     if (status_) return;
     for (JobUpdate& job : update.ended) store(from, std::move(job));
     for (const schedule::GroupId group : update.finished) distributor_.note_finished(group);
-    std::erase_if(update.running, [&](const run::RunningJob& active) { return !position_of(from, active.device); });
-    for (run::RunningJob& active : update.running) active.device = *position_of(from, active.device);
+    std::erase_if(update.running, [&](const report::RunningJob& active) { return !position_of(from, active.device); });
+    for (report::RunningJob& active : update.running) active.device = *position_of(from, active.device);
     running_[from] = std::move(update.running);
 }
 
@@ -136,8 +136,9 @@ void Coordinator::show_progress() {
     constexpr double between_samples_s = 0.05;
     if (!reporter_.shows_progress() || now_s() < std::min(progress_due_s_, console_.next_show_s())) return;
     progress_due_s_ = now_s() + between_samples_s;
-    std::vector<run::RunningJob> all;
-    for (const std::vector<run::RunningJob>& running : running_) all.insert(all.end(), running.begin(), running.end());
+    std::vector<report::RunningJob> all;
+    for (const std::vector<report::RunningJob>& running : running_)
+        all.insert(all.end(), running.begin(), running.end());
     reporter_.note_running(std::move(all), std::nullopt);
 }
 

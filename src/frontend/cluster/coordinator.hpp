@@ -38,7 +38,7 @@ private:
     run::Reporter reporter_;
     run::JobIdentities identities_;
     Distributor distributor_;
-    std::vector<std::vector<run::RunningJob>> running_;  // By rank.
+    std::vector<std::vector<report::RunningJob>> running_;  // By rank.
     double progress_due_s_ = 0;
     bool has_failure_ = false;
     std::optional<Stop> stop_;  // The last that was sent.

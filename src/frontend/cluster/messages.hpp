@@ -1,7 +1,7 @@
 #pragma once
 
-#include "frontend/run/progress_meter.hpp"
 #include "io/jobfile/file_job.hpp"
+#include "report/progress_meter.hpp"
 #include "report/run_report.hpp"
 #include "schedule/sharing/note.hpp"
 
@@ -50,7 +50,7 @@ struct JobUpdate {
 struct StatusUpdate {
     std::vector<JobUpdate> ended;
     std::vector<schedule::GroupId> finished;
-    std::vector<run::RunningJob> running;
+    std::vector<report::RunningJob> running;
 };
 
 /// From the coordinator: start no more jobs, or with a signal, kill those that run. A FinalReport answers it.

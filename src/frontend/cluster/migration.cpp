@@ -34,7 +34,7 @@ void Migration::release(schedule::GroupId group) {
 
 std::vector<schedule::GroupId> Migration::follow_pool() {
     run::FileRun& run = pool_.jobs();
-    for (const run::RunningJob& active : run.running()) start(held_.at(group_of_.at(active.job)));
+    for (const report::RunningJob& active : run.running()) start(held_.at(group_of_.at(active.job)));
     std::vector<schedule::GroupId> finished;
     for (const schedule::GroupId group : std::exchange(touched_, {})) {
         Held& held = held_.at(group);

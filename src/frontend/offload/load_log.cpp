@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <condition_variable>
 #include <nlohmann/json.hpp>
 
-#include "report/run_report.hpp"
-#include "support/clock.hpp"
 #include "support/files.hpp"
 #include "support/printable.hpp"
 
@@ -19,32 +17,44 @@ constexpr std::array target_names{"original", "cpu", "gpu", "split"};
 
 }  // namespace
 
-LoadLog::LoadLog(std::string target) : target_(std::move(target)), start_s_(now_s()) {}
+void tell_user(const std::string& text) {
+    std::fputs(printable("pdlb: " + text + "\n").c_str(), stderr);
+}
 
 void LoadLog::note_devices(const std::vector<DeviceInfo>& devices) {
     const std::lock_guard lock(mutex_);
-    devices_ = devices;
-    if (target_ == "live") display_ = std::thread([this] { show_until_closed(); });
+    report_.devices = devices;
+    busy_.resize(devices.size());
+    if (target_ == "live") display_ = std::jthread(std::bind_front(&LoadLog::show_until_stopped, this));
+}
+
+void LoadLog::sample() {
+    std::vector<report::RunningJob> running;
+    running.reserve(running_.size());
+    for (const auto& [number, job] : running_) running.push_back(job);
+    meter_.sample(std::move(running), now_s());
 }
 
 void LoadLog::follow(runtime::Submission& job) {
-    const std::lock_guard outer(mutex_);
     if (target_.empty()) return;
+    const std::lock_guard outer(mutex_);
+    std::vector<report::JobReport>& nests = report_.jobs;
+    const auto nest = std::uint32_t(std::ranges::find(nests, job.job.name, &report::JobReport::name) - nests.begin());
+    if (nest == nests.size()) nests.push_back({job.job.name});
     const std::size_t number = ++jobs_;
-    latest_place_ = job.job.name;
-    const auto is_open = [number](const Interval& each) { return each.job == number && each.end_s == HUGE_VAL; };
-    job.on_start = [this, number](const runtime::JobStart& start) {
+    job.on_start = [this, number, nest](const runtime::JobStart& start) {
+        if (start.phase != runtime::JobStart::Phase::running) return;
         const std::lock_guard lock(mutex_);
-        if (start.phase == runtime::JobStart::Phase::running)
-            intervals_.push_back({start.device, now_s(), HUGE_VAL, number});
+        running_.insert({number, {nest, start.device}});
+        sample();
     };
-    job.on_finish = [this, number, is_open, earlier = job.on_finish](const Outcome& outcome) {
+    job.on_finish = [this, number, earlier = job.on_finish](const Outcome& outcome) {
         if (earlier) earlier(outcome);
         const std::lock_guard lock(mutex_);
-        std::erase_if(intervals_, is_open);
-        for (const PartRun& part : outcome.parts) intervals_.push_back({part.device, part.start_s, part.end_s, number});
-        if (outcome.parts.empty() && outcome.device)
-            intervals_.push_back({*outcome.device, outcome.start_s, outcome.end_s, number});
+        running_.erase(number);
+        sample();
+        for (const PartRun& part : report::runs_of(outcome))
+            busy_[part.device].emplace_back(part.start_s - start_s_, part.end_s - start_s_);
     };
 }
 
@@ -53,48 +63,25 @@ void LoadLog::add(NestRun run) {
     if (!target_.empty() && runs_.size() < most_logged_runs) runs_.push_back(std::move(run));
 }
 
-double LoadLog::busy_s(std::size_t device, double from_s, double to_s) const {
-    std::vector<std::pair<double, double>> spans;
-    for (const Interval& each : intervals_) {
-        if (each.device == device && each.end_s > from_s)
-            spans.emplace_back(std::max(each.start_s, from_s), std::min(each.end_s, to_s));
-    }
-    return report::union_length(std::move(spans));
-}
-
-std::string LoadLog::load_line(double from_s, double to_s) const {
-    std::string line;
-    for (std::size_t device = 0; device < devices_.size(); ++device) {
-        line += fmt::format("  {} {:3.0f}%", devices_[device].id, 100 * busy_s(device, from_s, to_s) / (to_s - from_s));
-    }
-    return line;
-}
-
-// Whole lines, since the program may be writing to the same terminal.
-void LoadLog::show_until_closed() {
+// Whole lines and no panel, since the program may be writing to the same terminal.
+void LoadLog::show_until_stopped(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    for (double from_s = now_s(); !closing_.wait_for(lock, std::chrono::seconds(1), [&] { return is_closed_; });) {
-        const double to_s = now_s();
-        fmt::print(stderr, "pdlb: {:5.1f} s{}  {}\n", to_s - start_s_, load_line(from_s, to_s),
-                   printable(latest_place_));
-        from_s = to_s;
+    std::condition_variable_any never_notified;
+    while (!never_notified.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+        sample();
+        const report::Progress progress = meter_.progress(std::nullopt, now_s());
+        tell_user(fmt::format("{:5.1f} s{}", progress.elapsed_s, report::format_loads(progress)));
     }
 }
 
 void LoadLog::save() const {
     using Json = nlohmann::ordered_json;
-    const double end_s = now_s();
     Json devices = Json::array();
-    for (std::size_t device = 0; device < devices_.size(); ++device) {
-        Json spans = Json::array();
-        for (const Interval& each : intervals_) {
-            if (each.device == device)
-                spans.push_back({each.start_s - start_s_, std::min(each.end_s, end_s) - start_s_});
-        }
-        devices.push_back({{"id", devices_[device].id},
-                           {"name", devices_[device].name},
-                           {"busy_s", busy_s(device, start_s_, end_s)},
-                           {"busy", spans}});
+    for (std::size_t device = 0; device < busy_.size(); ++device) {
+        devices.push_back({{"id", report_.devices[device].id},
+                           {"name", report_.devices[device].name},
+                           {"busy_s", report::union_length(busy_[device])},
+                           {"busy", busy_[device]}});
     }
     Json nests = Json::array();
     for (const NestRun& run : runs_) {
@@ -105,22 +92,20 @@ void LoadLog::save() const {
                          {"end_s", run.end_s - start_s_},
                          {"opening_s", run.opening_s}});
     }
-    const Json all{{"version", 1}, {"elapsed_s", end_s - start_s_}, {"devices", devices}, {"nests", nests}};
+    const Json all{{"version", 1}, {"elapsed_s", now_s() - start_s_}, {"devices", devices}, {"nests", nests}};
     write_file_atomically(target_, all.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
 void LoadLog::close() {
-    std::unique_lock lock(mutex_);
-    is_closed_ = true;
-    if (target_ == "live") {
-        fmt::print(stderr, "pdlb: in all{}\n",
-                   devices_.empty() ? ", no nest ran on a device" : load_line(start_s_, now_s()));
-    } else if (!target_.empty()) {
-        save();
-    }
-    lock.unlock();
-    closing_.notify_all();
-    if (display_.joinable()) display_.join();
+    display_ = {};
+    const std::lock_guard lock(mutex_);
+    if (target_.empty()) return;
+    if (target_ != "live") return save();
+    report::Progress whole;
+    for (std::size_t device = 0; device < busy_.size(); ++device)
+        whole.devices.push_back(
+            {report_.devices[device].id, report::union_length(busy_[device]) / (now_s() - start_s_)});
+    tell_user("in all" + (busy_.empty() ? ", no nest ran on a device" : report::format_loads(whole)));
 }
 
 }  // namespace pdlb::offload

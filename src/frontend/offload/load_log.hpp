@@ -1,13 +1,15 @@
 #pragma once
 
-#include <condition_variable>
+#include <map>
 #include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include "frontend/offload/settings.hpp"
+#include "report/progress_meter.hpp"
 #include "runtime/local_executor.hpp"
+#include "support/clock.hpp"
 
 namespace pdlb::offload {
 
@@ -21,11 +23,14 @@ struct NestRun {
     double opening_s = 0;  ///< The part that went to opening devices and building programs.
 };
 
+/// Writes a line on stderr. A closed or full stream is no error.
+void tell_user(const std::string& text);
+
 /// Shows the devices' load while a program runs, or saves it at the end. Safe from any thread.
 class LoadLog {
 public:
     /// `target` is OffloadSettings::load.
-    explicit LoadLog(std::string target);
+    explicit LoadLog(std::string target) : target_(std::move(target)) {}
 
     void note_devices(const std::vector<DeviceInfo>& devices);
     /// Adds to the job's callbacks.
@@ -35,29 +40,21 @@ public:
     void close();
 
 private:
-    struct Interval {
-        std::size_t device;
-        double start_s;
-        double end_s;  // Infinite while its job runs.
-        std::size_t job;
-    };
-
-    double busy_s(std::size_t device, double from_s, double to_s) const;
-    std::string load_line(double from_s, double to_s) const;
-    void show_until_closed();
+    void sample();
+    void show_until_stopped(const std::stop_token& stop);
     void save() const;
 
     const std::string target_;
-    const double start_s_;
+    const double start_s_ = now_s();
     std::mutex mutex_;
-    std::condition_variable closing_;
-    bool is_closed_ = false;
-    std::vector<DeviceInfo> devices_;
-    std::vector<Interval> intervals_;
-    std::vector<NestRun> runs_;
+    report::RunReport report_;  // It has the devices, and one job to stand for all those of each nest.
+    report::ProgressMeter meter_{report_, start_s_};
     std::size_t jobs_ = 0;
-    std::string latest_place_;
-    std::thread display_;
+    std::multimap<std::size_t, report::RunningJob> running_;  // By the job's number.
+    std::vector<std::vector<std::pair<double, double>>>
+        busy_;  // By device: its jobs' starts and ends, from `start_s_`.
+    std::vector<NestRun> runs_;
+    std::jthread display_;
 };
 
 }  // namespace pdlb::offload

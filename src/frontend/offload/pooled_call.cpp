@@ -3,13 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 
+#include "frontend/offload/load_log.hpp"
 #include "frontend/offload/program_symbols.hpp"
 #include "frontend/offload/program_threads.hpp"
 #include "support/clock.hpp"
-#include "support/printable.hpp"
 
 namespace pdlb::offload {
 namespace {
@@ -17,10 +16,6 @@ namespace {
 constexpr double copied_bytes_per_s = 2e9;
 
 }  // namespace
-
-void tell_user(const std::string& text) {
-    std::fputs(printable("pdlb: " + text + "\n").c_str(), stderr);
-}
 
 PooledCall::PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask)
     : signals(mask),

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "frontend/offload/load_log.hpp"
 #include "frontend/offload/nest_jobs.hpp"
 #include "frontend/offload/program_state.hpp"
 
@@ -49,8 +48,5 @@ private:
 
     double least_run_s_ = 0;  // Before the next interruption.
 };
-
-/// Writes a line on stderr.
-void tell_user(const std::string& text);
 
 }  // namespace pdlb::offload

@@ -26,6 +26,8 @@ struct NestRecord {
 };
 
 /// What earlier runs of compiled programs found on this machine, so that a choice needs no OpenCL. It is a cache.
+/// The times of nests' jobs go to the pool's history, like any job's. This is kept out of that file because even a
+/// program that never opens a pool reads it, and opening SQLite would delay its start and could wait for a lock.
 class Profile {
 public:
     explicit Profile(const OffloadSettings& settings);

@@ -192,8 +192,8 @@ void FileRun::hear(Ended ended) {
     on_end_(ended.job, is_done ? &result.record : nullptr);
 }
 
-std::vector<RunningJob> FileRun::running() const {
-    std::vector<RunningJob> jobs;
+std::vector<report::RunningJob> FileRun::running() const {
+    std::vector<report::RunningJob> jobs;
     jobs.reserve(running_.size());
     for (const auto& [job, started] : running_)
         jobs.push_back({job, started.start.device, started.start.phase == runtime::JobStart::Phase::building,

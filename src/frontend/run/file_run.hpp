@@ -5,7 +5,7 @@
 #include <span>
 #include <variant>
 
-#include "frontend/run/progress_meter.hpp"
+#include "report/progress_meter.hpp"
 #include "report/run_report.hpp"
 #include "support/wakeup.hpp"
 #include "worker/worker_executor.hpp"
@@ -52,7 +52,7 @@ public:
     bool has_ended(io::JobIndex job) const { return jobs_[job].has_ended; }
     /// The number of unfinished jobs that follow no other.
     std::size_t unfinished_roots() const { return unfinished_roots_; }
-    std::vector<RunningJob> running() const;
+    std::vector<report::RunningJob> running() const;
     /// The predicted seconds of the unfinished jobs that are not running, as far as they are known.
     std::vector<std::pair<io::JobIndex, double>> estimates();
 

@@ -43,7 +43,7 @@ void Reporter::print_failure(const report::JobReport& job) {
     if (failures_ == max_failures_shown) console_.tell("further failures are only counted: --report has them all");
 }
 
-void Reporter::note_running(std::vector<RunningJob> running, std::optional<double> waiting_s) {
+void Reporter::note_running(std::vector<report::RunningJob> running, std::optional<double> waiting_s) {
     const double now = now_s();
     meter_.sample(std::move(running), now);
     if (now >= console_.next_show_s()) console_.show(meter_.progress(waiting_s, now), now);

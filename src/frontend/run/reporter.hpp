@@ -4,9 +4,9 @@
 #include <list>
 
 #include "frontend/run/console.hpp"
-#include "frontend/run/progress_meter.hpp"
 #include "frontend/run/run_options.hpp"
 #include "io/jobfile/job_maker.hpp"
+#include "report/progress_meter.hpp"
 
 namespace pdlb::run {
 
@@ -18,13 +18,13 @@ public:
     Reporter(const RunOptions& options, const io::JobFile& file, report::RunReport& report, Console& console,
              double start_s);
 
-    const ProgressMeter& meter() const { return meter_; }
+    const report::ProgressMeter& meter() const { return meter_; }
 
     /// Call once the report has the job's end. False if it had ended before.
     bool note_end(io::JobIndex job);
     bool shows_progress() const { return console_.next_show_s() < HUGE_VAL; }
     /// Call whenever the jobs in flight may have changed, and by `Console::next_show_s`. See ProgressMeter.
-    void note_running(std::vector<RunningJob> running, std::optional<double> waiting_s);
+    void note_running(std::vector<report::RunningJob> running, std::optional<double> waiting_s);
     /// Reports something that went wrong outside any job, and makes the exit status 1.
     void note_error(const std::string& message);
 
@@ -46,7 +46,7 @@ private:
     Console& console_;
     double start_s_;
     std::list<report::ReportFile> report_files_;
-    ProgressMeter meter_;
+    report::ProgressMeter meter_;
     io::JobMaker maker_;
     bool has_error_ = false;
     std::size_t failures_ = 0;

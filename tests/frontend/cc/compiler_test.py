@@ -180,6 +180,13 @@ class AtRunTime(CompilerTest):
         saved = json.loads((self.folder / "saved.json").read_text())
         self.assertEqual({each["id"]: each["busy_s"] > 0 for each in saved["devices"]}, {"cpu0": False, "gpu0": True})
 
+    def test_the_live_load_comes_each_second_and_a_full_stream_is_harmless(self):
+        source = "#include <unistd.h>\n" + SCALE.replace("return 0;", "sleep(2);\n    return 0;")
+        _, expected = self.build(self.write("slow.c", source))
+        variables = {"PDLB_OFFLOAD": "gpu", "PDLB_LOAD": "live"}
+        self.assertRegex(self.call("./pooled", **variables).stderr, r"pdlb: +[\d.]+ s  cpu0 +0%  gpu0 +\d+%")
+        self.assertEqual(self.call("sh", "-c", "./pooled 2>/dev/full", **variables).stdout, expected)
+
 
 if __name__ == "__main__":
     unittest.main()

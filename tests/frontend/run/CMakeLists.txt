@@ -1,5 +1,5 @@
 pdlb_test(run_parts
-    SOURCES journal_test.cpp progress_test.cpp resume_search_test.cpp ../../device/energy/energy_test.cpp
+    SOURCES journal_test.cpp resume_search_test.cpp ../../device/energy/energy_test.cpp
     USES pdlb_run
     RUNS fake_nvml)
 target_compile_definitions(run_parts_test PRIVATE PDLB_FAKE_NVML="$<TARGET_FILE:fake_nvml>")

@@ -1,9 +1,9 @@
-#include "frontend/run/progress_meter.hpp"
+#include "report/progress_meter.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-namespace pdlb::run {
+namespace pdlb::report {
 namespace {
 
 /// The time constant of a device's load.
@@ -15,11 +15,11 @@ constexpr double long_job_s = 1;
 
 }  // namespace
 
-bool ProgressMeter::note_end(io::JobIndex job, double now_s) {
+bool ProgressMeter::note_end(std::uint32_t job, double now_s) {
     if (has_ended(job)) return false;
     ended_.resize(report_.jobs.size());
     ended_[job] = true;
-    const report::JobReport& report = report_.jobs[job];
+    const JobReport& report = report_.jobs[job];
     const Status status = report.outcome.status;
     ++(report.went_wrong() ? counts_.failed : report.succeeded() ? counts_.done : counts_.skipped);
     if (status == Status::done) {
@@ -45,7 +45,7 @@ void ProgressMeter::sample(std::vector<RunningJob> running, double now_s) {
 }
 
 report::Progress ProgressMeter::progress(std::optional<double> waiting_s, double now_s) const {
-    report::Progress progress = counts_;
+    Progress progress = counts_;
     progress.total = report_.jobs.size();
     progress.elapsed_s = now_s - start_s_;
     for (std::size_t device = 0; device < loads_.size(); ++device) {
@@ -58,7 +58,7 @@ report::Progress ProgressMeter::progress(std::optional<double> waiting_s, double
         if (active.is_building) {
             name += " (building)";
         } else if (active.elapsed_s >= long_job_s) {
-            name = progress.long_jobs.emplace_back(report::name_with_time(name, active.elapsed_s));
+            name = progress.long_jobs.emplace_back(name_with_time(name, active.elapsed_s));
         }
         progress.devices[active.device].jobs.push_back(std::move(name));
     }
@@ -71,4 +71,4 @@ report::Progress ProgressMeter::progress(std::optional<double> waiting_s, double
     return progress;
 }
 
-}  // namespace pdlb::run
+}  // namespace pdlb::report

@@ -1,12 +1,12 @@
 #include "common/scratch.hpp"
-#include "frontend/run/progress_meter.hpp"
+#include "report/progress_meter.hpp"
 #include "report/terminal_text.hpp"
 
-namespace pdlb::run {
+namespace pdlb::report {
 namespace {
 
 TEST(Progress, TimeLeftFollowsThePredictedWorkAtThePaceSoFar) {
-    report::RunReport report{"auto", false, {{"cpu0"}, {"gpu0"}}, std::vector<report::JobReport>(11)};
+    RunReport report{"auto", false, {{"cpu0"}, {"gpu0"}}, std::vector<JobReport>(11)};
     ProgressMeter meter(report, 100);
     report.jobs[1].name = "second";
     meter.sample({{.job = 1, .device = 1}}, 100);
@@ -19,21 +19,22 @@ TEST(Progress, TimeLeftFollowsThePredictedWorkAtThePaceSoFar) {
     EXPECT_FALSE(meter.note_end(0, 102));
     meter.sample({{.job = 1, .device = 1}}, 102);
     EXPECT_EQ(meter.progress(std::nullopt, 102).left_s, 20);
-    EXPECT_THAT(report::format_progress_panel(meter.progress(4, 103), 80, false),
+    EXPECT_THAT(format_progress_panel(meter.progress(4, 103), 80, false),
                 testing::ElementsAre("all   [#.........] 1 of 11 jobs done; 0:03 so far, about 1:19 left",
                                      "cpu0  [..........]   0%  ", "gpu0  [##########] 100%  second"));
+    EXPECT_EQ(format_loads(meter.progress(4, 103)), "  cpu0   0%  gpu0 100% second");
 }
 
 TEST(Progress, ThePanelFitsAnyWidthAndNamesCannotSteerTheTerminal) {
-    const report::Progress progress{
+    const Progress progress{
         .total = 9, .failed = 1, .devices = {{"gpu0", 0.5, {"é\x1b[2J\n\xC2\x9B", "b", std::string(200, 'c')}}}};
     for (std::size_t columns = 1; columns < 130; ++columns) {
-        for (const std::string& line : report::format_progress_panel(progress, columns, false)) {
-            EXPECT_LE(report::letters_in(line), columns);
+        for (const std::string& line : format_progress_panel(progress, columns, false)) {
+            EXPECT_LE(letters_in(line), columns);
         }
     }
-    EXPECT_EQ(report::format_progress_panel(progress, 60, false)[1], "gpu0   50%  é?[2J ?, b +1");
+    EXPECT_EQ(format_progress_panel(progress, 60, false)[1], "gpu0   50%  é?[2J ?, b +1");
 }
 
 }  // namespace
-}  // namespace pdlb::run
+}  // namespace pdlb::report

@@ -3,42 +3,40 @@
 #include <optional>
 #include <vector>
 
-#include "io/jobfile/job_file.hpp"
 #include "report/progress.hpp"
 #include "report/run_report.hpp"
 
-namespace pdlb::run {
+namespace pdlb::report {
 
 /// A job that is being built or run.
 struct RunningJob {
-    io::JobIndex job = 0;
+    std::uint32_t job = 0;  ///< Its position in the report.
     std::size_t device = 0;
     bool is_building = false;
     double elapsed_s = 0;  ///< In this phase.
 };
 
-/// Follows a run for its display. It has no clock of its own.
+/// Follows the jobs of pdlb-run, a cluster or a compiled program, for the display. It has no clock of its own.
 class ProgressMeter {
 public:
     /// The report must outlive this.
-    ProgressMeter(const report::RunReport& report, double start_s)
-        : report_(report), start_s_(start_s), sampled_s_(start_s) {}
+    ProgressMeter(const RunReport& report, double start_s) : report_(report), start_s_(start_s), sampled_s_(start_s) {}
 
     /// False if the job had ended before, as one that ran again for its buffers has.
-    bool note_end(io::JobIndex job, double now_s);
+    bool note_end(std::uint32_t job, double now_s);
     /// Call whenever the jobs in flight may have changed. Their devices are positions in the report.
     void sample(std::vector<RunningJob> running, double now_s);
     /// `waiting_s` is the mean of `pooled_s` over the jobs that wait.
-    report::Progress progress(std::optional<double> waiting_s, double now_s) const;
+    Progress progress(std::optional<double> waiting_s, double now_s) const;
 
-    bool has_ended(io::JobIndex job) const { return job < ended_.size() && ended_[job]; }
+    bool has_ended(std::uint32_t job) const { return job < ended_.size() && ended_[job]; }
     std::size_t unfinished() const { return report_.jobs.size() - counts_.done - counts_.failed - counts_.skipped; }
 
 private:
-    const report::RunReport& report_;
+    const RunReport& report_;
     double start_s_;
     double sampled_s_;
-    report::Progress counts_;
+    Progress counts_;
     std::vector<bool> ended_;
     std::vector<RunningJob> running_;
     std::vector<double> loads_;
@@ -49,4 +47,4 @@ private:
     std::size_t jobs_weighed_ = 0;
 };
 
-}  // namespace pdlb::run
+}  // namespace pdlb::report

@@ -135,11 +135,12 @@ runtime::Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& p
 }
 
 std::shared_ptr<const Split> split_of(const pdlb_nest_kernel& kernel, const Launch& launch, const JobSpec& job,
-                                      const NestData& data, const LaunchMaker& maker) {
+                                      const NestData& data, const LaunchMaker& maker,
+                                      const std::vector<std::string>& forced) {
     if (kernel.rows == nullptr) return nullptr;
     const std::size_t dimension = launch.global.dimensions - 1;
     const std::size_t extent = launch.global.sizes.at(dimension);
-    Split split{dimension};
+    Split split{.dimension = dimension, .forced_devices = forced};
     for (int position = 0; position < kernel.data_count; ++position) {
         if (kernel.rows[position] == 0) continue;
         const BufferIndex index = maker.buffer_of(kernel.data[position]);
@@ -156,7 +157,8 @@ std::shared_ptr<const Split> split_of(const pdlb_nest_kernel& kernel, const Laun
     return std::make_shared<const Split>(std::move(split));
 }
 
-std::vector<runtime::Submission> shared_jobs(NestData& data, const NestPrograms& programs, NestProgress& progress) {
+std::vector<runtime::Submission> shared_jobs(NestData& data, const NestPrograms& programs,
+                                             const std::vector<std::string>& forced, NestProgress& progress) {
     const auto is_scratch = [](const pdlb_nest_datum& datum) { return (datum.flags & PDLB_NEST_SCRATCH) != 0; };
     if (std::any_of(data.nest.data, data.nest.data + data.nest.data_count, is_scratch)) return {};
     if (count_launches(data, most_shared_launches + 1) > most_shared_launches) return {};
@@ -178,7 +180,7 @@ std::vector<runtime::Submission> shared_jobs(NestData& data, const NestPrograms&
             maker.add_faults(progress.faults.emplace_back(std::size_t(indices)), 1, job);
         }
         const Launch launch = maker.make(number, items, numbers);
-        job.split = split_of(kernel, launch, job, data, maker);
+        job.split = split_of(kernel, launch, job, data, maker, forced);
         can_split = can_split || job.split;
         job.steps = {launch};
         runtime::Submission submission{std::move(job)};
@@ -217,20 +219,11 @@ std::size_t count_launches(const NestData& data, std::size_t most) {
 }
 
 std::vector<runtime::Submission> jobs_for(Target target, NestData& data, const NestPrograms& programs,
-                                          NestProgress& progress) {
-    if (target == Target::split) return shared_jobs(data, programs, progress);
+                                          const std::vector<std::string>& forced, NestProgress& progress) {
+    if (target == Target::split) return shared_jobs(data, programs, forced, progress);
     std::vector<runtime::Submission> jobs;
     jobs.push_back(whole_job(target == Target::cpu, data, programs, progress));
     return jobs;
-}
-
-void force_splits(std::vector<runtime::Submission>& jobs, const std::vector<DeviceInfo>& devices) {
-    for (runtime::Submission& each : jobs) {
-        if (!each.job.split) continue;
-        Split split = *each.job.split;
-        for (const DeviceInfo& device : devices) split.forced_devices.push_back(device.id);
-        each.job.split = std::make_shared<const Split>(std::move(split));
-    }
 }
 
 }  // namespace pdlb::offload

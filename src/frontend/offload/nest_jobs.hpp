@@ -54,11 +54,9 @@ struct NestProgress {
     std::deque<std::vector<int>> faults;  ///< For each job of a checked nest.
 };
 
-/// The jobs that run one call of a nest on a target, each after the one before. None if it cannot run so.
+/// The jobs that run one call of a nest on a target, each after the one before. None if it cannot run so. Each of
+/// the `forced` devices gets a part of every job that can split.
 std::vector<runtime::Submission> jobs_for(Target target, NestData& data, const NestPrograms& programs,
-                                          NestProgress& progress);
-
-/// Gives each device a part of every job that can split.
-void force_splits(std::vector<runtime::Submission>& jobs, const std::vector<DeviceInfo>& devices);
+                                          const std::vector<std::string>& forced, NestProgress& progress);
 
 }  // namespace pdlb::offload

@@ -79,9 +79,7 @@ Offloader* Offloader::instance() {
 
 void Offloader::close_at_exit() {
     run_isolated([](const sigset_t& mask) {
-        const ProgramSignals signals(mask);
-        const ProgramSignals::DefaultActions default_actions(signals);
-        if (instance() != nullptr) instance()->close();
+        if (Offloader* offloader = instance()) ProgramSignals(mask).with_default_actions([&] { offloader->close(); });
     });
 }
 
@@ -114,10 +112,9 @@ runtime::ExecutorOptions Offloader::executor_options() const {
 bool Offloader::open() {
     if (executor_ || !no_pool_.empty()) return executor_ != nullptr;
     exit_with_last_program_thread();
-    const HwlocVariableKept variable;
     Stopwatch watch;
     try {
-        run_on_pool_thread([&] {
+        start_drivers([&] {
             runtime::ExecutorOptions options = executor_options();
             options.devices.clear();
             for (const device::FoundDevice& device :
@@ -126,6 +123,7 @@ bool Offloader::open() {
             }
             if (options.devices.empty()) throw Error("no device has denormal floats and correctly rounded division");
             executor_ = std::make_unique<runtime::LocalExecutor>(options);
+            if (settings_.wanted == Target::split) forced_ = options.devices;
         });
     } catch (const InputError& error) {
         tell_user(no_pool_ = fmt::format("PDLB_CONFIG: {}", error.what()));
@@ -180,11 +178,10 @@ void Offloader::predict(const Call& call, double original_s) {
         if (target == Target::split && profile_.devices().size() < 2 && !settings_.memory_bytes) continue;
         const double copying_s = call.pooled->choose_copies(target, profile_.devices(), 0);
         NestProgress progress;
-        std::vector<runtime::Submission> jobs = jobs_for(target, data, programs_of(*call.nest), progress);
+        std::vector<runtime::Submission> jobs = jobs_for(target, data, programs_of(*call.nest), forced_, progress);
         const auto takes_it = [&](const DeviceInfo& device) { return device.matches(jobs.front().job.device); };
         if (jobs.empty() || std::ranges::none_of(profile_.devices(), takes_it)) continue;
         for (runtime::Submission& job : jobs) job.on_finish = nullptr;
-        if (settings_.wanted == Target::split) force_splits(jobs, profile_.devices());
         const std::vector<Outcome> plan =
             executor_ ? executor_->plan(std::move(jobs))
                       : runtime::LocalExecutor::plan_for(profile_.devices(), executor_options(), std::move(jobs));
@@ -285,8 +282,8 @@ Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>&
             pooled.choose_copies(call.run.target, executor_->devices(), expected_s);
             pooled.data.copy_in();
         }
-        std::vector<runtime::Submission> jobs = jobs_for(call.run.target, pooled.data, programs, pooled.progress);
-        if (settings_.wanted == Target::split) force_splits(jobs, executor_->devices());
+        std::vector<runtime::Submission> jobs =
+            jobs_for(call.run.target, pooled.data, programs, forced_, pooled.progress);
         for (runtime::Submission& job : jobs) log_.follow(job);
         call.copying_s += watch.lap();
         state = pooled.run(*executor_, std::move(jobs));

@@ -66,7 +66,8 @@ private:
     std::mutex mutex_;
     Profile profile_;
     std::unique_ptr<runtime::LocalExecutor> executor_;
-    std::string no_pool_;  // Why there will be none.
+    std::vector<std::string> forced_;  // All its devices, if splits are forced.
+    std::string no_pool_;              // Why there will be none.
     std::atomic<bool> is_closed_ = false;
     int running_calls_ = 0;
     std::condition_variable call_ended_;

@@ -46,7 +46,6 @@ double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& d
 }
 
 void PooledCall::wait_for_end(const std::future<void>& end) {
-    const ProgramSignals::DefaultActions default_actions(signals);
     const double start_s = now_s();
     while (end.wait_for(std::chrono::milliseconds(10)) == std::future_status::timeout) {
         if (progress.is_resumable && now_s() - start_s > least_run_s_ && signals.is_handler_due())
@@ -75,7 +74,7 @@ PooledCall::State PooledCall::run(runtime::Executor& executor, std::vector<runti
     const bool is_first = outcomes.empty();
     const double submitted_s = now_s();
     const runtime::JobHandles handles = executor.submit(std::move(jobs));
-    wait_for_end(ending);
+    signals.with_default_actions([&] { wait_for_end(ending); });
     for (const auto& handle : handles) outcomes.push_back(handle->wait());
     if (is_first) waited_s = outcomes.front().start_s - submitted_s;
 

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,7 +17,6 @@
 
 #include "frontend/offload/program_threads.hpp"
 #include "support/files.hpp"
-#include "support/settings.hpp"
 
 namespace pdlb::offload {
 namespace {
@@ -72,8 +70,7 @@ void run_on_stack(void* stack, void (*work)(const void*, const sigset_t&), const
     call->inside.uc_sigmask = pool_thread_mask();
     makecontext(&call->inside, enter_call, 0);
     entering_call = call;
-    const ProgramThreadInPool counted;
-    swapcontext(&call->outside, &call->inside);
+    switch_to_pool(call->outside, call->inside);
 }
 
 bool has_handler(int number) {
@@ -205,21 +202,11 @@ bool ProgramSignals::is_handler_due() const {
     return std::ranges::any_of(handled_, [&](int number) { return sigismember(&pending, number) == 1; });
 }
 
-ProgramSignals::DefaultActions::DefaultActions(const ProgramSignals& signals) {
-    pthread_sigmask(SIG_UNBLOCK, &signals.unhandled_, &earlier_);
-}
-
-ProgramSignals::DefaultActions::~DefaultActions() {
-    pthread_sigmask(SIG_SETMASK, &earlier_, nullptr);
-}
-
-HwlocVariableKept::HwlocVariableKept() {
-    if (const char* value = env::hwloc_plugins_path.find()) value_ = value;
-}
-
-HwlocVariableKept::~HwlocVariableKept() {
-    const char* name = env::hwloc_plugins_path.name;
-    static_cast<void>(value_ ? setenv(name, value_->c_str(), 1) : unsetenv(name));
+void ProgramSignals::with_default_actions(const std::function<void()>& work) const {
+    sigset_t earlier;
+    pthread_sigmask(SIG_UNBLOCK, &unhandled_, &earlier);
+    work();
+    pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
 }
 
 RandomStateKept::RandomStateKept() {

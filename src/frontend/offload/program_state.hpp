@@ -3,8 +3,7 @@
 // Keeps the pool and the drivers from what belongs to the compiled program, whose process they share.
 
 #include <csignal>
-#include <optional>
-#include <string>
+#include <functional>
 #include <vector>
 
 namespace pdlb::offload {
@@ -48,34 +47,12 @@ public:
     /// Whether any could run a handler on this thread.
     bool has_handlers() const { return !handled_.empty(); }
     bool is_handler_due() const;
-
-    /// While one exists, signals with no handler take effect at once. No thread may be started meanwhile.
-    class DefaultActions {
-    public:
-        explicit DefaultActions(const ProgramSignals& signals);
-        DefaultActions(const DefaultActions&) = delete;
-        DefaultActions& operator=(const DefaultActions&) = delete;
-        ~DefaultActions();
-
-    private:
-        sigset_t earlier_{};
-    };
+    /// While `work` runs, signals with no handler take effect at once. It must neither start a thread nor throw.
+    void with_default_actions(const std::function<void()>& work) const;
 
 private:
     std::vector<int> handled_;
     sigset_t unhandled_{};
-};
-
-/// Puts back the variable that PoCL sets when it starts, which the program and its children would see.
-class HwlocVariableKept {
-public:
-    HwlocVariableKept();
-    HwlocVariableKept(const HwlocVariableKept&) = delete;
-    HwlocVariableKept& operator=(const HwlocVariableKept&) = delete;
-    ~HwlocVariableKept();
-
-private:
-    std::optional<std::string> value_;
 };
 
 /// While it exists, `rand` and `random` have another state, since some drivers' LLVM seeds them to name its temporary

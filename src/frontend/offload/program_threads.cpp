@@ -16,6 +16,8 @@
 #include <string>
 #include <thread>
 
+#include "support/settings.hpp"
+
 namespace pdlb::offload {
 namespace {
 
@@ -81,20 +83,24 @@ sigset_t pool_thread_mask() {
     return mask;
 }
 
-ProgramThreadInPool::ProgramThreadInPool() {
+void switch_to_pool(ucontext_t& outside, const ucontext_t& inside) {
     ++threads_in_pool;
     ++entries_to_pool;
-}
-
-ProgramThreadInPool::~ProgramThreadInPool() {
+    swapcontext(&outside, &inside);
     --threads_in_pool;
 }
 
-void run_on_pool_thread(const std::function<void()>& work) {
-    std::async(std::launch::async, [&] {
+void start_drivers(const std::function<void()>& work) {
+    const EnvironmentVariable variable = env::hwloc_plugins_path;
+    const bool was_set = variable.find() != nullptr;
+    const std::string value(variable.value());
+    std::future<void> done = std::async(std::launch::async, [&] {
         pthread_setname_np(pthread_self(), pool_thread_name);
         work();
-    }).get();
+    });
+    done.wait();
+    static_cast<void>(was_set ? setenv(variable.name, value.c_str(), 1) : unsetenv(variable.name));
+    done.get();
 }
 
 bool has_other_program_threads() {

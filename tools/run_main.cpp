@@ -9,6 +9,7 @@
 #include "command_line.hpp"
 #include "frontend/run/starter.hpp"
 #include "io/formats/value.hpp"
+#include "support/files.hpp"
 
 namespace pdlb::run {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,11 @@ namespace pdlb::report {
 /// Takes a file's text, piece by piece.
 using TextSink = std::function<void(std::string_view)>;
 using ReportFormat = void (*)(const RunReport&, const TextSink&);
+
+struct ReportRequest {
+    std::filesystem::path path;
+    ReportFormat format;
+};
 
 void write_json_report(const RunReport& report, const TextSink& write);
 void write_csv_report(const RunReport& report, const TextSink& write);

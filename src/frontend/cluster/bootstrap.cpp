@@ -9,7 +9,6 @@
 
 #include "predict/terms.hpp"
 #include "worker/wire_fields.hpp"
-
 #include "worker/worker_executor.hpp"
 
 namespace pdlb::cluster {

@@ -46,23 +46,15 @@ void check_launcher(std::size_t ranks) {
 /// One rank, from the opening of its pool to its exit.
 class RankRun {
 public:
-    RankRun(const run::RunOptions& options, const ClusterOptions& cluster, const io::JobFile& file, Network& network,
-            run::StopSignals& signals, double start_s)
-        : options_(options),
-          cluster_(cluster),
-          file_(file),
-          network_(network),
-          signals_(signals),
-          start_s_(start_s),
-          console_(is_coordinator() ? "pdlb-cluster" : fmt::format("pdlb-cluster: rank {}", network.rank()),
-                   is_coordinator() && !options.quiet && !options.worker.session.dry_run, start_s),
-          pool_(options, file, console_, signals, [this](io::JobIndex job) { participant_->note_end(job); }) {}
+    RankRun(run::RunContext& context, const ClusterOptions& cluster, Network& network)
+        : context_(context), cluster_(cluster), network_(network) {}
 
     int run(Bootstrap& bootstrap) {
         open(bootstrap);
-        const schedule::Roster roster = roster_of(bootstrap.ranks(), wanted_devices(file_.entries, bootstrap.ranks()));
+        const schedule::Roster roster =
+            roster_of(bootstrap.ranks(), wanted_devices(context_.file.entries, bootstrap.ranks()));
         Transport transport(network_);
-        participant_.emplace(cluster_, roster, transport, pool_, console_);
+        participant_.emplace(cluster_, roster, transport, pool_, context_);
         pool_.measure_energy();
         try {
             const int status = serve(transport);
@@ -72,7 +64,7 @@ public:
         } catch (const Error& error) {
             pool_.close();
             if (coordinator_) return coordinator_->abandon(error.what());
-            console_.tell(error.what());
+            context_.console.tell(error.what());
             return 1;
         }
     }
@@ -82,14 +74,14 @@ private:
 
     void open(Bootstrap& bootstrap) {
         // The coordinator's journal first, or two runs could each hold some that the other waits for.
-        const std::filesystem::path journal = run::journal_of_rank(options_.journal_path(), network_.rank());
+        const std::filesystem::path journal = run::journal_of_rank(context_.options.journal_path(), network_.rank());
         bootstrap.step([&](RankFacts&) {
             if (is_coordinator()) pool_.open_journal(journal);
         });
         bootstrap.step([&](RankFacts& own) {
             if (!is_coordinator()) pool_.open_journal(journal);
-            while (pool_.jobs().has_work() && pool_.signal() == 0) pool_.step(HUGE_VAL);
-            if (pool_.jobs().status().phase != worker::WorkerStatus::Phase::open) {
+            pool_.wait_until_open();
+            if (pool_.status().phase != worker::WorkerStatus::Phase::open) {
                 throw Error("the process that runs the jobs dies as it starts: check the OpenCL drivers with clinfo");
             }
             own.devices = pool_.report().devices;
@@ -98,8 +90,7 @@ private:
             own.uptime_s = battery.uptime_s();
         });
         bootstrap.step([&](RankFacts&) {
-            if (is_coordinator())
-                coordinator_.emplace(options_, cluster_, file_, bootstrap.ranks(), console_, signals_, start_s_);
+            if (is_coordinator()) coordinator_.emplace(context_, cluster_, bootstrap.ranks());
         });
     }
 
@@ -118,11 +109,12 @@ private:
             if (!participant_->has_left()) {
                 pool_.step(now_s() + transport.pause_s());
             } else {
-                if (signals_.received() != 0) deadline_s = std::min(deadline_s, now_s() + longest_wait_for_head_s);
+                if (context_.signals.received() != 0)
+                    deadline_s = std::min(deadline_s, now_s() + longest_wait_for_head_s);
                 std::this_thread::sleep_for(std::chrono::duration<double>(transport.pause_s()));
             }
         }
-        return 128 + signals_.received();
+        return 128 + context_.signals.received();
     }
 
     void deliver(Message message) {
@@ -133,14 +125,10 @@ private:
         if (const auto* last = std::get_if<FinalReport>(&message.body)) coordinator_->handle(message.from, *last);
     }
 
-    const run::RunOptions& options_;
+    run::RunContext& context_;
     const ClusterOptions& cluster_;
-    const io::JobFile& file_;
     Network& network_;
-    run::StopSignals& signals_;
-    double start_s_;
-    run::Console console_;
-    run::JournaledRun pool_;
+    run::FileRun pool_{context_, [this](io::JobIndex job) { participant_->note_end(job); }};
     std::optional<Coordinator> coordinator_;
     std::optional<Participant> participant_;
 };
@@ -188,7 +176,12 @@ int run_on_cluster(run::RunOptions options, const ClusterOptions& cluster) {
             digest_of_run(file, options, cluster),
             "jobs, options or releases: start one pdlb-cluster everywhere, on a file system that all hosts share");
         bootstrap.share_out_hosts(options.worker.executor, cluster.keeps_binding);
-        return RankRun(options, cluster, file, network, signals, start_s).run(bootstrap);
+        const bool is_coordinator = network.rank() == coordinator_rank;
+        const std::string speaker =
+            is_coordinator ? "pdlb-cluster" : fmt::format("pdlb-cluster: rank {}", network.rank());
+        const bool shows_progress = is_coordinator && !options.quiet && !options.worker.session.dry_run;
+        run::RunContext context{options, file, signals, {speaker, shows_progress, start_s}};
+        return RankRun(context, cluster, network).run(bootstrap);
     });
 }
 

@@ -28,30 +28,18 @@ std::vector<JobList> groups_of(const io::JobFile& file, std::optional<std::size_
 
 }  // namespace
 
-Coordinator::Coordinator(const run::RunOptions& options, const ClusterOptions& cluster, const io::JobFile& file,
-                         const std::vector<RankFacts>& ranks, run::Console& console, run::StopSignals& signals,
-                         double start_s)
-    : options_(options),
-      console_(console),
+Coordinator::Coordinator(run::RunContext& context, const ClusterOptions& cluster, const std::vector<RankFacts>& ranks)
+    : context_(context),
       ranks_(ranks),
-      wanted_(wanted_devices(file.entries, ranks)),
-      roster_(roster_of(ranks, wanted_)),
-      report_{.policy = options.worker.executor.policy,
-              .dry_run = options.worker.session.dry_run,
+      report_{.policy = context.options.worker.executor.policy,
+              .dry_run = context.options.worker.session.dry_run,
               .devices = devices_of_cluster(ranks),
               .sharing = cluster.method},
-      reporter_(options, file, report_, console, start_s),
-      identities_(file.entries),
-      distributor_(file.entries, groups_of(file, cluster.block_bytes, ranks.size()), roster_, wanted_, cluster),
+      distributor_(context.file.entries, groups_of(context.file, cluster.block_bytes, ranks.size()), roster_, wanted_,
+                   cluster),
       running_(ranks.size()) {
-    report_.jobs.reserve(file.entries.size());
-    for (const io::JobEntry& entry : file.entries) report_.jobs.push_back({entry.name});
-    describe_nodes();
-    if (options.resume) resume(file, signals);
-    distributor_.begin(report_.dry_run);
-}
-
-void Coordinator::describe_nodes() {
+    report_.jobs.reserve(context.file.entries.size());
+    for (const io::JobEntry& entry : context.file.entries) report_.jobs.push_back({entry.name});
     std::size_t first_device = 0;
     for (const RankFacts& rank : ranks_) {
         report_.nodes.push_back(
@@ -59,10 +47,13 @@ void Coordinator::describe_nodes() {
         first_device += rank.devices.size();
     }
     if (!report_.dry_run) report_.energy_j.resize(first_device);
+    if (context.options.resume) resume();
+    distributor_.begin(report_.dry_run);
 }
 
-void Coordinator::resume(const io::JobFile& file, run::StopSignals& signals) {
-    run::ResumeSearch search(file, run::read_journals(options_.journal_path(), console_.warner()), identities_);
+void Coordinator::resume() {
+    auto& [options, file, signals, console] = context_;
+    run::ResumeSearch search(file, run::read_journals(options.journal_path(), console.warner()), identities_);
     for (io::JobIndex job = 0; job < file.entries.size() && signals.received() == 0; ++job) {
         std::optional<run::ResumeSearch::Found> found = search.find(job);
         if (!found) continue;
@@ -134,7 +125,7 @@ void Coordinator::handle(schedule::NodeId from, const FinalReport& final_report)
 
 void Coordinator::show_progress() {
     constexpr double between_samples_s = 0.05;
-    if (!reporter_.shows_progress() || now_s() < std::min(progress_due_s_, console_.next_show_s())) return;
+    if (!reporter_.shows_progress() || now_s() < std::min(progress_due_s_, context_.console.next_show_s())) return;
     progress_due_s_ = now_s() + between_samples_s;
     std::vector<report::RunningJob> all;
     for (const std::vector<report::RunningJob>& running : running_)
@@ -145,7 +136,7 @@ void Coordinator::show_progress() {
 void Coordinator::step(Transport& transport) {
     if (status_) return;
     const bool must_stop =
-        signal_ != 0 || distributor_.is_over() || (has_failure_ && options_.worker.session.fail_fast);
+        signal_ != 0 || distributor_.is_over() || (has_failure_ && context_.options.worker.session.fail_fast);
     if (must_stop && (!stop_ || stop_->signal != signal_)) {
         transport.broadcast(stop_.emplace(Stop{signal_}));
         if (signal_ != 0) deadline_s_ = now_s() + final_report_timeout_s;

@@ -11,8 +11,7 @@ namespace pdlb::cluster {
 class Coordinator {
 public:
     /// Reads the journals, if it is to resume. All must outlive this. Throws InputError.
-    Coordinator(const run::RunOptions& options, const ClusterOptions& cluster, const io::JobFile& file,
-                const std::vector<RankFacts>& ranks, run::Console& console, run::StopSignals& signals, double start_s);
+    Coordinator(run::RunContext& context, const ClusterOptions& cluster, const std::vector<RankFacts>& ranks);
 
     void handle(schedule::NodeId from, StatusUpdate update);
     void handle(schedule::NodeId from, const FinalReport& final_report);
@@ -22,21 +21,19 @@ public:
     int abandon(const std::string& error);
 
 private:
-    void describe_nodes();
-    void resume(const io::JobFile& file, run::StopSignals& signals);
+    void resume();
     /// None for a device that its rank did not have at the start.
     std::optional<std::size_t> position_of(schedule::NodeId node, std::size_t device) const;
     void store(schedule::NodeId node, JobUpdate update);
     void show_progress();
 
-    const run::RunOptions& options_;
-    run::Console& console_;
+    run::RunContext& context_;
     const std::vector<RankFacts> ranks_;
-    const std::vector<std::string> wanted_;
-    const schedule::Roster roster_;
+    const std::vector<std::string> wanted_ = wanted_devices(context_.file.entries, ranks_);
+    const schedule::Roster roster_ = roster_of(ranks_, wanted_);
     report::RunReport report_;
-    run::Reporter reporter_;
-    run::JobIdentities identities_;
+    run::Reporter reporter_{context_, report_};
+    run::JobIdentities identities_{context_.file.entries};
     Distributor distributor_;
     std::vector<std::vector<report::RunningJob>> running_;  // By rank.
     double progress_due_s_ = 0;

@@ -33,14 +33,13 @@ void Migration::release(schedule::GroupId group) {
 }
 
 std::vector<schedule::GroupId> Migration::follow_pool() {
-    run::FileRun& run = pool_.jobs();
-    for (const report::RunningJob& active : run.running()) start(held_.at(group_of_.at(active.job)));
+    for (const report::RunningJob& active : pool_.running()) start(held_.at(group_of_.at(active.job)));
     std::vector<schedule::GroupId> finished;
     for (const schedule::GroupId group : std::exchange(touched_, {})) {
         Held& held = held_.at(group);
         start(held);
         const std::vector<io::JobIndex>& jobs = held.manifest.jobs;
-        if (!std::all_of(jobs.rbegin(), jobs.rend(), std::bind_front(&run::FileRun::has_ended, &run))) continue;
+        if (!std::all_of(jobs.rbegin(), jobs.rend(), std::bind_front(&run::FileRun::has_ended, &pool_))) continue;
         sharer_.finish(finished.emplace_back(group));
         release(group);
     }
@@ -48,7 +47,7 @@ std::vector<schedule::GroupId> Migration::follow_pool() {
     // Each answer costs both processes about a microsecond for each job.
     const double now_s = sharer_.node().now_s();
     if (sharer_.node().waiting() > 0 && sharer_.node().roster().size() > 1 && now_s >= estimates_due_s_) {
-        weigh(run.estimates());
+        weigh(pool_.estimates());
         estimates_due_s_ = now_s + std::max(0.05, 50e-6 * double(group_of_.size()));
     }
     return finished;
@@ -88,7 +87,7 @@ void Migration::recall(const std::vector<schedule::Note>& notes) {
         }
     }
     if (groups.empty()) return;
-    const std::vector<bool> withdrawn = pool_.jobs().withdraw(groups);
+    const std::vector<bool> withdrawn = pool_.withdraw(groups);
     for (std::size_t position = 0; position < leaving.size(); ++position)
         leaving[position]->is_in_pool = !withdrawn[position];
 }
@@ -112,7 +111,6 @@ GroupMessage Migration::pack(schedule::Note note) {
 }
 
 void Migration::submit_arrivals() {
-    run::FileRun& run = pool_.jobs();
     std::vector<io::JobIndex> jobs;
     for (const schedule::GroupId group : std::exchange(arrivals_, {})) {
         const auto held = held_.find(group);
@@ -120,13 +118,13 @@ void Migration::submit_arrivals() {
         held->second.is_in_pool = true;
         const Manifest& manifest = held->second.manifest;
         for (const auto& [job, status, identity] : manifest.needs) {
-            run.set_ended(job, {status}, {});
+            pool_.set_ended(job, {status}, {});
             pool_.identities().set(job, identity);
         }
-        for (const auto& [job, outcome, result] : manifest.resumed) run.set_ended(job, outcome, result);
+        for (const auto& [job, outcome, result] : manifest.resumed) pool_.set_ended(job, outcome, result);
         jobs.insert(jobs.end(), manifest.jobs.begin(), manifest.jobs.end());
     }
-    if (!jobs.empty()) run.submit(jobs);
+    if (!jobs.empty()) pool_.submit(jobs);
 }
 
 std::vector<GroupMessage> Migration::settle() {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "frontend/cluster/messages.hpp"
-#include "frontend/run/journaled_run.hpp"
+#include "frontend/run/file_run.hpp"
 #include "schedule/sharing/sharer.hpp"
 
 namespace pdlb::cluster {
@@ -15,7 +15,7 @@ namespace pdlb::cluster {
 class Migration {
 public:
     /// Both must outlive this.
-    Migration(schedule::Sharer& sharer, run::JournaledRun& pool) : sharer_(sharer), pool_(pool) {}
+    Migration(schedule::Sharer& sharer, run::FileRun& pool) : sharer_(sharer), pool_(pool) {}
 
     void receive(GroupMessage message);
     /// For each job that the pool ends. Returns how often it changed nodes.
@@ -45,7 +45,7 @@ private:
     void submit_arrivals();
 
     schedule::Sharer& sharer_;
-    run::JournaledRun& pool_;
+    run::FileRun& pool_;
     std::unordered_map<schedule::GroupId, Held> held_;
     std::unordered_map<io::JobIndex, schedule::GroupId> group_of_;
     std::vector<schedule::GroupId> arrivals_;  // That the pool has yet to get.

@@ -1,12 +1,10 @@
 #include "frontend/cluster/network.hpp"
 
 #include <fmt/core.h>
-#include <mpi.h>
 
 #include <array>
 #include <climits>
 #include <cmath>
-#include <list>
 #include <thread>
 #include <utility>
 
@@ -47,34 +45,11 @@ bool sleep_until(const std::function<bool()>& condition, double deadline_s = HUG
 
 }  // namespace
 
-struct Network::State {
-    /// MPI uses the bytes where they are until the request is complete.
-    struct Transit {
-        std::string bytes;
-        MPI_Request request = MPI_REQUEST_NULL;
-    };
-
-    int rank = 0;
-    int size = 0;
-    std::list<Transit> sends;
-    std::optional<Transit> receipt;
-};
-
-Network::Network() : state_(std::make_unique<State>()) {
+Network::Network() {
     check_mpi(MPI_Init(nullptr, nullptr));
     check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-    check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &state_->rank));
-    check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &state_->size));
-}
-
-Network::~Network() = default;
-
-schedule::NodeId Network::rank() const {
-    return schedule::NodeId(state_->rank);
-}
-
-std::size_t Network::size() const {
-    return std::size_t(state_->size);
+    check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank_));
+    check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &size_));
 }
 
 std::string Network::host() const {
@@ -86,14 +61,14 @@ std::string Network::host() const {
 
 /// A synchronous send is complete only once it is being received, which `leave` counts on.
 void Network::send(schedule::NodeId to, std::string bytes) {
-    State::Transit& transit = state_->sends.emplace_back(State::Transit{std::move(bytes)});
+    Transit& transit = sends_.emplace_back(Transit{std::move(bytes)});
     check_mpi(MPI_Issend(transit.bytes.data(), message_size(transit.bytes.size()), MPI_BYTE, int(to), 0, MPI_COMM_WORLD,
                          &transit.request));
 }
 
 std::optional<std::string> Network::receive() {
     // One probe may only make progress on a message that the next one finds.
-    for (int misses = 0; misses < 2 && !state_->receipt; ++misses) {
+    for (int misses = 0; misses < 2 && !receipt_; ++misses) {
         int has_come = 0;
         MPI_Message message = MPI_MESSAGE_NULL;
         MPI_Status status;
@@ -101,18 +76,14 @@ std::optional<std::string> Network::receive() {
         if (has_come == 0) continue;
         int size = 0;
         check_mpi(MPI_Get_count(&status, MPI_BYTE, &size));
-        State::Transit& transit = state_->receipt.emplace(State::Transit{std::string(std::size_t(size), '\0')});
+        Transit& transit = receipt_.emplace(Transit{std::string(std::size_t(size), '\0')});
         check_mpi(MPI_Imrecv(transit.bytes.data(), size, MPI_BYTE, &message, &transit.request));
     }
-    if (!state_->receipt || !is_complete(state_->receipt->request)) {
-        state_->sends.remove_if([](State::Transit& transit) { return is_complete(transit.request); });
+    if (!receipt_ || !is_complete(receipt_->request)) {
+        sends_.remove_if([](Transit& transit) { return is_complete(transit.request); });
         return std::nullopt;
     }
-    return std::exchange(state_->receipt, std::nullopt)->bytes;
-}
-
-bool Network::is_busy() const {
-    return !state_->sends.empty() || state_->receipt;
+    return std::exchange(receipt_, std::nullopt)->bytes;
 }
 
 std::vector<std::string> Network::gather(const std::string& bytes, const std::function<void()>& while_waiting) {
@@ -146,7 +117,7 @@ void Network::leave(double deadline_s) {
     const auto is_quiet = [&] {
         while (receive()) {
         }
-        if (!barrier && state_->sends.empty()) check_mpi(MPI_Ibarrier(MPI_COMM_WORLD, &barrier.emplace()));
+        if (!barrier && sends_.empty()) check_mpi(MPI_Ibarrier(MPI_COMM_WORLD, &barrier.emplace()));
         return barrier && is_complete(*barrier) && !is_busy();
     };
     if (sleep_until(is_quiet, deadline_s)) check_mpi(MPI_Finalize());

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <mpi.h>
+
 #include <functional>
-#include <memory>
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,13 +16,13 @@ namespace pdlb::cluster {
 /// the jobs, so every call here either returns at once or sleeps between polls. Errors are thrown.
 class Network {
 public:
-    /// Once in a process.
+    /// Once in a process. Without `leave`, the launcher takes this rank for failed, and ends the others.
     Network();
-    /// Without `leave`, the launcher takes this rank for failed, and ends the others.
-    ~Network();
+    Network(const Network&) = delete;
+    Network& operator=(const Network&) = delete;
 
-    schedule::NodeId rank() const;
-    std::size_t size() const;
+    schedule::NodeId rank() const { return schedule::NodeId(rank_); }
+    std::size_t size() const { return std::size_t(size_); }
     std::string host() const;
 
     /// Messages from one rank to another arrive in order.
@@ -28,7 +30,7 @@ public:
     /// Also moves sends along, so call it often.
     std::optional<std::string> receive();
     /// Whether a message is partly sent or received.
-    bool is_busy() const;
+    bool is_busy() const { return !sends_.empty() || receipt_; }
 
     /// Every rank's bytes, by rank. All ranks must call it.
     std::vector<std::string> gather(const std::string& bytes, const std::function<void()>& while_waiting);
@@ -37,8 +39,16 @@ public:
     void leave(double deadline_s);
 
 private:
-    struct State;
-    std::unique_ptr<State> state_;
+    /// MPI uses the bytes where they are until the request is complete.
+    struct Transit {
+        std::string bytes;
+        MPI_Request request = MPI_REQUEST_NULL;
+    };
+
+    int rank_ = 0;
+    int size_ = 0;
+    std::list<Transit> sends_;
+    std::optional<Transit> receipt_;
 };
 
 }  // namespace pdlb::cluster

@@ -15,13 +15,13 @@ void BatteryWatch::read(double now_s) {
 }
 
 Participant::Participant(const ClusterOptions& options, const schedule::Roster& roster, Transport& transport,
-                         run::JournaledRun& pool, run::Console& console)
+                         run::FileRun& pool, run::RunContext& context)
     : options_(options),
       transport_(transport),
       pool_(pool),
-      console_(console),
+      context_(context),
       sharer_(transport.rank(), roster, pool.report().dry_run ? "none" : options.method, options.sharing, 1) {
-    pool.jobs().set_origin(transport.origin_s());
+    pool.set_origin(transport.origin_s());
     check_battery();
 }
 
@@ -40,22 +40,23 @@ void Participant::handle(GroupMessage message) {
 
 void Participant::handle(Stop stop) {
     stop_ = stop;
-    pool_.jobs().executor().cancel_all();
+    pool_.cancel_waiting();
 }
 
 void Participant::check_battery() {
     constexpr double between_readings_s = 1;
     const double now_s = sharer_.node().now_s();
-    if (now_s < battery_due_s_ && !pool_.jobs().status().has_given_up) return;
+    if (now_s < battery_due_s_ && !pool_.status().has_given_up) return;
     battery_due_s_ = now_s + between_readings_s;
     battery_.read(now_s);
     const bool is_near_empty = battery_.is_down_to(options_.reserve_percent) && !pool_.report().dry_run;
     if (is_near_empty && !sharer_.node().is_retired(transport_.rank())) {
-        console_.warn(fmt::format("the battery is down to {:.0f}%, so this rank runs only what no other can take",
-                                  100 * battery_.battery()->charge));
+        context_.console.warn(
+            fmt::format("the battery is down to {:.0f}%, so this rank runs only what no other can take",
+                        100 * battery_.battery()->charge));
     }
     // A rank whose workers keep dying would fail jobs faster than any other runs them.
-    sharer_.set_battery(battery_.uptime_s(), is_near_empty || pool_.jobs().status().has_given_up);
+    sharer_.set_battery(battery_.uptime_s(), is_near_empty || pool_.status().has_given_up);
 }
 
 /// Outcomes are sent in batches, to spare the disk and the coordinator, but at once if the rank has nothing else to do.
@@ -71,7 +72,7 @@ void Participant::send_update() {
     const double coordinator_s = coordinator_s_per_message * double(sharer_.node().roster().size());
     ends_due_s_ = now + std::max(coordinator_s, sync_spacing * (now_s() - now));
     running_due_s_ = now + std::max(coordinator_s, between_updates_s);
-    update_.running = pool_.jobs().running();
+    update_.running = pool_.running();
     transport_.send(coordinator_rank, std::exchange(update_, {}));
 }
 
@@ -89,10 +90,10 @@ void Participant::send_final_report(int signal) {
 
 void Participant::step() {
     if (has_left_) return;
-    const int signal = pool_.signal() != 0 ? pool_.signal() : stop_.value_or(Stop{}).signal;
-    if (signal != 0 || (stop_ && !pool_.jobs().has_work())) return send_final_report(signal);
+    const int signal = context_.signals.received() != 0 ? context_.signals.received() : stop_.value_or(Stop{}).signal;
+    if (signal != 0 || (stop_ && !pool_.has_work())) return send_final_report(signal);
     sharer_.set_clock(transport_.clock_s());
-    pool_.jobs().set_origin(transport_.origin_s());
+    pool_.set_origin(transport_.origin_s());
     for (const schedule::GroupId group : migration_.follow_pool()) update_.finished.push_back(group);
     if (!stop_) {
         check_battery();

@@ -28,8 +28,8 @@ private:
 class Participant {
 public:
     /// All must outlive this.
-    Participant(const ClusterOptions& options, const schedule::Roster& roster, Transport& transport,
-                run::JournaledRun& pool, run::Console& console);
+    Participant(const ClusterOptions& options, const schedule::Roster& roster, Transport& transport, run::FileRun& pool,
+                run::RunContext& context);
 
     /// For each job that the pool ends.
     void note_end(io::JobIndex job);
@@ -47,8 +47,8 @@ private:
 
     const ClusterOptions& options_;
     Transport& transport_;
-    run::JournaledRun& pool_;
-    run::Console& console_;
+    run::FileRun& pool_;
+    run::RunContext& context_;
     schedule::Sharer sharer_;
     Migration migration_{sharer_, pool_};
     BatteryWatch battery_;

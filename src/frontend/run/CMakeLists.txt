@@ -1,7 +1,7 @@
 pdlb_part(run
-    SOURCES console.cpp file_run.cpp journal.cpp line_feed.cpp journaled_run.cpp resume.cpp run_command.cpp
+    SOURCES console.cpp file_run.cpp journal.cpp line_feed.cpp resume.cpp run_command.cpp
             reporter.cpp run_options.cpp starter.cpp stop_signals.cpp
-    USES pdlb_energy pdlb_report pdlb_worker_client nlohmann_json::nlohmann_json)
+    USES pdlb_energy pdlb_report pdlb_worker_client)
 pdlb_embed(pdlb_run run::schema_files ${PROJECT_SOURCE_DIR}/schema jobs.schema.json)
 
 pdlb_part(run_main SOURCES ${PROJECT_SOURCE_DIR}/tools/run_main.cpp USES pdlb_run CLI11::CLI11)

@@ -30,6 +30,7 @@ public:
     void warn(const std::string& message) { tell("warning: " + message); }
     Warn warner() { return std::bind_front(&Console::warn, this); }
     const std::string& speaker() const { return speaker_; }
+    double start_s() const { return start_s_; }
 
     /// When `show` is next due. Infinite if never.
     double next_show_s() const { return next_show_s_; }

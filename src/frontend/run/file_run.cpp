@@ -1,26 +1,29 @@
 #include "frontend/run/file_run.hpp"
 
+#include <fmt/core.h>
+#include <poll.h>
+
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "support/clock.hpp"
 
 namespace pdlb::run {
 
-FileRun::FileRun(const io::JobFile& file, worker::WorkerOptions options, report::RunReport& report, Listener on_end,
-                 Warn warn)
-    : file_(file),
-      fails_fast_(options.session.fail_fast && !options.session.dry_run),
-      report_(report),
-      on_end_(std::move(on_end)),
-      warn_(std::move(warn)),
-      executor_(with_callbacks(std::move(options))) {
+using WorkerPhase = worker::WorkerStatus::Phase;
+
+FileRun::FileRun(RunContext& context, Listener on_end)
+    : context_(context), on_end_(std::move(on_end)), executor_(worker_options()) {
     note_new_entries();
 }
 
-worker::WorkerOptions FileRun::with_callbacks(worker::WorkerOptions options) {
+worker::WorkerOptions FileRun::worker_options() {
+    worker::WorkerOptions options = context_.options.worker;
+    options.streams = context_.options.reads_stdin() ? worker::WorkerStreams{.out = STDERR_FILENO}
+                                                     : context_.console.worker_streams();
     options.session.keeps_records = true;
-    options.executor.warn = [this](const std::string& text) { post(text); };
+    options.executor.warn = [this](const std::string& text) { post(std::bind_front(context_.console.warner(), text)); };
     options.on_change = [this] {
         if (opened_s_ == 0) opened_s_ = now_s();
         wakeup_.raise();
@@ -28,13 +31,34 @@ worker::WorkerOptions FileRun::with_callbacks(worker::WorkerOptions options) {
     return options;
 }
 
-void FileRun::post(Event event) {
+void FileRun::post(std::function<void()> event) {
     const std::lock_guard lock(mutex_);
     if (events_.empty()) wakeup_.raise();
     events_.push_back(std::move(event));
 }
 
+void FileRun::open_journal(const std::filesystem::path& path) {
+    constexpr int lock_retry_ms = 50;
+    if (report_.dry_run) return;
+    bool told = false;
+    journal_.emplace(path, context_.console.warner(), [&] {
+        if (context_.options.reads_stdin()) {  // The other stream may never end.
+            context_.console.warn(
+                fmt::format("another run has {}, so this one keeps no journal: give it --out", path.string()));
+            return false;
+        }
+        if (!std::exchange(told, true)) {
+            context_.console.tell(fmt::format(
+                "waiting for another run, which has {}; with --out, runs need not wait for each other", path.string()));
+        }
+        pollfd watched{context_.signals.descriptor(), POLLIN, 0};
+        poll(&watched, 1, lock_retry_ms);
+        return context_.signals.received() == 0;
+    });
+}
+
 void FileRun::note_new_entries() {
+    identities_.note_new_entries();
     report_.jobs.resize(file_.entries.size());
     for (std::size_t job = jobs_.size(); job < file_.entries.size(); ++job)
         report_.jobs[job].name = file_.entries[job].name;
@@ -60,16 +84,15 @@ void FileRun::set_ended(io::JobIndex job, Outcome outcome, io::FileResult result
 runtime::Submission FileRun::submission_of(io::JobIndex job) {
     const io::JobEntry& entry = file_.entries[job];
     const auto file_job = std::make_shared<io::FileJob>(io::FileJob{header_, entry});
-    runtime::Submission submission{.job = {.name = entry.name, .timeout_s = entry.timeout_s},
-                                   .on_start =
-                                       [this, job](const runtime::JobStart& start) {
-                                           post(Started{job, start, now_s()});
-                                       },
-                                   .on_finish =
-                                       [this, job, file_job](const Outcome& outcome) {
-                                           post(Ended{job, outcome, file_job});
-                                       },
-                                   .file_job = file_job};
+    runtime::Submission submission{.job = {.name = entry.name, .timeout_s = entry.timeout_s}, .file_job = file_job};
+    submission.on_start = [this, job](const runtime::JobStart& start) {
+        post(std::bind_front(&FileRun::note_start, this, job, Started{start, now_s()}));
+    };
+    submission.on_finish = [this, job, file_job](Outcome outcome) {
+        post([this, job, file_job, outcome = std::move(outcome)]() mutable {
+            note_end(job, std::move(outcome), file_job->result);
+        });
+    };
     for (const io::JobIndex need : entry.needs) {
         const report::JobReport& report = report_.jobs[need];
         if (jobs_[need].handle) {
@@ -148,32 +171,29 @@ std::vector<bool> FileRun::withdraw(const std::vector<std::vector<io::JobIndex>>
 void FileRun::handle_events() {
     wakeup_.clear();
     std::unique_lock lock(mutex_);
-    std::vector<Event> events = std::exchange(events_, {});
+    const std::vector<std::function<void()>> events = std::exchange(events_, {});
     lock.unlock();
-    const bool was_opening = status_.phase == worker::WorkerStatus::Phase::opening;
+    const bool was_opening = status_.phase == WorkerPhase::opening;
     status_ = executor_.status();
     report_.restarts = status_.restarts;
-    if (was_opening && status_.phase == worker::WorkerStatus::Phase::open) report_.devices = executor_.devices();
-    for (Event& event : events) {
-        if (status_.phase != worker::WorkerStatus::Phase::refused || std::holds_alternative<std::string>(event))
-            std::visit([&](auto& news) { hear(std::move(news)); }, event);
-    }
-    if (status_.phase == worker::WorkerStatus::Phase::refused) throw InputError(status_.reason);
+    if (was_opening && status_.phase == WorkerPhase::open) report_.devices = executor_.devices();
+    for (const std::function<void()>& event : events) event();
+    if (status_.phase == WorkerPhase::refused) throw InputError(status_.reason);
 }
 
-void FileRun::hear(Started started) {
+void FileRun::note_start(io::JobIndex job, Started started) {
     using enum runtime::JobStart::Phase;
-    if (started.start.phase == requeued) running_.erase(started.job);
+    if (started.start.phase == requeued) running_.erase(job);
     if (started.start.phase != building && started.start.phase != runtime::JobStart::Phase::running) return;
-    Started& known = running_[started.job];
+    Started& known = running_[job];
     started.has_run = known.has_run || started.start.phase != building;
-    if (started.has_run && !known.has_run) ++report_.jobs[started.job].attempts;
+    if (started.has_run && !known.has_run) ++report_.jobs[job].attempts;
     known = started;
 }
 
-void FileRun::hear(Ended ended) {
-    forget(ended.job);
-    Outcome& outcome = ended.outcome;
+void FileRun::note_end(io::JobIndex job, Outcome outcome, io::FileResult& result) {
+    if (status_.phase == WorkerPhase::refused) return;  // That is the run's one error, and no job's.
+    forget(job);
     if (outcome.status == Status::cancelled) return;
     if (outcome.device && !report_.dry_run) {
         const double origin_s = origin_s_.value_or(std::max<double>(opened_s_, first_submitted_s_));
@@ -185,11 +205,58 @@ void FileRun::hear(Ended ended) {
             since_origin(part.end_s);
         }
     }
-    const bool is_done = outcome.status == Status::done;
-    io::FileResult& result = ended.file_job->result;
-    set_ended(ended.job, std::move(outcome), {std::move(result.params), std::move(result.values)});
-    is_stopping_ = is_stopping_ || (fails_fast_ && report_.jobs[ended.job].went_wrong());
-    on_end_(ended.job, is_done ? &result.record : nullptr);
+    set_ended(job, std::move(outcome), {std::move(result.params), std::move(result.values)});
+    const report::JobReport& report = report_.jobs[job];
+    if (report.went_wrong() && context_.options.worker.session.fail_fast && !report_.dry_run) is_stopping_ = true;
+    if (report.outcome.status == Status::done && journal_) {
+        const std::string device = report.outcome.device ? report_.devices[*report.outcome.device].id : "";
+        if (const auto stored = identities_.record(job, result.record, report, device))
+            journal_->add(*stored, report.name);
+    }
+    on_end_(job);
+}
+
+bool FileRun::step(double until_s, int input) {
+    if (context_.signals.received() != 0) return false;
+    std::array<pollfd, 4> watched{{{context_.signals.descriptor(), POLLIN, 0},
+                                   {context_.console.relay_descriptor(), POLLIN, 0},
+                                   {input, POLLIN, 0},
+                                   {wakeup_.descriptor(), POLLIN, 0}}};
+    const double wait_s = std::min({until_s, context_.console.next_show_s(), energy_due_s_}) - now_s();
+    poll(watched.data(), watched.size(), int(std::clamp(std::ceil(wait_s * 1e3), 0.0, 1e9)));
+    if (context_.signals.take_continued()) context_.console.abandon_panel();
+    handle_events();
+    if (journal_) journal_->flush();
+    if (watched[1].revents != 0) context_.console.relay();
+    if (measures_energy_ && status_.phase == WorkerPhase::open && (!energy_ || now_s() >= energy_due_s_)) {
+        if (!energy_) energy_.emplace(report_.devices);
+        report_.energy_j = energy_->joules();
+        energy_due_s_ = now_s() + device::EnergyMeter::longest_unread_s;
+    }
+    return watched[2].revents != 0;
+}
+
+void FileRun::wait_until_open() {
+    while (status_.phase == WorkerPhase::opening && context_.signals.received() == 0) step(HUGE_VAL);
+}
+
+void FileRun::abort() {
+    executor_.abort();
+    executor_.wait_all();
+    if (status_.phase != WorkerPhase::refused) handle_events();
+}
+
+void FileRun::wait_for_exit() {
+    std::array<pollfd, 2> watched{{{context_.signals.descriptor(), POLLIN, 0}, {wakeup_.descriptor(), POLLIN, 0}}};
+    for (handle_events(); status_.phase != WorkerPhase::closed && context_.signals.received() == 0; handle_events())
+        poll(watched.data(), watched.size(), -1);
+}
+
+void FileRun::close() {
+    if (context_.signals.received() != 0 || has_work()) abort();
+    executor_.dismiss();
+    journal_.reset();
+    if (energy_) report_.energy_j = energy_->joules();
 }
 
 std::vector<report::RunningJob> FileRun::running() const {

@@ -1,31 +1,38 @@
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <span>
-#include <variant>
 
+#include "device/energy/energy_meter.hpp"
+#include "frontend/run/resume.hpp"
+#include "frontend/run/run_context.hpp"
 #include "report/progress_meter.hpp"
-#include "report/run_report.hpp"
 #include "support/wakeup.hpp"
 #include "worker/worker_executor.hpp"
 
 namespace pdlb::run {
 
-/// Gives a job file's jobs to a WorkerExecutor, and fills in the report as they end. It belongs to one thread, which
-/// calls `handle_events` whenever `descriptor` is readable.
+/// One process's share of a run, which is all of it under pdlb-run. It gives a job file's jobs to a WorkerExecutor, and
+/// records them in the report and the journal as they end. It belongs to one thread, which keeps calling `step`.
 class FileRun {
 public:
-    /// Called for each job that ends, unless it is cancelled. The record is null unless the job was done.
-    using Listener = std::function<void(io::JobIndex, const io::JobRecord*)>;
+    /// Called for each job that ends, unless it is cancelled, once the journal has it.
+    using Listener = std::function<void(io::JobIndex)>;
 
-    /// The file and the report must outlive this.
-    FileRun(const io::JobFile& file, worker::WorkerOptions options, report::RunReport& report, Listener on_end,
-            Warn warn);
+    FileRun(RunContext& context, Listener on_end);
 
-    worker::WorkerExecutor& executor() { return executor_; }
+    report::RunReport& report() { return report_; }
+    JobIdentities& identities() { return identities_; }
+    /// Null in a dry run, before `open_journal`, and after `close`.
+    Journal* journal() { return journal_ ? &*journal_ : nullptr; }
     const worker::WorkerStatus& status() const { return status_; }
 
+    /// Waits for another run that has it, unless the jobs come from stdin.
+    void open_journal(const std::filesystem::path& path);
+    /// From when the devices are known.
+    void measure_energy() { measures_energy_ = !report_.dry_run; }
     /// For when the file's entries have grown.
     void note_new_entries();
     /// For a job that was done earlier, or has ended in another process.
@@ -41,9 +48,18 @@ public:
     /// Undoes `submit` for each group that no other job needs, unless some of it has started. Returns which.
     std::vector<bool> withdraw(const std::vector<std::vector<io::JobIndex>>& groups);
 
-    int descriptor() const { return wakeup_.descriptor(); }
-    /// Throws InputError if the first worker has refused the options, or found no device.
-    void handle_events();
+    /// Waits for an event, `until_s` or a readable `input`, and handles all events. True if `input` is readable. Throws
+    /// InputError if the first worker has refused the options, or found no device.
+    bool step(double until_s, int input = -1);
+    /// Steps until the first worker has answered, or a signal has come.
+    void wait_until_open();
+    /// Cancels the jobs that have not started.
+    void cancel_waiting() { executor_.cancel_all(); }
+    /// Stops all jobs at once, and records those that had ended.
+    void abort();
+    /// No more jobs run: those that still do are killed. `wait_for_exit` follows.
+    void close();
+    void wait_for_exit();
 
     /// True until the jobs have ended and the first worker has answered.
     bool has_work() const { return unfinished_ > 0 || status_.phase == worker::WorkerStatus::Phase::opening; }
@@ -65,32 +81,30 @@ private:
     };
 
     struct Started {
-        io::JobIndex job = 0;
         runtime::JobStart start;
         double at_s = 0;
         bool has_run = false;
     };
-    struct Ended {
-        io::JobIndex job = 0;
-        Outcome outcome;
-        std::shared_ptr<io::FileJob> file_job;
-    };
-    using Event = std::variant<Started, Ended, std::string>;
 
-    worker::WorkerOptions with_callbacks(worker::WorkerOptions options);
-    void post(Event event);
+    worker::WorkerOptions worker_options();
+    /// From any thread: `event` runs on the one that steps.
+    void post(std::function<void()> event);
+    void handle_events();
     runtime::Submission submission_of(io::JobIndex job);
     void forget(io::JobIndex job);
-    void hear(Started started);
-    void hear(Ended ended);
-    void hear(const std::string& warning) { warn_(warning); }
+    void note_start(io::JobIndex job, Started started);
+    void note_end(io::JobIndex job, Outcome outcome, io::FileResult& result);
 
-    const io::JobFile& file_;
+    RunContext& context_;
+    const io::JobFile& file_ = context_.file;
     const std::shared_ptr<const io::JobFile> header_ = io::header_of(file_);
-    const bool fails_fast_;
-    report::RunReport& report_;
     Listener on_end_;
-    Warn warn_;
+    report::RunReport report_{context_.options.worker.executor.policy, context_.options.worker.session.dry_run};
+    JobIdentities identities_{file_.entries};
+    std::optional<Journal> journal_;
+    bool measures_energy_ = false;
+    std::optional<device::EnergyMeter> energy_;
+    double energy_due_s_ = HUGE_VAL;
     std::vector<Job> jobs_;
     std::map<io::JobIndex, std::vector<io::Product>> products_;  // Of the jobs that have ended elsewhere.
     std::map<io::JobIndex, Started> running_;
@@ -102,7 +116,7 @@ private:
     bool is_stopping_ = false;
 
     std::mutex mutex_;
-    std::vector<Event> events_;
+    std::vector<std::function<void()>> events_;
     std::atomic<double> opened_s_ = 0;
     double first_submitted_s_ = 0;
     Wakeup wakeup_;

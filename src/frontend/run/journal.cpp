@@ -125,7 +125,7 @@ JournalRecords read_journals(const std::filesystem::path& path, const Warn& warn
 
 Journal::Journal(std::filesystem::path path, Warn warn, const std::function<bool()>& wait)
     : path_(std::move(path)), warn_(std::move(warn)) {
-    try {
+    attempt([&] {
         std::error_code ignored;  // Opening the file reports it.
         std::filesystem::create_directories(path_.parent_path(), ignored);
         if (!lock(wait)) return;
@@ -136,9 +136,7 @@ Journal::Journal(std::filesystem::path path, Warn warn, const std::function<bool
         std::byte last{'\n'};
         if (file_->size() > 0) file_->read_at(file_->size() - 1, {&last, 1});
         if (last != std::byte{'\n'}) pending_ = "\n";  // Closes a torn line.
-    } catch (const Error& error) {
-        abandon(error.what());
-    }
+    });
 }
 
 Journal::~Journal() {
@@ -184,9 +182,14 @@ void Journal::compact() {
     compacted.commit();
 }
 
-void Journal::abandon(const std::string& reason) {
-    file_.reset();
-    warn_(reason + "; the run goes on, but --resume will not know of the jobs done from here on");
+void Journal::attempt(const std::function<void()>& action) {
+    try {
+        action();
+    } catch (const Error& error) {
+        file_.reset();
+        warn_(
+            fmt::format("{}; the run goes on, but --resume will not know of the jobs done from here on", error.what()));
+    }
 }
 
 void Journal::add(const JournalRecord& record, std::string name) {
@@ -205,21 +208,13 @@ void Journal::add(const JournalRecord& record, std::string name) {
 }
 
 void Journal::flush() {
-    try {
-        if (file_) file_->write(pending_);
-    } catch (const Error& error) {
-        abandon(error.what());
-    }
+    if (file_) attempt([&] { file_->write(pending_); });
     pending_.clear();
 }
 
 void Journal::sync() {
     flush();
-    try {
-        if (file_) file_->sync();
-    } catch (const Error& error) {
-        abandon(error.what());
-    }
+    if (file_) attempt([&] { file_->sync(); });
 }
 
 }  // namespace pdlb::run

@@ -60,7 +60,7 @@ public:
 private:
     bool lock(const std::function<bool()>& wait);
     void compact();
-    void abandon(const std::string& reason);
+    void attempt(const std::function<void()>& action);
 
     std::filesystem::path path_;
     Warn warn_;

@@ -55,26 +55,25 @@ void LineFeed::end_line() {
                                           : stream_.add_line(number_, std::move(text));
     ended_.resize(added.end);
     const runtime::DependencyGraph::Task line = first_line_task + lines_.size();
-    lines_.push_back({number_, {added.first, added.end}});
+    lines_.push_back({number_, added.first, added.end});
     for (const io::JobIndex job : added.waits_for) {
         if (!for_plan_ && !ended_[job]) waits_.add_edge(job, line);
     }
-    if (waits_.is_ready(line)) ready_.push_back(lines_.back().jobs);
+    if (waits_.is_ready(line)) release(lines_.back());
+}
+
+void LineFeed::release(const Line& line) {
+    for (io::JobIndex job = line.first; job < line.end; ++job) ready_.push_back(job);
 }
 
 void LineFeed::note_end(io::JobIndex job) {
     ended_[job] = true;
     stream_.forget(job);
-    for (const runtime::DependencyGraph::Task line : waits_.finish(job))
-        ready_.push_back(lines_[line - first_line_task].jobs);
-}
-
-std::vector<LineFeed::Jobs> LineFeed::take_ready() {
-    return has_ready() ? std::exchange(ready_, {}) : std::vector<Jobs>();
+    for (const runtime::DependencyGraph::Task line : waits_.finish(job)) release(lines_[line - first_line_task]);
 }
 
 std::size_t LineFeed::line_of(io::JobIndex job) const {
-    return std::ranges::upper_bound(lines_, job, {}, [](const Line& line) { return line.jobs.end; })->number;
+    return std::ranges::upper_bound(lines_, job, {}, &Line::end)->number;
 }
 
 }  // namespace pdlb::run

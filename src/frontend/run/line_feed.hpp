@@ -11,11 +11,6 @@ namespace pdlb::run {
 /// Reads jobs from a descriptor, line by line, and holds each line until the earlier jobs that it waits for have ended.
 class LineFeed {
 public:
-    struct Jobs {
-        io::JobIndex first = 0;
-        io::JobIndex end = 0;
-    };
-
     /// For a plan, no line waits for another, and all are held until the input ends.
     LineFeed(int descriptor, io::JobFileOptions options, bool for_plan);
 
@@ -29,8 +24,8 @@ public:
     /// Call once for each job.
     void note_end(io::JobIndex job);
     bool has_ready() const { return !ready_.empty() && !(for_plan_ && descriptor_ >= 0); }
-    /// The lines that may now start.
-    std::vector<Jobs> take_ready();
+    /// The jobs of the lines that may now start.
+    std::vector<io::JobIndex> take_ready() { return std::exchange(ready_, {}); }
     std::size_t line_of(io::JobIndex job) const;
 
 private:
@@ -38,10 +33,12 @@ private:
 
     struct Line {
         std::size_t number = 0;
-        Jobs jobs;
+        io::JobIndex first = 0;
+        io::JobIndex end = 0;
     };
 
     void end_line();
+    void release(const Line& line);
 
     int descriptor_;
     bool for_plan_;
@@ -51,7 +48,7 @@ private:
     std::vector<Line> lines_;
     std::vector<bool> ended_;
     runtime::DependencyGraph waits_;  // Of lines for jobs.
-    std::vector<Jobs> ready_;
+    std::vector<io::JobIndex> ready_;
 };
 
 }  // namespace pdlb::run

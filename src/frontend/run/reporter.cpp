@@ -10,17 +10,10 @@
 
 namespace pdlb::run {
 
-Reporter::Reporter(const RunOptions& options, const io::JobFile& file, report::RunReport& report, Console& console,
-                   double start_s)
-    : options_(options),
-      file_(file),
-      report_(report),
-      console_(console),
-      start_s_(start_s),
-      meter_(report, start_s),
-      maker_(file) {
+Reporter::Reporter(RunContext& context, report::RunReport& report)
+    : options_(context.options), file_(context.file), console_(context.console), report_(report) {
     try {
-        for (const report::ReportRequest& request : options.reports) report_files_.emplace_back(request);
+        for (const report::ReportRequest& request : options_.reports) report_files_.emplace_back(request);
     } catch (const Error& error) {
         throw InputError(error.what());
     }
@@ -55,10 +48,10 @@ void Reporter::note_error(const std::string& message) {
 }
 
 void Reporter::withhold_reports(const std::function<bool(const std::filesystem::path&)>& is_input) {
-    report_files_.remove_if([&](const report::ReportFile& report) {
-        if (!is_input(report.path())) return false;
-        note_error(fmt::format("{} is an input, so no report is written over it: choose another path",
-                               report.path().string()));
+    report_files_.remove_if([&](const ReportFile& report) {
+        if (!is_input(report.path)) return false;
+        note_error(
+            fmt::format("{} is an input, so no report is written over it: choose another path", report.path.string()));
         return true;
     });
 }
@@ -71,14 +64,26 @@ void Reporter::complete_parameters(io::JobIndex index) {
     job.params = job.outcome.status == Status::cancelled ? entry.bindings : maker_.parameters(entry);
 }
 
+void Reporter::write(ReportFile& file) const {
+    constexpr std::size_t block_bytes = 1U << 16U;
+    std::string block;
+    file.format(report_, [&](std::string_view piece) {
+        if (block.append(piece).size() < block_bytes) return;
+        file.output.file().write(block);
+        block.clear();
+    });
+    file.output.file().write(block);
+    file.output.commit();
+}
+
 int Reporter::conclude(int signal) {
     console_.close_panel();
     for (io::JobIndex job = 0; job < report_.jobs.size() && !report_files_.empty(); ++job) complete_parameters(job);
     report_.title = file_.path.filename().string();
-    report_.process_s = now_s() - start_s_;
-    for (report::ReportFile& output : report_files_) {
+    report_.process_s = now_s() - console_.start_s();
+    for (ReportFile& file : report_files_) {
         try {
-            output.write(report_);
+            write(file);
         } catch (const Error& error) {
             note_error(error.what());
         }

@@ -3,8 +3,7 @@
 #include <cmath>
 #include <list>
 
-#include "frontend/run/console.hpp"
-#include "frontend/run/run_options.hpp"
+#include "frontend/run/run_context.hpp"
 #include "io/jobfile/job_maker.hpp"
 #include "report/progress_meter.hpp"
 
@@ -14,9 +13,8 @@ namespace pdlb::run {
 /// summary and the exit status.
 class Reporter {
 public:
-    /// All four must outlive this. Throws InputError if a report cannot be written.
-    Reporter(const RunOptions& options, const io::JobFile& file, report::RunReport& report, Console& console,
-             double start_s);
+    /// The report must outlive this. Throws InputError if a report cannot be written.
+    Reporter(RunContext& context, report::RunReport& report);
 
     const report::ProgressMeter& meter() const { return meter_; }
 
@@ -38,16 +36,22 @@ public:
     int conclude(int signal);
 
 private:
+    /// Opened before the run, so that an unwritable path is found before any work is done.
+    struct ReportFile : report::ReportRequest {
+        explicit ReportFile(const ReportRequest& request) : ReportRequest(request), output(request.path) {}
+        AtomicFile output;
+    };
+
     void print_failure(const report::JobReport& job);
+    void write(ReportFile& file) const;
 
     const RunOptions& options_;
     const io::JobFile& file_;
-    report::RunReport& report_;
     Console& console_;
-    double start_s_;
-    std::list<report::ReportFile> report_files_;
-    report::ProgressMeter meter_;
-    io::JobMaker maker_;
+    report::RunReport& report_;
+    std::list<ReportFile> report_files_;
+    report::ProgressMeter meter_{report_, console_.start_s()};
+    io::JobMaker maker_{file_};
     bool has_error_ = false;
     std::size_t failures_ = 0;
     std::map<Digest, std::string> first_to_fail_;  // By error.

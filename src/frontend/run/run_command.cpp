@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <numeric>
-
-#include "frontend/run/journaled_run.hpp"
+#include "frontend/run/file_run.hpp"
 #include "frontend/run/line_feed.hpp"
 #include "frontend/run/reporter.hpp"
 #include "support/clock.hpp"
@@ -21,20 +19,20 @@ class Run {
 public:
     /// With a feed, `file` is the feed's, and stdout has nothing but the jobs' results.
     Run(const RunOptions& options, const io::JobFile& file, LineFeed* feed, double start_s)
-        : options_(options),
-          file_(file),
-          feed_(feed),
-          console_("pdlb-run", !options.quiet && feed == nullptr && !options.worker.session.dry_run, start_s),
-          pool_(options, file, console_, signals_, std::bind_front(&Run::note_end, this)),
-          reporter_(options, file, report_, console_, start_s) {}
+        : feed_(feed),
+          context_{options,
+                   file,
+                   signals_,
+                   {"pdlb-run", !options.quiet && feed == nullptr && !options.worker.session.dry_run, start_s}} {}
 
     int run() {
-        pool_.open_journal(options_.journal_path());
+        const RunOptions& options = context_.options;
+        pool_.open_journal(options.journal_path());
         // NVML is slow to start, which a run that nobody will look at again need not wait for.
-        if (!options_.reports.empty()) pool_.measure_energy();
-        if (options_.resume) {
-            search_.emplace(file_, read_journals(options_.journal_path(), console_.warner()), pool_.identities());
-        }
+        if (!options.reports.empty()) pool_.measure_energy();
+        if (options.resume)
+            search_.emplace(context_.file, read_journals(options.journal_path(), context_.console.warner()),
+                            pool_.identities());
         run_jobs();
         if (feed_ != nullptr) close_stream();
         const int status = reporter_.conclude(signals_.received());
@@ -43,33 +41,32 @@ public:
     }
 
 private:
-    void find_resumed(io::JobIndex first, io::JobIndex end) {
+    void find_resumed(std::span<const io::JobIndex> jobs) {
         if (!search_) return;
-        while (jobs_.status().phase == worker::WorkerStatus::Phase::opening && pool_.signal() == 0)
-            pool_.step(HUGE_VAL);
+        pool_.wait_until_open();
         search_->forget_files();
-        for (io::JobIndex job = first; job < end && signals_.received() == 0; ++job) {
+        for (const io::JobIndex job : jobs) {
+            if (signals_.received() != 0) return;
             auto found = search_->find(job);
             if (!found) continue;
-            jobs_.set_ended(job, {Status::resumed, "", jobs_.device_position(found->device)}, std::move(found->result));
+            pool_.set_ended(job, {Status::resumed, "", pool_.device_position(found->device)}, std::move(found->result));
             note_end(job);
         }
     }
 
     /// Submits the file's jobs in parts, never parting a job from those that start from its buffers.
     void submit_more() {
-        const std::size_t count = file_.entries.size();
-        while (submitted_ < count && jobs_.unfinished_roots() < enough_jobs && !jobs_.is_stopping()) {
+        const std::size_t count = context_.file.entries.size();
+        while (submitted_ < count && pool_.unfinished_roots() < enough_jobs && !pool_.is_stopping()) {
             auto end = io::JobIndex(report_.dry_run ? count : std::min(count, submitted_ + worker::max_jobs_in_worker));
             for (io::JobIndex job = submitted_; job < end; ++job) end = std::max(end, last_consumer_[job] + 1);
-            std::vector<io::JobIndex> jobs(end - submitted_);
-            std::iota(jobs.begin(), jobs.end(), std::exchange(submitted_, end));
-            jobs_.submit(jobs);
+            pool_.submit(std::span(all_jobs_).subspan(submitted_, end - submitted_));
+            submitted_ = end;
         }
     }
 
     bool expects_lines() const {
-        return feed_ != nullptr && !jobs_.is_stopping() && (feed_->descriptor() >= 0 || feed_->has_ready());
+        return feed_ != nullptr && !pool_.is_stopping() && (feed_->descriptor() >= 0 || feed_->has_ready());
     }
 
     void take_lines(bool readable) {
@@ -80,33 +77,27 @@ private:
                 reporter_.note_error(error.what());
                 feed_->close();
             }
-            jobs_.note_new_entries();
-            pool_.identities().note_new_entries();
+            pool_.note_new_entries();
         }
-        while (feed_->has_ready() && !jobs_.is_stopping()) {
-            const std::vector<LineFeed::Jobs> lines = feed_->take_ready();
-            for (const auto [first, end] : lines) find_resumed(first, end);
-            std::vector<io::JobIndex> jobs;
-            for (const auto [first, end] : lines) {
-                for (io::JobIndex job = first; job < end; ++job) jobs.push_back(job);
-            }
-            jobs_.submit(jobs);
+        while (feed_->has_ready() && !pool_.is_stopping()) {
+            const std::vector<io::JobIndex> jobs = feed_->take_ready();
+            find_resumed(jobs);
+            pool_.submit(jobs);
         }
     }
 
     void step() {
         const bool has_room = report_.dry_run || reporter_.meter().unfinished() < enough_jobs;
         const bool has_input = pool_.step(HUGE_VAL, expects_lines() && has_room ? feed_->descriptor() : -1);
-        if (feed_ != nullptr && pool_.signal() == 0) take_lines(has_input);
-        if (feed_ == nullptr && pool_.signal() == 0) submit_more();
-        if (reporter_.shows_progress()) reporter_.note_running(jobs_.running(), mean_waiting_s());
+        if (signals_.received() == 0) feed_ != nullptr ? take_lines(has_input) : submit_more();
+        if (reporter_.shows_progress()) reporter_.note_running(pool_.running(), mean_waiting_s());
     }
 
     std::optional<double> mean_waiting_s() {
         constexpr double every_s = 0.5;
         if (now_s() < estimates_due_s_) return mean_waiting_s_;
         estimates_due_s_ = now_s() + every_s;
-        const auto estimates = jobs_.estimates();
+        const auto estimates = pool_.estimates();
         double sum_s = 0;
         for (const auto& [job, seconds] : estimates) sum_s += seconds;
         if (!estimates.empty()) mean_waiting_s_ = sum_s / double(estimates.size());
@@ -115,16 +106,17 @@ private:
 
     void run_jobs() {
         if (feed_ == nullptr) {
-            last_consumer_.resize(file_.entries.size());
-            for (io::JobIndex job = 0; job < file_.entries.size(); ++job) {
-                for (const io::JobEntry::From from : file_.entries[job].from) last_consumer_[from.job] = job;
+            last_consumer_.resize(context_.file.entries.size());
+            for (io::JobIndex job = 0; job < context_.file.entries.size(); ++job) {
+                all_jobs_.push_back(job);
+                for (const io::JobEntry::From from : context_.file.entries[job].from) last_consumer_[from.job] = job;
             }
-            find_resumed(0, io::JobIndex(file_.entries.size()));
+            find_resumed(all_jobs_);
             search_.reset();
             if (signals_.received() == 0) submit_more();
         }
         try {
-            while (signals_.received() == 0 && (jobs_.has_work() || expects_lines())) step();
+            while (signals_.received() == 0 && (pool_.has_work() || expects_lines())) step();
         } catch (const InputError&) {
             throw;
         } catch (const Error& error) {
@@ -143,7 +135,8 @@ private:
     void print_result(io::JobIndex job) {
         reporter_.complete_parameters(job);
         if (!has_reader_) return;
-        has_reader_ = console_.write(stdout, report::format_json_line(report_, report_.jobs[job], feed_->line_of(job)));
+        has_reader_ =
+            context_.console.write(stdout, report::format_json_line(report_, report_.jobs[job], feed_->line_of(job)));
         if (has_reader_) return;
         reporter_.note_error("cannot write the results to stdout, so no more lines are read");
         feed_->close();
@@ -157,21 +150,19 @@ private:
         try {
             feed_->stream().check_settings_were_used();
         } catch (const InputError& error) {
-            console_.warn(error.what());
+            context_.console.warn(error.what());
         }
     }
 
-    const RunOptions& options_;
-    const io::JobFile& file_;
     LineFeed* feed_;
     StopSignals signals_;
-    Console console_;
-    JournaledRun pool_;
-    FileRun& jobs_ = pool_.jobs();
+    RunContext context_;
+    FileRun pool_{context_, std::bind_front(&Run::note_end, this)};
     report::RunReport& report_ = pool_.report();
-    Reporter reporter_;
+    Reporter reporter_{context_, report_};
     std::optional<ResumeSearch> search_;
-    io::JobIndex submitted_ = 0;               // Of a file's jobs.
+    std::vector<io::JobIndex> all_jobs_;  // Of a file.
+    io::JobIndex submitted_ = 0;
     std::vector<io::JobIndex> last_consumer_;  // By job: the last that starts from one of its buffers.
     std::optional<double> mean_waiting_s_;
     double estimates_due_s_ = 0;

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "io/jobfile/job_file.hpp"
-#include "report/report_file.hpp"
+#include "report/report_formats.hpp"
 #include "worker/worker_options.hpp"
 
 namespace pdlb::run {

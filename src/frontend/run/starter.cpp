@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <span>
 
 #include "kernel/analysis/analysis.hpp"
 #include "pdlb/error.hpp"
+#include "report/json_text.hpp"
 #include "support/embedded_file.hpp"
 #include "support/text.hpp"
 
@@ -27,7 +27,7 @@ constexpr std::size_t bytes_of_unknown_type = 4;
 std::string quoted_literal(std::string_view text) {
     std::string doubled;
     for (const char letter : text) doubled.append(letter == '{' || letter == '}' ? 2 : 1, letter);
-    return nlohmann::json(doubled).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return report::json_text(doubled);
 }
 
 bool is_pointer(const Parameter& parameter) {

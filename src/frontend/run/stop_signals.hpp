@@ -17,8 +17,8 @@ public:
 
     /// The first that has come, or zero.
     int received();
-    /// Whether the process was continued, as after Ctrl-Z, since the last call. `received` notices that.
-    bool take_continued() { return std::exchange(continued_, false); }
+    /// Whether the process was continued, as after Ctrl-Z, since the last call.
+    bool take_continued() { return received() == 0 && std::exchange(continued_, false); }
     /// Readable when `received` may have changed.
     int descriptor() const { return descriptor_.get(); }
 

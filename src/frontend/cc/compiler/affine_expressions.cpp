@@ -224,7 +224,6 @@ private:
         }
     }
 
-    /// `abs`, and functions of one `return`, such as the user's own `min` or `index`.
     /// Of a function whose arguments are bound.
     std::optional<Index> of_body(const clang::Stmt& body) {
         if (const clang::Expr* value = returned_by(&body)) return exact(*value);
@@ -237,6 +236,7 @@ private:
         return test.is_exact ? of_choice(test, operand(*choice.yes), operand(*choice.no)) : std::nullopt;
     }
 
+    /// `abs`, and functions of one `return`, such as the user's own `min` or `index`.
     std::optional<Index> of_call(const clang::CallExpr& call) {
         const clang::FunctionDecl* callee = call.getDirectCallee();
         const clang::FunctionDecl* definition = callee != nullptr ? callee->getDefinition() : nullptr;

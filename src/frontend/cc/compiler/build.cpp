@@ -111,7 +111,7 @@ int replace_program(HostCompiler& compiler, const Translations& translations, co
 // exactly the compiler's own. Only the objects or the program are then made again.
 int build(const CompilerCall& call) {
     HostCompiler compiler(call);
-    if (call.goal == Goal::other) return compiler.run_as_given({}, Shown::all);
+    if (call.goal == Goal::other) return compiler.run(call.words(), Shown::all, /*is_users=*/true);
     Translations translations;
     for (const Input& argument : call.arguments) {
         if (argument.role == Input::Role::other_input && argument.words.front() == "-") compiler.keep_input();
@@ -122,7 +122,8 @@ int build(const CompilerCall& call) {
     const Names library = call.goal == Goal::program ? library_options(compiler) : Names{};
     const bool prints_later =
         !translations.empty() && call.goal != Goal::program && (call.output == "-" || call.output == "/dev/stdout");
-    if (const int status = compiler.run_as_given(library, prints_later ? Shown::messages : Shown::all)) return status;
+    const Shown shown = prints_later ? Shown::messages : Shown::all;
+    if (const int status = compiler.run(followed_by(call.words(), library), shown, /*is_users=*/true)) return status;
     return call.goal == Goal::program ? replace_program(compiler, translations, library)
                                       : replace_objects(compiler, translations);
 }

@@ -138,9 +138,8 @@ std::string CodeWriter::assignment_text(const clang::BinaryOperator& given) {
 
     // The conversion back to an integer has to be written out, so the target is named twice.
     type_text(computed, given);
-    for_each_node(given.getLHS(), [&](const clang::Stmt& node) {
-        if (target_of(node) != nullptr) refuse(given, fmt::format("it changes a subscript on the left of '{}'", sign));
-    });
+    if (!targets_in(given.getLHS()).empty())
+        refuse(given, fmt::format("it changes a subscript on the left of '{}'", sign));
     return fmt::format("{} = {}", target,
                        helpers_.converted(fmt::format("{} {} {}", target, sign[0], grouped(value)),
                                           *scalar_of(computed, ast_), *scalar_of(given.getType(), ast_)));

@@ -26,17 +26,18 @@ const clang::VarDecl* owner_of(const clang::Expr* place) {
 }  // namespace
 
 FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(function) {
-    for_each_node(function.getBody(), [&](const clang::Stmt& node) {
-        const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&node);
-        const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&node);
-        if (unary != nullptr && unary->getOpcode() == clang::UO_AddrOf)
-            addressed_.insert(owner_of(unary->getSubExpr()));
-        if (binary != nullptr && binary->getOpcode() == clang::BO_Assign) overwritten_.insert(target_of(node));
-        if (const clang::Expr* target = target_of(node)) changed_.insert(variable_of(target));
-        if (!llvm::isa<clang::AsmStmt>(node)) return;
-        for (const clang::Stmt* operand : node.children())
+    const clang::Stmt* body = function.getBody();
+    for (const auto* unary : nodes_in<clang::UnaryOperator>(body)) {
+        if (unary->getOpcode() == clang::UO_AddrOf) addressed_.insert(owner_of(unary->getSubExpr()));
+    }
+    for (const clang::Stmt* assembly : nodes_in<clang::AsmStmt>(body)) {
+        for (const clang::Stmt* operand : assembly->children())
             addressed_.insert(owner_of(llvm::cast<clang::Expr>(operand)));
-    });
+    }
+    for (const auto* binary : nodes_in<clang::BinaryOperator>(body)) {
+        if (binary->getOpcode() == clang::BO_Assign) overwritten_.insert(target_of(*binary));
+    }
+    for (const clang::Expr* target : targets_in(body)) changed_.insert(variable_of(target));
     clang::CFG::BuildOptions options;
     options.setAllAlwaysAdd();
     graph_ = clang::CFG::buildCFG(&function, function.getBody(), &ast(), options);

@@ -74,34 +74,32 @@ std::string Helpers::Callee::call(Names arguments) const {
 
 Helpers::Callee Helpers::define(const std::string& preferred, Scalar result, Names parameters,
                                 const MathFunction& function) {
+    const std::string key = fmt::format("{}({}) {}", preferred, join(parameters), function.value);
+    if (known_.contains(key)) return known_[key];
     Callee callee{nest_.new_name(preferred), function.operations, !function.fault.empty()};
     if (callee.may_fault) parameters.push_back(fmt::format("int* {}", fault_flag));
     nest_.functions +=
         block_of(fmt::format("{} {}({})", opencl_type(result), callee.name, join(parameters)),
                  (callee.may_fault ? fault_line(function.fault) : "") + fmt::format("return {};\n", function.value));
-    return callee;
+    return known_[key] = callee;
 }
 
 std::string Helpers::converted(const std::string& value, Scalar from, Scalar to) {
     if (arithmetic.is_fast) return fmt::format("({}){}", opencl_type(to), grouped(value));
-    const std::string key = fmt::format("{} to {}", opencl_type(from), opencl_type(to));
-    if (!known_.contains(key))
-        known_[key] = define(key, to, {opencl_type(from) + " x"}, {"x", {}, conversion_fault("x", to)});
-    return known_[key].call({value});
+    const MathFunction checked{"x", {}, conversion_fault("x", to)};
+    return define(opencl_type(from) + " to " + opencl_type(to), to, {opencl_type(from) + " x"}, checked).call({value});
 }
 
 std::string Helpers::bounded(const std::string& subscript, long extent) {
     has_stand_ins_ = true;
-    if (!known_.contains("a bound"))
-        known_["a bound"] = define("bounded", Scalar::i64, {"ulong x", "ulong y"}, {"x < y ? x : 0", {}, "x >= y"});
-    return known_["a bound"].call({grouped(subscript), std::to_string(extent)});
+    const Callee check = define("bounded", Scalar::i64, {"ulong x", "ulong y"}, {"x < y ? x : 0", {}, "x >= y"});
+    return check.call({grouped(subscript), std::to_string(extent)});
 }
 
 std::string Helpers::nonzero(const std::string& divisor, Scalar type) {
     has_stand_ins_ = true;
-    const std::string key = "nonzero " + opencl_type(type);
-    if (!known_.contains(key)) known_[key] = define(key, type, {opencl_type(type) + " x"}, {"x ? x : 1", {}, "x == 0"});
-    return known_[key].call({divisor});
+    const std::string name = opencl_type(type);
+    return define("nonzero " + name, type, {name + " x"}, {"x ? x : 1", {}, "x == 0"}).call({divisor});
 }
 
 void Helpers::refuse_if_fused(const clang::Expr& at) const {

@@ -41,6 +41,7 @@ public:
     const Arithmetic arithmetic;
 
 private:
+    /// Adds the function to the nest, unless it is there.
     Callee define(const std::string& preferred, Scalar result, Names parameters, const MathFunction& function);
     Callee from_library(const clang::CallExpr& call, const std::string& name);
     Callee from_definition(const clang::FunctionDecl& definition);

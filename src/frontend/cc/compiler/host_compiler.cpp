@@ -5,6 +5,7 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Program.h>
+#include <llvm/Support/raw_ostream.h>
 #include <unistd.h>
 
 #include "frontend/cc/polyhedral/nest.hpp"
@@ -12,20 +13,6 @@
 #include "support/files.hpp"
 
 namespace pdlb::cc {
-namespace {
-
-std::string response_file_text(const Names& words) {
-    std::string text;
-    for (const std::string& word : words) {
-        text += '"';
-        for (const char letter : word)
-            text += letter == '"' || letter == '\\' ? std::string{'\\', letter} : std::string{letter};
-        text += "\"\n";
-    }
-    return text;
-}
-
-}  // namespace
 
 Names followed_by(Names first, const Names& second) {
     first.insert(first.end(), second.begin(), second.end());
@@ -57,19 +44,11 @@ void HostCompiler::keep_input() {
     write_file_atomically(*input_, (*text)->getBuffer());
 }
 
-int HostCompiler::run_as_given(const Names& more, Shown shown) {
-    return execute(followed_by(call.words(), more), shown, true);
-}
-
-int HostCompiler::run(const Names& words, Shown shown) {
-    return execute(words, shown, false);
-}
-
-int HostCompiler::execute(const Names& words, Shown shown, bool lists_dependencies) {
+int HostCompiler::run(const Names& words, Shown shown, bool is_users) {
     std::vector<llvm::StringRef> environment;
     for (char** entry = environ; *entry != nullptr; ++entry) {
         const llvm::StringRef name = llvm::StringRef(*entry).split('=').first;
-        if (lists_dependencies || (name != "DEPENDENCIES_OUTPUT" && name != "SUNPRO_DEPENDENCIES"))
+        if (is_users || (name != "DEPENDENCIES_OUTPUT" && name != "SUNPRO_DEPENDENCIES"))
             environment.emplace_back(*entry);
     }
     const llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(call.compiler);
@@ -78,7 +57,10 @@ int HostCompiler::execute(const Names& words, Shown shown, bool lists_dependenci
     std::string response;
     if (!llvm::sys::commandLineFitsWithinSystemLimits(call.compiler, command)) {
         response = "@" + temporary(".rsp");
-        write_file_atomically(response.substr(1), response_file_text(words));
+        std::string text;
+        llvm::raw_string_ostream lines(text);
+        for (const std::string& word : words) llvm::sys::printArg(lines << '\n', word, /*Quote=*/true);
+        write_file_atomically(response.substr(1), text);
         command = {call.compiler, response};
     }
     using Stream = std::optional<llvm::StringRef>;  // An empty name discards it.

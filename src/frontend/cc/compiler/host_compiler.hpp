@@ -20,10 +20,8 @@ public:
     ~HostCompiler();
 
     enum class Shown { all, messages, output, nothing };
-    /// Runs the user's command, with `more` at its end. Returns its exit status.
-    int run_as_given(const std::vector<std::string>& more, Shown shown);
-    /// Runs a command of pdlb-cc's own, which lists no dependencies whatever the environment says.
-    int run(const std::vector<std::string>& words, Shown shown = Shown::all);
+    /// Returns the exit status. Only the user's own command lists dependencies where the environment asks for that.
+    int run(const std::vector<std::string>& words, Shown shown = Shown::all, bool is_users = false);
     /// Saves the standard input, which each later run then reads from its start.
     void keep_input();
     /// A name that no other temporary file has.
@@ -34,8 +32,6 @@ public:
     const CompilerCall& call;
 
 private:
-    int execute(const std::vector<std::string>& words, Shown shown, bool lists_dependencies);
-
     std::filesystem::path folder_;  // Made when it is first needed.
     std::size_t files_ = 0;
     std::optional<std::string> input_;

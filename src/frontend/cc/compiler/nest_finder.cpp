@@ -64,12 +64,8 @@ private:
     static std::size_t assignments_in(const Region& region) {
         std::size_t count = 0;
         for (const clang::Stmt* statement : region) {
-            for_each_node(statement, [&](const clang::Stmt& node) {
-                count += llvm::isa<clang::BinaryOperator>(node) && target_of(node) != nullptr &&
-                                 variable_of(target_of(node)) == nullptr
-                             ? 1
-                             : 0;
-            });
+            for (const auto* binary : nodes_in<clang::BinaryOperator>(statement))
+                count += binary->isAssignmentOp() && variable_of(binary->getLHS()) == nullptr ? 1 : 0;
         }
         return count;
     }
@@ -129,8 +125,8 @@ private:
 }  // namespace
 
 std::vector<Finding> find_nests(const clang::FunctionDecl& function, const Arithmetic& arithmetic) {
-    bool has_loop = false;
-    for_each_node(function.getBody(), [&](const clang::Stmt& node) { has_loop = has_loop || is_loop(node); });
+    const clang::Stmt* body = function.getBody();
+    const bool has_loop = !nodes_in<clang::ForStmt>(body).empty() || !nodes_in<clang::WhileStmt>(body).empty();
     return has_loop ? NestFinder(function, arithmetic).findings : std::vector<Finding>{};
 }
 

@@ -45,14 +45,8 @@ private:
         return position;
     }
 
-    void require_no_wrap(const isl::set& wraps, const Position& position) {
-        scope_.nest.invalid = scope_.nest.invalid.unite(wraps.intersect(position.where)).coalesce();
-    }
-
     void note_loops_in(const clang::Stmt* statement) {
-        for_each_node(statement, [&](const clang::Stmt& node) {
-            if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(&node)) hidden_loops.push_back(loop);
-        });
+        std::ranges::copy(nodes_in<clang::ForStmt>(statement), std::back_inserter(hidden_loops));
     }
 
     void add_whole(const clang::Stmt& statement, const Position& position) {
@@ -85,7 +79,7 @@ private:
                 StatementWriter writer(scope_, helpers_, position);
                 return writer.finish(writer.skippable({statements.begin(), statements.end()}));
             }
-            require_no_wrap(skips.wraps, position);
+            scope_.require_no_wrap(skips.wraps, position.where);
             position = narrowed(position, skips.may_fail);
         }
     }
@@ -105,7 +99,7 @@ private:
         const Condition test = choice != nullptr ? condition_of(scope_, *choice->getCond()) : Condition{};
         if (!test.is_exact) return add_whole(statement, position);
 
-        require_no_wrap(test.wraps, position);
+        scope_.require_no_wrap(test.wraps, position.where);
         const Bindings known = scope_.bindings;
         read(*choice->getThen(), narrowed(position, test.may_hold));
         const Bindings after_first = std::exchange(scope_.bindings, known);
@@ -141,7 +135,7 @@ private:
         }
         if (position.loops.size() >= deepest_loops)
             scope_.refuse(loop, fmt::format("its loops are more than {} deep", deepest_loops));
-        require_no_wrap(form->wraps, position);
+        scope_.require_no_wrap(form->wraps, position.where);
         const Loop own{iterator, form->step < 0, line_of(loop, scope_.ast)};
         const std::vector<Sum> sums = sums_to_spread(loop, position);
         if (const std::optional<PointerSwap> swap = &loop == whole_ ? PointerSwap::in(loop) : std::nullopt) {

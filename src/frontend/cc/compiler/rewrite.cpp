@@ -1,6 +1,7 @@
 #include "frontend/cc/compiler/rewrite.hpp"
 
 #include <clang/Frontend/ASTUnit.h>
+#include <clang/Frontend/TextDiagnosticBuffer.h>
 #include <clang/Lex/Lexer.h>
 #include <clang/Tooling/Tooling.h>
 #include <fmt/core.h>
@@ -19,32 +20,8 @@ std::span<const EmbeddedFile> nest_header();
 
 namespace {
 
-/// Clang fails on parts of the headers that are written for GCC. What it has not understood is never moved.
-class ErrorList final : public clang::DiagnosticConsumer {
-public:
-    struct Entry {
-        unsigned offset;
-        bool is_in_system_header;
-        std::string text;
-    };
-    std::vector<Entry> entries;
-
-private:
-    void HandleDiagnostic(clang::DiagnosticsEngine::Level level, const clang::Diagnostic& diagnostic) override {
-        if (level < clang::DiagnosticsEngine::Error) return;
-        llvm::SmallString<128> text;
-        diagnostic.FormatDiagnostic(text);
-        if (!diagnostic.hasSourceManager() || diagnostic.getLocation().isInvalid())
-            return entries.push_back({0, false, text.str().str()});
-        const clang::SourceManager& sources = diagnostic.getSourceManager();
-        const clang::SourceLocation place = sources.getExpansionLoc(diagnostic.getLocation());
-        const bool is_harmless = level == clang::DiagnosticsEngine::Error && sources.isInSystemHeader(place);
-        entries.push_back({sources.getFileOffset(place), is_harmless,
-                           fmt::format("{} (line {})", text.str().str(), sources.getPresumedLineNumber(place))});
-    }
-};
-
-std::unique_ptr<clang::ASTUnit> parse_c(const std::string& text, const RewriteOptions& options, ErrorList& errors) {
+std::unique_ptr<clang::ASTUnit> parse_c(const std::string& text, const RewriteOptions& options,
+                                        clang::DiagnosticConsumer& errors) {
     Names arguments{"-xc",
                     "-undef",
                     "-nostdinc",
@@ -138,14 +115,21 @@ private:
         return false;
     }
 
-    /// One function may be called from another's nest, so a doubt about any is a doubt about all.
+    /// Clang fails on parts of the system's headers that are written for GCC. What it has not understood is never
+    /// moved. One function may be called from another's nest, so a doubt about any is a doubt about all.
     void check_file() const {
-        for (const ErrorList::Entry& error : errors_.entries) {
+        const clang::SourceManager& sources = unit_->getSourceManager();
+        for (auto error = errors_.err_begin(); error != errors_.err_end(); ++error) {
+            if (error->first.isInvalid()) throw Unfit("Clang does not take it: " + error->second);
+            const clang::SourceLocation place = sources.getExpansionLoc(error->first);
             const auto holds_it = [&](const clang::FunctionDecl* function) {
-                return error.offset >= offset(function->getBeginLoc()) && error.offset <= offset(function->getEndLoc());
+                return offset(place) >= offset(function->getBeginLoc()) &&
+                       offset(place) <= offset(function->getEndLoc());
             };
-            if (!error.is_in_system_header || std::ranges::any_of(functions_, holds_it))
-                throw Unfit("Clang does not take it: " + error.text);
+            const bool is_fatal = error + 1 == errors_.err_end() && unit_->getDiagnostics().hasFatalErrorOccurred();
+            if (is_fatal || !sources.isInSystemHeader(place) || std::ranges::any_of(functions_, holds_it))
+                throw Unfit(fmt::format("Clang does not take it: {} (line {})", error->second,
+                                        sources.getPresumedLineNumber(place)));
         }
         for (const clang::FunctionDecl* function : functions_) {
             for (const std::string& name : names_in(text_of(*function))) {
@@ -218,15 +202,15 @@ private:
         Names lines = finding.notes;
         try {
             if (!finding.plan) throw Unfit(lines.front());
-            const auto [code, site] =
+            const NestCode code =
                 finding.plan->write({fmt::format("pdlb_nest{}", insertions_.size() / 2 + 1), mapped_place_of(location),
                                      options_.compiler_options, options_.arithmetic.is_fast});
-            insertions_.emplace(start_of(*finding.region.front()), " " + site.before);
-            insertions_.emplace(end_of(*finding.region.back()), site.after);
+            insertions_.emplace(start_of(*finding.region.front()), " " + code.before_loops);
+            insertions_.emplace(end_of(*finding.region.back()), code.after_loops);
             definitions_ += code.host;
             const std::string title = fmt::format("// {}\n", c_string(place_of(location)));
-            result_.host +=
-                fmt::format("{}// Round its loops: {}...{}\n\n{}\n", title, site.before, site.after, code.host);
+            result_.host += fmt::format("{}// Round its loops: {}...{}\n\n{}\n", title, code.before_loops,
+                                        code.after_loops, code.host);
             result_.kernels += title + code.kernels + "\n";
             const unsigned last_line =
                 unit_->getSourceManager().getPresumedLineNumber(finding.region.back()->getEndLoc());
@@ -241,7 +225,7 @@ private:
 
     const std::string& text_;
     const RewriteOptions& options_;
-    ErrorList errors_;
+    clang::TextDiagnosticBuffer errors_;
     std::unique_ptr<clang::ASTUnit> unit_;
     std::vector<const clang::FunctionDecl*> functions_;
     std::set<std::string> misread_names_;

@@ -24,7 +24,7 @@ void Bindings::forget(const clang::VarDecl* variable) {
 }
 
 void Bindings::forget_changes_in(const clang::Stmt* node) {
-    for_each_node(node, [&](const clang::Stmt& each) { forget(variable_of(target_of(each))); });
+    for (const clang::Expr* target : targets_in(node)) forget(variable_of(target));
 }
 
 Bindings Bindings::unchanged_in(const Bindings& later) const {
@@ -39,14 +39,13 @@ Bindings Bindings::unchanged_in(const Bindings& later) const {
 Scope::Scope(const FunctionFacts& function_facts, const Region& region)
     : facts(function_facts), ast(facts.ast()), region_(region) {
     for (const clang::Stmt* statement : region) {
-        for_each_node(statement, [&](const clang::Stmt& node) {
-            const clang::Expr* target = target_of(node);
-            if (target != nullptr && root_of_path(target) != nullptr) assigned_.insert(key_of(*target));
-            const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&node);
-            if (declarations == nullptr) return;
-            for (const clang::Decl* declaration : declarations->decls())
-                declared_.insert(llvm::dyn_cast<clang::VarDecl>(declaration));
-        });
+        for (const clang::Expr* target : targets_in(statement)) {
+            if (root_of_path(target) != nullptr) assigned_.insert(key_of(*target));
+        }
+        for (const auto* declarations : nodes_in<clang::DeclStmt>(statement)) {
+            for (const clang::Decl* each : declarations->decls())
+                declared_.insert(llvm::dyn_cast<clang::VarDecl>(each));
+        }
     }
 }
 
@@ -153,6 +152,10 @@ void Scope::declare(const clang::VarDecl& variable, std::size_t depth, const cla
         array != nullptr ? std::max<std::size_t>(ast.getConstantArrayElementCount(array), 1) : 0;
     variables_[{&variable, name}] = nest.variables.size();
     nest.variables.push_back({nest.new_name(name), "", *type, elements, depth});
+}
+
+void Scope::require_no_wrap(const isl::set& wraps, const isl::set& where) {
+    nest.invalid = nest.invalid.unite(wraps.intersect(where)).coalesce();
 }
 
 void Scope::require_unread_later(const clang::VarDecl& pointer, const clang::Stmt& at) const {

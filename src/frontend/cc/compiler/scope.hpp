@@ -66,6 +66,8 @@ public:
     std::size_t array_for(const Place& place, Scalar type, const clang::Expr& access);
     /// A variable must be declared before it is used.
     void declare(const clang::VarDecl& variable, std::size_t depth, const clang::Stmt& at);
+    /// The original loops run at any sizes for which the program comes to a point of `where` that `wraps`.
+    void require_no_wrap(const isl::set& wraps, const isl::set& where);
     /// For a pointer that the nest moves, which no device can hand back.
     void require_unread_later(const clang::VarDecl& pointer, const clang::Stmt& at) const;
 

@@ -37,10 +37,6 @@ void StatementWriter::use(std::size_t variable, bool reads, bool writes, std::op
     if (!path_.may_have_jumped) path_.defined.insert(variable);
 }
 
-void StatementWriter::require_no_wrap(const isl::set& wraps) {
-    scope_.nest.invalid = scope_.nest.invalid.unite(wraps.intersect(path_.where)).coalesce();
-}
-
 std::string StatementWriter::element(const clang::Expr& place, bool reads, bool writes) {
     const Scalar type = scope_.scalar(place);
     Place found =
@@ -52,7 +48,7 @@ std::string StatementWriter::element(const clang::Expr& place, bool reads, bool 
             refuse(place,
                    fmt::format("'{}' is in a packed struct, or its subscript is not affine", scope_.spelling(place)));
         }
-        require_no_wrap(found.subscripts.back().index->wraps);
+        scope_.require_no_wrap(found.subscripts.back().index->wraps, path_.where);
         found.subscripts.back().index = Index(bytes->scale_down(size).floor());
         found.extents.push_back(std::to_string(found.struct_bytes / size));
     }
@@ -63,7 +59,7 @@ std::string StatementWriter::element(const clang::Expr& place, bool reads, bool 
     for (const auto& [index, text, extent] : found.subscripts) {
         texts.push_back(index ? index->text(path_.where) : text);
         if (index) {
-            require_no_wrap(index->wraps);
+            scope_.require_no_wrap(index->wraps, path_.where);
             access.subscripts.push_back(*index);
             is_narrow = is_narrow || index->is_narrow;
             continue;
@@ -155,7 +151,7 @@ std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr&
                                                               const Text& no) {
     // The test has been written, so a variable that it changes is forgotten and makes it depend on data.
     const Condition condition = condition_of(scope_, test);
-    require_no_wrap(condition.wraps);
+    scope_.require_no_wrap(condition.wraps, path_.where);
     const Path before = path_;
     const Bindings known = scope_.bindings;
     const auto follow = [&](const isl::set& where, const Text& write) {
@@ -200,7 +196,7 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
     std::string before_test;
     if (form) {
         scope_.nest.inner_iterators.push_back(iterator);
-        require_no_wrap(form->wraps);
+        scope_.require_no_wrap(form->wraps, path_.where);
         path_.where = before.where.intersect(form->tests).coalesce();
         lines += fmt::format("long {};\n", iterator);
         before_test =

@@ -53,7 +53,6 @@ private:
 
     std::string element(const clang::Expr& place, bool reads, bool writes);
     std::string assignment(const clang::VarDecl& variable, const clang::Expr& value, const clang::Stmt& at);
-    void require_no_wrap(const isl::set& wraps);
 
     Scope& scope_;
     const Position& position_;

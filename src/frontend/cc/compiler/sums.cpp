@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 namespace pdlb::cc {
@@ -44,11 +45,9 @@ Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Exp
     const bool is_on_right = variable_of(comparison->getRHS()) == &variable;
     if (!is_on_right && variable_of(comparison->getLHS()) != &variable) return {};
     const clang::Expr& rival = *(is_on_right ? comparison->getLHS() : comparison->getRHS());
-    bool has_effects = false;
-    for_each_node(&rival, [&](const clang::Stmt& node) { has_effects = has_effects || target_of(node) != nullptr; });
     const bool fits = ast.hasSameUnqualifiedType(rival.getType(), variable.getType()) ||
                       ast.hasSameUnqualifiedType(rival.IgnoreImpCasts()->getType(), variable.getType());
-    if (has_effects || !fits ||
+    if (!targets_in(&rival).empty() || !fits ||
         spelling_of(*rival.IgnoreParenImpCasts(), ast) != spelling_of(*value.IgnoreParenImpCasts(), ast))
         return {};
     const bool is_greater = comparison->getOpcode() == clang::BO_GT || comparison->getOpcode() == clang::BO_GE;
@@ -75,10 +74,7 @@ Update own_extreme(const clang::CallExpr& call, const clang::FunctionDecl& defin
         if (!variable.getASTContext().hasSameUnqualifiedType(type, variable.getType())) return {};
     }
     const clang::VarDecl& kept = *definition.getParamDecl(variable_of(call.getArg(0)) == &variable ? 0 : 1);
-    int names = 0;
-    for_each_node(definition.getBody(), [&](const clang::Stmt& node) {
-        if (const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&node)) names += variable_of(name) == &kept ? 1 : 0;
-    });
+    const auto names = std::ranges::count(nodes_in<clang::DeclRefExpr>(definition.getBody()), &kept, variable_of);
     return names == 2 ? conditional_extreme(*definition.getBody(), kept, 2) : Update{};
 }
 
@@ -151,12 +147,10 @@ std::vector<Sum> sums_in(const clang::ForStmt& loop) {
         sum->depends_on_order = sum->depends_on_order || update.depends_on_order;
         if (sum->kind == update.kind) other_uses[variable] -= update.names;
     });
-    for_each_node(&loop, [&](const clang::Stmt& node) {
-        if (const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&node)) ++other_uses[variable_of(name)];
-        const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&node);
-        if (declarations == nullptr) return;
+    for (const auto* name : nodes_in<clang::DeclRefExpr>(&loop)) ++other_uses[variable_of(name)];
+    for (const auto* declarations : nodes_in<clang::DeclStmt>(&loop)) {
         for (const clang::Decl* each : declarations->decls()) ++other_uses[llvm::dyn_cast<clang::VarDecl>(each)];
-    });
+    }
     std::erase_if(sums, [&](const Sum& sum) { return other_uses[sum.variable] != 0; });
     return sums;
 }

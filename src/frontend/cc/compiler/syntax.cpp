@@ -6,19 +6,6 @@
 
 namespace pdlb::cc {
 
-void for_each_node(const clang::Stmt* root, const std::function<void(const clang::Stmt&)>& visit) {
-    std::vector<const clang::Stmt*> waiting{root};  // Not by recursion, since a long sum is a deep tree.
-    while (!waiting.empty()) {
-        const clang::Stmt* node = waiting.back();
-        waiting.pop_back();
-        if (node == nullptr) continue;
-        visit(*node);
-        const std::size_t siblings = waiting.size();
-        for (const clang::Stmt* child : node->children()) waiting.push_back(child);
-        std::reverse(waiting.begin() + long(siblings), waiting.end());
-    }
-}
-
 std::vector<const clang::Stmt*> statements_in(const clang::Stmt* body) {
     if (const auto* block = llvm::dyn_cast_or_null<clang::CompoundStmt>(body))
         return {block->body_begin(), block->body_end()};
@@ -97,10 +84,16 @@ std::pair<const clang::VarDecl*, const clang::Expr*> setting_in(const clang::Stm
     return {variable_of(assignment->getLHS()), assignment->getRHS()};
 }
 
-int changes_in(const clang::Stmt& node, const clang::VarDecl* variable) {
-    int count = 0;
-    for_each_node(&node, [&](const clang::Stmt& each) { count += variable_of(target_of(each)) == variable ? 1 : 0; });
-    return count;
+std::vector<const clang::Expr*> targets_in(const clang::Stmt* root) {
+    std::vector<const clang::Expr*> targets;
+    for (const clang::Expr* node : nodes_in<clang::Expr>(root)) {
+        if (const clang::Expr* target = target_of(*node)) targets.push_back(target);
+    }
+    return targets;
+}
+
+long changes_in(const clang::Stmt& node, const clang::VarDecl* variable) {
+    return std::ranges::count(targets_in(&node), variable, variable_of);
 }
 
 const clang::VarDecl* root_of_path(const clang::Expr* expression) {

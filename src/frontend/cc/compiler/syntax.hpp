@@ -6,7 +6,7 @@
 #include <clang/AST/Expr.h>
 #include <clang/AST/Stmt.h>
 
-#include <functional>
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,8 +15,23 @@
 
 namespace pdlb::cc {
 
-/// Visits a node before those inside it.
-void for_each_node(const clang::Stmt* root, const std::function<void(const clang::Stmt&)>& visit);
+/// The nodes of one kind, each before those inside it.
+template <class Node>
+std::vector<const Node*> nodes_in(const clang::Stmt* root) {
+    std::vector<const Node*> found;
+    std::vector<const clang::Stmt*> waiting{root};  // Not by recursion, since a long sum is a deep tree.
+    while (!waiting.empty()) {
+        const clang::Stmt* node = waiting.back();
+        waiting.pop_back();
+        if (node == nullptr) continue;
+        if (const auto* wanted = llvm::dyn_cast<Node>(node)) found.push_back(wanted);
+        const std::size_t siblings = waiting.size();
+        for (const clang::Stmt* child : node->children()) waiting.push_back(child);
+        std::reverse(waiting.begin() + long(siblings), waiting.end());
+    }
+    return found;
+}
+
 /// A block's statements, or any other statement alone.
 std::vector<const clang::Stmt*> statements_in(const clang::Stmt* body);
 bool is_loop(const clang::Stmt& statement);
@@ -39,9 +54,11 @@ const clang::Expr* returned_by(const clang::Stmt* statement);
 const clang::VarDecl* variable_of(const clang::Expr* expression);
 /// What an assignment, `++` or `--` changes. Null for any other node.
 const clang::Expr* target_of(const clang::Stmt& node);
+/// Those of all the nodes inside it.
+std::vector<const clang::Expr*> targets_in(const clang::Stmt* root);
 /// The variable that a declaration of one, or a plain assignment, sets; and the value. Either may be null.
 std::pair<const clang::VarDecl*, const clang::Expr*> setting_in(const clang::Stmt* statement);
-int changes_in(const clang::Stmt& node, const clang::VarDecl* variable);
+long changes_in(const clang::Stmt& node, const clang::VarDecl* variable);
 /// The variable at the start of `a`, `a.b` or `a->b.c`. Null for any other form.
 const clang::VarDecl* root_of_path(const clang::Expr* expression);
 

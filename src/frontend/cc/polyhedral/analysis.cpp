@@ -36,7 +36,7 @@ AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
         if (reach && isl_set_is_bounded(reach->get()) != isl_bool_true) {
             throw Unfit(fmt::format("how far it goes in '{}' depends on the data", arrays[array].c_text));
         }
-        shared = shared.unite(conflicts(accesses_to(array, is_read), accesses_to(array, is_write)));
+        shared = shared.unite(conflicts(accesses_to(array, &Effect::reads), accesses_to(array, &Effect::writes)));
     }
     dependences = isl::manage(isl_union_map_lex_lt_at_multi_union_pw_aff(shared.release(),
                                                                          order.as_multi_union_pw_aff().release()))

@@ -25,12 +25,4 @@ struct AnalyzedNest : Nest {
     isl::set usual_sizes = always();
 };
 
-inline bool is_write(const Effect& effect) {
-    return effect.writes;
-}
-
-inline bool is_read(const Effect& effect) {
-    return effect.reads;
-}
-
 }  // namespace pdlb::cc

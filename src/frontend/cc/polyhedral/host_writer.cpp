@@ -6,7 +6,6 @@
 
 #include "frontend/cc/polyhedral/code_text.hpp"
 #include "frontend/cc/polyhedral/ranges.hpp"
-#include "frontend/cc/polyhedral/sharing.hpp"
 #include "frontend/cc/polyhedral/work.hpp"
 #include "support/digest.hpp"
 #include "support/text.hpp"
@@ -42,6 +41,7 @@ public:
             "{0}_ranges, {0}_columns,\n{5}}};\n",
             setting_.symbol, flags(), c_string(setting_.place), key, data_.size() + nest_.watched.size(),
             indented(forms), parts_of_time());
+        write_call_site();
         return code_;
     }
 
@@ -218,6 +218,50 @@ private:
                 head, fmt::format("long {};\n", step.counter) + block_of(loop, step_lines(step.body, inside, form)));
         }
         return lines;
+    }
+
+    // Variables are copied, since one whose address is taken would no longer stay in a register in the original loops.
+    void write_call_site() {
+        std::string copies;
+        std::string results;
+        Names addresses;
+        const auto copy_of = [&](const std::string& text, Scalar type) {
+            std::string copy = fmt::format("pdlb_copy{}", addresses.size());
+            copies += fmt::format("{} {} = {}; ", c_type(type), copy, text);
+            addresses.push_back("&" + copy);
+            return copy;
+        };
+        for (const Datum& datum : data_) {
+            if (datum.kind == Datum::Kind::scratch) {
+                addresses.emplace_back("0");
+            } else if (datum.kind == Datum::Kind::value) {
+                copy_of(nest_.values[datum.index].c_text, datum.type);
+            } else if (const Array& array = nest_.arrays[datum.index]; array.kind == Array::Kind::result) {
+                results += fmt::format("{} = {}; ", array.c_text, copy_of(array.c_text, array.type));
+            } else {
+                addresses.push_back("(void*)" + grouped(array.c_text));
+            }
+        }
+        if (nest_.exchange) {
+            results += fmt::format("if ({0}) {{ void* pdlb_spare = (void*){1}; {1} = {2}; {2} = pdlb_spare; }} ",
+                                   nest_.sizes.in_c(c_text(nest_.exchange->where)), nest_.exchange->first,
+                                   nest_.exchange->second);
+        }
+        for (const Watched& watched : nest_.watched) addresses.push_back("(void*)&" + grouped(watched.c_text));
+        Names sizes;
+        for (const Sizes::Size& size : nest_.sizes.all()) sizes.push_back(size.c_text);
+
+        std::string guards;
+        for (const std::string& pointer : nest_.followed) guards += grouped(pointer) + " && ";
+        const std::string ns = nest_.sizes.in_c(sequential_ns(nest_));
+        code_.before_loops = fmt::format(
+            "{{ int pdlb_state = PDLB_NEST_LEFT; if (__builtin_expect({0}{1} >= pdlb_nest_least_ns, 0)) {{ {2}"
+            "long pdlb_sizes[] = {{{3}}}; void* pdlb_data[] = {{{4}}}; "
+            "pdlb_state = pdlb_nest_begin(&{5}, {1}, pdlb_sizes, pdlb_data); if (pdlb_state == PDLB_NEST_DONE) "
+            "{{ {6}}} }} "
+            "if (pdlb_state != PDLB_NEST_DONE) {{ ",
+            guards, ns, copies, sizes.empty() ? "0" : join(sizes), join(addresses), setting_.symbol, results);
+        code_.after_loops = " if (__builtin_expect(pdlb_state == PDLB_NEST_TIMED, 0)) pdlb_nest_end(); } }";
     }
 
     /// Returns its `struct pdlb_nest_form`.

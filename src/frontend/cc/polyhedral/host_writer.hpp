@@ -17,6 +17,10 @@ struct NestCode {
     std::string host;     ///< C that needs pdlb/nest.h and `arithmetic_functions`.
     std::string kernels;  ///< The OpenCL C that `host` holds as strings.
     Names notes;          ///< For the user: a line for each step.
+    /// C to put round the original loops, which then run only if the pool has not done their work. It has no line
+    /// break, so the program's line numbers stay.
+    std::string before_loops;
+    std::string after_loops;
 };
 
 /// Throws Unfit.

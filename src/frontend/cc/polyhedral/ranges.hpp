@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "frontend/cc/polyhedral/analysis.hpp"
+#include "frontend/cc/polyhedral/kernel_writer.hpp"
 
 namespace pdlb::cc {
 
@@ -17,5 +19,10 @@ struct ArrayRange {
 
 /// Throws Unfit.
 ArrayRange range_of(const AnalyzedNest& nest, std::size_t array, const std::string& range);
+
+/// Whether devices can share a launch along its last dimension, which they can if each index writes only rows of its
+/// own. If so: for each of the kernel's data, the rows that belong to each index, or zero if it does not divide.
+std::optional<std::vector<long>> rows_for_sharing(const AnalyzedNest& nest, const Arrangement& arrangement,
+                                                  const std::vector<Datum>& arguments);
 
 }  // namespace pdlb::cc

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <utility>
 #include <algorithm>
-
-#include "frontend/cc/polyhedral/time_limit.hpp"
+#include <set>
 
 namespace pdlb::cc {
 namespace {
@@ -12,15 +12,19 @@ namespace {
 constexpr unsigned long scheduler_operations = 1'500'000;
 
 std::optional<isl::schedule> try_scheduling(const isl::union_set& domain, const isl::union_map& dependences) {
+    isl_ctx_reset_operations(isl_context().get());
+    isl_ctx_set_max_operations(isl_context().get(), scheduler_operations);
+    std::optional<isl::schedule> schedule;
     try {
-        const IslQuota quota(scheduler_operations);
-        return isl::schedule_constraints::on_domain(domain)
-            .set_validity(dependences)
-            .set_coincidence(dependences)
-            .compute_schedule();
+        schedule = isl::schedule_constraints::on_domain(domain)
+                       .set_validity(dependences)
+                       .set_coincidence(dependences)
+                       .compute_schedule();
     } catch (const isl::exception&) {
-        return std::nullopt;  // The program's own loops are still there to be tried.
+        // The program's own loops are still there to be tried.
     }
+    isl_ctx_set_max_operations(isl_context().get(), 0);
+    return schedule;
 }
 
 /// The places in one dimension, given by parameters, at which some dependences all start or all end.
@@ -40,8 +44,7 @@ std::vector<isl::set> pivots_in(const isl::union_map& dependences, const isl::ma
     return pivots;
 }
 
-}  // namespace
-
+/// The dependences between different units.
 isl::union_map dependences_among(const AnalyzedNest& nest, const Units& units) {
     return nest.dependences.apply_domain(units)
         .apply_range(units)
@@ -49,45 +52,25 @@ isl::union_map dependences_among(const AnalyzedNest& nest, const Units& units) {
         .coalesce();
 }
 
+}  // namespace
+
 std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units) {
-    const std::vector<isl::set> nodes = sets_of(units.range());
-    const std::size_t count = nodes.size();
-    const auto position_of = [&](const isl::set& node) {
-        return std::ranges::find(nodes, name_of(node), name_of) - nodes.begin();
+    std::set<std::pair<std::string, std::string>> edges;
+    for (const isl::map& edge : maps_of(dependences_among(nest, units)))
+        edges.emplace(name_of(edge.domain()), name_of(edge.range()));
+    const auto follows = [&](const isl::set& later, const isl::set& earlier) {
+        return edges.contains({name_of(earlier), name_of(later)});
     };
-    std::vector reaches(count, std::vector(count, false));
-    for (const isl::map& edge : maps_of(dependences_among(nest, units))) {
-        reaches[position_of(edge.domain())][position_of(edge.range())] = true;
-    }
-    for (std::size_t via = 0; via < count; ++via) {
-        reaches[via][via] = true;
-        for (std::vector<bool>& from : reaches) {
-            for (std::size_t to = 0; from[via] && to < count; ++to) from[to] = from[to] || reaches[via][to];
-        }
-    }
+    // isl starts from the end of the list, so units that are free of each other keep the order of the text.
+    isl::set_list nodes(isl_context(), 0);
+    for (const isl::set& node : sets_of(units.range())) nodes = nodes.insert(0, isl::set::universe(node.space()));
 
     std::vector<Units> components;
-    std::vector is_placed(count, false);
-    const auto is_ready = [&](std::size_t node) {
-        for (std::size_t other = 0; other < count; ++other) {
-            if (!is_placed[other] && reaches[other][node] && !reaches[node][other]) return false;
-        }
-        return !is_placed[node];
-    };
-    for (std::size_t node = 0; node < count;) {
-        if (!is_ready(node)) {
-            ++node;
-            continue;
-        }
-        isl::union_set members = no_relation().domain();
-        for (std::size_t other = 0; other < count; ++other) {
-            if (!reaches[other][node] || !reaches[node][other]) continue;
-            is_placed[other] = true;
-            members = members.unite(isl::set::universe(nodes[other].space()));
-        }
+    nodes.foreach_scc(follows, [&](const isl::set_list& component) {
+        isl::union_set members = isl::union_set::empty(isl_context());
+        component.foreach ([&](const isl::set& node) { members = members.unite(node); });
         components.push_back(units.intersect_range(members).coalesce());
-        node = 0;
-    }
+    });
     return components;
 }
 

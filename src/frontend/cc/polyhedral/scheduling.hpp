@@ -12,9 +12,6 @@ namespace pdlb::cc {
 /// From instances to the units that are scheduled. A unit's own instances always run together, in their first order.
 using Units = isl::union_map;
 
-/// The dependences between different units.
-isl::union_map dependences_among(const AnalyzedNest& nest, const Units& units);
-
 /// The strongly connected components of the units, in an order in which they can run.
 std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units);
 

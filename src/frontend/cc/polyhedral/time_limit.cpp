@@ -26,15 +26,6 @@ void abort_when_late(const std::stop_token& stop, isl_ctx* context) {
 
 }  // namespace
 
-IslQuota::IslQuota(unsigned long operations) {
-    isl_ctx_reset_operations(isl_context().get());
-    isl_ctx_set_max_operations(isl_context().get(), operations);
-}
-
-IslQuota::~IslQuota() {
-    isl_ctx_set_max_operations(isl_context().get(), 0);
-}
-
 void with_time_limit(const std::function<void()>& work) {
     isl_ctx* context = isl_context().get();
     std::exception_ptr failure;

@@ -78,11 +78,9 @@ bool PlannedNest::has_thin_loop() const {
     return is_found;
 }
 
-std::pair<NestCode, CallSite> PlannedNest::write(const NestSetting& setting) const {
-    std::pair<NestCode, CallSite> code;
-    with_time_limit([&] {
-        code = {write_nest(*nest_, plan_, setting), write_call_site(*nest_, plan_, setting.symbol)};
-    });
+NestCode PlannedNest::write(const NestSetting& setting) const {
+    NestCode code;
+    with_time_limit([&] { code = write_nest(*nest_, plan_, setting); });
     return code;
 }
 

@@ -3,7 +3,6 @@
 #include <optional>
 #include <vector>
 
-#include "frontend/cc/polyhedral/call_site.hpp"
 #include "frontend/cc/polyhedral/host_writer.hpp"
 
 namespace pdlb::cc {
@@ -19,7 +18,7 @@ public:
     /// Whether some statement with a loop inside it is left to a handful of work-items.
     bool has_thin_loop() const;
     /// Throws Unfit.
-    std::pair<NestCode, CallSite> write(const NestSetting& setting) const;
+    NestCode write(const NestSetting& setting) const;
 
 private:
     std::optional<AnalyzedNest> nest_;

@@ -7,6 +7,7 @@
 #include "frontend/train/plots.hpp"
 #include "pdlb/error.hpp"
 #include "runtime/calibration.hpp"
+#include "runtime/local_executor.hpp"
 #include "support/clock.hpp"
 #include "support/file_identity.hpp"
 #include "support/files.hpp"
@@ -40,7 +41,7 @@ std::vector<Measurement> read_all(const Paths& files) {
 
 void collect(const Call& call) {
     if (call.jobs.empty() && !call.probes) throw pdlb::InputError("name a job file, or give --probes");
-    const std::vector<SuiteJob> jobs = load_suites(call.jobs, call.probes, call.collect.out);
+    const SuiteJobs jobs = load_suites(call.jobs, call.probes, call.collect.out);
     const std::size_t failed = collect_measurements(jobs, call.collect);
     fmt::print("{} of {} jobs are measured in {}\n", jobs.size() - failed, jobs.size(), call.collect.out.string());
     if (failed > 0) throw pdlb::Error(fmt::format("{} failed; the same command tries them again", failed));

@@ -54,9 +54,8 @@ JobSpec probe_job(const Probe& probe, std::size_t items, const std::shared_ptr<P
     job.name = fmt::format("probe/{}-{}", probe.name, items);
     job.buffers = {probe_buffer("x", data->x, items * probe.rows_read + probe.count, false),
                    probe_buffer("y", data->y, items, true)};
-    job.steps.emplace_back() = [launch, launches = probe.launches, data](StepRunner& runner) {
-        for (std::size_t done = 0; done < launches; ++done) runner.launch(launch);
-    };
+    job.steps.assign(probe.launches, launch);
+    job.deliver = [data](Outputs) {};  // It keeps the buffers' memory for as long as the job.
     return job;
 }
 

@@ -56,6 +56,15 @@ struct JobStart {
     std::size_t kernels = 0;  ///< How many different ones it launches.
 };
 
+/// A run that a worker process makes only for its time, as pdlb-train asks. The job is not split, shares no input with
+/// others, and checks and saves nothing.
+enum class TimedRun : std::uint8_t {
+    none,
+    loading,    ///< It loads from its sources.
+    borrowing,  ///< Its data is first put in the worker's memory, so that it runs as it would in its caller's process.
+    again,      ///< Likewise, and the last such run was of the same job, whose memory serves again.
+};
+
 /// A job and its callbacks. The callbacks come on the executor's threads, or on the one that cancels. They must not
 /// throw, or wait for other jobs.
 struct Submission {
@@ -74,6 +83,7 @@ struct Submission {
     std::shared_ptr<void> owned;  ///< It is kept until the job has ended.
     bool feeds_history = true;    ///< Whether later predictions may learn from its times.
     bool is_held = false;         ///< It does not start until `Executor::release` lets it.
+    TimedRun timed_run = TimedRun::none;
 
     // For the parts that a split job is cut into.
     bool is_part = false;

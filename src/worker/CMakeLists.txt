@@ -1,5 +1,5 @@
 # What passes between a client and a worker.
-pdlb_part(protocol SOURCES channel.cpp protocol.cpp USES pdlb_runtime)
+pdlb_part(protocol SOURCES channel.cpp protocol.cpp timed_job.cpp USES pdlb_runtime)
 
 # The client's side, which never calls OpenCL.
 pdlb_part(worker_client

@@ -115,7 +115,10 @@ runtime::Submission Session::submission_of(JobRequest& request) {
 void Session::take(JobBatch batch) {
     std::vector<runtime::Submission> submissions;
     submissions.reserve(batch.jobs.size());
-    for (JobRequest& request : batch.jobs) submissions.push_back(submission_of(request));
+    for (JobRequest& request : batch.jobs) {
+        runtime::Submission& added = submissions.emplace_back(submission_of(request));
+        if (request.timed_run != runtime::TimedRun::none) timed_jobs_.prepare(added, request.timed_run, executor());
+    }
     if (executor_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
         // After a crash, all decoding must be attributable to a job. And a memory limit counts only running jobs.
         if (!setup_.is_restart && !setup_.executor.memory_bytes && !setup_.session.dry_run)

@@ -8,6 +8,7 @@
 #include "runtime/prefetcher.hpp"
 #include "worker/channel.hpp"
 #include "worker/request_reader.hpp"
+#include "worker/timed_job.hpp"
 
 namespace pdlb::worker {
 
@@ -48,6 +49,7 @@ private:
     std::optional<ClientMemory> memory_;
     std::optional<RequestReader> reader_;
     std::optional<runtime::Prefetcher> prefetcher_;
+    TimedJobs timed_jobs_;
 
     std::mutex mutex_;
     std::condition_variable changed_;

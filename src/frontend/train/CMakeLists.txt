@@ -7,9 +7,10 @@ if(NOT (PDLB_XGBOOST_LIBRARY AND PDLB_XGBOOST_INCLUDES AND Eigen3_FOUND))
 endif()
 
 pdlb_part(train
-    SOURCES booster.cpp collect.cpp evaluation.cpp evaluation_report.cpp fit.cpp borrowing_job.cpp job_timer.cpp
+    SOURCES booster.cpp collect.cpp evaluation.cpp evaluation_report.cpp fit.cpp job_timer.cpp
             measurement.cpp plots.cpp rates.cpp selection.cpp statistics.cpp suites.cpp twins.cpp
-    USES pdlb_predict pdlb_runtime pdlb_jobfile Eigen3::Eigen ${PDLB_XGBOOST_LIBRARY})
+    USES pdlb_predict pdlb_worker_client Eigen3::Eigen ${PDLB_XGBOOST_LIBRARY})
 target_include_directories(pdlb_train SYSTEM PRIVATE ${PDLB_XGBOOST_INCLUDES})
 
 pdlb_command(train USES pdlb_train)
+add_dependencies(pdlb-train pdlb-worker)

@@ -16,8 +16,7 @@ struct CollectOptions {
     unsigned compilers = 0;  ///< Processes that first fill the drivers' caches, side by side.
 };
 
-/// Measures each job alone on each device, and returns how many failed. The jobs run in a child process, so one that
-/// crashes or hangs costs only itself. The caller must not have used OpenCL or started a thread.
-std::size_t collect_measurements(const std::vector<SuiteJob>& jobs, const CollectOptions& options);
+/// Measures each job alone on each device, and returns how many failed. One that crashes or hangs costs only itself.
+std::size_t collect_measurements(const SuiteJobs& jobs, const CollectOptions& options);
 
 }  // namespace pdlb::train

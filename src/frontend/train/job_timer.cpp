@@ -1,91 +1,81 @@
 #include "frontend/train/job_timer.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cmath>
 
-#include "job/sources.hpp"
 #include "pdlb/error.hpp"
 #include "predict/costs.hpp"
-#include "support/clock.hpp"
-#include "support/host_limits.hpp"
+#include "worker/timed_job.hpp"
 
 namespace pdlb::train {
+namespace {
 
-JobTimer::JobTimer(const std::vector<SuiteJob>& jobs, std::vector<std::string> devices, TimingLimits limits)
-    : jobs_(jobs),
-      limits_(limits),
-      executor_({.devices = std::move(devices), .learn = false}),
-      analyzer_(Home::from_environment()),
-      copy_pool_(usable_cores()) {
-    executor_.wait_until_open();
+/// Adds a job, after those that make the buffers that it starts from, and returns its position.
+std::size_t add_submission(const SuiteJob& job, std::vector<runtime::Submission>& all) {
+    const auto known = std::ranges::find(all, job.spec.name, [](const auto& each) { return each.job.name; });
+    if (known != all.end()) return std::size_t(known - all.begin());
+    runtime::Submission submission{.job = job.spec, .timed_run = runtime::TimedRun::loading};
+    for (const SuiteJob* maker : job.makers) submission.after_in_batch.push_back(add_submission(*maker, all));
+    if (job.file_job) {
+        submission.job = {.name = job.spec.name, .timeout_s = job.spec.timeout_s};
+        submission.file_job = std::make_shared<io::FileJob>(*job.file_job);
+        submission.file_job->makers.assign(submission.after_in_batch.begin(), submission.after_in_batch.end());
+    }
+    all.push_back(std::move(submission));
+    return all.size() - 1;
 }
 
-BorrowingJob JobTimer::load(const SuiteJob& job) {
-    return {detached(job), analysis_of(job.spec, analyzer_).get(), copy_pool_};
-}
+}  // namespace
 
-Measurement JobTimer::measure(const SuiteJob& job, BorrowingJob& loaded, const DeviceInfo& device) {
+JobTimer::JobTimer(std::vector<std::string> devices, TimingLimits limits)
+    : budget_s_(limits.budget_s),
+      options_{.executor = {.devices = std::move(devices), .learn = false}, .timeout_s = limits.timeout_s},
+      executor_(options_),
+      devices_(executor_->devices()) {}
+
+Measurement JobTimer::measure(const SuiteJob& job, const DeviceInfo& device) {
     constexpr std::size_t max_runs = 5;
     std::vector<Timing> runs;
-    for (double start_s = now_s(); runs.size() < max_runs;) {
-        loaded.restore();
-        const Timing timing = run(loaded.spec(), device.id, job.spec.timeout_s);
-        if (timing.first_launch && runs.empty()) start_s = now_s();
+    for (double spent_s = 0; runs.size() < max_runs;) {
+        const bool is_loaded = std::exchange(loaded_, nullptr) == &job;
+        const Timing timing = run(job, is_loaded ? runtime::TimedRun::again : runtime::TimedRun::borrowing, device);
+        loaded_ = &job;
+        if (!timing.first_launch || !runs.empty()) spent_s += timing.total_s();
         runs.push_back(timing);
         // A first run pays for compiling and allocating, and stands alone only if its kernels dwarf all else.
         const bool is_settled =
             runs.size() > 1 || predict::phase_seconds(timing)[predict::Phase::kernels] > 0.9 * timing.total_s();
-        if (is_settled && now_s() - start_s >= limits_.budget_s) break;
+        if (is_settled && spent_s >= budget_s_) break;
     }
     std::ranges::sort(runs, {}, &Timing::total_s);
-    return describe(job, loaded.spec(), device, runs[(runs.size() - 1) / 2]);
+    return describe(job, worker::borrowing_job(job.spec, *executor_), device, runs[(runs.size() - 1) / 2]);
 }
 
 Measurement JobTimer::measure_loading(const SuiteJob& job, const DeviceInfo& device) {
-    const JobSpec spec = detached(job);
-    Measurement measurement = describe(job, spec, device, run(spec, device.id, job.spec.timeout_s));
+    Measurement measurement = describe(job, job.spec, device, run(job, runtime::TimedRun::loading, device));
     measurement.borrowed = false;
     return measurement;
 }
 
-JobSpec JobTimer::detached(const SuiteJob& job) {
+Timing JobTimer::run(const SuiteJob& job, runtime::TimedRun kind, const DeviceInfo& device) {
     if (!job.error.empty()) throw Error(job.error);
-    return detached_job(job.spec, [this](const std::shared_ptr<SharedData>& data) { return published(data); });
-}
-
-/// Runs the job that makes it, the first time.
-std::shared_ptr<const Source> JobTimer::published(const std::shared_ptr<SharedData>& data) {
-    std::shared_ptr<const Source>& contents = published_[data.get()];
-    for (auto maker = jobs_.begin(); !contents && maker != jobs_.end(); ++maker) {
-        const auto buffer = std::ranges::find(maker->spec.buffers, data, &BufferSpec::publish);
-        if (buffer == maker->spec.buffers.end()) continue;
-        const auto index = BufferIndex(buffer - maker->spec.buffers.begin());
-        JobSpec spec = detached(*maker);
-        spec.buffers[index].delivered = true;
-        spec.deliver = [&](Outputs outputs) {
-            contents = bytes_source({outputs[index].begin(), outputs[index].end()});
-        };
-        run(std::move(spec), maker->spec.device, maker->spec.timeout_s);
+    std::vector<runtime::Submission> submissions;
+    add_submission(job, submissions);
+    runtime::Submission& timed = submissions.back();
+    timed.timed_run = kind;
+    timed.job.device = device.id;
+    if (timed.file_job) {
+        timed.file_job->entry.device = device.id;
+        timed.file_job->entry.published.clear();
     }
-    return contents;
-}
-
-Timing JobTimer::run(JobSpec spec, const std::string& device, double timeout_s) {
-    const auto seconds = unsigned(std::min(1e6, std::ceil(timeout_s > 0 ? timeout_s : limits_.timeout_s)));
-    spec.device = device;
-    const auto on_start = [&](const runtime::JobStart& start) {
-        if (start.phase == runtime::JobStart::Phase::running) alarm(seconds);
-    };
-    alarm(std::max(seconds, unsigned(TimingLimits{}.timeout_s)));  // For the compiler.
-    spec.timeout_s = 0;                                            // The alarm enforces it.
-    const auto handle = executor_.submit({{.job = std::move(spec), .on_start = on_start}}).front();
-    const Outcome& outcome = handle->wait();
-    alarm(0);
-    has_lost_a_device_ = has_lost_a_device_ || outcome.device_lost;
-    if (outcome.status != Status::done) throw Error(outcome.error);
-    return outcome.timing;
+    // A job whose loading ends every worker must not cost the later jobs their turn.
+    if (executor_->status().has_given_up) executor_.emplace(options_);
+    executor_->wait_until_open();
+    const runtime::JobHandles handles = executor_->submit(std::move(submissions));
+    executor_->wait_all();
+    for (const runtime::JobHandle& handle : handles) {
+        if (handle->wait().status != Status::done) throw Error(handle->wait().error);
+    }
+    return handles.back()->wait().timing;
 }
 
 /// Keeps the kernels that were both foreseen and run, with the launches that they really had.

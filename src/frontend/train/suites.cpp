@@ -13,10 +13,10 @@
 
 namespace pdlb::train {
 
-std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& files, bool with_probes,
-                                  const std::filesystem::path& measurements) {
+SuiteJobs load_suites(const std::vector<std::filesystem::path>& files, bool with_probes,
+                      const std::filesystem::path& measurements) {
     const std::string probe_suite = "calibration-probes";
-    std::vector<SuiteJob> jobs;
+    SuiteJobs jobs;
     if (with_probes) {
         for (std::vector<JobSpec>& sizes : predict::probe_jobs()) {
             for (JobSpec& probe : sizes) jobs.push_back({{{std::move(probe)}}, probe_suite});
@@ -31,8 +31,15 @@ std::vector<SuiteJob> load_suites(const std::vector<std::filesystem::path>& file
                             "and its own; rename the file",
                             file.string(), suite));
         }
-        for (io::PreparedJob& job : io::load_jobs(io::read_job_file(file, {.other_outputs = {measurements}})))
-            jobs.push_back({std::move(job), suite});
+        const io::JobFile read = io::read_job_file(file, {.other_outputs = {measurements}});
+        std::vector<io::FileJob> file_jobs = io::file_jobs_of(read);
+        const std::size_t first = jobs.size();
+        for (io::PreparedJob& built : io::load_jobs(read)) {
+            SuiteJob& job = jobs.emplace_back(SuiteJob{std::move(built), suite, file_jobs[jobs.size() - first]});
+            job.file_job->program = job.spec.program;
+            for (const io::JobEntry::From from : job.file_job->entry.from)
+                job.makers.push_back(&jobs[first + from.job]);
+        }
     }
     return jobs;
 }
@@ -42,7 +49,7 @@ std::shared_ptr<const kernel::ProgramAnalysis> analysis_of(const JobSpec& job, k
     return program != nullptr ? analyzer.analyze({&program, 1}).front() : nullptr;
 }
 
-void refresh_features(const std::filesystem::path& measurements, const std::vector<SuiteJob>& jobs) {
+void refresh_features(const std::filesystem::path& measurements, const SuiteJobs& jobs) {
     std::map<std::pair<std::string, std::string>, const JobSpec*> by_name;
     std::vector<const ProgramSource*> programs;
     for (const SuiteJob& job : jobs) {

@@ -12,6 +12,7 @@ protected:
         folder.write("k.cl", R"(
             kernel void add(global float* a, long v) { a[get_global_id(0)] += v; }
             kernel void loop(global float* a, long v) { for (int i = 0; i < v; ++i) a[get_global_id(0)] *= 0.5f; }
+            kernel void endless(volatile global float* a, long v) { while (a[0] > 0) {} }
             kernel void stray(global float* a, long v) { a[v << 38] = 1; })");
     }
 
@@ -55,8 +56,31 @@ TEST_F(TrainCommand, CollectsResumesSelectsFitsAndEvaluates) {
 TEST_F(TrainCommand, AJobThatCrashesCostsOnlyItself) {
     write_jobs(R"({"text": "stray"}, {"text": "add"})", "64");
     EXPECT_EQ(folder.shell(collect), 1);
-    EXPECT_THAT(folder.read("err"), Mentions("stray-64: failed"));
+    EXPECT_THAT(folder.read("err"), Mentions("stray-64: cpu0 failed: it crashed"));
     EXPECT_EQ(measured(), 2);
+}
+
+TEST_F(TrainCommand, AJobThatPassesItsTimeoutCostsOnlyItself) {
+    write_jobs(R"({"text": "endless"}, {"text": "add"})", "64");
+    EXPECT_EQ(folder.shell(collect + " --devices gpu --timeout 0.1"), 1);
+    EXPECT_THAT(folder.read("err"), Mentions("endless-64: gpu0 failed", "more than its timeout of 100 ms"));
+    EXPECT_EQ(measured(), 1);
+}
+
+// `check` crashes unless each run starts from what the other job made, and from its own output's first contents.
+TEST_F(TrainCommand, EachRunBorrowsItsFirstContentsAndNothingIsSaved) {
+    folder.write("jobs.json", R"([
+        {"name": "make", "source": "k.cl", "kernel": "add", "global": [64], "args": ["a", 2],
+         "buffers": {"a": {"type": "float", "shape": [64], "fill": 1, "save": "a.npy"}}},
+        {"name": "check", "kernel": "k", "global": [1], "args": ["a", "b"],
+         "code": "kernel void k(global float* a, global float* b) { b[(long)(a[63] + b[0] - 8) << 38] += 1; }",
+         "buffers": {"a": {"from": "make.a"}, "b": {"type": "float", "shape": [2], "fill": 5, "output": true}}}])");
+    ASSERT_EQ(folder.shell("pdlb-train collect jobs.json -o times.csv --compilers 2"), 0) << folder.read("err");
+    EXPECT_EQ(measured(), 2 * 2);
+    const predict::JobData data = read_measurements(folder / "times.csv").back().work.data;
+    EXPECT_THAT((std::array{data.borrowed_in, data.borrowed_out, data.borrowed_copied, data.loaded}),
+                testing::ElementsAre(256 + 8, 8, 0, 0));
+    EXPECT_FALSE(std::filesystem::exists(folder / "a.npy"));
 }
 
 TEST_F(TrainCommand, NamesWhatIsWrongWithItsMeasurements) {

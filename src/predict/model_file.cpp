@@ -34,54 +34,32 @@ struct ModelHeader {
     double known_prediction = 0;
 };
 
-class ArrayWriter {
-public:
-    template <class T>
-    void write(std::span<const T> values) {
-        const std::uint64_t count = values.size();
-        bytes.append(reinterpret_cast<const char*>(&count), sizeof count);
-        bytes.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
-        bytes.resize((bytes.size() + 7) / 8 * 8);
+/// Calls `visit` with each of a device's arrays, in the file's order. That may point them elsewhere.
+void for_each_array(DeviceModel& part, const auto& visit) {
+    for (const Phase phase : all_phases) visit(part.rates[phase]);
+    for (Regressor* regressor : {&part.kernel, &part.paper}) {
+        std::span<const double> bias(&regressor->bias, 1);
+        visit(bias);
+        regressor->bias = bias.empty() ? 0 : bias.front();
+        visit(regressor->weights);
+        visit(regressor->roots);
+        visit(regressor->nodes);
     }
-    void write(const Regressor& regressor) {
-        write(std::span(&regressor.bias, 1));
-        write(regressor.weights);
-        write(regressor.roots);
-        write(regressor.nodes);
-    }
+}
 
-    std::string bytes;
-};
+template <class T>
+void put_array(std::span<const T> values, std::string& bytes) {
+    bytes.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+    bytes.resize((bytes.size() + 7) / 8 * 8);
+}
 
-class ArrayReader {
-public:
-    explicit ArrayReader(std::string_view bytes) : rest_(bytes) {}
-
-    template <class T>
-    void read(std::span<const T>& values) {
-        const std::uint64_t count = *take<std::uint64_t>(1);
-        values = {take<T>(count), count};
-    }
-    void read(Regressor& regressor) {
-        std::span<const double> bias;
-        read(bias);
-        regressor.bias = bias.empty() ? 0 : bias.front();
-        read(regressor.weights);
-        read(regressor.roots);
-        read(regressor.nodes);
-    }
-
-private:
-    template <class T>
-    const T* take(std::uint64_t count) {
-        if (count > rest_.size() / 8 * 8 / sizeof(T)) throw InputError("is damaged");
-        const auto* first = reinterpret_cast<const T*>(rest_.data());
-        rest_.remove_prefix((count * sizeof(T) + 7) / 8 * 8);
-        return first;
-    }
-
-    std::string_view rest_;
-};
+template <class T>
+std::span<const T> take_array(std::uint64_t count, std::string_view& rest) {
+    if (count > rest.size() / 8 * 8 / sizeof(T)) throw InputError("is damaged");
+    const auto* first = reinterpret_cast<const T*>(rest.data());
+    rest.remove_prefix((count * sizeof(T) + 7) / 8 * 8);
+    return {first, count};
+}
 
 /// No real job, but one that gives every term and feature a value of its own.
 JobWork known_job() {
@@ -123,17 +101,18 @@ Model Model::from_file(const std::filesystem::path& path) {
 }
 
 Model Model::from_parts(const DeviceModel& cpu, const DeviceModel& gpu) {
-    ArrayWriter body;
-    for (const DeviceModel* part : {&cpu, &gpu}) {
-        for (const Phase phase : all_phases) body.write(part->rates[phase]);
-        body.write(part->kernel);
-        body.write(part->paper);
-    }
     Model parts;
     parts.parts_ = {{cpu, gpu}};
-    const ModelHeader header{.checksum = digest_of(body.bytes).low, .known_prediction = parts.known_prediction()};
-    const auto bytes = std::make_shared<const std::string>(
-        std::string(reinterpret_cast<const char*>(&header), sizeof header) + body.bytes);
+    std::string body;
+    for (DeviceModel& part : parts.parts_.values) {
+        for_each_array(part, [&](auto values) {
+            put_array<std::uint64_t>(std::array{values.size()}, body);
+            put_array(values, body);
+        });
+    }
+    const ModelHeader header{.checksum = digest_of(body).low, .known_prediction = parts.known_prediction()};
+    const auto bytes =
+        std::make_shared<const std::string>(std::string(reinterpret_cast<const char*>(&header), sizeof header) + body);
     Model model = read(*bytes, true);
     model.owner_ = bytes;
     return model;
@@ -150,17 +129,16 @@ Model Model::read(std::string_view bytes, bool trusted) {
     if (header.version != model_version) {
         throw InputError(fmt::format("has format {}, but this pdlb reads format {}", header.version, model_version));
     }
-    const std::string_view body = bytes.substr(sizeof header);
+    std::string_view body = bytes.substr(sizeof header);
     if (!trusted && digest_of(body).low != header.checksum) throw InputError("is damaged");
 
     Model model;
     model.bytes_ = bytes;
     model.checksum_ = header.checksum;
-    ArrayReader reader(body);
     for (DeviceModel& part : model.parts_.values) {
-        for (const Phase phase : all_phases) reader.read(part.rates[phase]);
-        reader.read(part.kernel);
-        reader.read(part.paper);
+        for_each_array(part, [&]<class T>(std::span<const T>& values) {
+            values = take_array<T>(take_array<std::uint64_t>(1, body).front(), body);
+        });
     }
     if (!model.fits_terms(trusted) || !(std::abs(model.known_prediction() - header.known_prediction) < 1e-6)) {
         throw InputError("was fitted to other features than this pdlb has");

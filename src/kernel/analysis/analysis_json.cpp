@@ -15,18 +15,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array<std::string_view, 6> parameter_kind_names{"value", "global", "constant",
-                                                               "local", "image",  "sampler"};
-constexpr std::array<std::string_view, 3> access_kind_names{"load", "store", "atomic"};
-constexpr std::array<std::string_view, 3> launch_value_names{"constant", "argument", "global_size"};
-
-template <class Enum>
-Enum enum_named(std::span<const std::string_view> names, const Json& name) {
-    const auto found = std::ranges::find(names, name.get_ref<const std::string&>());
-    if (found == names.end()) throw Error(fmt::format("an analysis holds the unknown name {}", name.dump()));
-    return static_cast<Enum>(found - names.begin());
-}
-
 /// JSON holds only UTF-8, and a source need not be that.
 std::string percent_encoded(std::string_view bytes) {
     std::string text;
@@ -49,68 +37,6 @@ std::string percent_decoded(std::string_view text) {
         bytes += static_cast<char>(code);
     }
     return bytes;
-}
-
-Json write_launch_value(const LaunchValue& value) {
-    return {launch_value_names.at(std::size_t(value.kind)), value.number};
-}
-
-LaunchValue read_launch_value(const Json& json) {
-    return {enum_named<LaunchValue::Kind>(launch_value_names, json.at(0)), json.at(1)};
-}
-
-Json write_parameter(const Parameter& parameter) {
-    Json json{{"name", parameter.name},
-              {"kind", parameter_kind_names.at(std::size_t(parameter.kind))},
-              {"declared_type", parameter.type_name},
-              {"declaration", parameter.declaration},
-              {"type", parameter.type ? Json(parameter.type->name()) : Json()},
-              {"size", parameter.size},
-              {"may_write", parameter.may_write}};
-    for (const Field& field : parameter.fields) {
-        json["fields"].push_back({{"name", field.name},
-                                  {"offset", field.offset},
-                                  {"type", field.type.name()},
-                                  {"count", field.count},
-                                  {"is_used", field.is_used},
-                                  {"is_opaque", field.is_opaque}});
-    }
-    for (const Scalar type : parameter.channel_types) json["channel_types"].push_back(DataType{type}.name());
-    if (parameter.dense_store) {
-        Json bounds = Json::array();
-        for (const auto& [dimension, bound] : parameter.dense_store->bounds)
-            bounds.push_back({dimension, write_launch_value(bound)});
-        json["dense_store"] = {{"row", write_launch_value(parameter.dense_store->row)}, {"bounds", std::move(bounds)}};
-    }
-    return json;
-}
-
-DataType read_type(const Json& name) {
-    const std::optional<DataType> type = DataType::parse(name.get<std::string>());
-    if (!type) throw Error(fmt::format("an analysis holds the unknown type {}", name.dump()));
-    return *type;
-}
-
-Parameter read_parameter(const Json& json) {
-    const Json& type = json.at("type");
-    Parameter parameter{.name = json.at("name"),
-                        .kind = enum_named<Parameter::Kind>(parameter_kind_names, json.at("kind")),
-                        .type_name = json.at("declared_type"),
-                        .type = type.is_null() ? std::nullopt : std::optional(read_type(type)),
-                        .size = json.at("size"),
-                        .may_write = json.at("may_write"),
-                        .declaration = json.at("declaration")};
-    for (const Json& field : json.value("fields", Json::array()))
-        parameter.fields.push_back({field.at("name"), field.at("offset"), read_type(field.at("type")),
-                                    field.at("count"), field.at("is_used"), field.at("is_opaque")});
-    for (const Json& name : json.value("channel_types", Json::array()))
-        parameter.channel_types.push_back(read_type(name).scalar);
-    if (const auto store = json.find("dense_store"); store != json.end()) {
-        DenseStore& proof = parameter.dense_store.emplace(DenseStore{read_launch_value(store->at("row"))});
-        for (const Json& bound : store->at("bounds"))
-            proof.bounds.emplace_back(bound.at(0), read_launch_value(bound.at(1)));
-    }
-    return parameter;
 }
 
 /// As "multiply 4 7" or "global_id 0": the operation, its number if it has one, and its operands.
@@ -138,152 +64,245 @@ SymbolicTerm read_term(const std::string& text) {
     throw Error(fmt::format("an analysis holds the unknown term '{}'", text));
 }
 
-TermId read_term_id(const Json& json, const TermTable& terms) {
-    const TermId id = json;
-    if (id >= terms.size()) throw Error(fmt::format("an analysis names term {}, which it lacks", id));
-    return id;
-}
+/// Converts between structs and JSON. Each `convert` serves both directions, so that a key is named only once.
+class JsonConverter {
+public:
+    enum class Direction { to_json, from_json };
 
-Json write_block(const WorkBlock& block) {
-    Json json{{"weight", block.weight}};
-    for (std::size_t cost = 0; cost < work_kind_names.size(); ++cost) {
-        if (block.costs.counts[cost] != 0) json[std::string(work_kind_names[cost])] = block.costs.counts[cost];
+    explicit JsonConverter(Direction direction) : reads_(direction == Direction::from_json) {}
+
+    template <class Value>
+    void convert(Json& json, Value& it) {
+        reads_ ? void(json.get_to(it)) : void(json = it);
     }
-    Json& accesses = json["accesses"] = Json::array();
-    for (const MemoryAccess& access : block.accesses) {
-        accesses.push_back({{"kind", access_kind_names.at(std::size_t(access.kind))},
-                            {"address", access.address},
-                            {"bytes", access.bytes},
-                            {"parameter", access.parameter ? Json(*access.parameter) : Json()}});
+
+    template <class Item>
+    void convert(Json& json, std::vector<Item>& it) {
+        reads_ ? it.resize(json.get_ref<Json::array_t&>().size()) : void(json = Json::array());
+        for (std::size_t index = 0; index < it.size(); ++index) convert(json[index], it[index]);
     }
+
+    template <class Value>
+    void key(Json& object, std::string_view name, Value& it) {
+        convert(reads_ ? object.at(name) : object[name], it);
+    }
+
+    /// A key that is left out unless it `is_written`.
+    template <class Value>
+    void key_if(bool is_written, Json& object, std::string_view name, Value& it) {
+        if (reads_ ? object.contains(name) : is_written) key(object, name, it);
+    }
+
+    template <class... Values>
+    void items(Json& list, Values&... values) {
+        std::size_t index = 0;
+        (convert(reads_ ? list.at(index++) : list[index++], values), ...);
+    }
+
+    template <class Enum>
+    void choice(Json& json, Enum& it, std::initializer_list<std::string_view> names) {
+        if (!reads_) json = names.begin()[std::size_t(it)];
+        const auto found = std::ranges::find(names, json.get_ref<const std::string&>());
+        if (found == names.end()) throw Error(fmt::format("an analysis holds the unknown name {}", json.dump()));
+        it = static_cast<Enum>(found - names.begin());
+    }
+
+    template <class Value>
+    void convert(Json& json, std::optional<Value>& it) {
+        if (reads_ && !json.is_null()) it = Value{};
+        if (it) convert(json, *it);
+    }
+
+    template <class First, class Second>
+    void convert(Json& json, std::pair<First, Second>& it) {
+        items(json, it.first, it.second);
+    }
+
+    template <class Value>
+    void convert(Json& json, std::map<std::string, Value>& it) {
+        for (const auto& member : json.items()) it[percent_decoded(member.key())];
+        for (auto& [name, value] : it) key(json, percent_encoded(name), value);
+    }
+
+    void convert(Json& json, DataType& it) {
+        if (!reads_) json = it.name();
+        const std::optional<DataType> type = DataType::parse(json.get<std::string>());
+        if (!type) throw Error(fmt::format("an analysis holds the unknown type {}", json.dump()));
+        it = *type;
+    }
+
+    void convert(Json& json, Scalar& it) {
+        DataType type{it};
+        convert(json, type);
+        it = type.scalar;
+    }
+
+    void convert(Json& json, LaunchValue::Kind& it) { choice(json, it, {"constant", "argument", "global_size"}); }
+    void convert(Json& json, MemoryAccess::Kind& it) { choice(json, it, {"load", "store", "atomic"}); }
+    void convert(Json& json, Parameter::Kind& it) {
+        choice(json, it, {"value", "global", "constant", "local", "image", "sampler"});
+    }
+    void convert(Json& json, LaunchValue& it) { items(json, it.kind, it.number); }
+    void convert(Json& json, KernelPlace& it) { items(json, it.name, it.after_parameters, it.in_body); }
+
+    void convert(Json& json, DenseStore& it) {
+        key(json, "row", it.row);
+        key(json, "bounds", it.bounds);
+    }
+
+    void convert(Json& json, Field& it) {
+        key(json, "name", it.name);
+        key(json, "offset", it.offset);
+        key(json, "type", it.type);
+        key(json, "count", it.count);
+        key(json, "is_used", it.is_used);
+        key(json, "is_opaque", it.is_opaque);
+    }
+
+    void convert(Json& json, Parameter& it) {
+        key(json, "name", it.name);
+        key(json, "kind", it.kind);
+        key(json, "declared_type", it.type_name);
+        key(json, "declaration", it.declaration);
+        key(json, "type", it.type);
+        key(json, "size", it.size);
+        key(json, "may_write", it.may_write);
+        key_if(!it.fields.empty(), json, "fields", it.fields);
+        key_if(!it.channel_types.empty(), json, "channel_types", it.channel_types);
+        key_if(it.dense_store.has_value(), json, "dense_store", it.dense_store);
+    }
+
+    void convert(Json& json, MemoryAccess& it) {
+        key(json, "kind", it.kind);
+        key(json, "address", it.address);
+        key(json, "bytes", it.bytes);
+        key(json, "parameter", it.parameter);
+    }
+
+    void convert(Json& json, WorkBlock& it) {
+        key(json, "weight", it.weight);
+        for (std::size_t cost = 0; cost < work_kind_names.size(); ++cost)
+            key_if(it.costs.counts[cost] != 0, json, work_kind_names[cost], it.costs.counts[cost]);
+        key(json, "accesses", it.accesses);
+    }
+
+    void convert(Json& json, WorkLoop& it) {
+        if (loop_depth_++ > variable::max_loop_depth) throw Error("an analysis nests its loops too deeply");
+        key(json, "weight", it.weight);
+        key(json, "passes", it.passes);
+        key(json, "chained_ops", it.chained_ops);
+        key(json, "counts_in_floats", it.counts_in_floats);
+        key(json, "blocks", it.blocks);
+        key(json, "loops", it.loops);
+        --loop_depth_;
+    }
+
+    void convert(Json& json, WorkModel& it) {
+        key(json, "local_bytes", it.local_bytes);
+        std::vector<std::string> terms(it.terms.size());
+        for (TermId id = 0; id < terms.size(); ++id) terms[id] = write_term(it.terms[id]);
+        key(json, "terms", terms);
+        for (std::size_t id = it.terms.size(); id < terms.size(); ++id) it.terms.add(read_term(terms[id]));
+        if (reads_ && terms.empty()) return;
+        key(json, "body", it.body);
+        it.body.for_each_term([&](TermId id) {
+            if (reads_ && id >= terms.size()) throw Error(fmt::format("an analysis names term {}, which it lacks", id));
+        });
+    }
+
+    void convert(Json& json, KernelAnalysis& it) {
+        for (std::size_t index = 0; index < static_feature_names.size(); ++index)
+            key(json["features"], static_feature_names[index], it.features.counts[index]);
+        key(json, "parameters", it.signature.parameters);
+        key(json, "alignment", it.signature.alignment);
+        key(json, "private_bytes", it.signature.private_bytes);
+        key(json, "uses_double", it.signature.uses_double);
+        key(json, "sees_group", it.signature.sees_group);
+        key(json, "required_local", it.signature.required_local);
+        key(json, "work_item_functions", it.signature.work_item_functions);
+        key(json, "is_callable", it.signature.is_callable);
+        key(json, "place", it.signature.place);
+        key(json, "work", it.work);
+    }
+
+    /// An object, by the kernels' names.
+    void convert(Json& json, std::vector<KernelAnalysis>& it) {
+        if (!reads_) json = Json::object();
+        for (const auto& member : json.items()) it.push_back({{member.key()}});
+        for (KernelAnalysis& kernel : it) key(json, kernel.signature.name, kernel);
+    }
+
+    void convert(Json& json, ProgramAnalysis& it) {
+        int version = analysis_version;
+        key(json, "version", version);
+        if (version != analysis_version)
+            throw Error(fmt::format("an analysis has version {}, not {}", version, analysis_version));
+        key(json, "kernels", it.kernels);
+        key(json, "device_macros", it.unknown_macros);
+        key(json, "is_proof", it.is_proof);
+        key(json, "has_variables", it.has_variables);
+        key(json, "variable_users", it.variable_users);
+        key_if(!it.header_paths.empty(), json, "header_paths", it.header_paths);
+        std::optional<std::string> text = it.text ? std::optional(percent_encoded(*it.text)) : std::nullopt;
+        key_if(text.has_value(), json, "text", text);
+        if (text) it.text = percent_decoded(*text);
+        key_if(!it.error.empty(), json, "error", it.error);
+    }
+
+    void convert(Json& json, ProgramSource& it) {
+        items(json, it.name, it.text, it.options, it.search_folders, it.header_texts);
+    }
+
+private:
+    const bool reads_;
+    std::size_t loop_depth_ = 0;
+};
+
+template <class Value>
+Json json_of(Value value) {
+    Json json;
+    JsonConverter(JsonConverter::Direction::to_json).convert(json, value);
     return json;
 }
 
-WorkBlock read_block(const Json& json, const TermTable& terms) {
-    WorkBlock block{read_term_id(json.at("weight"), terms)};
-    for (std::size_t cost = 0; cost < work_kind_names.size(); ++cost) {
-        block.costs.counts[cost] = json.value(std::string(work_kind_names[cost]), 0.0);
-    }
-    for (const Json& access : json.at("accesses")) {
-        const Json& parameter = access.at("parameter");
-        block.accesses.push_back({enum_named<MemoryAccess::Kind>(access_kind_names, access.at("kind")),
-                                  read_term_id(access.at("address"), terms), access.at("bytes"),
-                                  parameter.is_null() ? std::nullopt : std::optional(parameter.get<std::size_t>())});
-    }
-    return block;
-}
-
-Json write_loop(const WorkLoop& loop) {
-    Json blocks = Json::array();
-    Json loops = Json::array();
-    for (const WorkBlock& block : loop.blocks) blocks.push_back(write_block(block));
-    for (const WorkLoop& inner : loop.loops) loops.push_back(write_loop(inner));
-    return {{"weight", loop.weight},           {"passes", loop.passes},
-            {"chained_ops", loop.chained_ops}, {"counts_in_floats", loop.counts_in_floats},
-            {"blocks", std::move(blocks)},     {"loops", std::move(loops)}};
-}
-
-WorkLoop read_loop(const Json& json, const TermTable& terms, std::size_t depth) {
-    if (depth > variable::max_loop_depth) throw Error("an analysis nests its loops too deeply");
-    WorkLoop loop{read_term_id(json.at("weight"), terms), read_term_id(json.at("passes"), terms),
-                  json.at("chained_ops"), json.value("counts_in_floats", false)};
-    for (const Json& block : json.at("blocks")) loop.blocks.push_back(read_block(block, terms));
-    for (const Json& inner : json.at("loops")) loop.loops.push_back(read_loop(inner, terms, depth + 1));
-    return loop;
-}
-
-Json write_work(const WorkModel& work) {
-    Json terms = Json::array();
-    for (TermId id = 0; id < work.terms.size(); ++id) terms.push_back(write_term(work.terms[id]));
-    return {{"local_bytes", work.local_bytes}, {"terms", std::move(terms)}, {"body", write_loop(work.body)}};
-}
-
-WorkModel read_work(const Json& json) {
-    WorkModel work{.local_bytes = json.at("local_bytes")};
-    for (const Json& term : json.at("terms")) work.terms.add(read_term(term));
-    if (work.terms.size() > 0) work.body = read_loop(json.at("body"), work.terms, 0);
-    return work;
-}
-
-Json write_kernel(const KernelAnalysis& kernel) {
-    Json features;
-    for (std::size_t index = 0; index < static_feature_names.size(); ++index) {
-        features[std::string(static_feature_names[index])] = kernel.features.counts[index];
-    }
-    Json parameters = Json::array();
-    for (const Parameter& parameter : kernel.signature.parameters) parameters.push_back(write_parameter(parameter));
-    const auto& functions = kernel.signature.work_item_functions;
-    const auto& place = kernel.signature.place;
-    return {{"features", features},
-            {"parameters", parameters},
-            {"alignment", kernel.signature.alignment},
-            {"private_bytes", kernel.signature.private_bytes},
-            {"uses_double", kernel.signature.uses_double},
-            {"sees_group", kernel.signature.sees_group},
-            {"required_local", kernel.signature.required_local},
-            {"work_item_functions", functions ? Json(*functions) : Json()},
-            {"is_callable", kernel.signature.is_callable},
-            {"place", place ? Json{place->name, place->after_parameters, place->in_body} : Json()},
-            {"work", write_work(kernel.work)}};
-}
-
-KernelAnalysis read_kernel(const std::string& name, const Json& json) {
-    KernelAnalysis kernel{.work = read_work(json.at("work"))};
-    for (std::size_t index = 0; index < static_feature_names.size(); ++index) {
-        kernel.features.counts[index] = json.at("features").at(std::string(static_feature_names[index]));
-    }
-    kernel.signature = {.name = name,
-                        .alignment = json.at("alignment"),
-                        .private_bytes = json.at("private_bytes"),
-                        .uses_double = json.at("uses_double"),
-                        .sees_group = json.at("sees_group"),
-                        .required_local = json.at("required_local"),
-                        .is_callable = json.at("is_callable")};
-    if (const Json& functions = json.at("work_item_functions"); !functions.is_null())
-        kernel.signature.work_item_functions = functions.get<std::vector<std::string>>();
-    if (const Json& place = json.at("place"); !place.is_null())
-        kernel.signature.place = KernelPlace{place.at(0), place.at(1), place.at(2)};
-    for (const Json& parameter : json.at("parameters"))
-        kernel.signature.parameters.push_back(read_parameter(parameter));
-    return kernel;
+template <class Value>
+Value value_of(Json json) {
+    Value value;
+    JsonConverter(JsonConverter::Direction::from_json).convert(json, value);
+    return value;
 }
 
 }  // namespace
 
 std::string analysis_to_json(const ProgramAnalysis& analysis, JsonLayout layout) {
-    Json json{{"version", analysis_version},
-              {"kernels", Json::object()},
-              {"device_macros", analysis.unknown_macros},
-              {"is_proof", analysis.is_proof},
-              {"has_variables", analysis.has_variables},
-              {"variable_users", analysis.variable_users}};
-    for (const auto& [path, changed_ns] : analysis.header_paths)
-        json["header_paths"][percent_encoded(path)] = changed_ns;
-    if (analysis.text) json["text"] = percent_encoded(*analysis.text);
-    for (const KernelAnalysis& kernel : analysis.kernels) json["kernels"][kernel.signature.name] = write_kernel(kernel);
-    if (!analysis.error.empty()) json["error"] = analysis.error;
-    return json.dump(layout == JsonLayout::indented ? 2 : -1, ' ', false, Json::error_handler_t::replace);
+    return json_of(analysis).dump(layout == JsonLayout::indented ? 2 : -1, ' ', false, Json::error_handler_t::replace);
 }
 
 ProgramAnalysis analysis_from_json(std::string_view text) {
     try {
-        const Json json = Json::parse(text);
-        if (json.at("version") != analysis_version) {
-            throw Error(fmt::format("an analysis has version {}, not {}", json.at("version").dump(), analysis_version));
-        }
-        ProgramAnalysis analysis{.error = json.value("error", ""),
-                                 .unknown_macros = json.at("device_macros"),
-                                 .is_proof = json.at("is_proof"),
-                                 .has_variables = json.at("has_variables"),
-                                 .variable_users = json.value("variable_users", std::vector<std::string>())};
-        for (const auto& [path, changed_ns] : json.value("header_paths", HeaderPaths()))
-            analysis.header_paths[percent_decoded(path)] = changed_ns;
-        if (json.contains("text")) analysis.text = percent_decoded(json.at("text").get_ref<const std::string&>());
-        for (const auto& [name, kernel] : json.at("kernels").items())
-            analysis.kernels.push_back(read_kernel(name, kernel));
-        return analysis;
+        return value_of<ProgramAnalysis>(Json::parse(text));
     } catch (const Json::exception& error) {
         throw Error(fmt::format("an analysis is damaged: {}", error.what()));
+    }
+}
+
+std::string batch_greeting() {
+    return fmt::format("pdlb-features batch {}", analysis_revision);
+}
+
+std::string batch_to_text(std::span<const AnalysisRequest> requests) {
+    Batch batch;
+    for (const auto& [program, macros] : requests) batch.emplace_back(*program, macros);
+    std::string text;
+    Json::to_cbor(json_of(std::move(batch)), text);
+    return text;
+}
+
+Batch batch_from_text(std::string_view text) {
+    try {
+        return value_of<Batch>(Json::from_cbor(text));
+    } catch (const Json::exception&) {
+        throw InputError("the input is not a batch of programs: --batch is for libpdlb's own use");
     }
 }
 

@@ -14,7 +14,7 @@ namespace pdlb::kernel {
 /// Of the JSON, which users read too. New keys don't change it.
 constexpr int analysis_version = 1;
 /// Raise it with any change to the format or to what the analysis finds: it names the cache.
-constexpr int analysis_revision = 4;
+constexpr int analysis_revision = 5;
 
 enum class JsonLayout { one_line, indented };
 
@@ -22,11 +22,13 @@ std::string analysis_to_json(const ProgramAnalysis& analysis, JsonLayout layout)
 /// Throws Error for text that is damaged or of another version.
 ProgramAnalysis analysis_from_json(std::string_view text);
 
+using Batch = std::vector<std::pair<ProgramSource, MacroValues>>;
+
 /// `pdlb-features --batch` reads a batch, prints this line, and then one line of JSON for each program.
 std::string batch_greeting();
-/// Each field goes with its length, since sources need not be UTF-8.
+/// It is CBOR, since sources need not be UTF-8.
 std::string batch_to_text(std::span<const AnalysisRequest> requests);
 /// Throws InputError for text that is no batch.
-std::vector<std::pair<ProgramSource, MacroValues>> batch_from_text(std::string_view text);
+Batch batch_from_text(std::string_view text);
 
 }  // namespace pdlb::kernel

@@ -56,6 +56,17 @@ struct WorkLoop {
     bool counts_in_floats = false;  ///< Rounding may stop its counter, so `passes` is no bound.
     std::vector<WorkBlock> blocks;
     std::vector<WorkLoop> loops;
+
+    /// Calls `visit` with each TermId in it, which that may change.
+    void for_each_term(const auto& visit) {
+        visit(weight);
+        visit(passes);
+        for (WorkBlock& block : blocks) {
+            visit(block.weight);
+            for (MemoryAccess& access : block.accesses) visit(access.address);
+        }
+        for (WorkLoop& inner : loops) inner.for_each_term(visit);
+    }
 };
 
 /// A kernel's symbolic counts. One with no terms does nothing.

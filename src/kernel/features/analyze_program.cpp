@@ -8,7 +8,6 @@
 #include "kernel/features/clang_invocation.hpp"
 #include "kernel/features/compile.hpp"
 #include "kernel/features/ir_passes.hpp"
-#include "kernel/features/memory_use.hpp"
 #include "kernel/features/resolve.hpp"
 
 namespace pdlb::kernel {

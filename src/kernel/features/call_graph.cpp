@@ -1,6 +1,8 @@
 #include "kernel/features/call_graph.hpp"
 
 #include <llvm/ADT/SetVector.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/GlobalVariable.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/InstrTypes.h>
 
@@ -29,6 +31,19 @@ std::vector<const llvm::Instruction*> reachable_instructions(llvm::Function& roo
         for (const llvm::Instruction& instruction : llvm::instructions(function)) all.push_back(&instruction);
     }
     return all;
+}
+
+std::vector<const llvm::GlobalVariable*> reachable_variables(llvm::Function& root) {
+    llvm::SetVector<const llvm::GlobalVariable*> variables;
+    const std::vector<const llvm::Instruction*> instructions = reachable_instructions(root);
+    llvm::SetVector<const llvm::User*> users(instructions.begin(), instructions.end());
+    for (std::size_t next = 0; next < users.size(); ++next) {
+        for (const llvm::Value* operand : users[next]->operand_values()) {
+            if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(operand)) variables.insert(variable);
+            if (const auto* expression = llvm::dyn_cast<llvm::ConstantExpr>(operand)) users.insert(expression);
+        }
+    }
+    return {variables.begin(), variables.end()};
 }
 
 }  // namespace pdlb::kernel

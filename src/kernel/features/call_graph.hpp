@@ -4,6 +4,7 @@
 
 namespace llvm {
 class Function;
+class GlobalVariable;
 class Instruction;
 }  // namespace llvm
 
@@ -17,5 +18,8 @@ std::vector<llvm::Function*> reachable_functions(llvm::Function& root);
 
 /// The instructions of those functions.
 std::vector<const llvm::Instruction*> reachable_instructions(llvm::Function& root);
+
+/// Once each, the variables that those instructions name: at program scope, static, or in local memory.
+std::vector<const llvm::GlobalVariable*> reachable_variables(llvm::Function& root);
 
 }  // namespace pdlb::kernel

@@ -1,38 +1,55 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "job/signature.hpp"
 #include "kernel/analysis/static_features.hpp"
 #include "kernel/analysis/work_model.hpp"
 
-// The passes that analyze_program runs over a program's IR.
+// The passes that analyze_program runs over a program's IR, in order. Each covers the functions that a kernel calls.
 
 namespace llvm {
 class Argument;
 class Function;
 class Module;
+class Value;
 }  // namespace llvm
 
 namespace pdlb::kernel {
 
-/// Takes unoptimised IR. A function that is called from several places counts once.
-StaticFeatures count_static_features(llvm::Function& kernel);
+// These take unoptimised IR, which has every access that a driver might keep.
 
+/// A function that is called from several places counts once.
+StaticFeatures count_static_features(llvm::Function& kernel);
+std::size_t assumed_alignment(llvm::Function& kernel);
+/// Floats that are widened only to be printed don't count.
+bool computes_in_double(llvm::Function& kernel);
 /// Finds what a kernel can learn of its launch, and so how it may be wrapped: `sees_group`, `work_item_functions` and
-/// `is_callable`. Takes unoptimised IR.
+/// `is_callable`.
 void describe_launch_use(llvm::Function& kernel, KernelSignature& signature);
 
 /// Inlines calls into each kernel, short of recursion and of a limit on size, and moves variables into registers.
 /// Every access to a buffer stays.
 void inline_calls(llvm::Module& module);
 
+// These take IR after inline_calls.
+
+std::size_t private_array_bytes(llvm::Function& kernel);
+/// The types as which the image's pixels are read or written.
+std::vector<Scalar> channel_types_of(const llvm::Value& image);
+/// True unless every use of the pointer, and of those made from it, surely only reads.
+bool may_write_through(const llvm::Value& pointer);
+/// `parameter` describes `pointer`.
+std::optional<DenseStore> prove_dense_store(const llvm::Argument& pointer, const Parameter& parameter);
+/// Whether any kernel may write a program-scope or static variable.
+bool writes_own_variables(const llvm::Module& module);
+/// Whether this kernel may read or write a variable that any may write.
+bool uses_written_variables(llvm::Function& kernel);
+
 /// Removes the work that any driver would, but neither unrolls nor vectorises. Afterwards every cycle is a loop in
 /// LLVM's simplified form, rotated where it can be, and there is no switch.
 void optimize_like_a_driver(llvm::Module& module);
-
-/// Takes IR after inline_calls. `parameter` describes `pointer`.
-std::optional<DenseStore> prove_dense_store(const llvm::Argument& pointer, const Parameter& parameter);
 
 /// Takes IR after optimize_like_a_driver.
 WorkModel build_work_model(llvm::Function& kernel);

@@ -48,8 +48,8 @@ struct KernelFlow {
     llvm::ScalarEvolution evolution;
 
     TermBuilder terms;
-    std::map<Edge, TermId>
-        edge_weights;  ///< How often it is taken in one pass of the loop that it leads into or through.
+    /// How often each is taken in one pass of the loop that it leads into or through.
+    std::map<Edge, TermId> edge_weights;
     std::map<const llvm::Loop*, TermId> passes;
 };
 

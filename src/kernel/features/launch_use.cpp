@@ -1,7 +1,7 @@
 #include "kernel/features/ir_passes.hpp"
 
-#include <llvm/IR/Constants.h>
 #include <llvm/IR/Function.h>
+#include <llvm/IR/GlobalVariable.h>
 #include <llvm/IR/InstrTypes.h>
 
 #include <algorithm>
@@ -13,13 +13,6 @@
 
 namespace pdlb::kernel {
 namespace {
-
-bool names_local_array(const llvm::Value* value) {
-    if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(value))
-        return variable->getAddressSpace() == local_space;
-    const auto* expression = llvm::dyn_cast<llvm::ConstantExpr>(value);
-    return expression != nullptr && std::ranges::any_of(expression->operand_values(), names_local_array);
-}
 
 /// Assembly, or a function that only a driver knows.
 bool calls_unknown_code(const llvm::Instruction& instruction) {
@@ -36,10 +29,10 @@ bool calls_unknown_code(const llvm::Instruction& instruction) {
 
 void describe_launch_use(llvm::Function& kernel, KernelSignature& signature) {
     std::set<std::string> builtins;
-    bool has_local_arrays = false;
+    const bool has_local_arrays =
+        std::ranges::count(reachable_variables(kernel), local_space, &llvm::GlobalVariable::getAddressSpace) > 0;
     bool has_unknown_code = false;
     for (const llvm::Instruction* instruction : reachable_instructions(kernel)) {
-        has_local_arrays = has_local_arrays || std::ranges::any_of(instruction->operand_values(), names_local_array);
         has_unknown_code = has_unknown_code || calls_unknown_code(*instruction);
         if (const std::optional<Builtin> builtin = builtin_called(*instruction)) builtins.insert(builtin->name);
     }

@@ -1,4 +1,4 @@
-#include "kernel/features/memory_use.hpp"
+#include "kernel/features/ir_passes.hpp"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -67,25 +67,38 @@ bool needs_double(const llvm::Instruction* instruction) {
     return !llvm::isa<llvm::FPExtInst>(instruction) || !std::ranges::all_of(instruction->users(), is_printf_call);
 }
 
-bool builtin_only_reads(const llvm::CallBase& call, unsigned index) {
-    const std::optional<Builtin> builtin = builtin_called(call);
-    if (!builtin) return false;
-    if (llvm::isa<llvm::MemTransferInst>(call)) return index == 1;
+/// Follows a value into the functions that it is passed to, and through the users that pass it on, to its other uses.
+std::vector<const llvm::Use*> final_uses(const llvm::Value& start, bool (*passes_on)(const llvm::User&)) {
+    std::vector<const llvm::Use*> uses;
+    llvm::SetVector<const llvm::Value*> derived;
+    derived.insert(&start);
+    for (std::size_t next = 0; next < derived.size(); ++next) {
+        for (const llvm::Use& use : derived[next]->uses()) {
+            const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
+            const llvm::Function* callee = call != nullptr ? defined_callee(*call) : nullptr;
+            if (callee != nullptr && use.getOperandNo() < callee->arg_size()) {
+                derived.insert(callee->getArg(use.getOperandNo()));
+            } else if (passes_on(*use.getUser())) {
+                derived.insert(use.getUser());
+            } else {
+                uses.push_back(&use);
+            }
+        }
+    }
+    return uses;
+}
+
+bool only_reads(const llvm::Use* use) {
+    const std::optional<Builtin> builtin = builtin_called(*use->getUser());
+    if (!builtin) return llvm::isa<llvm::LoadInst, llvm::ICmpInst>(use->getUser());
+    const unsigned index = use->getOperandNo();
+    if (llvm::isa<llvm::MemTransferInst>(use->getUser())) return index == 1;
     return builtin->name == "printf" ||
            (index < builtin->parameters.size() && builtin->parameters[index].points_to_const);
 }
 
 bool is_written_variable(const llvm::GlobalVariable& variable) {
     return variable.getAddressSpace() == global_space && may_write_through(variable);
-}
-
-/// A variable that starts as an address may lead to any other.
-bool leads_to_written_variable(const llvm::Value* value) {
-    if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(value))
-        return is_written_variable(*variable) ||
-               (variable->hasInitializer() && variable->getInitializer()->needsRelocation());
-    const auto* expression = llvm::dyn_cast<llvm::ConstantExpr>(value);
-    return expression != nullptr && std::ranges::any_of(expression->operand_values(), leads_to_written_variable);
 }
 
 }  // namespace
@@ -107,44 +120,17 @@ bool computes_in_double(llvm::Function& kernel) {
 }
 
 bool may_write_through(const llvm::Value& pointer) {
-    llvm::SetVector<const llvm::Value*> derived;
-    derived.insert(&pointer);
-    for (std::size_t next = 0; next < derived.size(); ++next) {
-        for (const llvm::Use& use : derived[next]->uses()) {
-            const llvm::User& user = *use.getUser();
-            const auto* call = llvm::dyn_cast<llvm::CallBase>(&user);
-            const llvm::Function* callee = call != nullptr ? defined_callee(*call) : nullptr;
-            if (llvm::isa<llvm::GEPOperator, llvm::BitCastOperator, llvm::AddrSpaceCastOperator, llvm::PHINode,
-                          llvm::SelectInst>(user)) {
-                derived.insert(&user);
-            } else if (callee != nullptr && use.getOperandNo() < callee->arg_size()) {
-                derived.insert(callee->getArg(use.getOperandNo()));
-            } else if (call != nullptr ? !builtin_only_reads(*call, use.getOperandNo())
-                                       : !llvm::isa<llvm::LoadInst, llvm::ICmpInst>(user)) {
-                return true;
-            }
-        }
-    }
-    return false;
+    const auto derives_pointer = [](const llvm::User& user) {
+        return llvm::isa<llvm::GEPOperator, llvm::BitCastOperator, llvm::AddrSpaceCastOperator, llvm::PHINode,
+                         llvm::SelectInst>(user);
+    };
+    return !std::ranges::all_of(final_uses(pointer, derives_pointer), only_reads);
 }
 
 std::vector<Scalar> channel_types_of(const llvm::Value& image) {
-    llvm::SetVector<const llvm::Value*> copies;
-    copies.insert(&image);
     std::string functions;
-    for (std::size_t next = 0; next < copies.size(); ++next) {
-        for (const llvm::Use& use : copies[next]->uses()) {
-            const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
-            const llvm::Function* callee = call != nullptr ? defined_callee(*call) : nullptr;
-            if (callee != nullptr && use.getOperandNo() < callee->arg_size()) {
-                copies.insert(callee->getArg(use.getOperandNo()));
-            } else if (const std::optional<Builtin> builtin = builtin_called(*use.getUser())) {
-                functions += builtin->name + " ";
-            } else {
-                copies.insert(use.getUser());
-            }
-        }
-    }
+    for (const llvm::Use* use : final_uses(image, [](const llvm::User& user) { return !builtin_called(user); }))
+        functions += builtin_called(*use->getUser())->name + " ";
     return channel_types_named_in(functions);
 }
 
@@ -153,8 +139,10 @@ bool writes_own_variables(const llvm::Module& module) {
 }
 
 bool uses_written_variables(llvm::Function& kernel) {
-    return std::ranges::any_of(reachable_instructions(kernel), [](const llvm::Instruction* instruction) {
-        return std::ranges::any_of(instruction->operand_values(), leads_to_written_variable);
+    return std::ranges::any_of(reachable_variables(kernel), [](const llvm::GlobalVariable* variable) {
+        // A variable that starts as an address may lead to any other.
+        return is_written_variable(*variable) ||
+               (variable->hasInitializer() && variable->getInitializer()->needsRelocation());
     });
 }
 

@@ -24,13 +24,14 @@ struct Inclusion {
 
 using Inclusions = std::map<clang::FileID, Inclusion>;
 
-/// Notes the preprocessor's decisions, and the macros of the compiler's that they and the code depend on.
+/// Notes the preprocessor's decisions, and the headers and the compiler's macros that they and the code depend on.
 class DirectiveRecorder final : public clang::PPCallbacks {
 public:
-    DirectiveRecorder(clang::Preprocessor& preprocessor, const MacroValues& macros, Inclusions& inclusions,
-                      ResolvedProgram& result)
+    DirectiveRecorder(clang::Preprocessor& preprocessor, const ProgramSource& source, const MacroValues& macros,
+                      Inclusions& inclusions, ResolvedProgram& result)
         : preprocessor_(preprocessor),
           sources_(preprocessor.getSourceManager()),
+          source_(source),
           macros_(macros),
           inclusions_(inclusions),
           result_(result) {}
@@ -47,6 +48,20 @@ public:
         const auto [file, begin] = sources_.getDecomposedLoc(range.getBegin());
         inclusions_[file].skipped[begin] =
             sources_.getFileOffset(last_directive.isValid() ? last_directive : range.getEnd());
+    }
+
+    void HasInclude(clang::SourceLocation place, llvm::StringRef name, bool, clang::OptionalFileEntryRef,
+                    clang::SrcMgr::CharacteristicKind) override {
+        note_header(place, name);
+    }
+    void InclusionDirective(clang::SourceLocation place, const clang::Token&, llvm::StringRef name, bool,
+                            clang::CharSourceRange, clang::OptionalFileEntryRef, llvm::StringRef, llvm::StringRef,
+                            const clang::Module*,
+#if CLANG_VERSION_MAJOR >= 19
+                            bool,
+#endif
+                            clang::SrcMgr::CharacteristicKind) override {
+        note_header(place, name);
     }
 
     void MacroDefined(const clang::Token& name, const clang::MacroDirective* macro) override {
@@ -126,8 +141,24 @@ private:
         if (!result_.own_macros.contains(name)) result_.device_macros.insert(name);
     }
 
+    /// Notes each place where a header that the program asks for could be.
+    void note_header(clang::SourceLocation place, std::string_view name) {
+        if (name.starts_with(built_in_folder)) return;
+        const std::filesystem::path includer = sources_.getFilename(sources_.getExpansionLoc(place)).str();
+        if (!includer.native().starts_with(built_in_folder)) note_path(includer.parent_path() / name);
+        for (const auto& folder : source_.search_folders) note_path(folder / name);
+    }
+
+    void note_path(const std::filesystem::path& path) {
+        struct stat status {};
+        const bool is_file = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+        result_.header_paths.emplace(path,
+                                     is_file ? status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec : 0);
+    }
+
     clang::Preprocessor& preprocessor_;
     const clang::SourceManager& sources_;
+    const ProgramSource& source_;
     const MacroValues& macros_;
     Inclusions& inclusions_;
     ResolvedProgram& result_;
@@ -187,46 +218,6 @@ void write_resolved(clang::FileID file, const clang::SourceManager& sources, Inc
     }
 }
 
-/// Notes each place where a header that the program asks for could be.
-class HeaderRecorder final : public clang::PPCallbacks {
-public:
-    HeaderRecorder(const ProgramSource& source, const clang::SourceManager& sources, ResolvedProgram& result)
-        : source_(source), sources_(sources), result_(result) {}
-
-    void HasInclude(clang::SourceLocation place, llvm::StringRef name, bool, clang::OptionalFileEntryRef,
-                    clang::SrcMgr::CharacteristicKind) override {
-        note(place, name);
-    }
-    void InclusionDirective(clang::SourceLocation place, const clang::Token&, llvm::StringRef name, bool,
-                            clang::CharSourceRange, clang::OptionalFileEntryRef, llvm::StringRef, llvm::StringRef,
-                            const clang::Module*,
-#if CLANG_VERSION_MAJOR >= 19
-                            bool,
-#endif
-                            clang::SrcMgr::CharacteristicKind) override {
-        note(place, name);
-    }
-
-private:
-    void note(clang::SourceLocation place, std::string_view name) {
-        if (name.starts_with(built_in_folder)) return;
-        const std::filesystem::path includer = sources_.getFilename(sources_.getExpansionLoc(place)).str();
-        if (!includer.native().starts_with(built_in_folder)) note_path(includer.parent_path() / name);
-        for (const auto& folder : source_.search_folders) note_path(folder / name);
-    }
-
-    void note_path(const std::filesystem::path& path) {
-        struct stat status {};
-        const bool is_file = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
-        result_.header_paths.emplace(path,
-                                     is_file ? status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec : 0);
-    }
-
-    const ProgramSource& source_;
-    const clang::SourceManager& sources_;
-    ResolvedProgram& result_;
-};
-
 class ResolveAction final : public clang::PreprocessOnlyAction {
 public:
     ResolveAction(const ProgramSource& source, const MacroValues& macros, ResolvedProgram& result)
@@ -239,8 +230,8 @@ private:
         compiler.getDiagnostics().setSeverity(clang::diag::warn_pp_undef_identifier, clang::diag::Severity::Warning,
                                               {});
         clang::Preprocessor& preprocessor = compiler.getPreprocessor();
-        preprocessor.addPPCallbacks(std::make_unique<DirectiveRecorder>(preprocessor, macros_, inclusions_, result_));
-        preprocessor.addPPCallbacks(std::make_unique<HeaderRecorder>(source_, compiler.getSourceManager(), result_));
+        preprocessor.addPPCallbacks(
+            std::make_unique<DirectiveRecorder>(preprocessor, source_, macros_, inclusions_, result_));
         PreprocessOnlyAction::ExecuteAction();
         const clang::SourceManager& sources = compiler.getSourceManager();
         write_resolved(sources.getMainFileID(), sources, inclusions_, result_.text);

@@ -33,37 +33,27 @@ bool is_kernel(const llvm::Function& function) {
     return function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL;
 }
 
-class Inliner {
-public:
-    /// Breadth first, so that what the limit leaves out is the deepest.
-    void flatten(llvm::Function& kernel) {
-        std::deque<llvm::CallBase*> calls;
-        for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
-            if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) calls.push_back(call);
-        }
-        for (std::size_t added = 0; !calls.empty() && added < max_inlined_instructions; calls.pop_front()) {
-            llvm::Function* callee = defined_callee(*calls.front());
-            if (callee == nullptr || is_recursive(*callee)) continue;
-            added += callee->getInstructionCount();
-            llvm::InlineFunctionInfo inlined;
-            if (!llvm::InlineFunction(*calls.front(), inlined).isSuccess()) continue;
-            calls.insert(calls.end(), inlined.InlinedCallSites.begin(), inlined.InlinedCallSites.end());
-        }
-    }
+bool is_recursive(llvm::Function& function) {
+    return std::ranges::any_of(reachable_instructions(function),
+                               [&](const auto* instruction) { return defined_callee(*instruction) == &function; });
+}
 
-private:
-    bool is_recursive(llvm::Function& function) {
-        const auto [entry, is_new] = recursive_.try_emplace(&function);
-        if (is_new) {
-            entry->second = std::ranges::any_of(reachable_instructions(function), [&](const auto* instruction) {
-                return defined_callee(*instruction) == &function;
-            });
-        }
-        return entry->second;
+/// Breadth first, so that what the limit leaves out is the deepest. `recursive` keeps what is known of each callee.
+void flatten(llvm::Function& kernel, std::map<const llvm::Function*, bool>& recursive) {
+    std::deque<llvm::CallBase*> calls;
+    for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
+        if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) calls.push_back(call);
     }
-
-    std::map<const llvm::Function*, bool> recursive_;
-};
+    for (std::size_t added = 0; !calls.empty() && added < max_inlined_instructions; calls.pop_front()) {
+        llvm::Function* callee = defined_callee(*calls.front());
+        if (callee != nullptr && !recursive.contains(callee)) recursive[callee] = is_recursive(*callee);
+        if (callee == nullptr || recursive[callee]) continue;
+        added += callee->getInstructionCount();
+        llvm::InlineFunctionInfo inlined;
+        if (!llvm::InlineFunction(*calls.front(), inlined).isSuccess()) continue;
+        calls.insert(calls.end(), inlined.InlinedCallSites.begin(), inlined.InlinedCallSites.end());
+    }
+}
 
 }  // namespace
 
@@ -72,9 +62,9 @@ void inline_calls(llvm::Module& module) {
         if (!function.isDeclaration() && !is_kernel(function)) function.setLinkage(llvm::Function::InternalLinkage);
     }
     run_passes(module, "globaldce,function(sroa)");
-    Inliner inliner;
+    std::map<const llvm::Function*, bool> recursive;
     for (llvm::Function& function : module) {
-        if (!function.isDeclaration() && is_kernel(function)) inliner.flatten(function);
+        if (!function.isDeclaration() && is_kernel(function)) flatten(function, recursive);
     }
     run_passes(module, "globaldce,function(sroa)");
 }

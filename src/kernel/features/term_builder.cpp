@@ -2,44 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 
 namespace pdlb::kernel {
-namespace {
-
-/// Copies terms on demand, operands first.
-class TermCopier {
-public:
-    explicit TermCopier(const TermTable& from) : from_(from), copies_(from.size()) {}
-
-    void renumber(WorkLoop& loop) {
-        renumber(loop.weight);
-        renumber(loop.passes);
-        for (WorkBlock& block : loop.blocks) {
-            renumber(block.weight);
-            for (MemoryAccess& access : block.accesses) renumber(access.address);
-        }
-        for (WorkLoop& inner : loop.loops) renumber(inner);
-    }
-
-    TermTable take() { return std::move(to_); }
-
-private:
-    void renumber(TermId& id) {
-        if (!copies_[id]) {
-            SymbolicTerm term = from_[id];
-            for (std::size_t index = 0; index < traits_of(term.op).operands; ++index) renumber(term.operands.at(index));
-            copies_[id] = to_.add(term);
-        }
-        id = *copies_[id];
-    }
-
-    const TermTable& from_;
-    TermTable to_;
-    std::vector<std::optional<TermId>> copies_;
-};
-
-}  // namespace
 
 TermId TermBuilder::make(const SymbolicTerm& term) {
     if (const auto found = known_.find(term); found != known_.end()) return found->second;
@@ -103,9 +69,18 @@ TermId TermBuilder::compare(TermOp less_or_equal, TermId a, TermId b) {
 }
 
 TermTable TermBuilder::extract(WorkLoop& body) const {
-    TermCopier copier(terms_);
-    copier.renumber(body);
-    return copier.take();
+    TermTable used;
+    std::vector<std::optional<TermId>> copies(terms_.size());
+    const std::function<void(TermId&)> copy = [&](TermId& id) {
+        if (!copies[id]) {
+            SymbolicTerm term = terms_[id];
+            for (std::size_t index = 0; index < traits_of(term.op).operands; ++index) copy(term.operands.at(index));
+            copies[id] = used.add(term);
+        }
+        id = *copies[id];
+    };
+    body.for_each_term(copy);
+    return used;
 }
 
 }  // namespace pdlb::kernel

@@ -8,25 +8,18 @@
 #include <algorithm>
 
 #include "kernel/features/block_recorder.hpp"
+#include "kernel/features/call_graph.hpp"
 #include "kernel/features/compile.hpp"
 #include "kernel/features/operation_costs.hpp"
 
 namespace pdlb::kernel {
 namespace {
 
-bool is_used_in(const llvm::Value& value, const llvm::Function& function) {
-    return std::ranges::any_of(value.users(), [&](const llvm::User* user) {
-        if (const auto* instruction = llvm::dyn_cast<llvm::Instruction>(user))
-            return instruction->getFunction() == &function;
-        return llvm::isa<llvm::ConstantExpr>(user) && is_used_in(*user, function);
-    });
-}
-
-std::size_t declared_local_bytes(const llvm::Function& kernel) {
+std::size_t declared_local_bytes(llvm::Function& kernel) {
     std::size_t bytes = 0;
-    for (const llvm::GlobalVariable& array : kernel.getParent()->globals()) {
-        if (array.getAddressSpace() != local_space || !is_used_in(array, kernel)) continue;
-        bytes += kernel.getParent()->getDataLayout().getTypeAllocSize(array.getValueType());
+    for (const llvm::GlobalVariable* array : reachable_variables(kernel)) {
+        if (array->getAddressSpace() == local_space)
+            bytes += kernel.getParent()->getDataLayout().getTypeAllocSize(array->getValueType());
     }
     return bytes;
 }
@@ -182,8 +175,8 @@ private:
     /// Each loop's own blocks and the headers of the loops just inside it, in reverse post-order.
     std::map<const llvm::Loop*, std::vector<llvm::BasicBlock*>> members_;
     std::map<const llvm::BasicBlock*, TermId> weights_;
-    llvm::DenseMap<const llvm::BranchInst*, const llvm::BasicBlock*>
-        guarded_;  ///< The preheader that each test leads to.
+    /// The preheader that each test leads to.
+    llvm::DenseMap<const llvm::BranchInst*, const llvm::BasicBlock*> guarded_;
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
 #include "job/arguments.hpp"
 
@@ -19,14 +18,8 @@ std::size_t value_in(const Launch& launch, const KernelSignature& kernel, const 
     const auto* number = std::get_if<NumberArgument>(&launch.arguments.at(value.number));
     if (number == nullptr) return index_limit;
     const EncodedValue encoded = encode_argument(*number, kernel.parameters.at(value.number));
-    if (encoded.size == sizeof(std::uint32_t)) {
-        std::uint32_t narrow = 0;
-        std::memcpy(&narrow, encoded.bytes.data(), sizeof narrow);
-        return narrow;
-    }
-    std::uint64_t wide = 0;
-    std::memcpy(&wide, encoded.bytes.data(), sizeof wide);
-    return wide;
+    const Scalar bits = encoded.size == sizeof(std::uint32_t) ? Scalar::u32 : Scalar::u64;
+    return std::size_t(decode_scalar(bits, encoded.bytes.data()));
 }
 
 /// How many elements from the start are all stored.

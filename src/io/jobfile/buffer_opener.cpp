@@ -51,7 +51,7 @@ std::shared_ptr<Held> BufferOpener::WeakTable<Held>::get(const Digest& digest, c
 std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const ArrayHints& hints,
                                                 const Instance& instance) {
     const std::filesystem::path path = file.path.expand_as_input(instance);
-    const auto offset = file.offset ? std::optional(file.offset->count(instance)) : std::nullopt;
+    const auto offset = count_of(file.offset, instance);
     return file.path.place().blame([&] {
         const FileStamp stamp = FileStamp::of(path);
         Hasher hasher;
@@ -73,7 +73,7 @@ ArrayFile BufferOpener::open_as_input(const FileContents& file, const ArrayHints
                                       Provenance& provenance, Digest& digest) {
     ArrayFile array;
     std::tie(array, digest) = open(file, hints, instance);
-    provenance.cache_key.add(file.path.expand(instance)).add(file.offset ? file.offset->count(instance) : 0);
+    provenance.cache_key.add(file.path.expand(instance)).add(count_of(file.offset, instance).value_or(0));
     const bool is_part = file.offset && array.layout.bytes() < array.stamp.size / 2;
     provenance.inputs.push_back({file.path.expand_as_input(instance).string(), array.stamp, is_part});
     return array;

@@ -58,6 +58,7 @@ private:
         }
         read_placement();
     }
+
     /// Where a parameter's value may come from. The last that is present wins.
     struct ParameterSources {
         const JsonValue* params = nullptr;
@@ -132,18 +133,14 @@ private:
             const bool listed = sources.sweep->is(JsonValue::Kind::list) && !sources.sweep->items.empty();
             replaced = listed ? sources.sweep->items.data() : &setting;
         }
-        if (sources.cell != nullptr) {
-            if (number_in(*sources.cell)) return Expression(setting, names_);
-            return TextTemplate(setting.text, setting.place);
-        }
-        if (replaced != nullptr && !replaced->is(JsonValue::Kind::object)) return Expression(setting, names_);
-        if (replaced == nullptr && !sources.each) {
-            try {
-                Names none;
-                return Expression(setting, none);
-            } catch (const PlacedError&) {
-                return TextTemplate(setting.text, setting.place);
-            }
+        const bool is_number = sources.cell != nullptr ? number_in(*sources.cell).has_value()
+                                                       : replaced != nullptr && !replaced->is(JsonValue::Kind::object);
+        if (is_number) return Expression(setting, names_);
+        try {
+            Names none;
+            if (sources.cell == nullptr && replaced == nullptr && !sources.each) return Expression(setting, none);
+        } catch (const PlacedError&) {
+            // It is no number.
         }
         return TextTemplate(setting.text, setting.place);
     }
@@ -155,10 +152,8 @@ private:
             return;
         }
         json.allow_keys({"from", "to", "step"}, "a range");
-        const auto bound = [&](std::string_view key, Number absent) {
-            return json.find(key) != nullptr ? Expression(*json.find(key), names_) : Expression(absent, json.place);
-        };
-        axis.range = {bound("from", 0), Expression(json.need("to", "a range"), names_), bound("step", 1)};
+        axis.range = {expression_or(json, "from", 0, names_), Expression(json.need("to", "a range"), names_),
+                      expression_or(json, "step", 1, names_)};
     }
 
     void read_parameter(std::uint32_t index) {
@@ -282,7 +277,7 @@ private:
             check_device_selector(result_.device->literal(), result_.device->place());
         }
         result_.after = read_templates(job_.find("after"), names_);
-        if (const JsonValue* timeout = job_.find("timeout")) result_.timeout = Expression(*timeout, names_);
+        result_.timeout = optional_expression(job_, "timeout", names_);
         if (const JsonValue* split = job_.find("split")) result_.split = read_split(*split, names_);
         for (const JsonValue& json : members_of(job_, "require")) {
             const JsonValue condition{.kind = JsonValue::Kind::text, .place = json.key_place(), .text = json.key};

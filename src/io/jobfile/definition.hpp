@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "io/formats/parameter_table.hpp"
-#include "io/jobfile/step_definition.hpp"
+#include "io/jobfile/steps.hpp"
+#include "job/split.hpp"
 
 namespace pdlb::io {
 
@@ -104,16 +105,7 @@ struct ProgramDefinition {
     std::optional<TextTemplate> options;
 };
 
-struct SplitDefinition {
-    struct Buffer {
-        BufferIndex buffer = 0;
-        Expression rows;
-        Expression halo;
-    };
-
-    std::optional<Expression> dimension;
-    std::vector<Buffer> buffers;
-};
+using SplitDefinition = std::function<Split(const Scope&)>;
 
 /// A job as it was written, checked and with its names looked up. It stands for all the jobs that it sweeps over.
 struct JobDefinition {
@@ -131,7 +123,7 @@ struct JobDefinition {
     std::vector<TextTemplate> after;
     std::optional<TextTemplate> device;
     std::optional<Expression> timeout;
-    std::optional<SplitDefinition> split;
+    SplitDefinition split;                  ///< Empty if it has none.
     std::shared_ptr<const void> documents;  ///< Keeps alive what the places point into.
 };
 

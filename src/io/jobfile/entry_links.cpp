@@ -27,32 +27,154 @@ bool name_matches(std::string_view name, std::string_view pattern) {
     return name.ends_with(pattern);
 }
 
+/// Finds the jobs that references name, and adds them to the entries.
+class Linker {
+public:
+    explicit Linker(const NewEntries& added)
+        : entries_(added.entries), earlier_(added.earlier), by_name_(entries_.size() - added.first) {
+        std::iota(by_name_.begin(), by_name_.end(), added.first);
+        std::ranges::sort(by_name_, {}, [&](JobIndex job) { return std::string_view(entries_[job].name); });
+    }
+
+    void link_after(const JobReference& after) {
+        const std::string_view prefix = std::string_view(after.text).substr(0, after.text.find('*'));
+        const bool many = prefix.size() < after.text.size();
+        std::vector<JobIndex>& needs = entries_[after.job].needs;
+        const std::size_t before = needs.size();
+        for (auto job = first_named_from(prefix); job != by_name_.end() && entries_[*job].name.starts_with(prefix);
+             ++job) {
+            if (name_matches(entries_[*job].name, after.text) && !(many && *job == after.job)) needs.push_back(*job);
+            if (!many) break;
+        }
+        for (auto job = earlier_.lower_bound(prefix); job != earlier_.end() && job->first.starts_with(prefix); ++job) {
+            if (name_matches(job->first, after.text)) needs.push_back(job->second);
+            if (!many) break;
+        }
+        if (needs.size() == before) fail_as_unknown(after, after.text);
+        links_ += needs.size() - before;
+        if (links_ > max_links_between_jobs) {
+            fail(after, fmt::format("the jobs pass the limit of {} links between them: have one job wait for the many, "
+                                    "and the others wait for that one",
+                                    max_links_between_jobs));
+        }
+    }
+
+    void link_from(const JobReference& from, JobReader& reader, const Document& document) {
+        const std::size_t dot = from.text.rfind('.');
+        if (dot == std::string::npos) fail(from, R"("from" names a job and its buffer, as in "job.buffer")");
+        const std::string name = from.text.substr(0, dot);
+        const std::string buffer = from.text.substr(dot + 1);
+        if (earlier_.contains(name)) {
+            fail(from, fmt::format(
+                           R"(job '{}' is on an earlier line, and its buffers are not kept: "save" it there and read )"
+                           R"(it here as a "file", or put both jobs on one line, as a list)",
+                           name));
+        }
+        const auto job = first_named_from(name);
+        if (job == by_name_.end() || entries_[*job].name != name) fail_as_unknown(from, name);
+
+        JobEntry& maker = entries_[*job];
+        auto product = std::ranges::find(maker.published, buffer);
+        if (product == maker.published.end()) {
+            const auto& definition = reader.read_again({&document, maker.offset});
+            std::vector<std::string> known;
+            for (const BufferDefinition& candidate : definition->buffers) known.push_back(candidate.name);
+            if (std::ranges::count(known, buffer) == 0) {
+                fail(from, fmt::format("job '{}' has no buffer '{}': it has {}", name, buffer,
+                                       known.empty() ? "none" : join(known)));
+            }
+            product = maker.published.insert(product, buffer);
+        }
+        entries_[from.job].from.push_back({*job, std::uint32_t(product - maker.published.begin())});
+        entries_[from.job].needs.push_back(*job);
+    }
+
+private:
+    [[noreturn]] void fail(const JobReference& reference, const std::string& message) const {
+        reference.place.fail(fmt::format("job '{}': {}", entries_[reference.job].name, message));
+    }
+
+    [[noreturn]] void fail_as_unknown(const JobReference& reference, std::string_view name) const {
+        constexpr std::size_t most_compared = 20'000;
+        std::vector<std::string> known;
+        for (JobIndex job = 0; job < std::min(entries_.size(), most_compared); ++job) {
+            if (job != reference.job) known.push_back(entries_[job].name);
+        }
+        fail(reference, fmt::format("no other job is named '{}'{}", name,
+                                    known.empty() ? "" : ": did you mean '" + nearest_name(name, known) + "'?"));
+    }
+
+    std::vector<JobIndex>::const_iterator first_named_from(std::string_view name) const {
+        return std::ranges::lower_bound(by_name_, name, {},
+                                        [&](JobIndex job) { return std::string_view(entries_[job].name); });
+    }
+
+    std::vector<JobEntry>& entries_;
+    const JobNames& earlier_;
+    std::vector<JobIndex> by_name_;
+    std::size_t links_ = 0;
+};
+
+/// Depth first, with a stack of its own, since chains of jobs can be long.
+std::vector<JobIndex> order_by_needs(const NewEntries& added) {
+    enum class Mark : std::uint8_t { unseen, open, placed };
+    struct Visit {
+        JobIndex job;
+        std::size_t next_need = 0;
+    };
+    std::vector<Mark> marks(added.entries.size() - added.first);
+    std::vector<JobIndex> ordered;
+    std::vector<Visit> path;
+    const auto enter = [&](JobIndex job) {
+        if (job < added.first) return;
+        Mark& mark = marks[job - added.first];
+        if (mark == Mark::open) {
+            std::string cycle;
+            for (auto visit = std::ranges::find(path, job, &Visit::job); visit != path.end() && cycle.size() < 400;
+                 ++visit) {
+                cycle += added.entries[visit->job].name + " -> ";
+            }
+            Place{&added.document, added.entries[job].offset}.fail(
+                fmt::format(R"(jobs wait for each other in a cycle, {}{}: take out an "after" or a "from")", cycle,
+                            added.entries[job].name));
+        }
+        if (mark != Mark::unseen) return;
+        mark = Mark::open;
+        path.push_back({job});
+    };
+    for (JobIndex root = added.first; root < added.entries.size(); ++root) {
+        for (enter(root); !path.empty();) {
+            Visit& visit = path.back();
+            if (visit.next_need < added.entries[visit.job].needs.size()) {
+                enter(added.entries[visit.job].needs[visit.next_need++]);
+            } else {
+                marks[visit.job - added.first] = Mark::placed;
+                ordered.push_back(visit.job);
+                path.pop_back();
+            }
+        }
+    }
+    return ordered;
+}
+
 }  // namespace
 
-void EntryLinks::add_after(JobIndex job, std::string pattern, Place place) {
-    afters_.push_back({job, std::move(pattern), place});
-}
-
-void EntryLinks::add_from(JobIndex job, std::string reference, Place place) {
-    froms_.push_back({job, std::move(reference), place});
-}
-
-void EntryLinks::name_jobs() {
+void name_jobs(const NewEntries& added) {
     struct Holder {
         JobIndex job;
         unsigned copies = 1;
     };
-    std::unordered_map<std::string_view, Holder> holders(entries_.size() - first_);
-    for (JobIndex job = first_; job < entries_.size(); ++job) {
-        if (std::ranges::binary_search(made_up_, job)) continue;
-        const JobEntry& entry = entries_[job];
+    std::unordered_map<std::string_view, Holder> holders(added.entries.size() - added.first);
+    for (JobIndex job = added.first; job < added.entries.size(); ++job) {
+        if (std::ranges::binary_search(added.made_up, job)) continue;
+        const JobEntry& entry = added.entries[job];
         const auto [holder, is_new] = holders.emplace(entry.name, Holder{job});
-        const Place place{&document_, entry.offset};
-        if (earlier_.contains(entry.name)) {
+        const Place place{&added.document, entry.offset};
+        if (added.earlier.contains(entry.name)) {
             place.fail(fmt::format("the name '{}' is taken by a job of an earlier line: rename this one", entry.name));
         }
         if (is_new) continue;
-        const Place earlier{&document_, entries_[holder->second.job].offset};
+        const Place earlier{&added.document, added.entries[holder->second.job].offset};
         if (earlier.offset != place.offset) {
             place.fail(fmt::format("the name '{}' is taken by the job at {}: rename one", entry.name, earlier.text()));
         }
@@ -63,8 +185,8 @@ void EntryLinks::name_jobs() {
                         "\"name{}\", and list no value twice",
                         entry.name, example));
     }
-    for (const JobIndex job : made_up_) {
-        std::string& name = entries_[job].name;
+    for (const JobIndex job : added.made_up) {
+        std::string& name = added.entries[job].name;
         if (const auto taken = holders.find(name); taken != holders.end()) {
             do {
                 name = fmt::format("{}#{}", taken->first, ++taken->second.copies);
@@ -74,147 +196,29 @@ void EntryLinks::name_jobs() {
     }
 }
 
-void EntryLinks::fail(const Reference& reference, const std::string& message) const {
-    reference.place.fail(fmt::format("job '{}': {}", entries_[reference.job].name, message));
-}
+std::function<JobIndex(JobIndex)> link_and_order(const NewEntries& added, JobReader& reader) {
+    if (added.afters.empty() && added.froms.empty()) return std::identity();
+    Linker linker(added);
+    for (const JobReference& after : added.afters) linker.link_after(after);
+    for (const JobReference& from : added.froms) linker.link_from(from, reader, added.document);
+    for (JobEntry& entry : std::span(added.entries).subspan(added.first)) std::ranges::sort(entry.needs);
 
-void EntryLinks::fail_as_unknown(const Reference& reference, std::string_view name) const {
-    constexpr std::size_t most_compared = 20'000;
-    std::vector<std::string> known;
-    for (JobIndex job = 0; job < std::min(entries_.size(), most_compared); ++job) {
-        if (job != reference.job) known.push_back(entries_[job].name);
-    }
-    fail(reference, fmt::format("no other job is named '{}'{}", name,
-                                known.empty() ? "" : ": did you mean '" + nearest_name(name, known) + "'?"));
-}
-
-std::vector<JobIndex>::const_iterator EntryLinks::first_named_from(std::string_view name) const {
-    return std::ranges::lower_bound(by_name_, name, {},
-                                    [&](JobIndex job) { return std::string_view(entries_[job].name); });
-}
-
-void EntryLinks::link_after(const Reference& after) {
-    const std::string_view prefix = std::string_view(after.text).substr(0, after.text.find('*'));
-    const bool many = prefix.size() < after.text.size();
-    std::vector<JobIndex>& needs = entries_[after.job].needs;
-    const std::size_t before = needs.size();
-    for (auto job = first_named_from(prefix); job != by_name_.end() && entries_[*job].name.starts_with(prefix); ++job) {
-        if (name_matches(entries_[*job].name, after.text) && !(many && *job == after.job)) needs.push_back(*job);
-        if (!many) break;
-    }
-    for (auto job = earlier_.lower_bound(prefix); job != earlier_.end() && job->first.starts_with(prefix); ++job) {
-        if (name_matches(job->first, after.text)) needs.push_back(job->second);
-        if (!many) break;
-    }
-    if (needs.size() == before) fail_as_unknown(after, after.text);
-    links_ += needs.size() - before;
-    if (links_ > max_links_between_jobs) {
-        fail(after, fmt::format("the jobs pass the limit of {} links between them: have one job wait for the many, "
-                                "and the others wait for that one",
-                                max_links_between_jobs));
-    }
-}
-
-void EntryLinks::link_from(const Reference& from, JobReader& reader) {
-    const std::size_t dot = from.text.rfind('.');
-    if (dot == std::string::npos) fail(from, R"("from" names a job and its buffer, as in "job.buffer")");
-    const std::string name = from.text.substr(0, dot);
-    const std::string buffer = from.text.substr(dot + 1);
-    if (earlier_.contains(name)) {
-        fail(from,
-             fmt::format(R"(job '{}' is on an earlier line, and its buffers are not kept: "save" it there and read )"
-                         R"(it here as a "file", or put both jobs on one line, as a list)",
-                         name));
-    }
-    const auto job = first_named_from(name);
-    if (job == by_name_.end() || entries_[*job].name != name) fail_as_unknown(from, name);
-
-    JobEntry& maker = entries_[*job];
-    auto product = std::ranges::find(maker.published, buffer);
-    if (product == maker.published.end()) {
-        const auto& definition = definitions_.get(maker.offset, [&] {
-            return reader.read({&document_, maker.offset});
-        });
-        std::vector<std::string> known;
-        for (const BufferDefinition& candidate : definition->buffers) known.push_back(candidate.name);
-        if (std::ranges::count(known, buffer) == 0) {
-            fail(from, fmt::format("job '{}' has no buffer '{}': it has {}", name, buffer,
-                                   known.empty() ? "none" : join(known)));
-        }
-        product = maker.published.insert(product, buffer);
-    }
-    entries_[from.job].from.push_back({*job, std::uint32_t(product - maker.published.begin())});
-    entries_[from.job].needs.push_back(*job);
-}
-
-/// Depth first, with a stack of its own, since chains of jobs can be long.
-std::vector<JobIndex> EntryLinks::order() const {
-    enum class Mark : std::uint8_t { unseen, open, placed };
-    struct Visit {
-        JobIndex job;
-        std::size_t next_need = 0;
-    };
-    std::vector<Mark> marks(entries_.size() - first_);
-    std::vector<JobIndex> ordered;
-    std::vector<Visit> path;
-    const auto enter = [&](JobIndex job) {
-        if (job < first_) return;
-        Mark& mark = marks[job - first_];
-        if (mark == Mark::open) {
-            std::string cycle;
-            for (auto visit = std::ranges::find(path, job, &Visit::job); visit != path.end() && cycle.size() < 400;
-                 ++visit) {
-                cycle += entries_[visit->job].name + " -> ";
-            }
-            Place{&document_, entries_[job].offset}.fail(
-                fmt::format(R"(jobs wait for each other in a cycle, {}{}: take out an "after" or a "from")", cycle,
-                            entries_[job].name));
-        }
-        if (mark != Mark::unseen) return;
-        mark = Mark::open;
-        path.push_back({job});
-    };
-    for (JobIndex root = first_; root < entries_.size(); ++root) {
-        for (enter(root); !path.empty();) {
-            Visit& visit = path.back();
-            if (visit.next_need < entries_[visit.job].needs.size()) {
-                enter(entries_[visit.job].needs[visit.next_need++]);
-            } else {
-                marks[visit.job - first_] = Mark::placed;
-                ordered.push_back(visit.job);
-                path.pop_back();
-            }
-        }
-    }
-    return ordered;
-}
-
-std::function<JobIndex(JobIndex)> EntryLinks::link_and_order(JobReader& reader) {
-    if (afters_.empty() && froms_.empty()) return std::identity();
-    const auto added = std::span(entries_).subspan(first_);
-    by_name_.resize(added.size());
-    std::iota(by_name_.begin(), by_name_.end(), first_);
-    std::ranges::sort(by_name_, {}, [&](JobIndex job) { return std::string_view(entries_[job].name); });
-    for (const Reference& after : afters_) link_after(after);
-    for (const Reference& from : froms_) link_from(from, reader);
-    for (JobEntry& entry : added) std::ranges::sort(entry.needs);
-
-    const std::vector<JobIndex> ordered = order();
+    const std::vector<JobIndex> ordered = order_by_needs(added);
     std::vector<JobIndex> positions(ordered.size());
-    for (JobIndex rank = 0; rank < ordered.size(); ++rank) positions[ordered[rank] - first_] = first_ + rank;
-    auto position_of = [first = first_, all = std::move(positions)](JobIndex job) {
+    for (JobIndex rank = 0; rank < ordered.size(); ++rank) positions[ordered[rank] - added.first] = added.first + rank;
+    auto position_of = [first = added.first, all = std::move(positions)](JobIndex job) {
         return job < first ? job : all[job - first];
     };
     std::vector<JobEntry> moved;
     moved.reserve(ordered.size());
     for (const JobIndex job : ordered) {
-        JobEntry& entry = moved.emplace_back(std::move(entries_[job]));
+        JobEntry& entry = moved.emplace_back(std::move(added.entries[job]));
         for (JobEntry::From& from : entry.from) from.job = position_of(from.job);
         for (JobIndex& need : entry.needs) need = position_of(need);
         std::ranges::sort(entry.needs);
         entry.needs.erase(std::unique(entry.needs.begin(), entry.needs.end()), entry.needs.end());
     }
-    std::ranges::move(moved, added.begin());
+    std::ranges::move(moved, added.entries.begin() + added.first);
     return position_of;
 }
 

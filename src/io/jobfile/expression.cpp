@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace pdlb::io {
 namespace {
 
-using Op = Expression::Operation;
+using NodeKind = Expression::Node::Kind;
 
 bool is_integer(Number value) {
     return value == std::rint(value);
@@ -73,39 +74,36 @@ Number exact_log2(Number value) {
     return keep_fraction(std::clamp(std::log2(value), std::nextafter(above - 1, above), std::nextafter(above, 0.0L)));
 }
 
-// clang-format off
-Number apply_unary(Op operation, Number value) {
-    switch (operation) {
-        case Op::negate: return -value;
-        case Op::logical_not: return value == 0;
-        case Op::floor: return std::floor(value);
-        case Op::ceil: return std::ceil(value);
-        case Op::log2: return exact_log2(value);
-        case Op::sqrt: return is_integer(value) ? keep_fraction(std::sqrt(value)) : settle(std::sqrt(value));
-        default: return std::fabs(value);
-    }
+Number exact_root(Number value) {
+    return is_integer(value) ? keep_fraction(std::sqrt(value)) : settle(std::sqrt(value));
 }
 
-Number apply_binary(Op operation, Number left, Number right) {
-    switch (operation) {
-        case Op::add: return exact_sum(left, right);
-        case Op::subtract: return exact_sum(left, -right);
-        case Op::multiply: return exact_product(left, right);
-        case Op::divide: return exact_quotient(left, right);
-        case Op::remainder: return floored_remainder(left, right);
-        case Op::power: return exact_power(left, right);
-        case Op::min: return std::min(left, right);
-        case Op::max: return std::max(left, right);
-        case Op::roundup: return exact_sum(left, floored_remainder(-left, right));
-        case Op::less: return left < right;
-        case Op::less_equal: return left <= right;
-        case Op::greater: return left > right;
-        case Op::greater_equal: return left >= right;
-        case Op::equal: return left == right;
-        default: return left != right;
-    }
-}
-// clang-format on
+constexpr auto operator_table = std::to_array<Expression::Operator>({
+    {"||", 1},
+    {"&&", 2},
+    {"==", comparison_precedence, 2, false, [](Number a, Number b) { return Number(a == b); }},
+    {"!=", comparison_precedence, 2, false, [](Number a, Number b) { return Number(a != b); }},
+    {"<=", comparison_precedence, 2, false, [](Number a, Number b) { return Number(a <= b); }},
+    {">=", comparison_precedence, 2, false, [](Number a, Number b) { return Number(a >= b); }},
+    {"<", comparison_precedence, 2, false, [](Number a, Number b) { return Number(a < b); }},
+    {">", comparison_precedence, 2, false, [](Number a, Number b) { return Number(a > b); }},
+    {"+", 4, 2, true, exact_sum},
+    {"-", 4, 2, true, [](Number a, Number b) { return exact_sum(a, -b); }},
+    {"*", 5, 2, true, exact_product},
+    {"/", 5, 2, true, exact_quotient},
+    {"%", 5, 2, true, floored_remainder},
+    {"^", power_precedence, 2, true, exact_power},
+    {"-", 0, 1, true, [](Number a, Number) { return -a; }},
+    {"!", 0, 1, false, [](Number a, Number) { return Number(a == 0); }},
+    {"floor", 0, 1, false, [](Number a, Number) { return std::floor(a); }},
+    {"ceil", 0, 1, false, [](Number a, Number) { return std::ceil(a); }},
+    {"log2", 0, 1, false, [](Number a, Number) { return exact_log2(a); }},
+    {"sqrt", 0, 1, true, [](Number a, Number) { return exact_root(a); }},
+    {"abs", 0, 1, true, [](Number a, Number) { return std::fabs(a); }},
+    {"min", 0, 2, true, [](Number a, Number b) { return std::min(a, b); }},
+    {"max", 0, 2, true, [](Number a, Number b) { return std::max(a, b); }},
+    {"roundup", 0, 2, false, [](Number a, Number b) { return exact_sum(a, floored_remainder(-a, b)); }},
+});
 
 Number checked_result(Number result, bool from_finite) {
     if (!from_finite || std::isfinite(double(result))) return result;
@@ -119,14 +117,18 @@ std::uint64_t to_count(Number value) {
 }
 
 Number extent_of(const Expression::Node& node, const Shape& shape) {
-    const std::size_t from_end = node.operation == Op::width ? 1 : 2;
-    const std::size_t axis = node.operation == Op::extent ? node.left : shape.size() - from_end;
+    const std::size_t from_end = node.kind == NodeKind::width ? 1 : 2;
+    const std::size_t axis = node.kind == NodeKind::extent ? node.left : shape.size() - from_end;
     if (axis < shape.size()) return shape[axis];
     throw InputError(
         fmt::format("the buffer has shape {}, and lacks the extent that is asked for", format_shape(shape)));
 }
 
 }  // namespace
+
+std::span<const Expression::Operator> expression_operators() {
+    return operator_table;
+}
 
 Number exact_sum(Number left, Number right) {
     return settle(left + right);
@@ -141,7 +143,8 @@ Expression::Expression(const JsonValue& json, Names& names) : constant_(json.num
     if (json.is(JsonValue::Kind::number) || json.is(JsonValue::Kind::boolean)) return;
     if (!json.is(JsonValue::Kind::text)) json.fail_as_not("a number or an expression");
     nodes_ = parse_expression(json.text, place_, names);
-    reads_data_ = std::ranges::count(nodes_, Op::element, &Node::operation) > 0;
+    reads_data_ = std::ranges::count(nodes_, NodeKind::element, &Node::kind) > 0;
+    names.reads_data = names.reads_data || reads_data_;
 }
 
 Number Expression::evaluate(const Scope& scope) const {
@@ -152,11 +155,9 @@ Number Expression::evaluate(const Scope& scope) const {
 bool Expression::is_floating(const std::function<bool(Symbol)>& is_floating_name) const {
     std::vector<bool> floating;
     for (const Node& node : nodes_) {
-        const Op operation = node.operation;
-        const bool is_unary = operation == Op::negate || operation == Op::sqrt || operation == Op::abs;
-        const bool is_binary = operation >= Op::add && operation <= Op::max;
-        floating.push_back(node.is_floating || (operation == Op::name && is_floating_name(node.symbol)) ||
-                           ((is_unary || is_binary) && floating[node.left]) || (is_binary && floating[node.right]));
+        const bool passes_on = node.operation != nullptr && node.operation->keeps_floating;
+        floating.push_back(node.is_floating || (node.kind == NodeKind::name && is_floating_name(node.symbol)) ||
+                           (passes_on && (floating[node.left] || floating[node.right])));
     }
     return nodes_.empty() ? is_floating_constant_ : bool(floating.back());
 }
@@ -172,19 +173,19 @@ std::uint64_t Expression::count(const Scope& scope) const {
 
 Number Expression::evaluate(std::size_t position, const Scope& scope) const {
     const Node& node = nodes_[position];
-    const Op operation = node.operation;
-    if (operation == Op::constant) return node.constant;
-    if (operation == Op::name) return scope.number(node.symbol);
-    if (operation == Op::size) return scope.layout(node.symbol.index).size();
-    if (operation < Op::element) return extent_of(node, scope.layout(node.symbol.index).shape);
+    if (node.kind == NodeKind::constant) return node.constant;
+    if (node.kind == NodeKind::name) return scope.number(node.symbol);
+    if (node.kind == NodeKind::size) return scope.layout(node.symbol.index).size();
+    if (node.kind < NodeKind::element) return extent_of(node, scope.layout(node.symbol.index).shape);
 
     const Number left = evaluate(node.left, scope);
-    if (operation == Op::element) return scope.element(node.symbol.index, to_count(left));
-    if (operation < Op::add) return checked_result(apply_unary(operation, left), std::isfinite(left));
-    if (operation == Op::logical_and) return left != 0 && evaluate(node.right, scope) != 0;
-    if (operation == Op::logical_or) return left != 0 || evaluate(node.right, scope) != 0;
-    const Number right = evaluate(node.right, scope);
-    return checked_result(apply_binary(operation, left, right), std::isfinite(left) && std::isfinite(right));
+    if (node.kind == NodeKind::element) return scope.element(node.symbol.index, to_count(left));
+    const Operator& operation = *node.operation;
+    const auto second = [&] { return operation.operands == 2 ? evaluate(node.right, scope) : 0; };
+    if (operation.apply == nullptr)
+        return operation.name == "&&" ? left != 0 && second() != 0 : left != 0 || second() != 0;
+    const Number right = second();
+    return checked_result(operation.apply(left, right), std::isfinite(left) && std::isfinite(right));
 }
 
 std::vector<Expression> read_expressions(const JsonValue& json, Names& names) {
@@ -192,6 +193,15 @@ std::vector<Expression> read_expressions(const JsonValue& json, Names& names) {
     expressions.reserve(json.one_or_many().size());
     for (const JsonValue& item : json.one_or_many()) expressions.emplace_back(item, names);
     return expressions;
+}
+
+std::optional<Expression> optional_expression(const JsonValue& owner, std::string_view key, Names& names) {
+    const JsonValue* json = owner.find(key);
+    return json != nullptr ? std::optional(Expression(*json, names)) : std::nullopt;
+}
+
+Expression expression_or(const JsonValue& owner, std::string_view key, Number absent, Names& names) {
+    return optional_expression(owner, key, names).value_or(Expression(absent, owner.place));
 }
 
 }  // namespace pdlb::io

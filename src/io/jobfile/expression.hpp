@@ -30,21 +30,24 @@ Number exact_product(Number left, Number right);
 /// A number to be worked out for each job. It never changes, so jobs and threads share it.
 class Expression {
 public:
-    enum class Operation : std::uint8_t {
-        // clang-format off
-        constant, name, size, extent, width, height, element,
-        negate, logical_not, floor, ceil, log2, sqrt, abs,
-        add, subtract, multiply, divide, remainder, power, min, max, roundup,
-        less, less_equal, greater, greater_equal, equal, not_equal, logical_and, logical_or
-        // clang-format on
+    struct Operator {
+        std::string_view name;
+        /// Of an infix operator, from 1 up; a function or a prefix operator has none.
+        int precedence = 0;
+        unsigned operands = 2;
+        bool keeps_floating = false;                ///< As `is_floating` means it.
+        Number (*apply)(Number, Number) = nullptr;  ///< Null for && and ||, which may not need their second operand.
     };
 
-    /// Operands are positions of earlier nodes, and the last node is the root.
+    /// Operands are positions of earlier nodes, and the last node is the root. A lone operand is both.
     struct Node {
-        Operation operation = Operation::constant;
+        enum class Kind : std::uint8_t { constant, name, size, extent, width, height, element, operation };
+
+        Kind kind = Kind::constant;
         Symbol symbol;
         std::uint32_t left = 0;
         std::uint32_t right = 0;
+        const Operator* operation = nullptr;
         Number constant = 0;
         bool is_floating = false;  ///< The constant was typed with a point or an exponent.
     };
@@ -77,9 +80,21 @@ private:
 /// Whether a number is typed with a point or an exponent.
 bool is_floating_literal(std::string_view number);
 
+constexpr int comparison_precedence = 3;
+constexpr int power_precedence = 6;
+/// An infix operator stands before any shorter one that it starts with.
+std::span<const Expression::Operator> expression_operators();
+
 std::vector<Expression::Node> parse_expression(std::string_view text, Place place, Names& names);
 
 /// Reads a list of expressions, or a lone one as a list of one.
 std::vector<Expression> read_expressions(const JsonValue& json, Names& names);
+/// These read a member of an object that may lack it.
+std::optional<Expression> optional_expression(const JsonValue& owner, std::string_view key, Names& names);
+Expression expression_or(const JsonValue& owner, std::string_view key, Number absent, Names& names);
+
+inline std::optional<std::uint64_t> count_of(const std::optional<Expression>& expression, const Scope& scope) {
+    return expression ? std::optional(expression->count(scope)) : std::nullopt;
+}
 
 }  // namespace pdlb::io

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
 #include "io/formats/value.hpp"
@@ -12,43 +11,15 @@
 namespace pdlb::io {
 namespace {
 
-using Operation = Expression::Operation;
+using NodeKind = Expression::Node::Kind;
 
-struct InfixOperator {
-    std::string_view token;
-    Operation operation;
-    int precedence;
-};
-
-constexpr int comparison_precedence = 3;
-constexpr int power_precedence = 6;
-
-/// A token stands before any shorter one that it starts with.
-constexpr std::array<InfixOperator, 14> infix_operators{{{"||", Operation::logical_or, 1},
-                                                         {"&&", Operation::logical_and, 2},
-                                                         {"==", Operation::equal, comparison_precedence},
-                                                         {"!=", Operation::not_equal, comparison_precedence},
-                                                         {"<=", Operation::less_equal, comparison_precedence},
-                                                         {">=", Operation::greater_equal, comparison_precedence},
-                                                         {"<", Operation::less, comparison_precedence},
-                                                         {">", Operation::greater, comparison_precedence},
-                                                         {"+", Operation::add, 4},
-                                                         {"-", Operation::subtract, 4},
-                                                         {"*", Operation::multiply, 5},
-                                                         {"/", Operation::divide, 5},
-                                                         {"%", Operation::remainder, 5},
-                                                         {"^", Operation::power, power_precedence}}};
-
-using NamedOperation = std::pair<std::string_view, Operation>;
-
-constexpr std::array<NamedOperation, 8> expression_functions{{{"floor", Operation::floor},
-                                                              {"ceil", Operation::ceil},
-                                                              {"log2", Operation::log2},
-                                                              {"sqrt", Operation::sqrt},
-                                                              {"abs", Operation::abs},
-                                                              {"min", Operation::min},
-                                                              {"max", Operation::max},
-                                                              {"roundup", Operation::roundup}}};
+/// A function or a prefix operator; null if there is none of that name.
+const Expression::Operator* function_named(std::string_view name) {
+    for (const Expression::Operator& known : expression_operators()) {
+        if (known.precedence == 0 && known.name == name) return &known;
+    }
+    return nullptr;
+}
 
 /// Precedence climbing. Each function returns the position of the node that it made.
 class ExpressionParser {
@@ -101,36 +72,41 @@ private:
     }
 
     std::uint32_t add(const Expression::Node& node) {
-        std::size_t depth = 1;
-        if (node.operation >= Operation::element) depth += depths_[node.left];
-        if (node.operation >= Operation::add) depth = std::max(depth, depths_[node.right] + 1);
+        const std::size_t depth =
+            node.kind >= NodeKind::element ? std::max(depths_[node.left], depths_[node.right]) + 1 : 1;
         check_depth(depth);
         depths_.push_back(depth);
         nodes_.push_back(node);
         return std::uint32_t(nodes_.size() - 1);
     }
 
+    std::uint32_t add(const Expression::Operator* operation, std::uint32_t left,
+                      std::optional<std::uint32_t> right = {}) {
+        return add({NodeKind::operation, {}, left, right.value_or(left), operation});
+    }
+
     std::uint32_t infix(int lowest_precedence) {
         check_depth(++nesting_);
         std::uint32_t left = prefix();
         for (bool compared = false;;) {
-            const auto* found = std::ranges::find_if(
-                infix_operators, [next = rest()](const InfixOperator& known) { return next.starts_with(known.token); });
-            if (found == infix_operators.end() || found->precedence < lowest_precedence) break;
+            const auto operators = expression_operators();
+            const auto found = std::ranges::find_if(operators, [next = rest()](const Expression::Operator& known) {
+                return known.precedence > 0 && next.starts_with(known.name);
+            });
+            if (found == operators.end() || found->precedence < lowest_precedence) break;
             if (found->precedence == comparison_precedence && std::exchange(compared, true)) {
                 fail("comparisons cannot be chained: join them with &&");
             }
-            advance(found->token.size());
-            const std::uint32_t right = infix(std::min(found->precedence + 1, power_precedence));
-            left = add({found->operation, {}, left, right});
+            advance(found->name.size());
+            left = add(&*found, left, infix(std::min(found->precedence + 1, power_precedence)));
         }
         --nesting_;
         return left;
     }
 
     std::uint32_t prefix() {
-        if (take("-")) return add({Operation::negate, {}, infix(power_precedence)});
-        if (take("!")) return add({Operation::logical_not, {}, infix(power_precedence)});
+        if (take("-")) return add(function_named("-"), infix(power_precedence));
+        if (take("!")) return add(function_named("!"), infix(power_precedence));
         if (take("+")) return infix(power_precedence);
         if (take("(")) {
             const std::uint32_t inner = infix(0);
@@ -151,51 +127,49 @@ private:
         const auto length = std::size_t(end - rest_.data());
         const auto number = parse_number(rest_.substr(0, length));
         if (!number) fail_here("a number or a name");
-        return add({Operation::constant, {}, 0, 0, *number, is_floating_literal(advance(length))});
+        return add({.constant = *number, .is_floating = is_floating_literal(advance(length))});
     }
 
     std::uint32_t call(std::string_view name) {
-        const auto* found = std::ranges::find(expression_functions, name, &NamedOperation::first);
-        if (found == expression_functions.end()) {
+        const Expression::Operator* function = function_named(name);
+        if (function == nullptr) {
             std::vector<std::string> known;
-            known.reserve(expression_functions.size());
-            for (const auto& function : expression_functions) known.emplace_back(function.first);
+            for (const Expression::Operator& each : expression_operators()) {
+                if (name_length(each.name) > 0) known.emplace_back(each.name);
+            }
             fail(fmt::format("unknown function '{}': there are {}", name, join(known)));
         }
-        const Operation operation = found->second;
         std::uint32_t result = infix(0);
-        if (operation < Operation::add) {
-            result = add({operation, {}, result});
+        if (function->operands == 1) {
+            result = add(function, result);
         } else {
             expect(",");
             do {
-                result = add({operation, {}, result, infix(0)});
-            } while (operation != Operation::roundup && take(","));
+                result = add(function, result, infix(0));
+            } while (name != "roundup" && take(","));
         }
         expect(")");
         return result;
     }
 
     std::uint32_t named(std::string_view name) {
-        if ((name == "inf" || name == "nan") && !names_.find(name)) {
-            return add({Operation::constant, {}, 0, 0, *parse_number(name)});
-        }
+        if ((name == "inf" || name == "nan") && !names_.find(name)) return add({.constant = *parse_number(name)});
         const Symbol symbol = names_.mention(name, place_);
-        if (symbol.kind != Symbol::Kind::buffer) return add({Operation::name, symbol});
+        if (symbol.kind != Symbol::Kind::buffer) return add({NodeKind::name, symbol});
         if (take(".")) return property(symbol, advance(name_length(rest())));
         if (!take("[")) fail(fmt::format("'{0}' is a buffer, not a number: use {0}.size or {0}[0]", name));
         if (!names_.in_steps) fail("a buffer's elements can be read only in steps");
         const std::uint32_t index = infix(0);
         expect("]");
-        return add({Operation::element, symbol, index});
+        return add({NodeKind::element, symbol, index, index});
     }
 
     std::uint32_t property(Symbol buffer, std::string_view name) {
-        if (name == "size") return add({Operation::size, buffer});
-        if (name == "width") return add({Operation::width, buffer});
-        if (name == "height") return add({Operation::height, buffer});
+        if (name == "size") return add({NodeKind::size, buffer});
+        if (name == "width") return add({NodeKind::width, buffer});
+        if (name == "height") return add({NodeKind::height, buffer});
         for (std::uint32_t axis = 0; axis < max_dimensions; ++axis) {
-            if (name == fmt::format("dim{}", axis)) return add({Operation::extent, buffer, axis});
+            if (name == fmt::format("dim{}", axis)) return add({NodeKind::extent, buffer, axis});
         }
         fail(fmt::format("a buffer has no '{}': use size, dim0, dim1 and so on, width or height", name));
     }

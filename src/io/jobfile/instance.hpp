@@ -8,7 +8,6 @@
 
 #include "io/formats/value.hpp"
 #include "io/jobfile/definition.hpp"
-#include "job/split.hpp"
 
 namespace pdlb::io {
 
@@ -40,9 +39,6 @@ private:
     mutable std::vector<std::optional<Value>> values_;
     mutable std::vector<std::optional<ArrayLayout>> layouts_;
 };
-
-/// For a definition that has one.
-Split split_of(const Instance& instance);
 
 /// One element of `type`, from one number for all its components or from one for each. With none, it is zero.
 std::vector<std::byte> encode_element(const std::vector<Expression>& components, DataType type, const Scope& scope);

@@ -33,18 +33,18 @@ public:
           document_(*file.documents->open(file.path)),
           reader_(file.documents, file.options.settings),
           programs_(*file.documents),
-          links_(file.entries, earlier, document_),
+          added_{file.entries, earlier, document_},
           claims_(notes.claims),
           parameter_names_(notes.parameter_names) {}
 
     void load() {
         for (const Place start : reader_.jobs_in(document_)) add_jobs(reader_.read(start));
-        links_.name_jobs();
+        name_jobs(added_);
         for (const auto& [path, document] : file_.documents->files()) {
             if (document->stream_line == 0) claims_.add_definition(document->path);
         }
         claims_.check(file_.entries, file_.options);
-        claims_.renumber(links_.link_and_order(reader_));
+        claims_.renumber(link_and_order(added_, reader_));
     }
 
 private:
@@ -70,7 +70,7 @@ private:
             describe(instance_of(definition, entry.bindings), index, entry);
             if (!entry.name.empty()) continue;
             entry.name = made_up_name(*definition, entry.bindings);
-            links_.mark_name_as_made_up(index);
+            added_.made_up.push_back(index);
         }
     }
 
@@ -91,7 +91,7 @@ private:
         attempt(entry, [&] {
             if (definition.name) entry.name = definition.name->expand(instance);
             for (const TextTemplate& after : definition.after)
-                links_.add_after(index, after.expand(instance), after.place());
+                added_.afters.push_back({index, after.expand(instance), after.place()});
         });
         for (const BufferDefinition& buffer : definition.buffers) describe_buffer(buffer, instance, index, entry);
         attempt(entry, [&] {
@@ -146,7 +146,7 @@ private:
         if (!entry.error.empty()) return;
         attempt(entry, [&] {
             if (const auto* from = std::get_if<FromContents>(&buffer.contents)) {
-                links_.add_from(index, from->reference.expand(instance), from->reference.place());
+                added_.froms.push_back({index, from->reference.expand(instance), from->reference.place()});
             }
             if (!buffer.save) return;
             const std::string path = buffer.save->expand(instance);
@@ -160,7 +160,7 @@ private:
     JobReader reader_;
     BufferOpener opener_;
     JobPrograms programs_;
-    EntryLinks links_;
+    NewEntries added_;
     PathClaims& claims_;
     std::set<std::string>& parameter_names_;
     bool knows_program_ = false;  // Of all the present definition's jobs.

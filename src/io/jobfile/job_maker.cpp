@@ -7,7 +7,6 @@
 #include <cmath>
 #include <utility>
 
-#include "io/jobfile/bounded_cache.hpp"
 #include "io/jobfile/buffer_opener.hpp"
 #include "io/jobfile/delivery.hpp"
 #include "io/jobfile/job_programs.hpp"
@@ -45,9 +44,7 @@ public:
 
     std::shared_ptr<Instance> instance_of(const JobEntry& entry, std::span<const Product> upstream) {
         if (!text_ || text_->documents != entry.documents) text_.emplace(entry.documents, settings_);
-        const auto& definition = text_->definitions.get(entry.offset, [&] {
-            return text_->reader.read({text_->documents->open(path_).get(), entry.offset});
-        });
+        const auto& definition = text_->reader.read_again({text_->documents->open(path_).get(), entry.offset});
         return std::make_shared<Instance>(definition, entry.bindings,
                                           [this, upstream](const BufferDefinition& buffer, const Instance& instance) {
                                               return opener_.layout(buffer, instance, upstream);
@@ -77,7 +74,7 @@ public:
         }
         add_buffers(instance, upstream, provenance, job);
         if (definition.split) {
-            job.spec.split = std::make_shared<Split>(split_of(*instance));
+            job.spec.split = std::make_shared<Split>(definition.split(*instance));
             // A wrong promise gives wrong results, so a job runs again when it is corrected.
             provenance.cache_key.add(job.spec.split->dimension.value_or(SIZE_MAX));
             for (const auto& [buffer, bytes, halo] : job.spec.split->buffers)
@@ -188,7 +185,6 @@ private:
 
         std::shared_ptr<Documents> documents;
         JobReader reader;
-        BoundedCache<std::size_t, std::shared_ptr<const JobDefinition>> definitions{64};
         JobPrograms programs;
     };
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "io/jobfile/bounded_cache.hpp"
 #include "io/jobfile/definition.hpp"
 #include "io/jobfile/document.hpp"
 
@@ -20,6 +21,10 @@ public:
     const std::vector<Place>& jobs_in(const Document& document) { return outline_of(document).jobs; }
     /// The job that starts at `start`, with all that it uses merged in.
     std::shared_ptr<const JobDefinition> read(Place start);
+    /// Likewise, for a job that may be asked for many times. It must always be in the same document.
+    const std::shared_ptr<const JobDefinition>& read_again(Place start) {
+        return recent_.get(start.offset, [&] { return read(start); });
+    }
 
 private:
     struct Outline {
@@ -37,6 +42,7 @@ private:
     std::vector<JsonValue> settings_;
     std::map<const Document*, Outline> outlines_;
     std::map<std::pair<const Document*, std::string>, JsonValue> used_jobs_;
+    BoundedCache<std::size_t, std::shared_ptr<const JobDefinition>> recent_{64};
 };
 
 }  // namespace pdlb::io

@@ -45,7 +45,8 @@ public:
     /// Every mention so far, in order.
     const std::vector<Symbol>& mentions() const { return mentions_; }
 
-    bool in_steps = false;  ///< Only there may a buffer's elements be read.
+    bool in_steps = false;    ///< Only there may a buffer's elements be read.
+    bool reads_data = false;  ///< Set by each expression that reads one.
 
 private:
     struct Declaration {

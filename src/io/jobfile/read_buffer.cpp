@@ -29,16 +29,10 @@ ListedValues read_listed_values(const JsonValue& json, Names& names) {
     return values;
 }
 
-Expression expression_or_zero(const JsonValue& owner, std::string_view key, Names& names) {
-    const JsonValue* json = owner.find(key);
-    return json != nullptr ? Expression(*json, names) : Expression(0, owner.place);
-}
-
 RandomContents read_random(const JsonValue& json, Names& names) {
     json.allow_keys({"seed", "min", "max"}, "\"random\"");
-    RandomContents random{expression_or_zero(json, "seed", names), expression_or_zero(json, "min", names)};
-    if (const JsonValue* max = json.find("max")) random.max = Expression(*max, names);
-    return random;
+    return {expression_or(json, "seed", 0, names), expression_or(json, "min", 0, names),
+            optional_expression(json, "max", names)};
 }
 
 ExpectDefinition read_expect(const JsonValue& json, Names& names) {
@@ -46,7 +40,7 @@ ExpectDefinition read_expect(const JsonValue& json, Names& names) {
     const JsonValue* file = json.find("file");
     const JsonValue* values = json.find("values");
     if ((file == nullptr) == (values == nullptr)) json.place.fail(R"("expect" needs one of "file" and "values")");
-    ExpectDefinition expect{{}, expression_or_zero(json, "rtol", names), expression_or_zero(json, "atol", names)};
+    ExpectDefinition expect{{}, expression_or(json, "rtol", 0, names), expression_or(json, "atol", 0, names)};
     if (file != nullptr) {
         expect.expected = FileContents{TextTemplate(*file, names)};
     } else {
@@ -57,9 +51,7 @@ ExpectDefinition read_expect(const JsonValue& json, Names& names) {
 
 EncodeDefinition read_encode(const JsonValue& json, Names& names) {
     json.allow_keys({"quality", "compression", "bits", "min", "max"}, "\"encode\"");
-    const auto setting = [&](std::string_view key) {
-        return json.find(key) != nullptr ? std::optional(Expression(*json.find(key), names)) : std::nullopt;
-    };
+    const auto setting = [&](std::string_view key) { return optional_expression(json, key, names); };
     return {setting("quality"), setting("compression"), setting("bits"), setting("min"), setting("max")};
 }
 
@@ -94,11 +86,10 @@ void read_layout_keys(const JsonValue& json, const std::string& contents, Names&
             shape->place.fail(fmt::format("a shape has at most {} extents", max_dimensions - 1));
         }
     }
-    const JsonValue* offset = json.find("offset");
     if (contents == "file") {
-        auto& file = buffer.contents.emplace<FileContents>(FileContents{TextTemplate(*json.find("file"), names)});
-        if (offset != nullptr) file.offset = Expression(*offset, names);
-    } else if (offset != nullptr) {
+        buffer.contents =
+            FileContents{TextTemplate(*json.find("file"), names), optional_expression(json, "offset", names)};
+    } else if (const JsonValue* offset = json.find("offset")) {
         offset->key_place().fail(R"("offset" goes with a "file" of raw bytes: take it out)");
     }
     if (contents == "from") buffer.contents = FromContents{TextTemplate(*json.find("from"), names)};

@@ -1,5 +1,3 @@
-
-
 #include "io/formats/array_file.hpp"
 #include "io/jobfile/definition.hpp"
 #include "io/jobfile/instance.hpp"

@@ -109,12 +109,13 @@ void add_devices(CLI::App& command, Call& call) {
         ->type_name("IDS");
 }
 
+CLI::Option* add_csv(CLI::App& command, const char* name, auto& files, const char* help) {
+    return command.add_option(name, files, help)->check(CLI::ExistingFile.description(""))->type_name("CSV");
+}
+
 CLI::App& add_reader(CLI::App& app, Call& call, const std::string& name, const std::string& help) {
     CLI::App& command = *app.add_subcommand(name, help);
-    command.add_option("measurements", call.data, "CSV files that collect wrote")
-        ->required()
-        ->check(CLI::ExistingFile.description(""))
-        ->type_name("CSV");
+    add_csv(command, "measurements", call.data, "CSV files that collect wrote")->required();
     return command;
 }
 
@@ -144,10 +145,7 @@ void add_commands(CLI::App& app, Call& call) {
     add_collect(app, call);
 
     CLI::App& refreshing = *app.add_subcommand("refresh", "Recompute the features of measured jobs, with no device");
-    refreshing.add_option("measurements", call.out, "A CSV file that collect wrote")
-        ->required()
-        ->check(CLI::ExistingFile.description(""))
-        ->type_name("CSV");
+    add_csv(refreshing, "measurements", call.out, "A CSV file that collect wrote")->required();
     refreshing.add_option("jobs", call.jobs, "The job files that it was collected from")->type_name("FILE");
     refreshing.callback([&] { refresh_features(call.out, load_suites(call.jobs, true, call.out)); });
 
@@ -168,12 +166,8 @@ void add_commands(CLI::App& app, Call& call) {
     fitting.callback([&] { fit(call); });
 
     CLI::App& evaluating = add_reader(app, call, "evaluate", "Compare the paper's model and ours on unseen jobs");
-    evaluating.add_option("--twins", call.twins, "Groups of programs to leave out together")
-        ->check(CLI::ExistingFile.description(""))
-        ->type_name("CSV");
-    evaluating.add_option("--other-machine", call.other_machine, "Measurements, with --probes, from another machine")
-        ->check(CLI::ExistingFile.description(""))
-        ->type_name("CSV");
+    add_csv(evaluating, "--twins", call.twins, "Groups of programs to leave out together");
+    add_csv(evaluating, "--other-machine", call.other_machine, "Measurements, with --probes, from another machine");
     evaluating.add_option("-o,--out", call.out, "Write the plots and predictions.csv into this folder")
         ->type_name("DIR");
     evaluating.callback([&] { evaluate(call); });

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
-#include "report/json_text.hpp"
 #include "report/terminal_text.hpp"
 #include "schedule/sharing/sharer.hpp"
 #include "support/svg.hpp"
@@ -117,36 +117,29 @@ std::string study_text(const StudyPlan& plan, const std::vector<StudyRow>& rows)
 }
 
 std::string study_json(const StudyPlan& plan, const std::vector<StudyRow>& rows) {
-    std::vector<std::string> results;
-    results.reserve(rows.size());
+    using Json = nlohmann::ordered_json;
+    Json report{{"version", 1},
+                {"simulated", true},
+                {"nodes", plan.scenario.nodes},
+                {"jobs", plan.scenario.jobs},
+                {"pools", plan.repeats},
+                {"seed", plan.scenario.seed}};
     for (const auto& [method, load, result] : rows) {
-        const auto if_stable = [stable = !result.is_unstable](double figure) {
-            return stable ? report::json_real(figure) : "null";
-        };
-        report::ObjectText row;
-        row.add("sharing", report::json_text(method))
-            .add("load", load > 0 ? report::json_real(load) : "null")
-            .add("unstable", result.is_unstable ? "true" : "false")
-            .add("finished", report::json_real(result.finished))
-            .add("lost", report::json_real(result.lost))
-            .add("makespan_s", if_stable(result.makespan_s))
-            .add("efficiency", if_stable(result.efficiency))
-            .add("response_s", if_stable(result.response_s))
-            .add("mm1_response_s", report::json_real(queueing_theory_s(plan.scenario, load).value_or(HUGE_VAL)))
-            .add("messages", report::json_real(result.messages))
-            .add("moves", report::json_real(result.moves));
-        results.push_back("\n  " + row.text());
+        const auto if_stable = [stable = !result.is_unstable](double figure) { return stable ? Json(figure) : Json(); };
+        const std::optional<double> theory_s = queueing_theory_s(plan.scenario, load);
+        report["results"].push_back({{"sharing", method},
+                                     {"load", load > 0 ? Json(load) : Json()},
+                                     {"unstable", result.is_unstable},
+                                     {"finished", result.finished},
+                                     {"lost", result.lost},
+                                     {"makespan_s", if_stable(result.makespan_s)},
+                                     {"efficiency", if_stable(result.efficiency)},
+                                     {"response_s", if_stable(result.response_s)},
+                                     {"mm1_response_s", theory_s ? Json(*theory_s) : Json()},
+                                     {"messages", result.messages},
+                                     {"moves", result.moves}});
     }
-    return report::ObjectText()
-               .add("version", "1")
-               .add("simulated", "true")
-               .add("nodes", std::to_string(plan.scenario.nodes))
-               .add("jobs", std::to_string(plan.scenario.jobs))
-               .add("pools", std::to_string(plan.repeats))
-               .add("seed", std::to_string(plan.scenario.seed))
-               .add("results", "[" + join(results, ",") + "]")
-               .text() +
-           '\n';
+    return report.dump(2) + "\n";
 }
 
 std::string study_svg(const StudyPlan& plan, const std::vector<StudyRow>& rows) {

@@ -13,8 +13,8 @@ struct ReplayOptions {
     /// The scheduler is told each time multiplied by exp(noise × a standard normal number).
     double noise = 0;
     std::uint64_t seed = 1;
-    std::size_t sample =
-        0;  ///< Jobs drawn at random, with replacement, for each pool. Zero: all, in the trace's order.
+    /// Jobs drawn at random, with replacement, for each pool. Zero: all, in the trace's order.
+    std::size_t sample = 0;
     std::size_t pools = 1;
 };
 

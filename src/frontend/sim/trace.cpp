@@ -1,7 +1,6 @@
 #include "frontend/sim/trace.hpp"
 
 #include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <cmath>
@@ -27,58 +26,44 @@ Estimate whole_time(double seconds, const DeviceInfo& device) {
     return {.kernel_s = seconds, .share = 1.0 / device.lanes, .basis = Estimate::Basis::history};
 }
 
-class CsvTraceReader {
-public:
-    explicit CsvTraceReader(const std::string& name) : name_(name), numbers_(name) {}
-
-    Trace read(const io::CsvTable& table) {
-        const std::array columns{find_column(table, "cpu_s"), find_column(table, "gpu_s")};
-        const auto sizes = find_column(table, "bytes_in");
-        if (!columns[0] || !columns[1]) {
-            throw InputError(
-                fmt::format("{}:{}: the header needs the columns cpu_s and gpu_s", name_, table.header.line));
+Trace trace_of_table(const io::CsvTable& table, const std::string& name) {
+    const auto find_column = [&](const char* heading) {
+        std::optional<std::size_t> found;
+        for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
+            if (io::is_one_of(table.header.cells[column], {heading}) && std::exchange(found, column))
+                io::fail_at_line(name, table.header.line, fmt::format("two columns are named {}: rename one", heading));
         }
-        for (const auto& [line, cells, written, is_indented] : table.rows) {
-            schedule::Task& task = trace_.tasks.emplace_back();
-            for (std::size_t device = 0; device < columns.size(); ++device) {
-                task.estimates.push_back(read_time(line, cells[*columns.at(device)], device));
+        return found;
+    };
+    const std::array times{find_column("cpu_s"), find_column("gpu_s")};
+    const auto sizes = find_column("bytes_in");
+    if (!times[0] || !times[1])
+        io::fail_at_line(name, table.header.line, "the header needs the columns cpu_s and gpu_s");
+
+    Trace trace{{{invented_device("cpu0", 1), invented_device("gpu0", 1)}}};
+    io::TableNumbers numbers(name);
+    for (const auto& [line, cells, written, is_indented] : table.rows) {
+        schedule::Task& task = trace.tasks.emplace_back();
+        task.estimates.resize(times.size());
+        for (std::size_t device = 0; device < times.size(); ++device) {
+            const std::string& text = cells[*times.at(device)];
+            if (text.empty()) continue;
+            const auto seconds = double(numbers.read(line, text));
+            if (!std::isfinite(seconds) || seconds < 0) {
+                io::fail_at_line(name, line,
+                                 fmt::format("'{}' is no time: give seconds, or leave the cell empty if the job cannot "
+                                             "run on that device",
+                                             text));
             }
-            if (!task.runs_somewhere())
-                throw InputError(fmt::format("{}:{}: give a time for the CPU or the GPU", name_, line));
-            if (sizes && !cells[*sizes].empty()) {
-                task.memory = std::size_t(std::fmin(std::fmax(numbers_.read(line, cells[*sizes]), 0), 0x1p50L));
-            }
+            task.estimates[device] = whole_time(seconds, trace.machine.devices[device]);
         }
-        numbers_.finish();
-        return std::move(trace_);
+        if (!task.runs_somewhere()) io::fail_at_line(name, line, "give a time for the CPU or the GPU");
+        if (sizes && !cells[*sizes].empty())
+            task.memory = std::size_t(std::fmin(std::fmax(numbers.read(line, cells[*sizes]), 0), 0x1p50L));
     }
-
-private:
-    std::optional<std::size_t> find_column(const io::CsvTable& table, const char* heading) const {
-        const io::Cells& cells = table.header.cells;
-        const auto matches = [&](const std::string& cell) { return strcasecmp(cell.c_str(), heading) == 0; };
-        if (std::ranges::count_if(cells, matches) > 1) {
-            throw InputError(
-                fmt::format("{}:{}: two columns are named {}: rename one", name_, table.header.line, heading));
-        }
-        const auto found = std::ranges::find_if(cells, matches);
-        return found == cells.end() ? std::nullopt : std::optional(std::size_t(found - cells.begin()));
-    }
-
-    std::optional<Estimate> read_time(std::size_t line, const std::string& text, std::size_t device) {
-        if (text.empty()) return std::nullopt;
-        const auto seconds = double(numbers_.read(line, text));
-        if (std::isfinite(seconds) && seconds >= 0) return whole_time(seconds, trace_.machine.devices[device]);
-        throw InputError(
-            fmt::format("{}:{}: '{}' is no time: give seconds, or leave the cell empty if the job cannot "
-                        "run on that device",
-                        name_, line, text));
-    }
-
-    const std::string& name_;
-    io::TableNumbers numbers_;
-    Trace trace_{{{invented_device("cpu0", 1), invented_device("gpu0", 1)}}};
-};
+    numbers.finish();
+    return trace;
+}
 
 /// The jobs of a batch all start and end with it, so for them only the sum of the phases is their own.
 double seconds_run(const nlohmann::json& job) {
@@ -121,7 +106,7 @@ Trace trace_of_report(const nlohmann::json& report) {
 Trace parse_trace(const std::string& text, const std::string& name) {
     const std::size_t first = text.find_first_not_of(" \t\r\n");
     if (first != std::string::npos && text[first] == '{') return trace_of_report(nlohmann::json::parse(text));
-    return CsvTraceReader(name).read(io::parse_csv_table(text, name));
+    return trace_of_table(io::parse_csv_table(text, name), name);
 }
 
 }  // namespace

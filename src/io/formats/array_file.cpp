@@ -33,10 +33,10 @@ auto about_file(const fs::path& path, const Action& action) {
     }
 }
 
-std::string read_start(const fs::path& path, std::uint64_t size) {
-    std::string start(size, '\0');
-    File(path, O_RDONLY).read_at(0, std::as_writable_bytes(std::span(start)));
-    return start;
+std::string read_bytes(const File& file, std::uint64_t offset, std::size_t count) {
+    std::string bytes(count, '\0');
+    file.read_at(offset, std::as_writable_bytes(std::span(bytes)));
+    return bytes;
 }
 
 [[noreturn]] void refuse_to_read(const fs::path& path, const KnownFormat& format, std::string_view otherwise = {}) {
@@ -47,7 +47,7 @@ std::string read_start(const fs::path& path, std::uint64_t size) {
 }
 
 std::string read_signature(const fs::path& path, std::uint64_t size) {
-    return read_start(path, std::min<std::uint64_t>(size, format_signature_bytes));
+    return read_bytes(File(path, O_RDONLY), 0, std::min<std::uint64_t>(size, format_signature_bytes));
 }
 
 void refuse_unless_raw(const fs::path& path, std::uint64_t size, std::optional<DataType> type) {
@@ -112,7 +112,7 @@ private:
 };
 
 NpyHeader read_npy_header(const fs::path& path, std::uint64_t size) {
-    const std::string start = read_start(path, std::min<std::uint64_t>(size, max_npy_header_bytes));
+    const std::string start = read_bytes(File(path, O_RDONLY), 0, std::min<std::uint64_t>(size, max_npy_header_bytes));
     const KnownFormat* format = known_format_in(start);
     if (format != nullptr && format != known_format_of(path)) refuse_to_read(path, *format);
     return about_file(path, [&] {
@@ -158,11 +158,7 @@ ArrayFile open_number_table(const fs::path& path, const FileStamp& stamp, const 
 PictureHeader read_picture_header(const fs::path& path, std::uint64_t size) {
     if (size > max_picture_file_bytes) throw InputError("is larger than the limit of 4 GiB for a picture");
     const File file(path, O_RDONLY);
-    const auto read = [&](std::uint64_t at, std::size_t count) {
-        std::string bytes(count, '\0');
-        file.read_at(at, std::as_writable_bytes(std::span(bytes)));
-        return bytes;
-    };
+    const auto read = [&](std::uint64_t at, std::size_t count) { return read_bytes(file, at, count); };
     const bool is_png = picture_format_in(read_signature(path, size)) == PictureFormat::png;
     const bool needs_all = is_png && !find_png_chunk("eXIf", size, read).empty();
     for (std::uint64_t tried = needs_all ? size : 4096;; tried *= 16) {

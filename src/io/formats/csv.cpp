@@ -2,10 +2,8 @@
 
 #include <csv.h>
 #include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <span>
 
@@ -26,8 +24,7 @@ bool needs_apostrophe(std::string_view text) {
 /// Whether the last row is labelled as a sum of those above it, and holds one.
 bool ends_with_totals(const std::vector<CsvRow>& rows) {
     const auto is_label = [](const std::string& cell) {
-        return std::ranges::any_of(std::array{"total", "totals", "total:", "grand total", "sum"},
-                                   [&](const char* label) { return strcasecmp(cell.c_str(), label) == 0; });
+        return is_one_of(cell, {"total", "totals", "total:", "grand total", "sum"});
     };
     if (rows.size() < 3 || std::ranges::none_of(rows.back().cells, is_label)) return false;
     for (std::size_t column = 0; column < rows.back().cells.size(); ++column) {
@@ -61,25 +58,22 @@ CsvTable parse_csv_table(std::string_view text, const std::string& name) {
             row.cells[0].starts_with("# ") || (width > 1 && row.written == 1 && row.cells[0][0] == '#');
         const bool repeats_header = row.cells == table.header.cells;
         if (repeats_header && width == 1 && (table.rows.empty() || !parse_table_number(table.rows.back().cells[0]))) {
-            throw InputError(fmt::format(
-                "{}:{}: this row may be the header again, or a value: delete it, or give the column another name", name,
-                row.line));
+            fail_at_line(name, row.line,
+                         "this row may be the header again, or a value: delete it, or give the column another name");
         }
         if (is_comment || repeats_header) continue;
         if (row.cells.size() > width) {
-            throw InputError(
-                fmt::format("{}:{}: this row has {} cells, and the header on line {} has {}: name every "
-                            "column, and put a cell that holds a separator in quotes",
-                            name, row.line, row.cells.size(), table.header.line, width));
+            fail_at_line(name, row.line,
+                         fmt::format("this row has {} cells, and the header on line {} has {}: name every column, and "
+                                     "put a cell that holds a separator in quotes",
+                                     row.cells.size(), table.header.line, width));
         }
         row.cells.resize(width);
         table.rows.push_back(std::move(row));
     }
     if (ends_with_totals(table.rows)) {
-        throw InputError(
-            fmt::format("{}:{}: this row adds up those above it: take it out or, if it is data, give it "
-                        "another label",
-                        name, table.rows.back().line));
+        fail_at_line(name, table.rows.back().line,
+                     "this row adds up those above it: take it out or, if it is data, give it another label");
     }
     return table;
 }

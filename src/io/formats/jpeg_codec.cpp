@@ -21,7 +21,6 @@ namespace {
 
 /// Each scan is a pass over the whole image, and may take only a few bytes of the file. Encoders write about ten.
 constexpr int max_jpeg_scans = 500;
-constexpr std::size_t jpeg_block_bytes = 65536;
 
 /// Turns libjpeg's errors, which must not return, into exceptions.
 class JpegErrors : public jpeg_error_mgr {
@@ -134,47 +133,21 @@ void inks_to_rgba(std::span<JSAMPLE> row, bool is_inverted) {
     }
 }
 
-/// Collects what libjpeg writes.
-class JpegWriter : private jpeg_destination_mgr {
-public:
-    JpegWriter() : jpeg_destination_mgr{} {
-        codec.err = &errors;
-        init_destination = [](j_compress_ptr writing) { empty(writing); };
-        empty_output_buffer = empty;
-        term_destination = [](j_compress_ptr) {};
-    }
+/// Owns libjpeg's state for writing, and the memory that it writes to.
+struct JpegWriter {
+    JpegWriter() { codec.err = &errors; }
     JpegWriter(const JpegWriter&) = delete;
     JpegWriter& operator=(const JpegWriter&) = delete;
-    ~JpegWriter() { jpeg_destroy_compress(&codec); }
-
-    void create() {
-        jpeg_create_compress(&codec);
-        codec.dest = this;
-    }
-    std::string take_file() {
-        file_.resize(file_.size() - free_in_buffer);
-        return std::move(file_);
+    ~JpegWriter() {
+        if (file != nullptr) codec.dest->term_destination(&codec);  // After an error, `file` may be out of date.
+        jpeg_destroy_compress(&codec);
+        std::free(file);
     }
 
     JpegErrors errors;
     jpeg_compress_struct codec{};
-
-private:
-    static boolean empty(j_compress_ptr writing) {
-        auto& writer = *static_cast<JpegWriter*>(writing->dest);
-        try {
-            const std::size_t used = writer.file_.size();
-            writer.file_.resize(used + jpeg_block_bytes);
-            writer.next_output_byte = reinterpret_cast<JOCTET*>(&writer.file_[used]);
-            writer.free_in_buffer = jpeg_block_bytes;
-            return TRUE;
-        } catch (const std::bad_alloc&) {
-            // No jump may leave a handler.
-        }
-        JpegErrors::fail_with(reinterpret_cast<j_common_ptr>(writing), "the host is out of memory");
-    }
-
-    std::string file_;
+    unsigned char* file = nullptr;
+    unsigned long file_bytes = 0;
 };
 
 }  // namespace
@@ -220,7 +193,8 @@ std::string encode_jpeg(std::size_t width, std::size_t height, std::size_t chann
     JpegWriter writer;
     jpeg_compress_struct& codec = writer.codec;
     writer.errors.guard([&] {
-        writer.create();
+        jpeg_create_compress(&codec);
+        jpeg_mem_dest(&codec, &writer.file, &writer.file_bytes);
         codec.image_width = JDIMENSION(width);
         codec.image_height = JDIMENSION(height);
         codec.input_components = int(channels);
@@ -236,7 +210,7 @@ std::string encode_jpeg(std::size_t width, std::size_t height, std::size_t chann
         writer.errors.guard([&] { jpeg_write_scanlines(&codec, &row, 1); });
     }
     writer.errors.guard([&] { jpeg_finish_compress(&codec); });
-    return writer.take_file();
+    return {reinterpret_cast<const char*>(writer.file), writer.file_bytes};
 }
 
 }  // namespace pdlb::io

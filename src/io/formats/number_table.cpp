@@ -1,10 +1,8 @@
 #include "io/formats/number_table.hpp"
 
 #include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <functional>
 
@@ -29,10 +27,9 @@ bool counts_from(std::span<const std::string> cells, std::size_t first) {
 
 /// Whether a cell can be part of a title or a header, as opposed to a number, a mistyped one or a missing one.
 bool is_word(const std::string& cell) {
-    constexpr std::array values{"NA", "N/A", "N.A.", "<NA>", "NaT", "ND",      "N.D.", "NULL", "None", "nil",
-                                "-",  "--",  "–",    "—",    ".",   "missing", "?",    "\\N",  "true", "false"};
-    const auto is_cell = [&](const char* value) { return strcasecmp(cell.c_str(), value) == 0; };
-    if (cell.empty() || parse_number(cell) || std::ranges::any_of(values, is_cell)) return false;
+    const auto values = {"NA", "N/A", "N.A.", "<NA>", "NaT", "ND",      "N.D.", "NULL", "None", "nil",
+                         "-",  "--",  "–",    "—",    ".",   "missing", "?",    "\\N",  "true", "false"};
+    if (cell.empty() || parse_number(cell) || is_one_of(cell, values)) return false;
     if (cell.starts_with("Err:") || cell.starts_with('<')) return false;  // LibreOffice's errors, and <LOD.
     if (cell >= "－" && cell < "：") return false;                        // Full-width signs and digits.
     if (cell.starts_with('(') && cell.ends_with(')') && parse_table_number(cell.substr(1, cell.size() - 2)))
@@ -52,14 +49,12 @@ bool is_heading(const Cells& cells) {
 
 /// Whether a row of words below a header looks more like failed measurements than like units.
 bool may_be_failures(const Cells& cells) {
-    constexpr std::array failures{"error",     "err",     "fail", "failed", "invalid", "overflow", "timeout",
-                                  "undefined", "unknown", "BDL",  "n.a",    "n.d",     "k.A."};
+    const auto failures = {"error",     "err",     "fail", "failed", "invalid", "overflow", "timeout",
+                           "undefined", "unknown", "BDL",  "n.a",    "n.d",     "k.A."};
     const auto is_value = [](const std::string& cell) {
         return parse_table_number(cell) || cell == "NA" || (cell.size() > 1 && cell[0] == '#');
     };
-    const auto is_failure = [&](const std::string& cell) {
-        return std::ranges::any_of(failures, [&](const char* each) { return strcasecmp(cell.c_str(), each) == 0; });
-    };
+    const auto is_failure = [&](const std::string& cell) { return is_one_of(cell, failures); };
     return std::ranges::any_of(cells, is_value) || std::ranges::all_of(cells, is_failure);
 }
 
@@ -253,9 +248,7 @@ public:
     }
 
 private:
-    [[noreturn]] void fail(std::string_view message) const {
-        throw InputError(fmt::format("{}:{}: {}", name_, line_, message));
-    }
+    [[noreturn]] void fail(std::string_view message) const { fail_at_line(name_, line_, message); }
 
     void add_heading(const CsvRow& row) {
         const std::size_t width = row.cells.size();

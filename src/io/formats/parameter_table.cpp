@@ -51,9 +51,9 @@ std::vector<std::size_t> named_columns(const CsvTable& table, const std::string&
         const auto is_filled = [&](const CsvRow& row) { return !row.cells[column].empty(); };
         if (heading.empty() && (column == 0 || std::ranges::none_of(table.rows, is_filled))) continue;
         if (heading.empty() || !taken.insert(heading).second) {
-            throw InputError(fmt::format("{}:{}: column {} {}: give it a name of its own", name, table.header.line,
-                                         column + 1,
-                                         heading.empty() ? "has no name" : "is a second '" + heading + "'"));
+            fail_at_line(name, table.header.line,
+                         fmt::format("column {} {}: give it a name of its own", column + 1,
+                                     heading.empty() ? "has no name" : "is a second '" + heading + "'"));
         }
         columns.push_back(column);
         names.push_back(std::move(heading));

@@ -1,6 +1,7 @@
 #include "io/formats/table_numbers.hpp"
 
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 
@@ -19,6 +20,14 @@ bool may_group_thousands(std::string_view cell) {
 
 }  // namespace
 
+void fail_at_line(const std::string& name, std::size_t line, std::string_view message) {
+    throw InputError(fmt::format("{}:{}: {}", name, line, message));
+}
+
+bool is_one_of(const std::string& cell, std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words, [&](const char* word) { return strcasecmp(cell.c_str(), word) == 0; });
+}
+
 std::string with_plain_signs(std::string cell) {
     if (constexpr std::string_view minus = "−"; cell.starts_with(minus)) cell.replace(0, minus.size(), "-");
     std::ranges::replace(cell, ',', '.');
@@ -32,50 +41,36 @@ std::optional<Number> parse_table_number(const std::string& cell) {
     return parse_number(cell.find('x') == std::string::npos ? plain : cell);
 }
 
-std::string TableNumbers::placed(std::string_view message) const {
-    return fmt::format("{}:{}: {}", name_, line_, message);
-}
-
-void TableNumbers::fail(std::string_view message) const {
-    throw InputError(placed(message));
-}
-
 void TableNumbers::finish() const {
-    if (!ambiguous_.empty() && !has_decimal_comma_) throw InputError(ambiguous_);
+    if (!ambiguous_ || has_decimal_comma_) return;
+    fail_at_line(name_, ambiguous_->first,
+                 fmt::format("the comma in '{}' may mark decimals or thousands: save the numbers with a decimal point "
+                             "and no separators of thousands",
+                             ambiguous_->second));
 }
 
 Number TableNumbers::read(std::size_t line, const std::string& cell) {
-    line_ = line;
-    if (cell.empty()) fail("a cell is empty: put a number or nan in it, or take its column out");
+    if (cell.empty()) fail_at_line(name_, line, "a cell is empty: put a number or nan in it, or take its column out");
     const auto number = parse_table_number(cell);
     if (!number) {
-        fail(
-            fmt::format("'{:.40}' is not a number: write plain numbers such as -1234.5, with no units or "
-                        "separators of thousands, and keep text to the rows above them",
-                        cell));
+        fail_at_line(name_, line,
+                     fmt::format("'{:.40}' is not a number: write plain numbers such as -1234.5, with no units or "
+                                 "separators of thousands, and keep text to the rows above them",
+                                 cell));
     }
-    note_decimal_mark(cell);
-    return *number;
-}
-
-void TableNumbers::note_decimal_mark(const std::string& cell) {
     if (cell.find('.') != std::string::npos) has_decimal_point_ = true;
-    if (cell.find(',') != std::string::npos) {
-        if (!may_group_thousands(cell)) {
-            has_decimal_comma_ = true;
-        } else if (ambiguous_.empty()) {
-            ambiguous_ =
-                placed(fmt::format("the comma in '{}' may mark decimals or thousands: save the numbers "
-                                   "with a decimal point and no separators of thousands",
-                                   cell));
-        }
+    if (may_group_thousands(cell)) {
+        if (!ambiguous_) ambiguous_ = {line, cell};
+    } else if (cell.find(',') != std::string::npos) {
+        has_decimal_comma_ = true;
     }
     if (has_decimal_point_ && has_decimal_comma_) {
-        fail(
-            fmt::format("'{}': the file has both decimal points and decimal commas: use one of them, and no "
-                        "separators of thousands",
-                        cell));
+        fail_at_line(name_, line,
+                     fmt::format("'{}': the file has both decimal points and decimal commas: use one of them, and no "
+                                 "separators of thousands",
+                                 cell));
     }
+    return *number;
 }
 
 }  // namespace pdlb::io

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,11 @@
 // Numbers in tables, as people and spreadsheets save them.
 
 namespace pdlb::io {
+
+/// Throws InputError, with the table's name and the line.
+[[noreturn]] void fail_at_line(const std::string& name, std::size_t line, std::string_view message);
+/// In either case.
+bool is_one_of(const std::string& cell, std::initializer_list<const char*> words);
 
 /// The cell with a decimal point for a decimal comma, and a hyphen for a minus sign.
 std::string with_plain_signs(std::string cell);
@@ -26,15 +32,10 @@ public:
     void finish() const;
 
 private:
-    std::string placed(std::string_view message) const;
-    [[noreturn]] void fail(std::string_view message) const;
-    void note_decimal_mark(const std::string& cell);
-
     std::string name_;
-    std::size_t line_ = 0;
     bool has_decimal_point_ = false;
     bool has_decimal_comma_ = false;
-    std::string ambiguous_;
+    std::optional<std::pair<std::size_t, std::string>> ambiguous_;  // The first such cell, with its line.
 };
 
 }  // namespace pdlb::io

@@ -1,16 +1,12 @@
 #include "io/formats/table_rows.hpp"
 
 #include <csv.h>
-#include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <tuple>
 
 #include "io/formats/table_numbers.hpp"
-#include "pdlb/error.hpp"
 
 namespace pdlb::io {
 namespace {
@@ -37,19 +33,18 @@ std::pair<std::string_view, std::string_view> take_line(std::string_view& text) 
 /// Whether text that starts with # is a spreadsheet's error, in any language, and no comment: #SPILL!, #NAME?, #N/A.
 /// A number that is too wide for its column is saved as ####.
 bool starts_with_error_cell(std::string_view text) {
-    constexpr std::array unmarked{"#NV",  "#GETTING_DATA", "#PUUTTUU", "#YOK", "#HIÁNYZIK", "#NENÍ_K_DISPOZICI",
-                                  "#N/A", "#Error",        "#Deleted"};
     const std::string_view cell = text.substr(0, text.find_first_of(",;|\t "));
     const std::string_view rest = text.substr(cell.size());
     if (cell.find_first_not_of('#') == std::string_view::npos) {
         return cell.size() > 2 && !rest.empty() && rest[0] != ' ';
     }
-    const auto is_cell = [name = std::string(cell)](const char* each) { return strcasecmp(name.c_str(), each) == 0; };
+    const bool is_unmarked = is_one_of(std::string(cell), {"#NV", "#GETTING_DATA", "#PUUTTUU", "#YOK", "#HIÁNYZIK",
+                                                           "#NENÍ_K_DISPOZICI", "#N/A", "#Error", "#Deleted"});
     const bool starts_sentence =
         rest.size() > 1 && rest[0] == ' ' && std::isalpha(static_cast<unsigned char>(rest[1])) != 0;
     const bool is_marked =
         std::isalpha(static_cast<unsigned char>(cell[1])) != 0 && (cell.ends_with('!') || cell.ends_with('?'));
-    if (!starts_sentence && (is_marked || std::ranges::any_of(unmarked, is_cell))) return true;
+    if (!starts_sentence && (is_marked || is_unmarked)) return true;
     const auto is_lower = [](unsigned char letter) { return std::islower(letter) != 0; };
     const auto first = static_cast<unsigned char>(cell[1]);
     if (std::ranges::any_of(cell, is_lower) || (std::isupper(first) == 0 && first < 0x80)) return false;
@@ -271,9 +266,8 @@ char find_separator(std::string_view text, TableKind kind) {
 void for_each_row(std::string_view text, char separator, TableKind kind, const std::string& name,
                   const std::function<void(CsvRow&)>& visit) {
     if (const auto line = RowSplitter(separator, kind).split(text, visit)) {
-        throw InputError(fmt::format(
-            "{}:{}: a quote is out of place or not closed: put the whole cell in quotes, and double those inside it",
-            name, *line));
+        fail_at_line(name, *line,
+                     "a quote is out of place or not closed: put the whole cell in quotes, and double those inside it");
     }
 }
 

@@ -59,7 +59,7 @@ struct GlobSearch {
 
 }  // namespace
 
-std::vector<GlobMatch> find_files(const fs::path& folder, const std::string& pattern, std::size_t most) {
+std::map<std::string, std::string> find_files(const fs::path& folder, const std::string& pattern, std::size_t most) {
     fs::path fixed;
     std::vector<std::string> parts;
     const fs::path whole(pattern);
@@ -77,11 +77,9 @@ std::vector<GlobMatch> find_files(const fs::path& folder, const std::string& pat
 
     GlobSearch search{folder / fixed, most};
     search.descend({}, parts);
-    std::vector<GlobMatch> matches;
-    matches.reserve(search.found.size());
-    for (const fs::path below : search.found) {
-        matches.push_back({(fixed / below).string(), below.has_parent_path() ? below.parent_path().string() : "."});
-    }
+    std::map<std::string, std::string> matches;
+    for (const fs::path below : search.found)
+        matches.emplace(fixed / below, below.has_parent_path() ? below.parent_path().string() : ".");
     return matches;
 }
 

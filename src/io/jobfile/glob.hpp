@@ -2,18 +2,15 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <string>
-#include <vector>
 
 namespace pdlb::io {
 
-struct GlobMatch {
-    std::string path;  ///< Relative if the pattern is.
-    std::string dir;   ///< Its folder, below the pattern's fixed part; "." if it is right there.
-};
-
-/// The files that a shell's pattern matches from `folder`, sorted. `**` stands for any number of folders, links to
+/// The files that a shell's pattern matches from `folder`. `**` stands for any number of folders, links to
 /// folders aside. Wildcards pass over hidden files. The search ends once it has found more than `most`.
-std::vector<GlobMatch> find_files(const std::filesystem::path& folder, const std::string& pattern, std::size_t most);
+/// Each path, which is relative if the pattern is, comes with its folder below the pattern's fixed part, or ".".
+std::map<std::string, std::string> find_files(const std::filesystem::path& folder, const std::string& pattern,
+                                              std::size_t most);
 
 }  // namespace pdlb::io

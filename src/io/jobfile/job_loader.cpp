@@ -59,19 +59,18 @@ private:
             if (!parameter.name.empty()) parameter_names_.insert(parameter.name);
         }
         knows_program_ = false;
-        const Variants variants(instance_of(definition, {}),
-                                max_jobs_in_file - std::min(max_jobs_in_file, file_.entries.size()));
-        for (std::size_t variant = 0; variant < variants.size(); ++variant) {
+        const std::size_t room = max_jobs_in_file - std::min(max_jobs_in_file, file_.entries.size());
+        for_each_variant(instance_of(definition, {}), room, [&](std::vector<NamedValue> bindings) {
             const auto index = JobIndex(file_.entries.size());
             JobEntry& entry = file_.entries.emplace_back();
             entry.offset = definition->place.offset;
             entry.documents = file_.documents;
-            entry.bindings = variants.bindings(variant);
+            entry.bindings = std::move(bindings);
             describe(instance_of(definition, entry.bindings), index, entry);
-            if (!entry.name.empty()) continue;
+            if (!entry.name.empty()) return;
             entry.name = made_up_name(*definition, entry.bindings);
             added_.made_up.push_back(index);
-        }
+        });
     }
 
     /// A job's first error is kept for when its turn comes. The rest of it is still looked at, since even the files of

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "io/jobfile/glob.hpp"
 #include "io/jobfile/limits.hpp"
@@ -13,23 +14,34 @@ namespace pdlb::io {
 namespace {
 
 /// Sorted. A file that several globs match counts for the first.
-std::vector<GlobMatch> files_for_each(const Instance& unbound, std::size_t most) {
+ParameterTable files_for_each(const Instance& unbound, std::size_t most) {
     const std::vector<TextTemplate>& globs = unbound.definition().each;
     const Place place = globs[0].place();
     std::vector<std::string> patterns;
-    std::vector<GlobMatch> matches;
+    std::map<std::string, std::string> matches;
     for (const TextTemplate& glob : globs) {
         const std::string& pattern = patterns.emplace_back(glob.expand(unbound));
-        const auto found = glob.place().blame([&] { return find_files(place.folder(), pattern, most); });
-        matches.insert(matches.end(), found.begin(), found.end());
-        std::ranges::stable_sort(matches, {}, &GlobMatch::path);
-        matches.erase(std::ranges::unique(matches, {}, &GlobMatch::path).begin(), matches.end());
+        matches.merge(glob.place().blame([&] { return find_files(place.folder(), pattern, most); }));
         if (matches.size() > most) break;
     }
     if (matches.empty()) {
         place.fail(fmt::format(R"(no file matches "{}" in {})", join(patterns, R"(" or ")"), place.folder().string()));
     }
-    return matches;
+    ParameterTable files{.names = {each_parameters.begin(), each_parameters.end()}};
+    for (const auto& [path, dir] : matches)
+        files.values.insert(files.values.end(), {path, std::filesystem::path(path).stem().string(), dir});
+    return files;
+}
+
+ParameterTable with_row_numbers(const ParameterTable& cases) {
+    if (std::ranges::count(cases.names, row_parameter) > 0) return cases;
+    ParameterTable numbered{.names = cases.names};
+    numbered.names.emplace(numbered.names.begin(), row_parameter);
+    for (std::size_t cell = 0, row = 0; cell < cases.values.size(); ++cell) {
+        if (cell % cases.names.size() == 0) numbered.values.emplace_back(Number(++row));
+        numbered.values.push_back(cases.values[cell]);
+    }
+    return numbered;
 }
 
 }  // namespace
@@ -59,24 +71,32 @@ Number NumberRange::operator[](std::size_t index) const {
     return scale_ == 1 ? scaled : Number(double(scaled) / double(scale_));
 }
 
-Variants::Variants(const Instance& unbound, std::size_t most) : most_(most) {
+void for_each_variant(const Instance& unbound, std::size_t most,
+                      const std::function<void(std::vector<NamedValue>)>& visit) {
     const JobDefinition& definition = unbound.definition();
-    if (!definition.each.empty()) {
-        const std::vector<GlobMatch> matches = files_for_each(unbound, most);
-        grow(matches.size(), definition.each[0].place());
-        Axis& axis = axes_.emplace_back(Axis{{each_parameters.begin(), each_parameters.end()}});
-        for (const GlobMatch& match : matches) {
-            axis.values.insert(axis.values.end(),
-                               {match.path, std::filesystem::path(match.path).stem().string(), match.dir});
+    std::vector<ParameterTable> axes;  // The parameters of each change together.
+    std::size_t size = 1;
+    const auto grow = [&](std::size_t factor, Place place) {
+        if (factor == 0) place.fail(R"(this sweep has no values, so it makes no job; a range leaves out its "to")");
+        if (factor > most / size) {
+            place.fail(fmt::format("this takes the file past the limit of {} jobs: split it, or do more in each job",
+                                   max_jobs_in_file));
         }
+        size *= factor;
+    };
+    if (!definition.each.empty()) {
+        axes.push_back(files_for_each(unbound, most));
+        grow(axes.back().rows(), definition.each[0].place());
     }
-    if (definition.table) add_table(*definition.table);
-    std::vector<const SweepAxis*> written;
-    written.reserve(definition.sweep.size());
-    for (const SweepAxis& sweep : definition.sweep) written.push_back(&sweep);
-    std::ranges::sort(written, {}, [](const SweepAxis* sweep) { return sweep->place.offset; });
-    for (const SweepAxis* sweep : written) {
-        Axis& axis = axes_.emplace_back(Axis{{definition.parameters[sweep->parameter].name}});
+    if (definition.table) {
+        grow(definition.table->cases.rows(), definition.table->place);
+        axes.push_back(with_row_numbers(definition.table->cases));
+    }
+    std::multimap<std::size_t, const SweepAxis*> as_written;
+    for (const SweepAxis& sweep : definition.sweep) as_written.emplace(sweep.place.offset, &sweep);
+    for (const auto& [offset, sweep] : as_written) {
+        ParameterTable& axis =
+            axes.emplace_back(ParameterTable{.names = {definition.parameters[sweep->parameter].name}});
         if (sweep->range.empty()) {
             grow(sweep->list.size(), sweep->place);
             for (const ValueDefinition& value : sweep->list) axis.values.push_back(unbound.evaluate(value));
@@ -87,43 +107,17 @@ Variants::Variants(const Instance& unbound, std::size_t most) : most_(most) {
         }
     }
     grow(1, definition.place);
-}
 
-void Variants::add_table(const TableDefinition& table) {
-    const ParameterTable& cases = table.cases;
-    grow(cases.rows(), table.place);
-    Axis& axis = axes_.emplace_back(Axis{cases.names});
-    const bool counts_rows = std::ranges::count(cases.names, row_parameter) == 0;
-    if (counts_rows) axis.names.emplace(axis.names.begin(), row_parameter);
-    for (std::size_t cell = 0; cell < cases.values.size(); ++cell) {
-        const std::size_t row = cell / cases.names.size() + 1;
-        if (counts_rows && cell % cases.names.size() == 0) axis.values.emplace_back(Number(row));
-        axis.values.push_back(cases.values[cell]);
-    }
-}
-
-void Variants::grow(std::size_t factor, Place place) {
-    if (factor == 0) place.fail(R"(this sweep has no values, so it makes no job; a range leaves out its "to")");
-    if (factor > most_ / size_) {
-        place.fail(fmt::format("this takes the file past the limit of {} jobs: split it, or do more in each job",
-                               max_jobs_in_file));
-    }
-    size_ *= factor;
-}
-
-std::vector<NamedValue> Variants::bindings(std::size_t variant) const {
-    std::vector<NamedValue> bound;
-    std::size_t stride = size_;
-    for (const Axis& axis : axes_) {
-        const std::size_t width = axis.names.size();
-        const std::size_t rows = axis.values.size() / width;
-        stride /= rows;
-        const std::size_t row = variant / stride % rows;
-        for (std::size_t column = 0; column < width; ++column) {
-            bound.push_back({axis.names[column], axis.values[row * width + column]});
+    for (std::size_t variant = 0; variant < size; ++variant) {
+        std::vector<NamedValue> bindings;
+        std::size_t stride = size;
+        for (const ParameterTable& axis : axes) {
+            stride /= axis.rows();
+            std::size_t cell = variant / stride % axis.rows() * axis.names.size();
+            for (const std::string& name : axis.names) bindings.push_back({name, axis.values[cell++]});
         }
+        visit(std::move(bindings));
     }
-    return bound;
 }
 
 }  // namespace pdlb::io

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "io/formats/value.hpp"
@@ -23,28 +24,10 @@ private:
     std::size_t size_ = 0;
 };
 
-/// The jobs that a definition's `each`, `table` and `sweep` make, in that order. The sweep's last axis changes fastest.
-class Variants {
-public:
-    /// `unbound` is the definition with no bindings. Fails if there are no jobs, or more than `most`.
-    Variants(const Instance& unbound, std::size_t most);
-
-    std::size_t size() const { return size_; }
-    std::vector<NamedValue> bindings(std::size_t variant) const;
-
-private:
-    /// Parameters that change together, and their values, row after row.
-    struct Axis {
-        std::vector<std::string> names;
-        std::vector<Value> values;
-    };
-
-    void add_table(const TableDefinition& table);
-    void grow(std::size_t factor, Place place);
-
-    std::vector<Axis> axes_;
-    std::size_t size_ = 1;
-    std::size_t most_;
-};
+/// Calls `visit` with the bindings of each job that a definition's `each`, `table` and `sweep` make, in that order. The
+/// sweep's last axis changes fastest. `unbound` is the definition with no bindings. Fails first if there are no jobs,
+/// or more than `most`.
+void for_each_variant(const Instance& unbound, std::size_t most,
+                      const std::function<void(std::vector<NamedValue>)>& visit);
 
 }  // namespace pdlb::io

@@ -1,6 +1,7 @@
 #include "frontend/sim/cluster_simulator.hpp"
 
 #include <algorithm>
+#include <map>
 #include <queue>
 
 #include "frontend/sim/invented_battery.hpp"
@@ -92,21 +93,15 @@ private:
     struct Message {
         enum class Kind { note, assignment, result };
 
-        double arrival_s = 0;
-        std::uint64_t number = 0;
         Kind kind = Kind::note;
         schedule::Note note;
-
-        bool operator>(const Message& other) const {
-            return std::pair(arrival_s, number) > std::pair(other.arrival_s, other.number);
-        }
     };
 
     struct SimulatedNode {
         std::optional<schedule::Sharer> sharer;
         std::optional<InventedBattery> battery;
         bool is_dead = false;
-        std::vector<Message> inbox;  // A heap, with the earliest first.
+        std::multimap<double, Message> inbox;  // By the time of arrival, and then in the order of sending.
         std::optional<Message> receiving;
         double messaging_until_s = 0;  // Messages are handled one at a time, and the job waits meanwhile.
         std::optional<schedule::JobGroup> running;
@@ -135,8 +130,7 @@ private:
             arrival_s = std::max(now_s_, sender.messaging_until_s) + scenario_.delay_s;
             ++result_.messages;
         }
-        nodes_[to].inbox.push_back({arrival_s, messages_++, kind, std::move(note)});
-        std::ranges::push_heap(nodes_[to].inbox, std::greater<>());
+        nodes_[to].inbox.emplace(arrival_s, Message{kind, std::move(note)});
         ++undelivered_;
         wake_by(to, arrival_s);
     }
@@ -212,10 +206,8 @@ private:
             if (message.kind == Message::Kind::note) node.sharer->handle(message.note);
             if (message.kind == Message::Kind::assignment) node.sharer->arrive(message.note.groups);
         }
-        if (node.receiving || node.inbox.empty() || node.inbox.front().arrival_s > now_s_) return;
-        std::ranges::pop_heap(node.inbox, std::greater<>());
-        node.receiving = std::move(node.inbox.back());
-        node.inbox.pop_back();
+        if (node.receiving || node.inbox.empty() || node.inbox.begin()->first > now_s_) return;
+        node.receiving = std::move(node.inbox.extract(node.inbox.begin()).mapped());
         --undelivered_;
         const std::size_t moved = node.receiving->kind == Message::Kind::note ? node.receiving->note.groups.size() : 0;
         talk(node, scenario_.message_cost_s + scenario_.move_cost_s * double(moved));
@@ -241,7 +233,7 @@ private:
         double next_s = std::min(sharer.due_s(), node.running ? node.end_s : HUGE_VAL);
         if (node.battery) next_s = std::min(next_s, node.battery->next_report_s());
         if (node.receiving) next_s = std::min(next_s, node.messaging_until_s);
-        if (!node.receiving && !node.inbox.empty()) next_s = std::min(next_s, node.inbox.front().arrival_s);
+        if (!node.receiving && !node.inbox.empty()) next_s = std::min(next_s, node.inbox.begin()->first);
         wake_by(id, std::max(now_s_, next_s));
     }
 
@@ -256,7 +248,6 @@ private:
                         std::greater<>>
         wakes_;
     double now_s_ = 0;
-    std::uint64_t messages_ = 0;
     std::size_t undelivered_ = 0;
     double work_done_ = 0;
     double responses_ = 0;

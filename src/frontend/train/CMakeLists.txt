@@ -8,7 +8,7 @@ endif()
 
 pdlb_part(train
     SOURCES booster.cpp collect.cpp evaluation.cpp evaluation_report.cpp fit.cpp job_timer.cpp
-            measurement.cpp plots.cpp rates.cpp selection.cpp statistics.cpp suites.cpp twins.cpp
+            measurement.cpp plots.cpp rates.cpp selection.cpp statistics.cpp suites.cpp
     USES pdlb_predict pdlb_worker_client Eigen3::Eigen ${PDLB_XGBOOST_LIBRARY})
 target_include_directories(pdlb_train SYSTEM PRIVATE ${PDLB_XGBOOST_INCLUDES})
 

@@ -42,45 +42,6 @@ void check_pixel_type(DataType type) {
                     type.name()));
 }
 
-/// Puts a file's rows, as they come, where they belong in the upright array.
-class RowPlacer {
-public:
-    RowPlacer(const PictureHeader& header, DataType type, std::span<std::byte> out)
-        : type_(type),
-          out_(out),
-          width_(header.shape[header.orientation.transposes ? 0 : 1]),
-          converted_(width_ * type.size()) {
-        const auto [reverses_x, reverses_y, transposes] = header.orientation;
-        const auto height = std::ptrdiff_t(header.shape[transposes ? 1 : 0]);
-        const auto pixel = std::ptrdiff_t(type.size());
-        const auto line = pixel * std::ptrdiff_t(header.shape[1]);
-        step_x_ = transposes ? line : pixel;
-        step_y_ = transposes ? pixel : line;
-        if (reverses_x) start_ += (std::ptrdiff_t(width_) - 1) * std::exchange(step_x_, -step_x_);
-        if (reverses_y) start_ += (height - 1) * std::exchange(step_y_, -step_y_);
-    }
-
-    void place(RowFormat format, std::byte* row) {
-        const std::size_t channels = type_.stored_width();
-        if (format.channels > channels) rgba_to_grey(format.scalar, row, width_, channels);
-        if (format.scalar != type_.scalar) {
-            convert_samples(format.scalar, row, type_.scalar, converted_.data(), width_ * channels);
-            row = converted_.data();
-        }
-        copy_pixels(row, std::ptrdiff_t(type_.size()), out_.data() + start_, step_x_, type_.size(), width_);
-        start_ += step_y_;
-    }
-
-private:
-    DataType type_;
-    std::span<std::byte> out_;
-    std::size_t width_;  // As stored.
-    std::vector<std::byte> converted_;
-    std::ptrdiff_t start_ = 0;  // In bytes, as are the steps.
-    std::ptrdiff_t step_x_ = 0;
-    std::ptrdiff_t step_y_ = 0;
-};
-
 std::size_t channels_of(const ArrayLayout& layout) {
     return layout.shape.size() == 3 ? layout.shape[2] : layout.type.width;
 }
@@ -185,11 +146,31 @@ ArrayLayout picture_layout(const PictureHeader& header, const ArrayHints& hints)
 }
 
 void decode_picture(std::string_view file, const PictureHeader& header, DataType type, std::span<std::byte> out) {
-    RowPlacer placer(header, type, out);
+    // Each row of the file, as it comes, is put where it belongs in the upright array. The steps are in bytes.
+    const auto [reverses_x, reverses_y, transposes] = header.orientation;
+    const std::size_t width = header.shape[transposes ? 0 : 1];
+    const auto height = std::ptrdiff_t(header.shape[transposes ? 1 : 0]);
+    const auto pixel = std::ptrdiff_t(type.size());
+    const auto line = pixel * std::ptrdiff_t(header.shape[1]);
+    std::ptrdiff_t step_x = transposes ? line : pixel;
+    std::ptrdiff_t step_y = transposes ? pixel : line;
+    std::ptrdiff_t start = 0;
+    if (reverses_x) start += (std::ptrdiff_t(width) - 1) * std::exchange(step_x, -step_x);
+    if (reverses_y) start += (height - 1) * std::exchange(step_y, -step_y);
+
+    const std::size_t channels = type.stored_width();
+    std::vector<std::byte> converted(width * type.size());
+    const RowSink place = [&](RowFormat format, std::byte* row) {
+        if (format.channels > channels) rgba_to_grey(format.scalar, row, width, channels);
+        if (format.scalar != type.scalar) {
+            convert_samples(format.scalar, row, type.scalar, converted.data(), width * channels);
+            row = converted.data();
+        }
+        copy_pixels(row, pixel, out.data() + start, step_x, type.size(), width);
+        start += step_y;
+    };
     const auto decode = header.format == PictureFormat::png ? decode_png : decode_jpeg;
-    reading_as(header.format, [&] {
-        decode(file, type.stored_width(), [&](RowFormat format, std::byte* row) { placer.place(format, row); });
-    });
+    reading_as(header.format, [&] { decode(file, channels, place); });
 }
 
 void check_picture_layout(PictureFormat format, const ArrayLayout& layout) {

@@ -69,14 +69,13 @@ std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const 
     });
 }
 
-ArrayFile BufferOpener::open_as_input(const FileContents& file, const ArrayHints& hints, const Instance& instance,
-                                      Provenance& provenance, Digest& digest) {
-    ArrayFile array;
-    std::tie(array, digest) = open(file, hints, instance);
+BufferOpener::KnownSource BufferOpener::open_as_input(const FileContents& file, const ArrayHints& hints,
+                                                      const Instance& instance, Provenance& provenance) {
+    const auto [array, digest] = open(file, hints, instance);
     provenance.cache_key.add(file.path.expand(instance)).add(count_of(file.offset, instance).value_or(0));
     const bool is_part = file.offset && array.layout.bytes() < array.stamp.size / 2;
     provenance.inputs.push_back({file.path.expand_as_input(instance).string(), array.stamp, is_part});
-    return array;
+    return {array.source, digest};
 }
 
 BufferOpener::KnownSource BufferOpener::listed(const ListedValues& values, const ArrayLayout& layout,
@@ -131,7 +130,7 @@ Contents BufferOpener::contents(std::size_t index, const Instance& instance, std
 
     KnownSource known;
     if (const auto* file = std::get_if<FileContents>(&buffer.contents)) {
-        known.source = open_as_input(*file, hints_of(buffer, instance), instance, provenance, known.digest).source;
+        known = open_as_input(*file, hints_of(buffer, instance), instance, provenance);
     } else if (const auto* values = std::get_if<ListedValues>(&buffer.contents)) {
         known = listed(*values, layout, instance);
         provenance.cache_key.add(known.digest);
@@ -194,9 +193,7 @@ Expectation BufferOpener::expectation(std::size_t buffer, const Instance& instan
         if (lowercase_extension(file.path.expand(instance)) != ".npy") return;
         expectation.layout.type.scalar = open(file, {}, instance).first.layout.type.scalar;
     });
-    Digest ignored;
-    expectation.source =
-        open_as_input(file, {expectation.layout.type, result.shape}, instance, provenance, ignored).source;
+    expectation.source = open_as_input(file, {expectation.layout.type, result.shape}, instance, provenance).source;
     return expectation;
 }
 

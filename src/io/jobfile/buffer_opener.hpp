@@ -56,8 +56,8 @@ private:
     };
 
     std::pair<ArrayFile, Digest> open(const FileContents& file, const ArrayHints& hints, const Instance& instance);
-    ArrayFile open_as_input(const FileContents& file, const ArrayHints& hints, const Instance& instance,
-                            Provenance& provenance, Digest& digest);
+    KnownSource open_as_input(const FileContents& file, const ArrayHints& hints, const Instance& instance,
+                              Provenance& provenance);
     KnownSource listed(const ListedValues& values, const ArrayLayout& layout, const Instance& instance);
 
     BoundedCache<Digest, ArrayFile> files_{1024};

@@ -1,3 +1,3 @@
 pdlb_part(sharing
-    SOURCES above_average.cpp auto_sharing.cpp node.cpp polling.cpp seas.cpp sharer.cpp uptime.cpp
+    SOURCES above_average.cpp auto_sharing.cpp node.cpp polling.cpp seas.cpp sharer.cpp
     USES pdlb_support)

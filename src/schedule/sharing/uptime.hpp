@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <optional>
 
@@ -10,9 +12,24 @@ namespace pdlb::schedule {
 class UptimeEstimate {
 public:
     /// For each reading, changed or not. A rise forgets all earlier ones.
-    void note(double charge, double now_s);
+    void note(double charge, double now_s) {
+        if (charge_ && charge > *charge_) *this = {};
+        if (charge_ && charge < *charge_) {
+            if (fell_s_) {
+                sum_of_ends_s_ += now_s + charge * (now_s - *fell_s_) / (*charge_ - charge);
+                ++ends_;
+            }
+            fell_s_ = now_s;
+        }
+        charge_ = charge;
+    }
+
     /// Infinite before any reading. Until there is a rate, a full battery is taken to last four hours.
-    double uptime_s(double now_s) const;
+    double uptime_s(double now_s) const {
+        constexpr double assumed_life_s = 4 * 3600;
+        if (ends_ > 0) return std::max(0.0, sum_of_ends_s_ / double(ends_) - now_s);
+        return charge_ ? *charge_ * assumed_life_s : HUGE_VAL;
+    }
 
 private:
     std::optional<double> charge_;

@@ -91,6 +91,7 @@ void evaluate(const Call& call) {
 void calibrate(const Call& call) {
     runtime::LocalExecutor executor({.devices = call.collect.devices, .model = call.model});
     executor.wait_until_open();
+    executor.measure_machine();
     for (const DeviceInfo& device : executor.devices()) {
         Stopwatch watch;
         std::string error;

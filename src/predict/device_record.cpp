@@ -49,6 +49,7 @@ Estimate DeviceRecord::estimate(const JobOnDevice& job) {
 }
 
 bool DeviceRecord::learn(const JobOnDevice& job, const ByPhase<Bounds>& measured, Evidence evidence) {
+    ++revision_;
     if (evidence == Evidence::probe) {
         probes_.add({job.identity, job.modelled.costs, measured});
         return refit();

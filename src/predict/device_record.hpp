@@ -33,6 +33,8 @@ public:
     bool has_probes() const;
 
     Estimate estimate(const JobOnDevice& job);
+    /// It starts at 1, and rises whenever estimates may have changed.
+    std::size_t revision() const { return revision_; }
 
     /// What a run shows about the device as a whole.
     enum class Evidence {
@@ -55,6 +57,7 @@ private:
     bool refit();
 
     std::uint64_t key_;
+    std::size_t revision_ = 1;
     RunLog probes_;
     RunLog recent_;  // Here a run's `job` is its program, so that each program counts once.
     Costs factors_ = unit_factors;

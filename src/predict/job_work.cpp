@@ -83,7 +83,10 @@ std::size_t borrowed_copies(const JobSpec& job) {
 
 template <class... Values>
 void append_values(std::string& bytes, const Values&... values) {
-    (bytes.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
+    std::array<char, (sizeof values + ...)> packed{};
+    char* end = packed.data();
+    ((end = std::copy_n(reinterpret_cast<const char*>(&values), sizeof values, end)), ...);
+    bytes.append(packed.data(), packed.size());
 }
 
 void append_launch(std::string& bytes, const Launch& launch) {

@@ -1,6 +1,7 @@
 #include "predict/predictor.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -16,10 +17,13 @@ struct Forecast {
     struct OnDevice {
         JobOnDevice job;
         double link_s = 0;
-        mutable std::size_t observed = 0;  ///< Guarded by the predictor's mutex.
+        // Under the predictor's mutex, which threads would queue for if each job's estimate were worked out anew.
+        mutable Estimate estimate;
+        mutable std::size_t revision = 0;  ///< Of the device's record, when `estimate` was made.
     };
 
     std::vector<OnDevice> devices;
+    mutable std::vector<std::atomic<std::size_t>> observed;  ///< By device.
     double launches = 0;
     double coding_s = 0;
     DeviceRecord::Evidence evidence = DeviceRecord::Evidence::none;
@@ -34,8 +38,6 @@ namespace {
 
 constexpr std::size_t max_remembered_forecasts = 4096;
 constexpr std::chrono::seconds saving_period{2};
-/// OpenCL does not report the link's speed, and a job's times show only the slower of link and staging.
-constexpr double link_bytes_per_s = 48e9;
 
 std::uint64_t device_key(const DeviceInfo& device, const Model& model) {
     Hasher hasher;
@@ -56,6 +58,7 @@ class Predictor::State {
 public:
     State(const std::vector<DeviceInfo>& devices, const PredictorOptions& options, Model model)
         : model_(std::move(model)),
+          link_bytes_per_s_(options.link_bytes_per_s),
           paper_(options.paper),
           learns_(options.learn && !options.paper),
           history_(learns_ ? options.home.state : std::filesystem::path(), options.warn) {
@@ -92,6 +95,7 @@ public:
         const double moved = work.data.borrowed_in + work.data.borrowed_out + work.data.loaded + work.data.delivered;
 
         auto result = std::make_shared<Forecast>();
+        result->observed = std::vector<std::atomic<std::size_t>>(devices_.size());
         result->launches = work.launches();
         result->coding_s = work.coding_s;
         result->is_bounded = work.is_bounded();
@@ -104,7 +108,7 @@ public:
                 modelled = model_.predict(work, hardware);
             }
             result->devices.push_back(
-                {{program, identity, modelled, analysed}, hardware.shares_host_memory ? 0 : moved / link_bytes_per_s});
+                {{program, identity, modelled, analysed}, hardware.shares_host_memory ? 0 : moved / link_bytes_per_s_});
             recall(*record, program);
         }
         return result;
@@ -112,10 +116,13 @@ public:
 
     Estimate estimate(const Forecast& forecast, std::size_t device) {
         const std::lock_guard lock(mutex_);
-        Estimate result = devices_[device].record->estimate(forecast.devices[device].job);
-        result.link_s = std::min(forecast.devices[device].link_s, result.host_s);
-        result.coding_s = forecast.coding_s;
-        return result;
+        const auto& [job, link_s, estimate, revision] = forecast.devices[device];
+        DeviceRecord& record = *devices_[device].record;
+        if (std::exchange(revision, record.revision()) == record.revision()) return estimate;
+        estimate = record.estimate(job);
+        estimate.link_s = std::min(link_s, estimate.host_s);
+        estimate.coding_s = forecast.coding_s;
+        return estimate;
     }
 
     bool observe(const Forecast& forecast, std::size_t device, const Timing& timing) {
@@ -124,10 +131,10 @@ public:
         // A loop of steps that ends by its data makes more or fewer launches than were foreseen.
         const bool foreseen = !timing.batched && measured_launches(timing) == forecast.launches;
 
-        const std::lock_guard lock(mutex_);
         // Of a stream of repeats, the first few and then a sample are enough.
-        const std::size_t observed = ++forecast.devices[device].observed;
+        const std::size_t observed = ++forecast.observed[device];
         if (observed > 8 && observed % 32 != 0) return false;
+        const std::lock_guard lock(mutex_);
         if (!saver_.joinable()) saver_ = std::jthread([this](const std::stop_token& stop) { keep_saving(stop); });
         return devices_[device].record->learn(forecast.devices[device].job, measured,
                                               foreseen ? forecast.evidence : DeviceRecord::Evidence::none);
@@ -175,6 +182,7 @@ private:
     }
 
     const Model model_;
+    const double link_bytes_per_s_;
     const bool paper_;
     const bool learns_;
     History history_;

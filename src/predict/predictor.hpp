@@ -8,6 +8,7 @@
 
 #include "job/device_info.hpp"
 #include "job/estimate.hpp"
+#include "job/machine_properties.hpp"
 #include "job/outcome.hpp"
 #include "job/profile.hpp"
 #include "kernel/analysis/analysis.hpp"
@@ -22,6 +23,7 @@ struct PredictorOptions {
     bool learn = true;            ///< False: the history is neither read nor written, and nothing is observed.
     Warn warn;
     bool paper = false;  ///< Predict by the paper's forests: nine static counts and the input size, and no history.
+    double link_bytes_per_s = MachineProperties().link_bytes_per_s;
 };
 
 /// The model's view of one job, before any correction by measured times. Immutable; alike jobs may share one.

@@ -74,6 +74,7 @@ void CalibrationGate::pass(const LocalJobs& prepared, bool pool_is_idle) {
     dispatcher_.accept(probes);
     if (devices.empty()) return;
 
+    measure_machine_();
     const auto submit = [this](std::vector<Submission> jobs) {
         const std::lock_guard noting(mutex_);
         probes_ = dispatcher_.submit(std::move(jobs));

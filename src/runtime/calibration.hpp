@@ -18,8 +18,8 @@ void start_calibration(std::function<void(std::vector<Submission>)> submit, std:
 /// matter, it holds the work back and first calibrates the devices that need it. Safe from any thread.
 class CalibrationGate {
 public:
-    CalibrationGate(Dispatcher& dispatcher, predict::Predictor& predictor)
-        : dispatcher_(dispatcher), predictor_(predictor) {}
+    CalibrationGate(Dispatcher& dispatcher, predict::Predictor& predictor, std::function<void()> measure_machine)
+        : dispatcher_(dispatcher), predictor_(predictor), measure_machine_(std::move(measure_machine)) {}
 
     void pass(const LocalJobs& prepared, bool pool_is_idle);
 
@@ -29,6 +29,7 @@ private:
 
     Dispatcher& dispatcher_;
     predict::Predictor& predictor_;
+    std::function<void()> measure_machine_;
     std::mutex mutex_;
     enum class Stage { untried, calibrating, over } stage_ = Stage::untried;
     LocalJobs probes_;  // Submitted, and not yet passed.

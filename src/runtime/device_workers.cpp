@@ -74,9 +74,11 @@ bool DeviceWorkers::open() {
         device_ = std::make_unique<device::Device>(found_, services_.home, services_.copy_pool);
         services_.store.attach(index_, *device_);
         services_.dispatcher.note_open(index_);
+        const double opening_s = watch.lap();
         for (unsigned lane = 0; lane < found_.info.lanes; ++lane) add_lane(0);
         PDLB_LOG(info, "device", "{} ({}) opened in {}; lanes: {}", found_.info.id, found_.info.name,
-                 format_seconds(watch.lap()), found_.info.lanes);
+                 format_seconds(opening_s + watch.lap()), found_.info.lanes);
+        if (found_.info.kind == DeviceKind::gpu) services_.machine_probe.note_gpu_opening(opening_s);
         return true;
     } catch (const std::exception& error) {
         lose(fmt::format("the device cannot be opened: {}", error.what()));

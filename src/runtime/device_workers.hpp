@@ -11,6 +11,7 @@
 #include "runtime/dispatcher.hpp"
 #include "runtime/fusion_cache.hpp"
 #include "runtime/lane_pool.hpp"
+#include "runtime/machine_probe.hpp"
 
 namespace pdlb::runtime {
 
@@ -20,6 +21,7 @@ struct Services {
     DataStore& store;
     predict::Predictor& predictor;
     device::CopyPool& copy_pool;
+    MachineProbe& machine_probe;
     const Home& home;
     const Warn& warn;
     std::atomic<std::uint64_t> batches_started = 0;

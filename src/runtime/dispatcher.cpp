@@ -177,6 +177,7 @@ void Dispatcher::end_split(const std::shared_ptr<LocalJob>& job) {
 /// Hands jobs to the scheduler. Those that no device is left for go to `ending`.
 void Dispatcher::enqueue(const LocalJobs& jobs, LocalJobs& ending) {
     std::vector<schedule::Task> tasks;
+    tasks.reserve(jobs.size());
     for (const auto& job : jobs) {
         Work& work = *job->work;
         if (work.partition) {

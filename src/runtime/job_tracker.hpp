@@ -7,8 +7,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "runtime/dependency_graph.hpp"
 #include "runtime/executor.hpp"
+#include "support/dependency_graph.hpp"
 #include "support/log.hpp"
 
 namespace pdlb::runtime {
@@ -155,7 +155,7 @@ protected:
 
     std::mutex mutex_;
     std::unordered_map<JobId, Pointer> unfinished_;
-    DependencyGraph graph_;
+    DependencyGraph<JobId> graph_;
 
 private:
     /// Null unless it is an unfinished job of this executor.

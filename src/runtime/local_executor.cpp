@@ -18,8 +18,15 @@
 namespace pdlb::runtime {
 namespace {
 
-predict::PredictorOptions predictor_options(const ExecutorOptions& options, const Home& home) {
-    return {options.model, options.keep_history ? home : Home{}, options.learn, options.warn, options.paper_model};
+/// Where what is measured is kept, if anywhere.
+Home learning_home(const ExecutorOptions& options, const Home& home) {
+    return options.learn && options.keep_history ? home : Home{};
+}
+
+predict::PredictorOptions predictor_options(const ExecutorOptions& options, const Home& home,
+                                            const schedule::Machine& machine) {
+    return {options.model, learning_home(options, home), options.learn,
+            options.warn,  options.paper_model,          machine.properties.link_bytes_per_s};
 }
 
 std::vector<DeviceInfo> infos_of(const std::vector<device::FoundDevice>& devices) {
@@ -30,7 +37,8 @@ std::vector<DeviceInfo> infos_of(const std::vector<device::FoundDevice>& devices
 }
 
 /// Devices that work in the host's memory share any limit on it.
-schedule::Machine machine_of(std::vector<DeviceInfo> devices, const ExecutorOptions& options) {
+schedule::Machine machine_of(std::vector<DeviceInfo> devices, const ExecutorOptions& options,
+                             const MachineProbe& probe) {
     std::optional<std::size_t> memory = options.memory_bytes;
     if (!memory && std::ranges::count_if(devices, &DeviceInfo::shares_host_memory) > 1) {
         memory = host_memory_for_jobs();
@@ -38,7 +46,7 @@ schedule::Machine machine_of(std::vector<DeviceInfo> devices, const ExecutorOpti
             if (memory && !device.shares_host_memory) *memory += device.memory_bytes;
         }
     }
-    return {std::move(devices), usable_cores(), memory};
+    return {std::move(devices), usable_cores(), memory, probe.properties()};
 }
 
 std::vector<device::FoundDevice> devices_for(const ExecutorOptions& options) {
@@ -73,15 +81,16 @@ public:
     explicit State(ExecutorOptions given)
         : options(with_defaults(std::move(given))),
           found(devices_for(options)),
-          dispatcher(machine_of(infos_of(found), options), options,
+          machine_probe(infos_of(found), learning_home(options, home)),
+          dispatcher(machine_of(infos_of(found), options, machine_probe), options,
                      [this](const predict::Forecast& forecast, std::size_t device) {
                          return predictor->estimate(forecast, device);
                      }),
-          predictor(std::in_place, machine().devices, predictor_options(options, home)),
-          gate(dispatcher, *predictor),
+          predictor(std::in_place, machine().devices, predictor_options(options, home, machine())),
+          gate(dispatcher, *predictor, [this] { measure_machine(); }),
           copy_pool(usable_cores() * 3 / 4),
           store(std::make_shared<DataStore>(machine(), options.warn)),
-          services{dispatcher, *store, *predictor, copy_pool, home, options.warn},
+          services{dispatcher, *store, *predictor, copy_pool, machine_probe, home, options.warn},
           admission(machine(), home, *predictor, std::bind_front(&State::probe_macros, this)) {
         PDLB_LOG(info, "pool", "policy {}, devices: {}", options.policy, found.size());
         for (const device::FoundDevice& device : found) workers.emplace_back(device, workers.size(), services);
@@ -96,6 +105,17 @@ public:
 
     const schedule::Machine& machine() const { return dispatcher.machine(); }
 
+    void measure_machine() {
+        const auto discrete = std::ranges::find(machine().devices, false, &DeviceInfo::shares_host_memory);
+        if (discrete == machine().devices.end()) return;
+        device::Device* gpu = std::next(workers.begin(), discrete - machine().devices.begin())->opened_device();
+        try {
+            if (gpu != nullptr) machine_probe.measure_transfers(*gpu);
+        } catch (const std::exception& error) {
+            options.warn(fmt::format("the speed of transfers cannot be measured: {}", error.what()));
+        }
+    }
+
     void close() {
         if (!admission_thread.joinable()) return;
         dispatcher.wait_all();
@@ -107,6 +127,7 @@ public:
     const ExecutorOptions options;
     const Home home = Home::from_environment();
     const std::vector<device::FoundDevice> found;
+    MachineProbe machine_probe;
     Dispatcher dispatcher;
     std::optional<predict::Predictor> predictor;
     CalibrationGate gate;
@@ -249,6 +270,10 @@ void LocalExecutor::refresh_estimates() {
     state_->dispatcher.refresh_estimates();
 }
 
+void LocalExecutor::measure_machine() {
+    state_->measure_machine();
+}
+
 void LocalExecutor::free_spare_memory() {
     state_->store->free_spares();
 }
@@ -264,8 +289,8 @@ std::vector<Outcome> LocalExecutor::plan(std::vector<Submission> jobs) {
 std::vector<Outcome> LocalExecutor::plan_for(const std::vector<DeviceInfo>& devices, const ExecutorOptions& options,
                                              std::vector<Submission> jobs) {
     const Home home = Home::from_environment();
-    const schedule::Machine machine = machine_of(devices, options);
-    predict::Predictor predictor(devices, predictor_options(with_defaults(options), home));
+    const schedule::Machine machine = machine_of(devices, options, MachineProbe(devices, learning_home(options, home)));
+    predict::Predictor predictor(devices, predictor_options(with_defaults(options), home, machine));
     Admission admission(machine, home, predictor, nullptr);
     return plan_jobs(std::move(jobs), admission, machine, options);
 }

@@ -18,10 +18,10 @@ Load Load::of(const Estimate& estimate, const Machine& machine, std::size_t devi
     const double kernels = estimate.kernel_s * estimate.share;
     Load load{.lanes = estimate.lane_s() / info.lanes};
     // A lone job is helped with its staging, so its time understates the cores' work.
-    const double thread_s = std::max(estimate.host_s, estimate.link_s * machine.threads_to_fill_link);
+    const double thread_s = std::max(estimate.host_s, estimate.link_s * machine.properties.threads_to_fill_link);
     if (machine.cores > 0) {
-        load.host =
-            thread_s / std::max(1.0, machine.cores * machine.staging_efficiency) + estimate.coding_s / machine.cores;
+        load.host = thread_s / std::max(1.0, machine.cores * machine.properties.staging_efficiency) +
+                    estimate.coding_s / machine.cores;
     }
     if (info.kind == DeviceKind::gpu) {
         load.compute = kernels;

@@ -52,7 +52,9 @@ public:
     /// Estimates have changed: `update` rewrites those of each queued task, and leaves their devices as they are.
     void revise(const std::function<void(Task&)>& update, double now_s);
     /// The device's context starts to open, and its lanes take no task until it has.
-    void note_opening(std::size_t device, double now_s) { queues_.open_at_s[device] = now_s + machine().gpu_opening_s; }
+    void note_opening(std::size_t device, double now_s) {
+        queues_.open_at_s[device] = now_s + machine().properties.gpu_opening_s;
+    }
     void note_open(std::size_t device) { queues_.open_at_s[device] = 0; }
     /// The device takes no more. Its tasks move; those that run nowhere else are withdrawn, and returned.
     std::vector<TaskId> lose(std::size_t device, double now_s);

@@ -8,6 +8,7 @@
 
 #include "job/device_info.hpp"
 #include "job/estimate.hpp"
+#include "job/machine_properties.hpp"
 
 namespace pdlb::schedule {
 
@@ -17,11 +18,7 @@ struct Machine {
     /// Hardware threads, which CPU devices and the lanes that feed GPUs compete for. Zero: they never compete.
     unsigned cores = 0;
     std::optional<std::size_t> memory_bytes;  ///< For the running tasks of all devices together.
-
-    // Measured on a host with an H100 and 16 Xeon cores, and assumed of every other.
-    double staging_efficiency = 0.25;  ///< Memory limits copying: n threads stage data as fast as 0.25 n would alone.
-    double threads_to_fill_link = 7;   ///< Staging threads that a GPU's link can keep up with.
-    double gpu_opening_s = 0.15;       ///< The time to open a GPU's context.
+    MachineProperties properties;
 
     /// The most tasks, or batches, that a device has under way. A task needs a lane only between decoding its inputs
     /// and encoding its results, so any one device has enough threads to keep all the cores busy.

@@ -22,7 +22,7 @@ struct Producer {
 /// The producers among jobs that were submitted together, by position.
 using Producers = std::map<std::size_t, Producer>;
 
-/// A job of a WorkerExecutor. All of it is under the supervisor's lock until it is `ending`.
+/// A job of a WorkerExecutor. All of it is under the executor's lock until it is `ending`.
 class SupervisedJob final : public runtime::SubmittedJob {
 public:
     /// The recovery policy has the jobs that are `ready`.

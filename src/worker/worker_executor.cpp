@@ -3,19 +3,53 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "device/opencl/host_block.hpp"
-#include "worker/supervisor.hpp"
+#include "support/clock.hpp"
+#include "support/host_limits.hpp"
 
 namespace pdlb::worker {
+namespace {
 
-WorkerExecutor::WorkerExecutor(WorkerOptions options) {
+using JobStage = SupervisedJob::Stage;
+
+/// Jobs that a worker does not give back within this time are not withdrawn.
+constexpr std::chrono::seconds longest_recall{2};
+constexpr double longest_exit_s = 10;
+
+WorkerOptions completed(WorkerOptions options) {
     options.executor = runtime::with_defaults(std::move(options.executor));
     std::filesystem::path& model = options.executor.model;
     if (!model.empty()) model = std::filesystem::absolute(model);  // A later worker may start in another folder.
-    supervisor_ = std::make_unique<Supervisor>(std::move(options));
+    return options;
 }
 
-WorkerExecutor::~WorkerExecutor() = default;
+}  // namespace
+
+WorkerExecutor::WorkerExecutor(WorkerOptions options)
+    : JobTracker(options.executor.max_unfinished),
+      options_(completed(std::move(options))),
+      image_(options_.streams),
+      copy_pool_(usable_cores() / 2),
+      completer_([this] { complete_jobs(); }),
+      loop_([this] { run(); }) {}
+
+WorkerExecutor::~WorkerExecutor() {
+    abort();
+    wait_all();
+    dismiss();
+    loop_.join();
+    completer_.join();
+}
+
+const std::vector<DeviceInfo>& WorkerExecutor::devices() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return phase_ != WorkerStatus::Phase::opening; });
+    if (refusal_.is_input_error) throw InputError(refusal_.reason);
+    if (!refusal_.reason.empty()) throw Error(refusal_.reason);
+    return policy_.devices();
+}
 
 std::vector<DeviceInfo> WorkerExecutor::list_devices(const runtime::ExecutorOptions& options) {
     WorkerProcess worker(WorkerImage({}), {.executor = options, .only_lists = true});
@@ -40,70 +74,256 @@ std::shared_ptr<std::byte> WorkerExecutor::allocate_pinned(std::size_t size) {
 bool WorkerExecutor::may_write(const std::shared_ptr<const ProgramSource>& program, const std::string& kernel,
                                std::size_t position) {
     const Digest key = Hasher().add(program->digest).add(kernel).add(position).digest();
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(asking_);
     if (const auto known = writes_.find(key); known != writes_.end()) return known->second;
-    const std::optional<bool> answer = supervisor_->ask(WriteQuestion{*program, kernel, position});
+    const std::optional<bool> answer = ask(WriteQuestion{*program, kernel, position});
     if (answer) writes_[key] = *answer;
     return answer.value_or(true);
 }
 
-const std::vector<DeviceInfo>& WorkerExecutor::devices() {
-    return supervisor_->devices();
-}
-
 bool WorkerExecutor::wait_until_open() {
     devices();
-    return supervisor_->ask(OpenQuestion{}).value_or(false);
-}
-
-bool WorkerExecutor::wait_for_room(double seconds) {
-    return supervisor_->wait_for_room(seconds);
-}
-
-runtime::JobHandles WorkerExecutor::submit(std::vector<runtime::Submission> jobs) {
-    return supervisor_->submit(std::move(jobs));
-}
-
-void WorkerExecutor::release(const std::vector<runtime::Release>& jobs) {
-    supervisor_->release(jobs);
-}
-
-std::size_t WorkerExecutor::cancel(const runtime::JobHandles& jobs) {
-    return supervisor_->cancel(jobs);
-}
-
-void WorkerExecutor::cancel_all() {
-    supervisor_->cancel_all();
-}
-
-void WorkerExecutor::abort() {
-    supervisor_->abort();
-}
-
-std::vector<bool> WorkerExecutor::withdraw(const std::vector<runtime::JobHandles>& groups) {
-    return supervisor_->withdraw(groups);
-}
-
-void WorkerExecutor::refresh_estimates() {
-    supervisor_->refresh_estimates();
-}
-
-void WorkerExecutor::wait_all() {
-    supervisor_->wait_all();
+    const std::lock_guard lock(asking_);
+    return ask(OpenQuestion{}).value_or(false);
 }
 
 WorkerStatus WorkerExecutor::status() {
-    return supervisor_->status();
+    const std::lock_guard lock(mutex_);
+    return {phase_, refusal_.reason, restarts_, !policy_.reason_to_give_up().empty()};
+}
+
+/// Starts a worker, if there is none. No answer comes if it ends first.
+std::optional<bool> WorkerExecutor::ask(const ClientMessage& question) {
+    std::unique_lock lock(mutex_);
+    const WorkerId id = policy_.current();
+    question_ = {id, question};
+    wake_loop();
+    changed_.wait(lock, [&] { return !question_ || answer_; });
+    question_.reset();
+    return std::exchange(answer_, std::nullopt);
+}
+
+void WorkerExecutor::refresh_estimates() {
+    const std::lock_guard lock(mutex_);
+    const auto worker = workers_.find(policy_.current());
+    if (worker != workers_.end() && !std::exchange(worker->second.estimates_are_due, true))
+        send(worker->second, EstimateRequest{});
+}
+
+void WorkerExecutor::abort() {
+    std::unique_lock lock(mutex_);
+    if (phase_ == WorkerStatus::Phase::closed) return;
+    is_aborting_ = true;
+    wake_loop();
+    changed_.wait(lock, [&] { return !is_aborting_ || phase_ == WorkerStatus::Phase::closed; });
 }
 
 void WorkerExecutor::dismiss() {
-    supervisor_->dismiss();
+    const std::lock_guard lock(mutex_);
+    if (!close_by_s_) close_by_s_ = now_s() + longest_exit_s;
+    wake_loop();
 }
 
 void WorkerExecutor::close() {
-    supervisor_->wait_all();
-    supervisor_->dismiss();
-    supervisor_->wait_until_closed();
+    wait_all();
+    dismiss();
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return phase_ == WorkerStatus::Phase::closed; });
+}
+
+runtime::JobHandles WorkerExecutor::submit(std::vector<runtime::Submission> submissions) {
+    Jobs jobs;
+    jobs.reserve(submissions.size());
+    for (runtime::Submission& submission : submissions)
+        jobs.push_back(std::make_shared<SupervisedJob>(std::move(submission)));
+    link_producers(jobs);
+    std::vector<std::vector<std::size_t>> needs;  // A plan is made by the worker, from all the jobs at once.
+    if (options_.session.dry_run) {
+        for (const Pointer& job : jobs) needs.push_back(std::exchange(job->submission().after_in_batch, {}));
+    }
+
+    const std::lock_guard lock(mutex_);
+    // The caller may hold a lock that a callback needs, so those that end at once are left to the thread.
+    track(jobs, ended_);
+    Jobs ready;
+    for (const Pointer& job : jobs) {
+        if (job->as_producer != nullptr) job->as_producer->job = job->id;
+        if (graph_.is_ready(job->id)) ready.push_back(job);
+    }
+    make_ready(ready, ended_);
+    for (std::size_t position = 0; position < needs.size(); ++position) {
+        for (const std::size_t earlier : needs[position]) jobs[position]->needs.push_back(jobs.at(earlier)->id);
+    }
+    if (!ended_.empty()) has_ended_.notify_one();
+    return {jobs.begin(), jobs.end()};
+}
+
+void WorkerExecutor::link_producers(const Jobs& jobs) {
+    std::shared_ptr<Producers> producers;
+    for (std::size_t position = 0; position < jobs.size(); ++position) {
+        SupervisedJob& job = *jobs[position];
+        const runtime::Submission& given = job.submission();
+        if (!given.file_job || (given.file_job->makers.empty() && given.file_job->entry.published.empty())) continue;
+        if (!producers) producers = std::make_shared<Producers>();
+        job.producers = producers;
+        job.for_each_source([](Producer& producer, std::size_t) { ++producer.consumers; });
+        if (given.file_job->entry.published.empty()) continue;
+        job.as_producer = &(*producers)[position];
+        job.as_producer->again = {
+            .job = given.job, .on_start = given.on_start, .file_job = std::make_shared<io::FileJob>(*given.file_job)};
+    }
+}
+
+void WorkerExecutor::make_ready(const Jobs& jobs, Jobs& /*ending*/) {
+    for (const Pointer& job : jobs) {
+        if (job->stage != JobStage::blocked) continue;
+        job->stage = JobStage::ready;
+        policy_.add(job->id, job->submission().job.timeout_s);
+        wake_loop();
+    }
+}
+
+bool WorkerExecutor::can_stop(const SupervisedJob& job) const {
+    return job.stage == JobStage::blocked || (!job.has_started && policy_.is_waiting(job.id));
+}
+
+void WorkerExecutor::end_early(const Pointer& job, Status status, std::string error, Jobs& ending) {
+    policy_.remove(job->id);
+    job->outcome = {status, std::move(error)};
+    note_end(*job);
+    ending.push_back(job);
+}
+
+void WorkerExecutor::recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs, bool may_give_up) {
+    std::map<WorkerId, JobRecall> recalls;
+    for (const Pointer& job : jobs) {
+        if (const auto id = job->has_started ? std::nullopt : policy_.worker_of(job->id))
+            recalls[*id].jobs.push_back(job->id);
+    }
+    if (recalls.empty()) return;
+    for (auto& [id, request] : recalls) {
+        ++workers_.at(id).recalls_due;
+        send(workers_.at(id), std::move(request));
+    }
+    ++recalls_;
+    const auto has_answers = [&] {
+        return std::ranges::none_of(
+            workers_, [&](const auto& entry) { return recalls.contains(entry.first) && entry.second.recalls_due > 0; });
+    };
+    may_give_up ? void(changed_.wait_for(lock, longest_recall, has_answers)) : changed_.wait(lock, has_answers);
+    --recalls_;
+    wake_loop();
+}
+
+/// The worker that has the unsaved buffers that the job starts from. If no one worker has, the jobs that make them go
+/// to `reruns`, and this one must wait for them.
+std::optional<WorkerId> WorkerExecutor::place(const Pointer& job, Jobs& reruns) {
+    std::set<Producer*> unsaved;
+    std::set<std::optional<WorkerId>> holders;
+    job->for_each_source([&](Producer& producer, std::size_t product) {
+        if (options_.session.dry_run || !producer.products[product].saved_path.empty()) return;
+        unsaved.insert(&producer);
+        holders.insert(producer.holder);
+    });
+    if (holders.empty()) return policy_.current();
+    if (holders.size() == 1 && *holders.begin()) return *holders.begin();
+
+    job->stage = JobStage::blocked;
+    for (Producer* producer : unsaved) {
+        if (producer->holder == policy_.current()) continue;
+        if (!std::exchange(producer->is_unfinished, true)) {
+            release_products(*producer);
+            runtime::Submission again = producer->again;
+            again.on_finish = [on_start = again.on_start](const Outcome&) {
+                if (on_start) on_start({.phase = runtime::JobStart::Phase::requeued});
+            };
+            const Pointer& rerun = reruns.emplace_back(std::make_shared<SupervisedJob>(std::move(again)));
+            rerun->producers = job->producers;
+            rerun->as_producer = producer;
+            rerun->for_each_source([](Producer& source, std::size_t) { ++source.consumers; });
+            track({rerun}, ended_);
+            producer->job = rerun->id;
+        }
+        graph_.add_edge(producer->job, job->id);
+    }
+    return std::nullopt;
+}
+
+void WorkerExecutor::release_products(Producer& producer) {
+    if (!producer.holder) return;
+    Worker& worker = workers_.at(*std::exchange(producer.holder, std::nullopt));
+    worker.producers.erase(&producer);
+    worker.released_products.push_back(producer.job);
+    wake_loop();
+}
+
+/// For a job that has its outcome.
+void WorkerExecutor::note_end(SupervisedJob& job) {
+    job.stage = JobStage::ending;
+    job.for_each_source([&](Producer& producer, std::size_t) {
+        if (--producer.consumers == 0) release_products(producer);
+    });
+    if (Producer* const producer = std::exchange(job.as_producer, nullptr)) {
+        producer->is_unfinished = false;
+        if (producer->consumers == 0) release_products(*producer);
+    }
+    job.producers.reset();
+}
+
+/// Passes on the outcomes that the policy has decided. Jobs that succeeded did so in the worker `from`.
+void WorkerExecutor::take_ends(std::optional<WorkerId> from) {
+    for (JobEnd& end : policy_.take_ends()) {
+        const Pointer job = unfinished_.at(end.job);
+        const Status status = end.outcome.status;
+        job->outcome = std::move(end.outcome);
+        job->staged = std::move(end.staged);
+        if (job->as_producer != nullptr && status == Status::done) {
+            job->as_producer->products = end.file.products;
+            job->as_producer->holder = from;
+            workers_.at(from.value()).producers.insert(job->as_producer);
+        }
+        if (job->submission().file_job) job->submission().file_job->result = std::move(end.file);
+        note_end(*job);
+        // Host code may still be at work on the caller's memory. The job then ends when that has returned.
+        if (!job->steps || job->steps->stop()) ended_.push_back(job);
+
+        const bool failed = status == Status::failed || status == Status::timeout;
+        if (!failed || !options_.session.fail_fast || options_.session.dry_run || std::exchange(is_stopping_, true))
+            continue;
+        stop_blocked_jobs();
+        for (auto& [id, worker] : workers_) send(worker, StopRequest{});
+    }
+    if (!ended_.empty()) has_ended_.notify_one();
+}
+
+void WorkerExecutor::stop_blocked_jobs() {
+    for (const Pointer& job : all_unfinished()) {
+        if (job->stage == JobStage::blocked) end_early(job, Status::cancelled, "it was cancelled", ended_);
+    }
+}
+
+void WorkerExecutor::complete_jobs() {
+    runtime::mark_executor_thread();
+    std::unique_lock lock(mutex_);
+    for (;;) {
+        has_ended_.wait(lock,
+                        [&] { return !ended_.empty() || !warnings_.empty() || phase_ == WorkerStatus::Phase::closed; });
+        if (ended_.empty() && warnings_.empty()) return;
+        Jobs ended = std::exchange(ended_, {});
+        const std::vector<std::string> warnings = std::exchange(warnings_, {});
+        lock.unlock();
+        for (const std::string& warning : warnings) options_.executor.warn(warning);
+        for (const Pointer& job : ended) {
+            try {
+                if (job->data && job->outcome.status == Status::done) job->data->commit(job->staged, copy_pool_);
+            } catch (const std::exception& error) {
+                job->outcome.status = Status::failed;
+                job->outcome.error = error.what();
+            }
+        }
+        lock.lock();
+        conclude(lock, std::move(ended));
+    }
 }
 
 }  // namespace pdlb::worker

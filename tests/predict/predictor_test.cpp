@@ -77,6 +77,14 @@ TEST_F(Learning, OneRunCorrectsOtherSizesOfItsProgramOnItsDeviceAtOnce) {
     EXPECT_EQ(estimate(predictor, sweep_of(4e6, 5000), 1).basis, Basis::model);
 }
 
+TEST_F(Learning, AForecastThatWasMadeEarlierFollowsWhatIsLearned) {
+    Predictor predictor = open();
+    const auto forecast = predictor.forecast(sweep_of(4e6, 5000), 1);
+    const double before_s = predictor.estimate(*forecast, 0).kernel_s;
+    observe(predictor, sweep_of(1e6, 5000), 8);
+    EXPECT_GT(predictor.estimate(*forecast, 0).kernel_s, 4 * before_s);
+}
+
 TEST_F(Learning, OneOutlierDoesNotSpoilAProgramsHistory) {
     Predictor predictor = open();
     for (const double items : {1e6, 2e6, 8e6}) observe(predictor, sweep_of(items, 5000), 2);

@@ -82,6 +82,14 @@ std::shared_ptr<std::byte> Device::allocate_pinned(std::size_t size) {
     }
 }
 
+void Device::upload_and_discard(std::span<const std::byte> bytes) {
+    try {
+        context_->memory.allocate(bytes.size())->write(bytes);
+    } catch (const cl::Error& error) {
+        throw Error(describe(error));
+    }
+}
+
 std::size_t Device::spare_bytes() const {
     return context_->memory.spare_bytes();
 }

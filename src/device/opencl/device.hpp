@@ -35,6 +35,8 @@ public:
 
     /// Host memory that crosses the link with no staging. It may outlive the device. Throws Error.
     std::shared_ptr<std::byte> allocate_pinned(std::size_t size);
+    /// Sends `bytes` across the link and waits for them, so that it can be timed. Throws Error.
+    void upload_and_discard(std::span<const std::byte> bytes);
 
     /// Memory that no job uses, kept for the next.
     std::size_t spare_bytes() const;

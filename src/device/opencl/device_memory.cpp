@@ -22,10 +22,16 @@ DeviceBuffer::~DeviceBuffer() {
 void DeviceBuffer::read(std::size_t offset, std::span<std::byte> out) const {
     try {
         const std::lock_guard lock(owner_.reading_back_);
-        if (!out.empty()) owner_.read_back_.enqueueReadBuffer(handle_, CL_TRUE, offset, out.size(), out.data());
+        if (!out.empty()) owner_.read_back_.enqueueReadBuffer(handle(), CL_TRUE, offset, out.size(), out.data());
     } catch (const cl::Error& error) {
         throw Error("an earlier job's result cannot be read from its device: " + describe(error));
     }
+}
+
+void DeviceBuffer::write(std::span<const std::byte> bytes) {
+    const std::lock_guard lock(owner_.reading_back_);
+    owner_.read_back_.enqueueWriteBuffer(handle(), CL_FALSE, 0, bytes.size(), bytes.data());
+    owner_.read_back_.finish();
 }
 
 DeviceMemory::DeviceMemory(cl::Context context, const cl::Device& device)

@@ -24,7 +24,7 @@ public:
     ~DeviceBuffer() override;
 
     /// Null for an empty buffer, which OpenCL does not have.
-    const cl::Buffer& handle() const { return handle_; }
+    const cl::Buffer& handle() const { return part_ != nullptr ? *part_ : handle_; }
     std::size_t size() const { return size_; }
     /// What the driver allocated: the buffer itself, or the arena that it is a part of.
     const cl::Buffer& allocation() const { return arena_ != nullptr ? *arena_ : handle_; }
@@ -35,6 +35,8 @@ public:
     bool was_overrun() const { return block_ && !block_->gaps_are_intact(); }
 
     void read(std::size_t offset, std::span<std::byte> out) const override;
+    /// Waits until `bytes` are at its start.
+    void write(std::span<const std::byte> bytes);
 
 private:
     friend class DeviceMemory;
@@ -46,6 +48,7 @@ private:
     std::unique_ptr<HostBlock> block_;
     cl::Buffer handle_;
     const cl::Buffer* arena_ = nullptr;
+    const cl::Buffer* part_ = nullptr;  // The arena owns it. To share it would take two calls to the driver.
     std::size_t offset_ = 0;
     std::size_t padding_ = 0;
 };

@@ -67,7 +67,6 @@ std::shared_ptr<DeviceBuffer> LaneArena::take(std::size_t size, bool uploaded) {
     const auto [bytes, offset] = part->first;
     assert(size <= bytes && offset + bytes <= capacity_);
     auto buffer = std::make_shared<DeviceBuffer>(device_.memory, size);
-    buffer->handle_ = part->second;
     buffer->arena_ = &whole_;
     buffer->offset_ = offset;
     if (uploaded) {
@@ -75,7 +74,7 @@ std::shared_ptr<DeviceBuffer> LaneArena::take(std::size_t size, bool uploaded) {
         last_upload_end_ = offset + size;
         last_upload_part_end_ = offset + bytes;
     }
-    side.taken.insert(side.free.extract(part));
+    buffer->part_ = &side.taken.insert(side.free.extract(part)).position->second;
     return buffer;
 }
 

@@ -22,7 +22,7 @@ public:
     void open(const cl::CommandQueue& queue);
     /// Null if there is no room. Buffers that are `uploaded` are kept apart from the others, to be neighbours.
     std::shared_ptr<DeviceBuffer> take(std::size_t size, bool uploaded);
-    /// Takes back all its buffers, which no command may still use.
+    /// Takes back all its buffers, which nothing may use any more.
     void clear();
 
 private:

@@ -7,8 +7,6 @@ namespace pdlb::api {
 struct JobOrder::Node {
     bool is_join = false;
     bool has_ended = false;
-    std::size_t unmet = 0;
-    std::vector<NodePointer> followers;
 
     // Of a job.
     std::uint64_t added_at = 0;
@@ -23,7 +21,6 @@ struct JobOrder::Node {
     std::string name;
     std::shared_ptr<std::uint64_t> seen_at;  // Shared with the jobs that are skipped for it.
 
-    bool is_complete() const { return has_ended && unmet == 0; }
     std::shared_ptr<std::uint64_t>& shared_seen_at() {
         if (!seen_at) seen_at = std::make_shared<std::uint64_t>(UINT64_MAX);
         return seen_at;
@@ -45,30 +42,6 @@ constexpr std::size_t most_entries_apart = 256;
 
 NodePointer new_join() {
     return std::make_shared<Node>(Node{.is_join = true, .has_ended = true});
-}
-
-bool is_pending(const NodePointer& node) {
-    return node && !node->is_complete();
-}
-
-void follow(const NodePointer& node, const NodePointer& earlier) {
-    if (!is_pending(earlier) || (!earlier->followers.empty() && earlier->followers.back() == node)) return;
-    earlier->followers.push_back(node);
-    ++node->unmet;
-}
-
-/// Makes `group` a node that is complete only when `member` is too.
-void join(NodePointer& group, const NodePointer& member) {
-    if (!is_pending(member) || group == member) return;
-    if (!is_pending(group)) {
-        group = member;
-        return;
-    }
-    if (!group->is_join || !group->followers.empty()) {  // Those who wait for it already must not wait for more.
-        const NodePointer earlier = std::exchange(group, new_join());
-        follow(group, earlier);
-    }
-    follow(group, member);
 }
 
 /// Skipping a job ends it, which may release more. Those are left to the outermost call, or a long chain of jobs would
@@ -99,6 +72,29 @@ JobOrder& JobOrder::of_process() {
     return *order;
 }
 
+/// Whether it is there, and not complete.
+bool JobOrder::is_pending(const NodePointer& node) const {
+    return node && (!node->has_ended || !graph_.is_ready(node));
+}
+
+void JobOrder::follow(const NodePointer& node, const NodePointer& earlier) {
+    if (is_pending(earlier)) graph_.add_edge(earlier, node);
+}
+
+/// Makes `group` a node that is complete only when `member` is too.
+void JobOrder::join(NodePointer& group, const NodePointer& member) {
+    if (!is_pending(member) || group == member) return;
+    if (!is_pending(group)) {
+        group = member;
+        return;
+    }
+    if (!group->is_join || graph_.has_followers(group)) {  // Those who wait for it already must not wait for more.
+        const NodePointer earlier = std::exchange(group, new_join());
+        follow(group, earlier);
+    }
+    follow(group, member);
+}
+
 std::shared_ptr<const std::uint64_t> JobOrder::Addition::count_writes(const AddressRange& range) {
     std::weak_ptr<std::uint64_t>& known = order_.write_counts_.emplace(range).first;
     std::shared_ptr<std::uint64_t> count = known.lock();
@@ -108,9 +104,8 @@ std::shared_ptr<const std::uint64_t> JobOrder::Addition::count_writes(const Addr
 
 NodePointer JobOrder::Addition::add(runtime::Submission& job, std::vector<Access> accesses,
                                     std::shared_ptr<const PoolLink> pool) {
-    // It waits for this object too, which may still have to give it its job handle.
     const NodePointer& node = added_.emplace_back(std::make_shared<Node>(
-        Node{.unmet = 1, .added_at = order_.clock_++, .accesses = std::move(accesses), .pool = std::move(pool)}));
+        Node{.added_at = order_.clock_++, .accesses = std::move(accesses), .pool = std::move(pool)}));
     for (const Access& access : node->accesses) {
         if (access.writes) {
             order_.follow_for_writing(node, access.range);
@@ -119,7 +114,8 @@ NodePointer JobOrder::Addition::add(runtime::Submission& job, std::vector<Access
         }
     }
     for (const Access& access : node->accesses) order_.record(node, access);
-    job.is_held = node->is_held = node->unmet > 1 || order_.failure_before(*node);
+    job.is_held = node->is_held = !order_.graph_.is_ready(node) || order_.failure_before(*node);
+    order_.graph_.hold(node);  // It waits for this object too, which may still have to give it its job handle.
     if (node->is_held) ++order_.held_;
     return node;
 }
@@ -133,7 +129,7 @@ JobOrder::Addition::~Addition() {
     std::vector<NodePointer> released;
     for (const NodePointer& node : added_) {
         if (!node->is_submitted) node->has_ended = true;
-        if (--node->unmet == 0) order_.settle(node, released);
+        if (order_.graph_.release(node)) order_.settle(node, released);
     }
     order_.sweep();
     lock_.unlock();
@@ -200,7 +196,7 @@ void JobOrder::end(const NodePointer& node, Status status, const std::string& na
         node->has_ended = true;
         node->status = status;
         if (status != Status::done) node->name = name;
-        if (node->unmet == 0) settle(node, released);
+        if (graph_.is_ready(node)) settle(node, released);
     }
     hand_to_pools(released);
 }
@@ -214,9 +210,7 @@ void JobOrder::settle(NodePointer node, std::vector<NodePointer>& released) {
         if (node->has_ended) {
             if (was_held) node->release = {};
             record_end(node);
-            for (NodePointer& follower : std::exchange(node->followers, {})) {
-                if (--follower->unmet == 0) queue.push_back(std::move(follower));
-            }
+            for (NodePointer& follower : graph_.finish(node)) queue.push_back(std::move(follower));
         } else if (was_held) {
             if (const NodePointer failure = failure_before(*node)) {
                 node->release.why_skipped =
@@ -265,8 +259,8 @@ void JobOrder::note_seen(PoolLink& pool) {
 void JobOrder::sweep() {
     const auto entries = [&] { return writes_.size() + reads_.size() + failures_.size() + write_counts_.size(); };
     if (entries() < sweep_at_) return;
-    writes_.erase_if([](const NodePointer& writer) { return !is_pending(writer); });
-    reads_.erase_if([](const Readers& entry) { return !is_pending(entry.readers); });
+    writes_.erase_if([&](const NodePointer& writer) { return !is_pending(writer); });
+    reads_.erase_if([&](const Readers& entry) { return !is_pending(entry.readers); });
     if (held_ == 0) failures_.erase_if([&](const NodePointer& failure) { return failure->was_seen_by(clock_); });
     write_counts_.erase_if([](const std::weak_ptr<std::uint64_t>& count) { return count.expired(); });
     sweep_at_ = 2 * entries() + least_entries_to_sweep;

@@ -8,6 +8,7 @@
 
 #include "frontend/api/range_map.hpp"
 #include "runtime/executor.hpp"
+#include "support/dependency_graph.hpp"
 
 namespace pdlb::api {
 
@@ -79,6 +80,9 @@ private:
         bool knows_writers = false;
     };
 
+    bool is_pending(const NodePointer& node) const;
+    void follow(const NodePointer& node, const NodePointer& earlier);
+    void join(NodePointer& group, const NodePointer& member);
     void follow_for_reading(const NodePointer& node, const AddressRange& range);
     void follow_for_writing(const NodePointer& node, const AddressRange& range);
     void record(const NodePointer& node, const Access& access);
@@ -88,6 +92,7 @@ private:
     void sweep();
 
     std::mutex mutex_;
+    DependencyGraph<NodePointer> graph_;
     std::uint64_t clock_ = 0;  // Counts the jobs that are added.
     std::size_t held_ = 0;
     std::size_t sweep_at_ = 0;

@@ -48,8 +48,7 @@ void Distributor::begin(bool for_plan) {
 
 void Distributor::note_finished(schedule::GroupId group) {
     --unfinished_;
-    for (const runtime::DependencyGraph::Task follower : order_.finish(group))
-        ready_.push_back(schedule::GroupId(follower));
+    for (const std::uint64_t follower : order_.finish(group)) ready_.push_back(schedule::GroupId(follower));
 }
 
 /// In turn, among the ranks that have its devices. If none has, it fails wherever it goes.

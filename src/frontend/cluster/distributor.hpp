@@ -4,7 +4,7 @@
 #include "frontend/cluster/job_groups.hpp"
 #include "frontend/cluster/messages.hpp"
 #include "frontend/run/resume.hpp"
-#include "runtime/dependency_graph.hpp"
+#include "support/dependency_graph.hpp"
 
 namespace pdlb::cluster {
 
@@ -39,7 +39,7 @@ private:
     const ClusterOptions& options_;
     std::vector<PendingGroup> groups_;  // By GroupId.
     std::vector<schedule::GroupId> group_of_;
-    runtime::DependencyGraph order_;
+    DependencyGraph<std::uint64_t> order_;
     std::vector<schedule::GroupId> ready_;
     std::size_t unfinished_ = 0;
     std::map<schedule::Abilities, std::size_t> turns_;

@@ -54,7 +54,7 @@ void LineFeed::end_line() {
                                           ? bad("the line holds NUL bytes, as UTF-16 text does: send UTF-8")
                                           : stream_.add_line(number_, std::move(text));
     ended_.resize(added.end);
-    const runtime::DependencyGraph::Task line = first_line_task + lines_.size();
+    const std::uint64_t line = first_line_task + lines_.size();
     lines_.push_back({number_, added.first, added.end});
     for (const io::JobIndex job : added.waits_for) {
         if (!for_plan_ && !ended_[job]) waits_.add_edge(job, line);
@@ -69,7 +69,7 @@ void LineFeed::release(const Line& line) {
 void LineFeed::note_end(io::JobIndex job) {
     ended_[job] = true;
     stream_.forget(job);
-    for (const runtime::DependencyGraph::Task line : waits_.finish(job)) release(lines_[line - first_line_task]);
+    for (const std::uint64_t line : waits_.finish(job)) release(lines_[line - first_line_task]);
 }
 
 std::size_t LineFeed::line_of(io::JobIndex job) const {

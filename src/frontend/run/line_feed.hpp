@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "io/jobfile/job_stream.hpp"
-#include "runtime/dependency_graph.hpp"
+#include "support/dependency_graph.hpp"
 
 namespace pdlb::run {
 
@@ -29,7 +29,7 @@ public:
     std::size_t line_of(io::JobIndex job) const;
 
 private:
-    static constexpr runtime::DependencyGraph::Task first_line_task = std::uint64_t{1} << 32U;  // Beyond any JobIndex.
+    static constexpr std::uint64_t first_line_task = std::uint64_t{1} << 32U;  // Beyond any JobIndex.
 
     struct Line {
         std::size_t number = 0;
@@ -47,7 +47,7 @@ private:
     std::size_t number_ = 0;
     std::vector<Line> lines_;
     std::vector<bool> ended_;
-    runtime::DependencyGraph waits_;  // Of lines for jobs.
+    DependencyGraph<std::uint64_t> waits_;  // Of lines for jobs.
     std::vector<io::JobIndex> ready_;
 };
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schedule/scheduler.hpp"
+#include "support/dependency_graph.hpp"
 
 namespace pdlb::schedule {
 namespace {
@@ -13,7 +14,7 @@ class Simulation {
 public:
     Simulation(const Machine& machine, const std::string& policy, const std::vector<SimulatedJob>& jobs,
                std::uint64_t seed)
-        : scheduler_(machine, policy, seed), jobs_(jobs), runs_(jobs.size()), followers_(jobs.size()) {
+        : scheduler_(machine, policy, seed), jobs_(jobs), runs_(jobs.size()) {
         for (std::size_t device = 0; device < machine.devices.size(); ++device) {
             const bool has_coding = std::ranges::any_of(jobs, [&](const SimulatedJob& job) {
                 return job.predicted.runs_on(device) && job.predicted.estimates[device]->coding_s > 0;
@@ -22,9 +23,8 @@ public:
             for (unsigned worker = 0; worker < workers; ++worker) workers_.push_back({device, worker});
         }
         for (std::size_t job = 0; job < jobs.size(); ++job) {
-            unmet_.push_back(jobs[job].after.size());
-            for (const std::size_t earlier : jobs[job].after) followers_.at(earlier).push_back(job);
-            if (unmet_.back() == 0) release(job);
+            for (const std::size_t earlier : jobs[job].after) graph_.add_edge(earlier, job);
+            if (graph_.is_ready(job)) release(job);
         }
     }
 
@@ -106,9 +106,7 @@ private:
         for (const Assignment& job : worker.jobs) {
             runs_[job.task].end_s = now_s_;
             ++done_;
-            for (const std::size_t follower : followers_[job.task]) {
-                if (--unmet_[follower] == 0) release(follower);
-            }
+            for (const std::size_t follower : graph_.finish(job.task)) release(follower);
         }
         worker = {worker.device, worker.number};
     }
@@ -116,8 +114,7 @@ private:
     Scheduler scheduler_;
     const std::vector<SimulatedJob>& jobs_;
     std::vector<SimulatedRun> runs_;
-    std::vector<std::vector<std::size_t>> followers_;
-    std::vector<std::size_t> unmet_;
+    DependencyGraph<std::size_t> graph_;
     std::vector<Task> ready_;
     std::vector<Worker> workers_;
     std::size_t done_ = 0;

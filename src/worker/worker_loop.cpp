@@ -1,4 +1,4 @@
-// The supervisor's first thread, which starts the workers, talks to them, and stops them.
+// A WorkerExecutor's first thread, which starts the workers, talks to them, and stops them.
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 #include "support/log.hpp"
 #include "support/overloaded.hpp"
 #include "support/text.hpp"
-#include "worker/supervisor.hpp"
+#include "worker/worker_executor.hpp"
 
 namespace pdlb::worker {
 namespace {
@@ -34,17 +34,17 @@ void renumber_devices(Outcome& outcome, std::span<const std::size_t> given, std:
 
 }  // namespace
 
-void Supervisor::wake_loop() {
+void WorkerExecutor::wake_loop() {
     if (std::exchange(is_polling_, false)) wakeup_->raise();
 }
 
-void Supervisor::send(Worker& worker, const ClientMessage& message) {
+void WorkerExecutor::send(Worker& worker, const ClientMessage& message) {
     if (worker.is_dismissed) return;
     worker.process.channel().queue(message);
     wake_loop();
 }
 
-void Supervisor::change_phase(ExecutorPhase phase) {
+void WorkerExecutor::change_phase(ExecutorPhase phase) {
     assert(phase_ != ExecutorPhase::closed && phase != ExecutorPhase::opening);
     phase_ = phase;
     changed_.notify_all();
@@ -52,12 +52,12 @@ void Supervisor::change_phase(ExecutorPhase phase) {
     if (options_.on_change) options_.on_change();
 }
 
-void Supervisor::refuse(ExecutorPhase phase, WorkerRefusal refusal) {
+void WorkerExecutor::refuse(ExecutorPhase phase, WorkerRefusal refusal) {
     refusal_ = std::move(refusal);
     change_phase(phase);
 }
 
-void Supervisor::run() {
+void WorkerExecutor::run() {
     runtime::mark_executor_thread();
     std::unique_lock lock(mutex_);
     while (!close_by_s_ || !workers_.empty()) {
@@ -80,12 +80,12 @@ void Supervisor::run() {
         for (auto entry = workers_.begin(); entry != workers_.end();) check_worker((entry++)->first);
         check_stalls();
     }
-    assert(workers_.empty() && "no worker outlives its supervisor");
+    assert(workers_.empty() && "no worker outlives its executor");
     change_phase(ExecutorPhase::closed);
 }
 
 /// If one is needed and allowed.
-void Supervisor::start_worker() {
+void WorkerExecutor::start_worker() {
     const bool is_needed =
         phase_ == ExecutorPhase::opening || (phase_ == ExecutorPhase::open && (policy_.has_waiting() || question_));
     if (!is_needed || is_stopping_ || close_by_s_ || workers_.contains(policy_.current())) return;
@@ -106,7 +106,7 @@ void Supervisor::start_worker() {
     }
 }
 
-void Supervisor::send_jobs() {
+void WorkerExecutor::send_jobs() {
     std::map<WorkerId, JobBatch> batches;
     bool may_send = recalls_ == 0 && !stalled_ && workers_.contains(policy_.current());
     while (may_send) {
@@ -141,7 +141,7 @@ void Supervisor::send_jobs() {
     }
 }
 
-void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
+void WorkerExecutor::wait_for_events(std::unique_lock<std::mutex>& lock) {
     std::vector<pollfd> watched{{wakeup_->descriptor(), POLLIN, 0}};
     for (auto& [id, worker] : workers_) {
         const Channel& channel = worker.process.channel();
@@ -160,7 +160,7 @@ void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
 }
 
 /// False once the worker has gone and all its messages have been handled, or if they are corrupt.
-bool Supervisor::listen(WorkerId id) {
+bool WorkerExecutor::listen(WorkerId id) {
     Channel& channel = workers_.at(id).process.channel();
     const bool is_open = channel.receive();
     try {
@@ -171,7 +171,7 @@ bool Supervisor::listen(WorkerId id) {
     return is_open;
 }
 
-void Supervisor::handle(WorkerId id, WorkerMessage message) {
+void WorkerExecutor::handle(WorkerId id, WorkerMessage message) {
     Worker& worker = workers_.at(id);
     const Overloaded handle_one{
         [&](WorkerRefusal& refusal) { worker.refusal = std::move(refusal); },
@@ -220,7 +220,7 @@ void Supervisor::handle(WorkerId id, WorkerMessage message) {
     std::visit(handle_one, message);
 }
 
-void Supervisor::handle(WorkerId id, const CommandRequest& request) {
+void WorkerExecutor::handle(WorkerId id, const CommandRequest& request) {
     if (policy_.worker_of(request.job) != id) return;
     const Pointer& job = unfinished_.at(request.job);
     job->has_started = true;
@@ -238,11 +238,11 @@ void Supervisor::handle(WorkerId id, const CommandRequest& request) {
     });
 }
 
-void Supervisor::check_worker(WorkerId id) {
+void WorkerExecutor::check_worker(WorkerId id) {
     if (!listen(id) || policy_.must_stop_worker(now_s(), id)) end_worker(id, false);
 }
 
-void Supervisor::check_stalls() {
+void WorkerExecutor::check_stalls() {
     if (stalled_) {
         if (workers_.at(*stalled_).recalls_due > 0) return;
         if (std::exchange(stalled_, std::nullopt) == policy_.current()) policy_.move_to_background();
@@ -258,7 +258,7 @@ void Supervisor::check_stalls() {
     }
 }
 
-void Supervisor::end_worker(WorkerId id, bool is_aborted) {
+void WorkerExecutor::end_worker(WorkerId id, bool is_aborted) {
     Worker& worker = workers_.at(id);
     const pid_t process = worker.process.id();
     const ProcessExit exit = worker.process.end();

@@ -1,4 +1,4 @@
-#include "runtime/dependency_graph.hpp"
+#include "support/dependency_graph.hpp"
 
 #include <gmock/gmock.h>
 
@@ -6,18 +6,20 @@
 #include <random>
 #include <set>
 
-namespace pdlb::runtime {
+namespace pdlb {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-using Task = DependencyGraph::Task;
+using Task = unsigned long;
 
 TEST(DependencyGraph, ATaskIsReadyWhenItsLastNeedFinishesAndItsHoldIsReleased) {
-    DependencyGraph graph;
+    DependencyGraph<Task> graph;
     for (const Task needed : {0, 0, 1}) graph.add_edge(needed, 2);
     graph.hold(2);
     EXPECT_TRUE(graph.is_ready(0));
+    EXPECT_TRUE(graph.has_followers(0));
+    EXPECT_FALSE(graph.has_followers(2));
     EXPECT_THAT(graph.finish(0), IsEmpty());
     EXPECT_FALSE(graph.release(2));
     EXPECT_FALSE(graph.is_ready(2));
@@ -26,7 +28,7 @@ TEST(DependencyGraph, ATaskIsReadyWhenItsLastNeedFinishesAndItsHoldIsReleased) {
 }
 
 TEST(DependencyGraph, TheFollowersOfAFailedTaskNeverBecomeReady) {
-    DependencyGraph graph;
+    DependencyGraph<Task> graph;
     graph.add_edge(0, 2);
     graph.add_edge(1, 2);
     EXPECT_THAT(graph.fail(0), ElementsAre(2));
@@ -35,7 +37,7 @@ TEST(DependencyGraph, TheFollowersOfAFailedTaskNeverBecomeReady) {
 }
 
 TEST(DependencyGraph, ATaskThatEndsEarlyIsNotHeardOfAgain) {
-    DependencyGraph graph;
+    DependencyGraph<Task> graph;
     graph.add_edge(0, 2);
     graph.add_edge(1, 2);
     graph.hold(2);
@@ -48,7 +50,7 @@ TEST(DependencyGraph, ATaskThatEndsEarlyIsNotHeardOfAgain) {
 TEST(DependencyGraph, InAnyOrderEachTaskBecomesReadyOnceAndAfterAllThatItNeeds) {
     for (unsigned seed = 0; seed < 100; ++seed) {
         std::mt19937 random(seed);
-        DependencyGraph graph;
+        DependencyGraph<Task> graph;
         std::vector<std::set<Task>> needs(40);
         std::vector<Task> ready;
         for (Task task = 0; task < needs.size(); ++task) {
@@ -70,4 +72,4 @@ TEST(DependencyGraph, InAnyOrderEachTaskBecomesReadyOnceAndAfterAllThatItNeeds) 
 }
 
 }  // namespace
-}  // namespace pdlb::runtime
+}  // namespace pdlb

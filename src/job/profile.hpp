@@ -18,6 +18,8 @@ struct KernelUse {
     std::vector<Launch> samples;  ///< All its launches, or 8 to 16 spread evenly over them.
     /// Each parameter's position with each buffer that is ever passed for it.
     std::vector<std::pair<std::size_t, BufferIndex>> bindings;
+
+    bool operator==(const KernelUse&) const = default;
 };
 
 /// An output in the caller's memory whose first contents may not be needed.
@@ -26,6 +28,8 @@ struct Overwrite {
     /// If it is first used by the first launch of a kernel: that one's position in `JobProfile::kernels`. None if it is
     /// proven that all of it is written before any is read.
     std::optional<std::size_t> if_by_kernel;
+
+    bool operator==(const Overwrite&) const = default;
 };
 
 /// What a job will do, found by tracing its steps. Sizes are in bytes.
@@ -49,6 +53,7 @@ struct JobProfile {
 
     /// Whether it is proven that the buffer's first contents do not matter.
     bool overwrites_all_of(BufferIndex buffer) const;
+    bool operator==(const JobProfile&) const = default;
 };
 
 /// Throws what the steps throw, and InputError for a step that no device could take.

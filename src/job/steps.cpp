@@ -1,8 +1,16 @@
 #include "job/steps.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "support/overloaded.hpp"
 
 namespace pdlb::inline job {
+
+bool NumberArgument::operator==(const NumberArgument& other) const {
+    const auto is_same = [](Number one, Number two) { return one == two && std::signbit(one) == std::signbit(two); };
+    return std::ranges::equal(values, other.values, is_same) && type == other.type && converts == other.converts;
+}
 
 void run_step(const Step& step, StepRunner& runner) {
     std::visit(

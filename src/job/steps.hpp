@@ -22,6 +22,8 @@ struct BufferArgument {
     /// same memory as several types.
     std::optional<DataType> type = std::nullopt;
     const StructLayout* layout = nullptr;
+
+    bool operator==(const BufferArgument&) const = default;
 };
 
 /// A scalar, or a vector's components. One number given for a vector fills it.
@@ -29,17 +31,24 @@ struct NumberArgument {
     std::vector<Number> values;
     std::optional<DataType> type;  ///< None: the kernel's signature says.
     bool converts = false;         ///< `type` counts only where the signature cannot say.
+
+    /// Unlike numbers, arguments differ by the sign of a zero.
+    bool operator==(const NumberArgument& other) const;
 };
 
 /// A struct by value.
 struct BytesArgument {
     std::vector<std::byte> bytes;
     const StructLayout* layout = nullptr;  ///< Null if it is not known.
+
+    bool operator==(const BytesArgument&) const = default;
 };
 
 struct LocalArgument {
     std::size_t bytes = 0;
     const StructLayout* layout = nullptr;  ///< Of its elements, if they are structs of a known layout.
+
+    bool operator==(const LocalArgument&) const = default;
 };
 
 struct SamplerArgument {
@@ -53,7 +62,9 @@ struct SamplerArgument {
 };
 
 /// A null pointer to global or constant memory.
-struct NullArgument {};
+struct NullArgument {
+    bool operator==(const NullArgument&) const = default;
+};
 
 using Argument =
     std::variant<BufferArgument, NumberArgument, BytesArgument, LocalArgument, SamplerArgument, NullArgument>;
@@ -74,6 +85,8 @@ struct Launch {
     Extent local;
     Extent offset;  ///< Only its first `dimensions` sizes count.
     std::vector<Argument> arguments;
+
+    bool operator==(const Launch&) const = default;
 };
 
 /// The cl_context, cl_device_id, cl_command_queue and each buffer's cl_mem, untyped to keep OpenCL's headers out.

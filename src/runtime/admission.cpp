@@ -30,7 +30,7 @@ constexpr std::size_t least_block_jobs = 24;
 /// A kernel of which nothing is proven is left to the driver.
 template <class Visit>
 void for_each_proven_kernel(const Work& work, std::size_t device, const Visit& visit) {
-    for (const KernelUse& use : work.profile.kernels) {
+    for (const KernelUse& use : work.profile->kernels) {
         if (const KernelSignature* signature = work.program_on(device).signature_of(use.kernel)) visit(use, *signature);
     }
 }
@@ -52,25 +52,25 @@ std::size_t check_launches(const Work& work, std::size_t device) {
 std::unique_ptr<const kernel::Partition> partition_of(const Work& work, const std::vector<std::size_t>& devices) {
     std::vector<const KernelSignature*> kernels;
     for (const std::size_t device : devices) {
-        if (work.profile.kernels.empty()) break;
-        kernels.push_back(work.program_on(device).signature_of(work.profile.kernels.front().kernel));
+        if (work.profile->kernels.empty()) break;
+        kernels.push_back(work.program_on(device).signature_of(work.profile->kernels.front().kernel));
     }
-    auto partition = std::make_unique<const kernel::Partition>(work.job(), work.profile, kernels);
+    auto partition = std::make_unique<const kernel::Partition>(work.job(), *work.profile, kernels);
     return partition->most_parts() > 1 ? std::move(partition) : nullptr;
 }
 
 /// Spares the upload of each output that its first kernel overwrites on all the devices.
 void prove_overwrites(Work& work, const std::vector<std::size_t>& devices) {
-    for (Overwrite& output : work.profile.overwrites) {
+    for (Overwrite& output : work.profile->overwrites) {
         if (!output.if_by_kernel) continue;
-        const Launch& launch = work.profile.kernels[*output.if_by_kernel].samples.front();
+        const Launch& launch = work.profile->kernels[*output.if_by_kernel].samples.front();
         const auto overwrites = [&](std::size_t device) {
             const KernelSignature* kernel = work.program_on(device).signature_of(launch.kernel);
             return kernel != nullptr && kernel::launch_overwrites(launch, *kernel, work.job(), output.buffer);
         };
         if (!std::ranges::all_of(devices, overwrites)) continue;
         output.if_by_kernel.reset();
-        work.profile.borrowed_in -= work.job().buffers[output.buffer].bytes;
+        work.profile->borrowed_in -= work.job().buffers[output.buffer].bytes;
     }
 }
 
@@ -100,6 +100,7 @@ void Admission::prepare_in_order(std::span<const std::shared_ptr<LocalJob>> jobs
     const std::size_t own = helpers > 0 ? std::min(jobs.size(), block_jobs) : jobs.size();
     std::deque<std::future<void>> blocks;
     std::span left = jobs.subspan(own);
+    std::shared_ptr<JobProfile> own_last;
     for (std::size_t position = 0; position < jobs.size(); ++position) {
         if (position >= own && (position - own) % block_jobs == 0) {
             blocks.front().get();
@@ -108,11 +109,12 @@ void Admission::prepare_in_order(std::span<const std::shared_ptr<LocalJob>> jobs
         while (!left.empty() && blocks.size() < helpers) {
             const std::span block = left.first(std::min(left.size(), block_jobs));
             blocks.push_back(std::async([this, block] {
-                for (const auto& job : block) prepare_one(*job);
+                std::shared_ptr<JobProfile> last;
+                for (const auto& job : block) prepare_one(*job, last);
             }));
             left = left.subspan(block.size());
         }
-        if (position < own) prepare_one(*jobs[position]);
+        if (position < own) prepare_one(*jobs[position], own_last);
         take(jobs[position]);
     }
 }
@@ -163,18 +165,20 @@ std::vector<std::size_t> Admission::check_kernels(Work& work) const {
         }
     }
     if (devices.empty() && misfit) std::rethrow_exception(misfit);
-    work.profile.memory += std::min(image_bytes, SIZE_MAX - work.profile.memory);
+    work.profile->memory += std::min(image_bytes, SIZE_MAX - work.profile->memory);
     return devices;
 }
 
-void Admission::prepare_one(LocalJob& job) const {
+/// A job shares the profile of the `last` one, if that is equal: a flood of tiny jobs is bound by the memory it
+/// touches.
+void Admission::prepare_one(LocalJob& job, std::shared_ptr<JobProfile>& last) const {
     Work& work = *job.work;
     const JobSpec& spec = work.job();
     try {
-        work.profile = trace_steps(spec);
+        work.profile = std::make_shared<JobProfile>(trace_steps(spec));
         work.refusals.resize(machine_.devices.size());
         std::vector<std::size_t> takers = check_kernels(work);
-        if (spec.split && work.profile.steps > 0) work.partition = partition_of(work, takers);
+        if (spec.split && work.profile->steps > 0) work.partition = partition_of(work, takers);
         for (const std::size_t device : takers) work.refusals[device] = why_not(device, work);
         std::erase_if(takers, [&](std::size_t device) { return !work.refusals[device].empty(); });
         if (takers.empty()) {
@@ -183,9 +187,11 @@ void Admission::prepare_one(LocalJob& job) const {
             return;
         }
         prove_overwrites(work, takers);
+        if (!last || *last != *work.profile) last = work.profile;
+        work.profile = last;
         const kernel::ProgramAnalysis* analysis =
             work.program ? work.program_on(takers.front()).analysis.get() : nullptr;
-        work.forecast = predictor_.forecast(spec, work.profile, analysis);
+        work.forecast = predictor_.forecast(spec, *work.profile, analysis);
         job.outcome.predicted.resize(machine_.devices.size());
         for (const std::size_t device : takers) {
             job.outcome.predicted[device] = predictor_.estimate(*work.forecast, device);
@@ -206,7 +212,7 @@ std::string Admission::explain_missing(const std::string& selector) const {
 std::string Admission::why_not(std::size_t index, const Work& work) const {
     const DeviceInfo& device = machine_.devices[index];
     const auto [bytes, largest_bytes] = work.partition ? work.partition->bytes_of_part(work.partition->most_parts())
-                                                       : std::pair(work.profile.memory, work.profile.largest_buffer);
+                                                       : std::pair(work.profile->memory, work.profile->largest_buffer);
     std::string reason = why_no_room(machine_, device, bytes, largest_bytes);
     if (!reason.empty() && work.partition) return "even in its smallest parts, " + reason;
     if (!reason.empty() && work.job().split) {
@@ -229,9 +235,9 @@ schedule::Task task_for(const LocalJob& job, const schedule::Machine& machine) {
     const Work& work = *job.work;
     const bool may_be_endless = !work.forecast || !predict::is_bounded(*work.forecast);
     // A batch ends together, so a job that may never end joins none.
-    const bool batchable = work.profile.waits == 0 && !may_be_endless;
-    schedule::Task task{job.id,    job.outcome.predicted, work.profile.memory,
-                        batchable, work.profile.launches, may_be_endless};
+    const bool batchable = work.profile->waits == 0 && !may_be_endless;
+    schedule::Task task{job.id,    job.outcome.predicted,  work.profile->memory,
+                        batchable, work.profile->launches, may_be_endless};
     for (std::size_t device = 0; device < task.estimates.size(); ++device) {
         if (!work.refusals[device].empty() || work.alone_on.value_or(device) != device) task.estimates[device].reset();
     }

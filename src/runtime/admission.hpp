@@ -27,7 +27,7 @@ private:
     std::size_t analyze_some(std::span<const std::shared_ptr<LocalJob>> jobs);
     void prepare_in_order(std::span<const std::shared_ptr<LocalJob>> jobs,
                           const std::function<void(const std::shared_ptr<LocalJob>&)>& take) const;
-    void prepare_one(LocalJob& job) const;
+    void prepare_one(LocalJob& job, std::shared_ptr<JobProfile>& last) const;
     std::string explain_missing(const std::string& selector) const;
     std::vector<std::size_t> check_kernels(Work& work) const;
     std::string why_not(std::size_t device, const Work& work) const;

@@ -130,8 +130,8 @@ void DeviceWorkers::announce(const Batch& batch, const LocalJob& job, JobStart::
               .lane = batch.thread,
               .phase = phase,
               .predicted_s = job.outcome.predicted[index_]->total_s(),
-              .memory = job.work->profile.memory,
-              .kernels = job.work->profile.kernels.size()});
+              .memory = job.work->profile->memory,
+              .kernels = job.work->profile->kernels.size()});
 }
 
 /// Timing slows the launches on a GPU, and shows nothing new for a known launch-bound job. Some are timed all the same,
@@ -140,7 +140,7 @@ bool DeviceWorkers::is_known_by_its_launches(const LocalJob& job) {
     constexpr std::size_t many_launches = 16;
     constexpr unsigned timed_one_in = 16;
     const Estimate& estimate = *job.outcome.predicted[index_];
-    return found_.info.kind == DeviceKind::gpu && job.work->profile.launches >= many_launches &&
+    return found_.info.kind == DeviceKind::gpu && job.work->profile->launches >= many_launches &&
            estimate.basis == Estimate::Basis::history && estimate.kernel_s < 2 * estimate.launch_s &&
            ++launch_bound_jobs_ % timed_one_in != 0;
 }
@@ -172,9 +172,9 @@ void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& at
     const ProgramSource* built = nullptr;
     for (const auto& job : batch.jobs) {
         const Work& work = *job->work;
-        attempts.push_back({&work.job(), &work.profile});
+        attempts.push_back({&work.job(), work.profile.get()});
         attempts.back().timing.untimed = batch.jobs.size() == 1 && is_known_by_its_launches(*job);
-        memory += work.alone_on ? found_.info.memory_bytes : work.profile.memory;
+        memory += work.alone_on ? found_.info.memory_bytes : work.profile->memory;
         if (work.program) build(batch, *job, attempts.back(), built);
     }
     if (attempts.size() > 1 && !found_.info.shares_host_memory) fusions_.equip(batch, *device_, attempts);
@@ -203,7 +203,7 @@ void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& at
 
 void DeviceWorkers::run_batch(const Batch& batch) {
     assert(batch.device == index_ && !batch.jobs.empty());
-    const auto codes = [](const auto& job) { return job->work->profile.coding_s > 0; };
+    const auto codes = [](const auto& job) { return job->work->profile->coding_s > 0; };
     if (std::ranges::any_of(batch.jobs, codes)) add_thread();
     const std::uint64_t ended_before = services_.batches_ended;
     ++services_.batches_started;

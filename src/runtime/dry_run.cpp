@@ -17,7 +17,8 @@ void warn_of_unchecked_kernels(const LocalJobs& jobs, const ExecutorOptions& opt
     std::set<std::string> told;
     for (const auto& job : jobs) {
         const Work& work = *job->work;
-        for (const KernelUse& use : work.profile.kernels) {
+        if (!work.profile) continue;
+        for (const KernelUse& use : work.profile->kernels) {
             const auto has_it = [&](const DeviceProgram& each) { return each.analysis->find(use.kernel) != nullptr; };
             if (!work.program || std::ranges::any_of(*work.program, has_it)) continue;
             const kernel::ProgramAnalysis& analysis = *work.program->front().analysis;

@@ -12,8 +12,8 @@ constexpr std::size_t jobs_worth_a_program = 1024;
 constexpr std::size_t max_fusions = 256;
 
 bool launch_alike(const Work& one, const Work& other, std::size_t device) {
-    const Launch* first = kernel::Fusion::only_launch(one.profile);
-    const Launch* second = kernel::Fusion::only_launch(other.profile);
+    const Launch* first = kernel::Fusion::only_launch(*one.profile);
+    const Launch* second = kernel::Fusion::only_launch(*other.profile);
     return first != nullptr && second != nullptr &&
            one.program_on(device).source->digest == other.program_on(device).source->digest &&
            first->kernel == second->kernel && first->global.dimensions == second->global.dimensions &&
@@ -39,7 +39,7 @@ void FusionCache::equip(const Batch& batch, const device::Device& device, std::s
 }
 
 std::shared_ptr<const kernel::Fusion> FusionCache::fusion_for(const Work& work, std::size_t jobs, std::size_t device) {
-    const Launch* launch = kernel::Fusion::only_launch(work.profile);
+    const Launch* launch = kernel::Fusion::only_launch(*work.profile);
     const KernelSignature* signature =
         launch != nullptr ? work.program_on(device).signature_of(launch->kernel) : nullptr;
     if (signature == nullptr || !kernel::Fusion::suits(*signature) ||

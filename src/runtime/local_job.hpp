@@ -16,7 +16,8 @@ namespace pdlb::runtime {
 /// All that is held for a job until it ends. It belongs to admission, then the dispatcher, then a worker thread.
 struct Work {
     Submission submission;
-    JobProfile profile;
+    /// Null unless its steps could be traced. Once it is admitted, equal jobs share this, and nothing changes it.
+    std::shared_ptr<JobProfile> profile;
     std::shared_ptr<const KnownProgram> program;  ///< Null if the job has none.
     std::shared_ptr<const predict::Forecast> forecast;
     std::string error;                  ///< Why it cannot run at all, as admission found.

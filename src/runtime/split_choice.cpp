@@ -93,7 +93,7 @@ std::size_t choose_parts(LocalJob& job, const schedule::Machine& machine, const 
         const std::optional<Estimate>& estimate = job.outcome.predicted[device];
         if (!estimate) continue;
         refusals[device] =
-            why_no_room(machine, machine.devices[device], work.profile.memory, work.profile.largest_buffer);
+            why_no_room(machine, machine.devices[device], work.profile->memory, work.profile->largest_buffer);
         if (!refusals[device].empty() || estimate->lane_s() >= whole_s) continue;
         whole_s = estimate->lane_s();
         best = device;

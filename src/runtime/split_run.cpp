@@ -60,7 +60,7 @@ private:
             if (!job_->outcome.predicted[device]) continue;
             const DeviceProgram& whole = work.program_on(device);
             programs[device] =
-                partition_.program_of_parts(*whole.source, *whole.signature_of(work.profile.kernels.front().kernel));
+                partition_.program_of_parts(*whole.source, *whole.signature_of(work.profile->kernels.front().kernel));
         }
         return programs;
     }

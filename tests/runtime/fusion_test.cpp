@@ -138,6 +138,16 @@ TEST_F(FusedJobs, EachJobKeepsItsOwnBuffersNumbersAndStructs) {
     });
 }
 
+TEST_F(FusedJobs, JobsThatDifferOnlyInTheSignOfAZeroKeepTheirOwn) {
+    compile("kernel void k(global int* a, float zero) { a[get_global_id(0)] = signbit(zero); }");
+    const auto make_launch = [](int job) {
+        Launch launch = with_no_local_size(job);
+        launch.arguments.emplace_back(NumberArgument{{job % 2 == 0 ? 0.0 : -0.0}});
+        return launch;
+    };
+    expect_fusion(make_launch, [](int job, int) { return job % 2; });
+}
+
 TEST_F(FusedJobs, AKernelSeesOnlyItsOwnJobsRange) {
     compile(R"(
         #define ASK(what) get_##what(2)

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <deque>
 #include <future>
-#include <map>
 
 #include "job/arguments.hpp"
 #include "job/images.hpp"
@@ -80,8 +79,9 @@ void Admission::prepare(const LocalJobs& jobs, const std::function<void(LocalJob
     LocalJobs ready;
     double held_since_s = now_s();
     for (std::span rest(jobs); !rest.empty();) {
-        const std::size_t count = analyze_some(rest);
-        prepare_in_order(rest.first(count), [&](const std::shared_ptr<LocalJob>& job) {
+        Programs known;
+        const std::size_t count = analyze_some(rest, known);
+        prepare_in_order(rest.first(count), known, [&](const std::shared_ptr<LocalJob>& job) {
             ready.push_back(job);
             if (ready.size() < most_held_jobs && now_s() - held_since_s < longest_hold_s) return;
             hand_over(std::exchange(ready, {}));
@@ -93,7 +93,7 @@ void Admission::prepare(const LocalJobs& jobs, const std::function<void(LocalJob
 }
 
 /// This thread prepares the first block of jobs, and helpers those after it. Only this thread calls `take`.
-void Admission::prepare_in_order(std::span<const std::shared_ptr<LocalJob>> jobs,
+void Admission::prepare_in_order(std::span<const std::shared_ptr<LocalJob>> jobs, const Programs& known,
                                  const std::function<void(const std::shared_ptr<LocalJob>&)>& take) const {
     const unsigned helpers = std::min(most_helpers, machine_.cores / 2);
     const std::size_t block_jobs = std::clamp(jobs.size() / (helpers + 1) + 1, least_block_jobs, most_held_jobs);
@@ -108,23 +108,24 @@ void Admission::prepare_in_order(std::span<const std::shared_ptr<LocalJob>> jobs
         }
         while (!left.empty() && blocks.size() < helpers) {
             const std::span block = left.first(std::min(left.size(), block_jobs));
-            blocks.push_back(std::async([this, block] {
+            blocks.push_back(std::async([this, block, &known] {
                 std::shared_ptr<JobProfile> last;
-                for (const auto& job : block) prepare_one(*job, last);
+                for (const auto& job : block) prepare_one(*job, known, last);
             }));
             left = left.subspan(block.size());
         }
-        if (position < own) prepare_one(*jobs[position], own_last);
+        if (position < own) prepare_one(*jobs[position], known, own_last);
         take(jobs[position]);
     }
 }
 
-/// Analyses the programs of the first jobs, and returns how many jobs that covers.
-std::size_t Admission::analyze_some(std::span<const std::shared_ptr<LocalJob>> jobs) {
+/// Analyses the programs of the first jobs, and returns how many jobs that covers. No job starts meanwhile, so it only
+/// reads the jobs, and leaves the rest to the threads that prepare them.
+std::size_t Admission::analyze_some(std::span<const std::shared_ptr<LocalJob>> jobs, Programs& known) {
     std::vector<std::shared_ptr<const ProgramSource>> programs;
-    std::map<Digest, std::size_t> positions;
     const auto add = [&](const std::shared_ptr<const ProgramSource>& program) {
-        if (program && positions.try_emplace(program->digest, programs.size()).second) programs.push_back(program);
+        const bool is_repeated = !programs.empty() && program == programs.back();
+        if (program && !is_repeated && known.try_emplace(program->digest).second) programs.push_back(program);
     };
     std::size_t count = 0;
     for (; count < jobs.size() && programs.size() < programs_at_once; ++count) {
@@ -132,17 +133,18 @@ std::size_t Admission::analyze_some(std::span<const std::shared_ptr<LocalJob>> j
         add(submission.job.program);
         std::ranges::for_each(submission.device_programs, add);
     }
-    const std::vector<std::shared_ptr<const KnownProgram>> known = catalog_.find(programs);
-    for (const auto& job : jobs.first(count)) {
-        Work& work = *job->work;
-        if (work.job().program) work.program = known[positions.at(work.job().program->digest)];
-        if (work.submission.device_programs.empty()) continue;
-        auto mixed = std::make_shared<KnownProgram>();
-        for (const auto& program : work.submission.device_programs)
-            mixed->push_back(program ? known[positions.at(program->digest)]->at(mixed->size()) : DeviceProgram{});
-        work.program = std::move(mixed);
-    }
+    auto program = programs.begin();
+    for (auto& found : catalog_.find(programs)) known[(*program++)->digest] = std::move(found);
     return count;
+}
+
+std::shared_ptr<const KnownProgram> Admission::program_of(const Submission& submission, const Programs& known) {
+    if (!submission.job.program) return nullptr;
+    if (submission.device_programs.empty()) return known.at(submission.job.program->digest);
+    auto mixed = std::make_shared<KnownProgram>();
+    for (const auto& program : submission.device_programs)
+        mixed->push_back(program ? known.at(program->digest)->at(mixed->size()) : DeviceProgram{});
+    return mixed;
 }
 
 /// The devices that the job asks for, and on which its launches fit the kernels. Throws InputError if they fit on none.
@@ -171,10 +173,11 @@ std::vector<std::size_t> Admission::check_kernels(Work& work) const {
 
 /// A job shares the profile of the `last` one, if that is equal: a flood of tiny jobs is bound by the memory it
 /// touches.
-void Admission::prepare_one(LocalJob& job, std::shared_ptr<JobProfile>& last) const {
+void Admission::prepare_one(LocalJob& job, const Programs& known, std::shared_ptr<JobProfile>& last) const {
     Work& work = *job.work;
     const JobSpec& spec = work.job();
     try {
+        work.program = program_of(work.submission, known);
         work.profile = std::make_shared<JobProfile>(trace_steps(spec));
         work.refusals.resize(machine_.devices.size());
         std::vector<std::size_t> takers = check_kernels(work);

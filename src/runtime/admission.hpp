@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 
 #include "runtime/local_job.hpp"
@@ -24,10 +25,13 @@ public:
     }
 
 private:
-    std::size_t analyze_some(std::span<const std::shared_ptr<LocalJob>> jobs);
-    void prepare_in_order(std::span<const std::shared_ptr<LocalJob>> jobs,
+    using Programs = std::map<Digest, std::shared_ptr<const KnownProgram>>;
+
+    std::size_t analyze_some(std::span<const std::shared_ptr<LocalJob>> jobs, Programs& known);
+    static std::shared_ptr<const KnownProgram> program_of(const Submission& submission, const Programs& known);
+    void prepare_in_order(std::span<const std::shared_ptr<LocalJob>> jobs, const Programs& known,
                           const std::function<void(const std::shared_ptr<LocalJob>&)>& take) const;
-    void prepare_one(LocalJob& job, std::shared_ptr<JobProfile>& last) const;
+    void prepare_one(LocalJob& job, const Programs& known, std::shared_ptr<JobProfile>& last) const;
     std::string explain_missing(const std::string& selector) const;
     std::vector<std::size_t> check_kernels(Work& work) const;
     std::string why_not(std::size_t device, const Work& work) const;

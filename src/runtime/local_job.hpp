@@ -38,10 +38,10 @@ class LocalJob final : public SubmittedJob {
 public:
     enum class Stage { arriving, waiting, queued, running, ending };
 
-    explicit LocalJob(Submission submission)
+    explicit LocalJob(Submission&& submission)
         : SubmittedJob(submission.job.name),
           is_part(submission.is_part),
-          work(std::make_unique<Work>(Work{std::move(submission)})) {}
+          work(std::make_unique<Work>(std::move(submission))) {}
 
     Submission& submission() const { return work->submission; }
     void release_data() { work.reset(); }

@@ -94,10 +94,8 @@ void calibrate(const Call& call) {
     executor.measure_machine();
     for (const DeviceInfo& device : executor.devices()) {
         Stopwatch watch;
-        std::string error;
-        runtime::start_calibration([&](std::vector<runtime::Submission> jobs) { executor.submit(std::move(jobs)); },
-                                   {device.id}, [&](const std::string& reason) { error = reason; });
-        executor.wait_all();
+        const std::string error =
+            runtime::calibrate(device.id, [&](JobSpec probe) { return executor.submit({{std::move(probe)}}).front(); });
         if (!error.empty()) throw pdlb::Error(fmt::format("cannot calibrate {}: {}", device.id, error));
         fmt::print("{} ({}): calibrated in {}\n", device.id, device.name, format_seconds(watch.lap()));
     }

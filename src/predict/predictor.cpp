@@ -3,12 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <map>
-#include <mutex>
-#include <thread>
 #include <utility>
 
-#include "predict/device_record.hpp"
 #include "predict/probes.hpp"
 
 namespace pdlb::predict {
@@ -54,174 +50,126 @@ double measured_launches(const Timing& timing) {
 
 }  // namespace
 
-class Predictor::State {
-public:
-    State(const std::vector<DeviceInfo>& devices, const PredictorOptions& options, Model model)
-        : model_(std::move(model)),
-          link_bytes_per_s_(options.link_bytes_per_s),
-          paper_(options.paper),
-          learns_(options.learn && !options.paper),
-          history_(learns_ ? options.home.state : std::filesystem::path(), options.warn) {
-        for (const DeviceInfo& device : devices) {
-            const std::uint64_t key = device_key(device, model_);
-            devices_.push_back({Hardware::of(device), &records_.try_emplace(key, key, history_).first->second});
-        }
-    }
-
-    ~State() {
-        saver_ = {};
-        constexpr int tries = 5;
-        for (int tried = 0; tried < tries && !save();) ++tried;
-    }
-
-    std::shared_ptr<const Forecast> forecast(const JobSpec& job, const JobProfile& profile,
-                                             const kernel::ProgramAnalysis* analysis) {
-        const Digest shape = job_shape(job, profile);
-        {
-            const std::lock_guard lock(mutex_);
-            if (const auto found = remembered_.find(shape); found != remembered_.end()) return found->second;
-        }
-        auto result = forecast(describe_job(job, profile, analysis), shape.low);
-        const std::lock_guard lock(mutex_);
-        if (remembered_.size() >= max_remembered_forecasts) remembered_.clear();
-        remembered_.emplace(shape, result);
-        return result;
-    }
-
-    std::shared_ptr<const Forecast> forecast(const JobWork& work, std::uint64_t identity) {
-        using enum DeviceRecord::Evidence;
-        const std::uint64_t program = work.program_key();
-        const bool analysed = std::ranges::all_of(work.kernels, &KernelWork::analysed);
-        const double moved = work.data.borrowed_in + work.data.borrowed_out + work.data.loaded + work.data.delivered;
-
-        auto result = std::make_shared<Forecast>();
-        result->observed = std::vector<std::atomic<std::size_t>>(devices_.size());
-        result->launches = work.launches();
-        result->coding_s = work.coding_s;
-        result->is_bounded = work.is_bounded();
-        result->evidence = is_probe(work) && analysed ? probe : work.is_guess() ? none : ordinary;
-        for (const auto& [hardware, record] : devices_) {
-            ModelledJob modelled;
-            if (paper_) {
-                modelled.costs[Cost::compute] = model_.paper_seconds(work, hardware.kind);
-            } else {
-                modelled = model_.predict(work, hardware);
-            }
-            result->devices.push_back(
-                {{program, identity, modelled, analysed}, hardware.shares_host_memory ? 0 : moved / link_bytes_per_s_});
-            recall(*record, program);
-        }
-        return result;
-    }
-
-    Estimate estimate(const Forecast& forecast, std::size_t device) {
-        const std::lock_guard lock(mutex_);
-        const auto& [job, link_s, estimate, revision] = forecast.devices[device];
-        DeviceRecord& record = *devices_[device].record;
-        if (std::exchange(revision, record.revision()) == record.revision()) return estimate;
-        estimate = record.estimate(job);
-        estimate.link_s = std::min(link_s, estimate.host_s);
-        estimate.coding_s = forecast.coding_s;
-        return estimate;
-    }
-
-    bool observe(const Forecast& forecast, std::size_t device, const Timing& timing) {
-        const ByPhase<Bounds> measured = bounds_of(timing);
-        if (!learns_ || (timing.batched && measured[Phase::kernels].low + measured[Phase::data].low == 0)) return false;
-        // A loop of steps that ends by its data makes more or fewer launches than were foreseen.
-        const bool foreseen = !timing.batched && measured_launches(timing) == forecast.launches;
-
-        // Of a stream of repeats, the first few and then a sample are enough.
-        const std::size_t observed = ++forecast.observed[device];
-        if (observed > 8 && observed % 32 != 0) return false;
-        const std::lock_guard lock(mutex_);
-        if (!saver_.joinable()) saver_ = std::jthread([this](const std::stop_token& stop) { keep_saving(stop); });
-        return devices_[device].record->learn(forecast.devices[device].job, measured,
-                                              foreseen ? forecast.evidence : DeviceRecord::Evidence::none);
-    }
-
-    bool needs_calibration(std::size_t device) {
-        const std::lock_guard lock(mutex_);
-        return learns_ && !devices_[device].record->has_probes();
-    }
-
-private:
-    struct Device {
-        Hardware hardware;
-        DeviceRecord* record = nullptr;
-    };
-
-    /// Reads a program's earlier runs when its first job is forecast, so that no worker waits for the disk.
-    void recall(DeviceRecord& record, std::uint64_t program) {
-        std::unique_lock lock(mutex_);
-        if (record.has_program(program)) return;
-        lock.unlock();
-        RunLog log = history_.load({record.key(), program});
-        lock.lock();
-        record.add_program(program, std::move(log));
-    }
-
-    void keep_saving(const std::stop_token& stop) {
-        std::mutex sleeping;
-        std::unique_lock lock(sleeping);
-        std::condition_variable_any stopped;
-        while (!stopped.wait_for(lock, stop, saving_period, [&] { return stop.stop_requested(); })) save();
-    }
-
-    /// False if the history was busy. The runs are then tried again before any newer ones are taken.
-    bool save() {
-        if (!history_.save(unsaved_)) return false;
-        unsaved_.clear();
-        {
-            const std::lock_guard lock(mutex_);
-            for (auto& [key, record] : records_) record.take_new(unsaved_);
-        }
-        if (!history_.save(unsaved_)) return false;
-        unsaved_.clear();
-        return true;
-    }
-
-    const Model model_;
-    const double link_bytes_per_s_;
-    const bool paper_;
-    const bool learns_;
-    History history_;
-    std::vector<Device> devices_;
-    std::vector<NewRuns> unsaved_;  // The saver's own.
-
-    std::mutex mutex_;
-    std::map<std::uint64_t, DeviceRecord> records_;
-    std::map<Digest, std::shared_ptr<const Forecast>> remembered_;
-    std::jthread saver_;
-};
-
 Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOptions& options)
     : Predictor(devices, options, options.model.empty() ? Model::embedded() : Model::from_file(options.model)) {}
 
 Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOptions& options, Model model)
-    : state_(std::make_unique<State>(devices, options, std::move(model))) {}
+    : model_(std::move(model)),
+      link_bytes_per_s_(options.link_bytes_per_s),
+      paper_(options.paper),
+      learns_(options.learn && !options.paper),
+      history_(learns_ ? options.home.state : std::filesystem::path(), options.warn) {
+    for (const DeviceInfo& device : devices) {
+        const std::uint64_t key = device_key(device, model_);
+        devices_.push_back({Hardware::of(device), &records_.try_emplace(key, key, history_).first->second});
+    }
+}
 
-Predictor::~Predictor() = default;
+Predictor::~Predictor() {
+    saver_ = {};
+    constexpr int tries = 5;
+    for (int tried = 0; tried < tries && !save();) ++tried;
+}
 
 std::shared_ptr<const Forecast> Predictor::forecast(const JobSpec& job, const JobProfile& profile,
                                                     const kernel::ProgramAnalysis* analysis) {
-    return state_->forecast(job, profile, analysis);
+    const Digest shape = job_shape(job, profile);
+    {
+        const std::lock_guard lock(mutex_);
+        if (const auto found = remembered_.find(shape); found != remembered_.end()) return found->second;
+    }
+    auto result = forecast(describe_job(job, profile, analysis), shape.low);
+    const std::lock_guard lock(mutex_);
+    if (remembered_.size() >= max_remembered_forecasts) remembered_.clear();
+    remembered_.emplace(shape, result);
+    return result;
 }
 
 std::shared_ptr<const Forecast> Predictor::forecast(const JobWork& work, std::uint64_t identity) {
-    return state_->forecast(work, identity);
+    using enum DeviceRecord::Evidence;
+    const std::uint64_t program = work.program_key();
+    const bool analysed = std::ranges::all_of(work.kernels, &KernelWork::analysed);
+    const double moved = work.data.borrowed_in + work.data.borrowed_out + work.data.loaded + work.data.delivered;
+
+    auto result = std::make_shared<Forecast>();
+    result->observed = std::vector<std::atomic<std::size_t>>(devices_.size());
+    result->launches = work.launches();
+    result->coding_s = work.coding_s;
+    result->is_bounded = work.is_bounded();
+    result->evidence = is_probe(work) && analysed ? probe : work.is_guess() ? none : ordinary;
+    for (const auto& [hardware, record] : devices_) {
+        ModelledJob modelled;
+        if (paper_) {
+            modelled.costs[Cost::compute] = model_.paper_seconds(work, hardware.kind);
+        } else {
+            modelled = model_.predict(work, hardware);
+        }
+        result->devices.push_back(
+            {{program, identity, modelled, analysed}, hardware.shares_host_memory ? 0 : moved / link_bytes_per_s_});
+        recall(*record, program);
+    }
+    return result;
 }
 
 Estimate Predictor::estimate(const Forecast& forecast, std::size_t device) const {
-    return state_->estimate(forecast, device);
+    const std::lock_guard lock(mutex_);
+    const auto& [job, link_s, estimate, revision] = forecast.devices[device];
+    DeviceRecord& record = *devices_[device].record;
+    if (std::exchange(revision, record.revision()) == record.revision()) return estimate;
+    estimate = record.estimate(job);
+    estimate.link_s = std::min(link_s, estimate.host_s);
+    estimate.coding_s = forecast.coding_s;
+    return estimate;
 }
 
 bool Predictor::observe(const Forecast& forecast, std::size_t device, const Timing& timing) {
-    return state_->observe(forecast, device, timing);
+    const ByPhase<Bounds> measured = bounds_of(timing);
+    if (!learns_ || (timing.batched && measured[Phase::kernels].low + measured[Phase::data].low == 0)) return false;
+    // A loop of steps that ends by its data makes more or fewer launches than were foreseen.
+    const bool foreseen = !timing.batched && measured_launches(timing) == forecast.launches;
+
+    // Of a stream of repeats, the first few and then a sample are enough.
+    const std::size_t observed = ++forecast.observed[device];
+    if (observed > 8 && observed % 32 != 0) return false;
+    const std::lock_guard lock(mutex_);
+    if (!saver_.joinable()) saver_ = std::jthread([this](const std::stop_token& stop) { keep_saving(stop); });
+    return devices_[device].record->learn(forecast.devices[device].job, measured,
+                                          foreseen ? forecast.evidence : DeviceRecord::Evidence::none);
 }
 
 bool Predictor::needs_calibration(std::size_t device) const {
-    return state_->needs_calibration(device);
+    const std::lock_guard lock(mutex_);
+    return learns_ && !devices_[device].record->has_probes();
+}
+
+/// Reads a program's earlier runs when its first job is forecast, so that no worker waits for the disk.
+void Predictor::recall(DeviceRecord& record, std::uint64_t program) {
+    std::unique_lock lock(mutex_);
+    if (record.has_program(program)) return;
+    lock.unlock();
+    RunLog log = history_.load({record.key(), program});
+    lock.lock();
+    record.add_program(program, std::move(log));
+}
+
+void Predictor::keep_saving(const std::stop_token& stop) {
+    std::mutex sleeping;
+    std::unique_lock lock(sleeping);
+    std::condition_variable_any stopped;
+    while (!stopped.wait_for(lock, stop, saving_period, [&] { return stop.stop_requested(); })) save();
+}
+
+/// False if the history was busy. The runs are then tried again before any newer ones are taken.
+bool Predictor::save() {
+    if (!history_.save(unsaved_)) return false;
+    unsaved_.clear();
+    {
+        const std::lock_guard lock(mutex_);
+        for (auto& [key, record] : records_) record.take_new(unsaved_);
+    }
+    if (!history_.save(unsaved_)) return false;
+    unsaved_.clear();
+    return true;
 }
 
 }  // namespace pdlb::predict

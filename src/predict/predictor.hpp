@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <thread>
 #include <vector>
 
 #include "job/device_info.hpp"
@@ -12,6 +15,7 @@
 #include "job/outcome.hpp"
 #include "job/profile.hpp"
 #include "kernel/analysis/analysis.hpp"
+#include "predict/device_record.hpp"
 #include "support/home.hpp"
 #include "support/warn.hpp"
 
@@ -30,8 +34,6 @@ struct PredictorOptions {
 struct Forecast;
 /// Whether the job's work is known beforehand. If not, it may take any time, or never end.
 bool is_bounded(const Forecast& forecast);
-struct JobWork;
-class Model;
 
 /// Predicts each job's time on each device, and learns from measured times. Safe from any thread.
 class Predictor {
@@ -56,8 +58,27 @@ public:
     bool needs_calibration(std::size_t device) const;
 
 private:
-    class State;
-    std::unique_ptr<State> state_;
+    struct Device {
+        Hardware hardware;
+        DeviceRecord* record = nullptr;
+    };
+
+    void recall(DeviceRecord& record, std::uint64_t program);
+    void keep_saving(const std::stop_token& stop);
+    bool save();
+
+    const Model model_;
+    const double link_bytes_per_s_;
+    const bool paper_;
+    const bool learns_;
+    History history_;
+    std::vector<Device> devices_;
+    std::vector<NewRuns> unsaved_;  // The saver's own.
+
+    mutable std::mutex mutex_;
+    std::map<std::uint64_t, DeviceRecord> records_;
+    std::map<Digest, std::shared_ptr<const Forecast>> remembered_;
+    std::jthread saver_;
 };
 
 }  // namespace pdlb::predict

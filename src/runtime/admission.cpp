@@ -234,6 +234,19 @@ std::string Admission::why_not(std::size_t index, const Work& work) const {
     return reason;
 }
 
+std::string explain_refusals(const std::vector<std::string>& refusals, const std::vector<DeviceInfo>& devices) {
+    std::vector<std::string> lines;
+    for (auto reason = refusals.begin(); reason != refusals.end(); ++reason) {
+        if (reason->empty() || std::find(refusals.begin(), reason, *reason) != reason) continue;
+        std::vector<std::string> ids;
+        for (std::size_t device = 0; device < devices.size(); ++device) {
+            if (refusals[device] == *reason) ids.push_back(devices[device].id);
+        }
+        lines.push_back(fmt::format("on {}: {}", join(ids), *reason));
+    }
+    return lines.size() == 1 ? lines.front() : "no device can take the job:\n" + join(lines, "\n");
+}
+
 schedule::Task task_for(const LocalJob& job, const schedule::Machine& machine) {
     const Work& work = *job.work;
     const bool may_be_endless = !work.forecast || !predict::is_bounded(*work.forecast);

@@ -41,6 +41,9 @@ private:
     predict::Predictor& predictor_;
 };
 
+/// Why no device can take a job: each device's reason, with those that agree said once.
+std::string explain_refusals(const std::vector<std::string>& refusals, const std::vector<DeviceInfo>& devices);
+
 /// The job as the scheduler is to see it, by the predictions in its outcome.
 schedule::Task task_for(const LocalJob& job, const schedule::Machine& machine);
 

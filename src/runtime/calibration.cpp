@@ -12,51 +12,21 @@ namespace {
 /// A device's calibration takes about three seconds.
 constexpr double work_worth_a_calibration_s = 100;
 
-/// Each probe that ends submits the next, and its callback keeps this alive.
-class Calibration : public std::enable_shared_from_this<Calibration> {
-public:
-    Calibration(std::function<void(std::vector<Submission>)> submit, std::vector<std::string> devices,
-                std::function<void(const std::string&)> done)
-        : submit_(std::move(submit)), devices_(std::move(devices)), done_(std::move(done)) {}
-
-    void submit_next() {
-        if (device_ == devices_.size()) return done_("");
-        Submission submission{probes_[probe_][size_]};
-        submission.job.device = devices_[device_];
-        submission.on_finish = [self = shared_from_this()](const Outcome& outcome) {
-            if (outcome.status != Status::done) return self->done_(outcome.error);
-            self->advance(outcome.timing);
-            self->submit_next();
-        };
-        submit_({std::move(submission)});
-    }
-
-private:
-    void advance(const Timing& timing) {
-        if (++repeat_ < predict::RunLog::max_repeats) return;
-        repeat_ = 0;
-        if (++size_ < probes_[probe_].size() && timing.total_s() < predict::long_enough_for_probe_s) return;
-        size_ = 0;
-        if (++probe_ < probes_.size()) return;
-        probe_ = 0;
-        ++device_;
-    }
-
-    std::function<void(std::vector<Submission>)> submit_;
-    std::vector<std::string> devices_;
-    std::function<void(const std::string&)> done_;
-    std::vector<std::vector<JobSpec>> probes_ = predict::probe_jobs();
-    std::size_t device_ = 0;
-    std::size_t probe_ = 0;
-    std::size_t size_ = 0;
-    std::size_t repeat_ = 0;
-};
-
 }  // namespace
 
-void start_calibration(std::function<void(std::vector<Submission>)> submit, std::vector<std::string> devices,
-                       std::function<void(const std::string& error)> done) {
-    std::make_shared<Calibration>(std::move(submit), std::move(devices), std::move(done))->submit_next();
+std::string calibrate(const std::string& device, const std::function<JobHandle(JobSpec)>& submit) {
+    for (std::vector<JobSpec>& sizes : predict::probe_jobs()) {
+        double last_s = 0;
+        for (auto job = sizes.begin(); job != sizes.end() && last_s < predict::long_enough_for_probe_s; ++job) {
+            job->device = device;
+            for (std::size_t repeat = 0; repeat < predict::RunLog::max_repeats; ++repeat) {
+                const Outcome outcome = submit(*job)->wait();
+                if (outcome.status != Status::done) return outcome.error;
+                last_s = outcome.timing.total_s();
+            }
+        }
+    }
+    return "";
 }
 
 void CalibrationGate::pass(const LocalJobs& prepared, bool pool_is_idle) {
@@ -72,14 +42,7 @@ void CalibrationGate::pass(const LocalJobs& prepared, bool pool_is_idle) {
     for (const auto& job : prepared) (std::erase(probes_, job) > 0 ? probes : held_).push_back(job);
     lock.unlock();
     dispatcher_.accept(probes);
-    if (devices.empty()) return;
-
-    measure_machine_();
-    const auto submit = [this](std::vector<Submission> jobs) {
-        const std::lock_guard noting(mutex_);
-        probes_ = dispatcher_.submit(std::move(jobs));
-    };
-    start_calibration(submit, std::move(devices), [this](const std::string&) { release(); });
+    if (!devices.empty()) calibrating_ = std::jthread([this, devices] { calibrate_and_release(devices); });
 }
 
 std::vector<std::string> CalibrationGate::devices_worth_calibrating(const LocalJobs& prepared) const {
@@ -101,7 +64,17 @@ std::vector<std::string> CalibrationGate::devices_worth_calibrating(const LocalJ
     return devices;
 }
 
-void CalibrationGate::release() {
+void CalibrationGate::calibrate_and_release(const std::vector<std::string>& devices) {
+    mark_executor_thread();
+    measure_machine_();
+    const auto submit = [this](JobSpec probe) {
+        const std::lock_guard noting(mutex_);
+        probes_ = dispatcher_.submit({{std::move(probe)}});
+        return probes_.front();
+    };
+    for (const std::string& device : devices) {
+        if (!calibrate(device, submit).empty()) break;  // As when the pool's jobs are cancelled.
+    }
     std::unique_lock lock(mutex_);
     stage_ = Stage::over;
     const LocalJobs held = std::exchange(held_, {});

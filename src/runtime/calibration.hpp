@@ -3,16 +3,16 @@
 #include <functional>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "runtime/dispatcher.hpp"
 
 namespace pdlb::runtime {
 
-/// Runs the probes of predict/probes.hpp on each of `devices`, one job at a time, and returns at once. The pool learns
-/// from them as from any job. `done` is called on one of its threads, with the error that cut it short, if any.
-void start_calibration(std::function<void(std::vector<Submission>)> submit, std::vector<std::string> devices,
-                       std::function<void(const std::string& error)> done);
+/// Runs the probes of predict/probes.hpp on `device`, one job at a time. The pool learns from them as from any job.
+/// Returns the error that cut it short, if any.
+std::string calibrate(const std::string& device, const std::function<JobHandle(JobSpec)>& submit);
 
 /// Sits between admission and the dispatcher. When an idle pool is given so much work that a few more seconds hardly
 /// matter, it holds the work back and first calibrates the devices that need it. Safe from any thread.
@@ -25,7 +25,7 @@ public:
 
 private:
     std::vector<std::string> devices_worth_calibrating(const LocalJobs& prepared) const;
-    void release();
+    void calibrate_and_release(const std::vector<std::string>& devices);
 
     Dispatcher& dispatcher_;
     predict::Predictor& predictor_;
@@ -34,6 +34,7 @@ private:
     enum class Stage { untried, calibrating, over } stage_ = Stage::untried;
     LocalJobs probes_;  // Submitted, and not yet passed.
     LocalJobs held_;
+    std::jthread calibrating_;
 };
 
 }  // namespace pdlb::runtime

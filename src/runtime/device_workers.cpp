@@ -6,7 +6,6 @@
 #include <cassert>
 #include <system_error>
 
-#include "device/opencl/compile_watch.hpp"
 #include "pdlb/error.hpp"
 #include "runtime/host_work.hpp"
 #include "support/clock.hpp"
@@ -186,11 +185,10 @@ void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& at
     }
     const auto is_on_device = [&](const BufferSpec& buffer) { return services_.store.holds(index_, buffer); };
     for (device::Attempt& attempt : attempts) decode_inputs(attempt, is_on_device);
-    const device::CompileWatch watch([this, &batch](bool is_compiling) {
+    lanes_.run(attempts, batch.thread, [this, &batch](bool is_compiling) {
         const auto phase = is_compiling ? JobStart::Phase::compiling : JobStart::Phase::compiled;
         for (const auto& job : batch.jobs) announce(batch, *job, phase);
     });
-    lanes_.run(attempts, batch.thread);
     for (device::Attempt& attempt : attempts) {
         deliver_results(attempt);
         for (BufferIndex index = 0; index < attempt.published.size(); ++index) {

@@ -18,7 +18,7 @@ void LanePool::put_back(FreeLane lane) {
     changed_.notify_all();
 }
 
-void LanePool::run(std::span<device::Attempt> attempts, unsigned thread) {
+void LanePool::run(std::span<device::Attempt> attempts, unsigned thread, device::CompileListener on_compile) {
     std::unique_lock lock(mutex_);
     const std::uint64_t turn = asked_++;
     changed_.wait(lock, [&] { return turn == served_ && !free_.empty(); });
@@ -29,7 +29,7 @@ void LanePool::run(std::span<device::Attempt> attempts, unsigned thread) {
     if (!free_.empty()) changed_.notify_all();
     lock.unlock();
 
-    lane->run(attempts);
+    lane->run(attempts, std::move(on_compile));
     put_back({std::move(lane), thread});
 }
 

@@ -16,7 +16,7 @@ class LanePool {
 public:
     void add(std::unique_ptr<device::Lane> lane);
     /// Waits for a lane, and runs the attempts on it. A worker thread gets the one that it had last, if that is free.
-    void run(std::span<device::Attempt> attempts, unsigned thread);
+    void run(std::span<device::Attempt> attempts, unsigned thread, device::CompileListener on_compile);
     /// Pins the memory of the lanes that are free. One at work pins for itself.
     void pin();
 

@@ -57,7 +57,4 @@ public:
 
 using LocalJobs = std::vector<std::shared_ptr<LocalJob>>;
 
-/// Why no device can take a job: each device's reason, with those that agree said once.
-std::string explain_refusals(const std::vector<std::string>& refusals, const std::vector<DeviceInfo>& devices);
-
 }  // namespace pdlb::runtime

@@ -56,8 +56,7 @@ std::string describe_timeout(double timeout_s, const std::string& device) {
 std::string describe_unrepeatable(ProcessExit exit, std::size_t limit_bytes) {
     return fmt::format(
         "its worker process ended while it ran ({}), through its own fault or another job's. It cannot go on in a new "
-        "one, "
-        "since its host code has given the device more than {} of data and steps: submit it again",
+        "one, since its host code has given the device more than {} of data and steps: submit it again",
         describe_exit(exit), format_bytes(limit_bytes));
 }
 

@@ -15,6 +15,10 @@ class DeviceBuffer;
 /// Reads the buffer back from its device.
 std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer);
 
+/// Called when a driver begins and ends a compile for a launch. The end may come on a thread of the driver's, but
+/// before the launch returns.
+using CompileListener = std::function<void(bool is_compiling)>;
+
 struct DeviceContext;
 
 /// An open device: its context, programs and memory. It must outlive its lanes and buffers. Safe from any thread.

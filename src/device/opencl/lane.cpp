@@ -58,8 +58,8 @@ public:
                                        const KernelSignature* signature) {
         auto key = std::pair(source.digest, name);
         if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
-        auto made =
-            std::make_shared<LaneKernel>(device, source, program(source, signature == nullptr), name, signature);
+        auto made = std::make_shared<LaneKernel>(device, source, program(source, signature == nullptr), name, signature,
+                                                 on_compile);
         if (kernels_.size() == max_kernels_in_lane) kernels_.clear();
         return kernels_[std::move(key)] = std::move(made);
     }
@@ -68,6 +68,7 @@ public:
     LaneArena arena;
     TransferQueue transfers;
     SharedLookup shared;
+    CompileListener on_compile;  // For the jobs that are running.
 
 private:
     /// PoCL 3.1 can abort when one kernel runs at two sizes at once, so an extra lane builds programs of its own.
@@ -255,7 +256,8 @@ void Lane::pin() {
     }
 }
 
-void Lane::run(std::span<Attempt> attempts) {
+void Lane::run(std::span<Attempt> attempts, CompileListener on_compile) {
+    tools_->on_compile = std::move(on_compile);
     std::list<Execution> executions;
     tools_->arena.clear();
     tools_->transfers.set_timed(attempts.size() == 1 && !attempts.front().timing.untimed);

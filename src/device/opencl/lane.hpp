@@ -75,7 +75,8 @@ public:
     void pin();
     /// Runs one job, or a batch that shares one wait. Whatever happens is recorded in the attempts, and the device is
     /// done with the jobs' memory on return. The results are left for the caller to deliver.
-    void run(std::span<Attempt> attempts);
+    void run(
+        std::span<Attempt> attempts, CompileListener on_compile = [](bool) {});
 
 private:
     std::unique_ptr<LaneTools> tools_;

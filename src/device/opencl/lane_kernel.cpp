@@ -86,8 +86,9 @@ BuiltProgram::Variant variant_of(const Launch& launch, const Extent& local, bool
 }  // namespace
 
 LaneKernel::LaneKernel(DeviceContext& device, const ProgramSource& source, std::shared_ptr<BuiltProgram> program,
-                       const std::string& name, const KernelSignature* signature)
+                       const std::string& name, const KernelSignature* signature, const CompileListener& on_compile)
     : device_(device),
+      on_compile_(on_compile),
       program_(std::move(program)),
       kernel_(create_kernel(program_->program, name)),
       signature_(signature != nullptr ? *signature : signature_from_driver(device, source, kernel_, name)),
@@ -177,7 +178,7 @@ bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch, co
     const bool is_first =
         std::exchange(last_variant_, variant) != variant && program_->note_launch(launch.kernel, variant);
     if (is_first && is_pocl) {
-        cl::Event made = launch_and_compile(device_.info, device_.context, queue, enqueue);
+        cl::Event made = launch_and_compile(device_.info, device_.context, queue, enqueue, on_compile_);
         if (event != nullptr) *event = std::move(made);
     } else {
         enqueue(nullptr, event);

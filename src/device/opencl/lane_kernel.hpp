@@ -15,7 +15,7 @@ public:
     /// With no `signature`, the driver is asked, which cannot list the fields of structs. Throws InputError for an
     /// unknown name.
     LaneKernel(DeviceContext& device, const ProgramSource& source, std::shared_ptr<BuiltProgram> program,
-               const std::string& name, const KernelSignature* signature);
+               const std::string& name, const KernelSignature* signature, const CompileListener& on_compile);
 
     const KernelSignature& signature() const { return signature_; }
     /// For the arguments that `enqueue` does not set.
@@ -35,6 +35,7 @@ private:
     void check_limits(const Launch& launch, const Extent& local) const;
 
     DeviceContext& device_;
+    const CompileListener& on_compile_;  // Its lane's.
     std::shared_ptr<BuiltProgram> program_;
     cl::Kernel kernel_;
     KernelSignature signature_;

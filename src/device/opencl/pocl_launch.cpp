@@ -4,26 +4,21 @@
 #include <memory>
 #include <optional>
 
-#include "device/opencl/compile_watch.hpp"
 #include "device/opencl/driver_guards.hpp"
 
 namespace pdlb::device {
 namespace {
 
-thread_local const CompileWatch::Listener* compile_listener = nullptr;
-
 /// One compile, which the launching thread and the driver's callback may both end.
 class LaunchCompile {
 public:
-    LaunchCompile() {
-        if (listener_) listener_(true);
-    }
+    explicit LaunchCompile(CompileListener listener) : listener_(std::move(listener)) { listener_(true); }
 
     void end() {
         const std::lock_guard lock(mutex_);
         if (!statuses_) return;
         statuses_.reset();
-        if (listener_) listener_(false);
+        listener_(false);
     }
 
     static void CL_CALLBACK end_from_driver(cl_event, cl_int, void* owner) {
@@ -33,29 +28,17 @@ public:
     }
 
 private:
-    const CompileWatch::Listener listener_ = CompileWatch::listener();
+    const CompileListener listener_;
     std::mutex mutex_;
     std::optional<ChildStatusesKept> statuses_{std::in_place};
 };
 
 }  // namespace
 
-CompileWatch::CompileWatch(Listener listener) : listener_(std::move(listener)) {
-    compile_listener = &listener_;
-}
-
-CompileWatch::~CompileWatch() {
-    compile_listener = nullptr;
-}
-
-CompileWatch::Listener CompileWatch::listener() {
-    return compile_listener != nullptr ? *compile_listener : Listener();
-}
-
 // PoCL compiles between a command's submission and its start. The launch is held back until the callback for its start
 // is in place.
 cl::Event launch_and_compile(const DeviceInfo& device, const cl::Context& context, const cl::CommandQueue& queue,
-                             const EnqueueLaunch& enqueue) {
+                             const EnqueueLaunch& enqueue, const CompileListener& listener) {
     cl::Event event;
     // PoCL 3.1's `basic` device deadlocks on a command that was held back. It compiles and runs within this one call.
     if (device.name.starts_with("basic")) {
@@ -66,7 +49,7 @@ cl::Event launch_and_compile(const DeviceInfo& device, const cl::Context& contex
     queue.finish();
     cl::UserEvent go(context);
     const std::vector<cl::Event> after{go};
-    const auto compile = std::make_shared<LaunchCompile>();
+    const auto compile = std::make_shared<LaunchCompile>(listener);
     const std::unique_ptr<LaunchCompile, void (*)(LaunchCompile*)> ender(compile.get(),
                                                                          [](LaunchCompile* it) { it->end(); });
     try {

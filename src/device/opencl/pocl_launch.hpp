@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "device/opencl/cl.hpp"
+#include "device/opencl/device.hpp"
 #include "job/device_info.hpp"
 #include "job/steps.hpp"
 
@@ -16,9 +17,9 @@ namespace pdlb::device {
 /// Queues one launch, which is to wait for these events, and gives its event. Either may be null.
 using EnqueueLaunch = std::function<void(const std::vector<cl::Event>* after, cl::Event* event)>;
 
-/// Makes a launch for which PoCL may compile, tells the thread's CompileWatch of that, and waits for its end.
+/// Makes a launch for which PoCL may compile, tells `listener` of that, and waits for its end.
 cl::Event launch_and_compile(const DeviceInfo& device, const cl::Context& context, const cl::CommandQueue& queue,
-                             const EnqueueLaunch& enqueue);
+                             const EnqueueLaunch& enqueue, const CompileListener& listener);
 
 /// PoCL 3.1 can abort when one kernel runs at two sizes at once. This lets all other launches run together.
 class LaunchExclusion {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <utility>
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace pdlb::cc {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <utility>
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "frontend/cc/polyhedral/code_text.hpp"
 #include "frontend/cc/polyhedral/shapes.hpp"

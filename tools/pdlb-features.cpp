@@ -9,6 +9,7 @@
 
 #include "kernel/analysis/analysis_json.hpp"
 #include "kernel/features/analyze_program.hpp"
+#include "kernel/guard/guard_kernel.hpp"
 #include "pdlb/error.hpp"
 #include "support/text.hpp"
 
@@ -36,8 +37,10 @@ void serve_batch() {
     exit_with_reader();
     print_line(batch_greeting());
     const std::string input(std::istreambuf_iterator<char>(std::cin), {});
-    for (const auto& [program, macros] : batch_from_text(input)) {
-        print_line(analysis_to_json(analyze_program(program, macros), JsonLayout::one_line));
+    for (const auto& [program, macros, kernel] : batch_from_text(input)) {
+        const ProgramAnalysis answer =
+            kernel.empty() ? analyze_program(program, macros) : guard_kernel(program, macros, kernel);
+        print_line(analysis_to_json(answer, JsonLayout::one_line));
     }
 }
 

@@ -124,6 +124,9 @@ struct BufferSpec {
     /// Where its final contents are put for delivery, unless they are in host memory already. Null for anywhere.
     std::byte* room_for_delivery = nullptr;
     const StructLayout* layout = nullptr;  ///< Of its elements, if they are structs of a known layout.
+    /// Of a part's slice: how much of the whole job's buffer lies before it, and after it.
+    std::size_t bytes_before = 0;
+    std::size_t bytes_after = 0;
 
     /// What makes its first contents, shared or not; null if nothing does.
     std::shared_ptr<const Source> source() const {

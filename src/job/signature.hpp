@@ -56,6 +56,7 @@ struct Parameter {
     /// Of an image: those of float, int and uint as which the kernel may take its pixels. Empty if none is known.
     std::vector<Scalar> channel_types;
 
+    bool is_pointer() const { return kind == Kind::global || kind == Kind::constant || kind == Kind::local; }
     bool is_image_or_sampler() const { return kind == Kind::image || kind == Kind::sampler; }
 };
 

@@ -30,6 +30,13 @@ bool note_refusal(Work& work, const device::Attempt& attempt, std::size_t device
 
 }  // namespace
 
+void Services::warn_once(const std::string& text) {
+    std::unique_lock lock(warning_mutex);
+    if (!given_warnings.insert(text).second) return;
+    lock.unlock();
+    warn(text);
+}
+
 DeviceWorkers::DeviceWorkers(device::FoundDevice found, std::size_t index, Services& services)
     : found_(std::move(found)), index_(index), services_(services), fusions_(services.dispatcher), builder_([this] {
           open_and_build();
@@ -156,6 +163,7 @@ void DeviceWorkers::build(const Batch& batch, const LocalJob& job, device::Attem
         device_->build(source, program.is_proven());
     };
     attempt.signatures = program.signatures;
+    if (services_.guards) attempt.guards = program.guards;
     attempt.variable_users = program.analysis->variable_users;
     if (!program.analysis->has_variables) {
         make_ready(*program.source);
@@ -226,6 +234,7 @@ void DeviceWorkers::run_batch(const Batch& batch) {
             refused.push_back(batch.jobs[position]);
             continue;
         }
+        for (const std::string& warning : attempt.warnings) services_.warn_once(warning);
         outcome.status = attempt.end == device::Attempt::End::done ? Status::done : Status::failed;
         outcome.error = std::move(attempt.error);
         outcome.device = index_;

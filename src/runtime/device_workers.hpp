@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -24,9 +25,14 @@ struct Services {
     MachineProbe& machine_probe;
     const Home& home;
     const Warn& warn;
+    const bool guards;
     std::atomic<std::uint64_t> batches_started = 0;
     std::atomic<std::uint64_t> batches_ended = 0;
     std::atomic_flag has_warned_of_analysis;
+    std::mutex warning_mutex;
+    std::set<std::string> given_warnings;
+
+    void warn_once(const std::string& text);
 };
 
 /// One device's threads: a builder opens it, builds programs in advance and adds lanes, and worker threads run jobs. A

@@ -37,6 +37,8 @@ struct ExecutorOptions {
     bool build_ahead = true;
     /// Give a device another lane while a job that may be endless holds up others.
     bool adds_lanes = true;
+    /// Prove that each launch stays within its buffers, or else guard it. Off only for kernels that pdlb has written.
+    bool guards = true;
     Warn warn;  ///< By default, a line on stderr.
 };
 

@@ -90,7 +90,7 @@ public:
           gate(dispatcher, *predictor, [this] { measure_machine(); }),
           copy_pool(usable_cores() * 3 / 4),
           store(std::make_shared<DataStore>(machine(), options.warn)),
-          services{dispatcher, *store, *predictor, copy_pool, machine_probe, home, options.warn},
+          services{dispatcher, *store, *predictor, copy_pool, machine_probe, home, options.warn, options.guards},
           admission(machine(), home, *predictor, std::bind_front(&State::probe_macros, this)) {
         PDLB_LOG(info, "pool", "policy {}, devices: {}", options.policy, found.size());
         for (const device::FoundDevice& device : found) workers.emplace_back(device, workers.size(), services);

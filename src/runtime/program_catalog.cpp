@@ -13,14 +13,16 @@ constexpr std::size_t max_programs_in_catalog = 4096;
 constexpr std::size_t max_rounds = 32;
 
 DeviceProgram as_compiled(const std::shared_ptr<const ProgramSource>& source,
-                          const std::shared_ptr<const kernel::ProgramAnalysis>& analysis) {
+                          const std::shared_ptr<const kernel::ProgramAnalysis>& analysis, const MacroValues& macros,
+                          const Home& home) {
     DeviceProgram program{source, analysis};
     const bool has_own_macros = analysis->unknown_macros.empty();
     if (analysis->text && has_own_macros) program.source = with_text(*source, *analysis->text);
+    const bool is_proven = analysis->is_proof && has_own_macros;
+    program.guards = std::make_shared<kernel::ProgramGuards>(program.source, analysis, is_proven, macros, home);
     PDLB_LOG(debug, "rewrite", "{} is compiled {}, with {}", source->name,
-             program.source == source ? "as it is" : "as preprocessed",
-             analysis->is_proof && has_own_macros ? "proofs" : "no proof");
-    if (!analysis->is_proof || !has_own_macros) return program;
+             program.source == source ? "as it is" : "as preprocessed", is_proven ? "proofs" : "no proof");
+    if (!is_proven) return program;
     for (const kernel::KernelAnalysis& kernel : analysis->kernels) program.signatures.push_back(&kernel.signature);
     return program;
 }
@@ -44,7 +46,7 @@ struct ProgramCatalog::Pending {
 };
 
 ProgramCatalog::ProgramCatalog(const std::vector<DeviceInfo>& devices, const Home& home, const MacroProbe& probe)
-    : analyzer_(home) {
+    : home_(home), analyzer_(home) {
     for (const DeviceInfo& device : devices) macros_.emplace_back(device, macros_.size(), home, probe);
 }
 
@@ -67,7 +69,8 @@ std::vector<std::shared_ptr<const KnownProgram>> ProgramCatalog::find(
         auto known = std::make_shared<KnownProgram>();
         for (const Pending::OnDevice& device : program.devices) {
             const auto same = std::ranges::find(*known, device.analysis, &DeviceProgram::analysis);
-            known->push_back(same != known->end() ? *same : as_compiled(program.source, device.analysis));
+            known->push_back(same != known->end() ? *same
+                                                  : as_compiled(program.source, device.analysis, device.macros, home_));
         }
         known_[program.source->digest] = std::move(known);
     }

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "kernel/analysis/analysis.hpp"
+#include "kernel/analysis/program_guards.hpp"
 #include "runtime/device_macros.hpp"
 
 namespace pdlb::runtime {
@@ -16,6 +16,7 @@ struct DeviceProgram {
     std::shared_ptr<const ProgramSource> source;  ///< What the driver is given. Null if the device is not to run it.
     std::shared_ptr<const kernel::ProgramAnalysis> analysis;  ///< To predict from, whether or not it is a proof.
     std::vector<const KernelSignature*> signatures;           ///< Those that are proven of `source`.
+    std::shared_ptr<kernel::ProgramGuards> guards;
 
     bool is_proven() const { return !signatures.empty(); }
     /// Null if nothing is proven of the kernel.
@@ -40,6 +41,7 @@ private:
     void analyze(std::span<Pending> programs);
     bool learn_macros(Pending& program);
 
+    const Home home_;
     std::mutex mutex_;
     kernel::Analyzer analyzer_;
     std::vector<DeviceMacros> macros_;

@@ -106,6 +106,8 @@ private:
             spec.contents = tail_source(buffers_[index].source, spec.bytes, slice.begin);
         }
         if (partition_.divides(index)) spec.image.reset();
+        spec.bytes_before = slice.begin;
+        spec.bytes_after = spec.bytes - slice.end;
         spec.bytes = slice.size();
         spec.readonly = !partition_.is_written(index);
         spec.delivered = is_gathered(index);

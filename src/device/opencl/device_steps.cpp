@@ -42,12 +42,14 @@ void DeviceSteps::launch(const Launch& launch) {
     const std::size_t index = clock_for(launch.kernel);
     KernelClock& clock = clocks_[index];
     check_arguments(launch, clock.kernel->signature(), job_);
-    variables_.check(*clock.kernel, launch);
+    variables_.check(clock.kernel->written(), launch);
     for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
         const auto* argument = std::get_if<BufferArgument>(&launch.arguments[position]);
         if (argument != nullptr && clock.kernel->signature().parameters[position].may_write)
             job_buffers_.make_writable(argument->buffer);
     }
+    const std::optional<JobGuards::GuardedLaunch> guarded = guards_.guard(clock.kernel, launch);
+    LaneKernel& kernel = guarded ? guarded->kernel : clock.kernel->written();
 
     const std::size_t number = clock.launches++;
     const bool is_first = !timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu);
@@ -60,9 +62,12 @@ void DeviceSteps::launch(const Launch& launch) {
     {
         using enum DriverGate::Urgency;
         const DriverGate::Turn turn(device_.gate, is_long_run_ || timing_.batched ? low : high);
-        images_.bind(queue, *clock.kernel, launch);
-        const auto buffer_at = [&](BufferIndex buffer) -> const cl::Buffer& { return buffers_[buffer]->handle(); };
-        if (clock.kernel->enqueue(queue, launch, buffer_at, is_timed ? &event : nullptr)) timing_.first_launch = true;
+        images_.bind(queue, kernel, launch);
+        const auto buffer_at = [&](BufferIndex buffer) -> const cl::Buffer& {
+            return guarded && buffer == buffers_.size() ? guarded->report : buffers_[buffer]->handle();
+        };
+        if (kernel.enqueue(queue, guarded ? guarded->launch : launch, buffer_at, is_timed ? &event : nullptr))
+            timing_.first_launch = true;
         images_.take_back(queue, clock.kernel->signature(), launch);
     }
     if (is_timed) timed_.push_back({index, !is_first, std::move(event)});
@@ -156,11 +161,13 @@ void DeviceSteps::read(BufferIndex buffer, std::size_t offset, std::span<std::by
     stop_launching();
     try {
         transfers_.download(*buffers_[buffer], offset, out);
+        guards_.fetch();
         transfers_.drain();
     } catch (...) {
         transfers_.abandon();  // `out` may not outlive this call.
         throw;
     }
+    guards_.check();
 }
 
 void DeviceSteps::write(BufferIndex buffer, std::size_t offset, std::span<const std::byte> in) {
@@ -173,7 +180,9 @@ void DeviceSteps::write(BufferIndex buffer, std::size_t offset, std::span<const 
 void DeviceSteps::call(const std::function<void(const NativeHandles&)>& code) {
     stop_launching();
     for (BufferIndex buffer = 0; buffer < buffers_.size(); ++buffer) job_buffers_.make_writable(buffer);
+    guards_.fetch();
     transfers_.drain();
+    guards_.check();
     NativeHandles handles{device_.context(), device_.device(), transfers_.queue()()};
     for (const auto& buffer : buffers_) handles.buffers.push_back(buffer->handle()());
     for (BufferIndex buffer = 0; buffer < buffers_.size(); ++buffer) images_.note_change(buffer);

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "device/opencl/job_buffers.hpp"
+#include "device/opencl/job_guards.hpp"
 #include "device/opencl/job_images.hpp"
-#include "device/opencl/lane_kernel.hpp"
 #include "device/opencl/variable_check.hpp"
 #include "job/step_checks.hpp"
 
@@ -14,10 +14,11 @@ namespace pdlb::device {
 /// Carries out one job's steps on a lane's queue, and times its kernels.
 class DeviceSteps final : public StepRunner {
 public:
-    using FindKernel = std::function<std::shared_ptr<LaneKernel>(const std::string&)>;
+    using FindKernel = std::function<std::shared_ptr<KernelVariants>(const std::string&)>;
 
     DeviceSteps(DeviceContext& device, TransferQueue& transfers, JobBuffers& buffers, const JobSpec& job,
-                std::size_t expected_launches, FindKernel find_kernel, VariableCheck& variables, Timing& timing)
+                std::size_t expected_launches, FindKernel find_kernel, VariableCheck& variables, JobGuards& guards,
+                Timing& timing)
         : device_(device),
           transfers_(transfers),
           job_buffers_(buffers),
@@ -26,6 +27,7 @@ public:
           launches_left_(expected_launches),
           find_kernel_(std::move(find_kernel)),
           variables_(variables),
+          guards_(guards),
           timing_(timing),
           checks_(job),
           images_(device, job, buffers_),
@@ -55,7 +57,7 @@ private:
 
     /// The first launches are all timed. The time of the rest is estimated from a sample.
     struct KernelClock {
-        std::shared_ptr<LaneKernel> kernel;
+        std::shared_ptr<KernelVariants> kernel;
         std::size_t launches = 0;
         double first_s = 0;
         std::size_t firsts = 0;
@@ -82,6 +84,7 @@ private:
     std::size_t launches_left_;
     FindKernel find_kernel_;
     VariableCheck& variables_;
+    JobGuards& guards_;
     Timing& timing_;
     StepChecks checks_;
     JobImages images_;

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "device/opencl/streaming_source.hpp"
+#include "job/sources.hpp"
 
 namespace pdlb::device {
 namespace {
@@ -113,6 +114,10 @@ std::shared_ptr<DeviceBuffer> JobBuffers::copy_of(const std::shared_ptr<DeviceBu
     std::shared_ptr<DeviceBuffer> copy = blank(original->size());
     transfers_.queue().enqueueCopyBuffer(original->handle(), copy->handle(), 0, 0, original->size());
     return copy;
+}
+
+std::shared_ptr<DeviceBuffer> JobBuffers::zeroed(std::size_t size) {
+    return from_source(*pattern_source(Filled{}), size);
 }
 
 void JobBuffers::make_writable(BufferIndex index) {

@@ -27,6 +27,8 @@ public:
     void load(const BufferUse& use, const SharedLookup& shared, std::span<std::unique_ptr<HostBlock>> decoded);
     /// Before a write that tracing did not foresee: gives the job its own copy of a buffer that it was to only read.
     void make_writable(BufferIndex index);
+    /// A buffer for the lane's own use, which lasts as long as the job's.
+    std::shared_ptr<DeviceBuffer> zeroed(std::size_t size);
     /// Queues the downloads, which are complete once the transfers have drained.
     void fetch(const JobProfile& profile);
     /// After that: throws Error if a kernel wrote beside a buffer, and else completes the caller's outputs.

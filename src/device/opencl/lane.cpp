@@ -49,17 +49,20 @@ public:
     LaneTools(DeviceContext& context, SharedLookup lookup, unsigned extra)
         : device(context), arena(context), transfers(context), shared(std::move(lookup)), extra_(extra) {}
 
-    std::shared_ptr<LaneKernel> kernel(const Attempt& attempt, const std::string& name) {
+    std::shared_ptr<KernelVariants> kernel(const Attempt& attempt, const std::string& name) {
         const auto known = std::ranges::find(attempt.signatures, name, &KernelSignature::name);
-        return kernel(attempt.source(), name, known != attempt.signatures.end() ? *known : nullptr);
+        return kernel(attempt.source(), name, known != attempt.signatures.end() ? *known : nullptr, attempt.guards);
     }
 
-    std::shared_ptr<LaneKernel> kernel(const ProgramSource& source, const std::string& name,
-                                       const KernelSignature* signature) {
+    std::shared_ptr<KernelVariants> kernel(const ProgramSource& source, const std::string& name,
+                                           const KernelSignature* signature,
+                                           const std::shared_ptr<kernel::ProgramGuards>& guards) {
         auto key = std::pair(source.digest, name);
         if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
-        auto made = std::make_shared<LaneKernel>(device, source, program(source, signature == nullptr), name, signature,
-                                                 on_compile);
+        const auto build = [this](const ProgramSource& variant, const KernelSignature& its) {
+            return make_kernel(variant, its.name, &its);
+        };
+        auto made = std::make_shared<KernelVariants>(make_kernel(source, name, signature), guards, build, on_compile);
         if (kernels_.size() == max_kernels_in_lane) kernels_.clear();
         return kernels_[std::move(key)] = std::move(made);
     }
@@ -71,6 +74,12 @@ public:
     CompileListener on_compile;  // For the jobs that are running.
 
 private:
+    std::unique_ptr<LaneKernel> make_kernel(const ProgramSource& source, const std::string& name,
+                                            const KernelSignature* signature) {
+        return std::make_unique<LaneKernel>(device, source, program(source, signature == nullptr), name, signature,
+                                            on_compile);
+    }
+
     /// PoCL 3.1 can abort when one kernel runs at two sizes at once, so an extra lane builds programs of its own.
     std::shared_ptr<BuiltProgram> program(const ProgramSource& source, bool argument_info) {
         if (extra_ == 0 || !device.is_pocl_cpu) return device.programs.get(source, argument_info);
@@ -81,7 +90,7 @@ private:
     }
 
     const unsigned extra_;
-    std::map<std::pair<Digest, std::string>, std::shared_ptr<LaneKernel>> kernels_;
+    std::map<std::pair<Digest, std::string>, std::shared_ptr<KernelVariants>> kernels_;
 };
 
 namespace {
@@ -94,21 +103,24 @@ public:
           attempt_(attempt),
           job_(*attempt.job),
           buffers_(lane.device, lane.transfers, lane.arena, job_),
+          guards_(attempt, buffers_, lane.transfers),
           variables_(lane.device.info, attempt.variable_users),
           steps_(
               lane.device, lane.transfers, buffers_, job_, attempt.profile->launches,
-              [this](const std::string& name) { return lane_.kernel(attempt_, name); }, variables_, attempt.timing) {}
+              [this](const std::string& name) { return lane_.kernel(attempt_, name); }, variables_, guards_,
+              attempt.timing) {}
 
     void load() {
         const BufferUse use = check_kernels();
         Stopwatch watch;
         buffers_.load(use, lane_.shared, attempt_.decoded);
+        guards_.load();
         attempt_.timing.upload_s += watch.lap();
     }
 
     /// None unless it is loaded, and may share its launch.
     std::optional<FusedLaunch::Member> as_member() const {
-        if (attempt_.end != End::done || !attempt_.fusion) return std::nullopt;
+        if (attempt_.end != End::done || !attempt_.fusion || !guards_.is_proven()) return std::nullopt;
         return {{attempt_.fusion.get(), kernel::Fusion::only_launch(*attempt_.profile), buffers_.buffers}};
     }
     Attempt& attempt() const { return attempt_; }
@@ -126,6 +138,7 @@ public:
         Stopwatch watch;
         is_fetching_ = true;
         buffers_.fetch(*attempt_.profile);
+        guards_.fetch();
         attempt_.timing.download_s = watch.lap();
     }
 
@@ -133,6 +146,7 @@ public:
     void complete(double waited_s) {
         Stopwatch watch;
         attempt_.timing.download_s += waited_s;
+        guards_.check();
         buffers_.finish();
         attempt_.timing.download_s += watch.lap();
         attempt_.results = std::move(buffers_.results);
@@ -173,13 +187,14 @@ private:
         }
         if (attempt_.profile->kernels.empty()) use.alignment = HostBlock::alignment;
         for (const KernelUse& launches : attempt_.profile->kernels) {
-            const std::shared_ptr<LaneKernel> kernel = lane_.kernel(attempt_, launches.kernel);
+            const std::shared_ptr<KernelVariants> kernel = lane_.kernel(attempt_, launches.kernel);
             const KernelSignature& signature = kernel->signature();
             for (const Launch& launch : launches.samples) {
                 check_arguments(launch, signature, job_);
-                kernel->work_group_for(launch);
-                variables_.check(*kernel, launch);
+                kernel->written().work_group_for(launch);
+                variables_.check(kernel->written(), launch);
             }
+            guards_.prepare(kernel, launches.samples);
             for (const BufferSpec* image : images_of(launches, signature, job_)) {
                 require_image_support(lane_.device, *image);
             }
@@ -203,6 +218,7 @@ private:
     Attempt& attempt_;
     const JobSpec& job_;
     JobBuffers buffers_;
+    JobGuards guards_;
     VariableCheck variables_;
     DeviceSteps steps_;
     bool has_started_ = false;
@@ -226,8 +242,8 @@ void fuse_launches(LaneTools& lane, const std::list<Execution>& executions) {
             const Attempt& first = *attempts.front();
             const KernelSignature& signature = first.fusion->wrapper();
             const auto own = lane.kernel(first, first.profile->kernels.front().kernel);
-            const auto wrapper = lane.kernel(*first.fusion->program(), signature.name, &signature);
-            launch.enqueue(*own, *wrapper, lane.arena, lane.transfers);
+            const auto wrapper = lane.kernel(*first.fusion->program(), signature.name, &signature, nullptr);
+            launch.enqueue(own->written(), wrapper->written(), lane.arena, lane.transfers);
         } catch (const std::exception&) {
             continue;
         }

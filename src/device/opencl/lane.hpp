@@ -13,6 +13,10 @@
 #include "job/signature.hpp"
 #include "kernel/rewrite/fusion.hpp"
 
+namespace pdlb::kernel {
+class ProgramGuards;
+}
+
 namespace pdlb::device {
 
 /// What a job is to deliver, in host memory that does not depend on its lane.
@@ -38,7 +42,8 @@ struct Attempt {
     std::shared_ptr<const ProgramSource> instance;  ///< Owns `program`, if that is for this attempt alone.
     /// Proven of that text's kernels. The driver is asked for any that is missing.
     std::span<const KernelSignature* const> signatures;
-    std::span<const std::string> variable_users;  ///< The kernels that use program-scope variables.
+    std::span<const std::string> variable_users;    ///< The kernels that use program-scope variables.
+    std::shared_ptr<kernel::ProgramGuards> guards;  ///< Null if its kernels are trusted to stay in bounds.
     /// If its launch may be fused with others of its batch.
     std::shared_ptr<const kernel::Fusion> fusion;
 
@@ -47,6 +52,7 @@ struct Attempt {
 
     End end = End::done;
     std::string error;
+    std::vector<std::string> warnings;
     Timing timing;
     /// The final contents, by BufferIndex, of the buffers that are published.
     std::vector<std::shared_ptr<DeviceBuffer>> published;

@@ -11,6 +11,7 @@
 
 #include "job/program.hpp"
 #include "job/signature.hpp"
+#include "kernel/analysis/guarded_kernel.hpp"
 #include "kernel/analysis/static_features.hpp"
 #include "kernel/analysis/work_model.hpp"
 #include "support/home.hpp"
@@ -21,7 +22,8 @@ namespace pdlb::kernel {
 struct KernelAnalysis {
     KernelSignature signature;
     StaticFeatures features;
-    WorkModel work;  ///< See launch_work.hpp.
+    WorkModel work;                     ///< See launch_work.hpp.
+    std::optional<BoundsModel> bounds;  ///< None if no launch can be proven in bounds.
 };
 
 struct ProgramAnalysis {
@@ -38,13 +40,15 @@ struct ProgramAnalysis {
     bool has_variables = false;               ///< Its kernels may write program-scope variables.
     std::vector<std::string> variable_users;  ///< The kernels that may read or write such a variable.
     HeaderPaths header_paths;
+    std::optional<GuardedKernel> guarded;  ///< The whole answer, if a guarded kernel was asked for and can be made.
 
     const KernelAnalysis* find(std::string_view kernel) const;
 };
 
 struct AnalysisRequest {
     const ProgramSource* program = nullptr;
-    MacroValues macros;  ///< Of the device's compiler.
+    MacroValues macros;          ///< Of the device's compiler.
+    std::string guarded_kernel;  ///< Asks for this kernel with guards, in place of the analysis.
 
     Digest key() const;
 };

@@ -64,6 +64,33 @@ SymbolicTerm read_term(const std::string& text) {
     throw Error(fmt::format("an analysis holds the unknown term '{}'", text));
 }
 
+/// As "add 32 0 4 7": the operation, its width, its number and its operands.
+std::string write_node(const RangeNode& node) {
+    const RangeOpTraits& traits = traits_of(node.op);
+    std::string text = fmt::format("{} {} {}", traits.name, node.width, node.number);
+    for (std::size_t index = 0; index < traits.operands; ++index) text += fmt::format(" {}", node.operands.at(index));
+    return text;
+}
+
+RangeNode read_node(std::string_view text, std::size_t count) {
+    const char* next = text.data() + std::min(text.find(' '), text.size());
+    const char* const end = text.data() + text.size();
+    const auto read = [&](auto& number) {
+        const auto [after, error] = std::from_chars(std::min(next + 1, end), end, number);
+        next = after;
+        return error == std::errc();
+    };
+    for (std::size_t op = 0; op < range_op_count; ++op) {
+        RangeNode node{static_cast<RangeOp>(op)};
+        if (traits_of(node.op).name != std::string_view(text.data(), next)) continue;
+        const auto reads_operand = [&](RangeId& operand) { return read(operand) && operand < count; };
+        if (read(node.width) && node.width >= 1 && node.width <= 64 && read(node.number) &&
+            std::ranges::all_of(std::span(node.operands).first(traits_of(node.op).operands), reads_operand))
+            return node;
+    }
+    throw Error(fmt::format("an analysis holds the unknown range '{}'", text));
+}
+
 /// Converts between structs and JSON. Each `convert` serves both directions, so that a key is named only once.
 class JsonConverter {
 public:
@@ -210,6 +237,34 @@ public:
         });
     }
 
+    void convert(Json& json, BoundedAccess& it) { items(json, it.site, it.reached, it.offset, it.bytes, it.size); }
+
+    void convert(Json& json, BoundsModel& it) {
+        std::vector<std::string> nodes(it.nodes.size());
+        std::ranges::transform(it.nodes, nodes.begin(), write_node);
+        key(json, "ranges", nodes);
+        for (std::size_t id = it.nodes.size(); id < nodes.size(); ++id)
+            it.nodes.push_back(read_node(nodes[id], nodes.size()));
+        key(json, "accesses", it.accesses);
+        for (const BoundedAccess& access : it.accesses) {
+            if (std::max({access.reached, access.offset, access.bytes, access.size}) >= nodes.size())
+                throw Error("an analysis names a range that it lacks");
+        }
+    }
+
+    void convert(Json& json, GuardSite& it) { items(json, it.place, it.writes, it.bytes); }
+    void convert(Json& json, GuardedObject& it) { items(json, it.description, it.element_bytes); }
+
+    void convert(Json& json, GuardedKernel& it) {
+        std::string text = percent_encoded(it.text);
+        key(json, "text", text);
+        it.text = percent_decoded(text);
+        key(json, "sites", it.sites);
+        key(json, "objects", it.objects);
+        key(json, "sink_bytes", it.sink_bytes);
+        key(json, "bounds", it.bounds);
+    }
+
     void convert(Json& json, KernelAnalysis& it) {
         for (std::size_t index = 0; index < static_feature_names.size(); ++index)
             key(json["features"], static_feature_names[index], it.features.counts[index]);
@@ -223,6 +278,7 @@ public:
         key(json, "is_callable", it.signature.is_callable);
         key(json, "place", it.signature.place);
         key(json, "work", it.work);
+        key(json, "bounds", it.bounds);
     }
 
     /// An object, by the kernels' names.
@@ -246,12 +302,15 @@ public:
         std::optional<std::string> text = it.text ? std::optional(percent_encoded(*it.text)) : std::nullopt;
         key_if(text.has_value(), json, "text", text);
         if (text) it.text = percent_decoded(*text);
+        key_if(it.guarded.has_value(), json, "guarded", it.guarded);
         key_if(!it.error.empty(), json, "error", it.error);
     }
 
     void convert(Json& json, ProgramSource& it) {
         items(json, it.name, it.text, it.options, it.search_folders, it.header_texts);
     }
+
+    void convert(Json& json, BatchEntry& it) { items(json, it.program, it.macros, it.guarded_kernel); }
 
 private:
     const bool reads_;
@@ -292,7 +351,7 @@ std::string batch_greeting() {
 
 std::string batch_to_text(std::span<const AnalysisRequest> requests) {
     Batch batch;
-    for (const auto& [program, macros] : requests) batch.emplace_back(*program, macros);
+    for (const auto& [program, macros, kernel] : requests) batch.push_back({*program, macros, kernel});
     std::string text;
     Json::to_cbor(json_of(std::move(batch)), text);
     return text;

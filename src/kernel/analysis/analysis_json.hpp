@@ -14,7 +14,7 @@ namespace pdlb::kernel {
 /// Of the JSON, which users read too. New keys don't change it.
 constexpr int analysis_version = 1;
 /// Raise it with any change to the format or to what the analysis finds: it names the cache.
-constexpr int analysis_revision = 5;
+constexpr int analysis_revision = 6;
 
 enum class JsonLayout { one_line, indented };
 
@@ -22,7 +22,13 @@ std::string analysis_to_json(const ProgramAnalysis& analysis, JsonLayout layout)
 /// Throws Error for text that is damaged or of another version.
 ProgramAnalysis analysis_from_json(std::string_view text);
 
-using Batch = std::vector<std::pair<ProgramSource, MacroValues>>;
+/// An AnalysisRequest that owns its program.
+struct BatchEntry {
+    ProgramSource program;
+    MacroValues macros;
+    std::string guarded_kernel;
+};
+using Batch = std::vector<BatchEntry>;
 
 /// `pdlb-features --batch` reads a batch, prints this line, and then one line of JSON for each program.
 std::string batch_greeting();

@@ -25,12 +25,11 @@ target_link_libraries(pdlb_clang INTERFACE ${clang_library} ${llvm_library})
 target_include_directories(pdlb_clang SYSTEM INTERFACE ${llvm_includes})
 
 pdlb_part(features
-    SOURCES analyze_program.cpp builtin_terms.cpp builtins.cpp call_graph.cpp clang_invocation.cpp compile.cpp
-            declarations.cpp dense_store.cpp launch_use.cpp memory_use.cpp operation_costs.cpp recurrence_terms.cpp
-            resolve.cpp simplify.cpp static_counts.cpp term_builder.cpp value_terms.cpp work_builder.cpp
+    SOURCES analyze_program.cpp bounds_builder.cpp builtin_terms.cpp builtins.cpp call_graph.cpp clang_invocation.cpp
+            compile.cpp declarations.cpp dense_store.cpp launch_use.cpp memory_use.cpp operation_costs.cpp
+            range_builder.cpp range_facts.cpp recurrence_terms.cpp resolve.cpp simplify.cpp static_counts.cpp
+            term_builder.cpp value_terms.cpp work_builder.cpp
     USES pdlb_analysis pdlb_clang)
 # Under AddressSanitizer, LLVM's inline allocators would poison memory that its uninstrumented library then hands out.
 target_compile_options(pdlb_features PRIVATE -U__SANITIZE_ADDRESS__)
 pdlb_embed(pdlb_features kernel::opencl_headers ${opencl_headers} opencl-c-base.h)
-
-pdlb_command(features USES pdlb_features)

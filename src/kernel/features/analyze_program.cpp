@@ -42,6 +42,7 @@ void describe_as_written(llvm::Function& function, KernelAnalysis& kernel) {
 }
 
 void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
+    if (kernel.bounds) kernel.bounds = build_bounds_model(function, AccessKind::instructions);
     kernel.signature.private_bytes = private_array_bytes(function);
     for (const llvm::Argument& argument : function.args()) {
         Parameter& parameter = kernel.signature.parameters[argument.getArgNo()];
@@ -73,6 +74,10 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     for_each_kernel(describe_as_written);
     forgive_double_literals(source, macros, analysis.kernels);
     inline_calls(*program.module);
+    for_each_kernel([](llvm::Function& function, KernelAnalysis& kernel) {
+        if (!strays_from_private_variable(function)) kernel.bounds.emplace();
+    });
+    split_aggregates(*program.module);
     for_each_kernel(describe_inlined);
     analysis.has_variables = writes_own_variables(*program.module);
     for (const KernelAnalysis& kernel : analysis.kernels) {

@@ -5,6 +5,9 @@
 #include <llvm/IR/InstrTypes.h>
 #include <llvm/IR/Intrinsics.h>
 
+#include <algorithm>
+#include <array>
+
 namespace pdlb::kernel {
 namespace {
 
@@ -26,6 +29,26 @@ std::size_t Builtin::moved_components() const {
     if (!name.starts_with("vload") && !name.starts_with("vstore")) return 0;
     const std::size_t digits = name.find_first_of("123456789");
     return digits == std::string::npos ? 1 : std::stoul(name.substr(digits, 2));
+}
+
+std::size_t Builtin::components_of_step() const {
+    const bool is_aligned = name.starts_with("vloada") || name.starts_with("vstorea");
+    return is_aligned && moved_components() == 3 ? 4 : moved_components();
+}
+
+bool Builtin::is_async_copy() const {
+    return name == "async_work_group_copy" || name == "async_work_group_strided_copy";
+}
+
+bool Builtin::accesses_one_value() const {
+    constexpr std::array with_results{"sincos", "fract", "modf", "frexp", "remquo", "lgamma_r"};
+    return is_atomic() || std::ranges::count(with_results, name) > 0;
+}
+
+bool Builtin::ignores_pointers() const {
+    constexpr std::array starts{"printf",     "prefetch",      "wait_group_events",        "read_image",
+                                "get_image_", "llvm.lifetime", "llvm.experimental.noalias"};
+    return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); });
 }
 
 std::optional<Builtin> builtin_called(const llvm::Value& value) {

@@ -27,6 +27,13 @@ struct Builtin {
     bool is_atomic() const;
     /// vloadn, vstoren and their half and aligned forms: how many components they move. Otherwise 0.
     std::size_t moved_components() const;
+    /// For those: how many components lie between one index and the next.
+    std::size_t components_of_step() const;
+    bool is_async_copy() const;
+    /// Whether it accesses just the value that each of its pointers points to.
+    bool accesses_one_value() const;
+    /// Whether it accesses no buffer or array through its arguments, though they may be pointers in the IR.
+    bool ignores_pointers() const;
 };
 
 /// None unless `value` calls a function that the program doesn't define.

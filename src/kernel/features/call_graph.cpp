@@ -14,6 +14,16 @@ llvm::Function* defined_callee(const llvm::Instruction& instruction) {
     return callee != nullptr && !callee->isDeclaration() ? callee : nullptr;
 }
 
+bool calls_unknown_code(const llvm::Instruction& instruction) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+    if (call == nullptr) return false;
+    const llvm::Function* callee = call->getCalledFunction();
+    if (callee == nullptr) return true;
+    const std::string_view name = callee->getName();
+    return callee->isDeclaration() && !callee->isIntrinsic() && !name.starts_with("_Z") && name != "printf" &&
+           name != "__translate_sampler_initializer";
+}
+
 std::vector<llvm::Function*> reachable_functions(llvm::Function& root) {
     llvm::SetVector<llvm::Function*> functions;
     functions.insert(&root);

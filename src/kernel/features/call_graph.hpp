@@ -13,6 +13,9 @@ namespace pdlb::kernel {
 /// The function that `instruction` calls, if it is a call and the program defines that function.
 llvm::Function* defined_callee(const llvm::Instruction& instruction);
 
+/// Assembly, or a function that only a driver knows.
+bool calls_unknown_code(const llvm::Instruction& instruction);
+
 /// `root` first, then once each the defined functions that it calls, however indirectly.
 std::vector<llvm::Function*> reachable_functions(llvm::Function& root);
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "job/signature.hpp"
+#include "kernel/analysis/bounds_model.hpp"
 #include "kernel/analysis/static_features.hpp"
 #include "kernel/analysis/work_model.hpp"
 
@@ -34,6 +35,21 @@ void describe_launch_use(llvm::Function& kernel, KernelSignature& signature);
 void inline_calls(llvm::Module& module);
 
 // These take IR after inline_calls.
+
+/// Whether a constant index lies outside a private variable. split_aggregates would delete that access.
+bool strays_from_private_variable(llvm::Function& kernel);
+/// Deletes the probes of fixed places in private variables, which would keep those out of registers.
+void erase_needless_probes(llvm::Function& kernel);
+
+/// Moves the parts of structs and arrays into registers too, where their indices are constants.
+void split_aggregates(llvm::Module& module);
+
+// These take IR after split_aggregates.
+
+/// A guarded kernel's accesses are given by its probes, each with its site. See kernel/guard/probes.cl.
+enum class AccessKind { instructions, probes };
+/// None if the kernel is too large, or may access memory in a way that is not understood.
+std::optional<BoundsModel> build_bounds_model(llvm::Function& kernel, AccessKind kind);
 
 std::size_t private_array_bytes(llvm::Function& kernel);
 /// The types as which the image's pixels are read or written.

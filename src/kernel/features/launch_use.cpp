@@ -12,20 +12,6 @@
 #include "kernel/features/compile.hpp"
 
 namespace pdlb::kernel {
-namespace {
-
-/// Assembly, or a function that only a driver knows.
-bool calls_unknown_code(const llvm::Instruction& instruction) {
-    const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-    if (call == nullptr) return false;
-    const llvm::Function* callee = call->getCalledFunction();
-    if (callee == nullptr) return true;
-    const std::string_view name = callee->getName();
-    return callee->isDeclaration() && !callee->isIntrinsic() && !name.starts_with("_Z") && name != "printf" &&
-           name != "__translate_sampler_initializer";
-}
-
-}  // namespace
 
 void describe_launch_use(llvm::Function& kernel, KernelSignature& signature) {
     std::set<std::string> builtins;

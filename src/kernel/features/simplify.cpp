@@ -61,12 +61,16 @@ void inline_calls(llvm::Module& module) {
     for (llvm::Function& function : module) {
         if (!function.isDeclaration() && !is_kernel(function)) function.setLinkage(llvm::Function::InternalLinkage);
     }
-    run_passes(module, "globaldce,function(sroa)");
+    run_passes(module, "globaldce,function(mem2reg)");
     std::map<const llvm::Function*, bool> recursive;
     for (llvm::Function& function : module) {
         if (!function.isDeclaration() && is_kernel(function)) flatten(function, recursive);
     }
-    run_passes(module, "globaldce,function(sroa)");
+    run_passes(module, "globaldce,function(mem2reg)");
+}
+
+void split_aggregates(llvm::Module& module) {
+    run_passes(module, "function(sroa)");
 }
 
 void optimize_like_a_driver(llvm::Module& module) {

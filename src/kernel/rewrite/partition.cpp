@@ -138,7 +138,7 @@ std::optional<BufferIndex> Partition::divided_argument(std::size_t position) con
 
 std::shared_ptr<const ProgramSource> Partition::program_of_parts(const ProgramSource& whole,
                                                                  const KernelSignature& kernel) const {
-    Wrapper wrapper{"pdlb_part_of_" + kernel.name};
+    Wrapper wrapper{std::string(part_kernel_prefix) + kernel.name};
     const auto replace = [&](std::string_view function, const std::string& value) {
         if (kernel.work_item_functions && std::ranges::count(*kernel.work_item_functions, function) > 0)
             wrapper.preamble += replace_builtin(function, dimension_, value);
@@ -154,7 +154,7 @@ std::shared_ptr<const ProgramSource> Partition::program_of_parts(const ProgramSo
         std::string name = wrapper_name_of(kernel, position);
         wrapper.parameters.push_back(wrapper_declaration_of(kernel, position));
         if (kind == Parameter::Kind::global || kind == Parameter::Kind::constant) {
-            const std::string start = divided_argument(position) ? fmt::format("{}_start", name) : "0";
+            const std::string start = divided_argument(position) ? fmt::format("pdlb_start_{}", position) : "0";
             if (divided_argument(position)) starts.push_back("ulong " + start);
             name = fmt::format("({0} void*)(({0} char*){1} - {2})",
                                kind == Parameter::Kind::global ? "__global" : "__constant", name, start);
@@ -167,7 +167,7 @@ std::shared_ptr<const ProgramSource> Partition::program_of_parts(const ProgramSo
 
 Launch Partition::launch_of(Interval part) const {
     Launch launch = launch_;
-    launch.kernel = "pdlb_part_of_" + launch.kernel;
+    launch.kernel = std::string(part_kernel_prefix) + launch.kernel;
     launch.global.sizes.at(dimension_) = part.size();
     for (std::size_t axis = launch.offset.dimensions; axis < 3; ++axis) launch.offset.sizes.at(axis) = 0;
     launch.offset.dimensions = launch.global.dimensions;

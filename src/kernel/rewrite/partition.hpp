@@ -4,12 +4,16 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "job/profile.hpp"
 #include "job/signature.hpp"
 
 namespace pdlb::kernel {
+
+/// The parts' kernel has the name of the whole job's, after this.
+constexpr std::string_view part_kernel_prefix = "pdlb_part_of_";
 
 /// From `begin` up to `end`: indices of a launch, or bytes of a buffer.
 struct Interval {

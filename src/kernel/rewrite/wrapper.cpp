@@ -37,8 +37,8 @@ bool can_wrap(const KernelSignature& kernel) {
 
 std::string wrapper_name_of(const KernelSignature& kernel, std::size_t position) {
     const Parameter& parameter = kernel.parameters[position];
-    return parameter.is_image_or_sampler() && !parameter.name.empty() ? parameter.name
-                                                                      : fmt::format("pdlb_{}", position);
+    if (parameter.name.empty()) return fmt::format("pdlb_{}", position);
+    return parameter.is_image_or_sampler() ? parameter.name : std::string(wrapped_parameter_prefix) + parameter.name;
 }
 
 std::string wrapper_declaration_of(const KernelSignature& kernel, std::size_t position) {

@@ -12,6 +12,9 @@
 
 namespace pdlb::kernel {
 
+/// A wrapper's parameter has the name of the one that it is passed on to, after this.
+constexpr std::string_view wrapped_parameter_prefix = "pdlb_for_";
+
 struct Wrapper {
     std::string name;
     std::string preamble;                 ///< Goes before the whole program.

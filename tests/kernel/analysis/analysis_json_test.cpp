@@ -51,8 +51,8 @@ TEST(Batch, CarriesAnyBytesAndRefusesAShortRead) {
     const std::string text = batch_to_text(requests);
     const auto read = batch_from_text(text);
     ASSERT_EQ(read.size(), 2);
-    const ProgramSource& last = read[1].first;
-    EXPECT_EQ(std::tie(last.name, last.text, last.options, last.search_folders, read[1].second),
+    const ProgramSource& last = read[1].program;
+    EXPECT_EQ(std::tie(last.name, last.text, last.options, last.search_folders, read[1].macros),
               std::tie(program.name, program.text, program.options, program.search_folders, macros));
     EXPECT_THAT(error_from([&] { batch_from_text(text.substr(0, text.size() - 1)); }), Mentions("not a batch"));
 }

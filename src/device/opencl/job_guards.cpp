@@ -1,0 +1,95 @@
+#include "device/opencl/job_guards.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "device/opencl/stray_messages.hpp"
+
+namespace pdlb::device {
+namespace {
+
+/// The ulong that describes a pointer's object to a guarded kernel.
+std::uint64_t bounds_of(const Argument& argument, const JobSpec& job) {
+    using namespace kernel::object_tag;
+    if (const auto* memory = std::get_if<LocalArgument>(&argument)) return memory->bytes;
+    const auto* buffer = std::get_if<BufferArgument>(&argument);
+    if (buffer == nullptr) return 0;
+    const BufferSpec& spec = job.buffers[buffer->buffer];
+    const std::uint64_t number = buffer->buffer < most_buffers ? buffer->buffer + 1 : 0;
+    const std::uint64_t tag =
+        number << buffer_shift | (spec.bytes_before > 0 ? cut_before : 0) | (spec.bytes_after > 0 ? cut_after : 0);
+    return tag << size_bits | spec.bytes;
+}
+
+}  // namespace
+
+const KernelVariants::Guarded* JobGuards::choose(const std::shared_ptr<KernelVariants>& kernel,
+                                                 std::span<const Launch> launches) {
+    try {
+        const KernelVariants::Guarded* guarded = kernel->guarded_for(launches, job_);
+        if (guarded == nullptr) return nullptr;
+        for (const Launch& launch : launches) guarded->kernel->work_group_for(launch);
+        if (std::ranges::count(reports_, kernel, &Report::kernel) == 0) reports_.push_back({kernel, guarded->code});
+        return guarded;
+    } catch (const kernel::Unguardable& error) {
+        warn(describe_unguarded(kernel->signature().name, error.what()));
+    } catch (const Refusal& refusal) {
+        for (const Launch& launch : launches) kernel->written().work_group_for(launch);
+        warn(describe_unguarded(kernel->signature().name, fmt::format("with guards, {}", refusal.what())));
+    }
+    is_unguarded_ = true;
+    return nullptr;
+}
+
+void JobGuards::prepare(const std::shared_ptr<KernelVariants>& kernel, std::span<const Launch> launches) {
+    choose(kernel, launches);
+}
+
+void JobGuards::load() {
+    for (Report& report : reports_) {
+        if (!report.buffer) report.buffer = buffers_.zeroed(kernel::stray_records_bytes + report.code.sink_bytes);
+    }
+}
+
+std::optional<JobGuards::GuardedLaunch> JobGuards::guard(const std::shared_ptr<KernelVariants>& kernel,
+                                                         const Launch& launch) {
+    const KernelVariants::Guarded* guarded = choose(kernel, {&launch, 1});
+    if (guarded == nullptr) return std::nullopt;
+    load();
+    Launch longer = launch;
+    for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
+        if (kernel->signature().parameters[position].is_pointer())
+            longer.arguments.emplace_back(NumberArgument{{Number(bounds_of(launch.arguments[position], job_))}});
+    }
+    longer.arguments.emplace_back(BufferArgument{job_.buffers.size()});
+    return {
+        {*guarded->kernel, std::move(longer), std::ranges::find(reports_, kernel, &Report::kernel)->buffer->handle()}};
+}
+
+void JobGuards::fetch() {
+    for (Report& report : reports_) {
+        if (report.buffer) transfers_.download(*report.buffer, 0, std::as_writable_bytes(std::span(report.records)));
+    }
+}
+
+void JobGuards::check() {
+    for (const Report& report : reports_) {
+        const std::string& name = report.kernel->signature().name;
+        const std::span records(report.records);
+        // Of several, the first in the source is the likeliest cause.
+        const auto position = [](const kernel::StrayRecord& record) { return record.site - 1; };
+        const kernel::StrayRecord& failure =
+            *std::ranges::min_element(records.last<kernel::stray_records_of_each_kind>(), {}, position);
+        if (failure.site != 0) throw Error(describe_stray(name, report.code, failure, job_));
+        for (const kernel::StrayRecord& record : records.first<kernel::stray_records_of_each_kind>()) {
+            if (record.site != 0) warn(describe_near_read(name, report.code, record));
+        }
+    }
+}
+
+void JobGuards::warn(std::string text) {
+    if (std::ranges::count(attempt_.warnings, text) == 0) attempt_.warnings.push_back(std::move(text));
+}
+
+}  // namespace pdlb::device

@@ -1,0 +1,104 @@
+#include "device/opencl/kernel_variants.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace pdlb::device {
+namespace {
+
+/// A work-group shares this many registers on NVIDIA's GPUs, and a work-item has at most 255.
+constexpr std::size_t registers_of_group = 65536;
+constexpr std::size_t items_that_always_fit = 256;
+
+/// Pauses the jobs' timeouts while it lasts.
+class Compiling {
+public:
+    explicit Compiling(const CompileListener& listener) : listener_(listener) { listener_(true); }
+    Compiling(const Compiling&) = delete;
+    Compiling& operator=(const Compiling&) = delete;
+    ~Compiling() { listener_(false); }
+
+private:
+    const CompileListener& listener_;
+};
+
+KernelSignature with_guard_parameters(const KernelSignature& written) {
+    KernelSignature signature = written;
+    for (const Parameter& parameter : written.parameters) {
+        if (parameter.is_pointer()) signature.parameters.push_back({.type = DataType{Scalar::u64}});
+    }
+    signature.parameters.push_back({.name = "report", .kind = Parameter::Kind::global});
+    return signature;
+}
+
+}  // namespace
+
+KernelVariants::KernelVariants(std::unique_ptr<LaneKernel> written, std::shared_ptr<kernel::ProgramGuards> guards,
+                               Build build, const CompileListener& on_compile)
+    : written_(std::move(written)), guards_(std::move(guards)), build_(std::move(build)), on_compile_(on_compile) {
+    const kernel::BoundsModel* bounds = guards_ ? guards_->bounds_of(signature().name) : nullptr;
+    if (bounds != nullptr) whole_prover_.emplace(*bounds);
+}
+
+bool KernelVariants::is_proven(const Launch& launch, const JobSpec& job) {
+    return !guards_ ||
+           (whole_prover_ &&
+            whole_prover_->unproven_sites({launch, written_->work_group_for(launch), signature(), job}).empty());
+}
+
+const KernelVariants::Guarded* KernelVariants::guarded_for(std::span<const Launch> launches, const JobSpec& job) {
+    unproven_.clear();
+    std::size_t items = items_that_always_fit;
+    for (const Launch& launch : launches) {
+        if (is_proven(launch, job)) continue;
+        rewrite();
+        const Extent local = written_->work_group_for(launch);
+        items = std::max(items, std::size_t(local.count()));
+        if (site_prover_) {
+            std::ranges::copy(site_prover_->unproven_sites({launch, local, signature(), job}),
+                              std::back_inserter(unproven_));
+        } else {
+            unproven_.resize(code_->sites.size());
+            std::iota(unproven_.begin(), unproven_.end(), 0);
+        }
+    }
+    if (unproven_.empty()) return nullptr;
+    if (!guarded_ || !guarded_->variant.covers(unproven_) || guarded_->most_items < items) build(items);
+    return &*guarded_;  // NOLINT(bugprone-unchecked-optional-access): `build` has set it.
+}
+
+void KernelVariants::rewrite() {
+    if (!why_unguardable_.empty()) throw kernel::Unguardable(why_unguardable_);
+    if (code_ != nullptr) return;
+    const Compiling compiling(on_compile_);
+    try {
+        code_ = &guards_->guarded(signature().name);
+    } catch (const kernel::Unguardable& error) {
+        why_unguardable_ = error.what();
+        throw;
+    }
+    if (code_->bounds) site_prover_.emplace(*code_->bounds);
+}
+
+void KernelVariants::build(std::size_t items) {
+    const Compiling compiling(on_compile_);
+    kernel::ProgramGuards::Variant variant = guards_->variant_for(signature().name, unproven_);
+    items = std::max(std::bit_ceil(items), guarded_ ? guarded_->most_items : 0);
+    // The checks take registers, and must not make a work-group too large for the GPU.
+    ProgramSource source = *variant.source;
+    const auto limits_registers = [](const std::string& option) { return option.starts_with("-cl-nv-maxrregcount"); };
+    if (items > items_that_always_fit && std::ranges::none_of(source.options, limits_registers))
+        source.options.push_back(fmt::format("-cl-nv-maxrregcount={}", registers_of_group / items));
+    try {
+        auto kernel = build_(*with_text(source, source.text), with_guard_parameters(signature()));
+        guarded_.emplace(Guarded{*code_, std::move(variant), items, std::move(kernel)});
+    } catch (const Refusal& refusal) {
+        why_unguardable_ = fmt::format("with guards, {}", refusal.what());
+        throw kernel::Unguardable(why_unguardable_);
+    }
+}
+
+}  // namespace pdlb::device

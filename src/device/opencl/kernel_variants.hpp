@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "device/opencl/lane_kernel.hpp"
+#include "kernel/analysis/bounds_prover.hpp"
+#include "kernel/analysis/program_guards.hpp"
+
+namespace pdlb::device {
+
+/// The forms in which one lane can launch a kernel: as it is written, or with guards where a launch needs them.
+class KernelVariants {
+public:
+    /// Builds a program, and gives the kernel that has this signature.
+    using Build = std::function<std::unique_ptr<LaneKernel>(const ProgramSource&, const KernelSignature&)>;
+
+    struct Guarded {
+        const kernel::GuardedKernel& code;
+        kernel::ProgramGuards::Variant variant;
+        std::size_t most_items = 0;  ///< In a work-group.
+        std::unique_ptr<LaneKernel> kernel;
+    };
+
+    /// With no `guards`, every launch counts as proven. `on_compile` is the lane's.
+    KernelVariants(std::unique_ptr<LaneKernel> written, std::shared_ptr<kernel::ProgramGuards> guards, Build build,
+                   const CompileListener& on_compile);
+
+    LaneKernel& written() const { return *written_; }
+    const KernelSignature& signature() const { return written_->signature(); }
+
+    /// Whether a launch, whose arguments have been checked, is proven in bounds as the kernel is written.
+    bool is_proven(const Launch& launch, const JobSpec& job);
+    /// The kernel to make these launches with, which it builds if need be. Null for the one that was written.
+    /// Throws Unguardable.
+    const Guarded* guarded_for(std::span<const Launch> launches, const JobSpec& job);
+
+private:
+    void rewrite();
+    void build(std::size_t items);
+
+    const std::unique_ptr<LaneKernel> written_;
+    const std::shared_ptr<kernel::ProgramGuards> guards_;
+    const Build build_;
+    const CompileListener& on_compile_;
+    std::optional<kernel::BoundsProver> whole_prover_;
+    const kernel::GuardedKernel* code_ = nullptr;
+    std::optional<kernel::BoundsProver> site_prover_;
+    std::vector<kernel::SiteId> unproven_;
+    std::optional<Guarded> guarded_;
+    std::string why_unguardable_;
+};
+
+}  // namespace pdlb::device

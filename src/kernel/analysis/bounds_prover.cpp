@@ -1,0 +1,160 @@
+#include "kernel/analysis/bounds_prover.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "job/arguments.hpp"
+
+namespace pdlb::kernel {
+namespace {
+
+constexpr int max_widening_passes = 200;
+constexpr int narrowing_passes = 3;
+
+Range of_size(std::size_t size) {
+    return size <= INT64_MAX ? Range::exactly(std::int64_t(size)) : Range::of_width(64);
+}
+
+Range integer_in(std::span<const std::byte> value, std::size_t offset, unsigned width) {
+    const std::size_t bytes = width / 8;
+    if (width % 8 != 0 || offset > value.size() || bytes > value.size() - offset) return Range::of_width(width);
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &value[offset], bytes);
+    return Range::exactly(std::int64_t(bits << (64 - width)) >> (64 - width));
+}
+
+Range argument_of(const BoundLaunch& bound, std::size_t position, std::size_t offset, unsigned width) {
+    const Argument& argument = bound.launch.arguments.at(position);
+    if (const auto* value = std::get_if<BytesArgument>(&argument)) return integer_in(value->bytes, offset, width);
+    const auto* number = std::get_if<NumberArgument>(&argument);
+    if (number == nullptr) return Range::of_width(width);
+    const EncodedValue encoded = encode_argument(*number, bound.signature.parameters[position]);
+    return integer_in(std::span(encoded.bytes).first(encoded.size), offset, width);
+}
+
+Range extent_of_image(const BoundLaunch& bound, std::size_t position, bool is_width) {
+    const auto* argument = std::get_if<BufferArgument>(&bound.launch.arguments.at(position));
+    const std::optional<ImageLayout> image =
+        argument != nullptr ? bound.job.buffers[argument->buffer].image : std::nullopt;
+    return image ? of_size(is_width ? image->width : image->height) : Range::of_width(32);
+}
+
+Range input_of(const RangeNode& node, std::size_t offset, const BoundLaunch& bound) {
+    const auto number = std::size_t(node.number);
+    const auto size_in = [&](const Extent& extent, std::size_t otherwise) {
+        return number < extent.dimensions ? extent.sizes.at(number) : otherwise;
+    };
+    switch (node.op) {
+        case RangeOp::argument:
+            return argument_of(bound, number, offset, node.width);
+        case RangeOp::bytes_of:
+            return of_size(bound.bytes_at(number));
+        case RangeOp::image_width:
+        case RangeOp::image_height:
+            return extent_of_image(bound, number, node.op == RangeOp::image_width);
+        case RangeOp::global_offset:
+            return of_size(size_in(bound.launch.offset, 0));
+        default:
+            break;
+    }
+    const std::size_t global = size_in(bound.launch.global, 1);
+    const std::size_t local = size_in(bound.local, 1);
+    if (node.op == RangeOp::global_size) return of_size(global);
+    if (bound.local.dimensions == 0 || local == 0 || global % local != 0)
+        return join(Range::exactly(1), of_size(global));
+    return of_size(node.op == RangeOp::local_size ? local : global / local);
+}
+
+/// A bound that a pass of the loop moves jumps to the next of a few steps. They leave room for a flag, and for a
+/// counter that a remainder brings back.
+Range widened(Range before, Range entry, Range after_pass, unsigned width) {
+    Range range = join(before, entry);
+    if (range.is_empty() || after_pass.is_empty()) return join(range, after_pass);
+    const Range all = Range::of_width(width);
+    if (after_pass.low < range.low) range.low = after_pass.low >= 0 ? 0 : all.low;
+    if (after_pass.high > range.high)
+        range.high = after_pass.high <= 1 ? after_pass.high : after_pass.high <= all.high / 2 ? all.high / 2 : all.high;
+    return range;
+}
+
+}  // namespace
+
+std::size_t BoundLaunch::bytes_at(std::size_t position) const {
+    const Argument& argument = launch.arguments.at(position);
+    if (const auto* buffer = std::get_if<BufferArgument>(&argument)) return job.buffers[buffer->buffer].bytes;
+    const auto* memory = std::get_if<LocalArgument>(&argument);
+    return memory != nullptr ? memory->bytes : 0;
+}
+
+BoundsProver::BoundsProver(const BoundsModel& model)
+    : model_(model),
+      first_loop_(RangeId(std::ranges::find(model.nodes, RangeOp::loop, &RangeNode::op) - model.nodes.begin())),
+      ranges_(model.nodes.size()) {
+    for (RangeId id = 0; id < model.nodes.size(); ++id) {
+        if (comes_from_launch(model.nodes[id].op)) inputs_.push_back(id);
+    }
+}
+
+std::span<const SiteId> BoundsProver::unproven_sites(const BoundLaunch& launch) {
+    const bool had_answer = std::exchange(has_answer_, false);  // Reading may throw.
+    if (read_inputs(launch) || !had_answer) {
+        for (RangeId id = first_loop_; id < ranges_.size(); ++id) {
+            if (!comes_from_launch(model_.nodes[id].op)) ranges_[id] = {};
+        }
+        evaluate(0, true);
+        int passes = 0;
+        while (passes < max_widening_passes && evaluate(first_loop_, true)) ++passes;
+        if (passes == max_widening_passes) {
+            unproven_.clear();
+            for (const BoundedAccess& access : model_.accesses) unproven_.push_back(access.site);
+        } else {
+            find_unproven();
+            for (passes = 0; passes < narrowing_passes && !unproven_.empty() && evaluate(first_loop_, false); ++passes)
+                find_unproven();
+        }
+    }
+    has_answer_ = true;
+    return unproven_;
+}
+
+/// True if any has changed.
+bool BoundsProver::read_inputs(const BoundLaunch& launch) {
+    bool has_changed = false;
+    for (const RangeId id : inputs_) {
+        const RangeNode& node = model_.nodes[id];
+        const Range range = input_of(node, std::size_t(model_.nodes[node.operands[0]].number), launch);
+        has_changed = std::exchange(ranges_[id], range) != range || has_changed;
+    }
+    return has_changed;
+}
+
+/// One pass over the nodes. True if a loop's variable has changed.
+bool BoundsProver::evaluate(RangeId first, bool widens) {
+    bool has_changed = false;
+    for (RangeId id = first; id < ranges_.size(); ++id) {
+        const RangeNode& node = model_.nodes[id];
+        if (comes_from_launch(node.op)) continue;
+        const auto [a, b, c] = node.operands;
+        const Range range = widens && node.op == RangeOp::loop
+                                ? widened(ranges_[id], ranges_[a], ranges_[b], node.width)
+                                : apply(node, ranges_[a], ranges_[b], ranges_[c]);
+        has_changed = has_changed || (node.op == RangeOp::loop && range != ranges_[id]);
+        ranges_[id] = range;
+    }
+    return has_changed;
+}
+
+void BoundsProver::find_unproven() {
+    unproven_.clear();
+    for (const BoundedAccess& access : model_.accesses) {
+        const Range offset = ranges_[access.offset];
+        const Range bytes = ranges_[access.bytes];
+        const Range size = ranges_[access.size];
+        if (ranges_[access.reached].is_empty() || offset.is_empty() || bytes.is_empty()) continue;
+        if (offset.low >= 0 && bytes.low >= 0 && size.low >= bytes.high && offset.high <= size.low - bytes.high)
+            continue;
+        if (unproven_.empty() || unproven_.back() != access.site) unproven_.push_back(access.site);
+    }
+}
+
+}  // namespace pdlb::kernel

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "job/job.hpp"
+#include "job/signature.hpp"
+#include "kernel/analysis/bounds_model.hpp"
+
+namespace pdlb::kernel {
+
+/// A launch whose arguments have been checked, with all that decides where it may reach.
+struct BoundLaunch {
+    const Launch& launch;
+    Extent local;  ///< What it really runs with. No dimensions if the driver chooses.
+    const KernelSignature& signature;
+    const JobSpec& job;
+
+    /// Of the buffer or the local memory that is passed there. Zero for anything else.
+    std::size_t bytes_at(std::size_t position) const;
+};
+
+/// Proves a kernel's accesses in bounds for one launch after another, by abstract interpretation on intervals. A launch
+/// that is like the last costs only a comparison. For one thread at a time.
+class BoundsProver {
+public:
+    /// `model` must outlive it.
+    explicit BoundsProver(const BoundsModel& model);
+
+    /// The sites that may stray, in order. They are valid until the next call.
+    std::span<const SiteId> unproven_sites(const BoundLaunch& launch);
+
+private:
+    bool read_inputs(const BoundLaunch& launch);
+    bool evaluate(RangeId first, bool widens);
+    void find_unproven();
+
+    const BoundsModel& model_;
+    std::vector<RangeId> inputs_;
+    RangeId first_loop_;
+    std::vector<Range> ranges_;
+    std::vector<SiteId> unproven_;
+    bool has_answer_ = false;
+};
+
+}  // namespace pdlb::kernel

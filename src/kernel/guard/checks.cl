@@ -1,0 +1,120 @@
+// The checks of a guarded kernel. They follow state.cl.
+//
+// A stray access is only noted in private memory, and reported when the work-item ends. An atomic function at each
+// access would keep a driver from optimising the loop around it.
+
+#define PDLB_NEAR_BYTES 16384
+
+PDLB_INLINE void pdlb_begin(__private pdlb_state* g, __global uint* report) {
+    g->level = g->site = g->tag = g->strays = 0;
+    g->offset = g->size = 0;
+    g->sink = (__global char*)report + PDLB_RECORDS_BYTES;
+    for (int i = 0; i < PDLB_OBJECTS; ++i) g->objects[i] = pdlb_object(0, 0, 0);
+}
+
+PDLB_INLINE void pdlb_end(__private const pdlb_state* g, __global uint* report) {
+    if (g->level == 0) return;
+    __global uint* record = report + 8 * ((g->level - 1) * PDLB_RECORDS + g->site % PDLB_RECORDS);
+    if (atomic_cmpxchg((volatile __global uint*)record, 0u, g->site + 1) != 0) return;
+    record[1] = g->tag;
+    ((__global ulong*)record)[1] = g->offset;
+    ((__global ulong*)record)[2] = g->size;
+}
+
+PDLB_INLINE ulong pdlb_distance(pdlb_bounds bounds, ulong address) {
+    if (bounds.base == 0 && bounds.size == 0) return ~(ulong)0;
+    if (address < bounds.base) return bounds.base - address;
+    return address - bounds.base < bounds.size ? 0 : address - bounds.base - bounds.size + 1;
+}
+
+PDLB_INLINE void pdlb_prefer(__private pdlb_bounds* best, pdlb_bounds other, ulong address) {
+    if (pdlb_distance(other, address) < pdlb_distance(*best, address)) *best = other;
+}
+
+// A pointer of unknown origin belongs to the nearest object in its address space.
+PDLB_INLINE pdlb_bounds pdlb_find(__private const pdlb_state* g, int space, ulong address, pdlb_bounds bounds) {
+    if (bounds.tag != PDLB_UNKNOWN_TAG) return bounds;
+    pdlb_bounds best = pdlb_object(0, 0, 0);
+    PDLB_SEARCH_OBJECTS
+    return best;
+}
+
+PDLB_INLINE int pdlb_fits(pdlb_bounds bounds, ulong address, ulong bytes) {
+    return address - bounds.base < (bounds.size >= bytes ? bounds.size - bytes + 1 : 0);
+}
+
+// `kind` is 0 for a write, 1 for a read that gives zero, and 2 for one that keeps the bytes that are in bounds.
+PDLB_INLINE int pdlb_check(__private pdlb_state* g, uint site, int kind, ulong address, ulong bytes,
+                           pdlb_bounds bounds) {
+    if (pdlb_fits(bounds, address, bytes)) return 1;
+    const ulong offset = address - bounds.base;
+    const int is_before = (long)offset < 0;
+    const ulong reach = is_before ? -offset : offset + bytes - bounds.size;
+    const int is_harmless = (kind != 0) & (bounds.base + bounds.size != 0) &
+                            ((bounds.tag & (is_before ? PDLB_CUT_BEFORE : PDLB_CUT_AFTER)) == 0) &
+                            ((reach <= PDLB_NEAR_BYTES) | (reach <= bounds.size / 4)) & ((kind == 2) | (reach >= bytes));
+    const uint level = is_harmless ? 1 : 2;
+    if (g->strays < PDLB_STRAY_LIMIT) g->strays += is_harmless ? 1 : PDLB_WEIGHT_OF_FAILURE;
+    if (level > g->level) {
+        g->level = level;
+        g->site = site;
+        g->tag = bounds.tag;
+        g->offset = offset;
+        g->size = bounds.size;
+    }
+    return 0;
+}
+
+// A loop that waits for a value in memory would never end on the zeros that stray reads give.
+PDLB_INLINE int pdlb_goes_on(__private pdlb_state* g) {
+    if (g->strays < PDLB_STRAY_LIMIT) return 1;
+    g->level = 2;
+    return 0;
+}
+
+// Copies the bytes that are in bounds, and zeros for the others.
+#define PDLB_DEFINE_SALVAGE(name, TO, FROM)                                                         \
+    PDLB_INLINE TO void* name(TO void* to, FROM const void* from, ulong bytes, pdlb_bounds bounds) { \
+        _Pragma("unroll 1") for (ulong i = 0; i < bytes; ++i)                                       \
+            ((TO char*)to)[i] = pdlb_fits(bounds, (size_t)from + i, 1) ? ((FROM const char*)from)[i] : 0; \
+        return to;                                                                                  \
+    }
+
+PDLB_INLINE ulong pdlb_span(ulong count, ulong step, ulong element) {
+    return count > 0x1000000 || step > 0x80000000 ? (ulong)1 << 62 : ((count - 1) * step + 1) * element;
+}
+
+// Gives the number of elements that the driver is to copy. A copy that reads outside its source is made here instead.
+// Its arguments are the same throughout a work-group, and so is the result.
+#define PDLB_DEFINE_COPY(name, TO, FROM)                                                                           \
+    PDLB_DEFINE_SALVAGE(name##_element, TO, FROM)                                                                  \
+    PDLB_INLINE size_t name(__private pdlb_state* g, uint to_site, TO void* to, ulong to_step, pdlb_bounds to_bounds, \
+                            uint from_site, FROM const void* from, ulong from_step, pdlb_bounds from_bounds,       \
+                            size_t count, ulong element) {                                                         \
+        if (count == 0 || !pdlb_check(g, to_site, 0, (size_t)to, pdlb_span(count, to_step, element), to_bounds))   \
+            return 0;                                                                                              \
+        if (pdlb_fits(from_bounds, (size_t)from, pdlb_span(count, from_step, element))) return count;              \
+        for (size_t i = 0; i < count; ++i) {                                                                       \
+            FROM const char* one = (FROM const char*)from + i * from_step * element;                               \
+            pdlb_check(g, from_site, 2, (size_t)one, element, from_bounds);                                        \
+            name##_element((TO char*)to + i * to_step * element, one, element, from_bounds);                       \
+        }                                                                                                          \
+        return 0;                                                                                                  \
+    }
+
+// The rewritten code uses only the macros below, which probes.cl defines too.
+
+#define PDLB_OBJECT(pointer, bytes, tag) pdlb_object((size_t)(pointer), bytes, tag)
+#define PDLB_FIND(space, pointer, bounds) pdlb_find(pdlb_g, space, (size_t)(pointer), bounds)
+#define PDLB_MAY(site, kind, pointer, bytes, bounds) \
+    (!PDLB_CHECKS_##site || pdlb_check(pdlb_g, site, kind, (size_t)(pointer), bytes, bounds))
+#define PDLB_PLACE(site, pointer, bytes, bounds, sink) (PDLB_MAY(site, 0, pointer, bytes, bounds) ? pointer : sink)
+#define PDLB_SALVAGE(function, pointer, bytes, bounds) function(pdlb_scratch, pointer, bytes, bounds)
+#define PDLB_HAS_INDEX(site, index, count, tag) \
+    (!PDLB_CHECKS_##site || pdlb_check(pdlb_g, site, 0, (long)(index), 1, pdlb_object(0, count, tag)))
+#define PDLB_COPIES(function, to_site, to, to_step, to_bounds, from_site, from, from_step, from_bounds, count, element) \
+    (PDLB_CHECKS_##to_site || PDLB_CHECKS_##from_site                                                              \
+         ? function(pdlb_g, to_site, to, to_step, to_bounds, from_site, from, from_step, from_bounds, count, element) \
+         : count)
+#define PDLB_GOES_ON pdlb_goes_on(pdlb_g)
+

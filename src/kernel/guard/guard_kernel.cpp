@@ -1,0 +1,220 @@
+#include "kernel/guard/guard_kernel.hpp"
+
+#include <clang/AST/Attr.h>
+#include <clang/AST/TypeLoc.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendActions.h>
+#include <fmt/core.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+#include <span>
+
+#include "kernel/features/clang_invocation.hpp"
+#include "kernel/features/ir_passes.hpp"
+#include "kernel/guard/expansion.hpp"
+#include "kernel/guard/function_guard.hpp"
+#include "support/embedded_file.hpp"
+
+namespace pdlb::kernel {
+
+std::span<const EmbeddedFile> guard_sources();
+
+namespace {
+
+using Functions = std::vector<const clang::FunctionDecl*>;
+
+/// A rewritten program. It needs checks.cl or probes.cl between its two parts.
+struct Rewritten {
+    GuardedKernel kernel;
+    std::string head;
+    std::string code;
+
+    std::string with(std::string_view middle) const { return head + source_named(middle) + code; }
+
+    static std::string source_named(std::string_view name) {
+        return std::string(std::ranges::find(guard_sources(), name, &EmbeddedFile::name)->contents);
+    }
+};
+
+/// Adds `function` after those that it calls.
+void add_reachable(const clang::FunctionDecl& function, Functions& callers, Functions& all) {
+    if (std::ranges::count(callers, &function) > 0) throw Unguardable("it is recursive");
+    if (std::ranges::count(all, &function) > 0) return;
+    callers.push_back(&function);
+    contains(function.getBody(), [&](const clang::Stmt& each) {
+        if (const clang::FunctionDecl* callee = own_callee(each)) add_reachable(*callee, callers, all);
+        return false;
+    });
+    callers.pop_back();
+    all.push_back(&function);
+}
+
+bool reinterprets_pointer(const clang::Stmt& statement) {
+    const auto* cast = llvm::dyn_cast<clang::CastExpr>(&statement);
+    if (cast == nullptr || !cast->getType()->isPointerType()) return false;
+    const clang::QualType to = cast->getType()->getPointeeType();
+    if (cast->getCastKind() == clang::CK_IntegralToPointer) return true;
+    return cast->getCastKind() == clang::CK_BitCast && !to->isVoidType() && !to->isCharType() &&
+           // A wrapper kernel passes its buffers on in this way.
+           !(llvm::isa<clang::ImplicitCastExpr>(cast) && llvm::isa<clang::CStyleCastExpr>(cast->getSubExpr()));
+}
+
+/// Such a pointer was never taken by code, so its object is in no table.
+bool starts_as_pointer(const clang::Decl* declaration) {
+    if (const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration))
+        return llvm::any_of(function->decls(), starts_as_pointer);
+    const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
+    return variable != nullptr && !variable->hasLocalStorage() &&
+           contains(variable->getInit(), [](const clang::Stmt& each) { return addressed_by(each) != nullptr; });
+}
+
+void make_plain_function(const clang::FunctionDecl& function, TextEdits& edits) {
+    for (const clang::Attr* attribute : function.attrs()) {
+        if (!attribute->isInherited() && !attribute->isImplicit() &&
+            llvm::isa<clang::OpenCLKernelAttr, clang::ReqdWorkGroupSizeAttr, clang::WorkGroupSizeHintAttr,
+                      clang::VecTypeHintAttr, clang::OpenCLIntelReqdSubGroupSizeAttr>(attribute))
+            edits.replace(attribute->getRange(), "");
+    }
+}
+
+void add_parameters(const clang::FunctionDecl& function, const std::string& added, TextEdits& edits) {
+    const clang::FunctionTypeLoc type = function.getFunctionTypeLoc();
+    if (!type) throw Unguardable("it declares a function through a typedef");
+    if (function.param_empty()) return edits.replace(type.getParensRange(), "(" + added + ")");
+    edits.wrap(type.getRParenLoc(), ", " + added, "");
+}
+
+/// The kernel has local memory for stray writes only if some write to local memory is checked.
+std::string start_of_kernel(const GuardContext& context) {
+    std::string text =
+        " pdlb_state pdlb_own; __private pdlb_state* pdlb_g = &pdlb_own; pdlb_begin(pdlb_g, pdlb_report);\n#if 0";
+    for (const SiteId site : context.local_writes) text += fmt::format(" || PDLB_CHECKS_{}", site);
+    return text + fmt::format("\n__local {} pdlb_g->local_sink = pdlb_local_sink;\n#endif\n",
+                              room_for("pdlb_local_sink", context.local_sink_bytes));
+}
+
+std::string head_of(const GuardContext& context, bool synchronizes) {
+    std::string search;
+    for (std::size_t index = 0; index < context.table.size(); ++index) {
+        search += fmt::format(" if (space == {}) pdlb_prefer(&best, g->objects[{}], address);",
+                              unsigned(context.table[index].second), index);
+    }
+    // A loop that one work-item leaves early may decide whether it reaches a barrier, so that is put off.
+    return fmt::format(
+        "#define PDLB_OBJECTS {}\n#define PDLB_SEARCH_OBJECTS{}\n#define PDLB_WEIGHT_OF_FAILURE {}\n"
+        "#define PDLB_RECORDS {}\n#define PDLB_RECORDS_BYTES {}\n#define PDLB_UNKNOWN_TAG {}u\n"
+        "#define PDLB_CUT_BEFORE {}\n#define PDLB_CUT_AFTER {}\n{}",
+        std::max<std::size_t>(context.table.size(), 1), search, synchronizes ? "16" : "PDLB_STRAY_LIMIT",
+        stray_records_of_each_kind, stray_records_bytes, object_tag::unknown_object << object_tag::object_shift,
+        object_tag::cut_before, object_tag::cut_after, Rewritten::source_named("state.cl"));
+}
+
+/// Guards `used`, whose last is the kernel, and empties every other function.
+Rewritten rewrite_functions(GuardContext& context, const Functions& used) {
+    const clang::FunctionDecl& entry = *used.back();
+    context.reinterprets_memory = std::ranges::any_of(
+        used, [](const clang::FunctionDecl* function) { return contains(function->getBody(), reinterprets_pointer); });
+    for (const clang::FunctionDecl* function : used) {
+        const bool is_entry = function == &entry;
+        std::string start = FunctionGuard(context, *function, is_entry).rewrite();
+        if (is_entry) start.insert(0, start_of_kernel(context));
+        const clang::Stmt& body = *function->getBody();
+        context.edits.wrap(body.getBeginLoc(), "", start);
+        if (is_entry) context.edits.wrap(body.getEndLoc(), "pdlb_exit: pdlb_end(pdlb_g, pdlb_report); ", "");
+        for (const clang::FunctionDecl* declaration : function->redecls())
+            add_parameters(*declaration, FunctionGuard::added_parameters(*function, is_entry), context.edits);
+    }
+    for (const clang::Decl* declaration : context.ast.getTranslationUnitDecl()->decls()) {
+        if (context.searched.contains(constant_space) && starts_as_pointer(declaration))
+            throw Unguardable("it has a constant that holds pointers");
+        const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
+        if (function == nullptr || function->getDefinition() == nullptr || function->getDefinition() == &entry)
+            continue;
+        make_plain_function(*function, context.edits);
+        if (function->doesThisDeclarationHaveABody() && std::ranges::count(used, function) == 0)
+            context.edits.replace(function->getBody()->getSourceRange(), "{}");
+    }
+    std::string code;
+    for (const std::string& definition : context.definitions) code += definition;
+    return {context.kernel, head_of(context, context.synchronizes(entry.getBody())), code + context.edits.result()};
+}
+
+Rewritten rewrite_kernel(clang::ASTContext& ast, const std::string& name) {
+    Functions callers;
+    Functions used;
+    for (const clang::Decl* declaration : ast.getTranslationUnitDecl()->decls()) {
+        const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
+        if (function != nullptr && function->hasAttr<clang::OpenCLKernelAttr>() &&
+            function->doesThisDeclarationHaveABody() && function->getNameAsString() == name)
+            add_reachable(*function, callers, used);
+    }
+    if (used.empty()) throw Unguardable("its program has no such kernel");
+    GuardContext first(ast);
+    Rewritten rewritten = rewrite_functions(first, used);
+    if (first.found_searched.empty()) return rewritten;
+    GuardContext second(ast);
+    second.searched = first.found_searched;
+    return rewrite_functions(second, used);
+}
+
+class RewriteAction final : public clang::SyntaxOnlyAction {
+public:
+    RewriteAction(const std::string& kernel, std::optional<Rewritten>& result, std::string& why_not)
+        : kernel_(kernel), result_(result), why_not_(why_not) {}
+
+private:
+    // No exception may pass through Clang's code.
+    void EndSourceFileAction() override {
+        try {
+            if (!getCompilerInstance().getDiagnostics().hasErrorOccurred())
+                result_ = rewrite_kernel(getCompilerInstance().getASTContext(), kernel_);
+        } catch (const Unguardable& error) {
+            why_not_ = error.what();
+        }
+    }
+
+    const std::string& kernel_;
+    std::optional<Rewritten>& result_;
+    std::string& why_not_;
+};
+
+/// As compile_opencl does, it tries the newer language if the older fails.
+Rewritten rewrite_program(const ProgramSource& source, const MacroValues& macros, const std::string& kernel) {
+    const std::optional<std::string> text = expand_own_macros(source);
+    std::optional<Rewritten> result;
+    std::string why_not;
+    for (const char* standard : {"-cl-std=CL1.2", "-cl-std=CL3.0"}) {
+        clang::DiagnosticConsumer errors;
+        if (text) {
+            run_clang(*with_text(source, *text), macros, standard,
+                      std::make_unique<RewriteAction>(kernel, result, why_not), errors);
+        }
+        if (result) return *std::move(result);
+        if (!why_not.empty()) throw Unguardable(why_not);
+    }
+    throw Unguardable("its macros cannot be expanded");
+}
+
+}  // namespace
+
+ProgramAnalysis guard_kernel(const ProgramSource& source, const MacroValues& macros, const std::string& kernel) {
+    try {
+        Rewritten rewritten = rewrite_program(source, macros, kernel);
+        llvm::LLVMContext context;
+        const CompiledProgram probed = compile_opencl(*with_text(source, rewritten.with("probes.cl")), macros, context);
+        if (!probed.module) throw Unguardable("its rewritten text does not compile: " + probed.errors);
+        llvm::Function& function = *probed.module->getFunction(kernel);
+        inline_calls(*probed.module);
+        erase_needless_probes(function);
+        split_aggregates(*probed.module);
+        rewritten.kernel.bounds = build_bounds_model(function, AccessKind::probes);
+        rewritten.kernel.text = rewritten.with("checks.cl");
+        return {.guarded = std::move(rewritten.kernel)};
+    } catch (const Unguardable& error) {
+        return {.error = error.what()};
+    }
+}
+
+}  // namespace pdlb::kernel

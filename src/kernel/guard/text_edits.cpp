@@ -1,0 +1,59 @@
+#include "kernel/guard/text_edits.hpp"
+
+#include <clang/AST/ASTContext.h>
+#include <clang/Basic/SourceManager.h>
+#include <clang/Lex/Lexer.h>
+
+#include <algorithm>
+
+namespace pdlb::kernel {
+
+TextEdits::Wrap& TextEdits::wrap(clang::SourceRange tokens) {
+    const clang::SourceManager& sources = ast_.getSourceManager();
+    const clang::CharSourceRange range =
+        clang::Lexer::makeFileCharRange(clang::CharSourceRange::getTokenRange(tokens), sources, ast_.getLangOpts());
+    if (range.isInvalid() || !sources.isWrittenInMainFile(range.getBegin()))
+        throw Unguardable("one of OpenCL's macros hides a part of it");
+    return edits_.emplace_back(Edit{sources.getFileOffset(range.getBegin()), sources.getFileOffset(range.getEnd())})
+        .wrap;
+}
+
+void TextEdits::replace(clang::SourceRange tokens, std::string text) {
+    wrap(tokens).before = std::move(text);
+    edits_.back().erases = true;
+}
+
+std::string TextEdits::result() const {
+    std::vector<const Edit*> edits;
+    edits.reserve(edits_.size());
+    for (const Edit& edit : edits_) edits.push_back(&edit);
+    std::ranges::stable_sort(edits, {},
+                             [](const Edit* edit) { return std::tuple(edit->begin, ~edit->end, edit->erases); });
+
+    const clang::SourceManager& sources = ast_.getSourceManager();
+    const std::string_view original = sources.getBufferData(sources.getMainFileID());
+    std::string text;
+    unsigned copied = 0;
+    std::vector<const Edit*> open;
+    const auto advance_to = [&](unsigned offset) {
+        for (; !open.empty() && open.back()->end <= offset; open.pop_back()) {
+            text += original.substr(copied, open.back()->end - copied);
+            text += open.back()->wrap.after;
+            copied = open.back()->end;
+        }
+        text += original.substr(copied, offset - copied);
+        copied = offset;
+    };
+    for (const Edit* edit : edits) {
+        if (edit->begin < copied) continue;  // It lies in erased text.
+        advance_to(edit->begin);
+        if (!open.empty() && edit->end > open.back()->end) throw Unguardable("two of its changes overlap");
+        text += edit->wrap.before;
+        if (edit->erases) copied = edit->end;
+        open.push_back(edit);
+    }
+    advance_to(unsigned(original.size()));
+    return text;
+}
+
+}  // namespace pdlb::kernel

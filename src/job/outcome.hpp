@@ -55,8 +55,9 @@ struct Outcome {
     std::optional<std::size_t> device;  ///< None if it never started.
     unsigned lane = 0;
     bool stolen = false;
-    bool device_lost = false;  ///< It failed because its device did, through its own fault or another job's.
-    double start_s = 0;        ///< By now_s().
+    bool device_lost = false;     ///< It failed because its device did, through its own fault or another job's.
+    bool is_unguardable = false;  ///< It failed because a launch needs guards that its kernel cannot have.
+    double start_s = 0;           ///< By now_s().
     double end_s = 0;
     std::vector<std::optional<Estimate>> predicted;  ///< By device; none where it cannot run. Empty if never predicted.
     Timing timing;

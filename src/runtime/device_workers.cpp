@@ -163,7 +163,8 @@ void DeviceWorkers::build(const Batch& batch, const LocalJob& job, device::Attem
         device_->build(source, program.is_proven());
     };
     attempt.signatures = program.signatures;
-    if (services_.guards) attempt.guards = program.guards;
+    if (services_.guards != Guards::off) attempt.guards = program.guards;
+    attempt.requires_guards = services_.guards == Guards::required;
     attempt.variable_users = program.analysis->variable_users;
     if (!program.analysis->has_variables) {
         make_ready(*program.source);
@@ -242,6 +243,7 @@ void DeviceWorkers::run_batch(const Batch& batch) {
         outcome.end_s = end_s;
         outcome.timing = std::move(attempt.timing);
         outcome.timing.contended = contended;
+        outcome.is_unguardable = attempt.end == device::Attempt::End::unguardable;
         outcome.device_lost = attempt.end == device::Attempt::End::device_lost;
         if (outcome.device_lost) {
             outcome.error = fmt::format("{} was lost while the job ran, as when a kernel writes out of bounds: {}",

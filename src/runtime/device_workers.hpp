@@ -25,7 +25,7 @@ struct Services {
     MachineProbe& machine_probe;
     const Home& home;
     const Warn& warn;
-    const bool guards;
+    const Guards guards;
     std::atomic<std::uint64_t> batches_started = 0;
     std::atomic<std::uint64_t> batches_ended = 0;
     std::atomic_flag has_warned_of_analysis;

@@ -20,6 +20,13 @@ struct FileJob;
 
 namespace pdlb::runtime {
 
+/// Whether each launch is proven to stay within its buffers, or else guarded.
+enum class Guards : std::uint8_t {
+    off,             ///< Only for kernels that pdlb has written.
+    where_possible,  ///< A kernel that cannot be guarded runs as it is, with a warning.
+    required,        ///< Its job fails instead, and `Outcome::is_unguardable` is set.
+};
+
 struct ExecutorOptions {
     std::vector<std::string> devices;  ///< Ids, "cpu" or "gpu". Empty for all.
     std::string policy = "auto";
@@ -37,8 +44,7 @@ struct ExecutorOptions {
     bool build_ahead = true;
     /// Give a device another lane while a job that may be endless holds up others.
     bool adds_lanes = true;
-    /// Prove that each launch stays within its buffers, or else guard it. Off only for kernels that pdlb has written.
-    bool guards = true;
+    Guards guards = Guards::where_possible;
     Warn warn;  ///< By default, a line on stderr.
 };
 

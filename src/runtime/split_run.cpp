@@ -158,6 +158,7 @@ private:
         if (ended.status != Status::done && (outcome.status == Status::done || (ended.device_lost && !lost_))) {
             fail(ended.error);
             outcome.device_lost = ended.device_lost;
+            outcome.is_unguardable = ended.is_unguardable;
             if (ended.device_lost) lost_ = ended.device;
         }
         if (--unfinished_ > 0) return;

@@ -89,18 +89,19 @@ std::optional<RecoveryPolicy::Stall> RecoveryPolicy::find_stall(double now_s) {
         if (std::ranges::none_of(worker.in_flight, overruns)) continue;
         worker.stuck_device = stuck_device(worker, now_s);
         if (worker.stuck_device || now_s - worker.last_message_s < least_silence_s) continue;
+        if (id == private_ && !waiting_private_.empty() && has_room_for_background()) retire_private_worker();
         if (id == current_ && !has_room_for_background()) continue;
         Stall stall{id};
         for (const auto& [job, timeout_s] : worker.jobs) {
             if (!worker.in_flight.contains(job)) stall.jobs.push_back(job);
         }
-        if (!stall.jobs.empty() || (id == current_ && has_waiting())) return stall;
+        if (!stall.jobs.empty() || (id == current_ && !waiting_.empty())) return stall;
     }
     return std::nullopt;
 }
 
 void RecoveryPolicy::move_to_background() {
-    workers_.try_emplace(++current_);
+    workers_.try_emplace(current_ = ++last_id_);
     ++stalls_;
     // One more worker now shares the devices' time.
     for (auto& [id, worker] : workers_) {

@@ -39,39 +39,72 @@ std::vector<runtime::JobId> RecoveryPolicy::jobs_of(WorkerId id) const {
     return jobs;
 }
 
+void RecoveryPolicy::remove(runtime::JobId job) {
+    waiting_.erase(job);
+    waiting_private_.erase(job);
+    private_jobs_.erase(job);
+}
+
 /// Takes a job from those that wait. True if it has gone to the current worker.
 bool RecoveryPolicy::assign(runtime::JobId job, std::string device, const Placement& place,
                             std::vector<Assignment>& assignments) {
     auto entry = waiting_.extract(job);
     assert(entry && "only a job that waits is assigned");
-    const std::optional<WorkerId> id = place(job);
-    if (!id) return false;
+    const std::optional<WorkerId> id = is_private(job) ? std::nullopt : place(job);
+    if (!id) {
+        if (is_private(job)) waiting_private_.insert(std::move(entry));
+        return false;
+    }
     workers_.at(*id).jobs.insert(std::move(entry));
     assignments.push_back({job, *id, std::move(device)});
     return id == current_;
 }
 
 std::vector<RecoveryPolicy::Assignment> RecoveryPolicy::assign(const Placement& place) {
-    WorkerState& worker = workers_.at(current_);
     std::vector<Assignment> assignments;
+    assign_current(place, assignments);
+    assign_private(place, assignments);
+    return assignments;
+}
+
+WorkerId RecoveryPolicy::add_private_worker() {
+    workers_[++last_id_].is_private = true;
+    private_ = last_id_;
+    return last_id_;
+}
+
+void RecoveryPolicy::assign_private(const Placement& place, std::vector<Assignment>& assignments) {
+    if (!private_) return;
+    WorkerState& worker = workers_.at(*private_);
+    while (worker.jobs.empty() && !waiting_private_.empty()) {
+        auto entry = waiting_private_.extract(waiting_private_.begin());
+        if (!place(entry.key())) continue;
+        worker.isolated = entry.key();
+        worker.isolated_came_first = worker.jobs_started == 0;
+        assignments.push_back({entry.key(), *private_});
+        worker.jobs.insert(std::move(entry));
+    }
+}
+
+void RecoveryPolicy::assign_current(const Placement& place, std::vector<Assignment>& assignments) {
+    WorkerState& worker = workers_.at(current_);
     // The first worker builds its jobs while its drivers start. After a crash they are kept apart, to identify the
     // cause.
     const bool may_send = worker.ready || (devices_.empty() && idle_deaths_ == 0);
-    if (!may_send || (worker.isolated && !worker.jobs.empty())) return assignments;
+    if (!may_send || (worker.isolated && !worker.jobs.empty())) return;
     worker.isolated.reset();
     const auto waits = [&](const Suspect& suspect) { return waiting_.contains(suspect.job); };
     for (auto suspect = suspects_.begin();
          (suspect = std::find_if(suspect, suspects_.end(), waits)) != suspects_.end();) {
-        if (!worker.jobs.empty()) return assignments;
+        if (!worker.jobs.empty()) return;
         if (!assign(suspect->job, suspect->device, place, assignments)) continue;
         worker.isolated = suspect->job;
         worker.isolated_came_first = worker.jobs_started == 0;
         suspects_.erase(suspect);
-        return assignments;
+        return;
     }
-    if (worker.jobs.size() > window_ / 2) return assignments;
+    if (worker.jobs.size() > window_ / 2) return;
     while (!waiting_.empty() && worker.jobs.size() < window_) assign(waiting_.begin()->first, "", place, assignments);
-    return assignments;
 }
 
 void RecoveryPolicy::handle(const WorkerReady& ready) {
@@ -105,6 +138,14 @@ void RecoveryPolicy::note_compile(WorkerState& worker, const JobProgress& progre
     worker.last_compile_s = now_s;
 }
 
+/// The current worker may be given jobs at any time, but mostly it is idle only because all jobs are private.
+std::size_t RecoveryPolicy::workers_sharing_with(WorkerId id) const {
+    const bool counts_only_busy = takes_private_jobs(id);
+    return std::size_t(std::ranges::count_if(workers_, [&](const auto& entry) {
+        return !entry.second.jobs.empty() || !(counts_only_busy || entry.second.is_private);
+    }));
+}
+
 bool RecoveryPolicy::handle(const JobProgress& progress, double now_s, WorkerId id) {
     using enum runtime::JobStart::Phase;
     WorkerState& worker = workers_.at(id);
@@ -122,7 +163,8 @@ bool RecoveryPolicy::handle(const JobProgress& progress, double now_s, WorkerId 
         job = {progress.job, progress.start, progress.program, now_s, limit_s, HUGE_VAL, job.compiles, now_s};
         if (phase == running) ++worker.jobs_started;
         // The workers share the devices' time.
-        if (limit_s > 0) job.deadline_s = now_s + limit_s * double(workers_.size()) + allowance_s(job.start.kernels);
+        if (limit_s > 0)
+            job.deadline_s = now_s + limit_s * double(workers_sharing_with(id)) + allowance_s(job.start.kernels);
     }
     return true;
 }
@@ -143,7 +185,10 @@ void RecoveryPolicy::handle(JobEnd end_message, double now_s, WorkerId id) {
     leave_device(worker, end_message.job, now_s);
     idle_deaths_ = stalls_ = 0;
     if (window_ < max_jobs_in_worker) ++window_;
-    if (end_message.outcome.device_lost) {
+    if (end_message.outcome.is_unguardable) {
+        make_private(end_message.job);
+        waiting_private_.insert(worker.jobs.extract(end_message.job));
+    } else if (end_message.outcome.device_lost) {
         worker.stranded.push_back(std::move(end_message));
     } else {
         end(worker, std::move(end_message));
@@ -158,6 +203,7 @@ void RecoveryPolicy::end_stranded(WorkerState& worker) {
 
 void RecoveryPolicy::end(WorkerState& worker, JobEnd result) {
     worker.jobs.erase(result.job);
+    private_jobs_.erase(result.job);
     ends_.push_back(std::move(result));
 }
 
@@ -244,12 +290,12 @@ void RecoveryPolicy::explain_crash(WorkerId id, ProcessExit exit, double now_s) 
         if (lost && job.start.is_split) job.start.device = *worker.lost->outcome.device;
         if (!lost || job.start.device == worker.lost->outcome.device) jobs.push_back(job);
     }
-    if (jobs.empty()) return id == current_ ? explain_idle_death(worker, exit) : void();
+    if (jobs.empty()) return id == current_ || id == private_ ? explain_idle_death(worker, exit) : void();
     const InFlight& job = jobs[0];
     // An earlier job in this worker may have corrupted it, so in that case only a second crash fails this one.
     const bool is_at_fault = jobs.size() == 1 && job.job == worker.isolated &&
                              (worker.isolated_came_first || ++deaths_in_isolation_[job.job] > 1);
-    if (!is_at_fault) return suspect(jobs);
+    if (!is_at_fault) return worker.is_private ? void() : suspect(jobs);
 
     const std::string& device = devices_[job.start.device].id;
     if (job.is_building()) {
@@ -300,20 +346,28 @@ void RecoveryPolicy::worker_ended(ProcessExit exit, double now_s, WorkerId id) {
 }
 
 void RecoveryPolicy::forget_worker(WorkerId id) {
-    waiting_.merge(workers_.at(id).jobs);
+    (takes_private_jobs(id) ? waiting_private_ : waiting_).merge(workers_.at(id).jobs);
     assert(workers_.at(id).jobs.empty() && "no job both waits and is with a worker");
     workers_.erase(id);
-    if (id == current_) workers_.try_emplace(++current_);
+    if (id == private_) private_.reset();
+    if (id == current_) workers_.try_emplace(current_ = ++last_id_);
 }
 
 void RecoveryPolicy::end_waiting(Status status, const std::string& error) {
-    for (const auto& [job, timeout_s] : std::exchange(waiting_, {})) ends_.push_back({job, {status, error}});
+    waiting_.merge(waiting_private_);
+    while (!waiting_.empty()) end_waiting(waiting_.begin()->first, {status, error});
     suspects_.clear();
 }
 
 void RecoveryPolicy::end_waiting(runtime::JobId job, Outcome outcome) {
-    waiting_.erase(job);
+    remove(job);
     ends_.push_back({job, std::move(outcome)});
+}
+
+void RecoveryPolicy::fail_private_jobs(const std::string& error) {
+    for (const runtime::JobId job : std::set(private_jobs_)) {
+        if (is_waiting(job)) end_waiting(job, {Status::failed, error});
+    }
 }
 
 void RecoveryPolicy::give_up(const std::string& reason) {

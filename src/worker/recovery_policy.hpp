@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ namespace pdlb::worker {
 constexpr std::size_t max_jobs_in_worker = 16384;
 
 /// Each worker process has its own. The *current* worker is given the jobs; *background* workers only finish theirs.
+/// The *private* worker is given one job at a time.
 using WorkerId = unsigned;
 
 /// Decides which ready jobs each worker is given, when a worker must be stopped, and which job is at fault when one
@@ -27,6 +29,8 @@ using WorkerId = unsigned;
 ///
 /// A job that far outlasts its prediction may be endless, or only long, so it is not stopped. If it holds up others,
 /// its worker goes on with it in the background, and a new worker takes the rest. overruns.cpp has those rules.
+///
+/// A job whose kernel cannot be guarded could overwrite other jobs' memory, so it runs in the private worker.
 class RecoveryPolicy {
 public:
     struct Assignment {
@@ -34,7 +38,8 @@ public:
         WorkerId worker = 0;
         std::string device;  ///< Empty for any.
     };
-    /// The worker that a job must go to. None if the job is not ready after all, and will be added again.
+    /// The worker that a job must go to. None if the job is not ready after all, and will be added again; or if it has
+    /// just been made private.
     using Placement = std::function<std::optional<WorkerId>(runtime::JobId)>;
 
     /// The options must outlive this.
@@ -45,7 +50,9 @@ public:
         waiting_.emplace(job, timeout_s > 0 ? timeout_s : options_.timeout_s);
     }
     /// For a job that no worker has.
-    void remove(runtime::JobId job) { waiting_.erase(job); }
+    void remove(runtime::JobId job);
+    /// From now on, the job goes only to the private worker.
+    void make_private(runtime::JobId job) { private_jobs_.insert(job); }
     /// What to send now.
     std::vector<Assignment> assign(const Placement& place);
     /// The worker has given up this job, which waits again.
@@ -54,8 +61,18 @@ public:
     std::vector<JobEnd> take_ends() { return std::exchange(ends_, {}); }
 
     WorkerId current() const { return current_; }
-    bool has_waiting() const { return !waiting_.empty(); }
-    bool is_waiting(runtime::JobId job) const { return waiting_.contains(job); }
+    /// The worker that a job would go to, if its data were nowhere yet. None for a private job with no worker.
+    std::optional<WorkerId> home_of(runtime::JobId job) const { return is_private(job) ? private_ : current_; }
+    bool is_private(runtime::JobId job) const { return private_jobs_.contains(job); }
+    std::optional<WorkerId> private_worker() const { return private_; }
+    /// Whether it is the private worker, or has been.
+    bool takes_private_jobs(WorkerId id) const { return workers_.at(id).is_private; }
+    bool lacks_private_worker() const { return !private_ && !waiting_private_.empty(); }
+    WorkerId add_private_worker();
+    /// It finishes its job in the background.
+    void retire_private_worker() { private_.reset(); }
+    bool has_waiting() const { return !waiting_.empty() || !waiting_private_.empty(); }
+    bool is_waiting(runtime::JobId job) const { return waiting_.contains(job) || waiting_private_.contains(job); }
     std::optional<WorkerId> worker_of(runtime::JobId job) const;
     bool has_jobs(WorkerId id) const { return !workers_.at(id).jobs.empty(); }
     std::vector<runtime::JobId> jobs_of(WorkerId id) const;
@@ -99,6 +116,7 @@ public:
     /// Ends every job that no worker has.
     void end_waiting(Status status, const std::string& error);
     void end_waiting(runtime::JobId job, Outcome outcome);
+    void fail_private_jobs(const std::string& error);
     void give_up(const std::string& reason);
 
 private:
@@ -128,6 +146,7 @@ private:
 
     struct WorkerState {
         bool ready = false;
+        bool is_private = false;
         Jobs jobs;
         std::map<runtime::JobId, InFlight> in_flight;
         std::map<std::size_t, double> last_end_s;  // By device. A compile on another device counts.
@@ -145,6 +164,9 @@ private:
     };
 
     bool assign(runtime::JobId job, std::string device, const Placement& place, std::vector<Assignment>& assignments);
+    void assign_private(const Placement& place, std::vector<Assignment>& assignments);
+    void assign_current(const Placement& place, std::vector<Assignment>& assignments);
+    std::size_t workers_sharing_with(WorkerId id) const;
     void leave_device(WorkerState& worker, runtime::JobId job, double now_s);
     void note_compile(WorkerState& worker, const JobProgress& progress, double now_s);
     void end(WorkerState& worker, JobEnd result);
@@ -166,7 +188,11 @@ private:
     const WorkerOptions& options_;
     std::vector<DeviceInfo> devices_;
     Jobs waiting_;
+    Jobs waiting_private_;
+    std::set<runtime::JobId> private_jobs_;
     WorkerId current_ = 0;
+    std::optional<WorkerId> private_;
+    WorkerId last_id_ = 0;
     std::map<WorkerId, WorkerState> workers_;
     std::vector<JobEnd> ends_;
     std::deque<Suspect> suspects_;

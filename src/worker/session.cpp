@@ -161,7 +161,8 @@ void Session::send_end(runtime::JobId job, const Outcome& outcome, const Request
     ++unsent_ends_;
     lock.unlock();
     send(std::move(end));
-    if (outcome.status == Status::failed && !outcome.device_lost && setup_.session.fail_fast) stop_starting();
+    const bool may_run_again = outcome.device_lost || outcome.is_unguardable;
+    if (outcome.status == Status::failed && !may_run_again && setup_.session.fail_fast) stop_starting();
     lock.lock();
     --unsent_ends_;
     if (!has_client_) changed_.notify_all();

@@ -30,7 +30,7 @@ PDLB_WIRE_FIELDS(DeviceInfo, it.id, it.kind, it.name, it.platform, it.driver, it
 PDLB_WIRE_FIELDS(KernelTime, it.kernel, it.launches, it.seconds)
 PDLB_WIRE_FIELDS(Timing, it.upload_s, it.steps_s, it.download_s, it.deliver_s, it.kernels, it.first_launch, it.untimed,
                  it.contended, it.batched, it.fused, it.coding_s)
-PDLB_WIRE_FIELDS(Outcome, it.status, it.error, it.device, it.lane, it.stolen, it.device_lost, it.start_s, it.end_s,
-                 it.predicted, it.timing, it.parts)
+PDLB_WIRE_FIELDS(Outcome, it.status, it.error, it.device, it.lane, it.stolen, it.device_lost, it.is_unguardable,
+                 it.start_s, it.end_s, it.predicted, it.timing, it.parts)
 
 }  // namespace pdlb::worker

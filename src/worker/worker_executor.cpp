@@ -216,7 +216,7 @@ void WorkerExecutor::recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs
 }
 
 /// The worker that has the unsaved buffers that the job starts from. If no one worker has, the jobs that make them go
-/// to `reruns`, and this one must wait for them.
+/// to `reruns`, and this one must wait for them. Jobs that pass buffers to or from a private job are private too.
 std::optional<WorkerId> WorkerExecutor::place(const Pointer& job, Jobs& reruns) {
     std::set<Producer*> unsaved;
     std::set<std::optional<WorkerId>> holders;
@@ -225,12 +225,18 @@ std::optional<WorkerId> WorkerExecutor::place(const Pointer& job, Jobs& reruns) 
         unsaved.insert(&producer);
         holders.insert(producer.holder);
     });
-    if (holders.empty()) return policy_.current();
-    if (holders.size() == 1 && *holders.begin()) return *holders.begin();
+    const auto is_private = [&](std::optional<WorkerId> id) { return id && policy_.takes_private_jobs(*id); };
+    if (!policy_.is_private(job->id) && std::ranges::any_of(holders, is_private)) {
+        policy_.make_private(job->id);
+        return std::nullopt;
+    }
+    const std::optional<WorkerId> home = policy_.home_of(job->id);
+    if (holders.empty() || holders == std::set{home}) return home;
+    if (holders.size() == 1 && *holders.begin() && !policy_.is_private(job->id)) return *holders.begin();
 
     job->stage = JobStage::blocked;
     for (Producer* producer : unsaved) {
-        if (producer->holder == policy_.current()) continue;
+        if (producer->holder == home) continue;
         if (!std::exchange(producer->is_unfinished, true)) {
             release_products(*producer);
             runtime::Submission again = producer->again;
@@ -242,6 +248,7 @@ std::optional<WorkerId> WorkerExecutor::place(const Pointer& job, Jobs& reruns) 
             rerun->as_producer = producer;
             rerun->for_each_source([](Producer& source, std::size_t) { ++source.consumers; });
             track({rerun}, ended_);
+            if (policy_.is_private(job->id)) policy_.make_private(rerun->id);
             producer->job = rerun->id;
         }
         graph_.add_edge(producer->job, job->id);

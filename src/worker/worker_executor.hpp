@@ -82,7 +82,8 @@ private:
     // The processes.
     std::optional<bool> ask(const ClientMessage& question);
     void run();
-    void start_worker();
+    void start_workers();
+    void start_worker(WorkerId id);
     void send_jobs();
     void send(Worker& worker, const ClientMessage& message);
     void wait_for_events(std::unique_lock<std::mutex>& lock);
@@ -91,6 +92,7 @@ private:
     void handle(WorkerId id, const CommandRequest& request);
     void check_worker(WorkerId id);
     void check_stalls();
+    bool rewind(runtime::JobId id);
     void end_worker(WorkerId id, bool is_aborted);
     void refuse(WorkerStatus::Phase phase, WorkerRefusal refusal);
     void change_phase(WorkerStatus::Phase phase);

@@ -70,7 +70,7 @@ void WorkerExecutor::run() {
             changed_.notify_all();
             if (close_by_s_) break;
         } else {
-            start_worker();
+            start_workers();
         }
         if (!refusal_.reason.empty()) policy_.end_waiting(Status::failed, refusal_.reason);
         if (is_stopping_) policy_.end_waiting(Status::cancelled, "it was cancelled");
@@ -84,23 +84,35 @@ void WorkerExecutor::run() {
     change_phase(ExecutorPhase::closed);
 }
 
-/// If one is needed and allowed.
-void WorkerExecutor::start_worker() {
+/// Those that are needed and allowed.
+void WorkerExecutor::start_workers() {
+    if (is_stopping_ || close_by_s_) return;
+    if (workers_.contains(policy_.current())) {
+        if (policy_.lacks_private_worker()) start_worker(policy_.add_private_worker());
+        return;
+    }
     const bool is_needed =
         phase_ == ExecutorPhase::opening || (phase_ == ExecutorPhase::open && (policy_.has_waiting() || question_));
-    if (!is_needed || is_stopping_ || close_by_s_ || workers_.contains(policy_.current())) return;
-    if (waits_for_background_ && !workers_.empty()) return;
+    if (!is_needed) return;
+    if (waits_for_background_ && !workers_.empty()) return policy_.retire_private_worker();
     if (std::exchange(follows_death_, false)) ++restarts_;
+    start_worker(policy_.current());
+}
+
+void WorkerExecutor::start_worker(WorkerId id) {
+    const bool is_private = policy_.takes_private_jobs(id);
     Setup setup{.executor = options_.executor,
                 .session = options_.session,
                 .bad_builds = policy_.bad_builds(),
-                .is_restart = restarts_ > 0,
-                .shares_devices = !workers_.empty()};
+                .is_restart = restarts_ > 0 || is_private,
+                .shares_devices = !workers_.empty() && !is_private};
+    setup.executor.guards = is_private ? runtime::Guards::where_possible : runtime::Guards::required;
     if (!policy_.devices().empty()) setup.executor.devices.clear();
     for (const DeviceInfo& device : policy_.devices()) setup.executor.devices.push_back(device.id);
     try {
-        workers_.try_emplace(policy_.current(), image_, std::move(setup), policy_.current(), *shared_);
+        workers_.try_emplace(id, image_, std::move(setup), id, *shared_);
     } catch (const Error& error) {
+        if (is_private) policy_.forget_worker(id);
         policy_.give_up(error.what());
         if (phase_ == ExecutorPhase::opening) refuse(ExecutorPhase::broken, {error.what()});
     }
@@ -133,8 +145,8 @@ void WorkerExecutor::send_jobs() {
         if (!released.empty() || !worker.released_products.empty())
             send(worker, DataRelease{released, std::exchange(worker.released_products, {})});
         worker.process.channel().flush();  // If the worker has gone, the next receive shows it.
-        const bool is_spare =
-            close_by_s_ || (id != policy_.current() && !policy_.has_jobs(id) && worker.producers.empty());
+        const bool is_spare = close_by_s_ || (id != policy_.current() && id != policy_.private_worker() &&
+                                              !policy_.has_jobs(id) && worker.producers.empty());
         // It then saves what it has learned, and exits.
         if (is_spare && !std::exchange(worker.is_dismissed, true))
             shutdown(worker.process.channel().descriptor(), SHUT_WR);
@@ -148,6 +160,7 @@ void WorkerExecutor::wait_for_events(std::unique_lock<std::mutex>& lock) {
         watched.push_back({channel.descriptor(), short(channel.has_queued() ? POLLIN | POLLOUT : POLLIN), 0});
     }
     const double start_s = now_s();
+    if (workers_.contains(policy_.current()) && policy_.lacks_private_worker()) wakeup_->raise();
     const double until_s = std::min({policy_.next_deadline_s(), stalled_ ? HUGE_VAL : policy_.next_stall_check_s(),
                                      close_by_s_.value_or(HUGE_VAL)});
     is_polling_ = true;
@@ -176,7 +189,7 @@ void WorkerExecutor::handle(WorkerId id, WorkerMessage message) {
     const Overloaded handle_one{
         [&](WorkerRefusal& refusal) { worker.refusal = std::move(refusal); },
         [&](WorkerReady& ready) {
-            policy_.handle(ready);
+            if (!policy_.takes_private_jobs(id)) policy_.handle(ready);
             const std::vector<DeviceInfo>& all = policy_.devices();
             for (const DeviceInfo& device : ready.devices)
                 worker.device_positions.push_back(
@@ -198,7 +211,14 @@ void WorkerExecutor::handle(WorkerId id, WorkerMessage message) {
         [&](CommandRequest& request) { handle(id, request); },
         [&](JobEnd& end) {
             renumber_devices(end.outcome, worker.device_positions, policy_.devices().size());
+            const runtime::JobId job = end.job;
+            const bool moves = end.outcome.is_unguardable && policy_.worker_of(job) == id;
             policy_.handle(std::move(end), now_s(), id);
+            if (moves && !rewind(job)) {
+                policy_.end_waiting(job, {Status::failed,
+                                          "a launch late in its host code cannot be guarded, and too "
+                                          "much has happened for it to run again by itself"});
+            }
             take_ends(id);
         },
         [&](RecallAnswer& answer) {
@@ -258,12 +278,22 @@ void WorkerExecutor::check_stalls() {
     }
 }
 
+/// For a job that has left its worker. False if it waits to run again, but cannot.
+bool WorkerExecutor::rewind(runtime::JobId id) {
+    const Pointer& job = unfinished_.at(id);
+    const bool can_run_again = !job->steps || job->steps->rewind();
+    if (!policy_.is_waiting(id)) return true;
+    if (job->submission().on_start) job->submission().on_start({.phase = runtime::JobStart::Phase::requeued});
+    return can_run_again;
+}
+
 void WorkerExecutor::end_worker(WorkerId id, bool is_aborted) {
     Worker& worker = workers_.at(id);
     const pid_t process = worker.process.id();
     const ProcessExit exit = worker.process.end();
     while (listen(id)) continue;
     const bool is_current = id == policy_.current();
+    const bool is_private = policy_.takes_private_jobs(id);
     const std::vector<runtime::JobId> jobs = policy_.jobs_of(id);
     const std::optional<WorkerRefusal> refusal = worker.refusal;
     PDLB_LOG(info, "worker", "pdlb-worker[{}] {} ({}); jobs unfinished: {}", process,
@@ -280,18 +310,17 @@ void WorkerExecutor::end_worker(WorkerId id, bool is_aborted) {
     if (stalled_ == id) stalled_.reset();
     changed_.notify_all();
 
-    for (const runtime::JobId key : jobs) {
-        const Pointer& job = unfinished_.at(key);
-        const bool can_run_again = !job->steps || job->steps->rewind();
-        if (!policy_.is_waiting(key)) continue;
-        if (job->submission().on_start) job->submission().on_start({.phase = runtime::JobStart::Phase::requeued});
-        if (can_run_again || is_aborted) continue;
-        policy_.end_waiting(key, {Status::failed, describe_unrepeatable(exit, RemoteSteps::max_log_bytes)});
+    for (const runtime::JobId job : jobs) {
+        if (!rewind(job) && !is_aborted)
+            policy_.end_waiting(job, {Status::failed, describe_unrepeatable(exit, RemoteSteps::max_log_bytes)});
     }
 
     if (phase_ == ExecutorPhase::opening) {
         if (refusal) refuse(ExecutorPhase::refused, *refusal);
         if (!policy_.reason_to_give_up().empty()) refuse(ExecutorPhase::broken, {policy_.reason_to_give_up()});
+    } else if (refusal && is_private) {
+        policy_.fail_private_jobs("its kernel cannot be guarded, and no process of its own can run it: " +
+                                  refusal->reason);
     } else if (refusal && !workers_.empty() && !std::exchange(waits_for_background_, true)) {
         warnings_.push_back("the other jobs must wait for one that takes far longer than predicted: " +
                             refusal->reason);

@@ -279,7 +279,7 @@ TEST_F(TwoDevices, AWriteJustPastABufferFailsItsJob) {
     LocalExecutor executor({});
     int result = 0;
     const Outcome outcome = outcome_of(executor, adding(Filled{}, 10, 1, &result, {"add", {{11, 1, 1}, 1}}), "cpu");
-    EXPECT_THAT(outcome.error, Mentions("out of bounds", "buffer 'to'"));
+    EXPECT_THAT(outcome.error, Mentions("index 10", "buffer 'to' has 10"));
     EXPECT_EQ(result, 0);
 }
 

@@ -56,6 +56,27 @@ struct Workers {
     double now = 0;
 };
 
+TEST(RecoveryPolicy, GivesJobsThatCannotBeGuardedToThePrivateWorkerOneAtATime) {
+    Workers workers(3);
+    RecoveryPolicy& policy = workers.policy;
+    const auto assign = [&] { return policy.assign([&](runtime::JobId job) { return policy.home_of(job); }); };
+    EXPECT_EQ(assign().size(), 3);
+    for (const runtime::JobId job : {0, 1}) workers.finish(job, {.status = Status::failed, .is_unguardable = true});
+    EXPECT_THAT(policy.take_ends(), testing::IsEmpty());
+    ASSERT_TRUE(policy.lacks_private_worker());
+    for (const runtime::JobId job : {0, 1}) {
+        const WorkerId own = policy.add_private_worker();
+        assign();
+        EXPECT_THAT(assign(), testing::IsEmpty());
+        EXPECT_THAT(policy.jobs_of(own), ElementsAre(job));
+        policy.handle(JobProgress{job}, 0, own);
+        policy.worker_ended(segfault, 0, own);
+        EXPECT_THAT(workers.outcome(job).error, Mentions("crashed"));
+    }
+    EXPECT_THAT(policy.jobs_of(policy.current()), ElementsAre(2));
+    EXPECT_FALSE(policy.has_waiting());
+}
+
 TEST(RecoveryPolicy, RetriesThoseInFlightAloneWhereTheyWereAndFailsTheOneThatCrashesAgain) {
     Workers workers(3);
     EXPECT_THAT(workers.assigned(), ElementsAre("0", "1", "2"));

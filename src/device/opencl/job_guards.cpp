@@ -26,6 +26,7 @@ std::uint64_t bounds_of(const Argument& argument, const JobSpec& job) {
 
 const KernelVariants::Guarded* JobGuards::choose(const std::shared_ptr<KernelVariants>& kernel,
                                                  std::span<const Launch> launches) {
+    std::string reason;
     try {
         const KernelVariants::Guarded* guarded = kernel->guarded_for(launches, job_);
         if (guarded == nullptr) return nullptr;
@@ -33,11 +34,13 @@ const KernelVariants::Guarded* JobGuards::choose(const std::shared_ptr<KernelVar
         if (std::ranges::count(reports_, kernel, &Report::kernel) == 0) reports_.push_back({kernel, guarded->code});
         return guarded;
     } catch (const kernel::Unguardable& error) {
-        warn(describe_unguarded(kernel->signature().name, error.what()));
+        reason = error.what();
     } catch (const Refusal& refusal) {
-        for (const Launch& launch : launches) kernel->written().work_group_for(launch);
-        warn(describe_unguarded(kernel->signature().name, fmt::format("with guards, {}", refusal.what())));
+        for (const Launch& launch : launches) kernel->written().work_group_for(launch);  // Its own refusal comes first.
+        reason = fmt::format("with guards, {}", refusal.what());
     }
+    if (attempt_.requires_guards) throw kernel::Unguardable(reason);
+    warn(describe_unguarded(kernel->signature().name, reason));
     is_unguarded_ = true;
     return nullptr;
 }

@@ -33,6 +33,9 @@ void Attempt::end_by_exception() {
     } catch (const Refusal& refusal) {
         end = End::refused;
         error = refusal.what();
+    } catch (const kernel::Unguardable& reason) {
+        end = End::unguardable;
+        error = reason.what();
     } catch (const std::bad_alloc&) {
         end = End::out_of_memory;
         error = "the host is out of memory";
@@ -210,6 +213,7 @@ private:
 
     void end() {
         attempt_.end_by_exception();
+        if (attempt_.end == End::unguardable) return;  // Only a worker requires guards, and its jobs can run again.
         const bool changed_callers_data = (has_started_ && buffers_.writes_in_place()) || is_fetching_;
         if (changed_callers_data || steps_.has_called()) attempt_.end = End::failed;
     }

@@ -33,6 +33,7 @@ struct Attempt {
         refused,        ///< This device cannot take the job. Nothing has changed, so another may try.
         out_of_memory,  ///< Likewise, but it may succeed with the device to itself.
         device_lost,
+        unguardable,  ///< It `requires_guards`, and a launch that needs them cannot have them.
     };
 
     const JobSpec* job = nullptr;
@@ -44,6 +45,7 @@ struct Attempt {
     std::span<const KernelSignature* const> signatures;
     std::span<const std::string> variable_users;    ///< The kernels that use program-scope variables.
     std::shared_ptr<kernel::ProgramGuards> guards;  ///< Null if its kernels are trusted to stay in bounds.
+    bool requires_guards = false;
     /// If its launch may be fused with others of its batch.
     std::shared_ptr<const kernel::Fusion> fusion;
 

@@ -106,7 +106,7 @@ runtime::ExecutorOptions Offloader::executor_options() const {
     return {.devices = settings_.devices,
             .memory_bytes = settings_.memory_bytes,
             .build_ahead = false,
-            .guards = false,
+            .guards = runtime::Guards::off,
             .warn = [](const std::string&) {}};
 }
 

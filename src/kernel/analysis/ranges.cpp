@@ -13,7 +13,7 @@ __extension__ using Wide = __int128;
 constexpr std::array<RangeOpTraits, range_op_count> all_traits{{
     {"constant", 0}, {"any", 0}, {"argument", 1}, {"bytes_of", 0}, {"image_width", 0}, {"image_height", 0},
     {"global_size", 0}, {"global_offset", 0}, {"local_size", 0}, {"group_count", 0},
-    {"loop", 2}, {"join", 2}, {"meet", 2}, {"if_reached", 2}, {"index_below", 1},
+    {"loop", 2}, {"join", 2}, {"meet", 2}, {"if_reached", 2}, {"index_below", 1}, {"passes", 3},
     {"add", 2}, {"subtract", 2}, {"multiply", 2}, {"multiply24", 2}, {"divide", 2}, {"unsigned_divide", 2},
     {"remainder", 2}, {"unsigned_remainder", 2}, {"shift_left", 2}, {"shift_right", 2}, {"unsigned_shift_right", 2},
     {"bit_and", 2}, {"bit_or", 2}, {"bit_xor", 2}, {"min", 2}, {"max", 2}, {"unsigned_min", 2}, {"unsigned_max", 2},
@@ -106,6 +106,14 @@ std::optional<Exact> bitwise(RangeOp op, Range a, Range b) {
     if (a.low < 0 || b.low < 0) return std::nullopt;
     return Exact{op == RangeOp::bit_or ? std::max(a.low, b.low) : 0,
                  std::min<Wide>(all_ones_over(std::max(a.high, b.high)), Wide(a.high) + b.high)};
+}
+
+Range passes_made(const RangeNode& node, Range counter, Range start, Range always) {
+    const bool may_wrap = !fits(sum(always, Range::exactly(node.number)), node.width);
+    if (may_wrap || node.number == 0) return Range::of_width(64);
+    const Exact moved = difference(counter, start);
+    const Exact count{0, std::max<Wide>((node.number > 0 ? moved.high : moved.low) / node.number, 0)};
+    return fits(count, 64) ? Range{0, std::int64_t(count.high)} : Range::of_width(64);
 }
 
 /// None if nothing is known.
@@ -207,6 +215,7 @@ Range apply(const RangeNode& node, Range a, Range b, Range c) {
     if (node.op == RangeOp::meet) return within(a, {b.low, b.high});
     if (node.op == RangeOp::if_reached) return b;
     if (node.op == RangeOp::index_below) return within({0, INT64_MAX}, {0, Wide(a.high) - 1});
+    if (node.op == RangeOp::passes) return passes_made(node, a, b, c);
     if (node.op >= RangeOp::not_equal) return refined(node, a, b, c);
     const std::optional<Exact> result = computed(node, a, b);
     return result && fits(*result, node.width) ? Range{std::int64_t(result->low), std::int64_t(result->high)}

@@ -41,6 +41,9 @@ enum class RangeOp : std::uint8_t {
     meet,
     if_reached,   ///< `b`, unless `a` is empty.
     index_below,  ///< From 0 to `a` - 1.
+    /// The passes that a loop has made when its counter is `a`. That started as `b`, is always within `c`, and moves by
+    /// the node's number.
+    passes,
     add,
     subtract,
     multiply,

@@ -164,10 +164,14 @@ RangeId RangeBuilder::range_of_element(const llvm::Value& vector, unsigned index
 RangeId RangeBuilder::translate_pointer(const llvm::Value& pointer, const Facts& facts) {
     const std::vector<const llvm::Value*> sources = sources_of(pointer);
     if (sources.empty()) return constant(0);
-    RangeId offset = range_of(*sources.front(), facts);
+    const RangeId offset = range_of(*sources.front(), facts);
     const auto* element = llvm::dyn_cast<llvm::GEPOperator>(&pointer);
-    if (element == nullptr) return offset;
-    for (auto step = llvm::gep_type_begin(element); step != llvm::gep_type_end(element); ++step) {
+    return element != nullptr ? combine(RangeOp::add, offset, offset_added_by(*element, facts)) : offset;
+}
+
+RangeId RangeBuilder::offset_added_by(const llvm::GEPOperator& element, const Facts& facts) {
+    RangeId offset = constant(0);
+    for (auto step = llvm::gep_type_begin(&element); step != llvm::gep_type_end(&element); ++step) {
         RangeId bytes = 0;
         if (llvm::StructType* record = step.getStructTypeOrNull()) {
             const auto field = unsigned(llvm::cast<llvm::ConstantInt>(step.getOperand())->getZExtValue());
@@ -182,32 +186,12 @@ RangeId RangeBuilder::translate_pointer(const llvm::Value& pointer, const Facts&
 }
 
 RangeId RangeBuilder::translate_phi(const llvm::PHINode& phi, const Facts& facts) {
-    if (is_loop_variable(phi)) {
-        if (!loops_.contains(&phi)) {
-            const RangeId start = join_edges(phi, false);
-            loops_[&phi] = RangeId(nodes_.size());
-            nodes_.push_back({RangeOp::loop, std::uint8_t(width_of(phi)), {start}});
-            open_loops_.push_back(&phi);
-        }
-        return loops_[&phi];
-    }
+    if (is_loop_variable(phi)) return translate_loop_variable(phi, facts);
     std::optional<RangeId> all;
     for (unsigned index = 0; index < phi.getNumIncomingValues(); ++index) {
         const llvm::BasicBlock& from = *phi.getIncomingBlock(index);
         if (!order_.contains(&from)) continue;
         const RangeId range = gated(*phi.getIncomingValue(index), with_edge(facts, from, *phi.getParent()));
-        all = combine(RangeOp::join, all.value_or(range), range);
-    }
-    return all.value_or(any(width_of(phi)));
-}
-
-/// What a loop's variable gets from before the loop, or from its passes.
-RangeId RangeBuilder::join_edges(const llvm::PHINode& phi, bool back) {
-    std::optional<RangeId> all;
-    for (unsigned index = 0; index < phi.getNumIncomingValues(); ++index) {
-        const llvm::BasicBlock& from = *phi.getIncomingBlock(index);
-        if (!order_.contains(&from) || goes_back(from, *phi.getParent()) != back) continue;
-        const RangeId range = gated(*phi.getIncomingValue(index), facts_on_edge(from, *phi.getParent()));
         all = combine(RangeOp::join, all.value_or(range), range);
     }
     return all.value_or(any(width_of(phi)));
@@ -295,16 +279,6 @@ RangeId RangeBuilder::size_of_object(const llvm::Value& pointer) {
         all = combine(RangeOp::join, all.value_or(size), size);
     }
     return all.value_or(constant(0));
-}
-
-std::vector<RangeNode> RangeBuilder::finish() {
-    while (!open_loops_.empty()) {
-        const llvm::PHINode& phi = *open_loops_.back();
-        open_loops_.pop_back();
-        const RangeId after_pass = join_edges(phi, true);
-        nodes_[loops_.at(&phi)].operands[1] = after_pass;
-    }
-    return std::move(nodes_);
 }
 
 }  // namespace pdlb::kernel

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/Operator.h>
 
 #include <deque>
 #include <map>
@@ -73,8 +74,15 @@ private:
     RangeId translate_call(const llvm::CallBase& call, const Builtin& builtin, const Facts& facts);
     RangeId translate_work_item_function(const llvm::CallBase& call, const std::string& name);
     RangeId translate_load(const llvm::LoadInst& load);
-    RangeId join_edges(const llvm::PHINode& phi, bool back);
+    RangeId offset_added_by(const llvm::GEPOperator& element, const Facts& facts);
     RangeId gated(const llvm::Value& value, const Facts& facts);
+
+    // range_loops.cpp
+    RangeId translate_loop_variable(const llvm::PHINode& phi, const Facts& facts);
+    RangeId loop_node_of(const llvm::PHINode& phi);
+    RangeId join_edges(const llvm::PHINode& phi, bool back);
+    bool is_invariant(const llvm::Value& value, const llvm::BasicBlock& header, int depth = 0) const;
+    std::optional<RangeId> step_of(const llvm::PHINode& phi, const Facts& facts);
 
     const llvm::DataLayout& layout_;
     llvm::DominatorTree dominators_;
@@ -94,5 +102,7 @@ private:
 
 /// The bits of an integer or of an offset. Zero for a type that has no range.
 unsigned width_of(const llvm::Value& value);
+/// Whether equal operands always give it equal results.
+bool is_computed(const llvm::Instruction& instruction);
 
 }  // namespace pdlb::kernel

@@ -19,14 +19,13 @@ bool is_constant(const llvm::Value& value, bool is_nonzero) {
     return constant != nullptr && constant->isZero() != is_nonzero;
 }
 
-/// Whether equal operands always give it equal results.
+}  // namespace
+
 bool is_computed(const llvm::Instruction& instruction) {
     const std::optional<Builtin> builtin = builtin_called(instruction);
     if (builtin) return builtin->name.starts_with("get_") && llvm::cast<llvm::CallBase>(instruction).arg_size() > 0;
     return llvm::isa<llvm::BinaryOperator, llvm::ZExtInst, llvm::TruncInst, llvm::ExtractElementInst>(instruction);
 }
-
-}  // namespace
 
 /// Values with one identity are equal.
 std::size_t RangeBuilder::identity_of(const llvm::Value& value, int depth) {

@@ -13,7 +13,7 @@ using testing::IsEmpty;
 
 const Program& faulty_kernels() {
     static const Program program = Program::from_source(R"(
-        kernel void stray(global float* a) { a[1L << 44] = 1; }
+        kernel void crash(global float* a) { __builtin_trap(); }
         kernel void spin(global volatile float* a) { while (a[0] == 0) {} })");
     return program;
 }
@@ -52,7 +52,7 @@ TEST_P(Isolation, ACrashAndATimeoutFailAloneAndNoOtherJobRunsTwice) {
     std::vector<Job> jobs;
     jobs.reserve(arrays.size());
     for (std::vector<float>& array : arrays) jobs.push_back(adding(array, 1));
-    jobs.insert(jobs.begin() + 20, std::move(faulty("stray").device(GetParam())));
+    jobs.insert(jobs.begin() + 20, std::move(faulty("crash").device(GetParam())));
     const std::vector<JobHandle> handles = pool_.submit(std::move(jobs));
     EXPECT_THAT(handles[20].wait().error, Mentions("crashed", GetParam()));
     EXPECT_EQ(submit(std::move(faulty("spin").timeout(0.1))).wait().status, Status::timeout);
@@ -69,7 +69,7 @@ TEST_P(Isolation, KeptAndSharedBuffersOutliveTheWorker) {
     const ScratchBuffer sum = first.scratch<float>(5);
     const Shared kept = first.launch("saxpy", {5}, 1, input, sum).keep(sum);
     submit(std::move(first)).get();
-    for (int crash = 0; crash < 2; ++crash) {
+    for (int kills = 0; kills < 2; ++kills) {
         kill_workers();
         submit(std::move(Job(kernels()).launch("saxpy", {5}, 10, input, kept))).get();
     }

@@ -33,6 +33,7 @@ kernel void churn(global uint* a, uint v, uint passes) {
     printf("ran %u\\n", v);
 }
 kernel void poke(global uint* a, long index) { a[index] = 1; }
+kernel void crash(global uint* a) { __builtin_trap(); }
 kernel void spin(volatile global uint* a) { while (a[0] == 0) {} }
 """
 

@@ -126,14 +126,14 @@ class Faults(Ranks):
 
     def test_a_crash_fails_alone_and_skips_its_followers_on_any_rank(self) -> None:
         self.write_jobs(
-            launch("stray", "poke", ["2^44"], ONE_WORD),
+            launch("fatal", "crash", [], ONE_WORD),
             sweep(12),
-            churn("follower-{v}", "100 + v", after="stray", sweep={"v": [0, 1]}),
+            churn("follower-{v}", "100 + v", after="fatal", sweep={"v": [0, 1]}),
         )
         run = self.run_on(2, "--start-on", "1", status=1)
-        self.assertEqual(run.all_but("done"), {"stray": "failed", "follower-0": "skipped", "follower-1": "skipped"})
-        self.assertIn("needs job 'stray', which failed", run.by_name("error")["follower-1"])
-        self.assertEqual(run.err.count("job 'stray' failed"), 1)
+        self.assertEqual(run.all_but("done"), {"fatal": "failed", "follower-0": "skipped", "follower-1": "skipped"})
+        self.assertIn("needs job 'fatal', which failed", run.by_name("error")["follower-1"])
+        self.assertEqual(run.err.count("job 'fatal' failed"), 1)
         self.assertIn("--resume", run.out)
         self.assertNotIn("\x1b", run.out)
 

@@ -17,6 +17,7 @@ import pdlb
 
 SOURCE = """
 kernel void stray(global int* a) { a[1L << 44] = 1; }
+kernel void crash(global int* a) { __builtin_trap(); }
 kernel void spin(global volatile int* a) { while (a[0] == 0) {} }
 kernel void raise(global int* a) { a[get_global_id(0)] += 1; }
 """
@@ -49,10 +50,11 @@ def children_of(process):
 
 
 class Faults(unittest.TestCase):
-    def test_a_wild_write_and_an_endless_kernel_each_fail_alone(self):
+    def test_a_wild_write_a_crash_and_an_endless_kernel_each_fail_alone(self):
         array = np.zeros(1, np.int32)
         with pdlb.Pool() as pool:
-            self.assertRaisesRegex(pdlb.JobError, "outside a buffer", pool.submit(job("stray", array)).result)
+            self.assertRaisesRegex(pdlb.JobError, "writes outside", pool.submit(job("stray", array)).result)
+            self.assertRaisesRegex(pdlb.JobError, "crashed", pool.submit(job("crash", array)).result)
             self.assertEqual(pool.submit(job("spin", array, timeout=0.1)).exception().result.status, "timeout")
             pool.submit(job("raise", array)).result()
         self.assertEqual(array[0], 1)
@@ -64,7 +66,7 @@ class Faults(unittest.TestCase):
             scratch = first.scratch(4, np.int32)
             kept = first.launch("raise", 4, scratch).keep(scratch)
             pool.submit(first).result()
-            self.assertRaises(pdlb.JobError, pool.submit(pdlb.Job(PROGRAM).launch("stray", 1, kept)).result)
+            self.assertRaises(pdlb.JobError, pool.submit(pdlb.Job(PROGRAM).launch("crash", 1, kept)).result)
             pool.submit(pdlb.Job().copy(kept, pdlb.out(array))).result()
         self.assertEqual(list(array), [1] * 4)
 
@@ -74,7 +76,7 @@ class Faults(unittest.TestCase):
         for _ in range(5):
             crashing.host(lambda: None, pdlb.inout(array))
         with pdlb.Pool() as pool:
-            future = pool.submit(crashing.launch("stray", 1, pdlb.inout(array)))
+            future = pool.submit(crashing.launch("crash", 1, pdlb.inout(array)))
             self.assertRaisesRegex(pdlb.JobError, "more than 256 MiB", future.result)
 
     def test_an_endless_kernel_with_no_timeout_holds_up_no_other_job(self):

@@ -29,20 +29,43 @@ protected:
 };
 
 TEST_F(Faults, ACrashingAHangingAndAnUncompilableJobEachFailAlone) {
-    const RunResult result = run_among_good_jobs(poke("stray", "2^44") + R"(,
+    const RunResult result = run_among_good_jobs(R"(
+        {"name": "fatal", "source": "k.cl", "kernel": "crash", "global": 1, "args": ["a"],
+         "buffers": {"a": {"type": "int", "shape": 1024, "save": "fatal.npy"}}},
         {"name": "hangs", "source": "k.cl", "kernel": "spin", "global": 1, "args": ["a"], "timeout": 0.2,
          "buffers": {"a": {"type": "int", "shape": 1}}},
         {"name": "broken", "code": "kernel void k() { no_such_name; }", "kernel": "k", "global": 1},
-        {ADD, "name": "follower", "buffers": {"a": {"from": "stray.a"}}})");
+        {ADD, "name": "follower", "buffers": {"a": {"from": "fatal.a"}}})");
     EXPECT_EQ(result.status, 1);
-    EXPECT_EQ(result.all_but("done"), "stray failed, hangs timeout, broken failed, follower skipped");
-    EXPECT_THAT(result.error_of("stray"), Mentions("crashed on cpu", "outside a buffer"));
+    EXPECT_EQ(result.all_but("done"), "fatal failed, hangs timeout, broken failed, follower skipped");
+    EXPECT_THAT(result.error_of("fatal"), Mentions("crashed on cpu"));
     EXPECT_THAT(result.error_of("hangs"), Mentions("200 ms"));
-    EXPECT_THAT(result.error_of("follower"), Mentions("needs job 'stray'"));
+    EXPECT_THAT(result.error_of("follower"), Mentions("needs job 'fatal'"));
     EXPECT_THAT(result.err, Mentions("no_such_name"));
-    EXPECT_THAT(result.out, Mentions("stray", "hangs", "no_such_name", "--resume"));
-    EXPECT_EQ(result.job("stray")["params"]["v"], 1);
-    EXPECT_FALSE(exists("stray.npy"));
+    EXPECT_THAT(result.out, Mentions("fatal", "hangs", "no_such_name", "--resume"));
+    EXPECT_EQ(result.job("fatal")["params"]["v"], 1);
+    EXPECT_FALSE(exists("fatal.npy"));
+}
+
+TEST_F(Faults, AWildWriteFailsItsJobAndNoOtherRunsAgain) {
+    const RunResult result = run_among_good_jobs(poke("stray", "2^44"));
+    EXPECT_EQ(result.all_but("done"), "stray failed");
+    EXPECT_THAT(result.error_of("stray"), Mentions("kernel 'poke'", "argument 'a'", "k.cl:", "index 17592186044416"));
+    for (const auto& job : result.report["jobs"]) EXPECT_EQ(job["attempts"], 1);
+}
+
+TEST_F(Faults, AKernelThatCannotBeGuardedRunsInAProcessOfItsOwn) {
+    const RunResult result = run_among_good_jobs(R"(
+        {"name": "odd-{i}", "sweep": {"i": [0, 1, 2]}, "kernel": "k", "global": 1, "args": ["a", "i % 2 * 2^44"],
+         "code": "kernel void k(global int* a, long at) { a[a[1] - 1 + at] += 10; __asm__(\"\"); }",
+         "buffers": {"a": {"from": "maker.a"}}},
+        {ADD, "name": "maker", "buffers": {"a": {"type": "int", "shape": 2}}},
+        {ADD, "name": "taker", "buffers": {"a": {"from": "odd-2.a", "report": true}}})");
+    EXPECT_EQ(result.all_but("done"), "odd-1 failed");
+    EXPECT_THAT(result.error_of("odd-1"), Mentions("crashed", "outside a buffer"));
+    EXPECT_EQ(result.job("taker")["values"]["a"], nlohmann::json({12, 2}));
+    EXPECT_THAT(result.err, Mentions("kernel 'k' runs without guards", "inline assembly"));
+    for (const char* name : {"before-0", "before-3", "after-0", "after-3"}) EXPECT_EQ(result.job(name)["attempts"], 1);
 }
 
 TEST_F(Faults, AnOverrunByOneElementIsCaughtWhateverTheSize) {
@@ -100,10 +123,10 @@ TEST_F(Faults, AJobPastALimitOfItsOwnOrOfEveryDeviceFailsAlone) {
 TEST_F(Faults, ABufferThatDiedWithItsWorkerIsReadBackOrMadeAgain) {
     write_jobs(R"({ADD, "name": "saved", "buffers": {"a": {"type": "int", "values": [1, 2], "save": "a.csv"}}},
         {ADD, "name": "unsaved", "buffers": {"a": {"type": "int", "values": [5, 6]}}},
-        {"name": "stray", "source": "k.cl", "kernel": "poke", "global": 1, "args": ["a", "2^44"],
+        {"name": "fatal", "source": "k.cl", "kernel": "crash", "global": 1, "args": ["a"],
          "buffers": {"a": {"from": "saved.a"}, "b": {"from": "unsaved.a"}}})");
     const RunResult result = run();
-    EXPECT_EQ(result.all_but("done"), "stray failed");
+    EXPECT_EQ(result.all_but("done"), "fatal failed");
     EXPECT_EQ(result.job("saved")["attempts"], 1);
     EXPECT_GT(result.job("unsaved")["attempts"], 1);
 }

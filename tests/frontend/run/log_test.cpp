@@ -26,10 +26,10 @@ TEST_F(RunLog, SaysWhatWasPlacedBuiltAndWaitedFor) {
 
 TEST_F(RunLog, TellsOfADeathAndOfTheIsolatedRetry) {
     const RunResult result = run_at("info", R"(,
-        {"name": "stray", "source": "k.cl", "kernel": "poke", "global": 1, "args": ["a", "2^44"],
+        {"name": "fatal", "source": "k.cl", "kernel": "crash", "global": 1, "args": ["a"],
          "buffers": {"a": {"type": "int", "shape": 1024}}})");
-    EXPECT_EQ(result.all_but("done"), "stray failed");
-    EXPECT_THAT(result.err, Mentions("died or was stopped (", "after a death", "'stray' is retried in isolation"));
+    EXPECT_EQ(result.all_but("done"), "fatal failed");
+    EXPECT_THAT(result.err, Mentions("died or was stopped (", "after a death", "'fatal' is retried in isolation"));
     EXPECT_THAT(result.err, testing::Not(Mentions("pdlb: debug")));
 }
 

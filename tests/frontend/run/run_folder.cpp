@@ -17,6 +17,7 @@ namespace {
 constexpr const char* test_kernels = R"(
 kernel void add(global int* a, int v) { a[get_global_id(0)] += v; }
 kernel void poke(global int* a, long index) { a[index] = 1; }
+kernel void crash(global int* a) { __builtin_trap(); }
 kernel void spin(volatile global int* a) { while (a[0] == 0) {} }
 )";
 

@@ -60,11 +60,25 @@ TEST_F(Parts, AJobWithAStepThatReadsItsDataRunsOnlyWhole) {
 
 TEST_F(Parts, APartThatCrashesFailsItsJobAlone) {
     const RunResult result = run_among_good_jobs(R"(
-        {"name": "stray", "source": "k.cl", "kernel": "poke", "global": [65536], "local": [64], "args": ["a", "2^44"],
+        {"name": "fatal", "source": "k.cl", "kernel": "crash", "global": [65536], "local": [64], "args": ["a"],
          "split": {"buffers": ["a"]}, "buffers": {"a": {"type": "int", "shape": [65536]}}})",
                                                  {"--memory", "128K"});
-    EXPECT_EQ(result.all_but("done"), "stray failed");
-    EXPECT_THAT(result.error_of("stray"), Mentions("crashed"));
+    EXPECT_EQ(result.all_but("done"), "fatal failed");
+    EXPECT_THAT(result.error_of("fatal"), Mentions("crashed"));
+}
+
+TEST_F(Parts, AReadBeyondTheHaloFailsButOneBesideTheWholeBufferGivesZero) {
+    write_jobs(R"({"name": "halo-{h}", "sweep": {"h": [1, 2]}, "kernel": "k", "global": [65536], "args": ["a", "b"],
+        "code": "kernel void k(global int* a, global int* b) { int i = get_global_id(0); b[i] = a[i + 2]; }",
+        "split": {"buffers": {"a": {"halo": "h"}, "b": {}}},
+        "buffers": {"a": {"type": "int", "shape": [65536], "fill": 7},
+                    "b": {"type": "int", "shape": [65536], "report": true}}})");
+    const RunResult result = run({"--memory", "256K"});
+    EXPECT_EQ(result.all_but("done"), "halo-1 failed");
+    EXPECT_THAT(result.error_of("halo-1"), Mentions("kernel 'k' reads outside argument 'a'", "halo"));
+    EXPECT_EQ(result.job("halo-2")["values"]["b"][65533], 7);
+    EXPECT_EQ(result.job("halo-2")["values"]["b"][65534], 0);
+    EXPECT_THAT(result.err, Mentions("kernel 'k' reads just past argument 'a'"));
 }
 
 }  // namespace

@@ -81,9 +81,9 @@ TEST_F(Stream, ABadLineACrashAndAHangEachFailAlone) {
         "\xEF\xBB\xBF"
         R"({ADD, "name": "good", "sweep": {"v": 1}, )" +
         buffer + "\n// a note\n{\"kernel\": \n" +
-        R"({"name": "stray", "source": "k.cl", "kernel": "poke", "global": 1, "args": ["a", "2^44"], )" + buffer +
+        R"({"name": "fatal", "source": "k.cl", "kernel": "crash", "global": 1, "args": ["a"], )" + buffer +
         R"({"source": "k.cl", "kernel": "spin", "global": 1, "args": ["a"], "timeout": 0.1, )" + buffer +
-        R"({"after": "stray", )" + buffer + R"({"name": "good", )" + buffer +
+        R"({"after": "fatal", )" + buffer + R"({"name": "good", )" + buffer +
         R"({"buffers": {"b": {"from": "good.a"}}})"
         "\n" +
         R"({ADD, "after": "go*", "sweep": {"v": [1, 2]}, "buffers": {"a": {"type": "int", "shape": 1}}})");

@@ -13,7 +13,7 @@ protected:
             kernel void add(global float* a, long v) { a[get_global_id(0)] += v; }
             kernel void loop(global float* a, long v) { for (int i = 0; i < v; ++i) a[get_global_id(0)] *= 0.5f; }
             kernel void endless(volatile global float* a, long v) { while (a[0] > 0) {} }
-            kernel void stray(global float* a, long v) { a[v << 38] = 1; })");
+            kernel void fatal(global float* a, long v) { __builtin_trap(); })");
     }
 
     void write_jobs(const std::string& kernels, const std::string& sizes) const {
@@ -54,9 +54,9 @@ TEST_F(TrainCommand, CollectsResumesSelectsFitsAndEvaluates) {
 }
 
 TEST_F(TrainCommand, AJobThatCrashesCostsOnlyItself) {
-    write_jobs(R"({"text": "stray"}, {"text": "add"})", "64");
+    write_jobs(R"({"text": "fatal"}, {"text": "add"})", "64");
     EXPECT_EQ(folder.shell(collect), 1);
-    EXPECT_THAT(folder.read("err"), Mentions("stray-64: cpu0 failed: it crashed"));
+    EXPECT_THAT(folder.read("err"), Mentions("fatal-64: cpu0 failed: it crashed"));
     EXPECT_EQ(measured(), 2);
 }
 
@@ -67,7 +67,7 @@ TEST_F(TrainCommand, AJobThatPassesItsTimeoutCostsOnlyItself) {
     EXPECT_EQ(measured(), 1);
 }
 
-// `check` crashes unless each run starts from what the other job made, and from its own output's first contents.
+// `check` fails unless each run starts from what the other job made, and from its own output's first contents.
 TEST_F(TrainCommand, EachRunBorrowsItsFirstContentsAndNothingIsSaved) {
     folder.write("jobs.json", R"([
         {"name": "make", "source": "k.cl", "kernel": "add", "global": [64], "args": ["a", 2],

@@ -108,7 +108,13 @@ class Guards(unittest.TestCase):
 
     def run_kernel(self, kernel, n, items=1, device=None, null=False):
         a, out = np.arange(16, dtype=np.int32), np.zeros(1, np.int32)
-        arguments = [None if null else pdlb.inout(a), pdlb.inout(out), pdlb.local(16, np.int32), pdlb.in_(np.int32([n])), n]
+        arguments = [
+            None if null else pdlb.inout(a),
+            pdlb.inout(out),
+            pdlb.local(16, np.int32),
+            pdlb.in_(np.int32([n])),
+            n,
+        ]
         job = pdlb.Job(self.program, device=device or self.device).launch(kernel, items, *arguments, local=items)
         self.pool.submit(job).result()
         return a, out[0]
@@ -184,6 +190,18 @@ class Guards(unittest.TestCase):
         with self.assertRaisesRegex(pdlb.Error, "with index 5"):
             self.pool.submit(job).result()
         self.assertEqual(passed, [])
+
+    def test_a_kernel_that_cannot_be_guarded_runs_with_a_warning_and_its_host_code_once(self):
+        program = pdlb.Program.from_source(
+            'kernel void fine(global int* a) { a[0] += 1; } kernel void odd(global int* a) { a[0] *= 5; __asm__(""); }'
+        )
+        array, seen = np.int32([1]), []
+        job = pdlb.Job(program).launch("fine", 1, pdlb.inout(array))
+        job.host(lambda: seen.append(array[0]), pdlb.in_(array)).launch("odd", 1, pdlb.inout(array))
+        with self.assertLogs("pdlb") as log:
+            self.pool.submit(job).result()
+        self.assertEqual((array[0], seen), (10, [2]))
+        self.assertRegex(log.output[0], "kernel 'odd' runs without guards.*assembly")
 
 
 if __name__ == "__main__":

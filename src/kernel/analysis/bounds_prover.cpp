@@ -10,6 +10,8 @@ namespace {
 
 constexpr int max_widening_passes = 200;
 constexpr int narrowing_passes = 3;
+/// Where proofs do not grow, trying would double their cost.
+constexpr unsigned launches_between_tries = 8;
 
 Range of_size(std::size_t size) {
     return size <= INT64_MAX ? Range::exactly(std::int64_t(size)) : Range::of_width(64);
@@ -96,36 +98,55 @@ BoundsProver::BoundsProver(const BoundsModel& model)
 }
 
 std::span<const SiteId> BoundsProver::unproven_sites(const BoundLaunch& launch) {
-    const bool had_answer = std::exchange(has_answer_, false);  // Reading may throw.
-    if (read_inputs(launch) || !had_answer) {
-        for (RangeId id = first_loop_; id < ranges_.size(); ++id) {
-            if (!comes_from_launch(model_.nodes[id].op)) ranges_[id] = {};
-        }
-        evaluate(0, true);
-        int passes = 0;
-        while (passes < max_widening_passes && evaluate(first_loop_, true)) ++passes;
-        if (passes == max_widening_passes) {
-            unproven_.clear();
-            for (const BoundedAccess& access : model_.accesses) unproven_.push_back(access.site);
-        } else {
-            find_unproven();
-            for (passes = 0; passes < narrowing_passes && !unproven_.empty() && evaluate(first_loop_, false); ++passes)
-                find_unproven();
-        }
+    bool is_covered = has_answer_;
+    given_.clear();
+    for (const RangeId id : inputs_) {
+        const RangeNode& node = model_.nodes[id];
+        given_.push_back(input_of(node, std::size_t(model_.nodes[node.operands[0]].number), launch));
+        is_covered = is_covered && join(ranges_[id], given_.back()) == ranges_[id];
     }
+    if (is_covered || grow_proof()) return unproven_;
+    for (std::size_t index = 0; index < inputs_.size(); ++index) ranges_[inputs_[index]] = given_[index];
+    prove();
     has_answer_ = true;
     return unproven_;
 }
 
-/// True if any has changed.
-bool BoundsProver::read_inputs(const BoundLaunch& launch) {
-    bool has_changed = false;
-    for (const RangeId id : inputs_) {
-        const RangeNode& node = model_.nodes[id];
-        const Range range = input_of(node, std::size_t(model_.nodes[node.operands[0]].number), launch);
-        has_changed = std::exchange(ranges_[id], range) != range || has_changed;
+/// Tries to extend the last proof to the given launch, and as far again beyond it. False if the proof is lost.
+bool BoundsProver::grow_proof() {
+    if (!has_answer_ || !unproven_.empty() || (pause_ > 0 && pause_-- > 0)) return false;
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+        Range& range = ranges_[inputs_[index]];
+        const Range both = join(range, given_[index]);
+        const unsigned width = model_.nodes[inputs_[index]].width;
+        const Range length = apply({RangeOp::subtract, std::uint8_t(width)}, both, both, {});
+        const Range beyond = apply({RangeOp::add, std::uint8_t(width)}, both, length, {});
+        // A size must not pass zero, nor should an index.
+        const std::int64_t lowest =
+            both.low >= 0 ? std::max<std::int64_t>(beyond.low, both.low > 0 ? 1 : 0) : beyond.low;
+        range = {both.low < range.low ? lowest : range.low, both.high > range.high ? beyond.high : range.high};
     }
-    return has_changed;
+    prove();
+    if (!unproven_.empty() && growths_ == 0) pause_ = launches_between_tries;
+    growths_ = unproven_.empty() ? growths_ + 1 : 0;
+    return unproven_.empty();
+}
+
+void BoundsProver::prove() {
+    for (RangeId id = first_loop_; id < ranges_.size(); ++id) {
+        if (!comes_from_launch(model_.nodes[id].op)) ranges_[id] = {};
+    }
+    evaluate(0, true);
+    int passes = 0;
+    while (passes < max_widening_passes && evaluate(first_loop_, true)) ++passes;
+    if (passes == max_widening_passes) {
+        unproven_.clear();
+        for (const BoundedAccess& access : model_.accesses) unproven_.push_back(access.site);
+        return;
+    }
+    find_unproven();
+    for (passes = 0; passes < narrowing_passes && !unproven_.empty() && evaluate(first_loop_, false); ++passes)
+        find_unproven();
 }
 
 /// One pass over the nodes. True if a loop's variable has changed.

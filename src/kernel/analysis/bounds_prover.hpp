@@ -20,8 +20,9 @@ struct BoundLaunch {
     std::size_t bytes_at(std::size_t position) const;
 };
 
-/// Proves a kernel's accesses in bounds for one launch after another, by abstract interpretation on intervals. A launch
-/// that is like the last costs only a comparison. For one thread at a time.
+/// Proves a kernel's accesses in bounds for one launch after another, by abstract interpretation on intervals.
+/// A proof is for ranges of the launch's numbers, which grow while it holds. So of a job's thousands of launches, most
+/// cost only a comparison. For one thread at a time.
 class BoundsProver {
 public:
     /// `model` must outlive it.
@@ -31,16 +32,20 @@ public:
     std::span<const SiteId> unproven_sites(const BoundLaunch& launch);
 
 private:
-    bool read_inputs(const BoundLaunch& launch);
+    bool grow_proof();
+    void prove();
     bool evaluate(RangeId first, bool widens);
     void find_unproven();
 
     const BoundsModel& model_;
     std::vector<RangeId> inputs_;
     RangeId first_loop_;
-    std::vector<Range> ranges_;
+    std::vector<Range> given_;   // By position in `inputs_`.
+    std::vector<Range> ranges_;  // By node. Those of the inputs say for which launches `unproven_` holds.
     std::vector<SiteId> unproven_;
     bool has_answer_ = false;
+    unsigned growths_ = 0;  // In a row.
+    unsigned pause_ = 0;    // Launches until the next try to grow.
 };
 
 }  // namespace pdlb::kernel

@@ -143,7 +143,8 @@ RangeId RangeBuilder::translate(const llvm::Value& value, const Facts& facts) {
     }
     if (const std::optional<RangeOp> op = op_of(instruction->getOpcode())) {
         const RangeId left = range_of(first, facts);
-        return combine(*op, left, range_of(*instruction->getOperand(1), facts), width);
+        const RangeId result = combine(*op, left, range_of(*instruction->getOperand(1), facts), width);
+        return combine(RangeOp::meet, result, sum_by_tested_part(value, facts).value_or(result));
     }
     if (llvm::isa<llvm::SExtInst>(value)) return range_of(first, facts);
     if (llvm::isa<llvm::TruncInst>(value)) return combine(RangeOp::truncate, range_of(first, facts), 0, width);

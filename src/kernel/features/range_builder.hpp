@@ -66,6 +66,7 @@ private:
                          const llvm::Value& right);
     RangeId where(llvm::CmpInst::Predicate predicate, RangeId left, RangeId right);
     void learn(Facts& facts, const llvm::Value& value, RangeId range, int depth = 0);
+    std::optional<RangeId> sum_by_tested_part(const llvm::Value& sum, const Facts& facts);
 
     // range_builder.cpp
     RangeId translate(const llvm::Value& value, const Facts& facts);

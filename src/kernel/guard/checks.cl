@@ -5,6 +5,12 @@
 
 #define PDLB_NEAR_BYTES 16384
 
+#ifdef __clang__
+#define PDLB_LIKELY(condition) __builtin_expect(condition, 1)
+#else
+#define PDLB_LIKELY(condition) (condition)
+#endif
+
 PDLB_INLINE void pdlb_begin(__private pdlb_state* g, __global uint* report) {
     g->level = g->site = g->tag = g->strays = 0;
     g->offset = g->size = 0;
@@ -40,19 +46,19 @@ PDLB_INLINE pdlb_bounds pdlb_find(__private const pdlb_state* g, int space, ulon
 }
 
 PDLB_INLINE int pdlb_fits(pdlb_bounds bounds, ulong address, ulong bytes) {
-    return address - bounds.base < (bounds.size >= bytes ? bounds.size - bytes + 1 : 0);
+    return address - bounds.base < sub_sat(bounds.size, bytes - 1);
 }
 
 // `kind` is 0 for a write, 1 for a read that gives zero, and 2 for one that keeps the bytes that are in bounds.
 PDLB_INLINE int pdlb_check(__private pdlb_state* g, uint site, int kind, ulong address, ulong bytes,
                            pdlb_bounds bounds) {
-    if (pdlb_fits(bounds, address, bytes)) return 1;
+    if (PDLB_LIKELY(pdlb_fits(bounds, address, bytes))) return 1;
     const ulong offset = address - bounds.base;
-    const int is_before = (long)offset < 0;
-    const ulong reach = is_before ? -offset : offset + bytes - bounds.size;
-    const int is_harmless = (kind != 0) & (bounds.base + bounds.size != 0) &
-                            ((bounds.tag & (is_before ? PDLB_CUT_BEFORE : PDLB_CUT_AFTER)) == 0) &
-                            ((reach <= PDLB_NEAR_BYTES) | (reach <= bounds.size / 4)) & ((kind == 2) | (reach >= bytes));
+    const ulong margin = bounds.size / 4 + PDLB_NEAR_BYTES;
+    const int is_near = offset + margin < bounds.size + 2 * margin;
+    const int is_cut = (bounds.tag & ((long)offset < 0 ? PDLB_CUT_BEFORE : PDLB_CUT_AFTER)) != 0;
+    const int lies_across = offset + bytes - 1 < bounds.size + bytes - 1;
+    const int is_harmless = (bounds.size != 0) & is_near & !is_cut & (kind == 1 ? !lies_across : kind == 2);
     const uint level = is_harmless ? 1 : 2;
     if (g->strays < PDLB_STRAY_LIMIT) g->strays += is_harmless ? 1 : PDLB_WEIGHT_OF_FAILURE;
     if (level > g->level) {

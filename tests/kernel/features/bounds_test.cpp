@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <random>
+
 #include "analyzed.hpp"
 #include "kernel/analysis/bounds_prover.hpp"
 #include "kernel/analysis/program_guards.hpp"
@@ -45,6 +47,7 @@ TEST(Bounds, AreProvenForTheSmallestBufferThatIsEnoughAndForNoSmallerOne) {
         {"int i = at(id, 2, n); if (id < n) a[i] = 1;", 300},
         {"bool inside = id > 0 && id < n - 1; if (inside) a[id] = a[id - 1] + a[id + 1];", 100},
         {"if (id + 3 < n) a[id] = 1;", 97},
+        {"for (int s = 0; s < n; s += 32) if (s + lid < n) a[2 * n + s + lid] = 1;", 300},
         {"if (id != 0 && id != 127) a[id - 1] = a[id + 1];", 128},
         {"a[id > 0 ? id - 1 : 0] = 1;", 127},
         {"a[clamp(id - 2, 0, n - 1)] = a[min(id, 5)];", 100},
@@ -100,6 +103,22 @@ TEST(Bounds, AreNotProvenForALaunchThatMayStray) {
                              "local float t[31]; t[lid] = 1; a[0] = t[0];",
                              "sincos(1.0f, a - 1);"}) {
         EXPECT_FALSE(is_proven(analyzed(with_head(body)), 1'000'000)) << body;
+    }
+}
+
+TEST(Bounds, AProofDoesNotDependOnTheLaunchesBeforeIt) {
+    const kernel::KernelAnalysis kernel = analyzed(
+        "kernel void k(global float* a, int n) { for (int i = n; i < n + 3; ++i) a[get_global_id(0) + i] = 1; }");
+    kernel::BoundsProver prover(kernel.bounds.value());
+    std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
+    int n = 0;
+    for (int step = 0; step < 5000; ++step) {
+        n = step % 500 == 0 ? -5 : n + int(random() % 4) - 1;
+        const JobSpec job{.buffers = {{.bytes = std::size_t(step / 1000 % 2 == 0 ? 800 : 1200)}}};
+        const Launch launch{
+            "k", extent({std::size_t(8 + step / 300)}), {}, {}, {BufferArgument{0}, NumberArgument{{n}}}};
+        const bool fits = n >= 0 && 4 * (launch.global.sizes[0] + std::size_t(n) + 2) <= job.buffers[0].bytes;
+        ASSERT_EQ(prover.unproven_sites({launch, {}, kernel.signature, job}).empty(), fits) << step;
     }
 }
 

@@ -54,7 +54,7 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     runtime::ExecutorOptions options = setup.executor;
     options.keep_driver_fpe_handler = true;
     options.adds_lanes = false;  // The client starts another worker, which also helps when the device is full.
-    options.build_ahead = !setup.is_restart;  // So that a compiler's crash can be traced to a job.
+    options.build_ahead = setup.reason == worker::Setup::Reason::ordinary;
     options.warn = [&session](const std::string& text) { session.send(WorkerWarning{text}); };
     try {
         if (setup.only_lists) {
@@ -64,7 +64,7 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
             session.send(ready);
             leave(0);
         }
-        if (setup.is_restart) leave_out_missing(options.devices);
+        if (setup.reason != worker::Setup::Reason::ordinary) leave_out_missing(options.devices);
         auto executor = std::make_shared<runtime::LocalExecutor>(std::move(options));
         if (setup.shares_devices && !executor->wait_until_open()) {
             session.send(WorkerRefusal{"a device takes only one process at a time"});

@@ -13,7 +13,7 @@ struct Forecast {
     struct OnDevice {
         JobOnDevice job;
         double link_s = 0;
-        // Under the predictor's mutex, which threads would queue for if each job's estimate were worked out anew.
+        // A cache, under the predictor's mutex. It is valid while `revision` equals the record's.
         mutable Estimate estimate;
         mutable std::size_t revision = 0;  ///< Of the device's record, when `estimate` was made.
     };

@@ -9,7 +9,7 @@
 namespace pdlb::runtime {
 namespace {
 
-/// A device's calibration takes about three seconds.
+/// For each device. Its calibration takes about three seconds, which is 3% of this.
 constexpr double work_worth_a_calibration_s = 100;
 
 }  // namespace
@@ -70,10 +70,12 @@ void CalibrationGate::calibrate_and_release(const std::vector<std::string>& devi
     const auto submit = [this](JobSpec probe) {
         const std::lock_guard noting(mutex_);
         probes_ = dispatcher_.submit({{std::move(probe)}});
-        return probes_.front();
+        JobHandle handle = probes_.front();
+        if (dispatcher_.are_cancelled(held_)) dispatcher_.cancel({handle});
+        return handle;
     };
     for (const std::string& device : devices) {
-        if (!calibrate(device, submit).empty()) break;  // As when the pool's jobs are cancelled.
+        if (!calibrate(device, submit).empty()) break;
     }
     std::unique_lock lock(mutex_);
     stage_ = Stage::over;

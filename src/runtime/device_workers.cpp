@@ -251,8 +251,10 @@ void DeviceWorkers::run_batch(const Batch& batch) {
             lose("the device was lost, and takes no more jobs until the program starts again");
         }
         PDLB_LOG(debug, "schedule", "'{}' {} on {} after {}, in a batch of {}", job.name,
-                 outcome.status == Status::done ? "is done" : "failed", found_.info.id,
-                 format_seconds(end_s - outcome.start_s), attempts.size());
+                 outcome.status == Status::done ? "is done"
+                 : outcome.is_unguardable       ? "cannot be guarded"
+                                                : "failed",
+                 found_.info.id, format_seconds(end_s - outcome.start_s), attempts.size());
         if (outcome.status == Status::done && learn_from(*job.work, outcome.timing)) estimates_moved = true;
         ended.push_back(batch.jobs[position]);
     }

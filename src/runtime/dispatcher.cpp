@@ -225,6 +225,11 @@ void Dispatcher::build_ahead(const LocalJob& job) {
     device.builder_waker.notify_one();
 }
 
+bool Dispatcher::are_cancelled(const LocalJobs& jobs) {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::all_of(jobs, [](const auto& job) { return job->early_end.has_value(); });
+}
+
 void Dispatcher::order_build(std::size_t device, BuildOrder order) {
     if (!build_ahead_) return;
     const std::lock_guard lock(mutex_);

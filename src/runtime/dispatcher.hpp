@@ -51,6 +51,8 @@ public:
     void accept(const LocalJobs& prepared);
     /// Roughly how long the jobs that are queued or running will keep the machine busy.
     double backlog_s();
+    /// For jobs that are being admitted: whether each is to end as soon as it is accepted.
+    bool are_cancelled(const LocalJobs& jobs);
     /// Lets a job that has returned to admission start in parts. False if it was cancelled meanwhile, and has ended.
     bool begin_split(const std::shared_ptr<LocalJob>& job);
     /// From any thread, once the job has its outcome.

@@ -59,8 +59,7 @@ PDLB_WIRE_FIELDS(runtime::ExecutorOptions, it.devices, it.policy, it.seed, it.me
 
 PDLB_WIRE_FIELDS(Hello, it.version, it.release)
 PDLB_WIRE_FIELDS(BadBuild, it.program, it.device, it.reason)
-PDLB_WIRE_FIELDS(Setup, it.client, it.executor, it.session, it.bad_builds, it.is_restart, it.only_lists,
-                 it.shares_devices)
+PDLB_WIRE_FIELDS(Setup, it.client, it.executor, it.session, it.bad_builds, it.reason, it.only_lists, it.shares_devices)
 PDLB_WIRE_FIELDS(BufferRequest, it.spec, it.contents, it.publish)
 PDLB_WIRE_FIELDS(StepJobRequest, it.name, it.device, it.program, it.buffers, it.split, it.commands, it.is_interactive,
                  it.error)

@@ -72,7 +72,8 @@ struct Setup {
     runtime::ExecutorOptions executor;  ///< For a worker that has not opened its devices yet.
     SessionOptions session;
     std::vector<BadBuild> bad_builds;
-    bool is_restart = false;
+    /// Why it is started. Only an `ordinary` one works ahead of its jobs, which hides the cause of a crash.
+    enum class Reason : std::uint8_t { ordinary, death, unguardable_job } reason = Reason::ordinary;
     bool only_lists = false;  ///< The worker answers with its devices, and opens none.
     /// Another worker has the devices open, so this one refuses unless it can open them too.
     bool shares_devices = false;

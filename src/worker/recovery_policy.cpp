@@ -138,7 +138,8 @@ void RecoveryPolicy::note_compile(WorkerState& worker, const JobProgress& progre
     worker.last_compile_s = now_s;
 }
 
-/// The current worker may be given jobs at any time, but mostly it is idle only because all jobs are private.
+/// How many workers share the devices with this one, which scales its timeouts. An idle ordinary worker counts, except
+/// for private jobs.
 std::size_t RecoveryPolicy::workers_sharing_with(WorkerId id) const {
     const bool counts_only_busy = takes_private_jobs(id);
     return std::size_t(std::ranges::count_if(workers_, [&](const auto& entry) {

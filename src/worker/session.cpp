@@ -121,7 +121,7 @@ void Session::take(JobBatch batch) {
     }
     if (executor_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
         // After a crash, all decoding must be attributable to a job. And a memory limit counts only running jobs.
-        if (!setup_.is_restart && !setup_.executor.memory_bytes && !setup_.session.dry_run)
+        if (setup_.reason == Setup::Reason::ordinary && !setup_.executor.memory_bytes && !setup_.session.dry_run)
             prefetcher_.emplace(submissions, usable_cores() - 1);
         executor_.wait();
         if (prefetcher_) prefetcher_->stop();

@@ -104,7 +104,9 @@ void WorkerExecutor::start_worker(WorkerId id) {
     Setup setup{.executor = options_.executor,
                 .session = options_.session,
                 .bad_builds = policy_.bad_builds(),
-                .is_restart = restarts_ > 0 || is_private,
+                .reason = is_private      ? Setup::Reason::unguardable_job
+                          : restarts_ > 0 ? Setup::Reason::death
+                                          : Setup::Reason::ordinary,
                 .shares_devices = !workers_.empty() && !is_private};
     setup.executor.guards = is_private ? runtime::Guards::where_possible : runtime::Guards::required;
     if (!policy_.devices().empty()) setup.executor.devices.clear();
@@ -216,8 +218,8 @@ void WorkerExecutor::handle(WorkerId id, WorkerMessage message) {
             policy_.handle(std::move(end), now_s(), id);
             if (moves && !rewind(job)) {
                 policy_.end_waiting(job, {Status::failed,
-                                          "a launch late in its host code cannot be guarded, and too "
-                                          "much has happened for it to run again by itself"});
+                                          "its host code made a launch that cannot be guarded, and had sent too much "
+                                          "to be replayed in another process"});
             }
             take_ends(id);
         },

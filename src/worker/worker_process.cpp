@@ -54,8 +54,8 @@ WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
     } catch (const std::system_error& error) {
         fail_to_start(error.code().value());
     }
-    PDLB_LOG(info, "worker", "started {}[{}]{}", worker_name, process_->id(),
-             setup.is_restart ? ", after a death" : "");
+    constexpr std::array reasons{"", ", after a death", ", for kernels that cannot be guarded"};
+    PDLB_LOG(info, "worker", "started {}[{}]{}", worker_name, process_->id(), reasons.at(std::size_t(setup.reason)));
     // Under Yama, this allows the quicker of the two ways in which it can reach this process's memory.
     prctl(PR_SET_PTRACER, process_->id());
     setup.client = getpid();

@@ -1,7 +1,5 @@
 #include "device/opencl/job_guards.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "device/opencl/stray_messages.hpp"
@@ -10,7 +8,7 @@ namespace pdlb::device {
 namespace {
 
 /// The ulong that describes a pointer's object to a guarded kernel.
-std::uint64_t bounds_of(const Argument& argument, const JobSpec& job) {
+std::uint64_t packed_size_and_tag(const Argument& argument, const JobSpec& job) {
     using namespace kernel::object_tag;
     if (const auto* memory = std::get_if<LocalArgument>(&argument)) return memory->bytes;
     const auto* buffer = std::get_if<BufferArgument>(&argument);
@@ -24,29 +22,19 @@ std::uint64_t bounds_of(const Argument& argument, const JobSpec& job) {
 
 }  // namespace
 
-const KernelVariants::Guarded* JobGuards::choose(const std::shared_ptr<KernelVariants>& kernel,
-                                                 std::span<const Launch> launches) {
-    std::string reason;
+const KernelVariants::Guarded* JobGuards::prepare(const std::shared_ptr<KernelVariants>& kernel,
+                                                  std::span<const Launch> launches) {
     try {
         const KernelVariants::Guarded* guarded = kernel->guarded_for(launches, job_);
-        if (guarded == nullptr) return nullptr;
-        for (const Launch& launch : launches) guarded->kernel->work_group_for(launch);
-        if (std::ranges::count(reports_, kernel, &Report::kernel) == 0) reports_.push_back({kernel, guarded->code});
+        if (guarded != nullptr && std::ranges::count(reports_, kernel, &Report::kernel) == 0)
+            reports_.push_back({kernel, guarded->code});
         return guarded;
-    } catch (const kernel::Unguardable& error) {
-        reason = error.what();
-    } catch (const Refusal& refusal) {
-        for (const Launch& launch : launches) kernel->written().work_group_for(launch);  // Its own refusal comes first.
-        reason = fmt::format("with guards, {}", refusal.what());
+    } catch (const kernel::Unguardable& reason) {
+        if (attempt_.requires_guards) throw;
+        warn(describe_unguarded(kernel->signature().name, reason.what()));
     }
-    if (attempt_.requires_guards) throw kernel::Unguardable(reason);
-    warn(describe_unguarded(kernel->signature().name, reason));
     is_unguarded_ = true;
     return nullptr;
-}
-
-void JobGuards::prepare(const std::shared_ptr<KernelVariants>& kernel, std::span<const Launch> launches) {
-    choose(kernel, launches);
 }
 
 void JobGuards::load() {
@@ -57,17 +45,18 @@ void JobGuards::load() {
 
 std::optional<JobGuards::GuardedLaunch> JobGuards::guard(const std::shared_ptr<KernelVariants>& kernel,
                                                          const Launch& launch) {
-    const KernelVariants::Guarded* guarded = choose(kernel, {&launch, 1});
+    const KernelVariants::Guarded* guarded = prepare(kernel, {&launch, 1});
     if (guarded == nullptr) return std::nullopt;
     load();
-    Launch longer = launch;
+    Launch extended = launch;
     for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
         if (kernel->signature().parameters[position].is_pointer())
-            longer.arguments.emplace_back(NumberArgument{{Number(bounds_of(launch.arguments[position], job_))}});
+            extended.arguments.emplace_back(
+                NumberArgument{{Number(packed_size_and_tag(launch.arguments[position], job_))}});
     }
-    longer.arguments.emplace_back(BufferArgument{job_.buffers.size()});
-    return {
-        {*guarded->kernel, std::move(longer), std::ranges::find(reports_, kernel, &Report::kernel)->buffer->handle()}};
+    extended.arguments.emplace_back(BufferArgument{job_.buffers.size()});
+    return {{*guarded->kernel, std::move(extended),
+             std::ranges::find(reports_, kernel, &Report::kernel)->buffer->handle()}};
 }
 
 void JobGuards::fetch() {

@@ -24,10 +24,12 @@ public:
     JobGuards(Attempt& attempt, JobBuffers& buffers, TransferQueue& transfers)
         : attempt_(attempt), job_(*attempt.job), buffers_(buffers), transfers_(transfers) {}
 
-    /// Builds what these launches need. Their arguments must have been checked.
-    void prepare(const std::shared_ptr<KernelVariants>& kernel, std::span<const Launch> launches);
+    /// Builds what these launches need. Their arguments must have been checked. Null if they are to be made as they
+    /// are.
+    const KernelVariants::Guarded* prepare(const std::shared_ptr<KernelVariants>& kernel,
+                                           std::span<const Launch> launches);
     /// Whether all that were prepared for are proven in bounds.
-    bool is_proven() const { return reports_.empty() && !is_unguarded_; }
+    bool is_in_bounds() const { return reports_.empty() && !is_unguarded_; }
     /// Puts the reports on the device, where they can share a transfer with the job's buffers.
     void load();
     /// None if the launch is to be made as it is.
@@ -46,8 +48,6 @@ private:
         std::array<kernel::StrayRecord, 2 * kernel::stray_records_of_each_kind> records{};
     };
 
-    const KernelVariants::Guarded* choose(const std::shared_ptr<KernelVariants>& kernel,
-                                          std::span<const Launch> launches);
     void warn(std::string text);
 
     Attempt& attempt_;

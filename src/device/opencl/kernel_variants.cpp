@@ -39,11 +39,11 @@ KernelSignature with_guard_parameters(const KernelSignature& written) {
 KernelVariants::KernelVariants(std::unique_ptr<LaneKernel> written, std::shared_ptr<kernel::ProgramGuards> guards,
                                Build build, const CompileListener& on_compile)
     : written_(std::move(written)), guards_(std::move(guards)), build_(std::move(build)), on_compile_(on_compile) {
-    const kernel::BoundsModel* bounds = guards_ ? guards_->bounds_of(signature().name) : nullptr;
+    const kernel::BoundsModel* bounds = guards_ ? guards_->model_of(signature().name) : nullptr;
     if (bounds != nullptr) whole_prover_.emplace(*bounds);
 }
 
-bool KernelVariants::is_proven(const Launch& launch, const JobSpec& job) {
+bool KernelVariants::is_in_bounds(const Launch& launch, const JobSpec& job) {
     return !guards_ ||
            (whole_prover_ &&
             whole_prover_->unproven_sites({launch, written_->work_group_for(launch), signature(), job}).empty());
@@ -53,7 +53,7 @@ const KernelVariants::Guarded* KernelVariants::guarded_for(std::span<const Launc
     unproven_.clear();
     std::size_t items = items_that_always_fit;
     for (const Launch& launch : launches) {
-        if (is_proven(launch, job)) continue;
+        if (is_in_bounds(launch, job)) continue;
         rewrite();
         const Extent local = written_->work_group_for(launch);
         items = std::max(items, std::size_t(local.count()));
@@ -66,8 +66,14 @@ const KernelVariants::Guarded* KernelVariants::guarded_for(std::span<const Launc
         }
     }
     if (unproven_.empty()) return nullptr;
-    if (!guarded_ || !guarded_->variant.covers(unproven_) || guarded_->most_items < items) build(items);
-    return &*guarded_;  // NOLINT(bugprone-unchecked-optional-access): `build` has set it.
+    try {
+        const bool serves = guarded_ && guarded_->variant.covers(unproven_) && guarded_->max_group_size >= items;
+        const Guarded& guarded = serves ? *guarded_ : build(items);
+        for (const Launch& launch : launches) guarded.kernel->work_group_for(launch);  // The sink takes local memory.
+        return &guarded;
+    } catch (const Refusal& refusal) {
+        throw kernel::Unguardable(fmt::format("with guards, {}", refusal.what()));
+    }
 }
 
 void KernelVariants::rewrite() {
@@ -83,22 +89,17 @@ void KernelVariants::rewrite() {
     if (code_->bounds) site_prover_.emplace(*code_->bounds);
 }
 
-void KernelVariants::build(std::size_t items) {
+const KernelVariants::Guarded& KernelVariants::build(std::size_t items) {
     const Compiling compiling(on_compile_);
     kernel::ProgramGuards::Variant variant = guards_->variant_for(signature().name, unproven_);
-    items = std::max(std::bit_ceil(items), guarded_ ? guarded_->most_items : 0);
+    items = std::max(std::bit_ceil(items), guarded_ ? guarded_->max_group_size : 0);
     // The checks take registers, and must not make a work-group too large for the GPU.
     ProgramSource source = *variant.source;
     const auto limits_registers = [](const std::string& option) { return option.starts_with("-cl-nv-maxrregcount"); };
     if (items > items_that_always_fit && std::ranges::none_of(source.options, limits_registers))
         source.options.push_back(fmt::format("-cl-nv-maxrregcount={}", registers_of_group / items));
-    try {
-        auto kernel = build_(*with_text(source, source.text), with_guard_parameters(signature()));
-        guarded_.emplace(Guarded{*code_, std::move(variant), items, std::move(kernel)});
-    } catch (const Refusal& refusal) {
-        why_unguardable_ = fmt::format("with guards, {}", refusal.what());
-        throw kernel::Unguardable(why_unguardable_);
-    }
+    auto kernel = build_(*with_text(source, source.text), with_guard_parameters(signature()));
+    return guarded_.emplace(Guarded{*code_, std::move(variant), items, std::move(kernel)});
 }
 
 }  // namespace pdlb::device

@@ -20,7 +20,7 @@ public:
     struct Guarded {
         const kernel::GuardedKernel& code;
         kernel::ProgramGuards::Variant variant;
-        std::size_t most_items = 0;  ///< In a work-group.
+        std::size_t max_group_size = 0;  ///< In a work-group.
         std::unique_ptr<LaneKernel> kernel;
     };
 
@@ -31,15 +31,14 @@ public:
     LaneKernel& written() const { return *written_; }
     const KernelSignature& signature() const { return written_->signature(); }
 
-    /// Whether a launch, whose arguments have been checked, is proven in bounds as the kernel is written.
-    bool is_proven(const Launch& launch, const JobSpec& job);
-    /// The kernel to make these launches with, which it builds if need be. Null for the one that was written.
-    /// Throws Unguardable.
+    /// The kernel to make these launches with, whose arguments have been checked. It is built if need be. Null for the
+    /// one that was written. Throws Unguardable.
     const Guarded* guarded_for(std::span<const Launch> launches, const JobSpec& job);
 
 private:
+    bool is_in_bounds(const Launch& launch, const JobSpec& job);
     void rewrite();
-    void build(std::size_t items);
+    const Guarded& build(std::size_t items);
 
     const std::unique_ptr<LaneKernel> written_;
     const std::shared_ptr<kernel::ProgramGuards> guards_;
@@ -50,7 +49,7 @@ private:
     std::optional<kernel::BoundsProver> site_prover_;
     std::vector<kernel::SiteId> unproven_;
     std::optional<Guarded> guarded_;
-    std::string why_unguardable_;
+    std::string why_unguardable_;  // If it cannot be rewritten.
 };
 
 }  // namespace pdlb::device

@@ -123,7 +123,7 @@ public:
 
     /// None unless it is loaded, and may share its launch.
     std::optional<FusedLaunch::Member> as_member() const {
-        if (attempt_.end != End::done || !attempt_.fusion || !guards_.is_proven()) return std::nullopt;
+        if (attempt_.end != End::done || !attempt_.fusion || !guards_.is_in_bounds()) return std::nullopt;
         return {{attempt_.fusion.get(), kernel::Fusion::only_launch(*attempt_.profile), buffers_.buffers}};
     }
     Attempt& attempt() const { return attempt_; }

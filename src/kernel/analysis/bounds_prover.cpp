@@ -25,45 +25,44 @@ Range integer_in(std::span<const std::byte> value, std::size_t offset, unsigned 
     return Range::exactly(std::int64_t(bits << (64 - width)) >> (64 - width));
 }
 
-Range argument_of(const BoundLaunch& bound, std::size_t position, std::size_t offset, unsigned width) {
-    const Argument& argument = bound.launch.arguments.at(position);
+Range argument_of(const LaunchToProve& it, std::size_t position, std::size_t offset, unsigned width) {
+    const Argument& argument = it.launch.arguments.at(position);
     if (const auto* value = std::get_if<BytesArgument>(&argument)) return integer_in(value->bytes, offset, width);
     const auto* number = std::get_if<NumberArgument>(&argument);
     if (number == nullptr) return Range::of_width(width);
-    const EncodedValue encoded = encode_argument(*number, bound.signature.parameters[position]);
+    const EncodedValue encoded = encode_argument(*number, it.signature.parameters[position]);
     return integer_in(std::span(encoded.bytes).first(encoded.size), offset, width);
 }
 
-Range extent_of_image(const BoundLaunch& bound, std::size_t position, bool is_width) {
-    const auto* argument = std::get_if<BufferArgument>(&bound.launch.arguments.at(position));
+Range extent_of_image(const LaunchToProve& it, std::size_t position, bool is_width) {
+    const auto* argument = std::get_if<BufferArgument>(&it.launch.arguments.at(position));
     const std::optional<ImageLayout> image =
-        argument != nullptr ? bound.job.buffers[argument->buffer].image : std::nullopt;
+        argument != nullptr ? it.job.buffers[argument->buffer].image : std::nullopt;
     return image ? of_size(is_width ? image->width : image->height) : Range::of_width(32);
 }
 
-Range input_of(const RangeNode& node, std::size_t offset, const BoundLaunch& bound) {
+Range input_of(const RangeNode& node, std::size_t offset, const LaunchToProve& it) {
     const auto number = std::size_t(node.number);
     const auto size_in = [&](const Extent& extent, std::size_t otherwise) {
         return number < extent.dimensions ? extent.sizes.at(number) : otherwise;
     };
     switch (node.op) {
         case RangeOp::argument:
-            return argument_of(bound, number, offset, node.width);
+            return argument_of(it, number, offset, node.width);
         case RangeOp::bytes_of:
-            return of_size(bound.bytes_at(number));
+            return of_size(it.bytes_at(number));
         case RangeOp::image_width:
         case RangeOp::image_height:
-            return extent_of_image(bound, number, node.op == RangeOp::image_width);
+            return extent_of_image(it, number, node.op == RangeOp::image_width);
         case RangeOp::global_offset:
-            return of_size(size_in(bound.launch.offset, 0));
+            return of_size(size_in(it.launch.offset, 0));
         default:
             break;
     }
-    const std::size_t global = size_in(bound.launch.global, 1);
-    const std::size_t local = size_in(bound.local, 1);
+    const std::size_t global = size_in(it.launch.global, 1);
+    const std::size_t local = size_in(it.local, 1);
     if (node.op == RangeOp::global_size) return of_size(global);
-    if (bound.local.dimensions == 0 || local == 0 || global % local != 0)
-        return join(Range::exactly(1), of_size(global));
+    if (it.local.dimensions == 0 || local == 0 || global % local != 0) return join(Range::exactly(1), of_size(global));
     return of_size(node.op == RangeOp::local_size ? local : global / local);
 }
 
@@ -81,7 +80,7 @@ Range widened(Range before, Range entry, Range after_pass, unsigned width) {
 
 }  // namespace
 
-std::size_t BoundLaunch::bytes_at(std::size_t position) const {
+std::size_t LaunchToProve::bytes_at(std::size_t position) const {
     const Argument& argument = launch.arguments.at(position);
     if (const auto* buffer = std::get_if<BufferArgument>(&argument)) return job.buffers[buffer->buffer].bytes;
     const auto* memory = std::get_if<LocalArgument>(&argument);
@@ -97,7 +96,7 @@ BoundsProver::BoundsProver(const BoundsModel& model)
     }
 }
 
-std::span<const SiteId> BoundsProver::unproven_sites(const BoundLaunch& launch) {
+std::span<const SiteId> BoundsProver::unproven_sites(const LaunchToProve& launch) {
     bool is_covered = has_answer_;
     given_.clear();
     for (const RangeId id : inputs_) {

@@ -10,7 +10,7 @@
 namespace pdlb::kernel {
 
 /// A launch whose arguments have been checked, with all that decides where it may reach.
-struct BoundLaunch {
+struct LaunchToProve {
     const Launch& launch;
     Extent local;  ///< What it really runs with. No dimensions if the driver chooses.
     const KernelSignature& signature;
@@ -29,7 +29,7 @@ public:
     explicit BoundsProver(const BoundsModel& model);
 
     /// The sites that may stray, in order. They are valid until the next call.
-    std::span<const SiteId> unproven_sites(const BoundLaunch& launch);
+    std::span<const SiteId> unproven_sites(const LaunchToProve& launch);
 
 private:
     bool grow_proof();

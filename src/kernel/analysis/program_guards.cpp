@@ -26,7 +26,7 @@ ProgramGuards::ProgramGuards(std::shared_ptr<const ProgramSource> source,
       macros_(std::move(macros)),
       home_(std::move(home)) {}
 
-const BoundsModel* ProgramGuards::bounds_of(std::string_view kernel) const {
+const BoundsModel* ProgramGuards::model_of(std::string_view kernel) const {
     const KernelAnalysis* found = is_proven_ ? analysis_->find(kernel) : nullptr;
     return found != nullptr && found->bounds ? &*found->bounds : nullptr;
 }

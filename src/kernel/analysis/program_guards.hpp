@@ -27,11 +27,11 @@ public:
                   bool is_proven, MacroValues macros, Home home);
 
     /// Null if no launch of the kernel can be proven in bounds as it is.
-    const BoundsModel* bounds_of(std::string_view kernel) const;
+    const BoundsModel* model_of(std::string_view kernel) const;
     /// The first call for a kernel may run pdlb-features. The result lasts as long as this. Throws Unguardable.
     const GuardedKernel& guarded(const std::string& kernel);
     /// A variant that checks at least these sites. It checks all that the one before did, and the third checks every
-    /// site, so a kernel is never compiled more often than that.
+    /// site, so a kernel has at most three variants.
     Variant variant_for(const std::string& kernel, std::span<const SiteId> sites);
 
 private:

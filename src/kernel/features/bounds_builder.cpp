@@ -17,32 +17,6 @@ namespace {
 
 constexpr std::size_t max_nodes = 20'000;
 
-/// The functions by which a guarded kernel's text marks its sites. See kernel/guard/probes.cl.
-bool is_probe(const llvm::Instruction& instruction, std::string_view kind) {
-    const std::optional<Builtin> builtin = builtin_called(instruction);
-    return builtin && builtin->name.starts_with("pdlb_probe_") && builtin->name.ends_with(kind);
-}
-
-/// Of a load or a store.
-std::int64_t bytes_moved_by(const llvm::Instruction& instruction) {
-    llvm::Type* type =
-        llvm::isa<llvm::LoadInst>(instruction) ? instruction.getType() : instruction.getOperand(0)->getType();
-    return std::int64_t(instruction.getModule()->getDataLayout().getTypeStoreSize(type));
-}
-
-/// None unless `pointer` is a fixed place in a private variable.
-std::optional<bool> fits_private_variable(const llvm::Value& pointer, std::int64_t bytes) {
-    const auto* instruction = llvm::dyn_cast<llvm::Instruction>(&pointer);
-    if (instruction == nullptr) return std::nullopt;
-    const llvm::DataLayout& layout = instruction->getModule()->getDataLayout();
-    llvm::APInt offset(layout.getIndexTypeSizeInBits(pointer.getType()), 0);
-    const auto* variable =
-        llvm::dyn_cast<llvm::AllocaInst>(pointer.stripAndAccumulateConstantOffsets(layout, offset, true));
-    if (variable == nullptr) return std::nullopt;
-    const auto size = std::int64_t(layout.getTypeAllocSize(variable->getAllocatedType()));
-    return offset.isNonNegative() && offset.getSExtValue() <= size - bytes;
-}
-
 class AccessFinder {
 public:
     explicit AccessFinder(llvm::Function& kernel) : ranges_(kernel) {}
@@ -185,30 +159,6 @@ std::optional<BoundsModel> AccessFinder::finish() {
 }
 
 }  // namespace
-
-bool strays_from_private_variable(llvm::Function& kernel) {
-    return llvm::any_of(llvm::instructions(kernel), [](const llvm::Instruction& instruction) {
-        if (const auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction)) {
-            const auto* length = llvm::dyn_cast<llvm::ConstantInt>(block->getLength());
-            const auto strays = [&](unsigned index) {
-                return fits_private_variable(*block->getArgOperand(index), length->getSExtValue()) == false;
-            };
-            return length != nullptr && (strays(0) || (llvm::isa<llvm::MemTransferInst>(block) && strays(1)));
-        }
-        const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
-        if (pointer == nullptr) return false;
-        return fits_private_variable(*pointer, bytes_moved_by(instruction)) == false;
-    });
-}
-
-void erase_needless_probes(llvm::Function& kernel) {
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(kernel))) {
-        if (!is_probe(instruction, "_memory")) continue;
-        const auto* bytes = llvm::dyn_cast<llvm::ConstantInt>(instruction.getOperand(2));
-        if (bytes != nullptr && fits_private_variable(*instruction.getOperand(1), bytes->getSExtValue()) == true)
-            instruction.eraseFromParent();
-    }
-}
 
 std::optional<BoundsModel> build_bounds_model(llvm::Function& kernel, AccessKind kind) {
     try {

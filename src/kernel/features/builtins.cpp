@@ -3,7 +3,9 @@
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/InstrTypes.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Intrinsics.h>
+#include <llvm/IR/Module.h>
 
 #include <algorithm>
 #include <array>
@@ -66,6 +68,17 @@ std::optional<Builtin> builtin_called(const llvm::Value& value) {
     Builtin builtin{name.str()};
     for (const llvm::StringRef parameter : parameters) builtin.parameters.push_back(parse_builtin_parameter(parameter));
     return builtin;
+}
+
+bool is_probe(const llvm::Instruction& instruction, std::string_view kind) {
+    const std::optional<Builtin> builtin = builtin_called(instruction);
+    return builtin && builtin->name.starts_with("pdlb_probe_") && builtin->name.ends_with(kind);
+}
+
+std::int64_t bytes_moved_by(const llvm::Instruction& instruction) {
+    llvm::Type* type =
+        llvm::isa<llvm::LoadInst>(instruction) ? instruction.getType() : instruction.getOperand(0)->getType();
+    return std::int64_t(instruction.getModule()->getDataLayout().getTypeStoreSize(type));
 }
 
 }  // namespace pdlb::kernel

@@ -1,15 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "job/data_type.hpp"
 
 namespace llvm {
+class Instruction;
 class Value;
-}
+}  // namespace llvm
 
 namespace pdlb::kernel {
 
@@ -38,5 +41,9 @@ struct Builtin {
 
 /// None unless `value` calls a function that the program doesn't define.
 std::optional<Builtin> builtin_called(const llvm::Value& value);
+/// Whether it marks a site of a guarded kernel, whose `kind` is "_memory" or "_index". See kernel/guard/probes.cl.
+bool is_probe(const llvm::Instruction& instruction, std::string_view kind);
+/// Of a load or a store.
+std::int64_t bytes_moved_by(const llvm::Instruction& instruction);
 
 }  // namespace pdlb::kernel

@@ -51,12 +51,10 @@ CompiledProgram compile_as(const ProgramSource& source, const MacroValues& macro
 
 }  // namespace
 
-// With no -cl-std, the specification says 1.2, but some drivers take their newest. Code that is valid in both means the
-// same in both. The user's own option comes later on the command line, and so wins.
 CompiledProgram compile_opencl(const ProgramSource& source, const MacroValues& macros, llvm::LLVMContext& context) {
-    CompiledProgram program = compile_as(source, macros, "-cl-std=CL1.2", context);
+    CompiledProgram program = compile_as(source, macros, language_versions[0], context);
     if (program.module) return program;
-    CompiledProgram newer = compile_as(source, macros, "-cl-std=CL3.0", context);
+    CompiledProgram newer = compile_as(source, macros, language_versions[1], context);
     return std::move(newer.module ? newer : program);
 }
 

@@ -115,7 +115,7 @@ RangeId RangeBuilder::range_of(const llvm::Value& value, const Facts& facts) {
     return ranges_[{&value, &facts}] = range;
 }
 
-RangeId RangeBuilder::gated(const llvm::Value& value, const Facts& facts) {
+RangeId RangeBuilder::range_if_reached(const llvm::Value& value, const Facts& facts) {
     return combine(RangeOp::if_reached, facts.reached, range_of(value, facts));
 }
 
@@ -123,9 +123,9 @@ RangeId RangeBuilder::translate(const llvm::Value& value, const Facts& facts) {
     const unsigned width = width_of(value);
     if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(&value)) return translate_phi(*phi, facts);
     if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(&value)) {
-        const RangeId chosen = gated(*select->getTrueValue(), assume(facts, *select->getCondition(), true));
+        const RangeId chosen = range_if_reached(*select->getTrueValue(), assume(facts, *select->getCondition(), true));
         return combine(RangeOp::join, chosen,
-                       gated(*select->getFalseValue(), assume(facts, *select->getCondition(), false)));
+                       range_if_reached(*select->getFalseValue(), assume(facts, *select->getCondition(), false)));
     }
     if (value.getType()->isPointerTy()) return translate_pointer(value, facts);
     if (const auto* number = llvm::dyn_cast<llvm::ConstantInt>(&value)) return constant(number->getSExtValue());
@@ -192,7 +192,7 @@ RangeId RangeBuilder::translate_phi(const llvm::PHINode& phi, const Facts& facts
     for (unsigned index = 0; index < phi.getNumIncomingValues(); ++index) {
         const llvm::BasicBlock& from = *phi.getIncomingBlock(index);
         if (!order_.contains(&from)) continue;
-        const RangeId range = gated(*phi.getIncomingValue(index), with_edge(facts, from, *phi.getParent()));
+        const RangeId range = range_if_reached(*phi.getIncomingValue(index), with_edge(facts, from, *phi.getParent()));
         all = combine(RangeOp::join, all.value_or(range), range);
     }
     return all.value_or(any(width_of(phi)));

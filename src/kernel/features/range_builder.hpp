@@ -76,7 +76,7 @@ private:
     RangeId translate_work_item_function(const llvm::CallBase& call, const std::string& name);
     RangeId translate_load(const llvm::LoadInst& load);
     RangeId offset_added_by(const llvm::GEPOperator& element, const Facts& facts);
-    RangeId gated(const llvm::Value& value, const Facts& facts);
+    RangeId range_if_reached(const llvm::Value& value, const Facts& facts);
 
     // range_loops.cpp
     RangeId translate_loop_variable(const llvm::PHINode& phi, const Facts& facts);

@@ -23,7 +23,7 @@ const llvm::PHINode* counter_of(const llvm::BasicBlock& header) {
 
 }  // namespace
 
-/// No test bounds a variable that only moves along with the counter, as in `p += stride`, but the passes do.
+/// A variable such as `p += stride` has no test of its own, so it is bounded by its start, its step and the passes.
 RangeId RangeBuilder::translate_loop_variable(const llvm::PHINode& phi, const Facts& facts) {
     const RangeId always = loop_node_of(phi);
     const llvm::PHINode* counter = counter_of(*phi.getParent());
@@ -56,7 +56,7 @@ RangeId RangeBuilder::join_edges(const llvm::PHINode& phi, bool back) {
     for (unsigned index = 0; index < phi.getNumIncomingValues(); ++index) {
         const llvm::BasicBlock& from = *phi.getIncomingBlock(index);
         if (!order_.contains(&from) || goes_back(from, *phi.getParent()) != back) continue;
-        const RangeId range = gated(*phi.getIncomingValue(index), facts_on_edge(from, *phi.getParent()));
+        const RangeId range = range_if_reached(*phi.getIncomingValue(index), facts_on_edge(from, *phi.getParent()));
         all = combine(RangeOp::join, all.value_or(range), range);
     }
     return all.value_or(any(width_of(phi)));

@@ -10,12 +10,11 @@
 namespace pdlb::kernel {
 namespace {
 
-/// A component has no address, so the whole vector is checked.
+/// A component has no address, so the whole vector is checked. Only `p->x` is left, as it has no lvalue for that.
 const clang::Expr& without_components(const clang::Expr& lvalue) {
     const clang::Expr& value = *lvalue.IgnoreParens();
     if (const auto* components = llvm::dyn_cast<clang::ExtVectorElementExpr>(&value)) {
-        if (components->isArrow()) throw Unguardable("it takes a vector's component with ->");
-        return without_components(*components->getBase());
+        return components->isArrow() ? value : without_components(*components->getBase());
     }
     const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(&value);
     const bool is_of_vector = element != nullptr && element->getBase()->getType()->isVectorType();
@@ -50,23 +49,23 @@ FunctionGuard::Checked FunctionGuard::new_site(const clang::Expr& at, bool write
     sites.push_back({fmt::format("{}:{}", place.getFilename(), place.getLine()), writes, size_of(element)});
     const AddressSpace space = space_of(element);
     Checked checked{SiteId(sites.size() - 1), space, declare_pointer(space), std::to_string(size_of(element)), bounds};
-    if (context_.searched.contains(space))
+    if (context_.spaces_with_lookup.contains(space))
         checked.bounds = fmt::format("PDLB_FIND({}, {}, {})", unsigned(space), checked.pointer, bounds);
     return checked;
 }
 
-std::string FunctionGuard::may_read(const Checked& checked, bool salvages) const {
-    return fmt::format("PDLB_MAY({}, {}, {}, {}, {})", checked.site, salvages ? 2 : 1, checked.pointer, checked.bytes,
-                       checked.bounds);
+std::string FunctionGuard::may_read(const Checked& checked, bool reads_partly) const {
+    return fmt::format("PDLB_MAY({}, {}, {}, {}, {})", checked.site, reads_partly ? "PDLB_PARTIAL_READ" : "PDLB_READ",
+                       checked.pointer, checked.bytes, checked.bounds);
 }
 
 /// A private copy of the value, with zeros for its bytes that are out of bounds.
-std::string FunctionGuard::salvage(const Checked& checked, std::size_t bytes) {
+std::string FunctionGuard::read_partly(const Checked& checked, std::size_t bytes) {
     scratch_bytes_ = std::max(scratch_bytes_, bytes);
-    const std::string function = "pdlb_salvage" + keyword_of(checked.space).substr(1);
+    const std::string function = "pdlb_read_partly" + keyword_of(checked.space).substr(1);
     context_.definitions.insert(
-        fmt::format("PDLB_DEFINE_SALVAGE({}, __private, {})\n", function, keyword_of(checked.space)));
-    return fmt::format("PDLB_SALVAGE({}, {}, {}, {})", function, checked.pointer, checked.bytes, checked.bounds);
+        fmt::format("PDLB_DEFINE_PARTIAL_READ({}, __private, {})\n", function, keyword_of(checked.space)));
+    return fmt::format("PDLB_READ_PARTLY({}, {}, {}, {})", function, checked.pointer, checked.bytes, checked.bounds);
 }
 
 std::string FunctionGuard::place_to_write(const Checked& checked, std::size_t bytes) {
@@ -93,30 +92,32 @@ std::string FunctionGuard::spelling_for(const AccessPath& path, clang::QualType 
 
 void FunctionGuard::guard_access(const clang::Expr& lvalue, bool writes) {
     const clang::Expr& whole = without_components(lvalue);
-    const AccessPath path = path_of(whole, ast_);
+    const auto* arrow = llvm::dyn_cast<clang::ExtVectorElementExpr>(&whole);
+    const AccessPath path = arrow != nullptr ? AccessPath{arrow->getBase()} : path_of(whole, ast_);
     if (path.pointer == nullptr && path.has_fixed_indices) return;
+    if (arrow != nullptr) edits_.replace_token_after(arrow->getBase()->getEndLoc(), ".");
 
-    const clang::QualType type = whole.getType();
+    const clang::QualType type = arrow != nullptr ? pointee_of(*path.pointer) : whole.getType();
     const std::string name = spelling_for(path, type);
     const std::size_t bytes = size_of(type);
-    TextEdits::Wrap& wrap = edits_.wrap(whole.getSourceRange());
+    TextEdits::Wrap& wrap = edits_.wrap((arrow != nullptr ? *path.pointer : whole).getSourceRange());
     Checked checked = new_site(whole, writes, type, bounds_of_object(path, nullptr));
     const std::string space = keyword_of(checked.space);
     const std::string pointer_type =
         fmt::format("{}{} {}*", name, type.isVolatileQualified() ? " volatile" : "", space);
-    const std::string address = fmt::format("{} = ({} void*)&(", checked.pointer, space);
+    const std::string address = fmt::format("{} = ({} void*){}(", checked.pointer, space, arrow != nullptr ? "" : "&");
     if (writes) {
         wrap = {fmt::format("(*({})({}", pointer_type, address),
                 fmt::format("), {}))", place_to_write(checked, bytes))};
         return;
     }
     const bool is_number = type->isArithmeticType() || type->isPointerType();
-    const bool salvages = !is_number || (bytes > 1 && (context_.reinterprets_memory || path.is_packed));
+    const bool reads_partly = !is_number || (bytes > 1 && (context_.reinterprets_memory || path.is_packed));
     // The cast undoes the promotion of a short to an int, which would choose other overloads.
     wrap.before = fmt::format("({}({}", is_number ? "(" + name + ")" : "", address);
-    wrap.after = fmt::format(
-        "), {} ? *({}){} : {}))", may_read(checked, salvages), pointer_type, checked.pointer,
-        salvages ? fmt::format("*({} __private*){}", name, salvage(checked, bytes)) : fmt::format("({})0", name));
+    wrap.after = fmt::format("), {} ? *({}){} : {}))", may_read(checked, reads_partly), pointer_type, checked.pointer,
+                             reads_partly ? fmt::format("*({} __private*){}", name, read_partly(checked, bytes))
+                                          : fmt::format("({})0", name));
 }
 
 void FunctionGuard::guard_builtin(const clang::CallExpr& call) {
@@ -138,7 +139,7 @@ void FunctionGuard::guard_builtin(const clang::CallExpr& call) {
     if (name.starts_with("write_image")) return guard_image_write(call, name);
     if (pointers.empty() || builtin.ignores_pointers()) return;
     if (!builtin.accesses_one_value()) throw Unguardable(fmt::format("it passes a pointer to {}", name));
-    for (const clang::Expr* pointer : pointers) guard_result(*pointer);
+    for (const clang::Expr* pointer : pointers) guard_pointer_argument(*pointer);
 }
 
 // The next functions erase a call's name where they need a condition. Its arguments then form a comma expression.
@@ -167,10 +168,10 @@ void FunctionGuard::guard_vector_move(const clang::CallExpr& call, const std::st
     }
     edits_.replace(call.getCallee()->getSourceRange(), "");
     wrap.after += fmt::format("{0} ? {1}(0, ({2} const {3}*){4}) : {1}(0, ({2} const __private*){5})",
-                              may_read(checked, true), name, type, space, checked.pointer, salvage(checked, step));
+                              may_read(checked, true), name, type, space, checked.pointer, read_partly(checked, step));
 }
 
-void FunctionGuard::guard_result(const clang::Expr& argument) {
+void FunctionGuard::guard_pointer_argument(const clang::Expr& argument) {
     const clang::Expr& pointer = as_written(argument);
     const clang::Expr* lvalue = addressed_by(*pointer.IgnoreParens());
     const std::size_t bytes = size_of(pointee_of(argument));

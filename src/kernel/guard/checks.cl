@@ -5,6 +5,15 @@
 
 #define PDLB_NEAR_BYTES 16384
 
+// The kinds of access. Out of bounds, a read gives zero, and a partial read keeps the bytes that are in bounds.
+#define PDLB_WRITE 0
+#define PDLB_READ 1
+#define PDLB_PARTIAL_READ 2
+
+// The levels of a stray access, and the halves of the report.
+#define PDLB_WARN 1
+#define PDLB_FAIL 2
+
 #ifdef __clang__
 #define PDLB_LIKELY(condition) __builtin_expect(condition, 1)
 #else
@@ -20,7 +29,7 @@ PDLB_INLINE void pdlb_begin(__private pdlb_state* g, __global uint* report) {
 
 PDLB_INLINE void pdlb_end(__private const pdlb_state* g, __global uint* report) {
     if (g->level == 0) return;
-    __global uint* record = report + 8 * ((g->level - 1) * PDLB_RECORDS + g->site % PDLB_RECORDS);
+    __global uint* record = report + 8 * ((g->level - PDLB_WARN) * PDLB_RECORDS + g->site % PDLB_RECORDS);
     if (atomic_cmpxchg((volatile __global uint*)record, 0u, g->site + 1) != 0) return;
     record[1] = g->tag;
     ((__global ulong*)record)[1] = g->offset;
@@ -49,7 +58,6 @@ PDLB_INLINE int pdlb_fits(pdlb_bounds bounds, ulong address, ulong bytes) {
     return address - bounds.base < sub_sat(bounds.size, bytes - 1);
 }
 
-// `kind` is 0 for a write, 1 for a read that gives zero, and 2 for one that keeps the bytes that are in bounds.
 PDLB_INLINE int pdlb_check(__private pdlb_state* g, uint site, int kind, ulong address, ulong bytes,
                            pdlb_bounds bounds) {
     if (PDLB_LIKELY(pdlb_fits(bounds, address, bytes))) return 1;
@@ -58,8 +66,9 @@ PDLB_INLINE int pdlb_check(__private pdlb_state* g, uint site, int kind, ulong a
     const int is_near = offset + margin < bounds.size + 2 * margin;
     const int is_cut = (bounds.tag & ((long)offset < 0 ? PDLB_CUT_BEFORE : PDLB_CUT_AFTER)) != 0;
     const int lies_across = offset + bytes - 1 < bounds.size + bytes - 1;
-    const int is_harmless = (bounds.size != 0) & is_near & !is_cut & (kind == 1 ? !lies_across : kind == 2);
-    const uint level = is_harmless ? 1 : 2;
+    const int is_harmless = (bounds.size != 0) & is_near & !is_cut &
+                            (kind == PDLB_READ ? !lies_across : kind == PDLB_PARTIAL_READ);
+    const uint level = is_harmless ? PDLB_WARN : PDLB_FAIL;
     if (g->strays < PDLB_STRAY_LIMIT) g->strays += is_harmless ? 1 : PDLB_WEIGHT_OF_FAILURE;
     if (level > g->level) {
         g->level = level;
@@ -74,16 +83,16 @@ PDLB_INLINE int pdlb_check(__private pdlb_state* g, uint site, int kind, ulong a
 // A loop that waits for a value in memory would never end on the zeros that stray reads give.
 PDLB_INLINE int pdlb_goes_on(__private pdlb_state* g) {
     if (g->strays < PDLB_STRAY_LIMIT) return 1;
-    g->level = 2;
+    g->level = PDLB_FAIL;
     return 0;
 }
 
 // Copies the bytes that are in bounds, and zeros for the others.
-#define PDLB_DEFINE_SALVAGE(name, TO, FROM)                                                         \
+#define PDLB_DEFINE_PARTIAL_READ(name, TO, FROM) \
     PDLB_INLINE TO void* name(TO void* to, FROM const void* from, ulong bytes, pdlb_bounds bounds) { \
-        _Pragma("unroll 1") for (ulong i = 0; i < bytes; ++i)                                       \
+        _Pragma("unroll 1") for (ulong i = 0; i < bytes; ++i) \
             ((TO char*)to)[i] = pdlb_fits(bounds, (size_t)from + i, 1) ? ((FROM const char*)from)[i] : 0; \
-        return to;                                                                                  \
+        return to; \
     }
 
 PDLB_INLINE ulong pdlb_span(ulong count, ulong step, ulong element) {
@@ -92,20 +101,20 @@ PDLB_INLINE ulong pdlb_span(ulong count, ulong step, ulong element) {
 
 // Gives the number of elements that the driver is to copy. A copy that reads outside its source is made here instead.
 // Its arguments are the same throughout a work-group, and so is the result.
-#define PDLB_DEFINE_COPY(name, TO, FROM)                                                                           \
-    PDLB_DEFINE_SALVAGE(name##_element, TO, FROM)                                                                  \
+#define PDLB_DEFINE_COPY(name, TO, FROM) \
+    PDLB_DEFINE_PARTIAL_READ(name##_element, TO, FROM) \
     PDLB_INLINE size_t name(__private pdlb_state* g, uint to_site, TO void* to, ulong to_step, pdlb_bounds to_bounds, \
-                            uint from_site, FROM const void* from, ulong from_step, pdlb_bounds from_bounds,       \
-                            size_t count, ulong element) {                                                         \
-        if (count == 0 || !pdlb_check(g, to_site, 0, (size_t)to, pdlb_span(count, to_step, element), to_bounds))   \
-            return 0;                                                                                              \
-        if (pdlb_fits(from_bounds, (size_t)from, pdlb_span(count, from_step, element))) return count;              \
-        for (size_t i = 0; i < count; ++i) {                                                                       \
-            FROM const char* one = (FROM const char*)from + i * from_step * element;                               \
-            pdlb_check(g, from_site, 2, (size_t)one, element, from_bounds);                                        \
-            name##_element((TO char*)to + i * to_step * element, one, element, from_bounds);                       \
-        }                                                                                                          \
-        return 0;                                                                                                  \
+                            uint from_site, FROM const void* from, ulong from_step, pdlb_bounds from_bounds, \
+                            size_t count, ulong element) { \
+        if (count == 0 || !pdlb_check(g, to_site, PDLB_WRITE, (size_t)to, pdlb_span(count, to_step, element), to_bounds)) \
+            return 0; \
+        if (pdlb_fits(from_bounds, (size_t)from, pdlb_span(count, from_step, element))) return count; \
+        for (size_t i = 0; i < count; ++i) { \
+            FROM const char* one = (FROM const char*)from + i * from_step * element; \
+            pdlb_check(g, from_site, PDLB_PARTIAL_READ, (size_t)one, element, from_bounds); \
+            name##_element((TO char*)to + i * to_step * element, one, element, from_bounds); \
+        } \
+        return 0; \
     }
 
 // The rewritten code uses only the macros below, which probes.cl defines too.
@@ -114,12 +123,14 @@ PDLB_INLINE ulong pdlb_span(ulong count, ulong step, ulong element) {
 #define PDLB_FIND(space, pointer, bounds) pdlb_find(pdlb_g, space, (size_t)(pointer), bounds)
 #define PDLB_MAY(site, kind, pointer, bytes, bounds) \
     (!PDLB_CHECKS_##site || pdlb_check(pdlb_g, site, kind, (size_t)(pointer), bytes, bounds))
-#define PDLB_PLACE(site, pointer, bytes, bounds, sink) (PDLB_MAY(site, 0, pointer, bytes, bounds) ? pointer : sink)
-#define PDLB_SALVAGE(function, pointer, bytes, bounds) function(pdlb_scratch, pointer, bytes, bounds)
+#define PDLB_PLACE(site, pointer, bytes, bounds, sink) \
+    (PDLB_MAY(site, PDLB_WRITE, pointer, bytes, bounds) ? pointer : sink)
+#define PDLB_READ_PARTLY(function, pointer, bytes, bounds) function(pdlb_scratch, pointer, bytes, bounds)
 #define PDLB_HAS_INDEX(site, index, count, tag) \
-    (!PDLB_CHECKS_##site || pdlb_check(pdlb_g, site, 0, (long)(index), 1, pdlb_object(0, count, tag)))
-#define PDLB_COPIES(function, to_site, to, to_step, to_bounds, from_site, from, from_step, from_bounds, count, element) \
-    (PDLB_CHECKS_##to_site || PDLB_CHECKS_##from_site                                                              \
+    (!PDLB_CHECKS_##site || pdlb_check(pdlb_g, site, PDLB_WRITE, (long)(index), 1, pdlb_object(0, count, tag)))
+#define PDLB_COPIES(function, to_site, to, to_step, to_bounds, from_site, from, from_step, from_bounds, count, \
+                    element) \
+    (PDLB_CHECKS_##to_site || PDLB_CHECKS_##from_site \
          ? function(pdlb_g, to_site, to, to_step, to_bounds, from_site, from, from_step, from_bounds, count, element) \
          : count)
 #define PDLB_GOES_ON pdlb_goes_on(pdlb_g)

@@ -23,13 +23,22 @@ bool may_read_memory(const clang::Stmt& statement) {
            (unary != nullptr && unary->getOpcode() == clang::UO_Deref) || (member != nullptr && member->isArrow());
 }
 
-/// Whether it steps a counter up or down to a limit.
+/// Whether it steps a variable up or down to a limit, so that nothing in memory decides whether that moves.
 bool is_counted(const clang::Stmt& statement) {
     const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement);
-    if (loop == nullptr || loop->getCond() == nullptr || loop->getInc() == nullptr) return false;
+    if (loop == nullptr || loop->getCond() == nullptr || contains(loop->getInc(), may_read_memory)) return false;
+    const auto is_stepped = [&](const clang::Stmt& tested) {
+        const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&tested);
+        return name != nullptr && contains(loop->getInc(), [&](const clang::Stmt& each) {
+                   const auto* other = llvm::dyn_cast<clang::DeclRefExpr>(&each);
+                   return other != nullptr && other->getDecl() == name->getDecl();
+               });
+    };
+    const auto is_counter = [&](const clang::Expr* side) {
+        return !contains(side, may_read_memory) && contains(side, is_stepped);
+    };
     const auto* test = llvm::dyn_cast<clang::BinaryOperator>(loop->getCond()->IgnoreParenImpCasts());
-    return test != nullptr && test->isRelationalOp() && !contains(test->getLHS(), may_read_memory) &&
-           !contains(loop->getInc(), may_read_memory);
+    return test != nullptr && test->isRelationalOp() && (is_counter(test->getLHS()) || is_counter(test->getRHS()));
 }
 
 }  // namespace
@@ -104,7 +113,7 @@ std::string FunctionGuard::bind_parameters() {
                 is_wrapped ? 0 : size_of(element));
             bounds = fmt::format("PDLB_OBJECT({0}, {1} & ((1UL << {2}) - 1), (uint)({1} >> {2}) | {3}u)", name,
                                  bounds.substr(1), object_tag::size_bits, tag);
-            if (context_.searched.contains(space_of(element)))
+            if (context_.spaces_with_lookup.contains(space_of(element)))
                 text += context_.registration(tag, space_of(element), bounds) + "; ";
         }
         if (shadow && !name.empty()) text += fmt::format("{} = {}; ", *shadow, bounds);

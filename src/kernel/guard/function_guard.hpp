@@ -27,8 +27,8 @@ struct GuardContext {
     GuardedKernel kernel{.objects = {{"a null pointer"}}};
     bool reinterprets_memory = false;  ///< A number may then lie across the end of a buffer.
     /// The spaces in which some pointer's origin is lost, as found by an earlier pass, and as found by this one.
-    std::set<AddressSpace> searched;
-    std::set<AddressSpace> found_searched;
+    std::set<AddressSpace> spaces_with_lookup;
+    std::set<AddressSpace> spaces_needing_lookup;
     std::vector<std::pair<std::uint32_t, AddressSpace>> table;
     std::map<const clang::Decl*, std::uint32_t> tags;
     std::set<std::string> definitions;  ///< Of the functions that the checks need.
@@ -93,12 +93,12 @@ private:
     void guard_access(const clang::Expr& lvalue, bool writes);
     std::string spelling_for(const AccessPath& path, clang::QualType type);
     Checked new_site(const clang::Expr& at, bool writes, clang::QualType element, const std::string& bounds);
-    std::string may_read(const Checked& checked, bool salvages) const;
-    std::string salvage(const Checked& checked, std::size_t bytes);
+    std::string may_read(const Checked& checked, bool reads_partly) const;
+    std::string read_partly(const Checked& checked, std::size_t bytes);
     std::string place_to_write(const Checked& checked, std::size_t bytes);
     void guard_builtin(const clang::CallExpr& call);
     void guard_vector_move(const clang::CallExpr& call, const std::string& name);
-    void guard_result(const clang::Expr& argument);
+    void guard_pointer_argument(const clang::Expr& argument);
     void guard_async_copy(const clang::CallExpr& call, const std::string& name);
     void guard_image_write(const clang::CallExpr& call, const std::string& name);
 

@@ -61,10 +61,10 @@ bool reinterprets_pointer(const clang::Stmt& statement) {
            !(llvm::isa<clang::ImplicitCastExpr>(cast) && llvm::isa<clang::CStyleCastExpr>(cast->getSubExpr()));
 }
 
-/// Such a pointer was never taken by code, so its object is in no table.
-bool starts_as_pointer(const clang::Decl* declaration) {
+/// No statement takes that address, so the object is missing from the lookup table.
+bool is_initialized_with_address(const clang::Decl* declaration) {
     if (const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration))
-        return llvm::any_of(function->decls(), starts_as_pointer);
+        return llvm::any_of(function->decls(), is_initialized_with_address);
     const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
     return variable != nullptr && !variable->hasLocalStorage() &&
            contains(variable->getInit(), [](const clang::Stmt& each) { return addressed_by(each) != nullptr; });
@@ -101,7 +101,8 @@ std::string head_of(const GuardContext& context, bool synchronizes) {
         search += fmt::format(" if (space == {}) pdlb_prefer(&best, g->objects[{}], address);",
                               unsigned(context.table[index].second), index);
     }
-    // A loop that one work-item leaves early may decide whether it reaches a barrier, so that is put off.
+    // A work-item that leaves a loop early might then skip a barrier. So where there are barriers, it takes many
+    // failures.
     return fmt::format(
         "#define PDLB_OBJECTS {}\n#define PDLB_SEARCH_OBJECTS{}\n#define PDLB_WEIGHT_OF_FAILURE {}\n"
         "#define PDLB_RECORDS {}\n#define PDLB_RECORDS_BYTES {}\n#define PDLB_UNKNOWN_TAG {}u\n"
@@ -127,7 +128,7 @@ Rewritten rewrite_functions(GuardContext& context, const Functions& used) {
             add_parameters(*declaration, FunctionGuard::added_parameters(*function, is_entry), context.edits);
     }
     for (const clang::Decl* declaration : context.ast.getTranslationUnitDecl()->decls()) {
-        if (context.searched.contains(constant_space) && starts_as_pointer(declaration))
+        if (context.spaces_with_lookup.contains(constant_space) && is_initialized_with_address(declaration))
             throw Unguardable("it has a constant that holds pointers");
         const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
         if (function == nullptr || function->getDefinition() == nullptr || function->getDefinition() == &entry)
@@ -153,9 +154,9 @@ Rewritten rewrite_kernel(clang::ASTContext& ast, const std::string& name) {
     if (used.empty()) throw Unguardable("its program has no such kernel");
     GuardContext first(ast);
     Rewritten rewritten = rewrite_functions(first, used);
-    if (first.found_searched.empty()) return rewritten;
+    if (first.spaces_needing_lookup.empty()) return rewritten;
     GuardContext second(ast);
-    second.searched = first.found_searched;
+    second.spaces_with_lookup = first.spaces_needing_lookup;
     return rewrite_functions(second, used);
 }
 
@@ -180,12 +181,11 @@ private:
     std::string& why_not_;
 };
 
-/// As compile_opencl does, it tries the newer language if the older fails.
 Rewritten rewrite_program(const ProgramSource& source, const MacroValues& macros, const std::string& kernel) {
     const std::optional<std::string> text = expand_own_macros(source);
     std::optional<Rewritten> result;
     std::string why_not;
-    for (const char* standard : {"-cl-std=CL1.2", "-cl-std=CL3.0"}) {
+    for (const char* standard : language_versions) {
         clang::DiagnosticConsumer errors;
         if (text) {
             run_clang(*with_text(source, *text), macros, standard,

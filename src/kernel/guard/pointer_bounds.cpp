@@ -47,8 +47,9 @@ std::string FunctionGuard::bounds_of_cast(const clang::CastExpr& cast) {
     if (from == to || operand.isNullPointerConstant(context_.ast, clang::Expr::NPC_NeverValueDependent) != 0)
         return bounds_of(operand);
 
-    // A generic pointer may have another number than the one that it is made from.
-    if (!context_.searched.empty()) throw Unguardable("it keeps pointers in memory, and also uses generic pointers");
+    // A cast to or from the generic space may change the address, so the bounds move with it.
+    if (!context_.spaces_with_lookup.empty())
+        throw Unguardable("it keeps pointers in memory, and also uses generic pointers");
     const std::string before = declare_pointer(from);
     const std::string after = declare_pointer(to);
     std::string bounds = declare("pdlb_bounds");
@@ -97,7 +98,7 @@ std::string FunctionGuard::bounds_stored_in(const clang::Expr& lvalue) {
 
 std::string FunctionGuard::unknown_bounds(const clang::Expr& pointer) {
     if (space_pointed_to(pointer) == generic_space) throw Unguardable("it keeps generic pointers in memory");
-    context_.found_searched.insert(space_pointed_to(pointer));
+    context_.spaces_needing_lookup.insert(space_pointed_to(pointer));
     return "pdlb_object(0, 0, PDLB_UNKNOWN_TAG)";
 }
 
@@ -139,7 +140,7 @@ void FunctionGuard::capture(const clang::Expr& pointer, const std::string& targe
 /// Where pointers are looked up by their addresses, each variable enters the table when its address is taken.
 void FunctionGuard::register_address(const clang::Expr& address, const clang::Expr& lvalue) {
     const AddressSpace space = space_pointed_to(address);
-    if (!context_.searched.contains(space) || used_at_once_.contains(&address)) return;
+    if (!context_.spaces_with_lookup.contains(space) || used_at_once_.contains(&address)) return;
     const AccessPath path = path_of(lvalue, ast_);
     if (path.pointer != nullptr) return;
     if (path.variable == nullptr) throw Unguardable("it keeps pointers in memory, and also points to a literal");

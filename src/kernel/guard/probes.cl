@@ -12,7 +12,7 @@ __attribute__((overloadable)) int pdlb_probe_loop(void);
 
 #define pdlb_begin(state, report)
 #define pdlb_end(state, report) (void)0
-#define PDLB_DEFINE_SALVAGE(name, TO, FROM)
+#define PDLB_DEFINE_PARTIAL_READ(name, TO, FROM)
 #define PDLB_DEFINE_COPY(name, TO, FROM)
 
 #define PDLB_OBJECT(pointer, bytes, tag) pdlb_object(0, 0, 0)
@@ -20,14 +20,15 @@ __attribute__((overloadable)) int pdlb_probe_loop(void);
 // With no parentheses, the condition that follows is a constant, and Clang leaves out the other branch.
 #define PDLB_MAY(site, kind, pointer, bytes, bounds) pdlb_probe_memory(site, pointer, bytes), 1
 #define PDLB_PLACE(site, pointer, bytes, bounds, sink) (pdlb_probe_memory(site, pointer, bytes), pointer)
-#define PDLB_SALVAGE(function, pointer, bytes, bounds) pdlb_scratch
+#define PDLB_READ_PARTLY(function, pointer, bytes, bounds) pdlb_scratch
 #define PDLB_HAS_INDEX(site, index, count, tag) (pdlb_probe_index(site, index, count), 1)
 #define PDLB_PROBE_ROWS(site, pointer, step, count, element) \
-    pdlb_probe_memory(site, pointer, count * element),       \
+    pdlb_probe_memory(site, pointer, count * element), \
         pdlb_probe_memory(site, pointer + (count - 1) * step * element, element)
-#define PDLB_COPIES(function, to_site, to, to_step, to_bounds, from_site, from, from_step, from_bounds, count, element) \
-    (PDLB_PROBE_ROWS(to_site, to, to_step, count, element), PDLB_PROBE_ROWS(from_site, from, from_step, count, element), \
-     count)
+#define PDLB_COPIES(function, to_site, to, to_step, to_bounds, from_site, from, from_step, from_bounds, count, \
+                    element) \
+    (PDLB_PROBE_ROWS(to_site, to, to_step, count, element), \
+     PDLB_PROBE_ROWS(from_site, from, from_step, count, element), count)
 // A loop may end at any pass, so its condition proves nothing about the code after it.
 #define PDLB_GOES_ON pdlb_probe_loop()
 

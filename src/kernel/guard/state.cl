@@ -8,7 +8,7 @@ typedef struct {
 } pdlb_bounds;
 
 typedef struct {
-    // The worst stray access so far. Its level is 0 for none, 1 for a harmless read, and 2 if the job is to fail.
+    // The worst stray access so far. Its level is 0 if there was none.
     uint level;
     uint site;
     uint tag;

@@ -23,6 +23,12 @@ void TextEdits::replace(clang::SourceRange tokens, std::string text) {
     edits_.back().erases = true;
 }
 
+void TextEdits::replace_token_after(clang::SourceLocation token, std::string text) {
+    const auto next = clang::Lexer::findNextToken(ast_.getSourceManager().getFileLoc(token), ast_.getSourceManager(),
+                                                  ast_.getLangOpts());
+    replace(next ? next->getLocation() : clang::SourceLocation(), std::move(text));
+}
+
 std::string TextEdits::result() const {
     std::vector<const Edit*> edits;
     edits.reserve(edits_.size());

@@ -30,6 +30,7 @@ public:
         wrap(tokens) = {std::move(before), std::move(after)};
     }
     void replace(clang::SourceRange tokens, std::string text);
+    void replace_token_after(clang::SourceLocation token, std::string text);
 
     std::string result() const;
 

@@ -116,7 +116,7 @@ TEST(Bounds, AProofDoesNotDependOnTheLaunchesBeforeIt) {
         n = step % 500 == 0 ? -5 : n + int(random() % 4) - 1;
         const JobSpec job{.buffers = {{.bytes = std::size_t(step / 1000 % 2 == 0 ? 800 : 1200)}}};
         const Launch launch{
-            "k", extent({std::size_t(8 + step / 300)}), {}, {}, {BufferArgument{0}, NumberArgument{{n}}}};
+            "k", extent({std::size_t(8 + step / 300)}), {}, {}, {BufferArgument{0}, NumberArgument{{Number(n)}}}};
         const bool fits = n >= 0 && 4 * (launch.global.sizes[0] + std::size_t(n) + 2) <= job.buffers[0].bytes;
         ASSERT_EQ(prover.unproven_sites({launch, {}, kernel.signature, job}).empty(), fits) << step;
     }

@@ -35,6 +35,7 @@ WRITES = {
     "integer": ("*(global int*)((size_t)a + 4 * i) = 77;", "argument '(a|out|from)'"),
     "field": ("((global Entry*)a)[i / 4].values[(i + 3) % 4 % 3] = 77;", "argument 'a'"),
     "component": ("((global int4*)a)[i / 4].w = 77;", "argument 'a'"),
+    "arrow": ("((global int4*)a + i / 4)->w = 77 * ((global int4*)a)->y;", "argument 'a'"),
     "vstore": ("vstore2((int2)(14, 77), 0, a + i - 1);", "argument 'a'"),
     "atomic": ("atomic_xchg(&a[i], 77);", "argument 'a'"),
     "result": ("frexp(0x1p76f, a + i);", "argument 'a'"),
@@ -68,6 +69,7 @@ READS = {
 OTHERS = {
     "fixed": "int p[4] = {1, 2, 3, 4}; int k = 4; p[k] = 5; out[0] = p[0];",
     "search": "int k = i; while (a[k] != -1) ++k; out[0] = k;",
+    "scan": "int k; for (k = i; 99 > a[k]; ++k); out[0] = k;",
     "optional": "out[0] = n > 0 ? a[0] : 3;",
     "reduce": (
         "int id = get_local_id(0); if (id == 3) a[i] = 1; room[id] = 1;"
@@ -158,8 +160,9 @@ class Guards(unittest.TestCase):
             self.run_kernel("fixed", 0)
 
     def test_a_search_that_runs_off_the_end_stops(self):
-        with self.assertRaisesRegex(pdlb.Error, "reads outside argument 'a'"):
-            self.run_kernel("search", 0)
+        for name in ("search", "scan"):
+            with self.assertRaisesRegex(pdlb.Error, "reads outside argument 'a'"):
+                self.run_kernel(name, 0)
 
     def test_a_null_pointer_may_be_passed_but_not_read(self):
         self.assertEqual(self.run_kernel("optional", 0, null=True)[1], 3)

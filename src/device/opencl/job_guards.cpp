@@ -49,6 +49,7 @@ std::optional<JobGuards::GuardedLaunch> JobGuards::guard(const std::shared_ptr<K
     if (guarded == nullptr) return std::nullopt;
     load();
     Launch extended = launch;
+    extended.local = kernel->written().work_group_for(launch);
     for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
         if (kernel->signature().parameters[position].is_pointer())
             extended.arguments.emplace_back(
@@ -69,14 +70,14 @@ void JobGuards::check() {
     for (const Report& report : reports_) {
         const std::string& name = report.kernel->signature().name;
         const std::span records(report.records);
+        for (const kernel::StrayRecord& record : records.first<kernel::stray_records_of_each_kind>()) {
+            if (record.site != 0) warn(describe_near_read(name, report.code, record));
+        }
         // Of several, the first in the source is the likeliest cause.
         const auto position = [](const kernel::StrayRecord& record) { return record.site - 1; };
         const kernel::StrayRecord& failure =
             *std::ranges::min_element(records.last<kernel::stray_records_of_each_kind>(), {}, position);
         if (failure.site != 0) throw Error(describe_stray(name, report.code, failure, job_));
-        for (const kernel::StrayRecord& record : records.first<kernel::stray_records_of_each_kind>()) {
-            if (record.site != 0) warn(describe_near_read(name, report.code, record));
-        }
     }
 }
 

@@ -25,8 +25,9 @@ private:
     const CompileListener& listener_;
 };
 
-KernelSignature with_guard_parameters(const KernelSignature& written) {
+KernelSignature with_guards(const KernelSignature& written, const kernel::GuardedKernel& code) {
     KernelSignature signature = written;
+    signature.private_bytes += code.private_bytes;
     for (const Parameter& parameter : written.parameters) {
         if (parameter.is_pointer()) signature.parameters.push_back({.type = DataType{Scalar::u64}});
     }
@@ -69,7 +70,8 @@ const KernelVariants::Guarded* KernelVariants::guarded_for(std::span<const Launc
     try {
         const bool serves = guarded_ && guarded_->variant.covers(unproven_) && guarded_->max_group_size >= items;
         const Guarded& guarded = serves ? *guarded_ : build(items);
-        for (const Launch& launch : launches) guarded.kernel->work_group_for(launch);  // The sink takes local memory.
+        // Guards take some local and private memory.
+        for (const Launch& launch : launches) guarded.kernel->check_limits(launch, written_->work_group_for(launch));
         return &guarded;
     } catch (const Refusal& refusal) {
         throw kernel::Unguardable(fmt::format("with guards, {}", refusal.what()));
@@ -98,7 +100,7 @@ const KernelVariants::Guarded& KernelVariants::build(std::size_t items) {
     const auto limits_registers = [](const std::string& option) { return option.starts_with("-cl-nv-maxrregcount"); };
     if (items > items_that_always_fit && std::ranges::none_of(source.options, limits_registers))
         source.options.push_back(fmt::format("-cl-nv-maxrregcount={}", registers_of_group / items));
-    auto kernel = build_(*with_text(source, source.text), with_guard_parameters(signature()));
+    auto kernel = build_(*with_text(source, source.text), with_guards(signature(), *code_));
     return guarded_.emplace(Guarded{*code_, std::move(variant), items, std::move(kernel)});
 }
 

@@ -24,6 +24,8 @@ public:
     /// The work-group size to launch with; no dimensions leaves it to the driver. Throws Refusal if the device cannot
     /// take the launch, and InputError if none could.
     Extent work_group_for(const Launch& launch) const;
+    /// Throws Refusal if the device cannot take the launch with this work-group size.
+    void check_limits(const Launch& launch, const Extent& local) const;
     /// What may make the driver recompile the kernel.
     BuiltProgram::Variant variant_for(const Launch& launch) const;
 
@@ -32,8 +34,6 @@ public:
     bool enqueue(const cl::CommandQueue& queue, const Launch& launch, const BufferAt& buffer_at, cl::Event* event);
 
 private:
-    void check_limits(const Launch& launch, const Extent& local) const;
-
     DeviceContext& device_;
     const CompileListener& on_compile_;  // Its lane's.
     std::shared_ptr<BuiltProgram> program_;

@@ -32,14 +32,21 @@ std::int64_t divided_down(std::int64_t amount, std::int64_t unit) {
 std::string describe_stray(std::string_view kernel, const kernel::GuardedKernel& code,
                            const kernel::StrayRecord& record, const JobSpec& job) {
     using namespace kernel::object_tag;
+    if (record.site - 1 == kernel::ended_loop) {
+        return fmt::format(
+            "kernel '{}' read out of bounds a million times in one work-item, so a loop that may be "
+            "waiting for a value was ended: correct the index that the warning names",
+            users_name_of(kernel));
+    }
     if (record.tag == 0) return describe_access(kernel, code, record, "through") + ": test the pointer first";
     const std::size_t number = record.tag >> buffer_shift & most_buffers;
     const BufferSpec* buffer = number > 0 ? &job.buffers.at(number - 1) : nullptr;
     if (buffer == nullptr && record.size == 0)
         return describe_access(kernel, code, record, "through") + ", but it is null or empty: test it first";
     const std::size_t element = object_of(code, record).element_bytes;
-    const auto unit =
+    auto unit =
         std::int64_t(element > 0 ? element : std::max<std::size_t>(code.sites.at(record.site - 1).bytes, 1));
+    if (record.size > 0 && std::uint64_t(unit) > record.size && element == 0) unit = 1;
     const auto start = std::int64_t(buffer != nullptr ? buffer->bytes_before : 0);
     const std::int64_t end = start + std::int64_t(record.size);
     // A wide access that starts in bounds is given by its first element that is not.

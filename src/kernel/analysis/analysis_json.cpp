@@ -262,6 +262,7 @@ public:
         key(json, "sites", it.sites);
         key(json, "objects", it.objects);
         key(json, "sink_bytes", it.sink_bytes);
+        key(json, "private_bytes", it.private_bytes);
         key(json, "bounds", it.bounds);
     }
 

@@ -39,6 +39,7 @@ struct GuardedKernel {
     std::vector<GuardSite> sites;
     std::vector<GuardedObject> objects;
     std::size_t sink_bytes = 0;         ///< These follow the records in the report, and take the stray writes.
+    std::size_t private_bytes = 0;      ///< That the checks add to each work-item.
     std::optional<BoundsModel> bounds;  ///< None if no site can be proven.
 };
 
@@ -63,6 +64,9 @@ struct StrayRecord {
     std::uint64_t size = 0;  ///< Of the object.
     std::uint64_t unused = 0;
 };
+
+/// In place of a site: a loop was ended, since its work-item had strayed too often.
+constexpr SiteId ended_loop = 0xFFFFFFFE;
 
 /// A report has this many records of harmless reads, and then as many of accesses that fail the job.
 constexpr std::size_t stray_records_of_each_kind = 16;

@@ -99,6 +99,8 @@ std::optional<Exact> bitwise(RangeOp op, Range a, Range b) {
         return Exact{bits, bits};
     }
     if (op == RangeOp::bit_xor && b == Range::exactly(-1)) return Exact{~a.high, ~a.low};
+    if (op == RangeOp::bit_and && is_single(b) && b.low < 0 && ~b.low == all_ones_over(~b.low))  // It rounds down.
+        return Exact{a.low & b.low, a.high & b.low};
     if (op == RangeOp::bit_and && a.low >= 0 && is_single(b) && (~b.low & all_ones_over(a.high)) == 0)
         return Exact{a.low, a.high};
     if (op == RangeOp::bit_and && (a.low >= 0 || b.low >= 0))

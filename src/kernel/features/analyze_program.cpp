@@ -2,6 +2,7 @@
 
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 #include <algorithm>
 
@@ -42,7 +43,6 @@ void describe_as_written(llvm::Function& function, KernelAnalysis& kernel) {
 }
 
 void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
-    if (kernel.bounds) kernel.bounds = build_bounds_model(function, AccessKind::instructions);
     kernel.signature.private_bytes = private_array_bytes(function);
     for (const llvm::Argument& argument : function.args()) {
         Parameter& parameter = kernel.signature.parameters[argument.getArgNo()];
@@ -53,6 +53,15 @@ void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
         }
         parameter.dense_store = prove_dense_store(argument, parameter);
     }
+}
+
+/// It works on a copy, so that the work is counted in code that keeps no needless variables in memory.
+void add_bounds(const llvm::Module& inlined, std::vector<KernelAnalysis>& kernels) {
+    const std::unique_ptr<llvm::Module> copy = llvm::CloneModule(inlined);
+    for (const KernelAnalysis& kernel : kernels) keep_private_accesses(*copy->getFunction(kernel.signature.name));
+    split_aggregates(*copy);
+    for (KernelAnalysis& kernel : kernels)
+        kernel.bounds = build_bounds_model(*copy->getFunction(kernel.signature.name), AccessKind::instructions);
 }
 
 ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros) {
@@ -74,9 +83,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     for_each_kernel(describe_as_written);
     forgive_double_literals(source, macros, analysis.kernels);
     inline_calls(*program.module);
-    for_each_kernel([](llvm::Function& function, KernelAnalysis& kernel) {
-        if (!strays_from_private_variable(function)) kernel.bounds.emplace();
-    });
+    add_bounds(*program.module, analysis.kernels);
     split_aggregates(*program.module);
     for_each_kernel(describe_inlined);
     analysis.has_variables = writes_own_variables(*program.module);

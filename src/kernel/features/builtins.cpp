@@ -48,8 +48,8 @@ bool Builtin::accesses_one_value() const {
 }
 
 bool Builtin::ignores_pointers() const {
-    constexpr std::array starts{"printf",     "prefetch",      "wait_group_events",        "read_image",
-                                "get_image_", "llvm.lifetime", "llvm.experimental.noalias"};
+    constexpr std::array starts{"printf",     "prefetch",      "wait_group_events",         "read_image",
+                                "get_image_", "llvm.lifetime", "llvm.experimental.noalias", "pdlb_probe_keep"};
     return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); });
 }
 

@@ -36,8 +36,8 @@ void inline_calls(llvm::Module& module);
 
 // These take IR after inline_calls.
 
-/// Whether a constant index lies outside a private variable. split_aggregates would delete that access.
-bool strays_from_private_variable(llvm::Function& kernel);
+/// Keeps in memory each private variable that an access may stray from. split_aggregates would delete such an access.
+void keep_private_accesses(llvm::Function& kernel);
 /// Deletes the probes of fixed places in private variables, which would keep those out of registers.
 void erase_needless_probes(llvm::Function& kernel);
 

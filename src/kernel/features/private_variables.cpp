@@ -1,11 +1,14 @@
 #include "kernel/features/ir_passes.hpp"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 
 #include "kernel/features/builtins.hpp"
+#include "kernel/features/compile.hpp"
 
 namespace pdlb::kernel {
 namespace {
@@ -25,19 +28,25 @@ std::optional<bool> fits_private_variable(const llvm::Value& pointer, std::int64
 
 }  // namespace
 
-bool strays_from_private_variable(llvm::Function& kernel) {
-    return llvm::any_of(llvm::instructions(kernel), [](const llvm::Instruction& instruction) {
-        if (const auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction)) {
-            const auto* length = llvm::dyn_cast<llvm::ConstantInt>(block->getLength());
-            const auto strays = [&](unsigned index) {
-                return fits_private_variable(*block->getArgOperand(index), length->getSExtValue()) == false;
-            };
-            return length != nullptr && (strays(0) || (llvm::isa<llvm::MemTransferInst>(block) && strays(1)));
-        }
-        const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
-        if (pointer == nullptr) return false;
-        return fits_private_variable(*pointer, bytes_moved_by(instruction)) == false;
-    });
+void keep_private_accesses(llvm::Function& kernel) {
+    llvm::LLVMContext& context = kernel.getContext();
+    const llvm::FunctionCallee keep = kernel.getParent()->getOrInsertFunction(
+        "_Z15pdlb_probe_keepPv", llvm::Type::getVoidTy(context), llvm::PointerType::get(context, private_space));
+    for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
+        const auto keep_unless_safe = [&](llvm::Value* pointer, std::int64_t bytes) {
+            if (pointer->getType()->getPointerAddressSpace() == private_space &&
+                !llvm::isa<llvm::Argument>(llvm::getUnderlyingObject(pointer)) &&
+                fits_private_variable(*pointer, bytes) != true)
+                llvm::IRBuilder(&instruction).CreateCall(keep, pointer);
+        };
+        if (llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction))
+            keep_unless_safe(pointer, bytes_moved_by(instruction));
+        const auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction);
+        const auto* length = block != nullptr ? llvm::dyn_cast<llvm::ConstantInt>(block->getLength()) : nullptr;
+        for (unsigned index = 0; length != nullptr && index < (llvm::isa<llvm::MemTransferInst>(block) ? 2 : 1);
+             ++index)
+            keep_unless_safe(block->getArgOperand(index), length->getSExtValue());
+    }
 }
 
 void erase_needless_probes(llvm::Function& kernel) {

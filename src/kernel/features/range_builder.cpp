@@ -144,7 +144,7 @@ RangeId RangeBuilder::translate(const llvm::Value& value, const Facts& facts) {
     if (const std::optional<RangeOp> op = op_of(instruction->getOpcode())) {
         const RangeId left = range_of(first, facts);
         const RangeId result = combine(*op, left, range_of(*instruction->getOperand(1), facts), width);
-        return combine(RangeOp::meet, result, sum_by_tested_part(value, facts).value_or(result));
+        return op == RangeOp::add || op == RangeOp::subtract ? narrow_sum(value, result, facts) : result;
     }
     if (llvm::isa<llvm::SExtInst>(value)) return range_of(first, facts);
     if (llvm::isa<llvm::TruncInst>(value)) return combine(RangeOp::truncate, range_of(first, facts), 0, width);

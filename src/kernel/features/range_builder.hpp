@@ -50,6 +50,9 @@ public:
     /// Completes the loops' variables, and gives up the nodes.
     std::vector<RangeNode> finish();
 
+    /// A sum, as values with their factors.
+    using Terms = std::vector<std::pair<const llvm::Value*, std::int64_t>>;
+
 private:
     RangeId add(RangeNode node);
     RangeId any(unsigned width) { return add({RangeOp::any, std::uint8_t(width)}); }
@@ -66,7 +69,12 @@ private:
                          const llvm::Value& right);
     RangeId where(llvm::CmpInst::Predicate predicate, RangeId left, RangeId right);
     void learn(Facts& facts, const llvm::Value& value, RangeId range, int depth = 0);
-    std::optional<RangeId> sum_by_tested_part(const llvm::Value& sum, const Facts& facts);
+
+    // range_sums.cpp
+    RangeId narrow_sum(const llvm::Value& sum, RangeId range, const Facts& facts);
+    std::optional<RangeId> without_tested_part(Terms& terms, const llvm::Value& sum, const Facts& facts);
+    std::optional<RangeId> without_cancelled_part(Terms& terms, const Facts& facts);
+    std::optional<RangeId> difference_of(const llvm::Value& whole, const llvm::Value& part, const Facts& facts);
 
     // range_builder.cpp
     RangeId translate(const llvm::Value& value, const Facts& facts);

@@ -11,28 +11,12 @@ namespace {
 
 constexpr int max_condition_depth = 32;
 constexpr int max_identity_depth = 64;
-constexpr std::size_t max_terms = 8;
 /// A test of `i + 1` also bounds `i`, through at most this many operations.
 constexpr int max_operations_undone = 3;
 
 bool is_constant(const llvm::Value& value, bool is_nonzero) {
     const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(&value);
     return constant != nullptr && constant->isZero() != is_nonzero;
-}
-
-/// The terms of a sum. Any other value is its own only term.
-std::vector<const llvm::Value*> terms_of(const llvm::Value& value) {
-    std::vector terms{&value};
-    for (std::size_t next = 0; next < terms.size() && terms.size() < max_terms;) {
-        const auto* sum = llvm::dyn_cast<llvm::BinaryOperator>(terms[next]);
-        if (sum == nullptr || sum->getOpcode() != llvm::Instruction::Add) {
-            ++next;
-            continue;
-        }
-        terms[next] = sum->getOperand(0);
-        terms.push_back(sum->getOperand(1));
-    }
-    return terms;
 }
 
 }  // namespace
@@ -193,28 +177,6 @@ void RangeBuilder::learn(Facts& facts, const llvm::Value& value, RangeId range, 
         default:
             return;
     }
-}
-
-/// A test of `start + x` bounds `row + start + x` too, although that adds in another order.
-std::optional<RangeId> RangeBuilder::sum_by_tested_part(const llvm::Value& sum, const Facts& facts) {
-    const std::vector<const llvm::Value*> terms = terms_of(sum);
-    if (terms.size() < 3) return std::nullopt;
-    for (const Facts* each = &facts; each->before != nullptr; each = each->before) {
-        const llvm::Value& tested = *each->left;
-        const std::vector<const llvm::Value*> parts = terms_of(tested);
-        if (tested.getType() != sum.getType() || parts.size() < 2 || parts.size() >= terms.size()) continue;
-        std::vector<const llvm::Value*> rest = terms;
-        const bool is_within = std::ranges::all_of(parts, [&](const llvm::Value* part) {
-            const auto same = llvm::find_if(rest, [&](auto* term) { return identity_of(*term) == identity_of(*part); });
-            return same != rest.end() && (rest.erase(same), true);
-        });
-        if (!is_within) continue;
-        RangeId range = range_of(tested, facts);
-        for (const llvm::Value* term : rest)
-            range = combine(RangeOp::add, range, range_of(*term, facts), width_of(sum));
-        return range;
-    }
-    return std::nullopt;
 }
 
 }  // namespace pdlb::kernel

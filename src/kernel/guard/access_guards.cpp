@@ -10,6 +10,8 @@
 namespace pdlb::kernel {
 namespace {
 
+constexpr std::size_t largest_partial_read = 1024;
+
 /// A component has no address, so the whole vector is checked. Only `p->x` is left, as it has no lvalue for that.
 const clang::Expr& without_components(const clang::Expr& lvalue) {
     const clang::Expr& value = *lvalue.IgnoreParens();
@@ -42,15 +44,17 @@ bool has_attribute_to_alias(clang::QualType type) {
 }  // namespace
 
 FunctionGuard::Checked FunctionGuard::new_site(const clang::Expr& at, bool writes, clang::QualType element,
-                                               const std::string& bounds) {
+                                               const std::string& bounds, std::size_t bytes) {
     const clang::SourceManager& sources = ast_.getSourceManager();
     const clang::PresumedLoc place = sources.getPresumedLoc(sources.getFileLoc(at.getExprLoc()));
     std::vector<GuardSite>& sites = context_.kernel.sites;
     sites.push_back({fmt::format("{}:{}", place.getFilename(), place.getLine()), writes, size_of(element)});
     const AddressSpace space = space_of(element);
-    Checked checked{SiteId(sites.size() - 1), space, declare_pointer(space), std::to_string(size_of(element)), bounds};
+    Checked checked{SiteId(sites.size() - 1), space, declare_pointer(space),
+                    std::to_string(bytes > 0 ? bytes : size_of(element)), bounds};
     if (context_.spaces_with_lookup.contains(space))
-        checked.bounds = fmt::format("PDLB_FIND({}, {}, {})", unsigned(space), checked.pointer, bounds);
+        checked.bounds =
+            fmt::format("PDLB_FIND({}, {}, {}, {})", unsigned(space), checked.pointer, checked.bytes, bounds);
     return checked;
 }
 
@@ -101,12 +105,13 @@ void FunctionGuard::guard_access(const clang::Expr& lvalue, bool writes) {
     const std::string name = spelling_for(path, type);
     const std::size_t bytes = size_of(type);
     TextEdits::Wrap& wrap = edits_.wrap((arrow != nullptr ? *path.pointer : whole).getSourceRange());
-    Checked checked = new_site(whole, writes, type, bounds_of_object(path, nullptr));
+    const Checked checked = new_site(whole, writes, type, bounds_of_object(path, nullptr));
     const std::string space = keyword_of(checked.space);
     const std::string pointer_type =
         fmt::format("{}{} {}*", name, type.isVolatileQualified() ? " volatile" : "", space);
     const std::string address = fmt::format("{} = ({} void*){}(", checked.pointer, space, arrow != nullptr ? "" : "&");
-    if (writes) {
+    // A private copy of a large struct could overflow the stack, so a stray read of one fails like a write.
+    if (writes || (bytes > largest_partial_read && checked.space == global_space)) {
         wrap = {fmt::format("(*({})({}", pointer_type, address),
                 fmt::format("), {}))", place_to_write(checked, bytes))};
         return;
@@ -157,8 +162,8 @@ void FunctionGuard::guard_vector_move(const clang::CallExpr& call, const std::st
 
     edits_.wrap(index.getSourceRange(), fmt::format("{}{} = (size_t)(", writes ? "0, (" : "", count), ")");
     TextEdits::Wrap& wrap = edits_.wrap(pointer.getSourceRange());
-    Checked checked = new_site(call, writes, pointee_of(pointer), bounds_of(pointer));
-    checked.bytes = std::to_string(builtin.moved_components() * element);
+    const Checked checked =
+        new_site(call, writes, pointee_of(pointer), bounds_of(pointer), builtin.moved_components() * element);
     const std::string space = keyword_of(checked.space);
     wrap.before = fmt::format("{} = ({} char*)(", checked.pointer, space);
     wrap.after = fmt::format(") + {} * {}, ", count, step);
@@ -180,8 +185,7 @@ void FunctionGuard::guard_pointer_argument(const clang::Expr& argument) {
         if (path.pointer == nullptr && path.has_fixed_indices) return;
     }
     TextEdits::Wrap& wrap = edits_.wrap(pointer.getSourceRange());
-    Checked checked = new_site(pointer, true, pointee_of(pointer), bounds_of(pointer));
-    checked.bytes = std::to_string(bytes);
+    const Checked checked = new_site(pointer, true, pointee_of(pointer), bounds_of(pointer), bytes);
     wrap.before = fmt::format("(({})({} = ({} void*)(", spelling_of(pointer.getType(), ast_), checked.pointer,
                               keyword_of(checked.space));
     wrap.after = fmt::format("), {}))", place_to_write(checked, bytes));

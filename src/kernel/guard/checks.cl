@@ -1,7 +1,7 @@
 // The checks of a guarded kernel. They follow state.cl.
 //
-// A stray access is only noted in private memory, and reported when the work-item ends. An atomic function at each
-// access would keep a driver from optimising the loop around it.
+// A stray access is reported where it happens. Code at the kernel's end would be shared by all its returns, and PoCL
+// miscompiles that if a barrier lies between them.
 
 #define PDLB_NEAR_BYTES 16384
 
@@ -11,8 +11,8 @@
 #define PDLB_PARTIAL_READ 2
 
 // The levels of a stray access, and the halves of the report.
-#define PDLB_WARN 1
-#define PDLB_FAIL 2
+#define PDLB_WARN 0
+#define PDLB_FAIL 1
 
 #ifdef __clang__
 #define PDLB_LIKELY(condition) __builtin_expect(condition, 1)
@@ -21,41 +21,43 @@
 #endif
 
 PDLB_INLINE void pdlb_begin(__private pdlb_state* g, __global uint* report) {
-    g->level = g->site = g->tag = g->strays = 0;
-    g->offset = g->size = 0;
+    g->report = report;
+    g->strays = 0;
     g->sink = (__global char*)report + PDLB_RECORDS_BYTES;
     for (int i = 0; i < PDLB_OBJECTS; ++i) g->objects[i] = pdlb_object(0, 0, 0);
 }
 
-PDLB_INLINE void pdlb_end(__private const pdlb_state* g, __global uint* report) {
-    if (g->level == 0) return;
-    __global uint* record = report + 8 * ((g->level - PDLB_WARN) * PDLB_RECORDS + g->site % PDLB_RECORDS);
-    if (atomic_cmpxchg((volatile __global uint*)record, 0u, g->site + 1) != 0) return;
-    record[1] = g->tag;
-    ((__global ulong*)record)[1] = g->offset;
-    ((__global ulong*)record)[2] = g->size;
-}
-
-PDLB_INLINE ulong pdlb_distance(pdlb_bounds bounds, ulong address) {
-    if (bounds.base == 0 && bounds.size == 0) return ~(ulong)0;
-    if (address < bounds.base) return bounds.base - address;
-    return address - bounds.base < bounds.size ? 0 : address - bounds.base - bounds.size + 1;
-}
-
-PDLB_INLINE void pdlb_prefer(__private pdlb_bounds* best, pdlb_bounds other, ulong address) {
-    if (pdlb_distance(other, address) < pdlb_distance(*best, address)) *best = other;
-}
-
-// A pointer of unknown origin belongs to the nearest object in its address space.
-PDLB_INLINE pdlb_bounds pdlb_find(__private const pdlb_state* g, int space, ulong address, pdlb_bounds bounds) {
-    if (bounds.tag != PDLB_UNKNOWN_TAG) return bounds;
-    pdlb_bounds best = pdlb_object(0, 0, 0);
-    PDLB_SEARCH_OBJECTS
-    return best;
+PDLB_INLINE void pdlb_note(__private const pdlb_state* g, uint level, uint site, uint tag, ulong offset, ulong size) {
+    __global uint* record = g->report + 8 * (level * PDLB_RECORDS + site % PDLB_RECORDS);
+    volatile __global uint* taken = record;
+    if (*taken != 0 || atomic_cmpxchg(taken, 0u, site + 1) != 0) return;
+    record[1] = tag;
+    ((__global ulong*)record)[1] = offset;
+    ((__global ulong*)record)[2] = size;
 }
 
 PDLB_INLINE int pdlb_fits(pdlb_bounds bounds, ulong address, ulong bytes) {
     return address - bounds.base < sub_sat(bounds.size, bytes - 1);
+}
+
+// Zero only if the whole access fits: the table may still hold a smaller variable that had this place on the stack.
+PDLB_INLINE ulong pdlb_distance(pdlb_bounds bounds, ulong address, ulong bytes) {
+    if (bounds.base == 0 && bounds.size == 0) return ~(ulong)0;
+    if (pdlb_fits(bounds, address, bytes)) return 0;
+    return address < bounds.base ? bounds.base - address : 1 + sub_sat(address - bounds.base, bounds.size - 1);
+}
+
+PDLB_INLINE void pdlb_prefer(__private pdlb_bounds* best, pdlb_bounds other, ulong address, ulong bytes) {
+    if (pdlb_distance(other, address, bytes) < pdlb_distance(*best, address, bytes)) *best = other;
+}
+
+// A pointer of unknown origin belongs to the nearest object in its address space.
+PDLB_INLINE pdlb_bounds pdlb_find(__private const pdlb_state* g, int space, ulong address, ulong bytes,
+                                  pdlb_bounds bounds) {
+    if (bounds.tag != PDLB_UNKNOWN_TAG) return bounds;
+    pdlb_bounds best = pdlb_object(0, 0, 0);
+    PDLB_SEARCH_OBJECTS
+    return best;
 }
 
 PDLB_INLINE int pdlb_check(__private pdlb_state* g, uint site, int kind, ulong address, ulong bytes,
@@ -68,22 +70,15 @@ PDLB_INLINE int pdlb_check(__private pdlb_state* g, uint site, int kind, ulong a
     const int lies_across = offset + bytes - 1 < bounds.size + bytes - 1;
     const int is_harmless = (bounds.size != 0) & is_near & !is_cut &
                             (kind == PDLB_READ ? !lies_across : kind == PDLB_PARTIAL_READ);
-    const uint level = is_harmless ? PDLB_WARN : PDLB_FAIL;
     if (g->strays < PDLB_STRAY_LIMIT) g->strays += is_harmless ? 1 : PDLB_WEIGHT_OF_FAILURE;
-    if (level > g->level) {
-        g->level = level;
-        g->site = site;
-        g->tag = bounds.tag;
-        g->offset = offset;
-        g->size = bounds.size;
-    }
+    pdlb_note(g, is_harmless ? PDLB_WARN : PDLB_FAIL, site, bounds.tag, offset, bounds.size);
     return 0;
 }
 
 // A loop that waits for a value in memory would never end on the zeros that stray reads give.
 PDLB_INLINE int pdlb_goes_on(__private pdlb_state* g) {
     if (g->strays < PDLB_STRAY_LIMIT) return 1;
-    g->level = PDLB_FAIL;
+    pdlb_note(g, PDLB_FAIL, PDLB_ENDED_LOOP, 0, 0, 0);
     return 0;
 }
 
@@ -120,7 +115,7 @@ PDLB_INLINE ulong pdlb_span(ulong count, ulong step, ulong element) {
 // The rewritten code uses only the macros below, which probes.cl defines too.
 
 #define PDLB_OBJECT(pointer, bytes, tag) pdlb_object((size_t)(pointer), bytes, tag)
-#define PDLB_FIND(space, pointer, bounds) pdlb_find(pdlb_g, space, (size_t)(pointer), bounds)
+#define PDLB_FIND(space, pointer, bytes, bounds) pdlb_find(pdlb_g, space, (size_t)(pointer), bytes, bounds)
 #define PDLB_MAY(site, kind, pointer, bytes, bounds) \
     (!PDLB_CHECKS_##site || pdlb_check(pdlb_g, site, kind, (size_t)(pointer), bytes, bounds))
 #define PDLB_PLACE(site, pointer, bytes, bounds, sink) \

@@ -96,7 +96,8 @@ private:
         preprocessor.setPredefines("");
         preprocessor.addPPCallbacks(std::make_unique<UndefCopier>(writer));
         for (const std::string space : {"", "clang", "GCC"})
-            preprocessor.AddPragmaHandler(space, std::make_unique<PragmaCopier>("pragma " + space, writer).release());
+            preprocessor.AddPragmaHandler(
+                space, std::make_unique<PragmaCopier>(space.empty() ? "pragma" : "pragma " + space, writer).release());
         preprocessor.EnterMainSourceFile();
         clang::Token token{};
         for (preprocessor.Lex(token); token.isNot(clang::tok::eof); preprocessor.Lex(token)) writer.write(token);

@@ -37,6 +37,11 @@ bool is_counted(const clang::Stmt& statement) {
     const auto is_counter = [&](const clang::Expr* side) {
         return !contains(side, may_read_memory) && contains(side, is_stepped);
     };
+    const auto changes_step = [&](const clang::Stmt& each) {
+        const auto* change = llvm::dyn_cast<clang::BinaryOperator>(&each);
+        return change != nullptr && change->isAssignmentOp() && is_stepped(*change->getLHS()->IgnoreParens());
+    };
+    if (contains(loop->getBody(), changes_step)) return false;
     const auto* test = llvm::dyn_cast<clang::BinaryOperator>(loop->getCond()->IgnoreParenImpCasts());
     return test != nullptr && test->isRelationalOp() && (is_counter(test->getLHS()) || is_counter(test->getRHS()));
 }
@@ -46,31 +51,6 @@ bool is_counted(const clang::Stmt& statement) {
 std::string room_for(std::string_view name, std::size_t bytes) {
     return fmt::format("ulong {}[{}] __attribute__((aligned({})));", name, (bytes + 7) / 8,
                        std::clamp<std::size_t>(std::bit_ceil(bytes), 8, 128));
-}
-
-std::uint32_t GuardContext::add_object(std::string description, std::size_t element_bytes) {
-    if (kernel.objects.size() == object_tag::unknown_object) throw Unguardable("it has too many arrays");
-    kernel.objects.push_back({std::move(description), element_bytes});
-    return std::uint32_t(kernel.objects.size() - 1) << object_tag::object_shift;
-}
-
-std::string GuardContext::registration(std::uint32_t tag, AddressSpace space, const std::string& bounds) {
-    const auto index = std::size_t(std::ranges::find(table, std::pair(tag, space)) - table.begin());
-    if (index == table.size()) table.emplace_back(tag, space);
-    return fmt::format("pdlb_g->objects[{}] = {}", index, bounds);
-}
-
-bool GuardContext::synchronizes(const clang::Stmt* statement) {
-    return contains(statement, [&](const clang::Stmt& each) {
-        if (const clang::FunctionDecl* callee = own_callee(each)) {
-            if (synchronizing_.try_emplace(callee).second) synchronizing_[callee] = synchronizes(callee->getBody());
-            return synchronizing_[callee];
-        }
-        const auto* call = llvm::dyn_cast<clang::CallExpr>(&each);
-        if (call == nullptr || call->getDirectCallee() == nullptr) return false;
-        const std::string name = call->getDirectCallee()->getNameAsString();
-        return !name.starts_with("get_") && (name == "barrier" || name.find("group") != name.npos);
-    });
 }
 
 FunctionGuard::FunctionGuard(GuardContext& context, const clang::FunctionDecl& function, bool is_entry)
@@ -96,6 +76,7 @@ std::string FunctionGuard::added_parameters(const clang::FunctionDecl& function,
 std::string FunctionGuard::rewrite() {
     const std::string start = bind_parameters();
     visit(function_.getBody());
+    context_.kernel.private_bytes += 2 * scratch_bytes_;  // A compiler may make one more copy of a struct that is read.
     return room_for("pdlb_scratch", scratch_bytes_) + declarations_ + start;
 }
 
@@ -155,7 +136,10 @@ void FunctionGuard::visit(const clang::Stmt* statement) {
         const clang::FunctionDecl* callee = own_callee(*call);
         callee != nullptr ? visit_own_call(*call, *callee) : guard_builtin(*call);
     } else if (const auto* exit = llvm::dyn_cast<clang::ReturnStmt>(statement)) {
-        visit_return(*exit);
+        if (exit->getRetValue() != nullptr && function_.getReturnType()->isPointerType())
+            capture(*exit->getRetValue(), "*pdlb_returned");
+    } else if (const auto* jump = llvm::dyn_cast<clang::GotoStmt>(statement)) {
+        visit_jump(*jump);
     } else if (llvm::isa<clang::ForStmt, clang::WhileStmt, clang::DoStmt>(statement)) {
         visit_loop(*statement);
     }
@@ -165,6 +149,9 @@ void FunctionGuard::visit(const clang::Stmt* statement) {
 void FunctionGuard::visit_declarations(const clang::DeclStmt& statement) {
     for (const clang::Decl* declaration : statement.decls()) {
         const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
+        if (const std::string entry = variable != nullptr ? context_.shared_registration(*variable) : "";
+            !entry.empty())
+            edits_.wrap(statement.getEndLoc(), "", entry);
         if (variable == nullptr || !variable->hasInit() || !variable->hasLocalStorage()) continue;
         if (const std::optional<std::string> shadow = shadow_of(variable)) {
             const auto* braces = llvm::dyn_cast<clang::InitListExpr>(variable->getInit());
@@ -175,14 +162,12 @@ void FunctionGuard::visit_declarations(const clang::DeclStmt& statement) {
     }
 }
 
-void FunctionGuard::visit_return(const clang::ReturnStmt& statement) {
-    const clang::Expr* value = statement.getRetValue();
-    if (is_entry_) {
-        edits_.replace(statement.getReturnLoc(), value != nullptr ? "do {" : "goto pdlb_exit");
-        if (value != nullptr) edits_.wrap(value->getSourceRange(), "", "; goto pdlb_exit; } while (0)");
-    } else if (value != nullptr && function_.getReturnType()->isPointerType()) {
-        capture(*value, "*pdlb_returned");
-    }
+/// A jump back makes a loop too.
+void FunctionGuard::visit_jump(const clang::GotoStmt& jump) {
+    const bool goes_back =
+        ast_.getSourceManager().isBeforeInTranslationUnit(jump.getLabel()->getLocation(), jump.getGotoLoc());
+    if (goes_back && !context_.synchronizes(function_.getBody()))
+        edits_.wrap(jump.getSourceRange(), "do { if (PDLB_GOES_ON) ", "; } while (0)");
 }
 
 /// A loop that may wait for a value in memory ends once the work-item has strayed too often. One that has a barrier

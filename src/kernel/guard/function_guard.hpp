@@ -3,41 +3,10 @@
 #include <map>
 #include <set>
 #include <string>
-#include <vector>
 
-#include "kernel/analysis/guarded_kernel.hpp"
-#include "kernel/guard/syntax.hpp"
-#include "kernel/guard/text_edits.hpp"
+#include "kernel/guard/guard_context.hpp"
 
 namespace pdlb::kernel {
-
-/// What the functions of one guarded kernel share.
-struct GuardContext {
-    explicit GuardContext(clang::ASTContext& tree) : ast(tree), edits(tree) {}
-
-    /// Adds an object, and gives its tag.
-    std::uint32_t add_object(std::string description, std::size_t element_bytes);
-    /// Gives an object a place in the work-item's table, and returns the statement that stores its bounds there.
-    std::string registration(std::uint32_t tag, AddressSpace space, const std::string& bounds);
-    /// Whether any work-group function can be reached from `statement`.
-    bool synchronizes(const clang::Stmt* statement);
-
-    clang::ASTContext& ast;
-    TextEdits edits;
-    GuardedKernel kernel{.objects = {{"a null pointer"}}};
-    bool reinterprets_memory = false;  ///< A number may then lie across the end of a buffer.
-    /// The spaces in which some pointer's origin is lost, as found by an earlier pass, and as found by this one.
-    std::set<AddressSpace> spaces_with_lookup;
-    std::set<AddressSpace> spaces_needing_lookup;
-    std::vector<std::pair<std::uint32_t, AddressSpace>> table;
-    std::map<const clang::Decl*, std::uint32_t> tags;
-    std::set<std::string> definitions;  ///< Of the functions that the checks need.
-    std::vector<SiteId> local_writes;
-    std::size_t local_sink_bytes = 0;
-
-private:
-    std::map<const clang::FunctionDecl*, bool> synchronizing_;
-};
 
 /// Rewrites one function's body, so that it checks its accesses.
 ///
@@ -67,7 +36,7 @@ private:
     // function_guard.cpp
     void visit(const clang::Stmt* statement);
     void visit_declarations(const clang::DeclStmt& statement);
-    void visit_return(const clang::ReturnStmt& statement);
+    void visit_jump(const clang::GotoStmt& jump);
     void visit_loop(const clang::Stmt& loop);
     void visit_own_call(const clang::CallExpr& call, const clang::FunctionDecl& callee);
     std::string bind_parameters();
@@ -79,20 +48,20 @@ private:
     std::string bounds_of(const clang::Expr& pointer);
     std::string bounds_of_cast(const clang::CastExpr& cast);
     std::string bounds_of_object(const AccessPath& path, const clang::Expr* address);
-    std::string bounds_of_variable(const clang::VarDecl& variable);
     std::string bounds_stored_in(const clang::Expr& lvalue);
     std::string unknown_bounds(const clang::Expr& pointer);
     const std::string& bounds_returned_by(const clang::CallExpr& call);
     std::optional<std::string> shadow_of(const clang::Decl* variable);
     std::optional<std::string> shadow_of(const clang::Expr& lvalue);
-    std::uint32_t tag_of(const clang::VarDecl& variable);
     void capture(const clang::Expr& pointer, const std::string& target, bool keeps_type = false);
     void register_address(const clang::Expr& address, const clang::Expr& lvalue);
 
     // access_guards.cpp
     void guard_access(const clang::Expr& lvalue, bool writes);
     std::string spelling_for(const AccessPath& path, clang::QualType type);
-    Checked new_site(const clang::Expr& at, bool writes, clang::QualType element, const std::string& bounds);
+    /// With no `bytes`, the access is of one element.
+    Checked new_site(const clang::Expr& at, bool writes, clang::QualType element, const std::string& bounds,
+                     std::size_t bytes = 0);
     std::string may_read(const Checked& checked, bool reads_partly) const;
     std::string read_partly(const Checked& checked, std::size_t bytes);
     std::string place_to_write(const Checked& checked, std::size_t bytes);

@@ -70,11 +70,13 @@ bool is_initialized_with_address(const clang::Decl* declaration) {
            contains(variable->getInit(), [](const clang::Stmt& each) { return addressed_by(each) != nullptr; });
 }
 
+/// It is no longer a kernel, and may now write to the guards' state.
 void make_plain_function(const clang::FunctionDecl& function, TextEdits& edits) {
     for (const clang::Attr* attribute : function.attrs()) {
         if (!attribute->isInherited() && !attribute->isImplicit() &&
-            llvm::isa<clang::OpenCLKernelAttr, clang::ReqdWorkGroupSizeAttr, clang::WorkGroupSizeHintAttr,
-                      clang::VecTypeHintAttr, clang::OpenCLIntelReqdSubGroupSizeAttr>(attribute))
+            llvm::isa<clang::PureAttr, clang::ConstAttr, clang::OpenCLKernelAttr, clang::ReqdWorkGroupSizeAttr,
+                      clang::WorkGroupSizeHintAttr, clang::VecTypeHintAttr, clang::OpenCLIntelReqdSubGroupSizeAttr>(
+                attribute))
             edits.replace(attribute->getRange(), "");
     }
 }
@@ -89,16 +91,27 @@ void add_parameters(const clang::FunctionDecl& function, const std::string& adde
 /// The kernel has local memory for stray writes only if some write to local memory is checked.
 std::string start_of_kernel(const GuardContext& context) {
     std::string text =
-        " pdlb_state pdlb_own; __private pdlb_state* pdlb_g = &pdlb_own; pdlb_begin(pdlb_g, pdlb_report);\n#if 0";
+        " pdlb_state pdlb_own; __private pdlb_state* pdlb_g = &pdlb_own; pdlb_begin(pdlb_g, pdlb_report);"
+        " pdlb_add_constants(pdlb_g);\n#if 0";
     for (const SiteId site : context.local_writes) text += fmt::format(" || PDLB_CHECKS_{}", site);
     return text + fmt::format("\n__local {} pdlb_g->local_sink = pdlb_local_sink;\n#endif\n",
                               room_for("pdlb_local_sink", context.local_sink_bytes));
 }
 
+/// It comes last in the program, where every constant has been declared.
+std::string function_to_add_constants(GuardContext& context) {
+    std::string text = "PDLB_INLINE void pdlb_add_constants(__private pdlb_state* pdlb_g) {";
+    for (const clang::Decl* declaration : context.ast.getTranslationUnitDecl()->decls()) {
+        const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
+        if (variable != nullptr && variable->isReferenced()) text += context.shared_registration(*variable);
+    }
+    return text + "}\n";
+}
+
 std::string head_of(const GuardContext& context, bool synchronizes) {
     std::string search;
     for (std::size_t index = 0; index < context.table.size(); ++index) {
-        search += fmt::format(" if (space == {}) pdlb_prefer(&best, g->objects[{}], address);",
+        search += fmt::format(" if (space == {}) pdlb_prefer(&best, g->objects[{}], address, bytes);",
                               unsigned(context.table[index].second), index);
     }
     // A work-item that leaves a loop early might then skip a barrier. So where there are barriers, it takes many
@@ -106,24 +119,23 @@ std::string head_of(const GuardContext& context, bool synchronizes) {
     return fmt::format(
         "#define PDLB_OBJECTS {}\n#define PDLB_SEARCH_OBJECTS{}\n#define PDLB_WEIGHT_OF_FAILURE {}\n"
         "#define PDLB_RECORDS {}\n#define PDLB_RECORDS_BYTES {}\n#define PDLB_UNKNOWN_TAG {}u\n"
-        "#define PDLB_CUT_BEFORE {}\n#define PDLB_CUT_AFTER {}\n{}",
+        "#define PDLB_CUT_BEFORE {}\n#define PDLB_CUT_AFTER {}\n#define PDLB_ENDED_LOOP {}u\n{}",
         std::max<std::size_t>(context.table.size(), 1), search, synchronizes ? "16" : "PDLB_STRAY_LIMIT",
         stray_records_of_each_kind, stray_records_bytes, object_tag::unknown_object << object_tag::object_shift,
-        object_tag::cut_before, object_tag::cut_after, Rewritten::source_named("state.cl"));
+        object_tag::cut_before, object_tag::cut_after, ended_loop, Rewritten::source_named("state.cl"));
 }
 
 /// Guards `used`, whose last is the kernel, and empties every other function.
 Rewritten rewrite_functions(GuardContext& context, const Functions& used) {
     const clang::FunctionDecl& entry = *used.back();
+    name_records(*context.ast.getTranslationUnitDecl(), context.edits);
     context.reinterprets_memory = std::ranges::any_of(
         used, [](const clang::FunctionDecl* function) { return contains(function->getBody(), reinterprets_pointer); });
     for (const clang::FunctionDecl* function : used) {
         const bool is_entry = function == &entry;
         std::string start = FunctionGuard(context, *function, is_entry).rewrite();
         if (is_entry) start.insert(0, start_of_kernel(context));
-        const clang::Stmt& body = *function->getBody();
-        context.edits.wrap(body.getBeginLoc(), "", start);
-        if (is_entry) context.edits.wrap(body.getEndLoc(), "pdlb_exit: pdlb_end(pdlb_g, pdlb_report); ", "");
+        context.edits.begin_block(function->getBody()->getBeginLoc(), start);
         for (const clang::FunctionDecl* declaration : function->redecls())
             add_parameters(*declaration, FunctionGuard::added_parameters(*function, is_entry), context.edits);
     }
@@ -137,9 +149,11 @@ Rewritten rewrite_functions(GuardContext& context, const Functions& used) {
         if (function->doesThisDeclarationHaveABody() && std::ranges::count(used, function) == 0)
             context.edits.replace(function->getBody()->getSourceRange(), "{}");
     }
-    std::string code;
+    std::string code = "PDLB_INLINE void pdlb_add_constants(__private pdlb_state* pdlb_g);\n";
+    const std::string constants = function_to_add_constants(context);
     for (const std::string& definition : context.definitions) code += definition;
-    return {context.kernel, head_of(context, context.synchronizes(entry.getBody())), code + context.edits.result()};
+    return {context.kernel, head_of(context, context.synchronizes(entry.getBody())),
+            code + context.edits.result() + constants};
 }
 
 Rewritten rewrite_kernel(clang::ASTContext& ast, const std::string& name) {

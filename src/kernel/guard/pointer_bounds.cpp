@@ -63,7 +63,7 @@ std::string FunctionGuard::bounds_of_cast(const clang::CastExpr& cast) {
 /// `address` is the pointer that is made of the path's lvalue, if there is one.
 std::string FunctionGuard::bounds_of_object(const AccessPath& path, const clang::Expr* address) {
     if (path.pointer != nullptr) return bounds_of(*path.pointer);
-    if (path.variable != nullptr) return bounds_of_variable(*path.variable);
+    if (path.variable != nullptr) return context_.bounds_of(*path.variable);
 
     // A literal, or an array in a function's result.
     const clang::Expr& whole = path.last_array != nullptr ? *path.last_array : *address;
@@ -74,21 +74,6 @@ std::string FunctionGuard::bounds_of_object(const AccessPath& path, const clang:
                 ")))");
     return fmt::format("PDLB_OBJECT({}, {}, {}u)", pointer, size_of(addressed_by(whole)->getType()),
                        context_.add_object("a literal", size_of(whole.getType()->getPointeeType())));
-}
-
-std::uint32_t FunctionGuard::tag_of(const clang::VarDecl& variable) {
-    const auto [entry, is_new] = context_.tags.try_emplace(variable.getCanonicalDecl());
-    if (!is_new) return entry->second;
-    const clang::QualType type = variable.getType();
-    return entry->second =
-               context_.add_object(fmt::format("{} {} '{}'", keyword_of(space_of(type)).substr(2),
-                                               type->isArrayType() ? "array" : "variable", variable.getNameAsString()),
-                                   type->isArrayType() ? size_of(ast_.getBaseElementType(type)) : 0);
-}
-
-std::string FunctionGuard::bounds_of_variable(const clang::VarDecl& variable) {
-    return fmt::format("PDLB_OBJECT(({0} void*)&{1}, sizeof({1}), {2}u)", keyword_of(space_of(variable.getType())),
-                       variable.getNameAsString(), tag_of(variable));
 }
 
 std::string FunctionGuard::bounds_stored_in(const clang::Expr& lvalue) {
@@ -144,9 +129,10 @@ void FunctionGuard::register_address(const clang::Expr& address, const clang::Ex
     const AccessPath path = path_of(lvalue, ast_);
     if (path.pointer != nullptr) return;
     if (path.variable == nullptr) throw Unguardable("it keeps pointers in memory, and also points to a literal");
-    edits_.wrap(address.getSourceRange(),
-                "(" + context_.registration(tag_of(*path.variable), space, bounds_of_variable(*path.variable)) + ", ",
-                ")");
+    edits_.wrap(
+        address.getSourceRange(),
+        "(" + context_.registration(context_.tag_of(*path.variable), space, context_.bounds_of(*path.variable)) + ", ",
+        ")");
 }
 
 }  // namespace pdlb::kernel

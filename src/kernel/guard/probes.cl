@@ -11,12 +11,11 @@ __attribute__((overloadable)) void pdlb_probe_index(uint site, int index, int co
 __attribute__((overloadable)) int pdlb_probe_loop(void);
 
 #define pdlb_begin(state, report)
-#define pdlb_end(state, report) (void)0
 #define PDLB_DEFINE_PARTIAL_READ(name, TO, FROM)
 #define PDLB_DEFINE_COPY(name, TO, FROM)
 
 #define PDLB_OBJECT(pointer, bytes, tag) pdlb_object(0, 0, 0)
-#define PDLB_FIND(space, pointer, bounds) bounds
+#define PDLB_FIND(space, pointer, bytes, bounds) bounds
 // With no parentheses, the condition that follows is a constant, and Clang leaves out the other branch.
 #define PDLB_MAY(site, kind, pointer, bytes, bounds) pdlb_probe_memory(site, pointer, bytes), 1
 #define PDLB_PLACE(site, pointer, bytes, bounds, sink) (pdlb_probe_memory(site, pointer, bytes), pointer)

@@ -8,12 +8,7 @@ typedef struct {
 } pdlb_bounds;
 
 typedef struct {
-    // The worst stray access so far. Its level is 0 if there was none.
-    uint level;
-    uint site;
-    uint tag;
-    ulong offset;
-    ulong size;
+    __global uint* report;
     uint strays;  // Weighted, up to PDLB_STRAY_LIMIT.
     __global void* sink;
     __local void* local_sink;

@@ -6,8 +6,6 @@
 
 #include <algorithm>
 
-#include "kernel/guard/text_edits.hpp"
-
 namespace pdlb::kernel {
 namespace {
 
@@ -22,12 +20,9 @@ std::string standard_name_of(clang::QualType type, const clang::ASTContext& ast)
     return "";
 }
 
-std::string spelling_of_record(clang::QualType type) {
-    const clang::RecordDecl& record = *type->getAsRecordDecl();
-    if (record.getIdentifier() != nullptr) return record.getKindName().str() + " " + record.getNameAsString();
-    if (const clang::TypedefNameDecl* alias = record.getTypedefNameForAnonDecl()) return alias->getNameAsString();
-    if (const auto* alias = type->getAs<clang::TypedefType>()) return alias->getDecl()->getNameAsString();
-    throw Unguardable("it accesses a struct whose type has no name");
+std::string tag_of(const clang::RecordDecl& record) {
+    if (record.getIdentifier() != nullptr) return record.getNameAsString();
+    return fmt::format("pdlb_record_{}", record.getASTContext().getSourceManager().getFileOffset(record.getLocation()));
 }
 
 bool is_inside(const clang::Expr& index, const clang::Expr& array, const clang::ASTContext& ast) {
@@ -60,7 +55,8 @@ std::string keyword_of(AddressSpace space) {
 std::string spelling_of(clang::QualType type, const clang::ASTContext& ast) {
     if (std::string name = standard_name_of(type, ast); !name.empty()) return name;
     if (type->isPointerType()) return pointer_to(type->getPointeeType(), ast);
-    if (type->isRecordType()) return spelling_of_record(type);
+    if (const clang::RecordDecl* record = type->getAsRecordDecl())
+        return record->getKindName().str() + " " + tag_of(*record);
     if (const auto* choice = type->getAs<clang::EnumType>())
         return spelling_of(choice->getDecl()->getIntegerType(), ast);
     if (const auto* vector = type->getAs<clang::ExtVectorType>()) {
@@ -72,6 +68,16 @@ std::string spelling_of(clang::QualType type, const clang::ASTContext& ast) {
         return number->isBooleanType() ? "bool" : number->getName(ast.getPrintingPolicy()).str();
     if (const auto* alias = type->getAs<clang::TypedefType>()) return alias->getDecl()->getNameAsString();
     throw Unguardable(fmt::format("it accesses a value of type {}", type.getAsString()));
+}
+
+void name_records(const clang::DeclContext& scope, TextEdits& edits) {
+    for (const clang::Decl* declaration : scope.decls()) {
+        const auto* record = llvm::dyn_cast<clang::RecordDecl>(declaration);
+        if (!declaration->getASTContext().getSourceManager().isWrittenInMainFile(declaration->getLocation())) continue;
+        if (record != nullptr && record->getIdentifier() == nullptr && !record->isAnonymousStructOrUnion())
+            edits.wrap(record->getBraceRange().getBegin(), tag_of(*record) + " ", "");
+        if (const auto* inner = llvm::dyn_cast<clang::DeclContext>(declaration)) name_records(*inner, edits);
+    }
 }
 
 std::string pointer_to(clang::QualType pointee, const clang::ASTContext& ast) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "kernel/features/compile.hpp"
+#include "kernel/guard/text_edits.hpp"
 
 // Questions about OpenCL C's syntax tree.
 
@@ -18,6 +19,8 @@ std::string keyword_of(AddressSpace space);
 
 /// The type's name without its qualifiers, which means the same to any driver. Throws Unguardable if it has none.
 std::string spelling_of(clang::QualType type, const clang::ASTContext& ast);
+/// Gives each struct and union the tag by which spelling_of knows it. A typedef's name could be hidden by a variable.
+void name_records(const clang::DeclContext& scope, TextEdits& edits);
 /// The name of a pointer to `pointee`, with its qualifiers.
 std::string pointer_to(clang::QualType pointee, const clang::ASTContext& ast);
 

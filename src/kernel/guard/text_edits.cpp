@@ -29,6 +29,18 @@ void TextEdits::replace_token_after(clang::SourceLocation token, std::string tex
     replace(next ? next->getLocation() : clang::SourceLocation(), std::move(text));
 }
 
+void TextEdits::begin_block(clang::SourceLocation brace, const std::string& text) {
+    wrap(brace).after = "\n" + text + "\n";
+    const clang::SourceManager& sources = ast_.getSourceManager();
+    const llvm::StringRef whole = sources.getBufferData(sources.getMainFileID());
+    for (Edit& edit = edits_.back();;) {
+        const llvm::StringRef rest = whole.substr(edit.end).ltrim();
+        constexpr std::array leading{"#line", "#pragma OPENCL", "#pragma STDC", "#pragma clang fp"};
+        if (std::ranges::none_of(leading, [&](const char* start) { return rest.starts_with(start); })) return;
+        edit.end = unsigned(whole.size() - rest.size() + rest.find('\n'));
+    }
+}
+
 std::string TextEdits::result() const {
     std::vector<const Edit*> edits;
     edits.reserve(edits_.size());

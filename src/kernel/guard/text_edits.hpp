@@ -30,6 +30,8 @@ public:
         wrap(tokens) = {std::move(before), std::move(after)};
     }
     void replace(clang::SourceRange tokens, std::string text);
+    /// Inserts after a block's brace, and after the pragmas that must come first there.
+    void begin_block(clang::SourceLocation brace, const std::string& text);
     void replace_token_after(clang::SourceLocation token, std::string text);
 
     std::string result() const;

@@ -11,13 +11,15 @@ import pdlb
 
 # Each is the body of a kernel with `global int* a` and `local int* room` of 16 elements, `global int* out` and
 # `int n`. The index `i` is n too, but comes from memory, so that no launch can be proven.
+# It is declared first, or at `#i`.
 HELPERS = """
 #define AT(array, index) array[index]
-typedef struct { int key; int values[3]; } Entry;
+typedef struct { int key; int values[3]; } Entry, struct_of_entry;
 typedef struct { global int* data; } View;
 typedef struct __attribute__((packed)) { char tag; int value; } Packed;
 constant int table[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 global int* moved(global int* p, int by) { return p + by; }
+__attribute__((pure, noinline)) global int* moved_purely(global int* p, int by) { return p + by; }
 void put(global int* p) { *p = 77; }
 void put_private(int* p, int at) { p[at] = 77; }
 kernel void other(global int* p, int at) { p[at] = 77; }
@@ -70,6 +72,8 @@ OTHERS = {
     "fixed": "int p[4] = {1, 2, 3, 4}; int k = 4; p[k] = 5; out[0] = p[0];",
     "search": "int k = i; while (a[k] != -1) ++k; out[0] = k;",
     "scan": "int k; for (k = i; 99 > a[k]; ++k); out[0] = k;",
+    "hop": "for (int k = 16, step; k < 99; k += step) out[0] += step = ((volatile global int*)a)[k + i];",
+    "jump": "int k = i; again: if (a[k++] != -1) goto again; out[0] = k;",
     "optional": "out[0] = n > 0 ? a[0] : 3;",
     "reduce": (
         "int id = get_local_id(0); if (id == 3) a[i] = 1; room[id] = 1;"
@@ -78,10 +82,30 @@ OTHERS = {
     ),
 }
 
-BODIES = {name: case[0] for name, case in (WRITES | READS).items()} | OTHERS
+# These stay in bounds. With 16 work-items and n = 3, each gives this out[0].
+VALID = {
+    "early": (
+        "int id = get_local_id(0); if (get_group_id(0) >= n) return; room[id] = a[(id + i) % 16];"
+        "barrier(CLK_LOCAL_MEM_FENCE); if (id < 2) atomic_add(out, room[id]);",
+        7,
+    ),
+    "handed": (
+        "local int t[16]; local int* local cursor; int id = get_local_id(0); if (id == 0) cursor = t;"
+        "barrier(CLK_LOCAL_MEM_FENCE); cursor[id] = a[i]; barrier(CLK_LOCAL_MEM_FENCE); atomic_add(out, t[15 - id]);",
+        48,
+    ),
+    "unchanging": ("atomic_add(out, *moved_purely(a, i));", 48),
+    "hidden": (
+        '_Pragma("OPENCL FP_CONTRACT OFF") #i Entry Entry = ((global struct_of_entry*)a)[i];'
+        "struct { int x, y; } pairs[4] = {{1, 2}}; pairs[i] = pairs[0]; atomic_add(out, Entry.key + pairs[3].y);",
+        224,
+    ),
+}
+
+BODIES = {name: case[0] for name, case in (WRITES | READS | VALID).items()} | OTHERS
 SOURCE = HELPERS + "".join(
     f"kernel void {name}(global int* a, global int* out, local int* room, global const int* from, int n)"
-    f" {{ int i = *from; {body} }}\n"
+    f" {{ {body.replace('#i', 'int i = *from;') if '#i' in body else 'int i = *from; ' + body} }}\n"
     for name, body in BODIES.items()
 )
 
@@ -160,9 +184,30 @@ class Guards(unittest.TestCase):
             self.run_kernel("fixed", 0)
 
     def test_a_search_that_runs_off_the_end_stops(self):
-        for name in ("search", "scan"):
+        for name in ("search", "scan", "jump"):
             with self.assertRaisesRegex(pdlb.Error, "reads outside argument 'a'"):
                 self.run_kernel(name, 0)
+
+    def test_a_loop_that_zeros_keep_from_moving_stops(self):
+        with self.assertLogs("pdlb"), self.assertRaisesRegex(pdlb.Error, "a million times"):
+            self.run_kernel("hop", 0)
+
+    def test_guards_change_no_result(self):
+        for name, (_, expected) in VALID.items():
+            with self.subTest(name), self.assertNoLogs("pdlb"):
+                self.assertEqual(self.run_kernel(name, 3, items=16)[1], expected)
+
+    def test_a_large_struct_is_not_copied_to_the_stack(self):
+        program = pdlb.Program.from_source(
+            "typedef struct { int v[16384]; } Big;"
+            "kernel void k(global Big* x, global int* at, global Big* y) { int g = get_global_id(0); y[g] = x[at[g]]; }"
+        )
+        x = np.arange(256 * 16384, dtype=np.int32).reshape(256, -1)
+        y, at = np.zeros_like(x), np.arange(256, dtype=np.int32)[::-1].copy()
+        with self.assertNoLogs("pdlb"):
+            job = pdlb.Job(program, device=self.device)
+            self.pool.submit(job.launch("k", 256, pdlb.in_(x), pdlb.in_(at), pdlb.out(y), local=256)).result()
+        np.testing.assert_array_equal(y, x[::-1])
 
     def test_a_null_pointer_may_be_passed_but_not_read(self):
         self.assertEqual(self.run_kernel("optional", 0, null=True)[1], 3)

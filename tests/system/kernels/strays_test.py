@@ -26,11 +26,25 @@ INDICES = (
     "clamp(2 * id - n, m - 1, m + 14)",
     "(id ^ m) + n",
     "from[id] + m",
+    "2 * id - (id & m) + n",
+    "n + id - id % (m + 1)",
+    "id - id / (n + 1) * (n + 1) + 4 * m",
+    "id - get_local_id(0) + n + m",
+    "n + id + m",
     "id < n ? id + m : m",
     "(uchar)(id + n) >> (m & 1)",
     "get_group_id(0) * n + get_local_id(0)",
 )
-CONDITIONS = ("1", "id < n", "id > m && id < n + 4", "n != m", "at < 16", "at >= 0 && at + m < 17", "!(id >= 3 || m)")
+CONDITIONS = (
+    "1",
+    "id < n",
+    "id > m && id < n + 4",
+    "n != m",
+    "id + m < 6",
+    "at < 16",
+    "at >= 0 && at + m < 17",
+    "!(id >= 3 || m)",
+)
 ARRAYS = ("a", "a", "b", "room", "tile", "own")
 READS = ("sum += {0}[at];", "sum += *({0} + at);", "sum += vload2(0, {0} + at).y;", "sum += table[at];")
 WRITES = ("{0}[at] = id;", "({0} + m)[at - m] += 1;", "vstore2((int2)id, 0, {0} + at);", "atomic_inc(b + at);")
@@ -102,7 +116,7 @@ class Strays(unittest.TestCase):
             context = f"{source}\n{report}"
             self.assertEqual(bool(failed), bool(writes), context)
             self.assertLessEqual(failed | new, strays, context)
-            self.assertTrue(writes or not strays or strays & warned, context)
+            self.assertLessEqual(strays - writes, warned, context)
             self.assertNotIn("reads outside", report, context)
             outcomes.add((bool(writes), bool(strays)))
         self.assertEqual(len(outcomes), 3)

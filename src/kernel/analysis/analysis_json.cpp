@@ -274,6 +274,7 @@ public:
         key(json, "private_bytes", it.signature.private_bytes);
         key(json, "uses_double", it.signature.uses_double);
         key(json, "sees_group", it.signature.sees_group);
+        key(json, "has_conditional_barrier", it.signature.has_conditional_barrier);
         key(json, "required_local", it.signature.required_local);
         key(json, "work_item_functions", it.signature.work_item_functions);
         key(json, "is_callable", it.signature.is_callable);

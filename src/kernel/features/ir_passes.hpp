@@ -51,6 +51,7 @@ enum class AccessKind { instructions, probes };
 /// None if the kernel is too large, or may access memory in a way that is not understood.
 std::optional<BoundsModel> build_bounds_model(llvm::Function& kernel, AccessKind kind);
 
+bool has_conditional_barrier(llvm::Function& kernel);
 std::size_t private_array_bytes(llvm::Function& kernel);
 /// The types as which the image's pixels are read or written.
 std::vector<Scalar> channel_types_of(const llvm::Value& image);

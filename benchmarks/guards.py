@@ -83,25 +83,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--rows", type=int, default=1 << 20, help=f"a multiple of {GROUP}")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3, help="jobs in each process")
+    parser.add_argument("--rounds", type=int, default=5, help="processes of each kind, which take turns")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
         print(json.dumps(time_kernels(options.device, options.rows, options.repeats)))
         return
 
-    def measure(**changes: str) -> dict[str, float]:
-        with tempfile.TemporaryDirectory() as home:
-            environment = os.environ | {"PDLB_HOME": home} | changes
-            times: dict[str, float] = json.loads(
-                subprocess.check_output([sys.executable, *sys.argv, "--child"], env=environment)
-            )
-            return times
+    def measure(home: str, **changes: str) -> dict[str, float]:
+        environment = os.environ | {"PDLB_HOME": home} | changes
+        output = subprocess.check_output([sys.executable, *sys.argv, "--child"], env=environment)
+        times: dict[str, float] = json.loads(output)
+        return times
 
-    guarded, plain = measure(), measure(PDLB_FEATURES="/missing")
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as other:
+        rounds = [(measure(home), measure(other, PDLB_FEATURES="/missing")) for _ in range(options.rounds)]
     print("kernel,guarded_ms,unguarded_ms,ratio")
-    for kernel, seconds in guarded.items():
-        print(f"{kernel},{1e3 * seconds:.3f},{1e3 * plain[kernel]:.3f},{seconds / plain[kernel]:.3f}")
+    for kernel in rounds[0][0]:
+        guarded, plain = (statistics.median(pair[side][kernel] for pair in rounds) for side in (0, 1))
+        print(f"{kernel},{1e3 * guarded:.3f},{1e3 * plain:.3f},{guarded / plain:.3f}")
 
 
 if __name__ == "__main__":

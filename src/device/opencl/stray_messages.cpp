@@ -44,8 +44,7 @@ std::string describe_stray(std::string_view kernel, const kernel::GuardedKernel&
     if (buffer == nullptr && record.size == 0)
         return describe_access(kernel, code, record, "through") + ", but it is null or empty: test it first";
     const std::size_t element = object_of(code, record).element_bytes;
-    auto unit =
-        std::int64_t(element > 0 ? element : std::max<std::size_t>(code.sites.at(record.site - 1).bytes, 1));
+    auto unit = std::int64_t(element > 0 ? element : std::max<std::size_t>(code.sites.at(record.site - 1).bytes, 1));
     if (record.size > 0 && std::uint64_t(unit) > record.size && element == 0) unit = 1;
     const auto start = std::int64_t(buffer != nullptr ? buffer->bytes_before : 0);
     const std::int64_t end = start + std::int64_t(record.size);

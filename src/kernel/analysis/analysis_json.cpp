@@ -73,7 +73,8 @@ std::string write_node(const RangeNode& node) {
 }
 
 RangeNode read_node(std::string_view text, std::size_t count) {
-    const char* next = text.data() + std::min(text.find(' '), text.size());
+    const std::string_view name = text.substr(0, text.find(' '));
+    const char* next = text.data() + name.size();
     const char* const end = text.data() + text.size();
     const auto read = [&](auto& number) {
         const auto [after, error] = std::from_chars(std::min(next + 1, end), end, number);
@@ -82,7 +83,7 @@ RangeNode read_node(std::string_view text, std::size_t count) {
     };
     for (std::size_t op = 0; op < range_op_count; ++op) {
         RangeNode node{static_cast<RangeOp>(op)};
-        if (traits_of(node.op).name != std::string_view(text.data(), next)) continue;
+        if (traits_of(node.op).name != name) continue;
         const auto reads_operand = [&](RangeId& operand) { return read(operand) && operand < count; };
         if (read(node.width) && node.width >= 1 && node.width <= 64 && read(node.number) &&
             std::ranges::all_of(std::span(node.operands).first(traits_of(node.op).operands), reads_operand))

@@ -113,7 +113,11 @@ std::span<const SiteId> BoundsProver::unproven_sites(const LaunchToProve& launch
 
 /// Tries to extend the last proof to the given launch, and as far again beyond it. False if the proof is lost.
 bool BoundsProver::grow_proof() {
-    if (!has_answer_ || !unproven_.empty() || (pause_ > 0 && pause_-- > 0)) return false;
+    if (!has_answer_ || !unproven_.empty()) return false;
+    if (pause_ > 0) {
+        --pause_;
+        return false;
+    }
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
         Range& range = ranges_[inputs_[index]];
         const Range both = join(range, given_[index]);

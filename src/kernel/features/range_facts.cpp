@@ -75,6 +75,8 @@ const RangeBuilder::Facts& RangeBuilder::with_edge(const Facts& facts, const llv
     return *all;
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): all facts last as long as the builder.
+
 /// Adds that `condition` is nonzero, or that it is zero.
 const RangeBuilder::Facts& RangeBuilder::assume(const Facts& facts, const llvm::Value& condition, bool holds,
                                                 int depth) {
@@ -138,6 +140,8 @@ const RangeBuilder::Facts& RangeBuilder::compare(const Facts& facts, llvm::CmpIn
     }
     return *(compared_[key] = &more);
 }
+
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 /// The values of `left` for which the comparison can hold.
 RangeId RangeBuilder::where(llvm::CmpInst::Predicate predicate, RangeId left, RangeId right) {

@@ -25,10 +25,13 @@ const clang::Expr& without_components(const clang::Expr& lvalue) {
 
 /// A built-in function's pointer argument, as it is written.
 const clang::Expr& as_written(const clang::Expr& argument) {
-    const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(&argument);
-    const bool only_converts = cast != nullptr && cast->getSubExpr()->getType()->isPointerType() &&
-                               cast->getCastKind() != clang::CK_LValueToRValue;
-    return only_converts ? as_written(*cast->getSubExpr()) : argument;
+    for (const clang::Expr* value = &argument;;) {
+        const auto* cast = llvm::dyn_cast<clang::ImplicitCastExpr>(value);
+        if (cast == nullptr || !cast->getSubExpr()->getType()->isPointerType() ||
+            cast->getCastKind() == clang::CK_LValueToRValue)
+            return *value;
+        value = cast->getSubExpr();
+    }
 }
 
 clang::QualType pointee_of(const clang::Expr& pointer) {

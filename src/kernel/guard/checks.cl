@@ -98,9 +98,9 @@ PDLB_INLINE ulong pdlb_span(ulong count, ulong step, ulong element) {
 // Its arguments are the same throughout a work-group, and so is the result.
 #define PDLB_DEFINE_COPY(name, TO, FROM) \
     PDLB_DEFINE_PARTIAL_READ(name##_element, TO, FROM) \
-    PDLB_INLINE size_t name(__private pdlb_state* g, uint to_site, TO void* to, ulong to_step, pdlb_bounds to_bounds, \
-                            uint from_site, FROM const void* from, ulong from_step, pdlb_bounds from_bounds, \
-                            size_t count, ulong element) { \
+    PDLB_INLINE size_t name(__private pdlb_state* g, uint to_site, TO void* to, ulong to_step, \
+                            pdlb_bounds to_bounds, uint from_site, FROM const void* from, ulong from_step, \
+                            pdlb_bounds from_bounds, size_t count, ulong element) { \
         if (count == 0 || !pdlb_check(g, to_site, PDLB_WRITE, (size_t)to, pdlb_span(count, to_step, element), to_bounds)) \
             return 0; \
         if (pdlb_fits(from_bounds, (size_t)from, pdlb_span(count, from_step, element))) return count; \

@@ -54,6 +54,17 @@ TEST_F(Faults, AWildWriteFailsItsJobAndNoOtherRunsAgain) {
     for (const auto& job : result.report["jobs"]) EXPECT_EQ(job["attempts"], 1);
 }
 
+TEST_F(Faults, AWriteOutsideAnImageFailsItsJob) {
+    const RunResult result = run_among_good_jobs(R"({"name": "row-{y}", "sweep": {"y": [2, 3]},
+        "code": ["kernel void k(write_only image2d_t out, global int* y) {",
+                 "    write_imagef(out, (int2)(get_global_id(0), *y), 0.5f); }"],
+        "kernel": "k", "global": 2, "args": ["a", "at"],
+        "buffers": {"a": {"type": "float", "shape": [3, 2], "report": true}, "at": {"type": "int", "values": ["y"]}}})");
+    EXPECT_EQ(result.all_but("done"), "row-3 failed");
+    EXPECT_THAT(result.error_of("row-3"), Mentions("the height of image 'out'", "index 3"));
+    EXPECT_EQ(result.job("row-2")["values"]["a"], nlohmann::json({0, 0, 0, 0, 0.5, 0.5}));
+}
+
 TEST_F(Faults, AKernelThatCannotBeGuardedRunsInAProcessOfItsOwn) {
     const RunResult result = run_among_good_jobs(R"(
         {"name": "odd-{i}", "sweep": {"i": [0, 1, 2]}, "kernel": "k", "global": 1, "args": ["a", "i % 2 * 2^44"],

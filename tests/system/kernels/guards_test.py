@@ -251,6 +251,20 @@ class Guards(unittest.TestCase):
         self.assertEqual((array[0], seen), (10, [2]))
         self.assertRegex(log.output[0], "kernel 'odd' runs without guards.*assembly")
 
+    def test_a_kept_buffer_passes_between_the_workers(self):
+        program = pdlb.Program.from_source(
+            'kernel void fine(global int* a) { a[0] += 1; } kernel void rare(global int* a) { a[0] *= 5; __asm__(""); }'
+        )
+        first = pdlb.Job(program)
+        scratch = first.scratch(1, np.int32)
+        kept = first.launch("fine", 1, scratch).keep(scratch)
+        result = np.zeros(1, np.int32)
+        jobs = [first, *(pdlb.Job(program).launch(name, 1, kept) for name in ["rare", "fine"] * 3)]
+        with self.assertLogs("pdlb"):
+            for future in [self.pool.submit(job) for job in [*jobs, pdlb.Job().copy(kept, pdlb.out(result))]]:
+                future.result()
+        self.assertEqual(result[0], 156)
+
 
 if __name__ == "__main__":
     unittest.main()

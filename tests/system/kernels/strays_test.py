@@ -61,7 +61,7 @@ def source_for(seed):
     for _ in range(3):
         loop = choose(("", "for (int i = 0; i < m; ++i, ++at)", "for (int i = n; i > 2; i /= 2, --at)"))
         lines += [f"at = {choose(INDICES)}; {loop} if ({choose(CONDITIONS)})"]
-        lines += [choose(choose((READS, WRITES))).format(choose(ARRAYS))]
+        lines += [choose(READS if seed % 3 == 0 else READS + WRITES).format(choose(ARRAYS))]
     return "\n".join([*lines, "from[8 + id] = sum + own[n & 15] + tile[id]; }"])
 
 

@@ -32,8 +32,9 @@ struct GuardedObject {
 /// A kernel that has been rewritten to check its accesses.
 ///
 /// Its text needs PDLB_CHECKS_0, PDLB_CHECKS_1 and so on defined, as 1 for each site that is to be checked and as 0
-/// for the others. After its own parameters, the kernel takes a ulong for each pointer among them, and then a zeroed
-/// buffer for its report. kernel/guard/checks.cl has the device's side of the definitions below.
+/// for the others, and PDLB_CHECKED_SITES as their sum. After its own parameters, the kernel takes a ulong for each
+/// pointer among them, and then a zeroed buffer for its report. kernel/guard/checks.cl has the device's side of the
+/// definitions below.
 struct GuardedKernel {
     std::string text;
     std::vector<GuardSite> sites;

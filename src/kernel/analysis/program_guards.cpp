@@ -51,10 +51,11 @@ ProgramGuards::Variant ProgramGuards::variant_for(const std::string& kernel, std
     checks.resize(code.sites.size());
     for (const SiteId site : sites) checks.at(site) = true;
     if (++entry.variants == max_variants) checks.assign(checks.size(), true);
-    PDLB_LOG(debug, "rewrite", "kernel '{}' of {} is guarded at {} of its {} accesses", kernel, source_->name,
-             std::count(checks.begin(), checks.end(), true), checks.size());
+    const auto checked = std::count(checks.begin(), checks.end(), true);
+    PDLB_LOG(debug, "rewrite", "kernel '{}' of {} is guarded at {} of its {} accesses", kernel, source_->name, checked,
+             checks.size());
 
-    std::string text;
+    std::string text = fmt::format("#define PDLB_CHECKED_SITES {}\n", checked);
     for (SiteId site = 0; site < checks.size(); ++site)
         text += fmt::format("#define PDLB_CHECKS_{} {}\n", site, checks[site] ? 1 : 0);
     // The driver has given its warnings for the program as it was written.

@@ -20,6 +20,13 @@
 #define PDLB_LIKELY(condition) (condition)
 #endif
 
+// A driver takes minutes over a thousand copies of the code that reports a stray.
+#if PDLB_CHECKED_SITES > 16
+#define PDLB_RARE __attribute__((noinline))
+#else
+#define PDLB_RARE PDLB_INLINE
+#endif
+
 PDLB_INLINE void pdlb_begin(__private pdlb_state* g, __global uint* report) {
     g->report = report;
     g->strays = 0;
@@ -27,8 +34,8 @@ PDLB_INLINE void pdlb_begin(__private pdlb_state* g, __global uint* report) {
     for (int i = 0; i < PDLB_OBJECTS; ++i) g->objects[i] = pdlb_object(0, 0, 0);
 }
 
-PDLB_INLINE void pdlb_note(__private const pdlb_state* g, uint level, uint site, uint tag, ulong offset, ulong size) {
-    __global uint* record = g->report + 8 * (level * PDLB_RECORDS + site % PDLB_RECORDS);
+PDLB_INLINE void pdlb_note(__global uint* report, uint level, uint site, uint tag, ulong offset, ulong size) {
+    __global uint* record = report + 8 * (level * PDLB_RECORDS + site % PDLB_RECORDS);
     volatile __global uint* taken = record;
     if (*taken != 0 || atomic_cmpxchg(taken, 0u, site + 1) != 0) return;
     record[1] = tag;
@@ -60,31 +67,35 @@ PDLB_INLINE pdlb_bounds pdlb_find(__private const pdlb_state* g, int space, ulon
     return best;
 }
 
+// Reports a stray access, and gives its weight.
+PDLB_RARE uint pdlb_stray(__global uint* report, uint site, int kind, ulong offset, ulong bytes, ulong size, uint tag) {
+    const ulong margin = size / 4 + PDLB_NEAR_BYTES;
+    const int is_near = offset + margin < size + 2 * margin;
+    const int is_cut = (tag & ((long)offset < 0 ? PDLB_CUT_BEFORE : PDLB_CUT_AFTER)) != 0;
+    const int lies_across = offset + bytes - 1 < size + bytes - 1;
+    const int is_harmless =
+        (size != 0) & is_near & !is_cut & (kind == PDLB_READ ? !lies_across : kind == PDLB_PARTIAL_READ);
+    pdlb_note(report, is_harmless ? PDLB_WARN : PDLB_FAIL, site, tag, offset, size);
+    return is_harmless ? 1 : PDLB_WEIGHT_OF_FAILURE;
+}
+
 PDLB_INLINE int pdlb_check(__private pdlb_state* g, uint site, int kind, ulong address, ulong bytes,
                            pdlb_bounds bounds) {
     if (PDLB_LIKELY(pdlb_fits(bounds, address, bytes))) return 1;
-    const ulong offset = address - bounds.base;
-    const ulong margin = bounds.size / 4 + PDLB_NEAR_BYTES;
-    const int is_near = offset + margin < bounds.size + 2 * margin;
-    const int is_cut = (bounds.tag & ((long)offset < 0 ? PDLB_CUT_BEFORE : PDLB_CUT_AFTER)) != 0;
-    const int lies_across = offset + bytes - 1 < bounds.size + bytes - 1;
-    const int is_harmless = (bounds.size != 0) & is_near & !is_cut &
-                            (kind == PDLB_READ ? !lies_across : kind == PDLB_PARTIAL_READ);
-    if (g->strays < PDLB_STRAY_LIMIT) g->strays += is_harmless ? 1 : PDLB_WEIGHT_OF_FAILURE;
-    pdlb_note(g, is_harmless ? PDLB_WARN : PDLB_FAIL, site, bounds.tag, offset, bounds.size);
+    g->strays += pdlb_stray(g->report, site, kind, address - bounds.base, bytes, bounds.size, bounds.tag);
     return 0;
 }
 
 // A loop that waits for a value in memory would never end on the zeros that stray reads give.
 PDLB_INLINE int pdlb_goes_on(__private pdlb_state* g) {
     if (g->strays < PDLB_STRAY_LIMIT) return 1;
-    pdlb_note(g, PDLB_FAIL, PDLB_ENDED_LOOP, 0, 0, 0);
+    pdlb_note(g->report, PDLB_FAIL, PDLB_ENDED_LOOP, 0, 0, 0);
     return 0;
 }
 
 // Copies the bytes that are in bounds, and zeros for the others.
 #define PDLB_DEFINE_PARTIAL_READ(name, TO, FROM) \
-    PDLB_INLINE TO void* name(TO void* to, FROM const void* from, ulong bytes, pdlb_bounds bounds) { \
+    PDLB_RARE TO void* name(TO void* to, FROM const void* from, ulong bytes, pdlb_bounds bounds) { \
         _Pragma("unroll 1") for (ulong i = 0; i < bytes; ++i) \
             ((TO char*)to)[i] = pdlb_fits(bounds, (size_t)from + i, 1) ? ((FROM const char*)from)[i] : 0; \
         return to; \

@@ -9,7 +9,7 @@ typedef struct {
 
 typedef struct {
     __global uint* report;
-    uint strays;  // Weighted, up to PDLB_STRAY_LIMIT.
+    ulong strays;  // The sum of their weights.
     __global void* sink;
     __local void* local_sink;
     pdlb_bounds objects[PDLB_OBJECTS];  // For pointers that come from memory or from integers.

@@ -74,6 +74,9 @@ OTHERS = {
     "scan": "int k; for (k = i; 99 > a[k]; ++k); out[0] = k;",
     "hop": "for (int k = 16, step; k < 99; k += step) out[0] += step = ((volatile global int*)a)[k + i];",
     "jump": "int k = i; again: if (a[k++] != -1) goto again; out[0] = k;",
+    "many": "".join(
+        f"room[i] = vload2({k}, a + i).x; barrier(CLK_LOCAL_MEM_FENCE); *out += room[i];" for k in range(8)
+    ),
     "optional": "out[0] = n > 0 ? a[0] : 3;",
     "reduce": (
         "int id = get_local_id(0); if (id == 3) a[i] = 1; room[id] = 1;"
@@ -196,6 +199,12 @@ class Guards(unittest.TestCase):
         for name, (_, expected) in VALID.items():
             with self.subTest(name), self.assertNoLogs("pdlb"):
                 self.assertEqual(self.run_kernel(name, 3, items=16)[1], expected)
+
+    def test_a_kernel_with_many_checks_reports_through_one_function(self):
+        with self.assertLogs("pdlb"):
+            self.assertEqual(self.run_kernel("many", 1)[1], sum(range(1, 16, 2)))
+        with self.assertRaisesRegex(pdlb.Error, "writes outside argument 'room'"):
+            self.run_kernel("many", 16)
 
     def test_a_large_struct_is_not_copied_to_the_stack(self):
         program = pdlb.Program.from_source(

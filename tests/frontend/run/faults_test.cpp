@@ -62,7 +62,7 @@ TEST_F(Faults, AWriteOutsideAnImageFailsItsJob) {
         "buffers": {"a": {"type": "float", "shape": [3, 2], "report": true}, "at": {"type": "int", "values": ["y"]}}})");
     EXPECT_EQ(result.all_but("done"), "row-3 failed");
     EXPECT_THAT(result.error_of("row-3"), Mentions("the height of image 'out'", "index 3"));
-    EXPECT_EQ(result.job("row-2")["values"]["a"], nlohmann::json({0, 0, 0, 0, 0.5, 0.5}));
+    EXPECT_EQ(result.job("row-2")["values"]["a"], nlohmann::json({{0, 0}, {0, 0}, {0.5, 0.5}}));
 }
 
 TEST_F(Faults, AKernelThatCannotBeGuardedRunsInAProcessOfItsOwn) {

@@ -14,6 +14,7 @@ namespace pdlb::kernel {
 namespace {
 
 constexpr std::size_t max_translations = 200'000;
+constexpr std::size_t max_lookups = 1'000'000;
 constexpr int max_depth = 400;
 
 std::optional<RangeOp> op_of(unsigned opcode) {
@@ -96,7 +97,7 @@ RangeId RangeBuilder::argument(const llvm::Argument& parameter, std::int64_t off
 
 RangeId RangeBuilder::range_of(const llvm::Value& value, const Facts& facts) {
     if (const auto found = ranges_.find({&value, &facts}); found != ranges_.end()) return found->second;
-    if (ranges_.size() > max_translations) throw TooLarge();
+    if (ranges_.size() > max_translations || lookups_ > max_lookups) throw TooLarge();
     if (width_of(value) == 0) return any(64);
     ++depth_;
     RangeId range = depth_ < max_depth ? translate(value, facts) : any(width_of(value));
@@ -104,6 +105,7 @@ RangeId RangeBuilder::range_of(const llvm::Value& value, const Facts& facts) {
     const std::size_t identity = identity_of(value);
     // A sign extension has its operand's identity, so the facts have been applied.
     for (const Facts* each = &facts; each != nullptr && !llvm::isa<llvm::SExtInst>(value); each = each->before) {
+        ++lookups_;
         const auto known = each->known.find(identity);
         if (known == each->known.end()) continue;
         const bool is_part_of_it = nodes_[known->second].op >= RangeOp::not_equal &&

@@ -107,6 +107,7 @@ private:
     std::map<const llvm::PHINode*, RangeId> loops_;
     std::vector<const llvm::PHINode*> open_loops_;
     int depth_ = 0;
+    std::size_t lookups_ = 0;  // In facts.
 };
 
 /// The bits of an integer or of an offset. Zero for a type that has no range.

@@ -12,6 +12,7 @@ namespace {
 using llvm::Instruction;
 
 constexpr std::size_t max_terms = 8;
+constexpr int max_tests_tried = 8;
 constexpr std::int64_t max_factor = 1 << 20;
 
 /// Null unless it is one of these operations.
@@ -75,7 +76,9 @@ RangeId RangeBuilder::narrow_sum(const llvm::Value& sum, RangeId range, const Fa
 /// A test of `start + x` bounds `row + start + x` too, although that adds in another order. This takes those terms out,
 /// and gives the range of their sum.
 std::optional<RangeId> RangeBuilder::without_tested_part(Terms& terms, const llvm::Value& sum, const Facts& facts) {
-    for (const Facts* each = &facts; each->before != nullptr && terms.size() > 2; each = each->before) {
+    const Facts* each = &facts;
+    for (int age = 0; age < max_tests_tried && each->before != nullptr && terms.size() > 2;
+         ++age, each = each->before) {
         const Terms parts = terms_of(*each->left);
         if (each->left->getType() != sum.getType() || parts.size() < 2 || parts.size() >= terms.size()) continue;
         Terms rest = terms;

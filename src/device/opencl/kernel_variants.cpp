@@ -44,23 +44,17 @@ KernelVariants::KernelVariants(std::unique_ptr<LaneKernel> written, std::shared_
     if (bounds != nullptr) whole_prover_.emplace(*bounds);
 }
 
-bool KernelVariants::is_in_bounds(const Launch& launch, const JobSpec& job) {
-    return !guards_ ||
-           (whole_prover_ &&
-            whole_prover_->unproven_sites({launch, written_->work_group_for(launch), signature(), job}).empty());
-}
-
 const KernelVariants::Guarded* KernelVariants::guarded_for(std::span<const Launch> launches, const JobSpec& job) {
+    if (!guards_) return nullptr;
     unproven_.clear();
     std::size_t items = items_that_always_fit;
     for (const Launch& launch : launches) {
-        if (is_in_bounds(launch, job)) continue;
+        const kernel::LaunchToProve real{launch, written_->work_group_for(launch), signature(), job};
+        if (whole_prover_ && whole_prover_->unproven_sites(real).empty()) continue;
         rewrite();
-        const Extent local = written_->work_group_for(launch);
-        items = std::max(items, std::size_t(local.count()));
+        items = std::max(items, std::size_t(real.local.count()));
         if (site_prover_) {
-            std::ranges::copy(site_prover_->unproven_sites({launch, local, signature(), job}),
-                              std::back_inserter(unproven_));
+            std::ranges::copy(site_prover_->unproven_sites(real), std::back_inserter(unproven_));
         } else {
             unproven_.resize(code_->sites.size());
             std::iota(unproven_.begin(), unproven_.end(), 0);

@@ -36,7 +36,6 @@ public:
     const Guarded* guarded_for(std::span<const Launch> launches, const JobSpec& job);
 
 private:
-    bool is_in_bounds(const Launch& launch, const JobSpec& job);
     void rewrite();
     const Guarded& build(std::size_t items);
 

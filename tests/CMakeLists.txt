@@ -44,7 +44,8 @@ endif()
 function(pdlb_python_test name file)
     if(PDLB_PYTHON AND NOT PDLB_SANITIZE)
         add_test(NAME ${name} COMMAND ${PDLB_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} --verbose)
-        set(environment PDLB_BINARY_DIR=${PROJECT_BINARY_DIR} PYTHONPATH=${PROJECT_BINARY_DIR}/python
+        set(environment PDLB_BINARY_DIR=${PROJECT_BINARY_DIR}
+            PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/common
             POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/pocl-cache)
         set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")
     endif()

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import pdlb
+from pool_environment import setUpModule  # noqa: F401
 
 SOURCE = """
 kernel void stray(global int* a) { a[1L << 44] = 1; }
@@ -22,14 +23,6 @@ kernel void spin(global volatile int* a) { while (a[0] == 0) {} }
 kernel void raise(global int* a) { a[get_global_id(0)] += 1; }
 """
 PROGRAM = pdlb.Program.from_source(SOURCE)
-
-
-def setUpModule():
-    home = tempfile.TemporaryDirectory()
-    unittest.addModuleCleanup(home.cleanup)
-    os.environ["PDLB_HOME"] = home.name
-    os.environ.setdefault("POCL_DEVICES", "basic pthread")
-    os.environ.setdefault("PDLB_TREAT_AS_GPU", "cpu1")
 
 
 def job(kernel, array, **options):

@@ -1,7 +1,6 @@
 import concurrent.futures
 import gc
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import pdlb
+from pool_environment import setUpModule  # noqa: F401
 
 KERNELS = """
 typedef struct { int count; float step; } Ramp;
@@ -30,14 +30,6 @@ kernel void reverse(global float* a, local float* tile) {
 }
 """
 PROGRAM = pdlb.Program.from_source(KERNELS, defines={"EXTRA": True})
-
-
-def setUpModule():
-    home = tempfile.TemporaryDirectory()
-    unittest.addModuleCleanup(home.cleanup)
-    os.environ["PDLB_HOME"] = home.name
-    os.environ.setdefault("POCL_DEVICES", "basic pthread")
-    os.environ.setdefault("PDLB_TREAT_AS_GPU", "cpu1")
 
 
 def adding(array, amount, **options):

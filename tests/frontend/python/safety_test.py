@@ -4,11 +4,9 @@ import concurrent.futures
 import copy
 import gc
 import mmap
-import os
 import pickle
 import subprocess
 import sys
-import tempfile
 import textwrap
 import threading
 import unittest
@@ -16,6 +14,7 @@ import unittest
 import numpy as np
 
 import pdlb
+from pool_environment import setUpModule  # noqa: F401
 
 PROGRAM = pdlb.Program.from_source("""
 typedef struct { short low, high; } Span;
@@ -28,14 +27,6 @@ kernel void signed_pair(global long2* out, long2 pair) { *out = pair; }
 kernel void optional(global int* out, global const int* given) { out[0] = given ? given[0] : -1; }
 """)
 SPAN = [("low", "i2"), ("high", "i2")]
-
-
-def setUpModule():
-    home = tempfile.TemporaryDirectory()
-    unittest.addModuleCleanup(home.cleanup)
-    os.environ["PDLB_HOME"] = home.name
-    os.environ.setdefault("POCL_DEVICES", "basic pthread")
-    os.environ.setdefault("PDLB_TREAT_AS_GPU", "cpu1")
 
 
 def raising(buffer):

@@ -1,6 +1,5 @@
 """No kernel reaches outside its buffers and arrays. These tests hold on any driver."""
 
-import os
 import tempfile
 import unittest
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import pdlb
+from pool_environment import setUpModule  # noqa: F401
 
 # Each is the body of a kernel with `global int* a` and `local int* room` of 16 elements, `global int* out` and
 # `int n`. The index `i` is n too, but comes from memory, so that no launch can be proven.
@@ -115,14 +115,6 @@ SOURCE = HELPERS + "".join(
 
 def line_of(text):
     return next(number for number, line in enumerate(SOURCE.splitlines(), 1) if text in line)
-
-
-def setUpModule():
-    home = tempfile.TemporaryDirectory()
-    unittest.addModuleCleanup(home.cleanup)
-    os.environ["PDLB_HOME"] = home.name
-    os.environ.setdefault("POCL_DEVICES", "basic pthread")
-    os.environ.setdefault("PDLB_TREAT_AS_GPU", "cpu1")
 
 
 class Guards(unittest.TestCase):

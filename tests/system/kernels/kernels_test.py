@@ -10,16 +10,9 @@ from pathlib import Path
 import numpy as np
 
 import pdlb
+from pool_environment import setUpModule  # noqa: F401
 
 RUN = Path(os.environ["PDLB_BINARY_DIR"], "bin", "pdlb-run")
-
-
-def setUpModule():
-    home = tempfile.TemporaryDirectory()
-    unittest.addModuleCleanup(home.cleanup)
-    os.environ["PDLB_HOME"] = home.name
-    os.environ.setdefault("POCL_DEVICES", "basic pthread")
-    os.environ.setdefault("PDLB_TREAT_AS_GPU", "cpu1")
 
 
 class OnEachDevice(unittest.TestCase):

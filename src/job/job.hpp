@@ -29,6 +29,7 @@ struct JobSpec {
     std::shared_ptr<const Split> split;  ///< Null unless its launch may be shared among devices.
     double encoding_s = 0;               ///< Roughly the seconds of one core that `deliver` spends on encoding.
     double timeout_s = 0;                ///< Zero for none. Only a worker process can stop a job.
+    bool tune = true;                    ///< False: its kernels run as they are written, with their own work-groups.
 };
 
 }  // namespace pdlb::inline job

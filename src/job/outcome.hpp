@@ -18,6 +18,10 @@ struct KernelTime {
     std::string kernel;
     std::size_t launches = 0;
     double seconds = 0;  ///< All its launches, by the device's clock, which leaves compiling out. Sampled, if many.
+    /// How tuning changed most of its launches, as in "restrict" or "work-group [32, 4]". Empty if it changed nothing.
+    std::vector<std::string> changes;
+    double speedup = 0;       ///< Of those launches over the kernel as written, as measured. Zero until that is known.
+    bool is_guarded = false;  ///< Some launch ran with guards.
 };
 
 /// Where a job's time went. The phases follow each other, and leave out building the program.
@@ -33,6 +37,7 @@ struct Timing {
     bool contended = false;  ///< Other jobs were in flight on the machine meanwhile.
     bool batched = false;    ///< It shared one wait with other jobs: the phases are shares, and `kernels` is empty.
     bool fused = false;      ///< It shared one launch with them too.
+    bool explored = false;   ///< Tuning spent much of its kernels' time on trials, so its next run may differ.
     double coding_s = 0;     ///< The part of `upload_s` and `deliver_s` that went to decoding and encoding.
 
     double total_s() const { return upload_s + steps_s + download_s + deliver_s; }

@@ -18,8 +18,8 @@ include(cmake/Parts.cmake)
 include(cmake/Embed.cmake)
 
 # Each part may use only parts that stand before it.
-set(parts support job io/formats io/jobfile kernel/rewrite kernel/analysis kernel/features kernel/guard
-    predict schedule schedule/simulate device/opencl runtime worker frontend/offload frontend/api)
+set(parts support job io/formats io/jobfile kernel/rewrite kernel/analysis kernel/tuning kernel/features kernel/guard
+    kernel/coarsen predict schedule schedule/simulate device/opencl runtime worker frontend/offload frontend/api)
 if(PDLB_BUILD_COMMANDS)
     list(APPEND parts schedule/sharing device/energy report frontend/run frontend/cluster frontend/sim
         frontend/cc/polyhedral frontend/cc/compiler)

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "kernel/analysis/analysis_json.hpp"
+#include "kernel/coarsen/coarsen_kernel.hpp"
 #include "kernel/features/analyze_program.hpp"
 #include "kernel/guard/guard_kernel.hpp"
 #include "pdlb/error.hpp"
@@ -37,9 +38,10 @@ void serve_batch() {
     exit_with_reader();
     print_line(batch_greeting());
     const std::string input(std::istreambuf_iterator<char>(std::cin), {});
-    for (const auto& [program, macros, kernel] : batch_from_text(input)) {
-        const ProgramAnalysis answer =
-            kernel.empty() ? analyze_program(program, macros) : guard_kernel(program, macros, kernel);
+    for (const auto& [program, macros, rewrite] : batch_from_text(input)) {
+        const ProgramAnalysis answer = rewrite.kernel.empty() ? analyze_program(program, macros)
+                                       : rewrite.factor > 1   ? coarsen_kernel(program, macros, rewrite)
+                                                              : guard_kernel(program, macros, rewrite.kernel);
         print_line(analysis_to_json(answer, JsonLayout::one_line));
     }
 }

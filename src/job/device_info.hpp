@@ -6,6 +6,8 @@
 
 namespace pdlb::inline job {
 
+constexpr std::string_view pocl_platform = "Portable Computing Language";
+
 /// Accelerators count as GPUs.
 enum class DeviceKind { cpu, gpu };
 

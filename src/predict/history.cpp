@@ -150,6 +150,31 @@ public:
         execute("COMMIT");
     }
 
+    std::string load_tuning(std::uint64_t key) {
+        // The table is made by the first save, since a file without it may be read-only.
+        if (!Statement(handle_.get(), "SELECT 1 FROM sqlite_master WHERE name = 'tunings'").step()) return "";
+        Statement row(handle_.get(), "SELECT record FROM tunings WHERE kernel = ?");
+        const unsigned char* text = row.with({key}).step() ? sqlite3_column_text(row.get(), 0) : nullptr;
+        return text != nullptr ? reinterpret_cast<const char*>(text) : "";
+    }
+
+    void save_tunings(const std::map<std::uint64_t, std::string>& texts) {
+        execute("BEGIN IMMEDIATE");
+        execute(
+            "CREATE TABLE IF NOT EXISTS tunings(id INTEGER PRIMARY KEY AUTOINCREMENT, kernel INTEGER UNIQUE, record "
+            "TEXT)");
+        Statement insert(handle_.get(), "REPLACE INTO tunings(kernel, record) VALUES(?, ?)");
+        for (const auto& [key, text] : texts) {
+            checked(sqlite3_bind_text(insert.with({key}).get(), 2, text.data(), int(text.size()), SQLITE_STATIC));
+            insert.step();
+        }
+        Statement(handle_.get(),
+                  "DELETE FROM tunings WHERE id IN (SELECT id FROM tunings ORDER BY id DESC LIMIT -1 OFFSET ?)")
+            .with({max_tunings})
+            .step();
+        execute("COMMIT");
+    }
+
 private:
     void execute(const char* text) { checked(sqlite3_exec(handle_.get(), text, nullptr, nullptr, nullptr)); }
 
@@ -175,6 +200,21 @@ bool History::save(const std::vector<NewRuns>& batch) {
     std::error_code reported_by_sqlite;
     std::filesystem::create_directories(path_.parent_path(), reported_by_sqlite);
     return attempt([&](Database& database) { database.save(batch); });
+}
+
+std::string History::load_tuning(std::uint64_t key) {
+    std::string text;
+    std::error_code unreadable;
+    if (std::filesystem::exists(path_, unreadable))
+        attempt([&](Database& database) { text = database.load_tuning(key); });
+    return text;
+}
+
+void History::save_tunings(const std::map<std::uint64_t, std::string>& texts) {
+    if (path_.empty()) return;
+    std::error_code reported_by_sqlite;
+    std::filesystem::create_directories(path_.parent_path(), reported_by_sqlite);
+    attempt([&](Database& database) { database.save_tunings(texts); });
 }
 
 bool History::attempt(const std::function<void(Database&)>& action) {

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "predict/run_log.hpp"
@@ -34,6 +36,7 @@ class History {
 public:
     /// Beyond this the oldest runs go, except a calibration's.
     static constexpr std::size_t max_rows = 50'000;
+    static constexpr std::size_t max_tunings = 2'000;
 
     /// With an empty `folder` nothing is kept. The file is made by the first `save`.
     History(const std::filesystem::path& folder, Warn warn);
@@ -42,6 +45,11 @@ public:
     RunLog load(const LogKey& key);
     /// All or none. False if another process holds the file, so that it is worth trying again.
     bool save(const std::vector<NewRuns>& batch);
+
+    /// What tuning has learned of a kernel on a device, as a text that only it reads. Empty if there is none.
+    std::string load_tuning(std::uint64_t key);
+    /// They are dropped if another process holds the file.
+    void save_tunings(const std::map<std::uint64_t, std::string>& texts);
 
 private:
     class Database;

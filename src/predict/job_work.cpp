@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "kernel/tuning/search_space.hpp"
+
 namespace pdlb::predict {
 namespace {
 
@@ -52,12 +54,13 @@ bool has_counted_loops(const kernel::TermTable& terms, const kernel::WorkLoop& o
     });
 }
 
-KernelWork describe_kernel(const KernelUse& use, const JobProfile& profile, const kernel::KernelAnalysis* kernel) {
+KernelWork describe_kernel(const KernelUse& use, const JobProfile& profile, const kernel::KernelAnalysis* kernel,
+                           bool is_restricted = false) {
     std::vector<kernel::LaunchWork> launches;
     launches.reserve(use.samples.size());
     for (const Launch& launch : use.samples) {
         kernel::LaunchWork work =
-            kernel != nullptr ? kernel::launch_work(*kernel, launch) : guessed_work(launch, profile);
+            kernel != nullptr ? kernel::launch_work(*kernel, launch, is_restricted) : guessed_work(launch, profile);
         work.footprint_bytes = std::min(work.footprint_bytes, double(profile.memory));
         launches.push_back(work);
     }
@@ -149,6 +152,27 @@ JobWork describe_job(const JobSpec& job, const JobProfile& profile, const kernel
     return work;
 }
 
+std::optional<JobWork> as_first_tuned(const JobWork& work, const JobProfile& profile,
+                                      const kernel::ProgramAnalysis& analysis, const DeviceInfo& device) {
+    std::optional<JobWork> tuned;
+    for (std::size_t index = 0; index < profile.kernels.size() && analysis.is_proof; ++index) {
+        const KernelUse& use = profile.kernels[index];
+        const kernel::KernelAnalysis* kernel = analysis.find(use.kernel);
+        if (kernel == nullptr) continue;
+        const kernel::SearchSpace space{*kernel, device, use.samples.front(), work.kernels[index].launch,
+                                        kernel::freedom_of(*kernel, device)};
+        const kernel::Variant variant = space.suggested();
+        if (variant == kernel::Variant{}) continue;
+        KernelUse changed = use;
+        for (Launch& launch : changed.samples) {
+            if (const auto sizes = kernel::sizes_for(variant, launch)) launch.local = sizes->second;
+        }
+        if (!tuned) tuned = work;
+        tuned->kernels[index] = describe_kernel(changed, profile, kernel, variant.code.restricts);
+    }
+    return tuned;
+}
+
 Digest job_shape(const JobSpec& job, const JobProfile& profile) {
     thread_local std::string bytes;
     bytes.clear();
@@ -156,6 +180,7 @@ Digest job_shape(const JobSpec& job, const JobProfile& profile) {
                   profile.memory, profile.borrowed_in, profile.borrowed_out, borrowed_copies(job), profile.loaded,
                   profile.shared, profile.delivered, profile.filled);
     if (profile.coding_s > 0) append_values(bytes, profile.coding_s);
+    if (!job.tune) append_values(bytes, job.tune);
     for (const KernelUse& use : profile.kernels) {
         bytes += use.kernel;
         append_values(bytes, use.launches);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "job/device_info.hpp"
 #include "job/profile.hpp"
 #include "kernel/analysis/analysis.hpp"
 #include "kernel/analysis/launch_work.hpp"
@@ -50,6 +52,10 @@ struct JobWork {
 
 /// `analysis` may be null, or lack a kernel.
 JobWork describe_job(const JobSpec& job, const JobProfile& profile, const kernel::ProgramAnalysis* analysis);
+
+/// `work` as a device runs it with the variants that the features suggest. None if those change nothing.
+std::optional<JobWork> as_first_tuned(const JobWork& work, const JobProfile& profile,
+                                      const kernel::ProgramAnalysis& analysis, const DeviceInfo& device);
 
 /// The same for jobs of one program, sizes and arguments, and much quicker than describing them.
 Digest job_shape(const JobSpec& job, const JobProfile& profile);

@@ -20,6 +20,7 @@ struct Forecast {
 
     std::vector<OnDevice> devices;
     mutable std::vector<std::atomic<std::size_t>> observed;  ///< By device.
+    mutable std::vector<std::atomic<std::size_t>> changes;   ///< Likewise: a hash of the last run's variants.
     double launches = 0;
     double coding_s = 0;
     DeviceRecord::Evidence evidence = DeviceRecord::Evidence::none;
@@ -61,7 +62,7 @@ Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOpti
       history_(learns_ ? options.home.state : std::filesystem::path(), options.warn) {
     for (const DeviceInfo& device : devices) {
         const std::uint64_t key = device_key(device, model_);
-        devices_.push_back({Hardware::of(device), &records_.try_emplace(key, key, history_).first->second});
+        devices_.push_back({device, Hardware::of(device), &records_.try_emplace(key, key, history_).first->second});
     }
 }
 
@@ -78,7 +79,12 @@ std::shared_ptr<const Forecast> Predictor::forecast(const JobSpec& job, const Jo
         const std::lock_guard lock(mutex_);
         if (const auto found = remembered_.find(shape); found != remembered_.end()) return found->second;
     }
-    auto result = forecast(describe_job(job, profile, analysis), shape.low);
+    const JobWork work = describe_job(job, profile, analysis);
+    // Times with tuning say little about those without.
+    const std::uint64_t program = job.tune || is_probe(work) ? work.program_key() : ~work.program_key();
+    auto result = forecast(work, shape.low, program, [&](const DeviceInfo& device) {
+        return job.tune && analysis != nullptr ? as_first_tuned(work, profile, *analysis, device) : std::nullopt;
+    });
     const std::lock_guard lock(mutex_);
     if (remembered_.size() >= max_remembered_forecasts) remembered_.clear();
     remembered_.emplace(shape, result);
@@ -86,23 +92,30 @@ std::shared_ptr<const Forecast> Predictor::forecast(const JobSpec& job, const Jo
 }
 
 std::shared_ptr<const Forecast> Predictor::forecast(const JobWork& work, std::uint64_t identity) {
+    return forecast(work, identity, work.program_key(), [](const DeviceInfo&) { return std::nullopt; });
+}
+
+std::shared_ptr<const Forecast> Predictor::forecast(
+    const JobWork& work, std::uint64_t identity, std::uint64_t program,
+    const std::function<std::optional<JobWork>(const DeviceInfo&)>& work_on) {
     using enum DeviceRecord::Evidence;
-    const std::uint64_t program = work.program_key();
     const bool analysed = std::ranges::all_of(work.kernels, &KernelWork::analysed);
     const double moved = work.data.borrowed_in + work.data.borrowed_out + work.data.loaded + work.data.delivered;
 
     auto result = std::make_shared<Forecast>();
     result->observed = std::vector<std::atomic<std::size_t>>(devices_.size());
+    result->changes = std::vector<std::atomic<std::size_t>>(devices_.size());
     result->launches = work.launches();
     result->coding_s = work.coding_s;
     result->is_bounded = work.is_bounded();
     result->evidence = is_probe(work) && analysed ? probe : work.is_guess() ? none : ordinary;
-    for (const auto& [hardware, record] : devices_) {
+    for (const auto& [info, hardware, record] : devices_) {
         ModelledJob modelled;
         if (paper_) {
             modelled.costs[Cost::compute] = model_.paper_seconds(work, hardware.kind);
         } else {
-            modelled = model_.predict(work, hardware);
+            const std::optional<JobWork> tuned = work_on(info);
+            modelled = model_.predict(tuned ? *tuned : work, hardware);
         }
         result->devices.push_back(
             {{program, identity, modelled, analysed}, hardware.shares_host_memory ? 0 : moved / link_bytes_per_s_});
@@ -123,14 +136,25 @@ Estimate Predictor::estimate(const Forecast& forecast, std::size_t device) const
 }
 
 bool Predictor::observe(const Forecast& forecast, std::size_t device, const Timing& timing) {
+    if (timing.explored) return false;
     const ByPhase<Bounds> measured = bounds_of(timing);
     if (!learns_ || (timing.batched && measured[Phase::kernels].low + measured[Phase::data].low == 0)) return false;
     // A loop of steps that ends by its data makes more or fewer launches than were foreseen.
-    const bool foreseen = !timing.batched && measured_launches(timing) == forecast.launches;
+    // What tuning gained says nothing about the device either.
+    const auto is_as_written = [](const KernelTime& kernel) { return kernel.changes.empty(); };
+    const bool foreseen = !timing.batched && measured_launches(timing) == forecast.launches &&
+                          std::ranges::all_of(timing.kernels, is_as_written);
 
     // Of a stream of repeats, the first few and then a sample are enough.
+    // They count anew when tuning has found other variants.
+    std::size_t changes = 0;
+    for (const KernelTime& kernel : timing.kernels) {
+        for (const std::string& change : kernel.changes) changes = 31 * changes + std::hash<std::string>()(change);
+    }
+    if (forecast.changes[device].exchange(changes) != changes) forecast.observed[device] = 0;
     const std::size_t observed = ++forecast.observed[device];
-    if (observed > 8 && observed % 32 != 0) return false;
+    constexpr std::size_t first_few = 8;
+    if (observed > first_few && observed % 32 != 0) return false;
     const std::lock_guard lock(mutex_);
     if (!saver_.joinable()) saver_ = std::jthread([this](const std::stop_token& stop) { keep_saving(stop); });
     return devices_[device].record->learn(forecast.devices[device].job, measured,

@@ -56,13 +56,19 @@ public:
     bool observe(const Forecast& forecast, std::size_t device, const Timing& timing);
     /// Whether the jobs of probes.hpp have yet to be observed on a device, and would be learned from.
     bool needs_calibration(std::size_t device) const;
+    /// It keeps nothing unless the predictor learns.
+    History& history() { return history_; }
 
 private:
     struct Device {
+        DeviceInfo info;
         Hardware hardware;
         DeviceRecord* record = nullptr;
     };
 
+    /// `work_on` gives the job's work on a device, if tuning changes it there.
+    std::shared_ptr<const Forecast> forecast(const JobWork& work, std::uint64_t identity, std::uint64_t program,
+                                             const std::function<std::optional<JobWork>(const DeviceInfo&)>& work_on);
     void recall(DeviceRecord& record, std::uint64_t program);
     void keep_saving(const std::stop_token& stop);
     bool save();

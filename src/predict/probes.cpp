@@ -50,7 +50,7 @@ JobSpec probe_job(const Probe& probe, std::size_t items, const std::shared_ptr<P
                         .local = {{probe_group, 1, 1}, 1},
                         .arguments = {BufferArgument{0}, BufferArgument{1},
                                       NumberArgument{{Number(probe.count)}, DataType{Scalar::u32}}}};
-    JobSpec job;
+    JobSpec job{.tune = false};
     job.name = fmt::format("probe/{}-{}", probe.name, items);
     job.buffers = {probe_buffer("x", data->x, items * probe.rows_read + probe.count, false),
                    probe_buffer("y", data->y, items, true)};

@@ -77,7 +77,7 @@ void DeviceWorkers::add_lane(unsigned extra) {
 bool DeviceWorkers::open() {
     try {
         Stopwatch watch;
-        device_ = std::make_unique<device::Device>(found_, services_.home, services_.copy_pool);
+        device_ = std::make_unique<device::Device>(found_, services_.home, services_.copy_pool, services_.tunings);
         services_.store.attach(index_, *device_);
         services_.dispatcher.note_open(index_);
         const double opening_s = watch.lap();
@@ -104,6 +104,11 @@ device::Device* DeviceWorkers::opened_device() {
 
 void DeviceWorkers::pin_lanes() {
     if (opened_device() != nullptr) lanes_.pin();
+}
+
+void DeviceWorkers::end_tuning() {
+    const std::lock_guard lock(opening_);
+    if (has_tried_opening_ && device_) device_->end_tuning();
 }
 
 void DeviceWorkers::join() {
@@ -166,6 +171,12 @@ void DeviceWorkers::build(const Batch& batch, const LocalJob& job, device::Attem
     if (services_.guards != Guards::off) attempt.guards = program.guards;
     attempt.requires_guards = services_.guards == Guards::required;
     attempt.variable_users = program.analysis->variable_users;
+    if (job.work->job().tune) attempt.variants = program.variants;
+    if (const ProgramSource& first = *program.source_for(job.work->job()); &first != program.source.get()) {
+        make_ready(first);
+        attempt.has_first_forms = device_->build(first, true);
+        if (attempt.has_first_forms) return;
+    }
     if (!program.analysis->has_variables) {
         make_ready(*program.source);
         if (program.is_proven() || !device_->may_have_variables(*program.source)) return;

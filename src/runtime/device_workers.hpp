@@ -26,6 +26,7 @@ struct Services {
     const Home& home;
     const Warn& warn;
     const Guards guards;
+    const device::TuningStore tunings;
     std::atomic<std::uint64_t> batches_started = 0;
     std::atomic<std::uint64_t> batches_ended = 0;
     std::atomic_flag has_warned_of_analysis;
@@ -46,6 +47,8 @@ public:
     device::Device* opened_device();
     /// Pins the lanes' memory now, and not on first use.
     void pin_lanes();
+    /// Once no job runs: saves what tuning has learned.
+    void end_tuning();
     /// After the dispatcher has closed. The device stays open until this object goes.
     void join();
 

@@ -220,8 +220,9 @@ void Dispatcher::build_ahead(const LocalJob& job) {
     const std::size_t owner = scheduler_.owner_of(job.id);
     const DeviceProgram& program = job.work->program_on(owner);
     DeviceState& device = devices_[owner];
-    if (program.analysis->has_variables || !device.ordered.insert(program.source->digest).second) return;
-    device.builds.push_back({program.source, program.is_proven()});
+    const std::shared_ptr<const ProgramSource>& source = program.source_for(job.work->job());
+    if (program.analysis->has_variables || !device.ordered.insert(source->digest).second) return;
+    device.builds.push_back({source, program.is_proven()});
     device.builder_waker.notify_one();
 }
 

@@ -29,6 +29,11 @@ predict::PredictorOptions predictor_options(const ExecutorOptions& options, cons
             options.warn,  options.paper_model,          machine.properties.link_bytes_per_s};
 }
 
+device::TuningStore store_in(predict::History& history) {
+    return {std::bind_front(&predict::History::load_tuning, &history),
+            std::bind_front(&predict::History::save_tunings, &history)};
+}
+
 std::vector<DeviceInfo> infos_of(const std::vector<device::FoundDevice>& devices) {
     std::vector<DeviceInfo> infos;
     infos.reserve(devices.size());
@@ -53,6 +58,10 @@ std::vector<device::FoundDevice> devices_for(const ExecutorOptions& options) {
     std::vector<device::FoundDevice> devices = device::discover_devices(options.keep_driver_fpe_handler);
     if (const std::string advice = device::unregistered_driver_advice(devices); !advice.empty()) options.warn(advice);
     return device::select_devices(std::move(devices), options.devices);
+}
+
+void apply_options(const ExecutorOptions& options, std::vector<Submission>& jobs) {
+    for (Submission& submission : jobs) submission.job.tune = submission.job.tune && options.tune;
 }
 
 void build_file_jobs(std::vector<Submission>& jobs) {
@@ -90,7 +99,9 @@ public:
           gate(dispatcher, *predictor, [this] { measure_machine(); }),
           copy_pool(usable_cores() * 3 / 4),
           store(std::make_shared<DataStore>(machine(), options.warn)),
-          services{dispatcher, *store, *predictor, copy_pool, machine_probe, home, options.warn, options.guards},
+          services{dispatcher,   *store,         *predictor,
+                   copy_pool,    machine_probe,  home,
+                   options.warn, options.guards, store_in(predictor->history())},
           admission(machine(), home, *predictor, std::bind_front(&State::probe_macros, this)) {
         PDLB_LOG(info, "pool", "policy {}, devices: {}", options.policy, found.size());
         for (const device::FoundDevice& device : found) workers.emplace_back(device, workers.size(), services);
@@ -121,6 +132,7 @@ public:
         dispatcher.wait_all();
         dispatcher.close();
         admission_thread.join();
+        for (DeviceWorkers& device : workers) device.end_tuning();
         predictor.reset();
     }
 
@@ -216,6 +228,7 @@ bool LocalExecutor::wait_for_room(double seconds) {
 
 JobHandles LocalExecutor::submit(std::vector<Submission> jobs) {
     build_file_jobs(jobs);
+    apply_options(state_->options, jobs);
     const auto timed = std::ranges::find_if(jobs, [](const Submission& each) { return each.job.timeout_s > 0; });
     if (timed != jobs.end() && !state_->has_warned_of_timeout.test_and_set()) {
         state_->options.warn(
@@ -283,6 +296,7 @@ void LocalExecutor::close() {
 }
 
 std::vector<Outcome> LocalExecutor::plan(std::vector<Submission> jobs) {
+    apply_options(state_->options, jobs);
     return plan_jobs(std::move(jobs), state_->admission, state_->machine(), state_->options);
 }
 
@@ -292,6 +306,7 @@ std::vector<Outcome> LocalExecutor::plan_for(const std::vector<DeviceInfo>& devi
     const schedule::Machine machine = machine_of(devices, options, MachineProbe(devices, learning_home(options, home)));
     predict::Predictor predictor(devices, predictor_options(with_defaults(options), home, machine));
     Admission admission(machine, home, predictor, nullptr);
+    apply_options(options, jobs);
     return plan_jobs(std::move(jobs), admission, machine, options);
 }
 

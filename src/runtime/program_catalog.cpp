@@ -46,7 +46,7 @@ struct ProgramCatalog::Pending {
 };
 
 ProgramCatalog::ProgramCatalog(const std::vector<DeviceInfo>& devices, const Home& home, const MacroProbe& probe)
-    : home_(home), analyzer_(home) {
+    : devices_(devices), home_(home), analyzer_(home) {
     for (const DeviceInfo& device : devices) macros_.emplace_back(device, macros_.size(), home, probe);
 }
 
@@ -71,6 +71,10 @@ std::vector<std::shared_ptr<const KnownProgram>> ProgramCatalog::find(
             const auto same = std::ranges::find(*known, device.analysis, &DeviceProgram::analysis);
             known->push_back(same != known->end() ? *same
                                                   : as_compiled(program.source, device.analysis, device.macros, home_));
+            DeviceProgram& compiled = known->back();
+            if (!compiled.is_proven() || device.analysis->has_variables) continue;
+            compiled.variants = std::make_shared<kernel::ProgramVariants>(
+                compiled.source, device.analysis, device.macros, devices_[known->size() - 1], home_);
         }
         known_[program.source->digest] = std::move(known);
     }

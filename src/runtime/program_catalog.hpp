@@ -6,7 +6,9 @@
 #include <span>
 #include <vector>
 
+#include "job/job.hpp"
 #include "kernel/analysis/program_guards.hpp"
+#include "kernel/tuning/program_variants.hpp"
 #include "runtime/device_macros.hpp"
 
 namespace pdlb::runtime {
@@ -17,8 +19,13 @@ struct DeviceProgram {
     std::shared_ptr<const kernel::ProgramAnalysis> analysis;  ///< To predict from, whether or not it is a proof.
     std::vector<const KernelSignature*> signatures;           ///< Those that are proven of `source`.
     std::shared_ptr<kernel::ProgramGuards> guards;
+    std::shared_ptr<const kernel::ProgramVariants> variants;  ///< Null unless it is proven, and so may be tuned.
 
     bool is_proven() const { return !signatures.empty(); }
+    /// What to build first for a job.
+    const std::shared_ptr<const ProgramSource>& source_for(const JobSpec& job) const {
+        return job.tune && variants ? variants->first() : source;
+    }
     /// Null if nothing is proven of the kernel.
     const KernelSignature* signature_of(std::string_view kernel) const;
 };
@@ -41,6 +48,7 @@ private:
     void analyze(std::span<Pending> programs);
     bool learn_macros(Pending& program);
 
+    const std::vector<DeviceInfo> devices_;
     const Home home_;
     std::mutex mutex_;
     kernel::Analyzer analyzer_;

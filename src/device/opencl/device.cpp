@@ -12,7 +12,8 @@ std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
     return buffer;
 }
 
-DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool)
+DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool,
+                             TuningStore tunings)
     : info(found.info),
       is_pocl_cpu(info.kind == DeviceKind::cpu && info.platform == pocl_platform),
       is_stand_in(info.kind == DeviceKind::gpu &&
@@ -26,12 +27,13 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPoo
       memory(context, device),
       pinned(std::make_shared<PinnedMemory>(context, device)),
       copy_pool(shared_copy_pool),
-      gate(info.kind == DeviceKind::gpu) {}
+      gate(info.kind == DeviceKind::gpu),
+      tuner(info, programs, std::move(tunings)) {}
 
-Device::Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool) {
+Device::Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool, TuningStore tunings) {
     if (found.info.platform == oclgrind_platform) serializes_driver_calls = true;
     try {
-        context_ = std::make_unique<DeviceContext>(found, home, copy_pool);
+        context_ = std::make_unique<DeviceContext>(found, home, copy_pool, std::move(tunings));
     } catch (const cl::Error& error) {
         throw Error(describe(error));
     }
@@ -43,12 +45,17 @@ bool Device::has_built(const ProgramSource& program, bool analyzed) const {
     return context_->programs.has(program, !analyzed);
 }
 
-void Device::build(const ProgramSource& program, bool analyzed) {
+bool Device::build(const ProgramSource& program, bool analyzed) {
     try {
         context_->programs.get(program, !analyzed);
+        return true;
     } catch (const std::exception&) {
-        // The lane that needs the program meets the same error, and has a job to report it for.
+        return false;  // The lane that needs the program meets the same error, and has a job to report it for.
     }
+}
+
+void Device::end_tuning() {
+    context_->tuner.close();
 }
 
 bool Device::may_have_variables(const ProgramSource& program) {

@@ -5,6 +5,7 @@
 
 #include "device/opencl/copy_pool.hpp"
 #include "device/opencl/discovery.hpp"
+#include "device/opencl/tuning_store.hpp"
 #include "job/buffer.hpp"
 #include "job/program.hpp"
 #include "support/home.hpp"
@@ -19,23 +20,37 @@ std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer);
 /// before the launch returns.
 using CompileListener = std::function<void(bool is_compiling)>;
 
+/// Pauses the jobs' timeouts while it lasts.
+class Compiling {
+public:
+    explicit Compiling(const CompileListener& listener) : listener_(listener) { listener_(true); }
+    Compiling(const Compiling&) = delete;
+    Compiling& operator=(const Compiling&) = delete;
+    ~Compiling() { listener_(false); }
+
+private:
+    const CompileListener& listener_;
+};
+
 struct DeviceContext;
 
 /// An open device: its context, programs and memory. It must outlive its lanes and buffers. Safe from any thread.
 class Device {
 public:
     /// Throws Error if the driver cannot open it.
-    Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool);
+    Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool, TuningStore tunings);
     ~Device();
 
     /// `analyzed` says that the kernels' signatures are known without asking the driver.
     bool has_built(const ProgramSource& program, bool analyzed) const;
-    /// Builds ahead of need. A failure is kept for the jobs that use the program.
-    void build(const ProgramSource& program, bool analyzed);
+    /// Builds ahead of need. A failure is kept for the jobs that use the program, and gives false.
+    bool build(const ProgramSource& program, bool analyzed);
     /// For a program that was not analysed: whether the driver may have given it variables that outlast a launch.
     bool may_have_variables(const ProgramSource& program);
     /// How its compiler defines `names` under `options`. None if the driver does not report it.
     std::optional<MacroValues> macros(const std::vector<std::string>& names, const std::vector<std::string>& options);
+    /// Once no job runs: stops compiling variants, and saves what tuning has learned.
+    void end_tuning();
 
     /// Host memory that crosses the link with no staging. It may outlive the device. Throws Error.
     std::shared_ptr<std::byte> allocate_pinned(std::size_t size);

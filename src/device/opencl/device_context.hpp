@@ -7,12 +7,13 @@
 #include "device/opencl/pinned_memory.hpp"
 #include "device/opencl/pocl_launch.hpp"
 #include "device/opencl/program_cache.hpp"
+#include "device/opencl/tuner.hpp"
 
 namespace pdlb::device {
 
 /// What a device's lanes share.
 struct DeviceContext {
-    DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool);
+    DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool, TuningStore tunings);
 
     const DeviceInfo info;
     const bool is_pocl_cpu;
@@ -28,6 +29,7 @@ struct DeviceContext {
     CopyPool& copy_pool;
     DriverGate gate;
     LaunchExclusion stand_in_launches;
+    Tuner tuner;
 };
 
 }  // namespace pdlb::device

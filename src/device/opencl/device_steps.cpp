@@ -33,7 +33,11 @@ std::optional<double> seconds_by_device(const cl::Event& event) {
 std::size_t DeviceSteps::clock_for(const std::string& kernel) {
     const auto has_name = [&](const KernelClock& clock) { return clock.kernel->signature().name == kernel; };
     const auto index = std::size_t(std::ranges::find_if(clocks_, has_name) - clocks_.begin());
-    if (index == clocks_.size()) clocks_.push_back({find_kernel_(kernel)});
+    if (index == clocks_.size()) {
+        KernelClock& clock = clocks_.emplace_back(find_kernel_(kernel));
+        clock.tuning = JobTuning::start(device_, attempt_, *clock.kernel, buffers_, guards_.has_guarded(clock.kernel),
+                                        on_compile_);
+    }
     return index;
 }
 
@@ -48,14 +52,39 @@ void DeviceSteps::launch(const Launch& launch) {
         if (argument != nullptr && clock.kernel->signature().parameters[position].may_write)
             job_buffers_.make_writable(argument->buffer);
     }
-    const std::optional<JobGuards::GuardedLaunch> guarded = guards_.guard(clock.kernel, launch);
-    LaneKernel& kernel = guarded ? guarded->kernel : clock.kernel->written();
+    std::optional<JobGuards::GuardedLaunch> guarded = guards_.guard(clock.kernel, launch);
+    ++clock.launches;
+    --launches_left_;
+    const bool is_tuned = clock.tuning && !guards_.is_unguarded();
+    const JobTuning::Choice choice =
+        is_tuned ? clock.tuning->choose(launch, buffers_, guarded.has_value()) : JobTuning::Choice{};
+    try {
+        enqueue(index, launch, choice, guarded);
+    } catch (const Refusal&) {
+        if (!choice.launch) throw;
+        clock.tuning->give_up(choice);
+        enqueue(index, launch, {}, guarded);
+    }
+    limit_queue_depth();
+}
 
-    const std::size_t number = clock.launches++;
-    const bool is_first = !timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu);
-    const bool is_last = --launches_left_ == 0;  // Its event lets the wait for the job sleep.
+void DeviceSteps::enqueue(std::size_t index, const Launch& written, const JobTuning::Choice& choice,
+                          std::optional<JobGuards::GuardedLaunch>& guarded) {
+    const KernelClock& clock = clocks_[index];
+    const Launch& launch = choice.launch ? *choice.launch : written;
+    LaneKernel& kernel = guarded                    ? guarded->kernel
+                         : choice.kernel != nullptr ? *choice.kernel
+                                                    : clock.kernel->written();
+    if (guarded && clock.tuning) guarded->launch.local = clock.kernel->written().work_group_for(launch);
+
+    const std::size_t number = clock.launches - 1;
+    const bool is_for_tuning = choice.operations > 0;
+    const bool is_first =
+        choice.is_trial || (!timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu));
+    const bool is_last = launches_left_ == 0;  // Its event lets the wait for the job sleep.
     const std::size_t sampling = timing_.untimed ? commands_in_round / 2 : launch_sampling;
-    const bool is_timed = !timing_.batched && (is_first || is_last || number % sampling == sampling / 2);
+    const bool is_sampled = is_last || number % sampling == sampling / 2;
+    const bool is_timed = !timing_.batched && (is_first || is_for_tuning || is_sampled);
     if (is_long_run_ && !launching_) launching_.lock();
     const cl::CommandQueue& queue = transfers_.queue();
     cl::Event event;
@@ -70,8 +99,7 @@ void DeviceSteps::launch(const Launch& launch) {
             timing_.first_launch = true;
         images_.take_back(queue, clock.kernel->signature(), launch);
     }
-    if (is_timed) timed_.push_back({index, !is_first, std::move(event)});
-    limit_queue_depth();
+    if (is_timed) timed_.push_back({index, !is_first && is_sampled, is_for_tuning, std::move(event)});
 }
 
 void DeviceSteps::stop_launching() {
@@ -95,6 +123,13 @@ void DeviceSteps::limit_queue_depth() {
     if (timed_.empty()) return transfers_.drain();
     wait_for_launches(timed_before_last_round_);
     timed_before_last_round_ = timed_.size();
+    end_tuning_round();
+}
+
+void DeviceSteps::end_tuning_round() {
+    for (const KernelClock& clock : clocks_) {
+        if (clock.tuning) clock.tuning->end_round();
+    }
 }
 
 /// Waits for the first `count` timed launches, and adds up their times.
@@ -108,6 +143,7 @@ void DeviceSteps::wait_for_launches(std::size_t count) {
         KernelClock& clock = clocks_[launch.clock];
         (launch.is_sample ? clock.sampled_s : clock.first_s) += seconds.value_or(0);
         ++(launch.is_sample ? clock.samples : clock.firsts);
+        if (launch.is_for_tuning) clock.tuning->note(seconds);
     }
     timed_.erase(timed_.begin(), timed_.begin() + std::ptrdiff_t(count));
 }
@@ -115,6 +151,7 @@ void DeviceSteps::wait_for_launches(std::size_t count) {
 void DeviceSteps::wait_and_time() {
     wait_for_launches(timed_.size());
     transfers_.drain();
+    end_tuning_round();
     // With no clock on the device, the launches share the steps' time on the host's, unless that may hold a compile.
     if (!has_real_clock_ && timing_.first_launch) timing_.untimed = true;
     if (timing_.untimed) return;
@@ -126,7 +163,9 @@ void DeviceSteps::wait_and_time() {
             clock.samples > 0 ? clock.sampled_s / double(clock.samples) : clock.first_s / double(clock.firsts);
         const double seconds = has_real_clock_ ? clock.first_s + each_other_s * double(clock.launches - clock.firsts)
                                                : steps_s * double(clock.launches) / launches;
-        timing_.kernels.push_back({clock.kernel->signature().name, clock.launches, seconds});
+        KernelTime& time = timing_.kernels.emplace_back(clock.kernel->signature().name, clock.launches, seconds);
+        time.is_guarded = guards_.has_guarded(clock.kernel);
+        if (clock.tuning) clock.tuning->describe(time, timing_);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "device/opencl/job_buffers.hpp"
 #include "device/opencl/job_guards.hpp"
 #include "device/opencl/job_images.hpp"
+#include "device/opencl/job_tuning.hpp"
 #include "device/opencl/variable_check.hpp"
 #include "job/step_checks.hpp"
 
@@ -16,22 +17,23 @@ class DeviceSteps final : public StepRunner {
 public:
     using FindKernel = std::function<std::shared_ptr<KernelVariants>(const std::string&)>;
 
-    DeviceSteps(DeviceContext& device, TransferQueue& transfers, JobBuffers& buffers, const JobSpec& job,
-                std::size_t expected_launches, FindKernel find_kernel, VariableCheck& variables, JobGuards& guards,
-                Timing& timing)
+    DeviceSteps(DeviceContext& device, TransferQueue& transfers, JobBuffers& buffers, Attempt& attempt,
+                FindKernel find_kernel, VariableCheck& variables, JobGuards& guards, const CompileListener& on_compile)
         : device_(device),
           transfers_(transfers),
           job_buffers_(buffers),
           buffers_(buffers.buffers),
-          job_(job),
-          launches_left_(expected_launches),
+          attempt_(attempt),
+          job_(*attempt.job),
+          launches_left_(attempt.profile->launches),
           find_kernel_(std::move(find_kernel)),
           variables_(variables),
           guards_(guards),
-          timing_(timing),
-          checks_(job),
-          images_(device, job, buffers_),
-          is_long_run_(expected_launches > launches_in_short_run && !timing.batched),
+          on_compile_(on_compile),
+          timing_(attempt.timing),
+          checks_(job_),
+          images_(device, job_, buffers_),
+          is_long_run_(launches_left_ > launches_in_short_run && !timing_.batched),
           launching_(device.gate, std::defer_lock) {}
 
     void launch(const Launch& launch) override;
@@ -58,6 +60,7 @@ private:
     /// The first launches are all timed. The time of the rest is estimated from a sample.
     struct KernelClock {
         std::shared_ptr<KernelVariants> kernel;
+        std::unique_ptr<JobTuning> tuning;  ///< Null if the kernel is not tuned.
         std::size_t launches = 0;
         double first_s = 0;
         std::size_t firsts = 0;
@@ -68,23 +71,29 @@ private:
     struct TimedLaunch {
         std::size_t clock = 0;
         bool is_sample = false;
+        bool is_for_tuning = false;
         cl::Event event;
     };
 
+    void enqueue(std::size_t index, const Launch& written, const JobTuning::Choice& choice,
+                 std::optional<JobGuards::GuardedLaunch>& guarded);
     void stop_launching();
     std::size_t clock_for(const std::string& kernel);
     void limit_queue_depth();
+    void end_tuning_round();
     void wait_for_launches(std::size_t count);
 
     DeviceContext& device_;
     TransferQueue& transfers_;
     JobBuffers& job_buffers_;
     std::vector<std::shared_ptr<DeviceBuffer>>& buffers_;
+    const Attempt& attempt_;
     const JobSpec& job_;
     std::size_t launches_left_;
     FindKernel find_kernel_;
     VariableCheck& variables_;
     JobGuards& guards_;
+    const CompileListener& on_compile_;
     Timing& timing_;
     StepChecks checks_;
     JobImages images_;

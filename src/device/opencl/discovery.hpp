@@ -11,7 +11,6 @@ struct _cl_device_id;
 
 namespace pdlb::device {
 
-constexpr std::string_view pocl_platform = "Portable Computing Language";
 constexpr std::string_view oclgrind_platform = "Oclgrind";
 
 struct FoundDevice {

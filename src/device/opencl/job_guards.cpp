@@ -26,8 +26,7 @@ const KernelVariants::Guarded* JobGuards::prepare(const std::shared_ptr<KernelVa
                                                   std::span<const Launch> launches) {
     try {
         const KernelVariants::Guarded* guarded = kernel->guarded_for(launches, job_);
-        if (guarded != nullptr && std::ranges::count(reports_, kernel, &Report::kernel) == 0)
-            reports_.push_back({kernel, guarded->code});
+        if (guarded != nullptr && !has_guarded(kernel)) reports_.push_back({kernel, guarded->code});
         return guarded;
     } catch (const kernel::Unguardable& reason) {
         if (attempt_.requires_guards) throw;

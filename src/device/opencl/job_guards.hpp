@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <list>
 #include <memory>
@@ -30,6 +31,12 @@ public:
                                            std::span<const Launch> launches);
     /// Whether all that were prepared for are proven in bounds.
     bool is_in_bounds() const { return reports_.empty() && !is_unguarded_; }
+    /// Whether any of those launches of this kernel needs guards.
+    bool has_guarded(const std::shared_ptr<KernelVariants>& kernel) const {
+        return std::ranges::count(reports_, kernel, &Report::kernel) > 0;
+    }
+    /// Whether some launch may stray, and has no guards.
+    bool is_unguarded() const { return is_unguarded_; }
     /// Puts the reports on the device, where they can share a transfer with the job's buffers.
     void load();
     /// None if the launch is to be made as it is.

@@ -13,18 +13,6 @@ namespace {
 constexpr std::size_t registers_of_group = 65536;
 constexpr std::size_t items_that_always_fit = 256;
 
-/// Pauses the jobs' timeouts while it lasts.
-class Compiling {
-public:
-    explicit Compiling(const CompileListener& listener) : listener_(listener) { listener_(true); }
-    Compiling(const Compiling&) = delete;
-    Compiling& operator=(const Compiling&) = delete;
-    ~Compiling() { listener_(false); }
-
-private:
-    const CompileListener& listener_;
-};
-
 KernelSignature with_guards(const KernelSignature& written, const kernel::GuardedKernel& code) {
     KernelSignature signature = written;
     signature.private_bytes += code.private_bytes;
@@ -96,6 +84,24 @@ const KernelVariants::Guarded& KernelVariants::build(std::size_t items) {
         source.options.push_back(fmt::format("-cl-nv-maxrregcount={}", registers_of_group / items));
     auto kernel = build_(*with_text(source, source.text), with_guards(signature(), *code_));
     return guarded_.emplace(Guarded{*code_, std::move(variant), items, std::move(kernel)});
+}
+
+LaneKernel& KernelVariants::tuned_form(const ProgramSource& source) {
+    std::unique_ptr<LaneKernel>& form = tuned_forms_[source.digest];
+    if (!form) {
+        KernelSignature renamed = signature();
+        renamed.name = kernel::ProgramVariants::name_of(signature());
+        form = build_(source, renamed);
+    }
+    return *form;
+}
+
+const kernel::LaunchWork& KernelVariants::work_of(const kernel::KernelAnalysis& analysis, const Launch& launch) {
+    if (launch != last_launch_) {
+        last_work_ = kernel::launch_work(analysis, launch);
+        last_launch_ = launch;
+    }
+    return last_work_;
 }
 
 }  // namespace pdlb::device

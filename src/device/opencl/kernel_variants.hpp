@@ -11,7 +11,7 @@
 
 namespace pdlb::device {
 
-/// The forms in which one lane can launch a kernel: as it is written, or with guards where a launch needs them.
+/// The forms in which one lane can launch a kernel: as it is written, with guards where a launch needs them, or tuned.
 class KernelVariants {
 public:
     /// Builds a program, and gives the kernel that has this signature.
@@ -35,6 +35,13 @@ public:
     /// one that was written. Throws Unguardable.
     const Guarded* guarded_for(std::span<const Launch> launches, const JobSpec& job);
 
+    /// The kernel's tuned form in a program from ProgramVariants, which is built already.
+    LaneKernel& tuned_form(const ProgramSource& source);
+    /// The last answer is kept, since most launches are like the one before.
+    const kernel::LaunchWork& work_of(const kernel::KernelAnalysis& analysis, const Launch& launch);
+
+    std::shared_ptr<TunedKernel> tuned;  ///< Null until a job tunes the kernel.
+
 private:
     void rewrite();
     const Guarded& build(std::size_t items);
@@ -49,6 +56,9 @@ private:
     std::vector<kernel::SiteId> unproven_;
     std::optional<Guarded> guarded_;
     std::string why_unguardable_;  // If it cannot be rewritten.
+    std::map<Digest, std::unique_ptr<LaneKernel>> tuned_forms_;
+    Launch last_launch_;
+    kernel::LaunchWork last_work_;
 };
 
 }  // namespace pdlb::device

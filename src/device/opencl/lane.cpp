@@ -109,9 +109,9 @@ public:
           guards_(attempt, buffers_, lane.transfers),
           variables_(lane.device.info, attempt.variable_users),
           steps_(
-              lane.device, lane.transfers, buffers_, job_, attempt.profile->launches,
+              lane.device, lane.transfers, buffers_, attempt,
               [this](const std::string& name) { return lane_.kernel(attempt_, name); }, variables_, guards_,
-              attempt.timing) {}
+              lane.on_compile) {}
 
     void load() {
         const BufferUse use = check_kernels();
@@ -278,6 +278,7 @@ void Lane::pin() {
 
 void Lane::run(std::span<Attempt> attempts, CompileListener on_compile) {
     tools_->on_compile = std::move(on_compile);
+    const JobCount counted(tools_->device.tuner);
     std::list<Execution> executions;
     tools_->arena.clear();
     tools_->transfers.set_timed(attempts.size() == 1 && !attempts.front().timing.untimed);

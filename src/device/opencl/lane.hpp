@@ -15,7 +15,8 @@
 
 namespace pdlb::kernel {
 class ProgramGuards;
-}
+class ProgramVariants;
+}  // namespace pdlb::kernel
 
 namespace pdlb::device {
 
@@ -46,6 +47,8 @@ struct Attempt {
     std::span<const std::string> variable_users;    ///< The kernels that use program-scope variables.
     std::shared_ptr<kernel::ProgramGuards> guards;  ///< Null if its kernels are trusted to stay in bounds.
     bool requires_guards = false;
+    std::shared_ptr<const kernel::ProgramVariants> variants;  ///< Null if its kernels are not to be tuned.
+    bool has_first_forms = false;                             ///< `program` is `variants->first()`.
     /// If its launch may be fused with others of its batch.
     std::shared_ptr<const kernel::Fusion> fusion;
 

@@ -68,7 +68,8 @@ cl::Event launch_and_compile(const DeviceInfo& device, const cl::Context& contex
 
 LaunchExclusion::Hold::Hold(LaunchExclusion& exclusion, const Launch& launch) : exclusion_(exclusion) {
     const auto conflicts = [&](const Launch* other) {
-        return other->kernel == launch.kernel && !(other->global == launch.global && other->offset == launch.offset);
+        return other->kernel == launch.kernel &&
+               !(other->global == launch.global && other->local == launch.local && other->offset == launch.offset);
     };
     std::unique_lock lock(exclusion.mutex_);
     exclusion.ended_.wait(lock, [&] { return std::ranges::none_of(exclusion.running_, conflicts); });

@@ -60,12 +60,16 @@ std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, boo
     return entry;
 }
 
+Digest ProgramCache::binary_key(const ProgramSource& source) const {
+    return Hasher().add(source.digest).add(info_.platform).add(info_.name).add(info_.driver).digest();
+}
+
 cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info) const {
     const std::string options = options_for(source);
     if (argument_info) return build(source, options + " -cl-kernel-arg-info");
     if (source.is_transient) return build(source, options);
 
-    const Digest key = Hasher().add(source.digest).add(info_.platform).add(info_.name).add(info_.driver).digest();
+    const Digest key = binary_key(source);
     if (const std::optional<std::string> saved = binaries_.load(key)) {
         try {
             cl::Program program(context_, {device_}, cl::Program::Binaries{{saved->begin(), saved->end()}});

@@ -47,8 +47,11 @@ public:
     std::shared_ptr<BuiltProgram> get(const ProgramSource& source, bool argument_info);
     /// Whether `get` would answer at once.
     bool has(const ProgramSource& source, bool argument_info);
+    /// Whether `get` would need no compiler, as the program's binary is on the disk.
+    bool is_stored(const ProgramSource& source) const { return binaries_.load(binary_key(source)).has_value(); }
 
 private:
+    Digest binary_key(const ProgramSource& source) const;
     std::shared_ptr<BuiltProgram> entry_for(const ProgramSource& source, bool argument_info);
     cl::Program load_or_build(const ProgramSource& source, bool argument_info) const;
     cl::Program build(const ProgramSource& source, const std::string& options) const;

@@ -107,6 +107,7 @@ runtime::ExecutorOptions Offloader::executor_options() const {
             .memory_bytes = settings_.memory_bytes,
             .build_ahead = false,
             .guards = runtime::Guards::off,
+            .tune = false,  // A program's exit must not wait for a compile.
             .warn = [](const std::string&) {}};
 }
 

@@ -120,7 +120,7 @@ const KernelAnalysis* ProgramAnalysis::find(std::string_view kernel) const {
 
 Digest AnalysisRequest::key() const {
     Hasher hasher;
-    hasher.add(program->digest).add(guarded_kernel);
+    hasher.add(program->digest).add(rewrite.kernel).add(rewrite.axis).add(rewrite.factor);
     for (const auto& [name, value] : macros) hasher.add(name).add(value ? "=" + *value : "");
     return hasher.digest();
 }

@@ -13,6 +13,7 @@
 #include "job/signature.hpp"
 #include "kernel/analysis/guarded_kernel.hpp"
 #include "kernel/analysis/static_features.hpp"
+#include "kernel/analysis/tuning_facts.hpp"
 #include "kernel/analysis/work_model.hpp"
 #include "support/home.hpp"
 
@@ -24,6 +25,8 @@ struct KernelAnalysis {
     StaticFeatures features;
     WorkModel work;                     ///< See launch_work.hpp.
     std::optional<BoundsModel> bounds;  ///< None if no launch can be proven in bounds.
+    TuningFacts tuning;
+    std::optional<WorkModel> restricted_work;  ///< With `restrict` on its buffers, if it is bound by aliasing.
 };
 
 struct ProgramAnalysis {
@@ -33,6 +36,7 @@ struct ProgramAnalysis {
     /// The compiler's macros that the program depends on, and that the request did not give. Clang's own stood in.
     std::vector<std::string> unknown_macros;
     /// What was analysed, if that is not the program's own text: its conditionals are decided and its includes read.
+    /// Or the whole answer, if a coarsened kernel was asked for and can be made.
     std::optional<std::string> text;
     /// Once no macro is unknown: whether the signatures hold for what a driver makes of that text. If not, they are
     /// only good enough to predict from.
@@ -45,10 +49,17 @@ struct ProgramAnalysis {
     const KernelAnalysis* find(std::string_view kernel) const;
 };
 
+/// Asks for one kernel in another form, in place of its program's analysis.
+struct KernelRewrite {
+    std::string kernel;
+    unsigned axis = 0;
+    unsigned factor = 1;  ///< Above 1, the kernel is coarsened along `axis`. Otherwise it is guarded.
+};
+
 struct AnalysisRequest {
     const ProgramSource* program = nullptr;
-    MacroValues macros;          ///< Of the device's compiler.
-    std::string guarded_kernel;  ///< Asks for this kernel with guards, in place of the analysis.
+    MacroValues macros;     ///< Of the device's compiler.
+    KernelRewrite rewrite;  ///< With no kernel, for the analysis.
 
     Digest key() const;
 };
@@ -64,9 +75,10 @@ public:
     std::vector<std::shared_ptr<const ProgramAnalysis>> analyze(std::span<const AnalysisRequest> requests);
     /// Likewise, for a generic device.
     std::vector<std::shared_ptr<const ProgramAnalysis>> analyze(std::span<const ProgramSource* const> programs);
+    /// The answer that is on the disk, or null.
+    std::shared_ptr<const ProgramAnalysis> load(const Digest& key) const;
 
 private:
-    std::shared_ptr<const ProgramAnalysis> load(const Digest& key) const;
     /// Answers the first of `requests`, and as many more as one run of pdlb-features survives. Returns how many.
     std::size_t run_helper(std::span<const AnalysisRequest> requests);
 

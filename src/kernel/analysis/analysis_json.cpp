@@ -267,6 +267,18 @@ public:
         key(json, "bounds", it.bounds);
     }
 
+    void convert(Json& json, TuningFacts& it) {
+        key(json, "is_order_free", it.is_order_free);
+        key(json, "may_restrict", it.may_restrict);
+        key(json, "is_bound_by_aliasing", it.is_bound_by_aliasing);
+        key(json, "has_loops", it.has_loops);
+        key(json, "fixable", it.fixable);
+        key(json, "has_floats", it.rounding.has_floats);
+        key(json, "has_loose_products", it.rounding.has_loose_products);
+        key(json, "has_latent_constants", it.rounding.has_latent_constants);
+        key(json, "has_approximations", it.rounding.has_approximations);
+    }
+
     void convert(Json& json, KernelAnalysis& it) {
         for (std::size_t index = 0; index < static_feature_names.size(); ++index)
             key(json["features"], static_feature_names[index], it.features.counts[index]);
@@ -282,6 +294,8 @@ public:
         key(json, "place", it.signature.place);
         key(json, "work", it.work);
         key(json, "bounds", it.bounds);
+        key(json, "tuning", it.tuning);
+        key_if(it.restricted_work.has_value(), json, "restricted_work", it.restricted_work);
     }
 
     /// An object, by the kernels' names.
@@ -313,7 +327,8 @@ public:
         items(json, it.name, it.text, it.options, it.search_folders, it.header_texts);
     }
 
-    void convert(Json& json, BatchEntry& it) { items(json, it.program, it.macros, it.guarded_kernel); }
+    void convert(Json& json, KernelRewrite& it) { items(json, it.kernel, it.axis, it.factor); }
+    void convert(Json& json, BatchEntry& it) { items(json, it.program, it.macros, it.rewrite); }
 
 private:
     const bool reads_;
@@ -354,7 +369,7 @@ std::string batch_greeting() {
 
 std::string batch_to_text(std::span<const AnalysisRequest> requests) {
     Batch batch;
-    for (const auto& [program, macros, kernel] : requests) batch.push_back({*program, macros, kernel});
+    for (const auto& [program, macros, rewrite] : requests) batch.push_back({*program, macros, rewrite});
     std::string text;
     Json::to_cbor(json_of(std::move(batch)), text);
     return text;

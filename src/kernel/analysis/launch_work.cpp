@@ -102,10 +102,10 @@ double local_bytes_of(const WorkModel& model, const Launch& launch) {
 
 }  // namespace
 
-LaunchWork launch_work(const KernelAnalysis& kernel, const Launch& launch) {
+LaunchWork launch_work(const KernelAnalysis& kernel, const Launch& launch, bool is_restricted) {
     LaunchWork work;
     if (launch.global.count() == 0) return work;
-    const WorkModel& model = kernel.work;
+    const WorkModel& model = is_restricted && kernel.restricted_work ? *kernel.restricted_work : kernel.work;
     const LaunchGrid grid(launch);
     TermEvaluator evaluate(model.terms, launch, grid);
     const KernelTally tally = tally_runs(model, grid, evaluate);

@@ -83,6 +83,7 @@ struct LaunchWork {
 
 /// Evaluates a kernel's symbolic counts with a launch's sizes and arguments, in bounded time. Arguments that are
 /// missing or of the wrong kind are taken as unknown. Safe from any thread.
-LaunchWork launch_work(const KernelAnalysis& kernel, const Launch& launch);
+/// `is_restricted` counts the kernel as it is with `restrict` on its buffers.
+LaunchWork launch_work(const KernelAnalysis& kernel, const Launch& launch, bool is_restricted = false);
 
 }  // namespace pdlb::kernel

@@ -37,7 +37,8 @@ const GuardedKernel& ProgramGuards::guarded(const std::string& kernel) {
     if (analysis_->has_variables) throw Unguardable("its program has variables that outlast a launch");
     const std::lock_guard lock(mutex_);
     std::shared_ptr<const ProgramAnalysis>& answer = entries_[kernel].answer;
-    if (!answer) answer = Analyzer(home_).analyze(std::array{AnalysisRequest{source_.get(), macros_, kernel}}).front();
+    if (!answer)
+        answer = Analyzer(home_).analyze(std::array{AnalysisRequest{source_.get(), macros_, {kernel}}}).front();
     if (!answer->guarded) throw Unguardable(answer->error);
     return *answer->guarded;
 }

@@ -65,6 +65,37 @@ void add_bounds(const llvm::Module& inlined, std::vector<KernelAnalysis>& kernel
         kernel.bounds = build_bounds_model(*copy->getFunction(kernel.signature.name), AccessKind::instructions);
 }
 
+bool relaxes_math(const ProgramSource& source) {
+    constexpr std::array exact{"-cl-std=",
+                               "-cl-kernel-arg-info",
+                               "-cl-single-precision-constant",
+                               "-cl-fp32-correctly",
+                               "-cl-nv-verbose",
+                               "-W",
+                               "-w"};
+    const auto is_exact = [&](const std::string& option) {
+        return std::ranges::any_of(exact, [&](const char* start) { return option.starts_with(start); });
+    };
+    return !std::ranges::all_of(source.options, is_exact) || source.text.find("clang fp") != std::string::npos ||
+           source.text.find("float_control") != std::string::npos;
+}
+
+/// Takes IR that has not been optimised yet.
+void add_restricted_work(const llvm::Module& module, std::vector<KernelAnalysis>& kernels) {
+    const auto gains = [](const KernelAnalysis& kernel) { return kernel.tuning.is_bound_by_aliasing; };
+    if (std::ranges::none_of(kernels, gains)) return;
+    const std::unique_ptr<llvm::Module> copy = llvm::CloneModule(module);
+    for (const KernelAnalysis& kernel : kernels) {
+        for (llvm::Argument& argument : copy->getFunction(kernel.signature.name)->args()) {
+            if (argument.getType()->isPointerTy()) argument.addAttr(llvm::Attribute::NoAlias);
+        }
+    }
+    optimize_like_a_driver(*copy);
+    for (KernelAnalysis& kernel : kernels) {
+        if (gains(kernel)) kernel.restricted_work = build_work_model(*copy->getFunction(kernel.signature.name));
+    }
+}
+
 ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros) {
     llvm::LLVMContext context;
     CompiledProgram program = compile_opencl(source, macros, context);
@@ -83,6 +114,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     };
     for_each_kernel(describe_as_written);
     forgive_double_literals(source, macros, analysis.kernels);
+    mark_contractions(*program.module);
     inline_calls(*program.module);
     add_bounds(*program.module, analysis.kernels);
     split_aggregates(*program.module);
@@ -93,6 +125,12 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
         if (analysis.has_variables && uses_written_variables(*program.module->getFunction(name)))
             analysis.variable_users.push_back(name);
     }
+    for (KernelAnalysis& kernel : analysis.kernels) {
+        llvm::Function& function = *program.module->getFunction(kernel.signature.name);
+        if (!analysis.has_variables)
+            kernel.tuning = find_tuning_facts(function, kernel.signature, relaxes_math(source));
+    }
+    add_restricted_work(*program.module, analysis.kernels);
     optimize_like_a_driver(*program.module);
     for_each_kernel([](llvm::Function& function, KernelAnalysis& kernel) { kernel.work = build_work_model(function); });
     return analysis;

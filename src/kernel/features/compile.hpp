@@ -21,7 +21,7 @@ enum AddressSpace : unsigned { private_space, global_space, constant_space, loca
 /// In the order in which they are tried. With no -cl-std, the specification says 1.2, but some drivers take their
 /// newest. Code that is valid in both means the same in both. The user's own option comes later on the command line,
 /// and so wins.
-constexpr std::array language_versions{"-cl-std=CL1.2", "-cl-std=CL3.0"};
+inline constexpr std::array language_versions{"-cl-std=CL1.2", "-cl-std=CL3.0"};
 
 struct CompiledProgram {
     std::unique_ptr<llvm::Module> module;  ///< Unoptimised. Null if Clang rejected the program.

@@ -6,6 +6,7 @@
 #include "job/signature.hpp"
 #include "kernel/analysis/bounds_model.hpp"
 #include "kernel/analysis/static_features.hpp"
+#include "kernel/analysis/tuning_facts.hpp"
 #include "kernel/analysis/work_model.hpp"
 
 // The passes that analyze_program runs over a program's IR, in order. Each covers the functions that a kernel calls.
@@ -29,6 +30,8 @@ bool computes_in_double(llvm::Function& kernel);
 /// Finds what a kernel can learn of its launch, and so how it may be wrapped: `sees_group`, `work_item_functions` and
 /// `is_callable`.
 void describe_launch_use(llvm::Function& kernel, KernelSignature& signature);
+/// Marks each multiplication that a driver's front end makes part of a multiply-add.
+void mark_contractions(llvm::Module& module);
 
 /// Inlines calls into each kernel, short of recursion and of a limit on size, and moves variables into registers.
 /// Every access to a buffer stays.
@@ -63,6 +66,9 @@ std::optional<DenseStore> prove_dense_store(const llvm::Argument& pointer, const
 bool writes_own_variables(const llvm::Module& module);
 /// Whether this kernel may read or write a variable that any may write.
 bool uses_written_variables(llvm::Function& kernel);
+/// Takes a module that was marked by mark_contractions. With relaxed math, a compiler may round in any way.
+Rounding describe_rounding(llvm::Function& kernel, bool is_relaxed);
+TuningFacts find_tuning_facts(llvm::Function& kernel, const KernelSignature& signature, bool has_relaxed_math);
 
 /// Removes the work that any driver would, but neither unrolls nor vectorises. Afterwards every cycle is a loop in
 /// LLVM's simplified form, rotated where it can be, and there is no switch.

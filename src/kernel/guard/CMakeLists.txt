@@ -8,5 +8,3 @@ pdlb_part(guard
     USES pdlb_features pdlb_rewrite)
 target_compile_options(pdlb_guard PRIVATE -U__SANITIZE_ADDRESS__)  # As for pdlb_features.
 pdlb_embed(pdlb_guard kernel::guard_sources ${CMAKE_CURRENT_SOURCE_DIR} state.cl checks.cl probes.cl)
-
-pdlb_command(features USES pdlb_guard)

@@ -1,12 +1,15 @@
 #include "kernel/guard/expansion.hpp"
 
+#include <clang/AST/Attr.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendActions.h>
 #include <clang/Lex/Pragma.h>
 #include <clang/Lex/Preprocessor.h>
 
 #include "job/source_lines.hpp"
+#include "kernel/analysis/guarded_kernel.hpp"
 #include "kernel/features/clang_invocation.hpp"
+#include "kernel/features/compile.hpp"
 
 namespace pdlb::kernel {
 namespace {
@@ -108,13 +111,50 @@ private:
     std::optional<TokenWriter> writer_;
 };
 
+class VisitAction final : public clang::SyntaxOnlyAction {
+public:
+    explicit VisitAction(std::function<void(clang::ASTContext&)> visit) : visit_(std::move(visit)) {}
+
+private:
+    void EndSourceFileAction() override {
+        if (!getCompilerInstance().getDiagnostics().hasErrorOccurred()) visit_(getCompilerInstance().getASTContext());
+    }
+
+    std::function<void(clang::ASTContext&)> visit_;
+};
+
+const clang::FunctionDecl& kernel_named(const std::string& name, const clang::ASTContext& ast) {
+    for (const clang::Decl* declaration : ast.getTranslationUnitDecl()->decls()) {
+        const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
+        if (function != nullptr && function->hasAttr<clang::OpenCLKernelAttr>() &&
+            function->doesThisDeclarationHaveABody() && function->getNameAsString() == name)
+            return *function;
+    }
+    throw Unguardable("its program has no such kernel");
+}
+
 }  // namespace
 
-std::optional<std::string> expand_own_macros(const ProgramSource& source) {
+void visit_expanded_kernel(const ProgramSource& source, const MacroValues& macros, const std::string& kernel,
+                           const std::function<void(const clang::FunctionDecl&)>& visit) {
     std::string text;
-    clang::DiagnosticConsumer errors;
-    if (!run_clang(source, {}, "-cl-std=CL1.2", std::make_unique<ExpandAction>(text), errors)) return std::nullopt;
-    return text;
+    clang::DiagnosticConsumer ignored;
+    const bool is_expanded = run_clang(source, {}, "-cl-std=CL1.2", std::make_unique<ExpandAction>(text), ignored);
+    std::optional<std::string> why_not;  // Empty once `visit` has succeeded.
+    const auto visit_kernel = [&](const clang::ASTContext& ast) {
+        try {  // No exception may pass through Clang's code.
+            visit(kernel_named(kernel, ast));
+            why_not.emplace();
+        } catch (const Unguardable& error) {
+            why_not = error.what();
+        }
+    };
+    for (const char* standard : language_versions) {
+        clang::DiagnosticConsumer errors;
+        if (is_expanded && !why_not)
+            run_clang(*with_text(source, text), macros, standard, std::make_unique<VisitAction>(visit_kernel), errors);
+    }
+    if (why_not != "") throw Unguardable(why_not.value_or("its macros cannot be expanded"));
 }
 
 }  // namespace pdlb::kernel

@@ -2,8 +2,6 @@
 
 #include <clang/AST/Attr.h>
 #include <clang/AST/TypeLoc.h>
-#include <clang/Frontend/CompilerInstance.h>
-#include <clang/Frontend/FrontendActions.h>
 #include <fmt/core.h>
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
@@ -11,7 +9,6 @@
 #include <algorithm>
 #include <span>
 
-#include "kernel/features/clang_invocation.hpp"
 #include "kernel/features/ir_passes.hpp"
 #include "kernel/guard/expansion.hpp"
 #include "kernel/guard/function_guard.hpp"
@@ -37,19 +34,6 @@ struct Rewritten {
         return std::string(std::ranges::find(guard_sources(), name, &EmbeddedFile::name)->contents);
     }
 };
-
-/// Adds `function` after those that it calls.
-void add_reachable(const clang::FunctionDecl& function, Functions& callers, Functions& all) {
-    if (std::ranges::count(callers, &function) > 0) throw Unguardable("it is recursive");
-    if (std::ranges::count(all, &function) > 0) return;
-    callers.push_back(&function);
-    contains(function.getBody(), [&](const clang::Stmt& each) {
-        if (const clang::FunctionDecl* callee = own_callee(each)) add_reachable(*callee, callers, all);
-        return false;
-    });
-    callers.pop_back();
-    all.push_back(&function);
-}
 
 bool reinterprets_pointer(const clang::Stmt& statement) {
     const auto* cast = llvm::dyn_cast<clang::CastExpr>(&statement);
@@ -156,16 +140,9 @@ Rewritten rewrite_functions(GuardContext& context, const Functions& used) {
             code + context.edits.result() + constants};
 }
 
-Rewritten rewrite_kernel(clang::ASTContext& ast, const std::string& name) {
-    Functions callers;
-    Functions used;
-    for (const clang::Decl* declaration : ast.getTranslationUnitDecl()->decls()) {
-        const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration);
-        if (function != nullptr && function->hasAttr<clang::OpenCLKernelAttr>() &&
-            function->doesThisDeclarationHaveABody() && function->getNameAsString() == name)
-            add_reachable(*function, callers, used);
-    }
-    if (used.empty()) throw Unguardable("its program has no such kernel");
+Rewritten rewrite_kernel(const clang::FunctionDecl& kernel) {
+    clang::ASTContext& ast = kernel.getASTContext();
+    const Functions used = functions_reached_from(kernel);
     GuardContext first(ast);
     Rewritten rewritten = rewrite_functions(first, used);
     if (first.spaces_needing_lookup.empty()) return rewritten;
@@ -174,48 +151,13 @@ Rewritten rewrite_kernel(clang::ASTContext& ast, const std::string& name) {
     return rewrite_functions(second, used);
 }
 
-class RewriteAction final : public clang::SyntaxOnlyAction {
-public:
-    RewriteAction(const std::string& kernel, std::optional<Rewritten>& result, std::string& why_not)
-        : kernel_(kernel), result_(result), why_not_(why_not) {}
-
-private:
-    // No exception may pass through Clang's code.
-    void EndSourceFileAction() override {
-        try {
-            if (!getCompilerInstance().getDiagnostics().hasErrorOccurred())
-                result_ = rewrite_kernel(getCompilerInstance().getASTContext(), kernel_);
-        } catch (const Unguardable& error) {
-            why_not_ = error.what();
-        }
-    }
-
-    const std::string& kernel_;
-    std::optional<Rewritten>& result_;
-    std::string& why_not_;
-};
-
-Rewritten rewrite_program(const ProgramSource& source, const MacroValues& macros, const std::string& kernel) {
-    const std::optional<std::string> text = expand_own_macros(source);
-    std::optional<Rewritten> result;
-    std::string why_not;
-    for (const char* standard : language_versions) {
-        clang::DiagnosticConsumer errors;
-        if (text) {
-            run_clang(*with_text(source, *text), macros, standard,
-                      std::make_unique<RewriteAction>(kernel, result, why_not), errors);
-        }
-        if (result) return *std::move(result);
-        if (!why_not.empty()) throw Unguardable(why_not);
-    }
-    throw Unguardable("its macros cannot be expanded");
-}
-
 }  // namespace
 
 ProgramAnalysis guard_kernel(const ProgramSource& source, const MacroValues& macros, const std::string& kernel) {
     try {
-        Rewritten rewritten = rewrite_program(source, macros, kernel);
+        Rewritten rewritten;
+        visit_expanded_kernel(source, macros, kernel,
+                              [&](const clang::FunctionDecl& found) { rewritten = rewrite_kernel(found); });
         llvm::LLVMContext context;
         const CompiledProgram probed = compile_opencl(*with_text(source, rewritten.with("probes.cl")), macros, context);
         if (!probed.module) throw Unguardable("its rewritten text does not compile: " + probed.errors);

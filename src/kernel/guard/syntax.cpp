@@ -31,6 +31,19 @@ bool is_inside(const clang::Expr& index, const clang::Expr& array, const clang::
     return type != nullptr && value && value->isNonNegative() && value->getZExtValue() < type->getSize().getZExtValue();
 }
 
+void add_reachable(const clang::FunctionDecl& function, std::vector<const clang::FunctionDecl*>& callers,
+                   std::vector<const clang::FunctionDecl*>& all) {
+    if (std::ranges::count(callers, &function) > 0) throw Unguardable("it is recursive");
+    if (std::ranges::count(all, &function) > 0) return;
+    callers.push_back(&function);
+    contains(function.getBody(), [&](const clang::Stmt& each) {
+        if (const clang::FunctionDecl* callee = own_callee(each)) add_reachable(*callee, callers, all);
+        return false;
+    });
+    callers.pop_back();
+    all.push_back(&function);
+}
+
 }  // namespace
 
 AddressSpace space_of(clang::QualType type) {
@@ -95,6 +108,13 @@ const clang::FunctionDecl* own_callee(const clang::Stmt& statement) {
     const auto* call = llvm::dyn_cast<clang::CallExpr>(&statement);
     const clang::FunctionDecl* callee = call != nullptr ? call->getDirectCallee() : nullptr;
     return callee != nullptr ? callee->getDefinition() : nullptr;
+}
+
+std::vector<const clang::FunctionDecl*> functions_reached_from(const clang::FunctionDecl& function) {
+    std::vector<const clang::FunctionDecl*> callers;
+    std::vector<const clang::FunctionDecl*> all;
+    add_reachable(function, callers, all);
+    return all;
 }
 
 const clang::Expr* addressed_by(const clang::Stmt& expression) {

@@ -5,6 +5,7 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 #include <string>
+#include <vector>
 
 #include "kernel/features/compile.hpp"
 #include "kernel/guard/text_edits.hpp"
@@ -28,6 +29,8 @@ std::string pointer_to(clang::QualType pointee, const clang::ASTContext& ast);
 bool contains(const clang::Stmt* root, llvm::function_ref<bool(const clang::Stmt&)> matches);
 /// The definition of the function that `statement` calls, if it is a call and the program defines that function.
 const clang::FunctionDecl* own_callee(const clang::Stmt& statement);
+/// `function` last, and each that it reaches after those that it calls. Throws Unguardable if any is recursive.
+std::vector<const clang::FunctionDecl*> functions_reached_from(const clang::FunctionDecl& function);
 
 /// If `expression` makes a pointer of an lvalue, by `&` or as an array: that lvalue.
 const clang::Expr* addressed_by(const clang::Stmt& expression);

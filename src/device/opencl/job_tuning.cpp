@@ -1,0 +1,263 @@
+#include "device/opencl/job_tuning.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "job/arguments.hpp"
+#include "support/log.hpp"
+
+namespace pdlb::device {
+namespace {
+
+/// Only launches that are nearly as large as the job's largest are compared.
+constexpr double least_compared_share = 0.85;
+/// A job with a timeout makes trials only if that is many times as long as they are.
+constexpr double launches_within_timeout = 100;
+
+bool overlap(const DeviceBuffer& one, const DeviceBuffer& other) {
+    if (&one == &other) return true;
+    return one.host() != nullptr && other.host() != nullptr && std::less()(one.host(), other.host() + other.size()) &&
+           std::less()(other.host(), one.host() + one.size());
+}
+
+/// Whether no memory that the launch may write is reached through another argument too.
+bool has_distinct_buffers(const Launch& launch, const KernelSignature& kernel, JobTuning::Buffers buffers) {
+    for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
+        const auto* written = std::get_if<BufferArgument>(&launch.arguments[position]);
+        if (written == nullptr || !kernel.parameters[position].may_write) continue;
+        for (const Argument& argument : launch.arguments) {
+            const auto* other = std::get_if<BufferArgument>(&argument);
+            if (other != nullptr && other != written && overlap(*buffers[written->buffer], *buffers[other->buffer]))
+                return false;
+        }
+    }
+    return true;
+}
+
+/// None for an argument that is given as bytes.
+std::optional<std::uint64_t> bits_at(std::size_t position, const Launch& launch, const KernelSignature& kernel) {
+    const auto* number = std::get_if<NumberArgument>(&launch.arguments[position]);
+    if (number == nullptr) return std::nullopt;
+    const EncodedValue value = encode_argument(*number, kernel.parameters[position]);
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, value.bytes.data(), std::min(value.size, sizeof bits));
+    return bits;
+}
+
+/// Those that are the same in all of a job's sampled launches. A zero is left out, as a constant divisor of zero would
+/// let a compiler delete the code around it.
+kernel::Constants constants_of(const KernelUse& use, const kernel::KernelAnalysis& kernel) {
+    kernel::Constants constants;
+    for (const std::size_t position : kernel.tuning.fixable) {
+        const std::optional<std::uint64_t> bits = bits_at(position, use.samples.front(), kernel.signature);
+        const auto agrees = [&](const Launch& launch) { return bits_at(position, launch, kernel.signature) == bits; };
+        if (bits && *bits != 0 && std::ranges::all_of(use.samples, agrees)) constants.emplace_back(position, *bits);
+    }
+    return constants;
+}
+
+double operations_of(const kernel::LaunchWork& work) {
+    return 1 + work.operations * work.work_items;
+}
+
+}  // namespace
+
+std::unique_ptr<JobTuning> JobTuning::start(DeviceContext& device, const Attempt& attempt, KernelVariants& kernel,
+                                            Buffers buffers, bool is_guarded, const CompileListener& on_compile) {
+    if (!attempt.variants || attempt.timing.batched) return nullptr;
+    const KernelSignature& signature = kernel.signature();
+    const kernel::KernelAnalysis* analysis = attempt.variants->find(signature.name);
+    const auto use = std::ranges::find(attempt.profile->kernels, signature.name, &KernelUse::kernel);
+    if (analysis == nullptr || use == attempt.profile->kernels.end()) return nullptr;
+    kernel::Freedom freedom = kernel::freedom_of(*analysis, device.info);
+    if (is_guarded) freedom = {.regroups = freedom.regroups};
+    if (!has_distinct_buffers(use->samples.front(), signature, buffers)) freedom.restricts = freedom.coarsens = false;
+    if (freedom == kernel::Freedom{}) return nullptr;
+    if (!kernel.tuned) kernel.tuned = device.tuner.find(attempt.variants, *analysis);
+    return std::make_unique<JobTuning>(device, attempt, kernel, *use, freedom, on_compile);
+}
+
+JobTuning::JobTuning(DeviceContext& device, const Attempt& attempt, KernelVariants& kernel, const KernelUse& use,
+                     kernel::Freedom freedom, const CompileListener& on_compile)
+    : device_(device),
+      attempt_(attempt),
+      kernel_(kernel),
+      on_compile_(on_compile),
+      shared_(kernel.tuned),
+      freedom_(freedom),
+      reference_(
+          *std::ranges::max_element(use.samples, {}, [](const Launch& launch) { return launch.global.count(); })),
+      work_(kernel.work_of(shared_->analysis, reference_)),
+      constants_(freedom.fixes ? constants_of(use, shared_->analysis) : kernel::Constants{}),
+      jobs_ended_before_(device.tuner.jobs_ended),
+      launches_left_(use.launches) {}
+
+JobTuning::~JobTuning() {
+    if (!is_on_trial_) return;
+    const std::lock_guard lock(shared_->mutex);
+    shared_->is_on_trial = false;
+}
+
+kernel::SearchSpace JobTuning::space() const {
+    kernel::Freedom freedom = freedom_;
+    freedom.fixes = size_ && size_->constants != 0;
+    return {shared_->analysis, device_.info, reference_, work_, freedom};
+}
+
+/// True if the variant can be launched now. If it cannot, and its compile is repaid, that is ordered.
+bool JobTuning::prepare(const kernel::Variant& variant, kernel::Search& search) {
+    if (variant == kernel::Variant{}) return true;
+    const TunedKernel::BuildKey key{variant.code, variant.code.fixes ? constants_ : kernel::Constants{}};
+    const bool is_first_form = variant.code == kernel::KernelCode{.restricts = true} && attempt_.has_first_forms &&
+                               kernel::is_restricted_at_once(shared_->analysis, device_.info);
+    const bool needs_build = variant.code != kernel::KernelCode{} && !is_first_form;
+    const auto pay = [&](double build_s) {
+        const std::string what = fmt::format("{} {} {} {}", variant.code.restricts, variant.code.axis,
+                                             variant.code.factor, fmt::join(variant.group, " "));
+        Hasher hasher;
+        for (const auto& [position, bits] : key.second) hasher.add(position).add(bits);
+        // The best variant's first launch takes the place of the one that the kernel as written would have had.
+        const double launch_s = variant == search.best ? 0 : device_.tuner.launch_price_s();
+        return shared_->record.pay(hasher.add(what).digest().low, build_s + launch_s);
+    };
+    if (!needs_build) {
+        sources_[variant.code] = nullptr;
+        return pay(0);
+    }
+    const auto& [state, source] = device_.tuner.request(
+        shared_, key, [&] { return pay(device_.tuner.build_price_s()); }, on_compile_);
+    if (state == TunedKernel::Build::State::failed) search.give_up(variant);
+    if (state != TunedKernel::Build::State::ready) return false;
+    sources_[variant.code] = source;
+    return pay(0);
+}
+
+void JobTuning::plan() {
+    const std::lock_guard lock(shared_->mutex);
+    kernel::KernelRecord& record = shared_->record;
+    size_ = record.class_of(space(), constants_, device_.tuner.build_price_s() + device_.tuner.launch_price_s());
+    kernel::Search& search = record.search_of(*size_, space());
+    const kernel::Variant best = search.best;
+    const bool has_best = space().allows(best) && prepare(best, search);
+    best_ = has_best ? best : space().suggested();
+    speedup_ = has_best ? search.speedup() : 0;
+    if (!has_best && !prepare(best_, search)) best_ = {};
+    to_time_.clear();
+    if (!has_best || attempt_.timing.untimed) return;
+
+    const double timeout_s = attempt_.job->timeout_s;
+    if (!shared_->is_on_trial && (timeout_s == 0 || timeout_s > launches_within_timeout * search.launch_s)) {
+        const auto is_ready = [&](const kernel::Variant& variant) { return prepare(variant, search); };
+        const std::vector<kernel::Variant> trials = search.next_trials(space(), launches_left_, is_ready);
+        to_time_.assign(trials.begin(), trials.end());
+        is_on_trial_ = shared_->is_on_trial = !trials.empty();
+    }
+    // The best variant comes first where there is room, since a job's first launch finds the caches cold.
+    if (launches_left_ > to_time_.size()) to_time_.push_front(best_);
+    to_time_.push_back(best_);
+}
+
+std::optional<JobTuning::Choice> JobTuning::launch_as(const kernel::Variant& variant, const Launch& launch,
+                                                      Buffers buffers, bool is_guarded) {
+    if (variant == kernel::Variant{}) return Choice{};
+    const kernel::KernelCode& code = variant.code;
+    const KernelSignature& signature = kernel_.signature();
+    const auto holds = [&](const auto& constant) {
+        return bits_at(constant.first, launch, signature) == constant.second;
+    };
+    const kernel::SearchSpace own{shared_->analysis, device_.info, launch, work_, space().freedom};
+    const auto sizes = kernel::sizes_for(variant, launch);
+    if (!sizes || !own.allows(variant) || (is_guarded && code != kernel::KernelCode{}) ||
+        (code.restricts && !has_distinct_buffers(launch, signature, buffers)) ||
+        (code.fixes && !std::ranges::all_of(constants_, holds)))
+        return std::nullopt;
+    Choice choice{.variant = variant};
+    Launch& changed = choice.launch.emplace(launch);
+    std::tie(changed.global, changed.local) = *sizes;
+    if (code == kernel::KernelCode{}) return choice;
+    const std::shared_ptr<const ProgramSource>& source = sources_.at(code);
+    choice.kernel = &kernel_.tuned_form(source ? *source : attempt_.source());
+    changed.kernel = choice.kernel->signature().name;
+    // A wrapper does not have the attribute that requires a work-group.
+    if (signature.required_local[0] != 0 || signature.sees_group)
+        changed.local = kernel_.written().work_group_for(launch);
+    return choice;
+}
+
+JobTuning::Choice JobTuning::choose(const Launch& launch, Buffers buffers, bool is_guarded) {
+    if (!size_) plan();
+    ++launches_;
+    launches_left_ -= launches_left_ > 1 ? 1 : 0;
+    const bool is_timed =
+        !to_time_.empty() && launch.global.count() >= least_compared_share * reference_.global.count();
+    std::optional<Choice> choice = is_timed ? launch_as(to_time_.front(), launch, buffers, is_guarded) : std::nullopt;
+    if (choice) {
+        choice->operations = operations_of(kernel_.work_of(shared_->analysis, launch));
+        choice->is_trial = choice->variant != best_;
+        samples_.push_back({choice->variant, 0, choice->operations});
+        trials_ += choice->is_trial ? 1 : 0;
+    }
+    if (is_timed) to_time_.pop_front();
+    if (!choice) choice = launch_as(best_, launch, buffers, is_guarded);
+    if (!choice && device_.info.kind == DeviceKind::gpu) choice = launch_as({best_.code}, launch, buffers, is_guarded);
+    if (!choice) choice = Choice{};
+    ++launched_[choice->variant];
+    return *std::move(choice);
+}
+
+void JobTuning::give_up(const Choice& choice) {
+    const kernel::Variant& variant = choice.variant;
+    if (choice.operations > 0) samples_.pop_back();
+    std::erase(to_time_, variant);
+    launched_.erase(variant);
+    if (best_ == variant || best_.code == variant.code) best_ = {};
+    const std::lock_guard lock(shared_->mutex);
+    if (size_) shared_->record.search_of(*size_, space()).give_up(variant);
+}
+
+void JobTuning::note(std::optional<double> seconds) {
+    samples_.at(noted_++).seconds = seconds.value_or(0);
+}
+
+void JobTuning::end_round() {
+    if (!size_ || noted_ < samples_.size()) return;
+    const double expected = operations_of(work_);
+    std::erase_if(samples_, [&](const kernel::Sample& sample) {
+        const double share = sample.operations / expected;
+        return sample.seconds <= 0 || std::min(share, 1 / share) < least_compared_share * least_compared_share;
+    });
+    const bool is_noisy = device_.tuner.jobs_begun != jobs_ended_before_ + 1 || work_.guessed_share > 0;
+    const std::lock_guard lock(shared_->mutex);
+    kernel::Search& search = shared_->record.search_of(*size_, space());
+    const double before_s = search.total_s;
+    const kernel::Variant before = search.best;
+    search.learn(samples_, launches_, is_noisy);
+    shared_->record.add_time(constants_, launches_, search.total_s - before_s);
+    if (search.best != before) {
+        PDLB_LOG(debug, "tune", "'{}' on {} now runs with [{}], {:.2f}x as fast as written", reference_.kernel,
+                 device_.info.id,
+                 fmt::join(kernel::describe(search.best, constants_, kernel_.signature(), reference_.global.dimensions),
+                           "; "),
+                 search.speedup());
+    }
+    if (search.best == best_) speedup_ = search.speedup();
+    shared_->is_unsaved = true;
+    if (std::exchange(is_on_trial_, false)) shared_->is_on_trial = false;
+    samples_.clear();
+    noted_ = launches_ = 0;
+    size_.reset();
+}
+
+void JobTuning::describe(KernelTime& time, Timing& timing) const {
+    constexpr std::size_t launches_that_hide_a_trial = 32;
+    if (launched_.empty()) return;
+    const kernel::Variant& usual =
+        std::ranges::max_element(launched_, {}, [](const auto& entry) { return entry.second; })->first;
+    time.changes = kernel::describe(usual, constants_, kernel_.signature(), reference_.global.dimensions);
+    time.speedup = usual == best_ && !time.changes.empty() ? speedup_ : 0;
+    timing.explored = timing.explored || trials_ * launches_that_hide_a_trial > time.launches;
+}
+
+}  // namespace pdlb::device

@@ -1,0 +1,137 @@
+#include "kernel/tuning/kernel_record.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace pdlb::kernel {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, restricts, fixes, axis, factor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, code, group)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeClass, family, scale, width, constants)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search::Trial, samples, wins, is_over)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search, best, best_costs, written_cost, trials, launch_s, total_s, credit_s)
+
+namespace {
+
+constexpr int record_version = 1;
+constexpr std::size_t max_searches = 64;
+constexpr std::size_t max_uses = 64;
+constexpr std::size_t max_paid = 1024;
+constexpr std::size_t least_launches_to_fix = 3;
+
+std::uint64_t hash_of(const Constants& constants) {
+    Hasher hasher;
+    for (const auto& [position, bits] : constants) hasher.add(position).add(bits);
+    return hasher.digest().low;
+}
+
+/// Makes room for one more, at the cost of the entry that has taken the least time.
+template <class Map>
+void keep_below(std::size_t most, Map& entries) {
+    if (entries.size() >= most)
+        entries.erase(std::ranges::min_element(entries, {}, [](const auto& entry) { return entry.second.total_s; }));
+}
+
+bool is_sound(const Search& search) {
+    const KernelCode& code = search.best.code;
+    return code.axis < 3 && code.factor > 0 &&
+           std::ranges::all_of(search.best_costs, [](double cost) { return cost > 0; });
+}
+
+}  // namespace
+
+SizeClass SizeClass::of(const SearchSpace& space) {
+    const auto& [global, local] = std::tie(space.launch.global, space.launch.local);
+    const auto [regroups, restricts, fixes, coarsens] = space.freedom;
+    const std::array<std::uint64_t, 9> family{global.dimensions,
+                                              local.sizes[0],
+                                              local.sizes[1],
+                                              local.sizes[2],
+                                              std::uint64_t(std::min(std::countr_zero(global.sizes[0]), 5)),
+                                              std::uint64_t(std::min(std::countr_zero(global.sizes[1]), 3)),
+                                              regroups ? 1U : 0U,
+                                              restricts ? 1U : 0U,
+                                              coarsens ? 1U : 0U};
+    return {digest_of({reinterpret_cast<const char*>(family.data()), sizeof family}).low,
+            int(std::lround(2 * std::log2(1 + space.work.operations * space.work.work_items))),
+            int(std::bit_width(global.sizes[0]))};
+}
+
+SizeClass KernelRecord::class_of(const SearchSpace& space, const Constants& constants, double compile_s) const {
+    const SizeClass general = SizeClass::of(space);
+    if (constants.empty()) return general;
+    SizeClass own = general;
+    own.constants = hash_of(constants);
+    const auto use = uses_.find(own.constants);
+    const bool is_repaid = use != uses_.end() && use->second.launches >= least_launches_to_fix &&
+                           compile_share * use->second.total_s >= compile_s;
+    return is_repaid || searches_.contains(own) ? own : general;
+}
+
+Search& KernelRecord::search_of(const SizeClass& size, const SearchSpace& space) {
+    if (const auto known = searches_.find(size); known != searches_.end()) return known->second;
+    constexpr int farthest = 4;
+    Search search{.best = space.suggested()};
+    int nearest = farthest + 1;
+    for (const auto& [other, earlier] : searches_) {
+        const int distance = std::abs(other.scale - size.scale) + std::abs(other.width - size.width);
+        Variant winner = earlier.best;
+        winner.code.fixes = false;
+        if (other.family != size.family || distance >= nearest || earlier.written_cost == 0 || !space.allows(winner))
+            continue;
+        nearest = distance;
+        search.best = winner;
+    }
+    SizeClass general = size;
+    general.constants = 0;
+    if (const auto parent = searches_.find(general); parent != searches_.end()) search = parent->second;
+    keep_below(max_searches, searches_);
+    return searches_[size] = std::move(search);
+}
+
+void KernelRecord::add_time(const Constants& constants, std::size_t launches, double seconds) {
+    budget_s_ += compile_share * seconds;
+    if (constants.empty()) return;
+    const std::uint64_t hash = hash_of(constants);
+    if (!uses_.contains(hash)) keep_below(max_uses, uses_);
+    uses_[hash].launches += launches;
+    uses_[hash].total_s += seconds;
+}
+
+bool KernelRecord::pay(std::uint64_t what, double compile_s) {
+    if (compile_s == 0 || paid_.contains(what)) return true;
+    if (budget_s_ < compile_s) return false;
+    budget_s_ -= compile_s;
+    if (paid_.size() == max_paid) paid_.erase(paid_.begin());
+    paid_.insert(what);
+    return true;
+}
+
+std::string KernelRecord::to_json() const {
+    nlohmann::json uses = nlohmann::json::array();
+    for (const auto& [hash, use] : uses_) uses.push_back({hash, use.launches, use.total_s});
+    return nlohmann::json{
+        {"version", record_version}, {"searches", searches_}, {"uses", uses}, {"paid", paid_}, {"budget_s", budget_s_}}
+        .dump();
+}
+
+KernelRecord KernelRecord::from_json(std::string_view text) {
+    KernelRecord record;
+    if (text.empty()) return record;
+    try {
+        const nlohmann::json json = nlohmann::json::parse(text);
+        if (json.at("version") != record_version) return {};
+        json.at("searches").get_to(record.searches_);
+        for (const nlohmann::json& use : json.at("uses")) record.uses_[use.at(0)] = {use.at(1), use.at(2)};
+        json.at("paid").get_to(record.paid_);
+        json.at("budget_s").get_to(record.budget_s_);
+    } catch (const nlohmann::json::exception&) {
+        return {};
+    }
+    std::erase_if(record.searches_, [](const auto& entry) { return !is_sound(entry.second); });
+    return record;
+}
+
+}  // namespace pdlb::kernel

@@ -1,0 +1,66 @@
+#include "kernel/tuning/program_variants.hpp"
+
+#include <fmt/core.h>
+
+#include "kernel/rewrite/wrapper.hpp"
+#include "kernel/tuning/search_space.hpp"
+#include "support/log.hpp"
+
+namespace pdlb::kernel {
+namespace {
+
+/// A driver inlines the kernel into its wrapper, and then knows of its arguments what the wrapper says.
+Wrapper tuning_wrapper(const KernelSignature& kernel, const KernelCode& code, const Constants& constants) {
+    Wrapper wrapper{.name = ProgramVariants::name_of(kernel)};
+    for (std::size_t position = 0; position < kernel.parameters.size(); ++position) {
+        const std::string name = wrapper_name_of(kernel, position);
+        std::string declaration = wrapper_declaration_of(kernel, position);
+        const Parameter::Kind kind = kernel.parameters[position].kind;
+        if (code.restricts && (kind == Parameter::Kind::global || kind == Parameter::Kind::constant))
+            declaration.insert(declaration.size() - name.size(), "restrict ");
+        wrapper.parameters.push_back(std::move(declaration));
+        wrapper.arguments.push_back(name);
+    }
+    for (const auto& [position, bits] : code.fixes ? constants : Constants{})
+        wrapper.arguments[position] = fmt::format("{}UL", bits);
+    return wrapper;
+}
+
+}  // namespace
+
+ProgramVariants::ProgramVariants(std::shared_ptr<const ProgramSource> source,
+                                 std::shared_ptr<const ProgramAnalysis> analysis, MacroValues macros,
+                                 const DeviceInfo& device, Home home)
+    : source_(std::move(source)),
+      analysis_(std::move(analysis)),
+      macros_(std::move(macros)),
+      home_(std::move(home)),
+      first_(source_) {
+    for (const KernelAnalysis& kernel : analysis_->kernels) {
+        if (is_restricted_at_once(kernel, device))
+            first_ = wrap_kernel(*first_, kernel.signature, tuning_wrapper(kernel.signature, {.restricts = true}, {}));
+    }
+}
+
+std::shared_ptr<const ProgramSource> ProgramVariants::source_of(const KernelSignature& kernel, const KernelCode& code,
+                                                                const Constants& constants, Effort effort) const {
+    // The driver has given its warnings for the program as it was written.
+    ProgramSource program = *source_;
+    std::erase(program.options, "-Werror");
+    program.options.emplace_back("-w");
+    if (code.factor > 1) {
+        const AnalysisRequest request{source_.get(), macros_, {kernel.name, code.axis, code.factor}};
+        Analyzer analyzer(home_);
+        const auto answer =
+            effort == Effort::any ? analyzer.analyze(std::array{request}).front() : analyzer.load(request.key());
+        if (!answer) return nullptr;
+        if (!answer->text) {
+            PDLB_LOG(debug, "tune", "kernel '{}' cannot be coarsened: {}", kernel.name, answer->error);
+            return nullptr;
+        }
+        program.text = *answer->text;
+    }
+    return wrap_kernel(program, kernel, tuning_wrapper(kernel, code, constants));
+}
+
+}  // namespace pdlb::kernel

@@ -1,0 +1,99 @@
+#include "kernel/tuning/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pdlb::kernel {
+namespace {
+
+constexpr std::size_t kept_costs = 4;
+constexpr std::size_t max_trials = 64;
+constexpr std::size_t max_trials_at_once = 8;
+constexpr std::size_t launches_for_each_trial = 8;
+/// A shorter launch is all overhead.
+constexpr double shortest_tuned_s = 6e-6;
+/// Shares of the best variant's cost. The kernel as it is written wins a tie.
+constexpr double share_to_win = 0.96;
+constexpr double share_to_win_as_written = 1.01;
+constexpr double share_to_win_at_once = 0.7;
+constexpr double share_to_lose_at_once = 3;
+constexpr unsigned samples_in_noise = 3;
+
+}  // namespace
+
+std::vector<Variant> Search::next_trials(const SearchSpace& space, std::size_t launches,
+                                         const std::function<bool(const Variant&)>& is_ready) const {
+    std::vector<Variant> next;
+    if (best_costs.size() < 2 || trials.size() >= max_trials) return next;
+    const std::size_t most = std::clamp<std::size_t>(launches / launches_for_each_trial, 1, max_trials_at_once);
+    for (const Variant& variant : space.neighbours_of(best)) {
+        const auto trial = trials.find(variant);
+        if (trial != trials.end() && trial->second.is_over) continue;
+        // A launch as it is written loses nothing that the user would have had.
+        const bool is_affordable =
+            launch_s >= shortest_tuned_s && credit_s >= loss_share * launch_s * double(next.size() + 1);
+        if ((variant == Variant{} || is_affordable) && is_ready(variant)) next.push_back(variant);
+        if (next.size() == most) break;
+    }
+    return next;
+}
+
+void Search::learn(std::span<const Sample> samples, std::size_t launches, bool is_noisy) {
+    const Variant launched = best;
+    double timed_s = 0;
+    for (const Sample& sample : samples) {
+        timed_s += sample.seconds;
+        if (sample.variant != launched) continue;
+        if (best_costs.size() == kept_costs) best_costs.erase(best_costs.begin());
+        best_costs.push_back(sample.seconds / sample.operations);
+        launch_s = std::ranges::min(best_costs) * sample.operations;
+    }
+    if (best_costs.empty()) return;
+    if (best == Variant{}) written_cost = std::ranges::min(best_costs);
+    const double untimed_s = launch_s * double(launches - std::min(launches, samples.size()));
+    const double best_cost = std::ranges::min(best_costs);
+    const double baseline_cost = written_cost > 0 ? written_cost : best_cost;
+    total_s += timed_s + untimed_s;
+    credit_s += untimed_s * (loss_share + std::max(baseline_cost / best_cost - 1, 0.0));
+    for (const Sample& sample : samples) {
+        const double as_written_s = baseline_cost * sample.operations;
+        const bool is_trial = sample.variant != launched && sample.variant != Variant{};
+        credit_s +=
+            (1 + loss_share) * as_written_s - (is_trial ? sample.seconds : std::min(sample.seconds, as_written_s));
+        if (sample.variant != launched && sample.variant != best) judge(sample, is_noisy);
+    }
+}
+
+void Search::judge(const Sample& sample, bool is_noisy) {
+    const double cost = sample.seconds / sample.operations;
+    const double share = cost / std::ranges::min(best_costs);
+    const bool is_written = sample.variant == Variant{};
+    if (is_written) written_cost = written_cost > 0 ? std::min(written_cost, cost) : cost;
+    Trial& trial = trials[sample.variant];
+    if (trial.is_over) return;
+    ++trial.samples;
+    if (share >= (is_written ? share_to_win_as_written : share_to_win)) {
+        const bool deserves_more = (is_noisy || is_written || trial.wins > 0) && share < share_to_lose_at_once;
+        trial.is_over = !deserves_more || trial.samples >= samples_in_noise;
+    } else if (++trial.wins == 2 || (share < share_to_win_at_once && !is_noisy)) {
+        trial = {};
+        // It may have lost to noise, so the kernel as it is written gets another trial.
+        trials[best] = {.is_over = best != Variant{} || share < share_to_win_at_once};
+        best = sample.variant;
+        best_costs.assign(2, cost);
+        launch_s = sample.seconds;
+    }
+}
+
+void Search::give_up(const Variant& variant) {
+    trials[variant].is_over = true;
+    if (variant != best) return;
+    best = {};
+    best_costs.clear();
+}
+
+double Search::speedup() const {
+    return best_costs.empty() ? 0 : written_cost / std::ranges::min(best_costs);
+}
+
+}  // namespace pdlb::kernel

@@ -8,8 +8,6 @@ namespace {
 
 /// A driver loses this fraction of the time for which others keep the cores busy, since its callers must wait for one.
 constexpr double launch_delay = 0.15;
-/// A kernel ends with its last thread, and one that staging has displaced waits for up to a time slice of the system's.
-constexpr double time_slice_s = 3e-3;
 
 }  // namespace
 
@@ -29,7 +27,6 @@ Load Load::of(const Estimate& estimate, const Machine& machine, std::size_t devi
         load.driver = estimate.launch_s;
     } else if (machine.cores > 0) {
         load.host += kernels * std::min(1.0, double(info.compute_units) / machine.cores);
-        load.waking = estimate.launch_s;
     }
     return load;
 }
@@ -40,7 +37,6 @@ Load& Load::add(const Load& other, double times) {
     link += times * other.link;
     driver += times * other.driver;
     host += times * other.host;
-    waking += times * other.waking;
     return *this;
 }
 
@@ -56,12 +52,12 @@ void MachineLoad::add(std::size_t device, const Load& load, double times) {
 double MachineLoad::finish_s(std::size_t device, const Load& change, const Load& elsewhere) const {
     const Load load = Load(devices_[device]).add(change);
     const Load others = Load(all_).add(devices_[device], -1).add(elsewhere);
-    const double driver = load.driver + std::min(load.driver, others.host + others.waking) * launch_delay;
+    const double driver = load.driver + std::min(load.driver, others.host) * launch_delay;
     const double feeding = std::max({load.link, driver, load.host + others.host});
     // Lanes wait for the cores that others hold, in proportion to their own use of cores.
-    const double held_s = others.host + std::min(others.host, time_slice_s);
-    const double lanes = load.lanes + (load.lanes > 0 ? held_s * std::clamp(load.host / load.lanes, 0.0, 1.0) : 0);
+    const double lanes = load.lanes + (load.lanes > 0 ? others.host * std::clamp(load.host / load.lanes, 0.0, 1.0) : 0);
     // Computing and feeding overlap, but never perfectly: the lesser counts for something as it nears the greater.
+    // So a compute-bound GPU keeps a short task that the CPU could run only on the cores that feed the GPU.
     const auto fourth_power = [](double value) { return value * value * value * value; };
     return std::max(lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));
 }

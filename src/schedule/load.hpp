@@ -15,7 +15,6 @@ struct Load {
     double link = 0;     ///< A GPU's link.
     double driver = 0;   ///< A GPU's driver, which takes one command at a time.
     double host = 0;     ///< The machine's cores, which all devices share.
-    double waking = 0;   ///< No resource: a CPU device's launches wake all its threads, which displace others.
 
     /// That of one task on `device`.
     static Load of(const Estimate& estimate, const Machine& machine, std::size_t device);

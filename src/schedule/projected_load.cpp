@@ -37,9 +37,7 @@ double ProjectedLoad::finish_if_moved_s(const Task& task, std::size_t from, std:
 
 double ProjectedLoad::gain_s(const Task& task, std::size_t from, std::size_t to) const {
     const double left_s = load_.finish_s(from, leaving(task, from), of(task, to));
-    // A CPU device can end sooner by running a task than by waiting for the cores that stage it.
-    const double own_s = machine_.devices[to].kind == DeviceKind::cpu ? load_.finish_s(to) : 0;
-    return std::max(finish_with_s(task, from), own_s) - std::max(left_s, finish_if_moved_s(task, from, to));
+    return finish_with_s(task, from) - std::max(left_s, finish_if_moved_s(task, from, to));
 }
 
 }  // namespace pdlb::schedule

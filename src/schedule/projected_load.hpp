@@ -19,7 +19,7 @@ public:
     double finish_with_s(const Task& task, std::size_t device) const;
     /// The same, were `task` moved from `from` to `to`.
     double finish_if_moved_s(const Task& task, std::size_t from, std::size_t to) const;
-    /// The seconds by which moving `task` brings forward the later of the two devices' ends. Negative if it delays it.
+    /// How much sooner both devices would be done, were `task` moved, than `from` is now. Negative if they are later.
     double gain_s(const Task& task, std::size_t from, std::size_t to) const;
     /// The task's time on `device`, counting its loss against `other` twice unless the history confirms it. A task
     /// that outlasts its estimate on the slower device holds up the whole pool, and cannot be taken back.

@@ -89,16 +89,14 @@ TEST(AutoPolicy, KeepsTheCpuDeviceOffTheCoresThatFeedTheGpu) {
 }
 
 TEST(AutoPolicy, SavesTheDriverNoTimeThatTheCpuDeviceWouldCostItsCallers) {
-    const auto taken_by_cpu = [](double cpu_s, double cpu_launch_s = 0) {
+    const auto taken_by_cpu = [](double cpu_s) {
         Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
         std::vector tasks{task(0, {cpu_s, 0}), task(1, {never, 0}), task(2, {never, 0})};
         for (Task& each : tasks) each.estimates[1]->launch_s = each.id == 0 ? 0.002 : 0.025;
-        tasks[0].estimates[0]->launch_s = cpu_launch_s;
         scheduler.add(tasks, 0);
         return drain(scheduler, 0);
     };
     EXPECT_THAT(taken_by_cpu(0.030), IsEmpty());
-    EXPECT_THAT(taken_by_cpu(0.004, 0.026), IsEmpty());
     EXPECT_THAT(taken_by_cpu(0.004), ElementsAre(0));
 }
 
@@ -112,8 +110,19 @@ TEST(AutoPolicy, SavesTheCpuNoTimeThatStagingWouldTakeFromItsKernels) {
         return drain(scheduler, 1);
     };
     EXPECT_THAT(taken_by_gpu(0.0008), IsEmpty());
-    EXPECT_THAT(taken_by_gpu(0.0004), IsEmpty());  // It costs the GPU less, but would displace a kernel's threads.
-    EXPECT_THAT(taken_by_gpu(0.0002), ElementsAre(0));
+    EXPECT_THAT(taken_by_gpu(0.0004), ElementsAre(0));
+}
+
+TEST(AutoPolicy, LeavesAShortTaskToAComputingGpuWhoseFeedingItWouldDelay) {
+    const auto taken_by_cpu = [](double host_s) {
+        Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
+        std::vector tasks{task(0, {0.002, 0.0001}), task(1, {never, 0.005}), task(2, {never, 0.005})};
+        tasks[1].estimates[1]->host_s = tasks[2].estimates[1]->host_s = host_s;
+        scheduler.add(tasks, 0);
+        return drain(scheduler, 0);
+    };
+    EXPECT_THAT(taken_by_cpu(0.007), IsEmpty());
+    EXPECT_THAT(taken_by_cpu(0), ElementsAre(0));
 }
 
 TEST(AutoPolicy, OverlapsTasksThatComputeWithTasksThatMoveData) {

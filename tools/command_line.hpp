@@ -10,6 +10,16 @@
 
 namespace pdlb::cli {
 
+/// Declares `--tune on|off`.
+inline void add_tune_option(CLI::App& app, bool& tune, const std::string& help) {
+    app.add_option_function<std::string>(
+           "--tune", [&tune](const std::string& value) { tune = value == "on"; }, help + " (default: on)")
+        ->type_name("on|off")
+        ->check([](const std::string& value) {
+            return value == "on" || value == "off" ? "" : "'" + printable(value) + "' is neither on nor off";
+        });
+}
+
 /// Parses the arguments, runs `command` and returns the exit status: 2 for a wrong call or input, 1 for other errors.
 inline int run_command(CLI::App& app, int argc, char** argv, const std::function<int()>& command) {
     app.set_version_flag("--version", app.get_name() + " " + PDLB_VERSION);

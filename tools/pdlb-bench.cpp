@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
         ->capture_default_str();
     app.add_option("--model", options.executor.model, "A model from pdlb-train, for the policies");
     app.add_flag("!--no-history", options.executor.keep_history, "Start each run with no history");
+    cli::add_tune_option(app, options.executor.tune, "Tune kernels under the policies; the peers are never tuned");
     app.add_flag("!--no-floor", options.measures_floor, "Don't measure the floor set by the link and the kernels");
     app.add_option("--json", json, "Write the figures, and when each job of the median runs ran");
     app.add_option("--svg", svg, "Draw the comparison");

@@ -89,7 +89,7 @@ void evaluate(const Call& call) {
 }
 
 void calibrate(const Call& call) {
-    runtime::LocalExecutor executor({.devices = call.collect.devices, .model = call.model});
+    runtime::LocalExecutor executor({.devices = call.collect.devices, .model = call.model, .tune = false});
     executor.wait_until_open();
     executor.measure_machine();
     for (const DeviceInfo& device : executor.devices()) {

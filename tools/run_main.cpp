@@ -88,6 +88,7 @@ void declare_options(CLI::App& app, RunOptions& options, bool takes_stdin) {
            "--memory", checked("--memory", [&](const std::string& text) { pool.memory_bytes = parse_size(text); }),
            "The most job data to hold at once, as in 512M or 2GiB")
         ->type_name("BYTES");
+    cli::add_tune_option(app, pool.tune, "Tune kernels, which changes no result; off runs them as they are written");
     app.add_flag("--fail-fast", options.worker.session.fail_fast, "Start no more jobs once one has failed");
     app.add_option("--model", pool.model, "Predict with this model, from pdlb-train")
         ->type_name("FILE")

@@ -38,6 +38,7 @@ public:
 struct ExecutorSettings {
     std::filesystem::path model;
     bool keep_history = true;  ///< False: each run starts with none.
+    bool tune = true;
 };
 
 /// The product, under one of its policies.

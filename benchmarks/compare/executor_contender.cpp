@@ -11,7 +11,9 @@ namespace {
 class ExecutorContender final : public Contender {
 public:
     ExecutorContender(HostPool& pool, const std::string& policy, const ExecutorSettings& settings)
-        : pool_(pool), options_{.policy = policy, .model = settings.model, .keep_history = settings.keep_history} {
+        : pool_(pool),
+          options_{
+              .policy = policy, .model = settings.model, .keep_history = settings.keep_history, .tune = settings.tune} {
         open();
     }
 
@@ -36,6 +38,8 @@ public:
         }
         return lap;
     }
+
+    std::string remark() const override { return options_.tune ? "" : "not tuned"; }
 
 private:
     /// Builds every kernel, by running each program's smallest job.

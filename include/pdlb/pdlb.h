@@ -291,7 +291,8 @@ void pdlb_device_list_destroy(pdlb_device_list* list);
 enum {
     PDLB_POOL_NO_LEARNING = 1,  ///< Neither use the history of measured times nor add to it.
     /// Run the devices in a worker process, so that a job which crashes or passes its timeout fails alone.
-    PDLB_POOL_ISOLATED = 2
+    PDLB_POOL_ISOLATED = 2,
+    PDLB_POOL_NO_TUNING = 4  ///< Run kernels as they are written, with their own work-groups.
 };
 
 typedef void pdlb_warning_fn(void* user, const char* message);

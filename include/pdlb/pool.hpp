@@ -61,6 +61,7 @@ struct PoolOptions {
     std::function<void(const std::string&)> on_warning = {};
     /// Run the devices in a worker process, so that a job which crashes or passes its timeout fails alone.
     bool isolated = false;
+    bool tune = true;  ///< False: kernels run as they are written, with their own work-groups.
 };
 
 struct JobFileOptions {
@@ -140,6 +141,7 @@ private:
         native.max_unfinished = options.max_unfinished;
         native.flags = options.learn ? 0 : std::uint64_t{PDLB_POOL_NO_LEARNING};
         if (options.isolated) native.flags |= PDLB_POOL_ISOLATED;
+        if (!options.tune) native.flags |= PDLB_POOL_NO_TUNING;
         native.user = this;
         if (on_warning_)
             native.on_warning = [](void* pool, const char* text) noexcept {

@@ -128,10 +128,12 @@ class Pool:
         learn: bool = True,
         max_unfinished: int = 0,
         isolated: bool = True,
+        tune: bool = True,
     ) -> None:
         """`devices` are ids, "cpu" or "gpu". The defaults are all devices, no memory limit and 65,536 jobs.
 
         An `isolated` pool runs the devices in a worker process, so a job that crashes or times out fails alone.
+        With `tune=False`, kernels run as they are written, with their own work-groups.
         """
         _claim_opencl()
         options = native.PoolOptions(
@@ -140,7 +142,9 @@ class Pool:
             memory_bytes=native.size(memory_bytes, "memory_bytes"),
             model=encode(model),
             max_unfinished=native.size(max_unfinished, "max_unfinished"),
-            flags=(0 if learn else native.POOL_NO_LEARNING) | (native.POOL_ISOLATED if isolated else 0),
+            flags=(0 if learn else native.POOL_NO_LEARNING)
+            | (native.POOL_ISOLATED if isolated else 0)
+            | (0 if tune else native.POOL_NO_TUNING),
             on_warning=_on_warning,
         )
         self._collector = Collector()

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "report/json_text.hpp"
+#include "report/kernel_figures.hpp"
 #include "report/report_formats.hpp"
 #include "report/timeline.hpp"
 #include "support/embedded_file.hpp"
@@ -17,6 +18,7 @@ std::span<const EmbeddedFile> page_files();
 namespace {
 
 constexpr std::size_t max_page_error_bytes = 8192;
+constexpr std::size_t max_page_kernels = 50;
 
 std::string_view page_file(std::string_view name) {
     const auto files = page_files();
@@ -49,6 +51,18 @@ std::string page_job(const JobReport& job, const JobSpan& span) {
         json_text(outcome.error.substr(0, max_page_error_bytes) + (is_cut ? "\n(--report has the rest)" : "")));
 }
 
+std::string page_kernel(const KernelFigures& figures) {
+    return ObjectText()
+        .add("name", json_text(figures.kernel))
+        .add("device", std::to_string(figures.device))
+        .add("changes", json_texts(figures.changes))
+        .add("jobs", std::to_string(figures.jobs))
+        .add("guarded", std::to_string(figures.guarded_jobs))
+        .add("seconds", json_real(figures.seconds))
+        .add("speedup", json_real(figures.gain.speedup().value_or(HUGE_VAL)))
+        .text();
+}
+
 std::string page_run(const RunReport& report) {
     const RunFigures figures(report);
     std::vector<std::string> devices;
@@ -61,6 +75,9 @@ std::string page_run(const RunReport& report) {
                               .add("energy", json_real(report.energy_of(index).value_or(HUGE_VAL)))
                               .text());
     }
+    const std::vector<KernelFigures> all_kernels = kernel_figures(report);
+    std::vector<std::string> kernels(std::min(all_kernels.size(), max_page_kernels));
+    for (std::size_t index = 0; index < kernels.size(); ++index) kernels[index] = page_kernel(all_kernels[index]);
     return ObjectText()
         .add("title", json_text(report.title))
         .add("policy", json_text(report.policy))
@@ -70,6 +87,8 @@ std::string page_run(const RunReport& report) {
         .add("throughput", json_real(figures.throughput_jobs_per_s))
         .add("restarts", std::to_string(report.restarts))
         .add("devices", "[" + join(devices) + "]")
+        .add("kernels", "[" + join(kernels) + "]")
+        .add("moreKernels", std::to_string(all_kernels.size() - kernels.size()))
         .open_text();
 }
 

@@ -13,6 +13,9 @@ std::string json_timing(const Timing& timing) {
         kernels.add_escaping(kernel.kernel, ObjectText()
                                                 .add("launches", std::to_string(kernel.launches))
                                                 .add("seconds", json_real(kernel.seconds))
+                                                .add("changes", json_texts(kernel.changes))
+                                                .add("speedup", kernel.speedup > 0 ? json_real(kernel.speedup) : "null")
+                                                .add("guarded", kernel.is_guarded ? "true" : "false")
                                                 .text());
     }
     return ObjectText()

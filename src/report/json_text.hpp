@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "io/formats/value.hpp"
 
@@ -11,6 +12,7 @@ namespace pdlb::report {
 
 /// Bytes that are not UTF-8, as a compiler or a file's name may hold, become U+FFFD.
 std::string json_text(std::string_view text);
+std::string json_texts(const std::vector<std::string>& texts);
 std::string json_real(double value);
 std::string json_value(const io::Value& value);
 

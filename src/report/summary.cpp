@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 
+#include "report/kernel_figures.hpp"
 #include "report/terminal_text.hpp"
 #include "support/printable.hpp"
 #include "support/text.hpp"
@@ -46,6 +47,18 @@ std::string format_node_shares(const RunReport& report, const RunFigures& figure
                         node.host});
     }
     return format_table(rows) + '\n';
+}
+
+std::string format_tuning(const RunReport& report) {
+    TuningGain all;
+    for (const KernelFigures& figures : kernel_figures(report)) {
+        if (figures.changes.empty()) continue;
+        all.tuned_s += figures.gain.tuned_s;
+        all.as_written_s += figures.gain.as_written_s;
+    }
+    const std::optional<double> speedup = all.speedup();
+    return speedup ? fmt::format("Tuned kernels ran {:.2f} times as fast as written, where measured.\n\n", *speedup)
+                   : "";
 }
 
 std::string format_plan(const RunReport& report) {
@@ -154,7 +167,7 @@ std::string format_totals(const RunReport& report, const RunFigures& figures, bo
 std::string format_summary(const RunReport& report, bool colored) {
     const RunFigures figures(report);
     return printable(format_plan(report) + format_reported_values(report) + format_node_shares(report, figures) +
-                     format_device_shares(report, figures) + format_failures(report)) +
+                     format_device_shares(report, figures) + format_tuning(report) + format_failures(report)) +
            format_totals(report, figures, colored);
 }
 

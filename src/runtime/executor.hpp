@@ -45,7 +45,8 @@ struct ExecutorOptions {
     /// Give a device another lane while a job that may be endless holds up others.
     bool adds_lanes = true;
     Guards guards = Guards::where_possible;
-    Warn warn;  ///< By default, a line on stderr.
+    bool tune = true;  ///< A job is tuned only if both this and `JobSpec::tune` are true.
+    Warn warn;         ///< By default, a line on stderr.
 };
 
 struct JobStart {

@@ -118,7 +118,7 @@ private:
 
     Submission submission_of(kernel::Interval part) {
         const auto self = shared_from_this();
-        Submission submission{{.name = spec_.name, .device = spec_.device}};
+        Submission submission{{.name = spec_.name, .device = spec_.device, .tune = spec_.tune}};
         for (BufferIndex index = 0; index < buffers_.size(); ++index)
             submission.job.buffers.push_back(buffer_of(index, part));
         submission.job.steps = {partition_.launch_of(part)};
@@ -154,6 +154,7 @@ private:
         Outcome& outcome = job_->outcome;
         if (ended.device) {
             outcome.parts.push_back({*ended.device, ended.lane, part.begin, part.size(), ended.start_s, ended.end_s});
+            timings_.push_back({*ended.device, ended.timing});
         }
         if (ended.status != Status::done && (outcome.status == Status::done || (ended.device_lost && !lost_))) {
             fail(ended.error);
@@ -190,6 +191,7 @@ private:
         Outcome& outcome = job_->outcome;
         sum_up_parts(outcome);
         if (lost_) outcome.device = lost_;
+        if (outcome.device) outcome.timing = merge_kernel_times(timings_, *outcome.device);
         outcome.timing.steps_s = outcome.end_s - outcome.start_s;
         Stopwatch watch;
         try {
@@ -215,9 +217,29 @@ private:
     std::size_t unfinished_ = 0;
     std::set<std::size_t> running_on_;
     std::optional<std::size_t> lost_;
+    std::vector<PartTiming> timings_;
 };
 
 }  // namespace
+
+Timing merge_kernel_times(std::span<const PartTiming> parts, std::size_t device) {
+    Timing whole;
+    for (const PartTiming& part : parts) {
+        whole.explored = whole.explored || part.timing.explored;
+        for (const KernelTime& time : part.timing.kernels) {
+            const auto known = std::ranges::find(whole.kernels, time.kernel, &KernelTime::kernel);
+            KernelTime& sum =
+                known != whole.kernels.end() ? *known : whole.kernels.emplace_back(KernelTime{time.kernel});
+            sum.launches += time.launches;
+            sum.seconds += time.seconds;
+            sum.is_guarded = sum.is_guarded || time.is_guarded;
+            if (part.device != device) continue;
+            sum.changes = time.changes;
+            sum.speedup = time.speedup;
+        }
+    }
+    return whole;
+}
 
 void run_in_parts(const std::shared_ptr<LocalJob>& job, std::size_t count, Dispatcher& dispatcher, DataStore& store,
                   device::CopyPool& copy_pool) {

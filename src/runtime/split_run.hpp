@@ -6,6 +6,15 @@
 
 namespace pdlb::runtime {
 
+struct PartTiming {
+    std::size_t device = 0;
+    Timing timing;
+};
+
+/// A split job's `kernels` and `explored`, from its parts in the order in which they ended. Launches and seconds are
+/// summed. The changes and the speedup are those of the last part on `device`, since each device is tuned separately.
+Timing merge_kernel_times(std::span<const PartTiming> parts, std::size_t device);
+
 /// Submits the `count` parts of a job that `Dispatcher::begin_split` has let start, as jobs of their own, and returns.
 /// When the last has ended, it delivers and publishes the whole results, and ends the job.
 void run_in_parts(const std::shared_ptr<LocalJob>& job, std::size_t count, Dispatcher& dispatcher, DataStore& store,

@@ -55,14 +55,14 @@ PDLB_WIRE_FIELDS(io::Document, it.name, it.path, it.text, it.stream_line)
 PDLB_WIRE_FIELDS(io::InputFile, it.path, it.stamp)
 PDLB_WIRE_FIELDS(io::JobEntry, it.name, it.offset, it.bindings, it.from, it.published, it.device, it.error)
 PDLB_WIRE_FIELDS(runtime::ExecutorOptions, it.devices, it.policy, it.seed, it.memory_bytes, it.model, it.learn,
-                 it.keep_history, it.paper_model, it.guards)
+                 it.keep_history, it.paper_model, it.guards, it.tune)
 
 PDLB_WIRE_FIELDS(Hello, it.version, it.release)
 PDLB_WIRE_FIELDS(BadBuild, it.program, it.device, it.reason)
 PDLB_WIRE_FIELDS(Setup, it.client, it.executor, it.session, it.bad_builds, it.reason, it.only_lists, it.shares_devices)
 PDLB_WIRE_FIELDS(BufferRequest, it.spec, it.contents, it.publish)
 PDLB_WIRE_FIELDS(StepJobRequest, it.name, it.device, it.program, it.buffers, it.split, it.commands, it.is_interactive,
-                 it.error)
+                 it.tune, it.error)
 PDLB_WIRE_FIELDS(FileJobRequest, it.file, it.documents, it.entry, it.makers, it.program, it.inputs)
 PDLB_WIRE_FIELDS(JobRequest, it.job, it.body, it.device, it.needs, it.feeds_history, it.timed_run, it.forgotten)
 PDLB_WIRE_FIELDS(JobBatch, it.jobs)

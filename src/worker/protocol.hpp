@@ -24,7 +24,7 @@
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 2;
+constexpr std::uint32_t protocol_version = 3;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;
@@ -130,6 +130,7 @@ struct StepJobRequest {
     /// If the job is interactive, these come only from tracing, and the worker asks for the real ones as it goes.
     std::vector<Command> commands;
     bool is_interactive = false;
+    bool tune = true;
     std::string error;  ///< Why it is to fail, if it could not be described.
 };
 

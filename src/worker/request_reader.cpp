@@ -155,7 +155,8 @@ void RequestReader::run_interactively(runtime::JobId id, StepRunner& runner) con
 RequestReader::Built RequestReader::build(runtime::JobId id, StepJobRequest request) {
     JobSpec job{.name = std::move(request.name),
                 .program = cached<ProgramSource>(request.program, std::identity()),
-                .device = std::move(request.device)};
+                .device = std::move(request.device),
+                .tune = request.tune};
     if (!request.error.empty()) return {io::failing_job(std::move(job.name), std::move(request.error))};
     if (request.split) job.split = std::make_shared<Split>(std::move(*request.split));
     const auto state = std::make_shared<StepJobState>();

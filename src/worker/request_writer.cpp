@@ -14,6 +14,7 @@ StepJobRequest RequestWriter::describe_steps(SupervisedJob& job) {
     StepJobRequest request{spec.name, spec.device, cached<ProgramSource>(spec.program, [&] { return *spec.program; })};
     if (spec.split) request.split = *spec.split;
     request.is_interactive = has_host_steps(spec);
+    request.tune = spec.tune;
     try {
         if (!job.data) job.data = std::make_unique<CallerData>(spec, shared_);
         request.buffers = job.data->describe();

@@ -16,6 +16,7 @@ const seen = [];
 const note = (name, value) => seen.push(`${name}: ${value}`);
 const get = (selector) => document.querySelector(selector);
 const rows = () => get("#jobs").tBodies[0].rows;
+const kernels = get("#kernels").tBodies[0].rows;
 const canvas = get("#timeline");
 const point = (type, part, lane) => canvas.dispatchEvent(new PointerEvent(type, {
   clientX: canvas.getBoundingClientRect().left + part * canvas.clientWidth,
@@ -29,8 +30,11 @@ note("totals", get("#totals").textContent);
 note("few elements", document.querySelectorAll("*").length < 1000);
 note("marks show", ["steps", "failed", "stolen"].map((name) => paints("#timeline", name)));
 note("accuracy", get("#accuracy").textContent);
-note("text stays text", [get("h1"), get("#causes summary"), get("#causes pre"), rows()[0].cells[0]]
+note("text stays text", [get("h1"), get("#causes summary"), get("#causes pre"), rows()[0].cells[0],
+  kernels[2].cells[0], kernels[2].cells[2]]
   .every((node) => node.textContent.includes(MARKUP)) && !get("img") && !window.broken);
+for (const row of [0, 1]) note("kernel", [...kernels[row].cells].map((cell) => cell.textContent).join("|"));
+note("kernel rows", `${kernels.length}. ${get("#more-kernels").textContent}`);
 point("pointerdown", 0.5, 0);
 point("pointerup", 0.51, 0);
 note("zoomed", `${timeline.from.toFixed(1)} to ${timeline.to.toFixed(1)}`);
@@ -63,7 +67,13 @@ RunReport long_run() {
                                 .end_s = 0.04 * (turn + 1),
                                 .predicted = {Estimate{.kernel_s = 0.02}, Estimate{.kernel_s = 0.08}},
                                 .timing = {0.01, 0.02, 0.01}}});
+        const KernelTime tuned{"blur",   1, 0.02, {"restrict", "work-group [32, 4]"}, index % 2 == 0 ? 0 : 2.5,
+                               index < 4};
+        report.jobs.back().outcome.timing.kernels = {index % 4 == 0 ? KernelTime{"blur", 1, 0.02} : tuned};
     }
+    std::vector<KernelTime>& others = report.jobs[1].outcome.timing.kernels;
+    others.push_back({markup, 1, 0.01, {markup}});
+    for (int index = 0; index < 60; ++index) others.push_back({fmt::format("short{}", index), 1, 1e-6});
     report.jobs[0] = {
         markup, {}, {.status = Status::failed, .error = markup + std::string("\xE9"), .device = 0, .end_s = 0.04}};
     return report;
@@ -93,6 +103,9 @@ TEST(Page, WorksInABrowserAtTenThousandJobsAndKeepsTextAsText) {
                                "zoomed: 50.0 to 51.0", "phases show: true,true", "tip: job-5001, done on gpu0, lane 0",
                                "clicked: job-5001", "filtered: 1–9 of 9, job-9999"))
         << folder.read("log");
+    EXPECT_THAT(folder.read("seen").substr(0, 2000),
+                test::Mentions("kernel: blur|gpu0|restrict, work-group [32, 4]|7,500|3|150 s|2.50×\n",
+                               "kernel: blur|cpu0|none|2,499|0|50 s|\n", "kernel rows: 50. The table omits 13 rows"));
 }
 
 }  // namespace

@@ -61,6 +61,23 @@ TEST(Report, AJobCarriesItsParametersPredictionsAndValues) {
     EXPECT_EQ(written["error"], nullptr);
 }
 
+TEST(Report, SaysOfEachKernelWhatWasChangedAndWhatThatGained) {
+    JobReport job = ran("a", 0, 0, 1);
+    job.outcome.timing.kernels = {{"plain", 1, 0.5}, {"tuned", 2, 0.25, {"restrict", "\"n\" = 4"}, 2.5, true}};
+    EXPECT_EQ(as_json(run_of({job}))["jobs"][0]["timing"]["kernels"], json::parse(R"({
+        "plain": {"launches": 1, "seconds": 0.5, "changes": [], "speedup": null, "guarded": false},
+        "tuned": {"launches": 2, "seconds": 0.25, "changes": ["restrict", "\"n\" = 4"], "speedup": 2.5, "guarded": true}})"));
+}
+
+TEST(Summary, GivesTheSpeedupOfTunedKernelsOnlyWhereItWasMeasured) {
+    JobReport job = ran("a", 0, 0, 1);
+    job.outcome.timing.kernels = {{"plain", 1, 7, {}, 1}, {"unmeasured", 1, 9, {"restrict"}}};
+    EXPECT_THAT(format_summary(run_of({job})), testing::Not(Mentions("Tuned")));
+    job.outcome.timing.kernels.push_back({"short", 1, 1, {"restrict"}, 5});
+    job.outcome.timing.kernels.push_back({"long", 1, 3, {"restrict"}, 2});
+    EXPECT_THAT(format_summary(run_of({job})), Mentions("Tuned kernels ran 2.75 times as fast"));
+}
+
 TEST(Report, UsersTextStaysText) {
     const RunReport report = run_of({{"\"}\x1b[2J", {}, {Status::failed, "not UTF-8: \xE9"}}});
     EXPECT_EQ(as_json(report)["jobs"][0]["name"], "\"}\x1b[2J");

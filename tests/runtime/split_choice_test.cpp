@@ -1,5 +1,8 @@
 #include "runtime/split_choice.hpp"
 
+#include <gmock/gmock.h>
+
+#include "runtime/split_run.hpp"
 #include "schedule/invented.hpp"
 
 namespace pdlb::runtime {
@@ -28,6 +31,17 @@ TEST(SplitChoice, KeepsOnTheCpuAJobWhoseKernelsCostLessThanStaging) {
 TEST(SplitChoice, SplitsWhatNeedsNoStagingIfThatSavesAFifth) {
     EXPECT_TRUE(splits("cpu0", {.kernel_s = 0.1}, {.kernel_s = 0.1}));
     EXPECT_FALSE(splits("cpu0", {.kernel_s = 0.1}, {.kernel_s = 0.8}));
+}
+
+TEST(SplitRun, SumsItsPartsKernelsAndTakesTheChangesOfTheLastOnItsDevice) {
+    using testing::ElementsAre;
+    const std::vector<PartTiming> parts{{1, {.kernels = {{"k", 1, 0.5, {}, 0, true}}, .explored = true}},
+                                        {1, {.kernels = {{"k", 1, 0.25, {"restrict"}, 2}}}},
+                                        {1, {.untimed = true}},
+                                        {0, {.kernels = {{"k", 1, 1, {"work-group [64]"}, 3}}}}};
+    const Timing whole = merge_kernel_times(parts, 1);
+    EXPECT_THAT(whole.kernels, ElementsAre(testing::FieldsAre("k", 3, 1.75, ElementsAre("restrict"), 2, true)));
+    EXPECT_TRUE(whole.explored);
 }
 
 }  // namespace

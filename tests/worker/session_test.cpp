@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "common/scratch.hpp"
+#include "worker/request_writer.hpp"
 
 namespace pdlb::worker {
 namespace {
@@ -114,6 +115,37 @@ TEST(ClientMemory, IsReachedThroughItsFileWhereADirectCopyIsRefused) {
     EXPECT_EQ(there[0], std::byte{2});
     EXPECT_THAT(error_from([&] { ClientMemory(no_process, Descriptor()).read(there.data(), here); }),
                 Mentions("isolated"));
+}
+
+template <class Any, class Message>
+Message round_trip(const Message& message) {
+    std::string bytes;
+    encode_message(Any(message), bytes);
+    Any read;
+    decode_message(bytes, read);
+    return std::get<Message>(read);
+}
+
+TEST(Protocol, CarriesThePoolsAndTheJobsSwitchForTuning) {
+    const ClientMemory memory(getpid(), own_memory());
+    RequestReader reader(memory, {}, nullptr);
+    SharedTable shared;
+    RequestWriter writer(0, shared);
+    for (const bool tune : {false, true}) {
+        EXPECT_EQ(round_trip<ClientMessage>(worker::Setup{.executor = {.tune = tune}}).executor.tune, tune);
+        SupervisedJob job({.job = {.name = "a", .tune = tune}});
+        JobBatch batch = round_trip<ClientMessage>(JobBatch{{writer.request_for(job, "")}});
+        EXPECT_EQ(reader.build(batch.jobs.at(0)).job.tune, tune);
+    }
+}
+
+TEST(Protocol, CarriesWhatTuningChangedAndGained) {
+    const std::vector<std::string> changes{"restrict", "work-group [32, 4]"};
+    const Timing sent{.kernels = {{"k", 3, 0.5, changes, 2.5, true}}, .explored = true, .coding_s = 0.25};
+    const Timing read = round_trip<WorkerMessage>(JobEnd{.outcome = {.timing = sent}}).outcome.timing;
+    EXPECT_THAT(read.kernels, testing::ElementsAre(testing::FieldsAre("k", 3, 0.5, changes, 2.5, true)));
+    EXPECT_TRUE(read.explored);
+    EXPECT_EQ(read.coding_s, 0.25);
 }
 
 }  // namespace

@@ -45,12 +45,13 @@ namespace {
 
 std::shared_ptr<runtime::Executor> make_executor(const pdlb_pool_options& given,
                                                  const std::shared_ptr<WarningRelay>& relay) {
-    if (given.flags > (PDLB_POOL_NO_LEARNING | PDLB_POOL_ISOLATED))
+    if (given.flags > (PDLB_POOL_NO_LEARNING | PDLB_POOL_ISOLATED | PDLB_POOL_NO_TUNING))
         throw InputError("a flag is set that pdlb " PDLB_VERSION " does not have: install a later release");
     runtime::ExecutorOptions options;
     options.devices = read_list(given.devices);
     options.model = text_or_empty(given.model);
     options.learn = (given.flags & PDLB_POOL_NO_LEARNING) == 0;
+    options.tune = (given.flags & PDLB_POOL_NO_TUNING) == 0;
     if (given.policy != nullptr) options.policy = given.policy;
     if (given.memory_bytes != 0) options.memory_bytes = given.memory_bytes;
     if (given.max_unfinished != 0) options.max_unfinished = given.max_unfinished;

@@ -46,7 +46,9 @@ double settled_seconds(const Outcome& outcome) {
     for (const KernelTime& kernel : outcome.timing.kernels)
         steps_s += kernel.seconds + launch_gap_s * double(kernel.launches);
     const double all_s = outcome.end_s - outcome.start_s;
-    return outcome.timing.kernels.empty() ? all_s : std::min(all_s, all_s - outcome.timing.steps_s + steps_s);
+    // A split job's kernels overlap, and its `steps_s` includes the parts' transfers.
+    if (outcome.timing.kernels.empty() || !outcome.parts.empty()) return all_s;
+    return std::min(all_s, all_s - outcome.timing.steps_s + steps_s);
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ std::size_t add_submission(const SuiteJob& job, std::vector<runtime::Submission>
 
 JobTimer::JobTimer(std::vector<std::string> devices, TimingLimits limits)
     : budget_s_(limits.budget_s),
-      options_{.executor = {.devices = std::move(devices), .learn = false}, .timeout_s = limits.timeout_s},
+      options_{.executor = {.devices = std::move(devices), .learn = false, .tune = false},
+               .timeout_s = limits.timeout_s},
       executor_(options_),
       devices_(executor_->devices()) {}
 

@@ -26,7 +26,7 @@ public:
     JobDefinition read(Documents& documents) {
         job_.allow_keys({"name",    "source", "code",   "defines", "include", "options", "use",   "params",
                          "sweep",   "table",  "each",   "require", "buffers", "steps",   "after", "device",
-                         "timeout", "kernel", "global", "local",   "offset",  "args",    "split"},
+                         "timeout", "kernel", "global", "local",   "offset",  "args",    "split", "tune"},
                         "a job");
         result_.place = job_.place;
         if (job_.find("table") != nullptr) result_.table = read_table(job_, settings_, documents);
@@ -278,6 +278,7 @@ private:
         }
         result_.after = read_templates(job_.find("after"), names_);
         result_.timeout = optional_expression(job_, "timeout", names_);
+        if (const JsonValue* tune = job_.find("tune")) result_.tune = tune->as_boolean();
         if (const JsonValue* split = job_.find("split")) result_.split = read_split(*split, names_);
         for (const JsonValue& json : members_of(job_, "require")) {
             const JsonValue condition{.kind = JsonValue::Kind::text, .place = json.key_place(), .text = json.key};

@@ -123,6 +123,7 @@ struct JobDefinition {
     std::vector<TextTemplate> after;
     std::optional<TextTemplate> device;
     std::optional<Expression> timeout;
+    bool tune = true;
     SplitDefinition split;                  ///< Empty if it has none.
     std::shared_ptr<const void> documents;  ///< Keeps alive what the places point into.
 };

@@ -60,8 +60,9 @@ public:
         }
         instance->resolve_all();
 
-        PreparedJob job{{.name = entry.name, .device = entry.device, .timeout_s = entry.timeout_s},
-                        instance->parameters()};
+        PreparedJob job{
+            {.name = entry.name, .device = entry.device, .timeout_s = entry.timeout_s, .tune = definition.tune},
+            instance->parameters()};
         job.spec.steps = {[instance](StepRunner& runner) { run_steps(*instance, runner); }};
         Provenance provenance;
         provenance.cache_key.add(entry.device).add(definition.steps.digest);

@@ -1,4 +1,4 @@
-// The parts of the page that are text: the headline, the devices, the failures and the list of jobs.
+// The parts of the page that are text: the headline, the devices, the failures, the kernels and the list of jobs.
 "use strict";
 
 function showHeadline() {
@@ -52,6 +52,21 @@ function showFailures() {
   });
   if (causes.length > mostCauses) {
     byId("causes").append(element("p", "", `The list of jobs has the other ${counted(causes.length - mostCauses, "cause")}.`));
+  }
+}
+
+function showKernels() {
+  byId("kernels-card").hidden = run.kernels.length === 0;
+  byId("kernels").tBodies[0].append(...run.kernels.map((kernel) => element("tr", "",
+    element("td", "", shortened(kernel.name, 200)),
+    element("td", "", run.devices[kernel.device].id),
+    element("td", "words", kernel.changes.join(", ") || "none"),
+    element("td", "number", whole(kernel.jobs)),
+    element("td", "number", whole(kernel.guarded)),
+    element("td", "number", seconds(kernel.seconds)),
+    element("td", "number", kernel.speedup === null ? "" : `${kernel.speedup.toFixed(2)}×`))));
+  if (run.moreKernels > 0) {
+    byId("more-kernels").textContent = `The table omits ${counted(run.moreKernels, "row")} with less time: --report has every job's kernels.`;
   }
 }
 
@@ -135,4 +150,5 @@ class JobTable {
 showHeadline();
 run.devices.forEach(showDevice);
 showFailures();
+showKernels();
 const jobTable = new JobTable();

@@ -44,6 +44,16 @@ TEST(CVersion, IsTheHeaders) {
                                   to_string(PDLB_VERSION_PATCH));
 }
 
+TEST(COptions, TakeTheFlagsOfThisReleaseOnly) {
+    static_assert(PDLB_POOL_NO_LEARNING == 1 && PDLB_POOL_ISOLATED == 2 && PDLB_POOL_NO_TUNING == 4);
+    const auto error_with_flags = [](std::uint64_t flags) {
+        const pdlb_pool_options options{.struct_size = sizeof(pdlb_pool_options), .flags = flags};
+        return error_from([&] { pdlb_pool_destroy(detail::create<pdlb_pool>(pdlb_pool_create, &options)); });
+    };
+    EXPECT_EQ(error_with_flags(PDLB_POOL_NO_LEARNING | PDLB_POOL_NO_TUNING), "nothing was thrown");
+    EXPECT_THAT(error_with_flags(8), Mentions("later release"));
+}
+
 TEST(COptions, MayComeFromAnEarlierOrALaterRelease) {
     struct {
         pdlb_pool_options known;

@@ -196,6 +196,14 @@ TEST(Pool, APinnedArrayOutlivesItsPool) {
     EXPECT_EQ(std::accumulate(numbers.begin(), numbers.end(), 0), 7);
 }
 
+TEST(Pool, RunsJobsWithTuningOff) {
+    for (const bool isolated : {false, true}) {
+        std::vector<float> values(64);
+        Pool({.isolated = isolated, .tune = false}).submit(adding(values, 2)).get();
+        EXPECT_THAT(values, testing::Each(2));
+    }
+}
+
 TEST(Pool, NamesTheChoicesForAWrongOption) {
     EXPECT_THAT(error_from([] { Pool({.policy = "fcf"}); }), Mentions("did you mean 'fcfs'"));
     EXPECT_THAT(error_from([] { Pool({.policy = "gpu-only", .learn = false}); }), Mentions("needs a gpu"));

@@ -9,10 +9,12 @@ import threading
 import unittest
 import weakref
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import pdlb
+from pdlb import _native as native
 from pool_environment import setUpModule  # noqa: F401
 
 KERNELS = """
@@ -51,6 +53,19 @@ class WithPool(unittest.TestCase):
         self.addCleanup(opened.set)
         entered.wait()
         return future, opened
+
+
+class Options(unittest.TestCase):
+    def test_tuning_is_on_unless_it_is_turned_off(self):
+        for options, flag in ({}, 0), ({"tune": False}, native.POOL_NO_TUNING):
+            values = np.zeros(64, np.float32)
+            with (
+                mock.patch.object(native, "PoolOptions", wraps=native.PoolOptions) as made,
+                pdlb.Pool(**options) as pool,
+            ):
+                pool.submit(adding(values, 2)).result()
+            self.assertEqual(made.call_args.kwargs["flags"], native.POOL_ISOLATED | flag)
+            np.testing.assert_array_equal(values, 2)
 
 
 class Jobs(WithPool):

@@ -55,6 +55,13 @@ TEST_F(Resume, KnowsJobsByContentAndCarriesTheirValues) {
     EXPECT_THAT(result.job("last")["device"].get<std::string>(), Mentions("cpu"));
 }
 
+TEST_F(Resume, TuningIsNoPartOfAJobsIdentity) {
+    run_pipeline();
+    EXPECT_EQ(rerun({"--set", "w=1", "--tune", "off"}), "");
+    write_jobs(R"({"tune": false, )" + load.substr(1) + "," + pass + "," + last + "," + apart);
+    EXPECT_EQ(rerun({"--set", "w=1"}), "");
+}
+
 TEST_F(Resume, AChangedInputRerunsItsJobAndAllThatNeedIt) {
     run_pipeline();
     const auto written = fs::last_write_time(folder / "in.txt");

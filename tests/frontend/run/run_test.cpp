@@ -28,6 +28,20 @@ TEST_F(Running, AJobGoesFromFilesToFiles) {
     EXPECT_TRUE(exists("out/jobs.journal"));
 }
 
+TEST_F(Running, EitherSwitchLeavesAKernelAsItIsWritten) {
+    for (const auto& [option, key] : {std::pair{"off", "true"}, std::pair{"on", "false"}}) {
+        const ScopedVariable no_history("PDLB_HOME", folder / option);
+        write_jobs(R"({ADD, "name": "one", "buffers": {"a": {"type": "int", "shape": "2^20"}}, "tune": )" +
+                   std::string(key) + "}");
+        const RunResult result = run({"--tune", option});
+        ASSERT_EQ(result.status, 0) << result.err;
+        const nlohmann::json& kernel = result.job("one").at("timing").at("kernels").at("add");
+        EXPECT_EQ(kernel.at("changes"), nlohmann::json::array());
+        EXPECT_EQ(kernel.at("speedup"), nullptr);
+        EXPECT_EQ(kernel.at("guarded"), false);
+    }
+}
+
 TEST_F(Running, AWrongCallOrFileRunsNothing) {
     write_jobs(one_saving_job);
     for (const auto& [arguments, message] :
@@ -36,6 +50,7 @@ TEST_F(Running, AWrongCallOrFileRunsNothing) {
                                                                   {{"--memory", "12 apples"}, "2GiB"},
                                                                   {{"--memory", "-1"}, "2GiB"},
                                                                   {{"--timeout", "0"}, "above zero"},
+                                                                  {{"--tune", "no"}, "neither on nor off"},
                                                                   {{"--set", "v"}, "n=1024"},
                                                                   {{"--set", "w=1"}, "'v'"},
                                                                   {{"--model", "missing.model"}, "missing.model"},

@@ -35,6 +35,18 @@ TEST_F(Parts, ResultsPassBetweenJobsThatSplitAndEqualThoseOfWholeJobs) {
     EXPECT_TRUE(folder.read("a.npy") == folder.read("whole/a.npy"));
 }
 
+TEST_F(Parts, OfAJobThatIsNotTunedRunAsWrittenAndItsReportSaysSo) {
+    const ScopedVariable no_history("PDLB_HOME", folder / "home");
+    write_jobs(R"({ADD, "name": "one", "tune": false, "split": {"buffers": ["a"]},
+                   "buffers": {"a": {"type": "int", "shape": "2^22"}}})");
+    const RunResult result = run({"--memory", "8M"});
+    ASSERT_EQ(result.status, 0) << result.err;
+    EXPECT_GT(result.job("one").at("parts").size(), 1);
+    const nlohmann::json& kernel = result.job("one").at("timing").at("kernels").at("add");
+    EXPECT_GT(kernel.at("launches"), 0);
+    EXPECT_EQ(kernel.at("changes"), nlohmann::json::array());
+}
+
 TEST_F(Parts, ALongJobSplitsOnlyWhenTheOtherDeviceWouldIdle) {
     const std::string job = R"({"name": "long-{i}", "split": {"buffers": ["a"]},
         "code": "kernel void k(global float* a) { for (int i = 0; i < 9999; ++i) a[get_global_id(0)] *= 1.1f; }",

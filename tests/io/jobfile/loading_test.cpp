@@ -183,5 +183,17 @@ TEST_F(Loading, ACacheKeyChangesWithAllThatMattersAndNothingElse) {
     for (int part = 11; part <= 26; ++part) EXPECT_EQ(changed(std::to_string(part)), part != 12) << part;
 }
 
+TEST_F(Loading, AJobIsTunedUnlessItOrTheJobThatItUsesSaysOtherwise) {
+    const std::vector<PreparedJob> jobs = load(R"([{LAUNCH}, {LAUNCH, "name": "off", "tune": false}, {"use": "#off"},
+        {"use": "#off", "name": "on", "tune": true}, {"use": "#off", "name": "removed", "tune": null}])");
+    std::vector<bool> tuned;
+    for (const PreparedJob& job : jobs) {
+        tuned.push_back(job.spec.tune);
+        EXPECT_EQ(job.cache_key, jobs[0].cache_key) << job.spec.name;
+    }
+    EXPECT_THAT(tuned, ElementsAre(true, false, false, true, true));
+    EXPECT_THAT(refusal(R"([{LAUNCH, "tune": "off"}])"), Mentions("jobs.json:1:", "true or false"));
+}
+
 }  // namespace
 }  // namespace pdlb::io

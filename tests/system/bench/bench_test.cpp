@@ -46,5 +46,12 @@ TEST_F(Bench, RefusesToCompareContendersWhoseResultsDiffer) {
     EXPECT_THAT(folder.read("err"), Mentions("buffer 'a'", "differs"));
 }
 
+TEST_F(Bench, RunsThePoliciesWithTuningOffAndSaysSo) {
+    write_pool("a[get_global_id(0)] += 1;");
+    ASSERT_EQ(folder.shell("pdlb-bench --pool pool.json --contenders auto --repeats 1 --no-floor --tune off"), 0)
+        << folder.read("err");
+    EXPECT_THAT(folder.read("out"), Mentions("auto: not tuned"));
+}
+
 }  // namespace
 }  // namespace pdlb::test

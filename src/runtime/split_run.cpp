@@ -191,7 +191,8 @@ private:
         Outcome& outcome = job_->outcome;
         sum_up_parts(outcome);
         if (lost_) outcome.device = lost_;
-        if (outcome.device) outcome.timing = merge_kernel_times(timings_, *outcome.device);
+        if (outcome.device)
+            outcome.timing = merge_kernel_times(job_->work->profile->kernels.front().kernel, timings_, *outcome.device);
         outcome.timing.steps_s = outcome.end_s - outcome.start_s;
         Stopwatch watch;
         try {
@@ -222,14 +223,13 @@ private:
 
 }  // namespace
 
-Timing merge_kernel_times(std::span<const PartTiming> parts, std::size_t device) {
+Timing merge_kernel_times(const std::string& kernel, std::span<const PartTiming> parts, std::size_t device) {
     Timing whole;
     for (const PartTiming& part : parts) {
         whole.explored = whole.explored || part.timing.explored;
         for (const KernelTime& time : part.timing.kernels) {
-            const auto known = std::ranges::find(whole.kernels, time.kernel, &KernelTime::kernel);
             KernelTime& sum =
-                known != whole.kernels.end() ? *known : whole.kernels.emplace_back(KernelTime{time.kernel});
+                whole.kernels.empty() ? whole.kernels.emplace_back(KernelTime{kernel}) : whole.kernels.front();
             sum.launches += time.launches;
             sum.seconds += time.seconds;
             sum.is_guarded = sum.is_guarded || time.is_guarded;

@@ -35,11 +35,11 @@ TEST(SplitChoice, SplitsWhatNeedsNoStagingIfThatSavesAFifth) {
 
 TEST(SplitRun, SumsItsPartsKernelsAndTakesTheChangesOfTheLastOnItsDevice) {
     using testing::ElementsAre;
-    const std::vector<PartTiming> parts{{1, {.kernels = {{"k", 1, 0.5, {}, 0, true}}, .explored = true}},
-                                        {1, {.kernels = {{"k", 1, 0.25, {"restrict"}, 2}}}},
+    const std::vector<PartTiming> parts{{1, {.kernels = {{"wrapper", 1, 0.5, {}, 0, true}}, .explored = true}},
+                                        {1, {.kernels = {{"wrapper", 1, 0.25, {"restrict"}, 2}}}},
                                         {1, {.untimed = true}},
-                                        {0, {.kernels = {{"k", 1, 1, {"work-group [64]"}, 3}}}}};
-    const Timing whole = merge_kernel_times(parts, 1);
+                                        {0, {.kernels = {{"wrapper", 1, 1, {"work-group [64]"}, 3}}}}};
+    const Timing whole = merge_kernel_times("k", parts, 1);
     EXPECT_THAT(whole.kernels, ElementsAre(testing::FieldsAre("k", 3, 1.75, ElementsAre("restrict"), 2, true)));
     EXPECT_TRUE(whole.explored);
 }

@@ -193,6 +193,7 @@ void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& at
         const Work& work = *job->work;
         attempts.push_back({&work.job(), work.profile.get()});
         attempts.back().timing.untimed = batch.jobs.size() == 1 && is_known_by_its_launches(*job);
+        attempts.back().timeout_s = work.submission.stopped_after_s;
         memory += work.alone_on ? found_.info.memory_bytes : work.profile->memory;
         if (work.program) build(batch, *job, attempts.back(), built);
     }

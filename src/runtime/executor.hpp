@@ -91,6 +91,7 @@ struct Submission {
     std::shared_ptr<io::FileJob> file_job;
     std::shared_ptr<void> owned;  ///< It is kept until the job has ended.
     bool feeds_history = true;    ///< Whether later predictions may learn from its times.
+    double stopped_after_s = 0;   ///< In a worker: the timeout that its client enforces. Zero for none.
     bool is_held = false;         ///< It does not start until `Executor::release` lets it.
     TimedRun timed_run = TimedRun::none;
 

@@ -150,6 +150,7 @@ struct JobRequest {
     std::vector<runtime::JobId> needs;  ///< Only in a dry run, whose jobs all come in one batch.
     bool feeds_history = true;
     runtime::TimedRun timed_run = runtime::TimedRun::none;
+    double timeout_s = 0;
     std::vector<std::uintptr_t> forgotten;  ///< Keys of cached things that have gone, before this job names any.
 };
 

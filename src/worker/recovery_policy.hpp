@@ -46,9 +46,7 @@ public:
     explicit RecoveryPolicy(const WorkerOptions& options);
 
     /// For a job that is ready. A timeout of zero means the options'.
-    void add(runtime::JobId job, double timeout_s) {
-        waiting_.emplace(job, timeout_s > 0 ? timeout_s : options_.timeout_s);
-    }
+    void add(runtime::JobId job, double timeout_s) { waiting_.emplace(job, timeout_s); }
     /// For a job that no worker has.
     void remove(runtime::JobId job);
     /// From now on, the job goes only to the private worker.

@@ -54,8 +54,13 @@ FileJobRequest RequestWriter::describe_file_job(const SupervisedJob& job) {
 }
 
 JobRequest RequestWriter::request_for(SupervisedJob& job, std::string device) {
-    JobRequest request{
-        job.id, {}, std::move(device), job.needs, job.submission().feeds_history, job.submission().timed_run};
+    JobRequest request{job.id,
+                       {},
+                       std::move(device),
+                       job.needs,
+                       job.submission().feeds_history,
+                       job.submission().timed_run,
+                       job.submission().job.timeout_s};
     if (cached_.size() > sweep_at_) {
         for (const auto& [key, thing] : cached_) {
             if (thing.expired()) request.forgotten.push_back(key);

@@ -109,7 +109,8 @@ runtime::Submission Session::submission_of(JobRequest& request) {
                 },
             .on_finish = [this, id,
                           finish = std::move(built.finish)](const Outcome& outcome) { send_end(id, outcome, finish); },
-            .feeds_history = request.feeds_history};
+            .feeds_history = request.feeds_history,
+            .stopped_after_s = request.timeout_s};
 }
 
 void Session::take(JobBatch batch) {

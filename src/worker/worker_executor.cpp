@@ -178,7 +178,9 @@ void WorkerExecutor::make_ready(const Jobs& jobs, Jobs& /*ending*/) {
     for (const Pointer& job : jobs) {
         if (job->stage != JobStage::blocked) continue;
         job->stage = JobStage::ready;
-        policy_.add(job->id, job->submission().job.timeout_s);
+        double& timeout_s = job->submission().job.timeout_s;
+        if (timeout_s == 0) timeout_s = options_.timeout_s;
+        policy_.add(job->id, timeout_s);
         wake_loop();
     }
 }

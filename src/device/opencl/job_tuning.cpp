@@ -147,7 +147,7 @@ void JobTuning::plan() {
     to_time_.clear();
     if (!has_best || attempt_.timing.untimed) return;
 
-    const double timeout_s = attempt_.job->timeout_s;
+    const double timeout_s = attempt_.timeout_s;
     if (!shared_->is_on_trial && (timeout_s == 0 || timeout_s > launches_within_timeout * search.launch_s)) {
         const auto is_ready = [&](const kernel::Variant& variant) { return prepare(variant, search); };
         const std::vector<kernel::Variant> trials = search.next_trials(space(), launches_left_, is_ready);

@@ -45,7 +45,7 @@ public:
     /// The options must outlive this.
     explicit RecoveryPolicy(const WorkerOptions& options);
 
-    /// For a job that is ready. A timeout of zero means the options'.
+    /// For a job that is ready. A timeout of zero means none.
     void add(runtime::JobId job, double timeout_s) { waiting_.emplace(job, timeout_s); }
     /// For a job that no worker has.
     void remove(runtime::JobId job);

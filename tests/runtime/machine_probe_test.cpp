@@ -21,7 +21,7 @@ TEST(MachineProbe, MeasuredTransfersReplaceTheAssumedOnesAndLeaveTheOpeningTime)
     const test::Scratch folder;
     const Home home{folder.path()};
     device::CopyPool copy_pool(1);
-    device::Device gpu(device::discover_devices().back(), home, copy_pool);
+    device::Device gpu(device::discover_devices().back(), home, copy_pool, {});
     MachineProbe(one_gpu, home).measure_transfers(gpu);
     const MachineProperties measured = MachineProbe(one_gpu, home).properties();
     EXPECT_THAT(measured.link_bytes_per_s, testing::AllOf(testing::Gt(0), testing::Ne(assumed.link_bytes_per_s)));

@@ -137,7 +137,7 @@ bool JobTuning::prepare(const kernel::Variant& variant, kernel::Search& search) 
 void JobTuning::plan() {
     const std::lock_guard lock(shared_->mutex);
     kernel::KernelRecord& record = shared_->record;
-    size_ = record.class_of(space(), constants_, device_.tuner.build_price_s() + device_.tuner.launch_price_s());
+    size_ = record.class_of(space(), constants_, device_.tuner.build_s());
     kernel::Search& search = record.search_of(*size_, space());
     const kernel::Variant best = search.best;
     const bool has_best = space().allows(best) && prepare(best, search);

@@ -60,10 +60,13 @@ const TunedKernel::Build& Tuner::request(const std::shared_ptr<TunedKernel>& ker
     return known;
 }
 
+double Tuner::build_s() const {
+    return device_.platform == pocl_platform ? cpu_build_s : gpu_build_s;
+}
+
 // A compile takes one of the machine's cores.
 double Tuner::build_price_s() const {
-    const double build_s = device_.platform == pocl_platform ? cpu_build_s : gpu_build_s;
-    return now_s() - opened_s_ < builds_in_a_young_pool * build_s ? build_s : build_s / usable_cores();
+    return now_s() - opened_s_ < builds_in_a_young_pool * build_s() ? build_s() : build_s() / usable_cores();
 }
 
 double Tuner::launch_price_s() const {

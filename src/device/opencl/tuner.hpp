@@ -50,7 +50,9 @@ public:
     const TunedKernel::Build& request(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel::BuildKey& key,
                                       const std::function<bool()>& may_order, const CompileListener& on_compile);
 
-    /// What a compile in the background costs the user.
+    /// What a compile typically takes.
+    double build_s() const;
+    /// What one in the background costs the user.
     double build_price_s() const;
     /// What the first launch with another code or work-group costs, since PoCL compiles then, and holds up its device.
     double launch_price_s() const;

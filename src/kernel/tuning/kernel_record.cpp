@@ -65,8 +65,10 @@ SizeClass KernelRecord::class_of(const SearchSpace& space, const Constants& cons
     SizeClass own = general;
     own.constants = hash_of(constants);
     const auto use = uses_.find(own.constants);
+    // Values that have changed often will probably change again.
+    const auto earlier = std::ranges::count_if(searches_, [](const auto& entry) { return entry.first.constants != 0; });
     const bool is_repaid = use != uses_.end() && use->second.launches >= least_launches_to_fix &&
-                           compile_share * use->second.total_s >= compile_s;
+                           compile_share * use->second.total_s >= compile_s * double(1 + earlier);
     return is_repaid || searches_.contains(own) ? own : general;
 }
 

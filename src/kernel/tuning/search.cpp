@@ -6,7 +6,7 @@
 namespace pdlb::kernel {
 namespace {
 
-constexpr std::size_t kept_costs = 4;
+constexpr std::size_t kept_costs = 8;
 constexpr std::size_t max_trials = 64;
 constexpr std::size_t max_trials_at_once = 8;
 constexpr std::size_t launches_for_each_trial = 8;
@@ -49,7 +49,7 @@ void Search::learn(std::span<const Sample> samples, std::size_t launches, bool i
         launch_s = std::ranges::min(best_costs) * sample.operations;
     }
     if (best_costs.empty()) return;
-    if (best == Variant{}) written_cost = std::ranges::min(best_costs);
+    if (best == Variant{}) note_written(std::ranges::min(best_costs));
     const double untimed_s = launch_s * double(launches - std::min(launches, samples.size()));
     const double best_cost = std::ranges::min(best_costs);
     const double baseline_cost = written_cost > 0 ? written_cost : best_cost;
@@ -66,9 +66,10 @@ void Search::learn(std::span<const Sample> samples, std::size_t launches, bool i
 
 void Search::judge(const Sample& sample, bool is_noisy) {
     const double cost = sample.seconds / sample.operations;
-    const double share = cost / std::ranges::min(best_costs);
     const bool is_written = sample.variant == Variant{};
-    if (is_written) written_cost = written_cost > 0 ? std::min(written_cost, cost) : cost;
+    if (is_written) note_written(cost);
+    const double best_cost = std::ranges::min(best_costs);
+    const double share = cost / (is_written || written_cost == 0 ? best_cost : std::min(best_cost, written_cost));
     Trial& trial = trials[sample.variant];
     if (trial.is_over) return;
     ++trial.samples;
@@ -77,12 +78,17 @@ void Search::judge(const Sample& sample, bool is_noisy) {
         trial.is_over = !deserves_more || trial.samples >= samples_in_noise;
     } else if (++trial.wins == 2 || (share < share_to_win_at_once && !is_noisy)) {
         trial = {};
-        // It may have lost to noise, so the kernel as it is written gets another trial.
-        trials[best] = {.is_over = best != Variant{} || share < share_to_win_at_once};
+        trials[best] = {.is_over = true};
+        // The win may be noise, so the kernel as it is written gets another trial.
+        if (is_noisy || cost > share_to_win_at_once * written_cost) trials[Variant{}] = {};
         best = sample.variant;
         best_costs.assign(2, cost);
         launch_s = sample.seconds;
     }
+}
+
+void Search::note_written(double cost) {
+    written_cost = written_cost > 0 ? std::min(written_cost, cost) : cost;
 }
 
 void Search::give_up(const Variant& variant) {

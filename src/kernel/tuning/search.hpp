@@ -51,6 +51,7 @@ struct Search {
 
 private:
     void judge(const Sample& sample, bool is_noisy);
+    void note_written(double cost);
 };
 
 }  // namespace pdlb::kernel

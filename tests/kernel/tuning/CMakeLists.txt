@@ -1,0 +1,1 @@
+pdlb_test(search SOURCES search_test.cpp USES pdlb_tuning)

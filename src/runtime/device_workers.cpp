@@ -149,7 +149,7 @@ void DeviceWorkers::announce(const Batch& batch, const LocalJob& job, JobStart::
 /// in case that has changed.
 bool DeviceWorkers::is_known_by_its_launches(const LocalJob& job) {
     constexpr std::size_t many_launches = 16;
-    constexpr unsigned timed_one_in = 16;
+    constexpr unsigned timed_one_in = 17;  // A prime, so as not to fall in step with jobs that take turns.
     const Estimate& estimate = *job.outcome.predicted[index_];
     return found_.info.kind == DeviceKind::gpu && job.work->profile->launches >= many_launches &&
            estimate.basis == Estimate::Basis::history && estimate.kernel_s < 2 * estimate.launch_s &&

@@ -106,32 +106,31 @@ kernel::SearchSpace JobTuning::space() const {
     return {shared_->analysis, device_.info, reference_, work_, freedom};
 }
 
+/// Whether the compiles that the variant needs are paid for, now or earlier.
+bool JobTuning::pay_for(const kernel::Variant& variant, double build_s, const kernel::Search& search) {
+    // The best variant's first launch takes the place of the one that the kernel as written would have had.
+    const double price_s = build_s + (variant == search.best ? 0 : device_.tuner.launch_price_s());
+    if (price_s == 0 || shared_->record.has_paid(variant, constants_)) return true;
+    // Cheaper variants must not spend what a more promising one is waiting for.
+    return !std::exchange(has_asked_to_pay_, true) && shared_->record.pay(variant, constants_, price_s);
+}
+
 /// True if the variant can be launched now. If it cannot, and its compile is repaid, that is ordered.
 bool JobTuning::prepare(const kernel::Variant& variant, kernel::Search& search) {
     if (variant == kernel::Variant{}) return true;
-    const TunedKernel::BuildKey key{variant.code, variant.code.fixes ? constants_ : kernel::Constants{}};
     const bool is_first_form = variant.code == kernel::KernelCode{.restricts = true} && attempt_.has_first_forms &&
                                kernel::is_restricted_at_once(shared_->analysis, device_.info);
-    const bool needs_build = variant.code != kernel::KernelCode{} && !is_first_form;
-    const auto pay = [&](double build_s) {
-        const std::string what = fmt::format("{} {} {} {}", variant.code.restricts, variant.code.axis,
-                                             variant.code.factor, fmt::join(variant.group, " "));
-        Hasher hasher;
-        for (const auto& [position, bits] : key.second) hasher.add(position).add(bits);
-        // The best variant's first launch takes the place of the one that the kernel as written would have had.
-        const double launch_s = variant == search.best ? 0 : device_.tuner.launch_price_s();
-        return shared_->record.pay(hasher.add(what).digest().low, build_s + launch_s);
-    };
-    if (!needs_build) {
+    if (variant.code == kernel::KernelCode{} || is_first_form) {
         sources_[variant.code] = nullptr;
-        return pay(0);
+        return pay_for(variant, 0, search);
     }
-    const auto& [state, source] = device_.tuner.request(
-        shared_, key, [&] { return pay(device_.tuner.build_price_s()); }, on_compile_);
+    const TunedKernel::BuildKey key{variant.code, variant.code.fixes ? constants_ : kernel::Constants{}};
+    const auto is_repaid = [&] { return pay_for(variant, device_.tuner.build_price_s(), search); };
+    const auto& [state, source] = device_.tuner.request(shared_, key, is_repaid, on_compile_);
     if (state == TunedKernel::Build::State::failed) search.give_up(variant);
     if (state != TunedKernel::Build::State::ready) return false;
     sources_[variant.code] = source;
-    return pay(0);
+    return pay_for(variant, 0, search);
 }
 
 void JobTuning::plan() {
@@ -139,6 +138,7 @@ void JobTuning::plan() {
     kernel::KernelRecord& record = shared_->record;
     size_ = record.class_of(space(), constants_, device_.tuner.build_s());
     kernel::Search& search = record.search_of(*size_, space());
+    has_asked_to_pay_ = false;
     const kernel::Variant best = search.best;
     const bool has_best = space().allows(best) && prepare(best, search);
     best_ = has_best ? best : space().suggested();

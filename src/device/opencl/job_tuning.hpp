@@ -49,6 +49,7 @@ public:
 private:
     kernel::SearchSpace space() const;
     void plan();
+    bool pay_for(const kernel::Variant& variant, double build_s, const kernel::Search& search);
     bool prepare(const kernel::Variant& variant, kernel::Search& search);
     std::optional<Choice> launch_as(const kernel::Variant& variant, const Launch& launch, Buffers buffers,
                                     bool is_guarded);
@@ -72,6 +73,7 @@ private:
     std::deque<kernel::Variant> to_time_;
     std::map<kernel::KernelCode, std::shared_ptr<const ProgramSource>> sources_;
     bool is_on_trial_ = false;
+    bool has_asked_to_pay_ = false;
 
     std::vector<kernel::Sample> samples_;
     std::size_t noted_ = 0;

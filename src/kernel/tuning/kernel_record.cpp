@@ -27,6 +27,13 @@ std::uint64_t hash_of(const Constants& constants) {
     return hasher.digest().low;
 }
 
+std::uint64_t hash_of(const Variant& variant, const Constants& constants) {
+    const auto [restricts, fixes, axis, factor] = variant.code;
+    Hasher hasher;
+    hasher.add(restricts ? 1U : 0U).add(fixes ? hash_of(constants) : 0).add(axis).add(factor);
+    return hasher.add(variant.group[0]).add(variant.group[1]).add(variant.group[2]).digest().low;
+}
+
 /// Makes room for one more, at the cost of the entry that has taken the least time.
 template <class Map>
 void keep_below(std::size_t most, Map& entries) {
@@ -102,13 +109,16 @@ void KernelRecord::add_time(const Constants& constants, std::size_t launches, do
     uses_[hash].total_s += seconds;
 }
 
-bool KernelRecord::pay(std::uint64_t what, double compile_s) {
-    if (compile_s == 0 || paid_.contains(what)) return true;
-    if (budget_s_ < compile_s) return false;
-    budget_s_ -= compile_s;
+bool KernelRecord::pay(const Variant& variant, const Constants& constants, double price_s) {
+    if (budget_s_ < price_s) return false;
+    budget_s_ -= price_s;
     if (paid_.size() == max_paid) paid_.erase(paid_.begin());
-    paid_.insert(what);
+    paid_.insert(hash_of(variant, constants));
     return true;
+}
+
+bool KernelRecord::has_paid(const Variant& variant, const Constants& constants) const {
+    return paid_.contains(hash_of(variant, constants));
 }
 
 std::string KernelRecord::to_json() const {

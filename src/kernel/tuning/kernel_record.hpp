@@ -38,8 +38,9 @@ public:
     Search& search_of(const SizeClass& size, const SearchSpace& space);
     void add_time(const Constants& constants, std::size_t launches, double seconds);
 
-    /// Whether a compile has been paid for, now or earlier. `what` names it.
-    bool pay(std::uint64_t what, double compile_s);
+    /// Takes the price of a variant's compiles from the kernel's budget. False if that is too small.
+    bool pay(const Variant& variant, const Constants& constants, double price_s);
+    bool has_paid(const Variant& variant, const Constants& constants) const;
 
 private:
     struct Use {

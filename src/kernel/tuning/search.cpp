@@ -17,7 +17,14 @@ constexpr double share_to_win = 0.96;
 constexpr double share_to_win_as_written = 1.01;
 constexpr double share_to_win_at_once = 0.7;
 constexpr double share_to_lose_at_once = 3;
-constexpr unsigned samples_in_noise = 3;
+constexpr unsigned samples_in_doubt = 3;
+
+/// The kernel as it is written gets the most chances, since losing to it is the worst mistake.
+unsigned samples_as_written(double least_share, bool is_noisy) {
+    constexpr unsigned samples_in_much_doubt = 8;
+    if (!is_noisy) return least_share * share_to_win_at_once > 1 ? 1 : samples_in_doubt;
+    return least_share < share_to_lose_at_once ? samples_in_much_doubt : samples_in_doubt;
+}
 
 }  // namespace
 
@@ -74,8 +81,10 @@ void Search::judge(const Sample& sample, bool is_noisy) {
     if (trial.is_over) return;
     ++trial.samples;
     if (share >= (is_written ? share_to_win_as_written : share_to_win)) {
-        const bool deserves_more = (is_noisy || is_written || trial.wins > 0) && share < share_to_lose_at_once;
-        trial.is_over = !deserves_more || trial.samples >= samples_in_noise;
+        const unsigned allowed = is_written ? samples_as_written(written_cost / best_cost, is_noisy)
+                                 : (is_noisy || trial.wins > 0) && share < share_to_lose_at_once ? samples_in_doubt
+                                                                                                 : 1;
+        trial.is_over = trial.samples >= allowed;
     } else if (++trial.wins == 2 || (share < share_to_win_at_once && !is_noisy)) {
         trial = {};
         trials[best] = {.is_over = true};

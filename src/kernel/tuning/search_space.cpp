@@ -22,6 +22,13 @@ std::size_t items_of(const Group& group) {
     return group[0] * group[1] * group[2];
 }
 
+/// Whether a good share of neighbouring work-items' accesses are far apart.
+bool strides(const LaunchWork& work) {
+    constexpr double least_share = 0.1;
+    return work.loads.strided.count + work.stores.strided.count >
+           least_share * (work.loads.all.count + work.stores.all.count);
+}
+
 Extent range_of(const KernelCode& code, const Launch& launch) {
     Extent global = launch.global;
     global.sizes.at(code.axis) = std::max<std::size_t>(global.sizes.at(code.axis) / code.factor, 1);
@@ -68,8 +75,14 @@ void add_coarsenings(const Variant& variant, const SearchSpace& space, std::vect
     if (is_cpu ? !space.kernel.tuning.has_loops
                : space.launch.global.count() < items_to_fill_a_unit * space.device.compute_units)
         return;
-    if (factor == 1 && (is_cpu || space.launch.global.sizes[1] == 1))
-        found.push_back(coarsened(variant, 0, is_cpu ? 8 : 2, space));
+    if (factor == 1 && is_cpu) {
+        // Neighbours that share a cache line should go together. Those in separate rows compete for the cache's sets.
+        const bool is_wide = !strides(space.work);
+        found.push_back(coarsened(variant, 0, is_wide ? 16 : 4, space));
+        found.push_back(coarsened(variant, 0, 8, space));
+    } else if (factor == 1 && space.launch.global.sizes[1] == 1) {
+        found.push_back(coarsened(variant, 0, 2, space));
+    }
     if (axis != 1 && space.launch.global.sizes[1] > 1) found.push_back(coarsened(variant, 1, 4, space));
 }
 
@@ -113,12 +126,9 @@ bool SearchSpace::allows(const Variant& variant) const {
 }
 
 Variant SearchSpace::suggested() const {
-    constexpr double least_strided_share = 0.1;
     const Variant plain{{.restricts = freedom.restricts && is_restricted_at_once(kernel, device)}};
     Group group = group_of(plain, launch);
-    const double strided = work.loads.strided.count + work.stores.strided.count;
-    const bool strides = strided > least_strided_share * (work.loads.all.count + work.stores.all.count);
-    if (device.kind == DeviceKind::gpu && kernel.tuning.has_loops && strides) {
+    if (device.kind == DeviceKind::gpu && kernel.tuning.has_loops && strides(work)) {
         // Such a kernel is bound by its units' caches, so it should have as many of those as it can.
         const auto leaves_units_idle = [&] {
             return launch.global.count() / double(items_of(group)) < device.compute_units;

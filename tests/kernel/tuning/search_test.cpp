@@ -110,11 +110,13 @@ TEST_F(Tuning, ARecordSurvivesItsTextAndADamagedOneIsEmpty) {
 }
 
 TEST_F(Tuning, ACompileIsPaidOnceFromTheKernelsTime) {
-    EXPECT_FALSE(record.pay(1, compile_s));
+    const Variant fixed{{.fixes = true}};
+    EXPECT_FALSE(record.pay(fixed, {{0, 7}}, compile_s));
     record.add_time({}, 1, 1.5 * compile_s / KernelRecord::compile_share);
-    EXPECT_TRUE(record.pay(1, compile_s));
-    EXPECT_TRUE(record.pay(1, compile_s));
-    EXPECT_FALSE(record.pay(2, compile_s));
+    EXPECT_TRUE(record.pay(fixed, {{0, 7}}, compile_s));
+    EXPECT_TRUE(record.has_paid(fixed, {{0, 7}}));
+    EXPECT_FALSE(record.has_paid(fixed, {{0, 8}}));
+    EXPECT_FALSE(record.pay(fixed, {{0, 8}}, compile_s));
 }
 
 TEST_F(Tuning, OfAThousandSizesFewGetConstantsOfTheirOwn) {

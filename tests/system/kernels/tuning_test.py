@@ -33,7 +33,7 @@ def rows_job(n=2048, **keys):
 
 def in_turn(jobs):
     names = [f"job{number}" for number in range(len(jobs))]
-    return [job | {"name": name, "after": names[:at][-1:]} for at, (job, name) in enumerate(zip(jobs, names))]
+    return [job | {"name": names[at], "after": names[:at][-1:]} for at, job in enumerate(jobs)]
 
 
 class Commands(unittest.TestCase):

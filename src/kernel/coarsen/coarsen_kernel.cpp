@@ -4,6 +4,8 @@
 #include <clang/Basic/SourceManager.h>
 #include <clang/Lex/Lexer.h>
 #include <fmt/format.h>
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
 
 #include <map>
 
@@ -96,29 +98,28 @@ private:
         }
     }
 
-    std::string for_each(std::string_view text) const {
-        if (text.size() * factor_ > max_coarsened_bytes) throw Unguardable("it is too long");
+    std::string copy_of(std::string_view text, unsigned copy) {
+        written_bytes_ += text.size();
+        if (written_bytes_ > max_coarsened_bytes) throw Unguardable("it is too long");
+        std::string numbered;
+        for (const char letter : text)
+            numbered += letter == copy_number ? std::to_string(copy) : std::string(1, letter);
+        return numbered + '\n';
+    }
+
+    std::string for_each(std::string_view text, unsigned first = 0) {
         std::string copies;
-        for (unsigned copy = 0; copy < factor_; ++copy) {
-            for (const char letter : text)
-                copies += letter == copy_number ? std::to_string(copy) : std::string(1, letter);
-            copies += '\n';
-        }
+        for (unsigned copy = first; copy < factor_; ++copy) copies += copy_of(text, copy);
         return copies;
     }
 
     /// A shared variable that is declared beside divergent ones keeps its name in the first copy, and is unused in the
     /// rest.
-    std::string write_declarations(const clang::DeclStmt& declarations) const {
+    std::string write_declarations(const clang::DeclStmt& declarations) {
         Substitutions rest = text_;
         for (const clang::Decl* declaration : declarations.decls())
             rest.replace(declaration->getLocation(), own_name(*llvm::cast<clang::VarDecl>(declaration)));
-        std::string first = text_.text_of(&declarations);
-        std::ranges::replace(first, copy_number, '0');
-        const std::string all = for_each(rest.text_of(&declarations) + '\2');
-        std::string others = all.substr(all.find('\2'));
-        std::erase(others, '\2');
-        return first + others;
+        return copy_of(text_.text_of(&declarations), 0) + for_each(rest.text_of(&declarations), 1);
     }
 
     std::string write_loop(const clang::ForStmt& loop) {
@@ -146,7 +147,7 @@ private:
         std::string vote;
         if (must_agree) {
             vote = fmt::format("int pdlb_votes = 0; {} if (pdlb_votes % {} != 0) return 0;",
-                               for_each(fmt::format("pdlb_votes += ({}) ? 1 : 0;", test)), factor_);
+                               for_each(fmt::format("if ({}) ++pdlb_votes;", test)), factor_);
             test = "pdlb_votes";
         }
         const std::string taken = write(branch.getThen());
@@ -178,6 +179,7 @@ private:
     const Divergence divergence_;
     Substitutions text_;
     unsigned sums_ = 0;
+    std::size_t written_bytes_ = 0;
 };
 
 /// The kernel's text, in which `id` and the whole range stand for what it asks about the axis.
@@ -194,22 +196,31 @@ Substitutions with_range(const clang::FunctionDecl& kernel, const KernelRewrite&
     return text;
 }
 
-std::string coarsened_text(const clang::FunctionDecl& kernel, const KernelRewrite& rewrite) {
+/// Throws Unguardable if the kernel could mean something else once its body is written anew in other functions.
+void check_movable(const clang::FunctionDecl& kernel) {
     const clang::ASTContext& ast = kernel.getASTContext();
-    const Substitutions plain(ast);
-    const std::string body = plain.text_of(kernel.getBody());
-    if (kernel.isReferenced() || kernel.param_empty() || body.find_first_of("\1\2") != std::string::npos)
-        throw Unguardable("it is called, or has no parameters");
-    // The statements are written anew, without the directives between them.
-    for (const char* directive : {"#pragma OPENCL", "#pragma STDC", "#pragma clang fp", "#pragma float", "#undef"}) {
-        if (body.find(directive) != std::string::npos) throw Unguardable("it has a pragma that may change its meaning");
-    }
+    const std::string body = Substitutions(ast).text_of(kernel.getBody());
+    const auto has = [&](std::string_view words) { return body.find(words) != std::string::npos; };
+    if (kernel.isReferenced() || kernel.param_empty()) throw Unguardable("it is called, or has no parameters");
+    if (has("pdlb_") || has({&copy_number, 1})) throw Unguardable("it has a name or a character that is reserved");
+    // The variables that a type mentions are not renamed.
+    if (has("typeof")) throw Unguardable("it takes the type of an expression");
+    // The directives between statements are not copied.
+    if (std::ranges::any_of(std::array{"#pragma OPENCL", "#pragma STDC", "#pragma clang fp", "#pragma float", "#undef"},
+                            has))
+        throw Unguardable("it has a pragma that may change its meaning");
     for (const clang::FunctionDecl* function : functions_reached_from(kernel)) {
         const auto asks = [&](const clang::Stmt& each) {
             return dimension_asked(each, "get_global_id", ast) || dimension_asked(each, "get_global_size", ast);
         };
         if (function != &kernel && contains(function->getBody(), asks)) throw Unguardable("a helper asks for its id");
     }
+}
+
+std::string coarsened_text(const clang::FunctionDecl& kernel, const KernelRewrite& rewrite) {
+    check_movable(kernel);
+    const clang::ASTContext& ast = kernel.getASTContext();
+    const Substitutions plain(ast);
     std::vector<std::string> declarations;
     std::vector<std::string> names;
     for (const clang::ParmVarDecl* parameter : kernel.parameters()) {
@@ -220,7 +231,7 @@ std::string coarsened_text(const clang::FunctionDecl& kernel, const KernelRewrit
         JointBody(kernel, rewrite, with_range(kernel, rewrite, fmt::format("(pdlb_id + {})", copy_number))).write();
     const std::string alone = with_range(kernel, rewrite, "pdlb_id").text_of(kernel.getBody());
 
-    // The kernel's own head stays, with its attributes, and its helpers take its place.
+    // The kernel's own head stays, with its attributes. Its body moves into two functions that follow it.
     TextEdits edits(ast);
     edits.replace(
         kernel.getBody()->getSourceRange(),
@@ -238,15 +249,17 @@ std::string coarsened_text(const clang::FunctionDecl& kernel, const KernelRewrit
 }  // namespace
 
 ProgramAnalysis coarsen_kernel(const ProgramSource& source, const MacroValues& macros, const KernelRewrite& rewrite) {
-    ProgramAnalysis answer;
+    std::string text;
     try {
-        visit_expanded_kernel(source, macros, rewrite.kernel, [&](const clang::FunctionDecl& kernel) {
-            answer.text = coarsened_text(kernel, rewrite);
-        });
+        visit_expanded_kernel(source, macros, rewrite.kernel,
+                              [&](const clang::FunctionDecl& kernel) { text = coarsened_text(kernel, rewrite); });
     } catch (const Unguardable& error) {
-        answer.error = error.what();
+        return {.error = error.what()};
     }
-    return answer;
+    llvm::LLVMContext context;
+    const CompiledProgram program = compile_opencl(*with_text(source, text), macros, context);
+    if (!program.module) return {.error = "its coarsened form does not compile: " + program.errors};
+    return {.text = std::move(text)};
 }
 
 }  // namespace pdlb::kernel

@@ -1,5 +1,7 @@
 #include "kernel/coarsen/divergence.hpp"
 
+#include <clang/Lex/Lexer.h>
+
 #include <algorithm>
 
 #include "kernel/guard/syntax.hpp"
@@ -23,6 +25,17 @@ bool may_store(const clang::Stmt& expression, const clang::ASTContext& ast) {
 template <class... Kinds>
 bool has(const clang::Stmt* statement) {
     return contains(statement, [](const clang::Stmt& each) { return llvm::isa<Kinds...>(each); });
+}
+
+/// Whether its name has another meaning earlier in its declaration, as `k` has in `int i = k, k = 0`.
+bool hides_earlier_name(const clang::VarDecl& variable, const clang::DeclStmt& declarations) {
+    const clang::ASTContext& ast = variable.getASTContext();
+    const auto before = clang::CharSourceRange::getCharRange(declarations.getBeginLoc(), variable.getLocation());
+    // The expanded text has a space after each token.
+    const std::string tokens =
+        " " + clang::Lexer::getSourceText(before, ast.getSourceManager(), ast.getLangOpts()).str();
+    const std::string name = variable.getNameAsString() + " ";
+    return tokens.find(" " + name) != std::string::npos || tokens.find("\n" + name) != std::string::npos;
 }
 
 }  // namespace
@@ -62,12 +75,11 @@ Divergence::Divergence(const clang::FunctionDecl& kernel, unsigned axis) : ast_(
         throw Unguardable("it has a label, a block or an extension of C");
     // Only a plain number or pointer is shared, and only if nothing can reach it through an address.
     contains(kernel.getBody(), [&](const clang::Stmt& each) {
-        const clang::VarDecl* variable = variable_named(each);
-        if (variable != nullptr && variable->hasLocalStorage() && !variable->getType()->isScalarType() &&
-            !variable->getType()->isImageType() && !variable->getType()->isSamplerT())
-            variables_.insert(variable);
-        if (const clang::Expr* object = addressed_by(each)) variable = path_of(*object, ast_).variable;
-        if (addressed_by(each) != nullptr && variable != nullptr && variable->hasLocalStorage())
+        const clang::Expr* object = addressed_by(each);
+        const clang::VarDecl* variable = object != nullptr ? path_of(*object, ast_).variable : variable_named(each);
+        if (variable == nullptr || !variable->hasLocalStorage()) return false;
+        const clang::QualType type = variable->getType();
+        if (object != nullptr || !(type->isScalarType() || type->isImageType() || type->isSamplerT()))
             variables_.insert(variable);
         return false;
     });
@@ -89,7 +101,8 @@ bool Divergence::differs(const clang::Stmt* expression) const {
         const auto is_own = [&](const clang::Decl* one) {
             return variables_.contains(llvm::dyn_cast<clang::VarDecl>(one));
         };
-        return variables_.contains(variable_named(each)) || accesses_memory(each) ||
+        // An address may be that of a compound literal, of which each work-item needs its own.
+        return variables_.contains(variable_named(each)) || accesses_memory(each) || addressed_by(each) != nullptr ||
                dimension_asked(each, "get_global_id", ast_) == axis_ ||
                (declarations != nullptr && llvm::any_of(declarations->decls(), is_own));
     });
@@ -100,8 +113,9 @@ void Divergence::repeat(const clang::Stmt& statement) {
     if (has<clang::ReturnStmt>(&statement)) throw Unguardable("its work-items return at different points");
     repeated_.insert(&statement);
     contains(&statement, [&](const clang::Stmt& each) {
-        if (const clang::Expr* target = changed_by(each)) variables_.insert(path_of(*target, ast_).variable);
-        variables_.erase(nullptr);
+        const clang::Expr* target = changed_by(each);
+        if (const clang::VarDecl* variable = target != nullptr ? path_of(*target, ast_).variable : nullptr)
+            variables_.insert(variable);
         has_stored_ = has_stored_ || may_store(each, ast_);
         return false;
     });
@@ -117,7 +131,8 @@ void Divergence::visit(const clang::Stmt* statement, bool is_in_loop) {
         for (const clang::Decl* declaration : declarations->decls()) {
             const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
             if (variable == nullptr || !variable->hasLocalStorage()) throw Unguardable("it declares a type or a table");
-            if (differs(variable->getInit())) variables_.insert(variable);
+            if (differs(variable->getInit()) || hides_earlier_name(*variable, *declarations))
+                variables_.insert(variable);
         }
         if (differs(statement)) repeat(*statement);
     } else if (const auto* branch = llvm::dyn_cast<clang::IfStmt>(statement)) {

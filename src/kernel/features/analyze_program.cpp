@@ -114,7 +114,8 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     };
     for_each_kernel(describe_as_written);
     forgive_double_literals(source, macros, analysis.kernels);
-    mark_contractions(*program.module);
+    // Where a front end is told not to contract, its back end may still fuse some products.
+    if (source.text.find("FP_CONTRACT") == std::string::npos) mark_contractions(*program.module);
     inline_calls(*program.module);
     add_bounds(*program.module, analysis.kernels);
     split_aggregates(*program.module);

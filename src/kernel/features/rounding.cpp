@@ -26,16 +26,21 @@ constexpr const char* contracted_mark = "pdlb.contracted";
 constexpr std::size_t max_store_load_pairs = 20'000;
 
 enum Origin : unsigned {
-    product = 1,  ///< The value may be the unrounded end of a multiplication, a division or a function.
-    root = 2,     ///< It may be a square root, which a division by it may absorb.
-    latent = 4,   ///< It may be a constant other than zero, although it is not written as one.
-    zero = 8,     ///< It may be a zero, which no compiler may fold with an unknown number.
+    product = 1,   ///< The value may be the unrounded end of a multiplication, a division or a function.
+    root = 2,      ///< It may be a square root, which a division by it may absorb.
+    latent = 4,    ///< It may be a constant other than zero, although it is not written as one.
+    zero = 8,      ///< It may be a zero, which no compiler may fold with an unknown number.
+    widened = 16,  ///< It may come from a narrower type, in which a compiler may then do an operation on it.
 };
 
 enum class Function { none, exact, multiply_add, root, approximate };
 
 bool is_floating(const llvm::Value* value) {
     return value->getType()->isFPOrFPVectorTy();
+}
+
+bool is_integer(const llvm::Value* value) {
+    return value->getType()->isIntOrIntVectorTy();
 }
 
 bool is_sum(const llvm::Instruction& instruction) {
@@ -92,6 +97,12 @@ public:
     unsigned of(const llvm::Value* value) const { return origins_.lookup(value); }
     bool may_be_constant(const llvm::Value* value) const {
         return llvm::isa<llvm::Constant>(value) || (of(value) & (latent | zero)) != 0;
+    }
+
+    /// An integer may become a constant in many ways, as `id % 2` does in a coarsened kernel. A parameter that is used
+    /// for a floating-point number is never fixed.
+    static unsigned of_conversion(const llvm::Value* integer) {
+        return llvm::isa<llvm::Argument>(integer) ? 0U : unsigned{latent};
     }
 
 private:
@@ -159,9 +170,12 @@ private:
         return origins;
     }
 
-    /// An integer may become a constant in many ways, as `id % 2` does in a coarsened kernel.
-    static unsigned of_conversion(const llvm::Value* integer) {
-        return llvm::isa<llvm::Argument>(integer) ? 0U : unsigned{latent};
+    /// Of a value that passes through memory or a branch, where only some variants can see that it was widened.
+    static unsigned when_hidden(unsigned origins) { return (origins & widened) != 0 ? origins | latent : origins; }
+
+    /// An integer may be loaded as a floating-point number.
+    unsigned of_stored(const llvm::Instruction& store) const {
+        return when_hidden(of(&store)) | (is_integer(store.getOperand(0)) ? unsigned{latent} : 0U);
     }
 
     unsigned of_arithmetic(const llvm::Instruction& instruction) const {
@@ -188,7 +202,7 @@ private:
     unsigned transfer(const llvm::Instruction& instruction) const {
         unsigned loaded = 0;
         if (const auto stores = stores_before_.find(&instruction); stores != stores_before_.end()) {
-            for (const llvm::Instruction* store : stores->second) loaded |= of(store);
+            for (const llvm::Instruction* store : stores->second) loaded |= of_stored(*store);
         }
         if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) return loaded | of_call(*call);
         switch (instruction.getOpcode()) {
@@ -204,6 +218,13 @@ private:
             case llvm::Instruction::SIToFP:
             case llvm::Instruction::UIToFP:
                 return of_conversion(instruction.getOperand(0));
+            case llvm::Instruction::FNeg:
+                // A sum with a negative zero is its other operand.
+                return any_operand(instruction) | of_arithmetic(instruction);
+            case llvm::Instruction::FPExt:
+                return any_operand(instruction) | widened;
+            case llvm::Instruction::PHI:
+                return when_hidden(any_operand(instruction));
             case llvm::Instruction::FCmp:
             case llvm::Instruction::ICmp:
                 return 0;
@@ -229,7 +250,10 @@ private:
     }
 
     unsigned of_sum(const llvm::Instruction& sum) const {
-        if (is_contracted(sum.getOperand(0))) return of_addend(sum.getOperand(1));
+        const bool may_subtract_zero =
+            sum.getOpcode() == llvm::Instruction::FSub && (of(sum.getOperand(1)) & zero) != 0;
+        if (is_contracted(sum.getOperand(0)))
+            return may_subtract_zero ? unsigned{product} : of_addend(sum.getOperand(1));
         return is_contracted(sum.getOperand(1)) ? of_addend(sum.getOperand(0)) : 0;
     }
 
@@ -261,6 +285,36 @@ void check_sum(const llvm::Instruction& sum, const Origins& origins, Rounding& r
     }
     if (((origins.of(sum.getOperand(0)) | origins.of(sum.getOperand(1))) & product) != 0)
         rounding.has_loose_products = true;
+    // Some front ends contract more than is marked, such as `-(a * b) + c`.
+    for (const unsigned side : {0, 1}) {
+        const auto* negation = llvm::dyn_cast<llvm::UnaryOperator>(sum.getOperand(side));
+        const auto* factors =
+            llvm::dyn_cast<llvm::Instruction>(negation != nullptr ? negation->getOperand(0) : sum.getOperand(side));
+        if (factors != nullptr && factors->getOpcode() == llvm::Instruction::FMul)
+            check_product(factors->getOperand(0), factors->getOperand(1), sum.getOperand(1 - side), origins, rounding);
+    }
+}
+
+void check_approximation(const llvm::CallBase& call, const Origins& origins, Rounding& rounding) {
+    rounding.has_approximations = true;
+    for (const llvm::Value* argument : call.args()) {
+        if (llvm::isa<llvm::Constant>(argument)) continue;
+        const unsigned found = is_integer(argument) ? Origins::of_conversion(argument) : origins.of(argument);
+        if ((found & product) != 0) rounding.has_loose_products = true;
+        if ((found & (latent | zero)) != 0) rounding.has_latent_constants = true;
+    }
+}
+
+/// Where `x == 3` holds, a compiler may put the constant in the place of `x`. It cannot with a zero, which has two
+/// signs.
+bool may_reveal_constant(const llvm::Instruction& instruction, const Origins& origins) {
+    const auto* comparison = llvm::dyn_cast<llvm::FCmpInst>(&instruction);
+    const auto is_other_constant = [&](const llvm::Value* side) {
+        const auto* constant = llvm::dyn_cast<llvm::Constant>(side);
+        return constant != nullptr ? !constant->isZeroValue() : (origins.of(side) & latent) != 0;
+    };
+    return comparison != nullptr && comparison->isEquality() &&
+           llvm::any_of(comparison->operand_values(), is_other_constant);
 }
 
 void check(const llvm::Instruction& instruction, const Origins& origins, Rounding& rounding) {
@@ -275,12 +329,10 @@ void check(const llvm::Instruction& instruction, const Origins& origins, Roundin
         check_product(instruction.getOperand(0), instruction.getOperand(1), instruction.getOperand(2), origins,
                       rounding);
     if (divides && (origins.of(instruction.getOperand(1)) & root) != 0) rounding.has_loose_products = true;
-    if (function == Function::approximate) {
-        rounding.has_approximations = true;
-        if ((inputs & product) != 0) rounding.has_loose_products = true;
-    }
-    if ((divides || function == Function::root || function == Function::approximate) && (inputs & latent) != 0)
-        rounding.has_latent_constants = true;
+    if (function == Function::approximate)
+        check_approximation(llvm::cast<llvm::CallBase>(instruction), origins, rounding);
+    if ((divides || function == Function::root) && (inputs & latent) != 0) rounding.has_latent_constants = true;
+    if (may_reveal_constant(instruction, origins)) rounding.has_latent_constants = true;
 }
 
 }  // namespace
@@ -310,8 +362,11 @@ Rounding describe_rounding(llvm::Function& kernel, bool is_relaxed) {
     };
     Rounding rounding{llvm::any_of(llvm::instructions(kernel), computes), false, false, false};
     if (!rounding.has_floats) return rounding;
+    const auto has_relaxed_flags = [](const llvm::Instruction& instruction) {
+        return llvm::isa<llvm::FPMathOperator>(instruction) && instruction.getFastMathFlags().any();
+    };
     Origins origins(kernel);
-    if (is_relaxed || !origins.solve()) return {};
+    if (is_relaxed || llvm::any_of(llvm::instructions(kernel), has_relaxed_flags) || !origins.solve()) return {};
     for (const llvm::Instruction& instruction : llvm::instructions(kernel)) check(instruction, origins, rounding);
     return rounding;
 }

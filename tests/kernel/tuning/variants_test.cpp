@@ -1,0 +1,240 @@
+// Runs every form of a kernel that tuning may choose on a real device, and compares its buffers with those of the
+// kernel as written. PDLB_TEST_DEVICE names the device, as "gpu" does. PDLB_TEST_SEEDS is how many kernels are
+// generated, and PDLB_TEST_FIRST_SEED the seed of the first.
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <random>
+
+#include "common/scratch.hpp"
+#include "device/opencl/cl.hpp"
+#include "device/opencl/discovery.hpp"
+#include "kernel/tuning/kernel_generator.hpp"
+#include "kernel/tuning/program_variants.hpp"
+
+namespace pdlb::kernel {
+namespace {
+
+using namespace test;
+
+/// The bits of the five buffers.
+using Buffers = std::array<std::vector<std::uint32_t>, 5>;
+constexpr std::size_t float_buffers = 3;
+/// `width`, `height`, `passes` and `none`, which follow the buffers.
+constexpr std::array integers{45, 11, 5, 0};
+
+std::string setting(const char* name, const char* otherwise) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : otherwise;
+}
+
+Buffers random_buffers(std::mt19937& random) {
+    Buffers buffers;
+    for (std::size_t position = 0; position < buffers.size(); ++position) {
+        buffers.at(position).resize(range_x * range_y * outputs);
+        for (std::uint32_t& bits : buffers.at(position)) {
+            bits = std::uint32_t(random());
+            // A float gets either sign, and a size from 0.5 to 2.
+            if (position < float_buffers) bits = (bits & 0x80FFFFFFU) | 0x3F000000U;
+        }
+    }
+    return buffers;
+}
+
+/// Empty if there is none. The sign and the payload of a NaN do not count.
+std::string first_difference(const Buffers& expected, const Buffers& found) {
+    const auto is_nan = [](std::uint32_t bits) { return std::isnan(std::bit_cast<float>(bits)); };
+    for (std::size_t position = 0; position < expected.size(); ++position) {
+        for (std::size_t index = 0; index < expected.at(position).size(); ++index) {
+            const std::uint32_t one = expected.at(position)[index];
+            const std::uint32_t other = found.at(position)[index];
+            if (one != other && !(position < float_buffers && is_nan(one) && is_nan(other)))
+                return fmt::format("buffer {} has {:#x} at {}, not {:#x}", position, other, index, one);
+        }
+    }
+    return "";
+}
+
+/// Keeps the names of one text apart from those of the others in a program, which saves compiles.
+std::string with_own_names(const std::string& text, std::size_t number) {
+    std::string before;
+    std::string after;
+    for (const char* name :
+         {"k", "pdlb_tuned_k", "pdlb_together", "pdlb_alone", "Pair", "scramble", "fetch", "bump", "bump_global"}) {
+        before += fmt::format("#define {0} {0}_{1}\n", name, number);
+        after += fmt::format("#undef {}\n", name);
+    }
+    return before + text + "\n" + after;
+}
+
+class Variants : public testing::Test {
+protected:
+    struct Form {
+        std::string change;
+        Variant variant;
+        bool is_allowed = true;
+        std::size_t text = 0;  ///< Its number in the program. The kernel as written is the first.
+    };
+
+    /// Compares each form of the kernel that is allowed. On a GPU, it also counts the refused ones that do differ.
+    void check(const std::string& body, std::uint32_t seed) {
+        SCOPED_TRACE(fmt::format("seed {}:\n{}", seed, body));
+        const auto source = assemble_program({.parts = {{"k.cl", program_with(body)}}});
+        const auto analysis = Analyzer(Home{}).analyze(std::array{source.get()}).front();
+        ASSERT_TRUE(analysis->is_proof) << analysis->error;
+        const KernelAnalysis& kernel = *analysis->find("k");
+        const ProgramVariants variants(source, analysis, {}, device_.info, Home{});
+        Constants constants;
+        for (const std::size_t position : kernel.tuning.fixable) {
+            if (const int value = integers.at(position - Buffers().size()); value != 0)
+                constants.emplace_back(position, value);
+        }
+
+        std::mt19937 random(seed);
+        std::string text = with_own_names(source->text, 0);
+        std::vector<Form> forms;
+        for (Form form : forms_of(kernel, random)) {
+            if (!form.is_allowed && device_.info.kind != DeviceKind::gpu) continue;
+            if (form.variant.code != KernelCode{}) {
+                const auto changed =
+                    variants.source_of(kernel.signature, form.variant.code, constants, ProgramVariants::Effort::any);
+                if (!changed) continue;
+                form.text = forms.size() + 1;
+                text += with_own_names(changed->text, form.text);
+            }
+            forms.push_back(form);
+        }
+        const cl::Program program(context_, text);
+        try {
+            program.build("-w");
+        } catch (const cl::BuildError& error) {
+            FAIL() << error.getBuildLog().front().second;
+        }
+
+        const Buffers inputs = random_buffers(random);
+        const Buffers expected = run(program, "k_0", {}, inputs);
+        for (const Form& form : forms) {
+            const std::string name = form.text == 0 ? "k" : ProgramVariants::name_of(kernel.signature);
+            const std::string difference =
+                first_difference(expected, run(program, fmt::format("{}_{}", name, form.text), form.variant, inputs));
+            ++counts_[form.change + (form.is_allowed      ? ""
+                                     : difference.empty() ? ", refused but equal"
+                                                          : ", refused and different")];
+            EXPECT_TRUE(!form.is_allowed || difference.empty()) << fmt::format(
+                "{}: {}", fmt::join(describe(form.variant, constants, kernel.signature, 2), "; "), difference);
+        }
+    }
+
+    bool is_nvidia() const { return device_.info.platform.starts_with("NVIDIA"); }
+
+    void TearDown() override {
+        for (const auto& [change, count] : counts_) fmt::print("{}: {}: {}\n", device_.info.name, change, count);
+    }
+
+    std::map<std::string, unsigned> counts_;  // Of the forms that ran, by their change.
+
+private:
+    std::vector<Form> forms_of(const KernelAnalysis& kernel, std::mt19937& random) const {
+        const Freedom freedom = freedom_of(kernel, device_.info);
+        const auto one_of = [&](std::vector<unsigned> choices) { return choices[random() % choices.size()]; };
+        const auto coarsened = [&](unsigned axis, unsigned factor) {
+            const KernelCode code{true, freedom.fixes && random() % 2 == 0, axis, factor};
+            return Form{"coarsened", {code, {one_of({1, 2, 6}), 1, 1}}, freedom.coarsens};
+        };
+        return {{"restrict", {{.restricts = true}}, freedom.restricts},
+                {"constants", {{.restricts = freedom.restricts && random() % 2 == 0, .fixes = true}}, freedom.fixes},
+                coarsened(0, one_of({2, 4, 8})),
+                coarsened(1, one_of({2, 3, 4})),
+                {"work-group", {{}, {one_of({1, 3, 48}), one_of({1, 3, 4}), 1}}, freedom.regroups}};
+    }
+
+    Buffers run(const cl::Program& program, const std::string& name, const Variant& variant, Buffers buffers) const {
+        cl::Kernel kernel(program, name.c_str());
+        std::vector<cl::Buffer> memory;
+        cl_uint position = 0;
+        for (std::vector<std::uint32_t>& bits : buffers)
+            kernel.setArg(position++, memory.emplace_back(queue_, bits.begin(), bits.end(), false));
+        for (const int value : integers) kernel.setArg(position++, value);
+        kernel.setArg(position, 0.7F);
+        const auto [global, local] = sizes_for(variant, {"k", {{range_x, range_y, 1}, 2}, {{16, 2, 1}, 2}}).value();
+        queue_.enqueueNDRangeKernel(kernel, {}, {global.sizes[0], global.sizes[1]}, {local.sizes[0], local.sizes[1]});
+        for (std::size_t each = 0; each < buffers.size(); ++each)
+            cl::copy(queue_, memory[each], buffers.at(each).begin(), buffers.at(each).end());
+        return buffers;
+    }
+
+    const device::FoundDevice device_ =
+        device::select_devices(device::discover_devices(), {setting("PDLB_TEST_DEVICE", "cpu")}).front();
+    const cl::Context context_{cl::Device(device_.handle)};
+    const cl::CommandQueue queue_{context_, cl::Device(device_.handle)};
+};
+
+TEST_F(Variants, OfGeneratedKernelsKeepEveryBit) {
+    const auto first = std::uint32_t(std::stoul(setting("PDLB_TEST_FIRST_SEED", "0")));
+    const auto seeds = std::uint32_t(std::stoul(setting("PDLB_TEST_SEEDS", "12")));
+    for (std::uint32_t seed = first; seed < first + seeds; ++seed) check(generate_body(seed), seed);
+    EXPECT_GE(counts_["restrict"], seeds / 3);
+    EXPECT_GE(counts_["constants"], seeds / 3);
+    EXPECT_GE(counts_["coarsened"], seeds / 2);
+}
+
+TEST_F(Variants, OfAwkwardDeclarationsAndBranchesKeepEveryBit) {
+    check(R"(if (in[me] - fabs(in[me])) return;
+             uint* own = (private uint[]){1, 2};
+             own[1] += keys[me];
+             uint step = passes;
+             { uint mine = me + step, step = 3; counts[me] = mine * step + own[1]; })",
+          0);
+    EXPECT_EQ(counts_["coarsened"], 2);
+}
+
+TEST_F(Variants, OfNestedSumsKeepEveryBit) {
+    check(R"(for (int i = 0; i < passes; ++i) {
+                 sums[me] += in[i];
+                 for (int j = 0; j < i; ++j) { sums[me] += in[j] * in[me]; counts[me] += keys[j]; }
+                 out[me * 8 + i] = sums[me];
+             }
+             for (int i = 0; i < none; ++i) counts[me + 100000000] += 1;)",
+          0);
+    EXPECT_EQ(counts_["coarsened"], 2);
+}
+
+// Each has a product that is the same for all work-items, which a coarsened kernel computes once.
+TEST_F(Variants, OfBuiltInFunctionsKeepEveryBit) {
+    check(R"(const float3 shared = (float3)(scale, in[0], in[1]), own = (float3)(scale, in[x], in[me]);
+             out[me * 8] = mad(scale, in[0], in[me]);
+             out[me * 8 + 1] = mix(in[me], in[0], scale);
+             out[me * 8 + 2] = dot(shared, own);
+             out[me * 8 + 3] = cross(shared, own).y;
+             out[me * 8 + 4] = length(own);
+             out[me * 8 + 5] = hypot(scale, in[me]);
+             out[me * 8 + 6] = pow(scale, in[me]);
+             out[me * 8 + 7] = smoothstep(-scale, scale, in[me]);)",
+          0);
+    EXPECT_EQ(counts_["coarsened"], is_nvidia() ? 2 : 0);
+}
+
+TEST_F(Variants, OfTheLargerOfTwoZerosKeepEveryBit) {
+    check(R"(for (int i = 0; i < 2; ++i) {
+                 out[me * 8 + i] = fmax(in[me + i] * 0.0f, in[me + 1 - i] * 0.0f);
+                 out[me * 8 + i + 2] = fmin(in[me + i] * 0.0f, in[me + 1 - i] * 0.0f);
+                 out[me * 8 + i + 4] = max(in[me + i] * 0.0f, in[me + 1 - i] * 0.0f);
+             })",
+          0);
+    check(
+        R"(sums[me] = 0; counts[me] = 1; out[me * 8] = fmax(sums[me], in[me] * 0.0f); out[me * 8 + 1] = fmin(sums[me], in[me] * 0.0f);
+     out[me * 8 + 2] = fmax(in[me] * 0.0f, sums[me]); out[me * 8 + 3] = clamp(in[me] * 0.0f, sums[me], scale);out[me * 8 + 4] = max(sums[me], in[me] * 0.0f);)",
+        0);
+    check(R"(for (int i = 0; i < passes; ++i) sums[me] = fmax(sums[me] * 0.0f, in[me + i] * 0.0f);
+             float a = in[me] * 0.0f, b = in[me + 1] * 0.0f, c = in[0] * 0.0f, d = a, e = b;
+             for (int i = 0; i < height * 3; ++i) { d = fmin(in[me + i] * 0.0f, d); e = max(e, in[i] * 0.0f); }
+             vstore8((float8)(fmax(a, b), fmax(b, a), fmin(c, a), fmin(a, c), max(a, c), clamp(a, b, b), d, e), me, out);)",
+          0);
+}
+
+}  // namespace
+}  // namespace pdlb::kernel

@@ -14,7 +14,7 @@ struct Rounding {
     /// An inexact operation has an operand that unrolling or store forwarding may turn into a constant. A compiler
     /// then folds it with other roundings, or multiplies by a reciprocal.
     bool has_latent_constants = true;
-    /// It calls a function such as `sin`, whose scalar and vector forms may differ.
+    /// It has an operation whose scalar and vector forms may differ, such as `sin` or a cast of a float to `uint`.
     bool has_approximations = true;
 };
 

@@ -55,7 +55,24 @@ private:
             clang::Lexer::makeFileCharRange(clang::CharSourceRange::getTokenRange(tokens), sources, ast_.getLangOpts());
         if (range.isInvalid() || !sources.isWrittenInMainFile(range.getBegin()))
             throw Unguardable("one of OpenCL's macros hides a part of it");
-        return {sources.getFileOffset(range.getBegin()), sources.getFileOffset(range.getEnd())};
+        const unsigned begin = sources.getFileOffset(range.getBegin());
+        return {begin, balanced_end(begin, sources.getFileOffset(range.getEnd()))};
+    }
+
+    /// Clang's range of a vector such as `(float4)(0)` stops short of its last parenthesis.
+    unsigned balanced_end(unsigned begin, unsigned end) const {
+        const clang::SourceManager& sources = ast_.getSourceManager();
+        const llvm::StringRef whole = sources.getBufferData(sources.getMainFileID());
+        clang::Lexer lexer(sources.getLocForStartOfFile(sources.getMainFileID()), ast_.getLangOpts(), whole.begin(),
+                           whole.begin() + begin, whole.end());
+        clang::Token token{};
+        unsigned reached = begin;
+        for (int open = 0; (reached < end || open > 0) && token.isNot(clang::tok::eof);) {
+            lexer.LexFromRawLexer(token);
+            open += int(token.is(clang::tok::l_paren)) - int(token.is(clang::tok::r_paren));
+            reached = sources.getFileOffset(token.getEndLoc());
+        }
+        return reached;
     }
 
     const clang::ASTContext& ast_;

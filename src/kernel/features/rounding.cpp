@@ -305,6 +305,22 @@ void check_approximation(const llvm::CallBase& call, const Origins& origins, Rou
     }
 }
 
+/// OpenCL leaves it to the driver what a number outside the range of an integer type converts to. A CPU's scalar and
+/// vector instructions agree only for int and long, and a compiler that folds the conversion agrees with neither.
+void check_conversion(const llvm::Instruction& instruction, const Origins& origins, Rounding& rounding) {
+    const std::optional<Builtin> builtin = builtin_called(instruction);
+    const std::string_view name = builtin ? std::string_view(builtin->name) : "";
+    const bool converts = llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(instruction) ||
+                          (name.starts_with("convert_") && name.find("_sat") == std::string_view::npos &&
+                           is_integer(&instruction) && is_floating(instruction.getOperand(0)));
+    if (!converts) return;
+    const bool is_unsigned = llvm::isa<llvm::FPToUIInst>(instruction) || name.starts_with("convert_u");
+    if (is_unsigned) rounding.has_approximations = true;
+    // A register may keep the upper bits of a narrow result, which memory would drop. Nothing is proven then.
+    if (instruction.getType()->getScalarSizeInBits() < 32) rounding = {};
+    if ((origins.of(instruction.getOperand(0)) & latent) != 0) rounding.has_latent_constants = true;
+}
+
 /// Where `x == 3` holds, a compiler may put the constant in the place of `x`. It cannot with a zero, which has two
 /// signs.
 bool may_reveal_constant(const llvm::Instruction& instruction, const Origins& origins) {
@@ -332,6 +348,7 @@ void check(const llvm::Instruction& instruction, const Origins& origins, Roundin
     if (function == Function::approximate)
         check_approximation(llvm::cast<llvm::CallBase>(instruction), origins, rounding);
     if ((divides || function == Function::root) && (inputs & latent) != 0) rounding.has_latent_constants = true;
+    check_conversion(instruction, origins, rounding);
     if (may_reveal_constant(instruction, origins)) rounding.has_latent_constants = true;
 }
 

@@ -104,6 +104,15 @@ TEST(Rounding, AConstantIsLatentIfOnlySomeFormsOfAKernelMaySeeIt) {
          "a[i] = 0; for (int j = 0; j < n; ++j) a[i] += b[j]; a[i] /= s;", "a[i] = b[i] / c[i]; c[i] = 3;"});
 }
 
+TEST(Rounding, AConversionOutsideTheRangeOfItsTypeDependsOnTheInstructions) {
+    expect_flag(&Rounding::has_approximations,
+                {"p[i] = (uchar)s;", "p[i] = (short)s;", "p[i] = (uint)s;", "p[i] = convert_uint_rte(s);",
+                 "p[i] = convert_char2((float2)(s)).y;"},
+                {"p[i] = s;", "p[i] = (uchar)(int)s;", "p[i] = convert_uchar_sat(s);", "p[i] = convert_uchar(n) + s;"});
+    expect_flag(&Rounding::has_latent_constants, {"p[i] = (n + m) * 1e9f;", "p[i] = (uchar)s;"},
+                {"p[i] = (n + m) * s;", "p[i] = (uint)s;"});
+}
+
 TEST(Rounding, NothingIsProvenOfRelaxedArithmetic) {
     const Bodies sum{"a[i] = b[i] + s;"};
     EXPECT_FALSE(facts_of(sum, "", "-cl-std=CL1.2 -w").at(0).rounding.has_latent_constants);

@@ -103,6 +103,8 @@ private:
                 "w = w * 3 + $I;",
                 "w += u++;",
                 "pair.key += $I;",
+                "v += (float4)($R);",
+                "w += (int)($R * 1e9f) + convert_uchar_sat($R * 200);",
                 "bump(&g, $R);",
                 "bump_global(sums + me, $R);",
                 "v = v.yzwx * $R + vload4(AT($I) / 4, in);",
@@ -147,6 +149,7 @@ private:
                 "out[me * 8 + 2] = pown($R, passes + height);",
                 "out[me * 8 + 1] = $R / sqrt(fabs($R));",
                 "out[me * 8 + 1] = exp($R);",
+                "w += (uchar)($R * 1000);",
                 "out[me * 8 + 2] = mad(scale, in[j], $R);"};
     }
 

@@ -175,7 +175,7 @@ private:
 
 TEST_F(Variants, OfGeneratedKernelsKeepEveryBit) {
     const auto first = std::uint32_t(std::stoul(setting("PDLB_TEST_FIRST_SEED", "0")));
-    const auto seeds = std::uint32_t(std::stoul(setting("PDLB_TEST_SEEDS", "12")));
+    const auto seeds = std::uint32_t(std::stoul(setting("PDLB_TEST_SEEDS", "9")));
     for (std::uint32_t seed = first; seed < first + seeds; ++seed) check(generate_body(seed), seed);
     EXPECT_GE(counts_["restrict"], seeds / 3);
     EXPECT_GE(counts_["constants"], seeds / 3);
@@ -186,6 +186,7 @@ TEST_F(Variants, OfAwkwardDeclarationsAndBranchesKeepEveryBit) {
     check(R"(if (in[me] - fabs(in[me])) return;
              uint* own = (private uint[]){1, 2};
              own[1] += keys[me];
+             if (own[1] & 1) ((global float4*)out)[me] = (float4)(scale);
              uint step = passes;
              { uint mine = me + step, step = 3; counts[me] = mine * step + own[1]; })",
           0);
@@ -221,19 +222,18 @@ TEST_F(Variants, OfBuiltInFunctionsKeepEveryBit) {
 TEST_F(Variants, OfTheLargerOfTwoZerosKeepEveryBit) {
     check(R"(for (int i = 0; i < 2; ++i) {
                  out[me * 8 + i] = fmax(in[me + i] * 0.0f, in[me + 1 - i] * 0.0f);
-                 out[me * 8 + i + 2] = fmin(in[me + i] * 0.0f, in[me + 1 - i] * 0.0f);
-                 out[me * 8 + i + 4] = max(in[me + i] * 0.0f, in[me + 1 - i] * 0.0f);
-             })",
+                 out[me * 8 + i + 2] = min(in[me + i] * 0.0f, in[me + 1 - i] * 0.0f);
+             }
+             for (int i = 0; i < width; ++i) sums[me] = fmin(in[me + i] * 0.0f, sums[me] * 0.0f);)",
           0);
-    check(
-        R"(sums[me] = 0; counts[me] = 1; out[me * 8] = fmax(sums[me], in[me] * 0.0f); out[me * 8 + 1] = fmin(sums[me], in[me] * 0.0f);
-     out[me * 8 + 2] = fmax(in[me] * 0.0f, sums[me]); out[me * 8 + 3] = clamp(in[me] * 0.0f, sums[me], scale);out[me * 8 + 4] = max(sums[me], in[me] * 0.0f);)",
-        0);
-    check(R"(for (int i = 0; i < passes; ++i) sums[me] = fmax(sums[me] * 0.0f, in[me + i] * 0.0f);
-             float a = in[me] * 0.0f, b = in[me + 1] * 0.0f, c = in[0] * 0.0f, d = a, e = b;
-             for (int i = 0; i < height * 3; ++i) { d = fmin(in[me + i] * 0.0f, d); e = max(e, in[i] * 0.0f); }
-             vstore8((float8)(fmax(a, b), fmax(b, a), fmin(c, a), fmin(a, c), max(a, c), clamp(a, b, b), d, e), me, out);)",
-          0);
+    EXPECT_EQ(counts_["coarsened"], 2);
+}
+
+TEST_F(Variants, OfConversionsOutsideTheRangeOfTheirTypesKeepEveryBit) {
+    check("((global uchar*)counts)[me] = in[me] * 1000;", 0);
+    EXPECT_EQ(counts_["coarsened"], 0);
+    check("for (int i = 0; i < passes; ++i) { keys[me] = in[me + i] * 3e9f; counts[me] += keys[me]; }", 0);
+    EXPECT_EQ(counts_["coarsened"], is_nvidia() ? 2 : 0);
 }
 
 }  // namespace

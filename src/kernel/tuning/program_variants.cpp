@@ -19,7 +19,11 @@ Wrapper tuning_wrapper(const KernelSignature& kernel, const KernelCode& code, co
         if (code.restricts && (kind == Parameter::Kind::global || kind == Parameter::Kind::constant))
             declaration.insert(declaration.size() - name.size(), "restrict ");
         wrapper.parameters.push_back(std::move(declaration));
-        wrapper.arguments.push_back(name);
+        // A pointer to void converts to the kernel's own type without a warning.
+        const char* cast = kind == Parameter::Kind::global  ? "(__global void*)"
+                           : kind == Parameter::Kind::local ? "(__local void*)"
+                                                            : "";
+        wrapper.arguments.push_back(cast + name);
     }
     for (const auto& [position, bits] : code.fixes ? constants : Constants{})
         wrapper.arguments[position] = fmt::format("{}UL", bits);

@@ -135,6 +135,9 @@ protected:
         for (const auto& [change, count] : counts_) fmt::print("{}: {}: {}\n", device_.info.name, change, count);
     }
 
+    const device::FoundDevice device_ =
+        device::select_devices(device::discover_devices(), {setting("PDLB_TEST_DEVICE", "cpu")}).front();
+    const cl::Context context_{cl::Device(device_.handle)};
     std::map<std::string, unsigned> counts_;  // Of the forms that ran, by their change.
 
 private:
@@ -167,11 +170,34 @@ private:
         return buffers;
     }
 
-    const device::FoundDevice device_ =
-        device::select_devices(device::discover_devices(), {setting("PDLB_TEST_DEVICE", "cpu")}).front();
-    const cl::Context context_{cl::Device(device_.handle)};
     const cl::CommandQueue queue_{context_, cl::Device(device_.handle)};
 };
+
+TEST(Freedom, FollowsWhatIsKnownOfEachCompiler) {
+    const std::array<DeviceInfo, 3> devices{{{.kind = DeviceKind::gpu, .platform = "NVIDIA CUDA"},
+                                             {.platform = std::string(pocl_platform)},
+                                             {.kind = DeviceKind::gpu, .platform = "Another"}}};
+    constexpr Freedom all{true, true, true, true};
+    constexpr Freedom regroups{.regroups = true};
+    constexpr Freedom fixes{.fixes = true};
+    constexpr Freedom recompiles{.restricts = true, .fixes = true};
+    const std::vector<std::pair<std::string, std::array<Freedom, 3>>> cases{
+        {"counts[me] = keys[width];", {all, all, all}},
+        {"out[me] = in[width] + scale;", {all, all, regroups}},
+        {"sums[me] *= scale; sums[me] += in[width];", {regroups, all, regroups}},
+        {"out[me] = sin(in[width]);", {all, {}, regroups}},
+        {"out[me] = scale / (width + 1);", {regroups, {}, regroups}},
+        {"counts[me] = get_local_id(0) + width;", {recompiles, {}, recompiles}},
+        {"barrier(CLK_GLOBAL_MEM_FENCE); counts[me] = keys[width];", {fixes, {}, fixes}},
+        {"atomic_inc(counts + width);", {}}};
+    for (const auto& [body, expected] : cases) {
+        const auto source = assemble_program({.parts = {{"k.cl", program_with(body)}}});
+        const auto analysis = Analyzer(Home{}).analyze(std::array{source.get()}).front();
+        for (std::size_t each = 0; each < devices.size(); ++each)
+            EXPECT_EQ(freedom_of(analysis->kernels.at(0), devices.at(each)), expected.at(each))
+                << body << " on " << devices.at(each).platform;
+    }
+}
 
 TEST_F(Variants, OfGeneratedKernelsKeepEveryBit) {
     const auto first = std::uint32_t(std::stoul(setting("PDLB_TEST_FIRST_SEED", "0")));
@@ -191,6 +217,15 @@ TEST_F(Variants, OfAwkwardDeclarationsAndBranchesKeepEveryBit) {
              { uint mine = me + step, step = 3; counts[me] = mine * step + own[1]; })",
           0);
     EXPECT_EQ(counts_["coarsened"], 2);
+}
+
+TEST_F(Variants, TheFirstFormAddsNoWarning) {
+    const auto source = assemble_program({.parts = {{"k.cl", R"(
+        kernel void k(global int* a, global int* b, local int* c) { for (int j = 0; j < 9; ++j) a[j] += b[j]; })"}}});
+    const ProgramVariants variants(source, Analyzer(Home{}).analyze(std::array{source.get()}).front(), {},
+                                   {.kind = DeviceKind::gpu}, Home{});
+    EXPECT_THAT(variants.first()->text, Mentions("restrict"));
+    EXPECT_NO_THROW(cl::Program(context_, variants.first()->text).build("-Werror"));
 }
 
 TEST_F(Variants, OfNestedSumsKeepEveryBit) {

@@ -45,7 +45,7 @@ Group group_of(const Variant& variant, const Launch& launch) {
 Group row_for_cpu(const Extent& global, const DeviceInfo& device) {
     constexpr double groups_for_each_unit = 4;
     std::size_t width = std::gcd(global.sizes[0], max_tuned_items);
-    while (width > 1 && global.count() / double(width) < groups_for_each_unit * device.compute_units) width /= 2;
+    while (width > 2 && global.count() / double(width) < groups_for_each_unit * device.compute_units) width /= 2;
     return {width, 1, 1};
 }
 
@@ -121,7 +121,7 @@ bool SearchSpace::allows(const Variant& variant) const {
         return false;
     const auto sizes = sizes_for(variant, launch);
     const double items = sizes ? std::max(sizes->second.count(), Extent{kernel.signature.required_local}.count()) : 0;
-    return sizes && items <= max_tuned_items &&
+    return sizes && is_trusted_group(sizes->second, device) && items <= max_tuned_items &&
            (device.kind == DeviceKind::gpu || kernel.signature.private_bytes <= max_private_bytes);
 }
 

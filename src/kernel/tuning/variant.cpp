@@ -58,6 +58,11 @@ std::optional<std::pair<Extent, Extent>> sizes_for(const Variant& variant, const
     return std::pair(global, local);
 }
 
+// In a group that is one work-item wide, PoCL 7 runs some loops twice for the first. An open group may become one.
+bool is_trusted_group(const Extent& local, const DeviceInfo& device) {
+    return device.platform != pocl_platform || local.sizes[0] > 1;
+}
+
 std::vector<std::string> describe(const Variant& variant, const Constants& constants, const KernelSignature& kernel,
                                   std::size_t dimensions) {
     std::vector<std::string> changes;

@@ -51,6 +51,9 @@ Freedom freedom_of(const KernelAnalysis& kernel, const DeviceInfo& device);
 /// The range and the work-group with which `variant` does the work of `launch`. None if it does not divide that range.
 std::optional<std::pair<Extent, Extent>> sizes_for(const Variant& variant, const Launch& launch);
 
+/// Whether the device's compiler is trusted with a tuned kernel in this work-group, which may be left open.
+bool is_trusted_group(const Extent& local, const DeviceInfo& device);
+
 /// Its changes in words, for a report.
 std::vector<std::string> describe(const Variant& variant, const Constants& constants, const KernelSignature& kernel,
                                   std::size_t dimensions);

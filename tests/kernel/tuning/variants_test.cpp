@@ -15,6 +15,7 @@
 #include "device/opencl/discovery.hpp"
 #include "kernel/tuning/kernel_generator.hpp"
 #include "kernel/tuning/program_variants.hpp"
+#include "kernel/tuning/search_space.hpp"
 
 namespace pdlb::kernel {
 namespace {
@@ -59,6 +60,10 @@ std::string first_difference(const Buffers& expected, const Buffers& found) {
     return "";
 }
 
+std::pair<Extent, Extent> sizes_of(const Variant& variant) {
+    return sizes_for(variant, {"k", {{range_x, range_y, 1}, 2}, {{16, 2, 1}, 2}}).value();
+}
+
 /// Keeps the names of one text apart from those of the others in a program, which saves compiles.
 std::string with_own_names(const std::string& text, std::size_t number) {
     std::string before;
@@ -98,6 +103,7 @@ protected:
         std::string text = with_own_names(source->text, 0);
         std::vector<Form> forms;
         for (Form form : forms_of(kernel, random)) {
+            if (!is_trusted_group(sizes_of(form.variant).second, device_.info)) form.variant.group[0] = 2;
             if (!form.is_allowed && device_.info.kind != DeviceKind::gpu) continue;
             if (form.variant.code != KernelCode{}) {
                 const auto changed =
@@ -163,7 +169,7 @@ private:
             kernel.setArg(position++, memory.emplace_back(queue_, bits.begin(), bits.end(), false));
         for (const int value : integers) kernel.setArg(position++, value);
         kernel.setArg(position, 0.7F);
-        const auto [global, local] = sizes_for(variant, {"k", {{range_x, range_y, 1}, 2}, {{16, 2, 1}, 2}}).value();
+        const auto [global, local] = sizes_of(variant);
         queue_.enqueueNDRangeKernel(kernel, {}, {global.sizes[0], global.sizes[1]}, {local.sizes[0], local.sizes[1]});
         for (std::size_t each = 0; each < buffers.size(); ++each)
             cl::copy(queue_, memory[each], buffers.at(each).begin(), buffers.at(each).end());
@@ -197,6 +203,17 @@ TEST(Freedom, FollowsWhatIsKnownOfEachCompiler) {
             EXPECT_EQ(freedom_of(analysis->kernels.at(0), devices.at(each)), expected.at(each))
                 << body << " on " << devices.at(each).platform;
     }
+}
+
+TEST(Freedom, PoclGetsNoTunedKernelInAGroupThatIsOneWide) {
+    const KernelAnalysis kernel;
+    const DeviceInfo pocl{.platform = std::string(pocl_platform)};
+    const Launch launch{"k", {{range_x, range_y, 1}, 2}};
+    const LaunchWork work;
+    const SearchSpace space{kernel, pocl, launch, work, {true, true, true, true}};
+    EXPECT_TRUE(space.allows({{.restricts = true}, {2, 1, 1}}));
+    EXPECT_FALSE(space.allows({{}, {1, 4, 1}}));
+    EXPECT_FALSE(space.allows({{.restricts = true}}));
 }
 
 TEST_F(Variants, OfGeneratedKernelsKeepEveryBit) {

@@ -1,4 +1,5 @@
 // The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
+// With --compile, it only compiles one tuned kernel for PoCL.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "device/opencl/child_compile.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
 #include "worker/session.hpp"
@@ -78,9 +80,21 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     }
 }
 
+[[noreturn]] void compile(const std::vector<std::string>& arguments) noexcept {
+    prepare_process();
+    try {
+        device::compile_for_parent(arguments);
+    } catch (const pdlb::Error& error) {
+        fmt::print(stderr, "pdlb-worker: {}\n", error.what());
+        leave(2);
+    }
+    leave(0);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+    if (argc > 1 && std::string_view(argv[1]) == "--compile") compile({argv + 2, argv + argc});
     if (argc != 2 || std::string_view(argv[1]) != "--serve-parent") {
         fmt::print(stderr, "pdlb-worker {} is started by pdlb-run and by the library, and not by hand\n", PDLB_VERSION);
         return 2;

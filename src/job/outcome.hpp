@@ -31,6 +31,8 @@ struct Timing {
     double download_s = 0;  ///< Bringing the results to the host.
     double deliver_s = 0;   ///< Checking and saving them.
     std::vector<KernelTime> kernels;
+    std::vector<KernelTime>
+        untimed_kernels;  ///< If it is `untimed`: those that were tuned or guarded, with no seconds.
     /// A kernel ran at a work-group size new to this process: `steps_s` may hold a compile.
     bool first_launch = false;
     bool untimed = false;    ///< Its launches were not worth timing, and `kernels` is empty.

@@ -7,24 +7,29 @@
 namespace pdlb::report {
 namespace {
 
-std::string json_timing(const Timing& timing) {
+std::string json_kernels(const std::vector<KernelTime>& times, bool are_timed) {
     ObjectText kernels;
-    for (const KernelTime& kernel : timing.kernels) {
-        kernels.add_escaping(kernel.kernel, ObjectText()
-                                                .add("launches", std::to_string(kernel.launches))
-                                                .add("seconds", json_real(kernel.seconds))
-                                                .add("changes", json_texts(kernel.changes))
-                                                .add("speedup", kernel.speedup > 0 ? json_real(kernel.speedup) : "null")
-                                                .add("guarded", kernel.is_guarded ? "true" : "false")
-                                                .text());
+    for (const KernelTime& kernel : times) {
+        ObjectText keys;
+        keys.add("launches", std::to_string(kernel.launches));
+        if (are_timed) keys.add("seconds", json_real(kernel.seconds));
+        keys.add("changes", json_texts(kernel.changes))
+            .add("speedup", kernel.speedup > 0 ? json_real(kernel.speedup) : "null")
+            .add("guarded", kernel.is_guarded ? "true" : "false");
+        kernels.add_escaping(kernel.kernel, keys.text());
     }
+    return kernels.text();
+}
+
+std::string json_timing(const Timing& timing) {
     return ObjectText()
         .add("upload_s", json_real(timing.upload_s))
         .add("steps_s", json_real(timing.steps_s))
         .add("download_s", json_real(timing.download_s))
         .add("deliver_s", json_real(timing.deliver_s))
         .add("coding_s", json_real(timing.coding_s))
-        .add("kernels", kernels.text())
+        .add("kernels", json_kernels(timing.kernels, true))
+        .add("untimed_kernels", json_kernels(timing.untimed_kernels, false))
         .add("first_launch", timing.first_launch ? "true" : "false")
         .add("contended", timing.contended ? "true" : "false")
         .add("batched", timing.batched ? "true" : "false")

@@ -72,7 +72,7 @@ std::vector<std::shared_ptr<const KnownProgram>> ProgramCatalog::find(
             known->push_back(same != known->end() ? *same
                                                   : as_compiled(program.source, device.analysis, device.macros, home_));
             DeviceProgram& compiled = known->back();
-            if (!compiled.is_proven() || device.analysis->has_variables) continue;
+            if (!compiled.is_proven() || device.analysis->has_variables || program.source->is_transient) continue;
             compiled.variants = std::make_shared<kernel::ProgramVariants>(
                 compiled.source, device.analysis, device.macros, devices_[known->size() - 1], home_);
         }

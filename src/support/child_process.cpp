@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,6 +44,17 @@ std::string locate_program(const std::string& name) {
         }
     }
     return name;
+}
+
+Descriptor file_in_memory(std::string_view contents) {
+    Descriptor file(memfd_create("pdlb", MFD_CLOEXEC));
+    if (!file) throw std::system_error(errno, std::generic_category());
+    for (std::size_t done = 0; done < contents.size();) {
+        const ssize_t count = pwrite(file.get(), contents.data() + done, contents.size() - done, off_t(done));
+        if (count < 0) throw std::system_error(errno, std::generic_category());
+        done += std::size_t(count);
+    }
+    return file;
 }
 
 Descriptor duplicate(int descriptor) {

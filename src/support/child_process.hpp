@@ -17,6 +17,9 @@ std::string locate_program(const std::string& name);
 /// `descriptor` is not open.
 Descriptor duplicate(int descriptor);
 
+/// A file with no name, for a child's input or output. Throws std::system_error.
+Descriptor file_in_memory(std::string_view contents);
+
 struct ProcessExit {
     int signal = 0;
     int status = -1;  ///< Negative if it is not known, as where SIGCHLD is ignored.

@@ -58,6 +58,10 @@ constexpr EnvironmentVariable pocl_devices{"POCL_DEVICES"};
 constexpr EnvironmentVariable pocl_cache_dir{"POCL_CACHE_DIR"};
 /// The number of PoCL's threads, which pdlb otherwise limits to the usable cores.
 constexpr EnvironmentVariable pocl_max_pthread_count{"POCL_MAX_PTHREAD_COUNT"};
+/// The work-groups for which PoCL puts code into a binary. pdlb sets it in a process that compiles a variant.
+constexpr EnvironmentVariable pocl_binary_specialize_wg{"POCL_BINARY_SPECIALIZE_WG"};
+/// Whether PoCL adds barriers to loops, which pdlb turns off.
+constexpr EnvironmentVariable pocl_force_parallel_outer_loop{"POCL_FORCE_PARALLEL_OUTER_LOOP"};
 /// PoCL overwrites it, and a program from pdlb-cc gets its own value back.
 constexpr EnvironmentVariable hwloc_plugins_path{"HWLOC_PLUGINS_PATH"};
 

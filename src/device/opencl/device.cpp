@@ -28,7 +28,7 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPoo
       pinned(std::make_shared<PinnedMemory>(context, device)),
       copy_pool(shared_copy_pool),
       gate(info.kind == DeviceKind::gpu),
-      tuner(info, programs, std::move(tunings)) {}
+      tuner(info, home, programs, std::move(tunings)) {}
 
 Device::Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool, TuningStore tunings) {
     if (found.info.platform == oclgrind_platform) serializes_driver_calls = true;

@@ -79,12 +79,13 @@ void DeviceSteps::enqueue(std::size_t index, const Launch& written, const JobTun
 
     const std::size_t number = clock.launches - 1;
     const bool is_for_tuning = choice.operations > 0;
-    const bool is_first =
+    // Its time counts for itself only, and is no sample of the launches that are not timed.
+    const bool stands_alone =
         choice.is_trial || (!timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu));
     const bool is_last = launches_left_ == 0;  // Its event lets the wait for the job sleep.
     const std::size_t sampling = timing_.untimed ? commands_in_round / 2 : launch_sampling;
     const bool is_sampled = is_last || number % sampling == sampling / 2;
-    const bool is_timed = !timing_.batched && (is_first || is_for_tuning || is_sampled);
+    const bool is_timed = !timing_.batched && (stands_alone || is_for_tuning || is_sampled);
     if (is_long_run_ && !launching_) launching_.lock();
     const cl::CommandQueue& queue = transfers_.queue();
     cl::Event event;
@@ -99,7 +100,7 @@ void DeviceSteps::enqueue(std::size_t index, const Launch& written, const JobTun
             timing_.first_launch = true;
         images_.take_back(queue, clock.kernel->signature(), launch);
     }
-    if (is_timed) timed_.push_back({index, !is_first && is_sampled, is_for_tuning, std::move(event)});
+    if (is_timed) timed_.push_back({index, !stands_alone && is_sampled, is_for_tuning, std::move(event)});
 }
 
 void DeviceSteps::stop_launching() {
@@ -148,13 +149,26 @@ void DeviceSteps::wait_for_launches(std::size_t count) {
     timed_.erase(timed_.begin(), timed_.begin() + std::ptrdiff_t(count));
 }
 
+KernelTime DeviceSteps::describe(const KernelClock& clock, double seconds) {
+    KernelTime time{clock.kernel->signature().name, clock.launches, seconds};
+    time.is_guarded = guards_.has_guarded(clock.kernel);
+    if (clock.tuning) clock.tuning->describe(time, timing_);
+    return time;
+}
+
 void DeviceSteps::wait_and_time() {
     wait_for_launches(timed_.size());
     transfers_.drain();
     end_tuning_round();
     // With no clock on the device, the launches share the steps' time on the host's, unless that may hold a compile.
     if (!has_real_clock_ && timing_.first_launch) timing_.untimed = true;
-    if (timing_.untimed) return;
+    if (timing_.untimed) {
+        for (const KernelClock& clock : clocks_) {
+            KernelTime time = describe(clock, 0);
+            if (time.is_guarded || !time.changes.empty()) timing_.untimed_kernels.push_back(std::move(time));
+        }
+        return;
+    }
     double launches = 0;
     for (const KernelClock& clock : clocks_) launches += double(clock.launches);
     const double steps_s = now_s() - start_s_;
@@ -163,9 +177,7 @@ void DeviceSteps::wait_and_time() {
             clock.samples > 0 ? clock.sampled_s / double(clock.samples) : clock.first_s / double(clock.firsts);
         const double seconds = has_real_clock_ ? clock.first_s + each_other_s * double(clock.launches - clock.firsts)
                                                : steps_s * double(clock.launches) / launches;
-        KernelTime& time = timing_.kernels.emplace_back(clock.kernel->signature().name, clock.launches, seconds);
-        time.is_guarded = guards_.has_guarded(clock.kernel);
-        if (clock.tuning) clock.tuning->describe(time, timing_);
+        timing_.kernels.push_back(describe(clock, seconds));
     }
 }
 

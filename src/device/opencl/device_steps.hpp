@@ -81,6 +81,7 @@ private:
     std::size_t clock_for(const std::string& kernel);
     void limit_queue_depth();
     void end_tuning_round();
+    KernelTime describe(const KernelClock& clock, double seconds);
     void wait_for_launches(std::size_t count);
 
     DeviceContext& device_;

@@ -215,6 +215,11 @@ void apply_stand_in(std::vector<FoundDevice>& devices) {
 
 }  // namespace
 
+bool adds_loop_barriers(const DeviceInfo& device) {
+    constexpr long first_that_adds = 7;
+    return device.platform == pocl_platform && std::strtol(device.driver.c_str(), nullptr, 10) >= first_that_adds;
+}
+
 std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {
     static std::mutex one_at_a_time;  // Or one thread would save, and later put back, what another's driver installed.
     const std::lock_guard lock(one_at_a_time);
@@ -227,6 +232,9 @@ std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {
     const std::vector<cl::Platform> platforms = list_platforms();
     std::vector<FoundDevice> devices = distinct_devices(platforms);
     if (devices.empty()) throw Error("no OpenCL device was found. " + advice_for_no_device(platforms));
+    // PoCL reads it at each compile, so it must stay set.
+    if (is_first && std::ranges::any_of(devices, adds_loop_barriers, &FoundDevice::info))
+        setenv(env::pocl_force_parallel_outer_loop.name, "0", 0);
     if (is_first) std::ranges::for_each(devices, finish_starting);
     number_devices(devices);
     apply_stand_in(devices);

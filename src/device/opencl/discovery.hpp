@@ -18,6 +18,10 @@ struct FoundDevice {
     _cl_device_id* handle = nullptr;  ///< Root devices belong to their platform, and need no release.
 };
 
+/// From version 7, PoCL adds barriers to loops by default. It then runs some of them twice in a work-group that is one
+/// work-item wide. Discovery turns that off for the process.
+bool adds_loop_barriers(const DeviceInfo& device);
+
 /// Every device that can build and run kernels, CPUs first. One that several platforms offer is listed once.
 /// The process's signal handlers are left as they were, except SIGFPE's if `keep_driver_fpe_handler`.
 /// Throws Error, with advice, if there is none.

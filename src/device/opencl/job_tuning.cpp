@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "device/opencl/child_compile.hpp"
 #include "job/arguments.hpp"
 #include "support/log.hpp"
 
@@ -50,7 +51,7 @@ std::optional<std::uint64_t> bits_at(std::size_t position, const Launch& launch,
 /// let a compiler delete the code around it.
 kernel::Constants constants_of(const KernelUse& use, const kernel::KernelAnalysis& kernel) {
     kernel::Constants constants;
-    for (const std::size_t position : kernel.tuning.fixable) {
+    for (const std::size_t position : kernel.tuning.specializable) {
         const std::optional<std::uint64_t> bits = bits_at(position, use.samples.front(), kernel.signature);
         const auto agrees = [&](const Launch& launch) { return bits_at(position, launch, kernel.signature) == bits; };
         if (bits && *bits != 0 && std::ranges::all_of(use.samples, agrees)) constants.emplace_back(position, *bits);
@@ -72,7 +73,7 @@ std::unique_ptr<JobTuning> JobTuning::start(DeviceContext& device, const Attempt
     const auto use = std::ranges::find(attempt.profile->kernels, signature.name, &KernelUse::kernel);
     if (analysis == nullptr || use == attempt.profile->kernels.end()) return nullptr;
     kernel::Freedom freedom = kernel::freedom_of(*analysis, device.info);
-    if (is_guarded) freedom = {.regroups = freedom.regroups};
+    if (is_guarded) freedom = {.regroups = freedom.regroups && !device.tuner.compiles_for_each_group()};
     if (!has_distinct_buffers(use->samples.front(), signature, buffers)) freedom.restricts = freedom.coarsens = false;
     if (freedom == kernel::Freedom{}) return nullptr;
     if (!kernel.tuned) kernel.tuned = device.tuner.find(attempt.variants, *analysis);
@@ -90,8 +91,8 @@ JobTuning::JobTuning(DeviceContext& device, const Attempt& attempt, KernelVarian
       reference_(
           *std::ranges::max_element(use.samples, {}, [](const Launch& launch) { return launch.global.count(); })),
       work_(kernel.work_of(shared_->analysis, reference_)),
-      constants_(freedom.fixes ? constants_of(use, shared_->analysis) : kernel::Constants{}),
-      jobs_ended_before_(device.tuner.jobs_ended),
+      constants_(freedom.specializes ? constants_of(use, shared_->analysis) : kernel::Constants{}),
+      activities_ended_(device.tuner.activities_ended()),
       launches_left_(use.launches) {}
 
 JobTuning::~JobTuning() {
@@ -102,45 +103,62 @@ JobTuning::~JobTuning() {
 
 kernel::SearchSpace JobTuning::space() const {
     kernel::Freedom freedom = freedom_;
-    freedom.fixes = size_ && size_->constants != 0;
+    freedom.specializes = size_ && size_->constants != 0;
     return {shared_->analysis, device_.info, reference_, work_, freedom};
 }
 
-/// Whether the compiles that the variant needs are paid for, now or earlier.
-bool JobTuning::pay_for(const kernel::Variant& variant, double build_s, const kernel::Search& search) {
-    // The best variant's first launch takes the place of the one that the kernel as written would have had.
-    const double price_s = build_s + (variant == search.best ? 0 : device_.tuner.launch_price_s());
-    if (price_s == 0 || shared_->record.has_paid(variant, constants_)) return true;
-    // Cheaper variants must not spend what a more promising one is waiting for.
-    return !std::exchange(has_asked_to_pay_, true) && shared_->record.pay(variant, constants_, price_s);
+/// None if the variant needs no program but the job's own.
+std::optional<TunedKernel::Form> JobTuning::form_of(const kernel::Variant& variant) const {
+    TunedKernel::Form form{variant.code, variant.code.specializes ? constants_ : kernel::Constants{}};
+    const auto sizes = kernel::sizes_for(variant, reference_);
+    if (variant != kernel::Variant{} && sizes && device_.tuner.compiles_for_each_group()) {
+        Launch changed = reference_;
+        std::tie(changed.global, changed.local) = *sizes;
+        form.specialization =
+            pocl_specialization(changed.global, kernel_.written().work_group_for(changed), changed.offset);
+        return form;
+    }
+    const bool is_first_form = variant.code == kernel::KernelCode{.restricts = true} && attempt_.has_first_forms &&
+                               kernel::is_restricted_at_once(shared_->analysis, device_.info);
+    return variant.code == kernel::KernelCode{} || is_first_form ? std::nullopt : std::optional(form);
 }
 
 /// True if the variant can be launched now. If it cannot, and its compile is repaid, that is ordered.
 bool JobTuning::prepare(const kernel::Variant& variant, kernel::Search& search) {
-    if (variant == kernel::Variant{}) return true;
-    const bool is_first_form = variant.code == kernel::KernelCode{.restricts = true} && attempt_.has_first_forms &&
-                               kernel::is_restricted_at_once(shared_->analysis, device_.info);
-    if (variant.code == kernel::KernelCode{} || is_first_form) {
-        sources_[variant.code] = nullptr;
-        return pay_for(variant, 0, search);
+    using State = TunedKernel::Build::State;
+    try {
+        const ProgramSource* source = variant.code != kernel::KernelCode{} ? &attempt_.source() : nullptr;
+        if (const std::optional<TunedKernel::Form> form = form_of(variant)) {
+            const TunedKernel::Build& build = device_.tuner.look_up(shared_, *form, on_compile_);
+            if (build.state == State::refused) search.give_up(variant);
+            // Only the most promising variant is compiled, and the next waits for its trial.
+            const bool is_next =
+                (build.state == State::absent || build.state == State::ordered) && !std::exchange(is_waiting_, true);
+            if (is_next && build.state == State::absent) device_.tuner.order(shared_, *form, variant == search.best);
+            if (build.state != State::ready) return false;
+            source = build.source.get();
+        }
+        forms_[variant] = source != nullptr ? &kernel_.tuned_form(*source) : nullptr;
+        return true;
+    } catch (const std::exception& error) {
+        PDLB_LOG(debug, "tune", "a variant of '{}' cannot be used: {}", reference_.kernel, error.what());
+        return false;
     }
-    const TunedKernel::BuildKey key{variant.code, variant.code.fixes ? constants_ : kernel::Constants{}};
-    const auto is_repaid = [&] { return pay_for(variant, device_.tuner.build_price_s(), search); };
-    const auto& [state, source] = device_.tuner.request(shared_, key, is_repaid, on_compile_);
-    if (state == TunedKernel::Build::State::failed) search.give_up(variant);
-    if (state != TunedKernel::Build::State::ready) return false;
-    sources_[variant.code] = source;
-    return pay_for(variant, 0, search);
 }
 
 void JobTuning::plan() {
     const std::lock_guard lock(shared_->mutex);
     kernel::KernelRecord& record = shared_->record;
-    size_ = record.class_of(space(), constants_, device_.tuner.build_s());
+    size_ = record.class_of(space(), constants_, device_.tuner.compile_s(*shared_));
     kernel::Search& search = record.search_of(*size_, space());
-    has_asked_to_pay_ = false;
+    if (!space().allows(search.best)) search.give_up(search.best);
+    // A new size takes its hint at once if that needs no compile.
+    is_waiting_ = true;
+    const bool has_hint = search.best_costs.empty() && search.hint != kernel::Variant{} && space().allows(search.hint);
+    if (has_hint && prepare(search.hint, search)) search.best = std::exchange(search.hint, {});
+    is_waiting_ = false;
     const kernel::Variant best = search.best;
-    const bool has_best = space().allows(best) && prepare(best, search);
+    const bool has_best = prepare(best, search);
     best_ = has_best ? best : space().suggested();
     speedup_ = has_best ? search.speedup() : 0;
     if (!has_best && !prepare(best_, search)) best_ = {};
@@ -168,18 +186,20 @@ std::optional<JobTuning::Choice> JobTuning::launch_as(const kernel::Variant& var
         return bits_at(constant.first, launch, signature) == constant.second;
     };
     const kernel::SearchSpace own{shared_->analysis, device_.info, launch, work_, space().freedom};
-    const auto sizes = kernel::sizes_for(variant, launch);
-    if (!sizes || !own.allows(variant) || (is_guarded && code != kernel::KernelCode{}) ||
+    LaneKernel* const form = forms_.at(variant);
+    // Where its work-group does not fit, a GPU can still run its code.
+    const bool keeps_group = own.allows(variant) || device_.info.kind == DeviceKind::cpu;
+    const kernel::Variant fitted = keeps_group ? variant : kernel::Variant{code};
+    const auto sizes = kernel::sizes_for(fitted, launch);
+    if (!sizes || !own.allows(fitted) || (is_guarded && form != nullptr) ||
         (code.restricts && !has_distinct_buffers(launch, signature, buffers)) ||
-        (code.fixes && !std::ranges::all_of(constants_, holds)))
+        (code.specializes && !std::ranges::all_of(constants_, holds)))
         return std::nullopt;
-    Choice choice{.variant = variant};
+    Choice choice{.variant = fitted, .kernel = form};
     Launch& changed = choice.launch.emplace(launch);
     std::tie(changed.global, changed.local) = *sizes;
-    if (code == kernel::KernelCode{}) return choice;
-    const std::shared_ptr<const ProgramSource>& source = sources_.at(code);
-    choice.kernel = &kernel_.tuned_form(source ? *source : attempt_.source());
-    changed.kernel = choice.kernel->signature().name;
+    if (form == nullptr) return choice;
+    changed.kernel = form->signature().name;
     // A wrapper does not have the attribute that requires a work-group.
     if (signature.required_local[0] != 0 || signature.sees_group)
         changed.local = kernel_.written().work_group_for(launch);
@@ -193,6 +213,7 @@ JobTuning::Choice JobTuning::choose(const Launch& launch, Buffers buffers, bool 
     const bool is_timed =
         !to_time_.empty() && launch.global.count() >= least_compared_share * reference_.global.count();
     std::optional<Choice> choice = is_timed ? launch_as(to_time_.front(), launch, buffers, is_guarded) : std::nullopt;
+    if (choice && choice->variant != to_time_.front()) choice.reset();
     if (choice) {
         choice->operations = operations_of(kernel_.work_of(shared_->analysis, launch));
         choice->is_trial = choice->variant != best_;
@@ -201,7 +222,6 @@ JobTuning::Choice JobTuning::choose(const Launch& launch, Buffers buffers, bool 
     }
     if (is_timed) to_time_.pop_front();
     if (!choice) choice = launch_as(best_, launch, buffers, is_guarded);
-    if (!choice && device_.info.kind == DeviceKind::gpu) choice = launch_as({best_.code}, launch, buffers, is_guarded);
     if (!choice) choice = Choice{};
     ++launched_[choice->variant];
     return *std::move(choice);
@@ -228,7 +248,7 @@ void JobTuning::end_round() {
         const double share = sample.operations / expected;
         return sample.seconds <= 0 || std::min(share, 1 / share) < least_compared_share * least_compared_share;
     });
-    const bool is_noisy = device_.tuner.jobs_begun != jobs_ended_before_ + 1 || work_.guessed_share > 0;
+    const bool is_noisy = device_.tuner.was_shared_since(activities_ended_) || work_.guessed_share > 0;
     const std::lock_guard lock(shared_->mutex);
     kernel::Search& search = shared_->record.search_of(*size_, space());
     const double before_s = search.total_s;
@@ -247,6 +267,7 @@ void JobTuning::end_round() {
     if (std::exchange(is_on_trial_, false)) shared_->is_on_trial = false;
     samples_.clear();
     noted_ = launches_ = 0;
+    activities_ended_ = device_.tuner.activities_ended();
     size_.reset();
 }
 

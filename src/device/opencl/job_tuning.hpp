@@ -49,7 +49,7 @@ public:
 private:
     kernel::SearchSpace space() const;
     void plan();
-    bool pay_for(const kernel::Variant& variant, double build_s, const kernel::Search& search);
+    std::optional<TunedKernel::Form> form_of(const kernel::Variant& variant) const;
     bool prepare(const kernel::Variant& variant, kernel::Search& search);
     std::optional<Choice> launch_as(const kernel::Variant& variant, const Launch& launch, Buffers buffers,
                                     bool is_guarded);
@@ -63,7 +63,7 @@ private:
     const Launch& reference_;  // The job's largest, by which its size is judged.
     const kernel::LaunchWork work_;
     const kernel::Constants constants_;
-    const std::uint64_t jobs_ended_before_;
+    std::uint64_t activities_ended_;  // When this round began.
     std::size_t launches_left_;
 
     // The plan for this round.
@@ -71,9 +71,9 @@ private:
     kernel::Variant best_;
     double speedup_ = 0;
     std::deque<kernel::Variant> to_time_;
-    std::map<kernel::KernelCode, std::shared_ptr<const ProgramSource>> sources_;
+    std::map<kernel::Variant, LaneKernel*> forms_;  // Null for the code as it is written.
     bool is_on_trial_ = false;
-    bool has_asked_to_pay_ = false;
+    bool is_waiting_ = false;  // For a compile, or for its price.
 
     std::vector<kernel::Sample> samples_;
     std::size_t noted_ = 0;

@@ -70,6 +70,9 @@ public:
         return kernels_[std::move(key)] = std::move(made);
     }
 
+    /// PoCL 3.1 can abort when one kernel runs at two sizes at once, so an extra lane builds programs of its own.
+    bool builds_own_programs() const { return extra_ > 0 && device.is_pocl_cpu; }
+
     DeviceContext& device;
     LaneArena arena;
     TransferQueue transfers;
@@ -83,9 +86,8 @@ private:
                                             on_compile);
     }
 
-    /// PoCL 3.1 can abort when one kernel runs at two sizes at once, so an extra lane builds programs of its own.
     std::shared_ptr<BuiltProgram> program(const ProgramSource& source, bool argument_info) {
-        if (extra_ == 0 || !device.is_pocl_cpu) return device.programs.get(source, argument_info);
+        if (!builds_own_programs()) return device.programs.get(source, argument_info);
         ProgramSource own = source;
         own.options.push_back("-DPDLB_LANE=" + std::to_string(extra_));
         own.digest = Hasher().add(source.digest).add(own.options.back()).digest();
@@ -278,12 +280,13 @@ void Lane::pin() {
 
 void Lane::run(std::span<Attempt> attempts, CompileListener on_compile) {
     tools_->on_compile = std::move(on_compile);
-    const JobCount counted(tools_->device.tuner);
+    const Tuner::Activity activity(tools_->device.tuner);
     std::list<Execution> executions;
     tools_->arena.clear();
     tools_->transfers.set_timed(attempts.size() == 1 && !attempts.front().timing.untimed);
     for (Attempt& attempt : attempts) {
         attempt.timing.batched = attempts.size() > 1;
+        if (tools_->builds_own_programs()) attempt.variants.reset();
         executions.emplace_back(*tools_, attempt);
     }
     // Phase by phase, so that a batch's uploads can become one, and its downloads too.

@@ -24,6 +24,7 @@ cl::Kernel create_kernel(const cl::Program& program, const std::string& name) {
         constexpr std::string_view prefix = "_cl_";
         names.push_back(known.starts_with(prefix) ? known.substr(prefix.size()) : known);
         if (known == name || names.back() == name) return {program, known.c_str()};
+        if (known.starts_with(kernel::ProgramVariants::prefix)) names.pop_back();
     }
     if (names.empty()) throw InputError(fmt::format("the program has no kernels: declare `kernel void {}(...)`", name));
     throw InputError(fmt::format("the program has no kernel '{}': did you mean '{}'? It has {}", name,

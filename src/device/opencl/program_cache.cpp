@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
 #include "support/clock.hpp"
 #include "support/log.hpp"
@@ -61,7 +62,13 @@ std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, boo
 }
 
 Digest ProgramCache::binary_key(const ProgramSource& source) const {
-    return Hasher().add(source.digest).add(info_.platform).add(info_.name).add(info_.driver).digest();
+    return Hasher()
+        .add(source.digest)
+        .add(info_.platform)
+        .add(info_.name)
+        .add(info_.driver)
+        .add(options_for(source))
+        .digest();
 }
 
 cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info) const {
@@ -109,6 +116,8 @@ std::string ProgramCache::options_for(const ProgramSource& source) const {
         if (!is_nvidias || info_.platform.starts_with("NVIDIA")) options += " " + option;
     }
     for (const auto& folder : source.search_folders) options += " -I" + folder.string();
+    // Its own cache may hold what another process compiled with those barriers.
+    if (adds_loop_barriers(info_)) options += " -DPDLB_NO_LOOP_BARRIERS";
     return options;
 }
 

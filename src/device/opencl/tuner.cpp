@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "device/opencl/child_compile.hpp"
 #include "support/clock.hpp"
 #include "support/host_limits.hpp"
 #include "support/log.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::device {
 namespace {
@@ -12,19 +14,24 @@ namespace {
 using Effort = kernel::ProgramVariants::Effort;
 using BuildState = TunedKernel::Build::State;
 
-/// Typical of NVIDIA's driver and of PoCL.
-constexpr double gpu_build_s = 0.1;
-constexpr double cpu_build_s = 0.3;
-constexpr double pocl_launch_s = 0.05;
-/// The end of a pool may wait for one compile, which an older pool hardly notices.
-constexpr double builds_in_a_young_pool = 10;
+/// What a small kernel's compile takes, until one has been timed.
+constexpr double usual_compile_s = 0.1;
+constexpr double usual_child_compile_s = 0.7;
+/// The end of a pool may wait for one compile, which a pool that has run for several such times hardly notices.
+constexpr double compiles_in_a_young_pool = 5;
+constexpr double longest_wait_for_child_s = 2;
 constexpr std::size_t max_tuned_kernels = 1024;
 constexpr std::chrono::seconds tuning_saving_period{2};
 
 }  // namespace
 
-Tuner::Tuner(const DeviceInfo& device, ProgramCache& programs, TuningStore store)
-    : device_(device), programs_(programs), store_(std::move(store)), opened_s_(now_s()) {}
+Tuner::Tuner(const DeviceInfo& device, const Home& home, ProgramCache& programs, TuningStore store)
+    : device_(device),
+      is_pocl_cpu_(device.kind == DeviceKind::cpu && device.platform == pocl_platform),
+      home_(home),
+      programs_(programs),
+      store_(std::move(store)),
+      opened_s_(now_s()) {}
 
 std::shared_ptr<TunedKernel> Tuner::find(const std::shared_ptr<const kernel::ProgramVariants>& program,
                                          const kernel::KernelAnalysis& analysis) {
@@ -44,72 +51,116 @@ std::shared_ptr<TunedKernel> Tuner::find(const std::shared_ptr<const kernel::Pro
     return kernel;
 }
 
-const TunedKernel::Build& Tuner::request(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel::BuildKey& key,
-                                         const std::function<bool()>& may_order, const CompileListener& on_compile) {
-    TunedKernel::Build& known = kernel->builds[key];
+const TunedKernel::Build& Tuner::look_up(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel::Form& form,
+                                         const CompileListener& on_compile) {
+    TunedKernel::Build& known = kernel->builds[form];
     if (known.state == BuildState::unknown) {
         const Compiling compiling(on_compile);
-        known = build({kernel, key}, Effort::cached_only);
-    }
-    if (known.state == BuildState::absent && may_order()) {
-        known.state = BuildState::ordered;
-        const std::lock_guard lock(mutex_);
-        orders_.push_back({kernel, key});
-        ordered_.notify_one();
+        known = load(*kernel, form);
     }
     return known;
 }
 
-double Tuner::build_s() const {
-    return device_.platform == pocl_platform ? cpu_build_s : gpu_build_s;
+void Tuner::order(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel::Form& form, bool is_free) {
+    const double price_s = is_free ? 0 : price_of(compile_s(*kernel));
+    if (!is_free && kernel->record.budget_s < price_s) return;
+    kernel->record.budget_s -= price_s;
+    kernel->is_unsaved = true;
+    kernel->builds[form].state = BuildState::ordered;
+    const std::lock_guard lock(mutex_);
+    orders_.push_back({kernel, form, price_s});
+    ordered_.notify_one();
+}
+
+double Tuner::compile_s(const TunedKernel& kernel) const {
+    if (kernel.record.compile_s > 0) return kernel.record.compile_s;
+    return is_pocl_cpu_ ? usual_child_compile_s : usual_compile_s;
 }
 
 // A compile takes one of the machine's cores.
-double Tuner::build_price_s() const {
-    return now_s() - opened_s_ < builds_in_a_young_pool * build_s() ? build_s() : build_s() / usable_cores();
+double Tuner::price_of(double compile_s) const {
+    const bool is_young =
+        now_s() - opened_s_ < compiles_in_a_young_pool * std::min(compile_s, longest_wait_for_child_s);
+    return is_young ? compile_s : compile_s / usable_cores();
 }
 
-double Tuner::launch_price_s() const {
-    return device_.platform == pocl_platform ? pocl_launch_s : 0;
+std::shared_ptr<const ProgramSource> Tuner::source_of(const TunedKernel& kernel, const TunedKernel::Form& form,
+                                                      Effort effort) const {
+    auto source = kernel.program->source_of(kernel.analysis.signature, form.code, form.constants, effort);
+    if (!source || form.specialization.empty()) return source;
+    ProgramSource special = *source;
+    special.options.push_back("-DPDLB_FOR=" + form.specialization);
+    return with_text(special, source->text);
 }
 
-TunedKernel::Build Tuner::build(const Order& order, Effort effort) {
-    const KernelSignature& signature = order.kernel->analysis.signature;
+TunedKernel::Build Tuner::load(const TunedKernel& kernel, const TunedKernel::Form& form) {
     try {
-        auto source = order.kernel->program->source_of(signature, order.key.first, order.key.second, effort);
-        if (effort == Effort::cached_only && !(source && programs_.is_stored(*source))) return {BuildState::absent};
-        if (!source) return {BuildState::failed};
-        if (effort == Effort::any)
-            PDLB_LOG(debug, "tune", "compiling a variant of '{}' for {}", signature.name, device_.id);
+        if (kernel.program->is_refused(kernel.analysis.signature, form.code)) return {BuildState::refused};
+        auto source = source_of(kernel, form, Effort::cached_only);
+        if (!source || !programs_.is_stored(*source)) return {BuildState::absent};
         programs_.get(*source, false);
         return {BuildState::ready, std::move(source)};
     } catch (const std::exception& error) {
-        PDLB_LOG(debug, "tune", "a variant of '{}' cannot be built: {}", signature.name, error.what());
+        PDLB_LOG(debug, "tune", "a variant of '{}' cannot be loaded: {}", kernel.analysis.signature.name, error.what());
         return {BuildState::failed};
     }
 }
 
-void Tuner::work(const std::stop_token& stop) {
-    for (double saved_s = now_s(); !stop.stop_requested();) {
-        std::unique_lock lock(mutex_);
-        if (ordered_.wait_for(lock, stop, tuning_saving_period, [&] { return !orders_.empty(); }) &&
-            !stop.stop_requested()) {
-            const Order order = std::move(orders_.front());
-            orders_.pop_front();
-            lock.unlock();
-            TunedKernel::Build built = build(order, Effort::any);
-            const std::lock_guard publishing(order.kernel->mutex);
-            order.kernel->builds[order.key] = std::move(built);
-        } else {
-            lock.unlock();
+void Tuner::compile(const Order& order, const std::stop_token& stop) {
+    TunedKernel& kernel = *order.kernel;
+    const std::string& name = kernel.analysis.signature.name;
+    std::optional<Activity> activity;
+    if (device_.kind == DeviceKind::cpu) activity.emplace(*this);
+    Stopwatch watch;
+    double stopped_s = HUGE_VAL;
+    const auto gives_up = [&] {
+        if (stop.stop_requested()) stopped_s = std::min(stopped_s, now_s());
+        return now_s() > stopped_s + longest_wait_for_child_s;
+    };
+    TunedKernel::Build built{BuildState::failed};
+    try {
+        auto source = source_of(kernel, order.form, Effort::any);
+        if (source && is_pocl_cpu_) compile_in_child(device_, home_, *source, order.form.specialization, gives_up);
+        if (source && (!is_pocl_cpu_ || programs_.is_stored(*source))) {
+            programs_.get(*source, false);
+            built = {BuildState::ready, std::move(source)};
         }
-        if (now_s() - saved_s < double(tuning_saving_period.count())) continue;
+    } catch (const std::exception& error) {
+        PDLB_LOG(debug, "tune", "a variant of '{}' cannot be built: {}", name, error.what());
+    }
+    if (kernel.program->is_refused(kernel.analysis.signature, order.form.code)) built.state = BuildState::refused;
+    const double seconds = watch.lap();
+    PDLB_LOG(debug, "tune", "the compile of a variant of '{}' for {} {} after {}", name, device_.id,
+             built.source ? "has ended" : "has failed", format_seconds(seconds));
+
+    const std::lock_guard lock(kernel.mutex);
+    kernel.record.budget_s += order.paid_s - price_of(seconds);
+    // One that was cut short is tried again only when the kernel has earned twice as much.
+    if (built.source || gives_up())
+        kernel.record.compile_s = built.source ? seconds : 2 * std::max(seconds, compile_s(kernel));
+    kernel.builds[order.form] = std::move(built);
+    kernel.is_unsaved = true;
+}
+
+// It saves before each compile too, so that a compile which crashes the process has been paid for.
+void Tuner::work(const std::stop_token& stop) {
+    while (true) {
+        std::unique_lock lock(mutex_);
+        ordered_.wait_for(lock, stop, tuning_saving_period, [&] { return !orders_.empty(); });
+        if (stop.stop_requested()) return;
+        std::optional<Order> next;
+        if (!orders_.empty()) {
+            next = std::move(orders_.front());
+            orders_.pop_front();
+        }
+        lock.unlock();
         save();
-        saved_s = now_s();
+        if (next) compile(*next, stop);
     }
 }
 
 void Tuner::save() {
+    const std::lock_guard in_order(saving_);
     std::unique_lock lock(mutex_);
     const std::map<std::uint64_t, std::shared_ptr<TunedKernel>> kernels = kernels_;
     // A pool that sees ever new programs keeps only those that its lanes hold.
@@ -125,7 +176,13 @@ void Tuner::save() {
 }
 
 void Tuner::close() {
+    thread_.request_stop();
+    save();
     thread_ = {};
+    for (const Order& dropped : std::exchange(orders_, {})) {
+        dropped.kernel->record.budget_s += dropped.paid_s;
+        dropped.kernel->is_unsaved = true;
+    }
     save();
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <thread>
 
 #include "device/opencl/device.hpp"
@@ -17,12 +17,19 @@ namespace pdlb::device {
 
 /// What a device's lanes share of the tuning of one kernel.
 struct TunedKernel {
-    /// One form of the kernel, in this process.
+    /// What one compile makes.
+    struct Form {
+        kernel::KernelCode code;
+        kernel::Constants constants;
+        std::string specialization;  ///< Empty unless the device `compiles_for_each_group`.
+
+        auto operator<=>(const Form&) const = default;
+    };
+    /// A form in this process. It is `refused` if it can never be made, and `failed` if a later run may succeed.
     struct Build {
-        enum class State { unknown, absent, ordered, ready, failed } state = State::unknown;
+        enum class State { unknown, absent, ordered, ready, failed, refused } state = State::unknown;
         std::shared_ptr<const ProgramSource> source;
     };
-    using BuildKey = std::pair<kernel::KernelCode, kernel::Constants>;
 
     const std::shared_ptr<const kernel::ProgramVariants> program;
     const kernel::KernelAnalysis& analysis;
@@ -30,71 +37,81 @@ struct TunedKernel {
     std::mutex mutex;  ///< For the members below.
     kernel::KernelRecord record;
     bool is_loaded = false;
-    std::map<BuildKey, Build> builds;
+    std::map<Form, Build> builds;
     bool is_on_trial = false;  ///< A job is trying variants, so others must not.
     bool is_unsaved = false;
 };
 
-/// Holds one device's records of tuning, and has a thread that compiles variants and saves the records.
+/// Holds one device's records of tuning, and has a thread that gets variants compiled and saves the records.
 /// Safe from any thread.
 class Tuner {
 public:
-    Tuner(const DeviceInfo& device, ProgramCache& programs, TuningStore store);
+    /// Marks a lane as busy while it lasts, so that a job can tell whether it has had the device to itself.
+    class Activity {
+    public:
+        explicit Activity(Tuner& tuner) : tuner_(tuner) { ++tuner_.begun_; }
+        Activity(const Activity&) = delete;
+        Activity& operator=(const Activity&) = delete;
+        ~Activity() { ++tuner_.ended_; }
+
+    private:
+        Tuner& tuner_;
+    };
+
+    Tuner(const DeviceInfo& device, const Home& home, ProgramCache& programs, TuningStore store);
     ~Tuner() { close(); }
 
     /// With its record loaded. `program` must have the kernel.
     std::shared_ptr<TunedKernel> find(const std::shared_ptr<const kernel::ProgramVariants>& program,
                                       const kernel::KernelAnalysis& analysis);
-    /// Call it with the kernel's lock held. Loads the form if an earlier run has compiled it. If not, and `may_order`
-    /// agrees, it is compiled in the background.
-    const TunedKernel::Build& request(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel::BuildKey& key,
-                                      const std::function<bool()>& may_order, const CompileListener& on_compile);
 
-    /// What a compile typically takes.
-    double build_s() const;
-    /// What one in the background costs the user.
-    double build_price_s() const;
-    /// What the first launch with another code or work-group costs, since PoCL compiles then, and holds up its device.
-    double launch_price_s() const;
+    // Call these three with the kernel's lock held.
 
-    /// Waits for the compile in progress, drops the others, and saves the records.
+    /// Loads the form if an earlier run has compiled it.
+    const TunedKernel::Build& look_up(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel::Form& form,
+                                      const CompileListener& on_compile);
+    /// Has a form that is `absent` compiled in the background, if it `is_free` or the kernel's budget covers that.
+    void order(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel::Form& form, bool is_free);
+    /// What a compile is expected to take.
+    double compile_s(const TunedKernel& kernel) const;
+
+    bool compiles_for_each_group() const { return is_pocl_cpu_; }
+    std::uint64_t activities_ended() const { return ended_; }
+    /// For a lane that is busy itself: whether another has been, or a compile on the CPU, since that count was taken.
+    bool was_shared_since(std::uint64_t activities_ended) const { return begun_ != activities_ended + 1; }
+
+    /// Saves the records, and drops the compiles that have not started. One in a child process gets two more seconds.
     void close();
-
-    /// The jobs that have begun and ended their launches, by which a job can tell whether it ran alone.
-    std::atomic<std::uint64_t> jobs_begun = 0;
-    std::atomic<std::uint64_t> jobs_ended = 0;
 
 private:
     struct Order {
         std::shared_ptr<TunedKernel> kernel;
-        TunedKernel::BuildKey key;
+        TunedKernel::Form form;
+        double paid_s = 0;
     };
 
+    double price_of(double compile_s) const;
+    std::shared_ptr<const ProgramSource> source_of(const TunedKernel& kernel, const TunedKernel::Form& form,
+                                                   kernel::ProgramVariants::Effort effort) const;
+    TunedKernel::Build load(const TunedKernel& kernel, const TunedKernel::Form& form);
+    void compile(const Order& order, const std::stop_token& stop);
     void work(const std::stop_token& stop);
-    TunedKernel::Build build(const Order& order, kernel::ProgramVariants::Effort effort);
     void save();
 
     const DeviceInfo& device_;
+    const bool is_pocl_cpu_;
+    const Home home_;
     ProgramCache& programs_;
     const TuningStore store_;
     const double opened_s_;
+    std::atomic<std::uint64_t> begun_ = 0;
+    std::atomic<std::uint64_t> ended_ = 0;
+    std::mutex saving_;
     std::mutex mutex_;
     std::condition_variable_any ordered_;
     std::map<std::uint64_t, std::shared_ptr<TunedKernel>> kernels_;  // By their keys in the store.
     std::deque<Order> orders_;
     std::jthread thread_;
-};
-
-/// Counts a lane as busy while it lasts.
-class JobCount {
-public:
-    explicit JobCount(Tuner& tuner) : tuner_(tuner) { ++tuner_.jobs_begun; }
-    JobCount(const JobCount&) = delete;
-    JobCount& operator=(const JobCount&) = delete;
-    ~JobCount() { ++tuner_.jobs_ended; }
-
-private:
-    Tuner& tuner_;
 };
 
 }  // namespace pdlb::device

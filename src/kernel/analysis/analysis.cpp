@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,27 +28,16 @@ void check_start(int code) {
     if (code != 0) throw Error(fmt::format("cannot start {}: {}", helper_name, std::generic_category().message(code)));
 }
 
-Descriptor file_in_memory(std::string_view contents) {
-    Descriptor file(memfd_create(helper_name, MFD_CLOEXEC));
-    check_start(file ? 0 : errno);
-    for (std::size_t done = 0; done < contents.size();) {
-        const ssize_t count = pwrite(file.get(), contents.data() + done, contents.size() - done, off_t(done));
-        check_start(count >= 0 ? 0 : errno);
-        done += std::size_t(count);
-    }
-    return file;
-}
-
 /// A running `pdlb-features --batch`. Safe in a process that has threads, ignores SIGCHLD or dies of SIGPIPE.
 class FeaturesProcess {
 public:
     /// Returns once the program has greeted us. Throws Error if it is missing, cannot start or is of another version.
     /// The input is a file, so that we never write to a process that may be dead.
-    FeaturesProcess(std::string_view input, std::chrono::milliseconds timeout)
-        : timeout_(timeout), errors_(file_in_memory("")) {
+    FeaturesProcess(std::string_view input, std::chrono::milliseconds timeout) : timeout_(timeout) {
         const std::string chosen(env::pdlb_features.value());
         const std::string path = !chosen.empty() ? chosen : locate_program(helper_name);
         try {
+            errors_ = file_in_memory("");
             std::array<int, 2> ends{};
             check_start(pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno);
             output_ = Descriptor(ends[0]);

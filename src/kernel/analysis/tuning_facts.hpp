@@ -28,7 +28,7 @@ struct TuningFacts {
     bool is_bound_by_aliasing = false;
     bool has_loops = true;
     /// The positions of the integer parameters that it uses, but never turns into floating-point numbers.
-    std::vector<std::size_t> fixable;
+    std::vector<std::size_t> specializable;
     Rounding rounding;
 };
 

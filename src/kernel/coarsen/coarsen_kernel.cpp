@@ -28,14 +28,14 @@ public:
 
     /// It hides those that lie within it.
     void replace(clang::SourceRange tokens, std::string text) {
-        const auto [begin, end] = offsets_of(tokens);
+        const auto [begin, end] = offsets_of(tokens, ast_);
         replacements_[begin] = {end, std::move(text)};
     }
 
     std::string text_of(clang::SourceRange tokens) const {
         const clang::SourceManager& sources = ast_.getSourceManager();
         const std::string_view whole = sources.getBufferData(sources.getMainFileID());
-        auto [copied, end] = offsets_of(tokens);
+        auto [copied, end] = offsets_of(tokens, ast_);
         std::string text;
         for (auto next = replacements_.lower_bound(copied); next != replacements_.end() && next->first < end;
              next = replacements_.lower_bound(copied)) {
@@ -49,32 +49,6 @@ public:
     }
 
 private:
-    std::pair<unsigned, unsigned> offsets_of(clang::SourceRange tokens) const {
-        const clang::SourceManager& sources = ast_.getSourceManager();
-        const clang::CharSourceRange range =
-            clang::Lexer::makeFileCharRange(clang::CharSourceRange::getTokenRange(tokens), sources, ast_.getLangOpts());
-        if (range.isInvalid() || !sources.isWrittenInMainFile(range.getBegin()))
-            throw Unguardable("one of OpenCL's macros hides a part of it");
-        const unsigned begin = sources.getFileOffset(range.getBegin());
-        return {begin, balanced_end(begin, sources.getFileOffset(range.getEnd()))};
-    }
-
-    /// Clang's range of a vector such as `(float4)(0)` stops short of its last parenthesis.
-    unsigned balanced_end(unsigned begin, unsigned end) const {
-        const clang::SourceManager& sources = ast_.getSourceManager();
-        const llvm::StringRef whole = sources.getBufferData(sources.getMainFileID());
-        clang::Lexer lexer(sources.getLocForStartOfFile(sources.getMainFileID()), ast_.getLangOpts(), whole.begin(),
-                           whole.begin() + begin, whole.end());
-        clang::Token token{};
-        unsigned reached = begin;
-        for (int open = 0; (reached < end || open > 0) && token.isNot(clang::tok::eof);) {
-            lexer.LexFromRawLexer(token);
-            open += int(token.is(clang::tok::l_paren)) - int(token.is(clang::tok::r_paren));
-            reached = sources.getFileOffset(token.getEndLoc());
-        }
-        return reached;
-    }
-
     const clang::ASTContext& ast_;
     std::map<unsigned, std::pair<unsigned, std::string>> replacements_;  // By their start, each with its end.
 };

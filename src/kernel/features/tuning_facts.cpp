@@ -62,7 +62,7 @@ bool is_bound_by_aliasing(const llvm::Loop* loop) {
 }
 
 /// Rounding counts every other integer that becomes a float as a latent constant.
-bool is_fixable(const llvm::Argument& argument, const Parameter& parameter) {
+bool is_specializable(const llvm::Argument& argument, const Parameter& parameter) {
     const auto gives_float = [](const llvm::User* user) { return user->getType()->isFPOrFPVectorTy(); };
     const auto is_stored = [](const llvm::User* user) { return llvm::isa<llvm::StoreInst>(user); };
     return parameter.kind == Parameter::Kind::value && parameter.type && argument.getType()->isIntegerTy() &&
@@ -87,8 +87,8 @@ TuningFacts find_tuning_facts(llvm::Function& kernel, const KernelSignature& sig
     facts.has_loops = !loops.empty();
     facts.is_bound_by_aliasing = facts.may_restrict && llvm::any_of(loops.getLoopsInPreorder(), is_bound_by_aliasing);
     for (const llvm::Argument& argument : kernel.args()) {
-        if (is_fixable(argument, signature.parameters[argument.getArgNo()]))
-            facts.fixable.push_back(argument.getArgNo());
+        if (is_specializable(argument, signature.parameters[argument.getArgNo()]))
+            facts.specializable.push_back(argument.getArgNo());
     }
     facts.rounding = describe_rounding(kernel, has_relaxed_math);
     return facts;

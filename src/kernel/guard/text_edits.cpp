@@ -8,14 +8,33 @@
 
 namespace pdlb::kernel {
 
-TextEdits::Wrap& TextEdits::wrap(clang::SourceRange tokens) {
-    const clang::SourceManager& sources = ast_.getSourceManager();
+std::pair<unsigned, unsigned> offsets_of(clang::SourceRange tokens, const clang::ASTContext& ast) {
+    const clang::SourceManager& sources = ast.getSourceManager();
     const clang::CharSourceRange range =
-        clang::Lexer::makeFileCharRange(clang::CharSourceRange::getTokenRange(tokens), sources, ast_.getLangOpts());
+        clang::Lexer::makeFileCharRange(clang::CharSourceRange::getTokenRange(tokens), sources, ast.getLangOpts());
     if (range.isInvalid() || !sources.isWrittenInMainFile(range.getBegin()))
         throw Unguardable("one of OpenCL's macros hides a part of it");
-    return edits_.emplace_back(Edit{sources.getFileOffset(range.getBegin()), sources.getFileOffset(range.getEnd())})
-        .wrap;
+    const unsigned begin = sources.getFileOffset(range.getBegin());
+    const unsigned end = sources.getFileOffset(range.getEnd());
+    if (tokens.getBegin() == tokens.getEnd()) return {begin, end};
+
+    // Clang's range of a vector such as `(float4)(0)` stops short of its last parenthesis.
+    const llvm::StringRef whole = sources.getBufferData(sources.getMainFileID());
+    clang::Lexer lexer(sources.getLocForStartOfFile(sources.getMainFileID()), ast.getLangOpts(), whole.begin(),
+                       whole.begin() + begin, whole.end());
+    clang::Token token{};
+    unsigned reached = begin;
+    for (int open = 0; (reached < end || open > 0) && token.isNot(clang::tok::eof);) {
+        lexer.LexFromRawLexer(token);
+        open += int(token.is(clang::tok::l_paren)) - int(token.is(clang::tok::r_paren));
+        reached = sources.getFileOffset(token.getEndLoc());
+    }
+    return {begin, reached};
+}
+
+TextEdits::Wrap& TextEdits::wrap(clang::SourceRange tokens) {
+    const auto [begin, end] = offsets_of(tokens, ast_);
+    return edits_.emplace_back(Edit{begin, end}).wrap;
 }
 
 void TextEdits::replace(clang::SourceRange tokens, std::string text) {

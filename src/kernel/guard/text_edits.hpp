@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <string>
+#include <utility>
 
 #include "kernel/analysis/guarded_kernel.hpp"
 
@@ -12,6 +13,9 @@ class ASTContext;
 }
 
 namespace pdlb::kernel {
+
+/// Where tokens begin and end in their program's text. Throws Unguardable if they lie within a macro.
+std::pair<unsigned, unsigned> offsets_of(clang::SourceRange tokens, const clang::ASTContext& ast);
 
 /// Changes to a program's text, at places that its syntax tree gives. Each throws Unguardable for a place that lies
 /// within a macro.

@@ -7,31 +7,23 @@
 
 namespace pdlb::kernel {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, restricts, fixes, axis, factor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, restricts, specializes, axis, factor)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, code, group)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeClass, family, scale, width, constants)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeClass, family, scale, width, fit, constants)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search::Trial, samples, wins, is_over)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search, best, best_costs, written_cost, trials, launch_s, total_s, credit_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search, best, hint, best_costs, written_cost, trials, launch_s, total_s, credit_s)
 
 namespace {
 
 constexpr int record_version = 1;
 constexpr std::size_t max_searches = 64;
 constexpr std::size_t max_uses = 64;
-constexpr std::size_t max_paid = 1024;
-constexpr std::size_t least_launches_to_fix = 3;
+constexpr std::size_t least_launches_to_specialize = 3;
 
 std::uint64_t hash_of(const Constants& constants) {
     Hasher hasher;
     for (const auto& [position, bits] : constants) hasher.add(position).add(bits);
     return hasher.digest().low;
-}
-
-std::uint64_t hash_of(const Variant& variant, const Constants& constants) {
-    const auto [restricts, fixes, axis, factor] = variant.code;
-    Hasher hasher;
-    hasher.add(restricts ? 1U : 0U).add(fixes ? hash_of(constants) : 0).add(axis).add(factor);
-    return hasher.add(variant.group[0]).add(variant.group[1]).add(variant.group[2]).digest().low;
 }
 
 /// Makes room for one more, at the cost of the entry that has taken the least time.
@@ -42,8 +34,8 @@ void keep_below(std::size_t most, Map& entries) {
 }
 
 bool is_sound(const Search& search) {
-    const KernelCode& code = search.best.code;
-    return code.axis < 3 && code.factor > 0 &&
+    const auto has_range = [](const KernelCode& code) { return code.axis < 3 && code.factor > 0; };
+    return has_range(search.best.code) && has_range(search.hint.code) &&
            std::ranges::all_of(search.best_costs, [](double cost) { return cost > 0; });
 }
 
@@ -51,7 +43,7 @@ bool is_sound(const Search& search) {
 
 SizeClass SizeClass::of(const SearchSpace& space) {
     const auto& [global, local] = std::tie(space.launch.global, space.launch.local);
-    const auto [regroups, restricts, fixes, coarsens] = space.freedom;
+    const auto [regroups, restricts, specializes, coarsens] = space.freedom;
     const std::array<std::uint64_t, 9> family{global.dimensions,
                                               local.sizes[0],
                                               local.sizes[1],
@@ -66,42 +58,47 @@ SizeClass SizeClass::of(const SearchSpace& space) {
             int(std::bit_width(global.sizes[0]))};
 }
 
-SizeClass KernelRecord::class_of(const SearchSpace& space, const Constants& constants, double compile_s) const {
-    const SizeClass general = SizeClass::of(space);
+SizeClass KernelRecord::class_of(const SearchSpace& space, const Constants& constants, double expected_s) const {
+    SizeClass general = SizeClass::of(space);
+    if (const auto known = searches_.find(general); known != searches_.end() && !space.allows(known->second.best)) {
+        const auto [x, y, z] = space.launch.global.sizes;
+        general.fit = 1 + std::countr_zero(x) + 64 * std::countr_zero(y) + 4096 * std::countr_zero(z);
+    }
     if (constants.empty()) return general;
     SizeClass own = general;
     own.constants = hash_of(constants);
     const auto use = uses_.find(own.constants);
     // Values that have changed often will probably change again.
     const auto earlier = std::ranges::count_if(searches_, [](const auto& entry) { return entry.first.constants != 0; });
-    const bool is_repaid = use != uses_.end() && use->second.launches >= least_launches_to_fix &&
-                           compile_share * use->second.total_s >= compile_s * double(1 + earlier);
+    const bool is_repaid = use != uses_.end() && use->second.launches >= least_launches_to_specialize &&
+                           compile_share * use->second.total_s >= expected_s * double(1 + earlier);
     return is_repaid || searches_.contains(own) ? own : general;
 }
 
 Search& KernelRecord::search_of(const SizeClass& size, const SearchSpace& space) {
     if (const auto known = searches_.find(size); known != searches_.end()) return known->second;
+    SizeClass general = size;
+    general.constants = 0;
+    const auto parent = searches_.find(general);
+    Search search = parent != searches_.end() ? parent->second : Search{.best = space.suggested()};
     constexpr int farthest = 4;
-    Search search{.best = space.suggested()};
-    int nearest = farthest + 1;
+    std::pair nearest(farthest + 1, 0.0);
     for (const auto& [other, earlier] : searches_) {
-        const int distance = std::abs(other.scale - size.scale) + std::abs(other.width - size.width);
+        const std::pair distance(std::abs(other.scale - size.scale) + std::abs(other.width - size.width),
+                                 -earlier.speedup());
         Variant winner = earlier.best;
-        winner.code.fixes = false;
+        winner.code.specializes = false;
         if (other.family != size.family || distance >= nearest || earlier.written_cost == 0 || !space.allows(winner))
             continue;
         nearest = distance;
-        search.best = winner;
+        search.hint = winner;
     }
-    SizeClass general = size;
-    general.constants = 0;
-    if (const auto parent = searches_.find(general); parent != searches_.end()) search = parent->second;
     keep_below(max_searches, searches_);
     return searches_[size] = std::move(search);
 }
 
 void KernelRecord::add_time(const Constants& constants, std::size_t launches, double seconds) {
-    budget_s_ += compile_share * seconds;
+    budget_s += compile_share * seconds;
     if (constants.empty()) return;
     const std::uint64_t hash = hash_of(constants);
     if (!uses_.contains(hash)) keep_below(max_uses, uses_);
@@ -109,23 +106,14 @@ void KernelRecord::add_time(const Constants& constants, std::size_t launches, do
     uses_[hash].total_s += seconds;
 }
 
-bool KernelRecord::pay(const Variant& variant, const Constants& constants, double price_s) {
-    if (budget_s_ < price_s) return false;
-    budget_s_ -= price_s;
-    if (paid_.size() == max_paid) paid_.erase(paid_.begin());
-    paid_.insert(hash_of(variant, constants));
-    return true;
-}
-
-bool KernelRecord::has_paid(const Variant& variant, const Constants& constants) const {
-    return paid_.contains(hash_of(variant, constants));
-}
-
 std::string KernelRecord::to_json() const {
     nlohmann::json uses = nlohmann::json::array();
     for (const auto& [hash, use] : uses_) uses.push_back({hash, use.launches, use.total_s});
-    return nlohmann::json{
-        {"version", record_version}, {"searches", searches_}, {"uses", uses}, {"paid", paid_}, {"budget_s", budget_s_}}
+    return nlohmann::json{{"version", record_version},
+                          {"searches", searches_},
+                          {"uses", uses},
+                          {"compile_s", compile_s},
+                          {"budget_s", budget_s}}
         .dump();
 }
 
@@ -137,8 +125,8 @@ KernelRecord KernelRecord::from_json(std::string_view text) {
         if (json.at("version") != record_version) return {};
         json.at("searches").get_to(record.searches_);
         for (const nlohmann::json& use : json.at("uses")) record.uses_[use.at(0)] = {use.at(1), use.at(2)};
-        json.at("paid").get_to(record.paid_);
-        json.at("budget_s").get_to(record.budget_s_);
+        json.at("compile_s").get_to(record.compile_s);
+        json.at("budget_s").get_to(record.budget_s);
     } catch (const nlohmann::json::exception&) {
         return {};
     }

@@ -25,7 +25,7 @@ Wrapper tuning_wrapper(const KernelSignature& kernel, const KernelCode& code, co
                                                             : "";
         wrapper.arguments.push_back(cast + name);
     }
-    for (const auto& [position, bits] : code.fixes ? constants : Constants{})
+    for (const auto& [position, bits] : code.specializes ? constants : Constants{})
         wrapper.arguments[position] = fmt::format("{}UL", bits);
     return wrapper;
 }
@@ -65,6 +65,13 @@ std::shared_ptr<const ProgramSource> ProgramVariants::source_of(const KernelSign
         program.text = *answer->text;
     }
     return wrap_kernel(program, kernel, tuning_wrapper(kernel, code, constants));
+}
+
+bool ProgramVariants::is_refused(const KernelSignature& kernel, const KernelCode& code) const {
+    if (code.factor == 1) return false;
+    const auto answer =
+        Analyzer(home_).load(AnalysisRequest{source_.get(), macros_, {kernel.name, code.axis, code.factor}}.key());
+    return answer && !answer->text;
 }
 
 }  // namespace pdlb::kernel

@@ -27,8 +27,12 @@ public:
     std::shared_ptr<const ProgramSource> source_of(const KernelSignature& kernel, const KernelCode& code,
                                                    const Constants& constants, Effort effort) const;
 
+    /// Whether pdlb-features has said that it cannot make that form.
+    bool is_refused(const KernelSignature& kernel, const KernelCode& code) const;
+
     /// The name of a kernel's tuned form in any of these programs. It takes the same arguments.
-    static std::string name_of(const KernelSignature& kernel) { return "pdlb_tuned_" + kernel.name; }
+    static std::string name_of(const KernelSignature& kernel) { return std::string(prefix) + kernel.name; }
+    static constexpr std::string_view prefix = "pdlb_tuned_";
 
 private:
     const std::shared_ptr<const ProgramSource> source_;

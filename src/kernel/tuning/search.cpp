@@ -10,6 +10,8 @@ constexpr std::size_t kept_costs = 8;
 constexpr std::size_t max_trials = 64;
 constexpr std::size_t max_trials_at_once = 8;
 constexpr std::size_t launches_for_each_trial = 8;
+/// Of a launch's time, for each trial. A trial that loses more delays the next.
+constexpr double likely_loss = 0.1;
 /// A shorter launch is all overhead.
 constexpr double shortest_tuned_s = 6e-6;
 /// Shares of the best variant's cost. The kernel as it is written wins a tie.
@@ -33,12 +35,17 @@ std::vector<Variant> Search::next_trials(const SearchSpace& space, std::size_t l
     std::vector<Variant> next;
     if (best_costs.size() < 2 || trials.size() >= max_trials) return next;
     const std::size_t most = std::clamp<std::size_t>(launches / launches_for_each_trial, 1, max_trials_at_once);
-    for (const Variant& variant : space.neighbours_of(best)) {
+    std::vector<Variant> candidates = space.neighbours_of(best);
+    if (hint != best && hint != Variant{} && space.allows(hint)) {
+        std::erase(candidates, hint);
+        candidates.insert(candidates.begin(), hint);
+    }
+    for (const Variant& variant : candidates) {
         const auto trial = trials.find(variant);
         if (trial != trials.end() && trial->second.is_over) continue;
         // A launch as it is written loses nothing that the user would have had.
         const bool is_affordable =
-            launch_s >= shortest_tuned_s && credit_s >= loss_share * launch_s * double(next.size() + 1);
+            launch_s >= shortest_tuned_s && credit_s >= likely_loss * launch_s * double(next.size() + 1);
         if ((variant == Variant{} || is_affordable) && is_ready(variant)) next.push_back(variant);
         if (next.size() == most) break;
     }
@@ -51,7 +58,7 @@ void Search::learn(std::span<const Sample> samples, std::size_t launches, bool i
     for (const Sample& sample : samples) {
         timed_s += sample.seconds;
         if (sample.variant != launched) continue;
-        if (best_costs.size() == kept_costs) best_costs.erase(best_costs.begin());
+        while (best_costs.size() >= kept_costs) best_costs.erase(best_costs.begin());
         best_costs.push_back(sample.seconds / sample.operations);
         launch_s = std::ranges::min(best_costs) * sample.operations;
     }

@@ -31,6 +31,7 @@ struct Search {
     };
 
     Variant best;
+    Variant hint;  ///< The winner for a similar size, which is tried before the neighbours of the best.
     std::vector<double> best_costs;  ///< The latest few.
     double written_cost = 0;         ///< Zero until the kernel has been timed as it is written.
     std::map<Variant, Trial> trials;

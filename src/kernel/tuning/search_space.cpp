@@ -17,6 +17,8 @@ constexpr std::size_t warp_items = 32;
 /// A warp whose work-items each read another row is fastest with few rows.
 constexpr std::size_t strided_width = 8;
 constexpr unsigned max_factor = 32;
+/// Compilers take many seconds for more.
+constexpr std::uint64_t max_coarsened_instructions = 4000;
 
 std::size_t items_of(const Group& group) {
     return group[0] * group[1] * group[2];
@@ -45,7 +47,7 @@ Group group_of(const Variant& variant, const Launch& launch) {
 Group row_for_cpu(const Extent& global, const DeviceInfo& device) {
     constexpr double groups_for_each_unit = 4;
     std::size_t width = std::gcd(global.sizes[0], max_tuned_items);
-    while (width > 2 && global.count() / double(width) < groups_for_each_unit * device.compute_units) width /= 2;
+    while (width > 1 && global.count() / double(width) < groups_for_each_unit * device.compute_units) width /= 2;
     return {width, 1, 1};
 }
 
@@ -56,7 +58,7 @@ Variant with_group(const Variant& variant, const Group& group, const Launch& lau
 
 Variant coarsened(Variant variant, unsigned axis, unsigned factor, const SearchSpace& space) {
     Group group = group_of(variant, space.launch);
-    variant.code = {true, variant.code.fixes, axis, factor};
+    variant.code = {true, variant.code.specializes, axis, factor};
     const Extent global = range_of(variant.code, space.launch);
     for (std::size_t each = 0; each < 3; ++each) group.at(each) = std::gcd(group.at(each), global.sizes.at(each));
     return with_group(variant, space.device.kind == DeviceKind::cpu ? row_for_cpu(global, space.device) : group,
@@ -64,7 +66,7 @@ Variant coarsened(Variant variant, unsigned axis, unsigned factor, const SearchS
 }
 
 void add_coarsenings(const Variant& variant, const SearchSpace& space, std::vector<Variant>& found) {
-    const auto [restricts, fixes, axis, factor] = variant.code;
+    const auto [restricts, specializes, axis, factor] = variant.code;
     const bool is_cpu = space.device.kind == DeviceKind::cpu;
     if (factor > 1) {
         found.push_back(coarsened(variant, axis, factor * 2, space));
@@ -116,12 +118,15 @@ bool is_restricted_at_once(const KernelAnalysis& kernel, const DeviceInfo& devic
 bool SearchSpace::allows(const Variant& variant) const {
     const KernelCode& code = variant.code;
     if (variant == Variant{}) return true;
-    if ((code.restricts && !freedom.restricts) || (code.fixes && !freedom.fixes) || code.factor > max_factor ||
-        (code.factor > 1 && !(freedom.coarsens && code.restricts)) || (variant.group[0] != 0 && !freedom.regroups))
+    if ((code.restricts && !freedom.restricts) || (code.specializes && !freedom.specializes) ||
+        code.factor > max_factor || (code.factor > 1 && !(freedom.coarsens && code.restricts)) ||
+        (variant.group[0] != 0 && !freedom.regroups))
+        return false;
+    if (code.factor > 1 && code.factor * kernel.features[StaticFeature::instructions] > max_coarsened_instructions)
         return false;
     const auto sizes = sizes_for(variant, launch);
     const double items = sizes ? std::max(sizes->second.count(), Extent{kernel.signature.required_local}.count()) : 0;
-    return sizes && is_trusted_group(sizes->second, device) && items <= max_tuned_items &&
+    return sizes && items <= max_tuned_items &&
            (device.kind == DeviceKind::gpu || kernel.signature.private_bytes <= max_private_bytes);
 }
 
@@ -157,7 +162,7 @@ std::vector<Variant> SearchSpace::neighbours_of(const Variant& variant) const {
         add_groups(variant, *this, found);
     }
     found.push_back(recompiled);
-    recompiled.code.fixes = true;
+    recompiled.code.specializes = true;
     found.push_back(recompiled);
     if (device.kind == DeviceKind::gpu) add_coarsenings(variant, *this, found);
 

@@ -35,7 +35,7 @@ Freedom freedom_of(const KernelAnalysis& kernel, const DeviceInfo& device) {
     Freedom freedom;
     freedom.regroups = !signature.sees_group && signature.required_local[0] == 0 && (may_recompile || !runs_on_cpu);
     freedom.restricts = may_wrap && facts.may_restrict && signature.is_callable;
-    freedom.fixes = may_wrap && !facts.fixable.empty();
+    freedom.specializes = may_wrap && !facts.specializable.empty();
     freedom.coarsens = freedom.restricts && freedom.regroups && signature.private_bytes == 0 &&
                        signature.work_item_functions &&
                        std::ranges::all_of(*signature.work_item_functions, is_about_range);
@@ -44,7 +44,7 @@ Freedom freedom_of(const KernelAnalysis& kernel, const DeviceInfo& device) {
 
 std::optional<std::pair<Extent, Extent>> sizes_for(const Variant& variant, const Launch& launch) {
     Extent global = launch.global;
-    if (const auto [restricts, fixes, axis, factor] = variant.code; factor > 1) {
+    if (const auto [restricts, specializes, axis, factor] = variant.code; factor > 1) {
         const auto offset = std::span(launch.offset.sizes).first(launch.offset.dimensions);
         const bool has_offset = std::ranges::any_of(offset, [](std::size_t start) { return start != 0; });
         if (has_offset || axis >= global.dimensions || global.sizes.at(axis) % factor != 0) return std::nullopt;
@@ -58,16 +58,11 @@ std::optional<std::pair<Extent, Extent>> sizes_for(const Variant& variant, const
     return std::pair(global, local);
 }
 
-// In a group that is one work-item wide, PoCL 7 runs some loops twice for the first. An open group may become one.
-bool is_trusted_group(const Extent& local, const DeviceInfo& device) {
-    return device.platform != pocl_platform || local.sizes[0] > 1;
-}
-
 std::vector<std::string> describe(const Variant& variant, const Constants& constants, const KernelSignature& kernel,
                                   std::size_t dimensions) {
     std::vector<std::string> changes;
     if (variant.code.restricts) changes.emplace_back("restrict");
-    if (variant.code.fixes) {
+    if (variant.code.specializes) {
         std::vector<std::string> names;
         for (const auto& [position, bits] : constants) names.push_back(kernel.parameters[position].name);
         changes.push_back(fmt::format("constant {}", fmt::join(names, " ")));

@@ -16,8 +16,8 @@ namespace pdlb::kernel {
 
 /// The changes to a kernel that take a compile. The default is the kernel as it is written.
 struct KernelCode {
-    bool restricts = false;  ///< Its buffers are `restrict`.
-    bool fixes = false;      ///< Some of its integer arguments are constants.
+    bool restricts = false;    ///< Its buffers are `restrict`.
+    bool specializes = false;  ///< Some of its integer arguments are constants.
     unsigned axis = 0;
     unsigned factor = 1;  ///< Each work-item does the work of this many neighbours along `axis`. It needs `restricts`.
 
@@ -32,14 +32,14 @@ struct Variant {
     auto operator<=>(const Variant&) const = default;
 };
 
-/// The positions of the arguments that a code `fixes`, each with its bits.
+/// The positions of the arguments that a code `specializes`, each with its bits.
 using Constants = std::vector<std::pair<std::size_t, std::uint64_t>>;
 
 /// The changes that are proven to keep every bit of a kernel's results.
 struct Freedom {
     bool regroups = false;
     bool restricts = false;  ///< Only for launches whose buffers do not overlap.
-    bool fixes = false;
+    bool specializes = false;
     bool coarsens = false;  ///< Likewise.
 
     bool operator==(const Freedom&) const = default;
@@ -50,9 +50,6 @@ Freedom freedom_of(const KernelAnalysis& kernel, const DeviceInfo& device);
 
 /// The range and the work-group with which `variant` does the work of `launch`. None if it does not divide that range.
 std::optional<std::pair<Extent, Extent>> sizes_for(const Variant& variant, const Launch& launch);
-
-/// Whether the device's compiler is trusted with a tuned kernel in this work-group, which may be left open.
-bool is_trusted_group(const Extent& local, const DeviceInfo& device);
 
 /// Its changes in words, for a report.
 std::vector<std::string> describe(const Variant& variant, const Constants& constants, const KernelSignature& kernel,

@@ -62,9 +62,9 @@ TEST(TuningFacts, AliasingBindsALoopThatStoresToOneBufferAndUsesAnother) {
 TEST(TuningFacts, AnIntegerIsFixableIfItIsUsedButNeitherConvertedNorStored) {
     const auto facts = facts_of(
         {"a[i * n + m] = s;", "a[n] = 1;", "a[n] = m;", "a[n] = as_float(m);", "p[n] = m;", "a[n] = pown(s, m);"});
-    EXPECT_THAT(facts.at(0).fixable, testing::ElementsAre(4, 5));
+    EXPECT_THAT(facts.at(0).specializable, testing::ElementsAre(4, 5));
     for (std::size_t index = 1; index < facts.size(); ++index)
-        EXPECT_THAT(facts[index].fixable, testing::ElementsAre(4)) << index;
+        EXPECT_THAT(facts[index].specializable, testing::ElementsAre(4)) << index;
 }
 
 TEST(Rounding, OnlyOperationsOnFloatsCount) {

@@ -20,7 +20,9 @@ protected:
 
     Tuning() { kernel.signature.sees_group = false; }
 
-    SearchSpace space(bool fixes = false) const { return {kernel, device, launch, work, {true, true, fixes, true}}; }
+    SearchSpace space(bool specializes = false) const {
+        return {kernel, device, launch, work, {true, true, specializes, true}};
+    }
     double written_s() const { return seconds_of_operation * work.operations * work.work_items; }
     Search& search() { return record.search_of(SizeClass::of(space()), space()); }
 
@@ -89,13 +91,14 @@ TEST_F(Tuning, OtherJobsDoNotMakeASlowerVariantWin) {
     EXPECT_LE(slower_winners, 2);
 }
 
-TEST_F(Tuning, ANewSizeStartsFromTheWinnerOfANearOne) {
+TEST_F(Tuning, ANewSizeTriesTheWinnerOfANearOneFirst) {
     for (int job = 0; job < 40; ++job) run(valley);
     const Variant winner = search().best;
     work.operations *= 2;
+    for (int job = 0; job < 3; ++job) run(valley);
     EXPECT_EQ(search().best, winner);
     work.operations *= 1000;
-    EXPECT_EQ(search().best, Variant{});
+    EXPECT_EQ(search().hint, Variant{});
 }
 
 TEST_F(Tuning, ARecordSurvivesItsTextAndADamagedOneIsEmpty) {
@@ -109,14 +112,13 @@ TEST_F(Tuning, ARecordSurvivesItsTextAndADamagedOneIsEmpty) {
     EXPECT_EQ(search().best, Variant{});
 }
 
-TEST_F(Tuning, ACompileIsPaidOnceFromTheKernelsTime) {
-    const Variant fixed{{.fixes = true}};
-    EXPECT_FALSE(record.pay(fixed, {{0, 7}}, compile_s));
-    record.add_time({}, 1, 1.5 * compile_s / KernelRecord::compile_share);
-    EXPECT_TRUE(record.pay(fixed, {{0, 7}}, compile_s));
-    EXPECT_TRUE(record.has_paid(fixed, {{0, 7}}));
-    EXPECT_FALSE(record.has_paid(fixed, {{0, 8}}));
-    EXPECT_FALSE(record.pay(fixed, {{0, 8}}, compile_s));
+TEST_F(Tuning, ARangeThatTheWinnerDoesNotDivideHasASearchOfItsOwn) {
+    launch.local = {};
+    search().best.group = {256, 1, 1};
+    EXPECT_EQ(record.class_of(space(), {}, compile_s), SizeClass::of(space()));
+    launch.global.sizes[0] += 32;
+    ASSERT_EQ(search().best.group[0], 256);
+    EXPECT_EQ(record.search_of(record.class_of(space(), {}, compile_s), space()).best, Variant{});
 }
 
 TEST_F(Tuning, OfAThousandSizesFewGetConstantsOfTheirOwn) {
@@ -143,7 +145,7 @@ TEST_F(Tuning, NoNeighbourTakesAFreedomThatIsNotProven) {
         EXPECT_THAT(neighbours({}), testing::IsEmpty());
         for (const Variant& variant : neighbours({.regroups = true})) EXPECT_EQ(variant.code, KernelCode{});
         EXPECT_THAT(neighbours({.restricts = true}), testing::ElementsAre(Variant{{.restricts = true}}));
-        EXPECT_THAT(neighbours({.fixes = true}), testing::ElementsAre(Variant{{.fixes = true}}));
+        EXPECT_THAT(neighbours({.specializes = true}), testing::ElementsAre(Variant{{.specializes = true}}));
         for (const Variant& variant : neighbours({true, true, true, true})) EXPECT_TRUE(sizes_for(variant, launch));
     }
 }

@@ -94,7 +94,7 @@ protected:
         const KernelAnalysis& kernel = *analysis->find("k");
         const ProgramVariants variants(source, analysis, {}, device_.info, Home{});
         Constants constants;
-        for (const std::size_t position : kernel.tuning.fixable) {
+        for (const std::size_t position : kernel.tuning.specializable) {
             if (const int value = integers.at(position - Buffers().size()); value != 0)
                 constants.emplace_back(position, value);
         }
@@ -103,7 +103,6 @@ protected:
         std::string text = with_own_names(source->text, 0);
         std::vector<Form> forms;
         for (Form form : forms_of(kernel, random)) {
-            if (!is_trusted_group(sizes_of(form.variant).second, device_.info)) form.variant.group[0] = 2;
             if (!form.is_allowed && device_.info.kind != DeviceKind::gpu) continue;
             if (form.variant.code != KernelCode{}) {
                 const auto changed =
@@ -151,11 +150,13 @@ private:
         const Freedom freedom = freedom_of(kernel, device_.info);
         const auto one_of = [&](std::vector<unsigned> choices) { return choices[random() % choices.size()]; };
         const auto coarsened = [&](unsigned axis, unsigned factor) {
-            const KernelCode code{true, freedom.fixes && random() % 2 == 0, axis, factor};
+            const KernelCode code{true, freedom.specializes && random() % 2 == 0, axis, factor};
             return Form{"coarsened", {code, {one_of({1, 2, 6}), 1, 1}}, freedom.coarsens};
         };
         return {{"restrict", {{.restricts = true}}, freedom.restricts},
-                {"constants", {{.restricts = freedom.restricts && random() % 2 == 0, .fixes = true}}, freedom.fixes},
+                {"constants",
+                 {{.restricts = freedom.restricts && random() % 2 == 0, .specializes = true}},
+                 freedom.specializes},
                 coarsened(0, one_of({2, 4, 8})),
                 coarsened(1, one_of({2, 3, 4})),
                 {"work-group", {{}, {one_of({1, 3, 48}), one_of({1, 3, 4}), 1}}, freedom.regroups}};
@@ -185,8 +186,8 @@ TEST(Freedom, FollowsWhatIsKnownOfEachCompiler) {
                                              {.kind = DeviceKind::gpu, .platform = "Another"}}};
     constexpr Freedom all{true, true, true, true};
     constexpr Freedom regroups{.regroups = true};
-    constexpr Freedom fixes{.fixes = true};
-    constexpr Freedom recompiles{.restricts = true, .fixes = true};
+    constexpr Freedom specializes{.specializes = true};
+    constexpr Freedom recompiles{.restricts = true, .specializes = true};
     const std::vector<std::pair<std::string, std::array<Freedom, 3>>> cases{
         {"counts[me] = keys[width];", {all, all, all}},
         {"out[me] = in[width] + scale;", {all, all, regroups}},
@@ -194,7 +195,7 @@ TEST(Freedom, FollowsWhatIsKnownOfEachCompiler) {
         {"out[me] = sin(in[width]);", {all, {}, regroups}},
         {"out[me] = scale / (width + 1);", {regroups, {}, regroups}},
         {"counts[me] = get_local_id(0) + width;", {recompiles, {}, recompiles}},
-        {"barrier(CLK_GLOBAL_MEM_FENCE); counts[me] = keys[width];", {fixes, {}, fixes}},
+        {"barrier(CLK_GLOBAL_MEM_FENCE); counts[me] = keys[width];", {specializes, {}, specializes}},
         {"atomic_inc(counts + width);", {}}};
     for (const auto& [body, expected] : cases) {
         const auto source = assemble_program({.parts = {{"k.cl", program_with(body)}}});
@@ -203,17 +204,6 @@ TEST(Freedom, FollowsWhatIsKnownOfEachCompiler) {
             EXPECT_EQ(freedom_of(analysis->kernels.at(0), devices.at(each)), expected.at(each))
                 << body << " on " << devices.at(each).platform;
     }
-}
-
-TEST(Freedom, PoclGetsNoTunedKernelInAGroupThatIsOneWide) {
-    const KernelAnalysis kernel;
-    const DeviceInfo pocl{.platform = std::string(pocl_platform)};
-    const Launch launch{"k", {{range_x, range_y, 1}, 2}};
-    const LaunchWork work;
-    const SearchSpace space{kernel, pocl, launch, work, {true, true, true, true}};
-    EXPECT_TRUE(space.allows({{.restricts = true}, {2, 1, 1}}));
-    EXPECT_FALSE(space.allows({{}, {1, 4, 1}}));
-    EXPECT_FALSE(space.allows({{.restricts = true}}));
 }
 
 TEST_F(Variants, OfGeneratedKernelsKeepEveryBit) {

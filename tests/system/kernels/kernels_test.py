@@ -27,6 +27,27 @@ class OnEachDevice(unittest.TestCase):
         return self.pool.submit(pdlb.Job(program, device=device).launch(kernel, size, *arguments, **options)).result()
 
 
+class NarrowGroups(OnEachDevice):
+    def test_a_loop_under_a_uniform_condition_runs_once(self):
+        """PoCL 7, left to itself, runs the first loop twice."""
+        source = """kernel void k(global float* sums, global uint* counts, global float* in, int passes, int none) {
+            int me = get_global_id(0);
+            if (passes < none) return;
+            int j = 0;
+            if (j < passes + none && j < 6) {
+                uint count = counts[me];
+                for (; j < passes + none && j < 6; ++j) sums[me] -= in[0];
+                counts[me] = count;
+            }
+            for (int left = 1; left-- > 0;) for (int j = 0; j < none; ++j) { sums[me] -= in[j]; counts[me] ^= 1; }
+            if (none < passes * 3) counts[me] = in[me];
+        }"""
+        for device in self.devices:
+            sums, counts, ones = np.zeros(7, np.float32), np.zeros(7, np.uint32), np.ones(7, np.float32)
+            self.launch(source, 7, pdlb.inout(sums), pdlb.inout(counts), pdlb.in_(ones), 5, 0, device=device, local=1)
+            self.assertEqual(set(sums), {-5})
+
+
 class ArgumentTypes(OnEachDevice):
     SOURCE = """
     typedef float real;

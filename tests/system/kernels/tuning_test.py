@@ -86,7 +86,17 @@ class Commands(unittest.TestCase):
 
     def test_a_sweep_over_a_thousand_sizes_compiles_a_few_times(self):
         self.run_jobs([rows_job(n) for n in range(100, 1100)], device="cpu")
-        self.assertLess(self.log.count("build: compiling"), 10)
+        self.assertLess(self.log.count("the compile of a variant"), 10)
+
+    def test_another_process_compiles_for_pocl_and_a_later_run_loads_its_work(self):
+        plain = self.run_jobs([rows_job(n=8192, tune=False)], device="cpu")[0]
+        for _ in range(60):  # Until the kernel has earned a compile, and a trial of it has run.
+            jobs = self.run_jobs([rows_job(n=8192)] * 60, device="cpu")
+            self.assertNotIn("build: compiling", self.log)
+            self.assertTrue(all(job["values"] == plain["values"] for job in jobs))
+            if any("coarsened" in change for job in jobs for change in self.kernel_of(job)["changes"]):
+                return
+        self.fail("no coarsened variant has run")
 
 
 class Results(unittest.TestCase):

@@ -43,9 +43,7 @@ void compile_in_child(const DeviceInfo& device, const Home& home, const ProgramS
 
 void compile_for_parent(std::span<const std::string> arguments) {
     constexpr std::size_t before_options = 3;
-    constexpr int low_priority = 10;
     if (arguments.size() < before_options) throw Error("--compile is for libpdlb's own use");
-    std::ignore = nice(low_priority);
     setenv(env::pocl_binary_specialize_wg.name, arguments[2].c_str(), 1);
     const ProgramSource options{.name = "a variant", .options = {arguments.begin() + before_options, arguments.end()}};
     const auto source = with_text(options, {std::istreambuf_iterator<char>(std::cin), {}});

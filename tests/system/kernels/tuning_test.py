@@ -74,6 +74,11 @@ class Commands(unittest.TestCase):
         jobs = self.run_jobs([job] * 3, "--timeout", str(timeout_s))
         self.assertTrue(all(self.kernel_of(job)["changes"] for job in jobs))
 
+    def test_a_misspelt_kernel_is_not_offered_a_tuned_one(self):
+        (self.folder / "jobs.json").write_text(json.dumps({"jobs": [rows_job(kernel="row", device="gpu")]}))
+        ended = subprocess.run([RUN, "jobs.json"], cwd=self.folder, capture_output=True, text=True)
+        self.assertRegex(ended.stderr, "It has rows\n")
+
     def test_the_predictor_knows_of_the_first_variant(self):
         tuned, plain = self.run_jobs([rows_job(), rows_job(tune=False)], "--dry-run")
         self.assertNotEqual(tuned["predicted_s"], plain["predicted_s"])

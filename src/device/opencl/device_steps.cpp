@@ -61,7 +61,7 @@ void DeviceSteps::launch(const Launch& launch) {
     try {
         enqueue(index, launch, choice, guarded);
     } catch (const Refusal&) {
-        if (!choice.launch) throw;
+        if (choice.launch == nullptr) throw;
         clock.tuning->give_up(choice);
         enqueue(index, launch, {}, guarded);
     }
@@ -71,7 +71,7 @@ void DeviceSteps::launch(const Launch& launch) {
 void DeviceSteps::enqueue(std::size_t index, const Launch& written, const JobTuning::Choice& choice,
                           std::optional<JobGuards::GuardedLaunch>& guarded) {
     const KernelClock& clock = clocks_[index];
-    const Launch& launch = choice.launch ? *choice.launch : written;
+    const Launch& launch = choice.launch != nullptr ? *choice.launch : written;
     LaneKernel& kernel = guarded                    ? guarded->kernel
                          : choice.kernel != nullptr ? *choice.kernel
                                                     : clock.kernel->written();

@@ -14,6 +14,8 @@ namespace {
 
 /// Only launches that are nearly as large as the job's largest are compared.
 constexpr double least_compared_share = 0.85;
+/// Among other jobs, a shorter launch's time is mostly theirs.
+constexpr double shortest_trial_among_others_s = 250e-6;
 /// A job with a timeout makes trials only if that is many times as long as they are.
 constexpr double launches_within_timeout = 100;
 
@@ -149,6 +151,7 @@ bool JobTuning::prepare(const kernel::Variant& variant, kernel::Search& search) 
 void JobTuning::plan() {
     const std::lock_guard lock(shared_->mutex);
     kernel::KernelRecord& record = shared_->record;
+    busy_lanes_ = device_.tuner.busy_lanes();
     size_ = record.class_of(space(), constants_, device_.tuner.compile_s(*shared_));
     kernel::Search& search = record.search_of(*size_, space());
     if (!space().allows(search.best)) search.give_up(search.best);
@@ -166,7 +169,9 @@ void JobTuning::plan() {
     if (!has_best || attempt_.timing.untimed) return;
 
     const double timeout_s = attempt_.timeout_s;
-    if (!shared_->is_on_trial && (timeout_s == 0 || timeout_s > launches_within_timeout * search.launch_s)) {
+    const bool can_tell = busy_lanes_ == 1 || search.launch_s >= shortest_trial_among_others_s;
+    if (can_tell && !shared_->is_on_trial &&
+        (timeout_s == 0 || timeout_s > launches_within_timeout * search.launch_s)) {
         const auto is_ready = [&](const kernel::Variant& variant) { return prepare(variant, search); };
         const std::vector<kernel::Variant> trials = search.next_trials(space(), launches_left_, is_ready);
         to_time_.assign(trials.begin(), trials.end());
@@ -195,8 +200,8 @@ std::optional<JobTuning::Choice> JobTuning::launch_as(const kernel::Variant& var
         (code.restricts && !has_distinct_buffers(launch, signature, buffers)) ||
         (code.specializes && !std::ranges::all_of(constants_, holds)))
         return std::nullopt;
-    Choice choice{.variant = fitted, .kernel = form};
-    Launch& changed = choice.launch.emplace(launch);
+    Choice choice{.variant = fitted, .kernel = form, .launch = &changed_};
+    Launch& changed = changed_ = launch;
     std::tie(changed.global, changed.local) = *sizes;
     if (form == nullptr) return choice;
     changed.kernel = form->signature().name;
@@ -243,6 +248,7 @@ void JobTuning::note(std::optional<double> seconds) {
 
 void JobTuning::end_round() {
     if (!size_ || noted_ < samples_.size()) return;
+    busy_lanes_ = std::max(busy_lanes_, device_.tuner.busy_lanes());
     const double expected = operations_of(work_);
     std::erase_if(samples_, [&](const kernel::Sample& sample) {
         const double share = sample.operations / expected;
@@ -254,7 +260,8 @@ void JobTuning::end_round() {
     const double before_s = search.total_s;
     const kernel::Variant before = search.best;
     search.learn(samples_, launches_, is_noisy);
-    shared_->record.add_time(constants_, launches_, search.total_s - before_s);
+    // Launches that overlap share the user's time.
+    shared_->record.add_time(constants_, launches_, (search.total_s - before_s) / double(busy_lanes_));
     if (search.best != before) {
         PDLB_LOG(debug, "tune", "'{}' on {} now runs with [{}], {:.2f}x as fast as written", reference_.kernel,
                  device_.info.id,

@@ -18,9 +18,9 @@ public:
     /// What to launch in place of the user's launch.
     struct Choice {
         kernel::Variant variant;
-        LaneKernel* kernel = nullptr;  ///< Null for the code as it is written.
-        std::optional<Launch> launch;  ///< None if nothing changes.
-        double operations = 0;         ///< Zero unless the launch is to be timed, for `note`.
+        LaneKernel* kernel = nullptr;    ///< Null for the code as it is written.
+        const Launch* launch = nullptr;  ///< Null if nothing changes. It lasts until the next choice.
+        double operations = 0;           ///< Zero unless the launch is to be timed, for `note`.
         bool is_trial = false;
     };
     using Buffers = std::span<const std::shared_ptr<DeviceBuffer>>;
@@ -72,9 +72,11 @@ private:
     double speedup_ = 0;
     std::deque<kernel::Variant> to_time_;
     std::map<kernel::Variant, LaneKernel*> forms_;  // Null for the code as it is written.
+    std::uint64_t busy_lanes_ = 1;
     bool is_on_trial_ = false;
     bool is_waiting_ = false;  // For a compile, or for its price.
 
+    Launch changed_;  // Reused, so that a choice allocates nothing.
     std::vector<kernel::Sample> samples_;
     std::size_t noted_ = 0;
     std::size_t launches_ = 0;  // In this round.

@@ -109,8 +109,7 @@ TunedKernel::Build Tuner::load(const TunedKernel& kernel, const TunedKernel::For
 void Tuner::compile(const Order& order, const std::stop_token& stop) {
     TunedKernel& kernel = *order.kernel;
     const std::string& name = kernel.analysis.signature.name;
-    std::optional<Activity> activity;
-    if (device_.kind == DeviceKind::cpu) activity.emplace(*this);
+    is_compiling_ = true;
     Stopwatch watch;
     double stopped_s = HUGE_VAL;
     const auto gives_up = [&] {
@@ -130,6 +129,7 @@ void Tuner::compile(const Order& order, const std::stop_token& stop) {
     }
     if (kernel.program->is_refused(kernel.analysis.signature, order.form.code)) built.state = BuildState::refused;
     const double seconds = watch.lap();
+    is_compiling_ = false;
     PDLB_LOG(debug, "tune", "the compile of a variant of '{}' for {} {} after {}", name, device_.id,
              built.source ? "has ended" : "has failed", format_seconds(seconds));
 

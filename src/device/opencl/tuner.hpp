@@ -76,9 +76,17 @@ public:
     double compile_s(const TunedKernel& kernel) const;
 
     bool compiles_for_each_group() const { return is_pocl_cpu_; }
+    /// For a lane that is busy itself.
+    std::uint64_t busy_lanes() const {
+        const std::uint64_t ended = ended_;
+        return begun_ - ended;
+    }
     std::uint64_t activities_ended() const { return ended_; }
-    /// For a lane that is busy itself: whether another has been, or a compile on the CPU, since that count was taken.
-    bool was_shared_since(std::uint64_t activities_ended) const { return begun_ != activities_ended + 1; }
+    /// For a lane that is busy itself: whether another has been since that count was taken, or a compile takes a CPU's
+    /// core.
+    bool was_shared_since(std::uint64_t activities_ended) const {
+        return begun_ != activities_ended + 1 || (is_compiling_ && device_.kind == DeviceKind::cpu);
+    }
 
     /// Saves the records, and drops the compiles that have not started. One in a child process gets two more seconds.
     void close();
@@ -106,6 +114,7 @@ private:
     const double opened_s_;
     std::atomic<std::uint64_t> begun_ = 0;
     std::atomic<std::uint64_t> ended_ = 0;
+    std::atomic<bool> is_compiling_ = false;
     std::mutex saving_;
     std::mutex mutex_;
     std::condition_variable_any ordered_;

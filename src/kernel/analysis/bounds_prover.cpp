@@ -12,6 +12,8 @@ constexpr int max_widening_passes = 200;
 constexpr int narrowing_passes = 3;
 /// Where proofs do not grow, trying would double their cost.
 constexpr unsigned launches_between_tries = 8;
+constexpr std::size_t remembered_proofs = 4096;
+constexpr std::size_t proofs_before_remembering = 32;
 
 Range of_size(std::size_t size) {
     return size <= INT64_MAX ? Range::exactly(std::int64_t(size)) : Range::of_width(64);
@@ -104,10 +106,18 @@ std::span<const SiteId> BoundsProver::unproven_sites(const LaunchToProve& launch
         given_.push_back(input_of(node, std::size_t(model_.nodes[node.operands[0]].number), launch));
         is_covered = is_covered && join(ranges_[id], given_.back()) == ranges_[id];
     }
-    if (is_covered || grow_proof()) return unproven_;
-    for (std::size_t index = 0; index < inputs_.size(); ++index) ranges_[inputs_[index]] = given_[index];
-    prove();
-    has_answer_ = true;
+    if (is_covered) return unproven_;
+    static_assert(std::has_unique_object_representations_v<Range>);
+    const Digest inputs = digest_of({reinterpret_cast<const char*>(given_.data()), given_.size() * sizeof(Range)});
+    const std::size_t slot = inputs.low % remembered_proofs;
+    if (!proven_.empty() && proven_[slot] == inputs) return {};
+    if (!grow_proof()) {
+        for (std::size_t index = 0; index < inputs_.size(); ++index) ranges_[inputs_[index]] = given_[index];
+        prove();
+        has_answer_ = true;
+    }
+    if (++proofs_ == proofs_before_remembering) proven_.resize(remembered_proofs);
+    if (!proven_.empty() && unproven_.empty()) proven_[slot] = inputs;
     return unproven_;
 }
 

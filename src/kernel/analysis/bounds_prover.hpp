@@ -43,6 +43,9 @@ private:
     std::vector<Range> given_;   // By position in `inputs_`.
     std::vector<Range> ranges_;  // By node. Those of the inputs say for which launches `unproven_` holds.
     std::vector<SiteId> unproven_;
+    // A direct-mapped cache of the inputs of launches that took a proof, since jobs and loops repeat them.
+    std::vector<Digest> proven_;
+    std::size_t proofs_ = 0;
     bool has_answer_ = false;
     unsigned growths_ = 0;  // In a row.
     unsigned pause_ = 0;    // Launches until the next try to grow.

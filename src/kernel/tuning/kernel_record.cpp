@@ -11,7 +11,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, restricts, specializes, axis, fac
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, code, group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeClass, family, scale, width, fit, constants)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search::Trial, samples, wins, is_over)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search, best, hint, best_costs, written_cost, trials, launch_s, total_s, credit_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search, best, hint, best_costs, written_cost, written_samples, trials, launch_s,
+                                   total_s, credit_s)
 
 namespace {
 

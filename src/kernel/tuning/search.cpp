@@ -20,10 +20,10 @@ constexpr double share_to_win_as_written = 1.01;
 constexpr double share_to_win_at_once = 0.7;
 constexpr double share_to_lose_at_once = 3;
 constexpr unsigned samples_in_doubt = 3;
+constexpr unsigned samples_in_much_doubt = 8;
 
 /// The kernel as it is written gets the most chances, since losing to it is the worst mistake.
 unsigned samples_as_written(double least_share, bool is_noisy) {
-    constexpr unsigned samples_in_much_doubt = 8;
     if (!is_noisy) return least_share * share_to_win_at_once > 1 ? 1 : samples_in_doubt;
     return least_share < share_to_lose_at_once ? samples_in_much_doubt : samples_in_doubt;
 }
@@ -57,6 +57,7 @@ void Search::learn(std::span<const Sample> samples, std::size_t launches, bool i
     double timed_s = 0;
     for (const Sample& sample : samples) {
         timed_s += sample.seconds;
+        if (sample.variant == Variant{}) written_samples = std::min(written_samples + 1, samples_in_much_doubt);
         if (sample.variant != launched) continue;
         while (best_costs.size() >= kept_costs) best_costs.erase(best_costs.begin());
         best_costs.push_back(sample.seconds / sample.operations);
@@ -95,8 +96,9 @@ void Search::judge(const Sample& sample, bool is_noisy) {
     } else if (++trial.wins == 2 || (share < share_to_win_at_once && !is_noisy)) {
         trial = {};
         trials[best] = {.is_over = true};
-        // The win may be noise, so the kernel as it is written gets another trial.
-        if (is_noisy || cost > share_to_win_at_once * written_cost) trials[Variant{}] = {};
+        // The win may be noise, unless the kernel as it is written has been timed often.
+        const bool is_in_doubt = is_noisy || cost > share_to_win_at_once * written_cost;
+        if (is_in_doubt && written_samples < samples_in_much_doubt) trials[Variant{}] = {};
         best = sample.variant;
         best_costs.assign(2, cost);
         launch_s = sample.seconds;

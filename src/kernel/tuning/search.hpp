@@ -34,6 +34,7 @@ struct Search {
     Variant hint;  ///< The winner for a similar size, which is tried before the neighbours of the best.
     std::vector<double> best_costs;  ///< The latest few.
     double written_cost = 0;         ///< Zero until the kernel has been timed as it is written.
+    unsigned written_samples = 0;
     std::map<Variant, Trial> trials;
     double launch_s = 0;  ///< Of the best variant.
     double total_s = 0;

@@ -21,6 +21,7 @@ std::vector<TuningFacts> facts_of(const Bodies& bodies, std::string code = "", c
     const kernel::ProgramAnalysis analysis = analyzed_program(code, options);
     EXPECT_EQ(analysis.kernels.size(), bodies.size()) << analysis.error;
     std::vector<TuningFacts> facts;
+    facts.reserve(analysis.kernels.size());
     for (const kernel::KernelAnalysis& kernel : analysis.kernels) facts.push_back(kernel.tuning);
     return facts;
 }

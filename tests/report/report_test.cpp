@@ -69,6 +69,16 @@ TEST(Report, SaysOfEachKernelWhatWasChangedAndWhatThatGained) {
         "tuned": {"launches": 2, "seconds": 0.25, "changes": ["restrict", "\"n\" = 4"], "speedup": 2.5, "guarded": true}})"));
 }
 
+TEST(Report, ListsTheChangesOfKernelsThatWereNotTimed) {
+    JobReport job = ran("a", 0, 0, 1);
+    job.outcome.timing.untimed_kernels = {{"tuned", 40, 0, {"restrict"}}};
+    const json timing = as_json(run_of({job}))["jobs"][0]["timing"];
+    EXPECT_TRUE(timing["kernels"].empty());
+    EXPECT_EQ(
+        timing["untimed_kernels"],
+        json::parse(R"({"tuned": {"launches": 40, "changes": ["restrict"], "speedup": null, "guarded": false}})"));
+}
+
 TEST(Summary, GivesTheSpeedupOfTunedKernelsOnlyWhereItWasMeasured) {
     JobReport job = ran("a", 0, 0, 1);
     job.outcome.timing.kernels = {{"plain", 1, 7, {}, 1}, {"unmeasured", 1, 9, {"restrict"}}};

@@ -89,6 +89,14 @@ class Commands(unittest.TestCase):
         self.assertNotIn("restrict", self.kernel_of(tuned)["changes"])
         self.assertEqual(tuned["values"], plain["values"])
 
+    def test_the_parts_of_a_split_job_are_tuned_too(self):
+        job = rows_job(n=16384, split={"buffers": ["a", "y"]})
+        (tuned,) = self.run_jobs([job], "--memory", "63M")  # Two parts, so that neither is a trial.
+        (plain,) = self.run_jobs([job | {"tune": False}])
+        self.assertGreater(len(tuned["parts"]), 1)
+        self.assertIn("restrict", self.kernel_of(tuned)["changes"])
+        self.assertEqual(tuned["values"], plain["values"])
+
     def test_a_sweep_over_a_thousand_sizes_compiles_a_few_times(self):
         self.run_jobs([rows_job(n) for n in range(100, 1100)], device="cpu")
         self.assertLess(self.log.count("the compile of a variant"), 10)
@@ -128,7 +136,7 @@ class Results(unittest.TestCase):
                 self.pool.submit(job.launch("twice", 4096, pdlb.inout(array), pdlb.inout(array), 1000)).result()
                 np.testing.assert_array_equal(array, expected)
 
-    def test_a_long_job_gives_the_same_bits_through_all_its_trials(self):
+    def test_a_long_job_gives_the_same_bits_through_its_trials_and_host_steps(self):
         program = pdlb.Program.from_source(ROWS)
         random = np.random.default_rng(1)
         a, x = random.random((1024, 512), np.float32), random.random(512, np.float32)
@@ -139,6 +147,8 @@ class Results(unittest.TestCase):
             for launch in range(4000):  # The rare other size is in no sample of the launches.
                 n = 300 if launch % 700 == 333 else 512
                 job.launch("rows", 1024, pdlb.in_(a), pdlb.in_(x), pdlb.inout(y), n, local=256)
+                if launch % 1000 == 500:
+                    job.host(lambda: np.negative(y, out=y), pdlb.inout(y))
             pool.submit(job).result()
             return y
 

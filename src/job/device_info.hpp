@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +30,12 @@ struct DeviceInfo {
     std::size_t max_image_width = 0;  ///< Zero if it has no images.
     std::size_t max_image_height = 0;
     std::string pci_address;  ///< "0000:3b:00.0"; empty if its driver gives none.
+
+    bool is_pocl_cpu() const { return kind == DeviceKind::cpu && platform == pocl_platform; }
+    /// The major version of its driver. None unless that is PoCL.
+    std::optional<long> pocl_version() const {
+        return platform == pocl_platform ? std::optional(std::strtol(driver.c_str(), nullptr, 10)) : std::nullopt;
+    }
 
     /// Whether `selector`, which is "cpu", "gpu", an id or empty, matches this device.
     bool matches(std::string_view selector) const {

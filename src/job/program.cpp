@@ -295,6 +295,12 @@ std::shared_ptr<const ProgramSource> with_text(const ProgramSource& program, std
     return other;
 }
 
+ProgramSource without_warnings(ProgramSource program) {
+    std::erase(program.options, "-Werror");
+    program.options.emplace_back("-w");
+    return program;
+}
+
 // PoCL keeps a program's variables in a shared object that it loads once for each preprocessed text. The numbers begin
 // anew in each process, so that the drivers' caches serve the next run.
 std::shared_ptr<const ProgramSource> fresh_instance(const ProgramSource& program) {

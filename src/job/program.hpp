@@ -65,6 +65,9 @@ std::shared_ptr<const ProgramSource> assemble_program(const ProgramInputs& input
 /// `program` with another text, which includes no files.
 std::shared_ptr<const ProgramSource> with_text(const ProgramSource& program, std::string text);
 
+/// For a rewritten program: the driver has given its warnings for the one that was written.
+ProgramSource without_warnings(ProgramSource program);
+
 /// A copy that no driver takes for a program that this process has run before, so its variables start afresh.
 std::shared_ptr<const ProgramSource> fresh_instance(const ProgramSource& program);
 

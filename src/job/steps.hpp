@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <functional>
@@ -86,6 +87,10 @@ struct Launch {
     Extent offset;  ///< Only its first `dimensions` sizes count.
     std::vector<Argument> arguments;
 
+    bool has_offset() const {
+        return std::ranges::any_of(std::span(offset.sizes).first(offset.dimensions),
+                                   [](std::size_t start) { return start != 0; });
+    }
     bool operator==(const Launch&) const = default;
 };
 

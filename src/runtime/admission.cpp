@@ -67,7 +67,7 @@ void avoid_miscompiles(Work& work, std::vector<std::size_t>& takers, const std::
         for_each_proven_kernel(work, index, [&](const KernelUse&, const KernelSignature& signature) {
             has_such_barrier = has_such_barrier || signature.has_conditional_barrier;
         });
-        return has_such_barrier && devices[index].kind == DeviceKind::cpu && devices[index].platform == pocl_platform;
+        return has_such_barrier && devices[index].is_pocl_cpu();
     };
     if (std::ranges::all_of(takers, may_miscompile)) return;
     std::erase_if(takers, [&](std::size_t index) {

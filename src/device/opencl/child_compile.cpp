@@ -1,11 +1,10 @@
 #include "device/opencl/child_compile.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <array>
 #include <iostream>
 #include <system_error>
 
@@ -15,13 +14,6 @@
 #include "support/settings.hpp"
 
 namespace pdlb::device {
-
-std::string pocl_specialization(const Extent& global, const Extent& local, const Extent& offset) {
-    const auto starts = std::span(offset.sizes).first(offset.dimensions);
-    const bool has_offset = std::ranges::any_of(starts, [](std::size_t start) { return start != 0; });
-    const bool is_wide = std::ranges::max(global.sizes) >= UINT16_MAX;
-    return fmt::format("{}{}{}", fmt::join(local.sizes, "-"), has_offset ? "" : "-goffs0", is_wide ? "" : "-smallgrid");
-}
 
 void compile_in_child(const DeviceInfo& device, const Home& home, const ProgramSource& source,
                       const std::string& specialization, const std::function<bool()>& gives_up) {

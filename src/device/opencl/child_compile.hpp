@@ -6,16 +6,12 @@
 
 #include "job/device_info.hpp"
 #include "job/program.hpp"
-#include "job/steps.hpp"
 #include "support/home.hpp"
 
 // PoCL generates code under a lock that every launch needs, and does so again for each work-group. So another process
 // compiles its variants, and leaves them in the cache of binaries.
 
 namespace pdlb::device {
-
-/// The kind of launch for which PoCL generates a kernel's code, in PoCL's own notation.
-std::string pocl_specialization(const Extent& global, const Extent& local, const Extent& offset);
 
 /// Returns when `pdlb-worker --compile` has ended, whether or not it has stored a binary, or kills it once `gives_up`.
 /// Throws std::system_error if it cannot start.

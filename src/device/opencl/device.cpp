@@ -15,7 +15,7 @@ std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
 DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool,
                              TuningStore tunings)
     : info(found.info),
-      is_pocl_cpu(info.kind == DeviceKind::cpu && info.platform == pocl_platform),
+      is_pocl_cpu(info.is_pocl_cpu()),
       is_stand_in(info.kind == DeviceKind::gpu &&
                   (cl::Device(found.handle, true).getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0),
       device(found.handle, true),

@@ -217,7 +217,7 @@ void apply_stand_in(std::vector<FoundDevice>& devices) {
 
 bool adds_loop_barriers(const DeviceInfo& device) {
     constexpr long first_that_adds = 7;
-    return device.platform == pocl_platform && std::strtol(device.driver.c_str(), nullptr, 10) >= first_that_adds;
+    return device.pocl_version().value_or(0) >= first_that_adds;
 }
 
 std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "device/opencl/child_compile.hpp"
 #include "job/arguments.hpp"
 #include "support/log.hpp"
 
@@ -61,10 +60,6 @@ kernel::Constants constants_of(const KernelUse& use, const kernel::KernelAnalysi
     return constants;
 }
 
-double operations_of(const kernel::LaunchWork& work) {
-    return 1 + work.operations * work.work_items;
-}
-
 }  // namespace
 
 std::unique_ptr<JobTuning> JobTuning::start(DeviceContext& device, const Attempt& attempt, KernelVariants& kernel,
@@ -116,8 +111,7 @@ std::optional<TunedKernel::Form> JobTuning::form_of(const kernel::Variant& varia
     if (variant != kernel::Variant{} && sizes && device_.tuner.compiles_for_each_group()) {
         Launch changed = reference_;
         std::tie(changed.global, changed.local) = *sizes;
-        form.specialization =
-            pocl_specialization(changed.global, kernel_.written().work_group_for(changed), changed.offset);
+        form.specialization = pocl_specialization(changed, kernel_.written().work_group_for(changed));
         return form;
     }
     const bool is_first_form = variant.code == kernel::KernelCode{.restricts = true} && attempt_.has_first_forms &&
@@ -193,10 +187,11 @@ std::optional<JobTuning::Choice> JobTuning::launch_as(const kernel::Variant& var
     const kernel::SearchSpace own{shared_->analysis, device_.info, launch, work_, space().freedom};
     LaneKernel* const form = forms_.at(variant);
     // Where its work-group does not fit, a GPU can still run its code.
-    const bool keeps_group = own.allows(variant) || device_.info.kind == DeviceKind::cpu;
-    const kernel::Variant fitted = keeps_group ? variant : kernel::Variant{code};
+    const bool fits = own.allows(variant);
+    const kernel::Variant fitted = fits ? variant : kernel::Variant{code};
+    if (!fits && (device_.info.kind == DeviceKind::cpu || !own.allows(fitted))) return std::nullopt;
     const auto sizes = kernel::sizes_for(fitted, launch);
-    if (!sizes || !own.allows(fitted) || (is_guarded && form != nullptr) ||
+    if (!sizes || (is_guarded && form != nullptr) ||
         (code.restricts && !has_distinct_buffers(launch, signature, buffers)) ||
         (code.specializes && !std::ranges::all_of(constants_, holds)))
         return std::nullopt;
@@ -220,16 +215,16 @@ JobTuning::Choice JobTuning::choose(const Launch& launch, Buffers buffers, bool 
     std::optional<Choice> choice = is_timed ? launch_as(to_time_.front(), launch, buffers, is_guarded) : std::nullopt;
     if (choice && choice->variant != to_time_.front()) choice.reset();
     if (choice) {
-        choice->operations = operations_of(kernel_.work_of(shared_->analysis, launch));
+        choice->operations = kernel::operations_of(kernel_.work_of(shared_->analysis, launch));
         choice->is_trial = choice->variant != best_;
         samples_.push_back({choice->variant, 0, choice->operations});
         trials_ += choice->is_trial ? 1 : 0;
     }
     if (is_timed) to_time_.pop_front();
     if (!choice) choice = launch_as(best_, launch, buffers, is_guarded);
-    if (!choice) choice = Choice{};
-    ++launched_[choice->variant];
-    return *std::move(choice);
+    const Choice chosen = choice.value_or(Choice{});
+    ++launched_[chosen.variant];
+    return chosen;
 }
 
 void JobTuning::give_up(const Choice& choice) {
@@ -249,7 +244,7 @@ void JobTuning::note(std::optional<double> seconds) {
 void JobTuning::end_round() {
     if (!size_ || noted_ < samples_.size()) return;
     busy_lanes_ = std::max(busy_lanes_, device_.tuner.busy_lanes());
-    const double expected = operations_of(work_);
+    const double expected = kernel::operations_of(work_);
     std::erase_if(samples_, [&](const kernel::Sample& sample) {
         const double share = sample.operations / expected;
         return sample.seconds <= 0 || std::min(share, 1 / share) < least_compared_share * least_compared_share;

@@ -78,10 +78,8 @@ std::string format_extent(const Extent& extent) {
 BuiltProgram::Variant variant_of(const Launch& launch, const Extent& local, bool is_pocl) {
     const auto [x, y, z] = is_pocl && local.dimensions == 0 ? launch.global.sizes : local.sizes;
     if (!is_pocl) return {x, y, z};
-    const auto offset = std::span(launch.offset.sizes).first(launch.offset.dimensions);
-    const bool has_offset = std::ranges::any_of(offset, [](std::size_t start) { return start != 0; });
-    const bool is_wide = std::ranges::max(launch.global.sizes) >= UINT16_MAX;
-    return {x, y, z, (has_offset ? 1U : 0U) + (local.dimensions == 0 ? 2U : 0U), is_wide ? 1U : 0U};
+    return {x, y, z, (launch.has_offset() ? 1U : 0U) + (local.dimensions == 0 ? 2U : 0U),
+            is_wide_for_pocl(launch) ? 1U : 0U};
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "device/opencl/pocl_launch.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -34,6 +36,15 @@ private:
 };
 
 }  // namespace
+
+bool is_wide_for_pocl(const Launch& launch) {
+    return std::ranges::max(launch.global.sizes) >= UINT16_MAX;
+}
+
+std::string pocl_specialization(const Launch& launch, const Extent& local) {
+    return fmt::format("{}{}{}", fmt::join(local.sizes, "-"), launch.has_offset() ? "" : "-goffs0",
+                       is_wide_for_pocl(launch) ? "" : "-smallgrid");
+}
 
 // PoCL compiles between a command's submission and its start. The launch is held back until the callback for its start
 // is in place.

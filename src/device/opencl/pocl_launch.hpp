@@ -14,6 +14,11 @@
 
 namespace pdlb::device {
 
+/// PoCL compiles a kernel anew for a range that is wider than 16 bits.
+bool is_wide_for_pocl(const Launch& launch);
+/// The kind of launch for which PoCL generates a kernel's code, in PoCL's own notation.
+std::string pocl_specialization(const Launch& launch, const Extent& local);
+
 /// Queues one launch, which is to wait for these events, and gives its event. Either may be null.
 using EnqueueLaunch = std::function<void(const std::vector<cl::Event>* after, cl::Event* event)>;
 

@@ -27,7 +27,7 @@ constexpr std::chrono::seconds tuning_saving_period{2};
 
 Tuner::Tuner(const DeviceInfo& device, const Home& home, ProgramCache& programs, TuningStore store)
     : device_(device),
-      is_pocl_cpu_(device.kind == DeviceKind::cpu && device.platform == pocl_platform),
+      is_pocl_cpu_(device.is_pocl_cpu()),
       home_(home),
       programs_(programs),
       store_(std::move(store)),

@@ -3,15 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace pdlb::device {
 
 VariableCheck::VariableCheck(const DeviceInfo& device, std::span<const std::string> users) {
     constexpr long first_that_shares = 4;
-    if (!users.empty() && device.platform == pocl_platform &&
-        std::strtol(device.driver.c_str(), nullptr, 10) < first_that_shares)
-        users_ = users;
+    if (!users.empty() && device.pocl_version().value_or(first_that_shares) < first_that_shares) users_ = users;
 }
 
 void VariableCheck::check(const LaneKernel& kernel, const Launch& launch) {

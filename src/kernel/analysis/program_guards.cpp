@@ -59,11 +59,7 @@ ProgramGuards::Variant ProgramGuards::variant_for(const std::string& kernel, std
     std::string text = fmt::format("#define PDLB_CHECKED_SITES {}\n", checked);
     for (SiteId site = 0; site < checks.size(); ++site)
         text += fmt::format("#define PDLB_CHECKS_{} {}\n", site, checks[site] ? 1 : 0);
-    // The driver has given its warnings for the program as it was written.
-    ProgramSource quiet = *source_;
-    std::erase(quiet.options, "-Werror");
-    quiet.options.emplace_back("-w");
-    entry.variant.source = with_text(quiet, text + code.text);
+    entry.variant.source = with_text(without_warnings(*source_), text + code.text);
     return entry.variant;
 }
 

@@ -55,8 +55,7 @@ SizeClass SizeClass::of(const SearchSpace& space) {
                                               restricts ? 1U : 0U,
                                               coarsens ? 1U : 0U};
     return {digest_of({reinterpret_cast<const char*>(family.data()), sizeof family}).low,
-            int(std::lround(2 * std::log2(1 + space.work.operations * space.work.work_items))),
-            int(std::bit_width(global.sizes[0]))};
+            int(std::lround(2 * std::log2(operations_of(space.work)))), int(std::bit_width(global.sizes[0]))};
 }
 
 SizeClass KernelRecord::class_of(const SearchSpace& space, const Constants& constants, double expected_s) const {

@@ -48,10 +48,7 @@ ProgramVariants::ProgramVariants(std::shared_ptr<const ProgramSource> source,
 
 std::shared_ptr<const ProgramSource> ProgramVariants::source_of(const KernelSignature& kernel, const KernelCode& code,
                                                                 const Constants& constants, Effort effort) const {
-    // The driver has given its warnings for the program as it was written.
-    ProgramSource program = *source_;
-    std::erase(program.options, "-Werror");
-    program.options.emplace_back("-w");
+    ProgramSource program = without_warnings(*source_);
     if (code.factor > 1) {
         const AnalysisRequest request{source_.get(), macros_, {kernel.name, code.axis, code.factor}};
         Analyzer analyzer(home_);

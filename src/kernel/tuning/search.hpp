@@ -10,6 +10,11 @@
 
 namespace pdlb::kernel {
 
+/// The measure of a launch's size. It is never zero.
+inline double operations_of(const LaunchWork& work) {
+    return 1 + work.operations * work.work_items;
+}
+
 /// One timed launch.
 struct Sample {
     Variant variant;

@@ -45,9 +45,8 @@ Freedom freedom_of(const KernelAnalysis& kernel, const DeviceInfo& device) {
 std::optional<std::pair<Extent, Extent>> sizes_for(const Variant& variant, const Launch& launch) {
     Extent global = launch.global;
     if (const auto [restricts, specializes, axis, factor] = variant.code; factor > 1) {
-        const auto offset = std::span(launch.offset.sizes).first(launch.offset.dimensions);
-        const bool has_offset = std::ranges::any_of(offset, [](std::size_t start) { return start != 0; });
-        if (has_offset || axis >= global.dimensions || global.sizes.at(axis) % factor != 0) return std::nullopt;
+        if (launch.has_offset() || axis >= global.dimensions || global.sizes.at(axis) % factor != 0)
+            return std::nullopt;
         global.sizes.at(axis) /= factor;
     }
     const Extent local = variant.group[0] != 0 ? Extent{variant.group, global.dimensions} : launch.local;

@@ -1,13 +1,14 @@
 """Submitted jobs, and the thread that completes their futures."""
 
 import concurrent.futures
+import contextlib
 import ctypes
 import itertools
 import logging
 import sys
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -201,9 +202,19 @@ class Collector:
         self._queue = Owned.create(native.queue_create, native.queue_destroy)
         self._tags = itertools.count()
         self._unfinished: dict[int, tuple[Future, Loan]] = {}
+        self._arriving: dict[int, list[Loan]] = {}
         self._unseen: set[_UnseenFailure] = set()
         self._lock = threading.Condition()
         self._thread: threading.Thread | None = None
+
+    @contextlib.contextmanager
+    def expecting(self, loans: list[Loan]) -> Iterator[None]:
+        """Held from before jobs are submitted until they are watched, since their host code may start at once."""
+        try:
+            self._arriving[id(loans)] = loans
+            yield
+        finally:
+            self._arriving.pop(id(loans), None)
 
     def watch(self, pool: tuple[object, Owned], jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
         """Takes each job's handle and loan, and holds `pool` until all have ended."""
@@ -227,9 +238,10 @@ class Collector:
         if self._thread is threading.current_thread():
             raise Error("a future's callback cannot wait for its own pool")
         with self._lock:
-            if (own := host_code.raised) is not None and any(
-                own is loan.raised for _, loan in self._unfinished.copy().values()
-            ):
+            loans = itertools.chain(
+                *self._arriving.copy().values(), (loan for _, loan in self._unfinished.copy().values())
+            )
+            if (own := host_code.raised) is not None and any(own is loan.raised for loan in loans):
                 raise Error("a job's host code cannot wait for its own pool")
             self._lock.wait_for(lambda: self._thread is None)
         for failure in self._unseen.copy():

@@ -180,7 +180,7 @@ class Pool:
         pointers = ctypes.c_void_p * len(batch)
         handles = pointers()
         try:
-            with _Starting():
+            with _Starting(), self._collector.expecting(loans):
                 native.pool_submit_many(pool, pointers(*[draft.release() for draft in drafts]), len(batch), handles)
                 return self._watch(pool, zip(handles, loans, strict=True))
         except BaseException:

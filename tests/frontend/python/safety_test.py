@@ -206,6 +206,20 @@ class Misuse(WithPool):
         with self.assertRaisesRegex(pdlb.JobError, "cannot wait for its own pool"):
             self.pool.submit(pdlb.Job().host(self.pool.shutdown)).result()
 
+    def test_host_code_that_starts_before_submit_returns_cannot_wait_either(self):
+        tried = threading.Event()
+        watch = self.pool._watch
+
+        def shut_down():
+            try:
+                self.pool.shutdown()
+            finally:
+                tried.set()
+
+        self.pool._watch = lambda *jobs: tried.wait(60) and watch(*jobs)
+        with self.assertRaisesRegex(pdlb.JobError, "cannot wait for its own pool"):
+            self.pool.submit(pdlb.Job().host(shut_down)).result()
+
     def test_a_callback_that_exits_stops_no_other_future(self):
         opened = threading.Event()
         first = self.pool.submit(pdlb.Job().host(opened.wait))

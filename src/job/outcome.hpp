@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "job/command.hpp"
 #include "job/estimate.hpp"
 #include "pdlb/status.hpp"
 
@@ -68,7 +69,8 @@ struct Outcome {
     double end_s = 0;
     std::vector<std::optional<Estimate>> predicted;  ///< By device; none where it cannot run. Empty if never predicted.
     Timing timing;
-    std::vector<PartRun> parts;  ///< Empty unless it was split. `device` is then the one that did most.
+    std::vector<PartRun> parts;         ///< Empty unless it was split. `device` is then the one that did most.
+    std::optional<CommandEnd> command;  ///< None unless it is a command, and has started.
 
     /// Its predicted time if all the devices that can run it shared it. Zero if it was never predicted.
     double pooled_s() const {

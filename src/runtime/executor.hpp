@@ -20,6 +20,8 @@ struct FileJob;
 
 namespace pdlb::runtime {
 
+struct CommandJob;
+
 /// Whether each launch is proven to stay within its buffers, or else guarded.
 enum class Guards : std::uint8_t {
     off,             ///< Only for kernels that pdlb has written.
@@ -89,6 +91,9 @@ struct Submission {
     /// Set for a job of a job file, which is built in the process that runs it. `job` then has only a name and a
     /// timeout.
     std::shared_ptr<io::FileJob> file_job;
+    /// Set for a command, which only a WorkerExecutor can run. Of `job`, only the name, `device`, `timeout_s` and
+    /// `tune` count. `on_start` comes just before each attempt, and `requeued` between two.
+    std::shared_ptr<CommandJob> command;
     std::shared_ptr<void> owned;  ///< It is kept until the job has ended.
     bool feeds_history = true;    ///< Whether later predictions may learn from its times.
     double stopped_after_s = 0;   ///< In a worker: the timeout that its client enforces. Zero for none.

@@ -31,6 +31,6 @@ PDLB_WIRE_FIELDS(KernelTime, it.kernel, it.launches, it.seconds, it.changes, it.
 PDLB_WIRE_FIELDS(Timing, it.upload_s, it.steps_s, it.download_s, it.deliver_s, it.kernels, it.untimed_kernels,
                  it.first_launch, it.untimed, it.contended, it.batched, it.fused, it.explored, it.coding_s)
 PDLB_WIRE_FIELDS(Outcome, it.status, it.error, it.device, it.lane, it.stolen, it.device_lost, it.is_unguardable,
-                 it.start_s, it.end_s, it.predicted, it.timing, it.parts)
+                 it.start_s, it.end_s, it.predicted, it.timing, it.parts, it.command)
 
 }  // namespace pdlb::worker

@@ -19,6 +19,7 @@ struct WorkerOptions {
     SessionOptions session;
     double timeout_s = 0;  ///< For jobs with none of their own. Zero for none.
     double build_timeout_s = 300;
+    bool has_only_commands = false;  ///< No worker is started until a job of kernels comes.
     WorkerStreams streams;
     /// Called when `WorkerStatus::phase` has changed. It must not call the executor.
     std::function<void()> on_change;

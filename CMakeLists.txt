@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(pdlb VERSION 0.1.0 DESCRIPTION "Runs a pool of OpenCL jobs on the CPU and GPUs at once" LANGUAGES C CXX)
 
-# Inside another project, only the library, pdlb-features and pdlb-worker are built.
+# Inside another project, only the library and the programs that it starts are built.
 include(CMakeDependentOption)
 option(PDLB_BUILD_COMMANDS "Build pdlb-run, pdlb-cluster and pdlb-sim" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(PDLB_BUILD_TRAINING "Build pdlb-train" ${PROJECT_IS_TOP_LEVEL} PDLB_BUILD_COMMANDS OFF)
@@ -19,7 +19,8 @@ include(cmake/Embed.cmake)
 
 # Each part may use only parts that stand before it.
 set(parts support job io/formats io/jobfile kernel/rewrite kernel/analysis kernel/tuning kernel/features kernel/guard
-    kernel/coarsen predict schedule schedule/simulate device/opencl runtime worker frontend/offload frontend/api)
+    kernel/coarsen predict schedule schedule/simulate device/opencl runtime worker frontend/icd frontend/offload
+    frontend/api)
 if(PDLB_BUILD_COMMANDS)
     list(APPEND parts schedule/sharing device/energy report frontend/run frontend/cluster frontend/sim
         frontend/cc/polyhedral frontend/cc/compiler)

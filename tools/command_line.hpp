@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <optional>
 
 #include "pdlb/error.hpp"
 #include "support/printable.hpp"
@@ -18,6 +19,13 @@ inline void add_tune_option(CLI::App& app, bool& tune, const std::string& help) 
         ->check([](const std::string& value) {
             return value == "on" || value == "off" ? "" : "'" + printable(value) + "' is neither on nor off";
         });
+}
+
+/// Declares `--memory BYTES`.
+inline void add_memory_option(CLI::App& app, std::optional<std::size_t>& bytes) {
+    app.add_option("--memory", bytes, "The most job data to hold at once, as in 512M or 2GiB")
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->type_name("BYTES");
 }
 
 /// Parses the arguments, runs `command` and returns the exit status: 2 for a wrong call or input, 1 for other errors.

@@ -1,5 +1,6 @@
 // The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
-// With --compile, it only compiles one tuned kernel for PoCL.
+// With --serve-programs, it serves commands for pdlb-service. With --compile, it only compiles one tuned kernel for
+// PoCL.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,6 +15,7 @@
 #include "device/opencl/child_compile.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
+#include "worker/platform/worker_main.hpp"
 #include "worker/session.hpp"
 
 using namespace pdlb;
@@ -95,6 +97,11 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
 
 int main(int argc, char** argv) {
     if (argc > 1 && std::string_view(argv[1]) == "--compile") compile({argv + 2, argv + argc});
+    if (argc == 2 && std::string_view(argv[1]) == "--serve-programs") {
+        prepare_process();
+        const device::PoclEnvironment environment;
+        leave(platform::serve_programs(Descriptor{socket_descriptor}));
+    }
     if (argc != 2 || std::string_view(argv[1]) != "--serve-parent") {
         fmt::print(stderr, "pdlb-worker {} is started by pdlb-run and by the library, and not by hand\n", PDLB_VERSION);
         return 2;

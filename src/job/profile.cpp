@@ -35,7 +35,7 @@ public:
         const auto found = std::ranges::find(profile_.kernels, launch.kernel, &KernelUse::kernel);
         KernelUse& use =
             found != profile_.kernels.end() ? *found : profile_.kernels.emplace_back(KernelUse{launch.kernel});
-        sample(use, launch);
+        use.add(launch);
         note_bindings(use, launch);
         for (const auto& [position, buffer] : use.bindings) {
             if (is_first_use(buffer) && use.launches == 1)
@@ -83,21 +83,6 @@ private:
         if (is_first_use(buffer) && size == job_.buffers[buffer].bytes) profile_.overwrites.push_back({buffer});
     }
 
-    /// Keeps every launch whose number is a multiple of the stride, which doubles whenever the samples overflow.
-    static void sample(KernelUse& use, const Launch& launch) {
-        const std::size_t number = use.launches++;
-        std::size_t stride = 1;
-        while (number >= stride * max_samples) stride *= 2;
-        if (number % stride != 0) return;
-        if (use.samples.size() == max_samples) {
-            for (std::size_t kept = 1; kept < max_samples / 2; ++kept) {
-                use.samples[kept] = std::move(use.samples[2 * kept]);
-            }
-            use.samples.resize(max_samples / 2);
-        }
-        use.samples.push_back(launch);
-    }
-
     static void note_bindings(KernelUse& use, const Launch& launch) {
         for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
             const auto* argument = std::get_if<BufferArgument>(&launch.arguments[position]);
@@ -128,6 +113,21 @@ void count_buffer(const BufferSpec& buffer, bool is_overwritten, JobProfile& pro
 }
 
 }  // namespace
+
+/// Keeps every launch whose number is a multiple of the stride, which doubles whenever the samples overflow.
+void KernelUse::add(const Launch& launch) {
+    const std::size_t number = launches++;
+    std::size_t stride = 1;
+    while (number >= stride * max_samples) stride *= 2;
+    if (number % stride != 0) return;
+    if (samples.size() == max_samples) {
+        for (std::size_t kept = 1; kept < max_samples / 2; ++kept) {
+            samples[kept] = std::move(samples[2 * kept]);
+        }
+        samples.resize(max_samples / 2);
+    }
+    samples.push_back(launch);
+}
 
 bool JobProfile::overwrites_all_of(BufferIndex buffer) const {
     const auto found = std::ranges::find(overwrites, buffer, &Overwrite::buffer);

@@ -19,6 +19,8 @@ struct KernelUse {
     /// Each parameter's position with each buffer that is ever passed for it.
     std::vector<std::pair<std::size_t, BufferIndex>> bindings;
 
+    /// Counts a launch, and keeps it if it belongs among the samples.
+    void add(const Launch& launch);
     bool operator==(const KernelUse&) const = default;
 };
 

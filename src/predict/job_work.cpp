@@ -46,11 +46,11 @@ kernel::LaunchWork mean_launch(const std::vector<kernel::LaunchWork>& launches) 
     return mean;
 }
 
-bool has_counted_loops(const kernel::TermTable& terms, const kernel::WorkLoop& outer) {
+bool are_counted(const kernel::TermTable& terms, const kernel::WorkLoop& outer) {
     return std::ranges::all_of(outer.loops, [&](const kernel::WorkLoop& loop) {
         const auto& passes = terms[loop.passes];
         const bool has_bound = passes.op != kernel::TermOp::constant || passes.number >= 1;
-        return has_bound && !loop.counts_in_floats && passes.data_variables == 0 && has_counted_loops(terms, loop);
+        return has_bound && !loop.counts_in_floats && passes.data_variables == 0 && are_counted(terms, loop);
     });
 }
 
@@ -69,7 +69,7 @@ KernelWork describe_kernel(const KernelUse& use, const JobProfile& profile, cons
             kernel != nullptr,
             kernel != nullptr ? kernel->features : kernel::StaticFeatures{},
             mean_launch(launches),
-            kernel != nullptr && has_counted_loops(kernel->work.terms, kernel->work.body)};
+            kernel != nullptr && has_counted_loops(*kernel)};
 }
 
 std::size_t borrowed_copies(const JobSpec& job) {
@@ -106,6 +106,10 @@ void append_launch(std::string& bytes, const Launch& launch) {
 }
 
 }  // namespace
+
+bool has_counted_loops(const kernel::KernelAnalysis& kernel) {
+    return are_counted(kernel.work.terms, kernel.work.body);
+}
 
 double JobWork::launches() const {
     double sum = 0;

@@ -50,6 +50,9 @@ struct JobWork {
     std::uint64_t program_key() const;
 };
 
+/// Whether the length of each of its loops follows from the launch, so that it surely ends.
+bool has_counted_loops(const kernel::KernelAnalysis& kernel);
+
 /// `analysis` may be null, or lack a kernel.
 JobWork describe_job(const JobSpec& job, const JobProfile& profile, const kernel::ProgramAnalysis* analysis);
 

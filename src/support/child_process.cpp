@@ -2,12 +2,15 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <system_error>
@@ -22,13 +25,13 @@ void check_spawn(int code) {
     if (code != 0) throw std::system_error(code, std::generic_category());
 }
 
+}  // namespace
+
 std::vector<char*> null_terminated(std::vector<std::string>& texts) {
     std::vector<char*> pointers(texts.size() + 1);
     for (std::size_t index = 0; index < texts.size(); ++index) pointers[index] = texts[index].data();
     return pointers;
 }
-
-}  // namespace
 
 std::string locate_program(const std::string& name) {
     namespace fs = std::filesystem;
@@ -76,6 +79,7 @@ ChildProcess::ChildProcess(Start start) {
                          : posix_spawn_file_actions_addopen(&actions, number, "/dev/null", O_RDWR, 0));
     }
     check_spawn(posix_spawn_file_actions_addclosefrom_np(&actions, int(copies.size())));
+    if (!start.folder.empty()) check_spawn(posix_spawn_file_actions_addchdir_np(&actions, start.folder.c_str()));
 
     posix_spawnattr_t attributes;
     check_spawn(posix_spawnattr_init(&attributes));
@@ -85,25 +89,65 @@ ChildProcess::ChildProcess(Start start) {
     sigemptyset(&blocked);
     for (const int signal : start.blocked_signals) sigaddset(&blocked, signal);
     check_spawn(posix_spawnattr_setsigmask(&attributes, &blocked));
-    check_spawn(posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK));
+    sigset_t all;
+    sigfillset(&all);
+    check_spawn(posix_spawnattr_setsigdefault(&attributes, &all));
+    const int leading = start.leads == Start::Leads::group ? POSIX_SPAWN_SETPGROUP : POSIX_SPAWN_SETSID;
+    const int flags = start.leads == Start::Leads::nothing ? 0 : leading | POSIX_SPAWN_SETSIGDEF;
+    check_spawn(posix_spawnattr_setflags(&attributes, short(POSIX_SPAWN_SETSIGMASK | flags)));
 
     const std::vector<char*> environment = null_terminated(start.environment);
     check_spawn(posix_spawnp(&id_, start.path.c_str(), &actions, &attributes, null_terminated(start.arguments).data(),
                              start.environment.empty() ? environ : environment.data()));
 }
 
-ProcessExit ChildProcess::end() {
-    if (id_ == 0) return exit_;
+std::optional<ProcessExit> reap_child(pid_t child, int options) {
     int status = 0;
-    // Where SIGCHLD is ignored, the id of a child that has ended may be another process's by now.
-    pid_t ended = waitpid(id_, &status, WNOHANG);
-    if (ended == 0) {
-        kill(id_, SIGKILL);
-        ended = pid_t(TEMP_FAILURE_RETRY(waitpid(id_, &status, 0)));
-    }
-    if (ended > 0) exit_ = {WIFSIGNALED(status) ? WTERMSIG(status) : 0, WIFEXITED(status) ? WEXITSTATUS(status) : 0};
+    rusage usage{};
+    const auto ended = pid_t(TEMP_FAILURE_RETRY(wait4(child, &status, options, &usage)));
+    if (ended <= 0) return ended < 0 ? std::optional(ProcessExit{}) : std::nullopt;
+    const auto seconds = [](timeval time) { return double(time.tv_sec) + 1e-6 * double(time.tv_usec); };
+    return ProcessExit{WIFSIGNALED(status) ? WTERMSIG(status) : 0, WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                       seconds(usage.ru_utime) + seconds(usage.ru_stime), std::size_t(usage.ru_maxrss) * 1024};
+}
+
+/// False if it still runs.
+bool ChildProcess::reap(int options) {
+    const std::optional<ProcessExit> exit = id_ != 0 ? reap_child(id_, options) : exit_;
+    if (!exit) return false;
+    exit_ = *exit;
     id_ = 0;
+    return true;
+}
+
+ProcessExit ChildProcess::end() {
+    // Where SIGCHLD is ignored, the id of a child that has ended may be another process's by now.
+    if (!reap(WNOHANG)) kill(id_, SIGKILL);
+    return wait();
+}
+
+ProcessExit ChildProcess::wait() {
+    reap(0);
     return exit_;
+}
+
+std::string describe_exit(ProcessExit exit) {
+    if (exit.status < 0) return "by a cause that an ignored SIGCHLD hides";
+    if (exit.signal == 0) return fmt::format("exit status {}", exit.status);
+    return fmt::format("signal {}, {}", exit.signal, strsignal(exit.signal));
+}
+
+std::vector<std::string> this_environment() {
+    std::vector<std::string> variables;
+    for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
+        variables.emplace_back(*variable);
+    return variables;
+}
+
+void set_variable(std::vector<std::string>& environment, std::string_view name, std::optional<std::string_view> value) {
+    const std::string start = std::string(name) + "=";
+    std::erase_if(environment, [&](const std::string& variable) { return variable.starts_with(start); });
+    if (value) environment.push_back(start + std::string(*value));
 }
 
 }  // namespace pdlb::inline support

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,21 @@ Descriptor file_in_memory(std::string_view contents);
 struct ProcessExit {
     int signal = 0;
     int status = -1;  ///< Negative if it is not known, as where SIGCHLD is ignored.
+    // With the children that it has waited for.
+    double cpu_s = 0;
+    std::size_t peak_bytes = 0;  ///< Of the largest of those processes.
 };
+
+/// With the options of wait4. None if the child still runs.
+std::optional<ProcessExit> reap_child(pid_t child, int options);
+/// As exec takes its arguments. They point into `texts`.
+std::vector<char*> null_terminated(std::vector<std::string>& texts);
+/// "signal 11, Segmentation fault".
+std::string describe_exit(ProcessExit exit);
+/// This process's variables, each as "NAME=VALUE".
+std::vector<std::string> this_environment();
+/// Replaces or adds a variable in such a list. With no value, it removes it.
+void set_variable(std::vector<std::string>& environment, std::string_view name, std::optional<std::string_view> value);
 
 /// Safe in a process that has threads or ignores SIGCHLD. It is killed when this object goes.
 class ChildProcess {
@@ -35,6 +50,9 @@ public:
         std::vector<int> descriptors;
         std::vector<std::string> environment;  ///< Empty for this process's.
         std::vector<int> blocked_signals;
+        std::filesystem::path folder;  ///< Empty for this process's.
+        /// With a group or a session of its own, it also gets the default action of every signal.
+        enum class Leads { nothing, group, session } leads = Leads::nothing;
     };
 
     /// Throws std::system_error.
@@ -46,8 +64,14 @@ public:
     pid_t id() const { return id_; }
     /// Kills it, unless it has ended, and waits for it.
     ProcessExit end();
+    /// It has ended, or is about to. This waits for that.
+    ProcessExit wait();
+    /// It goes on by itself.
+    void detach() { id_ = 0; }
 
 private:
+    bool reap(int options);
+
     pid_t id_ = 0;
     ProcessExit exit_;
 };

@@ -74,10 +74,6 @@ void copy_in_place(const File& from, const fs::path& path, const struct stat& ol
 
 }  // namespace
 
-Descriptor::~Descriptor() {
-    if (number_ >= 0) close(number_);
-}
-
 File::File(fs::path path, int flags)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
     if (!descriptor_) fail_on_file((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path_);

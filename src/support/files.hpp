@@ -8,27 +8,11 @@
 #include <string_view>
 #include <utility>
 
+#include "support/descriptor.hpp"
+
 // Every function here throws pdlb::Error with the path and the system's reason.
 
 namespace pdlb::inline support {
-
-/// Owns a file descriptor.
-class Descriptor {
-public:
-    explicit Descriptor(int number = -1) : number_(number) {}
-    Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-    Descriptor& operator=(Descriptor other) noexcept {
-        std::swap(number_, other.number_);
-        return *this;
-    }
-    ~Descriptor();
-
-    int get() const { return number_; }
-    explicit operator bool() const { return number_ >= 0; }
-
-private:
-    int number_;
-};
 
 /// An open file. Reads may come from several threads at once.
 class File {

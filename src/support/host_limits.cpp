@@ -59,6 +59,17 @@ const HostLimits& HostLimits::of_this_process() {
     return limits;
 }
 
+HostMemory HostMemory::now() {
+    HostMemory memory;
+    std::ifstream lines("/proc/meminfo");
+    std::size_t kibibytes = 0;
+    for (std::string name, unit; memory.available_bytes == 0 && lines >> name >> kibibytes >> unit;) {
+        if (name == "MemTotal:") memory.total_bytes = kibibytes * 1024;
+        if (name == "MemAvailable:") memory.available_bytes = kibibytes * 1024;
+    }
+    return memory;
+}
+
 unsigned usable_cores() {
     cpu_set_t allowed;
     const double cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : CPU_SETSIZE;

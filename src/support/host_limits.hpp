@@ -18,6 +18,14 @@ struct HostLimits {
     static const HostLimits& of_this_process();
 };
 
+/// The whole machine's.
+struct HostMemory {
+    std::size_t total_bytes = 0;
+    std::size_t available_bytes = 0;  ///< Without swapping.
+
+    static HostMemory now();
+};
+
 /// The hardware threads that this process can keep busy, by its affinity and its limits.
 unsigned usable_cores();
 /// What jobs' data may take of the memory that this process is limited to. None if there is no such limit.

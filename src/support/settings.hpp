@@ -30,6 +30,10 @@ constexpr EnvironmentVariable pdlb_offload{"PDLB_OFFLOAD"};
 constexpr EnvironmentVariable pdlb_config{"PDLB_CONFIG"};
 /// Where a program from pdlb-cc shows the devices' load: "live", or a file.
 constexpr EnvironmentVariable pdlb_load{"PDLB_LOAD"};
+/// The folder for the service's sockets, in place of one in /tmp.
+constexpr EnvironmentVariable pdlb_runtime_dir{"PDLB_RUNTIME_DIR"};
+/// Set for a command, to tell pdlb's OpenCL platform which job it serves, and where the service listens.
+constexpr EnvironmentVariable pdlb_job{"PDLB_JOB"};
 /// The id of a CPU device that is to take a GPU's data path, for tests with no GPU.
 constexpr EnvironmentVariable pdlb_treat_as_gpu{"PDLB_TREAT_AS_GPU"};
 /// A folder that stands in for /sys, for tests.
@@ -41,6 +45,8 @@ constexpr EnvironmentVariable home{"HOME"};
 constexpr EnvironmentVariable xdg_cache_home{"XDG_CACHE_HOME"};
 /// The folder for what was learned.
 constexpr EnvironmentVariable xdg_state_home{"XDG_STATE_HOME"};
+/// Where a command's program is looked for.
+constexpr EnvironmentVariable path{"PATH"};
 /// A "dumb" terminal gets no progress panel and no colour.
 constexpr EnvironmentVariable term{"TERM"};
 /// Any value turns colour off.

@@ -11,6 +11,7 @@ namespace pdlb::worker {
 /// client's /proc/self/mem, which is slower. Safe from any thread.
 class ClientMemory {
 public:
+    /// With a `client` of zero, addresses are offsets in `file`.
     ClientMemory(pid_t client, Descriptor file) : client_(client), file_(std::move(file)) {}
 
     /// These throw Error.

@@ -30,12 +30,6 @@ std::string_view likely_cause(int signal) {
 
 }  // namespace
 
-std::string describe_exit(ProcessExit exit) {
-    if (exit.status < 0) return "by a cause that an ignored SIGCHLD hides";
-    if (exit.signal == 0) return fmt::format("exit status {}", exit.status);
-    return fmt::format("signal {}, {}", exit.signal, strsignal(exit.signal));
-}
-
 std::string describe_crash(ProcessExit exit, const std::string& device) {
     return fmt::format("it crashed on {}, running alone ({}): {}", device, describe_exit(exit),
                        likely_cause(exit.signal));

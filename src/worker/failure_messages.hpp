@@ -8,8 +8,6 @@
 
 namespace pdlb::worker {
 
-/// "signal 11, Segmentation fault".
-std::string describe_exit(ProcessExit exit);
 std::string describe_crash(ProcessExit exit, const std::string& device);
 std::string describe_lost_device(const std::string& device, const std::string& error);
 std::string describe_timeout(double timeout_s, const std::string& device);

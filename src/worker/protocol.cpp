@@ -54,8 +54,6 @@ PDLB_WIRE_FIELDS(io::JobFile, it.path, it.options.settings, it.options.out)
 PDLB_WIRE_FIELDS(io::Document, it.name, it.path, it.text, it.stream_line)
 PDLB_WIRE_FIELDS(io::InputFile, it.path, it.stamp)
 PDLB_WIRE_FIELDS(io::JobEntry, it.name, it.offset, it.bindings, it.from, it.published, it.device, it.error)
-PDLB_WIRE_FIELDS(runtime::ExecutorOptions, it.devices, it.policy, it.seed, it.memory_bytes, it.model, it.learn,
-                 it.keep_history, it.paper_model, it.guards, it.tune)
 
 PDLB_WIRE_FIELDS(Hello, it.version, it.release)
 PDLB_WIRE_FIELDS(BadBuild, it.program, it.device, it.reason)

@@ -81,6 +81,8 @@ public:
 
     /// Of the current worker. Devices in all later calls are positions among the first worker's.
     void handle(const WorkerReady& ready);
+    /// For when they are known before any worker has started.
+    void set_devices(std::vector<DeviceInfo> devices) { devices_ = std::move(devices); }
     /// False if the message is implausible.
     bool handle(const JobProgress& progress, double now_s, WorkerId id);
     void handle(JobEnd end, double now_s, WorkerId id);

@@ -112,12 +112,13 @@ private:
             take(sizeof field).copy(reinterpret_cast<char*>(&field), sizeof field);
         }
     }
+    void get(bool& flag) { flag = take(1)[0] != 0; }
     void get(std::string& text) { text = take(count()); }
     void get(std::filesystem::path& path) { path = take(count()); }
     template <class Item>
     void get(std::vector<Item>& items) {
-        items.resize(count());
-        for (Item& item : items) get(item);
+        items.clear();
+        for (std::size_t left = count(); left > 0; --left) get(items.emplace_back());
     }
     template <class Item>
     void get(std::optional<Item>& item) {

@@ -3,9 +3,10 @@
 #include "io/jobfile/file_job.hpp"
 #include "job/device_info.hpp"
 #include "job/outcome.hpp"
+#include "runtime/executor.hpp"
 #include "worker/wire.hpp"
 
-// How jobs' results become bytes, for a worker's messages and a cluster's.
+// How options and jobs' results become bytes, for the messages of a worker, the service and a cluster.
 
 namespace pdlb::worker {
 
@@ -27,6 +28,8 @@ PDLB_WIRE_FIELDS(io::FileResult, it.params, it.values, it.products, it.record)
 PDLB_WIRE_FIELDS(DeviceInfo, it.id, it.kind, it.name, it.platform, it.driver, it.compute_units, it.clock_mhz, it.lanes,
                  it.memory_bytes, it.max_buffer_bytes, it.shares_host_memory, it.has_double, it.max_image_width,
                  it.max_image_height, it.pci_address)
+PDLB_WIRE_FIELDS(runtime::ExecutorOptions, it.devices, it.policy, it.seed, it.memory_bytes, it.model, it.learn,
+                 it.keep_history, it.paper_model, it.guards, it.tune)
 PDLB_WIRE_FIELDS(KernelTime, it.kernel, it.launches, it.seconds, it.changes, it.speedup, it.is_guarded)
 PDLB_WIRE_FIELDS(Timing, it.upload_s, it.steps_s, it.download_s, it.deliver_s, it.kernels, it.untimed_kernels,
                  it.first_launch, it.untimed, it.contended, it.batched, it.fused, it.explored, it.coding_s)

@@ -1,6 +1,5 @@
 #include "worker/worker_executor.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -54,7 +53,7 @@ const std::vector<DeviceInfo>& WorkerExecutor::devices() {
 std::vector<DeviceInfo> WorkerExecutor::list_devices(const runtime::ExecutorOptions& options) {
     WorkerProcess worker(WorkerImage({}), {.executor = options, .only_lists = true});
     Channel& channel = worker.channel();
-    fcntl(channel.descriptor(), F_SETFL, 0);  // Its calls then wait.
+    set_blocking(channel.descriptor(), true);
     channel.flush();
     while (channel.receive()) {
         while (auto message = channel.next<WorkerMessage>()) {
@@ -150,10 +149,14 @@ runtime::JobHandles WorkerExecutor::submit(std::vector<runtime::Submission> subm
         if (job->as_producer != nullptr) job->as_producer->job = job->id;
         if (graph_.is_ready(job->id)) ready.push_back(job);
     }
-    make_ready(ready, ended_);
     for (std::size_t position = 0; position < needs.size(); ++position) {
-        for (const std::size_t earlier : needs[position]) jobs[position]->needs.push_back(jobs.at(earlier)->id);
+        SupervisedJob& job = *jobs[position];
+        for (const std::size_t earlier : needs[position]) {  // A worker knows nothing of commands.
+            if (job.submission().command || !jobs.at(earlier)->submission().command)
+                job.needs.push_back(jobs.at(earlier)->id);
+        }
     }
+    make_ready(ready, ended_);
     if (!ended_.empty()) has_ended_.notify_one();
     return {jobs.begin(), jobs.end()};
 }
@@ -180,17 +183,20 @@ void WorkerExecutor::make_ready(const Jobs& jobs, Jobs& /*ending*/) {
         job->stage = JobStage::ready;
         double& timeout_s = job->submission().job.timeout_s;
         if (timeout_s == 0) timeout_s = options_.timeout_s;
-        policy_.add(job->id, timeout_s);
+        job->submission().command ? commands_.add(job->id, job->submission(), job->needs)
+                                  : policy_.add(job->id, timeout_s);
         wake_loop();
     }
 }
 
 bool WorkerExecutor::can_stop(const SupervisedJob& job) const {
-    return job.stage == JobStage::blocked || (!job.has_started && policy_.is_waiting(job.id));
+    return job.stage == JobStage::blocked || (!job.has_started && policy_.is_waiting(job.id)) ||
+           commands_.is_waiting(job.id);
 }
 
 void WorkerExecutor::end_early(const Pointer& job, Status status, std::string error, Jobs& ending) {
     policy_.remove(job->id);
+    commands_.remove(job->id);
     job->outcome = {status, std::move(error)};
     note_end(*job);
     ending.push_back(job);
@@ -279,7 +285,8 @@ void WorkerExecutor::note_end(SupervisedJob& job) {
     job.producers.reset();
 }
 
-/// Passes on the outcomes that the policy has decided. Jobs that succeeded did so in the worker `from`.
+/// Passes on the outcomes that the policy and the command runner have decided. Jobs that succeeded did so in the worker
+/// `from`.
 void WorkerExecutor::take_ends(std::optional<WorkerId> from) {
     for (JobEnd& end : policy_.take_ends()) {
         const Pointer job = unfinished_.at(end.job);
@@ -295,14 +302,28 @@ void WorkerExecutor::take_ends(std::optional<WorkerId> from) {
         note_end(*job);
         // Host code may still be at work on the caller's memory. The job then ends when that has returned.
         if (!job->steps || job->steps->stop()) ended_.push_back(job);
-
-        const bool failed = status == Status::failed || status == Status::timeout;
-        if (!failed || !options_.session.fail_fast || options_.session.dry_run || std::exchange(is_stopping_, true))
-            continue;
-        stop_blocked_jobs();
-        for (auto& [id, worker] : workers_) send(worker, StopRequest{});
+        stop_after(status);
     }
-    if (!ended_.empty()) has_ended_.notify_one();
+    for (auto& [id, outcome] : commands_.take_ends()) {
+        const Pointer job = unfinished_.at(id);
+        job->outcome = std::move(outcome);
+        note_end(*job);
+        ended_.push_back(job);
+        stop_after(job->outcome.status);
+    }
+    for (std::string& warning : commands_.take_warnings()) {
+        if (all_warnings_.insert(warning).second) warnings_.push_back(std::move(warning));
+    }
+    if (!ended_.empty() || !warnings_.empty()) has_ended_.notify_one();
+}
+
+/// Under `fail_fast`, lets no more jobs start once one has failed.
+void WorkerExecutor::stop_after(Status status) {
+    const bool failed = status == Status::failed || status == Status::timeout;
+    if (!failed || !options_.session.fail_fast || options_.session.dry_run || std::exchange(is_stopping_, true)) return;
+    stop_blocked_jobs();
+    commands_.end_waiting(Status::cancelled, "it was cancelled");
+    for (auto& [id, worker] : workers_) send(worker, StopRequest{});
 }
 
 void WorkerExecutor::stop_blocked_jobs() {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "runtime/job_tracker.hpp"
+#include "worker/command/command_runner.hpp"
 #include "worker/request_writer.hpp"
 #include "worker/worker_process.hpp"
 
@@ -11,7 +12,7 @@ namespace pdlb::worker {
 
 /// Runs jobs in pdlb-worker processes, as the recovery policy says, so that a job which crashes or passes its timeout
 /// fails alone. This process never touches OpenCL. A job must be a file job, or else have all its data in memory and no
-/// `deliver`. Its host steps run here, and get no NativeHandles.
+/// `deliver`. Its host steps run here, and get no NativeHandles. Commands go to its CommandRunner instead.
 ///
 /// It has two threads. One talks to the workers, and never waits for anything else, so timeouts hold whatever the
 /// client does. The other copies results to the caller's memory and calls the jobs' owners back.
@@ -76,6 +77,7 @@ private:
     void note_end(SupervisedJob& job);
     void release_products(Producer& producer);
     void take_ends(std::optional<WorkerId> from = std::nullopt);
+    void stop_after(Status status);
     void stop_blocked_jobs();
     void complete_jobs();
 
@@ -90,6 +92,7 @@ private:
     bool listen(WorkerId id);
     void handle(WorkerId id, WorkerMessage message);
     void handle(WorkerId id, const CommandRequest& request);
+    void take_devices_of_commands();
     void check_worker(WorkerId id);
     void check_stalls();
     bool rewind(runtime::JobId id);
@@ -109,6 +112,7 @@ private:
 
     // Under the lock.
     RecoveryPolicy policy_{options_};
+    CommandRunner commands_{options_};
     std::map<WorkerId, Worker> workers_;
     WorkerStatus::Phase phase_ = WorkerStatus::Phase::opening;
     WorkerRefusal refusal_;

@@ -1,7 +1,6 @@
 // A WorkerExecutor's first thread, which starts the workers, talks to them, and stops them.
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -60,20 +59,27 @@ void WorkerExecutor::refuse(ExecutorPhase phase, WorkerRefusal refusal) {
 void WorkerExecutor::run() {
     runtime::mark_executor_thread();
     std::unique_lock lock(mutex_);
-    while (!close_by_s_ || !workers_.empty()) {
+    if (options_.has_only_commands) commands_.open();
+    while (!close_by_s_ || !workers_.empty() || !commands_.is_idle()) {
         if (is_aborting_ || now_s() >= close_by_s_.value_or(HUGE_VAL)) {
             while (!workers_.empty()) end_worker(workers_.begin()->first, true);
             stop_blocked_jobs();
             policy_.end_waiting(Status::cancelled, "it was cancelled");
+            commands_.abort();
             take_ends();
-            is_aborting_ = false;
+            is_aborting_ = !commands_.is_idle();
             changed_.notify_all();
-            if (close_by_s_) break;
+            if (close_by_s_ && !is_aborting_) break;
         } else {
+            take_devices_of_commands();
             start_workers();
         }
-        if (!refusal_.reason.empty()) policy_.end_waiting(Status::failed, refusal_.reason);
-        if (is_stopping_) policy_.end_waiting(Status::cancelled, "it was cancelled");
+        const auto end_waiting = [&](Status status, const std::string& error) {
+            policy_.end_waiting(status, error);
+            commands_.end_waiting(status, error);
+        };
+        if (!refusal_.reason.empty()) end_waiting(Status::failed, refusal_.reason);
+        if (is_stopping_) end_waiting(Status::cancelled, "it was cancelled");
         take_ends();
         send_jobs();
         wait_for_events(lock);
@@ -81,7 +87,23 @@ void WorkerExecutor::run() {
         check_stalls();
     }
     assert(workers_.empty() && "no worker outlives its executor");
+    take_ends();
+    lock.unlock();
+    commands_.close();  // It has no jobs left, so no other thread changes it.
+    lock.lock();
     change_phase(ExecutorPhase::closed);
+}
+
+/// With no worker to list them, the executor's devices are the service's.
+void WorkerExecutor::take_devices_of_commands() {
+    if (phase_ != ExecutorPhase::opening || !options_.has_only_commands) return;
+    if (const auto& refusal = commands_.refusal()) {
+        refuse(refusal->is_input_error ? ExecutorPhase::refused : ExecutorPhase::broken,
+               {refusal->reason, refusal->is_input_error});
+    } else if (!commands_.devices().empty()) {
+        policy_.set_devices(commands_.devices());
+        change_phase(ExecutorPhase::open);
+    }
 }
 
 /// Those that are needed and allowed.
@@ -91,8 +113,8 @@ void WorkerExecutor::start_workers() {
         if (policy_.lacks_private_worker()) start_worker(policy_.add_private_worker());
         return;
     }
-    const bool is_needed =
-        phase_ == ExecutorPhase::opening || (phase_ == ExecutorPhase::open && (policy_.has_waiting() || question_));
+    const bool is_needed = (phase_ == ExecutorPhase::opening && !options_.has_only_commands) ||
+                           (phase_ == ExecutorPhase::open && (policy_.has_waiting() || question_));
     if (!is_needed) return;
     if (waits_for_background_ && !workers_.empty()) return policy_.retire_private_worker();
     if (std::exchange(follows_death_, false)) ++restarts_;
@@ -156,22 +178,23 @@ void WorkerExecutor::send_jobs() {
 }
 
 void WorkerExecutor::wait_for_events(std::unique_lock<std::mutex>& lock) {
-    std::vector<pollfd> watched{{wakeup_->descriptor(), POLLIN, 0}};
-    for (auto& [id, worker] : workers_) {
-        const Channel& channel = worker.process.channel();
-        watched.push_back({channel.descriptor(), short(channel.has_queued() ? POLLIN | POLLOUT : POLLIN), 0});
-    }
+    Poller poller;
+    poller.watch(wakeup_->descriptor());
+    for (auto& [id, worker] : workers_) poller.watch(worker.process.channel());
+    commands_.watch(poller, policy_.devices());
     const double start_s = now_s();
     if (workers_.contains(policy_.current()) && policy_.lacks_private_worker()) wakeup_->raise();
-    const double until_s = std::min({policy_.next_deadline_s(), stalled_ ? HUGE_VAL : policy_.next_stall_check_s(),
-                                     close_by_s_.value_or(HUGE_VAL)});
+    if (phase_ == ExecutorPhase::opening && options_.has_only_commands && commands_.refusal()) wakeup_->raise();
+    poller.wake_at(std::min(policy_.next_deadline_s(), stalled_ ? HUGE_VAL : policy_.next_stall_check_s()));
+    if (!is_aborting_) poller.wake_at(close_by_s_.value_or(HUGE_VAL));
     is_polling_ = true;
     lock.unlock();
-    poll(watched.data(), watched.size(), int(std::clamp(std::ceil((until_s - start_s) * 1e3), 0.0, 1e9)));
-    if (watched.front().revents != 0) wakeup_->clear();
+    poller.wait();
+    if (poller.is_ready(wakeup_->descriptor())) wakeup_->clear();
     lock.lock();
     is_polling_ = false;
-    if (now_s() > std::max(start_s, until_s) + least_suspension_s) policy_.restart_clocks(now_s());
+    if (now_s() > std::max(start_s, poller.until_s()) + least_suspension_s) policy_.restart_clocks(now_s());
+    commands_.step(poller, policy_.devices());
 }
 
 /// False once the worker has gone and all its messages have been handled, or if they are corrupt.

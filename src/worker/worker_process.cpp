@@ -33,18 +33,13 @@ WorkerImage::WorkerImage(WorkerStreams streams)
     const Descriptor opened(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!opened) fail_to_start(errno);
     program = duplicate(opened.get());
-    for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable)
-        environment.emplace_back(*variable);
 }
 
 WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
-    std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_to_start(errno);
-    const Descriptor near_end(ends[0]);
-    const Descriptor far_end(ends[1]);
-    if (fcntl(near_end.get(), F_SETFL, O_NONBLOCK) != 0) fail_to_start(errno);
+    auto [near_end, far_end] = socket_pair();
+    set_blocking(near_end.get(), false);
     try {
-        channel_.emplace(duplicate(near_end.get()));
+        channel_.emplace(std::move(near_end));
         process_.emplace(ChildProcess::Start{.path = fmt::format("/proc/self/fd/{}", program_descriptor),
                                              .arguments = {worker_name, "--serve-parent"},
                                              .descriptors = {-1, image.out.get(), image.err.get(), far_end.get(),

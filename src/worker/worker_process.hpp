@@ -18,7 +18,7 @@ struct WorkerImage {
     Descriptor err;
     Descriptor memory;
     Descriptor program;
-    std::vector<std::string> environment;
+    std::vector<std::string> environment = this_environment();
 };
 
 /// A running pdlb-worker. It leaves Ctrl-C and similar signals to its client, and dies with the thread that started it.

@@ -45,6 +45,19 @@ void unmap_quietly(const cl::CommandQueue& queue, const cl::Buffer& buffer, void
     if (clEnqueueUnmapMemObject(queue(), buffer(), memory, 0, nullptr, nullptr) == CL_SUCCESS) clFinish(queue());
 }
 
+std::optional<double> seconds_by_device(const cl::Event& event) {
+    constexpr cl_ulong shortest_launch_ns = 10;
+    cl_ulong start = 0;
+    cl_ulong end = 0;
+    try {
+        start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
+        end = event.getProfilingInfo<CL_PROFILING_COMMAND_END>();
+    } catch (const cl::Error& error) {
+        if (error.err() != CL_PROFILING_INFO_NOT_AVAILABLE) throw;
+    }
+    return start > 0 && end >= start + shortest_launch_ns ? std::optional(1e-9 * double(end - start)) : std::nullopt;
+}
+
 std::string describe(const cl::Error& error) {
     return fmt::format("{} failed with {} ({})", error.what(), status_name(error.err()), error.err());
 }

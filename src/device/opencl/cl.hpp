@@ -1,6 +1,7 @@
 #pragma once
 
-// OpenCL's C++ bindings, for this folder's own files only. They own every handle, and throw cl::Error on every status.
+// OpenCL's C++ bindings, for this folder and worker/platform only. They own every handle, and throw cl::Error on every
+// status.
 
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
@@ -9,6 +10,7 @@
 #include "device/opencl/serialized_calls.hpp"
 // The bindings must come second.
 #include <CL/opencl.hpp>
+#include <optional>
 #include <string>
 
 #include "pdlb/error.hpp"
@@ -23,6 +25,10 @@ public:
 
 /// For destructors. A lost device takes no commands, and releasing the buffer frees the memory all the same.
 void unmap_quietly(const cl::CommandQueue& queue, const cl::Buffer& buffer, void* memory) noexcept;
+
+/// The time of a command that has ended. None if the driver's clock is a dummy: rusticl, for one, gives every command
+/// the times 2 and 3.
+std::optional<double> seconds_by_device(const cl::Event& event);
 
 /// "clFinish failed with CL_INVALID_COMMAND_QUEUE (-36)".
 std::string describe(const cl::Error& error);

@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "device/opencl/spin_wait.hpp"
+#include "support/spin_wait.hpp"
 
 namespace pdlb::device {
 namespace {

@@ -61,8 +61,10 @@ public:
     std::size_t spare_bytes() const;
     void keep_spares_within(std::size_t bytes);
 
+    /// For those that make OpenCL calls on it.
+    DeviceContext& context() const { return *context_; }
+
 private:
-    friend class Lane;
     std::unique_ptr<DeviceContext> context_;
 };
 

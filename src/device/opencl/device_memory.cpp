@@ -19,6 +19,14 @@ DeviceBuffer::~DeviceBuffer() {
     if (reusable_bytes_ > 0) owner_.take_back(std::move(handle_), reusable_bytes_);
 }
 
+bool DeviceBuffer::overlaps(const DeviceBuffer& other) const {
+    if (this == &other) return true;
+    if (host_ != nullptr && other.host_ != nullptr)
+        return std::less()(host_, other.host_ + other.size_) && std::less()(other.host_, host_ + size_);
+    return allocation()() == other.allocation()() && offset_ < other.offset_ + other.size_ &&
+           other.offset_ < offset_ + size_;
+}
+
 void DeviceBuffer::read(std::size_t offset, std::span<std::byte> out) const {
     try {
         const std::lock_guard lock(owner_.reading_back_);
@@ -69,6 +77,19 @@ std::shared_ptr<DeviceBuffer> DeviceMemory::borrow(std::span<std::byte> memory, 
     buffer->handle_ = cl::Buffer(context_, flags, memory.size(), memory.data());
     buffer->host_ = memory.data();
     return buffer;
+}
+
+std::shared_ptr<DeviceBuffer> DeviceMemory::part_of(std::shared_ptr<DeviceBuffer> whole, std::size_t offset,
+                                                    std::size_t size) {
+    assert(whole->arena_ == nullptr && offset + size <= whole->size_);
+    auto part = std::make_shared<DeviceBuffer>(*this, size);
+    const cl_buffer_region region{offset, size};
+    part->handle_ = whole->handle_.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+    part->host_ = whole->host_ != nullptr ? whole->host_ + offset : nullptr;
+    part->arena_ = &whole->handle_;
+    part->offset_ = offset;
+    part->whole_ = std::move(whole);
+    return part;
 }
 
 void DeviceMemory::take_back(cl::Buffer buffer, std::size_t bytes) {

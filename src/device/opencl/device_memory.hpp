@@ -32,6 +32,7 @@ public:
     std::size_t padding_before() const { return padding_; }
     /// The host memory that the device works on in place, or else null.
     std::byte* host() const { return host_; }
+    bool overlaps(const DeviceBuffer& other) const;
     bool was_overrun() const { return block_ && !block_->gaps_are_intact(); }
 
     void read(std::size_t offset, std::span<std::byte> out) const override;
@@ -46,6 +47,7 @@ private:
     std::size_t reusable_bytes_ = 0;
     std::byte* host_ = nullptr;
     std::unique_ptr<HostBlock> block_;
+    std::shared_ptr<DeviceBuffer> whole_;
     cl::Buffer handle_;
     const cl::Buffer* arena_ = nullptr;
     const cl::Buffer* part_ = nullptr;  // The arena owns it. To share it would take two calls to the driver.
@@ -64,6 +66,8 @@ public:
     std::shared_ptr<DeviceBuffer> adopt(std::unique_ptr<HostBlock> block);
     /// On the caller's memory.
     std::shared_ptr<DeviceBuffer> borrow(std::span<std::byte> memory, bool writable);
+    /// A sub-buffer of one that is no part itself. `offset` must have the device's alignment.
+    std::shared_ptr<DeviceBuffer> part_of(std::shared_ptr<DeviceBuffer> whole, std::size_t offset, std::size_t size);
 
     std::size_t spare_bytes() const;
     /// Frees spares, the largest first, until at most `bytes` are left.

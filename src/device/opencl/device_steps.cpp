@@ -14,20 +14,6 @@ constexpr std::size_t launch_sampling = 29;  // A prime, so as not to fall in st
 /// A long job runs at most two rounds ahead of its device, or its commands would pile up in the driver.
 constexpr std::size_t commands_in_round = 256;
 
-/// None if the driver's clock is a dummy: rusticl, for one, gives every command the times 2 and 3.
-std::optional<double> seconds_by_device(const cl::Event& event) {
-    constexpr cl_ulong shortest_launch_ns = 10;
-    cl_ulong start = 0;
-    cl_ulong end = 0;
-    try {
-        start = event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
-        end = event.getProfilingInfo<CL_PROFILING_COMMAND_END>();
-    } catch (const cl::Error& error) {
-        if (error.err() != CL_PROFILING_INFO_NOT_AVAILABLE) throw;
-    }
-    return start > 0 && end >= start + shortest_launch_ns ? std::optional(1e-9 * double(end - start)) : std::nullopt;
-}
-
 }  // namespace
 
 std::size_t DeviceSteps::clock_for(const std::string& kernel) {

@@ -267,6 +267,22 @@ bool has_exact_floats(const FoundDevice& device) {
     }
 }
 
+std::pair<std::string, std::size_t> driver_of(const FoundDevice& device) {
+    try {
+        const cl::Platform platform(cl::Device(device.handle, true).getInfo<CL_DEVICE_PLATFORM>(), true);
+        std::vector<cl::Device> all;
+        platform.getDevices(CL_DEVICE_TYPE_ALL, &all);
+        const auto own = std::ranges::find(all, device.handle, [](const cl::Device& each) { return each(); });
+        // Every OpenCL object begins with the address of its driver's table, whose second entry is clGetPlatformInfo.
+        void* const* functions = *reinterpret_cast<void* const* const*>(platform());
+        Dl_info driver{};
+        const bool is_found = dladdr(functions[1], &driver) != 0;
+        return {is_found ? driver.dli_fname : "", own - all.begin()};
+    } catch (const cl::Error& error) {
+        throw Error(describe(error));
+    }
+}
+
 std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices) {
     const auto is_nvidia = [](const FoundDevice& device) { return device.info.platform.starts_with("NVIDIA"); };
     if (std::ranges::any_of(devices, is_nvidia)) return "";

@@ -33,6 +33,9 @@ std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const 
 /// Whether a device's floats can follow IEEE 754 in full, as OpenCL requires only of doubles. Throws Error.
 bool has_exact_floats(const FoundDevice& device);
 
+/// The file of the device's driver, and the device's position among all those of its platform. Throws Error.
+std::pair<std::string, std::size_t> driver_of(const FoundDevice& device);
+
 /// How to register NVIDIA's driver, if its library is installed and none of `devices` is NVIDIA's. Otherwise empty.
 std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices);
 

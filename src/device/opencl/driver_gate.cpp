@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "device/opencl/spin_wait.hpp"
+#include "support/spin_wait.hpp"
 
 namespace pdlb::device {
 namespace {

@@ -38,7 +38,7 @@ const KernelVariants::Guarded* JobGuards::prepare(const std::shared_ptr<KernelVa
 
 void JobGuards::load() {
     for (Report& report : reports_) {
-        if (!report.buffer) report.buffer = buffers_.zeroed(kernel::stray_records_bytes + report.code.sink_bytes);
+        if (!report.buffer) report.buffer = zeroed_(kernel::stray_records_bytes + report.code.sink_bytes);
     }
 }
 

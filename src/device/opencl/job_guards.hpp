@@ -6,8 +6,9 @@
 #include <memory>
 #include <optional>
 
-#include "device/opencl/job_buffers.hpp"
 #include "device/opencl/kernel_variants.hpp"
+#include "device/opencl/lane.hpp"
+#include "device/opencl/transfer_queue.hpp"
 
 namespace pdlb::device {
 
@@ -22,8 +23,11 @@ public:
         const cl::Buffer& report;
     };
 
-    JobGuards(Attempt& attempt, JobBuffers& buffers, TransferQueue& transfers)
-        : attempt_(attempt), job_(*attempt.job), buffers_(buffers), transfers_(transfers) {}
+    /// Makes a buffer of zeros for a report.
+    using Zeroed = std::function<std::shared_ptr<DeviceBuffer>(std::size_t)>;
+
+    JobGuards(Attempt& attempt, Zeroed zeroed, TransferQueue& transfers)
+        : attempt_(attempt), job_(*attempt.job), zeroed_(std::move(zeroed)), transfers_(transfers) {}
 
     /// Builds what these launches need. Their arguments must have been checked. Null if they are to be made as they
     /// are.
@@ -59,7 +63,7 @@ private:
 
     Attempt& attempt_;
     const JobSpec& job_;
-    JobBuffers& buffers_;
+    Zeroed zeroed_;
     TransferQueue& transfers_;
     std::list<Report> reports_;
     bool is_unguarded_ = false;

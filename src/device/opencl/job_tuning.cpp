@@ -18,12 +18,6 @@ constexpr double shortest_trial_among_others_s = 250e-6;
 /// A job with a timeout makes trials only if that is many times as long as they are.
 constexpr double launches_within_timeout = 100;
 
-bool overlap(const DeviceBuffer& one, const DeviceBuffer& other) {
-    if (&one == &other) return true;
-    return one.host() != nullptr && other.host() != nullptr && std::less()(one.host(), other.host() + other.size()) &&
-           std::less()(other.host(), one.host() + one.size());
-}
-
 /// Whether no memory that the launch may write is reached through another argument too.
 bool has_distinct_buffers(const Launch& launch, const KernelSignature& kernel, JobTuning::Buffers buffers) {
     for (std::size_t position = 0; position < launch.arguments.size(); ++position) {
@@ -31,7 +25,7 @@ bool has_distinct_buffers(const Launch& launch, const KernelSignature& kernel, J
         if (written == nullptr || !kernel.parameters[position].may_write) continue;
         for (const Argument& argument : launch.arguments) {
             const auto* other = std::get_if<BufferArgument>(&argument);
-            if (other != nullptr && other != written && overlap(*buffers[written->buffer], *buffers[other->buffer]))
+            if (other != nullptr && other != written && buffers[written->buffer]->overlaps(*buffers[other->buffer]))
                 return false;
         }
     }

@@ -108,7 +108,8 @@ public:
           attempt_(attempt),
           job_(*attempt.job),
           buffers_(lane.device, lane.transfers, lane.arena, job_),
-          guards_(attempt, buffers_, lane.transfers),
+          guards_(
+              attempt, [this](std::size_t size) { return buffers_.zeroed(size); }, lane.transfers),
           variables_(lane.device.info, attempt.variable_users),
           steps_(
               lane.device, lane.transfers, buffers_, attempt,
@@ -261,7 +262,7 @@ void fuse_launches(LaneTools& lane, const std::list<Execution>& executions) {
 
 Lane::Lane(Device& device, SharedLookup shared, unsigned extra) {
     try {
-        tools_ = std::make_unique<LaneTools>(*device.context_, std::move(shared), extra);
+        tools_ = std::make_unique<LaneTools>(device.context(), std::move(shared), extra);
     } catch (const cl::Error& error) {
         throw Error(describe(error));
     }

@@ -62,7 +62,8 @@ std::string describe_stray(std::string_view kernel, const kernel::GuardedKernel&
             access, start / unit, (end - 1) / unit, buffer->name);
     }
     return fmt::format("{}, but {} has {} elements: check the index, the launch's range and the size", access,
-                       buffer != nullptr ? fmt::format("buffer '{}'", buffer->name) : "it", whole / unit);
+                       buffer != nullptr && !buffer->name.empty() ? fmt::format("buffer '{}'", buffer->name) : "it",
+                       whole / unit);
 }
 
 std::string describe_near_read(std::string_view kernel, const kernel::GuardedKernel& code,

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "device/opencl/commands.hpp"
-#include "device/opencl/spin_wait.hpp"
 #include "device/opencl/streaming_source.hpp"
+#include "support/spin_wait.hpp"
 
 namespace pdlb::device {
 namespace {

@@ -15,7 +15,7 @@ set_target_properties(pdlb PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
 
 # The library runs these.
-add_dependencies(pdlb pdlb-worker)
+add_dependencies(pdlb pdlb-service pdlb-worker)
 if(TARGET pdlb-features)
     add_dependencies(pdlb pdlb-features)
 endif()

@@ -6,4 +6,4 @@ pdlb_embed(pdlb_run run::schema_files ${PROJECT_SOURCE_DIR}/schema jobs.schema.j
 
 pdlb_part(run_main SOURCES ${PROJECT_SOURCE_DIR}/tools/run_main.cpp USES pdlb_run CLI11::CLI11)
 pdlb_command(run USES pdlb_run_main)
-add_dependencies(pdlb-run pdlb-worker)
+add_dependencies(pdlb-run pdlb-service pdlb-worker)

@@ -4,7 +4,7 @@
 
 #include "support/clock.hpp"
 
-namespace pdlb::device {
+namespace pdlb::inline support {
 
 /// Waking a thread can take this long, so shorter waits spin.
 constexpr double waking_s = 150e-6;
@@ -19,4 +19,4 @@ bool spin_until(const Condition& condition, double seconds = waking_s) {
     return true;
 }
 
-}  // namespace pdlb::device
+}  // namespace pdlb::inline support

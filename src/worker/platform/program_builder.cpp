@@ -1,0 +1,179 @@
+#include "worker/platform/program_builder.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "support/log.hpp"
+#include "support/text.hpp"
+
+namespace pdlb::worker::platform {
+namespace {
+
+using StepKind = BuildStep::Kind;
+
+bool takes_binary(const BuildStep& step) {
+    return step.kind == StepKind::load_binary || step.kind == StepKind::build_binary;
+}
+
+/// Null if the step has no source, or has headers in memory, which only the driver can find. Throws Error.
+std::shared_ptr<const ProgramSource> assemble(const BuildStep& step) {
+    if (takes_binary(step) || step.kind == StepKind::link || !step.headers.empty()) return nullptr;
+    return assemble_program(
+        {.parts = {{"<source>", step.text, step.folder}}, .options = step.options, .folder = step.folder});
+}
+
+/// The step's options, with include folders that do not depend on the worker's own folder.
+std::string options_of(const BuildStep& step, const ProgramSource* assembled) {
+    std::string options;
+    if (assembled != nullptr) {
+        options = join(assembled->options, " ");
+        for (const std::filesystem::path& folder : assembled->search_folders) options += " -I" + folder.string();
+        return options;
+    }
+    std::istringstream words(step.options);
+    for (std::string word; words >> word;) {
+        if (std::string folder; word.starts_with("-I") && (!(folder = word.substr(2)).empty() || words >> folder))
+            word = "-I" + (step.folder / std::filesystem::path(folder)).string();
+        options += " " + word;
+    }
+    const bool can_name_folder = step.kind == StepKind::compile_source && step.folder.find(' ') == std::string::npos;
+    return can_name_folder ? options + " -I" + step.folder : options;
+}
+
+std::vector<std::string> kernels_in(const cl::Program& program) {
+    std::vector<std::string> names;
+    std::istringstream list(program.getInfo<CL_PROGRAM_KERNEL_NAMES>());
+    for (std::string name; std::getline(list, name, ';');) {
+        if (!name.starts_with(kernel::ProgramVariants::prefix)) names.push_back(name);
+    }
+    return names;
+}
+
+}  // namespace
+
+ProgramBuilder::ProgramBuilder(SharedDevice& device, bool tunes)
+    : device_(device), tunes_(tunes), sources_of_binaries_(device.home(), "sources-of-binaries-1") {}
+
+std::shared_ptr<const ProgramSource> ProgramBuilder::source_of_binary(const std::string& binary) const {
+    const std::optional<std::string> stored = sources_of_binaries_.load(digest_of(binary));
+    if (!stored) return nullptr;
+    ProgramSource source{.name = "<source>"};
+    WireReader{*stored}(source.text, source.options);
+    return with_text(source, source.text);
+}
+
+bool ProgramBuilder::has_foreign_binary(const Build& call) const {
+    return std::ranges::any_of(call.steps, [&](const BuildStep& step) {
+        return takes_binary(step) && (call.steps.size() > 1 || !source_of_binary(step.text));
+    });
+}
+
+std::string ProgramBuilder::binary_of(const ClientProgram& program) const {
+    const cl::Program written =
+        program.known ? device_.context().programs.get(*program.known->source, false)->program : program.handle;
+    const std::vector<unsigned char> bytes = written.getInfo<CL_PROGRAM_BINARIES>().at(0);
+    std::string binary(bytes.begin(), bytes.end());
+    if (!program.known) return binary;
+    const ProgramSource& source = program.assembled->is_transient ? *program.known->source : *program.assembled;
+    std::string stored;
+    WireWriter{stored}(source.text, source.options);
+    sources_of_binaries_.store(digest_of(binary), stored);
+    return binary;
+}
+
+cl::Program ProgramBuilder::described(const ClientProgram& program) const {
+    return program.known ? device_.context().programs.get(*program.known->source, true)->program : program.handle;
+}
+
+/// False if nothing is proven of it, or the driver refuses it.
+bool ProgramBuilder::build_proven(ClientProgram& program, const std::shared_ptr<const ProgramSource>& assembled) {
+    const std::shared_ptr<const runtime::DeviceProgram> known = device_.know(assembled);
+    for (const auto& [path, changed_ns] : known->analysis->header_paths) program.headers.push_back(path);
+    // A program from the cache would share its variables with other sessions.
+    if (!known->is_proven() || known->analysis->has_variables) return false;
+    for (const auto& source : {tunes_ && known->variants ? known->variants->first() : known->source, known->source}) {
+        try {
+            program.built = device_.context().programs.get(*source, false);
+        } catch (const device::Refusal&) {
+            continue;
+        }
+        program.handle = program.built->program;
+        program.known = known;
+        program.assembled = assembled;
+        program.source = source;
+        program.may_print = source->text.find("printf") != std::string::npos;
+        return true;
+    }
+    return false;
+}
+
+/// As the program's own driver would.
+cl::Program ProgramBuilder::make_plainly(const BuildStep& step, const ProgramSource* source,
+                                         const std::vector<cl::Program>& earlier, Answer& answer) const {
+    const cl::Context& context = device_.context().context;
+    cl_device_id device = device_.context().device();
+    const std::string options = options_of(step, source);
+    const std::string described = options + " -cl-kernel-arg-info";
+    cl::Program program;
+    if (step.kind == StepKind::link) {
+        std::vector<cl_program> inputs;
+        inputs.reserve(step.inputs.size());
+        for (const std::uint32_t input : step.inputs) inputs.push_back(earlier.at(input)());
+        program = cl::Program(clLinkProgram(context(), 1, &device, options.c_str(), cl_uint(inputs.size()),
+                                            inputs.data(), nullptr, nullptr, &answer.status),
+                              false);
+    } else if (takes_binary(step)) {
+        program = cl::Program(context, {device_.context().device}, {{step.text.begin(), step.text.end()}});
+        if (step.kind == StepKind::load_binary) return program;
+        answer.status = clBuildProgram(program(), 1, &device, options.c_str(), nullptr, nullptr);
+    } else if (step.kind == StepKind::build_source) {
+        program = cl::Program(context, source != nullptr ? source->text : step.text);
+        answer.status = clBuildProgram(program(), 1, &device, described.c_str(), nullptr, nullptr);
+    } else {
+        std::vector<cl::Program> owners;
+        std::vector<cl_program> headers;
+        std::vector<const char*> names;
+        for (const auto& [name, text] : step.headers) {
+            headers.push_back(owners.emplace_back(context, text)());
+            names.push_back(name.c_str());
+        }
+        program = cl::Program(context, source != nullptr ? source->text : step.text);
+        answer.status = clCompileProgram(program(), 1, &device, described.c_str(), cl_uint(headers.size()),
+                                         headers.empty() ? nullptr : headers.data(),
+                                         names.empty() ? nullptr : names.data(), nullptr, nullptr);
+    }
+    return program;
+}
+
+std::shared_ptr<ClientProgram> ProgramBuilder::build(const Build& call, Answer& answer) {
+    auto program = std::make_shared<ClientProgram>(ClientProgram{call});
+    std::vector<cl::Program> made;
+    for (const BuildStep& step : call.steps) {
+        std::shared_ptr<const ProgramSource> source;
+        try {
+            source = takes_binary(step) && call.steps.size() == 1 ? source_of_binary(step.text) : assemble(step);
+        } catch (const Error& error) {
+            answer.status = CL_INVALID_BUILD_OPTIONS;
+            answer.bytes = error.what();
+            return nullptr;
+        }
+        if (source) program->headers.insert(program->headers.end(), source->headers.begin(), source->headers.end());
+        const bool is_whole = source && call.steps.size() == 1 && step.kind != StepKind::compile_source;
+        if (is_whole && build_proven(*program, source)) break;
+        program->handle =
+            made.emplace_back(make_plainly(step, takes_binary(step) ? nullptr : source.get(), made, answer));
+        if (answer.status != CL_SUCCESS) break;
+    }
+    const cl::Device& device = device_.context().device;
+    const cl::Program& handle = program->handle;
+    if (handle() == nullptr) return nullptr;
+    const bool is_built = call.steps.back().kind != StepKind::load_binary;
+    if (is_built) answer.bytes = handle.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device);
+    if (answer.status != CL_SUCCESS) return nullptr;
+    answer.binary_type =
+        program->known ? CL_PROGRAM_BINARY_TYPE_EXECUTABLE : handle.getBuildInfo<CL_PROGRAM_BINARY_TYPE>(device);
+    if (is_built && answer.binary_type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE) answer.kernels = kernels_in(handle);
+    return program;
+}
+
+}  // namespace pdlb::worker::platform

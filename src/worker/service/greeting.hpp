@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "worker/wire.hpp"
+
+// How a connection to the service begins. Every client sends a Greeting and then an Opening. A program that attaches
+// gets an AttachAnswer, and the others go on with the messages of messages.hpp.
+
+namespace pdlb::worker::service {
+
+/// Any change to a message of this folder or of platform/calls.hpp, or to a struct within one, needs a new number.
+constexpr std::uint32_t protocol_version = 1;
+
+/// pdlb's platform ends a program with this status once some of its work is lost.
+constexpr int status_after_lost_work = 70;
+
+/// This keeps its form in every version.
+struct Greeting {
+    std::uint32_t version = protocol_version;
+    std::string release = PDLB_VERSION;
+};
+
+/// This keeps its form too, and is the first alternative of every answer.
+struct Refusal {
+    std::string reason;
+    bool is_input_error = false;
+};
+
+/// From pdlb's OpenCL platform, with the descriptor of its process's memory if it `has_memory_file`.
+struct Attach {
+    std::uint64_t ticket = 0;
+    std::string executable;
+    bool needs_driver = false;
+    bool has_memory_file = false;
+};
+
+/// From pdlb-run, pdlb-exec and pdlb-service.
+struct Join {};
+
+using Opening = std::variant<Join, Attach>;
+
+/// Where a device is without pdlb's platform.
+struct Driver {
+    std::string library;
+    std::string platform;
+    std::uint64_t device = 0;  ///< Its position among the platform's.
+};
+
+/// A worker takes over the connection, for the calls of platform/calls.hpp.
+struct Forwarded {};
+
+using AttachAnswer = std::variant<Refusal, Driver, Forwarded>;
+
+PDLB_WIRE_FIELDS(Greeting, it.version, it.release)
+PDLB_WIRE_FIELDS(Refusal, it.reason, it.is_input_error)
+PDLB_WIRE_FIELDS(Attach, it.ticket, it.executable, it.needs_driver, it.has_memory_file)
+PDLB_WIRE_FIELDS(Driver, it.library, it.platform, it.device)
+
+template <class Message>
+void encode_message(const Message& message, std::string& bytes) {
+    WireWriter{bytes}(message);
+}
+
+template <class Message>
+void decode_message(std::string_view bytes, Message& message) {
+    WireReader{bytes}(message);
+    if constexpr (requires { is_sound(message); }) {
+        if (!is_sound(message)) throw Error("a message is damaged");
+    }
+}
+
+}  // namespace pdlb::worker::service

@@ -36,6 +36,10 @@ Descriptor spare_copy_of(int descriptor) {
 
 }  // namespace
 
+std::string this_release() {
+    return PDLB_VERSION;
+}
+
 void Channel::finish_frame(std::size_t start) {
     const std::uint64_t size = outgoing_.size() - start - sizeof size;
     std::memcpy(&outgoing_[start], &size, sizeof size);

@@ -13,6 +13,9 @@
 
 namespace pdlb::worker {
 
+/// pdlb's version, for the first message on a connection.
+std::string this_release();
+
 /// One end of a stream socket that carries whole messages, and descriptors with them. Calls wait only if the socket
 /// blocks. Sending and receiving may be on different threads.
 class Channel {

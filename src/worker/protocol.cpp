@@ -77,10 +77,6 @@ PDLB_WIRE_FIELDS(JobEnd, it.job, it.outcome, it.file, it.staged)
 PDLB_WIRE_FIELDS(RecallAnswer, it.jobs)
 PDLB_WIRE_FIELDS(JobEstimates, it.seconds)
 
-std::string this_release() {
-    return PDLB_VERSION;
-}
-
 void encode_message(const ClientMessage& message, std::string& bytes) {
     WireWriter{bytes}(message);
 }

@@ -11,6 +11,7 @@
 
 #include "io/jobfile/file_job.hpp"
 #include "runtime/executor.hpp"
+#include "worker/channel.hpp"
 
 // All that passes between a worker and a client, over one stream socket for each client.
 //
@@ -44,8 +45,6 @@ struct Cached {
 };
 
 // From the client.
-
-std::string this_release();
 
 /// This and `WorkerRefusal` keep their form in every version.
 struct Hello {

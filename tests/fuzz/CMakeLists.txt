@@ -12,6 +12,7 @@ endfunction()
 
 pdlb_fuzzer(array_file pdlb_formats)
 pdlb_fuzzer(job_file pdlb_jobfile)
-foreach(part support job formats jobfile)
+pdlb_fuzzer(messages pdlb_service)
+foreach(part support job formats jobfile channel service)
     target_compile_options(pdlb_${part} PRIVATE -fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 endforeach()

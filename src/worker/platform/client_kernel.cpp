@@ -6,6 +6,7 @@
 
 #include "device/opencl/commands.hpp"
 #include "device/opencl/stray_messages.hpp"
+#include "support/log.hpp"
 
 namespace pdlb::worker::platform {
 namespace {
@@ -97,7 +98,7 @@ ClientKernel::ClientKernel(std::shared_ptr<const ClientProgram> program, const s
                                                  on_compile_),
             known->guards, build, on_compile_);
         plain_ = variants_->written().handle();
-        may_be_endless_ = !predict::has_counted_loops(*known->analysis->find(name));
+        if (predict::has_counted_loops(*known->analysis->find(name))) counted_ = known->analysis->find(name);
         attempt_.program = program_->source.get();
         attempt_.has_first_forms = program_->source != known->source;
         if (tunes) attempt_.variants = known->variants;
@@ -203,13 +204,45 @@ bool ClientKernel::is_worth_timing() const {
     return use_.launches < launches_all_timed || use_.launches % launch_sampling == 0 || last_s_ >= long_launch_s;
 }
 
-void ClientKernel::launch(const Launch& call, bool requires_guards, Stream::OnTime on_time) {
-    if (!variants_ && requires_guards) throw kernel::Unguardable("pdlb cannot analyse its program");
+/// A launch that would hold a GPU for seconds counts too. Working that out takes longer than a launch, so it is done
+/// only when an integer or the range is far larger than before.
+bool ClientKernel::may_be_endless() {
+    constexpr double most_operations = 1e13;
+    constexpr double most_operations_of_item = 1e9;
+    if (counted_ == nullptr) return true;
+    largest_numbers_.resize(launch_.arguments.size() + 1, -1);
+    bool has_grown = false;
+    for (std::size_t position = 0; position < largest_numbers_.size(); ++position) {
+        const bool is_range = position == launch_.arguments.size();
+        const auto* number = is_range ? nullptr : std::get_if<NumberArgument>(&launch_.arguments[position]);
+        const double size = is_range ? launch_.global.count() : number != nullptr ? double(number->values[0]) : 0;
+        const double unsigned_size = size < 0 ? 0x1p32 - size : size;
+        if (unsigned_size <= 2 * largest_numbers_[position]) continue;
+        largest_numbers_[position] = unsigned_size;
+        has_grown = true;
+    }
+    if (!has_grown) return false;
+    const kernel::LaunchWork& work = variants_->work_of(*counted_, launch_);
+    return work.busiest_operations > most_operations_of_item || work.work_items * work.operations > most_operations;
+}
+
+std::optional<service::Isolation> ClientKernel::launch(const Launch& call, service::Isolation has,
+                                                       const Stream::OnTime& on_time) {
+    using service::Isolation;
+    if (!variants_ && has != Isolation::complete) return Isolation::complete;
     const std::unique_ptr<decltype(buffers_), void (*)(decltype(buffers_)*)> lent(&buffers_,
                                                                                   [](auto* it) { it->clear(); });
     take_arguments(call);
-    attempt_.requires_guards = requires_guards;
-    auto guarded = variants_ ? guards_.guard(variants_, launch_) : std::nullopt;
+    attempt_.requires_guards = has != Isolation::complete;
+    std::optional<device::JobGuards::GuardedLaunch> guarded;
+    try {
+        if (auto made = variants_ ? guards_.guard(variants_, launch_) : std::nullopt) guarded.emplace(std::move(*made));
+    } catch (const kernel::Unguardable& reason) {
+        PDLB_LOG(debug, "rewrite", "kernel '{}' cannot be guarded: {}", call.kernel, reason.what());
+        return Isolation::complete;
+    }
+    // Only the end of its worker can stop a kernel.
+    if (has == Isolation::none && may_be_endless()) return Isolation::exclusive;
     if (launches_left_in_round_ == 0 && times_due_to_tuning_ > 0) stream_.take_times();
     if (launches_left_in_round_ == 0 && times_due_to_tuning_ == 0) begin_round(guarded.has_value());
     launches_left_in_round_ -= launches_left_in_round_ > 0 ? 1 : 0;
@@ -230,18 +263,19 @@ void ClientKernel::launch(const Launch& call, bool requires_guards, Stream::OnTi
         launch_variant(call, choice, guarded, wanted);
     }
     use_.add(launch_);
-    if (wanted == nullptr) return;
+    if (wanted == nullptr) return std::nullopt;
     const bool is_for_tuning = choice.operations > 0;
     times_due_to_tuning_ += is_for_tuning ? 1 : 0;
-    stream_.note_event(std::move(event), [self = shared_from_this(), is_for_tuning,
-                                          on_time = std::move(on_time)](std::optional<double> seconds) {
-        self->last_s_ = seconds.value_or(0);
-        self->time_.seconds += self->last_s_;
-        ++self->timed_launches_;
-        self->times_due_to_tuning_ -= is_for_tuning ? 1 : 0;
-        if (is_for_tuning && self->tuning_) self->tuning_->note(seconds);
-        if (on_time) on_time(seconds);
-    });
+    stream_.note_event(std::move(event),
+                       [self = shared_from_this(), is_for_tuning, on_time](std::optional<double> seconds) {
+                           self->last_s_ = seconds.value_or(0);
+                           self->time_.seconds += self->last_s_;
+                           ++self->timed_launches_;
+                           self->times_due_to_tuning_ -= is_for_tuning ? 1 : 0;
+                           if (is_for_tuning && self->tuning_) self->tuning_->note(seconds);
+                           if (on_time) on_time(seconds);
+                       });
+    return std::nullopt;
 }
 
 /// A round is as long as all before it, up to a limit. Its samples are this launch and the latest earlier ones.

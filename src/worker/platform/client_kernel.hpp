@@ -26,11 +26,11 @@ public:
     const KernelFacts& facts() const { return facts_; }
     /// As it is written.
     cl::Kernel& handle() { return plain_; }
-    bool may_be_endless() const { return may_be_endless_; }
 
-    /// Queues the launch, and calls `on_time`, unless it is empty, when that has ended. Throws Unguardable, and queues
-    /// nothing, if it `requires_guards` and cannot have them. Throws Refusal or cl::Error if the driver refuses it.
-    void launch(const Launch& call, bool requires_guards, Stream::OnTime on_time);
+    /// Queues the launch, and calls `on_time`, unless it is empty, when that has ended. If the launch needs more
+    /// isolation than the session `has`, it queues nothing, and gives that. Throws Refusal or cl::Error if the driver
+    /// refuses it.
+    std::optional<service::Isolation> launch(const Launch& call, service::Isolation has, const Stream::OnTime& on_time);
     /// Whether it has had a launch with no guards that may stray.
     bool is_unguarded() const { return !variants_ || guards_.is_unguarded(); }
     bool has_reports() const { return variants_ && guards_.has_guarded(variants_); }
@@ -52,6 +52,7 @@ private:
     void begin_round(bool is_guarded);
     void end_round();
     bool is_worth_timing() const;
+    bool may_be_endless();
 
     const std::shared_ptr<const ClientProgram> program_;
     Stream& stream_;
@@ -61,7 +62,8 @@ private:
     std::shared_ptr<device::KernelVariants> variants_;  // Null if nothing is proven of it.
     cl::Kernel plain_;
     KernelFacts facts_;
-    bool may_be_endless_ = true;
+    const kernel::KernelAnalysis* counted_ = nullptr;  // Null unless the length of each loop follows from the launch.
+    std::vector<double> largest_numbers_;              // Of the launches that were found to end in time.
 
     JobSpec job_;
     JobProfile round_profile_;

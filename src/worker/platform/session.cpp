@@ -313,10 +313,6 @@ void Session::run(const Command& command, ClientData& host) {
 
 void Session::launch(const Launch& call, bool is_profiled) {
     const std::shared_ptr<ClientKernel> kernel = kernel_of(call.program, call.kernel);
-    if (kernel->is_unguarded() && grant_.isolation != Isolation::complete) obtain(grant_.bytes, Isolation::complete);
-    // Only the end of its worker can stop a kernel.
-    if (kernel->may_be_endless() && grant_.isolation == Isolation::none) obtain(grant_.bytes, Isolation::exclusive);
-    const Timed timed(usage_.timing.steps_s);
     if (!activity_) activity_.emplace(device_.context().tuner);
     // The device's clock is not the program's, so only the length of a launch is taken from it.
     const auto note_time = [this, command = commands_ + 1, queued_ns = now_ns()](std::optional<double> seconds) {
@@ -324,21 +320,19 @@ void Session::launch(const Launch& call, bool is_profiled) {
         last_end_ns_ = seconds ? start_ns + std::uint64_t(*seconds * 1e9) : std::max(start_ns, now_ns());
         progress_.times.push_back({command, start_ns, last_end_ns_});
     };
-    std::unique_lock printing(device_.printing, std::defer_lock);
-    const bool takes_turn = kernel->program().may_print && grant_.isolation == Isolation::none;
-    for (bool is_queued = false; !is_queued;) {
-        try {
-            if (takes_turn) printing.lock();
-            kernel->launch(call, grant_.isolation != Isolation::complete, is_profiled ? note_time : Stream::OnTime());
-            is_queued = true;
-        } catch (const kernel::Unguardable& reason) {
-            PDLB_LOG(debug, "rewrite", "kernel '{}' cannot be guarded: {}", call.kernel, reason.what());
-            if (takes_turn) printing.unlock();
-            obtain(grant_.bytes, Isolation::complete);
-        }
-    }
-    unchecked_.insert(kernel);
-    takes_turn ? finish() : stream_.limit_depth();
+    const Stream::OnTime on_time = is_profiled ? note_time : Stream::OnTime();
+    const auto try_launch = [&] {
+        const Timed timed(usage_.timing.steps_s);
+        // Sessions that share a worker share its stdout.
+        std::unique_lock printing(device_.printing, std::defer_lock);
+        if (kernel->program().may_print && grant_.isolation == Isolation::none) printing.lock();
+        const std::optional<Isolation> needed = kernel->launch(call, grant_.isolation, on_time);
+        if (needed) return needed;
+        unchecked_.insert(kernel);
+        printing ? finish() : stream_.limit_depth();
+        return needed;
+    };
+    while (const std::optional<Isolation> needed = try_launch()) obtain(grant_.bytes, *needed);
 }
 
 /// Waits for all commands, and throws Error if one has gone wrong.

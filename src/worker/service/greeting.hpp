@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "worker/channel.hpp"
 #include "worker/wire.hpp"
 
 // How a connection to the service begins. Every client sends a Greeting and then an Opening. A program that attaches
@@ -20,7 +21,7 @@ constexpr int status_after_lost_work = 70;
 /// This keeps its form in every version.
 struct Greeting {
     std::uint32_t version = protocol_version;
-    std::string release = PDLB_VERSION;
+    std::string release = this_release();
 };
 
 /// This keeps its form too, and is the first alternative of every answer.

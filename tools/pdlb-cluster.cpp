@@ -47,7 +47,7 @@ std::vector<run::RunProgram::Option> options_of(ClusterOptions& cluster) {
 int main(int argc, char** argv) {
     ClusterOptions cluster;
     return run::run_main(
-        {"pdlb-cluster", "Runs the OpenCL jobs of a job file on many machines. Start it with mpirun or srun.",
+        {"pdlb-cluster", "Runs the kernels and commands of a job file on many machines. Start it with mpirun or srun.",
          options_of(cluster), [&](const run::RunOptions& options) { return list_cluster_devices(options, cluster); },
          [&](run::RunOptions options) { return run_on_cluster(std::move(options), cluster); }, /*takes_stdin=*/false},
         argc, argv);

@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
         return 0;
     };
     return run_main({"pdlb-run",
-                     "Runs the OpenCL jobs of a job file on the CPU and the GPUs at once.",
+                     "Runs the kernels and commands of a job file on the CPU and the GPUs at once.",
                      {},
                      list_devices,
                      run_job_file},

@@ -147,6 +147,11 @@ int run_main(const RunProgram& program, int argc, char** argv) {
         app.add_option("--init", kernels, "Write a starting job file for these kernels, to FILE.json or stdout")
             ->type_name("FILE.cl");
     const auto* schema = app.add_flag("--schema")->description("Print the job file's JSON Schema, for an editor");
+    std::filesystem::path commands;
+    const auto* lists_commands = app.add_option("--commands", commands,
+                                                std::string("Run each line of this file as a shell command") +
+                                                    (program.takes_stdin ? "; - is stdin" : ""))
+                                     ->type_name("FILE");
     declare_options(app, options, program.takes_stdin);
     declare_own_options(app, program);
     return cli::run_command(app, argc, argv, [&] {
@@ -155,6 +160,14 @@ int run_main(const RunProgram& program, int argc, char** argv) {
             write_starting_job_file(program.name, kernels, options.job_file);
         } else if (*schema) {
             fmt::print("{}", job_file_schema());
+        } else if (*lists_commands) {
+            if (!options.job_file.empty()) throw InputError("name either a job file or --commands FILE, not both");
+            if (commands.extension() == ".json")
+                throw InputError(
+                    fmt::format("{} is named like a job file: run it without --commands", commands.string()));
+            options.job_file = commands;
+            options.lists_commands = true;
+            return program.run(std::move(options));
         } else if (options.job_file.empty()) {
             throw InputError(fmt::format("name a job file, as in '{} jobs.json'; --help has more", program.name));
         } else if (options.job_file.extension() == ".cl") {

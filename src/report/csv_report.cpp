@@ -75,6 +75,8 @@ void write_csv_report(const RunReport& report, const TextSink& write) {
     const ColumnGroup parameters(report, parameter_cells);
     const ColumnGroup values(report, value_cells);
     io::Cells last_columns{"device", "start_s", "end_s", "error", "report_version"};
+    const bool has_commands = std::ranges::any_of(report.jobs, [](const JobReport& job) { return bool(job.command); });
+    if (has_commands) last_columns.insert(last_columns.begin(), {"command", "exit_code", "route"});
     if (!report.nodes.empty()) last_columns.insert(last_columns.begin(), "node");
     io::Cells row{"job", "status"};
     parameters.add_headings("params.", last_columns, row);
@@ -89,6 +91,11 @@ void write_csv_report(const RunReport& report, const TextSink& write) {
         parameters.add_cells(job, row);
         values.add_cells(job, row);
         if (!report.nodes.empty()) row.push_back(job.node ? std::to_string(*job.node) : "");
+        if (has_commands) {
+            row.insert(row.end(), {job.command ? format_words(job.command->spec.words) : "",
+                                   outcome.command ? std::to_string(outcome.command->exit_code) : "",
+                                   std::string(route_name(outcome))});
+        }
         row.insert(row.end(), {outcome.device ? report.devices[*outcome.device].id : "", time(outcome.start_s),
                                time(outcome.end_s), gist_of(outcome.error), "1"});
         write(io::format_csv_row(row));

@@ -42,13 +42,20 @@ std::string page_job(const JobReport& job, const JobSpan& span) {
     values.reserve(job.values.size());
     for (const io::NamedArray& array : job.values) values.push_back(array.name + "=" + format_first_values(array));
     const bool is_cut = outcome.error.size() > max_page_error_bytes;
+    const std::string of_command =
+        job.command
+            ? fmt::format(",{},{},{}", json_text(job.command->is_line ? "" : format_words(job.command->spec.words)),
+                          json_text(outcome.command ? std::to_string(outcome.command->exit_code) : ""),
+                          json_text(route_name(outcome)))
+            : "";
     return fmt::format(
-        R"([{},"{}",{},{},{:d},{:d},{:.9f},{:.6g},[{:.4g}],{:.4g},{:.4g},{},{},{}])", json_text(job.name),
+        R"([{},"{}",{},{},{:d},{:d},{:.9f},{:.6g},[{:.4g}],{:.4g},{:.4g},{},{},{}{}])", json_text(job.name),
         to_string(outcome.status), outcome.device ? std::to_string(*outcome.device) : "null",
         job.has_times() ? std::to_string(outcome.lane) : "null", outcome.stolen, outcome.timing.batched, span.start_s,
         span.length_s, fmt::join(span.phases_s, ","), outcome.timing.total_s(), job.predicted_s().value_or(0),
         json_text(join(params)), json_text(join(values)),
-        json_text(outcome.error.substr(0, max_page_error_bytes) + (is_cut ? "\n(--report has the rest)" : "")));
+        json_text(outcome.error.substr(0, max_page_error_bytes) + (is_cut ? "\n(--report has the rest)" : "")),
+        of_command);
 }
 
 std::string page_kernel(const KernelFigures& figures) {

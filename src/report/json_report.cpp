@@ -70,6 +70,11 @@ ObjectText json_job(const JobReport& job, const RunReport& report) {
     if (!report.nodes.empty()) {
         object.add("node", job.node ? std::to_string(*job.node) : "null").add("moves", std::to_string(job.moves));
     }
+    if (job.command) {
+        object.add("command", json_texts(job.command->spec.words))
+            .add("exit_code", outcome.command ? std::to_string(outcome.command->exit_code) : "null")
+            .add("route", outcome.command ? json_text(route_name(outcome)) : "null");
+    }
     return object.add("device", outcome.device ? '"' + devices[*outcome.device].id + '"' : "null")
         .add("lane", timed ? std::to_string(outcome.lane) : "null")
         .add("stolen", outcome.stolen ? "true" : "false")

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
+#include <cstring>
 
 namespace pdlb::report {
 namespace {
@@ -66,6 +68,24 @@ RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size())
         devices[device].busy_s = union_length(std::move(intervals[device]));
     throughput_jobs_per_s = double(finished) / makespan_s;
     utilization = std::ranges::min(devices, {}, &Device::busy_s).busy_s / makespan_s;
+}
+
+std::string_view route_name(const Outcome& outcome) {
+    return outcome.command ? route_names.at(std::size_t(outcome.command->route)) : "";
+}
+
+std::string format_words(const std::vector<std::string>& words) {
+    const auto is_plain = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || std::strchr("%+,-./:=@_", letter);
+    };
+    std::string text;
+    for (const std::string& word : words) {
+        const char* quote = !word.empty() && std::ranges::all_of(word, is_plain) ? "" : "'";
+        text.append(text.empty() ? "" : " ").append(quote);
+        for (const char letter : word) text += letter == '\'' ? R"('\'')" : std::string_view(&letter, 1);
+        text += quote;
+    }
+    return text;
 }
 
 std::string_view basis_name(Estimate::Basis basis) {

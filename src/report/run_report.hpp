@@ -8,6 +8,7 @@
 
 #include "io/formats/array.hpp"
 #include "io/formats/value.hpp"
+#include "io/jobfile/job_file.hpp"
 #include "job/device_info.hpp"
 #include "job/outcome.hpp"
 
@@ -25,6 +26,10 @@ struct JobReport {
     std::optional<std::uint32_t> node;
     unsigned moves = 0;
     std::size_t first_predicted = 0;
+    std::shared_ptr<const io::FileCommand> command;  ///< Null for a job of kernels.
+
+    /// Of a job that has not ended.
+    static JobReport of(const io::JobEntry& entry) { return {.name = entry.name, .command = entry.command}; }
 
     /// Whether it has a start and an end in this run, real or planned.
     bool has_times() const { return outcome.device && outcome.status != Status::resumed; }
@@ -95,6 +100,11 @@ struct RunFigures {
 std::vector<PartRun> runs_of(const Outcome& outcome);
 /// The time that at least one of the intervals covers. Each is a start and an end.
 double union_length(std::vector<std::pair<double, double>> intervals);
+
+/// Empty unless it is a command that has started.
+std::string_view route_name(const Outcome& outcome);
+/// As a POSIX shell would read them back.
+std::string format_words(const std::vector<std::string>& words);
 
 std::string_view basis_name(Estimate::Basis basis);
 

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
-#include <cstring>
+#include <array>
 #include <map>
 
 #include "report/kernel_figures.hpp"
@@ -65,6 +64,9 @@ std::string format_plan(const RunReport& report) {
     std::vector<TableRow> rows{{"job"}};
     for (const DeviceInfo& device : report.devices) rows[0].push_back("time on " + device.id);
     rows[0].insert(rows[0].end(), {"runs on", "start", "end"});
+    // A line of --commands is its job's name.
+    const auto shows_words = [](const JobReport& job) { return job.command && !job.command->is_line; };
+    if (std::ranges::any_of(report.jobs, shows_words)) rows[0].emplace_back("command");
     for (const JobReport& job : report.jobs) {
         const Outcome& outcome = job.outcome;
         if (outcome.status != Status::planned || !outcome.device) continue;
@@ -78,6 +80,7 @@ std::string format_plan(const RunReport& report) {
         row.resize(1 + report.devices.size(), "-");
         row.insert(row.end(), {report.devices[*outcome.device].id, format_seconds(outcome.start_s),
                                format_seconds(outcome.end_s)});
+        if (shows_words(job)) row.push_back(printable_line(format_words(job.command->spec.words)));
     }
     return rows.size() > 1 ? format_table(rows) + '\n' : "";
 }
@@ -98,6 +101,12 @@ std::string format_reported_values(const RunReport& report) {
         }
     }
     return format_listed(std::move(rows), total);
+}
+
+/// A command's line may be far wider than a terminal.
+std::string shorten_name(const std::string& name) {
+    constexpr std::size_t most_letters = 100;
+    return letters_in(name) > most_letters ? cut_to(name, most_letters) + "..." : name;
 }
 
 /// Jobs that failed for one reason share a row, so that a thousand of them cannot hide another reason.
@@ -124,21 +133,23 @@ std::string format_failures(const RunReport& report) {
     }
     std::vector<TableRow> rows{{"job", "status", "why"}};
     for (const auto& [first, gist, others] : causes) {
-        rows.push_back({first->name + (others > 0 ? fmt::format(" and {} more", others) : ""),
+        rows.push_back({shorten_name(first->name) + (others > 0 ? fmt::format(" and {} more", others) : ""),
                         std::string(to_string(first->outcome.status)), gist});
     }
     return format_listed(std::move(rows), causes.size() + unlisted);
 }
 
-/// As one word to a POSIX shell.
-std::string shell_word(const std::string& text) {
-    const auto is_plain = [](unsigned char letter) {
-        return std::isalnum(letter) != 0 || std::strchr("%+,-./:=@_", letter);
-    };
-    if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
-    std::string word = "'";
-    for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
-    return word + "'";
+/// How many commands took each route.
+std::string format_routes(const RunReport& report) {
+    std::array<std::size_t, route_names.size()> counts{};
+    for (const JobReport& job : report.jobs) {
+        if (job.outcome.command) ++counts.at(std::size_t(job.outcome.command->route));
+    }
+    std::vector<std::string> parts;
+    for (std::size_t route = 0; route < counts.size(); ++route) {
+        if (counts[route] > 0) parts.push_back(fmt::format("{} {}", counts[route], route_names[route]));
+    }
+    return parts.empty() ? "" : fmt::format("Commands by route: {}.\n\n", join(parts));
 }
 
 std::string format_totals(const RunReport& report, const RunFigures& figures, bool colored) {
@@ -167,15 +178,15 @@ std::string format_totals(const RunReport& report, const RunFigures& figures, bo
 std::string format_summary(const RunReport& report, bool colored) {
     const RunFigures figures(report);
     return printable(format_plan(report) + format_reported_values(report) + format_node_shares(report, figures) +
-                     format_device_shares(report, figures) + format_tuning(report) + format_failures(report)) +
+                     format_device_shares(report, figures) + format_routes(report) + format_tuning(report) +
+                     format_failures(report)) +
            format_totals(report, figures, colored);
 }
 
 std::string format_rerun(std::vector<std::string> command, std::string_view how) {
     if (std::ranges::count(command, "--resume") == 0) command.insert(std::ranges::find(command, "--"), "--resume");
-    std::ranges::transform(command, command.begin(), shell_word);
     return printable(fmt::format("To run only the jobs that are not done{}{}:\n    {}\n", how.empty() ? "" : ", ", how,
-                                 join(command, " ")));
+                                 format_words(command)));
 }
 
 std::string format_failure(const JobReport& job) {

@@ -38,6 +38,10 @@ std::string slice_arguments(const JobReport& job) {
         .add("batched", outcome.timing.batched ? "true" : "false")
         .add("params", params.text());
     if (const auto predicted = job.predicted_s()) arguments.add("predicted_s", json_real(*predicted));
+    if (job.command) arguments.add("command", json_texts(job.command->spec.words));
+    if (outcome.command)
+        arguments.add("exit_code", std::to_string(outcome.command->exit_code))
+            .add("route", json_text(route_name(outcome)));
     if (!outcome.error.empty()) arguments.add("error", json_text(outcome.error));
     return arguments.text();
 }

@@ -1,5 +1,5 @@
 add_library(pdlb SHARED
-    batch.cpp boundary.cpp fork_guard.cpp handle.cpp job.cpp job_draft.cpp job_order.cpp nest.cpp pool.cpp
+    batch.cpp boundary.cpp file_batch.cpp fork_guard.cpp handle.cpp job.cpp job_draft.cpp job_order.cpp nest.cpp pool.cpp
     program.cpp struct_types.cpp)
 add_library(pdlb::pdlb ALIAS pdlb)
 pdlb_source_settings(pdlb)

@@ -40,18 +40,21 @@ std::shared_ptr<SharedData> latest_contents(SharedState& shared, JobOrder::Addit
 
 }  // namespace
 
-void Batch::add(runtime::Submission job) {
+runtime::Submission& Batch::add(runtime::Submission job) {
     auto state = std::make_shared<JobState>(link_, job.job.name);
     job.on_finish = [state, file_job = job.file_job](const Outcome& outcome) {
         state->finish(outcome, file_job ? std::move(file_job->result.values) : std::vector<io::NamedArray>());
     };
     jobs_.push_back(std::move(job));
     handles_.push_back(Handle(new pdlb_handle{std::move(state)}, pdlb_handle_detach));
+    return jobs_.back();
 }
 
-void Batch::submit_to(runtime::Executor& executor) {
+runtime::JobHandles Batch::submit_to(runtime::Executor& executor) {
     auto handle = handles_.begin();
-    for (auto& made : executor.submit(std::move(jobs_))) (*handle++)->state->submitted = std::move(made);
+    runtime::JobHandles submitted = executor.submit(std::move(jobs_));
+    for (const runtime::JobHandle& made : submitted) (*handle++)->state->submitted = made;
+    return submitted;
 }
 
 void Batch::submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const> drafts) {

@@ -15,10 +15,10 @@ public:
 
     std::size_t size() const { return handles_.size(); }
 
-    /// For jobs that name none of the caller's memory.
-    void add(runtime::Submission job);
+    /// For jobs that name none of the caller's memory. Returns the job, with its `on_finish`, until the next call.
+    runtime::Submission& add(runtime::Submission job);
     /// Does not wait for room in the pool.
-    void submit_to(runtime::Executor& executor);
+    runtime::JobHandles submit_to(runtime::Executor& executor);
     /// Adds and submits the caller's jobs, each behind the earlier jobs whose memory it touches.
     void submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const> drafts);
     /// Without this, the jobs are detached.

@@ -1,13 +1,12 @@
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 
 #include "frontend/api/batch.hpp"
 #include "frontend/api/boundary.hpp"
+#include "frontend/api/file_batch.hpp"
 #include "frontend/api/handle.hpp"
 #include "frontend/api/job_draft.hpp"
-#include "io/jobfile/file_job.hpp"
 #include "runtime/local_executor.hpp"
 #include "support/clock.hpp"
 #include "worker/worker_executor.hpp"
@@ -157,19 +156,10 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
         Batch batch(need_own(pool, "pool")->link);
         const io::JobFile file =
             io::read_job_file(need(path, "path"), {{set.begin(), set.end()}, text_or_empty(given.out)});
-        std::vector<io::FileJob> jobs = io::file_jobs_of(file);
-        if (pool->link->is_isolated) io::pin_files(file, jobs);
-        for (io::FileJob& job : jobs) {
-            const io::JobEntry& entry = job.entry;
-            batch.add({.job = {.name = entry.name, .timeout_s = entry.timeout_s},
-                       .after_in_batch = {entry.needs.begin(), entry.needs.end()},
-                       .file_job = std::make_shared<io::FileJob>(std::move(job))});
-        }
         std::unique_ptr<pdlb_handle*, void (*)(void*)> array(
-            static_cast<pdlb_handle**>(std::calloc(batch.size() + 1, sizeof(void*))), std::free);
+            static_cast<pdlb_handle**>(std::calloc(file.entries.size() + 1, sizeof(void*))), std::free);
         if (!array) throw std::bad_alloc();
-        pool->executor->wait_for_room(HUGE_VAL);
-        batch.submit_to(*pool->executor);
+        submit_job_file(file, batch, *pool->executor, pool->link->is_isolated);
         batch.hand_over(array.get());
         *count = batch.size();
         return array.release();

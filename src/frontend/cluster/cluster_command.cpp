@@ -123,12 +123,15 @@ private:
         if (auto* update = std::get_if<StatusUpdate>(&message.body))
             coordinator_->handle(message.from, std::move(*update));
         if (const auto* last = std::get_if<FinalReport>(&message.body)) coordinator_->handle(message.from, *last);
+        if (const auto* printed = std::get_if<Printed>(&message.body)) coordinator_->handle(message.from, *printed);
     }
 
     run::RunContext& context_;
     const ClusterOptions& cluster_;
     Network& network_;
-    run::FileRun pool_{context_, [this](io::JobIndex job) { participant_->note_end(job); }};
+    run::FileRun pool_{
+        context_, [this](io::JobIndex job) { participant_->note_end(job); },
+        [this](const CapturedOutput& out, const CapturedOutput& err) { return participant_->print(out, err); }};
     std::optional<Coordinator> coordinator_;
     std::optional<Participant> participant_;
 };
@@ -159,7 +162,7 @@ int run_on_cluster(run::RunOptions options, const ClusterOptions& cluster) {
         if (options.reads_stdin())
             throw InputError("every rank reads the jobs, so they cannot come from stdin: name a file");
         options.claim_outputs();
-        file = io::read_job_file(options.job_file, options.reading);
+        file = options.read_jobs();
     } catch (const Error&) {
         refusal = std::current_exception();  // To be reported once, and not by every rank.
     }

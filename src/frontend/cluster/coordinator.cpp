@@ -39,7 +39,7 @@ Coordinator::Coordinator(run::RunContext& context, const ClusterOptions& cluster
                    cluster),
       running_(ranks.size()) {
     report_.jobs.reserve(context.file.entries.size());
-    for (const io::JobEntry& entry : context.file.entries) report_.jobs.push_back({entry.name});
+    for (const io::JobEntry& entry : context.file.entries) report_.jobs.push_back(report::JobReport::of(entry));
     std::size_t first_device = 0;
     for (const RankFacts& rank : ranks_) {
         report_.nodes.push_back(
@@ -86,10 +86,15 @@ void Coordinator::store(schedule::NodeId node, JobUpdate update) {
     outcome.predicted.resize(std::min(outcome.predicted.size(), report_.nodes[node].devices));
 
     report::JobReport& report = report_.jobs[job];
-    report = {std::move(report.name), std::move(update.end.result.params),
-              std::move(outcome),     std::move(update.end.result.values),
-              update.attempts,        node,
-              update.moves,           report_.nodes[node].first_device};
+    report = {std::move(report.name),
+              std::move(update.end.result.params),
+              std::move(outcome),
+              std::move(update.end.result.values),
+              update.attempts,
+              node,
+              update.moves,
+              report_.nodes[node].first_device,
+              std::move(report.command)};
     identities_.set(job, update.identity);
     has_failure_ = has_failure_ || report.went_wrong();
     reporter_.note_end(job);
@@ -123,6 +128,16 @@ void Coordinator::handle(schedule::NodeId from, const FinalReport& final_report)
     }
 }
 
+void Coordinator::handle(schedule::NodeId from, const Printed& printed) {
+    auto& [out, err] = printing_[from];
+    out.append(printed.out);
+    err.append(printed.err);
+    if (!printed.is_last) return;
+    if (!context_.print_captured(out, err) && !std::exchange(has_lost_output_, true))
+        reporter_.note_error("what the commands print cannot be written, so no more jobs start");
+    printing_.erase(from);
+}
+
 void Coordinator::show_progress() {
     constexpr double between_samples_s = 0.05;
     if (!reporter_.shows_progress() || now_s() < std::min(progress_due_s_, context_.console.next_show_s())) return;
@@ -135,8 +150,8 @@ void Coordinator::show_progress() {
 
 void Coordinator::step(Transport& transport) {
     if (status_) return;
-    const bool must_stop =
-        signal_ != 0 || distributor_.is_over() || (has_failure_ && context_.options.worker.session.fail_fast);
+    const bool must_stop = signal_ != 0 || has_lost_output_ || distributor_.is_over() ||
+                           (has_failure_ && context_.options.worker.session.fail_fast);
     if (must_stop && (!stop_ || stop_->signal != signal_)) {
         transport.broadcast(stop_.emplace(Stop{signal_}));
         if (signal_ != 0) deadline_s_ = now_s() + final_report_timeout_s;

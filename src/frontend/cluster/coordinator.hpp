@@ -15,6 +15,7 @@ public:
 
     void handle(schedule::NodeId from, StatusUpdate update);
     void handle(schedule::NodeId from, const FinalReport& final_report);
+    void handle(schedule::NodeId from, const Printed& printed);
     /// Call after each round of messages. It ends by sending Exit to all ranks.
     void step(Transport& transport);
     /// Writes the report with what is known, when this rank cannot go on. Returns the exit status.
@@ -35,7 +36,9 @@ private:
     run::Reporter reporter_{context_, report_};
     run::JobIdentities identities_{context_.file.entries};
     Distributor distributor_;
-    std::vector<std::vector<report::RunningJob>> running_;  // By rank.
+    std::vector<std::vector<report::RunningJob>> running_;                            // By rank.
+    std::map<schedule::NodeId, std::pair<CapturedOutput, CapturedOutput>> printing_;  // Until its last piece.
+    bool has_lost_output_ = false;
     double progress_due_s_ = 0;
     bool has_failure_ = false;
     std::optional<Stop> stop_;  // The last that was sent.

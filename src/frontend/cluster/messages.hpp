@@ -53,6 +53,13 @@ struct StatusUpdate {
     std::vector<report::RunningJob> running;
 };
 
+/// To the coordinator, which prints it, since a launcher would mix the ranks' output. A long text comes in pieces.
+struct Printed {
+    std::string out;
+    std::string err;
+    bool is_last = true;  ///< Of one command.
+};
+
 /// From the coordinator: start no more jobs, or with a signal, kill those that run. A FinalReport answers it.
 struct Stop {
     int signal = 0;
@@ -73,7 +80,7 @@ struct Exit {
     int status = 0;
 };
 
-using MessageBody = std::variant<GroupMessage, StatusUpdate, Stop, FinalReport, Exit>;
+using MessageBody = std::variant<GroupMessage, StatusUpdate, Stop, FinalReport, Exit, Printed>;
 
 struct Message {
     schedule::NodeId from = 0;

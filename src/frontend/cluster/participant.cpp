@@ -33,6 +33,24 @@ void Participant::note_end(io::JobIndex job) {
                              pool_.identities().of(job)});
 }
 
+bool Participant::print(const CapturedOutput& out, const CapturedOutput& err) {
+    if (transport_.rank() == coordinator_rank) return context_.print_captured(out, err);
+    bool is_whole = true;
+    try {
+        out.read([&](std::string_view piece) {
+            transport_.send(coordinator_rank, Printed{std::string(piece), "", false});
+        });
+        err.read([&](std::string_view piece) {
+            transport_.send(coordinator_rank, Printed{"", std::string(piece), false});
+        });
+    } catch (const Error& error) {
+        context_.console.tell(error.what());
+        is_whole = false;
+    }
+    transport_.send(coordinator_rank, Printed{});
+    return is_whole;
+}
+
 void Participant::handle(GroupMessage message) {
     sharer_.set_clock(transport_.clock_s());
     if (!stop_) migration_.receive(std::move(message));

@@ -33,6 +33,8 @@ public:
 
     /// For each job that the pool ends.
     void note_end(io::JobIndex job);
+    /// For what each command has printed. False if that is lost.
+    bool print(const CapturedOutput& out, const CapturedOutput& err);
     void handle(GroupMessage message);
     void handle(Stop stop);
     /// Call after each step of the pool, once the messages have been handled.

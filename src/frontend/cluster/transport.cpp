@@ -15,6 +15,7 @@ PDLB_WIRE_FIELDS(Manifest, it.jobs, it.needs, it.resumed)
 PDLB_WIRE_FIELDS(GroupMessage, it.is_new, it.note, it.manifests)
 PDLB_WIRE_FIELDS(JobUpdate, it.end, it.attempts, it.moves, it.identity)
 PDLB_WIRE_FIELDS(StatusUpdate, it.ended, it.finished, it.running)
+PDLB_WIRE_FIELDS(Printed, it.out, it.err, it.is_last)
 PDLB_WIRE_FIELDS(FinalReport, it.signal, it.restarts, it.messages, it.is_retired, it.battery, it.energy_j)
 
 void Transport::send(schedule::NodeId to, const MessageBody& body) {

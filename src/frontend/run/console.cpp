@@ -9,6 +9,7 @@
 #include <array>
 #include <cmath>
 
+#include "pdlb/error.hpp"
 #include "support/printable.hpp"
 #include "support/settings.hpp"
 
@@ -55,6 +56,20 @@ bool Console::write(std::FILE* stream, const std::string& text) {
     relay();
     put(stderr, take_eraser());
     return put(stream, text);
+}
+
+bool Console::write_captured(std::FILE* stream, const CapturedOutput& text) {
+    if (text.empty()) return true;
+    const bool shares_screen = stream == stderr || (pipe_out_ && is_terminal(stream));
+    bool is_written = write(stream, "");
+    try {
+        text.read([&](std::string_view piece) { is_written = is_written && put(stream, piece); });
+    } catch (const Error& error) {
+        tell(error.what());
+        return false;
+    }
+    if (shares_screen && text.tail(1) != "\n") put(stream, "\n");
+    return is_written;
 }
 
 void Console::tell(const std::string& message) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "report/progress.hpp"
+#include "support/captured_output.hpp"
 #include "support/files.hpp"
 #include "support/warn.hpp"
 #include "worker/worker_options.hpp"
@@ -25,6 +26,8 @@ public:
 
     /// False if it could not be written.
     bool write(std::FILE* stream, const std::string& text);
+    /// Likewise. Its bytes stay as they are, but an unfinished last line is ended on stderr and above the panel.
+    bool write_captured(std::FILE* stream, const CapturedOutput& text);
     /// A line on stderr, under the speaker's name.
     void tell(const std::string& message);
     void warn(const std::string& message) { tell("warning: " + message); }

@@ -13,15 +13,15 @@ namespace pdlb::run {
 
 using WorkerPhase = worker::WorkerStatus::Phase;
 
-FileRun::FileRun(RunContext& context, Listener on_end)
-    : context_(context), on_end_(std::move(on_end)), executor_(worker_options()) {
+FileRun::FileRun(RunContext& context, Listener on_end, Printer print)
+    : context_(context), on_end_(std::move(on_end)), print_(std::move(print)), executor_(worker_options()) {
     note_new_entries();
 }
 
 worker::WorkerOptions FileRun::worker_options() {
     worker::WorkerOptions options = context_.options.worker;
-    options.streams = context_.options.reads_stdin() ? worker::WorkerStreams{.out = STDERR_FILENO}
-                                                     : context_.console.worker_streams();
+    options.streams = context_.console.worker_streams();
+    if (!context_.options.shares_stdout()) options.streams.out = options.streams.err;
     options.session.keeps_records = true;
     options.executor.warn = [this](const std::string& text) { post(std::bind_front(context_.console.warner(), text)); };
     options.on_change = [this] {
@@ -31,9 +31,9 @@ worker::WorkerOptions FileRun::worker_options() {
     return options;
 }
 
-void FileRun::post(std::function<void()> event) {
+void FileRun::post(std::function<void()> event, bool wakes) {
     const std::lock_guard lock(mutex_);
-    if (events_.empty()) wakeup_.raise();
+    if (wakes && !std::exchange(is_woken_, true)) wakeup_.raise();
     events_.push_back(std::move(event));
 }
 
@@ -61,7 +61,7 @@ void FileRun::note_new_entries() {
     identities_.note_new_entries();
     report_.jobs.resize(file_.entries.size());
     for (std::size_t job = jobs_.size(); job < file_.entries.size(); ++job)
-        report_.jobs[job].name = file_.entries[job].name;
+        report_.jobs[job] = report::JobReport::of(file_.entries[job]);
     jobs_.resize(file_.entries.size());
 }
 
@@ -81,10 +81,9 @@ void FileRun::set_ended(io::JobIndex job, Outcome outcome, io::FileResult result
     if (!result.products.empty()) products_[job] = std::move(result.products);
 }
 
-runtime::Submission FileRun::submission_of(io::JobIndex job) {
-    const io::JobEntry& entry = file_.entries[job];
-    const auto file_job = std::make_shared<io::FileJob>(io::FileJob{header_, entry});
-    runtime::Submission submission{.job = {.name = entry.name, .timeout_s = entry.timeout_s}, .file_job = file_job};
+void FileRun::describe_file_job(io::JobIndex job, std::string error, runtime::Submission& submission) {
+    const auto file_job = submission.file_job = std::make_shared<io::FileJob>(io::FileJob{header_, file_.entries[job]});
+    file_job->entry.error = std::move(error);
     submission.on_start = [this, job](const runtime::JobStart& start) {
         post(std::bind_front(&FileRun::note_start, this, job, Started{start, now_s()}));
     };
@@ -93,6 +92,46 @@ runtime::Submission FileRun::submission_of(io::JobIndex job) {
             note_end(job, std::move(outcome), file_job->result);
         });
     };
+    for (const auto [maker, product] : file_job->entry.from) {
+        if (!jobs_[maker].has_ended) {
+            file_job->makers.emplace_back(jobs_[maker].position);
+        } else {
+            file_job->makers.emplace_back(report_.jobs[maker].succeeded() ? products_.at(maker)[product]
+                                                                          : io::Product{});
+        }
+    }
+}
+
+void FileRun::describe_command(io::JobIndex job, runtime::Submission& submission) {
+    const io::JobEntry& entry = file_.entries[job];
+    const auto watched = std::make_shared<WatchedCommand>(WatchedCommand{entry.command});
+    submission.job.device = entry.device;
+    submission.job.tune = entry.command->tune;
+    submission.command = {watched, &watched->job};
+    submission.on_start = [this, job, watched](const runtime::JobStart& start) {
+        if (start.phase == runtime::JobStart::Phase::running) recorder_.note_start(*watched);
+        post(std::bind_front(&FileRun::note_start, this, job, Started{start, now_s()}), false);
+    };
+    submission.on_finish = [this, job, watched](const Outcome& outcome) {
+        const bool has_exited_well = outcome.status == Status::done;
+        const std::string fault = has_exited_well ? io::check_made_outputs(watched->job.spec) : "";
+        auto end = [=, this](io::JobRecord record) {
+            post(std::bind_front(&FileRun::note_command_end, this, job, outcome,
+                                 std::shared_ptr<const runtime::CommandJob>(watched, &watched->job), std::move(record),
+                                 fault));
+        };
+        if (!has_exited_well || !fault.empty()) return end({});
+        recorder_.record(watched, outcome.command.value_or(CommandEnd{}).route, std::move(end));
+    };
+}
+
+runtime::Submission FileRun::submission_of(io::JobIndex job) {
+    const io::JobEntry& entry = file_.entries[job];
+    runtime::Submission submission{.job = {.name = entry.name, .timeout_s = entry.timeout_s}};
+    std::string error = entry.error.empty() ? io::check_start(entry) : entry.error;
+    // A command that cannot start fails as any other job does.
+    entry.command&& error.empty() ? describe_command(job, submission)
+                                  : describe_file_job(job, std::move(error), submission);
     for (const io::JobIndex need : entry.needs) {
         const report::JobReport& report = report_.jobs[need];
         if (jobs_[need].handle) {
@@ -102,17 +141,24 @@ runtime::Submission FileRun::submission_of(io::JobIndex job) {
         } else if (!report.succeeded()) {
             submission.after.push_back(runtime::ended_job(report.name, report.outcome.status));
         }
+        if (file_.entries[need].command && !jobs_[need].has_ended && !report_.dry_run) held_.add_edge(need, job);
     }
+    submission.is_held = !held_.is_ready(job);
     jobs_[job].is_root = submission.after.empty() && submission.after_in_batch.empty();
-    for (const auto [maker, product] : entry.from) {
-        if (!jobs_[maker].has_ended) {
-            file_job->makers.emplace_back(jobs_[maker].position);
-        } else {
-            file_job->makers.emplace_back(report_.jobs[maker].succeeded() ? products_.at(maker)[product]
-                                                                          : io::Product{});
-        }
-    }
     return submission;
+}
+
+void FileRun::plan_without_data(io::JobIndex job) {
+    const io::JobEntry& entry = file_.entries[job];
+    const auto lacks_data = [&](io::JobEntry::From from) {
+        return jobs_[from.job].has_ended && report_.jobs[from.job].outcome.status == Status::planned;
+    };
+    if (!entry.awaits_data && std::ranges::none_of(entry.from, lacks_data)) return;
+    if (!std::exchange(has_partial_plan_, true))
+        context_.console.warn("the plan leaves out the jobs whose data a command has yet to make, such as '" +
+                              entry.name + "'");
+    set_ended(job, {Status::planned}, {});
+    on_end_(job);
 }
 
 void FileRun::submit(std::span<const io::JobIndex> jobs) {
@@ -125,6 +171,7 @@ void FileRun::submit(std::span<const io::JobIndex> jobs) {
     }
     std::vector<runtime::Submission> submissions;
     for (const io::JobIndex job : jobs) {
+        if (report_.dry_run && !jobs_[job].has_ended) plan_without_data(job);
         if (jobs_[job].has_ended) continue;
         jobs_[job].position = submissions.size();
         submissions.push_back(submission_of(job));
@@ -162,7 +209,9 @@ std::vector<bool> FileRun::withdraw(const std::vector<std::vector<io::JobIndex>>
     std::vector<bool> withdrawn = executor_.withdraw(handles);
     for (std::size_t position = 0; position < groups.size(); ++position) {
         for (const io::JobIndex job : groups[position]) {
-            if (withdrawn[position] && jobs_[job].handle) forget(job);
+            if (!withdrawn[position] || !jobs_[job].handle) continue;
+            forget(job);
+            held_.fail(job);
         }
     }
     return withdrawn;
@@ -172,6 +221,7 @@ void FileRun::handle_events() {
     wakeup_.clear();
     std::unique_lock lock(mutex_);
     const std::vector<std::function<void()>> events = std::exchange(events_, {});
+    is_woken_ = false;
     lock.unlock();
     const bool was_opening = status_.phase == WorkerPhase::opening;
     status_ = executor_.status();
@@ -194,6 +244,7 @@ void FileRun::note_start(io::JobIndex job, Started started) {
 void FileRun::note_end(io::JobIndex job, Outcome outcome, io::FileResult& result) {
     if (status_.phase == WorkerPhase::refused) return;  // That is the run's one error, and no job's.
     forget(job);
+    release_followers(job, outcome.status);
     if (outcome.status == Status::cancelled) return;
     if (outcome.device && !report_.dry_run) {
         const double origin_s = origin_s_.value_or(std::max<double>(opened_s_, first_submitted_s_));
@@ -214,6 +265,34 @@ void FileRun::note_end(io::JobIndex job, Outcome outcome, io::FileResult& result
             journal_->add(*stored, report.name);
     }
     on_end_(job);
+}
+
+void FileRun::note_command_end(io::JobIndex job, Outcome outcome,
+                               const std::shared_ptr<const runtime::CommandJob>& command, io::JobRecord record,
+                               std::string fault) {
+    const bool is_lost = !(command->out.empty() && command->err.empty()) && !print_(command->out, command->err);
+    if (is_lost) fault = "what it printed cannot be written, so no more jobs start";
+    if (outcome.status == Status::done && !fault.empty()) {
+        outcome.status = Status::failed;
+        outcome.error = std::move(fault);
+    }
+    const bool fails_fast =
+        outcome.status == Status::failed && context_.options.worker.session.fail_fast && !report_.dry_run;
+    io::FileResult result{.record = std::move(record)};
+    note_end(job, std::move(outcome), result);
+    if (!is_lost && !fails_fast) return;
+    is_stopping_ = true;
+    executor_.cancel_all();
+}
+
+void FileRun::release_followers(io::JobIndex job, Status status) {
+    const std::string why_skipped =
+        status == Status::done ? "" : runtime::explain_skip(file_.entries[job].name, status);
+    std::vector<runtime::Release> releases;
+    for (const io::JobIndex follower : status == Status::done ? held_.finish(job) : held_.fail(job))
+        releases.push_back({jobs_[follower].handle, why_skipped});
+    // The executor has dealt with the followers of a job that it has cancelled.
+    if (!releases.empty() && status != Status::cancelled) executor_.release(releases);
 }
 
 bool FileRun::step(double until_s, int input) {
@@ -243,6 +322,7 @@ void FileRun::wait_until_open() {
 void FileRun::abort() {
     executor_.abort();
     executor_.wait_all();
+    recorder_.hurry();
     if (status_.phase != WorkerPhase::refused) handle_events();
 }
 

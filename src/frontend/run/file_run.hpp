@@ -6,9 +6,11 @@
 #include <span>
 
 #include "device/energy/energy_meter.hpp"
+#include "frontend/run/command_recorder.hpp"
 #include "frontend/run/resume.hpp"
 #include "frontend/run/run_context.hpp"
 #include "report/progress_meter.hpp"
+#include "support/dependency_graph.hpp"
 #include "support/wakeup.hpp"
 #include "worker/worker_executor.hpp"
 
@@ -20,8 +22,10 @@ class FileRun {
 public:
     /// Called for each job that ends, unless it is cancelled, once the journal has it.
     using Listener = std::function<void(io::JobIndex)>;
+    /// Gets what a command has printed to stdout and to stderr, before its end. False if that is lost.
+    using Printer = std::function<bool(const CapturedOutput&, const CapturedOutput&)>;
 
-    FileRun(RunContext& context, Listener on_end);
+    FileRun(RunContext& context, Listener on_end, Printer print);
 
     report::RunReport& report() { return report_; }
     JobIdentities& identities() { return identities_; }
@@ -87,18 +91,27 @@ private:
     };
 
     worker::WorkerOptions worker_options();
-    /// From any thread: `event` runs on the one that steps.
-    void post(std::function<void()> event);
+    /// From any thread: `event` runs on the one that steps. Unless it `wakes` that, it waits for the next step.
+    void post(std::function<void()> event, bool wakes = true);
     void handle_events();
+    /// Ends the job in a dry run if nothing can be predicted of it.
+    void plan_without_data(io::JobIndex job);
     runtime::Submission submission_of(io::JobIndex job);
+    void describe_file_job(io::JobIndex job, std::string error, runtime::Submission& submission);
+    void describe_command(io::JobIndex job, runtime::Submission& submission);
     void forget(io::JobIndex job);
     void note_start(io::JobIndex job, Started started);
     void note_end(io::JobIndex job, Outcome outcome, io::FileResult& result);
+    /// `fault` is why one that has exited with 0 is not done.
+    void note_command_end(io::JobIndex job, Outcome outcome, const std::shared_ptr<const runtime::CommandJob>& command,
+                          io::JobRecord record, std::string fault);
+    void release_followers(io::JobIndex job, Status status);
 
     RunContext& context_;
     const io::JobFile& file_ = context_.file;
     const std::shared_ptr<const io::JobFile> header_ = io::header_of(file_);
     Listener on_end_;
+    Printer print_;
     report::RunReport report_{context_.options.worker.executor.policy, context_.options.worker.session.dry_run};
     JobIdentities identities_{file_.entries};
     std::optional<Journal> journal_;
@@ -108,18 +121,22 @@ private:
     std::vector<Job> jobs_;
     std::map<io::JobIndex, std::vector<io::Product>> products_;  // Of the jobs that have ended elsewhere.
     std::map<io::JobIndex, Started> running_;
+    DependencyGraph<io::JobIndex> held_;  // The jobs that follow a command wait until its outputs are checked and read.
     std::size_t unfinished_ = 0;
     std::size_t unfinished_roots_ = 0;
     io::JobIndex first_unfinished_ = 0;  // None is before it.
     worker::WorkerStatus status_;
     std::optional<double> origin_s_;
     bool is_stopping_ = false;
+    bool has_partial_plan_ = false;
 
     std::mutex mutex_;
     std::vector<std::function<void()>> events_;
+    bool is_woken_ = false;
     std::atomic<double> opened_s_ = 0;
     double first_submitted_s_ = 0;
     Wakeup wakeup_;
+    CommandRecorder recorder_{file_.folders.root};
     worker::WorkerExecutor executor_;  // Its threads use the members just above.
 };
 

@@ -13,8 +13,8 @@
 
 namespace pdlb::run {
 
-LineFeed::LineFeed(int descriptor, io::JobFileOptions options, bool for_plan)
-    : descriptor_(descriptor), for_plan_(for_plan), stream_(std::move(options)) {}
+LineFeed::LineFeed(int descriptor, io::JobFileOptions options, bool for_plan, bool has_commands)
+    : descriptor_(descriptor), for_plan_(for_plan), has_commands_(has_commands), stream_(std::move(options)) {}
 
 void LineFeed::read() {
     std::array<char, 65536> block;
@@ -38,7 +38,7 @@ void LineFeed::end_line() {
     ++number_;
     if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
     const std::size_t start = text.find_first_not_of(" \t\r");
-    if (start == std::string::npos || text.compare(start, 2, "//") == 0) return;
+    if (start == std::string::npos || text.substr(start, 2).starts_with(has_commands_ ? "#" : "//")) return;
     if (ended_.size() >= io::max_jobs_in_file) {
         throw Error(
             fmt::format("stdin:{}: this line and those after it are not run, for the run has reached the limit "
@@ -52,7 +52,8 @@ void LineFeed::end_line() {
                                           ? bad("the line passes the limit of " + format_bytes(io::max_job_file_bytes))
                                       : text.find('\0') != std::string::npos
                                           ? bad("the line holds NUL bytes, as UTF-16 text does: send UTF-8")
-                                          : stream_.add_line(number_, std::move(text));
+                                      : has_commands_ ? stream_.add_command_line(number_, text)
+                                                      : stream_.add_line(number_, std::move(text));
     ended_.resize(added.end);
     const std::uint64_t line = first_line_task + lines_.size();
     lines_.push_back({number_, added.first, added.end});

@@ -11,8 +11,9 @@ namespace pdlb::run {
 /// Reads jobs from a descriptor, line by line, and holds each line until the earlier jobs that it waits for have ended.
 class LineFeed {
 public:
-    /// For a plan, no line waits for another, and all are held until the input ends.
-    LineFeed(int descriptor, io::JobFileOptions options, bool for_plan);
+    /// For a plan, no line waits for another, and all are held until the input ends. With `has_commands`,
+    /// each line is a shell command.
+    LineFeed(int descriptor, io::JobFileOptions options, bool for_plan, bool has_commands);
 
     const io::JobStream& stream() const { return stream_; }
     /// Negative once the input has ended.
@@ -42,6 +43,7 @@ private:
 
     int descriptor_;
     bool for_plan_;
+    bool has_commands_;
     io::JobStream stream_;
     std::string text_;  // Of the line being read, up to the limit and one more byte.
     std::size_t number_ = 0;

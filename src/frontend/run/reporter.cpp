@@ -59,7 +59,7 @@ void Reporter::withhold_reports(const std::function<bool(const std::filesystem::
 /// After a signal, there is no time to work them all out.
 void Reporter::complete_parameters(io::JobIndex index) {
     report::JobReport& job = report_.jobs[index];
-    if (!job.params.empty() || job.succeeded()) return;
+    if (!job.params.empty() || (job.succeeded() && !job.command)) return;
     const io::JobEntry& entry = file_.entries[index];
     job.params = job.outcome.status == Status::cancelled ? entry.bindings : maker_.parameters(entry);
 }
@@ -89,7 +89,7 @@ int Reporter::conclude(int signal) {
         }
     }
     const bool all_done = std::ranges::all_of(report_.jobs, &report::JobReport::succeeded);
-    std::FILE* const for_summary = options_.reads_stdin() ? stderr : stdout;
+    std::FILE* const for_summary = options_.shares_stdout() ? stdout : stderr;
     // mpirun gives a rank a terminal for stdout, wherever its own goes.
     const bool colored = Console::takes_color(for_summary) && (report_.nodes.empty() || Console::takes_color(stderr));
     if (!options_.quiet) console_.write(for_summary, report::format_summary(report_, colored));

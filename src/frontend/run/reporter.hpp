@@ -29,7 +29,7 @@ public:
     /// For jobs that were read after the reports were opened. Each report whose path `is_input` becomes an error.
     void withhold_reports(const std::function<bool(const std::filesystem::path&)>& is_input);
 
-    /// Jobs that no worker reported on have no parameters yet.
+    /// Commands, and jobs that no worker reported on, have no parameters yet.
     void complete_parameters(io::JobIndex job);
     /// Writes the reports and the summary, and returns the exit status. `signal` is the one that stopped the run, or
     /// zero.

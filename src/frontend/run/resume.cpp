@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "frontend/run/command_recorder.hpp"
+
 namespace pdlb::run {
 
 bool JobIdentities::knows_needs_of(io::JobIndex job) const {
@@ -35,6 +37,11 @@ ResumeSearch::ResumeSearch(const io::JobFile& file, JournalRecords records, JobI
     : file_(file), records_(std::move(records)), identities_(identities), maker_(file) {}
 
 std::optional<io::PreparedJob> ResumeSearch::prepare(io::JobIndex job) {
+    if (const auto& command = file_.entries[job].command) {
+        if (!file_.entries[job].error.empty()) return std::nullopt;
+        const auto programs = programs_of(io::CommandWords(command->spec.words), command->spec, finder_);
+        return io::PreparedJob{.cache_key = journal_key_of(*command, programs, file_.folders.root)};
+    }
     std::vector<io::Product> upstream;
     for (const auto [maker, product] : file_.entries[job].from) upstream.push_back(products_.at(maker)[product]);
     try {
@@ -78,6 +85,7 @@ std::optional<ResumeSearch::Found> ResumeSearch::find(io::JobIndex job) {
         if (!std::ranges::all_of(record->watched, [this](const io::WatchedFile& file) { return is_unchanged(file); }))
             continue;
         // Even if it must run again for its outputs, it is the same job, and those that need it are still done.
+        // Not so for a command, which may give other results: its outputs are among the watched files.
         identities_.set(job, record->identity);
         if (!std::ranges::equal(prepared->saves, record->outputs, unchanged)) continue;
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "frontend/run/journal.hpp"
+#include "io/jobfile/command_words.hpp"
 #include "io/jobfile/file_job.hpp"
 #include "report/run_report.hpp"
 
@@ -60,6 +61,7 @@ private:
     JournalRecords records_;
     JobIdentities& identities_;
     io::JobMaker maker_;
+    io::ProgramFinder finder_;
     std::unordered_map<io::JobIndex, std::vector<io::Product>> products_;
     std::unordered_map<std::string, std::optional<io::Fingerprint>> read_;
 };

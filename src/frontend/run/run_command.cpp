@@ -17,7 +17,7 @@ constexpr std::size_t enough_jobs = 2 * worker::max_jobs_in_worker;
 
 class Run {
 public:
-    /// With a feed, `file` is the feed's, and stdout has nothing but the jobs' results.
+    /// With a feed, `file` is the feed's.
     Run(const RunOptions& options, const io::JobFile& file, LineFeed* feed, double start_s)
         : feed_(feed),
           context_{options,
@@ -127,14 +127,15 @@ private:
 
     void note_end(io::JobIndex job) {
         if (!reporter_.note_end(job) || feed_ == nullptr) return;
-        if (pool_.journal() != nullptr) pool_.journal()->flush();  // Whoever reads that it is done may count on that.
         print_result(job);
         feed_->note_end(job);
     }
 
     void print_result(io::JobIndex job) {
+        if (!context_.options.prints_results()) return;
         reporter_.complete_parameters(job);
         if (!has_reader_) return;
+        if (pool_.journal() != nullptr) pool_.journal()->flush();  // Whoever reads that it is done may count on that.
         has_reader_ =
             context_.console.write(stdout, report::format_json_line(report_, report_.jobs[job], feed_->line_of(job)));
         if (has_reader_) return;
@@ -157,7 +158,8 @@ private:
     LineFeed* feed_;
     StopSignals signals_;
     RunContext context_;
-    FileRun pool_{context_, std::bind_front(&Run::note_end, this)};
+    FileRun pool_{context_, std::bind_front(&Run::note_end, this),
+                  std::bind_front(&RunContext::print_captured, &context_)};
     report::RunReport& report_ = pool_.report();
     Reporter reporter_{context_, report_};
     std::optional<ResumeSearch> search_;
@@ -176,11 +178,13 @@ int run_job_file(RunOptions options) {
     StopSignals::exit_on_any();
     options.claim_outputs();
     if (!options.reads_stdin()) {
-        const io::JobFile file = io::read_job_file(options.job_file, options.reading);
+        const io::JobFile file = options.read_jobs();
         return Run(options, file, nullptr, start_s).run();
     }
     if (fcntl(STDIN_FILENO, F_GETFD) < 0) throw InputError("stdin is closed: pipe the jobs in, or name a job file");
-    LineFeed feed(STDIN_FILENO, options.reading, options.worker.session.dry_run);
+    if (options.lists_commands) io::check_settings(options.reading, {}, "stdin");
+    options.worker.has_only_commands = options.lists_commands;
+    LineFeed feed(STDIN_FILENO, options.reading, options.worker.session.dry_run, options.lists_commands);
     return Run(options, feed.stream().file(), &feed, start_s).run();
 }
 

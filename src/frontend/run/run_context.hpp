@@ -12,6 +12,13 @@ struct RunContext {
     const io::JobFile& file;
     StopSignals& signals;
     Console console;
+
+    /// Prints what a command has printed. False if its stdout is lost.
+    bool print_captured(const CapturedOutput& out, const CapturedOutput& err) {
+        const bool is_printed = console.write_captured(options.prints_results() ? stderr : stdout, out);
+        console.write_captured(stderr, err);
+        return is_printed;
+    }
 };
 
 }  // namespace pdlb::run

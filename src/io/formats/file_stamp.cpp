@@ -16,6 +16,10 @@ FileStamp FileStamp::of(const std::filesystem::path& path) {
         throw Error(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
     }
     if (!S_ISREG(status.st_mode)) throw Error(fmt::format("cannot read {}: it is not a regular file", path.string()));
+    return of(status);
+}
+
+FileStamp FileStamp::of(const struct stat& status) {
     const auto nanoseconds = [](const timespec& time) {
         return std::int64_t(std::uint64_t(time.tv_sec) * 1'000'000'000U + std::uint64_t(time.tv_nsec));
     };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <filesystem>
 
@@ -14,6 +16,7 @@ struct FileStamp {
 
     /// Throws Error if there is no regular file at `path`.
     static FileStamp of(const std::filesystem::path& path);
+    static FileStamp of(const struct stat& status);
     bool operator==(const FileStamp&) const = default;
 };
 

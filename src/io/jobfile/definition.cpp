@@ -24,9 +24,10 @@ public:
     DefinitionReader(const JsonValue& job, const std::vector<JsonValue>& settings) : job_(job), settings_(settings) {}
 
     JobDefinition read(Documents& documents) {
-        job_.allow_keys({"name",    "source", "code",   "defines", "include", "options", "use",   "params",
-                         "sweep",   "table",  "each",   "require", "buffers", "steps",   "after", "device",
-                         "timeout", "kernel", "global", "local",   "offset",  "args",    "split", "tune"},
+        job_.allow_keys({"name",   "source", "code",    "defines", "include", "options", "use",     "params",  "sweep",
+                         "table",  "each",   "require", "buffers", "steps",   "after",   "device",  "timeout", "kernel",
+                         "global", "local",  "offset",  "args",    "split",   "tune",    "command", "cwd",     "env",
+                         "stdin",  "stdout", "stderr",  "inputs",  "outputs", "retries", "route"},
                         "a job");
         result_.place = job_.place;
         if (job_.find("table") != nullptr) result_.table = read_table(job_, settings_, documents);
@@ -48,11 +49,12 @@ private:
     void read_parts() {
         declare_names();
         for (std::uint32_t index = 0; index < sources_.size(); ++index) read_parameter(index);
+        result_.command = read_command(job_, names_);
         read_buffers();
         for (const auto& [symbol, needs] : needs_) measure_chain(symbol);
         for (std::uint32_t index = 0; index < sources_.size(); ++index) mark_if_floating(index);
         read_program();
-        result_.steps = read_steps(job_, names_);
+        if (!result_.command) result_.steps = read_steps(job_, names_);
         if (result_.steps.launch_steps > 0 && result_.program.sources.empty() && !result_.program.code) {
             job_.place.fail(R"(the job has no program: give it "source", a .cl file, or "code")");
         }
@@ -285,7 +287,9 @@ private:
             result_.requirements.emplace_back(Expression(condition, names_), TextTemplate(json, names_));
         }
         const JsonValue* stem = job_.find("use") != nullptr ? job_.find("use") : job_.find("kernel");
-        const std::string text = stem != nullptr ? stem->text.substr(stem->text.find('#') + 1) : "";
+        std::string text = stem != nullptr ? stem->text.substr(stem->text.find('#') + 1) : "";
+        if (result_.command && stem == nullptr && result_.command->words[0].is_literal())
+            text = std::filesystem::path(result_.command->words[0].literal()).filename().string();
         result_.name_stem = text.empty() || text.find('{') != std::string::npos ? "job" : text;
     }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "io/formats/parameter_table.hpp"
+#include "io/jobfile/command_definition.hpp"
 #include "io/jobfile/steps.hpp"
 #include "job/split.hpp"
 
@@ -117,6 +118,7 @@ struct JobDefinition {
     std::vector<TextTemplate> each;
     std::optional<TableDefinition> table;
     std::vector<std::pair<Expression, TextTemplate>> requirements;
+    std::optional<CommandDefinition> command;  ///< In place of a program, buffers and steps.
     ProgramDefinition program;
     std::vector<BufferDefinition> buffers;
     StepsDefinition steps;

@@ -74,6 +74,11 @@ public:
         if (job == by_name_.end() || entries_[*job].name != name) fail_as_unknown(from, name);
 
         JobEntry& maker = entries_[*job];
+        if (maker.command) {
+            fail(from, fmt::format(R"(job '{}' is a command, which has no buffers: name its result in its "outputs", )"
+                                   R"(and read that here as a "file")",
+                                   name));
+        }
         auto product = std::ranges::find(maker.published, buffer);
         if (product == maker.published.end()) {
             const auto& definition = reader.read_again({&document, maker.offset});
@@ -135,8 +140,8 @@ std::vector<JobIndex> order_by_needs(const NewEntries& added) {
                 cycle += added.entries[visit->job].name + " -> ";
             }
             Place{&added.document, added.entries[job].offset}.fail(
-                fmt::format(R"(jobs wait for each other in a cycle, {}{}: take out an "after" or a "from")", cycle,
-                            added.entries[job].name));
+                fmt::format(R"(jobs wait for each other in a cycle, {}{}: take out an "after", a "from" or an input)",
+                            cycle, added.entries[job].name));
         }
         if (mark != Mark::unseen) return;
         mark = Mark::open;
@@ -197,7 +202,9 @@ void name_jobs(const NewEntries& added) {
 }
 
 std::function<JobIndex(JobIndex)> link_and_order(const NewEntries& added, JobReader& reader) {
-    if (added.afters.empty() && added.froms.empty()) return std::identity();
+    const bool has_needs = std::ranges::any_of(std::span(added.entries).subspan(added.first),
+                                               [](const JobEntry& entry) { return !entry.needs.empty(); });
+    if (added.afters.empty() && added.froms.empty() && !has_needs) return std::identity();
     Linker linker(added);
     for (const JobReference& after : added.afters) linker.link_after(after);
     for (const JobReference& from : added.froms) linker.link_from(from, reader, added.document);

@@ -1,5 +1,7 @@
 #include "io/jobfile/file_job.hpp"
 
+#include <algorithm>
+
 #include "io/formats/array_file.hpp"
 
 namespace pdlb::io {
@@ -72,11 +74,16 @@ std::vector<PreparedJob> load_jobs(const JobFile& file) {
 }
 
 void pin_files(const JobFile& file, std::span<FileJob> jobs) {
-    auto job = jobs.begin();
+    std::vector<bool> follows_command;
     for (PreparedJob& built : load_jobs(file)) {
-        job->entry.error = std::move(built.error);
-        job->program = std::move(built.spec.program);
-        (job++)->inputs = std::move(built.inputs);
+        FileJob& job = jobs[follows_command.size()];
+        follows_command.push_back(job.entry.command || std::ranges::any_of(job.entry.needs, [&](JobIndex need) {
+                                      return bool(follows_command[need]);
+                                  }));
+        if (!job.entry.command) job.program = std::move(built.spec.program);
+        if (follows_command.back()) continue;
+        job.entry.error = std::move(built.error);
+        job.inputs = std::move(built.inputs);
     }
 }
 

@@ -50,7 +50,8 @@ private:
 std::shared_ptr<const JobFile> header_of(const JobFile& file);
 /// All its jobs, to be submitted together.
 std::vector<FileJob> file_jobs_of(const JobFile& file);
-/// Fixes what the jobs of one file read as it is now, for jobs that will be built later, or in another process.
+/// Fixes what the jobs of one file read as it is now, for jobs that will be built later, or in another process. The
+/// data of a job that follows a command is left open, since the command may write it.
 void pin_files(const JobFile& file, std::span<FileJob> jobs);
 /// Builds all its jobs at once, in the order of its entries, for callers that look into them.
 std::vector<PreparedJob> load_jobs(const JobFile& file);

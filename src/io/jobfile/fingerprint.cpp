@@ -1,6 +1,7 @@
 #include "io/jobfile/fingerprint.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -12,14 +13,6 @@
 namespace pdlb::io {
 namespace {
 
-std::optional<FileStamp> stamp_of(const std::string& path) {
-    try {
-        return FileStamp::of(path);
-    } catch (const Error&) {
-        return std::nullopt;
-    }
-}
-
 /// Whether any further change to the file would move its stamp. The coarsest clock, FAT's, ticks every two seconds.
 bool has_settled(const FileStamp& stamp) {
     const std::chrono::nanoseconds changed(stamp.changed_ns);
@@ -28,7 +21,21 @@ bool has_settled(const FileStamp& stamp) {
 
 }  // namespace
 
-std::optional<Fingerprint> fingerprint_of(const std::string& path) {
+std::optional<FileStamp> stamp_of(const std::string& path) {
+    struct stat status {};
+    return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) ? std::optional(FileStamp::of(status))
+                                                                       : std::nullopt;
+}
+
+std::string path_from(const std::filesystem::path& folder, std::string path) {
+    const std::string_view root = folder.native();
+    if (path == root) return ".";
+    const bool is_below = path.starts_with(root) && (root.ends_with('/') || path[root.size()] == '/');
+    if (is_below) path.erase(0, path.find_first_not_of('/', root.size()));
+    return path;
+}
+
+std::optional<Fingerprint> fingerprint_of(const std::string& path, const std::stop_token& stop) {
     try {
         const FileStamp stamp = FileStamp::of(path);
         Hasher hasher;
@@ -37,6 +44,7 @@ std::optional<Fingerprint> fingerprint_of(const std::string& path) {
         std::array<std::byte, 131072> block;
         for (std::uint64_t offset = 0; offset < stamp.size; offset += block.size()) {
             const auto piece = std::span(block).first(std::min<std::uint64_t>(block.size(), stamp.size - offset));
+            if (offset > 0 && stop.stop_requested()) return std::nullopt;
             file.read_at(offset, piece);
             hasher.append(piece);
         }
@@ -46,7 +54,7 @@ std::optional<Fingerprint> fingerprint_of(const std::string& path) {
     }
 }
 
-std::optional<Fingerprint> fingerprint_of_input(const InputFile& input) {
+std::optional<Fingerprint> fingerprint_of_input(const InputFile& input, const std::stop_token& stop) {
     const FileStamp& stamp = input.stamp;
     if (input.is_read_in_part && stamp.size > max_hashed_file_bytes) {
         const Digest digest = Hasher().append(std::as_bytes(std::span(&stamp, 1))).digest();
@@ -54,16 +62,14 @@ std::optional<Fingerprint> fingerprint_of_input(const InputFile& input) {
         return stamp_of(input.path) == stamp ? std::optional(unread) : std::nullopt;
     }
     const bool is_settled = has_settled(stamp);
-    std::optional<Fingerprint> fingerprint = fingerprint_of(input.path);
+    std::optional<Fingerprint> fingerprint = fingerprint_of(input.path, stop);
     if (!fingerprint || fingerprint->stamp != stamp) return std::nullopt;
     if (is_settled) fingerprint->check = Fingerprint::Check::stamp_or_contents;
     return fingerprint;
 }
 
 std::optional<WatchedFile> watch_file(const std::filesystem::path& path, const std::filesystem::path& folder) {
-    WatchedFile watched{std::filesystem::absolute(path).string()};
-    const std::string prefix = (folder / "").string();
-    if (watched.path.starts_with(prefix)) watched.path.erase(0, watched.path.find_first_not_of('/', prefix.size()));
+    WatchedFile watched{path_from(folder, std::filesystem::absolute(path).string())};
     std::error_code ignored;
     if (!std::filesystem::is_regular_file(path, ignored)) return watched;
     const auto fingerprint = fingerprint_of(path);
@@ -77,12 +83,12 @@ bool has_trusted_stamp(const std::string& path, const Fingerprint& earlier) {
     return now == earlier.stamp;
 }
 
-std::optional<Fingerprint> InputFingerprints::of(const InputFile& input) {
+std::optional<Fingerprint> InputFingerprints::of(const InputFile& input, const std::stop_token& stop) {
     std::unique_lock table_lock(mutex_);
     Entry& entry = entries_[input.path];
     table_lock.unlock();
     const std::lock_guard lock(entry.mutex);
-    if (!entry.known || entry.known->stamp != input.stamp) entry.known = fingerprint_of_input(input);
+    if (!entry.known || entry.known->stamp != input.stamp) entry.known = fingerprint_of_input(input, stop);
     return entry.known;
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <unordered_map>
 
@@ -48,10 +49,14 @@ struct JobRecord {
     bool complete = false;  ///< False if one of those files could not be known, so that it cannot be resumed.
 };
 
-/// Reads the file. None if there is no regular file to read at `path`, or if it changes meanwhile.
-std::optional<Fingerprint> fingerprint_of(const std::string& path);
+/// Reads the file. None if there is no regular file to read at `path`, if it changes meanwhile, or on `stop`.
+std::optional<Fingerprint> fingerprint_of(const std::string& path, const std::stop_token& stop = {});
 /// Likewise, and none if the file is no longer what its job was made from.
-std::optional<Fingerprint> fingerprint_of_input(const InputFile& input);
+std::optional<Fingerprint> fingerprint_of_input(const InputFile& input, const std::stop_token& stop = {});
+/// None if there is no regular file at `path`.
+std::optional<FileStamp> stamp_of(const std::string& path);
+/// An absolute `path` as a WatchedFile has it.
+std::string path_from(const std::filesystem::path& folder, std::string path);
 /// `folder` is the job file's. None if something is at `path` that cannot be read.
 std::optional<WatchedFile> watch_file(const std::filesystem::path& path, const std::filesystem::path& folder);
 
@@ -63,7 +68,7 @@ bool has_trusted_stamp(const std::string& path, const Fingerprint& earlier);
 class InputFingerprints {
 public:
     /// None if the file is no longer what the job was made from.
-    std::optional<Fingerprint> of(const InputFile& input);
+    std::optional<Fingerprint> of(const InputFile& input, const std::stop_token& stop = {});
 
 private:
     struct Entry {

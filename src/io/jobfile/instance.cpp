@@ -27,6 +27,12 @@ void Instance::resolve_all() {
     find_layout_ = nullptr;
 }
 
+void Instance::check_requirements() const {
+    for (const auto& [condition, message] : definition_->requirements) {
+        if (condition.evaluate(*this) == 0) condition.place().fail(message.expand(*this));
+    }
+}
+
 Value Instance::evaluate(const ValueDefinition& value) const {
     if (const auto* expression = std::get_if<Expression>(&value)) return expression->evaluate(*this);
     return std::get<TextTemplate>(value).expand(*this);

@@ -22,6 +22,8 @@ public:
              FindLayout find_layout);
 
     void resolve_all();
+    /// Fails with the message of the first `require` that does not hold.
+    void check_requirements() const;
 
     const JobDefinition& definition() const { return *definition_; }
     const Value& value(std::size_t parameter) const;

@@ -1,14 +1,29 @@
 #include "io/jobfile/job_file.hpp"
 
+#include <fmt/core.h>
+
 #include "io/jobfile/job_loader.hpp"
 #include "io/jobfile/limits.hpp"
 #include "support/files.hpp"
 
 namespace pdlb::io {
 
+std::string check_start(const JobEntry& entry) {
+    if (!entry.command || !entry.needs.empty()) return "";
+    for (const std::filesystem::path& input : entry.command->inputs) {
+        std::error_code error;
+        if (std::filesystem::exists(std::filesystem::status(input, error))) continue;
+        return fmt::format(R"(cannot read its input {}: {}. If another job makes it, name that job in "after")",
+                           input.string(), error.message());
+    }
+    return "";
+}
+
 JobFile empty_job_file(const std::filesystem::path& path, JobFileOptions options) {
     JobFile file{std::filesystem::absolute(path), std::move(options), std::make_shared<Documents>()};
-    file.options.out = file.options.out.empty() ? file.path.parent_path() : std::filesystem::absolute(file.options.out);
+    const bool has_out = !file.options.out.empty();
+    file.options.out = has_out ? std::filesystem::absolute(file.options.out) : file.path.parent_path();
+    file.folders = {file.path.parent_path(), file.options.out, has_out};
     return file;
 }
 

@@ -9,6 +9,7 @@
 
 #include "io/formats/value.hpp"
 #include "io/jobfile/document.hpp"
+#include "io/jobfile/file_command.hpp"
 
 namespace pdlb::io {
 
@@ -37,7 +38,7 @@ struct JobEntry {
     std::string name;
     std::size_t offset = 0;              ///< Where in the job file's text its definition starts.
     std::vector<NamedValue> bindings;    ///< From `sweep`, `table` and `each`.
-    std::vector<JobIndex> needs;         ///< By `after` or `from`. Sorted, and all earlier than this job.
+    std::vector<JobIndex> needs;         ///< By `after`, `from` or a file. Sorted, and all earlier than this job.
     std::vector<From> from;              ///< In the order of its buffers.
     std::vector<std::string> published;  ///< Its buffers that other jobs start from.
     std::string device;
@@ -45,6 +46,9 @@ struct JobEntry {
     std::string error;                     ///< Why it will fail, if that is known already.
     std::shared_ptr<Documents> documents;  ///< The job file's text, and the files that it names.
     bool reads_picture = false;
+    bool awaits_data = false;  ///< A command has yet to make a file of its buffers, so it cannot be planned.
+    /// Null for a job of kernels, and for a command whose words cannot be worked out. With an `error` it does not run.
+    std::shared_ptr<const FileCommand> command;
 };
 
 /// A job file that has been checked: its syntax, keys and names, the order of its jobs and the paths that they save.
@@ -54,7 +58,11 @@ struct JobFile {
     std::shared_ptr<Documents> documents;
     /// In the file's order, except that a job which is needed stands before the first that needs it.
     std::vector<JobEntry> entries;
+    CommandFolders folders;
 };
+
+/// Why a command that waits for no job cannot start: an input is missing. Empty otherwise.
+std::string check_start(const JobEntry& entry);
 
 /// One with no text and no jobs yet.
 JobFile empty_job_file(const std::filesystem::path& path, JobFileOptions options);

@@ -6,6 +6,7 @@
 
 #include "io/formats/array_file.hpp"
 #include "io/jobfile/buffer_opener.hpp"
+#include "io/jobfile/command_words.hpp"
 #include "io/jobfile/job_programs.hpp"
 #include "io/jobfile/job_reader.hpp"
 #include "io/jobfile/limits.hpp"
@@ -45,6 +46,7 @@ public:
         }
         claims_.check(file_.entries, file_.options);
         claims_.renumber(link_and_order(added_, reader_));
+        claims_.check_order(file_.entries);
     }
 
 private:
@@ -85,7 +87,7 @@ private:
     }
 
     /// Works out the little that must be known of a job before any runs.
-    void describe(const Instance& instance, JobIndex index, JobEntry& entry) {
+    void describe(Instance instance, JobIndex index, JobEntry& entry) {
         const JobDefinition& definition = instance.definition();
         attempt(entry, [&] {
             if (definition.name) entry.name = definition.name->expand(instance);
@@ -103,7 +105,47 @@ private:
                 if (!(entry.timeout_s > 0)) definition.timeout->place().fail("a timeout must be above zero seconds");
             }
         });
+        if (definition.command) return describe_command(instance, index, entry);
         if (!knows_program_) describe_program(instance, entry);
+    }
+
+    void describe_command(Instance& instance, JobIndex index, JobEntry& entry) {
+        attempt(entry, [&] {
+            instance.check_requirements();
+            instance.resolve_all();
+        });
+        std::shared_ptr<FileCommand> command;
+        attempt(entry, [&] { command = std::make_shared<FileCommand>(make_command(instance, file_.folders)); });
+        if (!command) return;
+        const unsigned copy = ++copies_[command->cache_key];
+        command->cache_key = Hasher().add(command->cache_key).add(entry.device).add(copy).digest();
+        entry.command = command;
+
+        const CommandDefinition& definition = *instance.definition().command;
+        const CommandSpec& spec = command->spec;
+        for (const CommandWords::Program& program : CommandWords(spec.words).programs) {
+            const std::string path = program.is_first ? finder_.find(program, spec) : "";
+            if (!path.empty()) claims_.add_input(path, index, definition.words[0].place());
+        }
+        const auto check_file = [&](const std::filesystem::path& path, Place place) {
+            attempt(entry, [&] {
+                std::error_code ignored;
+                if (path.has_filename() && !std::filesystem::is_directory(path, ignored)) return;
+                place.fail(fmt::format("{} is a folder, where a file is needed: name its files", path.string()));
+            });
+        };
+        for (std::size_t input = 0; input < command->inputs.size(); ++input) {
+            const Place place = (input < definition.inputs.size() ? definition.inputs[input] : *definition.in).place();
+            check_file(command->inputs[input], place);
+            claims_.add_input(command->inputs[input], index, place);
+        }
+        for (std::size_t output = 0; output < spec.outputs.size(); ++output)
+            check_file(spec.outputs[output], definition.outputs[output].place());
+        if (!entry.error.empty()) return;
+        for (std::size_t output = 0; output < spec.outputs.size(); ++output)
+            claims_.add_output(spec.outputs[output], index, definition.outputs[output].place());
+        if (definition.out) claims_.add_stream(spec.out, index, definition.out->place());
+        if (definition.err) claims_.add_stream(spec.err, index, definition.err->place());
     }
 
     /// Kernels are read now, so that an edit during the run does not reach some jobs and miss others.
@@ -159,6 +201,8 @@ private:
     JobReader reader_;
     BufferOpener opener_;
     JobPrograms programs_;
+    ProgramFinder finder_;
+    std::map<Digest, unsigned> copies_;  // Of equal commands.
     NewEntries added_;
     PathClaims& claims_;
     std::set<std::string>& parameter_names_;

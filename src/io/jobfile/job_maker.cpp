@@ -55,9 +55,11 @@ public:
         if (!entry.error.empty()) throw InputError(entry.error);
         const std::shared_ptr<Instance> instance = instance_of(entry, upstream);
         const JobDefinition& definition = instance->definition();
-        for (const auto& [condition, message] : definition.requirements) {
-            if (condition.evaluate(*instance) == 0) condition.place().fail(message.expand(*instance));
+        if (definition.command) {
+            definition.command->words[0].place().fail(
+                "a command runs only in an isolated pool: set the pool's option \"isolated\", or use pdlb-run");
         }
+        instance->check_requirements();
         instance->resolve_all();
 
         PreparedJob job{

@@ -64,7 +64,7 @@ void merge_job(JsonValue& base, const JsonValue& job) {
         for (const std::string_view key : launch_keys) erase_member(base, key);
     }
     for (const JsonValue& member : job.items) {
-        if (member.key == "params" || member.key == "defines") {
+        if (member.key == "params" || member.key == "defines" || member.key == "env") {
             merge_member(base, member, replace_member);
         } else if (member.key == "buffers") {
             merge_member(base, member, merge_buffer);
@@ -106,7 +106,8 @@ JobReader::Outline& JobReader::outline_of(const Document& document) {
     }
     if (!root.is(JsonValue::Kind::list)) {
         check_version(root.find("version"));
-        if (root.find("kernel") != nullptr || root.find("steps") != nullptr || root.find("use") != nullptr) {
+        if (root.find("kernel") != nullptr || root.find("steps") != nullptr || root.find("use") != nullptr ||
+            root.find("command") != nullptr) {
             root.place.fail(R"(this is one job, and a job file holds a list of them: put it in {"jobs": [...]})");
         }
         root.allow_keys({"jobs", "params", "version", "$schema"}, "the job file");

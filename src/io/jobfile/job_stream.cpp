@@ -57,6 +57,16 @@ JobStream::Line JobStream::add_line(std::size_t number, std::string text) {
     return line;
 }
 
+JobStream::Line JobStream::add_command_line(std::size_t number, std::string_view text) {
+    const auto first = JobIndex(file_.entries.size());
+    try {
+        if (std::optional<JobEntry> entry = commands_.read(text)) file_.entries.push_back(std::move(*entry));
+    } catch (const Error& error) {
+        return add_bad_line(number, fmt::format("{}:{}: {}", stream_name, number, error.what()));
+    }
+    return {number, first, JobIndex(file_.entries.size())};
+}
+
 JobStream::Line JobStream::add_bad_line(std::size_t number, std::string reason) {
     const auto job = JobIndex(file_.entries.size());
     file_.entries.push_back({.name = fmt::format("line {}", number), .error = std::move(reason)});
@@ -82,21 +92,29 @@ void JobStream::refuse_saves_over_inputs(const std::vector<PathClaims::Use>& use
 
 bool JobStream::was_named_as_input(const std::filesystem::path& output) const {
     const auto file = FileIdentity::of(output);
+    const auto is_it = [&](const std::string& program) { return FileIdentity::of(program) == file; };
+    if (file && std::ranges::any_of(commands_.programs(), is_it)) return true;
     const auto input = file ? inputs_.find(*file) : inputs_.end();
     // If the input has been deleted since, another file may have got its inode.
     return input != inputs_.end() && FileIdentity::of(input->second) == file;
 }
 
-/// A file is read and written in the order of the lines. Within a line, no file is both.
+/// A file is read and written in the order of the lines. Within a line, its saves come first.
 void JobStream::order_by_files(const std::vector<PathClaims::Use>& uses, Line& line) {
     for (const auto& [path, kind, job] : uses) {
         if (kind == PathClaims::Use::Kind::defines || !FileIdentity::of(path)) continue;
         FileUsers& users = users_[follow_links(path).string()];
         if (kind == PathClaims::Use::Kind::reads) {
-            if (users.writer) file_.entries[job].needs.push_back(*users.writer);
+            JobEntry& reader = file_.entries[job];
+            std::error_code ignored;
+            if (users.writer) reader.needs.push_back(*users.writer);
+            if (users.writer && file_.entries[*users.writer].command && !reader.command &&
+                !std::filesystem::exists(path, ignored))
+                reader.awaits_data = true;
             users.readers.push_back(job);
             continue;
         }
+        if (users.writer == job) continue;
         if (users.writer) line.waits_for.push_back(*users.writer);
         line.waits_for.insert(line.waits_for.end(), users.readers.begin(), users.readers.end());
         users = {job};

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "io/jobfile/command_lines.hpp"
 #include "io/jobfile/job_loader.hpp"
 
 namespace pdlb::io {
@@ -30,6 +31,8 @@ public:
     const JobFile& file() const { return file_; }
     /// A line that is wrong becomes one job, which fails with the reason.
     Line add_line(std::size_t number, std::string text);
+    /// For a stream of shell commands. A blank line or a comment has no jobs.
+    Line add_command_line(std::size_t number, std::string_view text);
     Line add_bad_line(std::size_t number, std::string reason);
     /// Frees the text of a job that has ended.
     void forget(JobIndex job);
@@ -49,6 +52,7 @@ private:
     void order_by_files(const std::vector<PathClaims::Use>& uses, Line& line);
 
     JobFile file_;
+    CommandLines commands_{file_.folders};
     JobNames names_;
     std::set<std::string> parameter_names_;
     std::unordered_map<std::string, FileUsers> users_;  // By path, with its links followed.

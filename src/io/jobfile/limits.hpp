@@ -19,6 +19,7 @@ constexpr std::size_t max_use_depth = 16;
 constexpr std::size_t max_names_in_job = 4096;
 constexpr std::size_t max_parameter_chain = 32;
 constexpr std::size_t max_expression_depth = 128;
+constexpr std::size_t max_retries = 1000;
 constexpr std::size_t max_text_bytes = 65536;
 constexpr std::size_t max_reported_scalars = 1U << 20U;
 

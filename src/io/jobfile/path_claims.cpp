@@ -2,12 +2,39 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 namespace pdlb::io {
+namespace {
+
+/// Whether `job` needs `need`, itself or through others.
+bool follows(const std::vector<JobEntry>& entries, JobIndex job, JobIndex need) {
+    std::set<JobIndex> seen;
+    for (std::vector<JobIndex> open{job}; !open.empty();) {
+        const std::vector<JobIndex>& needs = entries[open.back()].needs;
+        open.pop_back();
+        for (auto next = std::ranges::lower_bound(needs, need); next != needs.end(); ++next) {
+            if (*next == need) return true;
+            if (seen.insert(*next).second) open.push_back(*next);
+        }
+    }
+    return false;
+}
+
+}  // namespace
 
 void PathClaims::add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place) {
     saves_.push_back({path.string(), job, buffer, place});
+}
+
+void PathClaims::add_output(const std::filesystem::path& path, JobIndex job, Place place) {
+    add_save(path, job, "", place);
+}
+
+void PathClaims::add_stream(const std::filesystem::path& path, JobIndex job, Place place) {
+    add_output(path, job, place);
+    saves_.back().is_stream = true;
 }
 
 void PathClaims::add_input(const std::filesystem::path& path, JobIndex job, Place place) {
@@ -25,7 +52,40 @@ std::vector<PathClaims::Use> PathClaims::uses() const {
     return all;
 }
 
-void PathClaims::check(const std::vector<JobEntry>& entries, const JobFileOptions& options) const {
+void PathClaims::check_read(const std::string& path, JobIndex reader, Place place, const Claim& save,
+                            std::vector<JobEntry>& entries) {
+    const std::string& writer = entries[save.job].name;
+    if (save.job == reader) {
+        const char* fix = !save.buffer.empty() ? "save to another path, or use --out"
+                          : save.is_stream
+                              ? "write to another path"
+                              : R"(write to another path, or name a file that it updates only in "outputs")";
+        save.place.fail(fmt::format("job '{}': it {} over its own input, {}: {}", writer,
+                                    save.buffer.empty() ? "writes" : "saves", path, fix));
+    }
+    if (!save.buffer.empty() && !entries[reader].command) {
+        place.fail(fmt::format(R"(job '{3}': it reads {0}, which job '{1}' saves: to start from that result, use )"
+                               R"("from": "{1}.{2}"; otherwise save it elsewhere)",
+                               path, writer, save.buffer, entries[reader].name));
+    }
+    std::error_code ignored;
+    if (!entries[reader].command && !std::filesystem::exists(path, ignored)) entries[reader].awaits_data = true;
+    if (save.job < reader && !save.is_stream) return entries[reader].needs.push_back(save.job);
+    unordered_.push_back({save.job, reader, path, place});
+}
+
+void PathClaims::check_order(const std::vector<JobEntry>& entries) const {
+    for (const auto& [first_writer, first_reader, path, place] : unordered_) {
+        const JobIndex reader = position_of_(first_reader);
+        const JobIndex writer = position_of_(first_writer);
+        if (follows(entries, reader, writer)) continue;
+        place.fail(fmt::format(R"(job '{0}': it reads {1}, which job '{2}' would write over: to read that result, add )"
+                               R"("after": "{2}"; otherwise write it elsewhere)",
+                               entries[reader].name, path, entries[writer].name));
+    }
+}
+
+void PathClaims::check(std::vector<JobEntry>& entries, const JobFileOptions& options) {
     if (saves_.empty() && options.other_outputs.empty()) return;
     FileIdentifier identifier;
     std::map<FileIdentity, const Claim*> writers;  // Null for the run itself.
@@ -48,9 +108,10 @@ void PathClaims::check(const std::vector<JobEntry>& entries, const JobFileOption
         const std::string path = follow_links(save.path).string();
         if (writer->second == nullptr) fail(save, fmt::format("the run itself writes {}: save elsewhere", path));
         const Claim& other = *writer->second;
+        if (other.job == save.job && save.buffer.empty()) continue;
         const bool is_hard_link = follow_links(other.path) != path;
-        fail(save, fmt::format("it saves {}, and so does buffer '{}' of job '{}'{}", path, other.buffer,
-                               entries[other.job].name,
+        fail(save, fmt::format("it {} {}, and so does {}job '{}'{}", save.buffer.empty() ? "writes" : "saves", path,
+                               other.buffer.empty() ? "" : "buffer '" + other.buffer + "' of ", entries[other.job].name,
                                is_hard_link ? ", by the hard link " + other.path + ": delete one of the links"
                                             : ": give each a path of its own, with parameters in braces that tell "
                                               "them apart, such as {path} under \"each\""));
@@ -60,12 +121,7 @@ void PathClaims::check(const std::vector<JobEntry>& entries, const JobFileOption
         if (writer == writers.end()) continue;
         const Claim* save = writer->second;
         if (save == nullptr) fail(input, fmt::format("it reads {}, which the run would write over: rename one", path));
-        if (save->job == input.job) {
-            fail(*save, fmt::format("it saves over its own input, {}: save to another path, or use --out", path));
-        }
-        fail(input, fmt::format(R"(it reads {0}, which job '{1}' saves: to start from that result, use "from": )"
-                                R"("{1}.{2}"; otherwise save it elsewhere)",
-                                path, entries[save->job].name, save->buffer));
+        for (const JobIndex reader : input.readers) check_read(path, reader, input.place, *save, entries);
     }
     const auto keep = [&](const std::string& path, std::string_view role) {
         const auto writer = writer_of(path);

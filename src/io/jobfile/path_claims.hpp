@@ -24,12 +24,19 @@ public:
     };
 
     void add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place);
+    /// One of a command's `outputs`.
+    void add_output(const std::filesystem::path& path, JobIndex job, Place place);
+    /// The file of a command's stdout or stderr. Add it after the command's outputs.
+    void add_stream(const std::filesystem::path& path, JobIndex job, Place place);
     void add_input(const std::filesystem::path& path, JobIndex job, Place place);
     /// A job file, a table, a kernel or a header.
     void add_definition(const std::filesystem::path& path) { definitions_.insert(path.string()); }
 
-    /// Throws InputError if two would write one file, or one would write a file that is read.
-    void check(const std::vector<JobEntry>& entries, const JobFileOptions& options) const;
+    /// Throws InputError if two would write one file, or one would write a file that is read. But where one of them is
+    /// a command, a job may read what another makes. A reader then gets an earlier writer among its `needs`.
+    void check(std::vector<JobEntry>& entries, const JobFileOptions& options);
+    /// Once the jobs are in order: throws InputError unless every other reader follows the writer by `after`.
+    void check_order(const std::vector<JobEntry>& entries) const;
 
     /// For when the jobs have been put in another order.
     void renumber(std::function<JobIndex(JobIndex)> position_of) { position_of_ = std::move(position_of); }
@@ -39,12 +46,24 @@ private:
     struct Claim {
         std::string path;
         JobIndex job;
-        std::string buffer;
+        std::string buffer;  // Empty for a command.
         Place place;
         std::vector<JobIndex> readers;  // Of an input, all of them.
+        bool is_stream = false;
     };
 
+    struct UnorderedRead {
+        JobIndex writer;
+        JobIndex reader;
+        std::string path;
+        Place place;
+    };
+
+    void check_read(const std::string& path, JobIndex reader, Place place, const Claim& save,
+                    std::vector<JobEntry>& entries);
+
     std::vector<Claim> saves_;
+    std::vector<UnorderedRead> unordered_;
     std::unordered_map<std::string, Claim> inputs_;
     std::set<std::string> definitions_;
     std::function<JobIndex(JobIndex)> position_of_ = std::identity();

@@ -60,7 +60,8 @@ public:
         } else if (has_launch) {
             result_.steps.push_back({launch(job), names_.reads_data});
         } else if (job.find("source") != nullptr || job.find("code") != nullptr || job.find("buffers") == nullptr) {
-            job.place.fail(R"(the job does nothing: give it "kernel", "global" and "args", or "steps")");
+            job.place.fail(
+                R"(the job does nothing: give it "kernel", "global" and "args", or "steps", or a "command")");
         }
         result_.digest = hasher.digest();
         for (const Symbol symbol : std::span(names_.mentions()).subspan(earlier_mentions)) {

@@ -11,11 +11,12 @@ const phases = [
 ];
 
 function readJob(row, index) {
-  const [name, status, device, lane, stolen, batched, start, length, parts, measured, predicted, params, values, error] = row;
+  const [name, status, device, lane, stolen, batched, start, length, parts, measured, predicted, params, values, error,
+         command = "", exitCode = "", route = ""] = row;
   const wentWrong = status === "failed" || status === "timeout";
   const id = run.devices[device]?.id ?? "";
   return { index, name, status, device, id, lane, stolen, batched, start, length, parts, measured, predicted, params,
-           values, error, wentWrong };
+           values, error, command, exitCode, route, wentWrong };
 }
 
 const jobs = run.jobs.map(readJob);
@@ -57,13 +58,14 @@ function seconds(time, digits = 3) {
 }
 
 function describe(job) {
-  const notes = [job.stolen && "stolen", job.batched && "in a batch"].filter(Boolean);
+  const notes = [job.stolen && "stolen", job.batched && "in a batch", job.route && `${job.route} route`].filter(Boolean);
   return [
     shortened(job.name, 200),
     [`${job.status} on ${job.id}`, `lane ${job.lane}`, ...notes].join(", "),
     job.measured > 0 && `measured ${seconds(job.measured)}`,
     job.predicted > 0 && `predicted ${seconds(job.predicted)}`,
-    job.measured > 0 && phases.map(([, label], phase) => `${label} ${seconds(job.parts[phase])}`).join(", "),
+    job.measured > 0 && !job.route && phases.map(([, label], phase) => `${label} ${seconds(job.parts[phase])}`).join(", "),
+    shortened(job.command, 300),
     shortened(job.params, 200),
     shortened(job.error, 300),
   ].filter(Boolean).join("\n");

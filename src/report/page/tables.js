@@ -82,6 +82,9 @@ class JobTable {
       ["start", "start", "number", (job) => (job.lane === null ? "" : seconds(job.start))],
       ["measured", "measured", "number", (job) => time(job.measured)],
       ["predicted", "predicted", "number", (job) => time(job.predicted)],
+      ["route", "route", ""],
+      ["exit code", "exitCode", "number"],
+      ["command", "command", "words"],
       ["parameters", "params", "words"],
       ["values", "values", "words"],
       ["error", "error", "words"],
@@ -110,7 +113,8 @@ class JobTable {
   filter() {
     const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
     this.matching = this.sorted.filter((job) => words.every((word) => {
-      job.text ??= [job.name, job.status, job.id, job.stolen ? "stolen" : "", job.params, job.error].join(" ").toLowerCase();
+      job.text ??= [job.name, job.status, job.id, job.stolen ? "stolen" : "", job.route, job.command, job.params, job.error]
+        .join(" ").toLowerCase();
       return job.text.includes(word);
     }));
     this.show(0);

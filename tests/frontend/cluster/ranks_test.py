@@ -45,6 +45,18 @@ class Sharing(Ranks):
                 del ends["last"]
                 self.assertGreaterEqual(run.by_name("start_s")["last"], max(ends.values()))
 
+    def test_commands_of_all_ranks_print_whole_and_resume(self) -> None:
+        self.write_jobs(
+            {"name": "say-{v}", "sweep": {"v": {"to": 6}}, "command": ["sh", "-c", "yes {v} | head -c 1200000"]},
+            {"name": "make", "command": ["sh", "-c", "echo 7 > a.csv"], "outputs": "a.csv", "after": "say-*"},
+            launch("read", "poke", [0], {"type": "uint", "file": "a.csv"}),
+        )
+        run = self.run_on(2, "-q", "--sharing", "none")
+        blocks = [run.out[start : start + 1200000] for start in range(0, len(run.out), 1200000)]
+        self.assertTrue(sorted(blocks) == [f"{v}\n" * 600000 for v in range(6)])
+        self.assertEqual({(job["node"], job["exit_code"]) for job in run.report["jobs"][:6]}, {(0, 0), (1, 0)})
+        self.assertEqual(self.run_on(2, "--resume").all_but("resumed"), {})
+
     def test_jobs_that_start_while_they_are_being_recalled_run_once(self) -> None:
         self.write_jobs(
             launch("maker-{v}", "poke", [0], ONE_WORD, sweep={"v": {"to": 1500}}),

@@ -1,5 +1,5 @@
 pdlb_test(run_parts
-    SOURCES journal_test.cpp resume_search_test.cpp ../../device/energy/energy_test.cpp
+    SOURCES command_recorder_test.cpp journal_test.cpp resume_search_test.cpp ../../device/energy/energy_test.cpp
     USES pdlb_run
     RUNS fake_nvml)
 target_compile_definitions(run_parts_test PRIVATE PDLB_FAKE_NVML="$<TARGET_FILE:fake_nvml>")
@@ -9,6 +9,8 @@ pdlb_test(run
             stream_test.cpp
     USES pdlb_formats nlohmann_json::nlohmann_json
     RUNS pdlb-run pdlb-features)
+
+pdlb_python_test(run_commands commands_test.py)
 
 # Started first, the longest tests overlap the others.
 set_tests_properties(run PROPERTIES COST 100)

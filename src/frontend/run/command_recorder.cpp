@@ -88,6 +88,7 @@ std::set<std::string> CommandRecorder::kernel_files_of(const WatchedCommand& wat
 io::JobRecord CommandRecorder::record_of(const WatchedCommand& watched, Route route) {
     const io::FileCommand& command = *watched.command;
     std::vector<std::string> programs;
+    programs.reserve(watched.programs.size());
     for (const WatchedCommand::File& program : watched.programs) programs.push_back(program.path);
     io::JobRecord record{.cache_key = journal_key_of(command, programs, folder_), .complete = true};
     std::set<std::string> seen;

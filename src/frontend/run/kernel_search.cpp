@@ -59,7 +59,8 @@ std::shared_ptr<const KernelSearch::Text> KernelSearch::text_of(const std::strin
     if (!stamp || stamp->size > limit) return nullptr;
     if (const auto known = texts_.find(path); known != texts_.end() && known->second->stamp == *stamp)
         return known->second;
-    if ((text_bytes_ += stamp->size) > max_program_bytes) {
+    text_bytes_ += stamp->size;
+    if (text_bytes_ > max_program_bytes) {
         texts_.clear();
         text_bytes_ = stamp->size;
     }

@@ -70,13 +70,13 @@ std::optional<JobEntry> CommandLines::read(std::string_view line) {
 
 JobFile read_command_file(const std::filesystem::path& path, JobFileOptions options) {
     check_settings(options, {}, path.string());
-    JobFile file = empty_job_file(path.filename(), std::move(options));
     std::string text;
     try {
         text = read_text_file(path, max_job_file_bytes);
     } catch (const Error& error) {
         throw InputError(error.what());
     }
+    JobFile file = empty_job_file(path.filename(), std::move(options));
     const Document& document = *file.documents->add(std::filesystem::absolute(path), path.string(), std::move(text));
     CommandLines lines(file.folders);
     for (const std::size_t start : document.line_starts) {

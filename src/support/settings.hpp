@@ -41,8 +41,6 @@ constexpr EnvironmentVariable pdlb_sysfs{"PDLB_SYSFS"};
 
 /// The user's folder, below which the XDG folders are by default.
 constexpr EnvironmentVariable home{"HOME"};
-/// Where a command's program is looked for.
-constexpr EnvironmentVariable path{"PATH"};
 /// The folder for what can be made again.
 constexpr EnvironmentVariable xdg_cache_home{"XDG_CACHE_HOME"};
 /// The folder for what was learned.

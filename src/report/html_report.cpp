@@ -52,8 +52,9 @@ std::string page_job(const JobReport& job, const JobSpan& span) {
         R"([{},"{}",{},{},{:d},{:d},{:.9f},{:.6g},[{:.4g}],{:.4g},{:.4g},{},{},{}{}])", json_text(job.name),
         to_string(outcome.status), outcome.device ? std::to_string(*outcome.device) : "null",
         job.has_times() ? std::to_string(outcome.lane) : "null", outcome.stolen, outcome.timing.batched, span.start_s,
-        span.length_s, fmt::join(span.phases_s, ","), outcome.timing.total_s(), job.predicted_s().value_or(0),
-        json_text(join(params)), json_text(join(values)),
+        span.length_s, fmt::join(span.phases_s, ","),
+        job.command && job.outcome.status != Status::planned ? span.length_s : outcome.timing.total_s(),
+        job.predicted_s().value_or(0), json_text(join(params)), json_text(join(values)),
         json_text(outcome.error.substr(0, max_page_error_bytes) + (is_cut ? "\n(--report has the rest)" : "")),
         of_command);
 }

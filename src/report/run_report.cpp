@@ -109,7 +109,10 @@ std::string format_first_values(const io::NamedArray& array) {
 std::string gist_of(const std::string& error) {
     const std::size_t first_end = error.find('\n');
     const std::size_t found = error.find("error", first_end);
-    if (found == std::string::npos) return error.substr(0, first_end);
+    if (found == std::string::npos) {
+        const bool quotes_stderr = first_end != std::string::npos && error.substr(0, first_end).ends_with("ends:");
+        return error.substr(0, first_end) + (quotes_stderr ? " " + error.substr(error.rfind('\n') + 1) : "");
+    }
     const std::size_t start = error.find_first_not_of(' ', error.rfind('\n', found) + 1);
     return error.substr(0, first_end) + " " + error.substr(start, error.find('\n', start) - start);
 }

@@ -113,7 +113,8 @@ std::string format_values(const io::NamedArray& array);
 /// As many of them as fit a line.
 std::string format_first_values(const io::NamedArray& array);
 
-/// The first line of an error, and the first of a compiler's errors if that follows.
+/// The first line of an error, and the first of a compiler's errors or the last line of a command's stderr if that
+/// follows.
 std::string gist_of(const std::string& error);
 
 }  // namespace pdlb::report

@@ -17,6 +17,11 @@ bool is_written_by(const io::FileCommand& command, const std::filesystem::path& 
     });
 }
 
+bool has_only_programs(const WatchedCommand& watched) {
+    return watched.inputs.empty() && watched.arguments.empty() && watched.job.files.empty() &&
+           watched.job.sources.empty() && watched.command->written_files().empty();
+}
+
 /// A pipe or a folder may hold something else next time, and a file that has appeared may have been read.
 bool stays_empty(const std::string& path) {
     std::error_code ignored;
@@ -85,12 +90,16 @@ std::set<std::string> CommandRecorder::kernel_files_of(const WatchedCommand& wat
     return kernels_.find(question);
 }
 
-io::JobRecord CommandRecorder::record_of(const WatchedCommand& watched, Route route) {
-    const io::FileCommand& command = *watched.command;
+Digest CommandRecorder::key_of(const WatchedCommand& watched) const {
     std::vector<std::string> programs;
     programs.reserve(watched.programs.size());
     for (const WatchedCommand::File& program : watched.programs) programs.push_back(program.path);
-    io::JobRecord record{.cache_key = journal_key_of(command, programs, folder_), .complete = true};
+    return journal_key_of(*watched.command, programs, folder_);
+}
+
+io::JobRecord CommandRecorder::record_of(const WatchedCommand& watched, Route route) {
+    const io::FileCommand& command = *watched.command;
+    io::JobRecord record{.cache_key = key_of(watched), .complete = true};
     std::set<std::string> seen;
     const auto watch = [&](const std::string& path, const std::optional<io::FileStamp>& stamp) {
         if (!seen.insert(path).second || is_written_by(command, path)) return;
@@ -115,12 +124,22 @@ io::JobRecord CommandRecorder::record_of(const WatchedCommand& watched, Route ro
         record.complete = record.complete && fingerprint;
         if (fingerprint) record.watched.push_back({io::path_from(folder_, path), true, *fingerprint});
     }
+    if (record.complete && used.empty() && has_only_programs(watched)) {
+        const std::lock_guard lock(mutex_);
+        plain_ = {command.spec.folder, watched.programs, route, record.watched};
+    }
     return record;
 }
 
 void CommandRecorder::record(std::shared_ptr<const WatchedCommand> watched, Route route,
                              std::function<void(io::JobRecord)> take) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    if (plain_ && has_only_programs(*watched) && plain_->route == route && plain_->programs == watched->programs &&
+        plain_->folder.native() == watched->job.spec.folder.native()) {
+        std::vector<io::WatchedFile> files = plain_->watched;
+        lock.unlock();
+        return take({.cache_key = key_of(*watched), .watched = std::move(files), .complete = true});
+    }
     tasks_.emplace_back(
         [this, route, done = std::move(watched), give = std::move(take)] { give(record_of(*done, route)); });
     if (++unfinished_ > threads_.size() && threads_.size() < max_recording_threads)

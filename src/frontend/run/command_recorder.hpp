@@ -18,6 +18,8 @@ struct WatchedCommand {
     struct File {
         std::string path;
         std::optional<io::FileStamp> stamp;  ///< None if there was no regular file.
+
+        bool operator==(const File&) const = default;
     };
 
     std::shared_ptr<const io::FileCommand> command;
@@ -51,6 +53,15 @@ public:
     void hurry();
 
 private:
+    /// The last record that needed no file but its programs. The next command is often like it, and needs no thread.
+    struct PlainRecord {
+        std::filesystem::path folder;
+        std::vector<WatchedCommand::File> programs;
+        Route route = Route::shared;
+        std::vector<io::WatchedFile> watched;
+    };
+
+    Digest key_of(const WatchedCommand& watched) const;
     io::JobRecord record_of(const WatchedCommand& watched, Route route);
     std::set<std::string> kernel_files_of(const WatchedCommand& watched, Route route);
     void work();
@@ -67,6 +78,7 @@ private:
     std::condition_variable is_idle_;
     std::deque<std::function<void()>> tasks_;
     std::size_t unfinished_ = 0;
+    std::optional<PlainRecord> plain_;
     bool is_closing_ = false;
     std::vector<std::thread> threads_;
 };

@@ -25,7 +25,8 @@ function showHeadline() {
 function showDevice(device, index) {
   const own = timed.filter((job) => job.device === index);
   const parts = phases.map((_, phase) => sum(own, (job) => job.parts[phase]));
-  if (run.dryRun) parts[1] = 1;
+  const hasPhases = !run.dryRun && parts.some((part) => part > 0);
+  if (!hasPhases) parts[1] = 1;
   const total = sum(parts, (part) => part) || 1;
   const widths = parts.map((part) => `${(100 * part * device.busy) / total / run.makespan}%`);
   const facts = `${counted(own.length, "job")}, ${whole(sum(own, (job) => job.stolen))} stolen, busy for ${seconds(device.busy)}` +
@@ -34,7 +35,7 @@ function showDevice(device, index) {
   byId("devices").append(element("div", "device",
     element("div", "heading", element("b", "", `${device.id} · ${percent(device.busy / run.makespan)}`), element("span", "faint", facts)),
     element("div", "bar", ...phases.map(([color], phase) => painted(element("span"), color, { width: widths[phase] }))),
-    element("p", "note", run.dryRun || own.length === 0 ? "" : shares)));
+    element("p", "note", hasPhases ? shares : "")));
 }
 
 /** Jobs with the same error stand together, and those that went wrong before those that they made skip. */

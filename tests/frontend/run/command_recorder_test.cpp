@@ -61,6 +61,15 @@ TEST_F(CommandRecords, WatchTheNamedFilesIfTheTextIsUnknown) {
                 ElementsAre("bin/solve", "bin/named.cl"));
 }
 
+TEST_F(CommandRecords, AreSharedOnlyByCommandsThatNeedTheSameFiles) {
+    command->spec.words = {"bin/solve"};
+    EXPECT_THAT(record({}), ElementsAre("bin/solve"));
+    EXPECT_THAT(record({}), ElementsAre("bin/solve"));
+    EXPECT_THAT(record({}, Route::direct), ElementsAre("bin/solve", "bin/named.cl"));
+    command->spec.words = {"./mesh"};
+    EXPECT_THAT(record({}), ElementsAre("mesh"));
+}
+
 TEST_F(CommandRecords, NoticeAChangeDuringTheRun) {
     command->inputs = {root / "mesh"};
     command->spec.outputs = {root / "result"};

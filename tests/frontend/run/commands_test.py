@@ -116,7 +116,7 @@ class JobFiles(Folder):
 
     def test_report_exit_codes_routes_and_words(self):
         self.write_jobs(
-            shell("bad", "echo said; exit 3", retries=1),
+            shell("bad", "echo said; echo why >&2; exit 3", retries=1),
             shell("slow", "echo begun; sleep 60", timeout=0.3),
             {"name": "good", "command": ["true", "</script>"], "route": "direct"},
         )
@@ -125,7 +125,8 @@ class JobFiles(Folder):
         self.assertEqual(self.statuses(), {"bad": "failed", "slow": "timeout", "good": "done"})
         self.assertEqual([self.jobs["bad"][key] for key in ("exit_code", "attempts")], [3, 2])
         self.assertEqual([self.jobs["good"][key] for key in ("command", "route")], [["true", "</script>"], "direct"])
-        row = list(csv.DictReader(self.read("r.csv").splitlines()))[2]
+        bad, _, row = csv.DictReader(self.read("r.csv").splitlines())
+        self.assertTrue(bad["error"].endswith(" why"), bad)
         self.assertEqual([row["command"], row["exit_code"], row["route"]], ["true '</script>'", "0", "direct"])
         self.assertIn(""""true '\\u003c/script>'","0","direct"]""", self.read("r.html"))
         slices = {event["name"]: event["args"] for event in json.loads(self.read("t.json"))["traceEvents"]}

@@ -22,6 +22,11 @@ pdlb_source_settings(minimal-opencl)
 target_link_libraries(minimal-opencl PRIVATE OpenCL::OpenCL)
 set_target_properties(minimal-opencl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+add_executable(plain-program plain_program.cpp)
+pdlb_source_settings(plain-program)
+target_link_libraries(plain-program PRIVATE OpenCL::OpenCL)
+set_target_properties(plain-program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(plain-images plain_images.cpp)
 pdlb_source_settings(plain-images)
 target_link_libraries(plain-images PRIVATE pdlb_formats pdlb_opencl)

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <sstream>
 
+#include "command_line.hpp"
 #include "frontend/cluster/cluster_command.hpp"
 #include "run_main.hpp"
 #include "schedule/sharing/sharer.hpp"
@@ -35,7 +36,7 @@ std::vector<run::RunProgram::Option> options_of(ClusterOptions& cluster) {
             {"--poll-limit", "COUNT", "The most ranks that a search for work, or for help, tries (default: 5)",
              [&](Text text) { cluster.sharing.poll_limit = parse_integer(text, 1, 1000); }},
             {"--block-size", "BYTES", "The decoded pictures in a split, which moves as one (default: up to 64 MB)",
-             [&](Text text) { cluster.block_bytes = run::parse_size(text); }},
+             [&](Text text) { cluster.block_bytes = cli::parse_size(text); }},
             {"--battery-reserve", "PERCENT", "The charge at which a rank hands its queue back (default: 5)",
              [&](Text text) { cluster.reserve_percent = parse_integer(text, 0, 100); }},
             {"--keep-binding", "", "Stay on the cores that mpirun has bound each rank to",

@@ -55,7 +55,7 @@ int main(int argc, char** argv) {
     CLI::App app("The resident service, which keeps the devices open and the caches warm for pdlb-exec and pdlb-run.",
                  "pdlb-service");
     app.require_subcommand(1);
-    Settings settings{.is_resident = true};
+    Settings settings{.is_resident = true, .has_standby = true};
     CLI::App* start = app.add_subcommand("start", "Start it, unless it is running");
     start->add_option("--idle", settings.idle_s, "End after this long with no client (default: 600)")
         ->type_name("SECONDS")

@@ -1,6 +1,6 @@
 // The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
-// With --serve-programs, it serves commands for pdlb-service. With --compile, it only compiles one tuned kernel for
-// PoCL.
+// For pdlb-service, it serves commands with --serve-programs, and one client after another with --stand-by. With
+// --compile, it only compiles one tuned kernel for PoCL.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -17,6 +17,7 @@
 #include "device/opencl/driver_guards.hpp"
 #include "worker/platform/worker_main.hpp"
 #include "worker/session.hpp"
+#include "worker/standby.hpp"
 
 using namespace pdlb;
 using namespace pdlb::worker;
@@ -55,9 +56,7 @@ void leave_out_missing(std::vector<std::string>& ids) {
 
 /// Tells the client of the devices; or why there are none, and ends the process.
 std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Session& session) noexcept {
-    runtime::ExecutorOptions options = setup.executor;
-    options.keep_driver_fpe_handler = true;
-    options.adds_lanes = false;  // The client starts another worker, which also helps when the device is full.
+    runtime::ExecutorOptions options = for_worker(setup.executor);
     options.build_ahead = setup.reason == worker::Setup::Reason::ordinary;
     options.warn = [&session](const std::string& text) { session.send(WorkerWarning{text}); };
     try {
@@ -101,6 +100,16 @@ int main(int argc, char** argv) {
         prepare_process();
         const device::PoclEnvironment environment;
         leave(platform::serve_programs(Descriptor{socket_descriptor}));
+    }
+    if (argc == 2 && std::string_view(argv[1]) == "--stand-by") {
+        prepare_process();
+        const device::PoclEnvironment environment;
+        try {
+            stand_by(Descriptor{socket_descriptor});
+        } catch (const pdlb::Error& error) {
+            fmt::print(stderr, "pdlb-worker: {}\n", error.what());
+        }
+        leave(0);
     }
     if (argc != 2 || std::string_view(argv[1]) != "--serve-parent") {
         fmt::print(stderr, "pdlb-worker {} is started by pdlb-run and by the library, and not by hand\n", PDLB_VERSION);

@@ -84,10 +84,7 @@ void declare_options(CLI::App& app, RunOptions& options, bool takes_stdin) {
                    "Stop a compiler that takes longer over one program (default: 300)")
         ->type_name("SECONDS")
         ->check(check_seconds);
-    app.add_option_function<std::string>(
-           "--memory", checked("--memory", [&](const std::string& text) { pool.memory_bytes = parse_size(text); }),
-           "The most job data to hold at once, as in 512M or 2GiB")
-        ->type_name("BYTES");
+    cli::add_memory_option(app, pool.memory_bytes);
     cli::add_tune_option(app, pool.tune, "Tune kernels, which changes no result; off runs them as they are written");
     app.add_flag("--fail-fast", options.worker.session.fail_fast, "Start no more jobs once one has failed");
     app.add_option("--model", pool.model, "Predict with this model, from pdlb-train")
@@ -120,19 +117,6 @@ void write_starting_job_file(const std::string& command, const std::filesystem::
 }
 
 }  // namespace
-
-std::size_t parse_size(const std::string& text) {
-    const std::size_t digits = text.find_last_of("0123456789.") + 1;
-    std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(text.substr(digits)));
-    if (unit.ends_with('b')) unit.pop_back();
-    if (unit.size() == 2 && unit.ends_with('i')) unit.pop_back();
-    const std::size_t power = unit.size() == 1 ? std::string_view("kmgt").find(unit) + 1 : 0;
-    const Number bytes = std::ldexp(io::parse_number(text.substr(0, digits)).value_or(0), 10 * int(power));
-    if ((power == 0 && !unit.empty()) || !(bytes >= 1 && bytes < 0x1p63L)) {
-        throw InputError("'" + text + "' is not a size: write it as 512M, 2GiB or a number of bytes");
-    }
-    return std::size_t(bytes);
-}
 
 int run_main(const RunProgram& program, int argc, char** argv) {
     CLI::App app(program.description, program.name);

@@ -29,7 +29,4 @@ struct RunProgram {
 /// Its whole `main`.
 int run_main(const RunProgram& program, int argc, char** argv);
 
-/// "512M", "1.5GiB", "2e9". Every unit is a power of 1,024. Throws InputError.
-std::size_t parse_size(const std::string& text);
-
 }  // namespace pdlb::run

@@ -291,6 +291,12 @@ void LocalExecutor::free_spare_memory() {
     state_->store->free_spares();
 }
 
+void LocalExecutor::forget_warnings() {
+    const std::lock_guard lock(state_->services.warning_mutex);
+    state_->services.given_warnings.clear();
+    state_->services.has_warned_of_analysis.clear();
+}
+
 void LocalExecutor::close() {
     state_->close();
 }

@@ -38,6 +38,8 @@ public:
     void measure_machine();
     /// Frees the device memory that is kept only for later jobs to reuse.
     void free_spare_memory();
+    /// For a new owner, once no job is unfinished: a warning that has been given may be given again.
+    void forget_warnings();
 
     /// Predicts and places jobs, and runs none. Each outcome is `planned`, with its device and its times from zero on
     /// a simulated clock, or else `failed` or `skipped`. Only `job` and `after_in_batch` are looked at.

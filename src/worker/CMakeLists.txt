@@ -15,7 +15,7 @@ pdlb_part(worker_client
             worker_process.cpp
     USES pdlb_protocol pdlb_service_client)
 
-pdlb_part(worker_server SOURCES client_memory.cpp request_reader.cpp session.cpp USES pdlb_protocol)
+pdlb_part(worker_server SOURCES client_memory.cpp request_reader.cpp session.cpp standby.cpp USES pdlb_protocol)
 pdlb_part(platform
     SOURCES platform/client_data.cpp platform/client_kernel.cpp platform/program_builder.cpp platform/queries.cpp
             platform/session.cpp platform/session_memory.cpp platform/shared_device.cpp platform/stream.cpp
@@ -25,12 +25,11 @@ pdlb_command(worker USES pdlb_platform)
 
 pdlb_part(service
     SOURCES service/command_history.cpp service/command_queue.cpp service/command_record.cpp service/listener.cpp
-            service/memory_grants.cpp service/service.cpp service/worker_pool.cpp
+            service/memory_grants.cpp service/service.cpp service/standby_worker.cpp service/worker_pool.cpp
     USES pdlb_runtime pdlb_service_client)
-include(GNUInstallDirs)
-file(RELATIVE_PATH libraries_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-target_compile_definitions(pdlb_service PRIVATE PDLB_LIBRARIES_FROM_PROGRAMS="${libraries_from_programs}")
 pdlb_command(service USES pdlb_service)
-pdlb_command(exec USES pdlb_service_client)
 add_dependencies(pdlb-service pdlb-worker)
-add_dependencies(pdlb-exec pdlb-service)
+if(PDLB_BUILD_COMMANDS)
+    pdlb_command(exec USES pdlb_service_client)
+    add_dependencies(pdlb-exec pdlb-service)
+endif()

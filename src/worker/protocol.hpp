@@ -78,6 +78,11 @@ struct Setup {
     bool shares_devices = false;
 };
 
+/// The options of a worker that stands by, which are those of a first worker unless its client changes any.
+inline runtime::ExecutorOptions standby_options() {
+    return {.guards = runtime::Guards::required};
+}
+
 /// Gives the client part of a buffer. When a job runs again, the bytes must have the digest that they had before, and
 /// are not given again.
 struct ReadCommand {

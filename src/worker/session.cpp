@@ -160,6 +160,7 @@ void Session::send_end(runtime::JobId job, const Outcome& outcome, const Request
     std::unique_lock lock(mutex_);
     jobs_.erase(job);  // The client may use the id again as soon as it has the message.
     ++unsent_ends_;
+    has_lost_device_ = has_lost_device_ || outcome.device_lost;
     lock.unlock();
     send(std::move(end));
     const bool may_run_again = outcome.device_lost || outcome.is_unguardable;

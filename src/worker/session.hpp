@@ -27,6 +27,8 @@ public:
     void send(const WorkerMessage& message);
     /// Returns when the client has gone, and its jobs have ended or been cancelled.
     void serve(Setup setup, PendingExecutor executor);
+    /// After that.
+    bool has_lost_device() const { return has_lost_device_; }
 
 private:
     runtime::LocalExecutor& executor() const { return *executor_.get(); }
@@ -58,6 +60,7 @@ private:
     std::size_t unsent_ends_ = 0;
     bool is_stopping_ = false;
     bool has_client_ = true;
+    bool has_lost_device_ = false;
 };
 
 }  // namespace pdlb::worker

@@ -11,6 +11,9 @@
 
 #include "pdlb/error.hpp"
 #include "support/log.hpp"
+#include "worker/service/greeting.hpp"
+#include "worker/service/places.hpp"
+#include "worker/wire_fields.hpp"
 
 namespace pdlb::worker {
 namespace {
@@ -19,6 +22,14 @@ constexpr const char* worker_name = "pdlb-worker";
 
 [[noreturn]] void fail_to_start(int code) {
     throw Error(fmt::format("cannot start {}: {}", worker_name, std::generic_category().message(code)));
+}
+
+bool suits_standby(const Setup& setup) {
+    std::string asked;
+    std::string offered;
+    WireWriter{asked}(setup.executor);
+    WireWriter{offered}(standby_options());
+    return asked == offered && setup.reason == Setup::Reason::ordinary && !setup.only_lists && !setup.shares_devices;
 }
 
 }  // namespace
@@ -33,13 +44,29 @@ WorkerImage::WorkerImage(WorkerStreams streams)
     const Descriptor opened(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!opened) fail_to_start(errno);
     program = duplicate(opened.get());
+    service = service::resident_address();
 }
 
 WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
     auto [near_end, far_end] = socket_pair();
     set_blocking(near_end.get(), false);
+    channel_.emplace(std::move(near_end));
+    if (suits_standby(setup) && borrow(image, far_end)) {
+        PDLB_LOG(info, "worker", "borrowed {}[{}] from pdlb-service", worker_name, id_);
+    } else {
+        start(image, far_end);
+        constexpr std::array reasons{"", ", after a death", ", for kernels that cannot be guarded"};
+        PDLB_LOG(info, "worker", "started {}[{}]{}", worker_name, id_, reasons.at(std::size_t(setup.reason)));
+    }
+    // Under Yama, this allows the quicker of the two ways in which it can reach this process's memory.
+    prctl(PR_SET_PTRACER, id_);
+    setup.client = getpid();
+    channel_->queue(ClientMessage(Hello{}));
+    channel_->queue(ClientMessage(std::move(setup)));
+}
+
+void WorkerProcess::start(const WorkerImage& image, const Descriptor& far_end) {
     try {
-        channel_.emplace(std::move(near_end));
         process_.emplace(ChildProcess::Start{.path = fmt::format("/proc/self/fd/{}", program_descriptor),
                                              .arguments = {worker_name, "--serve-parent"},
                                              .descriptors = {-1, image.out.get(), image.err.get(), far_end.get(),
@@ -49,17 +76,41 @@ WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
     } catch (const std::system_error& error) {
         fail_to_start(error.code().value());
     }
-    constexpr std::array reasons{"", ", after a death", ", for kernels that cannot be guarded"};
-    PDLB_LOG(info, "worker", "started {}[{}]{}", worker_name, process_->id(), reasons.at(std::size_t(setup.reason)));
-    // Under Yama, this allows the quicker of the two ways in which it can reach this process's memory.
-    prctl(PR_SET_PTRACER, process_->id());
-    setup.client = getpid();
-    channel_->queue(ClientMessage(Hello{}));
-    channel_->queue(ClientMessage(std::move(setup)));
+    id_ = process_->id();
+}
+
+/// False if no service runs, or it does not lend its worker. A worker of this process's own then does as well.
+bool WorkerProcess::borrow(const WorkerImage& image, const Descriptor& far_end) {
+    try {
+        Descriptor socket = connect_to(image.service);
+        if (!socket) return false;
+        Channel& loan = loan_.emplace(std::move(socket));
+        loan.queue(service::Greeting{});
+        const Descriptor folder(open(".", O_PATH | O_CLOEXEC));
+        for (const Descriptor* each : {&far_end, &image.memory, &image.out, &image.err, &folder})
+            loan.attach(each->get());
+        loan.queue(service::Opening(service::Borrow{service::circumstances()}));
+        loan.flush();
+        const auto answer = loan.await<service::BorrowAnswer>().value_or(service::Refusal{"it has ended"});
+        if (const auto* refusal = std::get_if<service::Refusal>(&answer)) throw Error(refusal->reason);
+        id_ = std::get<service::Lent>(answer).process;
+        return true;
+    } catch (const Error& error) {
+        PDLB_LOG(info, "worker", "pdlb-service is not used: {}", error.what());
+        loan_.reset();
+        return false;
+    }
 }
 
 ProcessExit WorkerProcess::end() {
-    const ProcessExit exit = process_->end();
+    ProcessExit exit = process_ ? process_->end() : ProcessExit{};
+    if (loan_) {
+        shutdown(loan_->descriptor(), SHUT_WR);
+        const auto [signal, status] =
+            loan_->await<service::LoanEnd>().value_or(service::LoanEnd{SIGKILL});  // It dies with the service.
+        exit = {signal, status};
+        loan_.reset();
+    }
     shutdown(channel_->descriptor(), SHUT_RD);  // A child of the worker's may hold its end open.
     return exit;
 }

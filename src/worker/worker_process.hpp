@@ -18,22 +18,30 @@ struct WorkerImage {
     Descriptor err;
     Descriptor memory;
     Descriptor program;
+    std::string service;  ///< Where a resident one would listen.
     std::vector<std::string> environment = this_environment();
 };
 
-/// A running pdlb-worker. It leaves Ctrl-C and similar signals to its client, and dies with the thread that started it.
+/// A running pdlb-worker: the resident service's, if that is free and would do the same, or else a new one. It leaves
+/// Ctrl-C and similar signals to its client, and stops its work when the thread that made this object dies.
 class WorkerProcess {
 public:
     /// Queues the greeting. Throws Error if it cannot be started.
     WorkerProcess(const WorkerImage& image, Setup setup);
+    ~WorkerProcess() { end(); }
 
     /// Its descriptor never blocks.
     Channel& channel() { return *channel_; }
-    pid_t id() const { return process_->id(); }
-    /// Kills it, unless it is dead already, and waits for it. What it sent can still be received.
+    pid_t id() const { return id_; }
+    /// Kills it, unless it is dead or has left the session, and waits for that. What it sent can still be received.
     ProcessExit end();
 
 private:
+    bool borrow(const WorkerImage& image, const Descriptor& far_end);
+    void start(const WorkerImage& image, const Descriptor& far_end);
+
+    pid_t id_ = 0;
+    std::optional<Channel> loan_;
     std::optional<Channel> channel_;
     std::optional<ChildProcess> process_;
 };

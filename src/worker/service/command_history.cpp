@@ -33,10 +33,12 @@ double log_of_number(const CommandKey& key, std::size_t position) {
 }
 
 /// Ridge regression of the logarithms, by coordinate descent. The ridge keeps noise from giving a seed an exponent.
-std::vector<double> fit_exponents(const std::vector<Run>& runs, std::size_t quantity) {
+std::vector<double> fit_exponents(std::vector<Run> runs, std::size_t quantity) {
     constexpr double ridge = 0.05;
     constexpr double largest_exponent = 3;
     constexpr int passes = 30;
+    std::erase_if(runs, [&](const Run& run) { return amount_of(run.demand, quantity) <= 0; });
+    if (runs.empty()) return {};
     const auto centred = [&](const auto& value_of) {
         std::vector<double> values(runs.size());
         std::ranges::transform(runs, values.begin(), value_of);
@@ -44,8 +46,7 @@ std::vector<double> fit_exponents(const std::vector<Run>& runs, std::size_t quan
         for (double& value : values) value -= mean;
         return values;
     };
-    std::vector<double> misses =
-        centred([&](const Run& run) { return std::log(std::max(amount_of(run.demand, quantity), 1e-6)); });
+    std::vector<double> misses = centred([&](const Run& run) { return std::log(amount_of(run.demand, quantity)); });
     std::vector<std::vector<double>> columns;
     columns.reserve(runs.back().key.numbers.size());
     for (std::size_t position = 0; position < runs.back().key.numbers.size(); ++position)
@@ -83,7 +84,7 @@ CommandHistory::Entry& CommandHistory::entry_for(const CommandKey& key) {
         entries_.clear();
     }
     const auto [entry, is_new] = entries_.try_emplace(key.family);
-    if (const auto stored = is_new ? disk_.load({0, key.family}) : std::nullopt)
+    if (const auto stored = is_new ? disk_.load({machine_, key.family}) : std::nullopt)
         decode_message(*stored, entry->second.family);
     return entry->second;
 }
@@ -144,7 +145,7 @@ void CommandHistory::save() {
         if (!std::exchange(entry.is_unsaved, false)) continue;
         std::string bytes;
         encode_message(entry.family, bytes);
-        disk_.store({0, family}, bytes);
+        disk_.store({machine_, family}, bytes);
     }
 }
 

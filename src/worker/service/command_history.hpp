@@ -34,7 +34,9 @@ public:
         std::optional<DeviceKind> kind;
     };
 
-    explicit CommandHistory(const Home& home) : disk_(home, "commands-1") {}
+    /// Each set of devices, which `machine` names, has records of its own.
+    explicit CommandHistory(const Home& home, std::uint64_t machine = 0)
+        : disk_(home, "commands-1"), machine_(machine) {}
 
     const Family& family_of(const CommandKey& key) { return entry_for(key).family; }
     /// None for a family that has not been seen.
@@ -56,6 +58,7 @@ private:
     Entry& entry_for(const CommandKey& key);
 
     DiskCache disk_;
+    std::uint64_t machine_;
     std::map<std::uint64_t, Entry> entries_;
 };
 

@@ -75,6 +75,7 @@ schedule::Task CommandQueue::predict(Ticket ticket, Entry& entry) {
     if (!is_predicted && policy_ == "auto") allowed = usual_devices(machine.devices, allowed);
 
     entry.demand.cores = std::clamp(std::round(demand.cores), 1.0, double(std::max(machine.cores, 1U)));
+    if (entry.request.starts_at_once) entry.demand.cores = 0;  // The writer of its pipe may need that core.
     auto memory = std::min(demand.device_bytes, double(machine.memory_bytes.value_or(INT64_MAX)));
     entry.estimates.assign(count, std::nullopt);
     for (std::size_t device = 0; device < count; ++device) {
@@ -138,7 +139,7 @@ std::vector<Start> CommandQueue::take(double now_s, bool is_short_of_memory) {
         const Demand& demand = commands_.at(*next_).demand;
         const bool fits = !is_short_of_memory && cores_in_use_ + demand.cores <= cores &&
                           host_bytes_in_use_ + demand.host_bytes <= host_bytes_;
-        if (running_ > 0 && !fits) break;
+        if (cores_in_use_ > 0 && !fits) break;
         start(*std::exchange(next_, std::nullopt));
     }
     return starts;

@@ -8,7 +8,7 @@
 #include "worker/wire.hpp"
 
 // How a connection to the service begins. Every client sends a Greeting and then an Opening. A program that attaches
-// gets an AttachAnswer, and the others go on with the messages of messages.hpp.
+// gets an AttachAnswer, a client that borrows a BorrowAnswer, and the others go on with the messages of messages.hpp.
 
 namespace pdlb::worker::service {
 
@@ -41,7 +41,27 @@ struct Attach {
 /// From pdlb-run, pdlb-exec and pdlb-service.
 struct Join {};
 
-using Opening = std::variant<Join, Attach>;
+/// From a WorkerExecutor, for the resident service's standby worker. It comes with descriptors: the worker's end of a
+/// session, and the client's memory, stdout, stderr and folder. The loan lasts until the client stops sending. The
+/// service then kills the worker, unless that has left the session, and sends a LoanEnd.
+struct Borrow {
+    std::uint64_t circumstances = 0;
+};
+
+constexpr std::size_t descriptors_of_loan = 5;
+
+using Opening = std::variant<Join, Attach, Borrow>;
+
+struct Lent {
+    std::int32_t process = 0;
+};
+
+struct LoanEnd {
+    std::int32_t signal = 0;
+    std::int32_t status = 0;
+};
+
+using BorrowAnswer = std::variant<Refusal, Lent>;
 
 /// Where a device is without pdlb's platform.
 struct Driver {

@@ -12,6 +12,11 @@
 #include "worker/channel.hpp"
 #include "worker/service/places.hpp"
 
+// An installation may keep its libraries elsewhere.
+#ifndef PDLB_LIBRARIES_FROM_PROGRAMS
+#define PDLB_LIBRARIES_FROM_PROGRAMS "../lib"
+#endif
+
 namespace pdlb::worker::service {
 
 Listener::Listener(std::string path)

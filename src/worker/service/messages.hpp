@@ -25,6 +25,7 @@ using RequestId = std::uint64_t;
 struct Settings {
     bool is_resident = false;  ///< Others may join it, and it outlives its first client.
     double idle_s = 600;       ///< After which a resident one ends.
+    bool has_standby = false;  ///< It starts its worker for jobs of kernels at once.
     runtime::ExecutorOptions executor;
 };
 
@@ -103,7 +104,7 @@ struct StatusText {
 
 using ServiceMessage = std::variant<Refusal, Welcome, Start, Report, Plan, StatusText>;
 
-PDLB_WIRE_FIELDS(Settings, it.is_resident, it.idle_s, it.executor)
+PDLB_WIRE_FIELDS(Settings, it.is_resident, it.idle_s, it.has_standby, it.executor)
 PDLB_WIRE_FIELDS(CommandKey, it.family, it.words, it.numbers)
 PDLB_WIRE_FIELDS(Request, it.id, it.name, it.key, it.devices, it.route, it.tune, it.starts_at_once, it.after)
 PDLB_WIRE_FIELDS(Submit, it.requests, it.only_plans)

@@ -1,23 +1,36 @@
 #include "worker/service/places.hpp"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "pdlb/error.hpp"
 #include "support/home.hpp"
+#include "support/host_limits.hpp"
 #include "support/settings.hpp"
+#include "worker/protocol.hpp"
 
 namespace pdlb::worker::service {
 
+namespace {
+
 // It is not XDG_RUNTIME_DIR, which goes when the user logs out, although a night's run goes on.
+std::filesystem::path folder_for_sockets() {
+    const std::string_view chosen = env::pdlb_runtime_dir.value();
+    return chosen.empty() ? std::filesystem::path(fmt::format("/tmp/pdlb-{}", geteuid()))
+                          : std::filesystem::absolute(chosen);
+}
+
+}  // namespace
+
 std::filesystem::path private_folder() {
     constexpr std::size_t longest_name = 32;
-    const std::string_view chosen = env::pdlb_runtime_dir.value();
-    std::filesystem::path folder = chosen.empty() ? std::filesystem::path(fmt::format("/tmp/pdlb-{}", geteuid()))
-                                                  : std::filesystem::absolute(chosen);
+    std::filesystem::path folder = folder_for_sockets();
     mkdir(folder.c_str(), S_IRWXU);
     struct stat found {};
     const bool is_private = lstat(folder.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid() &&
@@ -37,10 +50,33 @@ std::string resident_address() {
     const Home home = Home::from_environment();
     Hasher hasher;
     hasher.add(host.nodename).add(home.cache.native()).add(home.state.native());
+    for (const char* view : {"/proc/self/ns/mnt", "/proc/self/ns/pid"}) {
+        std::error_code ignored;
+        hasher.add(std::filesystem::read_symlink(view, ignored).native());
+    }
     for (const EnvironmentVariable variable : {env::ocl_icd_vendors, env::ocl_icd_filenames, env::cuda_visible_devices,
                                                env::pocl_devices, env::pocl_max_pthread_count, env::pdlb_treat_as_gpu})
         hasher.add(variable.find() != nullptr ? 1 : 0).add(variable.value());
-    return private_folder() / fmt::format("service-{:016x}", hasher.digest().low);
+    return folder_for_sockets() / fmt::format("service-{:016x}", hasher.digest().low);
+}
+
+std::uint64_t circumstances() {
+    Hasher hasher;
+    std::ifstream status("/proc/self/status");
+    for (std::string line; std::getline(status, line);) {
+        for (const char* name : {"Umask:", "Gid:", "Groups:", "Cpus_allowed:", "NoNewPrivs:", "Seccomp:"}) {
+            if (line.starts_with(name)) hasher.add(line);
+        }
+    }
+    for (const auto resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_STACK}) {
+        rlimit limit{};
+        getrlimit(resource, &limit);
+        hasher.add(limit.rlim_cur);
+    }
+    for (const EnvironmentVariable variable : {env::pdlb_log, env::pdlb_features, env::pdlb_sysfs, env::pocl_cache_dir})
+        hasher.add(variable.value());
+    hasher.add(usable_cores()).add(host_memory_for_jobs().value_or(0)).add(std::uint64_t(getpriority(PRIO_PROCESS, 0)));
+    return hasher.add(this_release()).add(worker::protocol_version).digest().low;
 }
 
 }  // namespace pdlb::worker::service

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 
@@ -10,7 +11,11 @@ namespace pdlb::worker::service {
 /// The user's folder for sockets, which is made if need be. Throws Error if others could reach it.
 std::filesystem::path private_folder();
 
-/// The socket of the resident service. Each host, PDLB_HOME and choice of drivers has its own.
+/// The socket of the resident service. Each host, container, PDLB_HOME and choice of drivers has its own.
 std::string resident_address();
+
+/// A digest of all else that a worker would take from this process if this process started it: its limits, its priority
+/// and its settings. A worker serves in place of such a one only if its own is the same.
+std::uint64_t circumstances();
 
 }  // namespace pdlb::worker::service

@@ -30,6 +30,12 @@ schedule::Machine machine_of(const std::vector<DeviceInfo>& devices, const Setti
     return {devices, usable_cores(), settings.executor.memory_bytes, runtime::MachineProbe(devices, home).properties()};
 }
 
+std::uint64_t key_of_all(const std::vector<DeviceInfo>& devices) {
+    Hasher hasher;
+    for (const DeviceInfo& device : devices) hasher.add(device_key(device));
+    return hasher.digest().low;
+}
+
 /// For the commands' own processes.
 double host_bytes_for(const Settings& settings) {
     const std::size_t machine = host_memory_for_jobs().value_or(HostMemory::now().total_bytes / 10 * 9);
@@ -51,12 +57,14 @@ Service::Service(Settings settings)
       home_(settings_.executor.learn && settings_.executor.keep_history ? Home::from_environment() : Home{}),
       programs_(address_for_programs()),
       pool_(settings_.executor.devices, settings_.executor.memory_bytes, std::bind_front(&Service::note_usage, this)),
+      history_(home_, key_of_all(devices_)),
       queue_(machine_of(devices_, settings_, home_), settings_.executor.policy, settings_.executor.seed,
              host_bytes_for(settings_), history_) {
     const std::vector<bool> usual = usual_devices(devices_, std::vector(devices_.size(), true));
     for (std::size_t device = devices_.size(); device-- > 0;) {
         if (usual[device] || settings_.is_resident) pool_.warm_up(device);
     }
+    if (settings_.has_standby) standby_.start();
     if (settings_.is_resident) resident_.emplace(resident_address());
 }
 
@@ -71,7 +79,7 @@ void Service::run(Channel first, int stop) {
     listen(connections_.back());
     for (double busy_at_s = now_s();;) {
         std::erase_if(connections_, [](const Connection& each) { return each.stage == Connection::Stage::closed; });
-        const bool is_busy = !connections_.empty();
+        const bool is_busy = !connections_.empty() || standby_.is_lent();
         if (!is_busy && (!resident_ || now_s() >= busy_at_s + settings_.idle_s)) return;
         Poller poller;
         poller.watch(programs_.descriptor());
@@ -79,6 +87,7 @@ void Service::run(Channel first, int stop) {
         if (stop >= 0) poller.watch(stop);
         for (Connection& connection : connections_) poller.watch(connection.channel);
         pool_.watch(poller);
+        standby_.watch(poller);
         if (queue_.has_waiting()) poller.wake_at(now_s() + placing_period_s);
         if (!is_busy) poller.wake_at(busy_at_s + settings_.idle_s);
         if (!is_busy || now_s() >= saved_at_s_ + saving_period_s) {
@@ -89,6 +98,7 @@ void Service::run(Channel first, int stop) {
         if (is_busy) busy_at_s = now_s();
 
         pool_.step(poller);
+        standby_.step(poller);
         for (Connection& connection : connections_) {
             if (poller.is_ready(connection.channel.descriptor())) listen(connection);
         }
@@ -117,6 +127,10 @@ void Service::listen(Connection& connection) {
         }
         if (const auto second = connection.stage == opening ? channel.next<Opening>() : std::nullopt) {
             if (const auto* request = std::get_if<Attach>(&*second)) return attach(connection, *request);
+            if (const auto* request = std::get_if<Borrow>(&*second)) {
+                standby_.lend(channel, *request);
+                return close(connection);
+            }
             welcome(connection);
         }
         while (auto message = connection.stage == joined ? channel.next<ClientMessage>() : std::nullopt) {
@@ -294,6 +308,8 @@ std::string Service::status() const {
         if (waiting > most_listed_waiting)
             text += fmt::format("  and {} more that wait\n", waiting - most_listed_waiting);
     }
+    if (standby_.is_running())
+        text += fmt::format("the worker for jobs of kernels is {}\n", standby_.is_lent() ? "in use" : "free");
     return text;
 }
 

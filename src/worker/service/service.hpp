@@ -7,6 +7,7 @@
 #include "worker/service/command_queue.hpp"
 #include "worker/service/command_record.hpp"
 #include "worker/service/listener.hpp"
+#include "worker/service/standby_worker.hpp"
 #include "worker/service/worker_pool.hpp"
 
 namespace pdlb::worker::service {
@@ -59,8 +60,9 @@ private:
     Listener programs_;
     std::optional<Listener> resident_;
     WorkerPool pool_;
+    StandbyWorker standby_;
     const std::vector<DeviceInfo>& devices_ = pool_.offer().devices;
-    CommandHistory history_{home_};
+    CommandHistory history_;
     std::optional<predict::Predictor> predictor_;
     CommandQueue queue_;
     std::list<Connection> connections_;

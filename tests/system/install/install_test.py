@@ -15,6 +15,11 @@ class MovedTree(Installed):
         self.assertTrue((self.examples / "out/heat.npy").exists())
         self.shell("$PREFIX/bin/pdlb-run --schema | cmp - $PREFIX/share/pdlb/jobs.schema.json")
 
+    def test_a_program_finds_the_platform(self):
+        line = f"{BUILD}/tests/sample_program mix 0"
+        self.shell(f"echo {line} | $PREFIX/bin/pdlb-run --commands - --report report.json")
+        self.assertIn('"route": "shared"', re.sub(r'":\s*', '": ', (self.home / "report.json").read_text()))
+
     @unittest.skipUnless((BUILD / "bin/pdlb-cluster").exists(), "it needs MPI")
     def test_only_the_cluster_command_links_mpi(self):
         script = "for file in $PREFIX/bin/* libpdlb.so; do [[ $(ldd $file) != *libmpi* ]] || basename $file; done"

@@ -32,12 +32,12 @@ TEST_P(Platform, ReportsAProgramsKernelsAndPredictsItsNextRun) {
     EXPECT_EQ(first.out(), mixed(5));
     EXPECT_EQ(first->command->route, Route::shared);
     ASSERT_EQ(first->timing.kernels.size(), 1);
-    EXPECT_EQ(first->timing.kernels[0].kernel, "mix");
+    EXPECT_EQ(first->timing.kernels[0].kernel, "stir");
     EXPECT_EQ(first->timing.kernels[0].launches, 3);
     EXPECT_GT(first->timing.kernels[0].seconds, 0);
-    EXPECT_THAT(first.job->sources, testing::ElementsAre(Mentions("kernel void mix")));
+    EXPECT_THAT(first.job->sources, testing::ElementsAre(Mentions("kernel void stir")));
     EXPECT_THAT(first.job->files, testing::Contains(testing::EndsWith("sample_program")));
-    EXPECT_GT(start(sample("mix", 6))->predicted.at(0)->kernel_s, 0);
+    EXPECT_GT(start(sample("mix", 6))->predicted.at(0)->lane_s(), 2e-6);  // One that is unseen has a microsecond.
 }
 
 TEST_P(Platform, GivesEachProgramWhatItsKernelsPrint) {

@@ -18,7 +18,7 @@
 namespace {
 
 constexpr const char* source = R"(
-kernel void mix(global uint* a, uint seed) { size_t i = get_global_id(0); a[i] = a[i] * 31 + seed + (uint)i; }
+kernel void stir(global uint* a, uint seed) { size_t i = get_global_id(0); a[i] = a[i] * 31 + seed + (uint)i; }
 kernel void poke(global int* a, global const int* at) { a[at[0]] = 7; }
 kernel void spin(volatile global int* a) { while (a[0] == 0) a[1] += 1; }
 kernel void crawl(global uint* a, ulong n) { uint x = 1; for (ulong i = 0; i < n; ++i) x = x * x + 3; a[0] = x; }
@@ -33,7 +33,7 @@ constexpr std::size_t mebibyte = std::size_t{1} << 20U;
 
 struct Sample : PlainOpenCl {
     void mix(unsigned rounds) const {
-        const cl::Kernel kernel = bind(program, "mix", data, number);
+        const cl::Kernel kernel = bind(program, "stir", data, number);
         for (unsigned round = 0; round < rounds; ++round) launch(kernel, items);
     }
     void print(const cl::Buffer& buffer) const {

@@ -62,7 +62,7 @@ class Service(unittest.TestCase):
         return int(re.search(r"process (\d+)", status)[1])
 
     def connect(self):
-        (path,) = self.sockets.glob("service-*")
+        (path,) = self.sockets.glob("service-" + "?" * 16)
         connection = self.enterContext(socket.socket(socket.AF_UNIX))
         connection.settimeout(60)
         connection.connect(str(path))
@@ -162,7 +162,7 @@ class Service(unittest.TestCase):
     @unittest.skipUnless(os.geteuid() == 0, "only root can be another user")
     def test_another_user_gets_nothing(self):
         self.run_("pdlb-service", "start")
-        (path,) = self.sockets.glob("service-*")
+        (path,) = self.sockets.glob("service-" + "?" * 16)
         for each in (self.folder, self.sockets, path):
             each.chmod(0o777)
         self.addCleanup(self.sockets.chmod, 0o700)
@@ -184,6 +184,36 @@ class Service(unittest.TestCase):
         self.assertRegex(self.run_("pdlb-service", "status").stdout, r"running for .* mine")
         (self.folder / "go").touch()
         self.assertIn(mixed(1), run.communicate(timeout=60)[0])
+
+    def test_jobs_of_kernels_borrow_its_worker_which_is_replaced_after_a_timeout(self):
+        def job_file(body, **more):
+            job = {
+                "code": f"kernel void k(volatile global int* a) {{ {body} }}",
+                "buffers": {"a": {"type": "int", "shape": [1], "fill": 0, "save": "a.csv"}},
+                "kernel": "k",
+                "global": [1],
+                "args": ["a"],
+            }
+            (self.folder / "jobs.json").write_text(json.dumps({"jobs": [{**job, **more}]}))
+            done = self.run_("pdlb-run", "jobs.json")
+            return done, re.findall(r"borrowed pdlb-worker\[(\d+)", done.stderr)
+
+        self.options["env"]["PDLB_LOG"] = "info"
+        self.run_("pdlb-service", "start")
+        runs = [job_file(f'a[0] = {value}; printf("said {value}\\n");') for value in (4, 5)]
+        self.assertEqual([re.findall(r"said \d", done.stdout) for done, _ in runs], [["said 4"], ["said 5"]])
+        self.assertEqual((self.folder / "a.csv").read_text().strip(), "5")
+        (first,) = {worker for _, (worker,) in runs}
+        endless, workers = job_file("while (a[0] == 0);", timeout=0.3)
+        self.assertEqual((endless.returncode, workers), (1, [first]))
+        self.assertFalse(is_running(first))
+        done, (second,) = job_file("a[0] = 6;")
+        self.assertEqual(done.returncode, 0)
+        self.assertNotEqual(second, first)
+        # A worker with other limits than the caller's would not do the same.
+        limited = self.run_("sh", "-c", "umask 077; rm a.csv; pdlb-run jobs.json")
+        self.assertIn("pdlb-service is not used", limited.stderr)
+        self.assertEqual((self.folder / "a.csv").stat().st_mode & 0o777, 0o600)
 
     def test_commands_die_with_pdlb_run(self):
         line = "sleep 1000 & echo $! > draft; mv draft child; wait"

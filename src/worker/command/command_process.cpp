@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -157,8 +158,13 @@ bool CommandProcess::capture(std::size_t stream) {
     return count > 0;
 }
 
-/// Its time on the cores would understate its threads whenever other commands take those too.
-void CommandProcess::sample_threads() {
+/// Notes its memory, and its threads that want a core. Its time on the cores would understate those whenever other
+/// commands take the cores too.
+void CommandProcess::sample() {
+    std::ifstream status(fmt::format("/proc/{}/status", process_->id()));
+    for (std::string word; status >> word;) {
+        if (std::size_t kibibytes = 0; word == "VmHWM:" && status >> kibibytes) sampled_peak_bytes_ = kibibytes * 1024;
+    }
     std::error_code ignored;
     for (fs::directory_iterator thread(fmt::format("/proc/{}/task", process_->id()), ignored), end; thread != end;
          thread.increment(ignored)) {
@@ -178,7 +184,7 @@ bool CommandProcess::step(const Poller& poller) {
         siginfo_t end{};  // It is not reaped yet, so that its group's id cannot become another's.
         has_exited_ = waitid(P_PID, id_t(process_->id()), &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid != 0;
     }
-    if (!has_exited_ && now_s() >= sampled_at_s_) sample_threads();
+    if (!has_exited_ && now_s() >= sampled_at_s_) sample();
     if (killed_at_s_ == HUGE_VAL) return has_exited_ && !pipes_[0] && !pipes_[1];
     if (!has_exited_ && now_s() < killed_at_s_) return false;
     kill(-process_->id(), SIGKILL);
@@ -198,7 +204,12 @@ void CommandProcess::stop() {
 
 ProcessExit CommandProcess::finish() {
     fcntl(lifeline_[0].get(), F_SETFL, 0);  // A daemon that it has started may stay.
-    return process_->wait();
+    ProcessExit exit = process_->wait();
+    // A new process starts with the peak of its parent, which then hides a lower one.
+    rusage own{};
+    getrusage(RUSAGE_SELF, &own);
+    if (exit.peak_bytes <= std::size_t(own.ru_maxrss) * 1024) exit.peak_bytes = sampled_peak_bytes_;
+    return exit;
 }
 
 }  // namespace pdlb::worker

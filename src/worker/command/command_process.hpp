@@ -38,7 +38,7 @@ public:
 
 private:
     bool capture(std::size_t stream);
-    void sample_threads();
+    void sample();
 
     runtime::CommandJob& job_;
     std::array<Descriptor, 2> pipes_;  // Of stdout and stderr, while they are open.
@@ -52,6 +52,7 @@ private:
     double sampled_at_s_;
     std::size_t runnable_ = 0;
     std::size_t samples_ = 0;
+    std::size_t sampled_peak_bytes_ = 0;
 };
 
 }  // namespace pdlb::worker

@@ -40,16 +40,19 @@ Descriptor Listener::accept() {
     }
 }
 
-std::string write_vendors_folder() {
+std::string find_platform_library() {
     const std::filesystem::path programs = std::filesystem::canonical("/proc/self/exe").parent_path();
     for (const char* relative : {PDLB_LIBRARIES_FROM_PROGRAMS, "../lib", "."}) {
-        const std::string library = (programs / relative / "libpdlb-icd.so").lexically_normal();
-        if (access(library.c_str(), R_OK) != 0) continue;
-        const std::filesystem::path folder = private_folder() / fmt::format("vendors-{:016x}", digest_of(library).low);
-        if (!std::filesystem::exists(folder / "pdlb.icd")) write_file_atomically(folder / "pdlb.icd", library + "\n");
-        return folder;
+        std::string library = (programs / relative / "libpdlb-icd.so").lexically_normal();
+        if (access(library.c_str(), R_OK) == 0) return library;
     }
     throw Error("libpdlb-icd.so is missing: install it beside pdlb-service, or in ../lib from there");
+}
+
+std::string write_vendors_folder(const std::string& library) {
+    const std::filesystem::path folder = private_folder() / fmt::format("vendors-{:016x}", digest_of(library).low);
+    if (!std::filesystem::exists(folder / "pdlb.icd")) write_file_atomically(folder / "pdlb.icd", library + "\n");
+    return folder;
 }
 
 }  // namespace pdlb::worker::service

@@ -25,7 +25,9 @@ private:
     Descriptor socket_;
 };
 
-/// A folder, below the private one, in which the OpenCL loader finds pdlb's platform alone. Throws Error.
-std::string write_vendors_folder();
+/// The file of pdlb's OpenCL platform. Throws Error.
+std::string find_platform_library();
+/// A folder, below the private one, in which the OpenCL loader finds that `library` alone. Throws Error.
+std::string write_vendors_folder(const std::string& library);
 
 }  // namespace pdlb::worker::service

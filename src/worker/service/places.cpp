@@ -10,6 +10,7 @@
 #include <fstream>
 
 #include "pdlb/error.hpp"
+#include "support/child_process.hpp"
 #include "support/home.hpp"
 #include "support/host_limits.hpp"
 #include "support/settings.hpp"
@@ -58,6 +59,22 @@ std::string resident_address() {
                                                env::pocl_devices, env::pocl_max_pthread_count, env::pdlb_treat_as_gpu})
         hasher.add(variable.find() != nullptr ? 1 : 0).add(variable.value());
     return folder_for_sockets() / fmt::format("service-{:016x}", hasher.digest().low);
+}
+
+std::vector<std::string> worker_environment() {
+    static const std::vector<std::string> environment = [] {
+        std::vector<std::string> variables = this_environment();
+        for (const EnvironmentVariable variable :
+             {env::pdlb_home, env::pocl_cache_dir, env::pdlb_features, env::pdlb_sysfs, env::ocl_icd_vendors}) {
+            const std::filesystem::path path = variable.value();
+            std::error_code ignored;
+            const bool is_made = variable.name == env::pdlb_home.name || variable.name == env::pocl_cache_dir.name;
+            if (!path.empty() && (is_made || std::filesystem::exists(path, ignored)))
+                set_variable(variables, variable.name, std::filesystem::absolute(path).native());
+        }
+        return variables;
+    }();
+    return environment;
 }
 
 std::uint64_t circumstances() {

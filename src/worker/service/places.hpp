@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 // Where a service can be found.
 
@@ -13,6 +14,9 @@ std::filesystem::path private_folder();
 
 /// The socket of the resident service. Each host, container, PDLB_HOME and choice of drivers has its own.
 std::string resident_address();
+
+/// This process's variables for a worker of the service, which has no folder of its own: with pdlb's paths absolute.
+std::vector<std::string> worker_environment();
 
 /// A digest of all else that a worker would take from this process if this process started it: its limits, its priority
 /// and its settings. A worker serves in place of such a one only if its own is the same.

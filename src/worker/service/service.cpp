@@ -64,6 +64,7 @@ Service::Service(Settings settings)
     for (std::size_t device = devices_.size(); device-- > 0;) {
         if (usual[device] || settings_.is_resident) pool_.warm_up(device);
     }
+    write_vendors_folder(platform_library_);  // Again for each client, since old files in /tmp get deleted.
     if (settings_.has_standby) standby_.start();
     if (settings_.is_resident) resident_.emplace(resident_address());
 }
@@ -149,7 +150,8 @@ void Service::listen(Connection& connection) {
 
 void Service::welcome(Connection& connection) {
     connection.stage = Connection::Stage::joined;
-    connection.channel.queue(ServiceMessage(Welcome{devices_, programs_.path(), vendors_}));
+    connection.channel.queue(
+        ServiceMessage(Welcome{devices_, programs_.path(), write_vendors_folder(platform_library_)}));
 }
 
 void Service::attach(Connection& connection, const Attach& request) {

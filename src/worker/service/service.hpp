@@ -56,7 +56,7 @@ private:
 
     const Settings settings_;
     const Home home_;
-    const std::string vendors_ = write_vendors_folder();
+    const std::string platform_library_ = find_platform_library();
     Listener programs_;
     std::optional<Listener> resident_;
     WorkerPool pool_;

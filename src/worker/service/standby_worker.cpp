@@ -19,6 +19,7 @@ void StandbyWorker::start() {
         process_.emplace(ChildProcess::Start{.path = locate_program("pdlb-worker"),
                                              .arguments = {"pdlb-worker", "--stand-by"},
                                              .descriptors = {-1, -1, STDERR_FILENO, far_end.get()},
+                                             .environment = worker_environment(),
                                              .folder = "/"});
     } catch (const std::runtime_error& error) {
         PDLB_LOG(info, "worker", "no worker stands by: {}", error.what());

@@ -11,6 +11,7 @@
 #include "support/overloaded.hpp"
 #include "support/settings.hpp"
 #include "worker/protocol.hpp"
+#include "worker/service/places.hpp"
 
 namespace pdlb::worker::service {
 namespace {
@@ -77,7 +78,7 @@ WorkerPool::Worker& WorkerPool::start_worker(std::optional<std::size_t> device) 
     ChildProcess::Start start{.path = fmt::format("/proc/self/fd/{}", program_descriptor),
                               .arguments = {"pdlb-worker", "--serve-programs"},
                               .descriptors = {-1, -1, STDERR_FILENO, far_end.get(), -1, program_.get()},
-                              .environment = this_environment(),
+                              .environment = worker_environment(),
                               .folder = "/"};
     // NVIDIA's driver takes longer to start than a CPU's.
     if (device && offer_.devices[*device].kind == DeviceKind::cpu)

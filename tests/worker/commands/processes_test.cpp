@@ -79,6 +79,19 @@ TEST_P(Processes, EndAsAGroupAtAnAbort) {
     EXPECT_EQ(start(shell("echo again")).out(), "again\n");
 }
 
+TEST_P(Processes, AreNotTakenToNeedTheMemoryOfTheirParent) {
+    const std::vector<char> ballast(std::size_t{200} << 20U, 1);
+    runtime::CommandJob job{{{"sleep", "0.1"}, folder.path()}};
+    CommandProcess process(job, this_environment());
+    for (bool has_ended = false; !has_ended;) {
+        Poller poller;
+        process.watch(poller);
+        poller.wait();
+        has_ended = process.step(poller);
+    }
+    EXPECT_LT(process.finish().peak_bytes, ballast.size() / 4);
+}
+
 TEST_P(Processes, NeverOutnumberTheCoresAndCanBeTakenBackWhileTheyWait) {
     std::vector<Ran> running;
     for (unsigned core = 0; core < usable_cores(); ++core) {

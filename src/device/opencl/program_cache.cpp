@@ -24,7 +24,11 @@ bool BuiltProgram::note_launch(const std::string& kernel, const Variant& variant
 }
 
 ProgramCache::ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home)
-    : context_(std::move(context)), device_(std::move(device)), info_(info), binaries_(home, "binaries-1") {}
+    : context_(std::move(context)),
+      device_(std::move(device)),
+      info_(info),
+      binaries_(home, "binaries-1"),
+      unsaved_builds_(home, "unsaved-builds-1") {}
 
 std::shared_ptr<BuiltProgram> ProgramCache::entry_for(const ProgramSource& source, bool argument_info) {
     const std::lock_guard lock(mutex_);
@@ -42,14 +46,14 @@ bool ProgramCache::has(const ProgramSource& source, bool argument_info) {
     return entry_for(source, argument_info)->is_settled_;
 }
 
-std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, bool argument_info) {
+std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, bool argument_info, Saving saving) {
     std::shared_ptr<BuiltProgram> entry = entry_for(source, argument_info);
     const std::lock_guard lock(entry->building_);
     if (!entry->is_settled_) {
         const ChildStatusesKept for_the_linker;
         Stopwatch watch;
         try {
-            entry->program = load_or_build(source, argument_info);
+            entry->program = load_or_build(source, argument_info, saving);
             PDLB_LOG(debug, "build", "{} is ready for {} after {}", source.name, info_.id, format_seconds(watch.lap()));
         } catch (const Refusal& refusal) {
             entry->error_ = refusal.what();
@@ -71,7 +75,17 @@ Digest ProgramCache::binary_key(const ProgramSource& source) const {
         .digest();
 }
 
-cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info) const {
+/// A build from PoCL's own cache takes about as long as compiling a kernel or two for the binary.
+bool ProgramCache::pays_to_save(const cl::Program& program, const Digest& key) const {
+    constexpr std::size_t kernels_per_build = 2;
+    if (info_.platform != pocl_platform) return true;
+    const std::string builds = unsaved_builds_.load(key).value_or("") + '.';
+    if (program.getInfo<CL_PROGRAM_NUM_KERNELS>() <= builds.size() * kernels_per_build) return true;
+    unsaved_builds_.store(key, builds);
+    return false;
+}
+
+cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info, Saving saving) const {
     const std::string options = options_for(source);
     if (argument_info) return build(source, options + " -cl-kernel-arg-info");
     if (source.is_transient) return build(source, options);
@@ -88,6 +102,7 @@ cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argume
         }
     }
     cl::Program program = build(source, options);
+    if (saving == Saving::when_it_pays && !pays_to_save(program, key)) return program;
     const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
     if (!binary.empty()) binaries_.store(key, std::string(binary.begin(), binary.end()));
     return program;

@@ -40,11 +40,14 @@ private:
 /// One device's programs: from memory, else from a saved binary, else built. Safe from any thread.
 class ProgramCache {
 public:
+    /// When a binary is saved. To give one, PoCL compiles every kernel of the program, even those that never run.
+    enum class Saving : std::uint8_t { at_once, when_it_pays };
+
     ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home);
 
     /// Waits if another thread is building it. Throws Refusal, with the compiler's text, if it does not build.
     /// With `argument_info` the driver can describe the kernels' parameters, which saved binaries don't allow.
-    std::shared_ptr<BuiltProgram> get(const ProgramSource& source, bool argument_info);
+    std::shared_ptr<BuiltProgram> get(const ProgramSource& source, bool argument_info, Saving saving = Saving::at_once);
     /// Whether `get` would answer at once.
     bool has(const ProgramSource& source, bool argument_info);
     /// Whether `get` would need no compiler, as the program's binary is on the disk.
@@ -53,7 +56,8 @@ public:
 private:
     Digest binary_key(const ProgramSource& source) const;
     std::shared_ptr<BuiltProgram> entry_for(const ProgramSource& source, bool argument_info);
-    cl::Program load_or_build(const ProgramSource& source, bool argument_info) const;
+    cl::Program load_or_build(const ProgramSource& source, bool argument_info, Saving saving) const;
+    bool pays_to_save(const cl::Program& program, const Digest& key) const;
     cl::Program build(const ProgramSource& source, const std::string& options) const;
     std::string options_for(const ProgramSource& source) const;
 
@@ -61,6 +65,7 @@ private:
     cl::Device device_;
     const DeviceInfo& info_;
     DiskCache binaries_;
+    DiskCache unsaved_builds_;  // A byte for each build of a program whose binary was not saved.
     std::mutex mutex_;
     std::map<std::pair<Digest, bool>, std::shared_ptr<BuiltProgram>> programs_;
     std::uint64_t uses_ = 0;

@@ -87,7 +87,9 @@ void set_argument(cl_kernel handle, cl_uint index, std::size_t size, const void*
     } else if (kind == ParameterKind::value) {
         require(value != nullptr, CL_INVALID_ARG_VALUE);
         // Some drivers take a wrong size, and programs that work with them must go on working.
-        if (size != parameter.size) ask_about(kernel, Subject::argument_size, size, index);
+        const auto* last = argument.value ? std::get_if<calls::Value>(&*argument.value) : nullptr;
+        if (size != (last != nullptr ? last->bytes.size() : parameter.size))
+            ask_about(kernel, Subject::argument_size, size, index);
         std::string bytes(static_cast<const char*>(value), size);
         if (parameter.size != 0) bytes.resize(parameter.size);
         argument = {calls::Value{std::move(bytes)}};

@@ -116,9 +116,12 @@ cl_int send_command(const EventPointer& event) {
     const auto* launch = std::get_if<calls::Launch>(&work);
     const bool is_answered = launch != nullptr && launch->is_answered;
     const bool is_marker = std::holds_alternative<calls::Marker>(work);
+    const bool is_map = event->type == CL_COMMAND_MAP_BUFFER || event->type == CL_COMMAND_MAP_IMAGE;
     for (const Use& use : event->uses) {
         if (!is_marker) upload_lent_memory(use);
-        // An unmap of coherent memory has nothing to send.
+        // A map of coherent memory has nothing of its own to send, but later commands may use the mapped bytes.
+        if (is_marker && is_map && is_coherent(*use.memory)) download_coherent_memory();
+        // Nor has an unmap.
         if (is_marker && use.writes && is_coherent(*use.memory)) ++state.epoch;
     }
     auto* transfer = std::get_if<calls::Transfer>(&work);

@@ -69,8 +69,7 @@ bool ProgramBuilder::has_foreign_binary(const Build& call) const {
 }
 
 std::string ProgramBuilder::binary_of(const ClientProgram& program) const {
-    const cl::Program written =
-        program.known ? device_.context().programs.get(*program.known->source, false)->program : program.handle;
+    const cl::Program written = program.known ? device_.build(*program.known->source)->program : program.handle;
     const std::vector<unsigned char> bytes = written.getInfo<CL_PROGRAM_BINARIES>().at(0);
     std::string binary(bytes.begin(), bytes.end());
     if (!program.known) return binary;
@@ -93,7 +92,7 @@ bool ProgramBuilder::build_proven(ClientProgram& program, const std::shared_ptr<
     if (!known->is_proven() || known->analysis->has_variables) return false;
     for (const auto& source : {tunes_ && known->variants ? known->variants->first() : known->source, known->source}) {
         try {
-            program.built = device_.context().programs.get(*source, false);
+            program.built = device_.build(*source);
         } catch (const device::Refusal&) {
             continue;
         }

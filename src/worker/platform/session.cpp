@@ -162,6 +162,8 @@ void Session::obey_service() {
 
 /// Waits until the session may have that much memory and isolation. False if it can never have the memory.
 bool Session::obtain(std::uint64_t bytes, Isolation isolation) {
+    if (isolation == Isolation::complete)
+        PDLB_LOG(debug, "worker", "process {} takes the private route", start_.process);
     service_.queue(service::FromSession(service::Need{bytes, std::max(isolation, grant_.isolation)}));
     service_.flush();
     while (const auto message = service_.await<service::ToSession>()) {

@@ -24,6 +24,11 @@ public:
     /// The program as the device compiles it. It waits for the analysis, and holds up no other program's.
     std::shared_ptr<const runtime::DeviceProgram> know(const std::shared_ptr<const ProgramSource>& program);
 
+    /// Throws device::Refusal.
+    std::shared_ptr<device::BuiltProgram> build(const ProgramSource& source) const {
+        return context().programs.get(source, false, device::ProgramCache::Saving::when_it_pays);
+    }
+
     /// Queues are reused, since pinning their memory is slow.
     std::unique_ptr<device::TransferQueue> borrow_queue();
     void give_back(std::unique_ptr<device::TransferQueue> queue);

@@ -1,0 +1,1 @@
+pdlb_python_test(clients clients_test.py)

@@ -59,6 +59,7 @@ cl_command_queue create_queue(cl_context context, cl_device_id device, cl_comman
     check_devices(1, &device);
     if ((properties & CL_QUEUE_ON_DEVICE) != 0 && device_value<cl_uint>(CL_DEVICE_MAX_ON_DEVICE_QUEUES) > 0)
         Connection::get().ask(calls::Unsupported{"clCreateCommandQueue for a queue on the device"});
+    require((properties & CL_QUEUE_ON_DEVICE) == 0, CL_INVALID_QUEUE_PROPERTIES);
     require((properties & ~known_queue_properties) == 0);
     queue->properties = properties;
     return queue->hand_out();

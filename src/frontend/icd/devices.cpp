@@ -127,6 +127,7 @@ std::string device_info(cl_device_id device, cl_device_info name) {
         case CL_DEVICE_PARTITION_MAX_SUB_DEVICES:
         case CL_DEVICE_PARTITION_AFFINITY_DOMAIN:
         case CL_DEVICE_SVM_CAPABILITIES:
+        case CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT:
         case CL_DEVICE_PIPE_SUPPORT:
         case CL_DEVICE_MAX_PIPE_ARGS:
         case CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS:
@@ -184,6 +185,10 @@ const std::string& drivers_info(cl_device_info name) {
     if (const auto found = known->find(name); found != known->end()) return found->second;
     std::string answer = Connection::get().query({calls::Query::Subject::device, name});
     return known->emplace(name, std::move(answer)).first->second;
+}
+
+bool driver_is_pocl() {
+    return drivers_info(CL_DEVICE_VERSION).find("PoCL") != std::string::npos;
 }
 
 void add_device_functions(cl_icd_dispatch& table) {

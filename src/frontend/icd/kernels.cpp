@@ -126,8 +126,12 @@ std::string kernel_info(cl_kernel handle, cl_kernel_info name) {
     }
 }
 
-std::string argument_info(cl_kernel kernel, cl_uint index, cl_kernel_arg_info name) {
-    return ask_about(_cl_kernel::at(kernel), Subject::argument, name, index);
+std::string argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info name) {
+    const _cl_kernel& kernel = _cl_kernel::at(handle);
+    require(index < kernel.arguments.size(), CL_INVALID_ARG_INDEX);
+    // Other drivers may answer all the same, and their programs count on that.
+    require(!kernel.program->hides_parameters || !driver_is_pocl(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
+    return ask_about(kernel, Subject::argument, name, index);
 }
 
 std::string work_group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_group_info name) {
@@ -138,9 +142,20 @@ std::string work_group_info(cl_kernel handle, cl_device_id device, cl_kernel_wor
                                             : ask_about(kernel, Subject::work_group, name);
 }
 
+/// Whether the device's own driver takes a range whose last work-groups are smaller.
+bool may_be_non_uniform(const _cl_program& program) {
+    const auto has = [&](const char* option) { return program.options.find(option) != std::string::npos; };
+    if (!(has("-cl-std=CL2") || has("-cl-std=CL3")) || has("-cl-uniform-work-group-size")) return false;
+    const std::string& version = drivers_info(CL_DEVICE_VERSION);
+    return version.starts_with("OpenCL 2.") ||
+           (version.starts_with("OpenCL 3.") &&
+            device_value<cl_bool>(CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT) != CL_FALSE);
+}
+
 /// Takes the sizes into `launch`, and gives the number of work-items in a group, or 0 if it is left open.
-std::uint64_t take_range(calls::Launch& launch, const calls::KernelFacts& facts, const std::size_t* offset,
+std::uint64_t take_range(calls::Launch& launch, const _cl_kernel& kernel, const std::size_t* offset,
                          const std::size_t* global, const std::size_t* local) {
+    const calls::KernelFacts& facts = *kernel.facts;
     require(launch.dimensions >= 1 && launch.dimensions <= 3, CL_INVALID_WORK_DIMENSION);
     require(global != nullptr, CL_INVALID_GLOBAL_WORK_SIZE);
     std::copy_n(global, launch.dimensions, launch.global.begin());
@@ -158,7 +173,10 @@ std::uint64_t take_range(calls::Launch& launch, const calls::KernelFacts& facts,
         const std::uint64_t extent = launch.local->at(axis);
         require(extent <= device_value<std::array<std::size_t, 3>>(CL_DEVICE_MAX_WORK_ITEM_SIZES).at(axis),
                 CL_INVALID_WORK_ITEM_SIZE);
-        require(launch.global.at(axis) % extent == 0, CL_INVALID_WORK_GROUP_SIZE);
+        const bool is_uniform = launch.global.at(axis) % extent == 0;
+        if (!is_uniform && may_be_non_uniform(*kernel.program))
+            Connection::get().ask(calls::Unsupported{"clEnqueueNDRangeKernel with work-groups of unequal size"});
+        require(is_uniform, CL_INVALID_WORK_GROUP_SIZE);
         items *= extent;
     }
     require(items <= device_value<std::size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE), CL_INVALID_WORK_GROUP_SIZE);
@@ -171,7 +189,7 @@ void launch_as(cl_command_type type, cl_command_queue handle, cl_kernel given, c
     _cl_kernel& kernel = _cl_kernel::at(given);
     require(kernel.program->context == queue.context, CL_INVALID_CONTEXT);
     calls::Launch launch{kernel.program->id, kernel.name, dimensions};
-    const std::uint64_t items = take_range(launch, *kernel.facts, offset, global, local);
+    const std::uint64_t items = take_range(launch, kernel, offset, global, local);
     Order order{.type = type, .program = kernel.program};
     launch.arguments.reserve(kernel.arguments.size());
     for (const auto& [value, memory] : kernel.arguments) {

@@ -143,6 +143,7 @@ struct _cl_program : pdlb::icd::Counted<_cl_program, CL_INVALID_PROGRAM> {
     cl_build_status status = CL_BUILD_NONE;
     cl_program_binary_type binary_type = CL_PROGRAM_BINARY_TYPE_NONE;
     std::string options;
+    bool hides_parameters = false;  ///< It was built from source with options, but without -cl-kernel-arg-info.
     std::string log;
     std::optional<std::string> binary;
     std::vector<std::string> kernel_names;
@@ -206,6 +207,7 @@ void check_device_type(cl_device_type type);
 
 /// As the device's own driver answers. Throws its status.
 const std::string& drivers_info(cl_device_info name);
+bool driver_is_pocl();
 
 template <class Value>
 Value device_value(cl_device_info name) {

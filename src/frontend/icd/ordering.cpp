@@ -23,6 +23,7 @@ struct Commands {
     std::uint64_t sent = 0;
     std::uint64_t ended = 0;
     std::uint64_t last_reaching_host = 0;
+    std::uint64_t believed_ended = 0;  // Up to a blocking write that has returned without a wait.
     std::list<EventPointer> held;
     std::deque<EventPointer> in_flight;  // Those whose end matters.
 
@@ -189,7 +190,7 @@ void follow_queue(_cl_event& event, bool waits_for_all) {
 
 void print_for_kernels(const std::string& text) {
     // PoCL writes past the program's own buffer, and other drivers through it.
-    if (drivers_info(CL_DEVICE_VERSION).find("PoCL") == std::string::npos) {
+    if (!driver_is_pocl()) {
         std::fwrite(text.data(), 1, text.size(), stdout);
         return;
     }
@@ -199,7 +200,8 @@ void print_for_kernels(const std::string& text) {
     }
 }
 
-/// Learns which commands have ended, and unless it `only_polls`, waits for all that have been sent.
+/// Learns which commands have ended, and unless it `only_polls`, waits for all that have been sent. Their callbacks are
+/// left to the thread that calls back.
 void synchronize(bool only_polls) {
     Connection& connection = Connection::get();
     Commands& state = commands();
@@ -222,9 +224,10 @@ void synchronize(bool only_polls) {
     while (!state.in_flight.empty() && state.in_flight.front()->number <= state.ended) {
         const EventPointer event = std::move(state.in_flight.front());
         state.in_flight.pop_front();
-        set_status(*event, CL_COMPLETE, only_polls ? state.due_elsewhere : state.due);
+        set_status(*event, CL_COMPLETE, state.due_elsewhere);
         event->uses.clear();
     }
+    if (!state.due_elsewhere.empty()) connection.changed.notify_all();
     if (!progress.printed.empty()) print_for_kernels(progress.printed);
 }
 
@@ -339,6 +342,7 @@ bool enqueue(_cl_command_queue& queue, Order order, const Waits& waits) {
     const bool was_inline =
         order.type == CL_COMMAND_WRITE_BUFFER && event->number != 0 && state.last_reaching_host <= state.ended;
     if (order.blocks && (!was_inline || waits.made != nullptr)) wait_for(*event);
+    if (order.blocks && was_inline) state.believed_ended = event->number;
     require(!order.blocks || !has_failed(event), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
     if (waits.made != nullptr) *waits.made = event->hand_out();
     return is_answered;
@@ -371,8 +375,7 @@ void finish(_cl_command_queue& awaited) {
 }
 
 void refresh(_cl_event& event) {
-    if (event.number != 0 && event.status > CL_COMPLETE) synchronize(true);
-    if (!commands().due_elsewhere.empty()) Connection::get().changed.notify_all();
+    if (event.number != 0 && event.status > CL_COMPLETE) synchronize(event.number > commands().believed_ended);
 }
 
 void set_user_status(_cl_event& event, cl_int status) {

@@ -29,7 +29,7 @@ void run_at_once(calls::Transfer transfer, bool is_to_image);
 
 void wait_for(_cl_event& event);
 void finish(_cl_command_queue& queue);
-/// Brings its status up to date, and does not wait.
+/// Brings its status up to date. It waits only if a blocking call has let the program believe that it has ended.
 void refresh(_cl_event& event);
 /// Also calls back, and sends the commands that were held for it.
 void set_user_status(_cl_event& event, cl_int status);

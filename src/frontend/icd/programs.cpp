@@ -88,6 +88,8 @@ void build_program(cl_program handle, cl_uint count, const cl_device_id* devices
     std::vector<calls::BuildStep> steps = program.steps;
     if (program.source) steps = {step_of(StepKind::build_source, *program.source, options)};
     if (program.given_binary) steps = {step_of(StepKind::build_binary, *program.given_binary, options)};
+    program.hides_parameters =
+        program.source && options != nullptr && std::strstr(options, "-cl-kernel-arg-info") == nullptr;
     check(make(program, std::move(steps), notify, data));
 }
 

@@ -27,6 +27,15 @@ IS_INSTALLED = {
     "ffmpeg": shutil.which("ffmpeg"),
 }
 
+# These tests write outside their buffers. PoCL does not notice, and pdlb's guards do.
+STRAYING_PIGLIT_TESTS = {"program@execute@clz-optimizations", "program@execute@constant-load"}
+
+# pdlb's platform has a name of its own, and shows nothing that only the direct route has.
+OWN_ANSWERS = (
+    r"CL_PLATFORM_(NAME|EXTENSIONS|ICD_SUFFIX|HOST_TIMER)"
+    r"|CL_DEVICE_(PARTITION|SVM|EXECUTION_CAPABILITIES|BUILT_IN|EXTENSIONS|COMMAND_BUFFER|IL)"
+)
+
 
 @dataclass
 class Case:
@@ -62,7 +71,11 @@ def piglit():
 
 
 def clinfo():
-    return Case("clinfo", ["clinfo", "--raw"])
+    def without_own_answers(out):
+        lines = [" ".join(re.sub(r"^\[\w+/.\]", "", line).split()) for line in out.splitlines()]
+        return [line for line in lines if not re.match(OWN_ANSWERS, line)]
+
+    return Case("clinfo", ["clinfo", "--raw"], without_own_answers)
 
 
 def clpeak(*options):

@@ -54,10 +54,14 @@ def verdict_of(case, run, pocl):
     lines = case.essence(run.out)
     if is_piglits and run.status == 0 and lines[-1:] == ["pass"]:
         return "passed"
+    if case.name in cases.STRAYING_PIGLIT_TESTS and "writes outside" in run.err:
+        return "stopped by a guard, rightly"
     reference = case.run_on(pocl)
     expected = case.essence(reference.out)
     if (run.status, lines) == (reference.status, expected) and run.status is not None:
-        return f"{lines[-1] if lines else 'crash'} on both" if is_piglits else "the same"
+        if is_piglits and lines:
+            return f"{lines[-1]} on both"
+        return "the same" if run.status == 0 else "fail on both"
     print(f"{case.name}: status {reference.status} on PoCL, and {run.status} through pdlb")
     changes = difflib.unified_diff(expected, lines, "PoCL", "pdlb", n=0, lineterm="")
     for line in [*list(changes)[:12], *run.err.splitlines()[-4:]]:

@@ -1,5 +1,6 @@
 """Uses PyOpenCL, knowing nothing of pdlb, and prints a digest of each result."""
 
+import ctypes
 import hashlib
 import logging
 import sys
@@ -47,6 +48,13 @@ def upload():
     return cl.Buffer(context, mf.COPY_HOST_PTR, hostbuf=numbers)
 
 
+def write_and_block(buffer, data):
+    """It asks for no event, as PyOpenCL always would."""
+    handle, size = ctypes.c_void_p, ctypes.c_size_t
+    place = handle(queue.int_ptr), handle(buffer.int_ptr), True, size(0), size(data.nbytes)
+    assert ctypes.CDLL("libOpenCL.so.1").clEnqueueWriteBuffer(*place, handle(data.ctypes.data), 0, None, None) == 0
+
+
 def arrays():
     a = cla.to_device(queue, numbers)
     show("arithmetic", (3 * a[5:] + 1).get())
@@ -76,6 +84,10 @@ def events(program):
     times = [launch.profile.queued, launch.profile.submit, launch.profile.start, launch.profile.end]
     print("times rise", times == sorted(times) and times[2] < times[3])
     show("after the gate", read(buffer))
+    large = cl.Buffer(context, mf.READ_WRITE, 1 << 26)
+    launch = program.add(queue, (large.size // 4,), None, large, np.int32(1))
+    write_and_block(buffer, numbers[:4])
+    print("after a blocking write", launch.command_execution_status)
 
 
 def parts(program):

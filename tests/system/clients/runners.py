@@ -65,7 +65,8 @@ class ThroughPdlb(OnPocl):
 
     def __enter__(self):
         logging = self.environment | {"PDLB_LOG": "debug"}
-        subprocess.run([BIN / "pdlb-service", "start"], env=logging, stdout=subprocess.DEVNULL, timeout=60, check=True)
+        start = [BIN / "pdlb-service", "start", "--idle", str(2 * self.timeout_s)]
+        subprocess.run(start, env=logging, stdout=subprocess.DEVNULL, timeout=60, check=True)
         [path] = (self.folder / "run").glob("service-*.log")
         self.log = path.open(errors="replace")
         return self

@@ -82,6 +82,7 @@ const KernelVariants::Guarded& KernelVariants::build(std::size_t items) {
     const auto limits_registers = [](const std::string& option) { return option.starts_with("-cl-nv-maxrregcount"); };
     if (items > items_that_always_fit && std::ranges::none_of(source.options, limits_registers))
         source.options.push_back(fmt::format("-cl-nv-maxrregcount={}", registers_of_group / items));
+    if (skips_stray_pixels) source.options.emplace_back("-DPDLB_SKIPS_STRAY_PIXELS");
     auto kernel = build_(*with_text(source, source.text), with_guards(signature(), *code_));
     return guarded_.emplace(Guarded{*code_, std::move(variant), items, std::move(kernel)});
 }

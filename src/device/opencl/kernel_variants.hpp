@@ -41,6 +41,7 @@ public:
     const kernel::LaunchWork& work_of(const kernel::KernelAnalysis& analysis, const Launch& launch);
 
     std::shared_ptr<TunedKernel> tuned;  ///< Null until a job tunes the kernel.
+    bool skips_stray_pixels = false;     ///< A write outside an image is left out, and is no failure.
 
 private:
     void rewrite();

@@ -132,8 +132,12 @@ PDLB_INLINE ulong pdlb_span(ulong count, ulong step, ulong element) {
 #define PDLB_PLACE(site, pointer, bytes, bounds, sink) \
     (PDLB_MAY(site, PDLB_WRITE, pointer, bytes, bounds) ? pointer : sink)
 #define PDLB_READ_PARTLY(function, pointer, bytes, bounds) function(pdlb_scratch, pointer, bytes, bounds)
+#ifdef PDLB_SKIPS_STRAY_PIXELS
+#define PDLB_HAS_INDEX(site, index, count, tag) (!PDLB_CHECKS_##site || (uint)(index) < (uint)(count))
+#else
 #define PDLB_HAS_INDEX(site, index, count, tag) \
     (!PDLB_CHECKS_##site || pdlb_check(pdlb_g, site, PDLB_WRITE, (long)(index), 1, pdlb_object(0, count, tag)))
+#endif
 #define PDLB_COPIES(function, to_site, to, to_step, to_bounds, from_site, from, from_step, from_bounds, count, \
                     element) \
     (PDLB_CHECKS_##to_site || PDLB_CHECKS_##from_site \

@@ -97,6 +97,7 @@ ClientKernel::ClientKernel(std::shared_ptr<const ClientProgram> program, const s
             std::make_unique<device::LaneKernel>(device_, *program_->source, program_->built, name, signature,
                                                  on_compile_),
             known->guards, build, on_compile_);
+        variants_->skips_stray_pixels = true;  // So do drivers, and programs round their ranges up.
         plain_ = variants_->written().handle();
         if (predict::has_counted_loops(*known->analysis->find(name))) counted_ = known->analysis->find(name);
         attempt_.program = program_->source.get();

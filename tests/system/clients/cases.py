@@ -28,7 +28,10 @@ IS_INSTALLED = {
 }
 
 # These tests write outside their buffers. PoCL does not notice, and pdlb's guards do.
-STRAYING_PIGLIT_TESTS = {"program@execute@clz-optimizations", "program@execute@constant-load"}
+STRAYING_PIGLIT_TESTS = {
+    f"program@execute@{name}"
+    for name in ["atomic_int64_cmpxchg-local", "bswap", "clz-optimizations", "constant-load", "pyrit-wpa-psk"]
+}
 
 # pdlb's platform has a name of its own, and shows nothing that only the direct route has.
 OWN_ANSWERS = (

@@ -66,7 +66,8 @@ def images(program):
     source = cl.image_from_array(context, pixels, 4)
     target = cl.Image(context, mf.WRITE_ONLY, source.format, shape=(64, 32))
     sampler = cl.Sampler(context, False, cl.addressing_mode.CLAMP_TO_EDGE, cl.filter_mode.LINEAR)
-    program.flip(queue, (64, 32), None, source, sampler, target)
+    # Drivers leave out the pixels that are outside.
+    program.flip(queue, (72, 40), (8, 8), source, sampler, target)
     part = np.zeros((8, 20, 4), np.float32)
     cl.enqueue_copy(queue, part, target, origin=(3, 5), region=(16, 8), pitches=(20 * 16,))
     show("image", part)

@@ -279,6 +279,12 @@ std::optional<service::Isolation> ClientKernel::launch(const Launch& call, servi
     return std::nullopt;
 }
 
+void ClientKernel::fetch_reports() {
+    if (!has_reports()) return;
+    stream_.note_transfer();  // The guards use the queue directly, and it may have drained since the launch.
+    guards_.fetch();
+}
+
 /// A round is as long as all before it, up to a limit. Its samples are this launch and the latest earlier ones.
 void ClientKernel::begin_round(bool is_guarded) {
     end_round();

@@ -35,7 +35,7 @@ public:
     bool is_unguarded() const { return !variants_ || guards_.is_unguarded(); }
     bool has_reports() const { return variants_ && guards_.has_guarded(variants_); }
     /// Queues the downloads of the guards' reports.
-    void fetch_reports() { guards_.fetch(); }
+    void fetch_reports();
     /// Once they have arrived: throws Error if an access has strayed.
     void check_reports() { guards_.check(); }
 

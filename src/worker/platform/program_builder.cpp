@@ -15,9 +15,11 @@ bool takes_binary(const BuildStep& step) {
     return step.kind == StepKind::load_binary || step.kind == StepKind::build_binary;
 }
 
-/// Null if the step has no source, or has headers in memory, which only the driver can find. Throws Error.
+/// Null if the step has no source, or only the driver can know its text: it has headers in memory, or its options have
+/// characters that drivers read in different ways, as in -DC='1'. Throws Error.
 std::shared_ptr<const ProgramSource> assemble(const BuildStep& step) {
     if (takes_binary(step) || step.kind == StepKind::link || !step.headers.empty()) return nullptr;
+    if (step.options.find_first_of("'\\") != std::string::npos) return nullptr;
     return assemble_program(
         {.parts = {{"<source>", step.text, step.folder}}, .options = step.options, .folder = step.folder});
 }
@@ -32,11 +34,15 @@ std::string options_of(const BuildStep& step, const ProgramSource* assembled) {
     }
     std::istringstream words(step.options);
     for (std::string word; words >> word;) {
-        if (std::string folder; word.starts_with("-I") && (!(folder = word.substr(2)).empty() || words >> folder))
-            word = "-I" + (step.folder / std::filesystem::path(folder)).string();
+        if (std::string folder; word.starts_with("-I") && (!(folder = word.substr(2)).empty() || words >> folder)) {
+            const std::size_t quotes = folder.starts_with('"') || folder.starts_with('\'') ? 1 : 0;
+            word =
+                "-I" + folder.substr(0, quotes) + (step.folder / std::filesystem::path(folder.substr(quotes))).string();
+        }
         options += " " + word;
     }
-    const bool can_name_folder = step.kind == StepKind::compile_source && step.folder.find(' ') == std::string::npos;
+    const bool has_source = step.kind == StepKind::compile_source || step.kind == StepKind::build_source;
+    const bool can_name_folder = has_source && step.folder.find(' ') == std::string::npos;
     return can_name_folder ? options + " -I" + step.folder : options;
 }
 

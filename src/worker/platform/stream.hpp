@@ -30,6 +30,8 @@ public:
     const cl::CommandQueue& queue();
     /// Likewise, for a transfer.
     device::TransferQueue& transfers();
+    /// For one that is queued through a reference that was kept.
+    void note_transfer() { is_busy_ = true; }
 
     /// The last command has this event. `on_time` is called once it has ended, in the order of the commands.
     void note_event(cl::Event event, OnTime on_time);

@@ -84,6 +84,18 @@ class Clients(unittest.TestCase):
         on_gpu.result()
         self.assertIn("binary cache hit", second.err)
 
+    @needs("python3-pyopencl")
+    def test_pyopencl_gets_no_result_of_a_kernel_that_strays(self):
+        for pdlb in cpu, gpu:
+            run = cases.python_client("pyopencl", "stray").run_on(pdlb)
+            self.assertEqual((run.status, run.out), (70, ""))
+            self.assertIn("kernel 'scatter' writes outside argument 'a'", run.err)
+
+    @needs("python3-pyopencl")
+    def test_pyopencl_has_its_quotes_read_by_the_driver(self):
+        run = cases.python_client("pyopencl", "quoted_macro").run_on(cpu)
+        self.assertEqual((run.status, run.out, run.route), (0, f"{ord('1')}\n", "private"), run.err)
+
     @needs("python3-opencv")
     def test_opencv_also_from_its_own_cache(self):
         def saved_binaries():

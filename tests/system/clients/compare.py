@@ -4,6 +4,7 @@ import argparse
 import difflib
 import random
 import re
+import signal
 import sys
 import time
 from collections import Counter
@@ -84,6 +85,7 @@ def main():
         if not cases.IS_INSTALLED[client]:
             parser.error(f"{client} is not installed: run scripts/setup --checks")
     sys.stdout.reconfigure(line_buffering=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the service is stopped.
     differences = 0
     with OnPocl(timeout_s=3600) as pocl, ThroughPdlb(options.device, timeout_s=3600) as pdlb:
         for client in clients:

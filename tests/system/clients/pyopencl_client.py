@@ -1,4 +1,4 @@
-"""Uses PyOpenCL, knowing nothing of pdlb, and prints a digest of each result."""
+"""Uses PyOpenCL, knowing nothing of pdlb, and prints a digest of each result. Arguments name its parts."""
 
 import ctypes
 import hashlib
@@ -18,6 +18,7 @@ kernel void flip(read_only image2d_t from, sampler_t sampler, write_only image2d
     int2 at = (int2)(get_global_id(0), get_global_id(1));
     write_imagef(to, at, read_imagef(from, sampler, (float2)(get_image_width(to) - at.x - 0.25f, at.y)));
 }
+kernel void scatter(global int* a) { a[a[0] + 8192] = 1; }
 kernel void greet(int n) { printf("a kernel prints %d\\n", n); }
 """
 
@@ -55,7 +56,7 @@ def write_and_block(buffer, data):
     assert ctypes.CDLL("libOpenCL.so.1").clEnqueueWriteBuffer(*place, handle(data.ctypes.data), 0, None, None) == 0
 
 
-def arrays():
+def arrays(_):
     a = cla.to_device(queue, numbers)
     show("arithmetic", (3 * a[5:] + 1).get())
     print("sum", cla.sum(a).get())
@@ -123,10 +124,21 @@ def builds(program):
     print("bad group", status_of(lambda: program.add(queue, (10,), (3,), upload(), np.int32(0))))
 
 
+def stray(program):
+    buffer = upload()
+    program.scatter(queue, (1,), None, buffer)
+    show("after a stray write", read(buffer))
+
+
+def quoted_macro(_):
+    buffer = upload()
+    cl.Program(context, "kernel void k(global int* a) { *a = C; }").build(["-DC='1'"]).k(queue, (1,), None, buffer)
+    print(read(buffer)[0])
+
+
 # PyOpenCL says on stderr whether it has found a binary in its cache.
 logging.basicConfig(level=logging.DEBUG)
 sys.stdout.reconfigure(line_buffering=True)
 built = cl.Program(context, SOURCE).build()
-arrays()
-for part in images, events, parts, maps, builds:
-    part(built)
+for name in sys.argv[1:] or ["arrays", "images", "events", "parts", "maps", "builds"]:
+    globals()[name](built)

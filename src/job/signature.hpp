@@ -82,6 +82,7 @@ struct KernelSignature {
     std::optional<std::vector<std::string>> work_item_functions;
     bool is_callable = false;          ///< It means the same when another kernel calls it as a function.
     std::optional<KernelPlace> place;  ///< None if a macro writes its head, or other code refers to it.
+    bool may_be_misaligned = true;     ///< A cast may give an access an address that its type does not allow.
 };
 
 }  // namespace pdlb::inline job

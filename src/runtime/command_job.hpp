@@ -17,7 +17,8 @@ struct CommandJob {
     CapturedOutput err;
     /// Absolute paths: the executables of its processes that used OpenCL, and the headers that its kernels included.
     std::vector<std::string> files;
-    /// The OpenCL C that it built, as it gave it. The direct route records none.
+    /// The OpenCL C that it built, as it gave it. An empty one stands for any that is not known, such as that of a
+    /// binary. The direct route records none.
     std::vector<std::string> sources;
 };
 

@@ -58,10 +58,14 @@ constexpr EnvironmentVariable ocl_icd_vendors{"OCL_ICD_VENDORS"};
 constexpr EnvironmentVariable ocl_icd_filenames{"OCL_ICD_FILENAMES"};
 /// The GPUs that NVIDIA's driver shows.
 constexpr EnvironmentVariable cuda_visible_devices{"CUDA_VISIBLE_DEVICES"};
+/// The GPUs that AMD's driver shows.
+constexpr EnvironmentVariable rocr_visible_devices{"ROCR_VISIBLE_DEVICES"};
 /// The devices that PoCL shows.
 constexpr EnvironmentVariable pocl_devices{"POCL_DEVICES"};
 /// PoCL's cache, which pdlb moves if it cannot be written.
 constexpr EnvironmentVariable pocl_cache_dir{"POCL_CACHE_DIR"};
+/// Options that PoCL adds to every build. pdlb counts them as part of the driver's version.
+constexpr EnvironmentVariable pocl_extra_build_flags{"POCL_EXTRA_BUILD_FLAGS"};
 /// The number of PoCL's threads, which pdlb otherwise limits to the usable cores.
 constexpr EnvironmentVariable pocl_max_pthread_count{"POCL_MAX_PTHREAD_COUNT"};
 /// The work-groups for which PoCL puts code into a binary. pdlb sets it in a process that compiles a variant.
@@ -75,6 +79,8 @@ constexpr EnvironmentVariable hwloc_plugins_path{"HWLOC_PLUGINS_PATH"};
 constexpr EnvironmentVariable ompi_comm_world_size{"OMPI_COMM_WORLD_SIZE"};
 /// The number of ranks that a PMI launcher, such as MPICH's, started.
 constexpr EnvironmentVariable pmi_size{"PMI_SIZE"};
+/// Slurm's job, which has devices of its own.
+constexpr EnvironmentVariable slurm_job_id{"SLURM_JOB_ID"};
 /// The number of ranks that Slurm's srun started.
 constexpr EnvironmentVariable slurm_step_num_tasks{"SLURM_STEP_NUM_TASKS"};
 

@@ -78,6 +78,9 @@ DeviceInfo describe_device(const cl::Platform& platform, const cl::Device& devic
     info.name = device.getInfo<CL_DEVICE_NAME>();
     info.platform = platform.getInfo<CL_PLATFORM_NAME>();
     info.driver = device.getInfo<CL_DRIVER_VERSION>();
+    if (const std::string_view flags = env::pocl_extra_build_flags.value();
+        !flags.empty() && info.platform == pocl_platform)
+        info.driver += fmt::format(" with {}", flags);
     info.compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>();
     if (is_cpu) info.compute_units = std::min(info.compute_units, usable_cores());
     info.clock_mhz = device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>();

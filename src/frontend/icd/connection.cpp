@@ -19,10 +19,21 @@ namespace service = worker::service;
 
 Connection* current_connection = nullptr;
 
+struct Job {
+    std::uint64_t ticket = 0;
+    std::string service;
+};
+
 /// As it was when the platform was loaded, since a program may clear its environment.
-const std::string& job_setting() {
-    static const auto* const setting = new std::string(env::pdlb_job.value());
-    return *setting;
+const Job& this_job() {
+    static const Job* const job = [] {
+        const std::string_view text = env::pdlb_job.value();
+        auto* const found = new Job;
+        const char* const colon = std::from_chars(text.begin(), text.end(), found->ticket).ptr;
+        if (colon != text.end()) found->service.assign(colon + 1, text.end());
+        return found;
+    }();
+    return *job;
 }
 
 }  // namespace
@@ -30,6 +41,15 @@ const std::string& job_setting() {
 void end_program(const std::string& reason) {
     std::fflush(stdout);
     std::fprintf(stderr, "pdlb: this program is ended, as %s\n", reason.c_str());
+    try {  // Its job must fail even if no other process looks at its status.
+        worker::Channel channel(worker::connect_to(this_job().service));
+        channel.queue(service::Greeting{});
+        channel.queue(service::Opening(service::Lost{this_job().ticket, reason}));
+        channel.flush();
+        channel.receive();
+    } catch (const std::exception&) {
+        // A job whose service cannot be reached fails all the same.
+    }
     _exit(service::status_after_lost_work);
 }
 
@@ -50,12 +70,12 @@ void Connection::leave_parent() {
 }
 
 std::optional<service::Driver> Connection::attach(bool needs_driver) {
-    const std::string& job = job_setting();
-    service::Attach request{.needs_driver = needs_driver};
-    const char* const colon = std::from_chars(job.data(), job.data() + job.size(), request.ticket).ptr;
-    if (*colon != ':') throw Error("it has loaded pdlb's OpenCL platform, but is no command of pdlb-run or pdlb-exec");
-    Descriptor socket = worker::connect_to(colon + 1);
-    if (!socket) throw Error(std::string("pdlb's service does not answer at ") + (colon + 1));
+    const Job& job = this_job();
+    if (job.ticket == 0)
+        throw Error("it has loaded pdlb's OpenCL platform, but is no command of pdlb-run or pdlb-exec");
+    service::Attach request{.ticket = job.ticket, .needs_driver = needs_driver};
+    Descriptor socket = worker::connect_to(job.service);
+    if (!socket) throw Error("pdlb's service does not answer at " + job.service);
     // Under Yama, this lets the service's workers reach this process's memory in the quicker of their two ways.
     prctl(PR_SET_PTRACER, worker::own_peer_of(socket.get()).value_or(0));
     const Descriptor memory(open("/proc/self/mem", O_RDWR | O_CLOEXEC));

@@ -1,10 +1,14 @@
 // The platform and its one device. The device is shown as it is, less what only its own driver can do.
 
+#include <atomic>
+
 #include "frontend/icd/connection.hpp"
 #include "frontend/icd/ordering.hpp"
 
 namespace pdlb::icd {
 namespace {
+
+std::atomic<cl_device_type> types_asked_for = 0;
 
 /// Extensions that add functions, properties or kinds of objects.
 bool needs_host_support(std::string_view extension) {
@@ -178,6 +182,11 @@ void check_device_type(cl_device_type type) {
         CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR;
     require((type & (programmable | CL_DEVICE_TYPE_CUSTOM)) != 0, CL_INVALID_DEVICE_TYPE);
     require((type & programmable) != 0, CL_DEVICE_NOT_FOUND);
+    types_asked_for |= type;
+}
+
+bool wants_only_gpus() {
+    return (types_asked_for & ~cl_device_type{CL_DEVICE_TYPE_ACCELERATOR}) == CL_DEVICE_TYPE_GPU;
 }
 
 const std::string& drivers_info(cl_device_info name) {

@@ -37,7 +37,10 @@ cl_mem create_buffer(cl_context context, cl_mem_flags flags, std::size_t size, v
     buffer->context = _cl_context::at(context).shared_from_this();
     require(size > 0, CL_INVALID_BUFFER_SIZE);
     buffer->flags = checked_flags(flags, host, nullptr);
-    require(size <= device_value<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), CL_INVALID_BUFFER_SIZE);
+    constexpr cl_uint nvidia = 0x10DE;  // Its driver takes more than it promises.
+    require(size <= device_value<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE) ||
+                device_value<cl_uint>(CL_DEVICE_VENDOR_ID) == nvidia,
+            CL_INVALID_BUFFER_SIZE);
     buffer->size = size;
     const calls::ObjectId id = Connection::get().new_id();
     check(Connection::get().ask(calls::CreateBuffer{id, size}, true).status);

@@ -204,6 +204,8 @@ cl_device_id the_device();
 void check_devices(cl_uint count, const cl_device_id* devices);
 /// For a type by which a program looks for devices. It gets that one whichever it asks for.
 void check_device_type(cl_device_type type);
+/// Whether the program has asked for GPUs and for nothing else.
+bool wants_only_gpus();
 
 /// As the device's own driver answers. Throws its status.
 const std::string& drivers_info(cl_device_info name);

@@ -282,7 +282,11 @@ cl_ulong clock_ns() {
 }
 
 bool is_coherent(const _cl_mem& memory) {
-    return memory.host != nullptr && device_value<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+    if (memory.host == nullptr) return false;
+    const bool is_unified = device_value<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
+    // Left to itself, a program that takes any device may have got a CPU, and may count on what that does.
+    static const bool is_so = is_unified || !wants_only_gpus();
+    return is_so;
 }
 
 void call_back(std::function<void()> callback) {

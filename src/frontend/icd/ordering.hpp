@@ -40,7 +40,8 @@ void call_back(std::function<void()> callback);
 /// Sees to it that the commands so far are found to have ended, even if the program never waits.
 void watch_sent_commands();
 
-/// Whether a device works on the program's own memory, so that each sees the other's changes with no map.
+/// Whether the device is to act as if it worked on the program's own memory, so that each sees the other's changes with
+/// no map.
 bool is_coherent(const _cl_mem& memory);
 
 /// The machine's monotonic clock.

@@ -39,6 +39,7 @@ cl_int make(_cl_program& made, std::vector<calls::BuildStep> steps, OnBuilt noti
     program->facts.clear();
     program->binary = program->given_binary;
     program->binary_type = answer.binary_type;
+    if (!answer.steps.empty()) steps = std::move(answer.steps);
     program->steps = is_made ? std::move(steps) : std::vector<calls::BuildStep>();
     if (notify != nullptr) call_back([program, notify, data] { notify(program.get(), data); });
     return answer.status;

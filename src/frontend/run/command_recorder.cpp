@@ -82,6 +82,7 @@ std::set<std::string> CommandRecorder::kernel_files_of(const WatchedCommand& wat
     if (job.sources.empty() && route == Route::shared) return {};
     KernelSearch::Question question{job.spec.folder,        job.files,       {}, job.sources,
                                     route != Route::shared, watched.start_ns};
+    if (std::erase(question.sources, "") > 0) question.has_unseen_kernels = true;
     for (const WatchedCommand::File& program : watched.programs) question.programs.push_back(program.path);
     for (const auto& [path, stamp] : watched.arguments) {
         // Any other file that has changed is taken for a result.

@@ -284,6 +284,7 @@ public:
             key(json["features"], static_feature_names[index], it.features.counts[index]);
         key(json, "parameters", it.signature.parameters);
         key(json, "alignment", it.signature.alignment);
+        key(json, "may_be_misaligned", it.signature.may_be_misaligned);
         key(json, "private_bytes", it.signature.private_bytes);
         key(json, "uses_double", it.signature.uses_double);
         key(json, "sees_group", it.signature.sees_group);

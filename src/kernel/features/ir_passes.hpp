@@ -25,6 +25,8 @@ namespace pdlb::kernel {
 /// A function that is called from several places counts once.
 StaticFeatures count_static_features(llvm::Function& kernel);
 std::size_t assumed_alignment(llvm::Function& kernel);
+/// For a kernel whose calls are inlined. False only if every access is at a multiple of the alignment that it assumes.
+bool may_be_misaligned(llvm::Function& kernel);
 /// Floats that are widened only to be printed don't count.
 bool computes_in_double(llvm::Function& kernel);
 /// Finds what a kernel can learn of its launch, and so how it may be wrapped: `sees_group`, `work_item_functions` and

@@ -5,8 +5,10 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/Support/KnownBits.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "job/images.hpp"
 #include "kernel/features/builtins.hpp"
@@ -49,6 +51,35 @@ std::size_t instruction_alignment(const llvm::Instruction& instruction) {
     if (pointer == nullptr || !may_point_into_buffer(*pointer)) return 1;
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
     return (load != nullptr ? load->getAlign() : llvm::cast<llvm::StoreInst>(instruction).getAlign()).value();
+}
+
+/// Whether every way of making the pointer gives a multiple of `alignment`. Those in `seen` are checked already.
+bool is_aligned(const llvm::Value* pointer, llvm::Align alignment, const llvm::DataLayout& layout,
+                llvm::SmallPtrSetImpl<const llvm::Value*>& seen) {
+    constexpr unsigned address_bits = 64;
+    if (!seen.insert(pointer).second || llvm::isa<llvm::ConstantPointerNull, llvm::UndefValue>(pointer)) return true;
+    if (llvm::isa<llvm::Argument>(pointer) && may_point_into_buffer(*pointer))
+        return true;  // A buffer's start suits any type.
+    const auto* derived = llvm::dyn_cast<llvm::Operator>(pointer);
+    const auto holds = [&](const llvm::Value* from) {
+        return !from->getType()->isPointerTy() || is_aligned(from, alignment, layout, seen);
+    };
+    if (const auto* element = llvm::dyn_cast<llvm::GEPOperator>(pointer)) {
+        llvm::MapVector<llvm::Value*, llvm::APInt> strides;
+        llvm::APInt offset(address_bits, 0);
+        const auto is_multiple = [&](const auto& term) {
+            return llvm::computeKnownBits(term.first, layout).countMinTrailingZeros() +
+                       term.second.countTrailingZeros() >=
+                   llvm::Log2(alignment);
+        };
+        return layout.getIndexTypeSizeInBits(element->getType()) == address_bits &&
+               element->collectOffset(layout, address_bits, strides, offset) &&
+               offset.countTrailingZeros() >= llvm::Log2(alignment) && llvm::all_of(strides, is_multiple) &&
+               holds(element->getPointerOperand());
+    }
+    if (llvm::isa<llvm::PHINode, llvm::SelectInst, llvm::BitCastOperator, llvm::AddrSpaceCastOperator>(pointer))
+        return llvm::all_of(derived->operand_values(), holds);
+    return pointer->getPointerAlignment(layout) >= alignment;
 }
 
 bool is_printf_call(const llvm::Value* value) {
@@ -113,6 +144,29 @@ std::size_t assumed_alignment(llvm::Function& kernel) {
         alignment = std::max(alignment, instruction_alignment(*instruction));
     }
     return alignment;
+}
+
+bool may_be_misaligned(llvm::Function& kernel) {
+    const auto fails = [&](const llvm::Value* pointer, std::size_t alignment) {
+        llvm::SmallPtrSet<const llvm::Value*, 8> seen;
+        return alignment > 1 && !is_aligned(pointer, llvm::Align(alignment), kernel.getParent()->getDataLayout(), seen);
+    };
+    for (llvm::Instruction* instruction : reachable_instructions(kernel)) {
+        if (instruction->getFunction() != &kernel) return true;  // It could not be inlined.
+        const llvm::Value* pointer = llvm::getLoadStorePointerOperand(instruction);
+        if (pointer != nullptr && fails(pointer, llvm::getLoadStoreAlignment(instruction).value())) return true;
+        const auto* call = llvm::dyn_cast<llvm::CallBase>(instruction);
+        const std::optional<Builtin> builtin = call != nullptr ? builtin_called(*call) : std::nullopt;
+        for (unsigned index = 0; call != nullptr && index < call->arg_size(); ++index) {
+            const llvm::Value* argument = call->getArgOperand(index);
+            if (!may_point_into_buffer(*argument)) continue;
+            if (fails(argument, call->getParamAlign(index).valueOrOne().value())) return true;
+            if (builtin && index < builtin->parameters.size() &&
+                fails(argument, std::bit_floor(builtin_alignment(*builtin, builtin->parameters[index].type))))
+                return true;
+        }
+    }
+    return false;
 }
 
 bool computes_in_double(llvm::Function& kernel) {

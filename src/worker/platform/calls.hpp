@@ -140,6 +140,8 @@ struct BuildStep {
     std::string folder;                                        ///< The client's current one.
     std::vector<std::pair<std::string, std::string>> headers;  ///< Each name with its text.
     std::vector<std::uint32_t> inputs;                         ///< Of a link: positions of earlier steps.
+    /// The worker has written the macros and the included files into `text`, and put one option on each line.
+    bool is_assembled = false;
 };
 
 /// The last step makes the program. The answer has the log and, for an executable, the kernels' names.
@@ -211,6 +213,7 @@ struct Answer {
     std::int32_t status = 0;
     std::string bytes;
     std::uint32_t binary_type = 0;
+    std::vector<BuildStep> steps;  ///< Of a compile: they give the same result after its headers have changed.
     std::vector<std::string> kernels;
     KernelFacts facts;
 
@@ -228,15 +231,15 @@ PDLB_WIRE_FIELDS(Value, it.bytes)
 PDLB_WIRE_FIELDS(Launch, it.program, it.kernel, it.dimensions, it.offset, it.global, it.local, it.arguments,
                  it.is_answered)
 PDLB_WIRE_FIELDS(Command, it.work, it.is_profiled)
-PDLB_WIRE_FIELDS(BuildStep, it.kind, it.text, it.options, it.folder, it.headers, it.inputs)
+PDLB_WIRE_FIELDS(BuildStep, it.kind, it.text, it.options, it.folder, it.headers, it.inputs, it.is_assembled)
 PDLB_WIRE_FIELDS(Build, it.id, it.steps)
 PDLB_WIRE_FIELDS(Query, it.subject, it.name, it.index, it.program, it.kernel)
 PDLB_WIRE_FIELDS(Wait, it.only_polls)
 PDLB_WIRE_FIELDS(Unsupported, it.function)
 PDLB_WIRE_FIELDS(ParameterFacts, it.kind, it.size, it.may_write)
 PDLB_WIRE_FIELDS(KernelFacts, it.parameters, it.required_local, it.max_group_items, it.local_bytes)
-PDLB_WIRE_FIELDS(Answer, it.status, it.bytes, it.binary_type, it.kernels, it.facts, it.ended, it.times, it.printed,
-                 it.failure)
+PDLB_WIRE_FIELDS(Answer, it.status, it.bytes, it.binary_type, it.steps, it.kernels, it.facts, it.ended, it.times,
+                 it.printed, it.failure)
 
 void encode_message(const Call& call, std::string& bytes);
 /// Throws Error unless the call is sound in itself. Whether it suits the objects that it names is for the session.

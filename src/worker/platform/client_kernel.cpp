@@ -242,8 +242,9 @@ std::optional<service::Isolation> ClientKernel::launch(const Launch& call, servi
         PDLB_LOG(debug, "rewrite", "kernel '{}' cannot be guarded: {}", call.kernel, reason.what());
         return Isolation::complete;
     }
-    // Only the end of its worker can stop a kernel.
-    if (has == Isolation::none && may_be_endless()) return Isolation::exclusive;
+    // Only the end of its worker can stop a kernel, and a misaligned access ends that worker.
+    if (has == Isolation::none && (variants_->signature().may_be_misaligned || may_be_endless()))
+        return Isolation::exclusive;
     if (launches_left_in_round_ == 0 && times_due_to_tuning_ > 0) stream_.take_times();
     if (launches_left_in_round_ == 0 && times_due_to_tuning_ == 0) begin_round(guarded.has_value());
     launches_left_in_round_ -= launches_left_in_round_ > 0 ? 1 : 0;

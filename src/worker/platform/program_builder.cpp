@@ -18,10 +18,34 @@ bool takes_binary(const BuildStep& step) {
 /// Null if the step has no source, or only the driver can know its text: it has headers in memory, or its options have
 /// characters that drivers read in different ways, as in -DC='1'. Throws Error.
 std::shared_ptr<const ProgramSource> assemble(const BuildStep& step) {
+    if (step.is_assembled) {
+        ProgramSource source{.name = "<source>"};
+        std::istringstream lines(step.options);
+        for (std::string option; std::getline(lines, option);) source.options.push_back(option);
+        return with_text(source, step.text);
+    }
     if (takes_binary(step) || step.kind == StepKind::link || !step.headers.empty()) return nullptr;
     if (step.options.find_first_of("'\\") != std::string::npos) return nullptr;
     return assemble_program(
         {.parts = {{"<source>", step.text, step.folder}}, .options = step.options, .folder = step.folder});
+}
+
+/// Makes a step independent of the files that it includes, by the `source` that it has given. False if it cannot be.
+bool freeze(BuildStep& step, const ProgramSource* source) {
+    if (takes_binary(step) || step.kind == StepKind::link) return true;
+    if (source == nullptr || !source->search_folders.empty()) {
+        const auto includes = [](const std::string& text) { return text.find("include") != std::string::npos; };
+        return !includes(step.text) &&
+               std::ranges::none_of(step.headers, [&](const auto& header) { return includes(header.second); });
+    }
+    step = {.kind = step.kind, .text = source->text, .options = join(source->options, "\n"), .is_assembled = true};
+    return true;
+}
+
+Digest digest_of_step(const BuildStep& step) {
+    std::string bytes;
+    WireWriter{bytes}(step);
+    return digest_of(bytes);
 }
 
 /// The step's options, with include folders that do not depend on the worker's own folder.
@@ -153,7 +177,13 @@ cl::Program ProgramBuilder::make_plainly(const BuildStep& step, const ProgramSou
 std::shared_ptr<ClientProgram> ProgramBuilder::build(const Build& call, Answer& answer) {
     auto program = std::make_shared<ClientProgram>(ClientProgram{call});
     std::vector<cl::Program> made;
-    for (const BuildStep& step : call.steps) {
+    for (BuildStep& step : program->call.steps) {
+        const bool is_input = made.size() + 1 < call.steps.size();
+        if (const auto known = is_input ? compiled_.find(digest_of_step(step)) : compiled_.end();
+            known != compiled_.end()) {
+            made.push_back(known->second);
+            continue;
+        }
         std::shared_ptr<const ProgramSource> source;
         try {
             source = takes_binary(step) && call.steps.size() == 1 ? source_of_binary(step.text) : assemble(step);
@@ -164,10 +194,16 @@ std::shared_ptr<ClientProgram> ProgramBuilder::build(const Build& call, Answer& 
         }
         if (source) program->headers.insert(program->headers.end(), source->headers.begin(), source->headers.end());
         const bool is_whole = source && call.steps.size() == 1 && step.kind != StepKind::compile_source;
-        if (is_whole && build_proven(*program, source)) break;
-        program->handle =
-            made.emplace_back(make_plainly(step, takes_binary(step) ? nullptr : source.get(), made, answer));
+        const bool is_proven = is_whole && build_proven(*program, source);
+        if (!is_proven)
+            program->handle =
+                made.emplace_back(make_plainly(step, takes_binary(step) ? nullptr : source.get(), made, answer));
         if (answer.status != CL_SUCCESS) break;
+        if (!freeze(step, is_proven && source->is_transient ? program->known->source.get() : source.get()))
+            program->reads_files = true;
+        if (step.kind != StepKind::compile_source) continue;
+        compiled_[digest_of_step(step)] = made.back();
+        if (!is_input) answer.steps = {step};
     }
     const cl::Device& device = device_.context().device;
     const cl::Program& handle = program->handle;

@@ -11,7 +11,8 @@ namespace pdlb::worker::platform {
 
 /// A program that a session has made.
 struct ClientProgram {
-    Build call;
+    Build call;  ///< That makes it again. Unless it `reads_files`, that gives the same program at any time.
+    bool reads_files = false;
     cl::Program handle;
     bool may_print = true;
 
@@ -47,6 +48,7 @@ private:
     SharedDevice& device_;
     const bool tunes_;
     DiskCache sources_of_binaries_;
+    std::map<Digest, cl::Program> compiled_;  // By step, for links.
 };
 
 }  // namespace pdlb::worker::platform

@@ -17,6 +17,8 @@ std::string ask(const auto& get) {
 
 std::string ask_device(const Query& query, const device::DeviceContext& device) {
     const auto name = cl_uint(query.name);
+    if (query.subject == Query::Subject::device && name == CL_DEVICE_HOST_UNIFIED_MEMORY && device.is_stand_in)
+        return std::string(sizeof(cl_bool), '\0');  // NOLINT(modernize-return-braced-init-list)
     if (query.subject == Query::Subject::device) return ask(std::bind_front(clGetDeviceInfo, device.device(), name));
     if (query.subject == Query::Subject::platform)
         return ask(std::bind_front(clGetPlatformInfo, device.device.getInfo<CL_DEVICE_PLATFORM>(), name));

@@ -17,6 +17,7 @@ namespace pdlb::worker::platform {
 namespace {
 
 using service::Isolation;
+using Reason = service::Leave::Reason;
 
 constexpr std::size_t calls_between_checks = 256;
 constexpr std::size_t max_programs_with_kernels = 128;
@@ -79,8 +80,8 @@ bool Session::serve() {
                 if (answer) client_.queue(*answer);
                 if (answer && !client_.flush()) throw ClientGone();
             }
-        } catch (const Leaving&) {
-            leave(std::move(call));
+        } catch (const Leaving& leaving) {
+            leave(leaving.reason, std::move(call));
             return stream_.close();
         } catch (const ClientGone&) {
             finish();
@@ -118,16 +119,25 @@ void Session::restore(service::SavedSession saved, Descriptor file) {
     client_.add_unread(saved.unread);
 }
 
-void Session::leave(std::optional<Call> next) {
+void Session::leave(Reason reason, std::optional<Call> next) {
+    if (is_pinned_) {
+        throw Error(
+            "it and other programs all wait for more of the device's memory, and its kernels' state cannot be set "
+            "aside: "
+            "run it alone, or raise --memory");
+    }
     finish();
-    const File file = File::unnamed(std::filesystem::temp_directory_path());
-    ClientData contents(duplicate(file.descriptor()));
+    const bool stays_in_memory = reason == Reason::isolation && memory_.bytes() < HostMemory::now().available_bytes / 8;
+    const Descriptor file = stays_in_memory
+                                ? file_in_memory("")
+                                : duplicate(File::unnamed(std::filesystem::temp_directory_path()).descriptor());
+    ClientData contents(duplicate(file.get()));
     service::SavedSession saved{{}, commands_, progress_, std::move(next), std::string(client_.unread())};
     memory_.save(contents, saved.calls);
     for (const auto& [id, program] : programs_) saved.calls.emplace_back(program->call);
     retire_kernels(true);
     service_.queue(service::FromSession(usage_));
-    service_.attach(file.descriptor());
+    service_.attach(file.get());
     service_.queue(service::FromSession(service::Left{std::move(saved)}));
     service_.flush();
 }
@@ -156,7 +166,8 @@ void Session::obey_service() {
     if (!service_.receive(false)) throw ClientGone();
     while (const auto message = service_.next<service::ToSession>()) {
         const auto* order = std::get_if<service::Leave>(&*message);
-        if (order != nullptr && (!order->only_if_idle || now_s() > last_call_s_ + idle_after_s)) throw Leaving();
+        const bool is_idle = !is_pinned_ && now_s() > last_call_s_ + idle_after_s;
+        if (order != nullptr && (order->reason != Reason::idleness || is_idle)) throw Leaving{order->reason};
     }
 }
 
@@ -168,12 +179,18 @@ bool Session::obtain(std::uint64_t bytes, Isolation isolation) {
     service_.flush();
     while (const auto message = service_.await<service::ToSession>()) {
         const auto* order = std::get_if<service::Leave>(&*message);
-        if (order != nullptr && order->only_if_idle) continue;
-        if (order != nullptr) throw Leaving();
+        if (order != nullptr && order->reason == Reason::idleness) continue;
+        if (order != nullptr) throw Leaving{order->reason};
         grant_ = std::get<service::Grant>(*message);
         return grant_.bytes >= bytes;
     }
     throw ClientGone();  // The service says so by closing its end.
+}
+
+/// For a session that gets state which cannot be saved. In a private worker, only a lack of memory could move it.
+void Session::pin() {
+    if (grant_.isolation != Isolation::complete) obtain(grant_.bytes, Isolation::complete);
+    is_pinned_ = true;
 }
 
 void Session::create(std::uint64_t bytes, const std::function<void()>& make, Answer& answer) {
@@ -183,7 +200,7 @@ void Session::create(std::uint64_t bytes, const std::function<void()>& make, Ans
     // Its own driver would have given it this, so a program that ignores the status would go wrong only under pdlb.
     if (total <= device_.context().device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>()) {
         throw Error(
-            fmt::format("it needs {} on its device, which is more than one job may have: raise --memory, or "
+            fmt::format("it needs {} on its device, which is more than one process may have: raise --memory, or "
                         "give it the direct route",
                         format_bytes(total)));
     }
@@ -252,14 +269,17 @@ void Session::build(const Build& call, Answer& answer) {
     programs_.erase(call.id);
     std::shared_ptr<ClientProgram> program = builder_.build(call, answer);
     if (!program) return;
+    if (program->reads_files) pin();
     const auto record = [](std::vector<std::string>& known, const std::string& text) {
         if (std::ranges::count(known, text) == 0) known.push_back(text);
     };
     for (const std::string& header : program->headers) record(usage_.headers, header);
     for (const BuildStep& step : call.steps) {
+        if (step.is_assembled) continue;
         const bool has_source =
             step.kind == BuildStep::Kind::build_source || step.kind == BuildStep::Kind::compile_source;
-        if (has_source && usage_.sources.size() < max_recorded_sources) record(usage_.sources, step.text);
+        const bool is_recorded = has_source && usage_.sources.size() < max_recorded_sources;
+        record(usage_.sources, is_recorded ? step.text : "");
     }
     programs_[call.id] = std::move(program);
 }
@@ -330,6 +350,7 @@ void Session::launch(const Launch& call, bool is_profiled) {
         if (kernel->program().may_print && grant_.isolation == Isolation::none) printing.lock();
         const std::optional<Isolation> needed = kernel->launch(call, grant_.isolation, on_time);
         if (needed) return needed;
+        if (!kernel->program().known) pin();  // Its program may have variables.
         unchecked_.insert(kernel);
         printing ? finish() : stream_.limit_depth();
         return needed;

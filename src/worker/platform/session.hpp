@@ -29,13 +29,16 @@ public:
     bool serve();
 
 private:
-    struct Leaving {};
+    struct Leaving {
+        service::Leave::Reason reason;
+    };
 
     void restore(service::SavedSession saved, Descriptor file);
-    void leave(std::optional<Call> next);
+    void leave(service::Leave::Reason reason, std::optional<Call> next);
     Call next_call();
     void obey_service();
     bool obtain(std::uint64_t bytes, service::Isolation isolation);
+    void pin();
     void create(std::uint64_t bytes, const std::function<void()>& make, Answer& answer);
 
     std::optional<Answer> handle(const Call& call);
@@ -62,6 +65,7 @@ private:
     std::uint64_t commands_ = 0;
     std::uint64_t last_end_ns_ = 0;
     std::uint64_t released_bytes_ = 0;  // That queued commands may still hold.
+    bool is_pinned_ = false;
     std::size_t calls_ = 0;
     double last_call_s_ = HUGE_VAL;  // Unless it waits for the next.
     std::optional<device::Tuner::Activity> activity_;

@@ -75,7 +75,6 @@ void SessionMemory::add(ObjectId id, std::shared_ptr<Object> object) {
 
 void SessionMemory::create(const CreateBuffer& call) {
     device::DeviceContext& context = stream_.context();
-    if (call.size > context.info.max_buffer_bytes) throw cl::Error(CL_MEM_OBJECT_ALLOCATION_FAILURE, "clCreateBuffer");
     auto buffer = context.is_pocl_cpu ? context.memory.adopt(std::make_unique<device::HostBlock>(call.size))
                                       : context.memory.allocate(call.size);
     add(call.id, std::make_shared<Object>(

@@ -10,7 +10,7 @@ namespace pdlb::worker::service {
 
 PDLB_WIRE_FIELDS(Demand, it.host_s, it.cores, it.host_bytes, it.device_bytes, it.devices)
 PDLB_WIRE_FIELDS(CommandHistory::Run, it.key, it.demand)
-PDLB_WIRE_FIELDS(CommandHistory::Family, it.runs, it.needs_driver, it.kind)
+PDLB_WIRE_FIELDS(CommandHistory::Family, it.runs, it.kind)
 
 namespace {
 
@@ -128,9 +128,13 @@ bool CommandHistory::add(Run run) {
     return std::has_single_bit(++entry.added);
 }
 
-void CommandHistory::note_need_for_driver(const CommandKey& key) {
-    Entry& entry = entry_for(key);
-    entry.family.needs_driver = entry.is_unsaved = true;
+bool CommandHistory::needs_driver(std::uint64_t program) const {
+    return need_driver_.contains(program) || disk_.load({0, program});
+}
+
+void CommandHistory::note_need_for_driver(std::uint64_t program) {
+    need_driver_.insert(program);
+    disk_.store({0, program}, "direct");
 }
 
 void CommandHistory::note_kind(const CommandKey& key, DeviceKind kind) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "support/home.hpp"
@@ -29,7 +30,6 @@ public:
     };
     struct Family {
         std::vector<Run> runs;
-        bool needs_driver = false;
         /// It has asked what type its device is, and may insist on this one.
         std::optional<DeviceKind> kind;
     };
@@ -43,7 +43,9 @@ public:
     std::optional<Demand> predict(const CommandKey& key);
     /// True if predictions may have moved enough to be worth asking for again.
     bool add(Run run);
-    void note_need_for_driver(const CommandKey& key);
+    /// For a program, by `program_key_of`.
+    bool needs_driver(std::uint64_t program) const;
+    void note_need_for_driver(std::uint64_t program);
     void note_kind(const CommandKey& key, DeviceKind kind);
     void save();
 
@@ -60,6 +62,7 @@ private:
     DiskCache disk_;
     std::uint64_t machine_;
     std::map<std::uint64_t, Entry> entries_;
+    std::set<std::uint64_t> need_driver_;
 };
 
 }  // namespace pdlb::worker::service

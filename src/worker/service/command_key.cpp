@@ -1,8 +1,11 @@
 #include "worker/service/command_key.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <fstream>
 #include <iterator>
 #include <sstream>
 
@@ -23,11 +26,21 @@ bool leads_up_to_program(std::string_view word) {
     return std::ranges::count(launchers, word.substr(0, word.find_first_of("0123456789"))) > 0;
 }
 
-/// With a shell's line in place of the shell.
-std::vector<std::string> split_up(std::span<const std::string> words) {
-    if (words.size() != 3 || !words[0].ends_with("sh") || words[1] != "-c") return {words.begin(), words.end()};
-    std::istringstream line(words[2]);
-    return {std::istream_iterator<std::string>(line), {}};
+/// With a shell's line in place of the shell, from its first command that does more than prepare. It follows `cd`.
+std::vector<std::string> split_up(std::span<const std::string> given, std::filesystem::path& folder) {
+    constexpr std::array preparing{"cd",    "export", "source", ".",  "set", "ulimit",
+                                   "umask", "module", "mkdir",  "rm", "cp",  "echo"};
+    if (given.size() != 3 || !given[0].ends_with("sh") || given[1] != "-c") return {given.begin(), given.end()};
+    std::istringstream line(given[2]);
+    std::vector<std::string> words{std::istream_iterator<std::string>(line), {}};
+    while (words.size() > 1 && std::ranges::count(preparing, words[0]) > 0) {
+        const auto end =
+            std::ranges::find_if(words, [](const std::string& word) { return word == "&&" || word.ends_with(';'); });
+        if (end == words.end()) break;
+        if (words[0] == "cd") folder /= words[1].substr(0, words[1].find(';'));
+        words.erase(words.begin(), end + 1);
+    }
+    return words;
 }
 
 /// Moves a word's integers to `numbers`, and gives the rest.
@@ -46,8 +59,8 @@ std::string take_numbers(std::string_view word, std::vector<double>& numbers) {
 
 }  // namespace
 
-CommandKey key_of(std::span<const std::string> given, const std::filesystem::path& folder) {
-    const std::vector<std::string> words = split_up(given);
+CommandKey key_of(std::span<const std::string> given, std::filesystem::path folder) {
+    const std::vector<std::string> words = split_up(given, folder);
     auto word = std::ranges::find_if_not(words, leads_up_to_program);
     CommandKey key;
     if (word == words.end()) return key;
@@ -67,6 +80,22 @@ CommandKey key_of(std::span<const std::string> given, const std::filesystem::pat
     key.numbers.resize(std::min(key.numbers.size(), max_numbers_in_key));
     key.words = digest_of(rest).low;
     return key;
+}
+
+std::uint64_t program_key_of(pid_t process) {
+    const std::filesystem::path root = "/proc/" + std::to_string(process);
+    std::ifstream line(root / "cmdline");
+    std::vector<std::string> words;
+    for (std::string word; std::getline(line, word, '\0');) words.push_back(word);
+    const auto program = std::ranges::find_if_not(words, leads_up_to_program);
+    const std::string script = program != words.begin() && program != words.end() ? *program : "";
+    Hasher hasher;
+    for (const std::filesystem::path& path : {root / "exe", root / "cwd" / script}) {
+        struct stat file {};
+        if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) continue;
+        hasher.add(file.st_ino).add(std::uint64_t(file.st_mtim.tv_sec)).add(std::uint64_t(file.st_mtim.tv_nsec));
+    }
+    return hasher.add(script).digest().low;
 }
 
 }  // namespace pdlb::worker::service

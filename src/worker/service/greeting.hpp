@@ -50,7 +50,13 @@ struct Borrow {
 
 constexpr std::size_t descriptors_of_loan = 5;
 
-using Opening = std::variant<Join, Attach, Borrow>;
+/// From pdlb's OpenCL platform, which is about to end its process. The service closes the connection once it knows.
+struct Lost {
+    std::uint64_t ticket = 0;
+    std::string reason;
+};
+
+using Opening = std::variant<Join, Attach, Borrow, Lost>;
 
 struct Lent {
     std::int32_t process = 0;
@@ -78,6 +84,7 @@ using AttachAnswer = std::variant<Refusal, Driver, Forwarded>;
 PDLB_WIRE_FIELDS(Greeting, it.version, it.release)
 PDLB_WIRE_FIELDS(Refusal, it.reason, it.is_input_error)
 PDLB_WIRE_FIELDS(Attach, it.ticket, it.executable, it.needs_driver, it.has_memory_file)
+PDLB_WIRE_FIELDS(Lost, it.ticket, it.reason)
 PDLB_WIRE_FIELDS(Driver, it.library, it.platform, it.device)
 
 template <class Message>

@@ -21,12 +21,11 @@ bool MemoryGrants::has_waiting() const {
     return std::ranges::any_of(sessions_, [](const auto& entry) { return entry.second.wanted.has_value(); });
 }
 
-bool MemoryGrants::fits(const Holder& asker, std::uint64_t bytes, bool counts_other_jobs) const {
-    if (bytes > by_device_[asker.device]) return false;
+bool MemoryGrants::fits(const Holder& asker, std::uint64_t bytes) const {
     std::uint64_t on_device = bytes;
     std::uint64_t everywhere = bytes;
     for (const auto& [id, other] : sessions_) {
-        if (&other == &asker || (!counts_other_jobs && other.job != asker.job)) continue;
+        if (&other == &asker) continue;
         on_device += other.device == asker.device ? other.held : 0;
         everywhere += other.held;
     }
@@ -35,58 +34,40 @@ bool MemoryGrants::fits(const Holder& asker, std::uint64_t bytes, bool counts_ot
 
 MemoryGrants::Decisions MemoryGrants::decide() {
     constexpr std::uint64_t most_slack = std::uint64_t{64} << 20U;
-    std::vector<std::pair<SessionId, Holder*>> askers;
-    for (auto& [id, holder] : sessions_) {
-        if (holder.wanted && !holder.is_evicted) askers.emplace_back(id, &holder);
-    }
-    std::ranges::stable_sort(askers, {}, [](const auto& asker) { return asker.second->job; });
     Decisions decisions;
-    std::vector<const Holder*> waiting;
-    for (const auto& [id, pointer] : askers) {
-        Holder& asker = *pointer;
+    std::vector<const Holder*> oldest_waiting;  // Of those that compete for the same memory.
+    for (auto& [id, holder] : sessions_) {
+        Holder& asker = holder;
+        if (!asker.wanted || asker.is_evicted) continue;
         const std::uint64_t wanted = *asker.wanted;
-        const auto is_own_holder = [&](const auto& entry) {
-            return entry.second.job == asker.job && entry.second.held > 0;
-        };
-        // A job that holds memory frees it sooner if it may go on.
-        const bool has_turn =
-            std::ranges::any_of(sessions_, is_own_holder) ||
-            std::ranges::none_of(waiting, [&](const Holder* older) { return compete(*older, asker); });
-        if (wanted > asker.held && fits(asker, wanted, false)) {
-            if (!has_turn || !fits(asker, wanted, true)) {
-                waiting.push_back(&asker);
+        const std::uint64_t most = std::min(by_device_[asker.device], total_.value_or(UINT64_MAX));
+        if (wanted > asker.held && wanted <= most) {
+            const bool is_first =
+                std::ranges::none_of(oldest_waiting, [&](const Holder* older) { return compete(*older, asker); });
+            // One that holds memory frees it sooner if it may go on.
+            if ((!is_first && asker.held == 0) || !fits(asker, wanted)) {
+                if (is_first) oldest_waiting.push_back(&asker);
                 continue;
             }
-            // Some slack spares it a question for each small buffer.
             const std::uint64_t slack =
-                std::min({most_slack, by_device_[asker.device] / 256, total_.value_or(UINT64_MAX) / 256});
-            asker.held = fits(asker, wanted + slack, true) ? wanted + slack : wanted;
+                std::min(most_slack, most / 256);  // It spares a question for each small buffer.
+            asker.held = fits(asker, wanted + slack) ? wanted + slack : wanted;
         }
         asker.wanted.reset();
         decisions.grants.emplace_back(id, asker.held);
     }
-    for (auto asker = waiting.begin(); asker != waiting.end(); ++asker) {
-        const auto is_rival = [&](const Holder* older) { return compete(*older, **asker); };
-        if (std::none_of(waiting.begin(), asker, is_rival)) break_deadlock(**asker, decisions);
-    }
+    for (const Holder* oldest : oldest_waiting) break_deadlock(*oldest, decisions);
     return decisions;
 }
 
 void MemoryGrants::break_deadlock(const Holder& oldest, Decisions& decisions) {
-    std::optional<std::uint64_t> youngest;
+    std::optional<SessionId> youngest;
     for (const auto& [id, holder] : sessions_) {
-        if (holder.held == 0 || holder.job == oldest.job || !compete(holder, oldest)) continue;
-        const auto is_stuck = [job = holder.job](const auto& entry) {
-            return entry.second.job == job && entry.second.wanted;
-        };
-        if (holder.is_evicted || std::ranges::none_of(sessions_, is_stuck)) return;  // Memory will come free.
-        youngest = std::max(youngest.value_or(0), holder.job);
+        if (holder.held == 0 || &holder == &oldest || !compete(holder, oldest)) continue;
+        if (holder.is_evicted || !holder.wanted) return;  // Memory will come free.
+        youngest = id;
     }
-    for (auto& [id, holder] : sessions_) {
-        if (holder.job != youngest || holder.held == 0) continue;
-        holder.is_evicted = true;
-        decisions.evictions.push_back(id);
-    }
+    if (youngest) sessions_.at(decisions.evictions.emplace_back(*youngest)).is_evicted = true;
 }
 
 }  // namespace pdlb::worker::service

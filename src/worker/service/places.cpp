@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 
 #include "pdlb/error.hpp"
@@ -25,6 +26,13 @@ std::filesystem::path folder_for_sockets() {
     const std::string_view chosen = env::pdlb_runtime_dir.value();
     return chosen.empty() ? std::filesystem::path(fmt::format("/tmp/pdlb-{}", geteuid()))
                           : std::filesystem::absolute(chosen);
+}
+
+void add_status(Hasher& hasher, std::initializer_list<std::string_view> names) {
+    std::ifstream status("/proc/self/status");
+    for (std::string line; std::getline(status, line);) {
+        if (std::ranges::any_of(names, [&](std::string_view name) { return line.starts_with(name); })) hasher.add(line);
+    }
 }
 
 }  // namespace
@@ -55,8 +63,17 @@ std::string resident_address() {
         std::error_code ignored;
         hasher.add(std::filesystem::read_symlink(view, ignored).native());
     }
-    for (const EnvironmentVariable variable : {env::ocl_icd_vendors, env::ocl_icd_filenames, env::cuda_visible_devices,
-                                               env::pocl_devices, env::pocl_max_pthread_count, env::pdlb_treat_as_gpu})
+    add_status(hasher, {"Cpus_allowed:"});
+    for (const auto resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_STACK}) {
+        rlimit limit{};
+        getrlimit(resource, &limit);
+        hasher.add(limit.rlim_cur);
+    }
+    hasher.add(usable_cores()).add(host_memory_for_jobs().value_or(0));
+    for (const EnvironmentVariable variable :
+         {env::ocl_icd_vendors, env::ocl_icd_filenames, env::cuda_visible_devices, env::rocr_visible_devices,
+          env::pocl_devices, env::pocl_max_pthread_count, env::pocl_extra_build_flags, env::pdlb_treat_as_gpu,
+          env::slurm_job_id})
         hasher.add(variable.find() != nullptr ? 1 : 0).add(variable.value());
     return folder_for_sockets() / fmt::format("service-{:016x}", hasher.digest().low);
 }
@@ -79,20 +96,10 @@ std::vector<std::string> worker_environment() {
 
 std::uint64_t circumstances() {
     Hasher hasher;
-    std::ifstream status("/proc/self/status");
-    for (std::string line; std::getline(status, line);) {
-        for (const char* name : {"Umask:", "Gid:", "Groups:", "Cpus_allowed:", "NoNewPrivs:", "Seccomp:"}) {
-            if (line.starts_with(name)) hasher.add(line);
-        }
-    }
-    for (const auto resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_STACK}) {
-        rlimit limit{};
-        getrlimit(resource, &limit);
-        hasher.add(limit.rlim_cur);
-    }
+    add_status(hasher, {"Umask:", "Gid:", "Groups:", "NoNewPrivs:", "Seccomp:"});
     for (const EnvironmentVariable variable : {env::pdlb_log, env::pdlb_features, env::pdlb_sysfs, env::pocl_cache_dir})
         hasher.add(variable.value());
-    hasher.add(usable_cores()).add(host_memory_for_jobs().value_or(0)).add(std::uint64_t(getpriority(PRIO_PROCESS, 0)));
+    hasher.add(std::uint64_t(getpriority(PRIO_PROCESS, 0)));
     return hasher.add(this_release()).add(worker::protocol_version).digest().low;
 }
 

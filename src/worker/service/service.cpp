@@ -5,13 +5,16 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include <fstream>
 #include <random>
 
 #include "runtime/machine_probe.hpp"
 #include "support/log.hpp"
 #include "support/overloaded.hpp"
 #include "support/printable.hpp"
+#include "support/settings.hpp"
 #include "support/text.hpp"
+#include "worker/service/command_key.hpp"
 #include "worker/service/places.hpp"
 
 namespace pdlb::worker::service {
@@ -40,6 +43,16 @@ std::uint64_t key_of_all(const std::vector<DeviceInfo>& devices) {
 double host_bytes_for(const Settings& settings) {
     const std::size_t machine = host_memory_for_jobs().value_or(HostMemory::now().total_bytes / 10 * 9);
     return double(std::min(machine, settings.executor.memory_bytes.value_or(SIZE_MAX)));
+}
+
+/// Whether a worker's driver compiles as that process's own would.
+bool has_same_build_flags(pid_t process) {
+    const std::string start = std::string(env::pocl_extra_build_flags.name) + "=";
+    std::ifstream variables(fmt::format("/proc/{}/environ", process));
+    for (std::string variable; std::getline(variables, variable, '\0');) {
+        if (variable.starts_with(start)) return variable.substr(start.size()) == env::pocl_extra_build_flags.value();
+    }
+    return env::pocl_extra_build_flags.value().empty();
 }
 
 void check_version(const Greeting& greeting) {
@@ -128,10 +141,10 @@ void Service::listen(Connection& connection) {
         }
         if (const auto second = connection.stage == opening ? channel.next<Opening>() : std::nullopt) {
             if (const auto* request = std::get_if<Attach>(&*second)) return attach(connection, *request);
-            if (const auto* request = std::get_if<Borrow>(&*second)) {
-                standby_.lend(channel, *request);
-                return close(connection);
-            }
+            if (const auto* request = std::get_if<Borrow>(&*second)) standby_.lend(channel, *request);
+            if (const auto* lost = std::get_if<Lost>(&*second); lost != nullptr && jobs_.contains(lost->ticket))
+                jobs_.at(lost->ticket).record.add({.failure = "one of its processes was ended, as " + lost->reason});
+            if (!std::holds_alternative<Join>(*second)) return close(connection);
             welcome(connection);
         }
         while (auto message = connection.stage == joined ? channel.next<ClientMessage>() : std::nullopt) {
@@ -160,10 +173,13 @@ void Service::attach(Connection& connection, const Attach& request) {
     // A process that outlives its command is no job any more.
     const bool has_job = job != jobs_.end() && job->second.order != 0;
     const std::size_t device = has_job ? queue_.device_of(request.ticket) : devices_.size() - 1;
+    const pid_t process = own_peer_of(channel.descriptor()).value();
+    const std::uint64_t program = program_key_of(process);
     Route route = Route::direct;
     if (has_job) {
         const Request& command = queue_.request_of(request.ticket);
-        if (!request.needs_driver && !history_.family_of(command.key).needs_driver) route = command.route;
+        if (!request.needs_driver && !history_.needs_driver(program) && has_same_build_flags(process))
+            route = command.route;
         job->second.record.note_route(route);
         job->second.record.note_executable(request.executable);
         PDLB_LOG(debug, "schedule", "'{}' takes the {} route to {}", command.name, route_names.at(std::size_t(route)),
@@ -174,8 +190,8 @@ void Service::attach(Connection& connection, const Attach& request) {
         pool_.serve(
             {job->second.order, device, duplicate(channel.descriptor()),
              request.has_memory_file ? channel.take_descriptor() : Descriptor(open("/dev/null", O_PATH | O_CLOEXEC)),
-             own_peer_of(channel.descriptor()).value(), queue_.request_of(request.ticket).tune,
-             route == Route::shared ? Isolation::none : Isolation::complete});
+             process, queue_.request_of(request.ticket).tune,
+             route == Route::shared ? Isolation::none : Isolation::complete, program});
     }
     channel.queue(route == Route::direct ? AttachAnswer(pool_.offer().drivers[device]) : Forwarded{});
     channel.flush();
@@ -208,12 +224,12 @@ void Service::note_end(Connection& connection, const Ended& end) {
     forget(ticket->second);
 }
 
-void Service::note_usage(std::uint64_t order, Usage usage, Isolation isolation) {
-    const auto ticket = started_.find(order);
+void Service::note_usage(const WorkerPool::Client& client, Usage usage) {
+    if (usage.needs_driver) history_.note_need_for_driver(client.program);
+    const auto ticket = started_.find(client.job);
     if (ticket == started_.end()) return;
     CommandRecord& record = jobs_.at(ticket->second).record;
-    record.note_route(isolation == Isolation::complete ? Route::private_worker : Route::shared);
-    if (usage.needs_driver) history_.note_need_for_driver(queue_.request_of(ticket->second).key);
+    record.note_route(client.isolation == Isolation::complete ? Route::private_worker : Route::shared);
     record.add(std::move(usage));
 }
 

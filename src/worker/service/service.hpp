@@ -45,7 +45,7 @@ private:
     void attach(Connection& connection, const Attach& request);
     void submit(Connection& connection, Submit message);
     void note_end(Connection& connection, const Ended& end);
-    void note_usage(std::uint64_t order, Usage usage, Isolation isolation);
+    void note_usage(const WorkerPool::Client& client, Usage usage);
     void close(Connection& connection);
     void start_jobs();
     void report_jobs();

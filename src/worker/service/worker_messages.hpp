@@ -89,7 +89,8 @@ struct Grant {
 
 /// The session is to save itself and leave its worker.
 struct Leave {
-    bool only_if_idle = false;
+    /// For `idleness`, it leaves only if its process has made no call for a while.
+    enum class Reason : std::uint8_t { isolation, memory, idleness } reason = Reason::isolation;
 };
 
 using ToSession = std::variant<Grant, Leave>;
@@ -103,7 +104,6 @@ PDLB_WIRE_FIELDS(Usage, it.failure, it.needs_driver, it.has_asked_device_type, i
                  it.timing, it.building_s, it.headers, it.sources)
 PDLB_WIRE_FIELDS(Left, it.saved)
 PDLB_WIRE_FIELDS(Grant, it.bytes, it.isolation)
-PDLB_WIRE_FIELDS(Leave, it.only_if_idle)
 
 }  // namespace pdlb::worker::service
 

@@ -119,7 +119,7 @@ void WorkerPool::serve(Client client) {
     if (offer_.devices[client.device].kind == DeviceKind::cpu)
         client.isolation = std::max(client.isolation, Isolation::exclusive);
     const SessionId id = next_id_++;
-    grants_->add(id, client.job, client.device);
+    grants_->add(id, client.device);
     sessions_[id].client = std::move(client);
     hand_over(id);
 }
@@ -152,7 +152,7 @@ void WorkerPool::drop(SessionId id, const std::string& failure) {
     const Session session = std::move(sessions_.extract(id).mapped());
     grants_->remove(id);
     shutdown(session.client.socket.get(), SHUT_RDWR);
-    if (!failure.empty()) on_usage_(session.client.job, {.failure = failure}, session.client.isolation);
+    if (!failure.empty()) on_usage_(session.client, {.failure = failure});
 }
 
 void WorkerPool::disconnect(std::uint64_t job) {
@@ -194,7 +194,7 @@ bool WorkerPool::listen(SessionId id) {
                                 [&](Usage& usage) {
                                     session.has_reported = true;
                                     session.has_failed = !usage.failure.empty();
-                                    on_usage_(session.client.job, std::move(usage), session.client.isolation);
+                                    on_usage_(session.client, std::move(usage));
                                 },
                                 [&](Left& left) {
                                     session.saved_file = session.channel->take_descriptor();
@@ -282,7 +282,7 @@ void WorkerPool::share_memory() {
     for (const auto& [id, bytes] : decisions.grants) {
         Session& session = sessions_.at(id);
         if (session.worker == nullptr && bytes < session.bytes) {
-            drop(id, "its processes together need more of the device's memory than one job may have");
+            drop(id, "it needs more of the device's memory than one process may have: raise --memory");
             continue;
         }
         session.bytes = bytes;
@@ -291,7 +291,7 @@ void WorkerPool::share_memory() {
     }
     for (const SessionId id : decisions.evictions) {
         PDLB_LOG(debug, "memory", "process {} is to set its data aside", sessions_.at(id).client.process);
-        sessions_.at(id).channel->queue(ToSession(Leave{}));
+        sessions_.at(id).channel->queue(ToSession(Leave{Leave::Reason::memory}));
     }
     if (!grants_->has_waiting()) {
         asks_idle_at_s_ = HUGE_VAL;
@@ -300,7 +300,7 @@ void WorkerPool::share_memory() {
         for (auto& [id, session] : sessions_) {
             const bool may_be_asked = session.worker != nullptr && !session.channel->has_queued();
             if (may_be_asked && asks_idle_at_s_ != HUGE_VAL && grants_->held_by(id) > 0)
-                session.channel->queue(ToSession(Leave{true}));
+                session.channel->queue(ToSession(Leave{Leave::Reason::idleness}));
         }
         asks_idle_at_s_ = now_s() + asking_period_s;
     }

@@ -25,10 +25,11 @@ public:
         pid_t process = 0;
         bool tune = true;
         Isolation isolation = Isolation::none;
+        std::uint64_t program = 0;  ///< By `program_key_of`.
     };
 
     /// Called for each part of a job's work, and for the loss of any.
-    using OnUsage = std::function<void(std::uint64_t job, Usage usage, Isolation isolation)>;
+    using OnUsage = std::function<void(const Client& client, Usage usage)>;
 
     /// Starts a worker, and waits for its list of the devices that `selectors` match. Throws Error.
     WorkerPool(const std::vector<std::string>& selectors, std::optional<std::uint64_t> memory_bytes, OnUsage on_usage);

@@ -18,6 +18,8 @@ TEST(CommandKey, NamesTheProgramOrTheScriptAndKeepsTheNumbers) {
     EXPECT_NE(key({"python3", "a.py"}).family, key({"python3", "b.py"}).family);
     EXPECT_EQ(key({"python3", "-u", "a.py", "1"}).family, key({"/usr/bin/python3.11", "a.py", "2"}).family);
 
+    EXPECT_EQ(key({"sh", "-c", "export A=1; cd sub && ./solve 1"}).family, key({"sub/solve"}).family);
+
     const test::Scratch folder;
     folder.write("mesh2.dat", "12345");
     EXPECT_THAT(key_of(std::vector<std::string>{"./solve", "mesh2.dat"}, folder.path()).numbers,

@@ -62,6 +62,19 @@ TEST_P(Isolation, AKernelWithNoGuardsCrashesAlone) {
     EXPECT_THAT(warnings, Mentions("runs without guards"));
 }
 
+TEST_P(Isolation, AMisalignedAccessSparesTheOthers) {
+    const Ran other = start(sample("ready", 1));
+    wait_for_file("ready1");
+    start(sample("misalign", 1)).handle->wait();  // Whether it crashes depends on the processor.
+    folder.write("go", "");
+    EXPECT_EQ(other.out(), mixed(1)) << other->error;
+}
+
+TEST_P(Isolation, AProgramThatMovesKeepsTheHeadersThatItWasBuiltWith) {
+    start(sample("mix")).handle->wait();  // So that the worker is not new.
+    EXPECT_EQ(start(sample("header")).out(), "1 " + mixed(0));
+}
+
 TEST_P(Isolation, FreshMemoryHoldsNothingOfAnEarlierProgram) {
     for (int run = 0; run < 3; ++run) EXPECT_EQ(start(sample("snoop")).out(), "27500 " + mixed(0));
 }
@@ -76,14 +89,14 @@ TEST_P(Isolation, ProgramsThatHoldMemoryAndWantMoreAllEnd) {
     for (const std::string name : {"one", "two", "three"}) all.push_back(start(command({"./" + name, "grow", "20"})));
     for (const Ran& ran : all) EXPECT_EQ(ran.out(), "right\n" + mixed(20)) << ran->error;
     for (int run = 0; run < 3; ++run) EXPECT_EQ(start(sample("leak", 40))->status, Status::done);
-    EXPECT_THAT(start(sample("grow", 30))->error, Mentions("more than one job may have", "--memory"));
+    EXPECT_THAT(start(sample("grow", 30))->error, Mentions("more than one process may have", "--memory"));
 }
 
 TEST_P(Isolation, AWrongPointerOrAForkedChildEndsWithAReason) {
     EXPECT_THAT(start(sample("wrong-pointer"))->error, Mentions("cannot reach 4 bytes at 0x8"));
     const Ran forked = start(sample("fork", 2));
     EXPECT_EQ(forked.out(), "child 70 " + mixed(2));
-    EXPECT_THAT(std::string(forked.job->err.tail(1000)), Mentions("forked child"));
+    EXPECT_THAT(forked->error, Mentions("forked child"));
 }
 
 TEST_P(Isolation, TheDeathOfAWorkerOrTheServiceFailsOnlyWhatWasUnderWay) {

@@ -11,9 +11,9 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::Pair;
 
-TEST(MemoryGrants, LaterJobsWaitInOrderAndWhatCanNeverFitIsRefused) {
+TEST(MemoryGrants, LaterSessionsWaitInOrderAndWhatCanNeverFitIsRefused) {
     MemoryGrants grants({100}, std::nullopt);
-    for (const SessionId id : {1, 2, 3, 4}) grants.add(id, id, 0);
+    for (const SessionId id : {1, 2, 3, 4}) grants.add(id, 0);
     grants.ask(1, 60);
     grants.ask(2, 60);
     grants.ask(3, 10);
@@ -24,7 +24,7 @@ TEST(MemoryGrants, LaterJobsWaitInOrderAndWhatCanNeverFitIsRefused) {
     EXPECT_THAT(grants.decide().grants, ElementsAre(Pair(2, 60), Pair(3, 10)));
 }
 
-// Each session takes its memory in steps, and ends once it has all. Some jobs have two.
+// Each session takes its memory in steps, and ends once it has all.
 TEST(MemoryGrants, NeverDeadlockOrPassTheirLimits) {
     for (unsigned seed = 0; seed < 500; ++seed) {
         std::mt19937 random(seed);
@@ -36,7 +36,7 @@ TEST(MemoryGrants, NeverDeadlockOrPassTheirLimits) {
         };
         std::map<SessionId, Simulated> sessions;
         for (SessionId id = 0; id < 10; ++id) {
-            grants.add(id, id * 2 / 3, random() % 2);
+            grants.add(id, random() % 2);
             sessions[id] = {1 + random() % 50};
         }
         for (int round = 0; !sessions.empty(); ++round) {

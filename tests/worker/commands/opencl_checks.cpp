@@ -138,6 +138,25 @@ TEST_F(OpenCl, ACpuWorksOnTheProgramsOwnMemory) {
     EXPECT_THAT(read(four), ElementsAre(26, 40, 2, 2));
 }
 
+// It runs alone, as a program that asks only for a GPU.
+TEST(GpuProgram, LendsItsMemoryAndMapsIt) {
+    const cl::Context context(CL_DEVICE_TYPE_GPU);
+    const cl::CommandQueue queue(context);
+    std::array<int, 4> own{};
+    const cl::Buffer lent(context, CL_MEM_USE_HOST_PTR, sizeof own, own.data());
+    own = {1, 2, 3, 4};
+    cl::KernelFunctor<cl::Buffer, cl::Buffer, int> add(cl::Program(context, source, true), "add");
+    cl::CommandQueue launching = queue;
+    for (const int expected : {12, 34}) {
+        add(cl::EnqueueArgs(launching, 4), lent, lent, 10);
+        void* const mapped = queue.enqueueMapBuffer(lent, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 4, 4);
+        EXPECT_EQ(own[1], expected);
+        own[1] *= 2;
+        queue.enqueueUnmapMemObject(lent, mapped);
+    }
+    queue.finish();
+}
+
 TEST_F(OpenCl, ImagesAreSampledCopiedAndMapped) {
     std::vector<int> pixels = counting(12);
     const cl::Image2D image(context, CL_MEM_COPY_HOST_PTR, {CL_RGBA, CL_UNSIGNED_INT8}, 2, 3, 16, pixels.data());
@@ -266,6 +285,17 @@ TEST_F(OpenCl, ErrorsHaveTheirCodes) {
 
 // These make it move to a private worker, which must have all that it had.
 using Linking = OpenCl;
+
+TEST_F(Linking, TakesAPartAsItWasCompiled) {
+    std::ofstream("part.h") << "#define AMOUNT 5\n";
+    cl::Program one(context, std::string("#include \"part.h\"\nint amount(void) { return AMOUNT; }"));
+    cl::Program other(context, std::string("int amount(void); kernel void k(global int* a) { a[0] = amount(); }"));
+    one.compile("-I.");
+    other.compile();
+    std::ofstream("part.h") << "#define AMOUNT 6\n";
+    launch(bind(cl::linkProgram(one, other), "k", four), 1);
+    EXPECT_EQ(read(four)[0], 5);
+}
 
 TEST_F(Linking, KeepsTheObjectsThatWereMadeBefore) {
     std::vector<int> pixels = counting(4);

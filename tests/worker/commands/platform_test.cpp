@@ -24,6 +24,7 @@ TEST_P(Platform, DoesWhatADriverDoes) {
     // PoCL's basic device, which is the CPU here, deadlocks on any user event, and the other in an out-of-order queue.
     if (GetParam() == std::string("gpu")) expect_checks_to_pass("-*OutOfOrder*", Route::direct, Route::direct);
     expect_checks_to_pass("OpenCl.*", Route::shared, Route::shared);
+    expect_checks_to_pass("GpuProgram.*", Route::shared, Route::shared);
     expect_checks_to_pass("Linking.*", Route::shared, Route::private_worker);
 }
 
@@ -53,6 +54,7 @@ TEST_P(Platform, GuardsItsOwnBinariesAndKeepsForeignOnesPrivate) {
     const Ran own = start(sample("load", 3));
     EXPECT_EQ(own.out(), mixed(3));
     EXPECT_EQ(own->command->route, Route::shared);
+    EXPECT_THAT(own.job->sources, testing::Contains(""));
 
     runtime::Submission on_driver = sample("load", 4);
     on_driver.command->spec.route = Route::direct;
@@ -78,6 +80,8 @@ TEST_P(Platform, LearnsThatAProgramLooksUpWhatOnlyTheDriverHas) {
     const Ran again = start(command({"./own", "svm", "2"}));
     EXPECT_EQ(again.out(), mixed(2));
     EXPECT_EQ(again->command->route, Route::direct);
+    std::filesystem::last_write_time(folder / "own", std::filesystem::file_time_type::clock::now());
+    EXPECT_EQ(start(command({"./own", "mix", "2"}))->command->route, Route::shared) << "it has been built anew";
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ kernel void stir(global uint* a, uint seed) { size_t i = get_global_id(0); a[i] 
 kernel void poke(global int* a, global const int* at) { a[at[0]] = 7; }
 kernel void spin(volatile global int* a) { while (a[0] == 0) a[1] += 1; }
 kernel void crawl(global uint* a, ulong n) { uint x = 1; for (ulong i = 0; i < n; ++i) x = x * x + 3; a[0] = x; }
+kernel void misalign(global float* a, int at) { *(global float4*)(a + at) *= 2; }
 kernel void say(int n) { printf("kernel %d\n", n); }
 )";
 constexpr const char* unguardable = R"(
@@ -80,6 +81,35 @@ struct Sample : PlainOpenCl {
         program = cl::Program(context, {device}, {{std::istreambuf_iterator<char>(file), {}}});
         program.build();
     }
+    /// Builds a kernel from a header, changes the header, and then does what moves it to another worker.
+    void outlive_header() const {
+        const auto from_header = [&](int value) {
+            std::ofstream("value.h") << "#define VALUE " << value << "\n";
+            return build("#include \"value.h\"\nkernel void set(global int* a) { a[0] = VALUE; }");
+        };
+        const cl::Buffer out = buffer_of({0});
+        const cl::Kernel first = bind(from_header(1), "set", out);
+        from_header(2);
+        const cl::Buffer index = buffer_of({0});
+        launch(bind(build(unguardable), "poke", out, index), 1);
+        launch(first, 1);
+        print(out);
+    }
+    /// Counts in a variable of the program's, before and after a time in which it is idle.
+    void count() const {
+        const cl::Buffer out = buffer_of({0});
+        const cl::Kernel kernel = bind(
+            build("global int n = 0; kernel void count(global int* a) { a[0] = ++n; }", "-cl-std=CL2.0"), "count", out);
+        launch(kernel, 1);
+        wait_for_go();
+        launch(kernel, 1);
+        print(out);
+    }
+    void wait_for_go() const {
+        queue.finish();
+        std::ofstream("ready" + std::to_string(number)).put('\n');
+        while (access("go", F_OK) != 0) usleep(5000);
+    }
     void fork_and_call() const {
         if (fork() == 0) print(data);
         int status = 0;
@@ -98,12 +128,10 @@ const std::map<std::string, std::function<void(Sample&)>> behaviours{
     {"type", [](Sample& it) { it.device.getInfo<CL_DEVICE_TYPE>(); }},
     {"crash", [](Sample&) { raise(SIGKILL); }},
     {"hang", [](Sample&) { pause(); }},
-    {"ready",
-     [](Sample& it) {
-         it.queue.finish();
-         std::ofstream("ready" + std::to_string(it.number)).put('\n');
-         while (access("go", F_OK) != 0) usleep(5000);
-     }},
+    {"ready", &Sample::wait_for_go},
+    {"header", &Sample::outlive_header},
+    {"count", &Sample::count},
+    {"misalign", [](Sample& it) { it.launch(it.bind(it.program, "misalign", it.data, int(it.number)), 1); }},
     {"spin",
      [](Sample& it) {
          const cl::Buffer flags = it.buffer_of({0, 0});

@@ -125,12 +125,17 @@ class Service(unittest.TestCase):
         self.assertEqual(self.run_("sh", "-c", " | ".join([*stages, "wc -c"])).stdout.strip(), "1000000")
 
     def test_an_idle_program_gives_way_to_one_that_needs_its_memory(self):
-        self.run_("pdlb-service", "start", "--memory", str((40 << 20) + 300))
+        self.run_("pdlb-service", "start", "--memory", str((40 << 20) + 250000))
         idle = self.start("pdlb-exec", SAMPLE, "ready", "7")
+        # This one's state cannot be saved, so it stays. Since it reads a pipe, it takes no core.
+        counter = self.start("sh", "-c", f"while [ ! -e go ]; do sleep 0.1; done | pdlb-exec {SAMPLE} count 8")
+        self.addCleanup((self.folder / "go").touch)
+        wait_until((self.folder / "ready8").exists)
         wait_until((self.folder / "ready7").exists)
         self.assertEqual(self.run_("pdlb-exec", SAMPLE, "leak", "40").returncode, 0)
         (self.folder / "go").touch()
         self.assertEqual(idle.communicate(timeout=60)[0], mixed(7))
+        self.assertEqual(counter.communicate(timeout=60)[0], "2 " + mixed(8))
 
     def test_it_ends_when_idle(self):
         service = self.service_in(self.run_("pdlb-service", "start", "--idle", "0.2").stdout)

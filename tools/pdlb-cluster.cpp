@@ -39,6 +39,8 @@ std::vector<run::RunProgram::Option> options_of(ClusterOptions& cluster) {
              [&](Text text) { cluster.block_bytes = cli::parse_size(text); }},
             {"--battery-reserve", "PERCENT", "The charge at which a rank hands its queue back (default: 5)",
              [&](Text text) { cluster.reserve_percent = parse_integer(text, 0, 100); }},
+            {"--rank-timeout", "SECONDS", "End the run when a rank is silent for this long; 0 for never (default: 60)",
+             [&](Text text) { cluster.rank_timeout_s = parse_integer(text, 0, million); }},
             {"--keep-binding", "", "Stay on the cores that mpirun has bound each rank to",
              [&](Text) { cluster.keeps_binding = true; }}};
 }

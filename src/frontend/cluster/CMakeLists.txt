@@ -6,7 +6,7 @@ if(NOT MPI_CXX_FOUND)
 endif()
 
 pdlb_part(cluster
-    SOURCES cluster_command.cpp migration.cpp distributor.cpp coordinator.cpp host_share.cpp participant.cpp bootstrap.cpp network.cpp job_groups.cpp transport.cpp
+    SOURCES cluster_command.cpp migration.cpp distributor.cpp coordinator.cpp host_share.cpp participant.cpp bootstrap.cpp heartbeats.cpp network.cpp job_groups.cpp transport.cpp
     USES pdlb_sharing pdlb_run pdlb_predict MPI::MPI_CXX)
 pdlb_command(cluster USES pdlb_cluster pdlb_run_main)
 add_dependencies(pdlb-cluster pdlb-worker)

@@ -59,7 +59,10 @@ public:
         try {
             const int status = serve(transport);
             pool_.wait_for_exit();
-            network_.leave(status > 128 ? now_s() + longest_wait_to_leave_s : HUGE_VAL);
+            const bool is_cut_short = status > 128 || participant_->was_aborted() || !network_.lost().empty();
+            network_.leave(is_cut_short ? now_s() + longest_wait_to_leave_s : HUGE_VAL);
+            if (!is_cut_short && !network_.lost().empty())
+                context_.console.warn(fmt::format("rank {} fell silent after the run had ended", network_.lost()[0]));
             return status;
         } catch (const Error& error) {
             pool_.close();
@@ -109,12 +112,22 @@ private:
             if (!participant_->has_left()) {
                 pool_.step(now_s() + transport.pause_s());
             } else {
+                if (!network_.lost().empty()) deadline_s = std::min(deadline_s, note_loss());
                 if (context_.signals.received() != 0)
                     deadline_s = std::min(deadline_s, now_s() + longest_wait_for_head_s);
                 std::this_thread::sleep_for(std::chrono::duration<double>(transport.pause_s()));
             }
         }
-        return 128 + context_.signals.received();
+        return context_.signals.received() != 0 ? 128 + context_.signals.received() : 1;
+    }
+
+    /// Returns until when to wait for the coordinator, which a launcher would kill at this rank's exit.
+    double note_loss() {
+        if (network_.lost().front() == coordinator_rank && !std::exchange(has_lost_coordinator_, true)) {
+            participant_->save_unconfirmed_output();
+            context_.console.tell(network_.describe_loss(coordinator_rank, network_.rank()));
+        }
+        return now_s() + network_.grace_s();
     }
 
     void deliver(Message message) {
@@ -134,12 +147,14 @@ private:
         [this](const CapturedOutput& out, const CapturedOutput& err) { return participant_->print(out, err); }};
     std::optional<Coordinator> coordinator_;
     std::optional<Participant> participant_;
+    bool has_lost_coordinator_ = false;
 };
 
 /// Joins the other ranks, and returns what `part` does.
-int as_rank(const std::function<int(Network&, run::StopSignals&, Bootstrap&)>& part) {
+int as_rank(const ClusterOptions& cluster,
+            const std::function<int(Network&, run::StopSignals&, Bootstrap&)>& part) try {
     run::StopSignals signals;  // Before MPI's threads.
-    Network network;
+    Network network(cluster.rank_timeout_s);
     Bootstrap bootstrap(network, signals);
     try {
         bootstrap.step([&](RankFacts&) { check_launcher(network.size()); });
@@ -149,6 +164,9 @@ int as_rank(const std::function<int(Network&, run::StopSignals&, Bootstrap&)>& p
         network.leave(HUGE_VAL);
         return 2;
     }
+} catch (const LostRankError& error) {
+    fmt::print(stderr, "pdlb-cluster: {}\n", printable(error.what()));
+    return 1;
 }
 
 }  // namespace
@@ -166,7 +184,7 @@ int run_on_cluster(run::RunOptions options, const ClusterOptions& cluster) {
     } catch (const Error&) {
         refusal = std::current_exception();  // To be reported once, and not by every rank.
     }
-    return as_rank([&](Network& network, run::StopSignals& signals, Bootstrap& bootstrap) {
+    return as_rank(cluster, [&](Network& network, run::StopSignals& signals, Bootstrap& bootstrap) {
         bootstrap.step([&](RankFacts&) {
             if (refusal) std::rethrow_exception(refusal);
             for (const schedule::NodeId rank : cluster.first_nodes) {
@@ -189,7 +207,7 @@ int run_on_cluster(run::RunOptions options, const ClusterOptions& cluster) {
 }
 
 int list_cluster_devices(const run::RunOptions& options, const ClusterOptions& cluster) {
-    return as_rank([&](Network& network, run::StopSignals&, Bootstrap& bootstrap) {
+    return as_rank(cluster, [&](Network& network, run::StopSignals&, Bootstrap& bootstrap) {
         runtime::ExecutorOptions pool = options.worker.executor;
         bootstrap.share_out_hosts(pool, cluster.keeps_binding);
         bootstrap.step([&](RankFacts& own) { own.devices = worker::WorkerExecutor::list_devices(pool); });

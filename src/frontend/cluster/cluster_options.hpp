@@ -14,6 +14,7 @@ struct ClusterOptions {
     std::vector<schedule::NodeId> first_nodes;  ///< Where jobs are first placed. Empty for all.
     std::optional<std::size_t> block_bytes;     ///< See `group_pictures`.
     unsigned reserve_percent = 5;
+    unsigned rank_timeout_s = 60;  ///< Zero for none.
     bool keeps_binding = false;
 };
 

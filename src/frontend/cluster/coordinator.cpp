@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "frontend/run/saved_output.hpp"
+
 namespace pdlb::cluster {
 namespace {
 
@@ -53,6 +55,7 @@ Coordinator::Coordinator(run::RunContext& context, const ClusterOptions& cluster
 
 void Coordinator::resume() {
     auto& [options, file, signals, console] = context_;
+    run::print_saved_output(context_);
     run::ResumeSearch search(file, run::read_journals(options.journal_path(), console.warner()), identities_);
     for (io::JobIndex job = 0; job < file.entries.size() && signals.received() == 0; ++job) {
         std::optional<run::ResumeSearch::Found> found = search.find(job);
@@ -110,7 +113,8 @@ void Coordinator::handle(schedule::NodeId from, StatusUpdate update) {
 }
 
 void Coordinator::handle(schedule::NodeId from, const FinalReport& final_report) {
-    ++final_reports_;
+    gone_.insert(from);
+    for (const schedule::NodeId silent : final_report.lost) losses_.emplace(silent, from);
     if (signal_ == 0) signal_ = final_report.signal;
     report_.restarts += final_report.restarts;
     report::NodeReport& node = report_.nodes[from];
@@ -148,13 +152,26 @@ void Coordinator::show_progress() {
     reporter_.note_running(std::move(all), std::nullopt);
 }
 
+void Coordinator::note_losses(const Network& network) {
+    for (const schedule::NodeId silent : network.lost()) {
+        gone_.insert(silent);
+        losses_.emplace(silent, coordinator_rank);
+    }
+    for (const auto [silent, watcher] : losses_) {
+        if (reported_losses_.insert(silent).second) reporter_.note_error(network.describe_loss(silent, watcher));
+    }
+}
+
 void Coordinator::step(Transport& transport) {
     if (status_) return;
-    const bool must_stop = signal_ != 0 || has_lost_output_ || distributor_.is_over() ||
+    note_losses(transport.network());
+    const Stop stop{signal_, signal_ != 0 || !losses_.empty()};
+    const bool must_stop = stop.kills || has_lost_output_ || distributor_.is_over() ||
                            (has_failure_ && context_.options.worker.session.fail_fast);
-    if (must_stop && (!stop_ || stop_->signal != signal_)) {
-        transport.broadcast(stop_.emplace(Stop{signal_}));
-        if (signal_ != 0) deadline_s_ = now_s() + final_report_timeout_s;
+    if (must_stop && stop_ != stop) {
+        transport.broadcast(stop_.emplace(stop));
+        const double wait_s = signal_ != 0 ? final_report_timeout_s : transport.network().grace_s() / 2;
+        if (stop.kills) deadline_s_ = std::min(deadline_s_, now_s() + wait_s);
     }
     if (!stop_) {
         for (GroupMessage& message : distributor_.take_ready(report_, identities_)) {
@@ -163,7 +180,7 @@ void Coordinator::step(Transport& transport) {
         }
     }
     show_progress();
-    if (final_reports_ < ranks_.size() && now_s() < deadline_s_) return;
+    if (gone_.size() < ranks_.size() && now_s() < deadline_s_) return;
     status_ = reporter_.conclude(signal_);
     transport.broadcast(Exit{*status_});
 }

@@ -27,6 +27,8 @@ private:
     std::optional<std::size_t> position_of(schedule::NodeId node, std::size_t device) const;
     void store(schedule::NodeId node, JobUpdate update);
     void show_progress();
+    /// Reports each lost rank once.
+    void note_losses(const Network& network);
 
     run::RunContext& context_;
     const std::vector<RankFacts> ranks_;
@@ -44,7 +46,9 @@ private:
     std::optional<Stop> stop_;  // The last that was sent.
     int signal_ = 0;
     double deadline_s_ = HUGE_VAL;
-    std::size_t final_reports_ = 0;
+    std::set<schedule::NodeId> gone_;                      // The ranks that have sent their FinalReport, or cannot.
+    std::map<schedule::NodeId, schedule::NodeId> losses_;  // Each lost rank, and the first that lost it.
+    std::set<schedule::NodeId> reported_losses_;
     std::optional<int> status_;
 };
 

@@ -60,12 +60,15 @@ struct Printed {
     bool is_last = true;  ///< Of one command.
 };
 
-/// From the coordinator: start no more jobs, or with a signal, kill those that run. A FinalReport answers it.
+/// From the coordinator: start no more jobs, or also kill those that run. A FinalReport answers it.
 struct Stop {
     int signal = 0;
+    bool kills = false;  ///< After a signal, or the loss of a rank.
+
+    bool operator==(const Stop&) const = default;
 };
 
-/// A rank's last message to the coordinator. One with a signal comes unasked.
+/// A rank's last message to the coordinator. One with a signal or a lost rank comes unasked.
 struct FinalReport {
     int signal = 0;
     unsigned restarts = 0;
@@ -73,6 +76,7 @@ struct FinalReport {
     bool is_retired = false;
     std::optional<report::NodeReport::Battery> battery;
     std::vector<std::optional<double>> energy_j;
+    std::vector<schedule::NodeId> lost;  ///< The ranks that no longer answer this one.
 };
 
 /// From the coordinator: the report is written.

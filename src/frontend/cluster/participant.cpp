@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "device/energy/battery.hpp"
+#include "frontend/run/saved_output.hpp"
 
 namespace pdlb::cluster {
 
@@ -36,19 +37,41 @@ void Participant::note_end(io::JobIndex job) {
 bool Participant::print(const CapturedOutput& out, const CapturedOutput& err) {
     if (transport_.rank() == coordinator_rank) return context_.print_captured(out, err);
     bool is_whole = true;
+    SentOutput& sent = unconfirmed_.emplace_back();
     try {
         out.read([&](std::string_view piece) {
             transport_.send(coordinator_rank, Printed{std::string(piece), "", false});
+            sent.out.append(piece);
         });
         err.read([&](std::string_view piece) {
             transport_.send(coordinator_rank, Printed{"", std::string(piece), false});
+            sent.err.append(piece);
         });
     } catch (const Error& error) {
         context_.console.tell(error.what());
         is_whole = false;
     }
-    transport_.send(coordinator_rank, Printed{});
+    sent.last_piece = transport_.send(coordinator_rank, Printed{});
     return is_whole;
+}
+
+void Participant::forget_confirmed_output() {
+    while (!unconfirmed_.empty() && transport_.network().has_arrived(unconfirmed_.front().last_piece))
+        unconfirmed_.pop_front();
+}
+
+void Participant::save_unconfirmed_output() {
+    constexpr double longest_wait_s = 0.1;
+    for (const double until_s = now_s() + longest_wait_s; !unconfirmed_.empty() && now_s() < until_s;) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        forget_confirmed_output();
+    }
+    SentOutput all;
+    for (const SentOutput& sent : std::exchange(unconfirmed_, {})) {
+        all.out += sent.out;
+        all.err += sent.err;
+    }
+    run::save_output(context_, transport_.rank(), all.out, all.err);
 }
 
 void Participant::handle(GroupMessage message) {
@@ -94,22 +117,26 @@ void Participant::send_update() {
     transport_.send(coordinator_rank, std::exchange(update_, {}));
 }
 
-void Participant::send_final_report(int signal) {
-    stop_ = Stop{signal};
-    if (signal != 0) pool_.abort();
+void Participant::send_final_report(Stop stop) {
+    stop_ = stop;
+    if (stop.kills) pool_.abort();
     send_update();
+    if (stop.kills) save_unconfirmed_output();  // While this rank has its journal, which a next run waits for.
     pool_.close();
     battery_.read(transport_.clock_s());
-    transport_.send(coordinator_rank, FinalReport{signal, pool_.report().restarts, messages_,
+    transport_.send(coordinator_rank, FinalReport{stop.signal, pool_.report().restarts, messages_,
                                                   sharer_.node().is_retired(transport_.rank()), battery_.battery(),
-                                                  pool_.report().energy_j});
+                                                  pool_.report().energy_j, transport_.network().lost()});
     has_left_ = true;
 }
 
 void Participant::step() {
     if (has_left_) return;
-    const int signal = context_.signals.received() != 0 ? context_.signals.received() : stop_.value_or(Stop{}).signal;
-    if (signal != 0 || (stop_ && !pool_.has_work())) return send_final_report(signal);
+    forget_confirmed_output();
+    Stop stop = stop_.value_or(Stop{});
+    if (context_.signals.received() != 0) stop.signal = context_.signals.received();
+    stop.kills = stop.kills || stop.signal != 0 || !transport_.network().lost().empty();
+    if (stop.kills || (stop_ && !pool_.has_work())) return send_final_report(stop);
     sharer_.set_clock(transport_.clock_s());
     pool_.set_origin(transport_.origin_s());
     for (const schedule::GroupId group : migration_.follow_pool()) update_.finished.push_back(group);

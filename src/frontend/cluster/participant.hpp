@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "frontend/cluster/cluster_options.hpp"
 #include "frontend/cluster/migration.hpp"
 #include "frontend/cluster/transport.hpp"
@@ -41,11 +43,23 @@ public:
     void step();
     /// Its pool is closed, and the coordinator has its FinalReport or soon will.
     bool has_left() const { return has_left_; }
+    /// Whether it has killed its jobs, for a signal or a lost rank.
+    bool was_aborted() const { return stop_ && stop_->kills; }
+    /// Saves for `--resume` what commands have printed and the coordinator has not received.
+    void save_unconfirmed_output();
 
 private:
+    /// What a command has printed, until the coordinator has its last piece.
+    struct SentOutput {
+        std::string out;
+        std::string err;
+        Network::SendId last_piece = 0;
+    };
+
+    void forget_confirmed_output();
     void check_battery();
     void send_update();
-    void send_final_report(int signal);
+    void send_final_report(Stop stop);
 
     const ClusterOptions& options_;
     Transport& transport_;
@@ -56,6 +70,7 @@ private:
     BatteryWatch battery_;
     double battery_due_s_ = 0;
     StatusUpdate update_;
+    std::deque<SentOutput> unconfirmed_;
     double ends_due_s_ = 0;
     double running_due_s_ = 0;
     std::size_t messages_ = 0;

@@ -16,13 +16,14 @@ PDLB_WIRE_FIELDS(GroupMessage, it.is_new, it.note, it.manifests)
 PDLB_WIRE_FIELDS(JobUpdate, it.end, it.attempts, it.moves, it.identity)
 PDLB_WIRE_FIELDS(StatusUpdate, it.ended, it.finished, it.running)
 PDLB_WIRE_FIELDS(Printed, it.out, it.err, it.is_last)
-PDLB_WIRE_FIELDS(FinalReport, it.signal, it.restarts, it.messages, it.is_retired, it.battery, it.energy_j)
+PDLB_WIRE_FIELDS(Stop, it.signal, it.kills)
+PDLB_WIRE_FIELDS(FinalReport, it.signal, it.restarts, it.messages, it.is_retired, it.battery, it.energy_j, it.lost)
 
-void Transport::send(schedule::NodeId to, const MessageBody& body) {
+Network::SendId Transport::send(schedule::NodeId to, const MessageBody& body) {
     std::string bytes;
     worker::WireWriter{bytes}(rank(), clock_s(), body);
-    network_.send(to, std::move(bytes));
     last_message_s_ = now_s();
+    return network_.send(to, std::move(bytes));
 }
 
 void Transport::broadcast(const MessageBody& body) {

@@ -13,12 +13,13 @@ public:
     /// The run's time starts now. The network must outlive this.
     explicit Transport(Network& network) : network_(network) {}
 
+    Network& network() { return network_; }
     schedule::NodeId rank() const { return network_.rank(); }
     /// When the run started, by `now_s`.
     double origin_s() const { return origin_s_; }
     double clock_s() const { return now_s() - origin_s_; }
 
-    void send(schedule::NodeId to, const MessageBody& body);
+    Network::SendId send(schedule::NodeId to, const MessageBody& body);
     /// To this rank too.
     void broadcast(const MessageBody& body);
     std::optional<Message> receive();

@@ -1,6 +1,6 @@
 pdlb_part(run
     SOURCES command_recorder.cpp console.cpp file_run.cpp journal.cpp kernel_search.cpp line_feed.cpp resume.cpp run_command.cpp
-            reporter.cpp run_options.cpp starter.cpp stop_signals.cpp
+            reporter.cpp run_options.cpp saved_output.cpp starter.cpp stop_signals.cpp
     USES pdlb_energy pdlb_report pdlb_worker_client)
 pdlb_embed(pdlb_run run::schema_files ${PROJECT_SOURCE_DIR}/schema jobs.schema.json)
 

@@ -6,6 +6,7 @@
 #include "frontend/run/file_run.hpp"
 #include "frontend/run/line_feed.hpp"
 #include "frontend/run/reporter.hpp"
+#include "frontend/run/saved_output.hpp"
 #include "support/clock.hpp"
 #include "worker/recovery_policy.hpp"
 
@@ -30,9 +31,11 @@ public:
         pool_.open_journal(options.journal_path());
         // NVML is slow to start, which a run that nobody will look at again need not wait for.
         if (!options.reports.empty()) pool_.measure_energy();
-        if (options.resume)
+        if (options.resume) {
+            print_saved_output(context_);
             search_.emplace(context_.file, read_journals(options.journal_path(), context_.console.warner()),
                             pool_.identities());
+        }
         run_jobs();
         if (feed_ != nullptr) close_stream();
         const int status = reporter_.conclude(signals_.received());

@@ -157,7 +157,7 @@ void Coordinator::note_losses(const Network& network) {
         gone_.insert(silent);
         losses_.emplace(silent, coordinator_rank);
     }
-    for (const auto [silent, watcher] : losses_) {
+    for (const auto& [silent, watcher] : losses_) {
         if (reported_losses_.insert(silent).second) reporter_.note_error(network.describe_loss(silent, watcher));
     }
 }

@@ -69,6 +69,7 @@ class Run:
 
 class Ranks(unittest.TestCase):
     maxDiff = None
+    launcher = MPIRUN
 
     def setUp(self) -> None:
         folder = tempfile.TemporaryDirectory()
@@ -83,15 +84,22 @@ class Ranks(unittest.TestCase):
     def write_jobs(self, *jobs: Json, **params: object) -> None:
         self.write("jobs.json", json.dumps({"params": params, "jobs": jobs}))
 
+    def cluster_command(self, *options: str, program: str = "pdlb-cluster") -> list[str]:
+        return [str(PROGRAMS / program), "jobs.json", "--report", "report.json", *options]
+
     def start(self, ranks: int | list[str], *options: str, **variables: str) -> subprocess.Popen[str]:
         """With no ranks, pdlb-run. A list has, for each rank, an assignment to a variable of its own."""
-        (self.folder / "report.json").unlink(missing_ok=True)
-        arguments = ["jobs.json", "--report", "report.json", *options]
-        cluster = [str(PROGRAMS / "pdlb-cluster"), *arguments]
+        if not ranks:
+            return self.launch(self.cluster_command(*options, program="pdlb-run"), **variables)
+        cluster = self.cluster_command(*options)
         if isinstance(ranks, list):
-            command = MPIRUN + [word for own in ranks for word in ["-n", "1", "env", own, *cluster, ":"]][:-1]
+            words = [word for own in ranks for word in ["-n", "1", "env", own, *cluster, ":"]][:-1]
         else:
-            command = [*MPIRUN, "-n", str(ranks), *cluster] if ranks else [str(PROGRAMS / "pdlb-run"), *arguments]
+            words = ["-n", str(ranks), *cluster]
+        return self.launch(self.launcher + words, **variables)
+
+    def launch(self, command: list[str], **variables: str) -> subprocess.Popen[str]:
+        (self.folder / "report.json").unlink(missing_ok=True)
         pipes: Json = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(command, cwd=self.folder, env=os.environ | variables, text=True, **pipes)
         self.addCleanup(process.terminate)

@@ -10,7 +10,7 @@
 namespace pdlb::api {
 namespace {
 
-/// Holds the jobs that follow a command until its outputs and its printing have been checked.
+/// Holds the jobs that follow a command until its printing has been checked.
 class CommandFollowers {
 public:
     explicit CommandFollowers(runtime::Executor& executor) : executor_(executor) {}
@@ -68,9 +68,9 @@ std::string print_captured(const CapturedOutput& text, std::FILE* stream) {
 Outcome conclude_command(const runtime::CommandJob& job, Outcome outcome) {
     std::string error = print_captured(job.out, stdout);
     print_captured(job.err, stderr);
-    if (outcome.status != Status::done) return outcome;
-    outcome.error = error.empty() ? io::check_made_outputs(job.spec) : std::move(error);
-    if (!outcome.error.empty()) outcome.status = Status::failed;
+    if (outcome.status != Status::done || error.empty()) return outcome;
+    outcome.status = Status::failed;
+    outcome.error = std::move(error);
     return outcome;
 }
 

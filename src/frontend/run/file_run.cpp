@@ -113,14 +113,12 @@ void FileRun::describe_command(io::JobIndex job, runtime::Submission& submission
         post(std::bind_front(&FileRun::note_start, this, job, Started{start, now_s()}), false);
     };
     submission.on_finish = [this, job, watched](const Outcome& outcome) {
-        const bool has_exited_well = outcome.status == Status::done;
-        const std::string fault = has_exited_well ? io::check_made_outputs(watched->job.spec) : "";
         auto end = [=, this](io::JobRecord record) {
             post(std::bind_front(&FileRun::note_command_end, this, job, outcome,
-                                 std::shared_ptr<const runtime::CommandJob>(watched, &watched->job), std::move(record),
-                                 fault));
+                                 std::shared_ptr<const runtime::CommandJob>(watched, &watched->job),
+                                 std::move(record)));
         };
-        if (!has_exited_well || !fault.empty()) return end({});
+        if (outcome.status != Status::done) return end({});
         recorder_.record(watched, outcome.command.value_or(CommandEnd{}).route, std::move(end));
     };
 }
@@ -268,13 +266,11 @@ void FileRun::note_end(io::JobIndex job, Outcome outcome, io::FileResult& result
 }
 
 void FileRun::note_command_end(io::JobIndex job, Outcome outcome,
-                               const std::shared_ptr<const runtime::CommandJob>& command, io::JobRecord record,
-                               std::string fault) {
+                               const std::shared_ptr<const runtime::CommandJob>& command, io::JobRecord record) {
     const bool is_lost = !(command->out.empty() && command->err.empty()) && !print_(command->out, command->err);
-    if (is_lost) fault = "what it printed cannot be written, so no more jobs start";
-    if (outcome.status == Status::done && !fault.empty()) {
+    if (outcome.status == Status::done && is_lost) {
         outcome.status = Status::failed;
-        outcome.error = std::move(fault);
+        outcome.error = "what it printed cannot be written, so no more jobs start";
     }
     const bool fails_fast =
         outcome.status == Status::failed && context_.options.worker.session.fail_fast && !report_.dry_run;

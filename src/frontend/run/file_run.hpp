@@ -102,9 +102,8 @@ private:
     void forget(io::JobIndex job);
     void note_start(io::JobIndex job, Started started);
     void note_end(io::JobIndex job, Outcome outcome, io::FileResult& result);
-    /// `fault` is why one that has exited with 0 is not done.
     void note_command_end(io::JobIndex job, Outcome outcome, const std::shared_ptr<const runtime::CommandJob>& command,
-                          io::JobRecord record, std::string fault);
+                          io::JobRecord record);
     void release_followers(io::JobIndex job, Status status);
 
     RunContext& context_;
@@ -121,7 +120,7 @@ private:
     std::vector<Job> jobs_;
     std::map<io::JobIndex, std::vector<io::Product>> products_;  // Of the jobs that have ended elsewhere.
     std::map<io::JobIndex, Started> running_;
-    DependencyGraph<io::JobIndex> held_;  // The jobs that follow a command wait until its outputs are checked and read.
+    DependencyGraph<io::JobIndex> held_;  // The jobs that follow a command wait until its outputs are read.
     std::size_t unfinished_ = 0;
     std::size_t unfinished_roots_ = 0;
     io::JobIndex first_unfinished_ = 0;  // None is before it.

@@ -7,6 +7,7 @@
 
 #include "report/summary.hpp"
 #include "support/clock.hpp"
+#include "worker/command/command_runner.hpp"
 
 namespace pdlb::run {
 
@@ -24,9 +25,12 @@ bool Reporter::note_end(io::JobIndex job) {
     return meter_.note_end(job, now_s());
 }
 
-void Reporter::print_failure(const report::JobReport& job) {
+void Reporter::print_failure(report::JobReport job) {
     constexpr std::size_t max_failures_shown = 50;
     if (++failures_ > max_failures_shown) return;
+    // A stderr with no file has just been printed whole.
+    if (std::string& error = job.outcome.error; job.command && job.command->spec.err.empty())
+        error.resize(std::min(error.size(), error.find(worker::stderr_quote_mark)));
     const auto [first, is_new] = first_to_fail_.emplace(digest_of(job.outcome.error), job.name);
     if (is_new || job.outcome.error.find('\n') == std::string::npos) {
         console_.write(stderr, console_.speaker() + ": " + report::format_failure(job));

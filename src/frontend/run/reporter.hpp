@@ -42,7 +42,7 @@ private:
         AtomicFile output;
     };
 
-    void print_failure(const report::JobReport& job);
+    void print_failure(report::JobReport job);
     void write(ReportFile& file) const;
 
     const RunOptions& options_;

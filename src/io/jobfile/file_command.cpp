@@ -1,7 +1,5 @@
 #include "io/jobfile/file_command.hpp"
 
-#include <fmt/core.h>
-
 namespace pdlb::io {
 namespace {
 
@@ -26,19 +24,6 @@ CommandFolders::CommandFolders(const std::filesystem::path& root_folder, const s
     const std::filesystem::path out = real_folder(out_folder);
     if (takes_streams) streams = out;
     root_from_journal = root.lexically_relative(out).string();
-}
-
-std::string check_made_outputs(const CommandSpec& command) {
-    for (const std::filesystem::path& output : command.outputs) {
-        std::error_code ignored;
-        const std::filesystem::file_status status = std::filesystem::status(output, ignored);
-        if (std::filesystem::is_directory(status))
-            return fmt::format(R"(its output {} is a folder: name its files in "outputs")", output.string());
-        if (std::filesystem::exists(status)) continue;
-        return fmt::format(R"(it exited with 0, but did not make its output {}: check the command and "outputs")",
-                           output.string());
-    }
-    return "";
 }
 
 }  // namespace pdlb::io

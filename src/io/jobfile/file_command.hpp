@@ -35,7 +35,4 @@ struct CommandFolders {
     std::string root_from_journal;  ///< Commands in two folders differ, even if they share a journal.
 };
 
-/// Why a command that has exited with 0 is not done. Empty if all its outputs are there.
-std::string check_made_outputs(const CommandSpec& command);
-
 }  // namespace pdlb::io

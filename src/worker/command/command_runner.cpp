@@ -36,13 +36,27 @@ std::string quote_stderr(const runtime::CommandJob& job) {
     const std::size_t first_end = text.find('\n');
     if (text.size() == quoted_bytes && first_end < text.size() - 1) text.erase(0, first_end + 1);
     text.erase(text.find_last_not_of(" \r\n") + 1);
-    return text.empty() ? text : ". Its stderr ends:\n" + text;
+    return text.empty() ? text : std::string(stderr_quote_mark) + text;
 }
 
 std::string describe_failed_exit(ProcessExit exit) {
     if (exit.status < 0) return "its exit status is lost, as this process ignores SIGCHLD";
     return exit.signal != 0 ? "it was ended by " + describe_exit(exit)
                             : fmt::format("it exited with status {}", exit.status);
+}
+
+/// Why a command that has exited with 0 is not done. Empty if all its outputs are there.
+std::string check_made_outputs(const CommandSpec& command) {
+    for (const std::filesystem::path& output : command.outputs) {
+        std::error_code ignored;
+        const std::filesystem::file_status status = std::filesystem::status(output, ignored);
+        if (std::filesystem::is_directory(status))
+            return fmt::format(R"(its output {} is a folder: name its files in "outputs")", output.string());
+        if (std::filesystem::exists(status)) continue;
+        return fmt::format(R"(it exited with 0, but did not make its output {}: check the command and "outputs")",
+                           output.string());
+    }
+    return "";
 }
 
 std::vector<std::string> ids_of(const std::vector<DeviceInfo>& devices, std::string_view selector = "") {
@@ -300,9 +314,11 @@ void CommandRunner::note_exit(runtime::JobId id) {
     Outcome& outcome = job.outcome;
     outcome.end_s = now_s();
     outcome.command = CommandEnd{exit.signal != 0 ? 128 + exit.signal : exit.status};
-    if (outcome.status == Status::done && (outcome.command->exit_code != 0 || !process->error().empty())) {
-        outcome.status = Status::failed;
-        outcome.error = process->error().empty() ? describe_failed_exit(exit) : process->error();
+    if (outcome.status == Status::done) {
+        outcome.error = !process->error().empty()         ? process->error()
+                        : outcome.command->exit_code != 0 ? describe_failed_exit(exit)
+                                                          : check_made_outputs(job.submission->command->spec);
+        if (!outcome.error.empty()) outcome.status = Status::failed;
     }
     if (outcome.status != Status::done) outcome.error += quote_stderr(*job.submission->command);
     if (job.request == 0) return conclude(id, {.failure = "its work may have been lost, as pdlb-service has died"});

@@ -11,6 +11,9 @@
 
 namespace pdlb::worker {
 
+/// In a command's error, what comes before the end of its stderr.
+constexpr std::string_view stderr_quote_mark = ". Its stderr ends:\n";
+
 /// Runs a WorkerExecutor's commands, when and where a service says: the resident one if that runs and the options are
 /// its own, or else one for this executor. It has no thread: the executor's loop steps it, under the executor's lock.
 class CommandRunner {

@@ -114,6 +114,17 @@ class JobFiles(Folder):
         self.assertIn("cannot read its input", self.jobs["hungry"]["error"])
         self.assertFalse((self.folder / "ran").exists())
 
+    def test_retry_a_command_that_leaves_out_an_output(self):
+        self.write_jobs(shell("late", "if [ -e tried ]; then touch made; fi; touch tried", outputs="made", retries=2))
+        self.run_with("jobs.json")
+        self.assertEqual(self.jobs["late"]["attempts"], 2)
+
+    def test_print_the_stderr_of_a_failed_command_once(self):
+        self.write_jobs(shell("a", "echo one >&2; false"), shell("b", "echo two >&2; false", stderr="log"))
+        run = self.run_with("jobs.json", "-q", status=1)
+        self.assertEqual([run.stderr.count(word) for word in ("one", "two")], [1, 1], run.stderr)
+        self.assertEqual([self.jobs[name]["error"].splitlines()[-1] for name in "ab"], ["one", "two"])
+
     def test_report_exit_codes_routes_and_words(self):
         self.write_jobs(
             shell("bad", "echo said; echo why >&2; exit 3", retries=1),

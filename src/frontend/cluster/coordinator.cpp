@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/run/saved_output.hpp"
+#include "support/settings.hpp"
 
 namespace pdlb::cluster {
 namespace {
@@ -182,6 +183,8 @@ void Coordinator::step(Transport& transport) {
     show_progress();
     if (gone_.size() < ranks_.size() && now_s() < deadline_s_) return;
     status_ = reporter_.conclude(signal_);
+    if (!losses_.empty() && env::ompi_comm_world_size.find() != nullptr)
+        context_.console.tell("mpirun may now wait minutes for a host that it cannot reach: Ctrl-C then loses nothing");
     transport.broadcast(Exit{*status_});
 }
 

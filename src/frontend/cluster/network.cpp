@@ -92,10 +92,13 @@ std::vector<schedule::NodeId> Network::lost() const {
 
 std::string Network::describe_loss(schedule::NodeId silent, schedule::NodeId watcher) const {
     const std::lock_guard lock(mutex_);
+    const auto name_of = [&](schedule::NodeId rank) {
+        return hosts_.empty() ? fmt::format("rank {}", rank) : fmt::format("rank {} on {}", rank, hosts_[rank]);
+    };
     return fmt::format(
-        "rank {}{} has not answered rank {} for {} s (--rank-timeout), so the run ends: check that host and its "
-        "network, then finish the run with --resume",
-        silent, hosts_.empty() ? "" : fmt::format(", on {},", hosts_[silent]), watcher, timeout_s_);
+        "{} has not answered {} for {} s (--rank-timeout), so the run ends: check the hosts and the network, then "
+        "finish the run with --resume",
+        name_of(silent), name_of(watcher), timeout_s_);
 }
 
 std::string Network::host() const {

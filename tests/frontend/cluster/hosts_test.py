@@ -1,5 +1,6 @@
 """pdlb-cluster on hosts that reach each other only over TCP, and whose links drop."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -7,10 +8,9 @@ import sys
 import time
 import unittest
 
-from hosts import Hosts, why_no_hosts
+from hosts import Hosts, ip, why_no_hosts
 from ranks import Json, Run, churn, sweep
 
-TIMEOUT = ("--rank-timeout", "1")
 WAIT = 'until [ -e "$0" ]; do sleep 0.02; done'
 
 
@@ -35,7 +35,7 @@ class Links(Hosts):
             sweep(24, passes=2e7),
             churn("taker", 100, start="job-0"),
             shell("say-{v}", meet + "; hostname > {v}.host; yes {v} | head -c 1200000", after="job-*", timeout=30,
-                  sweep={"v": {"from": 10, "to": 10 + 2 * os.cpu_count() + 8}}),
+                  sweep={"v": {"from": 10, "to": 10 + 2 * len(os.sched_getaffinity(0)) + 8}}),
         )  # fmt: skip
         run = self.run_on(3, "-q", "--start-on", "0", "--sharing", "receiver")
         self.assertEqual(run.all_but("done"), {})
@@ -57,14 +57,17 @@ class Links(Hosts):
 
     def drop_links(self, *nets: str) -> subprocess.Popen[str]:
         """Those of node2. On each rank, one command has ended before, one ends just after, and one goes on."""
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("each rank needs two cores, to run two commands at once")
         self.write_jobs(
             on_each_rank("before", "true", ""),
             on_each_rank("during", WAIT, "dropped", after="before-*"),
             on_each_rank("endless", '[ -e "$0" ] || (sleep 600 & sleep 600)', "mended", after="before-*"),
             churn("last", 1, after=["during-*", "endless-*"]),
         )
-        mpirun = self.start(3, "--sharing", "none", *TIMEOUT)
+        mpirun = self.start(3, "--sharing", "none", "--rank-timeout", "2")
         self.wait_for_starts("during")
+        self.wait_for_starts("endless")
         self.set_links("node2", "down", *nets)
         self.write("dropped", "")
         return mpirun
@@ -73,7 +76,7 @@ class Links(Hosts):
         self.wait_for(lambda: {name for host in self.HOSTS for name in self.processes_on(host).values()} <= {"orted"})
 
     def check_loss_and_resume(self, lost: Run) -> None:
-        self.assertRegex(lost.err, r"rank 2, on node2, has not answered rank 0 for 1 s .* --resume")
+        self.assertRegex(lost.err, r"rank 2 on node2 has not answered rank 0 on node0 for 2 s .* --resume")
         undone = ["during-2", "endless-0", "endless-1", "endless-2", "last"]
         self.assertEqual(lost.all_but("done"), dict.fromkeys(undone, "cancelled"))
 
@@ -92,6 +95,8 @@ class Links(Hosts):
         self.check_loss_and_resume(lost)
 
     def test_mpiruns_link_drops_too(self) -> None:
+        # mpirun outlasts the ranks until TCP gives its connection up, which takes 15 minutes by default.
+        ip("netns", "exec", f"{self.prefix}-switch", "sh", "-c", "echo 2 > /proc/sys/net/ipv4/tcp_retries2")
         lost = self.finish(self.drop_links("ranks", "launch"), 1)
         self.wait_until_ranks_are_gone()
         self.set_links("node2", "up", "ranks", "launch")
@@ -102,10 +107,18 @@ class Links(Hosts):
         # Rank 0 prints to a pipe of its own, since mpirun would take all that it is given.
         os.mkfifo(self.folder / "pipe")
         self.launcher += ["-n", "3", "sh", "-c", '[ $(hostname) != node0 ] || exec > pipe; exec "$@"', "sh"]
-        mpirun = self.launch([*self.launcher, *self.cluster_command("-q", "--sharing", "none", *TIMEOUT)])
+        journal = self.enterContext((self.folder / "jobs.journal").open("w"))
+        fcntl.flock(journal, fcntl.LOCK_EX)
+        mpirun = self.launch([*self.launcher, *self.cluster_command("-q", "--sharing", "none", "--rank-timeout", "1")])
         with (self.folder / "pipe").open() as pipe:
+            # Rank 0 keeps the others waiting at the start, as it does while it reads files for --resume.
+            self.assertTrue(mpirun.stderr and any("waiting for another run" in line for line in mpirun.stderr))
+            time.sleep(1.3)
+            journal.close()
             self.wait_for_starts("say")
-            ranks = [id for host in self.HOSTS for id, name in self.processes_on(host).items() if name == "pdlb-cluster"]
+            names = [entry for host in self.HOSTS for entry in self.processes_on(host).items()]
+            ranks = [process for process, name in names if name == "pdlb-cluster"]
+            self.assertEqual(len(ranks), 3)
             # Each leaves the others' heartbeats unanswered for a moment, before they stop and after they go on.
             for number, order, pause_s in ((signal.SIGSTOP, ranks, 1.2), (signal.SIGCONT, ranks[::-1], 0)):
                 for rank in order:
@@ -114,7 +127,7 @@ class Links(Hosts):
                 time.sleep(pause_s)
             self.write("continued", "")
             printed = pipe.read(1)
-            time.sleep(1.5)
+            time.sleep(1.3)
             printed += pipe.read()
         self.assertEqual(self.finish(mpirun).all_but("done"), {})
         self.assertEqual(len(printed), 3 * len("0\n" * 1000000 + "say-0\n"))

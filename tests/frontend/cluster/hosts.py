@@ -16,11 +16,11 @@ from ranks import MPIRUN, Ranks
 SUBNETS = {"launch": "10.0.1", "ranks": "10.0.2"}
 os.environ["PATH"] += ":/usr/sbin:/sbin"
 
-# mpirun calls this as it would ssh.
+# mpirun calls this as it would ssh. A daemon that is cut off outlasts mpirun, so it must not hold mpirun's streams.
 AGENT = """#!/bin/sh
 host=$1
 shift
-exec ip netns exec {prefix}-$host unshare --uts sh -c "hostname $host; $*"
+exec ip netns exec {prefix}-$host unshare --uts sh -c "hostname $host; $*" >> "$0.log" 2>&1
 """
 
 
@@ -89,12 +89,12 @@ class Hosts(Ranks):
         return name
 
     def processes_on(self, host: str) -> dict[int, str]:
-        """Their names, by id. Only this test has started any in its namespaces."""
-        names = {}
+        """Their command lines, by id. Only this test has started any in its namespaces."""
+        lines = {}
         for process in ip("netns", "pids", f"{self.prefix}-{host}").split():
             with contextlib.suppress(OSError):
-                names[int(process)] = Path(f"/proc/{process}/comm").read_text().strip()
-        return names
+                lines[int(process)] = Path(f"/proc/{process}/cmdline").read_text()
+        return lines
 
     def kill_all_on(self, host: str) -> None:
         for process in self.processes_on(host):

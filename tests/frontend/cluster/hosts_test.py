@@ -73,7 +73,8 @@ class Links(Hosts):
         return mpirun
 
     def wait_until_ranks_are_gone(self) -> None:
-        self.wait_for(lambda: {name for host in self.HOSTS for name in self.processes_on(host).values()} <= {"orted"})
+        """With their workers and commands. Only mpirun's daemons may be left."""
+        self.wait_for(lambda: all("orted" in line for host in self.HOSTS for line in self.processes_on(host).values()))
 
     def check_loss_and_resume(self, lost: Run) -> None:
         self.assertRegex(lost.err, r"rank 2 on node2 has not answered rank 0 on node0 for 2 s .* --resume")
@@ -116,8 +117,8 @@ class Links(Hosts):
             time.sleep(1.3)
             journal.close()
             self.wait_for_starts("say")
-            names = [entry for host in self.HOSTS for entry in self.processes_on(host).items()]
-            ranks = [process for process, name in names if name == "pdlb-cluster"]
+            lines = [entry for host in self.HOSTS for entry in self.processes_on(host).items()]
+            ranks = [process for process, line in lines if line.startswith(self.cluster_command()[0])]
             self.assertEqual(len(ranks), 3)
             # Each leaves the others' heartbeats unanswered for a moment, before they stop and after they go on.
             for number, order, pause_s in ((signal.SIGSTOP, ranks, 1.2), (signal.SIGCONT, ranks[::-1], 0)):

@@ -76,13 +76,13 @@ class Links(Hosts):
         """With their workers and commands. Only mpirun's daemons may be left."""
         self.wait_for(lambda: all("orted" in line for host in self.HOSTS for line in self.processes_on(host).values()))
 
-    def check_loss_and_resume(self, lost: Run) -> None:
+    def check_loss_and_resume(self, lost: Run, ranks: int) -> None:
         self.assertRegex(lost.err, r"rank 2 on node2 has not answered rank 0 on node0 for 2 s .* --resume")
         undone = ["during-2", "endless-0", "endless-1", "endless-2", "last"]
         self.assertEqual(lost.all_but("done"), dict.fromkeys(undone, "cancelled"))
 
         self.write("mended", "")
-        resumed = self.run_on(3, "--resume")
+        resumed = self.run_on(ranks, "--resume")
         self.assertEqual(resumed.all_but("resumed"), dict.fromkeys(undone[1:], "done"))
         commands = [f"{name}-{v}" for name in ("before", "during", "endless") for v in range(3)]
         self.assertEqual(sorted((self.folder / "finished").read_text().split()), commands)
@@ -93,7 +93,7 @@ class Links(Hosts):
         lost = self.finish(self.drop_links("ranks"), 1)
         self.wait_until_ranks_are_gone()
         self.set_links("node2", "up", "ranks")
-        self.check_loss_and_resume(lost)
+        self.check_loss_and_resume(lost, ranks=0)
 
     def test_mpiruns_link_drops_too(self) -> None:
         # mpirun outlasts the ranks until TCP gives its connection up, which takes 15 minutes by default.
@@ -101,7 +101,7 @@ class Links(Hosts):
         lost = self.finish(self.drop_links("ranks", "launch"), 1)
         self.wait_until_ranks_are_gone()
         self.set_links("node2", "up", "ranks", "launch")
-        self.check_loss_and_resume(lost)
+        self.check_loss_and_resume(lost, ranks=3)
 
     def test_ranks_that_are_suspended_or_blocked_are_not_lost(self) -> None:
         self.write_jobs(on_each_rank("say", WAIT + "; yes {v} | head -c 2000000", "continued"))

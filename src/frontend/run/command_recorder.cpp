@@ -80,9 +80,9 @@ void CommandRecorder::note_start(WatchedCommand& watched) {
 std::set<std::string> CommandRecorder::kernel_files_of(const WatchedCommand& watched, Route route) {
     const runtime::CommandJob& job = watched.job;
     if (job.sources.empty() && route == Route::shared) return {};
-    KernelSearch::Question question{job.spec.folder,        job.files,       {}, job.sources,
-                                    route != Route::shared, watched.start_ns};
-    if (std::erase(question.sources, "") > 0) question.has_unseen_kernels = true;
+    std::vector<std::string> sources = job.sources;
+    const bool has_unseen = std::erase(sources, "") > 0 || route != Route::shared;
+    KernelSearch::Question question{job.spec.folder, job.files, {}, sources, has_unseen, watched.start_ns};
     for (const WatchedCommand::File& program : watched.programs) question.programs.push_back(program.path);
     for (const auto& [path, stamp] : watched.arguments) {
         // Any other file that has changed is taken for a result.

@@ -45,12 +45,17 @@ std::size_t call_alignment(const llvm::CallBase& call) {
     return alignment;
 }
 
+/// Of a load or a store.
+std::size_t alignment_of_access(const llvm::Instruction& instruction) {
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+    return (load != nullptr ? load->getAlign() : llvm::cast<llvm::StoreInst>(instruction).getAlign()).value();
+}
+
 std::size_t instruction_alignment(const llvm::Instruction& instruction) {
     if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) return call_alignment(*call);
     const llvm::Value* pointer = llvm::getLoadStorePointerOperand(&instruction);
     if (pointer == nullptr || !may_point_into_buffer(*pointer)) return 1;
-    const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
-    return (load != nullptr ? load->getAlign() : llvm::cast<llvm::StoreInst>(instruction).getAlign()).value();
+    return alignment_of_access(instruction);
 }
 
 /// Whether every way of making the pointer gives a multiple of `alignment`. Those in `seen` are checked already.
@@ -151,10 +156,10 @@ bool may_be_misaligned(llvm::Function& kernel) {
         llvm::SmallPtrSet<const llvm::Value*, 8> seen;
         return alignment > 1 && !is_aligned(pointer, llvm::Align(alignment), kernel.getParent()->getDataLayout(), seen);
     };
-    for (llvm::Instruction* instruction : reachable_instructions(kernel)) {
+    for (const llvm::Instruction* instruction : reachable_instructions(kernel)) {
         if (instruction->getFunction() != &kernel) return true;  // It could not be inlined.
         const llvm::Value* pointer = llvm::getLoadStorePointerOperand(instruction);
-        if (pointer != nullptr && fails(pointer, llvm::getLoadStoreAlignment(instruction).value())) return true;
+        if (pointer != nullptr && fails(pointer, alignment_of_access(*instruction))) return true;
         const auto* call = llvm::dyn_cast<llvm::CallBase>(instruction);
         const std::optional<Builtin> builtin = call != nullptr ? builtin_called(*call) : std::nullopt;
         for (unsigned index = 0; call != nullptr && index < call->arg_size(); ++index) {

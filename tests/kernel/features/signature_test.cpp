@@ -77,6 +77,24 @@ TEST(Signature, EveryWayToWriteThroughAPointerIsSeen) {
                             "async_work_group_copy(p, tile, n, 0);", "((global View*)p)[0] = ((global View*)out)[n];"});
 }
 
+TEST(Signature, OnlyACastAtAnUnprovenOffsetMayMisalign) {
+    const std::vector<std::string> aligned{"p[n] = tile[n];",
+                                           "((global float4*)p)[n] = 1;",
+                                           "*(global float4*)(p + 4 * n + 8) = 1;",
+                                           "vstore4((float4)1, 0, p + n); atomic_inc((global int*)p + n);",
+                                           "for (global float* q = p; q < p + n; q += 3) *q = 1;",
+                                           "float own[8] = {0}; own[n] = 1; p[0] = own[n + 1];"};
+    const std::vector<std::string> misaligned{"*(global float4*)(p + 1) = 1;", "*(global float2*)(p + n) = 1;",
+                                              "for (global float* q = p; q < p + n; q += 3) *(global float4*)q = 1;",
+                                              "atomic_inc((global int*)((global char*)p + n));",
+                                              "*(local float4*)(tile + n) = 1;"};
+    for (const auto* bodies : {&aligned, &misaligned}) {
+        const auto kernels = kernels_of("", "global float* p, local float* tile, int n", *bodies);
+        for (std::size_t index = 0; index < bodies->size(); ++index)
+            EXPECT_EQ(kernels.at(index).signature.may_be_misaligned, bodies == &misaligned) << (*bodies)[index];
+    }
+}
+
 TEST(Signature, AlignmentFollowsCastsAndBuiltins) {
     const std::vector<std::string> bodies{"p[0] = 1;",
                                           "((global float8*)p)[0] = 1;",

@@ -28,18 +28,23 @@ constexpr int status_of_own_failure = 125;
 constexpr int status_if_not_runnable = 126;
 constexpr int status_if_missing = 127;
 
-[[noreturn]] void become(std::vector<std::string> words, std::vector<std::string> environment) {
+[[noreturn]] void exec_program(std::vector<std::string> words, std::vector<std::string> environment) {
     execvpe(words[0].c_str(), null_terminated(words).data(), null_terminated(environment).data());
     const int code = errno;
-    fmt::print(stderr, "pdlb-exec: cannot run {}: {}\n", printable(words[0]), std::strerror(code));
+    const bool is_here =
+        code == ENOENT && words[0].find('/') == std::string::npos && access(words[0].c_str(), X_OK) == 0;
+    fmt::print(stderr, "pdlb-exec: cannot run {}: {}{}\n", printable(words[0]), std::strerror(code),
+               is_here ? "; put ./ before the name for the one in this folder" : "");
     _exit(code == ENOENT ? status_if_missing : status_if_not_runnable);
 }
 
-/// Whether stdin is a pipe that something may still write to.
+/// Whether stdin is an open pipe that was made for this process, as in a pipeline, and is not just its parent's.
 bool reads_pipe() {
     struct stat input {};
+    struct stat parents {};
     pollfd ended{STDIN_FILENO, 0, 0};
-    return fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode) && poll(&ended, 1, 0) == 0;
+    if (fstat(STDIN_FILENO, &input) != 0 || !S_ISFIFO(input.st_mode) || poll(&ended, 1, 0) != 0) return false;
+    return stat(fmt::format("/proc/{}/fd/0", getppid()).c_str(), &parents) != 0 || parents.st_ino != input.st_ino;
 }
 
 /// Passes on the signals that were sent to this process. Those of the terminal reach the program by themselves.
@@ -58,7 +63,7 @@ ProcessExit run_program(const std::vector<std::string>& words, const std::vector
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent) _exit(status_of_own_failure);
         std::signal(SIGCHLD, child_handler);
         sigprocmask(SIG_SETMASK, &before, nullptr);
-        become(words, environment);
+        exec_program(words, environment);
     }
     // The other ends of pipes are to see when the program closes its own.
     close(STDIN_FILENO);
@@ -98,7 +103,7 @@ std::optional<Answer> ask(ServiceClient& service, const ClientMessage& question)
 int run(const std::vector<std::string>& words, const std::string& selector, Request request) {
     std::vector<std::string> environment = this_environment();
     // Within a command, it is part of that command's job, and would wait in vain for that job's core.
-    if (!env::pdlb_job.value().empty()) become(words, environment);
+    if (!env::pdlb_job.value().empty()) exec_program(words, environment);
     request.name = join(words, " ");
     request.key = key_of(words, std::filesystem::current_path());
     request.starts_at_once = reads_pipe();
@@ -106,14 +111,7 @@ int run(const std::vector<std::string>& words, const std::string& selector, Requ
     std::optional<Start> start;
     while (!start) {
         service = ServiceClient::join_or_start({.is_resident = true});
-        std::vector<std::string> ids;
-        request.devices.clear();
-        for (const DeviceInfo& device : service->welcome->devices) {
-            ids.push_back(device.id);
-            if (device.matches(selector)) request.devices.push_back(device.id);
-        }
-        if (request.devices.empty())
-            throw Error(fmt::format("there is no device '{}': this machine has {}", selector, join(ids)));
+        request.devices = ids_matching(service->welcome->devices, selector);
         start = ask<Start>(*service, Submit{{request}});
     }
     point_to_platform(environment, *service->welcome, start->ticket);
@@ -139,7 +137,8 @@ int main(int argc, char** argv) {
         "pdlb-exec");
     app.footer(
         "The program and its arguments follow the options, as in: pdlb-exec --device gpu ./solve 1024\n"
-        "Exit status: the program's; 70 if its work was lost; 125 if pdlb-exec fails; 126 or 127 if it cannot be run.");
+        "Exit status: the program's; 70 if its work was lost and it gives none; 125 if pdlb-exec fails; 126 or 127 if "
+        "it cannot be run.");
     std::string device;
     Request request;
     app.add_option("--device", device, "Use only this: cpu, gpu or an id, as in gpu0")->type_name("DEVICE");
@@ -148,7 +147,7 @@ int main(int argc, char** argv) {
            [&](const std::string& name) {
                request.route = Route(std::ranges::find(route_names, name) - route_names.begin());
            },
-           "The quickest route that it may take (default: shared)")
+           "private or direct skips the routes before it (default: shared)")
         ->type_name("ROUTE")
         ->check(CLI::IsMember(std::vector<std::string>(route_names.begin(), route_names.end())));
     cli::add_tune_option(app, request.tune, "Tune kernels, which changes no result; off runs them as they are written");

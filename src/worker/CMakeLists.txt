@@ -5,7 +5,7 @@ pdlb_part(channel SOURCES channel.cpp platform/calls.cpp)
 pdlb_part(protocol SOURCES protocol.cpp timed_job.cpp USES pdlb_channel pdlb_runtime)
 
 pdlb_part(service_client
-    SOURCES service/command_key.cpp service/places.cpp service/service_client.cpp
+    SOURCES service/address.cpp service/command_key.cpp service/service_client.cpp
     USES pdlb_channel pdlb_support)
 
 # The client's side, which never calls OpenCL.
@@ -25,7 +25,8 @@ pdlb_command(worker USES pdlb_platform)
 
 pdlb_part(service
     SOURCES service/command_history.cpp service/command_queue.cpp service/command_record.cpp service/listener.cpp
-            service/memory_grants.cpp service/service.cpp service/standby_worker.cpp service/worker_pool.cpp
+            service/memory_grants.cpp service/platform_library.cpp service/service.cpp service/standby_worker.cpp
+            service/worker_pool.cpp
     USES pdlb_runtime pdlb_service_client)
 pdlb_command(service USES pdlb_service)
 add_dependencies(pdlb-service pdlb-worker)

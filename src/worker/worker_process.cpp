@@ -11,8 +11,8 @@
 
 #include "pdlb/error.hpp"
 #include "support/log.hpp"
+#include "worker/service/address.hpp"
 #include "worker/service/greeting.hpp"
-#include "worker/service/places.hpp"
 #include "worker/wire_fields.hpp"
 
 namespace pdlb::worker {
@@ -89,7 +89,7 @@ bool WorkerProcess::borrow(const WorkerImage& image, const Descriptor& far_end) 
         const Descriptor folder(open(".", O_PATH | O_CLOEXEC));
         for (const Descriptor* each : {&far_end, &image.memory, &image.out, &image.err, &folder})
             loan.attach(each->get());
-        loan.queue(service::Opening(service::Borrow{service::circumstances()}));
+        loan.queue(service::Opening(service::Borrow{service::inherited_state()}));
         loan.flush();
         const auto answer = loan.await<service::BorrowAnswer>().value_or(service::Refusal{"it has ended"});
         if (const auto* refusal = std::get_if<service::Refusal>(&answer)) throw Error(refusal->reason);

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "pdlb/error.hpp"
+#include "support/log.hpp"
 #include "support/settings.hpp"
 
 namespace pdlb::worker {
@@ -67,6 +68,8 @@ std::string find_program(const CommandSpec& command) {
     if (name.find('/') != std::string::npos) {
         if (can_run(here)) return here;
         const std::string shown = here.lexically_normal();
+        if (command.words.size() == 1 && name.find(' ') != std::string::npos && !fs::exists(here, ignored))
+            throw Error(fmt::format("there is no program {}: give each argument as a word of its own", shown));
         throw Error(fs::is_regular_file(here, ignored)
                         ? fmt::format("the program {} may not be run: use chmod +x", shown)
                         : fmt::format("there is no program {}: build it, or correct the path", shown));
@@ -113,8 +116,8 @@ CommandProcess::CommandProcess(runtime::CommandJob& job, std::vector<std::string
                 descriptors.push_back((write_ends.at(stream) = std::move(write_end)).get());
             }
         }
-        lifeline_ = make_pipe();
-        descriptors.push_back(lifeline_[0].get());
+        death_pipe_ = make_pipe();
+        descriptors.push_back(death_pipe_[0].get());
         process_.emplace(ChildProcess::Start{program,
                                              spec.words,
                                              std::move(descriptors),
@@ -126,9 +129,10 @@ CommandProcess::CommandProcess(runtime::CommandJob& job, std::vector<std::string
         throw Error(explain_failed_start(spec.words[0], error.code()));
     }
     // The command holds this pipe's other end. When this one closes, as at any death, the kernel kills the group.
-    fcntl(lifeline_[0].get(), F_SETOWN, -process_->id());
-    fcntl(lifeline_[0].get(), F_SETSIG, SIGKILL);
-    fcntl(lifeline_[0].get(), F_SETFL, O_ASYNC);
+    const int watched = death_pipe_[0].get();
+    if (fcntl(watched, F_SETOWN, -process_->id()) != 0 || fcntl(watched, F_SETSIG, SIGKILL) != 0 ||
+        fcntl(watched, F_SETFL, O_ASYNC) != 0)
+        PDLB_LOG(info, "worker", "{} would outlive this process: {}", program, std::generic_category().message(errno));
     exit_event_ = Descriptor(int(syscall(SYS_pidfd_open, process_->id(), 0)));
 }
 
@@ -203,7 +207,7 @@ void CommandProcess::stop() {
 }
 
 ProcessExit CommandProcess::finish() {
-    fcntl(lifeline_[0].get(), F_SETFL, 0);  // A daemon that it has started may stay.
+    fcntl(death_pipe_[0].get(), F_SETFL, 0);  // A daemon that it has started may stay.
     ProcessExit exit = process_->wait();
     // A new process starts with the peak of its parent, which then hides a lower one.
     rusage own{};

@@ -42,7 +42,7 @@ private:
 
     runtime::CommandJob& job_;
     std::array<Descriptor, 2> pipes_;  // Of stdout and stderr, while they are open.
-    std::array<Descriptor, 2> lifeline_;
+    std::array<Descriptor, 2> death_pipe_;
     std::optional<ChildProcess> process_;
     Descriptor exit_event_;
     bool has_exited_ = false;

@@ -59,14 +59,6 @@ std::string check_made_outputs(const CommandSpec& command) {
     return "";
 }
 
-std::vector<std::string> ids_of(const std::vector<DeviceInfo>& devices, std::string_view selector = "") {
-    std::vector<std::string> ids;
-    for (const DeviceInfo& device : devices) {
-        if (device.matches(selector)) ids.push_back(device.id);
-    }
-    return ids;
-}
-
 }  // namespace
 
 void CommandRunner::open() {
@@ -194,10 +186,10 @@ void CommandRunner::listen(const std::vector<DeviceInfo>& numbering) {
 void CommandRunner::handle(service::Welcome welcome) {
     const std::vector<std::string>& selectors = options_.executor.devices;
     devices_ = welcome.devices;
-    for (const std::string& selector : selectors) {
-        if (ids_of(devices_, selector).empty())
-            refusal_ = {fmt::format("there is no device '{}': this machine has {}", selector, join(ids_of(devices_))),
-                        true};
+    try {
+        for (const std::string& selector : selectors) service::ids_matching(devices_, selector);
+    } catch (const InputError& error) {
+        refusal_ = {error.what(), true};
     }
     std::erase_if(devices_, [&](const DeviceInfo& device) {
         return !selectors.empty() && std::ranges::none_of(selectors, std::bind_front(&DeviceInfo::matches, &device));
@@ -234,13 +226,11 @@ void CommandRunner::send_requests(const std::vector<DeviceInfo>& numbering) {
         service::Request request{next_request_++,
                                  given.name,
                                  service::key_of(spec.words, spec.folder),
-                                 ids_of(numbering, given.device),
+                                 {},
                                  spec.route,
                                  given.tune && options_.executor.tune};
         try {
-            if (request.devices.empty())
-                throw Error(fmt::format("it is to run on '{}', but the devices in use are {}", given.device,
-                                        join(ids_of(numbering))));
+            request.devices = service::ids_matching(numbering, given.device);
             if (message.only_plans && job.planned_after.empty()) find_program(spec);  // An earlier job may make it.
         } catch (const Error& error) {
             unplanned[id] = given.name;

@@ -45,7 +45,7 @@ struct Join {};
 /// session, and the client's memory, stdout, stderr and folder. The loan lasts until the client stops sending. The
 /// service then kills the worker, unless that has left the session, and sends a LoanEnd.
 struct Borrow {
-    std::uint64_t circumstances = 0;
+    std::uint64_t inherited_state = 0;
 };
 
 constexpr std::size_t descriptors_of_loan = 5;

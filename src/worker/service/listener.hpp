@@ -25,9 +25,4 @@ private:
     Descriptor socket_;
 };
 
-/// The file of pdlb's OpenCL platform. Throws Error.
-std::string find_platform_library();
-/// A folder, below the private one, in which the OpenCL loader finds that `library` alone. Throws Error.
-std::string write_vendors_folder(const std::string& library);
-
 }  // namespace pdlb::worker::service

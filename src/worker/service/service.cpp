@@ -14,8 +14,8 @@
 #include "support/printable.hpp"
 #include "support/settings.hpp"
 #include "support/text.hpp"
+#include "worker/service/address.hpp"
 #include "worker/service/command_key.hpp"
-#include "worker/service/places.hpp"
 
 namespace pdlb::worker::service {
 namespace {
@@ -346,6 +346,7 @@ int serve(Descriptor socket) {
     setrlimit(RLIMIT_NOFILE, &files);
     std::optional<Service> service;
     try {
+        if (!stop) throw Error("cannot watch for signals: too many files are open");
         configure_log();
         check_version(first.await<Greeting>().value());
         const Settings settings = first.await<Settings>().value();

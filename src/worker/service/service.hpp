@@ -7,6 +7,7 @@
 #include "worker/service/command_queue.hpp"
 #include "worker/service/command_record.hpp"
 #include "worker/service/listener.hpp"
+#include "worker/service/platform_library.hpp"
 #include "worker/service/standby_worker.hpp"
 #include "worker/service/worker_pool.hpp"
 

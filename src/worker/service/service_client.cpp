@@ -8,7 +8,8 @@
 #include <system_error>
 
 #include "support/settings.hpp"
-#include "worker/service/places.hpp"
+#include "support/text.hpp"
+#include "worker/service/address.hpp"
 
 namespace pdlb::worker::service {
 
@@ -53,6 +54,7 @@ std::unique_ptr<ServiceClient> ServiceClient::join_or_start(const Settings& sett
     std::unique_ptr<ServiceClient> client = start_own(settings, log.descriptor());
     if (!client->await_welcome())
         throw Error("pdlb-service has ended as it started: " + describe_exit(client->process_->wait()));
+    client->has_started_service = true;
     client->process_->detach();
     client->process_.reset();
     return client;
@@ -70,6 +72,15 @@ bool ServiceClient::await_welcome() {
     if (const auto* refusal = std::get_if<Refusal>(&*message)) throw InputError(refusal->reason);
     welcome = std::get<Welcome>(std::move(*message));
     return true;
+}
+
+std::vector<std::string> ids_matching(const std::vector<DeviceInfo>& devices, const std::string& selector) {
+    std::vector<std::string> others;
+    std::vector<std::string> matching;
+    for (const DeviceInfo& device : devices) (device.matches(selector) ? matching : others).push_back(device.id);
+    if (matching.empty())
+        throw InputError(fmt::format("there is no device '{}': the devices in use are {}", selector, join(others)));
+    return matching;
 }
 
 void point_to_platform(std::vector<std::string>& environment, const Welcome& service, std::uint64_t ticket) {

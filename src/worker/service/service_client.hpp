@@ -31,10 +31,14 @@ public:
 
     Channel channel;
     std::optional<Welcome> welcome;
+    bool has_started_service = false;
 
 private:
     std::optional<ChildProcess> process_;
 };
+
+/// The ids of those that `selector` matches. Throws InputError if there are none.
+std::vector<std::string> ids_matching(const std::vector<DeviceInfo>& devices, const std::string& selector);
 
 /// Makes a command's OpenCL loader find pdlb's platform, which then finds the service.
 void point_to_platform(std::vector<std::string>& environment, const Welcome& service, std::uint64_t ticket);

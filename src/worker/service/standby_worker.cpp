@@ -6,7 +6,7 @@
 
 #include "support/log.hpp"
 #include "worker/protocol.hpp"
-#include "worker/service/places.hpp"
+#include "worker/service/address.hpp"
 
 namespace pdlb::worker::service {
 
@@ -37,7 +37,7 @@ StandbyWorker::~StandbyWorker() {
 }
 
 void StandbyWorker::lend(Channel& client, const Borrow& request) {
-    if (request.circumstances != circumstances())
+    if (request.inherited_state != inherited_state())
         throw Error("its worker has other limits or settings than this process");
     if (borrower_) throw Error("its worker is lent to another client");
     start();

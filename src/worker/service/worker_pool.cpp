@@ -11,7 +11,7 @@
 #include "support/overloaded.hpp"
 #include "support/settings.hpp"
 #include "worker/protocol.hpp"
-#include "worker/service/places.hpp"
+#include "worker/service/address.hpp"
 
 namespace pdlb::worker::service {
 namespace {

@@ -48,7 +48,6 @@ public:
     void watch(Poller& poller);
     void step(const Poller& poller);
 
-    bool has_sessions() const { return !sessions_.empty(); }
     std::size_t workers_on(std::size_t device) const;
     std::uint64_t memory_on(std::size_t device) const { return grants_->held_on(device); }
 

@@ -137,6 +137,26 @@ class Service(unittest.TestCase):
         self.assertEqual(idle.communicate(timeout=60)[0], mixed(7))
         self.assertEqual(counter.communicate(timeout=60)[0], "2 " + mixed(8))
 
+    def test_options_are_not_dropped_for_one_that_runs(self):
+        self.run_("pdlb-service", "start")
+        again = self.run_("pdlb-service", "start", "--memory", "1M")
+        self.assertEqual(again.returncode, 2)
+        self.assertIn("running already", again.stderr)
+
+    def test_a_pipe_that_is_only_inherited_does_not_spare_the_wait_for_a_core(self):
+        count = len(os.sched_getaffinity(0)) + 1
+        launcher = (
+            f"from subprocess import Popen; words = ['pdlb-exec', {SAMPLE!r}, 'ready', '1']\n"
+            f"for each in [Popen(words) for _ in range({count})]: each.wait()"
+        )
+        self.addCleanup((self.folder / "go").touch)
+        parent = subprocess.Popen(
+            ["/usr/bin/python3", "-c", launcher], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, **self.options
+        )
+        wait_until(lambda: "waiting: 1" in self.run_("pdlb-service", "status").stdout)
+        (self.folder / "go").touch()
+        parent.communicate(timeout=60)
+
     def test_it_ends_when_idle(self):
         service = self.service_in(self.run_("pdlb-service", "start", "--idle", "0.2").stdout)
         wait_until(lambda: not is_running(service))

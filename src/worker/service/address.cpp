@@ -1,4 +1,4 @@
-#include "worker/service/places.hpp"
+#include "worker/service/address.hpp"
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -40,7 +40,10 @@ void add_status(Hasher& hasher, std::initializer_list<std::string_view> names) {
 std::filesystem::path private_folder() {
     constexpr std::size_t longest_name = 32;
     std::filesystem::path folder = folder_for_sockets();
-    mkdir(folder.c_str(), S_IRWXU);
+    if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+        throw Error(fmt::format("cannot make {} ({}): name another folder in {}", folder.string(),
+                                std::generic_category().message(errno), env::pdlb_runtime_dir.name));
+    }
     struct stat found {};
     const bool is_private = lstat(folder.c_str(), &found) == 0 && S_ISDIR(found.st_mode) && found.st_uid == geteuid() &&
                             (found.st_mode & (S_IRWXG | S_IRWXO)) == 0;
@@ -94,7 +97,7 @@ std::vector<std::string> worker_environment() {
     return environment;
 }
 
-std::uint64_t circumstances() {
+std::uint64_t inherited_state() {
     Hasher hasher;
     add_status(hasher, {"Umask:", "Gid:", "Groups:", "NoNewPrivs:", "Seccomp:"});
     for (const EnvironmentVariable variable : {env::pdlb_log, env::pdlb_features, env::pdlb_sysfs, env::pocl_cache_dir})

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-// Where a service can be found.
+// Where a service can be found, and what decides whether its workers may stand in for a process's own.
 
 namespace pdlb::worker::service {
 
@@ -21,6 +21,6 @@ std::vector<std::string> worker_environment();
 
 /// A digest of all else that a worker would take from this process if this process started it: its groups, its priority
 /// and its settings. A worker serves in place of such a one only if its own is the same.
-std::uint64_t circumstances();
+std::uint64_t inherited_state();
 
 }  // namespace pdlb::worker::service

@@ -76,11 +76,12 @@ Digest ProgramCache::binary_key(const ProgramSource& source) const {
 }
 
 /// A build from PoCL's own cache takes about as long as compiling a kernel or two for the binary.
-bool ProgramCache::pays_to_save(const cl::Program& program, const Digest& key) const {
+bool ProgramCache::pays_to_save(const cl::Program& program, const Digest& key, Saving saving) const {
     constexpr std::size_t kernels_per_build = 2;
-    if (info_.platform != pocl_platform) return true;
+    if (saving == Saving::at_once || info_.platform != pocl_platform) return true;
     const std::string builds = unsaved_builds_.load(key).value_or("") + '.';
-    if (program.getInfo<CL_PROGRAM_NUM_KERNELS>() <= builds.size() * kernels_per_build) return true;
+    const bool is_too_soon = saving == Saving::when_built_again && builds.size() == 1;
+    if (!is_too_soon && program.getInfo<CL_PROGRAM_NUM_KERNELS>() <= builds.size() * kernels_per_build) return true;
     unsaved_builds_.store(key, builds);
     return false;
 }
@@ -102,7 +103,7 @@ cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argume
         }
     }
     cl::Program program = build(source, options);
-    if (saving == Saving::when_it_pays && !pays_to_save(program, key)) return program;
+    if (!pays_to_save(program, key, saving)) return program;
     const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
     if (!binary.empty()) binaries_.store(key, std::string(binary.begin(), binary.end()));
     return program;

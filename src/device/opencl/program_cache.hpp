@@ -41,7 +41,11 @@ private:
 class ProgramCache {
 public:
     /// When a binary is saved. To give one, PoCL compiles every kernel of the program, even those that never run.
-    enum class Saving : std::uint8_t { at_once, when_it_pays };
+    enum class Saving : std::uint8_t {
+        at_once,
+        when_it_pays,
+        when_built_again,  ///< Likewise, but not at its first build.
+    };
 
     ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home);
 
@@ -57,7 +61,7 @@ private:
     Digest binary_key(const ProgramSource& source) const;
     std::shared_ptr<BuiltProgram> entry_for(const ProgramSource& source, bool argument_info);
     cl::Program load_or_build(const ProgramSource& source, bool argument_info, Saving saving) const;
-    bool pays_to_save(const cl::Program& program, const Digest& key) const;
+    bool pays_to_save(const cl::Program& program, const Digest& key, Saving saving) const;
     cl::Program build(const ProgramSource& source, const std::string& options) const;
     std::string options_for(const ProgramSource& source) const;
 

@@ -90,8 +90,9 @@ ClientKernel::ClientKernel(std::shared_ptr<const ClientProgram> program, const s
     const runtime::DeviceProgram* known = program_->known.get();
     if (const KernelSignature* signature = known != nullptr ? known->signature_of(name) : nullptr) {
         const auto build = [this](const ProgramSource& source, const KernelSignature& its) {
-            return std::make_unique<device::LaneKernel>(device_, source, stream_.device().build(source), its.name, &its,
-                                                        on_compile_);
+            // A guarded form is slow to compile, and often soon gives way to one with more checks.
+            const auto built = device_.programs.get(source, false, device::ProgramCache::Saving::when_built_again);
+            return std::make_unique<device::LaneKernel>(device_, source, built, its.name, &its, on_compile_);
         };
         variants_ = std::make_shared<device::KernelVariants>(
             std::make_unique<device::LaneKernel>(device_, *program_->source, program_->built, name, signature,

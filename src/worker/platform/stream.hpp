@@ -24,7 +24,6 @@ public:
     Stream& operator=(const Stream&) = delete;
     ~Stream() { close(); }
 
-    SharedDevice& device() const { return device_; }
     device::DeviceContext& context() const { return device_.context(); }
     /// For a command that is to follow those so far.
     const cl::CommandQueue& queue();

@@ -5,6 +5,7 @@
 #include "device/opencl/copy_pool.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/host_block.hpp"
+#include "device/opencl/program_cache.hpp"
 #include "device/opencl/work_groups.hpp"
 #include "pdlb/error.hpp"
 
@@ -49,6 +50,29 @@ TEST(Discovery, FindsPciAddressesInEachVendorsOwnWay) {
         return testing::PrintToString(sorted);
     };
     expect_with_drivers({PDLB_BINARY_DIR "/tests/libfake_driver.so"}, addresses, "0000:03:00.0.*0000:c3:00.0");
+}
+
+TEST(ProgramCache, SavesPoclsBinaryOnceThatPays) {
+    using enum ProgramCache::Saving;
+    const FoundDevice found = discover_devices().front();
+    if (found.info.platform != pocl_platform) GTEST_SKIP() << "other drivers give a binary at no cost";
+    const cl::Device device(found.handle);
+    const cl::Context context(device);
+    const auto builds_until_saved = [&](int kernels, ProgramCache::Saving saving) {
+        const Scratch home;
+        std::string text;
+        while (kernels-- > 0) text += "kernel void k" + std::to_string(kernels) + "() {}";
+        const auto source = with_text({.name = "k.cl"}, text);
+        for (int builds = 1;; ++builds) {
+            ProgramCache cache(context, device, found.info, {.cache = home / ""});
+            cache.get(*source, false, saving);
+            if (cache.is_stored(*source) || builds == 5) return builds;
+        }
+    };
+    EXPECT_EQ(builds_until_saved(5, at_once), 1);
+    EXPECT_EQ(builds_until_saved(5, when_it_pays), 3);
+    EXPECT_EQ(builds_until_saved(1, when_it_pays), 1);
+    EXPECT_EQ(builds_until_saved(1, when_built_again), 2);
 }
 
 TEST(HostBlock, FaultsJustPastAnAlignedEndAndNoticesWritesIntoItsGaps) {

@@ -22,8 +22,8 @@ bool is_unsupported(std::string_view function) {
 /// The OpenCL functions that a loaded object takes from others.
 std::set<std::string_view> linked_functions(const dl_phdr_info& object) {
     const auto address = [&](ElfW(Addr) value) {  // The loader has relocated most of them.
-        return reinterpret_cast<const char*>(value < object.dlpi_addr ? value + object.dlpi_addr
-                                                                      : value);  // NOLINT(performance-no-int-to-ptr)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        return reinterpret_cast<const char*>(value < object.dlpi_addr ? value + object.dlpi_addr : value);
     };
     std::multimap<ElfW(Sxword), ElfW(Addr)> entries;
     for (const ElfW(Phdr) & header : std::span(object.dlpi_phdr, object.dlpi_phnum)) {

@@ -19,9 +19,11 @@ struct Dispatched {
 /// `invalid` is the status for a handle that is not one of these.
 template <class Object, cl_int invalid>
 class Counted : public Dispatched, public std::enable_shared_from_this<Object> {
-public:
+    friend Object;
     Counted() { living().insert(this); }
-    Counted(const Counted&) = delete;
+
+public:
+    Counted(const Counted&) = delete;  // NOLINT(bugprone-crtp-constructor-accessibility)
     Counted& operator=(const Counted&) = delete;
     ~Counted() { living().erase(this); }
 

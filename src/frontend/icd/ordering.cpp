@@ -71,8 +71,8 @@ bool take_inline(calls::Transfer& write) {
     const Commands& state = commands();
     if (state.last_reaching_host > state.ended || !state.newer_on_device.empty()) return false;
     if (write.region[0] > most_inline_bytes || write.region[1] * write.region[2] != 1) return false;
-    write.bytes.assign(reinterpret_cast<const char*>(write.host.start),
-                       write.region[0]);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    write.bytes.assign(reinterpret_cast<const char*>(write.host.start), write.region[0]);
     return true;
 }
 

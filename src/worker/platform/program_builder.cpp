@@ -58,7 +58,9 @@ std::string options_of(const BuildStep& step, const ProgramSource* assembled) {
     }
     std::istringstream words(step.options);
     for (std::string word; words >> word;) {
-        if (std::string folder; word.starts_with("-I") && (!(folder = word.substr(2)).empty() || words >> folder)) {
+        std::string folder = word.starts_with("-I") ? word.substr(2) : "";
+        if (word == "-I") words >> folder;
+        if (!folder.empty()) {
             const std::size_t quotes = folder.starts_with('"') || folder.starts_with('\'') ? 1 : 0;
             word =
                 "-I" + folder.substr(0, quotes) + (step.folder / std::filesystem::path(folder.substr(quotes))).string();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "job/source_lines.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
 
@@ -34,7 +35,16 @@ std::shared_ptr<const ProgramSource> assemble(const BuildStep& step) {
 bool freeze(BuildStep& step, const ProgramSource* source) {
     if (takes_binary(step) || step.kind == StepKind::link) return true;
     if (source == nullptr || !source->search_folders.empty()) {
-        const auto includes = [](const std::string& text) { return text.find("include") != std::string::npos; };
+        const auto may_read_file = [&](const SourceLine& line) {
+            const auto is_named = [&](const auto& header) {
+                return line.operand == '"' + header.first + '"' || line.operand == '<' + header.first + '>';
+            };
+            return line.directive == "include" ? std::ranges::none_of(step.headers, is_named)
+                                               : (line.directive + line.operand).find("include") != std::string::npos;
+        };
+        const auto includes = [&](const std::string& text) {
+            return std::ranges::any_of(split_source_lines(text), may_read_file);
+        };
         return !includes(step.text) &&
                std::ranges::none_of(step.headers, [&](const auto& header) { return includes(header.second); });
     }

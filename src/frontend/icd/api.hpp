@@ -129,5 +129,6 @@ void add_image_command_functions(cl_icd_dispatch& table);
 void add_program_functions(cl_icd_dispatch& table);
 void add_kernel_functions(cl_icd_dispatch& table);
 void add_event_functions(cl_icd_dispatch& table);
+void add_unsupported_functions(cl_icd_dispatch& table);
 
 }  // namespace pdlb::icd

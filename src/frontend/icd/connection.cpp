@@ -54,11 +54,11 @@ void end_program(const std::string& reason) {
 }
 
 Connection& Connection::get() {
-    static const bool is_made = [] {
+    static std::once_flag made;
+    std::call_once(made, [] {
         current_connection = new Connection;
-        return pthread_atfork(nullptr, nullptr, leave_parent) == 0;
-    }();
-    static_cast<void>(is_made);
+        if (pthread_atfork(nullptr, nullptr, leave_parent) != 0) end_program("the host is out of memory");
+    });
     return *current_connection;
 }
 
@@ -97,7 +97,9 @@ std::optional<service::Driver> Connection::attach(bool needs_driver) {
 
 worker::Channel& Connection::channel() {
     if (has_parents_objects_)
-        end_program("it uses OpenCL in a forked child of a process that has a context: start a new program instead");
+        end_program(
+            "it uses OpenCL in a forked child of a process that has made a buffer or a program: start a new program "
+            "instead");
     try {
         if (!channel_ && attach(false)) throw Error("it uses OpenCL in a forked child that has outlived its command");
     } catch (const Error& error) {

@@ -153,7 +153,7 @@ std::string device_info(cl_device_id device, cl_device_info name) {
 void read_both_clocks(cl_device_id device, cl_ulong* of_device, cl_ulong* of_host) {
     check_device(device);
     require(of_device != nullptr && of_host != nullptr);
-    *of_device = *of_host = clock_ns();
+    *of_device = *of_host = calls::now_ns();
 }
 
 void read_host_clock(cl_device_id device, cl_ulong* time) {

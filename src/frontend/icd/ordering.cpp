@@ -129,7 +129,7 @@ cl_int send_command(const EventPointer& event) {
     if (transfer != nullptr && transfer->is_write && !event->uses.front().memory->image) take_inline(*transfer);
     const bool reaches_host = transfer != nullptr && transfer->bytes.empty();
     event->command.is_profiled = event->is_profiled;
-    if (event->is_profiled) event->times[1] = clock_ns();
+    if (event->is_profiled) event->times[1] = calls::now_ns();
     const calls::Call call(std::move(event->command));
     cl_int status = CL_SUCCESS;
     is_answered ? void(status = Connection::get().ask(call).status) : Connection::get().send(call);
@@ -165,12 +165,12 @@ void send_held_commands() {
     std::list<EventPointer>& held = commands().held;
     for (auto entry = held.begin(); entry != held.end();) {
         const EventPointer event = *entry;
-        const bool is_doomed = std::ranges::any_of(event->after, has_failed);
-        if (!is_doomed && std::ranges::any_of(event->after, is_open)) {
+        const bool follows_failure = std::ranges::any_of(event->after, has_failed);
+        if (!follows_failure && std::ranges::any_of(event->after, is_open)) {
             ++entry;
             continue;
         }
-        is_doomed ? fail(*event) : void(send_command(event));
+        follows_failure ? fail(*event) : void(send_command(event));
         entry = held.erase(entry);
     }
     Connection::get().changed.notify_all();
@@ -277,10 +277,6 @@ DestructorCallbacks::~DestructorCallbacks() {
     std::for_each(rbegin(), rend(), call_back);
 }
 
-cl_ulong clock_ns() {
-    return cl_ulong(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
-}
-
 bool is_coherent(const _cl_mem& memory) {
     if (memory.host == nullptr) return false;
     const bool is_unified = device_value<cl_bool>(CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE;
@@ -324,11 +320,11 @@ bool enqueue(_cl_command_queue& queue, Order order, const Waits& waits) {
     event->queue = queue.shared_from_this();
     event->type = order.type;
     event->is_profiled = waits.made != nullptr && (queue.properties & CL_QUEUE_PROFILING_ENABLE) != 0;
-    if (event->is_profiled) event->times[0] = clock_ns();
+    if (event->is_profiled) event->times[0] = calls::now_ns();
     follow_queue(*event, waits.count == 0 && (order.type == CL_COMMAND_MARKER || order.type == CL_COMMAND_BARRIER));
     const bool is_held = std::ranges::any_of(event->after, is_open);
-    const bool is_doomed = std::ranges::any_of(event->after, has_failed);
-    if (launch != nullptr && (is_held || is_doomed)) launch->is_answered = false;
+    const bool follows_failure = std::ranges::any_of(event->after, has_failed);
+    if (launch != nullptr && (is_held || follows_failure)) launch->is_answered = false;
     const bool is_answered = launch != nullptr && launch->is_answered;
     event->command.work = std::move(order.work);
     event->uses = std::move(order.uses);
@@ -336,7 +332,7 @@ bool enqueue(_cl_command_queue& queue, Order order, const Waits& waits) {
 
     const EventPointer observer = waits.made != nullptr || order.blocks ? event : nullptr;
     Commands& state = commands();
-    if (is_doomed) {
+    if (follows_failure) {
         fail(*event);
     } else if (is_held) {
         state.held.push_back(event);

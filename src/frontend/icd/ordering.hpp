@@ -44,7 +44,4 @@ void watch_sent_commands();
 /// no map.
 bool is_coherent(const _cl_mem& memory);
 
-/// The machine's monotonic clock.
-cl_ulong clock_ns();
-
 }  // namespace pdlb::icd

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -202,7 +203,12 @@ struct KernelFacts {
     std::uint64_t local_bytes = 0;      ///< Without the arguments'.
 };
 
-/// By the machine's monotonic clock, in nanoseconds.
+/// The machine's monotonic clock, as a program's profiling shows it.
+inline std::uint64_t now_ns() {
+    return std::uint64_t(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+}
+
+/// By that clock.
 struct CommandTime {
     std::uint64_t command = 0;
     std::uint64_t start = 0;

@@ -1,7 +1,5 @@
 #include "worker/platform/stream.hpp"
 
-#include <chrono>
-
 namespace pdlb::worker::platform {
 namespace {
 
@@ -12,10 +10,6 @@ bool has_ended(const cl::Event& event) {
 }
 
 }  // namespace
-
-std::uint64_t now_ns() {
-    return std::uint64_t(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
-}
 
 const cl::CommandQueue& Stream::queue() {
     is_busy_ = ends_without_event_ = true;

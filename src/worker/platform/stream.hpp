@@ -11,9 +11,6 @@
 
 namespace pdlb::worker::platform {
 
-/// The machine's monotonic clock, as a program's profiling shows it.
-std::uint64_t now_ns();
-
 /// A session's in-order queue. It knows which commands have ended, and keeps what they use until then.
 class Stream {
 public:

@@ -118,7 +118,8 @@ struct ScratchBuffer {
 };
 
 /// Data for many jobs, which goes to each device once and stays while this object, or a job that uses it, exists. Made
-/// by `shared`, which is read-only, and by `Job::keep`. Cheap to copy, and safe to share between threads.
+/// by `shared`, which is read-only, and by `Job::keep` and `Pool::upload`. Cheap to copy, and safe to share between
+/// threads.
 class Shared {
 public:
     /// `owner` is kept for as long as the memory may be read.
@@ -130,6 +131,7 @@ public:
 private:
     friend class Argument;
     friend class Job;
+    friend class Pool;
     explicit Shared(pdlb_shared* shared) : shared_(shared, pdlb_shared_destroy) {}
 
     std::shared_ptr<pdlb_shared> shared_;
@@ -147,6 +149,16 @@ Shared shared(R&& range) {
     }
 }
 
+/// How a kernel reads an image.
+struct Sampler {
+    /// What it gives outside the image. The last two need `normalized`.
+    enum class Address : std::uint8_t { clamp_to_edge, clamp, none, repeat, mirrored_repeat };
+
+    bool linear = false;      ///< It interpolates, and does not take the nearest pixel.
+    bool normalized = false;  ///< Coordinates run from 0 to 1, and not in pixels.
+    Address address = Address::clamp_to_edge;
+};
+
 /// Anything that a kernel can be given. A number, or a vector such as std::array<float, 4>, is converted to the
 /// parameter's type if it fits. A struct, cl_float4 included, is passed as its bytes, and must have the size of the
 /// kernel's. `nullptr` is a null pointer.
@@ -155,6 +167,9 @@ public:
     Argument(const Memory& memory) : native_(memory.native) {}
     Argument(const Local& memory) : native_(memory.native) {}
     Argument(std::nullptr_t) : native_(pdlb_arg_null()) {}
+    Argument(const Sampler& sampler)
+        : native_(pdlb_arg_sampler(int(sampler.address) | (sampler.linear ? PDLB_SAMPLER_LINEAR : 0) |
+                                   (sampler.normalized ? PDLB_SAMPLER_NORMALIZED : 0))) {}
     Argument(const ScratchBuffer& buffer) : native_(buffer.native) {}
     Argument(const Shared& data) : native_(pdlb_arg_shared(data.shared_.get())), shared_(data.shared_) {}
 

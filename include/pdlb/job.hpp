@@ -56,6 +56,14 @@ public:
         return Shared(detail::create<pdlb_shared>(pdlb_job_keep, native(), &buffer.native));
     }
 
+    /// A buffer of numbers, for a kernel that takes an image2d_t. Its size must give each pixel 1, 2 or 4 channels.
+    /// With `integer`, those of 8 or 16 bits are read as they are, and not as fractions.
+    Argument image(const Argument& buffer, std::size_t width, std::size_t height, bool integer = false) {
+        const pdlb_arg pixels = buffer.native();
+        call(pdlb_job_image, &pixels, width, height, integer ? PDLB_IMAGE_INTEGER : 0);
+        return buffer;
+    }
+
     template <class... Arguments>
     Job& launch(const std::string& kernel, const Range& range, const Arguments&... arguments) {
         return launch_with(kernel, range, std::array<Argument, sizeof...(Arguments)>{Argument(arguments)...});

@@ -31,6 +31,7 @@ typedef struct pdlb_pool pdlb_pool;        ///< Runs jobs on all its devices at 
 typedef struct pdlb_handle pdlb_handle;    ///< A submitted job. It may outlive its pool.
 typedef struct pdlb_queue pdlb_queue;      ///< Reports jobs in the order in which they end.
 typedef struct pdlb_pinned pdlb_pinned;    ///< Host memory that a GPU reads and writes directly.
+typedef struct pdlb_report pdlb_report;    ///< What a pool has run. It may outlive its pool.
 
 #pragma GCC visibility push(default)
 // NOLINTBEGIN(modernize-use-nullptr)
@@ -94,7 +95,8 @@ enum {
     PDLB_ARG_LOCAL = 7,
     PDLB_ARG_SCRATCH = 8,
     PDLB_ARG_SHARED = 9,
-    PDLB_ARG_NULL = 10
+    PDLB_ARG_NULL = 10,
+    PDLB_ARG_SAMPLER = 11
 };
 
 /// Anything that a kernel can be given. Made by the functions below and by pdlb_job_scratch.
@@ -162,12 +164,43 @@ static inline pdlb_arg pdlb_arg_null(void) {
     return arg;
 }
 
+/// What a sampler gives outside an image. The last two need PDLB_SAMPLER_NORMALIZED.
+enum {
+    PDLB_ADDRESS_CLAMP_TO_EDGE = 0,
+    PDLB_ADDRESS_CLAMP = 1,
+    PDLB_ADDRESS_NONE = 2,
+    PDLB_ADDRESS_REPEAT = 3,
+    PDLB_ADDRESS_MIRRORED_REPEAT = 4
+};
+enum {
+    PDLB_SAMPLER_LINEAR = 8,      ///< It interpolates, and does not take the nearest pixel.
+    PDLB_SAMPLER_NORMALIZED = 16  ///< Coordinates run from 0 to 1, and not in pixels.
+};
+
+/// `flags` is one PDLB_ADDRESS_ constant, with any PDLB_SAMPLER_ constants.
+static inline pdlb_arg pdlb_arg_sampler(int flags) {
+    pdlb_arg arg = {PDLB_ARG_SAMPLER, PDLB_BYTES, 0, {NULL}};
+    arg.as.integer = flags;
+    return arg;
+}
+
+/// Where the items of an array lie that is not contiguous, such as a column or a transpose. Its elements are divided
+/// evenly among the items, which kernels see packed in C order.
+typedef struct pdlb_strides {
+    size_t dimensions;
+    const size_t* shape;       ///< Slowest first.
+    const ptrdiff_t* strides;  ///< In bytes. They may be negative, or zero if the array is only read.
+} pdlb_strides;
+
 typedef void pdlb_release_fn(void* object);
 
 /// Read-only data. It borrows `data`, which only jobs may change, until this and the last job that uses it have gone.
 /// Then, or if this call fails, `release(owner)` is called, unless `release` is NULL.
 int pdlb_shared_create(pdlb_type type, const void* data, size_t count, pdlb_release_fn* release, void* owner,
                        pdlb_shared** shared);
+/// Likewise for an array whose first item is at `data`.
+int pdlb_shared_create_strided(pdlb_type type, const void* data, size_t count, const pdlb_strides* strides,
+                               pdlb_release_fn* release, void* owner, pdlb_shared** shared);
 void pdlb_shared_destroy(pdlb_shared* shared);
 
 // Programs
@@ -186,6 +219,9 @@ int pdlb_program_from_file(const char* path, const pdlb_build_options* options, 
 /// The files of the list are joined in order.
 int pdlb_program_from_files(const char* const* paths, const pdlb_build_options* options, pdlb_program** program);
 int pdlb_program_from_source(const char* text, const pdlb_build_options* options, pdlb_program** program);
+/// The program with its headers and options, for another process or a later release. Give `bytes` to free().
+int pdlb_program_to_bytes(const pdlb_program* program, void** bytes, size_t* size);
+int pdlb_program_from_bytes(const void* bytes, size_t size, pdlb_program** program);
 /// Its jobs may still exist.
 void pdlb_program_destroy(pdlb_program* program);
 
@@ -239,6 +275,15 @@ int pdlb_job_scratch(pdlb_job* job, pdlb_type type, size_t count, pdlb_arg* scra
 /// Leaves the scratch buffer's final contents on the device. A job that is given `kept` follows this one, which must
 /// be submitted first, and updates `kept` if it writes to it and succeeds.
 int pdlb_job_keep(pdlb_job* job, const pdlb_arg* scratch, pdlb_shared** kept);
+/// Gives the job's steps `packed` in place of `memory`, which points to the first item of a strided array. The job
+/// takes a copy when it is ready to run, and writes it back if it succeeds. If an item is written, no different array
+/// of the job may hold it.
+int pdlb_job_strided(pdlb_job* job, const pdlb_arg* memory, const pdlb_strides* strides, pdlb_arg* packed);
+
+enum { PDLB_IMAGE_INTEGER = 1 };  ///< Channels of 8 or 16 bits are read as they are, and not as fractions.
+
+/// Lets the job's kernels take a buffer of numbers as an image2d_t. Its size must give each pixel 1, 2 or 4 channels.
+int pdlb_job_image(pdlb_job* job, const pdlb_arg* buffer, size_t width, size_t height, int flags);
 
 /// Memory that is named in several steps is one buffer, which goes to the device before the first step and comes back
 /// after the last. Arguments that do not fit the kernel fail the job, not this call.
@@ -333,12 +378,21 @@ int pdlb_pool_wait_for_room(pdlb_pool* pool, double seconds);
 /// earlier one was to write is skipped if that does not succeed, unless its end had been seen: by a call that waits for
 /// it or cancels it, by a callback, or by being submitted with no handle.
 int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle);
-/// Likewise for `count` jobs, all or none, which are planned together before any of them starts.
+/// Likewise, and returns 1. It returns 0 instead, and leaves the job to the caller, if it would have to wait for room
+/// or for the program's analysis, or to copy a strided array.
+int pdlb_pool_try_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle);
+/// As pdlb_pool_submit for `count` jobs, all or none, which are planned together before any of them starts.
 int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles);
 /// Submits all of a job file's jobs or none, in its order except that a job comes before those that need it. The caller
 /// owns each handle, and gives the array to free().
 int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file_options* options,
                           pdlb_handle*** handles, size_t* count);
+
+/// Copies memory to a new kept buffer, and waits for that. `device` is as for pdlb_job_device. With NULL, it is a GPU
+/// if the pool has one with room. Jobs that are given the buffer tend to run where it is.
+int pdlb_pool_upload(pdlb_pool* pool, const pdlb_arg* memory, const char* device, pdlb_shared** kept);
+/// Copies a kept buffer to `memory`, after the jobs that have been submitted, and waits for that.
+int pdlb_pool_download(pdlb_pool* pool, const pdlb_shared* kept, const pdlb_arg* memory);
 
 /// Returns when no job is unfinished. Not for callbacks or host code.
 int pdlb_pool_wait_all(pdlb_pool* pool);
@@ -412,6 +466,14 @@ int pdlb_queue_watch(pdlb_queue* queue, const pdlb_handle* handle, uint64_t tag)
 int pdlb_queue_take(pdlb_queue* queue, double seconds, uint64_t* tag);
 /// The jobs that it watches need not have ended.
 void pdlb_queue_destroy(pdlb_queue* queue);
+
+// Reports
+
+/// From now on, the pool remembers how its last 10,000 jobs ended.
+int pdlb_report_create(pdlb_pool* pool, pdlb_report** report);
+/// Those jobs as pdlb-run gives them. `format` is "summary", "html", "json", "csv" or "trace". Give `text` to free().
+int pdlb_report_text(const pdlb_report* report, const char* format, char** text);
+void pdlb_report_destroy(pdlb_report* report);
 
 // NOLINTEND(modernize-use-nullptr)
 #pragma GCC visibility pop

@@ -69,6 +69,22 @@ struct JobFileOptions {
     std::filesystem::path out = {};               ///< Where `save` paths start. Empty for the job file's folder.
 };
 
+/// What a pool has run, up to the time of each call. Made by `Pool::report`, and may outlive the pool.
+class Report {
+public:
+    /// As pdlb-run gives it. `format` is "summary", "html", "json", "csv" or "trace".
+    std::string text(const std::string& format = "summary") const {
+        return detail::Owned<char, std::free>(detail::create<char>(pdlb_report_text, report_.get(), format.c_str()))
+            .get();
+    }
+
+private:
+    friend class Pool;
+    explicit Report(pdlb_report* report) : report_(report) {}
+
+    detail::Owned<pdlb_report, pdlb_report_destroy> report_;
+};
+
 /// Runs jobs on all its devices at once. Every method is safe from any thread.
 class Pool {
 public:
@@ -114,6 +130,24 @@ public:
         const detail::Owned<pdlb_handle*, std::free> array(handles);
         return adopt({handles, count});
     }
+
+    /// Copies a range to a kept buffer, which jobs read and update where it lies. `device` is "cpu", "gpu" or an id; by
+    /// default it is a GPU if one has room. Like `download`, it waits for the copy.
+    template <std::ranges::contiguous_range R>
+    Shared upload(const R& range, const std::string& device = "") {
+        const Memory memory = in(range);
+        return Shared(detail::create<pdlb_shared>(pdlb_pool_upload, pool_, &memory.native,
+                                                  device.empty() ? nullptr : device.c_str()));
+    }
+    /// Copies a kept buffer to a range of its type and size, after the jobs that have been submitted.
+    template <detail::Writable R>
+    void download(const Shared& kept, R&& range) {
+        const Memory memory = out(std::forward<R>(range));
+        detail::check(pdlb_pool_download(pool_, kept.shared_.get(), &memory.native));
+    }
+
+    /// From now on, the pool remembers how its last 10,000 jobs ended.
+    Report report() { return Report(detail::create<pdlb_report>(pdlb_report_create, pool_)); }
 
     /// `count` zeroed elements that skip the staging on the way to and from the pool's first GPU. Pinning takes about
     /// half a second for each GiB, so it pays only for arrays that are used again and again.

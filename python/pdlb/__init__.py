@@ -6,11 +6,29 @@ with pdlb.Pool() as pool:
     pool.submit(job).result()
 """
 
-from ._arguments import Argument, Buffer, Local, Memory, Scratch, Shared, in_, inout, local, out, shared
+from ._arguments import (
+    Argument,
+    Buffer,
+    Image,
+    Local,
+    Memory,
+    Sampler,
+    Scratch,
+    Shared,
+    image,
+    in_,
+    inout,
+    local,
+    out,
+    sampler,
+    shared,
+)
 from ._futures import Future, JobError, JobResult
-from ._job import Job, Program
+from ._job import Job
 from ._native import Error, InputError, version
 from ._pool import Device, Pool, list_devices
+from ._program import Program
+from ._report import Report
 
 __version__ = version()
 
@@ -20,6 +38,7 @@ __all__ = [
     "Device",
     "Error",
     "Future",
+    "Image",
     "InputError",
     "Job",
     "JobError",
@@ -28,12 +47,16 @@ __all__ = [
     "Memory",
     "Pool",
     "Program",
+    "Report",
+    "Sampler",
     "Scratch",
     "Shared",
+    "image",
     "in_",
     "inout",
     "list_devices",
     "local",
     "out",
+    "sampler",
     "shared",
 ]

@@ -1,137 +1,214 @@
 """What a kernel can be given."""
 
-import contextlib
 import math
-import weakref
-from collections.abc import Sequence
-from typing import Any, NoReturn, SupportsIndex
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native as native
-from ._native import Arg, InputError, Owned
+from ._arrays import Layout, address_of, hold, root_of
+from ._native import ARG, ARG_IN, ARG_INOUT, ARG_OUT, InputError, Owned
 from ._types import BYTES, DTYPES, native_type
 
+T = TypeVar("T", bound="Described")
 Shape = SupportsIndex | Sequence[SupportsIndex]
+Address = Literal["clamp-to-edge", "clamp", "none", "repeat", "mirrored-repeat"]
+_ADDRESSES = ("clamp-to-edge", "clamp", "none", "repeat", "mirrored-repeat")
 
 
-def extents(shape: Shape, what: str) -> list[int]:
-    return [native.size(extent, what) for extent in (shape if isinstance(shape, Sequence) else [shape])]
+def extents(shape: Shape, what: str) -> tuple[int, ...]:
+    return tuple(native.size(extent, what) for extent in (shape if isinstance(shape, Sequence) else [shape]))
 
 
-def describe(kind: int, dtype: DTypeLike, shape: Shape) -> Arg:
-    """An argument of that many elements, counted in the scalars or the structs that OpenCL sees."""
+def count_elements(dtype: DTypeLike, shape: Shape) -> tuple[int, int]:
+    """The pdlb_type, and how many of those scalars or structs OpenCL sees."""
     number, parts = native_type(np.dtype(dtype))
-    return Arg(kind, number, native.size(math.prod(extents(shape, "an extent")) * parts, "a number of elements"))
+    return number, native.size(math.prod(extents(shape, "an extent")) * parts, "a number of elements")
 
 
-class _Described:
-    def __init__(
-        self, arg: Arg, dtype: np.dtype[Any] = DTYPES[BYTES], owner: object = None, written: object = None
-    ) -> None:
-        if not isinstance(arg, Arg):
-            raise TypeError(f"pdlb.{type(self).__name__} cannot be made directly. {self.__doc__}")
-        self._arg = arg
-        self._dtype = dtype
-        self._owner = owner  # Of what `_arg` points to.
-        self._written = written  # Of memory that jobs may change: it lives no longer than that memory does.
+class Described:
+    """The base of the arguments that pdlb makes. Each has the `shape` and the `dtype` of its elements."""
 
-    def __copy__(self) -> "_Described":
+    __slots__ = ("_arg", "dtype", "shape")
+
+    _arg: bytes  # A pdlb_arg.
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    def __init__(self, *_: object) -> None:
+        raise TypeError(f"pdlb.{type(self).__name__} cannot be made directly. {self.__doc__}")
+
+    @classmethod
+    def _make(cls: type[T], arg: bytes, dtype: DTypeLike, shape: Shape) -> T:
+        made = cls.__new__(cls)
+        made._arg, made.dtype, made.shape = arg, np.dtype(dtype), extents(shape, "an extent")
+        return made
+
+    def __copy__(self) -> "Described":
         return self
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("pdlb's arguments cannot be deep-copied or pickled: do that to their arrays")
 
-
-class Memory(_Described):
+class Memory(Described):
     """An array as a job uses it. Made by `in_`, `out` and `inout`."""
 
+    __slots__ = ("_hold", "_kind", "_layout", "_place", "array")
 
-class Local(_Described):
+    array: NDArray[Any]
+    _kind: int
+    _hold: object
+    _layout: Layout | None  # None if a kernel can take it as it lies.
+    _place: Hashable  # Equal for the arguments that are one buffer.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return {ARG_IN: in_, ARG_OUT: out, ARG_INOUT: inout}[self._kind], (self.array,)
+
+
+class Local(Described):
     """A work-group's local memory. Made by `local`."""
 
+    __slots__ = ()
 
-class Scratch(_Described):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return local, (self.shape, self.dtype)
+
+
+class Scratch(Described):
     """A buffer that exists only on the device, for one job. Made by `Job.scratch`."""
 
+    __slots__ = ()
 
-class Shared(_Described):
-    """Data for many jobs, which goes to each device once. Made by `shared`, which is read-only, and `Job.keep`."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a scratch buffer can be copied or pickled only as a part of its job")
+
+
+class Shared(Described):
+    """Data for many jobs, which goes to each device once. Made by `shared`, `Job.keep` and `Pool.upload`."""
+
+    __slots__ = ("_array", "_data")
+
+    _data: Owned
+    _array: NDArray[Any] | None  # None for a kept buffer.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._array is None:
+            raise TypeError("a kept buffer stays in its pool, so it cannot be pickled: pickle pool.download(buffer)")
+        return shared, (self._array,)
 
 
 Buffer = Memory | Scratch | Shared
+
+
+@dataclass(frozen=True)
+class Image:
+    """A buffer as an image2d_t. Made by `image`."""
+
+    buffer: Buffer
+    integer: bool
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """How a kernel reads an image. Made by `sampler`."""
+
+    flags: int
+
+
 Number = int | float | complex | np.number[Any] | np.bool_
-Argument = Buffer | Local | Number | tuple[Number, ...] | np.void | bytes | None
-
-
-def _point_to(kind: int, array: NDArray[Any]) -> Arg:
-    if not isinstance(array, np.ndarray) or hasattr(array, "mask"):
-        raise TypeError(f"a job's memory must be a plain NumPy array, not {type(array).__name__}")
-    if not array.flags.c_contiguous:
-        raise InputError("the array is not contiguous in C order, and is never copied: use np.ascontiguousarray()")
-    if kind in (native.ARG_OUT, native.ARG_INOUT) and not array.flags.writeable:
-        raise InputError("the array is read-only: pass it with in_(), or pass a copy")
-    arg = describe(kind, array.dtype, array.size)
-    arg.pointer = array.ctypes.data
-    return arg
-
-
-def _root_of(array: NDArray[Any]) -> NDArray[Any]:
-    """The array that is no view of another."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
-
-
-def _hold(array: NDArray[Any]) -> object:
-    """While the result exists, NumPy refuses to resize the array's memory, and an mmap refuses to close."""
-    root = _root_of(array)
-    if root.base is not None:
-        with contextlib.suppress(TypeError, ValueError, BufferError):  # Not every owner of memory offers a buffer.
-            return array, memoryview(root.base)  # type: ignore[arg-type]
-    return array, weakref.ref(root)
+Argument = Buffer | Local | Image | Sampler | Number | tuple[Number, ...] | np.void | bytes | None
 
 
 def _borrow(kind: int, array: NDArray[Any]) -> Memory:
-    return Memory(_point_to(kind, array), array.dtype, _hold(array), None if kind == native.ARG_IN else _root_of(array))
+    if type(array) is not np.ndarray and (not isinstance(array, np.ndarray) or hasattr(array, "mask")):
+        raise TypeError(f"a job's memory must be a plain NumPy array, not {type(array).__name__}")
+    flags, dtype = array.flags, array.dtype
+    if kind != ARG_IN and not flags.writeable:
+        raise InputError("the array is read-only: pass it with in_(), or pass a copy")
+    memory = Memory.__new__(Memory)
+    is_swapped = not dtype.isnative and dtype.kind != "V"
+    number, parts = native_type(dtype.newbyteorder() if is_swapped else dtype)
+    if flags.c_contiguous and not is_swapped:
+        first = address_of(array)
+        memory._layout, memory._place = None, (first, array.nbytes)
+    else:
+        layout = memory._layout = Layout.of(array, parts)
+        first, memory._place = layout.first, (layout, array.nbytes)
+    memory._arg = ARG.pack(kind, number, array.size * parts, first)
+    memory.array, memory.dtype, memory.shape, memory._kind = array, dtype, array.shape, kind
+    memory._hold = hold(root_of(array))
+    return memory
 
 
 def in_(array: NDArray[Any]) -> Memory:
     """Read, and never changed: a kernel that writes to it writes to a copy."""
-    return _borrow(native.ARG_IN, array)
+    return _borrow(ARG_IN, array)
 
 
 def out(array: NDArray[Any]) -> Memory:
     """Written. Elements that the job does not write keep their values."""
-    return _borrow(native.ARG_OUT, array)
+    return _borrow(ARG_OUT, array)
 
 
 def inout(array: NDArray[Any]) -> Memory:
     """Read and written."""
-    return _borrow(native.ARG_INOUT, array)
+    return _borrow(ARG_INOUT, array)
 
 
 def local(shape: Shape, dtype: DTypeLike) -> Local:
     """Local memory for each work-group."""
-    return Local(describe(native.ARG_LOCAL, dtype, shape), np.dtype(dtype))
+    return Local._make(ARG.pack(native.ARG_LOCAL, *count_elements(dtype, shape), 0), dtype, shape)
 
 
 def shared(array: NDArray[Any]) -> Shared:
     """Shares an array, which only jobs may change while the result is in use."""
-    arg = _point_to(native.ARG_IN, array)
-    data = Owned.create(native.shared_create, native.shared_destroy, arg.type, arg.pointer, arg.count, None, None)
-    data.needs.append(_hold(array))
-    return as_shared(data, array.dtype)
+    memory = in_(array)
+    _, number, count, first = ARG.unpack(memory._arg)
+    if memory._layout is None:
+        data = Owned.create(native.shared_create, native.shared_destroy, number, first, count, None, None)
+    else:
+        strides = memory._layout.to_native()
+        create = native.shared_create_strided
+        data = Owned.create(create, native.shared_destroy, number, first, count, strides, None, None)
+    data.needs.append(memory)
+    return as_shared(data, memory, array)
 
 
-def as_shared(data: Owned, dtype: np.dtype[Any], is_kept: bool = False) -> Shared:
-    return Shared(Arg(native.ARG_SHARED, pointer=data._as_parameter_), dtype, data, data if is_kept else None)
+def as_shared(data: Owned, like: Described, array: NDArray[Any] | None = None) -> Shared:
+    made = Shared._make(ARG.pack(native.ARG_SHARED, BYTES, 0, data._as_parameter_), like.dtype, like.shape)
+    made._data, made._array = data, array
+    return made
+
+
+def image(buffer: Buffer, *, integer: bool = False) -> Image:
+    """For a kernel that takes an image2d_t. The buffer's shape is (height, width), or (height, width, channels).
+
+    With `integer`, channels of 8 or 16 bits are read as they are, and not as fractions.
+    """
+    if not isinstance(buffer, Buffer):
+        raise TypeError(f"an image is made of a buffer, such as pdlb.in_(a), not of {type(buffer).__name__}")
+    if len(buffer.shape) not in (2, 3):
+        raise InputError(f"an image's shape is (height, width) or (height, width, channels), not {buffer.shape}")
+    return Image(buffer, bool(integer))
+
+
+def sampler(
+    filter: Literal["nearest", "linear"] = "nearest", *, normalized: bool = False, address: Address = "clamp-to-edge"
+) -> Sampler:
+    """With `normalized`, coordinates run from 0 to 1, and not in pixels. `address` says what lies outside the image."""
+    if filter not in ("nearest", "linear"):
+        raise InputError(f"a sampler's filter is 'nearest' or 'linear', not {filter!r}")
+    if address not in _ADDRESSES:
+        raise InputError(f"a sampler's address is one of {', '.join(_ADDRESSES)}, not {address!r}")
+    linear = native.SAMPLER_LINEAR if filter == "linear" else 0
+    return Sampler(_ADDRESSES.index(address) | linear | (native.SAMPLER_NORMALIZED if normalized else 0))
 
 
 def written_owners(loan: list[object]) -> list[object]:
     """The objects that own the memory which a job may write: arrays that are no views, and kept buffers."""
-    return [item._written for item in loan if isinstance(item, _Described) and item._written is not None]
+    arrays = [root_of(item.array) for item in loan if isinstance(item, Memory) and item._kind != ARG_IN]
+    return [*arrays, *(item._data for item in loan if isinstance(item, Shared) and item._array is None)]
 
 
 def _exact_array(argument: object) -> NDArray[Any]:
@@ -150,17 +227,16 @@ def _exact_array(argument: object) -> NDArray[Any]:
     return value
 
 
-def to_native(argument: Argument, loan: list[object]) -> Arg:
-    """Adds to `loan` whatever the result points to."""
-    if isinstance(argument, _Described):
-        loan.append(argument)
-        return argument._arg
+def pack_value(argument: object, loan: list[object]) -> bytes:
+    """A pdlb_arg for anything but a buffer. Adds to `loan` whatever that points to."""
     if isinstance(argument, float):
-        return Arg(native.ARG_REAL, count=1, real=argument)
+        return native.REAL_ARG.pack(native.ARG_REAL, BYTES, 1, argument)
     if isinstance(argument, int) and -(2**63) <= argument < 2**63:
-        return Arg(native.ARG_INTEGER, count=1, integer=argument)
+        return native.INTEGER_ARG.pack(native.ARG_INTEGER, BYTES, 1, argument)
     if argument is None:
-        return Arg(native.ARG_NULL)
+        return ARG.pack(native.ARG_NULL, BYTES, 0, 0)
+    if isinstance(argument, Sampler):
+        return ARG.pack(native.ARG_SAMPLER, BYTES, 0, argument.flags)
     if isinstance(argument, bytes):
         value = np.frombuffer(argument, DTYPES[BYTES])
     elif isinstance(argument, int | complex | tuple | np.generic):
@@ -171,4 +247,5 @@ def to_native(argument: Argument, loan: list[object]) -> Arg:
             "pdlb.inout(a), and a vector as a tuple"
         )
     loan.append(value)
-    return _point_to(native.ARG_VALUE, value)
+    number, parts = native_type(value.dtype)
+    return ARG.pack(native.ARG_VALUE, number, value.size * parts, address_of(value))

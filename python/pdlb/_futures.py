@@ -1,16 +1,16 @@
 """Submitted jobs, and the thread that completes their futures."""
 
 import concurrent.futures
-import contextlib
 import ctypes
+import functools
 import itertools
 import logging
 import sys
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,11 @@ class JobResult:
     predicted_s: dict[str, float]
     values: dict[str, NDArray[Any]]
 
+    @property
+    def outputs(self) -> list[NDArray[Any]]:
+        """The arrays that the job took as `out` or `inout`, in the order first passed. Empty unless it is done."""
+        return list(vars(self).get("_outputs", ()))
+
 
 class JobError(Error):
     """A job failed, passed its timeout or was skipped. The pool goes on."""
@@ -63,12 +68,20 @@ class JobError(Error):
         return f"job '{self.result.name}' {self.result.status}: {self.result.error}"
 
 
-@dataclass
 class Loan:
     """What a job needs kept alive until it has ended, and what its host code raised."""
 
-    objects: list[object] = field(default_factory=list)
-    raised: list[BaseException] = field(default_factory=list)
+    __slots__ = ("memory", "objects", "raised")
+
+    def __init__(self) -> None:
+        self.objects: list[object] = []
+        self.raised: list[BaseException] = []
+        self.memory: dict[Hashable, tuple[NDArray[Any], bool]] = {}  # Each buffer's array, and whether it is written.
+
+    def note_memory(self, place: Hashable, array: NDArray[Any], is_written: bool) -> None:
+        known = self.memory.get(place)
+        if known is None or (is_written and not known[1]):
+            self.memory[place] = array, is_written
 
 
 def _copy_array(array: native.Array) -> NDArray[Any]:
@@ -77,12 +90,10 @@ def _copy_array(array: native.Array) -> NDArray[Any]:
     return values
 
 
-def _wait_for_result(handle: Owned) -> JobResult:
-    pointer = ctypes.POINTER(native.Result)()
-    native.handle_peek(handle, ctypes.byref(pointer))
-    result = pointer.contents
+def _read_result(address: int, outputs: list[NDArray[Any]]) -> JobResult:
+    result = native.Result.from_address(address)
     arrays = [array.contents for array in result.values[: result.value_count]]
-    return JobResult(
+    made = JobResult(
         name=decode(result.name),
         status=_STATUSES.get(result.status, "failed"),
         error=decode(result.error),
@@ -93,6 +104,8 @@ def _wait_for_result(handle: Owned) -> JobResult:
         predicted_s={decode(result.predicted_devices[i]): result.predicted_s[i] for i in range(result.predicted_count)},
         values={decode(array.name): _copy_array(array) for array in arrays},
     )
+    vars(made)["_outputs"] = outputs  # It is no field, so results still compare and print by how their jobs ran.
+    return made
 
 
 class _UnseenFailure:
@@ -118,13 +131,14 @@ class Future(concurrent.futures.Future[JobResult]):
     """A submitted job. `result()` raises JobError unless it is done or cancelled. Dropping it does not wait."""
 
     _unasked_error = ""
+    _failure: _UnseenFailure | None = None
+    _ended: tuple[int, list[NDArray[Any]]]  # The address of its pdlb_result, and its outputs.
 
     def __init__(self, handle: Owned) -> None:
         if not isinstance(handle, Owned):
             raise TypeError("a pdlb.Future comes only from submitting a job to a pool")
         super().__init__()
         self._handle = handle
-        self._failure: _UnseenFailure | None = None
 
     @property
     def name(self) -> str:
@@ -136,7 +150,8 @@ class Future(concurrent.futures.Future[JobResult]):
 
     def result(self, timeout: float | None = None) -> JobResult:
         try:
-            return super().result(timeout)
+            super().result(timeout)
+            return self._job_result
         finally:
             self._note_seen()
             del self  # The error's traceback would hold the future that holds the error.
@@ -146,6 +161,11 @@ class Future(concurrent.futures.Future[JobResult]):
             return super().exception(timeout)
         finally:
             self._note_seen()
+
+    @functools.cached_property
+    def _job_result(self) -> JobResult:
+        """Made only when it is asked for, since the collector's thread takes its time from the one that submits."""
+        return _read_result(*self._ended)
 
     def _note_seen(self) -> None:
         if (self._failure is not None or self._unasked_error) and self.done():
@@ -157,18 +177,21 @@ class Future(concurrent.futures.Future[JobResult]):
         if self._unasked_error:
             _log.error("nothing asked for the result of a future: %s", self._unasked_error)
 
-    def _complete(self, loan: Loan, unseen: set[_UnseenFailure]) -> None:
-        result = _wait_for_result(self._handle)
-        if result.status != "done":
+    def _complete(self, loan: Loan, unseen: set[_UnseenFailure], peek: Callable[..., int]) -> None:
+        pointer = ctypes.c_void_p()
+        is_done = peek(self._handle, ctypes.byref(pointer)) == 0
+        self._ended = pointer.value or 0, [array for array, written in loan.memory.values() if written and is_done]
+        if not is_done:
             if owners := written_owners(loan.objects):
                 self._failure = _UnseenFailure(self._handle, owners, unseen)
             else:
                 native.handle_wait_for(self._handle, 0)
             del owners
         loan.objects.clear()
-        if result.status == "done":
-            self.set_result(result)
-        elif result.status == "cancelled":
+        loan.memory.clear()
+        if is_done:
+            self.set_result(cast(JobResult, None))
+        elif (result := self._job_result).status == "cancelled":
             super().cancel()
             self.set_running_or_notify_cancel()
         else:
@@ -198,23 +221,18 @@ class Collector:
     Its thread lives only while jobs are unfinished. For that long it keeps the pool open and the interpreter running.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_isolated: bool) -> None:
+        # No thread of an isolated pool needs the interpreter lock in order to end a job.
+        self._peek = native.handle_peek_ended if is_isolated else native.handle_peek
         self._queue = Owned.create(native.queue_create, native.queue_destroy)
         self._tags = itertools.count()
         self._unfinished: dict[int, tuple[Future, Loan]] = {}
-        self._arriving: dict[int, list[Loan]] = {}
+        # Jobs from before they are submitted until they are watched, since their host code may start at once.
+        self.arriving: dict[int, list[Loan]] = {}
         self._unseen: set[_UnseenFailure] = set()
-        self._lock = threading.Condition()
+        self._lock = threading.RLock()
+        self._idle = threading.Condition(self._lock)
         self._thread: threading.Thread | None = None
-
-    @contextlib.contextmanager
-    def expecting(self, loans: list[Loan]) -> Iterator[None]:
-        """Held from before jobs are submitted until they are watched, since their host code may start at once."""
-        try:
-            self._arriving[id(loans)] = loans
-            yield
-        finally:
-            self._arriving.pop(id(loans), None)
 
     def watch(self, pool: tuple[object, Owned], jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
         """Takes each job's handle and loan, and holds `pool` until all have ended."""
@@ -239,11 +257,11 @@ class Collector:
             raise Error("a future's callback cannot wait for its own pool")
         with self._lock:
             loans = itertools.chain(
-                *self._arriving.copy().values(), (loan for _, loan in self._unfinished.copy().values())
+                *self.arriving.copy().values(), (loan for _, loan in self._unfinished.copy().values())
             )
             if (own := host_code.raised) is not None and any(own is loan.raised for loan in loans):
                 raise Error("a job's host code cannot wait for its own pool")
-            self._lock.wait_for(lambda: self._thread is None)
+            self._idle.wait_for(lambda: self._thread is None)
         for failure in self._unseen.copy():
             failure.note_seen()
 
@@ -254,25 +272,29 @@ class Collector:
             future._abandon()
 
     def _collect(self, pool: list[tuple[object, Owned]]) -> None:
+        tag = ctypes.c_uint64()
+        place = ctypes.byref(tag)
         while True:
             with self._lock:
                 if not self._unfinished:
                     pool.clear()  # Before `wait` returns, so that the pool closes on the thread that shuts it down.
                     self._thread = None
-                    self._lock.notify_all()
+                    self._idle.notify_all()
                     return
             if _is_exiting_by_interrupt():
                 native.pool_abort(pool[0][1])
-            self._complete_next()
+            # Jobs that have ended meanwhile are taken without giving up the interpreter lock.
+            has_one = native.queue_take(self._queue, 0.1, place)
+            while has_one:
+                self._complete(tag.value)
+                has_one = native.queue_take_ready(self._queue, 0, place)
 
-    def _complete_next(self) -> None:
-        tag = ctypes.c_uint64()
-        if native.queue_take(self._queue, 0.1, ctypes.byref(tag)):
-            with self._lock:
-                job = self._unfinished.get(tag.value)
-            try:
-                if job is not None:
-                    job[0]._complete(job[1], self._unseen)
-            except BaseException:  # Such as a callback's SystemExit. The other futures still need this thread.
-                _log.exception("a future could not be completed")
-            self._unfinished.pop(tag.value, None)
+    def _complete(self, tag: int) -> None:
+        with self._lock:
+            job = self._unfinished.get(tag)
+        try:
+            if job is not None:
+                job[0]._complete(job[1], self._unseen, self._peek)
+        except BaseException:  # Such as a callback's SystemExit. The other futures still need this thread.
+            _log.exception("a future could not be completed")
+        self._unfinished.pop(tag, None)

@@ -1,8 +1,10 @@
-"""Programs and jobs."""
+"""Jobs."""
 
 import ctypes
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,62 +13,42 @@ from . import _native as native
 from ._arguments import (
     Argument,
     Buffer,
+    Described,
+    Image,
     Memory,
     Number,
     Scratch,
     Shape,
     Shared,
     as_shared,
-    describe,
+    count_elements,
     extents,
-    to_native,
+    pack_value,
 )
+from ._arrays import may_share_elements
 from ._futures import Future, Loan, host_code
-from ._native import Arg, InputError, Owned, StrPath, encode, expect
-
-Defines = Mapping[str, str | int | float]
-Paths = StrPath | Iterable[StrPath]
-
-
-class Program:
-    """OpenCL C, read once with the files that it includes. Each device compiles it when a job first needs it."""
-
-    def __init__(self, program: Owned) -> None:
-        if not isinstance(program, Owned):
-            raise TypeError("make a program with pdlb.Program.from_source(text) or pdlb.Program.from_file(path)")
-        self._program = program
-
-    @classmethod
-    def from_file(
-        cls, path: Paths, *, defines: Defines | None = None, include: Paths = (), options: str = ""
-    ) -> "Program":
-        """Reads a file, or several that are joined in order."""
-        return cls._read(native.program_from_files, native.strings(path), defines, include, options)
-
-    @classmethod
-    def from_source(
-        cls, text: str, *, defines: Defines | None = None, include: Paths = (), options: str = ""
-    ) -> "Program":
-        return cls._read(native.program_from_source, encode(text), defines, include, options)
-
-    @classmethod
-    def _read(
-        cls, read: Callable[..., int], source: object, defines: Defines | None, include: Paths, options: str
-    ) -> "Program":
-        build = native.BuildOptions(
-            defines=native.assignments(defines), include=native.strings(include), options=encode(options)
-        )
-        return cls(Owned.create(read, native.program_destroy, source, ctypes.byref(build)))
+from ._native import ARG, ARG_IN, RANGE, InputError, Owned, encode, expect
+from ._pickling import Call, SavedJob, restore_job, save_job
+from ._program import Program
 
 
-def _range(size: Shape, local: Shape | None, offset: Shape | None) -> native.Range:
+def _range(size: Any, local: Shape | None, offset: Shape | None) -> bytes:
+    """A pdlb_range."""
+    if local is None and offset is None:
+        try:
+            if type(size) is int:
+                return RANGE.pack(1, size, 0, 0, 0, 0, 0, 0, 0, 0)
+            if type(size) is tuple and len(size) == 2:
+                return RANGE.pack(2, *size, 0, 0, 0, 0, 0, 0, 0)
+        except struct.error:
+            pass  # The checks below say why.
     sizes = extents(size, "a global size")
     if not 1 <= len(sizes) <= 3:
         raise InputError(f"a launch has one to three dimensions, not {len(sizes)}")
     others = [() if given is None else extents(given, "a local size or an offset") for given in (local, offset)]
     if any(other and len(other) != len(sizes) for other in others):
         raise InputError("give a local size or an offset as many extents as the global size has")
-    return native.Range(len(sizes), tuple(sizes), *map(tuple, others))
+    return RANGE.pack(len(sizes), *(extent for given in (sizes, *others) for extent in (*given, 0, 0, 0)[:3]))
 
 
 def _error_text(error: BaseException) -> str:
@@ -79,8 +61,7 @@ def _error_text(error: BaseException) -> str:
 class Job:
     """Steps that run in order on one device, with their data. Building a job runs nothing: `Pool.submit` does.
 
-    Its arrays are not copied, and are kept alive until it ends. Until then, only other jobs may change them, or read
-    what it writes.
+    Its arrays are kept alive until it ends. Until then, only other jobs may change them, or read what it writes.
     """
 
     def __init__(
@@ -97,20 +78,29 @@ class Job:
         It is stopped if it runs for more than `timeout` seconds, not counting the wait for a device or its compiler.
         """
         self._loan = Loan()
+        self._options = program, name, device, timeout
+        self._calls: list[Call] = []  # For a pickle.
+        self._unpicklable = ""
+        self._has_strided_arrays = False
         source = None if program is None else expect(program, Program, "a job's program")._program
         self._job = Owned.create(native.job_create, native.job_destroy, source)
-        native.job_name(self._job, encode(name))
-        native.job_device(self._job, encode(device))
+        if name != "":
+            native.job_name(self._job, encode(name))
+        if device != "":
+            native.job_device(self._job, encode(device))
         if timeout is not None:
             native.job_timeout(self._job, float(timeout))
         for earlier in [after] if isinstance(after, Future) else after:
             native.job_after(self._job, expect(earlier, Future, "what a job comes after")._handle)
+            self._unpicklable = "it comes after a job of this process"
 
     def scratch(self, shape: Shape, dtype: DTypeLike) -> Scratch:
         """Zeros that exist only on the device."""
-        arg = describe(native.ARG_SCRATCH, dtype, shape)
-        native.job_scratch(self._native(), arg.type, arg.count, ctypes.byref(arg))
-        return Scratch(arg, np.dtype(dtype))
+        arg = ctypes.create_string_buffer(ARG.size)
+        native.job_scratch(self._native(), *count_elements(dtype, shape), arg)
+        made = Scratch._make(arg.raw, dtype, shape)
+        self._calls.append(("scratch", (made,), ()))
+        return made
 
     def keep(self, buffer: Scratch) -> Shared:
         """Leaves the buffer's final contents on the device. A job that is given the result follows this one.
@@ -118,35 +108,40 @@ class Job:
         It updates the buffer if it writes to it and succeeds.
         """
         data = Owned.create(native.job_keep, native.shared_destroy, self._native(), self._args([buffer]))
-        return as_shared(data, buffer._dtype, is_kept=True)
+        self._unpicklable = "what it keeps would stay in another pool"
+        return as_shared(data, buffer)
 
     def launch(
         self, kernel: str, size: Shape, *arguments: Argument, local: Shape | None = None, offset: Shape | None = None
     ) -> "Job":
         """Launches over `size` work-items. Extents are in OpenCL's order, fastest first: the reverse of NumPy's."""
-        items = ctypes.byref(_range(size, local, offset))
+        items = _range(size, local, offset)
         native.job_launch(self._native(), encode(kernel), items, self._args(arguments), len(arguments))
+        self._calls.append(("launch", arguments, (kernel, items)))
         return self
 
     def fill(self, buffer: Buffer, number: Number | tuple[Number, ...]) -> "Job":
         """Sets every element of a buffer to a number, or repeats a vector through it."""
         if (
             isinstance(buffer, Buffer)
-            and buffer._dtype.kind == "c"
+            and buffer.dtype.kind == "c"
             and isinstance(number, int | float | complex | np.number)
         ):
             number = (complex(number).real, complex(number).imag)
         native.job_fill(self._native(), self._args([buffer]), self._args([number]))
+        self._calls.append(("fill", (buffer, number), ()))
         return self
 
     def copy(self, source: Buffer, target: Buffer) -> "Job":
         """Copies a buffer to another of the same type and size."""
         native.job_copy(self._native(), self._args([source]), self._args([target]))
+        self._calls.append(("copy", (source, target), ()))
         return self
 
     def swap(self, first: Scratch | Shared, second: Scratch | Shared) -> "Job":
         """Exchanges the contents of two scratch or kept buffers of one type and size, without copying."""
         native.job_swap(self._native(), self._args([first]), self._args([second]))
+        self._calls.append(("swap", (first, second), ()))
         return self
 
     def split(self, dimension: int, buffer: Buffer, share: int = 1, halo: int = 0) -> "Job":
@@ -157,6 +152,7 @@ class Job:
         """
         axis, share, halo = native.size(dimension, "dimension"), native.size(share, "share"), native.size(halo, "halo")
         native.job_split(self._native(), axis, self._args([buffer]), share, halo)
+        self._calls.append(("split", (buffer,), (axis, share, halo)))
         return self
 
     def host(self, code: Callable[[], object], *memory: Memory) -> "Job":
@@ -184,16 +180,65 @@ class Job:
         yield
         native.job_end_while(self._native())
 
+    def __getstate__(self) -> SavedJob:
+        self._native()
+        if self._unpicklable:
+            raise TypeError(f"this job cannot be copied or pickled, since {self._unpicklable}: build it where it runs")
+        return save_job(self._options, self._calls)
+
+    def __setstate__(self, saved: SavedJob) -> None:
+        restore_job(self, saved)
+
     def _native(self) -> Owned:
         if self._job._as_parameter_ is None:
             raise InputError("this job has been submitted: make a new one")
         return self._job
 
-    def _args(self, arguments: Sequence[Argument]) -> "ctypes.Array[Arg]":
-        return (Arg * len(arguments))(*[to_native(argument, self._loan.objects) for argument in arguments])
+    def _release(self) -> int | None:
+        """Hands the library's job over, and lets go of the arrays."""
+        self._calls.clear()
+        return self._job.release()
+
+    def _args(self, arguments: Sequence[Argument]) -> bytes:
+        """An array of pdlb_arg."""
+        return b"".join(map(self._arg, arguments))
+
+    def _arg(self, argument: Argument) -> bytes:
+        loan = self._loan
+        if isinstance(argument, Memory):
+            is_plain = argument._layout is None and not self._has_strided_arrays
+            arg = argument._arg if is_plain else self._arg_among_strided(argument)
+            loan.objects.append(argument)
+            loan.note_memory(argument._place, argument.array, argument._kind != ARG_IN)
+            return arg
+        if isinstance(argument, Described):
+            loan.objects.append(argument)
+            return argument._arg
+        if isinstance(argument, Image):
+            arg, (height, width, *_) = self._arg(argument.buffer), argument.buffer.shape
+            native.job_image(self._native(), arg, width, height, argument.integer)
+            return arg
+        return pack_value(argument, loan.objects)
+
+    def _arg_among_strided(self, memory: Memory) -> bytes:
+        """The library sees only packed copies of strided arrays, so it cannot tell that they overlap others."""
+        for place, (array, is_written) in self._loan.memory.items():
+            conflicts = place != memory._place and (is_written or memory._kind != ARG_IN)
+            if conflicts and may_share_elements(array, memory.array):
+                raise InputError(
+                    "two arrays of one job overlap without being the same, and one is written: pass a copy of the one "
+                    "that is read"
+                )
+        if memory._layout is None:
+            return memory._arg
+        self._has_strided_arrays = True
+        packed = ctypes.create_string_buffer(ARG.size)
+        native.job_strided(self._native(), memory._arg, memory._layout.to_native(), packed)
+        return packed.raw
 
     def _host_function(self, code: Callable[[], object]) -> object:
         raised = self._loan.raised
+        self._unpicklable = "its host code would not see the copies of its arrays"
 
         def run(_: object) -> int:
             try:

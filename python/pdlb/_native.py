@@ -3,6 +3,7 @@
 import ctypes
 import operator
 import os
+import struct
 from collections.abc import Callable, Iterable, Mapping
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
@@ -15,10 +16,12 @@ T = TypeVar("T")
 
 ERROR_INPUT, ERROR_MEMORY, ERROR_JOB = -2, -3, -4
 ARG_IN, ARG_OUT, ARG_INOUT, ARG_INTEGER, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_SCRATCH, ARG_SHARED = range(1, 10)
-ARG_NULL = 10
+ARG_NULL, ARG_SAMPLER = 10, 11
+SAMPLER_LINEAR, SAMPLER_NORMALIZED = 8, 16
 POOL_NO_LEARNING = 1
 POOL_ISOLATED = 2
 POOL_NO_TUNING = 4
+PICKLE_FORM = 1
 
 
 class Error(Exception):
@@ -29,21 +32,19 @@ class InputError(Error, ValueError):
     """A call, an option or a file is wrong. The message names the place and the fix."""
 
 
-class _Payload(ctypes.Union):
-    _fields_ = (("pointer", c_void_p), ("integer", ctypes.c_int64), ("real", c_double))
+# Each job needs a few of these, and ctypes would take several times as long to make them.
+ARG = struct.Struct("iiNN")  # A pdlb_arg: its kind, type, count and pointer.
+INTEGER_ARG = struct.Struct("iiNq")
+REAL_ARG = struct.Struct("iiNd")
+RANGE = struct.Struct("10N")
 
 
-class Arg(ctypes.Structure):
-    _anonymous_ = ("payload",)
-    _fields_ = (("kind", c_int32), ("type", c_int32), ("count", c_size_t), ("payload", _Payload))
+class Strides(ctypes.Structure):
+    _fields_ = (("dimensions", c_size_t), ("shape", POINTER(c_size_t)), ("strides", POINTER(ctypes.c_ssize_t)))
 
 
 class Field(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("offset", c_size_t), ("type", c_int32), ("count", c_size_t))
-
-
-class Range(ctypes.Structure):
-    _fields_ = (("dimensions", c_size_t), ("global_", c_size_t * 3), ("local", c_size_t * 3), ("offset", c_size_t * 3))
 
 
 Strings = POINTER(c_char_p)
@@ -165,9 +166,12 @@ _last_error = _quick("last_error", returns=c_char_p)
 fail = _quick("fail", c_char_p, returns=None)
 struct_type = _quick("struct_type", c_size_t, _P, c_size_t, _P)
 shared_create = _quick("shared_create", c_int32, _P, c_size_t, _P, _P, _P)
+shared_create_strided = _quick("shared_create_strided", c_int32, _P, c_size_t, _P, _P, _P, _P)
 shared_destroy = _slow("shared_destroy", _P, returns=None)
 program_from_files = _slow("program_from_files", _P, _P, _P)
 program_from_source = _slow("program_from_source", c_char_p, _P, _P)
+program_to_bytes = _quick("program_to_bytes", _P, _P, _P)
+program_from_bytes = _quick("program_from_bytes", c_char_p, c_size_t, _P)
 program_destroy = _quick("program_destroy", _P, returns=None)
 job_create = _quick("job_create", _P, _P)
 job_destroy = _quick("job_destroy", _P, returns=None)
@@ -177,6 +181,8 @@ job_timeout = _quick("job_timeout", _P, c_double)
 job_after = _quick("job_after", _P, _P)
 job_scratch = _quick("job_scratch", _P, c_int32, c_size_t, _P)
 job_keep = _quick("job_keep", _P, _P, _P)
+job_strided = _quick("job_strided", _P, _P, _P, _P)
+job_image = _quick("job_image", _P, _P, c_size_t, c_size_t, c_int)
 job_launch = _quick("job_launch", _P, c_char_p, _P, _P, c_size_t)
 job_fill = _quick("job_fill", _P, _P, _P)
 job_copy = _quick("job_copy", _P, _P, _P)
@@ -190,6 +196,7 @@ device_list_destroy = _quick("device_list_destroy", _P, returns=None)
 pool_create = _slow("pool_create", _P, _P)
 pool_destroy = _slow("pool_destroy", _P, returns=None)
 pool_wait_until_open = _slow("pool_wait_until_open", _P)
+pool_try_submit = _quick("pool_try_submit", _P, _P, _P)
 pool_submit_many = _slow("pool_submit_many", _P, _P, c_size_t, _P)
 pool_submit_file = _slow("pool_submit_file", _P, c_char_p, _P, _P, _P)
 pool_cancel_all = _slow("pool_cancel_all", _P)
@@ -200,19 +207,26 @@ pinned_data = _quick("pinned_data", _P, returns=_P)
 pinned_destroy = _slow("pinned_destroy", _P, returns=None)
 handle_name = _quick("handle_name", _P, returns=c_char_p)
 handle_peek = _slow("handle_peek", _P, _P)
+handle_peek_ended = _quick("handle_peek", _P, _P)
 handle_wait_for = _quick("handle_wait_for", _P, c_double)
 handle_cancel = _slow("handle_cancel", _P)
 handle_detach = _quick("handle_detach", _P, returns=None)
 queue_create = _quick("queue_create", _P)
 queue_watch = _quick("queue_watch", _P, _P, c_uint64)
 queue_take = _slow("queue_take", _P, c_double, _P)
+queue_take_ready = _quick("queue_take", _P, c_double, _P)
 queue_destroy = _quick("queue_destroy", _P, returns=None)
+report_create = _quick("report_create", _P, _P)
+report_text = _slow("report_text", _P, c_char_p, _P)
+report_destroy = _quick("report_destroy", _P, returns=None)
 
 free = ctypes.CFUNCTYPE(None, _P)(("free", ctypes.CDLL(None)))
 
 
 class Owned:
     """One of the library's objects, destroyed with the last reference. A call that it is passed to holds one."""
+
+    __slots__ = ("__weakref__", "_as_parameter_", "_destroy", "needs")
 
     def __init__(self, pointer: int | None, destroy: Callable[..., None]) -> None:
         self._as_parameter_ = pointer
@@ -231,10 +245,11 @@ class Owned:
         return pointer
 
     def __del__(self) -> None:
-        self._destroy(self._as_parameter_)
+        if self._as_parameter_ is not None:
+            self._destroy(self._as_parameter_)
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError("pdlb's programs, jobs and pools cannot be copied or pickled")
+        raise TypeError("a pool, a future or a report cannot be copied or pickled: make a pool in each process")
 
 
 def expect(value: object, kind: type[T], what: str) -> T:
@@ -242,6 +257,11 @@ def expect(value: object, kind: type[T], what: str) -> T:
     if not isinstance(value, kind):
         raise TypeError(f"{what} must be a pdlb.{kind.__name__}, not {type(value).__name__}")
     return value
+
+
+def check_pickle(form: int) -> None:
+    if form != PICKLE_FORM:
+        raise InputError("a later release of pdlb made this pickle: install that")
 
 
 def version() -> str:

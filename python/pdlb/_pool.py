@@ -4,11 +4,12 @@ import atexit
 import ctypes
 import logging
 import math
+import operator
 import os
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -16,10 +17,17 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native as native
-from ._arguments import Shape, describe, extents
-from ._futures import FORK_ADVICE, Collector, Future, Loan
+from ._arguments import Shape, Shared, count_elements, extents, in_
+from ._arguments import out as written
+from ._futures import FORK_ADVICE, Collector, Future, JobResult, Loan
 from ._job import Job
+from ._map import Window, map_jobs
 from ._native import Error, InputError, Owned, StrPath, decode, encode, expect
+from ._progress import ProgressBar
+from ._report import Report
+
+_MAP_JOBS = 256
+_MAP_BYTES = 512 << 20
 
 _open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 _opencl_process: int | None = None
@@ -147,11 +155,14 @@ class Pool:
             | (0 if tune else native.POOL_NO_TUNING),
             on_warning=_on_warning,
         )
-        self._collector = Collector()
+        self._is_isolated = bool(isolated)
+        self._memory_bytes = options.memory_bytes
+        self._collector = Collector(self._is_isolated)
         with _Starting():
             self._pool: Owned | None = Owned.create(native.pool_create, native.pool_destroy, ctypes.byref(options))
             self._pool.needs.append(_on_warning)
             _open_pools.add(self)
+        self.report = Report(Owned.create(native.report_create, native.report_destroy, self._pool))
 
     @property
     def devices(self) -> list[Device]:
@@ -166,6 +177,24 @@ class Pool:
 
         Jobs whose arrays overlap, with one of them writing, run in the order of submission.
         """
+        if not self._is_isolated:  # Its threads may need the interpreter lock while they hold the library's.
+            return self.submit_many([job])[0]
+        pool, draft = self._native(), expect(job, Job, "what is submitted")._native()
+        handle, loans, arriving = ctypes.c_void_p(), [job._loan], self._collector.arriving
+        try:
+            with _Starting():
+                arriving[id(loans)] = loans
+                pointer = draft.release()
+                if native.pool_try_submit(pool, pointer, ctypes.byref(handle)):
+                    job._release()
+                    return self._watch(pool, [(handle.value or 0, job._loan)])[0]
+                draft._as_parameter_ = pointer
+        except BaseException:
+            if handle:  # After Ctrl-C, a job may run that has no future.
+                pool.needs.append(loans)
+            raise
+        finally:
+            arriving.pop(id(loans), None)
         return self.submit_many([job])[0]
 
     def submit_many(self, jobs: Iterable[Job]) -> list[Future]:
@@ -180,13 +209,63 @@ class Pool:
         pointers = ctypes.c_void_p * len(batch)
         handles = pointers()
         try:
-            with _Starting(), self._collector.expecting(loans):
-                native.pool_submit_many(pool, pointers(*[draft.release() for draft in drafts]), len(batch), handles)
+            with _Starting():
+                self._collector.arriving[id(loans)] = loans
+                native.pool_submit_many(pool, pointers(*[job._release() for job in batch]), len(batch), handles)
                 return self._watch(pool, zip(handles, loans, strict=True))
         except BaseException:
             if any(handles):  # After Ctrl-C, jobs may run that have no future.
                 pool.needs.append(loans)
             raise
+        finally:
+            self._collector.arriving.pop(id(loans), None)
+
+    def map(
+        self,
+        jobs: Iterable[Job],
+        *,
+        progress: bool = False,
+        total: int | None = None,
+        return_failures: bool = False,
+        window: int | None = None,
+    ) -> Iterator[JobResult]:
+        """Runs the jobs as their results are asked for, and gives those in order.
+
+        It takes jobs ahead until they have 512 MiB of arrays, or are 256; or up to `window` jobs, if that is given.
+        A job that is not done raises its error, unless `return_failures` is set. Ending early cancels the jobs that
+        have not started. The progress bar needs `total` to tell the time that is left, unless `jobs` has a length.
+        """
+        if window is None:
+            limits = Window(len(self.devices) + 1, _MAP_JOBS, min(self._memory_bytes or _MAP_BYTES, _MAP_BYTES))
+        elif (count := operator.index(window)) > 0:
+            limits = Window(count, count, 0)
+        else:
+            raise InputError(f"window cannot be {window}")
+        expected = operator.length_hint(jobs) if total is None else native.size(total, "total")
+        make_bar = (lambda: ProgressBar(expected)) if progress else (lambda: None)
+        return map_jobs(self.submit, iter(jobs), limits, make_bar, return_failures)
+
+    def upload(self, array: NDArray[Any], *, device: str | None = None) -> Shared:
+        """Copies an array to a kept buffer, which jobs read and update where it lies, and waits for that.
+
+        `device` is "cpu", "gpu" or an id. By default it is a GPU, if one has room.
+        """
+        memory = in_(array)
+        if device is None:
+            rooms = [each.memory_bytes // 4 for each in self.devices if each.is_gpu]
+            device = "gpu" if array.nbytes <= max(rooms, default=-1) else ""
+        job = Job(name="upload", device=device)
+        scratch = job.scratch(array.shape, array.dtype if array.dtype.kind == "V" else array.dtype.newbyteorder("="))
+        kept = job.keep(scratch)
+        self.submit(job.copy(memory, scratch)).result()
+        return kept
+
+    def download(self, buffer: Shared, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """A kept buffer's contents after the jobs that have been submitted, in `out` or a new array."""
+        expect(buffer, Shared, "what is downloaded")
+        array = np.empty(buffer.shape, buffer.dtype) if out is None else out
+        self.submit(Job(name="download").copy(buffer, written(array))).result()
+        return array
 
     def submit_file(
         self, path: StrPath, *, set: Mapping[str, str | int | float] | None = None, out: StrPath = ""
@@ -205,7 +284,7 @@ class Pool:
 
     def pinned(self, shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
         """Zeros that skip the staging on the way to and from the first GPU, unless the pool is isolated."""
-        describe(native.ARG_INOUT, dtype, shape)  # Refuses what no device could be given.
+        count_elements(dtype, shape)  # Refuses what no device could be given.
         sizes = extents(shape, "an extent")
         count, size = math.prod(sizes), np.dtype(dtype).itemsize
         owner = Owned.create(native.pinned_create, native.pinned_destroy, self._native(), count, size)
@@ -241,6 +320,9 @@ class Pool:
             self.abort()
             raise
         self._pool = None
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
 
     def __enter__(self) -> "Pool":
         return self

@@ -26,7 +26,7 @@ std::string what_it_takes(const Parameter& parameter) {
         case Kind::sampler:
             break;
     }
-    return R"(a sampler, as in {"sampler": "linear"})";
+    return R"(a sampler, as in {"sampler": "linear"} or pdlb's `sampler`)";
 }
 
 void require_kind(bool fits, const Parameter& parameter, std::string_view given) {

@@ -18,9 +18,10 @@ void check_channels(const BufferSpec& image, const std::vector<Scalar>& taken) {
     const Scalar given = !has_integer_channels(image) ? f32 : is_signed ? i32 : u32;
     if (taken.empty() || std::ranges::count(taken, given) > 0) return;
     if (given == f32) {
-        throw InputError(fmt::format(R"(the kernel takes pixels as integers: give buffer '{}' an integer type and )"
-                                     R"("image": "integer", or use read_imagef and write_imagef)",
-                                     image.name));
+        throw InputError(
+            fmt::format(R"(the kernel takes pixels as integers: give buffer '{}' an integer type and )"
+                        R"("image": "integer" (in a program, `integer`), or use read_imagef and write_imagef)",
+                        image.name));
     }
     throw InputError(fmt::format(
         "buffer '{0}' has {1} integer channels, and the kernel takes pixels as {2}: use "
@@ -36,9 +37,10 @@ void check_image(const BufferSpec& buffer, const Parameter& parameter) {
                                      parameter.type_name));
     }
     if (!buffer.image || !buffer.type || buffer.bytes == 0) {
-        throw InputError(fmt::format(
-            "it is an image, so buffer '{}' must be a job file's buffer of shape [height, width], and not empty",
-            buffer.name));
+        throw InputError(
+            fmt::format("it is an image, so buffer '{}' must not be empty, and needs the shape [height, width] in a "
+                        "job file, or pdlb's `image` in a program",
+                        buffer.name));
     }
     if (buffer.type->width == 3 || buffer.type->width > 4 || size_of(buffer.type->scalar) > 4) {
         throw InputError(

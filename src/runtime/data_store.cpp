@@ -145,6 +145,24 @@ bool DataStore::holds(std::size_t device, const BufferSpec& buffer) {
     return found != entries_.end() && found->second.copies[device] != nullptr;
 }
 
+std::size_t DataStore::bytes_to_fetch(std::size_t device, const JobSpec& job) {
+    std::size_t bytes = 0;
+    for (const BufferSpec& buffer : job.buffers) {
+        const auto* data = std::get_if<std::shared_ptr<SharedData>>(&buffer.contents);
+        if (data == nullptr || (*data)->source()) continue;
+        const std::lock_guard lock(mutex_);
+        const auto found = entries_.find(data->get());
+        if (found == entries_.end()) continue;
+        bool is_at_hand = found->second.source != nullptr;
+        for (std::size_t holder = 0; holder < usage_.size(); ++holder) {
+            if (holder == device || machine_.devices[holder].shares_host_memory)
+                is_at_hand = is_at_hand || found->second.copies[holder];
+        }
+        if (!is_at_hand) bytes += buffer.bytes;
+    }
+    return bytes;
+}
+
 void DataStore::publish(std::size_t device, const BufferSpec& buffer, std::shared_ptr<device::DeviceBuffer> contents) {
     const std::lock_guard lock(mutex_);
     set_copy(emptied_entry_for(buffer), device, std::move(contents));

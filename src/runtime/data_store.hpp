@@ -37,6 +37,8 @@ public:
                                                const device::Upload& upload);
     /// Whether `find` would, just now, upload nothing for the buffer.
     bool holds(std::size_t device, const BufferSpec& buffer);
+    /// The bytes of earlier jobs' results that would have to leave a discrete device for the job to run on `device`.
+    std::size_t bytes_to_fetch(std::size_t device, const JobSpec& job);
     /// Replaces any earlier contents, which no other job may be using.
     void publish(std::size_t device, const BufferSpec& buffer, std::shared_ptr<device::DeviceBuffer> contents);
     /// The same, for contents that are on no device.

@@ -193,6 +193,10 @@ void Dispatcher::enqueue(const LocalJobs& jobs, LocalJobs& ending) {
             if (work.alone_on == device) work.alone_on.reset();
             has_lost_a_device = true;
         }
+        for (std::size_t device = 0; work.profile->shared > 0 && device < devices_.size(); ++device) {
+            // Only now is it known where the jobs before it have left their results.
+            if (job->outcome.predicted[device]) job->outcome.predicted[device] = estimate_(work, device);
+        }
         schedule::Task task = task_for(*job, machine());
         if (task.runs_somewhere()) {
             job->stage = Stage::queued;
@@ -329,7 +333,7 @@ void Dispatcher::revise() {
         LocalJob& job = *unfinished_.at(task.id);
         for (std::size_t device = 0; device < devices_.size(); ++device) {
             if (!task.runs_on(device)) continue;
-            task.estimates[device] = job.outcome.predicted[device] = estimate_(*job.work->forecast, device);
+            task.estimates[device] = job.outcome.predicted[device] = estimate_(*job.work, device);
         }
     };
     PDLB_LOG(debug, "schedule", "measured times have changed the estimates of {} queued jobs", scheduler_.queued());

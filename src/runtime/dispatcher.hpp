@@ -34,7 +34,7 @@ using BuilderOrder = std::variant<BuildOrder, LaneOrder>;
 class Dispatcher final : public JobTracker<LocalJob> {
 public:
     /// `estimate` gives a job's latest estimate on a device.
-    using Estimator = std::function<Estimate(const predict::Forecast&, std::size_t)>;
+    using Estimator = std::function<Estimate(const Work&, std::size_t)>;
     Dispatcher(schedule::Machine machine, const ExecutorOptions& options, Estimator estimate);
 
     const schedule::Machine& machine() const { return scheduler_.machine(); }

@@ -92,9 +92,7 @@ public:
           found(devices_for(options)),
           machine_probe(infos_of(found), learning_home(options, home)),
           dispatcher(machine_of(infos_of(found), options, machine_probe), options,
-                     [this](const predict::Forecast& forecast, std::size_t device) {
-                         return predictor->estimate(forecast, device);
-                     }),
+                     std::bind_front(&State::estimate, this)),
           predictor(std::in_place, machine().devices, predictor_options(options, home, machine())),
           gate(dispatcher, *predictor, [this] { measure_machine(); }),
           copy_pool(usable_cores() * 3 / 4),
@@ -115,6 +113,15 @@ public:
     }
 
     const schedule::Machine& machine() const { return dispatcher.machine(); }
+
+    /// The predictor's, with the cost of fetching what lies on another GPU. That counts twice, since it must go back.
+    Estimate estimate(const Work& work, std::size_t device) {
+        Estimate estimate = predictor->estimate(*work.forecast, device);
+        if (work.profile->shared > 0)
+            estimate.host_s +=
+                2 * double(store->bytes_to_fetch(device, work.job())) / machine().properties.link_bytes_per_s;
+        return estimate;
+    }
 
     void measure_machine() {
         const auto discrete = std::ranges::find(machine().devices, false, &DeviceInfo::shares_host_memory);

@@ -10,8 +10,8 @@ pdlb_part(service_client
 
 # The client's side, which never calls OpenCL.
 pdlb_part(worker_client
-    SOURCES caller_data.cpp command/command_process.cpp command/command_runner.cpp failure_messages.cpp overruns.cpp
-            recovery_policy.cpp remote_steps.cpp request_writer.cpp worker_executor.cpp worker_loop.cpp
+    SOURCES caller_data.cpp command/command_process.cpp command/command_runner.cpp failure_messages.cpp lineage.cpp
+            overruns.cpp recovery_policy.cpp remote_steps.cpp request_writer.cpp worker_executor.cpp worker_loop.cpp
             worker_process.cpp
     USES pdlb_protocol pdlb_service_client)
 

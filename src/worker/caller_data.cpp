@@ -1,7 +1,6 @@
 #include "worker/caller_data.hpp"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -9,36 +8,40 @@
 #include "pdlb/error.hpp"
 
 namespace pdlb::worker {
-namespace {
 
-/// Its pages are allocated only when written, and most staging memory never is.
-std::shared_ptr<std::byte[]> reserve(std::size_t size) {
-    constexpr std::size_t huge_page = std::size_t{2} << 20U;
-    std::shared_ptr<std::byte[]> block(new std::byte[size]);
-    void* start = block.get();
-    if (std::align(huge_page, huge_page, start, size) != nullptr)
-        madvise(start, size - size % huge_page, MADV_HUGEPAGE);
-    return block;
-}
-
-}  // namespace
-
-SharedTable::Version SharedTable::find(const BufferSpec& buffer) {
+DataVersion SharedTable::find(const BufferSpec& buffer) {
     const auto* shared = std::get_if<std::shared_ptr<SharedData>>(&buffer.contents);
     if (shared != nullptr) {
         const std::lock_guard lock(mutex_);
-        if (const auto found = versions_.find(shared->get()); found != versions_.end()) return found->second;
+        if (const auto found = versions_.find(shared->get()); found != versions_.end()) {
+            DataVersion& version = found->second;
+            if (version.lineage && version.lineage->is_replayed) version.place.address = version.copy->bytes.get();
+            return version;
+        }
     }
     const std::shared_ptr<const Source> source = buffer.source();
     if (!source) throw Error(fmt::format("buffer '{}' comes from a job that has not run in this pool", buffer.name));
     if (shared == nullptr || (source->address() == nullptr && buffer.bytes > 0))
         throw Error(fmt::format("buffer '{}' is not in memory, so a worker cannot read it", buffer.name));
-    Version version{{new_id(), const_cast<Address>(source->address())}};
+    DataVersion version{{new_id(), const_cast<Address>(source->address())}};
     publish(**shared, version);
     return version;
 }
 
-void SharedTable::publish(SharedData& data, Version version) {
+std::vector<std::shared_ptr<Lineage>> SharedTable::missing_in(WorkerId worker, const JobSpec& job) {
+    std::vector<std::shared_ptr<Lineage>> missing;
+    for (const BufferSpec& buffer : job.buffers) {
+        const auto* shared = std::get_if<std::shared_ptr<SharedData>>(&buffer.contents);
+        if (shared == nullptr) continue;
+        const std::lock_guard lock(mutex_);
+        const auto found = versions_.find(shared->get());
+        if (found != versions_.end() && found->second.lacks_copy() && found->second.lineage->holder != worker)
+            missing.push_back(found->second.lineage);
+    }
+    return missing;
+}
+
+void SharedTable::publish(SharedData& data, DataVersion version) {
     const std::lock_guard lock(mutex_);
     const auto [entry, is_new] = versions_.try_emplace(&data);
     std::swap(entry->second, version);
@@ -63,7 +66,7 @@ std::vector<DataId> SharedTable::take_released() {
     return std::exchange(released_, {});
 }
 
-std::vector<BufferRequest> CallerData::describe() {
+std::vector<BufferRequest> CallerData::describe(bool may_be_replayed) {
     std::vector<BufferRequest> requests;
     requests.reserve(buffers_.size());
     for (const BufferSpec& spec : job_.buffers) {
@@ -79,23 +82,64 @@ std::vector<BufferRequest> CallerData::describe() {
         if (const auto* filled = std::get_if<Filled>(&spec.contents)) {
             request.contents = *filled;
         } else if (const auto* borrowed = std::get_if<Borrowed>(&spec.contents)) {
-            if (borrowed->output && !buffer.staging) buffer.staging = reserve(spec.bytes);
+            if (borrowed->output && !buffer.staging) buffer.staging = reserve_block(spec.bytes);
             request.contents = BufferRequest::Lent{*borrowed, buffer.snapshot ? buffer.snapshot.get() : borrowed->data,
                                                    buffer.staging.get()};
         } else {
-            buffer.read = shared_.find(spec);
-            request.contents = buffer.read.place;
-            if (is_written(buffer.read.place.address, spec.bytes)) {
-                take_snapshot(buffer, buffer.read.place.address, spec.bytes);
+            const BufferRequest::Shared place = buffer.read.emplace(shared_.find(spec)).place;
+            request.contents = place;
+            if (place.address != nullptr && is_written(place.address, spec.bytes)) {
+                if (!buffer.snapshot) buffer.snapshot = copy_to_block(place.address, spec.bytes);
                 request.contents = BufferRequest::Lent{{.input = true}, buffer.snapshot.get()};
+                may_be_replayed = false;
             }
         }
-        if (!spec.publish) continue;
-        const Block copy = reserve(spec.bytes);
-        buffer.published = {{shared_.new_id(), copy.get()}, copy};
-        request.publish = buffer.published.place;
+    }
+    lineage_.reset();
+    if (may_be_replayed && std::ranges::any_of(job_.buffers, [](const auto& spec) { return spec.publish != nullptr; }))
+        plan_lineage();
+    for (BufferIndex index = 0; index < buffers_.size(); ++index) {
+        if (!job_.buffers[index].publish) continue;
+        DataVersion& version = buffers_[index].published.emplace();
+        version.lineage = lineage_;
+        if (!lineage_) version.copy->bytes = reserve_block(job_.buffers[index].bytes);
+        requests[index].publish = version.place = {shared_.new_id(), version.copy->bytes.get()};
     }
     return requests;
+}
+
+void CallerData::plan_lineage() {
+    std::vector<DataVersion> read;
+    read.reserve(buffers_.size());
+    for (const Buffer& buffer : buffers_) read.push_back(buffer.read.value_or(DataVersion{}));
+    if (const auto cost = cost_of_lineage(job_, read))
+        lineage_ = std::make_shared<Lineage>(Lineage{.job = job_, .inputs = std::move(read), .cost = *cost});
+}
+
+void CallerData::note_run(WorkerId worker, const std::string& device, double seconds) {
+    if (!lineage_) return;
+    lineage_->holder = worker;
+    lineage_->job.device = device;  // Another may round differently.
+    lineage_->cost.seconds += seconds;
+}
+
+/// The caller's memory still has the first contents that the job may have read, since results for it are staged.
+void CallerData::complete_lineage() {
+    lineage_->job.timeout_s = 0;
+    for (BufferIndex index = 0; index < buffers_.size(); ++index) {
+        BufferSpec& spec = lineage_->job.buffers[index];
+        if (std::exchange(spec.publish, nullptr))
+            lineage_->outputs.emplace_back(index, buffers_[index].published->copy);
+        if (std::holds_alternative<Filled>(spec.contents)) continue;
+        const auto* borrowed = std::get_if<Borrowed>(&spec.contents);
+        if (borrowed != nullptr || spec.source()) {
+            DataVersion& input = lineage_->inputs[index];
+            if (!input.copy->bytes)
+                input.copy->bytes =
+                    copy_to_block(borrowed != nullptr ? borrowed->data : input.place.address, spec.bytes);
+        }
+        spec.contents = Filled{};
+    }
 }
 
 bool CallerData::is_written(const std::byte* start, std::size_t size) const {
@@ -107,18 +151,14 @@ bool CallerData::is_written(const std::byte* start, std::size_t size) const {
     });
 }
 
-void CallerData::take_snapshot(Buffer& buffer, const std::byte* start, std::size_t size) {
-    if (buffer.snapshot) return;
-    buffer.snapshot = reserve(size);
-    std::copy_n(start, size, buffer.snapshot.get());
-}
-
 void CallerData::preserve(BufferIndex buffer) {
     const BufferSpec& spec = job_.buffers[buffer];
-    take_snapshot(buffers_[buffer], std::get<Borrowed>(spec.contents).data, spec.bytes);
+    Block& snapshot = buffers_[buffer].snapshot;
+    if (!snapshot) snapshot = copy_to_block(std::get<Borrowed>(spec.contents).data, spec.bytes);
 }
 
 void CallerData::commit(std::span<const StagedRange> staged, device::CopyPool& copy_pool) {
+    if (lineage_) complete_lineage();
     for (const auto& [buffer, offset, size] : staged) {
         const BufferSpec& spec = job_.buffers.at(buffer);
         if (!buffers_[buffer].staging || offset > spec.bytes || size > spec.bytes - offset)
@@ -128,7 +168,7 @@ void CallerData::commit(std::span<const StagedRange> staged, device::CopyPool& c
     }
     for (BufferIndex index = 0; index < buffers_.size(); ++index) {
         if (job_.buffers[index].publish)
-            shared_.publish(*job_.buffers[index].publish, std::move(buffers_[index].published));
+            shared_.publish(*job_.buffers[index].publish, std::move(*buffers_[index].published));
     }
 }
 

@@ -7,7 +7,7 @@
 
 #include "device/opencl/copy_pool.hpp"
 #include "support/wakeup.hpp"
-#include "worker/protocol.hpp"
+#include "worker/lineage.hpp"
 
 namespace pdlb::worker {
 
@@ -15,18 +15,15 @@ namespace pdlb::worker {
 /// Safe from any thread.
 class SharedTable : public std::enable_shared_from_this<SharedTable> {
 public:
-    struct Version {
-        BufferRequest::Shared place;
-        std::shared_ptr<const void> owner;
-    };
-
     /// `released` is raised when `take_released` has ids to give.
     explicit SharedTable(std::shared_ptr<const Wakeup> released) : wakeup_(std::move(released)) {}
 
     DataId new_id() { return ++last_id_; }
-    /// Throws Error if the buffer's contents are nowhere in this process's memory.
-    Version find(const BufferSpec& buffer);
-    void publish(SharedData& data, Version version);
+    /// Throws Error if the buffer's contents are neither in this process's memory nor kept by a job of this pool.
+    DataVersion find(const BufferSpec& buffer);
+    /// The lineages of the job's kept buffers that have no copy, and that `worker` does not hold.
+    std::vector<std::shared_ptr<Lineage>> missing_in(WorkerId worker, const JobSpec& job);
+    void publish(SharedData& data, DataVersion version);
     /// The ids that workers may forget.
     std::vector<DataId> take_released();
 
@@ -36,7 +33,7 @@ private:
     const std::shared_ptr<const Wakeup> wakeup_;
     std::atomic<DataId> last_id_ = 0;
     std::mutex mutex_;
-    std::unordered_map<const SharedData*, Version> versions_;
+    std::unordered_map<const SharedData*, DataVersion> versions_;
     std::vector<DataId> released_;
 };
 
@@ -48,28 +45,30 @@ public:
     CallerData(const JobSpec& job, SharedTable& shared) : job_(job), shared_(shared), buffers_(job.buffers.size()) {}
 
     /// For each time that the job is sent. Throws Error, or std::bad_alloc.
-    std::vector<BufferRequest> describe();
+    std::vector<BufferRequest> describe(bool may_be_replayed = false);
+    /// Says where and how long the job ran, before `commit`.
+    void note_run(WorkerId worker, const std::string& device, double seconds);
     /// Before host code changes the buffer's memory.
     void preserve(BufferIndex buffer);
     /// Once the job is done.
     void commit(std::span<const StagedRange> staged, device::CopyPool& copy_pool);
 
 private:
-    using Block = std::shared_ptr<std::byte[]>;
-
     struct Buffer {
         Block staging;
         Block snapshot;
-        SharedTable::Version read;
-        SharedTable::Version published;
+        std::optional<DataVersion> read;
+        std::optional<DataVersion> published;
     };
 
     bool is_written(const std::byte* start, std::size_t size) const;
-    static void take_snapshot(Buffer& buffer, const std::byte* start, std::size_t size);
+    void plan_lineage();
+    void complete_lineage();
 
     const JobSpec& job_;
     SharedTable& shared_;
     std::vector<Buffer> buffers_;
+    std::shared_ptr<Lineage> lineage_;  // Null if its kept buffers are copied to the client.
 };
 
 }  // namespace pdlb::worker

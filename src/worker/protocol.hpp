@@ -25,7 +25,7 @@
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 4;
+constexpr std::uint32_t protocol_version = 5;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;
@@ -113,7 +113,7 @@ struct BufferRequest {
         Address first = nullptr;
         Address staging = nullptr;
     };
-    /// Contents at `address`, of which the worker may have a copy.
+    /// Contents at `address`, of which the worker may have a copy. If that is null, only the worker has them.
     struct Shared {
         DataId id = 0;
         Address address = nullptr;
@@ -121,7 +121,7 @@ struct BufferRequest {
 
     BufferSpec spec;  ///< Without its contents.
     std::variant<Filled, Lent, Shared> contents;
-    Shared publish;  ///< Its final contents get this id, and a copy goes to the client, so that it survives a crash.
+    Shared publish;  ///< Its final contents get this id, and are copied to the address, if there is one.
 };
 
 /// A job that was built by calls.

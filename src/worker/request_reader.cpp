@@ -107,7 +107,7 @@ BufferSpec RequestReader::buffer_of(BufferRequest request, BufferIndex index, St
                                           }},
                                request.contents);
     if (request.publish.id != 0) {
-        spec.delivered = true;
+        spec.delivered = request.publish.address != nullptr;
         spec.publish = std::make_shared<SharedData>();
         state.published.push_back({index, request.publish, spec.publish});
     }
@@ -177,8 +177,9 @@ RequestReader::Built RequestReader::build(runtime::JobId id, StepJobRequest requ
     }
     job.deliver = [this, state](Outputs outputs) {
         for (const LentBuffer& buffer : state->lent) buffer.report(state->staged);
-        for (const auto& published : state->published)
-            memory_.write(published.place.address, outputs[published.buffer]);
+        for (const auto& [buffer, place, data] : state->published) {
+            if (place.address != nullptr) memory_.write(place.address, outputs[buffer]);
+        }
     };
     return {std::move(job), [this, state](JobEnd& end, runtime::LocalExecutor&) {
                 if (end.outcome.status != Status::done) return;

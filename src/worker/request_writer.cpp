@@ -17,7 +17,7 @@ StepJobRequest RequestWriter::describe_steps(SupervisedJob& job) {
     request.tune = spec.tune;
     try {
         if (!job.data) job.data = std::make_unique<CallerData>(spec, shared_);
-        request.buffers = job.data->describe();
+        request.buffers = job.data->describe(job.may_be_replayed);
         request.commands = record_commands(spec);
     } catch (const std::bad_alloc&) {
         request.error = "the host is out of memory";

@@ -36,6 +36,7 @@ public:
     void release_data() {
         steps.reset();
         data.reset();
+        replayed.reset();
         submission_.reset();
     }
 
@@ -62,6 +63,8 @@ public:
     std::unique_ptr<CallerData> data;
     std::unique_ptr<RemoteSteps> steps;
     std::vector<StagedRange> staged;
+    bool may_be_replayed = false;       ///< False in the private worker, whose kernels may stray.
+    std::shared_ptr<Lineage> replayed;  ///< Set if it runs an earlier job again.
 
 private:
     std::unique_ptr<runtime::Submission> submission_;

@@ -7,6 +7,7 @@
 #include "device/opencl/host_block.hpp"
 #include "support/clock.hpp"
 #include "support/host_limits.hpp"
+#include "support/log.hpp"
 
 namespace pdlb::worker {
 namespace {
@@ -226,6 +227,7 @@ void WorkerExecutor::recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs
 /// The worker that has the unsaved buffers that the job starts from. If no one worker has, the jobs that make them go
 /// to `reruns`, and this one must wait for them. Jobs that pass buffers to or from a private job are private too.
 std::optional<WorkerId> WorkerExecutor::place(const Pointer& job, Jobs& reruns) {
+    if (!job->submission().file_job) return place_steps(job, reruns);
     std::set<Producer*> unsaved;
     std::set<std::optional<WorkerId>> holders;
     job->for_each_source([&](Producer& producer, std::size_t product) {
@@ -264,6 +266,38 @@ std::optional<WorkerId> WorkerExecutor::place(const Pointer& job, Jobs& reruns) 
     return std::nullopt;
 }
 
+/// Likewise for a job that was built by calls, which waits for the replay of each kept buffer that its worker lacks.
+std::optional<WorkerId> WorkerExecutor::place_steps(const Pointer& job, Jobs& reruns) {
+    job->may_be_replayed = !policy_.is_private(job->id);
+    const std::optional<WorkerId> home = policy_.home_of(job->id);
+    const std::vector<std::shared_ptr<Lineage>> missing = shared_->missing_in(home.value(), job->submission().job);
+    if (missing.empty()) return home;
+    job->stage = JobStage::blocked;
+    try {
+        for (const std::shared_ptr<Lineage>& lineage : missing) graph_.add_edge(replay(lineage, reruns), job->id);
+    } catch (const std::bad_alloc&) {
+        end_early(job, Status::failed, "the host is out of memory", ended_);
+        has_ended_.notify_one();
+    }
+    return std::nullopt;
+}
+
+/// Submits the replay, unless it is under way, and those that it needs. Those that are ready go to `reruns`.
+runtime::JobId WorkerExecutor::replay(const std::shared_ptr<Lineage>& lineage, Jobs& reruns) {
+    if (lineage->replay && unfinished_.contains(*lineage->replay)) return *lineage->replay;
+    std::vector<runtime::JobId> needs;
+    for (const DataVersion& input : lineage->inputs) {
+        if (input.lacks_copy()) needs.push_back(replay(input.lineage, reruns));
+    }
+    PDLB_LOG(info, "worker", "'{}' is replayed for the buffers that it kept", lineage->job.name);
+    const auto job = std::make_shared<SupervisedJob>(runtime::Submission{.job = lineage->replay_job()});
+    job->replayed = lineage;
+    track({job}, ended_);
+    for (const runtime::JobId needed : needs) graph_.add_edge(needed, job->id);
+    if (needs.empty()) reruns.push_back(job);
+    return lineage->replay.emplace(job->id);
+}
+
 void WorkerExecutor::release_products(Producer& producer) {
     if (!producer.holder) return;
     Worker& worker = workers_.at(*std::exchange(producer.holder, std::nullopt));
@@ -297,6 +331,10 @@ void WorkerExecutor::take_ends(std::optional<WorkerId> from) {
             job->as_producer->products = end.file.products;
             job->as_producer->holder = from;
             workers_.at(from.value()).producers.insert(job->as_producer);
+        }
+        if (job->data && status == Status::done) {
+            const Outcome& run = job->outcome;
+            job->data->note_run(from.value(), policy_.devices().at(run.device.value_or(0)).id, run.end_s - run.start_s);
         }
         if (job->submission().file_job) job->submission().file_job->result = std::move(end.file);
         note_end(*job);
@@ -352,6 +390,9 @@ void WorkerExecutor::complete_jobs() {
             }
         }
         lock.lock();
+        for (const Pointer& job : ended) {
+            if (job->replayed && job->outcome.status == Status::done) *job->replayed = {.is_replayed = true};
+        }
         conclude(lock, std::move(ended));
     }
 }

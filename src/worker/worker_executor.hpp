@@ -74,6 +74,8 @@ private:
     void recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs, bool may_give_up) override;
     void link_producers(const Jobs& jobs);
     std::optional<WorkerId> place(const Pointer& job, Jobs& reruns);
+    std::optional<WorkerId> place_steps(const Pointer& job, Jobs& reruns);
+    runtime::JobId replay(const std::shared_ptr<Lineage>& lineage, Jobs& reruns);
     void note_end(SupervisedJob& job);
     void release_products(Producer& producer);
     void take_ends(std::optional<WorkerId> from = std::nullopt);

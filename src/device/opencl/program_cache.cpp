@@ -133,6 +133,8 @@ std::string ProgramCache::options_for(const ProgramSource& source) const {
     }
     for (const auto& folder : source.search_folders) options += " -I" + folder.string();
     // Its own cache may hold what another process compiled with those barriers.
+    // PoCL prints the number of warnings on stderr, and nothing shows their text. Wide vectors cause some on most CPUs.
+    if (info_.is_pocl_cpu() && std::ranges::count(source.options, "-Werror") == 0) options += " -w";
     if (adds_loop_barriers(info_)) options += " -DPDLB_NO_LOOP_BARRIERS";
     return options;
 }

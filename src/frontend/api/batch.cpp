@@ -34,8 +34,16 @@ std::shared_ptr<SharedData> latest_contents(SharedState& shared, JobOrder::Addit
     if (shared.range.begin == shared.range.end) return shared.contents;
     if (!shared.writes) shared.writes = order.count_writes(shared.range);
     if (std::exchange(shared.writes_before_contents, *shared.writes) != *shared.writes)
-        shared.contents = std::make_shared<SharedData>(shared.contents->source());
+        shared.contents =
+            std::make_shared<SharedData>(shared.strided ? packed_source(*shared.strided) : shared.contents->source());
     return shared.contents;
+}
+
+std::function<void()> gatherer_of(const std::shared_ptr<PackedArrays>& packed) {
+    if (!packed) return nullptr;
+    return [arrays = std::weak_ptr(packed)] {
+        if (const auto alive = arrays.lock()) alive->gather();
+    };
 }
 
 }  // namespace
@@ -57,7 +65,7 @@ runtime::JobHandles Batch::submit_to(runtime::Executor& executor) {
     return submitted;
 }
 
-void Batch::submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const> drafts) {
+void Batch::submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const> drafts, bool waits_for_room) {
     for (pdlb_job* draft : drafts) {
         if (need(draft, "job")->calls_opencl && link_->is_isolated) {
             throw InputError(fmt::format("job '{}' makes its own OpenCL calls, which needs a pool that is not isolated",
@@ -66,8 +74,17 @@ void Batch::submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const
         draft->seal(executor);
     }
     // Beforehand: the jobs that are in the way may need the order's lock to end.
-    executor.wait_for_room(HUGE_VAL);
+    if (waits_for_room) executor.wait_for_room(HUGE_VAL);
+    add_in_order(executor, drafts);
+    for (std::size_t position = 0; position < drafts.size(); ++position) {
+        const JobOrder::NodePointer& node = handles_[position]->state->node;
+        if (!node || !drafts[position]->packed) continue;
+        for (const std::shared_ptr<JobState>& earlier : drafts[position]->earlier)
+            earlier->on_completion([node](const pdlb_result&) { JobOrder::of_process().release(node); });
+    }
+}
 
+void Batch::add_in_order(runtime::Executor& executor, std::span<pdlb_job* const> drafts) {
     JobOrder::Addition order(JobOrder::of_process());
     Makers makers;
     for (std::size_t position = 0; position < drafts.size(); ++position) {
@@ -81,8 +98,11 @@ void Batch::submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const
         add(std::move(draft->submission));
         if (draft->accesses.empty()) continue;
         JobState& state = *handles_.back()->state;
-        state.node = order.add(jobs_.back(), std::move(draft->accesses), link_);
         state.owned = std::move(draft->owned);
+        state.strided = draft->packed;
+        state.node = order.add(jobs_.back(), std::move(draft->accesses), link_, gatherer_of(draft->packed));
+        // Strided arrays are packed only once the jobs in `after` have ended too.
+        for (std::size_t count = draft->packed ? draft->earlier.size() : 0; count > 0; --count) order.hold(state.node);
     }
     submit_to(executor);
     for (const Handle& handle : handles_) {

@@ -20,12 +20,14 @@ public:
     /// Does not wait for room in the pool.
     runtime::JobHandles submit_to(runtime::Executor& executor);
     /// Adds and submits the caller's jobs, each behind the earlier jobs whose memory it touches.
-    void submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const> drafts);
+    void submit_drafts(runtime::Executor& executor, std::span<pdlb_job* const> drafts, bool waits_for_room = true);
     /// Without this, the jobs are detached.
     void hand_over(pdlb_handle** handles);
 
 private:
     using Handle = std::unique_ptr<pdlb_handle, void (*)(pdlb_handle*)>;
+
+    void add_in_order(runtime::Executor& executor, std::span<pdlb_job* const> drafts);
 
     std::shared_ptr<const PoolLink> link_;
     std::vector<runtime::Submission> jobs_;

@@ -45,6 +45,13 @@ int report_exception() noexcept {
     }
 }
 
+char* copy_for_caller(std::string_view bytes) {
+    auto* const copy = static_cast<char*>(std::calloc(bytes.size() + 1, 1));
+    if (copy == nullptr) throw std::bad_alloc();
+    std::ranges::copy(bytes, copy);
+    return copy;
+}
+
 std::shared_ptr<void> adopt_object(pdlb_release_fn* release, void* object) {
     return release != nullptr ? std::shared_ptr<void>(object, release) : nullptr;
 }

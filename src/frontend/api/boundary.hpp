@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -64,6 +65,9 @@ int creating(T** created, const Make& make) noexcept {
         *created = make();
     });
 }
+
+/// A copy, with a NUL after it, that the caller gives to free().
+char* copy_for_caller(std::string_view bytes);
 
 /// The caller's object, which is released with the last copy of this.
 std::shared_ptr<void> adopt_object(pdlb_release_fn* release, void* object);

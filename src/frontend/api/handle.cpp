@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "frontend/api/boundary.hpp"
+#include "frontend/api/job_log.hpp"
 
 namespace pdlb::api {
 namespace {
@@ -66,6 +67,8 @@ void JobState::describe_values() {
 void JobState::finish(const Outcome& outcome, std::vector<io::NamedArray> values) noexcept {
     reported_ = std::move(values);
     describe(outcome);
+    pool_->log->add(name_, outcome);
+    if (const auto arrays = std::move(strided)) arrays->close(outcome.status == Status::done);
     std::unique_lock lock(mutex_);
     stage_ = Stage::calling_back;
     calling_back_ = std::this_thread::get_id();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "frontend/api/job_order.hpp"
+#include "frontend/api/strided_array.hpp"
 #include "io/formats/array.hpp"
 #include "pdlb/pdlb.h"
 
@@ -41,6 +42,7 @@ public:
     JobOrder::NodePointer node;  ///< Null if it names no memory.
     /// What it owns. If it does not succeed, that stays until it is seen, so that no other data takes the addresses.
     std::shared_ptr<void> owned;
+    std::shared_ptr<PackedArrays> strided;  ///< Null if it has no strided array.
 
 private:
     /// A reported buffer, and what its pdlb_array points to.

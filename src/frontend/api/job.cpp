@@ -39,13 +39,24 @@ public:
             const BufferIndex index = draft.buffer_for(arg);
             auto& borrowed = std::get<Borrowed>(draft.buffer(index).contents);
             borrowed.input = true;
-            uses_.push_back({index, {borrowed.data, draft.buffer(index).bytes}, arg.kind});
+            uses_.push_back({index,
+                             {borrowed.data, draft.buffer(index).bytes},
+                             arg.kind,
+                             draft.packed ? draft.packed->find(borrowed.data) : nullptr});
         }
     }
 
     void run(StepRunner& runner, const std::function<void()>& code) const {
         for (const Use& use : uses_) runner.read(use.buffer, 0, use.bytes);
-        runner.call([&](const NativeHandles&) { code(); });
+        runner.call([&](const NativeHandles&) {
+            for (const Use& use : uses_) {
+                if (use.copy != nullptr && use.copy->is_written) use.copy->array.scatter(use.bytes.data());
+            }
+            code();
+            for (const Use& use : uses_) {
+                if (use.copy != nullptr && use.kind != PDLB_ARG_IN) use.copy->array.gather(use.bytes.data());
+            }
+        });
         for (const Use& use : uses_) {
             if (use.kind != PDLB_ARG_IN) runner.write(use.buffer, 0, use.bytes);
         }
@@ -56,6 +67,7 @@ private:
         BufferIndex buffer;
         std::span<std::byte> bytes;
         std::int32_t kind;
+        const PackedArrays::Copy* copy;  // Null unless the code knows the bytes as a strided array.
     };
     std::vector<Use> uses_;
 };
@@ -97,6 +109,11 @@ std::vector<std::byte> fill_pattern(const BufferSpec& buffer, const Argument& gi
     return pattern;
 }
 
+std::shared_ptr<SharedState> shared_state(pdlb_type type, std::size_t bytes) {
+    return std::make_shared<SharedState>(SharedState{
+        {.name = "shared", .type = data_type_of(type), .bytes = bytes, .readonly = true, .layout = layout_of(type)}});
+}
+
 }  // namespace
 
 int pdlb_shared_create(pdlb_type type, const void* data, size_t count, pdlb_release_fn* release, void* owner,
@@ -105,14 +122,23 @@ int pdlb_shared_create(pdlb_type type, const void* data, size_t count, pdlb_rele
         const std::shared_ptr<void> adopted = adopt_object(release, owner);
         return creating(shared, [&] {
             const std::span bytes = need_array(static_cast<const std::byte*>(data), bytes_of(type, count), "data");
-            auto state = std::make_shared<SharedState>();
-            state->buffer = {.name = "shared",
-                             .type = data_type_of(type),
-                             .bytes = bytes.size(),
-                             .readonly = true,
-                             .layout = layout_of(type)};
+            auto state = shared_state(type, bytes.size());
             state->range = range_of(bytes);
             state->contents = std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, adopted));
+            return new pdlb_shared{std::move(state)};
+        });
+    });
+}
+
+int pdlb_shared_create_strided(pdlb_type type, const void* data, size_t count, const pdlb_strides* strides,
+                               pdlb_release_fn* release, void* owner, pdlb_shared** shared) {
+    return guarded([&] {
+        const std::shared_ptr<void> adopted = adopt_object(release, owner);
+        return creating(shared, [&] {
+            auto state = shared_state(type, bytes_of(type, count));
+            state->range = state->strided.emplace(data, state->buffer.bytes, *need(strides, "strides")).hull();
+            state->owner = adopted;
+            state->contents = std::make_shared<SharedData>(packed_source(*state->strided));
             return new pdlb_shared{std::move(state)};
         });
     });
@@ -150,7 +176,10 @@ int pdlb_job_timeout(pdlb_job* job, double seconds) {
 }
 
 int pdlb_job_after(pdlb_job* job, const pdlb_handle* earlier) {
-    return editing(job, [&] { job->submission.after.push_back(need(earlier, "earlier")->state->submitted); });
+    return editing(job, [&] {
+        job->submission.after.push_back(need(earlier, "earlier")->state->submitted);
+        job->earlier.push_back(earlier->state);
+    });
 }
 
 int pdlb_job_own(pdlb_job* job, pdlb_release_fn* release, void* object) {
@@ -171,6 +200,19 @@ int pdlb_job_keep(pdlb_job* job, const pdlb_arg* scratch, pdlb_shared** kept) {
         if (need(scratch, "a buffer")->kind != PDLB_ARG_SCRATCH)
             throw InputError("a job can only keep scratch buffers: copy the data to one");
         *kept = new pdlb_shared{job->keep(job->buffer_for(*scratch))};
+    });
+}
+
+int pdlb_job_strided(pdlb_job* job, const pdlb_arg* memory, const pdlb_strides* strides, pdlb_arg* packed) {
+    return editing(
+        job, [&] { *need(packed, "packed") = job->add_strided(*need(memory, "memory"), *need(strides, "strides")); });
+}
+
+int pdlb_job_image(pdlb_job* job, const pdlb_arg* buffer, size_t width, size_t height, int flags) {
+    return editing(job, [&] {
+        if ((flags & ~PDLB_IMAGE_INTEGER) != 0)
+            throw InputError(fmt::format("an image cannot have the flags {}", flags));
+        job->declare_image(*need(buffer, "buffer"), {width, height, flags != 0});
     });
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "frontend/api/boundary.hpp"
@@ -33,6 +34,18 @@ Argument value_argument(const pdlb_arg& arg) {
     return number;
 }
 
+SamplerArgument sampler_argument(std::int64_t flags) {
+    using enum SamplerArgument::Address;
+    constexpr std::array addresses{clamp_to_edge, clamp, none, repeat, mirrored_repeat};
+    const auto address = std::size_t(flags & ~std::int64_t{PDLB_SAMPLER_LINEAR | PDLB_SAMPLER_NORMALIZED});
+    if (address >= addresses.size()) throw InputError(fmt::format("a sampler cannot have the flags {}", flags));
+    const SamplerArgument sampler{(flags & PDLB_SAMPLER_NORMALIZED) != 0, addresses[address],
+                                  (flags & PDLB_SAMPLER_LINEAR) != 0};
+    if (sampler.address >= repeat && !sampler.normalized)
+        throw InputError("OpenCL repeats only coordinates from 0 to 1: make the sampler normalized");
+    return sampler;
+}
+
 }  // namespace
 
 JobDraft::JobDraft() : serial_(next_serial()) {}
@@ -47,6 +60,33 @@ BufferIndex JobDraft::add_buffer(pdlb_type type, std::size_t bytes, Contents con
 // A scratch argument holds its buffer's index as its count, and its job's serial.
 pdlb_arg JobDraft::add_scratch(pdlb_type type, std::size_t count) {
     return {PDLB_ARG_SCRATCH, type, add_buffer(type, bytes_of(type, count), Filled{}), {.integer = serial_}};
+}
+
+pdlb_arg JobDraft::add_strided(const pdlb_arg& memory, const pdlb_strides& strides) {
+    if (!is_memory(memory)) throw InputError("only the caller's memory can be strided: in, out or inout");
+    StridedArray array(memory.as.pointer, bytes_of(memory.type, memory.count), strides);
+    if (memory.kind != PDLB_ARG_IN && array.repeats_items())
+        throw InputError("items of the array lie at one address, so it cannot be written: pass a copy");
+    if (!packed) own(packed = std::make_shared<PackedArrays>());
+    return {memory.kind, memory.type, memory.count, {packed->add(std::move(array)).packed.get()}};
+}
+
+void JobDraft::declare_image(const pdlb_arg& arg, ImageLayout layout) {
+    const BufferIndex index = buffer_for(arg);
+    const BufferSpec given = as_given(index, arg);
+    if (!given.type) throw InputError("an image holds numbers, not structs or bytes: give its channels as scalars");
+    const std::size_t numbers = given.bytes / given.type->size();
+    const std::size_t pixels = layout.height == 0 ? 0 : count_bytes(layout.width, layout.height);
+    const std::size_t channels = pixels > 0 && numbers % pixels == 0 ? numbers / pixels : 0;
+    if (channels != 1 && channels != 2 && channels != 4) {
+        throw InputError(fmt::format("{} numbers are no image of {} by {} pixels: each pixel has 1, 2 or 4 channels",
+                                     numbers, layout.width, layout.height));
+    }
+    const DataType pixel{given.type->scalar, std::uint8_t(channels)};
+    const bool is_other = given.image && (given.image->width != layout.width || given.image->integer != layout.integer);
+    if (is_other || pixel_types_.emplace(index, pixel).first->second != pixel)
+        throw InputError("a job can take a buffer as only one kind of image: copy it to another");
+    buffer(index).image = layout;
 }
 
 BufferIndex JobDraft::buffer_for(const pdlb_arg& arg) {
@@ -102,7 +142,7 @@ std::shared_ptr<SharedState> JobDraft::keep(BufferIndex scratch) {
 }
 
 Argument JobDraft::argument_for(const pdlb_arg& arg) {
-    if (arg.kind < PDLB_ARG_IN || arg.kind > PDLB_ARG_NULL)
+    if (arg.kind < PDLB_ARG_IN || arg.kind > PDLB_ARG_SAMPLER)
         throw InputError(fmt::format("{} is not a kind of argument: make each with a pdlb_arg_ function", arg.kind));
     switch (arg.kind) {
         case PDLB_ARG_INTEGER:
@@ -115,6 +155,8 @@ Argument JobDraft::argument_for(const pdlb_arg& arg) {
             return LocalArgument{bytes_of(arg.type, arg.count), layout_of(arg.type)};
         case PDLB_ARG_NULL:
             return NullArgument{};
+        case PDLB_ARG_SAMPLER:
+            return sampler_argument(arg.as.integer);
         default:
             if (!is_memory(arg)) return BufferArgument{buffer_for(arg)};
             return BufferArgument{buffer_for(arg), data_type_of(arg.type), layout_of(arg.type)};
@@ -202,10 +244,30 @@ void JobDraft::end_loop() {
     add_step(loop.make_loop(std::move(loop.steps)));
 }
 
+/// No other job knows of a packed copy, so the job is ordered by the array that it stands for.
+void JobDraft::order_by_strided_arrays() {
+    for (Access& access : accesses) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        PackedArrays::Copy* const copy = packed->find(reinterpret_cast<const void*>(access.range.begin));
+        if (copy == nullptr) continue;
+        copy->is_written = access.writes;
+        access.range = copy->array.hull();
+    }
+}
+
+bool JobDraft::is_slow_to_submit() const {
+    return packed || std::ranges::any_of(shared_used, [](const SharedUse& use) { return !use.parameters.empty(); });
+}
+
 void JobDraft::seal(runtime::Executor& executor) {
     if (error) std::rethrow_exception(error);
     if (blocks_.size() > 1) throw InputError(fmt::format("job '{}' has a loop with no end", submission.job.name));
     submission.job.steps = std::move(blocks_.front().steps);
+    if (packed) order_by_strided_arrays();
+    for (const auto& [index, pixel] : pixel_types_) buffer(index).type = pixel;
+    for (const SharedUse& use : shared_used) {
+        if (use.state->owner) own(use.state->owner);
+    }
     submission.owned = owned;
     const ProgramSource* program = submission.job.program.get();
     for (const SharedUse& use : shared_used) {

@@ -3,22 +3,28 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "frontend/api/job_order.hpp"
+#include "frontend/api/strided_array.hpp"
 #include "pdlb/pdlb.h"
 #include "runtime/executor.hpp"
 
 namespace pdlb::api {
+
+class JobState;
 
 struct SharedState {
     BufferSpec buffer;  ///< As the jobs that read it have it. Those of the caller's memory get `contents` later.
     bool is_kept = false;
     /// The caller's memory; or for a kept buffer an address of its own, beyond any real one.
     AddressRange range;
+    std::optional<StridedArray> strided;  ///< None if the caller's memory is contiguous.
+    std::shared_ptr<void> owner;          ///< Of the caller's memory, if it is strided.
 
     // Under JobOrder's lock.
     runtime::JobHandle maker;  ///< Of a kept buffer, once its job has been submitted.
@@ -34,6 +40,9 @@ public:
     JobDraft();
 
     pdlb_arg add_scratch(pdlb_type type, std::size_t count);
+    /// Returns the memory that stands for the strided array.
+    pdlb_arg add_strided(const pdlb_arg& memory, const pdlb_strides& strides);
+    void declare_image(const pdlb_arg& arg, ImageLayout layout);
     /// The buffer for memory, scratch or shared data. Memory must not overlap another range if either is written.
     BufferIndex buffer_for(const pdlb_arg& arg);
     /// Likewise for a step that changes the buffer. If it is a kept one, the job updates it.
@@ -54,6 +63,8 @@ public:
     /// Gives `submission` its steps and what the job owns, and completes `accesses`. It may wait for the
     /// program's analysis.
     void seal(runtime::Executor& executor);
+    /// Whether submitting it may take long, even if the pool has room.
+    bool is_slow_to_submit() const;
 
     struct SharedUse {
         std::shared_ptr<SharedState> state;
@@ -67,6 +78,8 @@ public:
     std::vector<Access> accesses;
     std::vector<SharedUse> shared_used;
     std::vector<std::shared_ptr<SharedState>> kept;
+    std::shared_ptr<PackedArrays> packed;            ///< Null if it has no strided array.
+    std::vector<std::shared_ptr<JobState>> earlier;  ///< The jobs that it names in `after`.
     bool calls_opencl = false;
     std::exception_ptr error;  ///< Of the first call that failed, and may have left half a step.
 
@@ -80,8 +93,10 @@ private:
     BufferIndex buffer_for_memory(const pdlb_arg& memory);
     BufferIndex buffer_for_shared(const std::shared_ptr<SharedState>& shared);
     void update_kept(BufferIndex index);
+    void order_by_strided_arrays();
 
     const std::int64_t serial_;
+    std::map<BufferIndex, DataType> pixel_types_;
     std::vector<Block> blocks_{1};  // The job's own, then the loops that are open.
 };
 

@@ -15,6 +15,7 @@ struct JobOrder::Node {
     bool is_submitted = false;
     bool is_held = false;
     runtime::Release release;  // Set while it is held.
+    std::function<void()> prepare;
 
     // Of a job that does not succeed.
     Status status = Status::done;
@@ -57,7 +58,10 @@ void hand_to_pools(const std::vector<NodePointer>& released) {
     outermost = &left;
     while (!left.empty()) {
         std::map<std::shared_ptr<const PoolLink>, std::vector<runtime::Release>> by_pool;
-        for (const NodePointer& node : std::exchange(left, {})) by_pool[node->pool].push_back(std::move(node->release));
+        for (const NodePointer& node : std::exchange(left, {})) {
+            if (node->prepare && node->release.why_skipped.empty()) node->prepare();
+            by_pool[node->pool].push_back(std::move(node->release));
+        }
         for (const auto& [pool, jobs] : by_pool) {
             if (const std::shared_ptr<runtime::Executor> executor = pool->executor.lock()) executor->release(jobs);
         }
@@ -103,9 +107,11 @@ std::shared_ptr<const std::uint64_t> JobOrder::Addition::count_writes(const Addr
 }
 
 NodePointer JobOrder::Addition::add(runtime::Submission& job, std::vector<Access> accesses,
-                                    std::shared_ptr<const PoolLink> pool) {
-    const NodePointer& node = added_.emplace_back(std::make_shared<Node>(
-        Node{.added_at = order_.clock_++, .accesses = std::move(accesses), .pool = std::move(pool)}));
+                                    std::shared_ptr<const PoolLink> pool, std::function<void()> prepare) {
+    const NodePointer& node = added_.emplace_back(std::make_shared<Node>(Node{.added_at = order_.clock_++,
+                                                                              .accesses = std::move(accesses),
+                                                                              .pool = std::move(pool),
+                                                                              .prepare = std::move(prepare)}));
     for (const Access& access : node->accesses) {
         if (access.writes) {
             order_.follow_for_writing(node, access.range);
@@ -114,7 +120,7 @@ NodePointer JobOrder::Addition::add(runtime::Submission& job, std::vector<Access
         }
     }
     for (const Access& access : node->accesses) order_.record(node, access);
-    job.is_held = node->is_held = !order_.graph_.is_ready(node) || order_.failure_before(*node);
+    job.is_held = node->is_held = node->prepare || !order_.graph_.is_ready(node) || order_.failure_before(*node);
     order_.graph_.hold(node);  // It waits for this object too, which may still have to give it its job handle.
     if (node->is_held) ++order_.held_;
     return node;
@@ -187,6 +193,15 @@ void JobOrder::record(const NodePointer& node, const Access& access) {
         if (count) ++*count;
         return count != nullptr;
     });
+}
+
+void JobOrder::release(const NodePointer& node) {
+    std::vector<NodePointer> released;
+    {
+        const std::lock_guard lock(mutex_);
+        if (graph_.release(node)) settle(node, released);
+    }
+    hand_to_pools(released);
 }
 
 void JobOrder::end(const NodePointer& node, Status status, const std::string& name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -12,11 +13,14 @@
 
 namespace pdlb::api {
 
+class JobLog;
+
 /// What jobs and handles need of their pool, which they may outlive.
 struct PoolLink {
     std::weak_ptr<runtime::Executor> executor;
     std::vector<std::string> device_ids;
     double opened_s = 0;
+    std::shared_ptr<JobLog> log;
     bool is_isolated = false;
     std::uint64_t failures_seen_at = 0;  ///< Under JobOrder's lock: when the caller last waited for all, or cancelled.
 };
@@ -52,8 +56,11 @@ public:
 
         /// Counts, for as long as it is held, the writes to `range` that are added.
         std::shared_ptr<const std::uint64_t> count_writes(const AddressRange& range);
-        /// Sets `job.is_held` if the job must wait.
-        NodePointer add(runtime::Submission& job, std::vector<Access> accesses, std::shared_ptr<const PoolLink> pool);
+        /// Sets `job.is_held` if the job must wait. `prepare`, if any, is called with no lock once the wait is over.
+        NodePointer add(runtime::Submission& job, std::vector<Access> accesses, std::shared_ptr<const PoolLink> pool,
+                        std::function<void()> prepare = nullptr);
+        /// A job that has a `prepare` also waits for one call of `JobOrder::release`.
+        void hold(const NodePointer& node) { order_.graph_.hold(node); }
         /// For each job that was added, once its pool has it. The others are taken out again.
         static void note_submitted(Node& node, const runtime::JobHandle& submitted);
 
@@ -65,6 +72,7 @@ public:
 
     static JobOrder& of_process();
 
+    void release(const NodePointer& node);
     /// Releases the jobs that waited only for this one.
     void end(const NodePointer& node, Status status, const std::string& name);
     /// The caller knows that the job does not succeed: jobs that are submitted from now on are not skipped for it.

@@ -1,5 +1,6 @@
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "frontend/api/batch.hpp"
@@ -7,6 +8,7 @@
 #include "frontend/api/file_batch.hpp"
 #include "frontend/api/handle.hpp"
 #include "frontend/api/job_draft.hpp"
+#include "frontend/api/job_log.hpp"
 #include "runtime/local_executor.hpp"
 #include "support/clock.hpp"
 #include "worker/worker_executor.hpp"
@@ -87,6 +89,8 @@ struct pdlb_pool {
         link->executor = executor;
         link->is_isolated = (options.flags & PDLB_POOL_ISOLATED) != 0;
         for (const DeviceInfo& device : executor->devices()) link->device_ids.push_back(device.id);
+        link->log = std::make_shared<JobLog>(options.policy != nullptr ? options.policy : "auto", executor->devices(),
+                                             link->opened_s);
     }
 
     const std::shared_ptr<PoolLink> link = std::make_shared<PoolLink>(PoolLink{.opened_s = now_s()});
@@ -97,6 +101,26 @@ struct pdlb_pool {
 struct pdlb_pinned {
     std::shared_ptr<std::byte> memory;
 };
+
+struct pdlb_report {
+    std::shared_ptr<const JobLog> log;
+};
+
+namespace {
+
+/// Runs a job of one copy, and waits for it.
+int run_copy(pdlb_pool* pool, pdlb_job& job, const pdlb_arg& from, const pdlb_arg& to) {
+    if (const int code = pdlb_job_copy(&job, &from, &to); code < 0) return code;
+    Batch batch(need_own(pool, "pool")->link);
+    batch.submit_drafts(*pool->executor, std::array{&job});
+    pdlb_handle* handle = nullptr;
+    batch.hand_over(&handle);
+    const int code = pdlb_handle_get(handle, nullptr);
+    pdlb_handle_destroy(handle);
+    return code;
+}
+
+}  // namespace
 
 int pdlb_list_devices(const pdlb_pool* pool, pdlb_device_list** list) {
     return creating(list, [&] {
@@ -136,6 +160,19 @@ int pdlb_pool_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle) {
     return pdlb_pool_submit_many(pool, &job, 1, handle);
 }
 
+int pdlb_pool_try_submit(pdlb_pool* pool, pdlb_job* job, pdlb_handle** handle) {
+    if (handle != nullptr) *handle = nullptr;
+    const int code = guarded([&] {
+        Batch batch(need_own(pool, "pool")->link);
+        if (need(job, "job")->is_slow_to_submit() || !pool->executor->wait_for_room(0)) return 0;
+        batch.submit_drafts(*pool->executor, {&job, 1}, false);
+        if (handle != nullptr) batch.hand_over(handle);
+        return 1;
+    });
+    if (code != 0) pdlb_job_destroy(job);
+    return code;
+}
+
 int pdlb_pool_submit_many(pdlb_pool* pool, pdlb_job* const* jobs, size_t count, pdlb_handle** handles) {
     if (handles != nullptr) std::fill_n(handles, count, nullptr);
     const int code = guarded([&] {
@@ -163,6 +200,37 @@ int pdlb_pool_submit_file(pdlb_pool* pool, const char* path, const pdlb_job_file
         batch.hand_over(array.get());
         *count = batch.size();
         return array.release();
+    });
+}
+
+int pdlb_pool_upload(pdlb_pool* pool, const pdlb_arg* memory, const char* device, pdlb_shared** kept) {
+    return guarded([&] {
+        *need(kept, "kept") = nullptr;
+        if (!is_memory(*need(memory, "memory"))) throw InputError("only the caller's memory can be uploaded");
+        const std::size_t bytes = bytes_of(memory->type, memory->count);
+        const auto has_room = [&](const DeviceInfo& info) {
+            return info.kind == DeviceKind::gpu && bytes <= std::min(info.max_buffer_bytes, info.memory_bytes / 2);
+        };
+        const bool goes_to_gpu = std::ranges::any_of(need_own(pool, "pool")->executor->devices(), has_room);
+        pdlb_job job;
+        job.submission.job.name = "upload";
+        job.submission.job.device = device != nullptr ? device : goes_to_gpu ? "gpu" : "";
+        const pdlb_arg scratch = job.add_scratch(memory->type, memory->count);
+        auto made = std::make_unique<pdlb_shared>(pdlb_shared{job.keep(job.buffer_for(scratch))});
+        const int code = run_copy(pool, job, pdlb_arg_in(memory->type, memory->as.pointer, memory->count), scratch);
+        if (code == PDLB_OK) *kept = made.release();
+        return code;
+    });
+}
+
+int pdlb_pool_download(pdlb_pool* pool, const pdlb_shared* kept, const pdlb_arg* memory) {
+    return guarded([&] {
+        const std::int32_t kind = need(memory, "memory")->kind;
+        if (kind != PDLB_ARG_OUT && kind != PDLB_ARG_INOUT)
+            throw InputError("a download needs `out` or `inout` memory");
+        pdlb_job job;
+        job.submission.job.name = "download";
+        return run_copy(pool, job, pdlb_arg_shared(kept), *memory);
     });
 }
 
@@ -199,4 +267,20 @@ void* pdlb_pinned_data(const pdlb_pinned* pinned) {
 
 void pdlb_pinned_destroy(pdlb_pinned* pinned) {
     if (!is_forked_child()) delete pinned;
+}
+
+int pdlb_report_create(pdlb_pool* pool, pdlb_report** report) {
+    return creating(report, [&] {
+        need_own(pool, "pool")->link->log->start();
+        return new pdlb_report{pool->link->log};
+    });
+}
+
+int pdlb_report_text(const pdlb_report* report, const char* format, char** text) {
+    return creating(text,
+                    [&] { return copy_for_caller(need_own(report, "report")->log->text(need(format, "format"))); });
+}
+
+void pdlb_report_destroy(pdlb_report* report) {
+    if (!is_forked_child()) delete report;
 }

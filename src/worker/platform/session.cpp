@@ -168,6 +168,8 @@ void Session::obey_service() {
         const auto* order = std::get_if<service::Leave>(&*message);
         const bool is_idle = !is_pinned_ && now_s() > last_call_s_ + idle_after_s;
         if (order != nullptr && (order->reason != Reason::idleness || is_idle)) throw Leaving{order->reason};
+        // Another session waits for memory, perhaps only for what this one was given to spare.
+        if (order != nullptr && grant_.bytes > memory_.bytes()) return_unused_memory();
     }
 }
 
@@ -306,8 +308,13 @@ void Session::release(ObjectId id) {
     device_.trim_spare_memory();
     constexpr std::uint64_t least_returned_bytes = std::uint64_t{128} << 20U;
     const std::uint64_t unused = grant_.bytes - std::min(grant_.bytes, memory_.bytes());
-    if (unused < std::max(memory_.bytes(), std::min(least_returned_bytes, grant_.bytes / 2 + 1)) || !stream_.is_idle())
-        return;
+    if (unused >= std::max(memory_.bytes(), std::min(least_returned_bytes, grant_.bytes / 2 + 1)))
+        return_unused_memory();
+}
+
+/// Released buffers still take memory until the commands that use them have ended.
+void Session::return_unused_memory() {
+    if (!stream_.is_idle()) return;
     service_.queue(service::FromSession(service::Return{memory_.bytes()}));
     service_.flush();
     grant_.bytes = memory_.bytes();

@@ -45,6 +45,7 @@ private:
     void build(const Build& call, Answer& answer);
     void query(const Query& call, Answer& answer);
     void release(ObjectId id);
+    void return_unused_memory();
     void run(const Command& command, ClientData& host);
     void launch(const Launch& call, bool is_profiled);
     void finish();

@@ -1,5 +1,6 @@
 pdlb_test(api
-    SOURCES argument_test.cpp c_test.cpp fork_test.cpp isolation_test.cpp job_test.cpp order_test.cpp pool_test.cpp split_test.cpp
+    SOURCES argument_test.cpp c_test.cpp data_test.cpp fork_test.cpp isolation_test.cpp job_test.cpp order_test.cpp
+            pool_test.cpp split_test.cpp
     USES pdlb::pdlb OpenCL::OpenCL)
 
 # Each checks its own results.

@@ -126,10 +126,8 @@ class Jobs(WithPool):
         submitted = adding(a, 1)
         self.run_job(submitted)
         for message, call in [
-            ("not contiguous", lambda: pdlb.in_(a[:, 0])),
-            ("not contiguous", lambda: pdlb.in_(a.T)),
             ("read-only", lambda: pdlb.out(np.frombuffer(b"1234", np.float32))),
-            (">f4.*astype", lambda: pdlb.in_(a.astype(">f4"))),
+            (">f4.*astype", lambda: pdlb.in_(a.view([("x", ">f4")]))),
             ("object", lambda: pdlb.in_(a.astype(object))),
             ("not list", lambda: pdlb.in_([1.0])),
             ("not MaskedArray", lambda: pdlb.in_(np.ma.array(a))),

@@ -175,7 +175,7 @@ class Misuse(WithPool):
             for wrong in "kernel void k() {}", "", b"k", 0, 1 << 20, (1, 10, 4), array:
                 with self.subTest(taker=position, wrong=wrong), self.assertRaises((TypeError, pdlb.InputError)):
                     taker(wrong)
-        for thing in pdlb.in_(array), pdlb.shared(array), PROGRAM, pdlb.Job():
+        for thing in self.pool, self.pool.report, pdlb.Job().scratch(1, np.int32):
             self.assertRaises(TypeError, copy.deepcopy, thing)
             self.assertRaises(TypeError, pickle.dumps, thing)
 

@@ -1,0 +1,76 @@
+"""Runs a stream of jobs, with a bounded number under way."""
+
+import concurrent.futures
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+
+from ._futures import Future, JobError, JobResult
+from ._job import Job
+from ._progress import ProgressBar
+
+
+@dataclass(frozen=True)
+class Window:
+    """How far submitting may run ahead of the results that have been taken."""
+
+    least_jobs: int
+    most_jobs: int
+    most_bytes: int
+
+    def has_room(self, jobs: int, size: int) -> bool:
+        return jobs < self.most_jobs and (jobs < self.least_jobs or size < self.most_bytes)
+
+
+def _take_result(future: Future, bar: ProgressBar | None, return_failures: bool) -> JobResult:
+    while bar is not None and not future.done():
+        concurrent.futures.wait([future], bar.period_s)
+        bar.refresh()
+    try:
+        result = future.result()
+    except (JobError, concurrent.futures.CancelledError):
+        if not return_failures:
+            raise
+        concurrent.futures.wait([future])  # A job is cancelled before it has ended.
+        result = future._job_result
+    if bar is not None:
+        bar.add(result.status == "done")
+    return result
+
+
+def map_jobs(
+    submit: Callable[[Job], Future],
+    jobs: Iterator[Job],
+    window: Window,
+    make_bar: Callable[[], ProgressBar | None],
+    return_failures: bool,
+) -> Generator[JobResult, None, None]:
+    pending: deque[tuple[Future, int]] = deque()
+    pending_bytes = 0
+    has_more = True
+    error: Exception | None = None  # Of making a job. The results before it still come first.
+    bar = make_bar()
+    try:
+        while has_more or pending:
+            # After each result, at least one job takes its place.
+            while has_more and window.has_room(len(pending), pending_bytes):
+                try:
+                    job = next(jobs)
+                    size = sum(array.nbytes for array, _ in job._loan.memory.values()) if isinstance(job, Job) else 0
+                    pending.append((submit(job), size))
+                    pending_bytes += size
+                    del job
+                except Exception as raised:
+                    has_more, error = False, None if isinstance(raised, StopIteration) else raised
+                if len(pending) >= window.least_jobs and pending[0][0].done():
+                    break
+            if pending:
+                pending_bytes -= pending[0][1]
+                yield _take_result(pending.popleft()[0], bar, return_failures)
+        if error is not None:
+            raise error
+    finally:
+        for future, _ in reversed(pending):
+            future.cancel()
+        if bar is not None:
+            bar.close()

@@ -1,0 +1,204 @@
+"""Streams of jobs, arrays that stay on a device, and what a terminal or a notebook shows of them."""
+
+import contextlib
+import importlib.util
+import io
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+import threading
+import unittest
+import weakref
+from pathlib import Path
+
+import numpy as np
+
+import pdlb
+from pool_environment import setUpModule  # noqa: F401
+
+SOURCE = """
+kernel void add(global float* a, float v) { a[get_global_id(0)] += v; }
+kernel void mix(global float* a, global const float* b, global const float* weights, global float* turn) {
+    size_t i = get_global_id(0);
+    a[i] = a[i] * 0.5f + b[i] * weights[i % 4] + turn[1];
+    if (i == 0) turn[0] += a[0];
+}
+kernel void crash(global float* a) { __builtin_trap(); }
+"""
+PROGRAM = pdlb.Program.from_source(SOURCE)
+
+
+def adding(array, amount, **options):
+    return pdlb.Job(PROGRAM, **options).launch("add", array.size, pdlb.inout(array), amount)
+
+
+def counting(size=4):
+    return (adding(np.zeros(size, np.float32), number) for number in itertools.count())
+
+
+class Map(unittest.TestCase):
+    def setUp(self):
+        self.pool = pdlb.Pool()
+        self.addCleanup(self.pool.shutdown)
+
+    def test_gives_results_in_order_and_takes_only_a_window_of_jobs_ahead(self):
+        for options, most in ({}, 256), ({"window": 3}, 3):
+            taken = itertools.count()
+            results = self.pool.map((job for job in counting() if next(taken) >= 0), **options)
+            self.assertEqual(next(taken), 0)
+            self.assertEqual([r.outputs[0][0] for r in itertools.islice(results, 600)], list(range(600)))
+            self.assertLessEqual(next(taken) - 1, 600 + most)
+
+    def test_holds_few_large_arrays_at_once(self):
+        arrays = weakref.WeakValueDictionary()
+
+        def job(number):
+            arrays[number] = array = np.zeros(1 << 18, np.float32)
+            return adding(array, number)
+
+        with pdlb.Pool(memory_bytes=6 << 20) as pool:
+            for number, result in enumerate(pool.map(map(job, range(40)))):
+                self.assertEqual(result.outputs[0][-1], number)
+                self.assertLessEqual(len(arrays), 8)
+
+    def test_outputs_are_the_written_arrays_in_the_order_first_passed(self):
+        a, b, c = np.ones((3, 2), np.float32)
+        job = pdlb.Job().copy(pdlb.in_(a), pdlb.out(b)).copy(pdlb.in_(c), pdlb.out(a)).fill(pdlb.inout(b), 3)
+        (result,) = self.pool.map([job])
+        self.assertEqual(list(map(id, result.outputs)), [id(a), id(b)])
+
+    def test_a_failure_comes_in_its_place(self):
+        def jobs():
+            yield from (adding(np.zeros(1, dtype), 1) for dtype in ("f4", "f8", "f4"))
+            raise OSError("no more frames")
+
+        results = self.pool.map(jobs())
+        self.assertEqual(next(results).status, "done")
+        self.assertRaisesRegex(pdlb.JobError, "holds double", next, results)
+        results = self.pool.map(jobs(), return_failures=True)
+        ends = [(result.status, len(result.outputs)) for result in itertools.islice(results, 3)]
+        self.assertEqual(ends, [("done", 1), ("failed", 0), ("done", 1)])
+        self.assertRaisesRegex(OSError, "no more frames", next, results)
+        self.assertRaisesRegex(TypeError, "must be a pdlb.Job", list, self.pool.map([1]))
+
+    def test_ending_early_cancels_what_has_not_started(self):
+        a, opened = np.zeros(1, np.float32), threading.Event()
+        gate = self.pool.submit(pdlb.Job(device="cpu0").host(opened.wait))
+        results = self.pool.map([pdlb.Job(device="gpu0"), *(adding(a, 1, after=gate) for _ in range(5))])
+        next(results)
+        results.close()
+        opened.set()
+        self.pool.wait_all()
+        self.assertEqual(a[0], 0)
+
+    def test_progress_suits_a_terminal_and_a_log(self):
+        for is_terminal, pattern in (True, r"^\x1b\[K\[ {24}\] 0/3 jobs.*\r.*\[#{24}\] 3/3 jobs"), (False, "^pdlb: "):
+            stream = io.StringIO()
+            stream.isatty = lambda answer=is_terminal: answer
+            with contextlib.redirect_stderr(stream):
+                list(self.pool.map(list(itertools.islice(counting(), 3)), progress=True))
+            self.assertRegex(stream.getvalue(), pattern)
+            self.assertRegex(stream.getvalue(), r"3/3 jobs, [\d:]+, \S+/s\n\Z")
+
+    def test_the_report_outlives_the_pool_and_keeps_names_as_text(self):
+        name = '"><script>alert(1)</script>'
+        list(self.pool.map([adding(np.zeros(1, "f4"), 1), adding(np.zeros(1), 1, name=name)], return_failures=True))
+        self.pool.shutdown()
+        self.assertIn("2 jobs: 1 done, 1 failed", str(self.pool.report))
+        self.assertNotIn("<script", self.pool._repr_html_())
+        with tempfile.TemporaryDirectory() as folder:
+            self.pool.report.save(Path(folder, "run.json"))
+            jobs = json.loads(Path(folder, "run.json").read_text())["jobs"]
+        self.assertEqual({job["name"]: job["status"] for job in jobs}, {"add": "done", name: "failed"})
+
+
+class KeptBuffers(unittest.TestCase):
+    SOLVER = """
+        import sys, numpy as np, pdlb
+        program = pdlb.Program.from_source(sys.argv[1])
+        def solve(pool, interrupt):
+            weights = np.float32([0.25, 0.125, 0.5, 0.0625])
+            shared = pdlb.shared(weights)
+            x, y = pool.upload(np.arange(20000, dtype="f4")), pool.upload(np.ones((100, 200), "f4"))
+            turn, seen = np.zeros(2, "f4"), []
+            for step in range(300):
+                turn[1] = step % 7
+                job = pdlb.Job(program).launch("mix", 20000, x, y, shared, pdlb.inout(turn))
+                seen.append(pool.submit(job).result().device)
+                x, y = y, x
+                if step == 5:
+                    pool.submit(pdlb.Job(program).launch("add", 4, pdlb.inout(weights), -0.0625)).result()
+                if step in (10, 11, 290):
+                    interrupt(x)
+            return pool.download(x).tobytes(), pool.download(y).tobytes(), turn.tobytes()
+        def crash(kept):
+            assert "crashed" in str(pool.submit(pdlb.Job(program).launch("crash", 1, kept)).exception())
+        with pdlb.Pool() as pool:
+            expected = solve(pool, id)
+            print("uninterrupted", file=sys.stderr)
+            assert solve(pool, lambda _: pool.abort()) == expected
+            assert solve(pool, crash) == expected"""
+
+    def test_a_solver_copies_no_step_to_the_client_and_survives_its_worker(self):
+        command = [sys.executable, "-B", "-c", textwrap.dedent(self.SOLVER), SOURCE]
+        ended = subprocess.run(command, env={**os.environ, "PDLB_LOG": "info"}, capture_output=True, text=True)
+        self.assertEqual(ended.returncode, 0, ended.stderr[-3000:])
+        before, after = ended.stderr.split("uninterrupted")
+        # The last stretch has 279 steps. They are copied after 256, so the rest are replayed.
+        self.assertEqual(before.count("is replayed"), 0)
+        self.assertIn(after.count("'mix' is replayed"), range(2 * (12 + 20), 2 * (12 + 30)))
+
+    def test_a_job_with_atomics_is_never_replayed(self):
+        ticket = "kernel void take(global int* a) { a[1 + atomic_inc(a)] = get_global_id(0); }"
+        with pdlb.Pool(devices="gpu0") as pool:
+            kept = pool.upload(np.zeros(20001, np.int32))
+            pool.submit(pdlb.Job(pdlb.Program.from_source(ticket)).launch("take", 20000, kept))
+            first = pool.download(kept)
+            pool.abort()
+            np.testing.assert_array_equal(pool.download(kept), first)
+            self.assertEqual(sorted(first[1:]), list(range(20000)))
+
+    def test_steps_run_where_the_buffer_lies_and_it_comes_back_in_its_shape(self):
+        for isolated in True, False:
+            with pdlb.Pool(isolated=isolated) as pool:
+                start = np.arange(1 << 20, dtype=np.float32).reshape(512, -1).T
+                kept = pool.upload(start)
+                moved = pool.submit(pdlb.Job(PROGRAM).launch("add", start.size, kept, 1)).result()
+                self.assertEqual(moved.device, "gpu0")
+                np.testing.assert_array_equal(pool.download(kept), start + 1)
+                self.assertRaisesRegex(pdlb.InputError, "same type", pool.download, kept, np.zeros(3, np.float32))
+
+
+@unittest.skipUnless(
+    importlib.util.find_spec("ipykernel") or os.environ.get("PDLB_TEST_NEEDS_CLIENTS"), "needs python3-ipykernel"
+)
+class Notebook(unittest.TestCase):
+    def test_a_jupyter_kernel_shows_the_progress_the_summary_and_the_timeline(self):
+        from jupyter_client.manager import start_new_kernel
+
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        manager, client = start_new_kernel(env={**os.environ, "IPYTHONDIR": folder.name})
+        self.addCleanup(manager.shutdown_kernel, now=True)
+        self.addCleanup(client.stop_channels)
+        messages = []
+        cell = f"""
+            import numpy as np, pdlb
+            program = pdlb.Program.from_source({SOURCE!r})
+            jobs = [pdlb.Job(program).launch("add", 4, pdlb.inout(np.zeros(4, "f4")), 1) for _ in range(5)]
+            with pdlb.Pool() as pool:
+                results = list(pool.map(jobs, progress=True))
+            pool"""
+        reply = client.execute_interactive(textwrap.dedent(cell), output_hook=messages.append, timeout=120)
+        self.assertEqual(reply["content"]["status"], "ok", reply["content"])
+        shown = {message["msg_type"]: message["content"].get("data", {}).get("text/html") for message in messages}
+        self.assertRegex(shown["update_display_data"], '<progress value="1.0000"></progress> 5/5 jobs')
+        self.assertRegex(shown["execute_result"], "(?s)5 jobs: 5 done.*<iframe.*id=&quot;timeline")
+
+
+if __name__ == "__main__":
+    unittest.main()

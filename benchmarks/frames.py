@@ -45,7 +45,7 @@ def with_map(frames: Frames) -> float:
 
 def open_pyopencl() -> tuple[Any, Any, Any]:
     """The module, a context on a GPU if there is one, and the kernel."""
-    import pyopencl as cl  # type: ignore[import-not-found]
+    import pyopencl as cl
 
     devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
     context = cl.Context([max(devices, key=lambda device: device.type & cl.device_type.GPU)])

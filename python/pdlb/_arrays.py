@@ -57,4 +57,4 @@ class Layout(NamedTuple):
 
 
 def may_share_elements(one: NDArray[Any], other: NDArray[Any]) -> bool:
-    return bool(np.may_share_memory(one, other, max_work=1_000_000))  # type: ignore[call-arg]
+    return bool(np.may_share_memory(one, other, max_work=1_000_000))  # type: ignore[arg-type]

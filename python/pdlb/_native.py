@@ -249,7 +249,7 @@ class Owned:
             self._destroy(self._as_parameter_)
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError("a pool, a future or a report cannot be copied or pickled: make a pool in each process")
+        raise TypeError("this object belongs to a pool of this process, so it cannot be copied or pickled")
 
 
 def expect(value: object, kind: type[T], what: str) -> T:

@@ -11,7 +11,7 @@ import time
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -320,6 +320,9 @@ class Pool:
             self.abort()
             raise
         self._pool = None
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a pool cannot be copied or pickled: make one in each process, and send it the jobs")
 
     def _repr_html_(self) -> str:
         return self.report._repr_html_()

@@ -10,9 +10,13 @@ The line before a fenced block says what to do with it:
 In the folder, `examples` is a copy of the examples, and `build/bin` has the commands.
 """
 
+import importlib.util
+import os
 import re
 import shutil
 import unittest
+
+import numpy as np
 
 from installed import BUILD, SOURCE, Installed
 
@@ -47,6 +51,26 @@ class Manual(Installed):
     @unittest.skipUnless((BUILD / "bin/pdlb-cc").exists(), "it needs isl")
     def test_compiler(self):
         self.run_page("docs/compiler.md")
+
+    @unittest.skipUnless(
+        importlib.util.find_spec("matplotlib") or os.environ.get("PDLB_TEST_NEEDS_CLIENTS"), "it needs Matplotlib"
+    )
+    def test_detector(self):
+        import h5py
+
+        page = "examples/detector/README.md"
+        self.run_page(page)
+        with h5py.File(self.home / page / "scan.h5") as scan:
+            dark, flat, frame = scan["entry/dark"][:].mean(0), scan["entry/flat"][:].mean(0), scan["entry/data"][41]
+        y, x = np.indices(frame.shape)
+        live = flat > dark
+        ring = np.hypot(x - 160, y - 128).astype(int)[live]
+        expected = np.bincount(ring, (frame - dark)[live] / (flat - dark)[live]) / np.bincount(ring)
+        for profile in (
+            np.load(self.home / page / "out/profiles/41.npy"),
+            np.load(self.home / page / "profiles.npy")[41],
+        ):
+            np.testing.assert_allclose(profile, expected[:128], rtol=1e-4)
 
     def test_newton(self):
         self.run_page("examples/newton/README.md")

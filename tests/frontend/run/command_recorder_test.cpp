@@ -37,6 +37,7 @@ protected:
         const io::JobRecord record = made->get_future().get();
         if (!record.complete) return {"incomplete"};
         std::vector<std::string> paths;
+        paths.reserve(record.watched.size());
         for (const io::WatchedFile& file : record.watched) paths.push_back(file.path);
         return paths;
     }

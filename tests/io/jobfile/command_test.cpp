@@ -105,6 +105,7 @@ TEST_F(Commands, FollowTheJobsThatMakeTheirFiles) {
         {"name": "kernels", "buffers": {"a": {"file": "a.npy", "save": "b.npy"}}},
         {"name": "run", "command": ["./tool"], "inputs": "b.npy"}])");
     std::vector<std::string> order;
+    order.reserve(file.entries.size());
     for (const io::JobEntry& entry : file.entries) order.push_back(fmt::format("{} {}", entry.name, entry.needs));
     EXPECT_THAT(order, ElementsAre("build []", "kernels [0]", "run [0, 1]", "last [2]"));
 }
@@ -128,6 +129,7 @@ TEST_F(Commands, ComeFromLinesAsPeopleSaveThem) {
     const io::JobFile file =
         read_lines("\xEF\xBB\xBF# all\r\n\r\n  echo {n} \r\n./a  b\tc\necho {n}\nA=/x ./a\n./a *\n");
     std::vector<std::string> jobs;
+    jobs.reserve(file.entries.size());
     for (const io::JobEntry& entry : file.entries)
         jobs.push_back(fmt::format("{}: {}", entry.name, fmt::join(entry.command->spec.words, "|")));
     EXPECT_THAT(jobs,

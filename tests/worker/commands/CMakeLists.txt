@@ -6,6 +6,9 @@ foreach(program sample_program svm_program opencl_checks)
     target_link_libraries(${program} PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()
+if(PDLB_SANITIZE)
+    set_target_properties(svm_program PROPERTIES LINKER_LANGUAGE CXX)  # The platform needs the sanitizers' C++ runtime.
+endif()
 target_link_libraries(opencl_checks PRIVATE GTest::gmock_main)
 
 pdlb_test(service_parts

@@ -1,3 +1,12 @@
+# A build with a sanitizer can take the program of an ordinary build, which saves compiling it and starts faster.
+if(PDLB_FEATURES_PROGRAM)
+    add_executable(pdlb-features IMPORTED GLOBAL)
+    set_target_properties(pdlb-features PROPERTIES IMPORTED_LOCATION ${PDLB_FEATURES_PROGRAM})
+    file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+    file(CREATE_LINK ${PDLB_FEATURES_PROGRAM} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/pdlb-features SYMBOLIC)
+    return()
+endif()
+
 # llvm-config rather than ClangConfig.cmake, which fails unless every one of Clang's tools is installed.
 find_program(PDLB_LLVM_CONFIG NAMES llvm-config-16 llvm-config-17 llvm-config-18 llvm-config-19 llvm-config
     DOC "The llvm-config of the Clang and LLVM that pdlb-features links")

@@ -81,7 +81,7 @@ class Job:
         self._options = program, name, device, timeout
         self._calls: list[Call] = []  # For a pickle.
         self._unpicklable = ""
-        self._has_strided_arrays = False
+        self._has_strided_arrays = self._has_records = False
         source = None if program is None else expect(program, Program, "a job's program")._program
         self._job = Owned.create(native.job_create, native.job_destroy, source)
         if name != "":
@@ -117,6 +117,8 @@ class Job:
         """Launches over `size` work-items. Extents are in OpenCL's order, fastest first: the reverse of NumPy's."""
         items = _range(size, local, offset)
         native.job_launch(self._native(), encode(kernel), items, self._args(arguments), len(arguments))
+        if self._has_records:  # A record is a view of its array, which may change.
+            arguments = tuple(each.copy() if isinstance(each, np.void) else each for each in arguments)
         self._calls.append(("launch", arguments, (kernel, items)))
         return self
 
@@ -218,6 +220,7 @@ class Job:
             arg, (height, width, *_) = self._arg(argument.buffer), argument.buffer.shape
             native.job_image(self._native(), arg, width, height, argument.integer)
             return arg
+        self._has_records |= isinstance(argument, np.void)
         return pack_value(argument, loan.objects)
 
     def _arg_among_strided(self, memory: Memory) -> bytes:

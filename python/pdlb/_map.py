@@ -1,12 +1,15 @@
 """Runs a stream of jobs, with a bounded number under way."""
 
 import concurrent.futures
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
+from ._arguments import Shared
 from ._futures import Future, JobError, JobResult
 from ._job import Job
+from ._native import Owned, expect
 from ._progress import ProgressBar
 
 
@@ -20,6 +23,16 @@ class Window:
 
     def has_room(self, jobs: int, size: int) -> bool:
         return jobs < self.most_jobs and (jobs < self.least_jobs or size < self.most_bytes)
+
+
+def _new_bytes_of(job: Job, counted: "weakref.WeakSet[Owned]") -> int:
+    """Shared data counts only for its first job."""
+    size = sum(array.nbytes for array, _ in job._loan.memory.values())
+    for item in job._loan.objects:
+        if isinstance(item, Shared) and item._array is not None and item._data not in counted:
+            counted.add(item._data)
+            size += item._array.nbytes
+    return size
 
 
 def _take_result(future: Future, bar: ProgressBar | None, return_failures: bool) -> JobResult:
@@ -47,16 +60,16 @@ def map_jobs(
 ) -> Generator[JobResult, None, None]:
     pending: deque[tuple[Future, int]] = deque()
     pending_bytes = 0
+    counted: weakref.WeakSet[Owned] = weakref.WeakSet()
     has_more = True
     error: Exception | None = None  # Of making a job. The results before it still come first.
     bar = make_bar()
     try:
         while has_more or pending:
-            # After each result, at least one job takes its place.
             while has_more and window.has_room(len(pending), pending_bytes):
                 try:
                     job = next(jobs)
-                    size = sum(array.nbytes for array, _ in job._loan.memory.values()) if isinstance(job, Job) else 0
+                    size = _new_bytes_of(expect(job, Job, "what is submitted"), counted)
                     pending.append((submit(job), size))
                     pending_bytes += size
                     del job
@@ -65,8 +78,10 @@ def map_jobs(
                 if len(pending) >= window.least_jobs and pending[0][0].done():
                     break
             if pending:
-                pending_bytes -= pending[0][1]
-                yield _take_result(pending.popleft()[0], bar, return_failures)
+                result = _take_result(pending[0][0], bar, return_failures)
+                pending_bytes -= pending.popleft()[1]
+                yield result
+                del result
         if error is not None:
             raise error
     finally:

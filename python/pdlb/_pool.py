@@ -30,15 +30,16 @@ _MAP_JOBS = 256
 _MAP_BYTES = 512 << 20
 
 _open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
-_opencl_process: int | None = None
+_has_opencl = False
+_is_forked_child = False  # Of a process that has OpenCL.
 
 
 def _claim_opencl() -> None:
     """A forked child has the drivers' state and none of their threads, so it would hang."""
-    global _opencl_process
-    if _opencl_process not in (None, os.getpid()):
+    global _has_opencl
+    if _is_forked_child:
         raise Error(FORK_ADVICE)
-    _opencl_process = os.getpid()
+    _has_opencl = True
 
 
 class _Starting:
@@ -61,7 +62,7 @@ class _Starting:
 def _shut_down_pools() -> None:
     """Jobs are unfinished here only if Ctrl-C has cut short the wait for them, or a daemon thread submits them."""
     _Starting.is_exiting = True
-    if _opencl_process != os.getpid():
+    if _is_forked_child:
         return
     while _Starting.under_way:
         for pool in list(_open_pools):
@@ -73,6 +74,8 @@ def _shut_down_pools() -> None:
 
 
 def _abandon_pools() -> None:
+    global _is_forked_child
+    _is_forked_child = _has_opencl
     _Starting.under_way.clear()
     for pool in _open_pools:
         pool._collector.abandon()
@@ -263,6 +266,9 @@ class Pool:
     def download(self, buffer: Shared, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """A kept buffer's contents after the jobs that have been submitted, in `out` or a new array."""
         expect(buffer, Shared, "what is downloaded")
+        if isinstance(out, np.ndarray) and out.dtype.names and out.dtype == buffer.dtype:
+            out[...] = self.download(buffer).reshape(out.shape)  # Other fields may lie in the gaps of its type.
+            return out
         array = np.empty(buffer.shape, buffer.dtype) if out is None else out
         self.submit(Job(name="download").copy(buffer, written(array))).result()
         return array
@@ -331,7 +337,7 @@ class Pool:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if error is None or _opencl_process == os.getpid():  # A forked child may be leaving by sys.exit.
+        if error is None or not _is_forked_child:  # A forked child may be leaving by sys.exit.
             if isinstance(error, KeyboardInterrupt):
                 self.abort()
             self.shutdown()

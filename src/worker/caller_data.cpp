@@ -15,7 +15,8 @@ DataVersion SharedTable::find(const BufferSpec& buffer) {
         const std::lock_guard lock(mutex_);
         if (const auto found = versions_.find(shared->get()); found != versions_.end()) {
             DataVersion& version = found->second;
-            if (version.lineage && version.lineage->is_replayed) version.place.address = version.copy->bytes.get();
+            if (version.lineage) version.place.address = version.copy->bytes.get();
+            if (version.lineage && !version.lacks_copy()) version.lineage.reset();
             return version;
         }
     }
@@ -95,32 +96,41 @@ std::vector<BufferRequest> CallerData::describe(bool may_be_replayed) {
             }
         }
     }
-    lineage_.reset();
-    if (may_be_replayed && std::ranges::any_of(job_.buffers, [](const auto& spec) { return spec.publish != nullptr; }))
-        plan_lineage();
-    for (BufferIndex index = 0; index < buffers_.size(); ++index) {
-        if (!job_.buffers[index].publish) continue;
-        DataVersion& version = buffers_[index].published.emplace();
-        version.lineage = lineage_;
-        if (!lineage_) version.copy->bytes = reserve_block(job_.buffers[index].bytes);
-        requests[index].publish = version.place = {shared_.new_id(), version.copy->bytes.get()};
-    }
+    describe_kept(requests, may_be_replayed);
     return requests;
 }
 
-void CallerData::plan_lineage() {
-    std::vector<DataVersion> read;
-    read.reserve(buffers_.size());
-    for (const Buffer& buffer : buffers_) read.push_back(buffer.read.value_or(DataVersion{}));
-    if (const auto cost = cost_of_lineage(job_, read))
-        lineage_ = std::make_shared<Lineage>(Lineage{.job = job_, .inputs = std::move(read), .cost = *cost});
+void CallerData::describe_kept(std::span<BufferRequest> requests, bool may_be_replayed) {
+    const bool keeps = std::ranges::any_of(job_.buffers, [](const auto& spec) { return spec.publish != nullptr; });
+    lineage_.reset();
+    if (keeps && may_be_replayed) {
+        std::vector<DataVersion> read;
+        read.reserve(buffers_.size());
+        for (const Buffer& buffer : buffers_) read.push_back(buffer.read.value_or(DataVersion{}));
+        lineage_ = plan_lineage(job_, std::move(read), shared_.lineage_bytes());
+    }
+    for (BufferIndex index = 0; index < buffers_.size(); ++index) {
+        const BufferSpec& spec = job_.buffers[index];
+        Buffer& buffer = buffers_[index];
+        buffer.fetched.reset();
+        if (spec.publish) {
+            DataVersion& version = buffer.published.emplace();
+            version.lineage = lineage_;
+            if (!lineage_) version.copy->bytes = reserve_block(spec.bytes);
+            requests[index].publish = version.place = {shared_.new_id(), version.copy->bytes.get()};
+        } else if (buffer.read && buffer.read->lacks_copy() && !lineage_ && !job_.split) {
+            // What the caller has downloaded never rests on a replay. Nor does a costly lineage burden later ones.
+            if (lent_bytes_of(job_) > spec.bytes / 4 || (keeps && buffer.read->lineage->seconds > 1))
+                requests[index].publish.address = (buffer.fetched = reserve_block(spec.bytes)).get();
+        }
+    }
 }
 
 void CallerData::note_run(WorkerId worker, const std::string& device, double seconds) {
     if (!lineage_) return;
     lineage_->holder = worker;
     lineage_->job.device = device;  // Another may round differently.
-    lineage_->cost.seconds += seconds;
+    lineage_->seconds += seconds;
 }
 
 /// The caller's memory still has the first contents that the job may have read, since results for it are staged.
@@ -167,9 +177,19 @@ void CallerData::commit(std::span<const StagedRange> staged, device::CopyPool& c
                        {std::get<Borrowed>(spec.contents).data + offset, size});
     }
     for (BufferIndex index = 0; index < buffers_.size(); ++index) {
-        if (job_.buffers[index].publish)
-            shared_.publish(*job_.buffers[index].publish, std::move(*buffers_[index].published));
+        if (job_.buffers[index].publish) shared_.publish(*job_.buffers[index].publish, *buffers_[index].published);
     }
+}
+
+void CallerData::hand_over_copies(Lineage* replayed) {
+    for (const Buffer& buffer : buffers_) {
+        if (buffer.fetched && buffer.read->lacks_copy()) buffer.read->copy->bytes = buffer.fetched;
+    }
+    if (replayed == nullptr) return;
+    for (const auto& [index, copy] : replayed->outputs) {
+        if (!copy->bytes) copy->bytes = buffers_[index].published->copy->bytes;
+    }
+    *replayed = {};
 }
 
 }  // namespace pdlb::worker

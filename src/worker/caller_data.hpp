@@ -18,6 +18,7 @@ public:
     /// `released` is raised when `take_released` has ids to give.
     explicit SharedTable(std::shared_ptr<const Wakeup> released) : wakeup_(std::move(released)) {}
 
+    const LineageBytes& lineage_bytes() const { return lineage_bytes_; }
     DataId new_id() { return ++last_id_; }
     /// Throws Error if the buffer's contents are neither in this process's memory nor kept by a job of this pool.
     DataVersion find(const BufferSpec& buffer);
@@ -31,6 +32,7 @@ private:
     void forget(const SharedData* data);
 
     const std::shared_ptr<const Wakeup> wakeup_;
+    const LineageBytes lineage_bytes_ = std::make_shared<std::atomic<std::size_t>>(0);
     std::atomic<DataId> last_id_ = 0;
     std::mutex mutex_;
     std::unordered_map<const SharedData*, DataVersion> versions_;
@@ -52,17 +54,21 @@ public:
     void preserve(BufferIndex buffer);
     /// Once the job is done.
     void commit(std::span<const StagedRange> staged, device::CopyPool& copy_pool);
+    /// Then, under the executor's lock: gives the kept buffers that lacked a copy those that have come with this job.
+    /// `replayed` is the lineage that it has replayed, or null.
+    void hand_over_copies(Lineage* replayed);
 
 private:
     struct Buffer {
         Block staging;
         Block snapshot;
+        Block fetched;  // The contents of a kept buffer that it only reads.
         std::optional<DataVersion> read;
         std::optional<DataVersion> published;
     };
 
     bool is_written(const std::byte* start, std::size_t size) const;
-    void plan_lineage();
+    void describe_kept(std::span<BufferRequest> requests, bool may_be_replayed);
     void complete_lineage();
 
     const JobSpec& job_;

@@ -3,22 +3,25 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 
 #include "worker/remote_steps.hpp"
 
 namespace pdlb::worker {
 namespace {
 
-constexpr Lineage::Cost most_cost{.jobs = 256, .bytes = std::size_t{256} << 20U, .seconds = 10};
+constexpr std::size_t most_depth = 256;
+constexpr double most_seconds = 10;
+constexpr std::size_t most_held_bytes = std::size_t{256} << 20U;
 /// To copy less takes no longer than to log the job.
 constexpr std::size_t least_kept_bytes = std::size_t{64} << 10U;
 
-/// Atomics take effect in any order. A program whose includes are not in its text may have some.
-bool gives_the_same_bytes_again(const JobSpec& job) {
+/// Atomics take effect in any order, and `printf` would print again. Includes that are not in the text may have either.
+bool can_be_repeated(const JobSpec& job) {
     if (has_host_steps(job) || job.split) return false;
-    return !job.program ||
-           (job.program->search_folders.empty() && job.program->text.find("atom_") == std::string::npos &&
-            job.program->text.find("atomic") == std::string::npos);
+    const auto is_named = [&](const char* name) { return job.program->text.find(name) != std::string::npos; };
+    return !job.program || (job.program->search_folders.empty() &&
+                            std::ranges::none_of(std::array{"atom_", "atomic", "printf"}, is_named));
 }
 
 }  // namespace
@@ -38,11 +41,7 @@ Block copy_to_block(const std::byte* start, std::size_t size) {
     return block;
 }
 
-bool DataVersion::lacks_copy() const {
-    return lineage && !lineage->is_replayed;
-}
-
-JobSpec Lineage::replay_job() {
+JobSpec Lineage::replay_job() const {
     JobSpec again = job;
     for (BufferIndex index = 0; index < inputs.size(); ++index) {
         const Block& first = inputs[index].copy->bytes;
@@ -50,45 +49,47 @@ JobSpec Lineage::replay_job() {
         const std::span bytes(first.get(), again.buffers[index].bytes);
         again.buffers[index].contents = std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, first));
     }
-    for (const auto& [index, copy] : outputs) {
-        const std::size_t size = job.buffers[index].bytes;
-        if (!copy->bytes) copy->bytes = reserve_block(size);
-        again.steps.emplace_back(CopyStep{index, 0, again.buffers.size(), 0, size});
-        again.buffers.push_back({"kept", std::nullopt, size, Borrowed{.data = copy->bytes.get(), .output = true}});
-    }
+    for (const auto& [index, copy] : outputs) again.buffers[index].publish = std::make_shared<SharedData>();
     return again;
 }
 
-std::optional<Lineage::Cost> cost_of_lineage(const JobSpec& job, std::span<const DataVersion> read) {
-    std::size_t kept_bytes = 0;
-    std::size_t lent_bytes = 0;
-    for (const BufferSpec& buffer : job.buffers) {
-        if (buffer.publish) kept_bytes += buffer.bytes;
-        if (std::holds_alternative<Borrowed>(buffer.contents)) lent_bytes += buffer.bytes;
-    }
-    if (kept_bytes < least_kept_bytes || lent_bytes > kept_bytes / 4 || !gives_the_same_bytes_again(job))
-        return std::nullopt;
+std::size_t lent_bytes_of(const JobSpec& job) {
+    std::size_t bytes = 0;
+    for (const BufferSpec& buffer : job.buffers)
+        bytes += std::holds_alternative<Borrowed>(buffer.contents) ? buffer.bytes : 0;
+    return bytes;
+}
 
-    Lineage::Cost before;
-    std::size_t new_bytes = lent_bytes;
+std::shared_ptr<Lineage> plan_lineage(const JobSpec& job, std::vector<DataVersion> read, const LineageBytes& held) {
+    Lineage lineage;
+    std::size_t all_bytes = 0;
+    std::size_t kept_bytes = 0;
+    std::size_t new_bytes = lent_bytes_of(job);
     for (BufferIndex index = 0; index < read.size(); ++index) {
+        const BufferSpec& buffer = job.buffers[index];
         const DataVersion& input = read[index];
-        const std::size_t size = job.buffers[index].bytes;
+        all_bytes += buffer.bytes;
+        kept_bytes += buffer.publish ? buffer.bytes : 0;
         if (input.lacks_copy()) {
-            const Lineage::Cost& cost = input.lineage->cost;
-            before = {std::max(before.jobs, cost.jobs), std::max(before.bytes, cost.bytes),
-                      std::max(before.seconds, cost.seconds)};
+            lineage.depth = std::max(lineage.depth, input.lineage->depth);
+            lineage.seconds = std::max(lineage.seconds, input.lineage->seconds);
         } else if (input.place.id != 0) {
             // The caller's shared memory must be copied. A kept buffer's copy exists, and is only held for longer.
-            if (job.buffers[index].source() && size > most_cost.bytes) return std::nullopt;
-            const bool is_replaced = job.buffers[index].publish != nullptr;
-            if (!is_replaced && !std::exchange(input.copy->is_counted, true)) new_bytes += size;
+            if (buffer.source() && buffer.bytes > most_held_bytes) return nullptr;
+            new_bytes += input.copy->is_charged ? 0 : buffer.bytes;
         }
     }
-    const Lineage::Cost cost{before.jobs + 1, before.bytes + new_bytes, before.seconds};
-    if (cost.jobs > most_cost.jobs || cost.bytes > most_cost.bytes || cost.seconds > most_cost.seconds)
-        return std::nullopt;
-    return cost;
+    const bool pays = kept_bytes >= least_kept_bytes && lent_bytes_of(job) <= kept_bytes / 4;
+    const bool is_within_limits = ++lineage.depth <= most_depth && lineage.seconds <= most_seconds &&
+                                  *held + new_bytes <= std::max(most_held_bytes, 2 * all_bytes);
+    if (!pays || !is_within_limits || !can_be_repeated(job)) return nullptr;
+
+    for (const DataVersion& input : read) input.copy->is_charged = input.copy->is_charged || !input.lacks_copy();
+    *held += new_bytes;
+    lineage.charge = {nullptr, [held, new_bytes](void*) { *held -= new_bytes; }};
+    lineage.job = job;
+    lineage.inputs = std::move(read);
+    return std::make_shared<Lineage>(std::move(lineage));
 }
 
 }  // namespace pdlb::worker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -25,40 +26,40 @@ struct DataVersion {
     /// The client's own copy. It is made once, and never changes.
     struct Copy {
         Block bytes;
-        bool is_counted = false;  ///< In the cost of some lineage.
+        bool is_charged = false;  ///< To some lineage.
     };
 
     BufferRequest::Shared place;
     std::shared_ptr<Copy> copy = std::make_shared<Copy>();
     std::shared_ptr<Lineage> lineage;  ///< Null if the contents came to the client at once.
 
-    /// Whether only a worker has the contents, if any does.
-    bool lacks_copy() const;
+    /// Whether only a worker has the contents, if any does. Only under the executor's lock.
+    bool lacks_copy() const { return lineage && !copy->bytes; }
 };
+
+/// The bytes that a pool's lineages hold.
+using LineageBytes = std::shared_ptr<std::atomic<std::size_t>>;
 
 /// A job that has run, and whose kept buffers stayed in its worker. It is under the executor's lock once it has ended.
 struct Lineage {
-    /// Of replaying the longest chain of jobs that ends here.
-    struct Cost {
-        std::size_t jobs = 0;
-        std::size_t bytes = 0;  ///< That the client holds for them.
-        double seconds = 0;
-    };
-
     JobSpec job;                      ///< Its buffers have their first contents only if those are a fill.
     std::vector<DataVersion> inputs;  ///< By buffer.
     std::vector<std::pair<BufferIndex, std::shared_ptr<DataVersion::Copy>>> outputs;
-    Cost cost;
+    std::size_t depth = 0;         ///< Of the longest chain of jobs that ends here.
+    double seconds = 0;            ///< Of the slowest.
+    std::shared_ptr<void> charge;  ///< Its part of the pool's `LineageBytes`.
     WorkerId holder = 0;
     std::optional<runtime::JobId> replay;  ///< The last to be submitted.
-    bool is_replayed = false;
 
-    /// An ordinary job that fills the copies of `outputs`. It must follow the replays of the inputs that lack theirs.
-    JobSpec replay_job();
+    /// An ordinary job that keeps the same buffers. All the inputs must have their copies.
+    JobSpec replay_job() const;
 };
 
-/// What a lineage of the job would cost, given what it reads by buffer. None if its kept buffers are to be copied to
-/// the client: a replay might give other bytes, would cost too much, or would save little.
-std::optional<Lineage::Cost> cost_of_lineage(const JobSpec& job, std::span<const DataVersion> read);
+/// For a job that keeps buffers, given what it reads by buffer. Null if those are to be copied to the client: a replay
+/// might give other bytes, would cost too much, or would save little.
+std::shared_ptr<Lineage> plan_lineage(const JobSpec& job, std::vector<DataVersion> read, const LineageBytes& held);
+
+/// The bytes of the caller's memory that the job takes.
+std::size_t lent_bytes_of(const JobSpec& job);
 
 }  // namespace pdlb::worker

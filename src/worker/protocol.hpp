@@ -121,7 +121,7 @@ struct BufferRequest {
 
     BufferSpec spec;  ///< Without its contents.
     std::variant<Filled, Lent, Shared> contents;
-    Shared publish;  ///< Its final contents get this id, and are copied to the address, if there is one.
+    Shared publish;  ///< Its final contents get this id, if any, and are copied to the address, if any.
 };
 
 /// A job that was built by calls.

@@ -106,11 +106,9 @@ BufferSpec RequestReader::buffer_of(BufferRequest request, BufferIndex index, St
                                               return data;
                                           }},
                                request.contents);
-    if (request.publish.id != 0) {
-        spec.delivered = request.publish.address != nullptr;
-        spec.publish = std::make_shared<SharedData>();
-        state.published.push_back({index, request.publish, spec.publish});
-    }
+    spec.delivered = request.publish.address != nullptr;
+    if (request.publish.id != 0) spec.publish = std::make_shared<SharedData>();
+    if (spec.delivered || spec.publish) state.published.push_back({index, request.publish, spec.publish});
     return std::move(spec);
 }
 
@@ -185,7 +183,9 @@ RequestReader::Built RequestReader::build(runtime::JobId id, StepJobRequest requ
                 if (end.outcome.status != Status::done) return;
                 end.staged = std::move(state->staged);
                 const std::lock_guard lock(mutex_);
-                for (auto& published : state->published) shared_[published.place.id] = std::move(published.data);
+                for (auto& [buffer, place, data] : state->published) {
+                    if (data) shared_[place.id] = std::move(data);
+                }
             }};
 }
 

@@ -268,17 +268,13 @@ std::optional<WorkerId> WorkerExecutor::place(const Pointer& job, Jobs& reruns) 
 
 /// Likewise for a job that was built by calls, which waits for the replay of each kept buffer that its worker lacks.
 std::optional<WorkerId> WorkerExecutor::place_steps(const Pointer& job, Jobs& reruns) {
-    job->may_be_replayed = !policy_.is_private(job->id);
+    job->may_be_replayed = !policy_.is_private(job->id) && !job->replayed;
+    if (job->replayed && !job->data) job->submission().job = job->replayed->replay_job();
     const std::optional<WorkerId> home = policy_.home_of(job->id);
     const std::vector<std::shared_ptr<Lineage>> missing = shared_->missing_in(home.value(), job->submission().job);
     if (missing.empty()) return home;
     job->stage = JobStage::blocked;
-    try {
-        for (const std::shared_ptr<Lineage>& lineage : missing) graph_.add_edge(replay(lineage, reruns), job->id);
-    } catch (const std::bad_alloc&) {
-        end_early(job, Status::failed, "the host is out of memory", ended_);
-        has_ended_.notify_one();
-    }
+    for (const std::shared_ptr<Lineage>& lineage : missing) graph_.add_edge(replay(lineage, reruns), job->id);
     return std::nullopt;
 }
 
@@ -290,7 +286,8 @@ runtime::JobId WorkerExecutor::replay(const std::shared_ptr<Lineage>& lineage, J
         if (input.lacks_copy()) needs.push_back(replay(input.lineage, reruns));
     }
     PDLB_LOG(info, "worker", "'{}' is replayed for the buffers that it kept", lineage->job.name);
-    const auto job = std::make_shared<SupervisedJob>(runtime::Submission{.job = lineage->replay_job()});
+    const auto job = std::make_shared<SupervisedJob>(
+        runtime::Submission{.job = {.name = lineage->job.name + ", replayed for its kept buffers"}});
     job->replayed = lineage;
     track({job}, ended_);
     for (const runtime::JobId needed : needs) graph_.add_edge(needed, job->id);
@@ -391,7 +388,9 @@ void WorkerExecutor::complete_jobs() {
         }
         lock.lock();
         for (const Pointer& job : ended) {
-            if (job->replayed && job->outcome.status == Status::done) *job->replayed = {.is_replayed = true};
+            if (job->data && job->outcome.status == Status::done) job->data->hand_over_copies(job->replayed.get());
+            if (job->replayed && job->outcome.status == Status::failed)
+                warnings_.push_back(fmt::format("job '{}' failed: {}", job->name, job->outcome.error));
         }
         conclude(lock, std::move(ended));
     }

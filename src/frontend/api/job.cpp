@@ -261,7 +261,7 @@ int pdlb_job_copy(pdlb_job* job, const pdlb_arg* from, const pdlb_arg* to) {
 
 // Not for the caller's memory, which a CPU uses in place: at the end, each would be copied over the other.
 int pdlb_job_swap(pdlb_job* job, const pdlb_arg* first, const pdlb_arg* second) {
-    return editing(job, [&] { job->add_step(SwapStep{buffer_to_swap(*job, first), buffer_to_swap(*job, second)}); });
+    return editing(job, [&] { job->add_swap({buffer_to_swap(*job, first), buffer_to_swap(*job, second)}); });
 }
 
 int pdlb_job_split(pdlb_job* job, size_t dimension, const pdlb_arg* buffer, size_t share, size_t halo) {

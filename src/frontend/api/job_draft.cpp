@@ -255,6 +255,19 @@ void JobDraft::order_by_strided_arrays() {
     }
 }
 
+/// An image's elements are its pixels. Buffers that are swapped with it take that type too, since a swap needs one
+/// type.
+void JobDraft::apply_pixel_types() {
+    for (std::size_t known = 0; std::exchange(known, pixel_types_.size()) != pixel_types_.size();) {
+        for (const auto& [first, second] : swaps_) {
+            if (buffer(first).type != buffer(second).type) continue;
+            if (pixel_types_.contains(first)) pixel_types_.emplace(second, pixel_types_.at(first));
+            if (pixel_types_.contains(second)) pixel_types_.emplace(first, pixel_types_.at(second));
+        }
+    }
+    for (const auto& [index, pixel] : pixel_types_) buffer(index).type = pixel;
+}
+
 bool JobDraft::is_slow_to_submit() const {
     return packed || std::ranges::any_of(shared_used, [](const SharedUse& use) { return !use.parameters.empty(); });
 }
@@ -264,7 +277,7 @@ void JobDraft::seal(runtime::Executor& executor) {
     if (blocks_.size() > 1) throw InputError(fmt::format("job '{}' has a loop with no end", submission.job.name));
     submission.job.steps = std::move(blocks_.front().steps);
     if (packed) order_by_strided_arrays();
-    for (const auto& [index, pixel] : pixel_types_) buffer(index).type = pixel;
+    apply_pixel_types();
     for (const SharedUse& use : shared_used) {
         if (use.state->owner) own(use.state->owner);
     }

@@ -56,6 +56,7 @@ public:
 
     void add_step(auto step) { blocks_.back().steps.emplace_back(std::move(step)); }
     void add_launch(Launch launch);
+    void add_swap(SwapStep swap) { add_step(swaps_.emplace_back(swap)); }
     /// The steps up to `end_loop` become one, and `make_loop` the step that stands for them.
     void begin_loop(std::function<HostStep(Steps pass)> make_loop);
     void end_loop();
@@ -94,9 +95,11 @@ private:
     BufferIndex buffer_for_shared(const std::shared_ptr<SharedState>& shared);
     void update_kept(BufferIndex index);
     void order_by_strided_arrays();
+    void apply_pixel_types();
 
     const std::int64_t serial_;
     std::map<BufferIndex, DataType> pixel_types_;
+    std::vector<SwapStep> swaps_;
     std::vector<Block> blocks_{1};  // The job's own, then the loops that are open.
 };
 

@@ -10,6 +10,8 @@ namespace {
 
 /// What a command is taken to need until one of its family has run.
 constexpr double unseen_host_s = 0.1;
+/// A command that is shorter leaves its core idle for much of its turn, while the next is chosen and started.
+constexpr double brief_host_s = 3e-3;
 constexpr double least_lane_s = 1e-6;
 
 }  // namespace
@@ -75,6 +77,7 @@ schedule::Task CommandQueue::predict(Ticket ticket, Entry& entry) {
     if (!is_predicted && policy_ == "auto") allowed = usual_devices(machine.devices, allowed);
 
     entry.demand.cores = std::clamp(std::round(demand.cores), 1.0, double(std::max(machine.cores, 1U)));
+    if (demand.host_s < brief_host_s && demand.devices.empty()) entry.demand.cores = 0.5;
     if (entry.request.starts_at_once) entry.demand.cores = 0;  // The writer of its pipe may need that core.
     auto memory = std::min(demand.device_bytes, double(machine.memory_bytes.value_or(INT64_MAX)));
     entry.estimates.assign(count, std::nullopt);

@@ -291,11 +291,13 @@ void Service::report_jobs() {
 }
 
 void Service::learn_from(const Job& job, const CommandKey& key, std::size_t device) {
-    // For a command this small, placement decides nothing.
+    // For a command this small, placement decides nothing, so its family needs only one such run.
     constexpr double least_learned_s = 0.03;
     constexpr std::uint64_t least_learned_bytes = std::uint64_t{32} << 20U;
     const bool is_small = job.end->wall_s < least_learned_s && job.end->host_bytes < least_learned_bytes;
-    if (!settings_.executor.learn || (is_small && !job.record.has_used_opencl())) return;
+    if (!settings_.executor.learn ||
+        (is_small && !job.record.has_used_opencl() && !history_.family_of(key).runs.empty()))
+        return;
     if (job.record.usage().has_asked_device_type) history_.note_kind(key, devices_[device].kind);
     Demand demand = job.record.demand(*job.end);
     if (!job.record.usage().kernels.empty()) {

@@ -18,6 +18,8 @@ from pool_environment import setUpModule  # noqa: F401
 SOURCE = """
 kernel void number(global float* a) { a[get_global_id(0)] += get_global_id(0); }
 kernel void add(global const float* x, global float* y) { y[get_global_id(0)] += x[get_global_id(0)]; }
+typedef struct { float value; } Box;
+kernel void set(Box box, global float* a) { a[get_global_id(0)] = box.value; }
 kernel void resample(read_only image2d_t from, sampler_t sampler, float shift, write_only image2d_t to) {
     int2 at = {get_global_id(0), get_global_id(1)};
     write_imagef(to, at, read_imagef(from, sampler, convert_float2(at) + (float2)(0.5f + shift, 0.5f)));
@@ -164,7 +166,7 @@ class Images(WithPools):
             chain = pdlb.in_(pixels), job.scratch(pixels.shape, np.uint8), job.scratch(pixels.shape, np.uint8), kept
             for pair in itertools.pairwise(chain):
                 job.launch("mirror", (3, 2), *(pdlb.image(buffer, integer=True) for buffer in pair))
-            pool.submit(job)
+            pool.submit(job.swap(chain[1], job.scratch(pixels.shape, np.uint8)))
             np.testing.assert_array_equal(pool.download(kept), pixels[:, ::-1])
 
     def test_what_is_no_image_is_refused(self):
@@ -214,6 +216,14 @@ class Pickles(WithPools):
                 result = self.pools[0].submit(each).result()
                 self.assertEqual((result.name, result.device), ("steps", "gpu0"))
                 self.assertEqual([x.tolist() for x in result.outputs], [[4, 4, 6, 7, 8, 9], [[4, 4, 6], [7, 8, 9]]])
+
+    def test_a_record_keeps_the_value_that_it_had_at_its_launch(self):
+        records, result = np.zeros(1, [("value", "f4")]), np.zeros(2, np.float32)
+        job = pdlb.Job(PROGRAM)
+        for index in range(2):
+            records["value"] = index + 5
+            job.launch("set", 1, records[0], pdlb.out(result), offset=index)
+        self.assertEqual(self.pools[0].submit(copy.deepcopy(job)).result().outputs[0].tolist(), [5, 6])
 
     def test_what_belongs_to_this_process_is_refused(self):
         pool = self.pools[0]

@@ -27,6 +27,7 @@ kernel void mix(global float* a, global const float* b, global const float* weig
     a[i] = a[i] * 0.5f + b[i] * weights[i % 4] + turn[1];
     if (i == 0) turn[0] += a[0];
 }
+kernel void last(global const float* a, global float* out) { out[0] = a[(1 << 18) - 1]; }
 kernel void crash(global float* a) { __builtin_trap(); }
 """
 PROGRAM = pdlb.Program.from_source(SOURCE)
@@ -58,7 +59,10 @@ class Map(unittest.TestCase):
 
         def job(number):
             arrays[number] = array = np.zeros(1 << 18, np.float32)
-            return adding(array, number)
+            if number < 20:
+                return adding(array, number)
+            array.fill(number)
+            return pdlb.Job(PROGRAM).launch("last", 1, pdlb.shared(array), pdlb.out(np.zeros(1, np.float32)))
 
         with pdlb.Pool(memory_bytes=6 << 20) as pool:
             for number, result in enumerate(pool.map(map(job, range(40)))):
@@ -143,24 +147,55 @@ class KeptBuffers(unittest.TestCase):
             assert solve(pool, lambda _: pool.abort()) == expected
             assert solve(pool, crash) == expected"""
 
-    def test_a_solver_copies_no_step_to_the_client_and_survives_its_worker(self):
-        command = [sys.executable, "-B", "-c", textwrap.dedent(self.SOLVER), SOURCE]
+    def run_logged(self, script):
+        command = [sys.executable, "-B", "-c", textwrap.dedent(script), SOURCE]
         ended = subprocess.run(command, env={**os.environ, "PDLB_LOG": "info"}, capture_output=True, text=True)
         self.assertEqual(ended.returncode, 0, ended.stderr[-3000:])
+        return ended
+
+    def test_a_solver_copies_no_step_to_the_client_and_survives_its_worker(self):
+        ended = self.run_logged(self.SOLVER)
         before, after = ended.stderr.split("uninterrupted")
         # The last stretch has 279 steps. They are copied after 256, so the rest are replayed.
         self.assertEqual(before.count("is replayed"), 0)
         self.assertIn(after.count("'mix' is replayed"), range(2 * (12 + 20), 2 * (12 + 30)))
 
-    def test_a_job_with_atomics_is_never_replayed(self):
-        ticket = "kernel void take(global int* a) { a[1 + atomic_inc(a)] = get_global_id(0); }"
-        with pdlb.Pool(devices="gpu0") as pool:
-            kept = pool.upload(np.zeros(20001, np.int32))
-            pool.submit(pdlb.Job(pdlb.Program.from_source(ticket)).launch("take", 20000, kept))
-            first = pool.download(kept)
+    def test_a_replay_needs_no_more_memory_than_its_job(self):
+        with pdlb.Pool(memory_bytes=13 << 20) as pool:
+            one, other = (pool.upload(np.full(1 << 20, value, np.float32)) for value in (1, 2))
+            pool.submit(pdlb.Job(PROGRAM).launch("add", 1 << 20, one, 10).launch("add", 1 << 20, other, 20)).result()
             pool.abort()
-            np.testing.assert_array_equal(pool.download(kept), first)
-            self.assertEqual(sorted(first[1:]), list(range(20000)))
+            self.assertEqual((pool.download(one)[-1], pool.download(other)[-1]), (11, 22))
+
+    def test_what_was_downloaded_is_not_replayed(self):
+        script = """
+            import sys, numpy as np, pdlb
+            with pdlb.Pool() as pool:
+                kept = pool.upload(np.zeros(20000, "f4"))
+                pool.submit(pdlb.Job(pdlb.Program.from_source(sys.argv[1])).launch("add", 20000, kept, 3))
+                pool.download(kept)
+                pool.abort()
+                print(pool.download(kept)[-1])"""
+        ended = self.run_logged(script)
+        self.assertEqual((ended.stdout, ended.stderr.count("is replayed")), ("3.0\n", 0))
+
+    def test_a_job_with_atomics_is_never_replayed(self):
+        script = """
+            import numpy as np, pdlb
+            source = "kernel void take(global int* a) { a[1 + atomic_inc(a)] = get_global_id(0); }"
+            with pdlb.Pool() as pool:
+                kept = pool.upload(np.zeros(20001, "i4"))
+                pool.submit(pdlb.Job(pdlb.Program.from_source(source)).launch("take", 20000, kept)).result()
+                pool.abort()
+                print(sorted(pool.download(kept)[1:]) == list(range(20000)))"""
+        ended = self.run_logged(script)
+        self.assertEqual((ended.stdout, ended.stderr.count("is replayed")), ("True\n", 0))
+
+    def test_a_download_spares_the_fields_that_a_view_leaves_out(self):
+        records = np.ones(3, [("x", "f4"), ("y", "f4")])
+        with pdlb.Pool() as pool:
+            pool.download(pool.upload(np.zeros(3, records[["x"]].dtype)), records[["x"]])
+        self.assertEqual(records.tolist(), [(0, 1)] * 3)
 
     def test_steps_run_where_the_buffer_lies_and_it_comes_back_in_its_shape(self):
         for isolated in True, False:

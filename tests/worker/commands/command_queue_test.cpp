@@ -54,6 +54,16 @@ TEST_F(Queue, SendsUnseenCommandsToTheGpuOneForEachCoreAndLearnsFromTheFirst) {
     EXPECT_GE(drain()[0], 30);
 }
 
+TEST_F(Queue, StartsMoreCommandsThanThereAreCoresOnlyIfTheyAreBrief) {
+    teach(1, {0.001});
+    add(1, 40);
+    const std::vector<Start> brief = queue.take(0);
+    EXPECT_THAT(brief.size(), testing::AllOf(testing::Gt(8), testing::Le(16)));
+    teach(1, {0.01});
+    for (const Start& start : brief) queue.remove(start.ticket);
+    EXPECT_EQ(queue.take(0).size(), 8);
+}
+
 TEST_F(Queue, SharesASweepThatSuitsBothDevices) {
     teach(1, {0.01}, 2, 1);
     add(1, 60);

@@ -19,7 +19,7 @@ include(cmake/Embed.cmake)
 
 # Each part may use only parts that stand before it.
 set(parts support job io/formats io/jobfile kernel/rewrite kernel/analysis kernel/tuning kernel/features kernel/guard
-    kernel/coarsen predict schedule schedule/simulate device/opencl runtime worker report frontend/icd
+    kernel/coarsen predict schedule schedule/simulate device/opencl runtime worker io/containers report frontend/icd
     frontend/offload frontend/api)
 if(PDLB_BUILD_COMMANDS)
     list(APPEND parts schedule/sharing device/energy frontend/run frontend/cluster frontend/sim

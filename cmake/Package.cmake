@@ -12,7 +12,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd, python3 (>= 3.10), python3-numpy")
 # Where a GPU's driver meets the dependency, the CPU still needs one.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "pocl-opencl-icd, gcc, libc6-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "pocl-opencl-icd, gcc, libc6-dev, hdf5-filter-plugin")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, pkg-config, ocl-icd-opencl-dev")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm triggers)

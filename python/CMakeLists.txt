@@ -7,7 +7,7 @@ if(SKBUILD)
     install(FILES $<TARGET_FILE:pdlb> DESTINATION pdlb RENAME ${soname})
     install(TARGETS pdlb-exec pdlb-run DESTINATION ${SKBUILD_SCRIPTS_DIR})
     # The library and the command each look for these beside themselves, and a wheel has no links.
-    foreach(helper pdlb-features pdlb-icd pdlb-service pdlb-worker)
+    foreach(helper pdlb-features pdlb-files pdlb-icd pdlb-service pdlb-worker)
         if(TARGET ${helper})
             install(TARGETS ${helper} DESTINATION pdlb)
             install(TARGETS ${helper} DESTINATION ${SKBUILD_SCRIPTS_DIR})

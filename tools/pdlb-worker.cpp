@@ -15,6 +15,7 @@
 #include "device/opencl/child_compile.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
+#include "io/formats/container_process.hpp"
 #include "worker/platform/worker_main.hpp"
 #include "worker/session.hpp"
 #include "worker/standby.hpp"
@@ -27,6 +28,7 @@ namespace {
 /// Nothing is left to save by now, and a driver's own shutdown can take longer than a short run.
 [[noreturn]] void leave(int status) {
     std::fflush(stdout);
+    io::end_container_processes();
     _exit(status);
 }
 

@@ -75,6 +75,13 @@ constexpr EnvironmentVariable pocl_force_parallel_outer_loop{"POCL_FORCE_PARALLE
 /// PoCL overwrites it, and a program from pdlb-cc gets its own value back.
 constexpr EnvironmentVariable hwloc_plugins_path{"HWLOC_PLUGINS_PATH"};
 
+/// FALSE lets an HDF5 file be read while a program has it open for writing.
+constexpr EnvironmentVariable hdf5_use_file_locking{"HDF5_USE_FILE_LOCKING"};
+/// Where libhdf5 would look for a virtual dataset's sources. pdlb-files removes it.
+constexpr EnvironmentVariable hdf5_vds_prefix{"HDF5_VDS_PREFIX"};
+/// Where libhdf5 would look for external raw data. pdlb-files removes it.
+constexpr EnvironmentVariable hdf5_extfile_prefix{"HDF5_EXTFILE_PREFIX"};
+
 /// The number of ranks that Open MPI's mpirun started.
 constexpr EnvironmentVariable ompi_comm_world_size{"OMPI_COMM_WORLD_SIZE"};
 /// The number of ranks that a PMI launcher, such as MPICH's, started.

@@ -25,7 +25,7 @@
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 5;
+constexpr std::uint32_t protocol_version = 6;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;

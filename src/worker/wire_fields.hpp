@@ -21,7 +21,8 @@ PDLB_WIRE_FIELDS(io::SpelledNumber, it.number, it.text)
 PDLB_WIRE_FIELDS(io::NamedValue, it.name, it.value)
 PDLB_WIRE_FIELDS(io::ArrayLayout, it.type, it.shape)
 PDLB_WIRE_FIELDS(io::NamedArray, it.name, it.layout, it.bytes)
-PDLB_WIRE_FIELDS(io::Product, it.buffer, it.layout, it.cache_key, it.saved_path, it.picture)
+PDLB_WIRE_FIELDS(io::Product, it.buffer, it.layout, it.cache_key, it.saved_path, it.picture, it.saved_dataset,
+                 it.is_complex)
 PDLB_WIRE_FIELDS(io::WatchedFile, it.path, it.exists, it.fingerprint)  // Journals store these bytes.
 PDLB_WIRE_FIELDS(io::JobRecord, it.cache_key, it.inputs, it.outputs, it.watched, it.complete)
 PDLB_WIRE_FIELDS(io::FileResult, it.params, it.values, it.products, it.record)

@@ -22,10 +22,14 @@ void read_npy(std::string_view input) {
     if (again.scalar != header.scalar || again.shape != header.shape || again.data_offset % 64 != 0) std::abort();
     if (input.size() - header.data_offset < header.data_bytes()) return;
 
-    const auto stored = std::as_bytes(std::span(input)).subspan(header.data_offset, header.data_bytes());
-    std::vector<std::byte> data(stored.begin(), stored.end());
-    io::normalize_npy_data(header, data);
-    const io::ArrayLayout triples = io::fit_layout(header.scalar, header.shape, {DataType{header.scalar, 3}}, "");
+    const auto read_at = [&](std::uint64_t offset, std::span<std::byte> out) {
+        if (input.copy(reinterpret_cast<char*>(out.data()), out.size(), offset) != out.size()) std::abort();
+    };
+    const auto slice = input.size() % 2 == 0 ? std::nullopt : std::optional(io::Slice{.from = 1});
+    const io::Frames frames = io::select_frames(header.shape, slice);
+    std::vector<std::byte> data(io::count_elements(frames.shape) * header.type().size());
+    io::read_npy_data(header, frames, read_at, 0, data);
+    const io::ArrayLayout triples = io::fit_layout(header.scalar, frames.shape, {DataType{header.scalar, 3}}, "");
     data.resize(triples.bytes());
     io::pad_vectors(triples, data);
 }
@@ -57,7 +61,7 @@ void read_cases(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const std::string_view input(reinterpret_cast<const char*>(data), size);
     try {
-        if (input.starts_with('\x89') || input.starts_with('\xFF')) {
+        if (input.starts_with('\x89') || input.starts_with('\xFF') || input.starts_with("BM")) {
             read_picture(input);
         } else {
             input.starts_with('\x93') ? read_npy(input) : size % 2 == 0 ? read_table(input) : read_cases(input);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "pdlb/error.hpp"
@@ -77,6 +78,10 @@ ArrayLayout fit_layout(Scalar scalar, const Shape& found, const ArrayHints& hint
                     what, format_shape(found), type.name(), format_shape(layout.shape)));
 }
 
+void reverse_bytes(std::size_t unit, std::span<std::byte> data) {
+    for (std::size_t at = 0; at < data.size(); at += unit) std::ranges::reverse(data.subspan(at, unit));
+}
+
 void pad_vectors(const ArrayLayout& layout, std::span<std::byte> memory) {
     if (layout.type.width != 3) return;
     const std::size_t unit = size_of(layout.type.scalar);
@@ -84,6 +89,21 @@ void pad_vectors(const ArrayLayout& layout, std::span<std::byte> memory) {
         std::byte* vector = memory.data() + index * 4 * unit;
         std::memmove(vector, memory.data() + index * 3 * unit, 3 * unit);
         std::memset(vector + 3 * unit, 0, unit);
+    }
+}
+
+void visit_packed(const ArrayLayout& layout, std::span<const std::byte> memory,
+                  const std::function<void(std::span<const std::byte>)>& visit) {
+    if (layout.type.width != 3) return visit(memory);
+    constexpr std::size_t block_vectors = 65536;
+    const std::size_t unit = size_of(layout.type.scalar);
+    std::vector<std::byte> block;
+    for (std::size_t first = 0; first < layout.size(); first += block_vectors) {
+        const std::size_t count = std::min(block_vectors, layout.size() - first);
+        block.resize(count * 3 * unit);
+        for (std::size_t index = 0; index < count; ++index)
+            std::memcpy(&block[index * 3 * unit], &memory[(first + index) * 4 * unit], 3 * unit);
+        visit(block);
     }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -54,7 +55,12 @@ struct ArrayHints {
 /// The layout that `hints` give to scalars of shape `found`. Throws InputError, about `what`, if it would convert them.
 ArrayLayout fit_layout(Scalar scalar, const Shape& found, const ArrayHints& hints, const std::string& what);
 
+/// Changes the byte order of scalars that have `unit` bytes each.
+void reverse_bytes(std::size_t unit, std::span<std::byte> data);
 /// Spreads scalars that lie packed at the start of `memory` to where `layout` has them.
 void pad_vectors(const ArrayLayout& layout, std::span<std::byte> memory);
+/// Gives `visit` the scalars in `memory` with no padding, in one or more blocks.
+void visit_packed(const ArrayLayout& layout, std::span<const std::byte> memory,
+                  const std::function<void(std::span<const std::byte>)>& visit);
 
 }  // namespace pdlb::io

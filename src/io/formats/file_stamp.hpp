@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 
 namespace pdlb::io {
 
@@ -18,6 +19,11 @@ struct FileStamp {
     static FileStamp of(const std::filesystem::path& path);
     static FileStamp of(const struct stat& status);
     bool operator==(const FileStamp&) const = default;
+};
+
+struct StampedFile {
+    std::string path;
+    FileStamp stamp;
 };
 
 /// For an input whose stamp has moved since its job was made.

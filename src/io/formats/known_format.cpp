@@ -5,22 +5,21 @@
 #include <cctype>
 #include <string>
 
+#include "io/formats/array_file.hpp"
+
 namespace pdlb::io {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view to_png = "convert it to PNG or .npy";
+constexpr std::string_view to_png = "convert it to PNG, TIFF or .npy";
 constexpr std::string_view to_npy = "load it with NumPy or its own library, and save each array with numpy.save";
 constexpr std::string_view to_csv = "save it as CSV";
 constexpr std::string_view unpack = "unpack it first";
 
+/// Those that pdlb reads are in `array_formats`.
 constexpr auto known_formats = std::to_array<KnownFormat>({
-    {"a NumPy array", ".npy ", ""},
-    {"a PNG image", ".png ", ""},
-    {"a JPEG image", ".jpg .jpeg .jpe .jfif ", ""},
-    {"a TIFF image", ".tif .tiff .btf .svs .dng .cr2 .nef .arw ", to_png},
-    {"a BMP image", ".bmp .dib ", to_png},
+    {"a camera's raw image or a slide", ".svs .dng .cr2 .nef .arw ", to_png},
     {"a GIF image", ".gif ", to_png},
     {"a WebP image", ".webp ", to_png},
     {"a HEIF or AVIF image", ".heic .heif .avif ", to_png},
@@ -31,7 +30,7 @@ constexpr auto known_formats = std::to_array<KnownFormat>({
     {"a microscope's image", ".czi .nd2 .lif .lsm .ims .dm3 .dm4 ", to_npy},
     {"a map or a point cloud", ".shp .gpkg .geojson .kml .las .laz .pcd ", to_npy},
     {"a Zarr, ROOT, Avro or ORC file", ".zarr .root .avro .orc ", to_npy},
-    {"an HDF5 file", ".h5 .hdf5 .hdf .he5 .h4 .h5ad .nxs ", to_npy},
+    {"an HDF4 file", ".h4 ", to_npy},
     {"a NetCDF file", ".nc .nc4 .cdf ", to_npy},
     {"a GRIB file", ".grib .grib2 .grb .grb2 ", to_npy},
     {"a FITS file", ".fits .fit .fts ", to_npy},
@@ -40,7 +39,6 @@ constexpr auto known_formats = std::to_array<KnownFormat>({
     {"a volume or a mesh", ".nrrd .mha .mhd .mrc .vtk .vti .vtu .ply .stl ", to_npy},
     {"a MATLAB file", ".mat ", to_npy},
     {"a Matrix Market file", ".mtx ", to_npy},
-    {"a NumPy archive", ".npz ", to_npy},
     {"a Python pickle or a model", ".pkl .pickle .joblib .pt .pth .safetensors .onnx ", to_npy},
     {"an R, Stata or SPSS file", ".rds .rdata .rda .dta .sav ", to_csv},
     {"a Parquet file", ".parquet ", to_npy},
@@ -50,7 +48,8 @@ constexpr auto known_formats = std::to_array<KnownFormat>({
     {"structured text", ".json .jsonl .ndjson .xml .yaml .yml .toml .html ", "save its numbers as CSV or .npy"},
     {"a sound", ".wav .flac .mp3 .ogg .aiff .m4a ", to_npy},
     {"a video", ".mp4 .mov .avi .mkv .webm ", "save its frames as PNG"},
-    {"a ZIP archive, as .npz and .xlsx files are", ".zip ", "unpack it, or save it as CSV or .npy"},
+    {"a ZIP archive, as .npz and .xlsx files are", ".zip ",
+     "name it .npz if NumPy saved it; otherwise unpack it, or save it as CSV"},
     {"a compressed file or an archive", ".gz .tgz .bz2 .xz .zst .lz4 .7z .tar ", unpack},
 });
 
@@ -88,6 +87,7 @@ constexpr auto format_signatures = std::to_array<FormatSignature>({
     {".pdf", "%PDF-"},
     {".h5", "\x89HDF\r\n"},
     {".h5", "\x89HDF\r\n", 512},
+    {".h4", "\x0E\x03\x13\x01"},
     {".nc", "CDF\x01"},
     {".nc", "CDF\x02"},
     {".nc", "CDF\x05"},
@@ -113,12 +113,12 @@ constexpr auto format_signatures = std::to_array<FormatSignature>({
     {".gz", "ustar", 257},
 });
 
-const KnownFormat* format_with_extension(std::string extension) {
-    if (extension.empty()) return nullptr;
-    extension += ' ';
-    const auto* found = std::ranges::find_if(known_formats, [&](const KnownFormat& format) {
-        return format.extensions.find(extension) != std::string_view::npos;
-    });
+const KnownFormat* format_with_extension(std::string_view extension) {
+    for (const ArrayFormat& format : array_formats()) {
+        if (!format.has(ArrayFormat::text) && format.has_extension(extension)) return &format;
+    }
+    const auto* found =
+        std::ranges::find_if(known_formats, [&](const KnownFormat& format) { return format.has_extension(extension); });
     return found != known_formats.end() ? found : nullptr;
 }
 
@@ -132,6 +132,13 @@ bool starts_as_netpbm(std::string_view start) {
 }
 
 }  // namespace
+
+bool KnownFormat::has_extension(std::string_view extension) const {
+    for (std::string_view rest = extensions; !rest.empty(); rest.remove_prefix(rest.find(' ') + 1)) {
+        if (rest.substr(0, rest.find(' ')) == extension) return true;
+    }
+    return false;
+}
 
 std::string lowercase_extension(const std::filesystem::path& path) {
     std::string extension = path.extension().string();
@@ -147,7 +154,7 @@ const KnownFormat* known_format_in(std::string_view start) {
     const auto fits = [](char wanted, char found) { return wanted == '?' || wanted == found; };
     for (const auto& [extension, bytes, offset] : format_signatures) {
         if (offset < start.size() && std::ranges::equal(bytes, start.substr(offset, bytes.size()), fits)) {
-            return format_with_extension(std::string(extension));
+            return format_with_extension(extension);
         }
     }
     return starts_as_netpbm(start) ? format_with_extension(".pgm") : nullptr;

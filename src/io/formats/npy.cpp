@@ -72,7 +72,7 @@ private:
 };
 
 std::string_view advice_for_dtype(std::string_view code) {
-    if (code.starts_with('c')) return "save a.view(a.real.dtype), and read it as float2 or double2";
+    if (code.starts_with('c')) return "save a.astype('complex128')";
     if (code.starts_with('M') || code.starts_with('m')) return "save a.astype('int64')";
     return "convert it to an integer or float type of up to 64 bits with astype";
 }
@@ -84,6 +84,8 @@ void read_dtype(NpyLiteral& literal, NpyHeader& header) {
     std::string_view code = literal.quoted();
     header.big_endian = code.starts_with('>');
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+    header.is_complex = code == "c8" || code == "c16";
+    if (header.is_complex) code = code == "c8" ? "f4" : "f8";
     const auto* found = std::ranges::find(npy_codes, code == "b1" || code == "?" ? "u1" : code);
     if (found == npy_codes.end()) {
         throw InputError(fmt::format("holds dtype '{}', which OpenCL lacks: {}", code, advice_for_dtype(code)));
@@ -132,6 +134,24 @@ void fortran_to_c_order(const Shape& shape, std::size_t unit, std::span<std::byt
     }
 }
 
+/// In Fortran's order, the frames are a run in each column.
+void gather_fortran_frames(const NpyHeader& header, const Frames& frames, const ReadAt& read_at,
+                           std::span<std::byte> out) {
+    const std::size_t unit = header.type().size();
+    const std::size_t column = frames.total * unit;
+    const std::size_t run = frames.count * unit;
+    const std::size_t columns = out.size() / run;
+    const std::size_t at_once = std::max<std::size_t>((std::size_t{1} << 20U) / column, 1);
+    std::vector<std::byte> block;
+    for (std::size_t first = 0; first < columns; first += at_once) {
+        const std::size_t count = std::min(at_once, columns - first);
+        block.resize((count - 1) * column + run);
+        read_at(header.data_offset + first * column + frames.first * unit, block);
+        for (std::size_t index = 0; index < count; ++index)
+            std::memcpy(&out[(first + index) * run], &block[index * column], run);
+    }
+}
+
 }  // namespace
 
 NpyHeader parse_npy_header(std::string_view start) {
@@ -155,18 +175,36 @@ NpyHeader parse_npy_header(std::string_view start) {
     return header;
 }
 
-void normalize_npy_data(const NpyHeader& header, std::span<std::byte> data) {
-    const std::size_t unit = size_of(header.scalar);
-    if (header.big_endian) {
-        for (std::size_t at = 0; at < data.size(); at += unit) std::ranges::reverse(data.subspan(at, unit));
-    }
-    if (header.fortran_order) fortran_to_c_order(header.shape, unit, data);
+NpyHeader parse_npy_header(std::string_view start, std::uint64_t size) {
+    NpyHeader header = parse_npy_header(start);
+    const std::uint64_t held = size - header.data_offset;
+    if (held == header.data_bytes()) return header;
+    throw InputError(fmt::format("has {} bytes of data where its shape {} needs {}: {}", held,
+                                 format_shape(header.shape), header.data_bytes(),
+                                 held < header.data_bytes() ? "it is cut short" : "save one array in each file"));
 }
 
-std::string format_npy_header(Scalar scalar, const Shape& shape) {
+void read_npy_data(const NpyHeader& header, const Frames& frames, const ReadAt& read_at, std::size_t offset,
+                   std::span<std::byte> out) {
+    if (out.empty()) return;
+    if (header.fortran_order && frames.count < frames.total) {
+        gather_fortran_frames(header, frames, read_at, out);
+    } else {
+        read_at(header.data_offset + header.data_bytes() / frames.total * frames.first + offset, out);
+    }
+    if (header.big_endian) reverse_bytes(size_of(header.scalar), out);
+    if (header.fortran_order) fortran_to_c_order(frames.shape, header.type().size(), out);
+}
+
+std::string format_npy_header(Scalar scalar, Shape shape, bool is_complex) {
+    std::string_view code = npy_codes.at(std::size_t(scalar));
+    if (is_complex) {
+        code = scalar == Scalar::f32 ? "c8" : "c16";
+        shape.pop_back();
+    }
     std::string text =
         fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", size_of(scalar) == 1 ? '|' : '<',
-                    npy_codes.at(std::size_t(scalar)), fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+                    code, fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
     // NumPy leaves room for the first extent to grow to 21 digits, and then aligns the data to 64 bytes.
     if (!shape.empty()) text.append(21 - std::to_string(shape[0]).size(), ' ');
     constexpr std::size_t prefix_bytes = 10;

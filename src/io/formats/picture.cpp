@@ -18,13 +18,29 @@ namespace {
 /// Opening a file and setting a codec up.
 constexpr double picture_overhead_s = 100e-6;
 
+struct PictureCodec {
+    std::string_view name;
+    std::string_view signature;
+    StoredPicture (*read_header)(std::string_view);
+    void (*decode)(std::string_view, std::size_t, const RowSink&);
+};
+
+/// In the order of PictureFormat.
+constexpr std::array<PictureCodec, 3> picture_codecs{{{"PNG", "\x89PNG", read_png_header, decode_png},
+                                                      {"JPEG", "\xFF\xD8", read_jpeg_header, decode_jpeg},
+                                                      {"BMP", "BM", read_bmp_header, decode_bmp}}};
+
+const PictureCodec& codec_of(PictureFormat format) {
+    return picture_codecs.at(std::size_t(format));
+}
+
 template <class Action>
 auto reading_as(PictureFormat format, const Action& action) {
     try {
         return action();
     } catch (const InputError& error) {
         throw UnreadablePicture(fmt::format("cannot be read as {} ({}): if it is damaged, fetch or export it again",
-                                            format == PictureFormat::png ? "PNG" : "JPEG", error.what()));
+                                            codec_of(format).name, error.what()));
     }
 }
 
@@ -49,6 +65,7 @@ std::size_t channels_of(const ArrayLayout& layout) {
 RowFormat stored_format(PictureFormat format, const ArrayLayout& layout, const PictureEncoding& encoding) {
     const std::size_t channels = channels_of(layout);
     if (format == PictureFormat::jpeg) return {Scalar::u8, channels <= 2 ? 1 : channels};
+    if (format == PictureFormat::bmp) return {Scalar::u8, channels};
     const bool is_deep = encoding.bits == 0 ? layout.type.scalar == Scalar::u16 : encoding.bits == 16;
     return {is_deep ? Scalar::u16 : Scalar::u8, channels};
 }
@@ -112,20 +129,21 @@ std::string_view colour_space_of(std::string_view icc) {
 }  // namespace
 
 PictureFormat picture_format_in(std::string_view file) {
-    if (file.starts_with("\x89PNG")) return PictureFormat::png;
-    if (file.starts_with("\xFF\xD8")) return PictureFormat::jpeg;
+    for (std::size_t format = 0; format < picture_codecs.size(); ++format) {
+        if (file.starts_with(picture_codecs.at(format).signature)) return PictureFormat(format);
+    }
     if (const KnownFormat* format = known_format_in(file)) {
-        throw InputError(
-            fmt::format("holds neither PNG nor JPEG, whatever its name says, but {}: convert it to one", format->name));
+        throw InputError(fmt::format("holds neither PNG, JPEG nor BMP, whatever its name says, but {}: {}",
+                                     format->name,
+                                     format->fix.empty() ? "give it that format's extension" : "convert it to one"));
     }
     throw InputError(file.empty() ? "is empty"
-                                  : "holds neither PNG nor JPEG, whatever its name says: convert it to one");
+                                  : "holds neither PNG, JPEG nor BMP, whatever its name says: convert it to one");
 }
 
 PictureHeader parse_picture_header(std::string_view file) {
     const PictureFormat format = picture_format_in(file);
-    StoredPicture stored = reading_as(
-        format, [&] { return format == PictureFormat::png ? read_png_header(file) : read_jpeg_header(file); });
+    StoredPicture stored = reading_as(format, [&] { return codec_of(format).read_header(file); });
     if (stored.is_animated)
         throw InputError("is an animated PNG, and a picture has one frame: save each frame as a file");
     check_picture_size(stored.width, stored.height, max_picture_side);
@@ -133,7 +151,7 @@ PictureHeader parse_picture_header(std::string_view file) {
     PictureTraits traits{stored.has_16_bits};
     if (stored.profile != ColourProfile{}) traits.profile = std::make_shared<ColourProfile>(std::move(stored.profile));
     return {format, orientation.transposes ? Shape{stored.width, stored.height} : Shape{stored.height, stored.width},
-            orientation, std::move(traits)};
+            orientation, std::move(traits), stored.least_file_bytes};
 }
 
 ArrayLayout picture_layout(const PictureHeader& header, const ArrayHints& hints) {
@@ -169,8 +187,7 @@ void decode_picture(std::string_view file, const PictureHeader& header, DataType
         copy_pixels(row, pixel, out.data() + start, step_x, type.size(), width);
         start += step_y;
     };
-    const auto decode = header.format == PictureFormat::png ? decode_png : decode_jpeg;
-    reading_as(header.format, [&] { decode(file, channels, place); });
+    reading_as(header.format, [&] { codec_of(header.format).decode(file, channels, place); });
 }
 
 void check_picture_layout(PictureFormat format, const ArrayLayout& layout) {
@@ -201,7 +218,7 @@ std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std:
     const std::string_view space = colour_space_of(profile.icc);
     // A grey image that was read as RGBA is saved as grey again, since only so can it keep its profile.
     const bool drops_colours = space == "GRAY" && stored.channels > 2 && has_only_greys(layout, memory);
-    if (drops_colours) stored.channels = format == PictureFormat::png ? stored.channels - 2 : 1;
+    if (drops_colours) stored.channels = format == PictureFormat::jpeg ? 1 : stored.channels - 2;
     if (space != (stored.channels > 2 ? "RGB " : "GRAY")) profile.icc.clear();
 
     std::vector<std::byte> converted(samples * size_of(stored.scalar));
@@ -219,6 +236,7 @@ std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std:
                     stored.pixel_bytes(), width);
         return packed.data();
     };
+    if (format == PictureFormat::bmp) return encode_bmp(width, height, stored.channels, rows);
     return format == PictureFormat::png
                ? encode_png(width, height, stored, encoding.compression, profile, rows)
                : encode_jpeg(width, height, stored.channels, encoding.quality, profile.icc, rows);
@@ -232,7 +250,7 @@ double picture_decoding_s(const PictureHeader& header) {
 double picture_encoding_s(PictureFormat format, const ArrayLayout& layout, const PictureEncoding& encoding) {
     constexpr std::array png_byte_ns{3, 25, 28, 38, 40, 60, 120, 160, 250, 350};  // By zlib's level.
     const RowFormat stored = stored_format(format, layout, encoding);
-    const double pixel_ns = format == PictureFormat::jpeg
+    const double pixel_ns = format != PictureFormat::png
                                 ? 5
                                 : png_byte_ns.at(std::size_t(encoding.compression)) * double(stored.pixel_bytes());
     return picture_overhead_s + 1e-9 * pixel_ns * double(layout.shape[0] * layout.shape[1]);

@@ -32,13 +32,14 @@ public:
     using InputError::InputError;
 };
 
-enum class PictureFormat { png, jpeg };
+enum class PictureFormat { png, jpeg, bmp };
 
 struct PictureHeader {
     PictureFormat format = PictureFormat::png;
     Shape shape;  ///< Once it is upright.
     Orientation orientation;
     PictureTraits traits;
+    std::uint64_t least_file_bytes = 0;
 };
 
 struct PictureEncoding {

@@ -9,7 +9,8 @@
 #include "io/formats/picture_traits.hpp"
 #include "job/data_type.hpp"
 
-// PNG and JPEG, row by row and as they are stored. All throw InputError with the library's words, and name no file.
+// PNG, JPEG and BMP, row by row and as they are stored. All throw InputError with the library's words, and name no
+// file.
 
 namespace pdlb::io {
 
@@ -20,6 +21,7 @@ struct StoredPicture {
     bool has_16_bits = false;
     ColourProfile profile;
     bool is_animated = false;
+    std::uint64_t least_file_bytes = 0;  ///< Where the header tells.
 };
 
 /// Packed pixels of `uchar` or `ushort`: grey, grey and alpha, RGB or RGBA.
@@ -52,5 +54,10 @@ void decode_jpeg(std::string_view file, std::size_t channels, const RowSink& sin
 /// The rows are of `uchar`, and grey, RGB, or RGB with a fourth channel that is ignored.
 std::string encode_jpeg(std::size_t width, std::size_t height, std::size_t channels, int quality, std::string_view icc,
                         const RowSource& rows);
+
+StoredPicture read_bmp_header(std::string_view file);
+void decode_bmp(std::string_view file, std::size_t channels, const RowSink& sink);
+/// The rows are of `uchar`.
+std::string encode_bmp(std::size_t width, std::size_t height, std::size_t channels, const RowSource& rows);
 
 }  // namespace pdlb::io

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "io/formats/known_format.hpp"
+#include <algorithm>
+#include <cmath>
+
 #include "io/formats/random.hpp"
+#include "io/jobfile/fingerprint.hpp"
 #include "job/sources.hpp"
 
 namespace pdlb::io {
@@ -28,7 +31,36 @@ ArrayLayout layout_from_product(const ArrayLayout& made, ArrayHints hints, const
                                  reference, made.type.name(), layout.type.name()));
 }
 
+std::int64_t slice_position(const Expression& position, const Instance& instance) {
+    const Number number = position.evaluate(instance);
+    if (number != std::floor(number)) {
+        position.place().fail(fmt::format("this is {}, where a whole number is needed: round it with floor or ceil",
+                                          format_number(number)));
+    }
+    return std::int64_t(std::clamp<Number>(number, -INT64_MAX, INT64_MAX));
+}
+
+ArrayPart part_of(const FileContents& file, const Instance& instance) {
+    ArrayPart part{count_of(file.offset, instance), dataset_of(file, instance)};
+    if (!file.slice) return part;
+    part.slice = {.from = slice_position(file.slice->from, instance), .is_index = file.slice->is_index};
+    if (file.slice->to) part.slice->to = slice_position(*file.slice->to, instance);
+    return part;
+}
+
+/// It adds nothing for a whole file, whose digest stored journals hold.
+void hash_part(Hasher& hasher, const ArrayPart& part) {
+    if (!part.dataset.empty()) hasher.add("dataset").add(part.dataset);
+    if (part.slice) hasher.add("slice").add(part.slice->text());
+}
+
 }  // namespace
+
+std::string dataset_of(const FileContents& file, const Instance& instance) {
+    if (!file.dataset) return "";
+    const bool is_for_save = file.is_saved && !format_named_by(file.path.expand(instance)).has(ArrayFormat::datasets);
+    return is_for_save ? "" : file.dataset->expand(instance);
+}
 
 void hash_layout(Hasher& hasher, const ArrayLayout& layout) {
     hasher.add(std::uint64_t(layout.type.scalar)).add(layout.type.width).add(layout.shape.size());
@@ -48,33 +80,46 @@ std::shared_ptr<Held> BufferOpener::WeakTable<Held>::get(const Digest& digest, c
     return object;
 }
 
-std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const ArrayHints& hints,
-                                                const Instance& instance) {
+std::pair<ArrayFile, Digest> BufferOpener::open(const FileContents& file, const ArrayPart& part,
+                                                const ArrayHints& hints, const Instance& instance) {
     const std::filesystem::path path = file.path.expand_as_input(instance);
-    const auto offset = count_of(file.offset, instance);
     return file.path.place().blame([&] {
         const FileStamp stamp = FileStamp::of(path);
         Hasher hasher;
-        hasher.add(path.native()).append(std::as_bytes(std::span(&stamp, 1))).add(offset ? *offset + 1 : 0);
+        hasher.add(path.native()).append(std::as_bytes(std::span(&stamp, 1))).add(part.offset ? *part.offset + 1 : 0);
+        hash_part(hasher, part);
         hasher.add(hints.type ? hints.type->name() : "").add(hints.shape ? format_shape(*hints.shape) : "");
         const Digest key = hasher.add(hints.follows_depth ? 1 : 0).digest();
         const auto open_file = [&] {
-            ArrayFile array = open_array_file(path, hints, offset);
+            ArrayFile array = open_array_file(path, hints, part);
             auto& profile = array.picture.profile;
             if (profile && last_profile_ && *profile == *last_profile_) profile = last_profile_;
             if (profile) last_profile_ = profile;
             return array;
         };
-        return std::pair{files_.get(key, open_file), key};
+        ArrayFile& array = files_.get(key, open_file);
+        const auto has_changed = [](const StampedFile& linked) { return stamp_of(linked.path) != linked.stamp; };
+        if (std::ranges::any_of(array.linked, has_changed)) array = open_file();
+        for (const StampedFile& linked : array.linked) hasher.append(std::as_bytes(std::span(&linked.stamp, 1)));
+        return std::pair{array, hasher.digest()};
     });
+}
+
+ArrayFile BufferOpener::open(const FileContents& file, const ArrayHints& hints, const Instance& instance) {
+    return open(file, part_of(file, instance), hints, instance).first;
 }
 
 BufferOpener::KnownSource BufferOpener::open_as_input(const FileContents& file, const ArrayHints& hints,
                                                       const Instance& instance, Provenance& provenance) {
-    const auto [array, digest] = open(file, hints, instance);
-    provenance.cache_key.add(file.path.expand(instance)).add(count_of(file.offset, instance).value_or(0));
-    const bool is_part = file.offset && array.layout.bytes() < array.stamp.size / 2;
-    provenance.inputs.push_back({file.path.expand_as_input(instance).string(), array.stamp, is_part});
+    const ArrayPart part = part_of(file, instance);
+    const auto [array, digest] = open(file, part, hints, instance);
+    hash_part(provenance.cache_key.add(file.path.expand(instance)).add(part.offset.value_or(0)), part);
+    const bool may_be_part = part.offset || part.slice || !part.dataset.empty();
+    const auto add_input = [&, bytes = array.layout.bytes()](std::string path, const FileStamp& stamp) {
+        provenance.inputs.push_back({std::move(path), stamp, may_be_part && bytes < stamp.size / 2});
+    };
+    add_input(file.path.expand_as_input(instance).string(), array.stamp);
+    for (const StampedFile& linked : array.linked) add_input(linked.path, linked.stamp);
     return {array.source, digest};
 }
 
@@ -93,8 +138,7 @@ BufferOpener::KnownSource BufferOpener::listed(const ListedValues& values, const
 ArrayLayout BufferOpener::layout(const BufferDefinition& buffer, const Instance& instance,
                                  std::span<const Product> upstream) {
     const ArrayHints hints = hints_of(buffer, instance);
-    if (const auto* file = std::get_if<FileContents>(&buffer.contents))
-        return open(*file, hints, instance).first.layout;
+    if (const auto* file = std::get_if<FileContents>(&buffer.contents)) return open(*file, hints, instance).layout;
     return buffer.place.blame([&] {
         if (const auto* values = std::get_if<ListedValues>(&buffer.contents)) {
             return fit_layout(hints.type->scalar, values->shape, hints, "\"values\"");
@@ -111,6 +155,22 @@ ArrayLayout BufferOpener::layout(const BufferDefinition& buffer, const Instance&
         count_elements(*hints.shape);
         return ArrayLayout{*hints.type, *hints.shape};
     });
+}
+
+std::size_t BufferOpener::frames(const BufferDefinition& buffer, const Instance& instance) {
+    const auto* file = std::get_if<FileContents>(&buffer.contents);
+    if (file == nullptr || !format_named_by(file->path.expand(instance)).has(ArrayFormat::typed)) {
+        throw InputError(fmt::format(
+            "'{0}' is not from an HDF5, TIFF, .npy or .npz file, so it has no frames: use {0}.dim0", buffer.name));
+    }
+    return open(*file, {{}, dataset_of(*file, instance), Slice{.is_index = true}}, {}, instance).first.frames;
+}
+
+Instance::Finder BufferOpener::finder(std::span<const Product> upstream) {
+    return {[this, upstream](const BufferDefinition& buffer, const Instance& instance) {
+                return layout(buffer, instance, upstream);
+            },
+            [this](const BufferDefinition& buffer, const Instance& instance) { return frames(buffer, instance); }};
 }
 
 Contents BufferOpener::contents(std::size_t index, const Instance& instance, std::span<const Product> upstream,
@@ -157,8 +217,8 @@ PictureTraits BufferOpener::picture_traits(std::size_t buffer, const Instance& i
             return traits.has_16_bits || traits.profile ? std::optional(traits) : std::nullopt;
         }
         const auto* file = std::get_if<FileContents>(&input.contents);
-        if (file == nullptr || !picture_format_of(file->path.expand(instance))) return std::nullopt;
-        return open(*file, hints_of(input, instance), instance).first.picture;
+        if (file == nullptr || !format_named_by(file->path.expand(instance)).picture) return std::nullopt;
+        return open(*file, hints_of(input, instance), instance).picture;
     };
     if (auto own = traits_of(buffers[buffer])) return std::move(*own);
     PictureTraits merged;
@@ -170,6 +230,14 @@ PictureTraits BufferOpener::picture_traits(std::size_t buffer, const Instance& i
         }
     }
     return merged;
+}
+
+bool BufferOpener::reads_complex(const Instance& instance, std::span<const Product> upstream) {
+    return std::ranges::any_of(instance.definition().buffers, [&](const BufferDefinition& input) {
+        if (const auto* from = std::get_if<FromContents>(&input.contents)) return upstream[from->number].is_complex;
+        const auto* file = std::get_if<FileContents>(&input.contents);
+        return file != nullptr && open(*file, hints_of(input, instance), instance).is_complex;
+    });
 }
 
 Expectation BufferOpener::expectation(std::size_t buffer, const Instance& instance, Provenance& provenance) {
@@ -187,11 +255,11 @@ Expectation BufferOpener::expectation(std::size_t buffer, const Instance& instan
         expectation.source = known.source;
         return expectation;
     }
-    // A .npy file may hold another type: references are often worked out in double precision.
+    // A file that stores its type may hold another one: references are often worked out in double precision.
     const auto& file = std::get<FileContents>(expect.expected);
     file.path.place().blame([&] {
-        if (lowercase_extension(file.path.expand(instance)) != ".npy") return;
-        expectation.layout.type.scalar = open(file, {}, instance).first.layout.type.scalar;
+        if (!format_named_by(file.path.expand(instance)).has(ArrayFormat::typed)) return;
+        expectation.layout.type.scalar = open(file, {}, instance).layout.type.scalar;
     });
     expectation.source = open_as_input(file, {expectation.layout.type, result.shape}, instance, provenance).source;
     return expectation;

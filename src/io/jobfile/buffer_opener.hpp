@@ -31,11 +31,17 @@ class BufferOpener {
 public:
     /// `upstream` has one product for each of the job's buffers that comes from another job.
     ArrayLayout layout(const BufferDefinition& buffer, const Instance& instance, std::span<const Product> upstream);
+    /// Of the buffer's file, before any slice is taken.
+    std::size_t frames(const BufferDefinition& buffer, const Instance& instance);
+    /// For an Instance, which must be resolved before this or `upstream` goes.
+    Instance::Finder finder(std::span<const Product> upstream);
     Contents contents(std::size_t buffer, const Instance& instance, std::span<const Product> upstream,
                       Provenance& provenance);
     /// Those of the image that the buffer starts from. Otherwise, the greatest depth and the first profile among all
     /// that its job starts from.
     PictureTraits picture_traits(std::size_t buffer, const Instance& instance, std::span<const Product> upstream);
+    /// Whether any of the job's buffers starts from complex numbers.
+    bool reads_complex(const Instance& instance, std::span<const Product> upstream);
     Expectation expectation(std::size_t buffer, const Instance& instance, Provenance& provenance);
 
 private:
@@ -55,7 +61,9 @@ private:
         std::shared_ptr<Held> get(const Digest& digest, const Make& make);
     };
 
-    std::pair<ArrayFile, Digest> open(const FileContents& file, const ArrayHints& hints, const Instance& instance);
+    std::pair<ArrayFile, Digest> open(const FileContents& file, const ArrayPart& part, const ArrayHints& hints,
+                                      const Instance& instance);
+    ArrayFile open(const FileContents& file, const ArrayHints& hints, const Instance& instance);
     KnownSource open_as_input(const FileContents& file, const ArrayHints& hints, const Instance& instance,
                               Provenance& provenance);
     KnownSource listed(const ListedValues& values, const ArrayLayout& layout, const Instance& instance);
@@ -65,6 +73,9 @@ private:
     WeakTable<const Source> lists_;
     WeakTable<SharedData> readonly_;
 };
+
+/// The dataset that is read; empty for the file's only one.
+std::string dataset_of(const FileContents& file, const Instance& instance);
 
 void hash_layout(Hasher& hasher, const ArrayLayout& layout);
 

@@ -59,6 +59,9 @@ private:
             job_.place.fail(R"(the job has no program: give it "source", a .cl file, or "code")");
         }
         read_placement();
+        for (const Symbol symbol : names_.mentions()) {
+            if (symbol.kind == Symbol::Kind::file) result_.counted_buffers.insert(symbol.index);
+        }
     }
 
     /// Where a parameter's value may come from. The last that is present wins.
@@ -178,13 +181,14 @@ private:
         std::size_t from_others = 0;
         for (const JsonValue& json : members_of(job_, "buffers")) {
             const Symbol symbol{Symbol::Kind::buffer, std::uint32_t(result_.buffers.size())};
-            BufferDefinition& buffer = result_.buffers.emplace_back(read_buffer(json, names_, needs_[symbol]));
+            BufferDefinition& buffer = result_.buffers.emplace_back(
+                read_buffer(json, names_, needs_[symbol], needs_[{Symbol::Kind::file, symbol.index}]));
             if (auto* from = std::get_if<FromContents>(&buffer.contents)) from->number = from_others++;
         }
     }
 
     std::pair<std::string, Place> declaration_of(Symbol symbol) const {
-        if (symbol.kind == Symbol::Kind::buffer) {
+        if (symbol.kind != Symbol::Kind::parameter) {
             return {result_.buffers[symbol.index].name, result_.buffers[symbol.index].place};
         }
         return {result_.parameters[symbol.index].name, result_.parameters[symbol.index].place};
@@ -198,8 +202,14 @@ private:
             std::string cycle;
             for (const Symbol link : std::span(start, chain_.end())) cycle += declaration_of(link).first + " -> ";
             const auto [name, place] = declaration_of(symbol);
-            place.fail(
-                fmt::format("'{0}' depends on itself, in the cycle {1}{0}: give one of them a number", name, cycle));
+            std::string fix = "give one of them a number";
+            for (const Symbol link : std::span(start, chain_.end())) {
+                if (link.kind != Symbol::Kind::buffer) continue;
+                const BufferDefinition& buffer = result_.buffers[link.index];
+                const auto* file = std::get_if<FileContents>(&buffer.contents);
+                if (file != nullptr && file->slice) fix = "for the frames in its file, use " + buffer.name + ".frames";
+            }
+            place.fail(fmt::format("'{0}' depends on itself, in the cycle {1}{0}: {2}", name, cycle, fix));
         }
         chain_.push_back(symbol);
         std::size_t length = chain_.size() > max_parameter_chain ? chain_.size() : 0;

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <variant>
@@ -48,9 +49,18 @@ struct ListedValues {
     Place place;
 };
 
+struct SliceDefinition {
+    Expression from;
+    std::optional<Expression> to;
+    bool is_index = false;
+};
+
 struct FileContents {
     TextTemplate path;
     std::optional<Expression> offset;
+    std::optional<TextTemplate> dataset;
+    std::optional<SliceDefinition> slice;
+    bool is_saved = false;  ///< Its buffer is, so `dataset` may be meant only for that.
 };
 
 struct FillContents {
@@ -74,13 +84,14 @@ struct ExpectDefinition {
     Expression atol;
 };
 
-/// How an image is saved. What is absent is as in PictureEncoding.
+/// How a buffer is saved. What is absent is as in Encoding.
 struct EncodeDefinition {
     std::optional<Expression> quality;
     std::optional<Expression> compression;
     std::optional<Expression> bits;
     std::optional<Expression> min;
     std::optional<Expression> max;
+    std::optional<bool> complex;
 };
 
 struct BufferDefinition {
@@ -94,6 +105,7 @@ struct BufferDefinition {
     bool output = false;
     bool integer_image = false;
     std::optional<TextTemplate> save;
+    std::optional<TextTemplate> dataset;
     EncodeDefinition encode;
     std::optional<ExpectDefinition> expect;
 };
@@ -121,6 +133,7 @@ struct JobDefinition {
     std::optional<CommandDefinition> command;  ///< In place of a program, buffers and steps.
     ProgramDefinition program;
     std::vector<BufferDefinition> buffers;
+    std::set<std::uint32_t> counted_buffers;  ///< Those whose `frames` an expression asks for.
     StepsDefinition steps;
     std::vector<TextTemplate> after;
     std::optional<TextTemplate> device;
@@ -143,8 +156,9 @@ JobDefinition read_definition(const JsonValue& job, const std::vector<JsonValue>
 /// Reads the file that the job's "table" names.
 TableDefinition read_table(const JsonValue& job, const std::vector<JsonValue>& settings, Documents& documents);
 
-/// Also gives the names that the buffer's type and shape depend on.
-BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Symbol>& layout_needs);
+/// Also gives the names that the buffer's type and shape depend on, and those of them that say which file it reads.
+BufferDefinition read_buffer(const JsonValue& json, Names& names, std::vector<Symbol>& layout_needs,
+                             std::vector<Symbol>& file_needs);
 
 SplitDefinition read_split(const JsonValue& json, Names& names);
 

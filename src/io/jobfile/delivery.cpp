@@ -7,6 +7,8 @@
 #include <cstring>
 #include <list>
 
+#include "io/formats/file_source.hpp"
+
 namespace pdlb::io {
 namespace {
 
@@ -65,22 +67,34 @@ void check_result(const std::string& name, const ArrayLayout& layout, std::span<
 
 }  // namespace
 
+void check_save(const std::string& path, std::span<const SavedArray> arrays) {
+    if (const auto check = array_format_of(path).check_save) about_file(path, [&] { check(path, arrays); });
+}
+
+std::map<std::string, std::vector<SavedArray>> Delivery::files(Outputs outputs) const {
+    std::map<std::string, std::vector<SavedArray>> arrays;
+    for (const auto& [index, expectation, save, encoding] : buffers) {
+        if (save.empty()) continue;
+        SavedArray& array = arrays[save].emplace_back(SavedArray{instance->layout(index), {}, encoding});
+        if (!outputs.empty()) array.memory = outputs[index];
+    }
+    return arrays;
+}
+
 void Delivery::operator()(Outputs outputs) const {
     const std::vector<BufferDefinition>& definitions = instance->definition().buffers;
     for (const auto& [index, expectation, save, encoding] : buffers) {
         if (expectation) check_result(definitions[index].name, instance->layout(index), outputs[index], *expectation);
     }
     std::list<AtomicFile> drafts;
+    for (const auto& file : files(outputs)) {
+        const std::string& path = file.first;
+        check_save(path, file.second);
+        about_file(path, [&] { array_format_of(path).write(drafts.emplace_back(path).file(), file.second); });
+    }
     std::size_t next_reported = 0;
     for (const auto& [index, expectation, save, encoding] : buffers) {
         const auto bytes = outputs[index];
-        try {
-            if (!save.empty())
-                write_array(drafts.emplace_back(save).file(), array_format_of(save), instance->layout(index), bytes,
-                            encoding);
-        } catch (const InputError& error) {
-            throw InputError(fmt::format("{} {}", save, error.what()));
-        }
         if (definitions[index].report) (*reported)[next_reported++].bytes.assign(bytes.begin(), bytes.end());
     }
     for (AtomicFile& draft : drafts) draft.commit();

@@ -176,6 +176,7 @@ Number Expression::evaluate(std::size_t position, const Scope& scope) const {
     if (node.kind == NodeKind::constant) return node.constant;
     if (node.kind == NodeKind::name) return scope.number(node.symbol);
     if (node.kind == NodeKind::size) return scope.layout(node.symbol.index).size();
+    if (node.kind == NodeKind::frames) return scope.frames(node.symbol.index);
     if (node.kind < NodeKind::element) return extent_of(node, scope.layout(node.symbol.index).shape);
 
     const Number left = evaluate(node.left, scope);

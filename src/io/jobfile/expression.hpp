@@ -19,6 +19,8 @@ public:
     /// Of a parameter or a loop's variable.
     virtual Number number(Symbol symbol) const = 0;
     virtual const ArrayLayout& layout(std::size_t buffer) const = 0;
+    /// Of its file, before any slice is taken.
+    virtual std::size_t frames(std::size_t buffer) const = 0;
     virtual Number element(std::size_t buffer, std::size_t index) const = 0;
 };
 
@@ -41,7 +43,7 @@ public:
 
     /// Operands are positions of earlier nodes, and the last node is the root. A lone operand is both.
     struct Node {
-        enum class Kind : std::uint8_t { constant, name, size, extent, width, height, element, operation };
+        enum class Kind : std::uint8_t { constant, name, size, frames, extent, width, height, element, operation };
 
         Kind kind = Kind::constant;
         Symbol symbol;

@@ -166,12 +166,13 @@ private:
 
     std::uint32_t property(Symbol buffer, std::string_view name) {
         if (name == "size") return add({NodeKind::size, buffer});
+        if (name == "frames") return add({NodeKind::frames, names_.narrow_to_file()});
         if (name == "width") return add({NodeKind::width, buffer});
         if (name == "height") return add({NodeKind::height, buffer});
         for (std::uint32_t axis = 0; axis < max_dimensions; ++axis) {
             if (name == fmt::format("dim{}", axis)) return add({NodeKind::extent, buffer, axis});
         }
-        fail(fmt::format("a buffer has no '{}': use size, dim0, dim1 and so on, width or height", name));
+        fail(fmt::format("a buffer has no '{}': use size, dim0, dim1 and so on, width, height or frames", name));
     }
 
     std::string_view text_;

@@ -9,9 +9,9 @@ namespace {
 
 Product read_back(Product product) {
     const ArrayHints same{product.layout.type, product.layout.shape};
-    const bool is_raw = array_format_of(product.saved_path) == ArrayFormat::raw;
-    const auto offset = is_raw ? std::optional<std::uint64_t>(0) : std::nullopt;
-    product.data = std::make_shared<SharedData>(open_array_file(product.saved_path, same, offset).source);
+    ArrayPart part{.dataset = product.saved_dataset};
+    if (format_named_by(product.saved_path).is_raw()) part.offset = 0;
+    product.data = std::make_shared<SharedData>(open_array_file(product.saved_path, same, part).source);
     return product;
 }
 

@@ -21,8 +21,8 @@ bool has_wildcard(const std::string& part) {
 
 /// Cameras write .JPG, so an image's extension matches in any case.
 bool matches_name(const fs::path& pattern, const fs::path& name) {
-    const bool is_same_kind =
-        picture_format_of(pattern) && strcasecmp(pattern.extension().c_str(), name.extension().c_str()) == 0;
+    const bool is_same_kind = format_named_by(pattern).has(ArrayFormat::image) &&
+                              strcasecmp(pattern.extension().c_str(), name.extension().c_str()) == 0;
     const fs::path compared = is_same_kind ? fs::path(name).replace_extension(pattern.extension()) : name;
     return fnmatch(pattern.c_str(), compared.c_str(), FNM_PERIOD) == 0 || name == pattern;
 }

@@ -7,10 +7,9 @@
 
 namespace pdlb::io {
 
-Instance::Instance(std::shared_ptr<const JobDefinition> definition, std::span<const NamedValue> bindings,
-                   FindLayout find_layout)
+Instance::Instance(std::shared_ptr<const JobDefinition> definition, std::span<const NamedValue> bindings, Finder finder)
     : definition_(std::move(definition)),
-      find_layout_(std::move(find_layout)),
+      finder_(std::move(finder)),
       values_(definition_->parameters.size()),
       layouts_(definition_->buffers.size()) {
     for (std::size_t index = 0; index < values_.size(); ++index) {
@@ -24,7 +23,8 @@ Instance::Instance(std::shared_ptr<const JobDefinition> definition, std::span<co
 void Instance::resolve_all() {
     for (std::size_t index = 0; index < values_.size(); ++index) value(index);
     for (std::size_t index = 0; index < layouts_.size(); ++index) layout(index);
-    find_layout_ = nullptr;
+    for (const std::uint32_t buffer : definition_->counted_buffers) frames(buffer);
+    finder_ = {};
 }
 
 void Instance::check_requirements() const {
@@ -78,7 +78,12 @@ Number Instance::number(Symbol symbol) const {
 
 const ArrayLayout& Instance::layout(std::size_t buffer) const {
     std::optional<ArrayLayout>& known = layouts_[buffer];
-    return known ? *known : known.emplace(find_layout_(definition_->buffers[buffer], *this));
+    return known ? *known : known.emplace(finder_.layout(definition_->buffers[buffer], *this));
+}
+
+std::size_t Instance::frames(std::size_t buffer) const {
+    if (const auto known = frames_.find(buffer); known != frames_.end()) return known->second;
+    return frames_[buffer] = finder_.frames(definition_->buffers[buffer], *this);
 }
 
 Number Instance::element(std::size_t, std::size_t) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,11 +16,14 @@ namespace pdlb::io {
 /// first needed. After `resolve_all` it no longer changes, and threads may share it.
 class Instance final : public Scope {
 public:
-    using FindLayout = std::function<ArrayLayout(const BufferDefinition&, const Instance&)>;
+    /// Looks into the files and the other jobs that buffers start from.
+    struct Finder {
+        std::function<ArrayLayout(const BufferDefinition&, const Instance&)> layout;
+        std::function<std::size_t(const BufferDefinition&, const Instance&)> frames;
+    };
 
     /// `bindings` are the values that `sweep` and `each` give.
-    Instance(std::shared_ptr<const JobDefinition> definition, std::span<const NamedValue> bindings,
-             FindLayout find_layout);
+    Instance(std::shared_ptr<const JobDefinition> definition, std::span<const NamedValue> bindings, Finder finder);
 
     void resolve_all();
     /// Fails with the message of the first `require` that does not hold.
@@ -33,13 +37,15 @@ public:
 
     Number number(Symbol symbol) const override;
     const ArrayLayout& layout(std::size_t buffer) const override;
+    std::size_t frames(std::size_t buffer) const override;
     Number element(std::size_t buffer, std::size_t index) const override;
 
 private:
     std::shared_ptr<const JobDefinition> definition_;
-    FindLayout find_layout_;
+    Finder finder_;
     mutable std::vector<std::optional<Value>> values_;
     mutable std::vector<std::optional<ArrayLayout>> layouts_;
+    mutable std::map<std::size_t, std::size_t> frames_;
 };
 
 /// One element of `type`, from one number for all its components or from one for each. With none, it is zero.

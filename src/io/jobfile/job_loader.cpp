@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "io/formats/array_file.hpp"
+#include "io/formats/container_file.hpp"
 #include "io/jobfile/buffer_opener.hpp"
 #include "io/jobfile/command_words.hpp"
+#include "io/jobfile/encoding.hpp"
 #include "io/jobfile/job_programs.hpp"
 #include "io/jobfile/job_reader.hpp"
 #include "io/jobfile/limits.hpp"
@@ -44,6 +46,8 @@ public:
         for (const auto& [path, document] : file_.documents->files()) {
             if (document->stream_line == 0) claims_.add_definition(document->path);
         }
+        for (auto& [input, readers] : linking_)
+            claims_.add_linked(files_linked_from(input.first, input.second), input.first, std::move(readers));
         claims_.check(file_.entries, file_.options);
         claims_.renumber(link_and_order(added_, reader_));
         claims_.check_order(file_.entries);
@@ -51,9 +55,7 @@ public:
 
 private:
     Instance instance_of(const std::shared_ptr<const JobDefinition>& definition, std::span<const NamedValue> bindings) {
-        return {definition, bindings, [this](const BufferDefinition& buffer, const Instance& instance) {
-                    return opener_.layout(buffer, instance, {});
-                }};
+        return {definition, bindings, opener_.finder({})};
     }
 
     void add_jobs(const std::shared_ptr<const JobDefinition>& definition) {
@@ -178,8 +180,10 @@ private:
             if (file == nullptr) return;
             attempt(entry, [&] {
                 const auto path = file->path.expand_as_input(instance);
-                if (picture_format_of(path)) entry.reads_picture = true;
+                const ArrayFormat& format = format_named_by(path);
+                if (format.picture) entry.reads_picture = true;
                 claims_.add_input(path, index, file->path.place());
+                if (format.has(ArrayFormat::links)) linking_[{path, dataset_of(*file, instance)}].push_back(index);
             });
         };
         add_input(std::get_if<FileContents>(&buffer.contents));
@@ -192,7 +196,9 @@ private:
             if (!buffer.save) return;
             const std::string path = buffer.save->expand(instance);
             if (!buffer.save->is_literal()) buffer.save->place().blame([&] { array_format_of(path); });
-            claims_.add_save(file_.options.out / path, index, buffer.name, buffer.save->place());
+            const bool has_datasets = format_named_by(path).has(ArrayFormat::datasets);
+            claims_.add_save(file_.options.out / path, index, buffer.name, buffer.save->place(),
+                             has_datasets ? saved_dataset(buffer, instance) : "");
         });
     }
 
@@ -203,6 +209,8 @@ private:
     JobPrograms programs_;
     ProgramFinder finder_;
     std::map<Digest, unsigned> copies_;  // Of equal commands.
+    // The readers of each file and dataset that may lead to other files.
+    std::map<std::pair<std::string, std::string>, std::vector<JobIndex>> linking_;
     NewEntries added_;
     PathClaims& claims_;
     std::set<std::string>& parameter_names_;

@@ -4,25 +4,17 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <utility>
 
 #include "io/jobfile/buffer_opener.hpp"
 #include "io/jobfile/delivery.hpp"
+#include "io/jobfile/encoding.hpp"
 #include "io/jobfile/job_programs.hpp"
 #include "io/jobfile/job_reader.hpp"
 #include "io/jobfile/limits.hpp"
 
 namespace pdlb::io {
 namespace {
-
-void hash_encoding(Hasher& hasher, const PictureEncoding& encoding) {
-    hasher.add(fmt::format("{} {} {}", encoding.quality, encoding.compression, encoding.bits));
-    if (encoding.range) hasher.add(fmt::format("{} to {}", encoding.range->min, encoding.range->max));
-    if (!encoding.profile) return;
-    hasher.add(encoding.profile->icc);
-    for (const auto& [name, data] : encoding.profile->png_chunks) hasher.add(name).add(data);
-}
 
 /// Where a shipped program's text has changed and its results have not, stored journals know it by its first digest.
 Digest digest_in_journals(const Digest& program) {
@@ -45,10 +37,7 @@ public:
     std::shared_ptr<Instance> instance_of(const JobEntry& entry, std::span<const Product> upstream) {
         if (!text_ || text_->documents != entry.documents) text_.emplace(entry.documents, settings_);
         const auto& definition = text_->reader.read_again({text_->documents->open(path_).get(), entry.offset});
-        return std::make_shared<Instance>(definition, entry.bindings,
-                                          [this, upstream](const BufferDefinition& buffer, const Instance& instance) {
-                                              return opener_.layout(buffer, instance, upstream);
-                                          });
+        return std::make_shared<Instance>(definition, entry.bindings, opener_.finder(upstream));
     }
 
     PreparedJob make(const JobEntry& entry, std::span<const Product> upstream) {
@@ -112,51 +101,33 @@ private:
 
             Delivery::Buffer& delivered = delivery.buffers.emplace_back(Delivery::Buffer{index});
             if (buffer.expect) delivered.expectation = opener_.expectation(index, *instance, provenance);
-            if (buffer.save) delivered.save = job.saves.emplace_back((out_ / save).string());
-            if (const auto format = picture_format_of(save)) {
-                const PictureEncoding& encoding = delivered.encoding =
-                    encoding_of(*format, index, *instance, opener_.picture_traits(index, *instance, upstream));
-                hash_encoding(provenance.cache_key, encoding);
-                job.spec.encoding_s += picture_encoding_s(*format, layout, encoding);
-            }
+            if (buffer.save) add_save(*instance, upstream, provenance, delivered, job);
             if (buffer.report) add_reported(buffer, layout, job);
         }
+        plan_saves(delivery, job);
         delivery.reported = job.reported;
         if (!delivery.buffers.empty()) job.spec.deliver = std::move(delivery);
     }
 
-    /// Also refuses, before any kernel runs, a buffer that cannot be saved as an image.
-    static PictureEncoding encoding_of(PictureFormat format, BufferIndex index, const Instance& instance,
-                                       const PictureTraits& read) {
-        const BufferDefinition& buffer = instance.definition().buffers[index];
-        try {
-            check_picture_layout(format, instance.layout(index));
-        } catch (const InputError& error) {
-            buffer.save->place().fail(fmt::format("{} {}", buffer.save->expand(instance), error.what()));
+    void add_save(const Instance& instance, std::span<const Product> upstream, Provenance& provenance,
+                  Delivery::Buffer& delivered, PreparedJob& job) {
+        const BufferIndex index = delivered.index;
+        delivered.save = (out_ / instance.definition().buffers[index].save->expand(instance)).string();
+        if (std::ranges::count(job.saves, delivered.save) == 0) job.saves.push_back(delivered.save);
+        const ArrayFormat& format = array_format_of(delivered.save);
+        delivered.encoding = encoding_of(format, index, instance, opener_, upstream);
+        hash_encoding(provenance.cache_key, format, delivered.encoding);
+    }
+
+    /// Refuses, before any kernel runs, what could not be saved, and adds the time that saving takes.
+    static void plan_saves(const Delivery& delivery, PreparedJob& job) {
+        for (const auto& file : delivery.files()) {
+            const BufferIndex first = std::ranges::find(delivery.buffers, file.first, &Delivery::Buffer::save)->index;
+            delivery.instance->definition().buffers[first].save->place().blame(
+                [&] { check_save(file.first, file.second); });
+            for (const SavedArray& array : file.second)
+                job.spec.encoding_s += encoding_s(format_named_by(file.first), array.layout, array.encoding);
         }
-        const auto take = [&](const std::optional<Expression>& given, int& setting, int least, int most) {
-            if (!given) return;
-            const std::uint64_t value = given->count(instance);
-            if (std::cmp_less(value, least) || std::cmp_greater(value, most)) {
-                given->place().fail(fmt::format("this must be from {} to {}, not {}", least, most, value));
-            }
-            setting = int(value);
-        };
-        const bool is_scaled = is_floating(instance.layout(index).type.scalar);
-        PictureEncoding encoding{.bits = is_scaled && read.has_16_bits ? 16 : 0, .profile = read.profile};
-        if (const auto& given = buffer.encode.max ? buffer.encode.max : buffer.encode.min) {
-            const SampleRange& range = encoding.range.emplace(
-                SampleRange{buffer.encode.min ? double(buffer.encode.min->evaluate(instance)) : 0,
-                            buffer.encode.max ? double(buffer.encode.max->evaluate(instance)) : 1});
-            if (!is_scaled) given->place().fail(R"("min" and "max" are for floating pixels: take them out)");
-            if (!(range.min < range.max) || !std::isfinite(range.max - range.min))
-                given->place().fail(R"("min" must be below "max", and both finite)");
-        }
-        take(buffer.encode.quality, encoding.quality, 1, 100);
-        take(buffer.encode.compression, encoding.compression, 0, 9);
-        take(buffer.encode.bits, encoding.bits, 8, 16);
-        if (encoding.bits % 8 != 0) buffer.encode.bits->place().fail("a picture's samples have 8 or 16 bits");
-        return encoding;
     }
 
     static void add_reported(const BufferDefinition& buffer, const ArrayLayout& layout, PreparedJob& job) {
@@ -177,8 +148,11 @@ private:
         const auto& save = instance.definition().buffers[index].save;
         const std::string path = save ? (out_ / save->expand(instance)).string() : "";
         buffer->publish = std::make_shared<SharedData>();
-        job.products.push_back({name, job.layouts[index], job.cache_key, picture_format_of(path) ? "" : path,
-                                buffer->publish, opener_.picture_traits(index, instance, upstream)});
+        const ArrayFormat& format = format_named_by(path);
+        const Encoding encoding = save ? encoding_of(format, index, instance, opener_, upstream) : Encoding{};
+        job.products.push_back({name, job.layouts[index], job.cache_key, format.picture ? "" : path, buffer->publish,
+                                opener_.picture_traits(index, instance, upstream), encoding.dataset,
+                                holds_complex(index, instance, opener_, upstream)});
     }
 
     /// What is known of one set of documents. A stream has one for each line.

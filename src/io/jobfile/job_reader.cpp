@@ -47,6 +47,11 @@ void merge_member(JsonValue& object, const JsonValue& member, const Merge& merge
 void merge_buffer(JsonValue& buffers, const JsonValue& buffer) {
     merge_member(buffers, buffer, [&](JsonValue& merged, const JsonValue& member) {
         if (std::ranges::count(contents_keys, member.key) > 0 && !member.is(JsonValue::Kind::null)) {
+            // Another file is read in the same way.
+            const bool drops_file = member.key != "file" && merged.find("file") != nullptr;
+            for (const std::string_view key : {"dataset", "slice"}) {
+                if (drops_file && buffer.find(key) == nullptr) erase_member(merged, key);
+            }
             for (const std::string_view key : contents_keys) {
                 if (buffer.find(key) == nullptr) erase_member(merged, key);
             }

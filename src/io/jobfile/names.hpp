@@ -14,7 +14,8 @@ namespace pdlb::io {
 
 /// What a name in a job stands for.
 struct Symbol {
-    enum class Kind : std::uint8_t { parameter, buffer, loop };
+    /// `file` is a buffer's whole file, which does not depend on its slice, type or shape.
+    enum class Kind : std::uint8_t { parameter, buffer, loop, file };
 
     Kind kind = Kind::parameter;
     std::uint32_t index = 0;  ///< Among the job's parameters or buffers; for a loop's variable, the loop's depth.
@@ -41,6 +42,8 @@ public:
     Symbol mention_as_text(std::string_view name, Place place) {
         return text_mentions_.emplace_back(mention(name, place));
     }
+    /// The last mention, which is of a buffer, needs only its file.
+    Symbol narrow_to_file() { return mentions_.back() = {Symbol::Kind::file, mentions_.back().index}; }
     bool is_needed_as_number(Symbol symbol) const;
     /// Every mention so far, in order.
     const std::vector<Symbol>& mentions() const { return mentions_; }

@@ -24,8 +24,23 @@ bool follows(const std::vector<JobEntry>& entries, JobIndex job, JobIndex need) 
 
 }  // namespace
 
-void PathClaims::add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place) {
-    saves_.push_back({path.string(), job, buffer, place});
+void PathClaims::add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place,
+                          const std::string& dataset) {
+    bool shares_file = false;
+    for (auto other = saves_.rbegin(); !dataset.empty() && other != saves_.rend() && other->job == job; ++other) {
+        if (other->path != path.native()) continue;
+        shares_file = true;
+        if (!(dataset + '/').starts_with(other->dataset + '/') && !other->dataset.starts_with(dataset + '/')) continue;
+        place.fail(
+            fmt::format(R"(buffers '{}' and '{}' are saved as '{}' and '{}' in {}: give each a "dataset" of its own)",
+                        other->buffer, buffer, other->dataset, dataset, path.string()));
+    }
+    saves_.push_back({.path = path.string(),
+                      .job = job,
+                      .buffer = buffer,
+                      .place = place,
+                      .dataset = dataset,
+                      .shares_file = shares_file});
 }
 
 void PathClaims::add_output(const std::filesystem::path& path, JobIndex job, Place place) {
@@ -44,7 +59,14 @@ void PathClaims::add_input(const std::filesystem::path& path, JobIndex job, Plac
 std::vector<PathClaims::Use> PathClaims::uses() const {
     std::vector<Use> all;
     all.reserve(saves_.size() + inputs_.size() + definitions_.size());
-    for (const Claim& save : saves_) all.push_back({save.path, Use::Kind::saves, position_of_(save.job)});
+    for (const Claim& save : saves_) {
+        if (!save.shares_file) all.push_back({save.path, Use::Kind::saves, position_of_(save.job)});
+    }
+    for (const auto& [files, from, readers] : linked_) {
+        for (const StampedFile& file : files) {
+            for (const JobIndex job : readers) all.push_back({file.path, Use::Kind::reads, position_of_(job)});
+        }
+    }
     for (const auto& [path, input] : inputs_) {
         for (const JobIndex job : input.readers) all.push_back({path, Use::Kind::reads, position_of_(job)});
     }
@@ -101,7 +123,7 @@ void PathClaims::check(std::vector<JobEntry>& entries, const JobFileOptions& opt
     };
 
     for (const Claim& save : saves_) {
-        const auto file = identifier.of(save.path);
+        const auto file = save.shares_file ? std::nullopt : identifier.of(save.path);
         if (!file) continue;
         const auto [writer, is_new] = writers.emplace(*file, &save);
         if (is_new) continue;
@@ -109,6 +131,12 @@ void PathClaims::check(std::vector<JobEntry>& entries, const JobFileOptions& opt
         if (writer->second == nullptr) fail(save, fmt::format("the run itself writes {}: save elsewhere", path));
         const Claim& other = *writer->second;
         if (other.job == save.job && save.buffer.empty()) continue;
+        if (!save.dataset.empty() && other.job != save.job) {
+            fail(save,
+                 fmt::format(R"(it saves {}, and so does job '{}'. Jobs cannot save into one file, which a crash )"
+                             R"(could damage: give each a path of its own, as in "out/{{i}}{}")",
+                             path, entries[other.job].name, std::filesystem::path(save.path).extension().string()));
+        }
         const bool is_hard_link = follow_links(other.path) != path;
         fail(save, fmt::format("it {} {}, and so does {}job '{}'{}", save.buffer.empty() ? "writes" : "saves", path,
                                other.buffer.empty() ? "" : "buffer '" + other.buffer + "' of ", entries[other.job].name,
@@ -131,6 +159,14 @@ void PathClaims::check(std::vector<JobEntry>& entries, const JobFileOptions& opt
         throw InputError(message);
     };
     for (const std::string& path : definitions_) keep(path, "defines the jobs");
+    for (const Linked& linked : linked_) {
+        for (const StampedFile& file : linked.files) {
+            const auto writer = writer_of(file.path);
+            const bool is_made_by_command =
+                writer != writers.end() && writer->second != nullptr && writer->second->buffer.empty();
+            if (!is_made_by_command) keep(file.path, "holds data of the input " + linked.from);
+        }
+    }
     for (const auto& path : options.other_inputs) keep(path.string(), "is an input");
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "io/formats/file_stamp.hpp"
 #include "io/jobfile/job_file.hpp"
 #include "support/file_identity.hpp"
 
@@ -23,12 +24,18 @@ public:
         JobIndex job = 0;  ///< Unless the file defines jobs.
     };
 
-    void add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place);
+    /// One job's buffers may share a file as different datasets.
+    void add_save(const std::filesystem::path& path, JobIndex job, const std::string& buffer, Place place,
+                  const std::string& dataset = "");
     /// One of a command's `outputs`.
     void add_output(const std::filesystem::path& path, JobIndex job, Place place);
     /// The file of a command's stdout or stderr. Add it after the command's outputs.
     void add_stream(const std::filesystem::path& path, JobIndex job, Place place);
     void add_input(const std::filesystem::path& path, JobIndex job, Place place);
+    /// Files that hold data of the input `from`. No buffer may be saved over one, but a command may make it.
+    void add_linked(std::vector<StampedFile> files, const std::string& from, std::vector<JobIndex> readers) {
+        linked_.push_back({std::move(files), from, std::move(readers)});
+    }
     /// A job file, a table, a kernel or a header.
     void add_definition(const std::filesystem::path& path) { definitions_.insert(path.string()); }
 
@@ -50,6 +57,14 @@ private:
         Place place;
         std::vector<JobIndex> readers;  // Of an input, all of them.
         bool is_stream = false;
+        std::string dataset;
+        bool shares_file = false;  // With an earlier dataset of its job, which stands for both.
+    };
+
+    struct Linked {
+        std::vector<StampedFile> files;
+        std::string from;
+        std::vector<JobIndex> readers;
     };
 
     struct UnorderedRead {
@@ -65,6 +80,7 @@ private:
     std::vector<Claim> saves_;
     std::vector<UnorderedRead> unordered_;
     std::unordered_map<std::string, Claim> inputs_;
+    std::vector<Linked> linked_;
     std::set<std::string> definitions_;
     std::function<JobIndex(JobIndex)> position_of_ = std::identity();
 };

@@ -21,6 +21,8 @@ struct Product {
     std::string saved_path;  ///< Where that job saves it; empty if nowhere, or as an image, which may lose something.
     std::shared_ptr<SharedData> data;
     PictureTraits picture;
+    std::string saved_dataset;
+    bool is_complex = false;
 };
 
 struct InputFile {

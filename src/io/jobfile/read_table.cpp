@@ -25,7 +25,7 @@ std::string table_path(const JsonValue& table, const JsonValue& job, const std::
         }
     }
     try {
-        return TextTemplate(table, names).expand(Instance(given, {}, nullptr));
+        return TextTemplate(table, names).expand(Instance(given, {}, {}));
     } catch (const PlacedError& error) {
         throw error.adding(". A table's path may mention only parameters that are plain numbers or text");
     }

@@ -28,6 +28,7 @@ public:
     }
 
     const ArrayLayout& layout(std::size_t buffer) const override { return instance.layout(buffer); }
+    std::size_t frames(std::size_t buffer) const override { return instance.frames(buffer); }
 
     Number element(std::size_t buffer, std::size_t index) const override {
         const ArrayLayout& array = layout(buffer);

@@ -15,13 +15,12 @@ const ArrayHints floats{DataType{Scalar::f32}};
 TEST(KnownFormats, AreRefusedByTheirNames) {
     const test::Scratch folder;
     for (const char* name :
-         {"a.TIFF", "a.bmp", "a.nc", "a.fits", "a.parquet", "a.pkl", "a.csv.gz", "a.webp", "a.czi", "a.shp"}) {
-        EXPECT_THAT(error_from([&] { open_array_file(folder.write(name, "1234"), floats, 0); }),
+         {"a.GIF", "a.dng", "a.nc", "a.fits", "a.parquet", "a.pkl", "a.csv.gz", "a.webp", "a.czi", "a.shp"}) {
+        EXPECT_THAT(error_from([&] { open_array_file(folder.write(name, "1234"), floats, {0}); }),
                     Mentions(name, "cannot read"));
         EXPECT_THAT(error_from([&] { array_format_of(name); }), Mentions(name, "not supported", ".npy"));
     }
-    for (const char* name : {"a.bin", "a.raw", "a.f32", "a.ti", "a.", "a"})
-        EXPECT_EQ(array_format_of(name), ArrayFormat::raw);
+    for (const char* name : {"a.bin", "a.raw", "a.f32", "a.ti", "a.", "a"}) EXPECT_TRUE(array_format_of(name).is_raw());
 }
 
 TEST(KnownFormats, AreRefusedByTheirContentsUnlessAnOffsetIsGiven) {
@@ -37,7 +36,7 @@ TEST(KnownFormats, AreRefusedByTheirContentsUnlessAnOffsetIsGiven) {
             const std::string error = error_from([&] { open_array_file(folder.write(file, contents), floats); });
             EXPECT_THAT(error, Mentions(file, file == "a.png"s ? "neither" : name));
         }
-        EXPECT_EQ(open_array_file(folder / "a.dat", floats, 0).layout.size(), 64U);
+        EXPECT_EQ(open_array_file(folder / "a.dat", floats, {0}).layout.size(), 64U);
     }
 }
 
@@ -52,7 +51,8 @@ TEST(NumberFiles, FloatsThatLookLikeColumnNumbersReadBack) {
     const test::Scratch folder;
     const std::vector<float> values{0, 1, 0.5, 7};
     File file(folder / "a.csv", O_WRONLY | O_CREAT);
-    write_array(file, ArrayFormat::csv, {{Scalar::f32}, {2, 2}}, std::as_bytes(std::span(values)));
+    array_format_of("a.csv").write(
+        file, std::vector<SavedArray>{{{{Scalar::f32}, {2, 2}}, std::as_bytes(std::span(values))}});
     EXPECT_EQ(folder.read("a.csv"), "0.0,1\n0.5,7\n");
     EXPECT_EQ(open_array_file(folder / "a.csv", floats).layout.shape, (Shape{2, 2}));
 }

@@ -29,14 +29,14 @@ class ArrayFiles : public testing::Test {
 protected:
     ArrayFile open(const std::string& contents, const ArrayHints& hints = {}, const char* name = "a.npy",
                    std::optional<std::uint64_t> offset = std::nullopt) {
-        return open_array_file(folder.write(name, contents), hints, offset);
+        return open_array_file(folder.write(name, contents), hints, {offset});
     }
     std::string refusal(const std::string& contents, const ArrayHints& hints = {}, const char* name = "a.npy") {
         return test::error_from([&] { open(contents, hints, name); });
     }
     std::string written(const char* name, const ArrayLayout& layout, const std::string& memory) {
         File file(folder / name, O_WRONLY | O_CREAT | O_TRUNC);
-        write_array(file, array_format_of(name), layout, std::as_bytes(std::span(memory)));
+        array_format_of(name).write(file, std::vector<SavedArray>{{layout, std::as_bytes(std::span(memory))}});
         return folder.read(name);
     }
 
@@ -80,11 +80,11 @@ TEST_F(ArrayFiles, BoolsScalarsAndEmptyArraysAreRead) {
 }
 
 TEST_F(ArrayFiles, WhatOpenCLCannotHoldIsRefusedWithAFix) {
-    EXPECT_THAT(refusal(npy_file(npy_dictionary("<c8", "(0,)"), "")), Mentions("a.npy", "c8", "float2"));
+    EXPECT_THAT(refusal(npy_file(npy_dictionary("<c32", "(0,)"), "")), Mentions("a.npy", "c32", "complex128"));
     EXPECT_THAT(refusal(npy_file(npy_dictionary("|O", "(0,)"), "")), Mentions("'O'", "astype"));
     EXPECT_THAT(refusal(npy_file("{'descr': [('x', '<f4')], 'shape': (1,)}", "")), Mentions("structured"));
     EXPECT_THAT(refusal("PK\3\4 and so on"), Mentions(".npz"));
-    EXPECT_THAT(refusal("", {}, "arrays.NPZ"), Mentions("NumPy archive", "numpy.save"));
+    EXPECT_THAT(refusal("", {}, "arrays.MAT"), Mentions("MATLAB file", "numpy.save"));
 }
 
 TEST_F(ArrayFiles, NoShortenedOrSwollenNpyFileIsAccepted) {

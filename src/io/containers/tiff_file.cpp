@@ -104,6 +104,10 @@ TiffPage TiffFile::page() const {
                   field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT),
                   field<std::uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK)};
     page.is_planar = page.samples > 1 && field<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    std::uint16_t extras = 0;
+    const std::uint16_t* extra = nullptr;
+    TIFFGetField(get(), TIFFTAG_EXTRASAMPLES, &extras, &extra);
+    page.is_premultiplied = extras > 0 && extra[0] == EXTRASAMPLE_ASSOCALPHA;
     const auto compression = field<std::uint16_t>(TIFFTAG_COMPRESSION);
     if (page.photometric == PHOTOMETRIC_YCBCR && compression == COMPRESSION_JPEG && !page.is_planar) {
         TIFFSetField(get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);

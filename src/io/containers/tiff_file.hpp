@@ -21,7 +21,8 @@ struct TiffPage {
     std::uint16_t bits = 1;
     std::uint16_t format = SAMPLEFORMAT_UINT;
     std::uint16_t photometric = PHOTOMETRIC_MINISBLACK;
-    bool is_planar = false;      ///< Its samples lie in a plane each.
+    bool is_planar = false;  ///< Its samples lie in a plane each.
+    bool is_premultiplied = false;
     bool is_subsampled = false;  ///< Only libtiff's conversion to RGB can read it.
 
     /// Of a sample, which has a width of 2 if it is complex. Throws InputError if OpenCL has none like it.

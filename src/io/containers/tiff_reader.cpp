@@ -74,6 +74,12 @@ std::optional<DataType> pixel_type_for(const TiffPage& page, const ArrayHints& h
     const bool is_picture = has_plain_pixels(page)
                                 ? is_sample_type(scalar) && !is_floating(scalar)
                                 : scalar == Scalar::u8 && (page.samples == 1 || page.photometric > PHOTOMETRIC_RGB);
+    if (hints.follows_depth && !is_picture) {
+        throw InputError(
+            fmt::format(R"(has {} samples that cannot be converted to grey or RGBA: save it as such with 8 or )"
+                        R"(16 bits, or read its numbers with no "type")",
+                        page.type().name()));
+    }
     std::optional<DataType> pixel;
     if (is_picture && hints.type && hints.type->width <= 4 && (hints.follows_depth || hints.type->scalar == scalar)) {
         const bool has_colours = page.samples > 1 && !page.is_planar && (has_plain_pixels(page) || page.is_subsampled);
@@ -82,6 +88,20 @@ std::optional<DataType> pixel_type_for(const TiffPage& page, const ArrayHints& h
         if (hints.follows_depth || wants_other_channels) pixel = {scalar, hints.type->width};
     }
     return pixel;
+}
+
+void divide_by_alpha(std::vector<std::byte>& rgba, std::size_t unit) {
+    const std::uint32_t white = unit == 1 ? UINT8_MAX : UINT16_MAX;
+    for (std::size_t pixel = 0; pixel < rgba.size(); pixel += 4 * unit) {
+        std::uint32_t alpha = 0;
+        std::memcpy(&alpha, &rgba[pixel + 3 * unit], unit);
+        for (std::size_t at = pixel; alpha != 0 && at < pixel + 3 * unit; at += unit) {
+            std::uint32_t sample = 0;
+            std::memcpy(&sample, &rgba[at], unit);
+            sample = std::min((sample * white + alpha / 2) / alpha, white);
+            std::memcpy(&rgba[at], &sample, unit);
+        }
+    }
 }
 
 std::vector<std::byte> plain_pixels_as_rgba(const TiffPage& page, const std::vector<std::byte>& samples) {
@@ -95,6 +115,7 @@ std::vector<std::byte> plain_pixels_as_rgba(const TiffPage& page, const std::vec
                     std::ptrdiff_t(page.is_planar ? unit : page.samples * unit), &rgba[channel * unit],
                     std::ptrdiff_t(4 * unit), unit, pixels);
     }
+    if (page.is_premultiplied) divide_by_alpha(rgba, unit);
     return rgba;
 }
 

@@ -286,6 +286,10 @@ class Tiff(Folder):
         for mode in "1", "P", "L", "LA", "RGB", "CMYK":
             (image := colours.convert("RGB").convert(mode)).save(f"{mode}.tif")
             self.reads(f"{mode}.tif", np.asarray(image.convert("RGBA")), type="sample4")
+        tifffile.imwrite("faint.tif", np.array([[[10, 20, 51, 51]]], "u1"), photometric="rgb", extrasamples=[1])
+        self.reads("faint.tif", np.array([[[50, 100, 255, 51]]], "u1"), type="sample4")
+        tifffile.imwrite("inks.tif", noise(5, 6, 4), photometric="separated")
+        self.refuses("inks.tif", "cannot be converted", type="sample4")
         self.reads("RGB.tif", np.asarray(colours.convert("L")), type="uchar")
         self.reads("1.tif", np.asarray(Image.open("1.tif"), "u1").clip(0, 1))
         colours.convert("YCbCr").save("jpeg.tif", compression="jpeg")

@@ -96,7 +96,7 @@ void Hdf5Dataset::open() {
         }
         const std::vector<std::string> known = hdf5_datasets_in(file_);
         if (std::ranges::count(known, (fs::path("/") / name_).string()) == 0) refuse_dataset(name_, known);
-        throw InputError(fmt::format("has a damaged dataset '{}' ({}): fetch or save it again", name_, reason));
+        throw InputError(fmt::format("has a dataset '{}' that cannot be read {}", name_, explain_hdf5_error(reason)));
     }
     id_ = Hdf5Id(opened);
     path_ = hdf5_text([&](char* text, std::size_t size) { return H5Fget_name(id_, text, size); });

@@ -56,9 +56,19 @@ std::string hdf5_error() {
     return text.empty() ? "its values make no sense" : text;
 }
 
+std::string explain_hdf5_error(const std::string& reason) {
+    const char* advice = "if it is damaged, fetch or save it again";
+    if (reason.find("already open for write") != std::string::npos) {
+        advice = "it is open for writing, so wait for that program, or run h5clear -s if that has crashed";
+    } else if (reason.find("version") != std::string::npos) {
+        advice = "unless it is damaged, it is newer than pdlb's HDF5 " H5_PACKAGE_VERSION
+                 ", so save it with the default `libver`";
+    }
+    return fmt::format("({}): {}", reason, advice);
+}
+
 void fail_in_hdf5() {
-    throw InputError(
-        fmt::format("cannot be read as HDF5 ({}): if it is damaged, fetch or save it again", hdf5_error()));
+    throw InputError("cannot be read as HDF5 " + explain_hdf5_error(hdf5_error()));
 }
 
 void start_hdf5() {

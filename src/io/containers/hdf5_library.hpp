@@ -17,6 +17,8 @@ namespace pdlb::io {
 
 /// What the library says of its last error, at the place where that began.
 std::string hdf5_error();
+/// That text in brackets, and then the likely fix.
+std::string explain_hdf5_error(const std::string& reason);
 
 template <class Status>
 Status checked(Status status) {

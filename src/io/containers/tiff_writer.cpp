@@ -75,8 +75,12 @@ void write_tiff(int descriptor, std::span<const ArrayToWrite> arrays) {
         fmt::format(R"({{"shape": [{}]}})",
                     fmt::join(std::span(stored.shape).first(stored.shape.size() - (stored.is_complex ? 1 : 0)), ", "));
     tiff.check(TIFFSetField(tiff.get(), TIFFTAG_IMAGEDESCRIPTION, description.c_str()) != 0);
+    // tifffile takes a plain stack that would fit before its second directory for one block, and reads other bytes.
+    constexpr std::size_t most_mistaken_bytes = 1024;
+    const bool may_be_mistaken = pages > 1 && data.size() - page.bytes() <= most_mistaken_bytes;
     for (std::size_t index = 0; index < pages; ++index)
-        write_page(tiff, page, stored.compression, data.subspan(index * page.bytes(), page.bytes()));
+        write_page(tiff, page, std::max(stored.compression, may_be_mistaken ? 1 : 0),
+                   data.subspan(index * page.bytes(), page.bytes()));
 }
 
 }  // namespace pdlb::io

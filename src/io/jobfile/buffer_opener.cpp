@@ -48,6 +48,12 @@ ArrayPart part_of(const FileContents& file, const Instance& instance) {
     return part;
 }
 
+/// A TIFF is read as its stored numbers, or as a picture if the buffer's type asks for one.
+bool may_be_read_as_picture(const std::filesystem::path& path) {
+    const ArrayFormat& format = format_named_by(path);
+    return format.has(ArrayFormat::typed) && format.has(ArrayFormat::image);
+}
+
 /// It adds nothing for a whole file, whose digest stored journals hold.
 void hash_part(Hasher& hasher, const ArrayPart& part) {
     if (!part.dataset.empty()) hasher.add("dataset").add(part.dataset);
@@ -114,6 +120,7 @@ BufferOpener::KnownSource BufferOpener::open_as_input(const FileContents& file, 
     const ArrayPart part = part_of(file, instance);
     const auto [array, digest] = open(file, part, hints, instance);
     hash_part(provenance.cache_key.add(file.path.expand(instance)).add(part.offset.value_or(0)), part);
+    if (hints.follows_depth && may_be_read_as_picture(file.path.expand(instance))) provenance.cache_key.add("picture");
     const bool may_be_part = part.offset || part.slice || !part.dataset.empty();
     const auto add_input = [&, bytes = array.layout.bytes()](std::string path, const FileStamp& stamp) {
         provenance.inputs.push_back({std::move(path), stamp, may_be_part && bytes < stamp.size / 2});
@@ -163,7 +170,10 @@ std::size_t BufferOpener::frames(const BufferDefinition& buffer, const Instance&
         throw InputError(fmt::format(
             "'{0}' is not from an HDF5, TIFF, .npy or .npz file, so it has no frames: use {0}.dim0", buffer.name));
     }
-    return open(*file, {{}, dataset_of(*file, instance), Slice{.is_index = true}}, {}, instance).first.frames;
+    ArrayHints hints;
+    if (buffer.type && may_be_read_as_picture(file->path.expand(instance)))
+        hints = parse_type(buffer.type->expand(instance), buffer.type->place());
+    return open(*file, {{}, dataset_of(*file, instance), Slice{.is_index = true}}, hints, instance).first.frames;
 }
 
 Instance::Finder BufferOpener::finder(std::span<const Product> upstream) {

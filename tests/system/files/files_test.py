@@ -275,6 +275,22 @@ class Tiff(Folder):
             tifffile.imwrite(name := f"shape{len(self.cases)}.tif", array)
             self.reads(name, array, type="ushort", shape=shape)
 
+    def test_a_tiny_stack_is_saved_so_that_tifffile_reads_every_page(self):
+        stack = np.arange(105, dtype=np.uint16).reshape(3, 5, 7)
+        np.save("stack.npy", stack)
+        self.gives({"file": "stack.npy", "save": "stack.tif"}, tifffile.imread, stack)
+
+    def test_resume_and_frames_tell_a_picture_from_its_stored_numbers(self):
+        indexed = Image.fromarray(np.uint8([[0, 1], [1, 0]]), "P")
+        indexed.putpalette([200] * 3 + [50] * 3)
+        indexed.save("indexed.tif")
+        for kind, expected in ("uchar", [0, 1]), ("sample", [200, 50]):
+            self.run_jobs([{"buffers": {"a": {"file": "indexed.tif", "type": kind, "save": "a.npy"}}}], "--resume")
+            self.assertEqual(np.load("a.npy")[0].tolist(), expected)
+        tifffile.imwrite("planar.tif", np.ones((3, 6, 7), np.uint16), photometric="rgb", planarconfig="separate")
+        planar = {"file": "planar.tif", "type": "sample", "slice": "i"}
+        self.assertEqual(len(self.run_jobs([{"sweep": {"i": {"to": "a.frames"}}, "buffers": {"a": planar}}])), 1)
+
     def test_pictures_as_pillow_has_them(self):
         colours = Image.fromarray(noise(19, 21, 4, dtype="u1"))
         images = [colours.convert(mode) for mode in ("L", "LA", "RGB", "RGBA", "I", "F")]

@@ -24,7 +24,7 @@ BLOCK = re.compile(r"^(?:<!-- (file|run|excerpt)(?:: ([^\n]*))? -->\n)?```(\w*)\
 
 
 class Manual(Installed):
-    def run_page(self, page):
+    def run_page(self, page, start="."):
         folder = self.home / page
         shutil.copytree(self.prefix / "share/doc/pdlb/examples", folder / "examples")
         (folder / "build").symlink_to(self.prefix)
@@ -39,7 +39,7 @@ class Manual(Installed):
             if action == "file":
                 (folder / detail).write_text(text)
             elif action == "run":
-                self.assertIn(detail, self.shell("PATH=$PREFIX/bin:$PATH\n" + text, folder, **variables))
+                self.assertIn(detail, self.shell("PATH=$PREFIX/bin:$PATH\n" + text, folder / start, **variables))
                 runs += 1
             elif not action and language in ("c", "cpp", "json", "opencl", "python"):
                 self.fail(f"{page} has a snippet that is not marked:\n{text}")
@@ -58,17 +58,17 @@ class Manual(Installed):
     def test_detector(self):
         import h5py
 
-        page = "examples/detector/README.md"
-        self.run_page(page)
-        with h5py.File(self.home / page / "scan.h5") as scan:
+        folder = self.home / "examples/detector/README.md/examples/detector"
+        self.run_page("examples/detector/README.md", start="examples/detector")
+        with h5py.File(folder / "scan.h5") as scan:
             dark, flat, frame = scan["entry/dark"][:].mean(0), scan["entry/flat"][:].mean(0), scan["entry/data"][41]
         y, x = np.indices(frame.shape)
         live = flat > dark
         ring = np.hypot(x - 160, y - 128).astype(int)[live]
         expected = np.bincount(ring, (frame - dark)[live] / (flat - dark)[live]) / np.bincount(ring)
         for profile in (
-            np.load(self.home / page / "out/profiles/41.npy"),
-            np.load(self.home / page / "profiles.npy")[41],
+            np.load(folder / "out/profiles/41.npy"),
+            np.load(folder / "profiles.npy")[41],
         ):
             np.testing.assert_allclose(profile, expected[:128], rtol=1e-4)
 

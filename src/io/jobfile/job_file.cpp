@@ -7,6 +7,14 @@
 #include "support/files.hpp"
 
 namespace pdlb::io {
+namespace {
+
+bool starts_like_json(std::string_view text) {
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n")));
+    return text.empty() || text[0] == '{' || text[0] == '[' || text.starts_with("//") || text.starts_with("/*");
+}
+
+}  // namespace
 
 std::string check_start(const JobEntry& entry) {
     if (!entry.command || !entry.needs.empty()) return "";
@@ -39,9 +47,15 @@ JobFile read_job_file(const std::filesystem::path& path, JobFileOptions options)
 
 JobFile parse_job_file(std::string text, const std::filesystem::path& path, JobFileOptions options) {
     JobFile file = empty_job_file(path, std::move(options));
+    const bool may_be_commands = !starts_like_json(text);
     file.documents->add(file.path, path.string(), std::move(text));
     LoadNotes notes;
-    append_jobs(file, {}, notes);
+    try {
+        append_jobs(file, {}, notes);
+    } catch (const PlacedError& error) {
+        if (!may_be_commands) throw;
+        throw error.adding(". If each line is a shell command, run the file with pdlb-run --commands");
+    }
     check_settings(file.options, notes.parameter_names, path.string());
     return file;
 }

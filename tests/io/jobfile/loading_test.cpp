@@ -26,6 +26,13 @@ TEST_F(Loading, AWrongKeyIsPlacedAndTheNearestIsNamed) {
                 Mentions("jobs.json:2:1", "repeated", "jobs.json:1:3"));
 }
 
+TEST_F(Loading, OnlyTextThatDoesNotStartLikeJsonIsTakenForCommands) {
+    for (const char* text : {"./solve 1\n./solve 2\n", "#!/bin/sh\nls", "/bin/true", "true && ls"})
+        EXPECT_THAT(refusal(text), Mentions("not valid JSON", "--commands")) << text;
+    for (const char* text : {"", " [{LAUNCH},]", "// jobs\n{]"})
+        EXPECT_THAT(refusal(text), testing::Not(Mentions("--commands"))) << text;
+}
+
 TEST_F(Loading, EachKindOfMistakeNamesItsFix) {
     for (const auto& [text, advice] : std::initializer_list<std::pair<const char*, const char*>>{
              {"", "not valid JSON"},

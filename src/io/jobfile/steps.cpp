@@ -126,6 +126,38 @@ private:
         };
     }
 
+    /// Its fields are laid out as in C: each is aligned to its size, and the whole to its largest field.
+    SetArgument struct_argument(const JsonValue& list) {
+        struct PlacedField {
+            std::size_t offset;
+            DataType type;
+            std::vector<Expression> value;
+        };
+        const auto aligned = [](std::size_t offset, std::size_t unit) { return (offset + unit - 1) / unit * unit; };
+        std::vector<PlacedField> all;
+        std::size_t end = 0;
+        std::size_t alignment = 1;
+        for (const JsonValue& field : list.as_list()) {
+            const bool has_one_key = field.is(JsonValue::Kind::object) && field.items.size() == 1;
+            const auto type = has_one_key ? DataType::parse(field.items[0].key) : std::nullopt;
+            if (!type) field.place.fail(R"(a struct's field is a type with its value, as in {"float": 2})");
+            all.push_back({aligned(end, type->size()), *type, read_expressions(field.items[0], names_)});
+            if (all.back().value.empty()) field.place.fail("the field has no value: give a number");
+            end = all.back().offset + type->size();
+            alignment = std::max(alignment, type->size());
+        }
+        if (end == 0 || end > max_struct_bytes) {
+            list.place.fail(
+                fmt::format("a struct by value has from 1 to {} bytes, and this has {}", max_struct_bytes, end));
+        }
+        return [fields = std::move(all), size = aligned(end, alignment)](StepWalk& walk, Argument& argument) {
+            std::vector<std::byte> bytes(size);
+            for (const auto& [offset, type, value] : fields)
+                std::ranges::copy(encode_element(value, type, walk), &bytes[offset]);
+            argument = BytesArgument{std::move(bytes)};
+        };
+    }
+
     SetArgument read_argument(const JsonValue& json) {
         if (json.is(JsonValue::Kind::null)) return fixed_argument(NullArgument{});
         if (json.is(JsonValue::Kind::text)) {
@@ -137,10 +169,11 @@ private:
 
         const JsonValue& member = json.items[0];
         if (const auto type = DataType::parse(member.key)) return number_argument(member, type);
-        json.allow_keys({"local", "bytes", "sampler", "char", "uchar", "short", "ushort", "int", "uint", "long",
-                         "ulong", "half", "float", "double"},
+        json.allow_keys({"local", "struct", "bytes", "sampler", "char", "uchar", "short", "ushort", "int", "uint",
+                         "long", "ulong", "half", "float", "double"},
                         "an argument");
         if (member.key == "sampler") return fixed_argument(read_sampler(member));
+        if (member.key == "struct") return struct_argument(member);
         if (member.key == "local") {
             return [bytes = Expression(member, names_)](StepWalk& walk, Argument& argument) {
                 argument = LocalArgument{bytes.count(walk)};

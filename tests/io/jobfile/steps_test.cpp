@@ -79,6 +79,17 @@ TEST_F(JobSteps, ALaunchTakesEveryKindOfArgument) {
                 ElementsAre("read 0+0", "k4[8,6][2,3][1,0] #1 2.5 5 1,4 uint:2 float2:1,2 local:16 bytes:16"));
 }
 
+TEST_F(JobSteps, AStructIsPaddedAsInCAndNeedsTypedFields) {
+    const auto launch = [](const std::string& fields) {
+        return R"({"kernel": "k", "global": 1, "args": [{"struct": [)" + fields + "]}]}";
+    };
+    EXPECT_THAT(log_of(launch(R"({"char": 1}, {"float3": "n"}, {"short": 2})")), ElementsAre("k[1] bytes:48"));
+    EXPECT_THAT(failure_of(launch("1")), Mentions("jobs.json:1:", R"({"float": 2})"));
+    EXPECT_THAT(failure_of(launch(R"({"char": 300})")), Mentions("jobs.json:1:", "300"));
+    EXPECT_THAT(failure_of(launch(R"({"int": []})")), Mentions("no value"));
+    EXPECT_THAT(failure_of(launch("")), Mentions("this has 0"));
+}
+
 TEST_F(JobSteps, LoopsNestCountDownAndMayMakeNoPass) {
     EXPECT_THAT(log_of(R"({"for": "i", "to": 3, "steps": [{"for": "j", "from": "i - 1", "to": -1, "step": -1, "steps": [
                            {"kernel": "k", "global": "2^j", "args": ["i"]}]}]})"),

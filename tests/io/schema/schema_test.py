@@ -83,7 +83,8 @@ class Schema(unittest.TestCase):
         # "a step" only looks for the nearest key, and the schema has an argument's types as a pattern.
         reader = {frozenset(re.findall(r'"(.*?)"', keys)) for keys, owner in calls if owner != "a step"}
         self.assertEqual(
-            {keys & {"local", "bytes", "sampler"} if "bytes" in keys else keys for keys in reader}, key_sets_of_schema()
+            {keys & {"local", "struct", "bytes", "sampler"} if "bytes" in keys else keys for keys in reader},
+            key_sets_of_schema(),
         )
 
     def test_refuses_nothing_that_the_reader_takes(self):

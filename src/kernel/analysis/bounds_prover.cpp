@@ -4,12 +4,11 @@
 #include <cstring>
 
 #include "job/arguments.hpp"
+#include "kernel/analysis/range_solver.hpp"
 
 namespace pdlb::kernel {
 namespace {
 
-constexpr int max_widening_passes = 200;
-constexpr int narrowing_passes = 3;
 /// Where proofs do not grow, trying would double their cost.
 constexpr unsigned launches_between_tries = 8;
 constexpr std::size_t remembered_proofs = 4096;
@@ -66,18 +65,6 @@ Range input_of(const RangeNode& node, std::size_t offset, const LaunchToProve& i
     if (node.op == RangeOp::global_size) return of_size(global);
     if (it.local.dimensions == 0 || local == 0 || global % local != 0) return join(Range::exactly(1), of_size(global));
     return of_size(node.op == RangeOp::local_size ? local : global / local);
-}
-
-/// A bound that a pass of the loop moves jumps to the next of a few steps. They leave room for a flag, and for a
-/// counter that a remainder brings back.
-Range widened(Range before, Range entry, Range after_pass, unsigned width) {
-    Range range = join(before, entry);
-    if (range.is_empty() || after_pass.is_empty()) return join(range, after_pass);
-    const Range all = Range::of_width(width);
-    if (after_pass.low < range.low) range.low = after_pass.low >= 0 ? 0 : all.low;
-    if (after_pass.high > range.high)
-        range.high = after_pass.high <= 1 ? after_pass.high : after_pass.high <= all.high / 2 ? all.high / 2 : all.high;
-    return range;
 }
 
 }  // namespace
@@ -162,20 +149,8 @@ void BoundsProver::prove() {
         find_unproven();
 }
 
-/// One pass over the nodes. True if a loop's variable has changed.
 bool BoundsProver::evaluate(RangeId first, bool widens) {
-    bool has_changed = false;
-    for (RangeId id = first; id < ranges_.size(); ++id) {
-        const RangeNode& node = model_.nodes[id];
-        if (comes_from_launch(node.op)) continue;
-        const auto [a, b, c] = node.operands;
-        const Range range = widens && node.op == RangeOp::loop
-                                ? widened(ranges_[id], ranges_[a], ranges_[b], node.width)
-                                : apply(node, ranges_[a], ranges_[b], ranges_[c]);
-        has_changed = has_changed || (node.op == RangeOp::loop && range != ranges_[id]);
-        ranges_[id] = range;
-    }
-    return has_changed;
+    return update_ranges(model_.nodes, ranges_, first, widens);
 }
 
 void BoundsProver::find_unproven() {

@@ -22,7 +22,7 @@ set(parts support job io/formats io/jobfile kernel/rewrite kernel/analysis kerne
     kernel/coarsen predict schedule schedule/simulate device/opencl runtime worker io/containers report frontend/icd
     frontend/offload frontend/api)
 if(PDLB_BUILD_COMMANDS)
-    list(APPEND parts schedule/sharing device/energy frontend/run frontend/cluster frontend/sim
+    list(APPEND parts schedule/sharing device/energy frontend/init frontend/run frontend/cluster frontend/sim
         frontend/cc/polyhedral frontend/cc/compiler)
 endif()
 if(PDLB_BUILD_TRAINING)

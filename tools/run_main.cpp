@@ -7,7 +7,8 @@
 #include <cstdio>
 
 #include "command_line.hpp"
-#include "frontend/run/starter.hpp"
+#include "frontend/init/starter.hpp"
+#include "frontend/run/schema.hpp"
 #include "io/formats/value.hpp"
 #include "support/files.hpp"
 
@@ -103,16 +104,31 @@ void declare_own_options(CLI::App& app, const RunProgram& program) {
     }
 }
 
+CLI::Option* declare_init(CLI::App& app, init::Request& request) {
+    CLI::Option* option =
+        app.add_option("--init", request.source, "Write a starting job file for these kernels, to FILE.json or stdout")
+            ->type_name("FILE.cl");
+    app.add_option("-D", request.defines, "With --init: define a macro, so that it is not guessed; may be repeated")
+        ->type_name("NAME[=VALUE]")
+        ->allow_extra_args(false)
+        ->needs(option);
+    app.add_option("-I", request.include_folders, "With --init: look for headers here; may be repeated")
+        ->type_name("DIR")
+        ->allow_extra_args(false)
+        ->needs(option);
+    return option;
+}
+
 /// To stdout, unless `path` names a file, which must be new.
-void write_starting_job_file(const std::string& command, const std::filesystem::path& source,
+void write_starting_job_file(const std::string& command, const init::Request& request,
                              const std::filesystem::path& path) {
     const bool prints = path.empty() || path == "-";
     if (!prints && std::filesystem::exists(path)) {
         throw InputError(path.string() + " exists already: name a new file, or none to print the jobs");
     }
-    const std::string text = starting_job_file(source, path.parent_path());
+    const std::string text = init::starting_job_file(request, path.parent_path());
     prints ? fmt::print("{}", text) : write_file_atomically(path, text);
-    fmt::print(stderr, "{}: {}. Its sizes and values are guesses: check them against the kernels.\n", command,
+    fmt::print(stderr, "{}: {}. Check the lines that are marked as guesses.\n", command,
                prints ? "keep this as a file in this folder, such as jobs.json" : "wrote " + printable(path.string()));
 }
 
@@ -124,12 +140,10 @@ int run_main(const RunProgram& program, int argc, char** argv) {
         "Exit status: 0 every job is done; 1 some job failed; 2 the call or the job file is wrong, and nothing ran;\n"
         "128+N stopped by signal N.");
     RunOptions options{{argv, argv + argc}};
-    std::filesystem::path kernels;
+    init::Request kernels;
     const auto* list_devices =
         app.add_flag("--list-devices")->description("Show the machine's OpenCL devices and their ids");
-    const auto* init =
-        app.add_option("--init", kernels, "Write a starting job file for these kernels, to FILE.json or stdout")
-            ->type_name("FILE.cl");
+    const auto* starts = declare_init(app, kernels);
     const auto* schema = app.add_flag("--schema")->description("Print the job file's JSON Schema, for an editor");
     std::filesystem::path commands;
     const auto* lists_commands = app.add_option("--commands", commands,
@@ -140,7 +154,7 @@ int run_main(const RunProgram& program, int argc, char** argv) {
     declare_own_options(app, program);
     return cli::run_command(app, argc, argv, [&] {
         if (*list_devices) return program.list_devices(std::move(options));
-        if (*init) {
+        if (*starts) {
             write_starting_job_file(program.name, kernels, options.job_file);
         } else if (*schema) {
             fmt::print("{}", job_file_schema());

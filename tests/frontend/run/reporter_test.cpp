@@ -65,40 +65,6 @@ TEST_F(Terminal, HasNoColorsIfAskedAndNoControlsInAPipe) {
     EXPECT_THAT(piped.out + piped.err, testing::AllOf(Mentions("1 timeout"), testing::Not(Mentions("\x1b"))));
 }
 
-using Starting = RunFolder;
-
-TEST_F(Starting, AJobFileFromSignaturesRunsAsItIs) {
-    folder.write("my {kernels}.cl", R"(
-        typedef float real;
-        typedef struct { int times; float plus; } Line;
-        kernel void rows(global const real* matrix, global real* sums, int width, real n) {
-            real sum = 0;
-            for (int x = 0; x < width; ++x) sum += matrix[get_global_id(0) * width + x];
-            sums[get_global_id(0)] = sum * n;
-        }
-        kernel void tiles(global uchar4* picture, local float2* tile, Line line, constant int* shift, uint n) {
-            tile[get_local_id(1) * 16 + get_local_id(0)] = line.plus;
-            barrier(CLK_LOCAL_MEM_FENCE);
-            picture[get_global_id(1) * n + get_global_id(0) + *shift] = (uchar)(tile[255].x + 7);
-        })");
-    job_file = "work/jobs.json";
-    ASSERT_EQ(run({"--init", "my {kernels}.cl"}).status, 0);
-    const auto jobs = nlohmann::json::parse(folder.read(job_file))["jobs"];
-    EXPECT_EQ(jobs[0]["params"].dump(), R"({"n":1,"n_":256,"width":"n_"})");
-    EXPECT_EQ(jobs[0]["buffers"]["matrix"].dump(),
-              R"({"random":{"seed":1},"readonly":true,"shape":["n_","n_"],"type":"float"})");
-    EXPECT_EQ(jobs[1]["args"].dump(), R"(["picture",{"local":"256 * 8"},{"bytes":"line"},"shift","n"])");
-    EXPECT_EQ(run().all_but("done"), "");
-    EXPECT_TRUE(folder.read("work/results/tiles-picture.npy").ends_with(std::string(256 * 256 * 4, '\7')));
-
-    EXPECT_THAT(run({"--init", "k.cl"}).err, Mentions("exists already"));
-    job_file = "-";
-    EXPECT_EQ(nlohmann::json::parse(run({"--init", "k.cl"}).out)["jobs"][0]["source"], "k.cl");
-    const RunResult broken = run({"--init", folder.write("broken.cl", "kernel void k() { no_such_name; }")});
-    EXPECT_EQ(broken.status, 2);
-    EXPECT_THAT(broken.err, Mentions("no_such_name"));
-}
-
 using Study = RunFolder;
 
 TEST_F(Study, TheExamplesTableAgreesWithBlackAndScholes) {

@@ -23,6 +23,14 @@ bool may_read_memory(const clang::Stmt& statement) {
            (unary != nullptr && unary->getOpcode() == clang::UO_Deref) || (member != nullptr && member->isArrow());
 }
 
+/// Most reads are a cast in Clang's tree, but `as_int(a[i])` and a few built-in operators take their lvalue as it is.
+bool reads_its_operands(const clang::Stmt& statement) {
+    if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(&statement))
+        return cast->getCastKind() == clang::CK_LValueToRValue ||
+               cast->getCastKind() == clang::CK_LValueToRValueBitCast;
+    return llvm::isa<clang::AsTypeExpr, clang::ConvertVectorExpr, clang::ShuffleVectorExpr>(statement);
+}
+
 /// Whether it steps a variable up or down to a limit, so that nothing in memory decides whether that moves.
 bool is_counted(const clang::Stmt& statement) {
     const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement);
@@ -122,13 +130,18 @@ void FunctionGuard::visit(const clang::Stmt* statement) {
 
     if (const clang::Expr* lvalue = addressed_by(*statement)) {
         register_address(*llvm::cast<clang::Expr>(statement), *lvalue);
-    } else if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(statement)) {
-        if (cast->getCastKind() == clang::CK_LValueToRValue) guard_access(*cast->getSubExpr(), false);
+    } else if (reads_its_operands(*statement)) {
+        for (const clang::Stmt* child : statement->children()) {
+            const auto& operand = *llvm::cast<clang::Expr>(child);
+            if (operand.isLValue() && !operand.getType()->isArrayType()) guard_access(operand, false);
+        }
     } else if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(statement)) {
         if (binary->isAssignmentOp()) guard_access(*binary->getLHS(), true);
         const auto shadow = binary->getOpcode() == clang::BO_Assign ? shadow_of(*binary->getLHS()) : std::nullopt;
         if (shadow) capture(*binary->getRHS(), *shadow);
     } else if (const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(statement)) {
+        if (unary->getOpcode() == clang::UO_Real || unary->getOpcode() == clang::UO_Imag)
+            throw Unguardable("it uses an extension of Clang's");
         if (unary->isIncrementDecrementOp()) guard_access(*unary->getSubExpr(), true);
     } else if (const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(statement)) {
         used_at_once_.insert(element->getBase()->IgnoreParens());

@@ -55,6 +55,8 @@ WRITES = {
 # Each gives out[0] for n = 15 and for n = 16, where a[k] is k.
 READS = {
     "number": ("out[0] = a[i];", 15, 0),
+    "reinterpreted": ("out[0] = as_uint(a[i]);", 15, 0),
+    "reinterpreted_part": ("out[0] = as_short2(((global int2*)a)[i / 2].y).x;", 15, 0),
     "lookup": ("out[0] = table[i];", 15, 0),
     "narrow": ("out[0] = sizeof(abs(((global short*)a)[0])) + rotate(((global uchar*)a)[4 * i], (uchar)5);", 227, 2),
     "pair": ("int2 v = vload2(0, a + i - 1); out[0] = 100 * v.x + v.y;", 1415, 1500),

@@ -304,7 +304,7 @@ bool SessionMemory::was_overrun() const {
 
 void SessionMemory::save(ClientData& file, std::vector<Call>& calls) {
     const predict::JobData own = data_;
-    std::uint64_t end = 4096;  // Offsets in the file stand for addresses, which must not be null.
+    std::uint64_t end = 4096;                    // Offsets in the file stand for addresses, which must not be null.
     for (const auto& [id, object] : objects_) {  // An image comes after its buffer, since ids rise.
         calls.push_back(object->description ? Call(*object->description) : CreateBuffer{id, object->bytes});
         if (object->holds_old_data || object->bytes == 0) continue;

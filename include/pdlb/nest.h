@@ -23,7 +23,8 @@ enum {
     PDLB_NEST_VALUE = 32,          /* One number, passed by value. */
     PDLB_NEST_WATCHED = 64,        /* One variable that no kernel is given, and that must not be part of an array. */
     PDLB_NEST_MAYBE_WRITTEN = 128, /* The data decides whether any of it is written, so it may be read-only. */
-    PDLB_NEST_FIXED_WRITES = 256   /* The data does not decide which elements are written. */
+    PDLB_NEST_FIXED_WRITES = 256,  /* The data does not decide which elements are written. */
+    PDLB_NEST_WINDOWED = 512       /* Its range also covers the windows that the nest's terms give. */
 };
 
 struct pdlb_nest_datum {
@@ -42,7 +43,7 @@ struct pdlb_nest_range {
 };
 
 /* A kernel takes its data and then its numbers, as longs. Each array is followed by the position of its buffer's first
- * element, and a table, whose rows are packed, also by their length. */
+ * element. A table, whose rows are packed, is also followed by their length, and a windowed array by its own. */
 struct pdlb_nest_kernel {
     const char* name;
     int dimensions;
@@ -52,6 +53,44 @@ struct pdlb_nest_kernel {
     int number_count;
     /* Null, unless devices can share it along its last dimension. For each datum, the rows of each index, or 0. */
     const long* rows;
+};
+
+/* Empty if `low` is above `high`. A magnitude above 2 to the 52 stands for no bound. */
+struct pdlb_nest_interval {
+    double low;
+    double high;
+};
+
+/* What a term makes of the intervals of the earlier terms `left` and `right`. */
+enum {
+    PDLB_NEST_SUM,
+    PDLB_NEST_DIFFERENCE,
+    PDLB_NEST_PRODUCT,
+    PDLB_NEST_QUOTIENT,
+    PDLB_NEST_REMAINDER,
+    PDLB_NEST_MASK, /* `&` */
+    PDLB_NEST_BITS, /* `|` or `^` */
+    PDLB_NEST_LEAST,
+    PDLB_NEST_GREATEST,
+    PDLB_NEST_HULL,
+    PDLB_NEST_MEET,
+    PDLB_NEST_TRUNCATED, /* This and the next two take `left` alone. */
+    PDLB_NEST_FLOOR,
+    PDLB_NEST_ROOT,
+    PDLB_NEST_GIVEN, /* The nest's `given` fills it in. */
+    /* For these, `right` is a datum. */
+    PDLB_NEST_DATUM,        /* Its value. */
+    PDLB_NEST_SCAN,         /* The numbers of `type` at the positions `left`, which are `step` apart; or in a table. */
+    PDLB_NEST_WINDOW,       /* Adds the positions `left` to its range, in whole blocks of `step`. */
+    PDLB_NEST_NARROW_WINDOW /* Likewise, for positions that the program computes in 32 bits. */
+};
+
+struct pdlb_nest_term {
+    int operation;
+    int left;
+    int right;
+    int type; /* A pdlb_type. */
+    long step;
 };
 
 struct pdlb_nest_run;
@@ -64,13 +103,14 @@ struct pdlb_nest_form {
     void (*steps)(struct pdlb_nest_run* run, const long* sizes);
 };
 
-/* Flags of a nest. Format 1 had neither, and its flag 1 is ignored. */
+/* Flags of a nest. Format 1 had none of these, and its flag 1 is ignored. */
 enum {
     /* Its kernels report a fault where their result may not be the loops', such as at a square root that would set
      * errno. Each takes two more arguments: an array of ints, and a long. A work-item with a fault sets the element at
      * that long times its index in the last dimension. */
     PDLB_NEST_CHECKED = 2,
-    PDLB_NEST_FAST_MATH = 4 /* Its results need not be the loops' to the last bit. */
+    PDLB_NEST_FAST_MATH = 4, /* Its results need not be the loops' to the last bit. */
+    PDLB_NEST_OPENMP = 8     /* Its loops run on all cores. Estimates are still for one. */
 };
 
 struct pdlb_nest {
@@ -89,6 +129,10 @@ struct pdlb_nest {
     void (*columns)(const long* sizes, int datum, long row, struct pdlb_nest_range* columns);
     struct pdlb_nest_form cpu;
     struct pdlb_nest_form gpu;
+    /* Format 1 ends here. The terms find how far subscripts that depend on data go. */
+    const struct pdlb_nest_term* terms;
+    int term_count;
+    void (*given)(const long* sizes, struct pdlb_nest_interval* intervals);
 };
 
 /* Loops that are estimated to take fewer nanoseconds just run. */

@@ -28,7 +28,8 @@ double extra_s(const Prospects& prospects, Target target, double call_s, double 
     const double calls = std::max(prospects.calls_left, is_first_run ? record.calls / 2 : 1);
     const double building_s =
         prospects.is_built.at(std::size_t(target)) ? 0 : cold_build_s / (is_first_run ? runs_to_repay : 1);
-    const bool is_unknown = is_first_run && !prospects.timed_rate && prospects.is_built == std::array<bool, 4>{};
+    const bool is_unknown = is_first_run && !prospects.timed_rate && prospects.original_threads == 1 &&
+                            prospects.is_built == std::array<bool, 4>{};
     const double gain_s = (original_s - call_s) * calls * (is_unknown ? estimate_doubt : 1);
     return std::max(0.0, prospects.opening_s + building_s - stake * prospects.spent_s) - gain_s;
 }

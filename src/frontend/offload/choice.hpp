@@ -22,9 +22,10 @@ struct Prospects {
     double opening_s = 0;              ///< Zero once the pool is open.
     double spent_s = 0;                ///< By this process, in nests' own loops.
     int kernels = 1;
+    double original_threads = 1;
 
     bool is_first_run() const { return record.earlier_calls == 0; }
-    double original_s() const { return estimate_ns * timed_rate.value_or(1e-9); }
+    double original_s() const { return estimate_ns * timed_rate.value_or(1e-9 / original_threads); }
 };
 
 /// Whether any prediction could make a device the better choice.

@@ -7,6 +7,9 @@
 #include <cstring>
 #include <tuple>
 
+#include "frontend/offload/windows.hpp"
+#include "support/clock.hpp"
+
 namespace pdlb::offload {
 namespace {
 
@@ -22,6 +25,10 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         objection_ = "at these sizes a subscript leaves its row, or an integer wraps round";
         return;
     }
+    Stopwatch watch;
+    const WindowSearch search = find_windows(nest, sizes, addresses, map_, ranges);
+    objection_ = search.objection;
+    if (search.scanned_bytes > 0) scanning_s_ = watch.lap();
     for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
         Datum& datum = data_[index];
         datum = {nest.data[index].flags, Scalar(nest.data[index].type - 1), ranges[index]};
@@ -164,6 +171,8 @@ BufferSpec NestData::buffer(int index) {
     Datum& datum = data_[index];
     BufferSpec spec{nest.data[index].name, DataType{datum.type}, datum.bytes, Filled{}};
     if (datum.has(PDLB_NEST_SCRATCH) && !datum.copy.empty()) spec.contents = Borrowed{datum.copy.data(), true, true};
+    // A subscript outside its window is replaced by the first position, which must therefore exist.
+    if (datum.has(PDLB_NEST_WINDOWED) && datum.pieces.empty()) spec.bytes = sizeof(double);
     if (datum.pieces.empty()) return spec;
     const bool is_written = datum.has(PDLB_NEST_WRITTEN);
     const bool is_needed = !is_written || datum.has(PDLB_NEST_READ) || !datum.is_filled() || is_resumable_;

@@ -20,6 +20,8 @@ public:
 
     /// Why the kernels might not do what the loops do. Empty if they will.
     const std::string& objection() const { return objection_; }
+    /// How long it took to find the windows.
+    double scanning_s() const { return scanning_s_; }
     bool is_checked() const { return (nest.flags & PDLB_NEST_CHECKED) != 0; }
 
     struct Needs {
@@ -81,6 +83,7 @@ private:
     bool is_resumable_ = false;
     std::vector<Datum> data_;
     std::string objection_;
+    double scanning_s_ = 0;
 };
 
 }  // namespace pdlb::offload

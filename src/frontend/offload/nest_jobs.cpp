@@ -56,6 +56,7 @@ public:
             launch.arguments.emplace_back(BufferArgument{buffer_of_[datum]});
             if ((flags & PDLB_NEST_SCRATCH) == 0) add_number(data_.first(datum));
             if ((flags & PDLB_NEST_ROWS) != 0) add_number(data_.range(datum).row);
+            if ((flags & PDLB_NEST_WINDOWED) != 0) add_number(data_.range(datum).last - data_.range(datum).first + 1);
         }
         std::for_each_n(numbers, kernel.number_count, add_number);
         if (faults_) {

@@ -32,6 +32,10 @@ bool shares_rand(const PooledCall& call) {
     return call.has_threads && ProgramSymbols::of(&call.data.nest).calls_rand;
 }
 
+bool uses_openmp(const pdlb_nest& nest) {
+    return (nest.flags & PDLB_NEST_OPENMP) != 0;
+}
+
 /// The model takes a tile's loops for scalar work, up to ten times too slow, so the compiler's estimate bounds it.
 double tiled_s(const pdlb_nest& nest, double estimate_ns, std::size_t launches) {
     const double cpu_launch_s = 1e-5 + 5e-6 * usable_cores();     // Each of the driver's threads is woken.
@@ -157,7 +161,8 @@ Prospects Offloader::prospects_of(const Call& call) {
             profile_.calls_left(*call.record),
             executor_ ? 0 : profile_.opening_s(),
             original_s_,
-            call.nest->cpu.kernel_count};
+            call.nest->cpu.kernel_count,
+            uses_openmp(*call.nest) ? double(usable_cores()) : 1};
 }
 
 std::string Offloader::objection_to(const Call& call) const {
@@ -180,6 +185,8 @@ void Offloader::predict(const Call& call, double original_s) {
     if (launches >= most_launches) return;
     for (const Target target : pooled_targets) {
         if (target == Target::split && profile_.devices().size() < 2 && !settings_.memory_bytes) continue;
+        // The host's OpenMP has the same cores, and no driver to open.
+        if (target != Target::gpu && uses_openmp(data.nest) && !settings_.is_forced) continue;
         const double copying_s = call.pooled->choose_copies(target, profile_.devices(), 0);
         NestProgress progress;
         std::vector<runtime::Submission> jobs = jobs_for(target, data, programs_of(*call.nest), forced_, progress);
@@ -194,7 +201,7 @@ void Offloader::predict(const Call& call, double original_s) {
         const double seconds = std::min(
             plan.back().end_s, target == Target::cpu ? tiled_s(*call.nest, call.estimate_ns, launches) : HUGE_VAL);
         record.predicted.at(std::size_t(target)) =
-            std::max((seconds + copying_s + least_job_s) / call.estimate_ns,
+            std::max((seconds + copying_s + data.scanning_s() + least_job_s) / call.estimate_ns,
                      target == Target::split ? least_split_rate(record, profile_.devices()) : 0);
     }
     record.is_predicted = true;
@@ -253,7 +260,7 @@ Target Offloader::choose_pacing(Call& call, Prospects prospects, Target target) 
 }
 
 void Offloader::note_times(Call& call) {
-    double seconds = call.copying_s + least_job_s;
+    double seconds = call.copying_s + call.pooled->data.scanning_s() + least_job_s;
     double& rate = call.record->measured.at(std::size_t(call.run.target));
     for (const Outcome& outcome : call.pooled->outcomes)
         seconds += rate == 0 ? settled_seconds(outcome) : outcome.end_s - outcome.start_s;

@@ -9,10 +9,10 @@ from compiling import PDLB_CC, PROGRAMS, SCALE, CompilerTest
 
 
 class Programs(CompilerTest):
-    def check(self, name, ways=("cpu", "split")):
+    def check(self, name, ways=("cpu", "split"), both=()):
         """Holds a program to the comments that check.h describes, and returns the ways in which its nests ran."""
         source = PROGRAMS / name
-        explained, expected = self.build(source)
+        explained, expected = self.build(source, more=both)
         said = dict(re.findall(r"^\S.*?:(\d+): (.*(?:\n .*)*)", explained, re.MULTILINE))
         marks = {
             str(number): (mark[1], mark[2] or "")
@@ -38,6 +38,15 @@ class Programs(CompilerTest):
 
     def test_arrays(self):
         self.assertLessEqual({"cpu", "split"}, self.check("arrays.c"))
+
+    def test_indirect_subscripts(self):
+        self.check("indirect.c", ["cpu", "split"])
+
+    def test_helpers(self):
+        self.check("helpers.c", ["cpu", "gpu"])
+
+    def test_openmp(self):
+        self.check("openmp.c", ["gpu"], ["-fopenmp"])
 
     def test_orders(self):
         self.assertEqual({"cpu", "gpu"}, self.check("orders.c", ["cpu", "gpu"]))

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
 
 namespace pdlb::cc {
@@ -17,7 +18,7 @@ constexpr long largest_constant = 1L << 40;
 /// the second in 32 at any size that matters.
 constexpr double largest_operand = 0x1p62;
 constexpr double largest_narrow_operand = 0x1p51;
-constexpr int deepest_inlining = 8;
+constexpr std::size_t deepest_inlining = 16;
 
 /// Sums and products wrap alike whether or not their operands have, so a value is checked only where it is used.
 class Evaluator {
@@ -43,21 +44,23 @@ public:
         }
         const bool compares = binary != nullptr && binary->isComparisonOp();
         if (compares && binary->getLHS()->getType()->isPointerType() &&
-            !(binary->isEqualityOp() && is_null(*binary->getRHS())))
+            !(binary->isEqualityOp() && (is_null(*binary->getRHS(), ast_) || is_null(*binary->getLHS(), ast_))))
             return {};
         const std::optional<Operand> left = comparable(compares ? *binary->getLHS() : expression);
         const std::optional<Operand> right = compares ? comparable(*binary->getRHS()) : Operand{constant(0), never()};
-        if (!left || !right) return {};
+        if (!left || !right) return compares ? by_difference(*binary) : Condition{};
         Condition result = compared(left->value, compares ? binary->getOpcode() : clang::BO_NE, right->value);
         result.wraps = left->wraps.unite(right->wraps);
         return result;
     }
 
-    /// None unless the test is exact, and both are affine as they stand.
-    static std::optional<Index> either(const Condition& test, const Index& yes, const Index& no) {
-        if (yes.terms().size() > 1 || no.terms().size() > 1 || yes.is_narrow || no.is_narrow) return std::nullopt;
-        return of_choice(test, Operand{yes.terms().at({}), yes.wraps, yes.most},
-                         Operand{no.terms().at({}), no.wraps, no.most});
+    /// None unless the test is exact.
+    static std::optional<Index> either(const Condition& test, const std::optional<Index>& yes,
+                                       const std::optional<Index>& no) {
+        if (!test.is_exact || !yes || !no) return std::nullopt;
+        Index chosen = yes->or_else(*no, test.may_hold, test.may_fail);
+        chosen.wraps = chosen.wraps.unite(test.wraps).coalesce();
+        return chosen;
     }
 
 private:
@@ -80,9 +83,31 @@ private:
         return index;
     }
 
-    bool is_null(const clang::Expr& pointer) const {
-        return pointer.IgnoreParenCasts()->isNullPointerConstant(ast_, clang::Expr::NPC_NeverValueDependent) !=
-               clang::Expr::NPCK_NotNull;
+    /// For `i * n + j < i * n + m`, whose sides are not affine alone.
+    Condition by_difference(const clang::BinaryOperator& comparison) {
+        if (!comparison.getLHS()->getType()->isSignedIntegerType()) return {};
+        const std::optional<Index> left = exact(*comparison.getLHS());
+        const std::optional<Index> right = left ? exact(*comparison.getRHS()) : std::nullopt;
+        if (!right) return {};
+        const Index difference = left->plus(right->times(-1));
+        const std::optional<isl::pw_aff> value = difference.affine(scope_.nest.sizes);
+        if (!value || difference.is_narrow || difference.most > largest_operand) return {};
+        Condition result = compared(*value, comparison.getOpcode(), constant(0));
+        result.wraps = difference.wraps;
+        return result;
+    }
+
+    /// Zero if it is null, and one if not.
+    std::optional<Operand> presence_of(const clang::Expr& pointer) {
+        if (is_null(pointer, ast_)) return Operand{constant(0), never()};
+        if (const std::optional<Path> path = scope_.pointer_path_of(pointer))
+            return Operand{scope_.size_for(*path), never()};
+        const auto bound = scope_.bindings.pointers.find(variable_of(&pointer));
+        if (bound == scope_.bindings.pointers.end()) return std::nullopt;
+        const Place& place = bound->second;
+        if (!place.root) return Operand{constant(0), never()};
+        const bool is_object = place.is_path() || (place.root->type->isArrayType() && !place.is_table);
+        return is_object ? std::optional(Operand{constant(1), never()}) : std::nullopt;
     }
 
     void require_range(Index& index, clang::QualType type) {
@@ -93,24 +118,21 @@ private:
         }
     }
 
+    bool is_hash(const Index& index, clang::QualType type) const {
+        const bool is_narrow = type->isUnsignedIntegerOrEnumerationType() && ast_.getIntWidth(type) < 64;
+        return index.most > (is_narrow ? largest_narrow_operand : largest_operand);
+    }
+
     std::optional<Operand> operand(const clang::Expr& expression) {
         const std::optional<Index> index = exact(expression);
-        const clang::QualType type = expression.getType();
-        const bool is_narrow = type->isUnsignedIntegerOrEnumerationType() && ast_.getIntWidth(type) < 64;
-        if (!index || index->most > (is_narrow ? largest_narrow_operand : largest_operand)) return std::nullopt;
+        if (!index || is_hash(*index, expression.getType())) return std::nullopt;
         const std::optional<isl::pw_aff> value = index->affine(scope_.nest.sizes);
         return value ? std::optional(Operand{*value, index->wraps, index->most}) : std::nullopt;
     }
 
     /// Also takes `i < 1e6`, and a test of whether a pointer is null.
     std::optional<Operand> comparable(const clang::Expr& expression) {
-        if (expression.getType()->isPointerType()) {
-            if (is_null(expression)) return Operand{constant(0), never()};
-            const clang::Expr& pointer = *expression.IgnoreParenImpCasts();
-            return pointer.getType()->isPointerType() && scope_.is_fixed(pointer)
-                       ? std::optional(Operand{scope_.size_for(pointer), never()})
-                       : std::nullopt;
-        }
+        if (expression.getType()->isPointerType()) return presence_of(expression);
         if (scalar_of(expression.getType(), ast_) != Scalar::f64) return operand(expression);
         llvm::APFloat real(0.0);
         if (expression.EvaluateAsFloat(real, ast_)) {
@@ -128,20 +150,20 @@ private:
         return from(constant(*value), never(), std::abs(double(*value)));
     }
 
-    std::optional<Index> of_path(const clang::Expr& path) {
-        const clang::VarDecl* variable = variable_of(&path);
+    std::optional<Index> of_object(const clang::Expr& object) {
+        const clang::VarDecl* variable = variable_of(&object);
         if (const auto bound = scope_.bindings.numbers.find(variable); bound != scope_.bindings.numbers.end())
             return bound->second;
         if (const std::optional<long> value = variable != nullptr ? scope_.facts.constant_of(*variable) : std::nullopt)
             return of_constant(value);
-        // Inside an inlined function, a global's name could be hidden where the nest stands.
-        if (inlining_ > 0 || !scope_.is_fixed(path)) return std::nullopt;
-        return from(scope_.size_for(path), never(), most_in(path.getType(), largest_size, ast_));
+        const std::optional<Path> path = scope_.path_of(object);
+        if (!path || !scope_.is_fixed(*path)) return std::nullopt;
+        return from(scope_.size_for(*path), never(), most_in(object.getType(), largest_size, ast_));
     }
 
     std::optional<Index> of_cast(const clang::CastExpr& cast) {
         const clang::Expr& inner = *cast.getSubExpr();
-        if (cast.getCastKind() == clang::CK_LValueToRValue) return of_path(*inner.IgnoreParens());
+        if (cast.getCastKind() == clang::CK_LValueToRValue) return of_object(*inner.IgnoreParens());
         if (cast.getCastKind() == clang::CK_NoOp) return modular(inner);
         if (cast.getCastKind() != clang::CK_IntegralCast) return std::nullopt;
         const unsigned from_bits = ast_.getIntWidth(inner.getType());
@@ -193,14 +215,6 @@ private:
                     most_in(binary.getType(), largest_size, ast_));
     }
 
-    static std::optional<Index> of_choice(const Condition& test, const std::optional<Operand>& yes,
-                                          const std::optional<Operand>& no) {
-        if (!test.is_exact || !yes || !no) return std::nullopt;
-        return from(yes->value.intersect_params(test.may_hold).union_add(no->value.intersect_params(test.may_fail)),
-                    test.wraps.unite(yes->wraps.intersect(test.may_hold)).unite(no->wraps.intersect(test.may_fail)),
-                    std::max(yes->most, no->most));
-    }
-
     std::optional<Index> of_binary(const clang::BinaryOperator& binary) {
         switch (binary.getOpcode()) {
             case clang::BO_Add:
@@ -220,7 +234,7 @@ private:
                 return of_quotient(binary);
             default:
                 if (!binary.isComparisonOp() && !binary.isLogicalOp()) return std::nullopt;
-                return of_choice(condition(binary), Operand{constant(1), never(), 1}, Operand{constant(0), never(), 0});
+                return either(condition(binary), of_constant(1), of_constant(0));
         }
     }
 
@@ -231,36 +245,42 @@ private:
         return choice ? of_alternatives(*choice) : std::nullopt;
     }
 
+    std::optional<Index> branch(const clang::Expr& expression) {
+        std::optional<Index> value = exact(expression);
+        if (!value || is_hash(*value, expression.getType())) return std::nullopt;
+        const std::optional<isl::pw_aff> affine = value->affine(scope_.nest.sizes);
+        return affine ? from(*affine, value->wraps, value->most) : value;
+    }
+
     std::optional<Index> of_alternatives(const Alternatives& choice) {
         const Condition test = condition(*choice.test);
-        return test.is_exact ? of_choice(test, operand(*choice.yes), operand(*choice.no)) : std::nullopt;
+        return test.is_exact ? either(test, branch(*choice.yes), branch(*choice.no)) : std::nullopt;
     }
 
     /// `abs`, and functions of one `return`, such as the user's own `min` or `index`.
     std::optional<Index> of_call(const clang::CallExpr& call) {
         const clang::FunctionDecl* callee = call.getDirectCallee();
-        const clang::FunctionDecl* definition = callee != nullptr ? callee->getDefinition() : nullptr;
+        const clang::FunctionDecl* definition = definition_of(call);
         if (definition == nullptr) {
-            const bool is_abs = callee != nullptr && callee->getBuiltinID() != 0 &&
+            const bool is_abs = callee != nullptr && callee->getBuiltinID() != 0 && !callee->isDefined() &&
                                 (callee->getName() == "abs" || callee->getName() == "labs");
             const std::optional<Operand> value = is_abs ? operand(*call.getArg(0)) : std::nullopt;
             return value ? std::optional(from(value->value.max(value->value.neg()), value->wraps, value->most))
                          : std::nullopt;
         }
-        if (definition->getBody() == nullptr || !callee->hasWrittenPrototype() || definition->isWeak() ||
-            definition->getNumParams() != call.getNumArgs() || inlining_ == deepest_inlining) {
+        if (!definition->hasWrittenPrototype() || scope_.inlined.size() >= deepest_inlining ||
+            !(returned_by(definition->getBody()) != nullptr || alternatives_in(*definition->getBody())))
             return std::nullopt;
-        }
-        Bindings inner;
+        Bindings inner = scope_.bindings;
         for (unsigned position = 0; position < call.getNumArgs(); ++position) {
             const std::optional<Index> argument = exact(*call.getArg(position));
             if (!argument) return std::nullopt;
-            inner.numbers.emplace(definition->getParamDecl(position), *argument);
+            inner.bind(definition->getParamDecl(position), *argument);
         }
         std::swap(scope_.bindings, inner);
-        ++inlining_;
+        scope_.inlined.push_back(definition);
         std::optional<Index> result = of_body(*definition->getBody());
-        --inlining_;
+        scope_.inlined.pop_back();
         std::swap(scope_.bindings, inner);
         return result;
     }
@@ -273,6 +293,7 @@ private:
             const llvm::APSInt& value = result.Val.getInt();
             return of_constant(value.getBitWidth() == 64 ? value.getSExtValue() : value.getExtValue());
         }
+        if (const long bytes = sizeof_value(expression, ast_)) return of_constant(bytes);
         if (const auto* cast = llvm::dyn_cast<clang::CastExpr>(&expression)) return of_cast(*cast);
         if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&expression)) return of_binary(*binary);
         if (const auto* call = llvm::dyn_cast<clang::CallExpr>(&expression)) return of_call(*call);
@@ -286,7 +307,6 @@ private:
 
     Scope& scope_;
     clang::ASTContext& ast_;
-    int inlining_ = 0;
 };
 
 }  // namespace
@@ -306,6 +326,11 @@ void bind_by_branch(Scope& scope, const Condition& test, const Bindings& yes, co
         if (second == no.numbers.end() || scope.bindings.numbers.contains(variable)) continue;
         if (const std::optional<Index> either = Evaluator::either(test, first, second->second))
             scope.bindings.bind(variable, *either);
+    }
+    for (const auto& [variable, first] : yes.intervals) {
+        const auto second = no.intervals.find(variable);
+        if (second != no.intervals.end() && !scope.bindings.intervals.contains(variable))
+            scope.bindings.intervals.emplace(variable, first.with(Interval::Kind::hull, second->second));
     }
 }
 

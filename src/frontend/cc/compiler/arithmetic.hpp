@@ -9,6 +9,7 @@ struct Arithmetic {
     bool sets_errno = true;
     bool may_fuse = false;  ///< It may fuse a multiplication and an addition.
     bool is_optimized = true;
+    bool has_openmp = false;  ///< So its directives say which loops and sums may go in any order.
 };
 
 }  // namespace pdlb::cc

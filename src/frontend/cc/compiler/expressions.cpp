@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <utility>
 
+#include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/helpers.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
 
@@ -46,6 +48,31 @@ std::string CodeWriter::type_text(clang::QualType type, const clang::Stmt& at) c
     return opencl_type(*scalar);
 }
 
+CodeWriter::Hoisted CodeWriter::hoisted(const Text& write) {
+    std::string outer = std::exchange(prelude_, "");
+    std::string value = write();
+    return {std::exchange(prelude_, std::move(outer)), std::move(value)};
+}
+
+CodeWriter::Hoisted CodeWriter::full_expression(const clang::Stmt&, const Text& write) {
+    return hoisted(write);
+}
+
+std::string CodeWriter::temporary(Scalar type) {
+    std::string name = helpers_.new_name("value");
+    declarations_ += fmt::format("{} {};\n", opencl_type(type), name);
+    return name;
+}
+
+std::string CodeWriter::member(const clang::MemberExpr& given) {
+    refuse(given, fmt::format("a kernel cannot have '{:.60}'", spelling_of(given, ast_)));
+}
+
+std::string CodeWriter::pointer_test(const clang::Expr& test) {
+    refuse(test,
+           fmt::format("it tests '{:.60}', which compares pointers; compare subscripts", spelling_of(test, ast_)));
+}
+
 void CodeWriter::count(double& kind, const clang::Expr& result) {
     kind += repeats_;
     operations.has_floating = operations.has_floating || result.getType()->isRealFloatingType();
@@ -66,8 +93,9 @@ std::string CodeWriter::cast(const clang::CastExpr& given) {
     const clang::Expr& inner = *given.getSubExpr();
     if (given.getCastKind() == clang::CK_ToVoid) return "(void)" + expression(inner);
     const std::string type = type_text(given.getType(), given);
+    if (given.getCastKind() == clang::CK_PointerToIntegral) type_text(inner.getType(), given);
     if (given.getCastKind() == clang::CK_LValueToRValue) return object(*inner.IgnoreParens(), true, false);
-    if (given.getType()->isBooleanType()) return fmt::format("(({}) != 0)", expression(inner));
+    if (given.getType()->isBooleanType()) return fmt::format("(({}) != 0)", truth(inner));
     if (given.getCastKind() == clang::CK_FloatingToIntegral) {
         type_text(inner.getType(), given);
         return helpers_.converted(expression(inner), *scalar_of(inner.getType(), ast_),
@@ -80,6 +108,7 @@ std::string CodeWriter::cast(const clang::CastExpr& given) {
 
 /// OpenCL C 1.2 takes no floating value as a condition of `?:`.
 std::string CodeWriter::truth(const clang::Expr& test) {
+    if (test.getType()->isPointerType()) return pointer_test(test);
     return test.getType()->isRealFloatingType() ? fmt::format("(({}) != 0)", expression(test)) : expression(test);
 }
 
@@ -148,26 +177,57 @@ std::string CodeWriter::assignment_text(const clang::BinaryOperator& given) {
 std::string CodeWriter::binary(const clang::BinaryOperator& given) {
     const clang::BinaryOperatorKind kind = given.getOpcode();
     const std::string sign = given.getOpcodeStr().str();
-    if (kind != clang::BO_Comma) type_text(given.getLHS()->getType(), given);
+    if (given.isComparisonOp() && given.getLHS()->getType()->isPointerType()) return pointer_test(given);
+    if (kind != clang::BO_Comma && !given.isLogicalOp()) type_text(given.getLHS()->getType(), given);
     const bool is_by_constant = given.getType()->isIntegerType() && given.getRHS()->isEvaluatable(ast_);
     if (kind != clang::BO_Assign)
         count(divides(given) && !is_by_constant ? operations.divisions : operations.simple, given);
 
     note_fusable(given);
     if (given.isAssignmentOp()) return assignment_text(given);
-    if (!given.isLogicalOp()) {
-        const std::string left = expression(*given.getLHS());
-        return fmt::format("{}{}{} {}", left, kind == clang::BO_Comma ? "" : " ", sign, right_operand(given));
-    }
+    if (given.isLogicalOp()) return logical(given);
+    const std::string left = expression(*given.getLHS());
+    if (kind != clang::BO_Comma) return fmt::format("{} {} {}", left, sign, right_operand(given));
+    const Hoisted right = hoisted([&] { return expression(*given.getRHS()); });
+    if (right.before.empty()) return left + ", " + right.value;
+    prelude_ += left + ";\n" + right.before;
+    return right.value;
+}
+
+std::string CodeWriter::logical(const clang::BinaryOperator& given) {
+    const bool needs_both = given.getOpcode() == clang::BO_LAnd;
     const std::string left = truth(*given.getLHS());
-    const Text right = [&] { return truth(*given.getRHS()); };
+    Hoisted right;
+    const Text write_right = [&] { return (right = hoisted([&] { return truth(*given.getRHS()); })).value; };
     const Text nothing = [] { return ""; };
-    return fmt::format("{} {} {}", left, sign,
-                       kind == clang::BO_LAnd ? branches(*given.getLHS(), right, nothing).first
-                                              : branches(*given.getLHS(), nothing, right).second);
+    branches(*given.getLHS(), needs_both ? write_right : nothing, needs_both ? nothing : write_right);
+    if (right.before.empty()) return fmt::format("{} {} {}", left, needs_both ? "&&" : "||", right.value);
+    std::string result = temporary(Scalar::i32);
+    prelude_ += fmt::format("{} = {} != 0;\n", result, grouped(left)) +
+                block_of(fmt::format("if ({}{})", needs_both ? "" : "!", result),
+                         right.before + fmt::format("{} = {} != 0;\n", result, grouped(right.value)));
+    return result;
+}
+
+std::string CodeWriter::choice(const clang::ConditionalOperator& given) {
+    type_text(given.getType(), given);
+    const std::string test = truth(*given.getCond());
+    Hoisted yes;
+    Hoisted no;
+    branches(
+        *given.getCond(), [&] { return (yes = hoisted([&] { return expression(*given.getTrueExpr()); })).value; },
+        [&] { return (no = hoisted([&] { return expression(*given.getFalseExpr()); })).value; });
+    if (yes.before.empty() && no.before.empty()) return fmt::format("{} ? {} : {}", test, yes.value, no.value);
+    std::string result = temporary(*scalar_of(given.getType(), ast_));
+    const auto taking = [&](const Hoisted& side) {
+        return side.before + fmt::format("{} = {};\n", result, grouped(side.value));
+    };
+    prelude_ += block_of(fmt::format("if ({})", test), taking(yes)) + block_of("else", taking(no));
+    return result;
 }
 
 std::string CodeWriter::call(const clang::CallExpr& given) {
+    if (std::optional<std::string> value = inlined(given)) return *value;
     const Helpers::Callee& callee = helpers_.callee_of(given);
     operations.simple += repeats_ * callee.operations.simple;
     operations.divisions += repeats_ * callee.operations.divisions;
@@ -181,19 +241,18 @@ std::string CodeWriter::call(const clang::CallExpr& given) {
 
 std::string CodeWriter::expression(const clang::Expr& given) {
     if (std::optional<std::string> literal = folded(given)) return *literal;
+    if (is_dead() && scalar_of(given.getType(), ast_)) return fmt::format("({})0", type_text(given.getType(), given));
+    if (const long bytes = sizeof_value(given, ast_)) return fmt::format("{}UL", bytes);
+    if (std::optional<std::string> value = stepped(given)) return *value;
     if (const auto* inner = llvm::dyn_cast<clang::ParenExpr>(&given)) return grouped(expression(*inner->getSubExpr()));
     if (const auto* node = llvm::dyn_cast<clang::CastExpr>(&given)) return cast(*node);
     if (const auto* node = llvm::dyn_cast<clang::UnaryOperator>(&given)) return unary(*node);
     if (const auto* node = llvm::dyn_cast<clang::BinaryOperator>(&given)) return binary(*node);
     if (const auto* node = llvm::dyn_cast<clang::CallExpr>(&given)) return call(*node);
-    const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(&given);
-    if (choice == nullptr) refuse(given, fmt::format("a kernel cannot have '{:.60}'", spelling_of(given, ast_)));
-    type_text(given.getType(), given);
-    const std::string test = truth(*choice->getCond());
-    const auto [yes, no] = branches(
-        *choice->getCond(), [&] { return expression(*choice->getTrueExpr()); },
-        [&] { return expression(*choice->getFalseExpr()); });
-    return fmt::format("{} ? {} : {}", test, yes, no);
+    if (const auto* node = llvm::dyn_cast<clang::ConditionalOperator>(&given)) return choice(*node);
+    if (const auto* node = llvm::dyn_cast<clang::MemberExpr>(&given); node != nullptr && node->isPRValue())
+        return member(*node);
+    refuse(given, fmt::format("a kernel cannot have '{:.60}'", spelling_of(given, ast_)));
 }
 
 std::string CodeWriter::effect(const clang::Expr& given) {
@@ -204,6 +263,14 @@ std::string CodeWriter::effect(const clang::Expr& given) {
 std::pair<std::string, std::string> CodeWriter::branches(const clang::Expr&, const Text& yes, const Text& no) {
     std::string first = yes();
     return {std::move(first), no()};
+}
+
+std::string CodeWriter::without_prelude(const clang::Expr& given, const Text& write) {
+    const bool may_hoist = std::exchange(may_hoist_, false);
+    const Hoisted result = full_expression(given, write);
+    may_hoist_ = may_hoist;
+    if (!result.before.empty()) refuse(given, "a loop's step or last test calls a function; call it in the body");
+    return result.value;
 }
 
 std::string CodeWriter::loop_text(const clang::Stmt& given, const std::string& before_test, const Text& body) {
@@ -217,14 +284,19 @@ std::string CodeWriter::loop_text(const clang::Stmt& given, const std::string& b
         repeats_ *= guessed_loop_passes;
         operations.has_loop = true;
     }
-    std::string condition = before_test + (test != nullptr ? expression(*test) : "1");
+    const Text write_test = [&] { return test != nullptr ? truth(*test) : "1"; };
+    const Hoisted tested =
+        tested_last != nullptr ? Hoisted{"", without_prelude(*test, write_test)} : full_expression(given, write_test);
+    std::string condition = before_test + tested.value;
     const std::string lines = body();
-    const std::string advance =
-        counted != nullptr && counted->getInc() != nullptr ? expression(*counted->getInc()) : "";
+    const clang::Expr* step = counted != nullptr ? counted->getInc() : nullptr;
+    const std::string advance = step != nullptr ? without_prelude(*step, [&] { return expression(*step); }) : "";
     repeats_ = outer_repeats;
     if (helpers_.has_stand_ins()) condition = fmt::format("{} && !*{}", grouped(condition), fault_flag);
     if (tested_last != nullptr) return block_of("do", lines) + fmt::format("while ({});\n", condition);
-    return block_of(fmt::format("for (; {}; {})", condition, advance), lines);
+    if (tested.before.empty()) return block_of(fmt::format("for (; {}; {})", condition, advance), lines);
+    return block_of(fmt::format("for (;; {})", advance), fmt::format("(void)({}1);\n{}if (!{}) break;\n{}", before_test,
+                                                                     tested.before, grouped(condition), lines));
 }
 
 std::string CodeWriter::loop(const clang::Stmt& given) {
@@ -233,7 +305,7 @@ std::string CodeWriter::loop(const clang::Stmt& given) {
     return block_of("", start + loop_text(given, "", [&] { return statement(*body_of(given)); }));
 }
 
-std::string CodeWriter::selection_text(const clang::SwitchStmt& given, const std::string& test,
+std::string CodeWriter::selection_text(const clang::SwitchStmt& given, const Hoisted& test,
                                        const std::function<void()>& at_label) {
     std::string lines;
     for (const clang::Stmt* each : statements_in(given.getBody())) {
@@ -246,14 +318,44 @@ std::string CodeWriter::selection_text(const clang::SwitchStmt& given, const std
         }
         lines += indented(statement(*each));
     }
-    return block_of(fmt::format("switch ({})", test), lines);
+    return test.before + block_of(fmt::format("switch ({})", test.value), lines);
 }
 
 std::string CodeWriter::selection(const clang::SwitchStmt& given) {
-    return selection_text(given, expression(*given.getCond()), [] {});
+    return selection_text(given, {"", expression(*given.getCond())}, [] {});
+}
+
+std::string CodeWriter::either(const clang::Expr& condition, const clang::Stmt& first, const clang::Stmt* second) {
+    const Hoisted test = full_expression(condition, [&] { return truth(condition); });
+    const auto [yes, no] = branches(
+        condition, [&] { return statement(first); }, [&] { return second != nullptr ? statement(*second) : ""; });
+    return test.before + block_of(fmt::format("if ({})", test.value), yes) + (no.empty() ? "" : block_of("else", no));
+}
+
+/// These are the forms that `assert` takes.
+std::optional<std::string> CodeWriter::void_statement(const clang::Expr& given) {
+    const clang::Expr& plain = *given.IgnoreParenCasts();
+    if (plain.isEvaluatable(ast_)) return "";
+    if (const auto* block = llvm::dyn_cast<clang::StmtExpr>(&plain)) {
+        const auto leaves = [](const clang::Stmt* node) {
+            return llvm::isa<clang::BreakStmt, clang::ContinueStmt, clang::ReturnStmt>(node);
+        };
+        if (std::ranges::any_of(nodes_in<clang::Stmt>(block), leaves)) return std::nullopt;
+        return statement(*block->getSubStmt());
+    }
+    if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(&plain))
+        return either(*choice->getCond(), *choice->getTrueExpr(), choice->getFalseExpr());
+    const auto* both = llvm::dyn_cast<clang::BinaryOperator>(&plain);
+    if (both == nullptr || !both->isCommaOp()) return std::nullopt;
+    const std::string first = statement(*both->getLHS());
+    return first + statement(*both->getRHS());
 }
 
 std::string CodeWriter::statement(const clang::Stmt& given) {
+    if (unlabelled(&given) != &given) return statement(*unlabelled(&given));
+    if (is_dead() && nodes_in<clang::SwitchCase>(&given).empty() && nodes_in<clang::LabelStmt>(&given).empty())
+        return "";
+    if (ends_program(given)) return helpers_.stopped();
     std::string lines;
     if (llvm::isa<clang::CompoundStmt, clang::NullStmt>(given)) {
         for (const clang::Stmt* inner : given.children()) lines += statement(*inner);
@@ -263,25 +365,25 @@ std::string CodeWriter::statement(const clang::Stmt& given) {
         for (const clang::Decl* each : declarations->decls()) {
             const auto* variable = llvm::dyn_cast<clang::VarDecl>(each);
             if (variable == nullptr) refuse(given, "it declares a type or a function");
-            lines += declaration(*variable, given);
+            lines += full_expression(given, [&] { return declaration(*variable, given); }).lines();
         }
         return lines;
     }
     if (const auto* choice = llvm::dyn_cast<clang::IfStmt>(&given)) {
-        const std::string test = expression(*choice->getCond());
-        const auto [yes, no] = branches(
-            *choice->getCond(), [&] { return statement(*choice->getThen()); },
-            [&] { return choice->getElse() != nullptr ? statement(*choice->getElse()) : ""; });
-        return block_of(fmt::format("if ({})", test), yes) + (no.empty() ? "" : block_of("else", no));
+        return either(*choice->getCond(), *choice->getThen(), choice->getElse());
     }
-    if (const auto* value = llvm::dyn_cast<clang::Expr>(&given)) return effect(*value);
+    if (const auto* value = llvm::dyn_cast<clang::Expr>(&given); value != nullptr && value->getType()->isVoidType()) {
+        if (std::optional<std::string> own = void_statement(*value)) return *own;
+    }
+    if (const auto* value = llvm::dyn_cast<clang::Expr>(&given))
+        return full_expression(given, [&] { return effect(*value); }).lines();
     if (is_loop(given)) return loop(given);
     if (llvm::isa<clang::BreakStmt, clang::ContinueStmt, clang::ReturnStmt>(given)) return jump(given);
     if (const auto* choice = llvm::dyn_cast<clang::SwitchStmt>(&given)) return selection(*choice);
     if (const auto* marked = llvm::dyn_cast<clang::AttributedStmt>(&given);
         marked != nullptr && llvm::isa<clang::NullStmt>(marked->getSubStmt()))
         return "";  // The mark of a case that falls through.
-    refuse(given, "it has a 'goto', a label or assembly code");
+    refuse(given, "it has a 'goto' or assembly code; use 'break' or 'continue' for the first");
 }
 
 }  // namespace pdlb::cc

@@ -1,43 +1,33 @@
 #include "frontend/cc/compiler/function_facts.hpp"
 
 #include <clang/AST/Attr.h>
+#include <clang/Basic/Builtins.h>
 
 #include <tuple>
 
+#include "frontend/cc/compiler/callees.hpp"
+
 namespace pdlb::cc {
-namespace {
-
-/// The variable that `a`, `a.b` or `a.b[i]` lies in.
-const clang::VarDecl* owner_of(const clang::Expr* place) {
-    for (;;) {
-        place = place->IgnoreParenImpCasts();
-        const auto* member = llvm::dyn_cast<clang::MemberExpr>(place);
-        const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(place);
-        if (member != nullptr && !member->isArrow()) {
-            place = member->getBase();
-        } else if (element != nullptr && element->getBase()->IgnoreParenImpCasts()->getType()->isArrayType()) {
-            place = element->getBase();
-        } else {
-            return variable_of(place);
-        }
-    }
-}
-
-}  // namespace
 
 FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(function) {
     const clang::Stmt* body = function.getBody();
-    for (const auto* unary : nodes_in<clang::UnaryOperator>(body)) {
-        if (unary->getOpcode() == clang::UO_AddrOf) addressed_.insert(owner_of(unary->getSubExpr()));
+    for (const clang::Stmt* code : code_run_by(body)) {
+        std::ranges::copy(addressed_in(code), std::inserter(addressed_, addressed_.end()));
+        for (const clang::Expr* target : targets_in(code)) changed_.insert(variable_of(target));
+        for (const clang::Stmt* assembly : nodes_in<clang::AsmStmt>(code)) {
+            for (const clang::Stmt* operand : assembly->children())
+                addressed_.insert(owner_of(llvm::cast<clang::Expr>(operand)));
+        }
     }
-    for (const clang::Stmt* assembly : nodes_in<clang::AsmStmt>(body)) {
-        for (const clang::Stmt* operand : assembly->children())
-            addressed_.insert(owner_of(llvm::cast<clang::Expr>(operand)));
+    for (const clang::VarDecl* variable : declared_in(body)) own_names_.insert(variable->getNameAsString());
+    for (const clang::Decl* declaration : function.decls()) {
+        if (const auto* named = llvm::dyn_cast<clang::NamedDecl>(declaration))
+            own_names_.insert(named->getNameAsString());
     }
+    for (const clang::VarDecl* parameter : function.parameters()) own_names_.insert(parameter->getNameAsString());
     for (const auto* binary : nodes_in<clang::BinaryOperator>(body)) {
         if (binary->getOpcode() == clang::BO_Assign) overwritten_.insert(target_of(*binary));
     }
-    for (const clang::Expr* target : targets_in(body)) changed_.insert(variable_of(target));
     clang::CFG::BuildOptions options;
     options.setAllAlwaysAdd();
     graph_ = clang::CFG::buildCFG(&function, function.getBody(), &ast(), options);
@@ -45,6 +35,11 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(fu
 
 bool FunctionFacts::escapes(const clang::VarDecl& variable) const {
     return !variable.hasLocalStorage() || addressed_.contains(&variable) || variable.hasAttr<clang::CleanupAttr>();
+}
+
+bool FunctionFacts::can_name(const clang::VarDecl& global) const {
+    return global.isFileVarDecl() && !own_names_.contains(global.getNameAsString()) &&
+           offset_of(global.getLocation(), ast()) < offset_of(function_.getBeginLoc(), ast());
 }
 
 std::optional<long> FunctionFacts::constant_of(const clang::VarDecl& variable) const {
@@ -59,8 +54,41 @@ std::optional<long> FunctionFacts::constant_of(const clang::VarDecl& variable) c
     return result.Val.getInt().tryExtValue();
 }
 
-bool FunctionFacts::is_read_after(const clang::VarDecl& variable, const Region& region) const {
-    if (escapes(variable) || !graph_) return true;
+bool FunctionFacts::is_temporary(const clang::VarDecl& array, const Region& region) const {
+    if (escapes(array) || !array.getType()->isArrayType()) return false;
+    std::set<const clang::Expr*> harmless;
+    for (const clang::Stmt* statement : region) {
+        const std::vector<const clang::DeclRefExpr*> names = nodes_in<clang::DeclRefExpr>(statement);
+        harmless.insert(names.begin(), names.end());
+    }
+    const clang::Stmt* body = function_.getBody();
+    for (const auto* element : nodes_in<clang::ArraySubscriptExpr>(body)) {
+        const clang::Expr* base = element;
+        while (const auto* inner = llvm::dyn_cast<clang::ArraySubscriptExpr>(base))
+            base = inner->getBase()->IgnoreParenImpCasts();
+        if (element->getType()->isScalarType()) harmless.insert(base);
+    }
+    for (const auto* size : nodes_in<clang::UnaryExprOrTypeTraitExpr>(body)) {
+        if (!size->isArgumentType()) harmless.insert(size->getArgumentExpr()->IgnoreParens());
+    }
+    // A `memset` that stands as a statement keeps no pointer.
+    for (const auto* block : nodes_in<clang::CompoundStmt>(body)) {
+        for (const clang::Stmt* statement : block->body()) {
+            const auto* call = llvm::dyn_cast<clang::CallExpr>(statement);
+            if (call != nullptr && call->getBuiltinCallee() == clang::Builtin::BImemset)
+                harmless.insert(call->getArg(0)->IgnoreParenImpCasts());
+        }
+    }
+    const auto may_keep_pointer = [&](const clang::DeclRefExpr* name) {
+        return variable_of(name) == &array && !harmless.contains(name);
+    };
+    return std::ranges::none_of(nodes_in<clang::DeclRefExpr>(body), may_keep_pointer) &&
+           !reaches_read(array, region, false);
+}
+
+/// A later run of the region itself counts only if `counts_region`.
+bool FunctionFacts::reaches_read(const clang::VarDecl& variable, const Region& region, bool counts_region) const {
+    if (!graph_) return true;
     const unsigned begin = offset_of(region.front()->getBeginLoc(), ast());
     const unsigned end = offset_of(region.back()->getEndLoc(), ast());
     const auto node_at = [](const clang::CFGBlock* block, std::size_t at) -> const clang::Stmt* {
@@ -92,7 +120,7 @@ bool FunctionFacts::is_read_after(const clang::VarDecl& variable, const Region& 
         }
         const clang::Stmt* node = node_at(block, at);
         has_left = has_left || !is_inside(node);
-        if (has_left && node != nullptr) {
+        if (has_left && node != nullptr && (counts_region || !is_inside(node))) {
             const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(node);
             if (name != nullptr && variable_of(name) == &variable && !overwritten_.contains(name)) return true;
             const auto* declaration = llvm::dyn_cast<clang::DeclStmt>(node);

@@ -18,18 +18,29 @@ public:
     explicit FunctionFacts(const clang::FunctionDecl& function);
 
     clang::ASTContext& ast() const { return function_.getASTContext(); }
+    const clang::FunctionDecl& function() const { return function_; }
+    /// Whether the name of a variable that another function uses means the same throughout this one.
+    bool can_name(const clang::VarDecl& global) const;
     /// Whether a pointer, or another function, could reach it.
     bool escapes(const clang::VarDecl& variable) const;
     /// The value of an integer variable that is initialised and never assigned again.
     std::optional<long> constant_of(const clang::VarDecl& variable) const;
+    /// Whether it is an array of the function's own to which no pointer is kept, and which only the region reads from
+    /// then on.
+    bool is_temporary(const clang::VarDecl& array, const Region& region) const;
     /// Whether the value that it has after the region may be read.
-    bool is_read_after(const clang::VarDecl& variable, const Region& region) const;
+    bool is_read_after(const clang::VarDecl& variable, const Region& region) const {
+        return escapes(variable) || reaches_read(variable, region, true);
+    }
 
 private:
+    bool reaches_read(const clang::VarDecl& variable, const Region& region, bool counts_region) const;
+
     const clang::FunctionDecl& function_;
     std::unique_ptr<clang::CFG> graph_;
     std::set<const clang::VarDecl*> addressed_;
     std::set<const clang::VarDecl*> changed_;
+    std::set<std::string> own_names_;
     std::set<const clang::Stmt*> overwritten_;  // Names on the left of a plain assignment.
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/expressions.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
 #include "support/text.hpp"
@@ -96,6 +97,18 @@ std::string Helpers::bounded(const std::string& subscript, long extent) {
     return check.call({grouped(subscript), std::to_string(extent)});
 }
 
+std::string Helpers::within(const std::string& position, const std::string& array) {
+    has_stand_ins_ = true;
+    const Callee check = define("within", Scalar::i64, {"long x", "long y", "ulong z"},
+                                {"(ulong)x - y < z ? x : y", {}, "(ulong)x - y >= z"});
+    return check.call({position, array + "first", array + "count"});
+}
+
+std::string Helpers::stopped() {
+    has_stand_ins_ = true;
+    return fault_line("1");
+}
+
 std::string Helpers::nonzero(const std::string& divisor, Scalar type) {
     has_stand_ins_ = true;
     const std::string name = opencl_type(type);
@@ -122,7 +135,8 @@ void Helpers::note_sum(const clang::Expr& at) {
 
 Helpers::Callee Helpers::from_library(const clang::CallExpr& call, const std::string& name) {
     const auto type_of = [&](const clang::Expr& value) { return scalar_of(value.getType(), ast_); };
-    const Unfit unknown(fmt::format("it calls '{}', which a kernel cannot", name), line_of(call, ast_));
+    const Unfit unknown(fmt::format("it calls '{}', which a kernel cannot; call it outside the loop", name),
+                        line_of(call, ast_));
     constexpr std::string_view letters = "xyz";
     if (!type_of(call) || call.getNumArgs() == 0 || call.getNumArgs() > letters.size()) throw Unfit(unknown);
     Names parameters;
@@ -156,22 +170,23 @@ Helpers::Callee Helpers::from_definition(const clang::FunctionDecl& definition) 
 
 const Helpers::Callee& Helpers::callee_of(const clang::CallExpr& call) {
     const clang::FunctionDecl* callee = call.getDirectCallee();
-    if (callee == nullptr) throw Unfit("it calls a function through a pointer", line_of(call, ast_));
+    if (callee == nullptr) throw Unfit("it calls a function through a pointer; call it by name", line_of(call, ast_));
     std::string name = callee->getNameAsString();
     if (name.starts_with("__builtin_")) name.erase(0, std::string_view("__builtin_").size());
     // Functions such as isnan take several types.
     const std::string key = fmt::format("{} {} {}", name, is_square(call, name, ast_),
                                         call.getNumArgs() > 0 ? call.getArg(0)->getType().getAsString() : "");
-    if (known_.contains(key)) return known_[key];
+    if (known_.contains(key) && (!callee->isDefined() || definition_of(call) != nullptr)) return known_[key];
 
-    const clang::FunctionDecl* definition = callee->getDefinition();
-    if (definition == nullptr && callee->getBuiltinID() != 0) return known_[key] = from_library(call, name);
-    const bool is_known = definition != nullptr && !definition->isWeak() && !definition->isInvalidDecl() &&
-                          !definition->isVariadic() && definition->getNumParams() == call.getNumArgs() &&
-                          (callee->hasWrittenPrototype() || call.getNumArgs() == 0);
-    if (!is_known)
-        throw Unfit(fmt::format("it calls '{}', whose effects are not known here", name), line_of(call, ast_));
-    if (!open_.insert(definition).second) throw Unfit("it is recursive");
+    if (!callee->isDefined() && callee->getBuiltinID() != 0) return known_[key] = from_library(call, name);
+    const clang::FunctionDecl* definition = definition_of(call);
+    if (definition == nullptr) {
+        throw Unfit(fmt::format("it calls '{}', whose effects are not known here; define it in this file, or call it "
+                                "outside the loop",
+                                name),
+                    line_of(call, ast_));
+    }
+    if (!open_.insert(definition).second) throw Unfit("it is recursive; write that as a loop");
     try {
         const Callee made = from_definition(*definition);
         open_.erase(definition);

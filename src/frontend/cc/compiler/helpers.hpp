@@ -24,13 +24,18 @@ public:
 
     Helpers(clang::ASTContext& ast, Nest& nest, const Arithmetic& given) : arithmetic(given), ast_(ast), nest_(nest) {}
 
+    std::string new_name(const std::string& preferred) { return nest_.new_name(preferred); }
     const Callee& callee_of(const clang::CallExpr& call);
     /// A floating-point value as an integer, with a fault if it does not fit.
     std::string converted(const std::string& value, Scalar from, Scalar to);
     /// A subscript, or else zero and a fault if it is not below `extent`.
     std::string bounded(const std::string& subscript, long extent);
+    /// A position in a windowed array, or else its first and a fault if it is outside the window.
+    std::string within(const std::string& position, const std::string& array);
     /// An integer divisor, or else one and a fault if it is zero.
     std::string nonzero(const std::string& divisor, Scalar type);
+    /// A statement in place of one that ends the program, which the original loops then come to.
+    std::string stopped();
     /// Whether a value may be wrong after a fault, so that a loop which waits for it could never end.
     bool has_stand_ins() const { return has_stand_ins_; }
 

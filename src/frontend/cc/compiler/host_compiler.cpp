@@ -122,7 +122,8 @@ const RewriteOptions& HostCompiler::rewrite_options() {
                           .sets_errno = !defines("__NO_MATH_ERRNO__ "),
                           .may_fuse = options.allows_fusing && can_fuse,
                           .is_optimized = defines("__OPTIMIZE__ ") && call.last_of({"-O"}) != "-Og"};
-    options.has_openmp = defines("_OPENMP ") || call.has({"-fopenmp-simd"});
+    options.arithmetic.has_openmp = defines("_OPENMP ");
+    options.has_only_simd = !options.arithmetic.has_openmp && call.has({"-fopenmp-simd"});
     return rewriting_.emplace(std::move(options));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "frontend/cc/compiler/nest_reader.hpp"
+#include "frontend/cc/compiler/openmp.hpp"
 #include "frontend/cc/polyhedral/time_limit.hpp"
 #include "support/text.hpp"
 
@@ -40,7 +41,10 @@ private:
         try {
             with_time_limit([&] { read = read_region(facts_, region, arithmetic_); });
             const PlannedNest plan(read.forms);
-            if (!read.hidden_loops.empty() && plan.has_thin_loop()) refuse_if_any_is_parallel(read.hidden_loops);
+            if ((!read.hidden_loops.empty() || read.hides_called_loop) && plan.has_thin_loop()) {
+                if (read.hides_called_loop) throw Unfit("a function that it calls has loops that do better alone");
+                refuse_if_any_is_parallel(read.hidden_loops);
+            }
             result.finding.plan.emplace(plan);
             const Names& spread = read.spread_sums[result.finding.plan->form()];
             if (!spread.empty())
@@ -87,15 +91,30 @@ private:
         }
     }
 
+    void note_loops_of_team(const clang::Stmt& statement) {
+        for (const auto* loop : nodes_in<clang::ForStmt>(&statement)) {
+            if (loop == &statement || !has_directive(*loop, facts_.ast())) continue;
+            findings.push_back({{loop},
+                                {},
+                                {"it is inside a parallel region that is left alone; give it a "
+                                 "'#pragma omp parallel for' of its own"}});
+        }
+    }
+
     void search_block(const Region& block) {
         std::vector<Finding> run;
         std::vector<std::size_t> positions;
         for (std::size_t position = 0; position < block.size(); ++position) {
             const clang::Stmt& statement = *block[position];
             const auto* expression = llvm::dyn_cast<clang::Expr>(&statement);
+            // Any other statement under a directive is run by many threads, or by a part of them.
+            const bool is_directed = arithmetic_.has_openmp && has_directive(statement, facts_.ast());
             if (llvm::isa<clang::NullStmt>(statement) || (expression != nullptr && target_of(*expression) != nullptr))
                 continue;
-            const Attempt alone = llvm::isa<clang::ForStmt>(statement) ? attempt({&statement}) : Attempt{};
+            const Attempt alone =
+                llvm::isa<clang::ForStmt>(statement) || (is_directed && !nodes_in<clang::ForStmt>(&statement).empty())
+                    ? attempt({&statement})
+                    : Attempt{};
             if (alone.finding.plan) {
                 run.push_back(alone.finding);
                 positions.push_back(position);
@@ -104,8 +123,9 @@ private:
             add_joined(block, std::exchange(run, {}), std::exchange(positions, {}));
             if (!alone.finding.region.empty()) findings.push_back(alone.finding);
             if (llvm::isa<clang::WhileStmt>(statement))
-                findings.push_back({{&statement}, {}, {"it is not a 'for' loop"}});
-            if (alone.may_hold_others) search(&statement);
+                findings.push_back({{&statement}, {}, {"it is not a 'for' loop; if it counts, write it as one"}});
+            if (is_directed) note_loops_of_team(statement);
+            if (alone.may_hold_others && !is_directed) search(&statement);
         }
         add_joined(block, run, positions);
     }

@@ -5,9 +5,11 @@
 #include <span>
 #include <utility>
 
-#include "frontend/cc/compiler/counted_loop.hpp"
+#include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/helpers.hpp"
+#include "frontend/cc/compiler/inductions.hpp"
 #include "frontend/cc/compiler/math_library.hpp"
+#include "frontend/cc/compiler/openmp.hpp"
 #include "frontend/cc/compiler/pointer_swap.hpp"
 #include "frontend/cc/compiler/statement_writer.hpp"
 #include "frontend/cc/compiler/sums.hpp"
@@ -19,25 +21,34 @@ namespace {
 constexpr long partial_sums = 16384;
 constexpr std::size_t most_statements = 200;
 constexpr std::size_t deepest_loops = 10;
+constexpr const char* uncounted_reason =
+    "a loop does not count from a start of its own, by a fixed step, between affine bounds; put its bounds in "
+    "variables before it, and use no 'break'";
 
 /// Takes loops and conditions apart for as long as they are affine. What is left are the nest's statements.
 class NestReader {
 public:
     NestReader(const FunctionFacts& facts, const Region& region, std::optional<std::size_t> spread_depth,
-               const Arithmetic& arithmetic)
-        : scope_(facts, region),
+               const Arithmetic& arithmetic, std::set<Path::Key>& assigned)
+        : scope_(facts, region, assigned),
           helpers_(facts.ast(), scope_.nest, arithmetic),
           spread_depth_(spread_depth),
           whole_(region.size() == 1 ? region.front() : nullptr) {
+        if (arithmetic.has_openmp) directives_.emplace(region, facts.ast());
+        scope_.nest.uses_openmp = directives_ && directives_->starts_threads();
+        bind_entry_values(region);
         read_block(region, {}, false);
+        if (directives_) directives_->require_all_taken();
     }
 
     const Nest& nest() const { return scope_.nest; }
 
     Names spread_sums;
     Names ordered_sums;
+    std::set<std::size_t> depths_with_sums;  // That may be spread.
     std::optional<Unfit> uncounted;
     std::vector<const clang::ForStmt*> hidden_loops;
+    bool hides_called_loop = false;
 
 private:
     static Position narrowed(Position position, const isl::set& where) {
@@ -45,8 +56,41 @@ private:
         return position;
     }
 
+    /// Of the pointers and integers that the region only steps.
+    void bind_entry_values(const Region& region) {
+        std::map<const clang::VarDecl*, bool> is_only_stepped;
+        std::vector<const clang::Expr*> names;
+        for (const clang::Stmt* statement : region) {
+            for (const clang::Expr* node : nodes_in<clang::Expr>(statement)) {
+                const clang::VarDecl* variable = variable_of(target_of(*node));
+                if (variable == nullptr || scope_.is_local(*variable) || scope_.is_addressed(*variable)) continue;
+                const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(node);
+                const auto [entry, is_new] = is_only_stepped.emplace(variable, true);
+                entry->second = entry->second && (binary == nullptr || binary->isCompoundAssignmentOp());
+                if (is_new) names.push_back(target_of(*node));
+            }
+        }
+        const auto* first = llvm::dyn_cast<clang::ForStmt>(region.front());
+        const std::vector<Sum> sums = first != nullptr ? sums_in(*first) : std::vector<Sum>{};
+        for (const clang::Expr* name : names) {
+            const Path path = *scope_.path_of(*name);
+            if (!is_only_stepped.at(path.variable) || path.type.isVolatileQualified()) continue;
+            if (path.type->isPointerType()) scope_.bindings.bind(path.variable, Place::at(path));
+            // A hash or a seed is no size, and would fail the check that sizes get.
+            const bool is_narrow = path.type->isIntegerType() && scope_.ast.getIntWidth(path.type) == 32;
+            if (first != nullptr && is_narrow && std::ranges::count(sums, path.variable, &Sum::variable) == 0)
+                scope_.bindings.bind(path.variable, Index(scope_.size_for(path)));
+        }
+    }
+
     void note_loops_in(const clang::Stmt* statement) {
-        std::ranges::copy(nodes_in<clang::ForStmt>(statement), std::back_inserter(hidden_loops));
+        const std::vector<const clang::ForStmt*> own = nodes_in<clang::ForStmt>(statement);
+        if (scope_.inlined.empty()) std::ranges::copy(own, std::back_inserter(hidden_loops));
+        const auto has_loop = [](const clang::FunctionDecl* callee) {
+            return !is_numeric(*callee) && !nodes_in<clang::ForStmt>(callee->getBody()).empty();
+        };
+        hides_called_loop = hides_called_loop || (!scope_.inlined.empty() && !own.empty()) ||
+                            std::ranges::any_of(callees_of(statement), has_loop);
     }
 
     void add_whole(const clang::Stmt& statement, const Position& position) {
@@ -54,7 +98,7 @@ private:
         StatementWriter writer(scope_, helpers_, position);
         writer.finish(writer.statement(statement));
         if (scope_.nest.statements.size() > most_statements)
-            scope_.refuse(statement, fmt::format("it has more than {} statements", most_statements));
+            scope_.refuse(statement, fmt::format("it has more than {} statements; split it", most_statements));
     }
 
     /// The test of `if (test) continue;`.
@@ -84,15 +128,18 @@ private:
         }
     }
 
-    void read(const clang::Stmt& statement, const Position& position) {
+    void read(const clang::Stmt& given, const Position& position) {
+        const clang::Stmt& statement = *unlabelled(&given);
+        const Sharing sharing = directives_ ? directives_->take(statement) : Sharing{};
+        if (sharing.is_parallel || sharing.is_for) return read_shared(statement, sharing, position);
+        if (team_) return read_in_team(statement, position);
         if (llvm::isa<clang::CompoundStmt>(statement)) return read_block(statements_in(&statement), position, false);
         if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement);
-            loop != nullptr && read_loop(*loop, position))
+            loop != nullptr && read_loop(*loop, position, {}))
             return;
+        if (read_memory_call(statement, position) || read_call(statement, position)) return;
         if (is_loop(statement) && !uncounted) {
-            uncounted.emplace(
-                "a loop does not count from a start of its own, by a constant step, between affine bounds",
-                line_of(statement, scope_.ast));
+            uncounted.emplace(uncounted_reason, line_of(statement, scope_.ast));
             if (&statement == whole_) throw Unfit(*uncounted);
         }
         const auto* choice = llvm::dyn_cast<clang::IfStmt>(&statement);
@@ -115,45 +162,202 @@ private:
         return narrowed(position, passes);
     }
 
-    std::vector<Sum> sums_to_spread(const clang::ForStmt& loop, const Position& position) {
+    /// Reads the body of a function that has loops in place of a statement that only calls it.
+    bool read_call(const clang::Stmt& statement, const Position& position) {
+        const auto* expression = llvm::dyn_cast<clang::Expr>(&statement);
+        const auto* call =
+            expression != nullptr ? llvm::dyn_cast<clang::CallExpr>(expression->IgnoreParenCasts()) : nullptr;
+        const clang::FunctionDecl* definition = call != nullptr ? definition_of(*call) : nullptr;
+        if (definition == nullptr || !runs_a_loop(definition->getBody()) || position.where.is_empty()) return false;
+        Region body = statements_in(definition->getBody());
+        const auto* last = llvm::dyn_cast<clang::ReturnStmt>(body.back());
+        if (nodes_in<clang::ReturnStmt>(definition->getBody()).size() != (last != nullptr ? 1 : 0) ||
+            (last != nullptr && last->getRetValue() != nullptr && !last->getRetValue()->isEvaluatable(scope_.ast)))
+            return false;
+        if (last != nullptr) body.pop_back();
+
+        StatementWriter writer(scope_, helpers_, position);
+        writer.finish(writer.arguments(*call, *definition));
+        scope_.inlined.push_back(definition);
+        try {
+            read_block(body, position, false);
+        } catch (const Unfit& unfit) {
+            throw Unfit(fmt::format("it calls '{}', where {}", definition->getNameAsString(), unfit.what()),
+                        unfit.line);
+        }
+        scope_.inlined.pop_back();
+        return true;
+    }
+
+    bool read_memory_call(const clang::Stmt& statement, const Position& position) {
+        const std::optional<MemoryCall> call = MemoryCall::read(scope_, statement, position.where);
+        if (!call || constant_value(call->count) == 1) return false;
+        // What depends on data must be worked out once, before any element is written.
+        bool depends_on_data = !call->from && !call->call->getArg(1)->isEvaluatable(scope_.ast);
+        PlaceFinder places(scope_, [&](const clang::Expr&) {
+            depends_on_data = true;
+            return std::pair("0", Interval());
+        });
+        places.of_pointer(*call->to.pointer);
+        if (call->from) places.of_pointer(*call->from->pointer);
+        if (depends_on_data) return false;
+        const Loop loop{scope_.nest.new_name("element"), false, line_of(statement, scope_.ast), true};
+        const Position each = inside(position, loop, call->passes(loop.iterator));
+        StatementWriter writer(scope_, helpers_, each);
+        writer.finish(writer.one_element(*call, loop.iterator));
+        return true;
+    }
+
+    /// Inside `parallel` and outside `for`, every thread runs each statement, so it may only set variables of its own.
+    void read_in_team(const clang::Stmt& statement, const Position& position) {
+        if (llvm::isa<clang::CompoundStmt>(statement)) return read_block(statements_in(&statement), position, false);
+        const auto is_own = [&](const clang::Expr* target) {
+            return owner_of(target) != nullptr && team_->contains(owner_of(target));
+        };
+        if (!llvm::isa<clang::DeclStmt, clang::NullStmt, clang::Expr>(statement) ||
+            !nodes_in<clang::CallExpr>(&statement).empty() || !std::ranges::all_of(targets_in(&statement), is_own)) {
+            scope_.refuse(statement,
+                          "every thread runs a statement in it; give each loop its own '#pragma omp parallel for'");
+        }
+        add_whole(statement, position);
+    }
+
+    void require_unseen_by_callees(const Sharing& sharing, const clang::Stmt& statement) const {
+        for (const clang::FunctionDecl* callee : callees_of(&statement)) {
+            for (const auto* name : nodes_in<clang::DeclRefExpr>(callee->getBody())) {
+                if (std::ranges::count(sharing.privates, variable_of(name)) > 0)
+                    scope_.refuse(*name,
+                                  fmt::format("a function that it calls uses the shared '{}'", scope_.spelling(*name)));
+            }
+        }
+    }
+
+    void read_shared(const clang::Stmt& statement, Sharing sharing, const Position& position) {
+        const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement);
+        if (sharing.is_parallel == team_.has_value() || (sharing.is_for && loop == nullptr))
+            scope_.refuse(statement, "its threads start elsewhere; use '#pragma omp parallel for'");
+        if (!sharing.is_for) {
+            if (!sharing.reductions.empty())
+                scope_.refuse(statement, "its 'reduction' clause is on 'parallel'; move it to the 'for'");
+            require_unseen_by_callees(sharing, statement);
+            const std::vector<const clang::VarDecl*> declared = declared_in(&statement);
+            team_.emplace(declared.begin(), declared.end());
+            team_->insert(sharing.privates.begin(), sharing.privates.end());
+            scope_.with_private(sharing.privates, position.loops.size(), [&] { read_in_team(statement, position); });
+            return team_.reset();
+        }
+        const std::vector<Sum> sums = sums_in(*loop);
+        for (const auto& [variable, operation] : sharing.reductions) {
+            const auto sum = std::ranges::find(sums, variable, &Sum::variable);
+            if (sum != sums.end() && sum->is_reduction_by(operation)) continue;
+            scope_.refuse(statement, fmt::format("it does more with '{0}' than its 'reduction' clause says; only "
+                                                 "accumulate in '{0}', as a plain variable",
+                                                 variable->getNameAsString()));
+        }
+        const auto team = std::exchange(team_, std::nullopt);
+        if (!read_loop(*loop, position, sharing)) scope_.refuse(statement, uncounted_reason);
+        team_ = team;
+    }
+
+    std::vector<Sum> sums_to_spread(const clang::ForStmt& loop, const Position& position, const Sharing& sharing) {
         std::vector<Sum> sums = sums_in(loop);
         std::erase_if(sums, [&](const Sum& sum) {
-            const bool must_keep_order = sum.depends_on_order && !helpers_.arithmetic.may_reorder_sums;
+            if (scope_.is_addressed(*sum.variable) || position.sums.contains(sum.variable) ||
+                std::ranges::count(sharing.privates, sum.variable) > 0)
+                return true;
+            const bool must_keep_order = sum.depends_on_order && !helpers_.arithmetic.may_reorder_sums &&
+                                         !sharing.reductions.contains(sum.variable);
             if (must_keep_order && position.loops.empty()) ordered_sums.push_back(sum.variable->getNameAsString());
+            if (!must_keep_order) depths_with_sums.insert(position.loops.size());
             return must_keep_order || position.loops.size() != spread_depth_;
         });
         return sums;
     }
 
-    bool read_loop(const clang::ForStmt& loop, const Position& position) {
+    /// Under `sharing`, each pass has its own private variables.
+    void read_body(const clang::ForStmt& loop, Position position, Sharing sharing) {
+        if (!sharing.is_for) return read_block(statements_in(loop.getBody()), position, true);
+        position.is_independent = true;
+        if (--sharing.collapsed > 0) {
+            const Region inner = statements_in(loop.getBody());
+            if (inner.size() != 1 || !llvm::isa<clang::ForStmt>(inner.front()) ||
+                !read_loop(*llvm::cast<clang::ForStmt>(inner.front()), position, sharing))
+                scope_.refuse(loop, uncounted_reason);
+            return;
+        }
+        require_unseen_by_callees(sharing, loop);
+        std::erase_if(sharing.privates,
+                      [&](const clang::VarDecl* each) { return scope_.bindings.replaced.contains(each); });
+        scope_.with_private(sharing.privates, position.loops.size(),
+                            [&] { read_block(statements_in(loop.getBody()), position, true); });
+    }
+
+    /// Stores the value that its binding gives a variable.
+    void store(const Path& path, const Index& value, const Position& position) {
+        const std::size_t variable = scope_.variable_for(path);
+        StatementWriter writer(scope_, helpers_, position);
+        writer.use(variable, false, true);
+        writer.finish(fmt::format("{} = {};\n", scope_.nest.variables[variable].name, value.text(position.where)));
+    }
+
+    bool read_loop(const clang::ForStmt& loop, const Position& position, Sharing sharing) {
+        const Bindings at_start = scope_.bindings;
+        const std::size_t statements = scope_.nest.statements.size();
+        const bool has_plain_start = CountedLoop::has_plain_start(loop);
+        if (!has_plain_start && loop.getInit() != nullptr) add_whole(*loop.getInit(), position);
         Bindings known = scope_.bindings;
+        const RepeatedChanges changes(scope_, loop);
         const std::string iterator = scope_.nest.new_name(CountedLoop::name_in(loop));
         const std::optional<CountedLoop> form = CountedLoop::read(scope_, loop, iterator);
-        if (!form || !form->last) {
-            scope_.bindings = known;
+        const std::vector<Sum> all_sums = form ? sums_in(loop) : std::vector<Sum>{};
+        std::optional<Inductions> inductions;
+        if (form) {
+            inductions.emplace(scope_, loop, *form, known, [&](const clang::VarDecl& variable) {
+                return !sharing.is_for && std::ranges::count(all_sums, &variable, &Sum::variable) == 0;
+            });
+        }
+        if (!form || !form->last || !inductions->cover_step()) {
+            scope_.bindings = at_start;
+            scope_.nest.statements.erase(scope_.nest.statements.begin() + long(statements),
+                                         scope_.nest.statements.end());
             return false;
         }
+        const std::set<const clang::VarDecl*> unstored = scope_.unstored;
+        std::ranges::copy(inductions->integers(), std::inserter(scope_.unstored, scope_.unstored.end()));
+        inductions->bind_after(form->passes_before(parameter(iterator)));
+        for (const clang::VarDecl* variable : inductions->integers())
+            scope_.require_no_wrap(scope_.bindings.numbers.at(variable).wraps, position.where);
         if (position.loops.size() >= deepest_loops)
             scope_.refuse(loop, fmt::format("its loops are more than {} deep", deepest_loops));
         scope_.require_no_wrap(form->wraps, position.where);
-        const Loop own{iterator, form->step < 0, line_of(loop, scope_.ast)};
-        const std::vector<Sum> sums = sums_to_spread(loop, position);
-        if (const std::optional<PointerSwap> swap = &loop == whole_ ? PointerSwap::in(loop) : std::nullopt) {
+        const Loop own{iterator, form->step < 0, line_of(loop, scope_.ast), sharing.is_for};
+        const bool has_own_variable = std::ranges::count(declared_in(loop.getInit()), form->variable) > 0;
+        const bool is_private = sharing.is_for && !sharing.last_privates.contains(form->variable);
+        if (is_private) sharing.privates.push_back(form->variable);
+        const std::vector<Sum> sums = sums_to_spread(loop, position, sharing);
+        const std::optional<PointerSwap> swap =
+            &loop == whole_ && !sharing.is_for ? PointerSwap::in(loop) : std::nullopt;
+        if (swap) {
             read_swapping_loop(loop, *form, *swap, inside(position, own, form->passes));
         } else if (sums.empty()) {
-            read_block(statements_in(loop.getBody()), inside(position, own, form->passes), true);
+            read_body(loop, inside(position, own, form->passes), sharing);
         } else {
-            read_spread_loop(loop, *form, own, sums, position);
+            read_spread_loop(loop, *form, own, sums, position, sharing, *inductions);
         }
 
         known.forget_changes_in(&loop);
         scope_.bindings = known;
-        if (llvm::isa<clang::DeclStmt>(loop.getInit())) return true;
-        const std::size_t variable = scope_.variable_for(*form->variable);
-        StatementWriter writer(scope_, helpers_, position);
-        writer.use(variable, false, true);
-        writer.finish(
-            fmt::format("{} = {};\n", scope_.nest.variables[variable].name, c_text(*form->last, position.where)));
+        changes.bind_afterwards();
+        inductions->bind_after(form->passes_before(*form->last));
+        scope_.unstored = unstored;
+        for (const clang::VarDecl* variable : inductions->integers()) {
+            const std::vector<const clang::Expr*> targets = targets_in(&loop);
+            if (unstored.contains(variable)) continue;
+            store(*scope_.path_of(**std::ranges::find(targets, variable, variable_of)),
+                  scope_.bindings.numbers.at(variable), position);
+        }
+        if (!has_own_variable && !is_private)
+            store(*scope_.path_of(*form->name), form->value_at(*form->last, scope_.nest.sizes), position);
         return true;
     }
 
@@ -171,10 +375,9 @@ private:
         for (const bool starts_swapped : {false, true}) {
             const Position passes = narrowed(body, starts_swapped ? odd : always().subtract(odd));
             const auto read_part = [&](const Region& part, bool is_swapped) {
-                scope_.bindings.bind(variable_of(swap.first),
-                                     Place{is_swapped ? swap.second : swap.first, nullptr, {{Index(constant(0))}}});
-                scope_.bindings.bind(variable_of(swap.second),
-                                     Place{is_swapped ? swap.first : swap.second, nullptr, {{Index(constant(0))}}});
+                const auto [first, second] = std::pair(variable_of(swap.first), variable_of(swap.second));
+                scope_.bindings.bind(first, Place::at(Path(is_swapped ? *second : *first)));
+                scope_.bindings.bind(second, Place::at(Path(is_swapped ? *first : *second)));
                 scope_.bindings.forget(swap.spare);
                 read_block(part, passes, false);
             };
@@ -185,12 +388,18 @@ private:
         scope_.nest.exchange = {scope_.spelling(*swap.first), scope_.spelling(*swap.second), is_odd(*form.last)};
     }
 
+    Path path_of_sum(const Sum& sum, const clang::ForStmt& loop) const {
+        const std::vector<const clang::Expr*> targets = targets_in(&loop);
+        return *scope_.path_of(**std::ranges::find(targets, sum.variable, variable_of));
+    }
+
     /// Distributes the passes over lanes, each with its own partial sums, and then adds those up.
     void read_spread_loop(const clang::ForStmt& loop, const CountedLoop& form, const Loop& own,
-                          const std::vector<Sum>& sums, const Position& position) {
+                          const std::vector<Sum>& sums, const Position& position, const Sharing& sharing,
+                          const Inductions& inductions) {
         Nest& nest = scope_.nest;
-        const Loop round{nest.new_name("round"), false, own.line};
-        const Loop lane{nest.new_name("lane"), false, own.line};
+        const Loop round{nest.new_name("round"), false, own.line, own.is_independent};
+        const Loop lane{nest.new_name("lane"), false, own.line, own.is_independent};
         const isl::pw_aff in_round = parameter(lane.iterator);
         const isl::pw_aff value =
             parameter(round.iterator).scale(partial_sums).add(in_round).scale(form.step).add(form.first);
@@ -199,40 +408,42 @@ private:
             without(form.passes.intersect(parameter(own.iterator).eq_set(value)).intersect(is_lane), own.iterator);
         const isl::set lanes = without(passes.intersect(parameter(round.iterator).eq_set(constant(0))), round.iterator);
         nest.inner_iterators.push_back(own.iterator);
-        Index dealt(value);
+        Index dealt = form.value_at(value, nest.sizes);
         dealt.most = scope_.bindings.numbers.at(form.variable).most;
         scope_.bindings.bind(form.variable, dealt);
+        inductions.bind_after(form.passes_before(value));
 
         std::vector<std::size_t> parts;
         const Position before = inside(position, lane, lanes);
         for (const Sum& sum : sums) {
-            const std::size_t total = scope_.variable_for(*sum.variable);
+            const std::size_t total = scope_.variable_for(path_of_sum(sum, loop));
             const Scalar type = nest.variables[total].type;
             parts.push_back(nest.variables.size());
             nest.variables.push_back({nest.new_name(sum.variable->getNameAsString() + "_parts"), "", type, partial_sums,
                                       position.loops.size()});
             StatementWriter writer(scope_, helpers_, before);
             writer.use(parts.back(), false, true, before.loops.back());
-            if (sum.kind != Sum::Kind::total) writer.use(total, true, false);
+            if (sum.start().empty()) writer.use(total, true, false);
             writer.finish(fmt::format("{}[{}] = {};\n", nest.variables.back().name, lane.iterator,
-                                      sum.kind == Sum::Kind::total ? "0" : nest.variables[total].name));
+                                      sum.start().empty() ? nest.variables[total].name : sum.start()));
             spread_sums.push_back(sum.variable->getNameAsString());
         }
         Position during = inside(inside(position, round, always()), lane, passes);
         for (std::size_t at = 0; at < sums.size(); ++at)
             during.sums[sums[at].variable] = {parts[at], during.loops.back()};
-        read_block(statements_in(loop.getBody()), during, true);
+        read_body(loop, during, sharing);
 
         const Position after = inside(position, lane, lanes);
         for (std::size_t at = 0; at < sums.size(); ++at) {
-            const std::size_t total = scope_.variable_for(*sums[at].variable);
+            const std::size_t total = scope_.variable_for(path_of_sum(sums[at], loop));
             StatementWriter writer(scope_, helpers_, after);
             writer.use(parts[at], true, false, after.loops.back());
             writer.use(total, true, true);
             const std::string& whole = nest.variables[total].name;
             const std::string part = fmt::format("{}[{}]", nest.variables[parts[at]].name, lane.iterator);
             // Which of two equal zeros a greatest or least value takes depends on the order.
-            const bool must_check = is_floating(nest.variables[total].type) && !helpers_.arithmetic.may_reorder_sums;
+            const bool must_check = is_floating(nest.variables[total].type) && !helpers_.arithmetic.may_reorder_sums &&
+                                    !sharing.reductions.contains(sums[at].variable);
             writer.finish((must_check ? fault_line(tie_fault(whole, part)) : "") + sums[at].taking_in(whole, part));
         }
     }
@@ -241,20 +452,36 @@ private:
     Helpers helpers_;
     std::optional<std::size_t> spread_depth_;
     const clang::Stmt* whole_;  // The region, if it is one statement.
+    std::optional<Directives> directives_;
+    /// Inside `parallel` and outside `for`: the variables that each thread has for itself.
+    std::optional<std::set<const clang::VarDecl*>> team_;
 };
 
-}  // namespace
-
-ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic) {
-    const NestReader in_order(facts, region, std::nullopt, arithmetic);
-    ReadRegion result{{in_order.nest()}, {{}}, in_order.ordered_sums, in_order.uncounted, in_order.hidden_loops};
+ReadRegion read_forms(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic,
+                      std::set<Path::Key>& assigned) {
+    const NestReader in_order(facts, region, std::nullopt, arithmetic, assigned);
+    ReadRegion result{{in_order.nest()},         {{}}, in_order.ordered_sums, in_order.uncounted, in_order.hidden_loops,
+                      in_order.hides_called_loop};
     for (const std::size_t depth : {0, 1}) {
-        const NestReader spread(facts, region, depth, arithmetic);
-        if (spread.spread_sums.empty()) continue;
+        if (!in_order.depths_with_sums.contains(depth)) continue;
+        const NestReader spread(facts, region, depth, arithmetic, assigned);
         result.forms.push_back(spread.nest());
         result.spread_sums.push_back(spread.spread_sums);
     }
     return result;
+}
+
+}  // namespace
+
+ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic) {
+    std::set<Path::Key> assigned;
+    for (;;) {
+        try {
+            return read_forms(facts, region, arithmetic, assigned);
+        } catch (const Reread&) {
+            continue;
+        }
+    }
 }
 
 }  // namespace pdlb::cc

@@ -16,6 +16,7 @@ struct ReadRegion {
     std::optional<Unfit> uncounted;  ///< Why its first data-dependent loop is so.
     /// Loops that became part of a statement, since they stand in a `switch`, or under control that depends on data.
     std::vector<const clang::ForStmt*> hidden_loops;
+    bool hides_called_loop = false;  ///< Likewise, of a function that it calls.
 };
 
 /// Throws Unfit.

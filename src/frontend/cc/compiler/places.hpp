@@ -6,26 +6,31 @@
 
 namespace pdlb::cc {
 
-/// Follows subscripts, pointer arithmetic and members to a place in an array. Its methods throw Unfit.
+/// Follows subscripts, pointer arithmetic and members to a place. Its methods throw Unfit.
 class PlaceFinder {
 public:
-    /// Gives the text of a subscript that depends on data.
-    using ValueText = std::function<std::string(const clang::Expr&)>;
+    /// Writes a subscript that depends on data, and gives its text and its bounds.
+    using ValueWriter = std::function<std::pair<std::string, Interval>(const clang::Expr&)>;
 
-    PlaceFinder(Scope& scope, ValueText value_text) : scope_(scope), value_text_(std::move(value_text)) {}
+    PlaceFinder(Scope& scope, ValueWriter write_value) : scope_(scope), write_value_(std::move(write_value)) {}
 
     Place of_pointer(const clang::Expr& pointer);
     Place of_object(const clang::Expr& object);
+    /// A member or an element of an object of `type`. Errors name `at`.
+    Place of_part(const Place& whole, clang::QualType type, const Part& part, const clang::Expr& at);
+    /// The first element of an array of `type`.
+    Place of_first_element(Place array, clang::QualType type, const clang::Expr& at);
+    /// So many elements further on.
+    Place moved(Place place, const Index& elements, clang::QualType element) const;
 
 private:
-    Place of_array(const clang::Expr& array);
-    Place of_member(const clang::MemberExpr& member);
+    Place of_member(Place whole, const clang::FieldDecl& field, const clang::Expr& at);
     Place of_stored_pointer(const clang::Expr& object);
     Place moved(Place place, const clang::Expr& offset, long direction, clang::QualType element);
     [[noreturn]] void refuse(const clang::Expr& expression) const;
 
     Scope& scope_;
-    ValueText value_text_;
+    ValueWriter write_value_;
 };
 
 }  // namespace pdlb::cc

@@ -1,5 +1,7 @@
 #include "frontend/cc/compiler/pointer_swap.hpp"
 
+#include "frontend/cc/compiler/callees.hpp"
+
 namespace pdlb::cc {
 namespace {
 

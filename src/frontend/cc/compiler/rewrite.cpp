@@ -62,9 +62,10 @@ public:
         arithmetic.may_fuse = arithmetic.may_fuse || (options_.allows_fusing &&
                                                       (has_setting("target", "") || has_setting("target_clones", "")));
         for (const clang::FunctionDecl* function : functions_) {
-            if (options_.has_openmp && text_of(*function).find("#pragma omp") != std::string::npos) {
+            if (options_.has_only_simd && text_of(*function).find("#pragma omp") != std::string::npos) {
                 explain(function->getBeginLoc(),
-                        {fmt::format("left alone: '{}' uses OpenMP", function->getNameAsString())});
+                        {fmt::format("left alone: '{}' uses OpenMP under -fopenmp-simd; give -fopenmp",
+                                     function->getNameAsString())});
                 continue;
             }
             for (const Finding& finding : find_nests(*function, arithmetic)) add(finding);
@@ -188,7 +189,11 @@ private:
     std::size_t end_of(const clang::Stmt& statement) const {
         const clang::SourceManager& sources = unit_->getSourceManager();
         const std::size_t last = offset(statement.getEndLoc());
-        if (text_[last] == ';' || text_[last] == '}') return last + 1;
+        const clang::Stmt* leaf = &statement;
+        while (!llvm::isa<clang::Expr, clang::CompoundStmt>(leaf) && !leaf->children().empty())
+            leaf = *std::next(leaf->child_begin(), std::distance(leaf->child_begin(), leaf->child_end()) - 1);
+        // A compound literal ends in a brace too.
+        if (text_[last] == ';' || (text_[last] == '}' && llvm::isa<clang::CompoundStmt>(leaf))) return last + 1;
         for (std::size_t at =
                  last + clang::Lexer::MeasureTokenLength(statement.getEndLoc(), sources, unit_->getLangOpts());
              ; ++at) {

@@ -12,8 +12,8 @@ struct RewriteOptions {
     std::vector<std::string> language;  ///< Options that change how C is read, such as -std.
     std::string compiler_options;       ///< All of them.
     Arithmetic arithmetic;
-    bool allows_fusing = true;  ///< In code for a processor that can, which an attribute may ask for.
-    bool has_openmp = false;
+    bool allows_fusing = true;   ///< In code for a processor that can, which an attribute may ask for.
+    bool has_only_simd = false;  ///< Of OpenMP.
     std::vector<std::pair<std::string, std::string>> prefix_maps;  ///< From -ffile-prefix-map: old and new.
 };
 

@@ -1,28 +1,63 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <utility>
 
+#include "frontend/cc/compiler/aggregates.hpp"
 #include "frontend/cc/compiler/function_facts.hpp"
 #include "frontend/cc/polyhedral/nest.hpp"
 
 namespace pdlb::cc {
 
-/// Where a pointer points, or where an object lies, in one array.
+/// `a`, `a.b` or `a->b.c`: an object that the program can name just before the nest, or one that is declared inside it.
+struct Path {
+    using Key = std::pair<const clang::VarDecl*, std::string>;
+
+    explicit Path(const clang::VarDecl& named);
+
+    /// Of the struct that it is, or points to.
+    Path member(const clang::FieldDecl& field) const;
+    /// The pointer or the struct that it points to.
+    Path pointee() const;
+    /// Null for a member.
+    const clang::VarDecl* whole_variable() const { return base ? nullptr : variable; }
+    bool follows_pointer() const { return base && base->type->isPointerType(); }
+    Key key() const { return {variable, text}; }
+
+    const clang::VarDecl* variable;
+    std::string text;
+    clang::QualType type;
+    std::shared_ptr<const Path> base;  ///< What it is a member of.
+    bool is_copy = false;              ///< It stands for a struct that was passed by value, so it must not be written.
+    std::string member_prefix;         ///< What a member's name comes after.
+};
+
+/// Where a pointer points, or where an object lies.
 struct Place {
-    const clang::Expr* root = nullptr;      ///< The array, or a pointer that stays the same throughout the nest.
-    const clang::VarDecl* local = nullptr;  ///< In place of `root`, an array that is declared inside the nest.
+    /// The sum of an affine part, and one that depends on data.
     struct Subscript {
-        std::optional<Index> index;  ///< None if it depends on the data.
-        std::string text;            ///< Only then.
-        long extent = 0;             ///< Of the array, if its type gives that.
+        Index index{constant(0)};
+        std::string text;  ///< Of the second part. Empty if there is none.
+        Interval interval = Interval::exactly(0);
+        long extent = 0;  ///< Of the array, if its type gives that.
+        /// The variable that `text` names, once a pointer holds the place.
+        std::optional<std::size_t> holder;
     };
+
+    /// The first element that a pointer points to.
+    static Place at(const Path& pointer) { return {pointer, {{}}}; }
+    bool is_path() const { return root && subscripts.empty(); }
+    bool depends_on_data() const;
+
+    /// With subscripts: an array, or a pointer as it is before the nest. Without: the object itself. None for null.
+    std::optional<Path> root;
     std::vector<Subscript> subscripts;
     Names extents;
     bool is_table = false;
-    /// Inside an element that is a struct, the last subscript counts bytes, up to this.
-    long struct_bytes = 0;
+    /// Inside an element that is a struct, the last subscript counts bytes.
+    std::optional<StructUnits> units;
 };
 
 /// What is known of the variables that the nest changes, at one point of its text.
@@ -31,6 +66,10 @@ struct Bindings {
     std::map<const clang::VarDecl*, Place> pointers;
     /// Those of `numbers` whose every use is replaced by the value: the iterators.
     std::set<const clang::VarDecl*> replaced;
+    std::map<const clang::VarDecl*, Interval> intervals;
+    /// Parameters that stand for their arguments: numbers that need no variable, and structs that need no copy.
+    std::map<const clang::VarDecl*, std::string> texts;
+    std::map<const clang::VarDecl*, Path> structs;
 
     void bind(const clang::VarDecl* variable, const Index& number);
     void bind(const clang::VarDecl* variable, const Place& place);
@@ -43,29 +82,46 @@ private:
     std::map<const clang::VarDecl*, std::shared_ptr<const int>> stamps_;  // Differ between any two assignments.
 };
 
+/// The nest has turned out to write a path through a pointer, and must be read again with that in mind.
+struct Reread : std::exception {};
+
 /// The program's names in the nest that is being read.
 class Scope {
 public:
-    Scope(const FunctionFacts& function_facts, const Region& region);
+    /// `assigned` gains the paths that the region writes.
+    Scope(const FunctionFacts& function_facts, const Region& region, std::set<Path::Key>& assigned);
 
     [[noreturn]] void refuse(const clang::Stmt& at, const std::string& reason) const;
     std::string spelling(const clang::Stmt& node) const { return spelling_of(node, ast); }
-    Scalar scalar(const clang::Expr& value) const;
+    Scalar scalar(clang::QualType type, const clang::Expr& value) const;
+    Scalar scalar(const clang::Expr& value) const { return scalar(value.getType(), value); }
 
-    /// Whether it is `a`, `a.b` or `a->b.c`, with an `a` that is not itself a place in an array of the nest.
-    bool is_path(const clang::Expr& place) const;
-    /// Whether it is a path that the nest does not assign to. That no pointer does so is checked when the nest runs.
-    bool is_fixed(const clang::Expr& place) const;
+    /// None for a place in an array. It sees through the pointers and parameters that are bound.
+    std::optional<Path> path_of(const clang::Expr& place) const;
+    /// The path of a pointer that has the same value before the nest, if there is one.
+    std::optional<Path> pointer_path_of(const clang::Expr& pointer) const;
+    /// Whether the nest does not assign to it. That no array overlaps it is checked when the nest runs.
+    bool is_fixed(const Path& path) const;
+    bool has_assigned_member(const Path& structure) const;
     bool is_local(const clang::VarDecl& variable) const { return declared_.contains(&variable); }
+    /// Whether the nest takes its address, so that no binding can be trusted.
+    bool is_addressed(const clang::VarDecl& variable) const { return addressed_.contains(&variable); }
+    /// Throws Reread if the path was taken to be fixed.
+    void note_write(const Path& path, const clang::Stmt& at);
 
     // Each adds a path to the nest in one role, if it is not there yet.
-    isl::pw_aff size_for(const clang::Expr& path);
-    std::string value_for(const clang::Expr& path);
-    std::size_t variable_for(const clang::Expr& path);
-    std::size_t variable_for(const clang::VarDecl& variable);
+    isl::pw_aff size_for(const Path& path);
+    std::string value_for(const Path& path, Scalar type);
+    std::size_t variable_for(const Path& path);
     std::size_t array_for(const Place& place, Scalar type, const clang::Expr& access);
-    /// A variable must be declared before it is used.
-    void declare(const clang::VarDecl& variable, std::size_t depth, const clang::Stmt& at);
+    /// A variable must be declared before it is used. An inner one lives within a single statement of the nest.
+    void declare(const clang::VarDecl& variable, std::size_t depth, bool is_inner);
+    std::size_t new_variable(const std::string& name, Scalar type, std::size_t depth, bool is_inner);
+    bool is_inner(std::size_t variable) const { return inner_.contains(variable); }
+    /// Runs `read` with a variable of the same name in place of each of these.
+    void with_private(const std::vector<const clang::VarDecl*>& variables, std::size_t depth,
+                      const std::function<void()>& read);
+
     /// The original loops run at any sizes for which the program comes to a point of `where` that `wraps`.
     void require_no_wrap(const isl::set& wraps, const isl::set& where);
     /// For a pointer that the nest moves, which no device can hand back.
@@ -75,20 +131,39 @@ public:
     clang::ASTContext& ast;
     Nest nest;
     Bindings bindings;
+    /// Each value that a variable has been given so far, in the order of the text.
+    std::vector<std::pair<const clang::VarDecl*, Interval>> given_values;
+    /// Integers that step with a loop. Only their bindings have their values, until that loop ends.
+    std::set<const clang::VarDecl*> unstored;
+    /// All that each member of a struct has been given so far, by its variable.
+    std::map<std::size_t, Interval> member_values;
+    /// The functions that are being inlined, outermost first.
+    std::vector<const clang::FunctionDecl*> inlined;
 
 private:
-    using Key = std::pair<const clang::VarDecl*, std::string>;
-    Key key_of(const clang::Expr& path) const { return {root_of_path(&path), spelling(*path.IgnoreParenImpCasts())}; }
-    void note_use(const clang::Expr& path, bool is_written);
-    void watch(const std::string& text, clang::QualType type, bool is_written);
+    struct Local {
+        std::size_t depth = 0;
+        bool is_inner = false;
+    };
+
+    bool is_defined_here(const clang::RecordDecl& record) const;
+    bool is_assigned(const Path& path) const;
+    std::optional<Path> pointee_of(const clang::Expr& pointer) const;
+    std::optional<Path> member_path_of(const clang::MemberExpr& member) const;
+    std::size_t local_variable_for(const Path& path);
+    void note_use(const Path& path, bool is_written);
+    void watch(const Path& path, bool is_written);
 
     const Region& region_;
     std::set<const clang::VarDecl*> declared_;
-    std::set<Key> assigned_;
-    std::map<Key, std::string> sizes_;
-    std::map<Key, std::string> values_;
-    std::map<Key, std::size_t> variables_;
-    std::map<Key, std::size_t> arrays_;
+    std::set<const clang::VarDecl*> addressed_;
+    std::set<Path::Key>& assigned_;
+    std::map<const clang::VarDecl*, Local> locals_;
+    std::set<std::size_t> inner_;
+    std::map<Path::Key, std::string> sizes_;
+    std::map<Path::Key, std::string> values_;
+    std::map<Path::Key, std::size_t> variables_;
+    std::map<std::pair<Path::Key, bool>, std::size_t> arrays_;  // A copy is an array of its own.
 };
 
 }  // namespace pdlb::cc

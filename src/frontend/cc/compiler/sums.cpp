@@ -6,6 +6,8 @@
 #include <functional>
 #include <map>
 
+#include "frontend/cc/compiler/callees.hpp"
+
 namespace pdlb::cc {
 namespace {
 
@@ -34,7 +36,25 @@ struct Update {
     Sum::Kind kind = Sum::Kind::total;
     int names = 0;  // How often it names the variable. Zero if it does something else.
     bool depends_on_order = false;
+    long flag = 0;
 };
+
+/// For `x *= y`, `x = x | y` and the like.
+Update by_operator(const clang::Expr& statement, const clang::VarDecl& variable) {
+    const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement);
+    if (binary == nullptr) return {};
+    const bool is_compound = binary->isCompoundAssignmentOp();
+    if (!is_compound) binary = llvm::dyn_cast<clang::BinaryOperator>(binary->getRHS()->IgnoreParenImpCasts());
+    if (binary == nullptr || binary->isAssignmentOp() != is_compound || binary->isLogicalOp() ||
+        (variable_of(binary->getLHS()) != &variable && variable_of(binary->getRHS()) != &variable))
+        return {};
+    const bool is_integer = variable.getType()->isIntegerType();
+    if (is_integer && !binary->getRHS()->getType()->isIntegerType()) return {};
+    const std::map<char, Sum::Kind> kinds{
+        {'*', Sum::Kind::product}, {'&', Sum::Kind::all_bits}, {'|', Sum::Kind::any_bits}, {'^', Sum::Kind::odd_bits}};
+    const auto kind = kinds.find(binary->getOpcodeStr().front());
+    return kind != kinds.end() ? Update{kind->second, is_compound ? 1 : 2, !is_integer} : Update{};
+}
 
 /// For a variable that takes `value` when `test` comes out as `outcome`, and otherwise stays.
 Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Expr& value,
@@ -47,7 +67,7 @@ Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Exp
     const clang::Expr& rival = *(is_on_right ? comparison->getLHS() : comparison->getRHS());
     const bool fits = ast.hasSameUnqualifiedType(rival.getType(), variable.getType()) ||
                       ast.hasSameUnqualifiedType(rival.IgnoreImpCasts()->getType(), variable.getType());
-    if (!targets_in(&rival).empty() || !fits ||
+    if (has_effects(rival) || !fits ||
         spelling_of(*rival.IgnoreParenImpCasts(), ast) != spelling_of(*value.IgnoreParenImpCasts(), ast))
         return {};
     const bool is_greater = comparison->getOpcode() == clang::BO_GT || comparison->getOpcode() == clang::BO_GE;
@@ -91,21 +111,30 @@ Update call_of_extreme(const clang::CallExpr& call, const clang::VarDecl& variab
 }
 
 Update update_in(const clang::Expr& statement, const clang::Expr* guard, const clang::VarDecl& variable) {
+    const clang::Expr* value = setting_in(&statement).second;
+    const Update extreme =
+        guard != nullptr && value != nullptr ? choice_of_extreme(*guard, true, *value, variable, 2) : Update{};
+    if (clang::Expr::EvalResult flag; value != nullptr && extreme.names == 0 && variable.getType()->isIntegerType() &&
+                                      value->EvaluateAsInt(flag, variable.getASTContext()) &&
+                                      flag.Val.getInt().isSignedIntN(31))
+        return {Sum::Kind::flag, 1, false, flag.Val.getInt().getExtValue()};
+    if (variable.getType()->isBooleanType()) return {};
     if (const int names = names_for_adding(statement, variable))
         return {Sum::Kind::total, names, !variable.getType()->isIntegerType()};
-    const clang::Expr* value = setting_in(&statement).second;
+    if (const Update update = by_operator(statement, variable); update.names > 0) return update;
     if (value == nullptr) return {};
     if (const Update update = conditional_extreme(*value, variable, 3); update.names > 0) return update;
     const auto* call = llvm::dyn_cast<clang::CallExpr>(value->IgnoreParenImpCasts());
     if (const Update update = call != nullptr ? call_of_extreme(*call, variable) : Update{}; update.names > 0)
         return update;
-    return guard != nullptr ? choice_of_extreme(*guard, true, *value, variable, 2) : Update{};
+    return extreme;
 }
 
 using EffectVisitor = std::function<void(const clang::Expr& effect, const clang::Expr* guard)>;
 
 /// Visits the expressions whose values are thrown away. `guard` is the test of an `if` that holds nothing else.
 void for_each_effect(const clang::Stmt* statement, const EffectVisitor& visit) {
+    statement = unlabelled(statement);
     if (statement == nullptr) return;
     if (const auto* expression = llvm::dyn_cast<clang::Expr>(statement))
         return visit(*expression->IgnoreParens(), nullptr);
@@ -128,8 +157,20 @@ void for_each_effect(const clang::Stmt* statement, const EffectVisitor& visit) {
 
 }  // namespace
 
+bool Sum::is_reduction_by(const std::string& operation) const {
+    const std::multimap<std::string, Kind> kinds{{"+", Kind::total},      {"-", Kind::total},    {"*", Kind::product},
+                                                 {"max", Kind::greatest}, {"max", Kind::fmax},   {"min", Kind::least},
+                                                 {"min", Kind::fmin},     {"&", Kind::all_bits}, {"|", Kind::any_bits},
+                                                 {"^", Kind::odd_bits}};
+    const auto [first, last] = kinds.equal_range(operation);
+    return std::any_of(first, last, [&](const auto& entry) { return entry.second == kind; });
+}
+
 std::string Sum::taking_in(const std::string& whole, const std::string& part) const {
-    if (kind == Kind::total) return fmt::format("{} += {};\n", whole, part);
+    if (kind == Kind::flag) return fmt::format("if ({1} == {2}) {0} = {1};\n", whole, part, flag);
+    for (const char* sign : {"+", "*", "&", "|", "^"}) {
+        if (is_reduction_by(sign)) return fmt::format("{} {}= {};\n", whole, sign, part);
+    }
     if (kind == Kind::fmax || kind == Kind::fmin)
         return fmt::format("{0} = {1}({0}, {2});\n", whole, kind == Kind::fmax ? "fmax" : "fmin", part);
     return fmt::format("if ({1} {2} {0}) {0} = {1};\n", whole, part, kind == Kind::greatest ? '>' : '<');
@@ -140,17 +181,17 @@ std::vector<Sum> sums_in(const clang::ForStmt& loop) {
     std::map<const clang::VarDecl*, int> other_uses;
     for_each_effect(loop.getBody(), [&](const clang::Expr& statement, const clang::Expr* guard) {
         const clang::VarDecl* variable = variable_of(target_of(statement));
-        if (variable == nullptr || !variable->getType()->isRealType() || variable->getType()->isBooleanType()) return;
+        if (variable == nullptr || !variable->getType()->isRealType()) return;
         const Update update = update_in(statement, guard, *variable);
         auto sum = std::ranges::find(sums, variable, &Sum::variable);
-        if (sum == sums.end()) sum = sums.insert(sum, {variable, update.kind, false});
+        if (sum == sums.end()) sum = sums.insert(sum, {variable, update.kind, false, update.flag});
         sum->depends_on_order = sum->depends_on_order || update.depends_on_order;
-        if (sum->kind == update.kind) other_uses[variable] -= update.names;
+        if (sum->kind == update.kind && sum->flag == update.flag) other_uses[variable] -= update.names;
     });
-    for (const auto* name : nodes_in<clang::DeclRefExpr>(&loop)) ++other_uses[variable_of(name)];
-    for (const auto* declarations : nodes_in<clang::DeclStmt>(&loop)) {
-        for (const clang::Decl* each : declarations->decls()) ++other_uses[llvm::dyn_cast<clang::VarDecl>(each)];
+    for (const clang::Stmt* code : code_run_by(&loop)) {
+        for (const auto* name : nodes_in<clang::DeclRefExpr>(code)) ++other_uses[variable_of(name)];
     }
+    for (const clang::VarDecl* variable : declared_in(&loop)) ++other_uses[variable];
     std::erase_if(sums, [&](const Sum& sum) { return other_uses[sum.variable] != 0; });
     return sums;
 }

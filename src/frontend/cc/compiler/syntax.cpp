@@ -6,10 +6,18 @@
 
 namespace pdlb::cc {
 
+const clang::Stmt* unlabelled(const clang::Stmt* statement) {
+    const auto* label = llvm::dyn_cast_or_null<clang::LabelStmt>(statement);
+    return label != nullptr && !label->getDecl()->isUsed() ? unlabelled(label->getSubStmt()) : statement;
+}
+
 std::vector<const clang::Stmt*> statements_in(const clang::Stmt* body) {
-    if (const auto* block = llvm::dyn_cast_or_null<clang::CompoundStmt>(body))
-        return {block->body_begin(), block->body_end()};
-    return body != nullptr ? std::vector{body} : std::vector<const clang::Stmt*>{};
+    if (body == nullptr) return {};
+    const auto* block = llvm::dyn_cast<clang::CompoundStmt>(unlabelled(body));
+    if (block == nullptr) return {unlabelled(body)};
+    std::vector<const clang::Stmt*> statements;
+    std::ranges::transform(block->body(), std::back_inserter(statements), unlabelled);
+    return statements;
 }
 
 bool is_loop(const clang::Stmt& statement) {
@@ -65,6 +73,17 @@ const clang::VarDecl* variable_of(const clang::Expr* expression) {
     return variable != nullptr ? variable->getCanonicalDecl() : nullptr;
 }
 
+std::vector<const clang::Stmt*> comma_parts(const clang::Stmt* statement) {
+    if (statement == nullptr) return {};
+    const auto* expression = llvm::dyn_cast<clang::Expr>(statement);
+    if (expression == nullptr) return {statement};
+    const auto* comma = llvm::dyn_cast<clang::BinaryOperator>(expression->IgnoreParens());
+    if (comma == nullptr || !comma->isCommaOp()) return {expression->IgnoreParens()};
+    std::vector<const clang::Stmt*> parts = comma_parts(comma->getLHS());
+    std::ranges::copy(comma_parts(comma->getRHS()), std::back_inserter(parts));
+    return parts;
+}
+
 const clang::Expr* target_of(const clang::Stmt& node) {
     if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&node)) {
         return binary->isAssignmentOp() ? binary->getLHS()->IgnoreParens() : nullptr;
@@ -92,8 +111,42 @@ std::vector<const clang::Expr*> targets_in(const clang::Stmt* root) {
     return targets;
 }
 
-long changes_in(const clang::Stmt& node, const clang::VarDecl* variable) {
-    return std::ranges::count(targets_in(&node), variable, variable_of);
+const clang::VarDecl* owner_of(const clang::Expr* place) {
+    for (;;) {
+        place = place->IgnoreParenImpCasts();
+        const auto* member = llvm::dyn_cast<clang::MemberExpr>(place);
+        const auto* element = llvm::dyn_cast<clang::ArraySubscriptExpr>(place);
+        if (member != nullptr && !member->isArrow()) {
+            place = member->getBase();
+        } else if (element != nullptr && element->getBase()->IgnoreParenImpCasts()->getType()->isArrayType()) {
+            place = element->getBase();
+        } else {
+            return variable_of(place);
+        }
+    }
+}
+
+std::vector<const clang::VarDecl*> addressed_in(const clang::Stmt* root) {
+    std::vector<const clang::VarDecl*> variables;
+    for (const auto* unary : nodes_in<clang::UnaryOperator>(root)) {
+        if (unary->getOpcode() == clang::UO_AddrOf) variables.push_back(owner_of(unary->getSubExpr()));
+    }
+    return variables;
+}
+
+std::vector<const clang::VarDecl*> declared_in(const clang::Stmt* root) {
+    std::vector<const clang::VarDecl*> variables;
+    for (const auto* declarations : nodes_in<clang::DeclStmt>(root)) {
+        for (const clang::Decl* each : declarations->decls()) {
+            if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(each)) variables.push_back(variable);
+        }
+    }
+    return variables;
+}
+
+bool is_null(const clang::Expr& pointer, clang::ASTContext& ast) {
+    return pointer.IgnoreParenCasts()->isNullPointerConstant(ast, clang::Expr::NPC_NeverValueDependent) !=
+           clang::Expr::NPCK_NotNull;
 }
 
 const clang::VarDecl* root_of_path(const clang::Expr* expression) {
@@ -112,6 +165,28 @@ std::optional<Scalar> scalar_of(clang::QualType type, const clang::ASTContext& a
         type->isSignedIntegerOrEnumerationType() ? std::vector{i8, i16, i32, i64} : std::vector{u8, u16, u32, u64};
     const auto found = std::ranges::find(candidates, std::size_t(ast.getTypeSizeInChars(type).getQuantity()), size_of);
     return found != candidates.end() ? std::optional(*found) : std::nullopt;
+}
+
+long extent_of(clang::QualType array, const clang::ASTContext& ast) {
+    if (const auto* fixed = ast.getAsConstantArrayType(array)) return fixed->getSize().getSExtValue();
+    const auto* variable = ast.getAsVariableArrayType(array);
+    clang::Expr::EvalResult size;
+    const bool is_constant =
+        variable != nullptr && variable->getSizeExpr() != nullptr && variable->getSizeExpr()->EvaluateAsInt(size, ast);
+    return is_constant ? std::max(size.Val.getInt().getExtValue(), 0L) : 0;
+}
+
+long bytes_of(clang::QualType type, const clang::ASTContext& ast) {
+    if (const clang::ArrayType* array = ast.getAsArrayType(type))
+        return extent_of(type, ast) * bytes_of(array->getElementType(), ast);
+    return type->isIncompleteType() ? 0 : ast.getTypeSizeInChars(type).getQuantity();
+}
+
+long sizeof_value(const clang::Expr& expression, const clang::ASTContext& ast) {
+    const auto* size = llvm::dyn_cast<clang::UnaryExprOrTypeTraitExpr>(&expression);
+    const bool is_of_variable = size != nullptr && size->getKind() == clang::UETT_SizeOf && !size->isArgumentType() &&
+                                variable_of(size->getArgumentExpr()) != nullptr;
+    return is_of_variable ? bytes_of(size->getTypeOfArgument(), ast) : 0;
 }
 
 std::string spelling_of(const clang::Stmt& node, const clang::ASTContext& ast) {

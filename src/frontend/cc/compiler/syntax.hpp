@@ -32,7 +32,9 @@ std::vector<const Node*> nodes_in(const clang::Stmt* root) {
     return found;
 }
 
-/// A block's statements, or any other statement alone.
+/// Without the labels that nothing jumps to.
+const clang::Stmt* unlabelled(const clang::Stmt* statement);
+/// A block's statements, or any other statement alone; each unlabelled.
 std::vector<const clang::Stmt*> statements_in(const clang::Stmt* body);
 bool is_loop(const clang::Stmt& statement);
 const clang::Stmt* body_of(const clang::Stmt& loop);
@@ -52,18 +54,31 @@ const clang::Expr* returned_by(const clang::Stmt* statement);
 
 /// The variable that an expression names, if it is just a name.
 const clang::VarDecl* variable_of(const clang::Expr* expression);
+/// What commas separate in it, or itself alone. Empty for null.
+std::vector<const clang::Stmt*> comma_parts(const clang::Stmt* statement);
 /// What an assignment, `++` or `--` changes. Null for any other node.
 const clang::Expr* target_of(const clang::Stmt& node);
 /// Those of all the nodes inside it.
 std::vector<const clang::Expr*> targets_in(const clang::Stmt* root);
 /// The variable that a declaration of one, or a plain assignment, sets; and the value. Either may be null.
 std::pair<const clang::VarDecl*, const clang::Expr*> setting_in(const clang::Stmt* statement);
-long changes_in(const clang::Stmt& node, const clang::VarDecl* variable);
+/// The variable that `a`, `a.b` or `a.b[i]` lies in.
+const clang::VarDecl* owner_of(const clang::Expr* place);
+/// The owners of all that `&` is applied to inside it.
+std::vector<const clang::VarDecl*> addressed_in(const clang::Stmt* root);
+std::vector<const clang::VarDecl*> declared_in(const clang::Stmt* root);
+bool is_null(const clang::Expr& pointer, clang::ASTContext& ast);
 /// The variable at the start of `a`, `a.b` or `a->b.c`. Null for any other form.
 const clang::VarDecl* root_of_path(const clang::Expr* expression);
 
 /// None for a type that OpenCL C lacks. _Bool is a byte.
 std::optional<Scalar> scalar_of(clang::QualType type, const clang::ASTContext& ast);
+// Each is zero unless it is a constant, which a `const int` counts as.
+long extent_of(clang::QualType array, const clang::ASTContext& ast);
+long bytes_of(clang::QualType type, const clang::ASTContext& ast);
+/// Of `sizeof a`, for an array variable whose size Clang does not take for a constant. Zero for any other expression.
+long sizeof_value(const clang::Expr& expression, const clang::ASTContext& ast);
+
 std::string spelling_of(const clang::Stmt& node, const clang::ASTContext& ast);
 /// In the user's own file.
 unsigned line_of(const clang::Stmt& node, const clang::ASTContext& ast);

@@ -2,59 +2,114 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "frontend/cc/polyhedral/shapes.hpp"
+#include "frontend/cc/polyhedral/windows.hpp"
 #include "frontend/cc/polyhedral/work.hpp"
 
 namespace pdlb::cc {
 namespace {
 
-isl::union_map conflicts(const isl::union_map& reads, const isl::union_map& writes) {
-    const isl::union_map one_way = writes.apply_range(reads.unite(writes).coalesce().reverse());
+/// The pairs of instances, either way round, that reach the same element.
+isl::union_map meetings(const isl::union_map& some, const isl::union_map& others) {
+    const isl::union_map one_way = some.apply_range(others.coalesce().reverse());
     return one_way.unite(one_way.reverse()).detect_equalities().coalesce();
+}
+
+isl::union_map conflicts(const isl::union_map& reads, const isl::union_map& writes) {
+    return meetings(writes, reads.unite(writes));
+}
+
+/// The pairs of instances that are in different passes of one run of an independent loop.
+isl::union_map independent_pairs(const Nest& nest) {
+    isl::union_map pairs = no_relation();
+    for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
+        if (!nest.loops[loop].is_independent) continue;
+        isl::union_map runs = no_relation();
+        isl::union_map passes = no_relation();
+        for (const Statement& statement : nest.statements) {
+            const auto depth = std::size_t(std::ranges::find(statement.loops, loop) - statement.loops.begin());
+            if (depth == statement.loops.size()) continue;
+            const isl::set all = isl::set::universe(statement.domain.space());
+            runs = runs.unite(pick_first(all, depth));
+            passes = passes.unite(pick_first(all, depth + 1));
+        }
+        pairs = pairs.unite(alike_under(runs).subtract(alike_under(passes)));
+    }
+    return pairs;
+}
+
+isl::union_map conflicts_in(const AnalyzedNest& nest, std::size_t array, const isl::union_map& independent) {
+    const auto elements = [&](const AnalyzedNest::Filter& is_wanted) { return nest.elements_in(array, is_wanted); };
+    const auto among_plain = [&](bool must_be_certain) {
+        const auto counts = [&](const Access& access) {
+            return access.atomic == 0 && (access.effect.is_certain || !must_be_certain);
+        };
+        return conflicts(elements([&](const Access& access) { return counts(access) && access.effect.reads; }),
+                         elements([&](const Access& access) { return counts(access) && access.effect.writes; }));
+    };
+    isl::union_map found = among_plain(false);
+    // A collision that is sure to happen keeps its order, whatever the program says of its loop.
+    if (!independent.is_empty()) found = found.subtract(independent).unite(among_plain(true));
+    for (const char sign : std::string_view("+&|^")) {
+        const isl::union_map updates = elements([&](const Access& access) { return access.atomic == sign; });
+        if (updates.is_empty()) continue;
+        found = found.unite(meetings(updates, elements([&](const Access& access) { return access.atomic != sign; })));
+    }
+    return found;
 }
 
 }  // namespace
 
 AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
-    for (const Loop& loop : loops) invalid = without(invalid, loop.iterator);
-    for (const std::string& iterator : inner_iterators) invalid = without(invalid, iterator);
-    invalid = invalid.coalesce();
+    invalid = for_any_iterators(invalid);
     if (always().is_subset(invalid)) throw Unfit("its integer arithmetic wraps round, or a loop never ends");
 
     std::erase_if(statements, [](const Statement& statement) { return statement.domain.is_empty(); });
     shape_arrays(*this);
+    privatize_arrays(*this);
     connect_variables(*this);
     if (statements.empty()) throw Unfit("nothing uses its results");
     webs = find_webs(*this);
     order = original_order(*this);
+    require_bounded_windows(*this);
     usual_sizes = choose_usual_sizes(*this);
 
     isl::union_map shared = no_relation();
     for (const Web& web : webs) shared = shared.unite(conflicts(web.reads, web.writes));
+    const isl::union_map independent = independent_pairs(*this);
     for (std::size_t array = 0; array < arrays.size(); ++array) {
         const std::optional<isl::set> reach = reach_of(array);
         if (reach && isl_set_is_bounded(reach->get()) != isl_bool_true) {
             throw Unfit(fmt::format("how far it goes in '{}' depends on the data", arrays[array].c_text));
         }
-        shared = shared.unite(conflicts(accesses_to(array, &Effect::reads), accesses_to(array, &Effect::writes)));
+        shared = shared.unite(conflicts_in(*this, array, independent));
     }
-    dependences = isl::manage(isl_union_map_lex_lt_at_multi_union_pw_aff(shared.release(),
-                                                                         order.as_multi_union_pw_aff().release()))
-                      .coalesce();
+    dependences = in_order(shared).coalesce();
+}
+
+isl::union_map AnalyzedNest::in_order(isl::union_map pairs) const {
+    return isl::manage(
+        isl_union_map_lex_lt_at_multi_union_pw_aff(pairs.release(), order.as_multi_union_pw_aff().release()));
 }
 
 isl::union_map AnalyzedNest::accesses_to(std::size_t array, const std::function<bool(const Effect&)>& is_wanted) const {
+    return elements_in(array, [&](const Access& access) { return is_wanted(access.effect); });
+}
+
+isl::union_map AnalyzedNest::elements_in(std::size_t array, const Filter& is_wanted) const {
     isl::union_map wanted = no_relation();
     for (const Statement& statement : statements) {
         for (const Access& access : statement.accesses) {
-            if (access.array == array && is_wanted(access.effect)) wanted = wanted.unite(access.elements);
+            if (access.array == array && is_wanted(access)) wanted = wanted.unite(access.elements);
         }
     }
     return wanted.coalesce();
 }
 
 std::optional<isl::set> AnalyzedNest::reach_of(std::size_t array) const {
-    const isl::union_map all = accesses_to(array, [](const Effect&) { return true; });
+    const isl::union_map all = elements_in(array, [](const Access& access) { return !access.window; });
     return all.is_empty() ? std::nullopt : std::optional(images_of(all));
 }
 

@@ -12,9 +12,14 @@ namespace pdlb::cc {
 struct AnalyzedNest : Nest {
     explicit AnalyzedNest(const Nest& found);
 
+    using Filter = std::function<bool(const Access&)>;
+
     /// The accesses to an array that `is_wanted` takes, from instances to elements.
+    isl::union_map elements_in(std::size_t array, const Filter& is_wanted) const;
     isl::union_map accesses_to(std::size_t array, const std::function<bool(const Effect&)>& is_wanted) const;
-    /// Every element of an array that may be read or written. None if no statement uses it.
+    /// Those pairs of instances whose first runs before their second.
+    isl::union_map in_order(isl::union_map pairs) const;
+    /// Every element of an array that affine subscripts may reach. None if there are none.
     std::optional<isl::set> reach_of(std::size_t array) const;
 
     std::vector<Web> webs;

@@ -6,6 +6,7 @@
 
 #include "frontend/cc/polyhedral/code_text.hpp"
 #include "frontend/cc/polyhedral/ranges.hpp"
+#include "frontend/cc/polyhedral/windows.hpp"
 #include "frontend/cc/polyhedral/work.hpp"
 #include "support/digest.hpp"
 #include "support/text.hpp"
@@ -22,6 +23,13 @@ std::string public_type(Scalar type) {
     return fmt::format("{} /* {} */", int(type) + 1, opencl_type(type));
 }
 
+std::string extension_lines() {
+    std::string lines;
+    for (const char* name : {"fp64", "int64_base_atomics", "int64_extended_atomics"})
+        lines += fmt::format("#ifdef cl_khr_{0}\n#pragma OPENCL EXTENSION cl_khr_{0} : enable\n#endif\n", name);
+    return lines;
+}
+
 class HostWriter {
 public:
     HostWriter(const AnalyzedNest& nest, const StoredPlan& plan, const NestSetting& setting)
@@ -34,7 +42,9 @@ public:
 
     NestCode write() {
         write_data();
-        const std::string forms = write_form(DeviceKind::cpu) + ",\n" + write_form(DeviceKind::gpu) + "\n";
+        const std::string terms = write_terms();
+        const std::string on_cpu = write_form(DeviceKind::cpu);
+        const std::string forms = fmt::format("{},\n{},\n{}\n", on_cpu, write_form(DeviceKind::gpu), terms);
         const std::string key = Hasher().add(code_.host).add(setting_.compiler_options).digest().hex();
         code_.host += fmt::format(
             "static const struct pdlb_nest {0} = {{\n    PDLB_NEST_FORMAT, {1}, {2}, \"{3}\",\n    {6}, {0}_data, {4}, "
@@ -58,6 +68,7 @@ private:
         Names set;
         if (nest_.may_fault()) set.emplace_back("PDLB_NEST_CHECKED");
         if (setting_.is_fast_math) set.emplace_back("PDLB_NEST_FAST_MATH");
+        if (nest_.uses_openmp) set.emplace_back("PDLB_NEST_OPENMP");
         return set.empty() ? "0" : join(set, " | ");
     }
 
@@ -81,6 +92,7 @@ private:
     std::string parts_of_time() const {
         constexpr double far_in_tile = 1.5;
         constexpr double slower_function_ns = 30;  // PoCL's are several times slower than the C library's.
+        constexpr double atomic_ns = 60;           // Cores take turns with a cache line.
         double original_ns = 1;
         double serial_ns = 0;
         double tiled_ns = 0;
@@ -96,7 +108,8 @@ private:
                 if (arrangement.rank > 0)
                     tiled_ns += count * streaming_ns(statement) * (arrangement.has_far_steps ? far_in_tile : 1);
                 (arrangement.rank > 0 ? tiled_ns : serial_ns) +=
-                    count * slower_function_ns * statement.operations.functions;
+                    count *
+                    (slower_function_ns * statement.operations.functions + atomic_ns * statement.operations.atomics);
             }
         });
         return fmt::format("{:.3f}, {:.3f}", serial_ns / original_ns, tiled_ns / original_ns);
@@ -159,6 +172,18 @@ private:
             fmt::format("void {}_columns(const long* sizes, int datum, long row, struct pdlb_nest_range* columns)",
                         setting_.symbol),
             columns);
+    }
+
+    /// Returns the members of `struct pdlb_nest` that give the windows.
+    std::string write_terms() {
+        const WindowCode windows = write_windows(nest_, data_);
+        if (windows.term_count == 0) return "0, 0, 0";
+        code_.host += fmt::format("static const struct pdlb_nest_term {}_terms[] = {{\n{}}};\n\n", setting_.symbol,
+                                  indented(windows.terms));
+        add_function(
+            fmt::format("void {}_given(const long* sizes, struct pdlb_nest_interval* intervals)", setting_.symbol),
+            windows.given);
+        return fmt::format("{0}_terms, {1}, {0}_given", setting_.symbol, windows.term_count);
     }
 
     std::string launch_lines(const Step& step, const isl::set& context, Form& form, bool is_outermost) const {
@@ -269,9 +294,8 @@ private:
         Form form{kind, setting_.symbol + (kind == DeviceKind::cpu ? "_cpu" : "_gpu")};
         const std::string steps = step_lines(plan_.steps, always(), form);
         const std::string source =
-            fmt::format("#pragma OPENCL FP_CONTRACT {}\n", setting_.is_fast_math ? "ON" : "OFF") +
-            "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n" + arithmetic_functions("") +
-            nest_.functions;
+            fmt::format("#pragma OPENCL FP_CONTRACT {}\n", setting_.is_fast_math ? "ON" : "OFF") + extension_lines() +
+            arithmetic_functions("") + nest_.functions;
         code_.kernels += (kind == DeviceKind::cpu ? source : "") + form.source;
         code_.host += fmt::format("static const char {}_source[] =\n    {};\n\n{}", form.prefix,
                                   c_string(source + form.source), form.tables);

@@ -111,6 +111,23 @@ std::optional<Index> Index::times(const Index& other, Sizes& sizes) const {
     return result;
 }
 
+Index Index::or_else(const Index& other, const isl::set& here, const isl::set& there) const {
+    const auto multiple_in = [](const Index& index, const Product& product, const isl::set& where) {
+        const auto term = index.terms_.find(product);
+        return (term != index.terms_.end() ? term->second : constant(0)).intersect_params(where);
+    };
+    Index chosen = plus(other);
+    for (const Index* side : {this, &other}) {
+        for (const auto& [product, multiple] : side->terms_) {
+            chosen.terms_.insert_or_assign(
+                product, multiple_in(*this, product, here).union_add(multiple_in(other, product, there)).coalesce());
+        }
+    }
+    chosen.wraps = wraps.intersect(here).unite(other.wraps.intersect(there));
+    chosen.most = std::max(most, other.most);
+    return chosen;
+}
+
 isl::pw_aff Index::value_of(const Product& product, Sizes& sizes) const {
     if (product.empty()) return constant(1);
     return product.size() == 1 ? factors_.at(*product.begin()) : sizes.derive(text_of(product));

@@ -47,6 +47,8 @@ public:
     Index times(long factor) const;
     /// None if both vary.
     std::optional<Index> times(const Index& other, Sizes& sizes) const;
+    /// Itself in `here`, and `other` in `there`.
+    Index or_else(const Index& other, const isl::set& here, const isl::set& there) const;
     /// None if a size multiplies an iterator.
     std::optional<isl::pw_aff> affine(Sizes& sizes) const;
     std::string text(const isl::set& context) const;

@@ -72,6 +72,10 @@ public:
         });
     }
 
+    bool has_inner_loop() const {
+        return std::ranges::any_of(parts_, [](const Part& part) { return part.statement->operations.has_loop; });
+    }
+
 private:
     struct Part {
         const Statement* statement;
@@ -301,8 +305,9 @@ Kernel write_kernel(const std::string& name, const AnalyzedNest& nest, const Sto
             parameters.push_back(fmt::format("global {0}{1}* restrict {2}, const long {2}first{3}",
                                              writer.writes(index) ? "" : "const ", opencl_type(type), datum,
                                              has_rows ? ", const long " + datum + "row" : ""));
+            if (nest.has_window(index)) parameters.back() += fmt::format(", const long {}count", datum);
             prologue += fmt::format("{0} -= {0}first;\n", datum);
-            arguments += has_rows ? 2 : 1;
+            arguments += has_rows || nest.has_window(index) ? 2 : 1;
         }
     }
     Names numbers;
@@ -316,10 +321,13 @@ Kernel write_kernel(const std::string& name, const AnalyzedNest& nest, const Sto
         parameters.emplace_back("global int* restrict pdlb_faults, const long pdlb_fault_step");
         arguments += 2;
     }
+    const std::string report =
+        fmt::format("pdlb_faults[get_global_id({}) * pdlb_fault_step]", std::max(arrangement.rank, 1U) - 1);
+    // After a fault the data may be wrong, so a loop that waits for some value of it could never end.
+    if (nest.may_fault() && writer.has_inner_loop()) prologue += fmt::format("if ({}) return;\n", report);
     if (used.contains(fault_flag)) {
         prologue += fmt::format("int {}[1] = {{0}};\n", fault_flag);
-        body += fmt::format("if (*{}) pdlb_faults[get_global_id({}) * pdlb_fault_step] = 1;\n", fault_flag,
-                            std::max(arrangement.rank, 1U) - 1);
+        body += fmt::format("if (*{}) {} = 1;\n", fault_flag, report);
     }
     if (arguments + kernel.numbers.size() > most_arguments)
         throw Unfit("it uses more variables than a kernel can be given");

@@ -17,6 +17,23 @@ bool Nest::may_fault() const {
     return std::ranges::any_of(statements, &Statement::may_fault);
 }
 
+bool Nest::has_access(std::size_t array, const std::function<bool(const Access&)>& is_wanted) const {
+    return std::ranges::any_of(statements, [&](const Statement& statement) {
+        return std::ranges::any_of(statement.accesses,
+                                   [&](const Access& access) { return access.array == array && is_wanted(access); });
+    });
+}
+
+bool Nest::has_window(std::size_t array) const {
+    return has_access(array, [](const Access& access) { return access.window.has_value(); });
+}
+
+isl::set Nest::for_any_iterators(isl::set set) const {
+    for (const Loop& loop : loops) set = without(set, loop.iterator);
+    for (const std::string& iterator : inner_iterators) set = without(set, iterator);
+    return set.coalesce();
+}
+
 std::string Nest::new_name(const std::string& preferred) {
     std::string stem;
     for (const char letter : preferred) {

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "frontend/cc/polyhedral/index.hpp"
+#include "frontend/cc/polyhedral/interval.hpp"
 #include "job/data_type.hpp"
 
 // Loop nests as a front end finds them. `name` is what generated code calls a thing, and `c_text` is how the program
@@ -38,6 +39,11 @@ struct Array {
     Names extents;  ///< Of each dimension but the first, in sizes.
     Kind kind = Kind::plain;
     bool is_narrow = false;  ///< Its positions are computed in 32 bits.
+    /// If it holds structs whose members differ in type: how many elements each has. `type` is then an integer as wide
+    /// as the narrowest member, and an access stands for a member by its first element.
+    long mixed_units = 0;
+    /// Its length, if it is a function's own array that nothing can read after the nest. Otherwise zero.
+    std::size_t temporary_elements = 0;
 };
 
 /// A number that the nest only reads.
@@ -76,6 +82,14 @@ struct Access {
     isl::set where = always();  ///< Over sizes and iterators.
     /// One that depends on data is an iterator of its own, over all that it might be.
     std::vector<Index> subscripts;
+    /// In place of `subscripts`: it may reach any element, and this bounds the position.
+    std::optional<Interval> window;
+    /// The sign of an atomic update, whose order among others with that sign does not matter. Otherwise zero.
+    char atomic = 0;
+    bool is_scatter = false;  ///< A write that is not atomic, to a place that depends on data.
+    bool is_linear = false;   ///< It runs on from one row into the next, as `memcpy` does.
+    unsigned line = 0;
+    std::size_t number = 0;                   ///< Rises through the text.
     isl::union_map elements = no_relation();  ///< From the statement's instances; set by shape_arrays.
 };
 
@@ -90,6 +104,7 @@ struct Operations {
     double simple = 0;
     double divisions = 0;  ///< And square roots.
     double functions = 0;
+    double atomics = 0;
     bool has_floating = false;
     bool has_loop = false;  ///< So the counts are guesses.
 };
@@ -98,6 +113,8 @@ struct Loop {
     std::string iterator;
     bool descends = false;
     unsigned line = 0;
+    /// Its passes are known not to collide where that would depend on data.
+    bool is_independent = false;
 };
 
 /// What runs as a whole, for each point of a domain. Control that depends on data is inside its text.
@@ -133,8 +150,14 @@ struct Nest {
     std::vector<Statement> statements;  ///< In the order of the text.
     std::string functions;              ///< OpenCL C that the statements call.
     isl::set invalid = never();         ///< Where the sets do not say what the program does.
+    std::size_t accesses_made = 0;
+    bool uses_openmp = false;  ///< So its original loops run on all cores.
 
     bool may_fault() const;
+    bool has_access(std::size_t array, const std::function<bool(const Access&)>& is_wanted) const;
+    bool has_window(std::size_t array) const;
+    /// What a set holds for any values of the iterators.
+    isl::set for_any_iterators(isl::set set) const;
     /// Never the same twice, and no word of OpenCL C or of the generated code.
     std::string new_name(const std::string& preferred);
     /// An empty statement, for the points of `where`. It is not yet one of `statements`.

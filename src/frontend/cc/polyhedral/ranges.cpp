@@ -8,11 +8,13 @@
 namespace pdlb::cc {
 namespace {
 
-std::string position_text(const isl::set& point, const Names& extents) {
+/// `member` takes the place of the last coordinate in an array of mixed structs, which are copied whole.
+std::string position_text(const isl::set& point, const Array& array, long member) {
     Names coordinates;
     for (unsigned dimension = 0; dimension < rank_of(point); ++dimension)
         coordinates.push_back(c_text(lowest(point, dimension)));
-    return flat_position(coordinates, extents);
+    if (array.mixed_units > 0) coordinates.back() = std::to_string(member);
+    return flat_position(coordinates, array.extents);
 }
 
 bool is_sure_write(const Effect& effect) {
@@ -67,11 +69,15 @@ std::string block_lines(const AnalyzedNest& nest, std::size_t index, const isl::
     for (unsigned dimension = 1; dimension < rank_of(reach); ++dimension) {
         row.push_back(grouped(array.extents[dimension - 1]));
         const std::string low = c_text(lowest(reach, dimension));
-        lines += fmt::format("if ({}{} >= {}) return 0;\n", low == "0" ? "" : grouped(low) + " < 0 || ",
-                             grouped(c_text(highest(reach, dimension))), row.back());
+        const std::string high = grouped(c_text(highest(reach, dimension)));
+        // Positions keep the order of their subscripts as long as no subscript spans more than a row.
+        const bool is_member = array.mixed_units > 0 && dimension + 1 == rank_of(reach);
+        lines += is_member ? fmt::format("if ({} < 0 || {} >= {}) return 0;\n", grouped(low), high, row.back())
+                           : fmt::format("if ({} - {} >= {}) return 0;\n", high, grouped(low), row.back());
     }
     lines += fmt::format("{0}.first = {1};\n{0}.last = {2};\n{0}.row = {3};\n", range,
-                         position_text(reach.lexmin(), array.extents), position_text(reach.lexmax(), array.extents),
+                         position_text(reach.lexmin(), array, 0),
+                         position_text(reach.lexmax(), array, array.mixed_units - 1),
                          join({row.begin() + (row.size() > 1 ? 1 : 0), row.end()}, " * "));
     if (const std::string count = filled_count(nest, index, reach); count != "0")
         lines += fmt::format("{}.filled = {};\n", range, count);
@@ -105,7 +111,8 @@ ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::stri
     const Array& array = nest.arrays[index];
     const std::optional<isl::set> reach = nest.reach_of(index);
     const bool is_table = array.kind == Array::Kind::rows;
-    if (!reach) return {is_table ? "PDLB_NEST_ROWS" : "0"};
+    const bool has_window = nest.has_window(index);
+    if (!reach && !has_window) return {is_table ? "PDLB_NEST_ROWS" : "0"};
 
     Names flags;
     const isl::union_map writes = nest.accesses_to(index, &Effect::writes);
@@ -115,11 +122,15 @@ ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::stri
     const auto is_unsure_write = [](const Effect& effect) { return effect.writes && !effect.is_certain; };
     if (!writes.is_empty() && nest.accesses_to(index, is_unsure_write).is_empty())
         flags.emplace_back("PDLB_NEST_FIXED_WRITES");
-    if (reads_earlier_contents(nest, index)) flags.emplace_back("PDLB_NEST_READ");
-    const isl::union_set certain = nest.accesses_to(index, &Effect::is_certain).range();
-    const isl::set ends = is_table ? *reach : reach->lexmin().unite(reach->lexmax());
-    if (array.kind != Array::Kind::result && !isl::union_set(ends).is_subset(certain))
+    if (has_window || reads_earlier_contents(nest, index)) flags.emplace_back("PDLB_NEST_READ");
+    if (has_window) flags.emplace_back("PDLB_NEST_WINDOWED");
+    const auto has_certain_ends = [&] {
+        const isl::set ends = is_table ? *reach : reach->lexmin().unite(reach->lexmax());
+        return isl::union_set(ends).is_subset(nest.accesses_to(index, &Effect::is_certain).range());
+    };
+    if (array.kind != Array::Kind::result && (has_window || !has_certain_ends()))
         flags.emplace_back("PDLB_NEST_UNSURE");
+    if (!reach) return {join(flags, " | ")};
     if (is_table) flags.emplace_back("PDLB_NEST_ROWS");
 
     const std::string lines = is_table ? table_lines(*reach, range) : block_lines(nest, index, *reach, range);
@@ -139,7 +150,7 @@ std::optional<std::vector<long>> rows_for_sharing(const AnalyzedNest& nest, cons
         if (datum.kind == Datum::Kind::value) continue;
         const isl::union_map reached =
             nest.accesses_to(datum.index, [](const Effect&) { return true; }).apply_domain(index);
-        if (!reached.is_empty())
+        if (!reached.is_empty() && !nest.has_window(datum.index))
             rows.back() = rows_of_each_index(nest, datum.index, reached.as_map(), images_of(index));
         if (rows.back() == 0 && !nest.accesses_to(datum.index, &Effect::writes).apply_domain(index).is_empty())
             return std::nullopt;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "frontend/cc/polyhedral/code_text.hpp"
 
@@ -47,16 +48,36 @@ long rows_named_in(const isl::pw_aff& subscript, const isl::pw_aff& extent) {
     return 0;
 }
 
+/// Its subscripts are affine, so no kernel need check that it stays in the window.
+void use_window(Access& access, const Array& array) {
+    std::vector<Interval> subscripts;
+    for (const Index& subscript : std::exchange(access.subscripts, {}))
+        subscripts.push_back(Interval::of_index(subscript, access.where));
+    access.window = Interval::of_position(subscripts, array.extents);
+    access.effect.is_certain = false;
+}
+
 /// Splits the first subscript of every access to one array.
 class Delinearizer {
 public:
     Delinearizer(Nest& nest, Array& array, std::vector<Access*> accesses)
-        : sizes_(nest.sizes), array_(array), accesses_(std::move(accesses)) {}
+        : nest_(nest), sizes_(nest.sizes), array_(array), accesses_(std::move(accesses)) {}
 
     void run() {
         find_strides();
-        if (strides_.size() == 1) return;
-        if (array_.kind == Array::Kind::rows) refuse();
+        if (strides_.size() > 1 && array_.kind == Array::Kind::rows) {
+            throw Unfit(fmt::format("it multiplies two variables to pick a row of '{}'", array_.c_text));
+        }
+        const bool is_written = std::ranges::any_of(accesses_, [](const Access* each) { return each->effect.writes; });
+        const bool needs_no_shape = !is_written && !are_nested();
+        for (Access* access : accesses_) {
+            const bool crosses_rows = strides_.size() > 1 && access->is_linear && !has_stride(*access);
+            if (needs_no_shape || crosses_rows) use_window(*access, array_);
+        }
+        std::erase_if(accesses_, [](const Access* access) { return access->window.has_value(); });
+        if (strides_.size() == 1 || accesses_.empty()) return;
+        if (!are_nested()) std::ranges::stable_sort(strides_, {}, [&](const Product& each) { return depth_of(each); });
+
         std::vector<std::vector<isl::pw_aff>> all;
         all.reserve(accesses_.size());
         for (const Access* access : accesses_) all.push_back(multiples_of(access->subscripts.front()));
@@ -70,8 +91,7 @@ public:
         }
         std::vector<isl::pw_aff> extents;
         for (std::size_t level = 1; level < strides_.size(); ++level) {
-            extents.push_back(witness_.value_of(quotient(strides_[level - 1], strides_[level]), sizes_)
-                                  .scale(scales[level - 1] / scales[level]));
+            extents.push_back(extent_between(strides_[level - 1], strides_[level], scales[level - 1] / scales[level]));
             array_.extents.insert(array_.extents.begin() + long(level - 1), c_text(extents.back()));
         }
         for (std::size_t position = 0; position < all.size(); ++position) {
@@ -87,11 +107,43 @@ public:
     }
 
 private:
-    [[noreturn]] void refuse() const {
-        throw Unfit(fmt::format("the subscripts of '{}' do not agree on the length of its rows", array_.c_text));
+    bool has_stride(const Access& access) const {
+        return std::ranges::any_of(access.subscripts.front().terms(), [&](const auto& term) {
+            return !term.first.empty() && !sizes_.is_fixed(term.second);
+        });
     }
 
-    /// Largest first, and each a multiple of the next.
+    /// Whether each stride is a multiple of the next at all sizes.
+    bool are_nested() const {
+        const auto are_apart = [](const Product& outer, const Product& inner) {
+            return !std::ranges::includes(outer, inner);
+        };
+        return std::ranges::adjacent_find(strides_, are_apart) == strides_.end();
+    }
+
+    /// Of the outermost loop that steps by it. The stride of single elements comes after all others.
+    std::size_t depth_of(const Product& stride) const {
+        std::size_t depth = nest_.loops.size() + (stride.empty() ? 1 : 0);
+        for (const Access* access : accesses_) {
+            const auto& terms = access->subscripts.front().terms();
+            for (std::size_t loop = 0; !stride.empty() && terms.contains(stride) && loop < depth; ++loop) {
+                if (involves(terms.at(stride), nest_.loops[loop].iterator)) depth = loop;
+            }
+        }
+        return depth;
+    }
+
+    /// If the one is no multiple of the other as written, the original loops run unless it is one at the call's sizes.
+    isl::pw_aff extent_between(const Product& outer, const Product& inner, long scale) {
+        if (std::ranges::includes(outer, inner)) return witness_.value_of(quotient(outer, inner), sizes_).scale(scale);
+        const isl::pw_aff extent =
+            sizes_.derive(fmt::format("{1} > 0 && {0} % {1} == 0 ? {0} / {1} : 0",
+                                      grouped(fmt::format("{} * {}", text_of(outer), scale)), grouped(text_of(inner))));
+        nest_.invalid = nest_.invalid.unite(extent.le_set(constant(0)));
+        return extent;
+    }
+
+    /// Those with most factors first.
     void find_strides() {
         std::set<Product> found{{}};
         for (const Access* access : accesses_) {
@@ -102,43 +154,55 @@ private:
         }
         strides_.assign(found.begin(), found.end());
         std::ranges::sort(strides_, std::greater(), &Product::size);
-        for (std::size_t level = 1; level < strides_.size(); ++level) {
-            if (!std::ranges::includes(strides_[level - 1], strides_[level])) refuse();
-        }
     }
 
     std::vector<isl::pw_aff> multiples_of(const Index& index) {
         std::vector<isl::pw_aff> multiples(strides_.size(), constant(0));
         for (const auto& [product, multiple] : index.terms()) {
-            std::size_t level = 0;
-            while (!std::ranges::includes(product, strides_[level])) ++level;
+            const auto divides_it = [&product = product](const Product& stride) {
+                return std::ranges::includes(product, stride);
+            };
+            const auto own = std::ranges::find(strides_, product);
+            const auto level = std::size_t((own != strides_.end() ? own : std::ranges::find_if(strides_, divides_it)) -
+                                           strides_.begin());
             const Index rest(witness_.value_of(quotient(product, strides_[level]), sizes_));
             multiples[level] = multiples[level].add(*Index(multiple).times(rest, sizes_)->affine(sizes_));
         }
         return multiples;
     }
 
-    /// Moves whole rows out of each subscript: `i * n + j + n` is row i + 1.
-    static void carry(std::vector<isl::pw_aff>& parts, const std::vector<isl::pw_aff>& extents, const isl::set& where) {
+    /// How many whole rows a subscript holds: `i * n + j + n` is row i + 1.
+    static long rows_in(const isl::pw_aff& subscript, const isl::pw_aff& extent, const isl::set& where) {
         constexpr long long_row = 1000;
+        const isl::set usual = where.intersect(extent.ge_set(constant(long_row)));
+        for (const long more : {0, -1, 1, -2, 2}) {
+            const long rows = rows_named_in(subscript, extent) + more;
+            const isl::pw_aff rest = subscript.sub(extent.scale(rows));
+            const isl::pw_aff twice = rest.scale(2);  // Near the middle, so that a row's mere edge does not count.
+            const isl::set in_middle = twice.ge_set(extent.sub(constant(long_row / 2))).intersect(twice.le_set(extent));
+            const isl::set inside = rest.ge_set(constant(0)).intersect(rest.lt_set(extent));
+            if (usual.is_subset(inside) || !usual.intersect(in_middle).is_empty()) return rows;
+        }
+        return 0;
+    }
+
+    /// Moves whole rows out of each subscript. Each piece of a clamped one may hold another number of them.
+    static void carry(std::vector<isl::pw_aff>& parts, const std::vector<isl::pw_aff>& extents, const isl::set& where) {
         for (std::size_t level = parts.size() - 1; level > 0; --level) {
-            const isl::pw_aff& extent = extents[level - 1];
-            const isl::set usual = where.intersect(extent.ge_set(constant(long_row)));
-            for (const long more : {0, -1, 1, -2, 2}) {
-                const long rows = rows_named_in(parts[level], extent) + more;
-                const isl::pw_aff rest = parts[level].sub(extent.scale(rows));
-                const isl::pw_aff twice = rest.scale(2);  // Near the middle, so that a row's mere edge does not count.
-                const isl::set in_middle =
-                    twice.ge_set(extent.sub(constant(long_row / 2))).intersect(twice.le_set(extent));
-                const isl::set inside = rest.ge_set(constant(0)).intersect(rest.lt_set(extent));
-                if (!usual.is_subset(inside) && usual.intersect(in_middle).is_empty()) continue;
-                parts[level] = rest;
-                parts[level - 1] = parts[level - 1].add(constant(rows));
-                break;
-            }
+            const isl::pw_aff whole = parts[level];
+            whole.foreach_piece([&](const isl::set& domain, const isl::multi_aff& piece) {
+                const long rows = rows_in(isl::pw_aff(piece.at(0)), extents[level - 1], where.intersect(domain));
+                if (rows == 0) return;
+                const auto only_there = [&](const isl::pw_aff& value) {
+                    return value.intersect_params(domain).union_add(constant(0));
+                };
+                parts[level] = parts[level].sub(only_there(extents[level - 1].scale(rows))).coalesce();
+                parts[level - 1] = parts[level - 1].add(only_there(constant(rows))).coalesce();
+            });
         }
     }
 
+    Nest& nest_;
     Sizes& sizes_;
     Array& array_;
     std::vector<Access*> accesses_;
@@ -152,6 +216,8 @@ isl::union_map elements_of(Nest& nest, const Statement& statement, const Access&
     const Array& array = nest.arrays[access.array];
     isl::set reached = access.where;
     Names coordinates;
+    while (access.window && coordinates.size() <= array.extents.size())
+        coordinates.push_back(fmt::format("#{}", coordinates.size()));
     for (const Index& subscript : access.subscripts) {
         const std::optional<isl::pw_aff> value = subscript.affine(nest.sizes);
         if (!value) throw Unfit(fmt::format("an inner subscript of '{}' multiplies two variables", array.c_text));
@@ -165,7 +231,9 @@ isl::union_map elements_of(Nest& nest, const Statement& statement, const Access&
 void shape_arrays(Nest& nest) {
     std::vector<std::vector<Access*>> accesses(nest.arrays.size());
     for (Statement& statement : nest.statements) {
-        for (Access& access : statement.accesses) accesses[access.array].push_back(&access);
+        for (Access& access : statement.accesses) {
+            if (!access.window) accesses[access.array].push_back(&access);
+        }
     }
     for (std::size_t array = 0; array < accesses.size(); ++array)
         Delinearizer(nest, nest.arrays[array], accesses[array]).run();

@@ -5,7 +5,7 @@
 namespace pdlb::cc {
 
 /// Finds the elements of each access. An array with subscripts such as `i * n + j` gains a dimension for each stride;
-/// that each subscript stays within its extent is left to be checked when the nest runs. Throws Unfit.
+/// that no subscript spans more than its extent is left to be checked when the nest runs. Throws Unfit.
 void shape_arrays(Nest& nest);
 
 /// The elements that an access reaches, once its subscripts are affine.

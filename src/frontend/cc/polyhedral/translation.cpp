@@ -1,5 +1,7 @@
 #include "frontend/cc/polyhedral/translation.hpp"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
 #include "frontend/cc/polyhedral/time_limit.hpp"
@@ -35,16 +37,39 @@ double serial_share(const AnalyzedNest& nest, const Plan& plan) {
     return serial / all;
 }
 
+/// Why a launch of one work-item is so, if it has writes that the data might make collide.
+std::optional<Unfit> serial_scatter_in(const AnalyzedNest& nest, const Plan& plan) {
+    std::optional<Unfit> found;
+    for_each_step(plan.steps, [&](const Step& step, const Names&) {
+        if (!step.is_launch() || step.rank() > 0) return;
+        for (const isl::set& part : sets_of(step.values.domain())) {
+            for (const Access& access : nest.statement_of(part).accesses) {
+                if (!access.is_scatter || found) continue;
+                found.emplace(fmt::format("where it writes '{}' depends on data, or is not affine; if passes never "
+                                          "collide, add '#pragma omp parallel for' and -fopenmp",
+                                          nest.arrays[access.array].c_text),
+                              access.line);
+            }
+        }
+    });
+    return found;
+}
+
 }  // namespace
 
 PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
     constexpr double harmless_share = 0.01;
     double least_share = HUGE_VAL;
+    std::optional<Unfit> scatter;
     for (std::size_t form = 0; form < forms.size() && least_share > harmless_share; ++form) {
         const auto consider = [&] {
             const AnalyzedNest nest(forms[form]);
             if (form == 0 && is_always_tiny(nest)) throw Unfit("it is too small to gain");
             const StoredPlan plan = plan_with_storage(nest);
+            if (std::optional<Unfit> found = serial_scatter_in(nest, plan)) {
+                scatter = std::move(found);
+                return;
+            }
             const double share = serial_share(nest, plan);
             if (!plan.has_parallel_launch() || share > least_share / 2) return;
             least_share = share;
@@ -58,7 +83,7 @@ PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
             if (form == 0) throw;  // The others are only improvements.
         }
     }
-    if (!nest_) throw Unfit(std::string(no_parallel_work));
+    if (!nest_) throw scatter.value_or(Unfit(std::string(no_parallel_work)));
 }
 
 bool PlannedNest::has_thin_loop() const {

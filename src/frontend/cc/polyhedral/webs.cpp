@@ -148,7 +148,52 @@ std::size_t private_depth(const Nest& nest, const Web& web) {
     }
 }
 
+/// The flows through an array, as a web. None if something reads what it held before the nest.
+std::optional<Web> web_of_array(const Nest& nest, std::size_t array) {
+    Web web;
+    isl::union_map certain_writes = no_relation();
+    for (const Statement& statement : nest.statements) {
+        for (const Access& access : statement.accesses) {
+            if (access.array != array) continue;
+            if (access.window || access.atomic != 0) return std::nullopt;
+            web.statements.push_back(std::size_t(&statement - nest.statements.data()));
+            if (access.effect.reads) web.reads = web.reads.unite(access.elements);
+            if (access.effect.writes) web.writes = web.writes.unite(access.elements);
+            if (access.effect.writes && access.effect.is_certain)
+                certain_writes = certain_writes.unite(access.elements);
+        }
+    }
+    if (web.reads.is_empty() || certain_writes.is_empty()) return std::nullopt;
+    const isl::union_flow flow = isl::union_access_info(web.reads)
+                                     .set_may_source(web.writes)
+                                     .set_must_source(certain_writes)
+                                     .set_schedule_map(original_order(nest))
+                                     .compute_flow();
+    web.flows = flow.may_dependence().coalesce();
+    return flow.may_no_source().is_empty() ? std::optional(web) : std::nullopt;
+}
+
 }  // namespace
+
+void privatize_arrays(Nest& nest) {
+    for (std::size_t index = 0; index < nest.arrays.size(); ++index) {
+        const Array array = nest.arrays[index];
+        const std::optional<Web> web = array.temporary_elements > 0 ? web_of_array(nest, index) : std::nullopt;
+        const std::size_t depth = web ? private_depth(nest, *web) : 0;
+        if (depth == 0) continue;
+        nest.variables.push_back({array.name, "", array.type, array.temporary_elements, depth});
+        nest.arrays[index].name = nest.new_name(array.name);  // No text names it, so it is left out.
+        for (Statement& statement : nest.statements) {
+            Use use{nest.variables.size() - 1};
+            for (const Access& access : statement.accesses) {
+                use.effect.reads = use.effect.reads || (access.array == index && access.effect.reads);
+                use.effect.writes = use.effect.writes || (access.array == index && access.effect.writes);
+            }
+            if (std::erase_if(statement.accesses, [&](const Access& access) { return access.array == index; }) > 0)
+                statement.uses.push_back(use);
+        }
+    }
+}
 
 isl::union_map original_order(const Nest& nest) {
     std::size_t deepest = 0;

@@ -21,6 +21,9 @@ struct Web {
 /// From each instance to its time in the program.
 isl::union_map original_order(const Nest& nest);
 
+/// Makes a variable of each temporary array whose values never outlast a pass of some loop.
+void privatize_arrays(Nest& nest);
+
 /// Adds what brings variables' first values in and takes their last ones out, and drops statements that nothing needs.
 void connect_variables(Nest& nest);
 

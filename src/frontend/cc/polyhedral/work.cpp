@@ -103,6 +103,7 @@ double estimate_count(isl::set set) {
 }
 
 double step_of(const AnalyzedNest& nest, const Access& access, const isl::map& next) {
+    if (access.window) return access.is_linear ? 1 : usual_size;
     const isl::union_map first = access.elements.intersect_params(nest.usual_sizes).project_out_all_params().lexmin();
     const isl::union_map moves = isl::union_map(next).apply_domain(first).apply_range(first);
     if (moves.is_empty()) return 0;

@@ -39,7 +39,7 @@ int main(void) {
         if (b[i] > sum) sum = a[i];
     for (int i = 0; i < n; i++) where[i] = rand() % n;       // alone: calls 'rand'
     for (int i = 0; i < n; i++) a[where[i]] += b[i];         // alone: depends on data
-    for (int i = 0; i < n; i++) a[i] = counted(b[i]);        // alone: 'calls', which is not its own
+    for (int i = 0; i < n; i++) a[i] = counted(b[i]);        // alone: each pass needs
     for (int i = 0; i < n; i++) a[i] += function(b[i]);      // alone: through a pointer
     for (int i = 0; i < n; i++) a[i] += depth(i);            // alone: recursive
     for (int i = 0; i < n; i++) port[i] = i;                 // alone: volatile
@@ -51,7 +51,7 @@ int main(void) {
         if (a[i] > 2000) break;
         a[i] += 1;
     }
-    for (int i = 0; i < n; i += n / 100) a[i] = 0;  // alone: constant step
+    for (int i = 1; i < n; i *= 2) a[i] = 0;  // alone: fixed step
     printf("%a %d %d\n", sum, calls, find(n, a));
     for (int i = 0; i < n; i++) a[i] = sin(a[i]);  // alone: whose last bits differ
     show("a", a, sizeof(double) * n);

@@ -1,0 +1,175 @@
+#include "frontend/cc/compiler/openmp.hpp"
+
+#include <clang/Basic/SourceManager.h>
+#include <fmt/core.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include "frontend/cc/compiler/callees.hpp"
+#include "frontend/cc/polyhedral/code_text.hpp"
+
+namespace pdlb::cc {
+namespace {
+
+constexpr llvm::StringRef directive_mark = "#pragma omp ";
+
+/// A word of a directive, and what stands in parentheses after it.
+struct Clause {
+    llvm::StringRef name;
+    llvm::StringRef argument;
+};
+
+llvm::StringRef text_of_file(const clang::ASTContext& ast) {
+    return ast.getSourceManager().getBufferData(ast.getSourceManager().getMainFileID());
+}
+
+[[noreturn]] void refuse_directive(std::size_t offset, const std::string& reason, const clang::ASTContext& ast) {
+    const clang::SourceManager& sources = ast.getSourceManager();
+    const clang::SourceLocation start = sources.getLocForStartOfFile(sources.getMainFileID());
+    throw Unfit(reason, sources.getPresumedLineNumber(start.getLocWithOffset(int(offset))));
+}
+
+std::vector<Clause> clauses_at(std::size_t offset, const clang::ASTContext& ast) {
+    llvm::StringRef rest = text_of_file(ast).substr(offset + directive_mark.size()).split('\n').first;
+    std::vector<Clause> clauses;
+    while (!(rest = rest.ltrim(" \t\r,")).empty()) {
+        Clause& clause =
+            clauses.emplace_back(Clause{rest.substr(0, std::max<std::size_t>(rest.find_first_of(" \t\r,("), 1))});
+        rest = rest.drop_front(clause.name.size()).ltrim();
+        std::size_t length = 0;
+        for (int open = 0; rest.startswith("(") && length < rest.size() && (length == 0 || open > 0); ++length)
+            open += rest[length] == '(' ? 1 : rest[length] == ')' ? -1 : 0;
+        if (length > 1) clause.argument = rest.slice(1, length - 1).trim();
+        rest = rest.drop_front(length);
+    }
+    return clauses;
+}
+
+/// The start of the lines of directives and line marks that come just before a statement.
+std::size_t start_of_directives(const clang::Stmt& statement, const clang::ASTContext& ast) {
+    const llvm::StringRef text = text_of_file(ast);
+    for (std::size_t start = offset_of(statement.getBeginLoc(), ast);;) {
+        const llvm::StringRef before = text.substr(0, start).rtrim();
+        const std::size_t line = before.rfind('\n') + 1;
+        if (line == 0 || !before.substr(line).ltrim().startswith("#")) return start;
+        start = line;
+    }
+}
+
+std::vector<std::size_t> directives_between(std::size_t begin, std::size_t end, const clang::ASTContext& ast) {
+    const llvm::StringRef text = text_of_file(ast).substr(0, end);
+    std::vector<std::size_t> offsets;
+    for (std::size_t at = text.find(directive_mark, begin); at != llvm::StringRef::npos;
+         at = text.find(directive_mark, at + 1))
+        offsets.push_back(at);
+    return offsets;
+}
+
+std::vector<std::size_t> directives_before(const clang::Stmt& statement, const clang::ASTContext& ast) {
+    return directives_between(start_of_directives(statement, ast), offset_of(statement.getBeginLoc(), ast), ast);
+}
+
+/// Those that the statement uses, and does not declare.
+std::vector<const clang::VarDecl*> variables_named(llvm::StringRef list, const clang::Stmt& statement) {
+    const std::set<std::string> names = names_in(list);
+    const std::vector<const clang::VarDecl*> own = declared_in(&statement);
+    std::vector<const clang::VarDecl*> variables;
+    for (const auto* name : nodes_in<clang::DeclRefExpr>(&statement)) {
+        const clang::VarDecl* variable = variable_of(name);
+        if (variable != nullptr && names.contains(variable->getNameAsString()) &&
+            std::ranges::count(own, variable) + std::ranges::count(variables, variable) == 0)
+            variables.push_back(variable);
+    }
+    return variables;
+}
+
+/// False if a kernel cannot follow it.
+bool add_clause(Sharing& sharing, const Clause& clause, const clang::Stmt& statement) {
+    const auto& [name, argument] = clause;
+    const auto is_unchanged = [&](const clang::VarDecl* variable) {
+        return variable->getType()->isScalarType() && changes_in(statement, variable) == 0;
+    };
+    if (name == "parallel") return sharing.is_parallel = true;
+    if (name == "for") return sharing.is_for = true;
+    if (name == "collapse") return !argument.getAsInteger(10, sharing.collapsed);
+    if (name == "default") return argument == "shared" || argument == "none";
+    if (name == "firstprivate") return std::ranges::all_of(variables_named(argument, statement), is_unchanged);
+    if (name == "private") {
+        std::ranges::copy(variables_named(argument, statement), std::back_inserter(sharing.privates));
+    } else if (name == "lastprivate") {
+        std::ranges::copy(variables_named(argument, statement),
+                          std::inserter(sharing.last_privates, sharing.last_privates.end()));
+        return !argument.contains(':') && std::ranges::all_of(sharing.last_privates, [](const clang::VarDecl* each) {
+            return each->getType()->isArithmeticType();
+        });
+    } else if (name == "reduction") {
+        const auto [operation, list] = argument.split(':');
+        for (const clang::VarDecl* variable : variables_named(list, statement))
+            sharing.reductions[variable] = operation.trim().str();
+    } else {
+        const bool changes_something = argument.contains("++") || argument.contains("--");
+        return !changes_something &&
+               names_in("shared schedule num_threads proc_bind if nowait simd simdlen safelen aligned")
+                   .contains(name.str());
+    }
+    return true;
+}
+
+}  // namespace
+
+bool has_directive(const clang::Stmt& statement, const clang::ASTContext& ast) {
+    return !directives_before(statement, ast).empty();
+}
+
+Directives::Directives(const Region& region, const clang::ASTContext& ast) : ast_(ast) {
+    std::vector<std::size_t> all =
+        directives_between(start_of_directives(*region.front(), ast), offset_of(region.back()->getEndLoc(), ast), ast);
+    for (const clang::Stmt* statement : region) {
+        for (const clang::FunctionDecl* callee : callees_of(statement)) {
+            std::ranges::copy(directives_between(offset_of(callee->getBody()->getBeginLoc(), ast),
+                                                 offset_of(callee->getEndLoc(), ast), ast),
+                              std::back_inserter(all));
+        }
+    }
+    for (const std::size_t offset : all) {
+        const std::vector<Clause> clauses = clauses_at(offset, ast);
+        const llvm::StringRef kind = clauses.empty() ? "" : clauses.front().name;
+        const auto keeps_variables = [](const Clause& clause) {
+            return clause.name != "private" && clause.name != "linear";
+        };
+        if (kind == "simd" && std::ranges::all_of(clauses, keeps_variables)) continue;
+        if (kind != "parallel" && kind != "for") {
+            refuse_directive(offset,
+                             fmt::format("a kernel cannot follow '#pragma omp {}'{}", kind.str(),
+                                         kind == "atomic" || kind == "critical" ? "; use a 'reduction' clause" : ""),
+                             ast);
+        }
+        offsets_.insert(offset);
+    }
+    const std::size_t own_copies = text_of_file(ast).find("#pragma omp threadprivate");
+    if (starts_threads() && own_copies != llvm::StringRef::npos)
+        refuse_directive(own_copies, "the file has 'threadprivate' variables; use a 'private' clause", ast);
+}
+
+Sharing Directives::take(const clang::Stmt& statement) {
+    Sharing sharing;
+    if (!starts_threads()) return sharing;
+    for (const std::size_t offset : directives_before(statement, ast_)) {
+        if (!offsets_.contains(offset)) continue;
+        taken_.insert(offset);
+        for (const Clause& clause : clauses_at(offset, ast_)) {
+            if (add_clause(sharing, clause, statement)) continue;
+            refuse_directive(offset, fmt::format("a kernel cannot follow OpenMP's '{}' here", clause.name.str()), ast_);
+        }
+    }
+    return sharing;
+}
+
+void Directives::require_all_taken() const {
+    for (const std::size_t offset : offsets_) {
+        if (!taken_.contains(offset))
+            refuse_directive(offset, "an OpenMP loop in it does not always run, or has bounds that are not affine",
+                             ast_);
+    }
+}
+
+}  // namespace pdlb::cc

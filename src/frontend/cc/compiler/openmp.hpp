@@ -1,0 +1,44 @@
+#pragma once
+
+// OpenMP's directives, read from the preprocessed text. Clang is not told of them, so it gives the plain loops.
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "frontend/cc/compiler/function_facts.hpp"
+#include "frontend/cc/polyhedral/nest.hpp"
+
+namespace pdlb::cc {
+
+/// What the directives before one statement say.
+struct Sharing {
+    bool is_parallel = false;  ///< A team of threads runs it.
+    bool is_for = false;       ///< The team shares its passes.
+    std::size_t collapsed = 1;
+    std::vector<const clang::VarDecl*> privates;
+    std::set<const clang::VarDecl*> last_privates;
+    std::map<const clang::VarDecl*, std::string> reductions;  ///< With the operator.
+};
+
+bool has_directive(const clang::Stmt& statement, const clang::ASTContext& ast);
+
+/// The directives of a region, and of the functions that it calls. Its methods throw Unfit.
+class Directives {
+public:
+    /// It takes only `parallel`, `for` and `simd`.
+    Directives(const Region& region, const clang::ASTContext& ast);
+
+    bool starts_threads() const { return !offsets_.empty(); }
+    Sharing take(const clang::Stmt& statement);
+    /// One that was not taken stands where a kernel cannot follow it.
+    void require_all_taken() const;
+
+private:
+    const clang::ASTContext& ast_;
+    std::set<std::size_t> offsets_;  // Of all but `simd`, which the order of the text satisfies.
+    std::set<std::size_t> taken_;
+};
+
+}  // namespace pdlb::cc

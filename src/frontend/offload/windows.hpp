@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "frontend/offload/memory_map.hpp"
+#include "pdlb/nest.h"
+
+namespace pdlb::offload {
+
+struct WindowSearch {
+    std::string objection;  ///< Empty if every window was found.
+    double scanned_bytes = 0;
+};
+
+/// Works out a nest's terms, and widens the `ranges` of its windowed arrays. It reads only memory that `map` has.
+WindowSearch find_windows(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map,
+                          std::span<pdlb_nest_range> ranges);
+
+}  // namespace pdlb::offload

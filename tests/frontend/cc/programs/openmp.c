@@ -1,0 +1,80 @@
+/* Loops under OpenMP's directives. Its sums are exact, so that their order does not show. */
+
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "check.h"
+
+static void scatter(int n, double* out, const double* in, const int* at) {
+    int i = -7, best = -3;
+    double spare[2];
+#pragma omp parallel for private(best, spare) schedule(dynamic, 16)
+    for (i = 0; i < n; i++) {  // pool
+        if (in[i] > 1) best = 1;
+        if (in[i] <= 1) best = 0;
+        spare[best] = in[i];
+        out[at[i]] = spare[best] + best;
+    }
+    printf("%d %d\n", i, best);
+}
+
+static void reductions(int w, int h, const int* at) {
+    double sum = 0.5;
+    int x = -1, y = -2, most = 0, last = 0;
+#pragma omp parallel for collapse(2) reduction(+ : sum) reduction(max : most) lastprivate(last)
+    for (y = 0; y < h; y++)  // pool: is worked out in parts
+        for (x = 0; x < w; x++) {
+            sum += at[y * w + x];
+            if (at[y * w + x] > most) most = at[y * w + x];
+            last = x * y;
+        }
+    printf("%a %d %d %d %d\n", sum, most, last, x, y);
+}
+
+static void time_loop(int steps, int w, int h, double* a, double* b) {
+    for (int step = 0; step < steps; step++) {  // pool: for each pass, on the host
+#pragma omp parallel
+        {
+            const int count = w * h;
+#pragma omp for
+            for (int at = 0; at < w * h; at++) b[at / w * w + at % w] = a[(at + w) % count];
+#pragma omp for nowait
+            for (int at = 0; at < w * h; at++) a[at] = (a[at] + b[at]) / 2;
+        }
+    }
+}
+
+static void left_alone(int n, double* a, const int* at) {
+    int counts[4] = {0}, sum = 1;
+#pragma omp parallel for
+    for (int i = 0; i < n; i++) {  // alone: cannot follow '#pragma omp atomic'
+#pragma omp atomic
+        counts[at[i] % 4]++;
+    }
+#pragma omp parallel for
+    for (int i = 0; i < n; i++) a[i] += omp_get_thread_num() < 0;  // alone: calls 'omp_get_thread_num'
+#pragma omp parallel for reduction(+ : sum)
+    for (int i = 0; i < n; i++) a[i] += sum++ < 0;  // alone: more with 'sum' than its 'reduction' clause says
+    printf("%d %d\n", counts[1], sum);
+}
+
+static void orphan(int n, double* a) {
+#pragma omp for
+    for (int i = 0; i < n; i++) a[i] += 1;  // alone: its threads start elsewhere
+}
+
+int main(void) {
+    const int n = unknown(3001);
+    double *a = filled(n), *b = filled(n);
+    int* at = malloc(n * sizeof *at);
+    for (int i = 0; i < n; i++) at[i] = i * 7 % n;  // pool
+    scatter(n, a, b, at);
+    reductions(n / 50, 50, at);
+    time_loop(3, n / 50, 50, a, b);
+    left_alone(n, a, at);
+#pragma omp parallel
+    orphan(n, a);
+    show("a", a, sizeof(double) * n);
+    return 0;
+}

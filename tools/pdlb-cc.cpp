@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
         "  --explain        Say, by file and line, what was done with each loop nest, or why not\n"
         "  --emit[=FOLDER]  Keep the kernels (NAME.pdlb.cl), the host code (.h) and the whole program (.i)\n"
         "  --reorder-sums   Let floating-point sums be added up in any order\n"
+        "  --analysis-seconds=S  The time that each file's nests may take to analyse; by default about a second\n"
         "  --cc=PROGRAM     The C compiler for the host; by default cc\n"
         "When the program runs:\n"
         "  PDLB_OFFLOAD     auto (the default), never, always, cpu, gpu or split\n"

@@ -51,7 +51,8 @@ class CompilerTest(unittest.TestCase):
         self.call("cc", "-c", PROGRAMS / "check.c")
         rest = ["-I", PROGRAMS, source, *more, "check.o", "-lm"]
         self.call("cc", "-O2", "-ffp-contract=off", *rest, "-o", "plain")
-        explained = self.call(PDLB_CC, "--explain", "-ffp-contract=off", *options, *rest, "-o", "pooled").stdout
+        own = ["--explain", "--analysis-seconds=300"]
+        explained = self.call(PDLB_CC, *own, "-ffp-contract=off", *options, *rest, "-o", "pooled").stdout
         return explained, self.call("./plain").stdout
 
     def run_pooled(self, expected, *arguments, **variables):

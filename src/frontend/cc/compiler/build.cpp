@@ -7,6 +7,8 @@
 #include "frontend/cc/compiler/host_compiler.hpp"
 #include "frontend/cc/compiler/linking.hpp"
 #include "frontend/cc/polyhedral/nest.hpp"
+#include "frontend/cc/polyhedral/time_limit.hpp"
+#include "support/clock.hpp"
 #include "support/files.hpp"
 #include "support/printable.hpp"
 
@@ -22,27 +24,32 @@ using Translations = std::map<const Input*, std::string>;
 
 constexpr std::uint64_t max_preprocessed_bytes = std::uint64_t{1} << 30U;
 
-Rewritten rewrite_source(HostCompiler& compiler, const std::string& source) {
+// A file may take four times the host compiler's time, plus a second. That compiler takes up to half of the former,
+// and starting Clang a part of the latter.
+constexpr double least_analysis_s = 0.85;
+constexpr double analysis_per_compile = 1.5;
+
+bool is_pipe(const std::string& source) {
     std::error_code absent;
-    if (source == "-") {
-        compiler.keep_input();
-    } else if (fs::is_other(source, absent)) {
-        throw Unfit("it is a pipe or a device, which can be read only once");
-    }
+    return source != "-" && fs::is_other(source, absent);
+}
+
+Rewritten rewrite_source(HostCompiler& compiler, const std::string& source, double deadline) {
+    if (is_pipe(source)) throw Unfit("it is a pipe or a device, which can be read only once");
     const RewriteOptions& options = compiler.rewrite_options();
     const std::string path = compiler.temporary(".i");
     // Under -g3 the macros' definitions would stay in the text, and Clang would expand them a second time.
     const Names words = followed_by(compiler.call.options(), {"-g0", "-E", "-xc", source, "-o", path});
-    return compiler.run(words, Shown::output) == 0 ? rewrite(read_file(path, max_preprocessed_bytes), options)
+    return compiler.run(words, Shown::output) == 0 ? rewrite(read_file(path, max_preprocessed_bytes), options, deadline)
                                                    : Rewritten{};
 }
 
 /// The file that holds the rewritten program. None if the source is to be compiled as it is.
-std::optional<std::string> translate(HostCompiler& compiler, const std::string& source) {
+std::optional<std::string> translate(HostCompiler& compiler, const std::string& source, double deadline) {
     const CompilerCall& call = compiler.call;
     Rewritten rewritten;
     try {
-        rewritten = rewrite_source(compiler, source);
+        rewritten = rewrite_source(compiler, source, deadline);
     } catch (const Unfit& unfit) {
         rewritten.explanation = printable(fmt::format("{}: left alone: {}", source, unfit.what())) + "\n";
     }
@@ -112,18 +119,30 @@ int replace_program(HostCompiler& compiler, const Translations& translations, co
 int build(const CompilerCall& call) {
     HostCompiler compiler(call);
     if (call.goal == Goal::other) return compiler.run(call.words(), Shown::all, /*is_users=*/true);
-    Translations translations;
+    std::vector<const Input*> sources;
     for (const Input& argument : call.arguments) {
-        if (argument.role == Input::Role::other_input && argument.words.front() == "-") compiler.keep_input();
-        if (argument.role != Input::Role::c_source) continue;
-        if (const std::optional<std::string> path = translate(compiler, argument.words.front()))
-            translations[&argument] = *path;
+        const bool is_input = argument.role == Input::Role::other_input || argument.role == Input::Role::c_source;
+        if (is_input && argument.words.front() == "-") compiler.keep_input();
+        if (argument.role == Input::Role::c_source) sources.push_back(&argument);
     }
     const Names library = call.goal == Goal::program ? library_options(compiler) : Names{};
-    const bool prints_later =
-        !translations.empty() && call.goal != Goal::program && (call.output == "-" || call.output == "/dev/stdout");
-    const Shown shown = prints_later ? Shown::messages : Shown::all;
-    if (const int status = compiler.run(followed_by(call.words(), library), shown, /*is_users=*/true)) return status;
+    const bool prints_later = call.goal != Goal::program && (call.output == "-" || call.output == "/dev/stdout") &&
+                              sources.size() == 1 && !is_pipe(sources.front()->words.front());
+    const Names words = followed_by(call.words(), library);
+    Stopwatch watch;
+    if (const int status = compiler.run(words, prints_later ? Shown::messages : Shown::all, /*is_users=*/true))
+        return status;
+    const double seconds_for_each = call.analysis_seconds.value_or(
+        least_analysis_s + analysis_per_compile * watch.lap() / double(std::max<std::size_t>(sources.size(), 1)));
+
+    Translations translations;
+    double deadline = processor_time();
+    for (const Input* source : sources) {
+        deadline += seconds_for_each;
+        if (const std::optional<std::string> path = translate(compiler, source->words.front(), deadline))
+            translations[source] = *path;
+    }
+    if (prints_later && translations.empty()) return compiler.run(words, Shown::output, /*is_users=*/true);
     return call.goal == Goal::program ? replace_program(compiler, translations, library)
                                       : replace_objects(compiler, translations);
 }

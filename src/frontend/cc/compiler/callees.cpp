@@ -1,6 +1,8 @@
 #include "frontend/cc/compiler/callees.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <map>
 
 namespace pdlb::cc {
 namespace {
@@ -41,6 +43,19 @@ bool has_only_numbers(const clang::FunctionDecl& function) {
            std::ranges::all_of(declared_in(function.getBody()), is_number) &&
            addressed_in(function.getBody()).empty() &&
            std::ranges::all_of(nodes_in<clang::DeclRefExpr>(function.getBody()), is_constant_number);
+}
+
+/// Visits each expression with a guess at how often it runs in one call of its function.
+void for_each_repeated(const clang::Stmt* body, const std::function<void(const clang::Expr&, double)>& visit) {
+    constexpr double guessed_passes = 30;
+    std::map<const clang::Expr*, double> repeats;
+    for (const clang::Stmt* loop : nodes_in<clang::Stmt>(body)) {
+        if (!is_loop(*loop)) continue;
+        for (const clang::Expr* node : nodes_in<clang::Expr>(body_of(*loop)))
+            repeats.emplace(node, 1).first->second *= guessed_passes;
+    }
+    for (const clang::Expr* node : nodes_in<clang::Expr>(body))
+        visit(*node, repeats.contains(node) ? repeats[node] : 1);
 }
 
 }  // namespace
@@ -120,6 +135,24 @@ bool runs_a_loop(const clang::Stmt* root) {
     return std::ranges::any_of(code_run_by(root), [](const clang::Stmt* code) {
         return std::ranges::any_of(nodes_in<clang::Stmt>(code), [](const clang::Stmt* node) { return is_loop(*node); });
     });
+}
+
+std::vector<std::pair<const clang::FunctionDecl*, double>> weights_of(
+    const std::vector<const clang::FunctionDecl*>& functions) {
+    std::map<const clang::FunctionDecl*, double> own;
+    std::map<const clang::FunctionDecl*, double> most_calls;
+    for (const clang::FunctionDecl* function : functions) {
+        for_each_repeated(function->getBody(), [&](const clang::Expr& node, double repeats) {
+            own[function] += repeats;
+            const auto* call = llvm::dyn_cast<clang::CallExpr>(&node);
+            if (call != nullptr) most_calls[definition_of(*call)] = std::max(most_calls[definition_of(*call)], repeats);
+        });
+    }
+    std::vector<std::pair<const clang::FunctionDecl*, double>> weights;
+    weights.reserve(functions.size());
+    for (const clang::FunctionDecl* function : functions)
+        weights.emplace_back(function, own[function] * std::max(most_calls[function], 1.0));
+    return weights;
 }
 
 }  // namespace pdlb::cc

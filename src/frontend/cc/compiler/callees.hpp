@@ -25,5 +25,8 @@ bool is_numeric(const clang::FunctionDecl& definition);
 /// Whether it is sure to call a function that never returns, such as `exit`.
 bool ends_program(const clang::Stmt& statement);
 bool runs_a_loop(const clang::Stmt* root);
+/// A guess at how much of a program's time the loops of each function take, in the order given.
+std::vector<std::pair<const clang::FunctionDecl*, double>> weights_of(
+    const std::vector<const clang::FunctionDecl*>& functions);
 
 }  // namespace pdlb::cc

@@ -179,6 +179,11 @@ bool CompilerCall::take_own_option(const std::string& word) {
         may_reorder_sums = true;
     } else if (word == "--emit" || word.starts_with("--emit=")) {
         emit_folder = after_sign.empty() ? "." : after_sign;
+    } else if (word.starts_with("--analysis-seconds")) {
+        double seconds = 0;
+        if (llvm::StringRef(after_sign).getAsDouble(seconds) || !(seconds >= 0))
+            throw InputError(fmt::format("'{}' needs a number of seconds, as in --analysis-seconds=60", word));
+        analysis_seconds = seconds;
     } else if (word.starts_with("--cc=")) {
         compiler = after_sign;
     } else {

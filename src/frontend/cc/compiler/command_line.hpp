@@ -46,6 +46,7 @@ struct CompilerCall {
     Goal goal = Goal::other;
     std::string output;
     bool may_reorder_sums = false;
+    std::optional<double> analysis_seconds;  ///< For each file.
     bool explains = false;
     std::optional<std::filesystem::path> emit_folder;
 

@@ -123,6 +123,7 @@ std::string CodeWriter::unary(const clang::UnaryOperator& given) {
     if (!given.isIncrementDecrementOp() || given.getType()->isBooleanType())
         refuse(given, fmt::format("it applies '{}' there", sign));
     const std::string target = object(*inner.IgnoreParens(), true, true);
+    note_change(given);
     if (given.getType()->isIntegerType()) return given.isPrefix() ? sign + target : target + sign;
     // OpenCL C has no ++ for floating types.
     if (given.isPostfix() && &given != unused_)
@@ -161,6 +162,7 @@ std::string CodeWriter::assignment_text(const clang::BinaryOperator& given) {
     if (is_compound && given.getType()->isBooleanType()) refuse(given, fmt::format("it applies '{}' to a _Bool", sign));
     const std::string value = right_operand(given);
     const std::string target = object(*given.getLHS()->IgnoreParens(), is_compound, true);
+    note_change(given);
     const clang::QualType computed = given.getRHS()->getType();
     if (!is_compound || !given.getType()->isIntegerType() || !computed->isRealFloatingType())
         return fmt::format("{} {} {}", target, sign, value);

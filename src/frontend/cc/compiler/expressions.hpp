@@ -38,6 +38,8 @@ protected:
     virtual std::optional<std::string> inlined(const clang::CallExpr&) { return std::nullopt; }
     /// None unless it changes a variable that no kernel stores.
     virtual std::optional<std::string> stepped(const clang::Expr&) { return std::nullopt; }
+    /// An assignment, `++` or `--` has been written.
+    virtual void note_change(const clang::Expr&) {}
     /// Of a struct that is a value, and no object.
     virtual std::string member(const clang::MemberExpr& given);
     /// Whether a pointer is null, or is not.

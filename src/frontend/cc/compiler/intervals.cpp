@@ -149,6 +149,13 @@ Interval IntervalFinder::of(const clang::Expr& expression) const {
     return unary->getOpcode() == clang::UO_Not ? Interval() : operand;
 }
 
+Interval IntervalFinder::of_target_after(const clang::Expr& change) const {
+    const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&change);
+    const Interval value = of(change);
+    return unary != nullptr && unary->isPostfix() ? value.with(Kind::sum, Interval::exactly(direction_of(change)))
+                                                  : value;
+}
+
 void IntervalFinder::narrow(const clang::Expr& side, clang::BinaryOperatorKind comparison, const clang::Expr& other) {
     const clang::VarDecl* variable = variable_of(&side);
     if (variable == nullptr || comparison == clang::BO_NE || scope_.is_addressed(*variable)) return;

@@ -17,6 +17,8 @@ public:
     void note(const clang::Expr& expression, const Interval& interval);
     /// Of an expression that has just been written.
     Interval of(const clang::Expr& expression) const;
+    /// Of what an assignment, `++` or `--` that has just been written leaves in its target.
+    Interval of_target_after(const clang::Expr& change) const;
     /// Narrows the variables that a test compares, for the code that runs if it comes out as `outcome`.
     void assume(const clang::Expr& test, bool outcome);
 

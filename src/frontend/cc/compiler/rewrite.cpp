@@ -9,8 +9,10 @@
 #include <algorithm>
 #include <span>
 
+#include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/nest_finder.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
+#include "frontend/cc/polyhedral/time_limit.hpp"
 #include "support/embedded_file.hpp"
 #include "support/printable.hpp"
 
@@ -19,6 +21,9 @@ namespace pdlb::cc {
 std::span<const EmbeddedFile> nest_header();
 
 namespace {
+
+/// The part of the time that is kept for writing the nests that have been planned.
+constexpr double writing_share = 0.25;
 
 std::unique_ptr<clang::ASTUnit> parse_c(const std::string& text, const RewriteOptions& options,
                                         clang::DiagnosticConsumer& errors) {
@@ -56,20 +61,27 @@ public:
         }
     }
 
-    Rewritten run() {
+    Rewritten run(double deadline) {
         check_file();
         Arithmetic arithmetic = options_.arithmetic;
         arithmetic.may_fuse = arithmetic.may_fuse || (options_.allows_fusing &&
                                                       (has_setting("target", "") || has_setting("target_clones", "")));
-        for (const clang::FunctionDecl* function : functions_) {
+        // If time runs out, it is the functions that seem to do least that are left alone.
+        std::multimap<double, const clang::FunctionDecl*, std::greater<>> heaviest_first;
+        for (const auto& [function, weight] : weights_of(functions_)) heaviest_first.emplace(weight, function);
+        for (const auto& [weight, function] : heaviest_first) {
             if (options_.has_only_simd && text_of(*function).find("#pragma omp") != std::string::npos) {
                 explain(function->getBeginLoc(),
                         {fmt::format("left alone: '{}' uses OpenMP under -fopenmp-simd; give -fopenmp",
                                      function->getNameAsString())});
                 continue;
             }
-            for (const Finding& finding : find_nests(*function, arithmetic)) add(finding);
+            set_deadline(deadline - writing_share * (deadline - processor_time()));
+            const std::vector<Finding> findings = find_nests(*function, arithmetic);
+            set_deadline(deadline);
+            for (const Finding& finding : findings) add(finding);
         }
+        for (const auto& [place, lines] : explanations_) result_.explanation += lines;
         if (insertions_.empty()) return result_;
 
         const std::string_view header = nest_header().front().contents;
@@ -168,9 +180,9 @@ private:
     }
 
     void explain(clang::SourceLocation location, const Names& lines) {
-        result_.explanation += printable(place_of(location)) + ":";
-        for (const std::string& line : lines)
-            result_.explanation += (&line == lines.data() ? " " : "    ") + printable(line) + "\n";
+        std::string text = printable(place_of(location)) + ":";
+        for (const std::string& line : lines) text += (&line == lines.data() ? " " : "    ") + printable(line) + "\n";
+        explanations_.emplace(offset(location), text);
     }
 
     /// Before any pragma, which must stay next to its loop.
@@ -236,15 +248,16 @@ private:
     std::set<std::string> misread_names_;
     std::set<std::string> used_names_;
     std::multimap<std::size_t, std::string> insertions_;
+    std::multimap<std::size_t, std::string> explanations_;
     std::string definitions_;
     Rewritten result_;
 };
 
 }  // namespace
 
-Rewritten rewrite(const std::string& preprocessed, const RewriteOptions& options) {
+Rewritten rewrite(const std::string& preprocessed, const RewriteOptions& options, double deadline) {
     if (!preprocessed.starts_with("# ")) throw Unfit("the preprocessor gives no line numbers");
-    return Rewriter(preprocessed, options).run();
+    return Rewriter(preprocessed, options).run(deadline);
 }
 
 }  // namespace pdlb::cc

@@ -25,6 +25,7 @@ struct Rewritten {
 };
 
 /// Takes C that the host's compiler has preprocessed, so that both compilers see the same program.
-Rewritten rewrite(const std::string& preprocessed, const RewriteOptions& options);
+/// Nests that are not done when `processor_time` comes to `deadline` are left alone.
+Rewritten rewrite(const std::string& preprocessed, const RewriteOptions& options, double deadline);
 
 }  // namespace pdlb::cc

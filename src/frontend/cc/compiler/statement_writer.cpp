@@ -112,10 +112,12 @@ std::string StatementWriter::effect(const clang::Expr& given) {
     if (stepped(plain)) return "";
     unused_ = &plain;
     if (std::optional<std::string> lines = atomic_update(plain)) return *lines;
-    std::string lines = CodeWriter::effect(given);
-    const std::optional<Path> path = binary != nullptr && target != nullptr ? scope_.path_of(*target) : std::nullopt;
-    if (path && !position_.sums.contains(variable)) revise(*path, intervals_.of(plain));
-    return lines;
+    return CodeWriter::effect(given);
+}
+
+void StatementWriter::note_change(const clang::Expr& given) {
+    const std::optional<Path> path = scope_.path_of(*target_of(given));
+    if (path && !position_.sums.contains(path->whole_variable())) revise(*path, intervals_.of_target_after(given));
 }
 
 std::optional<std::string> StatementWriter::stepped(const clang::Expr& given) {

@@ -91,6 +91,7 @@ private:
     std::string selection(const clang::SwitchStmt& given) override;
     std::string jump(const clang::Stmt& given) override;
     std::optional<std::string> stepped(const clang::Expr& given) override;
+    void note_change(const clang::Expr& given) override;
     std::string pointer_test(const clang::Expr& test) override;
     bool is_dead() const override { return flow_.is_dead; }
     std::string assignment(const clang::VarDecl& variable, const clang::Expr& value, const clang::Stmt& at);

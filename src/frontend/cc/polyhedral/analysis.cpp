@@ -89,9 +89,21 @@ AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
     dependences = in_order(shared).coalesce();
 }
 
-isl::union_map AnalyzedNest::in_order(isl::union_map pairs) const {
-    return isl::manage(
-        isl_union_map_lex_lt_at_multi_union_pw_aff(pairs.release(), order.as_multi_union_pw_aff().release()));
+// Comparing only the loops that two statements share is several times quicker than comparing their times in `order`.
+isl::union_map AnalyzedNest::in_order(const isl::union_map& pairs) const {
+    isl::union_map ordered = no_relation();
+    for (isl::map tied : maps_of(pairs)) {
+        const Statement& first = statement_of(isl::set::universe(tied.space().domain()));
+        const Statement& second = statement_of(isl::set::universe(tied.space().range()));
+        const auto shared = int(std::ranges::mismatch(first.loops, second.loops).in1 - first.loops.begin());
+        for (int depth = 0; depth < shared; ++depth) {
+            const auto earlier = loops[first.loops[depth]].descends ? isl_map_order_gt : isl_map_order_lt;
+            ordered = ordered.unite(isl::manage(earlier(tied.copy(), isl_dim_in, depth, isl_dim_out, depth)));
+            tied = isl::manage(isl_map_equate(tied.release(), isl_dim_in, depth, isl_dim_out, depth));
+        }
+        if (&first < &second) ordered = ordered.unite(tied);
+    }
+    return ordered;
 }
 
 isl::union_map AnalyzedNest::accesses_to(std::size_t array, const std::function<bool(const Effect&)>& is_wanted) const {

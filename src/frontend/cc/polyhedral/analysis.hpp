@@ -18,7 +18,7 @@ struct AnalyzedNest : Nest {
     isl::union_map elements_in(std::size_t array, const Filter& is_wanted) const;
     isl::union_map accesses_to(std::size_t array, const std::function<bool(const Effect&)>& is_wanted) const;
     /// Those pairs of instances whose first runs before their second.
-    isl::union_map in_order(isl::union_map pairs) const;
+    isl::union_map in_order(const isl::union_map& pairs) const;
     /// Every element of an array that affine subscripts may reach. None if there are none.
     std::optional<isl::set> reach_of(std::size_t array) const;
 
@@ -26,6 +26,8 @@ struct AnalyzedNest : Nest {
     isl::union_map order = no_relation();
     /// Every pair of instances that must keep its order: they share storage, and one writes it.
     isl::union_map dependences = no_relation();
+    /// By statement, what `instance_ns` has found.
+    mutable std::map<std::string, double> known_instance_ns;
     /// One value for each size, at which plans are compared.
     isl::set usual_sizes = always();
 };

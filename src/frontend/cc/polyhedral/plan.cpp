@@ -18,9 +18,7 @@ constexpr long least_extent = 4;
 
 class Planner {
 public:
-    explicit Planner(const AnalyzedNest& nest) : nest_(nest) {
-        for (const Statement& statement : nest.statements) instance_ns_[statement.name] = instance_ns(nest, statement);
-    }
+    explicit Planner(const AnalyzedNest& nest) : nest_(nest) {}
 
     struct Place {
         isl::set sizes;         // The usual ones, and each counter in the middle of its loop.
@@ -46,7 +44,7 @@ private:
     Plan launch(const isl::union_map& items, const Place& place) const {
         double ns = 0;
         for (const isl::set& part : sets_of(items.domain())) {
-            ns += instance_ns_.at(name_of(part)) * estimate_count(at_sizes(part, place.sizes));
+            ns += instance_ns(nest_, nest_.statement_of(part)) * estimate_count(at_sizes(part, place.sizes));
         }
         return {{{items}}, launch_ns + ns / std::clamp(item_speed * items_of(items, place), item_speed, device_speed)};
     }
@@ -145,7 +143,6 @@ private:
     }
 
     const AnalyzedNest& nest_;
-    std::map<std::string, double> instance_ns_;
 };
 
 /// An independent check of the finished plan. `open` has the dependences that no loop round these steps has kept.

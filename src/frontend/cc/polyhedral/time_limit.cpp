@@ -1,9 +1,11 @@
 #include "frontend/cc/polyhedral/time_limit.hpp"
 
-#include <condition_variable>
+#include <sys/time.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
 #include <ctime>
-#include <mutex>
-#include <thread>
 
 #include "frontend/cc/polyhedral/nest.hpp"
 
@@ -11,36 +13,51 @@ namespace pdlb::cc {
 namespace {
 
 /// isl's own count of operations does not bound the time: one of them can take a millisecond.
-constexpr std::clock_t most_ticks = 10 * CLOCKS_PER_SEC;
+double deadline = HUGE_VAL;
 
-void abort_when_late(const std::stop_token& stop, isl_ctx* context) {
-    const std::clock_t start = std::clock();
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any never_notified;
-    while (!stop.stop_requested()) {
-        if (std::clock() - start > most_ticks) isl_ctx_abort(context);
-        never_notified.wait_for(lock, stop, std::chrono::milliseconds(100), [] { return false; });
-    }
+constexpr const char* late_reason =
+    "its analysis would take this file past the time that it may have; allow more with --analysis-seconds=60";
+
+/// Zero stops the timer. A signal does it, since a second thread would slow each of isl's many allocations.
+void abort_after(double seconds) {
+    constexpr double longest_s = 1e6;
+    struct sigaction action {};
+    action.sa_handler = [](int) { isl_ctx_abort(isl_context().get()); };  // It only sets a flag.
+    action.sa_flags = SA_RESTART;
+    sigaction(SIGPROF, &action, nullptr);
+    const auto microseconds = long(std::ceil(1e6 * std::min(seconds, longest_s)));
+    const itimerval timer{{}, {microseconds / 1'000'000, microseconds % 1'000'000}};
+    setitimer(ITIMER_PROF, &timer, nullptr);
 }
 
 }  // namespace
 
+double processor_time() {
+    return double(std::clock()) / CLOCKS_PER_SEC;
+}
+
+void set_deadline(double seconds) {
+    deadline = seconds;
+}
+
 void with_time_limit(const std::function<void()>& work) {
+    const double left_s = deadline - processor_time();
+    if (left_s <= 0) throw Unfit(late_reason);
     isl_ctx* context = isl_context().get();
     std::exception_ptr failure;
+    abort_after(left_s);
     try {
-        const std::jthread watchdog(abort_when_late, context);
         work();
     } catch (const isl::exception& error) {
         failure = std::make_exception_ptr(Unfit(std::string("isl could not analyse it: ") + error.what()));
     } catch (...) {
         failure = std::current_exception();
     }
+    abort_after(0);
     // The result of aborted work is invalid, even if nothing was thrown.
     const bool was_late = isl_ctx_aborted(context) != 0;
     isl_ctx_resume(context);
-    if (was_late) throw Unfit("its bounds and subscripts are too intricate to analyse");
+    if (was_late) throw Unfit(late_reason);
     if (failure) std::rethrow_exception(failure);
 }
 

@@ -94,6 +94,22 @@ void import_first_value(Nest& nest, std::size_t variable) {
     nest.statements.insert(nest.statements.begin(), first);
 }
 
+/// Drops the statements that only set variables which nothing reads, without finding any flows.
+void drop_unread(Nest& nest) {
+    std::set<std::size_t> read;
+    for (const Statement& statement : nest.statements) {
+        for (const Use& use : statement.uses) {
+            if (use.effect.reads) read.insert(use.variable);
+        }
+    }
+    std::erase_if(nest.statements, [&](const Statement& statement) {
+        const auto is_needed = [&](const Use& use) { return use.effect.writes && read.contains(use.variable); };
+        const auto writes = [](const Access& access) { return access.effect.writes; };
+        return !statement.may_fault() && std::ranges::none_of(statement.uses, is_needed) &&
+               std::ranges::none_of(statement.accesses, writes);
+    });
+}
+
 /// False if every statement was needed. One that only stores a result keeps just the instance that does.
 bool drop_unneeded(Nest& nest) {
     const isl::union_map order = original_order(nest);
@@ -219,6 +235,7 @@ void connect_variables(Nest& nest) {
         if (nest.variables[variable].is_read_later) export_result(nest, variable);
         if (!nest.variables[variable].c_text.empty()) import_first_value(nest, variable);
     }
+    drop_unread(nest);
     while (drop_unneeded(nest)) {
     }
 }

@@ -52,6 +52,25 @@ bool is_chained(const AnalyzedNest& nest, const Statement& statement, const isl:
            estimate_count(at_sizes(waits.domain().as_set(), always())) > estimate_count(next.domain()) / 2;
 }
 
+double find_instance_ns(const AnalyzedNest& nest, const Statement& statement) {
+    constexpr double far_access_ns = 1.5;
+    constexpr double chained_ns = 0.7;
+    constexpr double chained_division_ns = 3;
+
+    const Operations& operations = statement.operations;
+    double ns = streaming_ns(statement);
+    if (statement.loops.empty()) return ns;
+    const isl::map next = next_in_loop(nest, statement, nest.usual_sizes);
+    if (next.is_empty()) return ns;
+    std::set<std::size_t> far_arrays;
+    for (const Access& access : statement.accesses) {
+        if (step_of(nest, access, next) > near_step) far_arrays.insert(access.array);
+    }
+    ns += far_access_ns * double(far_arrays.size());
+    if (!operations.has_floating || !is_chained(nest, statement, next)) return ns;
+    return std::max(ns, chained_ns + (operations.divisions > 0 ? chained_division_ns : 0));
+}
+
 }  // namespace
 
 isl::set choose_usual_sizes(const Nest& nest) {
@@ -128,22 +147,9 @@ double streaming_ns(const Statement& statement) {
 }
 
 double instance_ns(const AnalyzedNest& nest, const Statement& statement) {
-    constexpr double far_access_ns = 1.5;
-    constexpr double chained_ns = 0.7;
-    constexpr double chained_division_ns = 3;
-
-    const Operations& operations = statement.operations;
-    double ns = streaming_ns(statement);
-    if (statement.loops.empty()) return ns;
-    const isl::map next = next_in_loop(nest, statement, nest.usual_sizes);
-    if (next.is_empty()) return ns;
-    std::set<std::size_t> far_arrays;
-    for (const Access& access : statement.accesses) {
-        if (step_of(nest, access, next) > near_step) far_arrays.insert(access.array);
-    }
-    ns += far_access_ns * double(far_arrays.size());
-    if (!operations.has_floating || !is_chained(nest, statement, next)) return ns;
-    return std::max(ns, chained_ns + (operations.divisions > 0 ? chained_division_ns : 0));
+    const auto [known, is_new] = nest.known_instance_ns.emplace(statement.name, 0);
+    if (is_new) known->second = find_instance_ns(nest, statement);
+    return known->second;
 }
 
 std::string sequential_ns(const AnalyzedNest& nest) {

@@ -43,7 +43,9 @@ struct pdlb_nest_range {
 };
 
 /* A kernel takes its data and then its numbers, as longs. Each array is followed by the position of its buffer's first
- * element. A table, whose rows are packed, is also followed by their length, and a windowed array by its own. */
+ * element. A table, whose rows are packed, is also followed by their length, and a windowed array by its own.
+ * A windowed table is followed by zero, its first row and its count of rows. Its buffer starts with three longs for
+ * each row: the position that column zero would have, the first column, and the count of columns. */
 struct pdlb_nest_kernel {
     const char* name;
     int dimensions;
@@ -79,10 +81,11 @@ enum {
     PDLB_NEST_ROOT,
     PDLB_NEST_GIVEN, /* The nest's `given` fills it in. */
     /* For these, `right` is a datum. */
-    PDLB_NEST_DATUM,        /* Its value. */
-    PDLB_NEST_SCAN,         /* The numbers of `type` at the positions `left`, which are `step` apart; or in a table. */
-    PDLB_NEST_WINDOW,       /* Adds the positions `left` to its range, in whole blocks of `step`. */
-    PDLB_NEST_NARROW_WINDOW /* Likewise, for positions that the program computes in 32 bits. */
+    PDLB_NEST_DATUM,         /* Its value. */
+    PDLB_NEST_SCAN,          /* The numbers of `type` at the positions `left`, which are `step` apart; or in a table. */
+    PDLB_NEST_WINDOW,        /* Adds the positions `left` to its range, in whole blocks of `step`. */
+    PDLB_NEST_NARROW_WINDOW, /* Likewise, for positions that the program computes in 32 bits. */
+    PDLB_NEST_EACH_ROW /* For each of the rows `left`, the next `step` terms end in the columns that are read there. */
 };
 
 struct pdlb_nest_term {
@@ -132,7 +135,7 @@ struct pdlb_nest {
     /* Format 1 ends here. The terms find how far subscripts that depend on data go. */
     const struct pdlb_nest_term* terms;
     int term_count;
-    void (*given)(const long* sizes, struct pdlb_nest_interval* intervals);
+    void (*given)(const long* sizes, long row, struct pdlb_nest_interval* intervals);
 };
 
 /* Loops that are estimated to take fewer nanoseconds just run. */

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <tuple>
 
-#include "frontend/offload/windows.hpp"
 #include "support/clock.hpp"
 
 namespace pdlb::offload {
@@ -26,7 +26,7 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         return;
     }
     Stopwatch watch;
-    const WindowSearch search = find_windows(nest, sizes, addresses, map_, ranges);
+    WindowSearch search = find_windows(nest, sizes, addresses, map_, ranges);
     objection_ = search.objection;
     if (search.scanned_bytes > 0) scanning_s_ = watch.lap();
     for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
@@ -40,7 +40,11 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
             exists = map_.allows(
                 'r', {address + datum.range.first * long(sizeof address), std::size_t(count) * sizeof address});
         }
-        if (exists) locate(index, address);
+        if (exists && datum.has(PDLB_NEST_ROWS) && datum.has(PDLB_NEST_WINDOWED)) {
+            pack_rows(index, address, search.tables[index]);
+        } else if (exists) {
+            locate(index, address);
+        }
         const auto is_readable = [&](const Piece& piece) { return map_.allows('r', piece.memory); };
         const auto is_writable = [&](const Piece& piece) { return map_.allows('w', piece.memory); };
         const bool has_holes = maps_memory && datum.is_array() && !datum.is_filled();
@@ -72,6 +76,28 @@ void NestData::locate(int index, std::byte* address) {
     }
     datum.table = {address + range.first * long(sizeof address),
                    std::size_t(range.last - range.first + 1) * sizeof address};
+}
+
+void NestData::pack_rows(int index, std::byte* address, const RowWindows& rows) {
+    Datum& datum = data_[index];
+    const auto size = long(size_of(datum.type));
+    const auto count = std::size_t(datum.range.last - datum.range.first + 1);
+    datum.directory.resize(3 * count);
+    datum.bytes = datum.directory.size() * sizeof(long);
+    for (const auto& [row, columns] : rows) {
+        const long length = columns.last - columns.first + 1;
+        if (length == 0) continue;
+        const std::array entry{long(datum.bytes) / size - columns.first, columns.first, length};
+        std::ranges::copy(entry, &datum.directory[3 * std::size_t(row - datum.range.first)]);
+        datum.pieces.push_back(
+            {{reinterpret_cast<std::byte**>(address)[row] + columns.first * size, std::size_t(length * size)},
+             datum.bytes});
+        datum.bytes += std::size_t(length * size);
+    }
+    if (datum.pieces.empty()) datum.range = {0, -1};
+    datum.range.row = datum.range.first;  // It is what a kernel takes in place of the rows' length.
+    datum.table = {address + datum.range.first * long(sizeof address),
+                   datum.pieces.empty() ? 0 : count * sizeof address};
 }
 
 void NestData::check_overlaps(bool maps_memory) {
@@ -138,6 +164,7 @@ void NestData::copy_in() {
     for (Datum& datum : data_) {
         if (datum.has(PDLB_NEST_SCRATCH) ? !is_resumable_ : !datum.is_copied) continue;
         datum.copy.resize(datum.bytes);
+        std::ranges::copy(std::as_bytes(std::span(datum.directory)), datum.copy.begin());
         for (const Piece& piece : datum.pieces) std::ranges::copy(piece.memory, &datum.copy[piece.offset]);
         if (datum.is_compared) datum.before = datum.copy;
     }
@@ -159,7 +186,8 @@ void NestData::copy_out() const {
 
 long NestData::first(int index) const {
     const pdlb_nest_range& range = data_[index].range;
-    return data_[index].has(PDLB_NEST_ROWS) ? range.first * range.row + range.column : range.first;
+    if (!data_[index].has(PDLB_NEST_ROWS)) return range.first;
+    return data_[index].has(PDLB_NEST_WINDOWED) ? 0 : range.first * range.row + range.column;
 }
 
 NumberArgument NestData::value(int index) const {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/offload/memory_map.hpp"
+#include "frontend/offload/windows.hpp"
 #include "job/buffer.hpp"
 #include "job/steps.hpp"
 #include "pdlb/nest.h"
@@ -60,6 +60,7 @@ private:
         std::size_t bytes = 0;  // Of the buffer.
         std::vector<Piece> pieces;
         std::span<const std::byte> table;  // Of pointers to the pieces.
+        std::vector<long> directory;       // Of a windowed table: what its buffer starts with.
         bool is_copied = false;
         bool is_compared = false;  // Only what has changed goes back.
         std::vector<std::byte> copy;
@@ -76,6 +77,7 @@ private:
     };
 
     void locate(int datum, std::byte* address);
+    void pack_rows(int datum, std::byte* address, const RowWindows& rows);
     void check_overlaps(bool maps_memory);
     bool may_be_shared(const Datum& datum);
 

@@ -105,101 +105,155 @@ Interval extremes(Scalar type, const std::byte* first, std::size_t count, std::s
     });
 }
 
-class TermSolver {
-public:
-    TermSolver(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map)
-        : nest_(nest), sizes_(sizes), addresses_(addresses), map_(map) {}
-
-    Interval value(int datum) const { return extremes(type_of(datum), address_of(datum), 1, 0); }
-
-    Interval scan(const pdlb_nest_term& term, const Interval& positions) {
-        if (is_empty(positions)) return no_number;
-        if (!is_finite(positions)) return any_number;
-        const auto key = std::tuple(term.right, term.type, term.step, positions.low, positions.high);
-        if (const auto found = scans_.find(key); found != scans_.end()) return found->second;
-        const auto type = Scalar(term.type - 1);
-        const auto unit = long(size_of(type_of(term.right)));
-        const auto count = std::size_t((long(positions.high) - long(positions.low)) / term.step + 1);
-        const auto stride = std::size_t(term.step * unit);
-        const MemoryMap::Memory memory(address_of(term.right) + long(positions.low) * unit,
-                                       (count - 1) * stride + size_of(type));
-        if (!map_.allows('r', memory)) return any_number;
-        scanned_bytes += double(memory.size());
-        return scans_[key] = extremes(type, memory.data(), count, stride);
-    }
-
-    /// Of all that the nest reads in a table of rows.
-    Interval scan_rows(int datum, const pdlb_nest_range& range) {
-        Interval all = no_number;
-        for (long row = range.first; row <= range.last; ++row) {
-            pdlb_nest_range columns{0, -1};
-            nest_.columns(sizes_, datum, row, &columns);
-            if (columns.last < columns.first) continue;
-            const std::byte* const* entry = static_cast<const std::byte* const*>(addresses_[datum]) + row;
-            if (!map_.allows('r', std::as_bytes(std::span(entry, 1)))) return any_number;
-            const std::size_t size = size_of(type_of(datum));
-            const auto count = std::size_t(columns.last - columns.first + 1);
-            const MemoryMap::Memory memory(*entry + columns.first * long(size), count * size);
-            if (!map_.allows('r', memory)) return any_number;
-            scanned_bytes += double(memory.size());
-            all = combined(PDLB_NEST_HULL, all, extremes(type_of(datum), memory.data(), count, size));
-        }
-        return all;
-    }
-
-    double scanned_bytes = 0;
-
-private:
-    Scalar type_of(int datum) const { return Scalar(nest_.data[datum].type - 1); }
-    const std::byte* address_of(int datum) const { return static_cast<const std::byte*>(addresses_[datum]); }
-
-    const pdlb_nest& nest_;
-    const long* sizes_;
-    void* const* addresses_;
-    MemoryMap& map_;
-    std::map<std::tuple<int, int, long, double, double>, Interval> scans_;
-};
-
-/// False if the positions have no bound.
-bool add_window(const pdlb_nest_term& term, const Interval& positions, pdlb_nest_range& range) {
+/// False if the positions have no bound. They are added in whole blocks.
+bool widen(pdlb_nest_range& range, const Interval& positions, long block) {
     if (is_empty(positions)) return true;
     if (!is_finite(positions)) return false;
-    if (term.operation == PDLB_NEST_NARROW_WINDOW && (positions.low < 0 || positions.high > INT_MAX)) return false;
-    const auto block_start = [&](double position) {
-        return long(std::floor(position / double(term.step))) * term.step;
-    };
+    const auto block_start = [&](double position) { return long(std::floor(position / double(block))) * block; };
     const long first = block_start(positions.low);
-    const long last = block_start(positions.high) + term.step - 1;
+    const long last = block_start(positions.high) + block - 1;
     const bool was_empty = range.last < range.first;
     range.first = was_empty ? first : std::min(range.first, first);
     range.last = was_empty ? last : std::max(range.last, last);
     return true;
 }
 
+class TermSolver {
+public:
+    TermSolver(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map,
+               std::span<pdlb_nest_range> ranges)
+        : nest_(nest),
+          sizes_(sizes),
+          addresses_(addresses),
+          map_(map),
+          ranges_(ranges),
+          intervals_(std::size_t(nest.term_count)) {
+        solve(0, intervals_.size(), 0);
+    }
+
+    WindowSearch search;
+
+private:
+    Scalar type_of(int datum) const { return Scalar(nest_.data[datum].type - 1); }
+    const std::byte* address_of(int datum) const { return static_cast<const std::byte*>(addresses_[datum]); }
+
+    const std::byte* row_of(int datum, long row) const {
+        return static_cast<const std::byte* const*>(addresses_[datum])[row];
+    }
+
+    Interval scan_memory(Scalar type, const std::byte* first, std::size_t count, std::size_t stride) {
+        const MemoryMap::Memory memory(first, (count - 1) * stride + size_of(type));
+        if (!map_.allows('r', memory)) return any_number;
+        search.scanned_bytes += double(memory.size());
+        return extremes(type, first, count, stride);
+    }
+
+    Interval scan(const pdlb_nest_term& term, const Interval& positions) {
+        constexpr std::size_t fewest_remembered = 256;
+        if (is_empty(positions)) return no_number;
+        if (!is_finite(positions)) return any_number;
+        const auto key = std::tuple(term.right, term.type, term.step, positions.low, positions.high);
+        if (const auto found = scans_.find(key); found != scans_.end()) return found->second;
+        const auto unit = long(size_of(type_of(term.right)));
+        const auto count = std::size_t((long(positions.high) - long(positions.low)) / term.step + 1);
+        const Interval found = scan_memory(Scalar(term.type - 1), address_of(term.right) + long(positions.low) * unit,
+                                           count, std::size_t(term.step * unit));
+        if (count >= fewest_remembered) scans_[key] = found;
+        return found;
+    }
+
+    bool has_rows(int datum, long first, long last) {
+        const auto* entries = static_cast<const std::byte* const*>(addresses_[datum]);
+        return map_.allows('r', std::as_bytes(std::span(entries + first, std::size_t(last - first + 1))));
+    }
+
+    /// Of all that the nest is known to read in a table.
+    Interval scan_table(int datum) {
+        const pdlb_nest_range& range = ranges_[datum];
+        if (range.last < range.first) return no_number;
+        if (const auto found = table_scans_.find(datum); found != table_scans_.end()) return found->second;
+        if (!has_rows(datum, range.first, range.last)) return any_number;
+        const std::size_t size = size_of(type_of(datum));
+        Interval all = no_number;
+        for (long row = range.first; row <= range.last; ++row) {
+            pdlb_nest_range columns{0, -1};
+            if (!search.tables.contains(datum)) nest_.columns(sizes_, datum, row, &columns);
+            if (search.tables.contains(datum) && search.tables[datum].contains(row))
+                columns = search.tables[datum][row];
+            if (columns.last < columns.first) continue;
+            all = combined(PDLB_NEST_HULL, all,
+                           scan_memory(type_of(datum), row_of(datum, row) + columns.first * long(size),
+                                       std::size_t(columns.last - columns.first + 1), size));
+        }
+        return table_scans_[datum] = all;
+    }
+
+    /// False if the rows, or the columns of one, have no bound.
+    bool add_rows(std::size_t at) {
+        const pdlb_nest_term& term = nest_.terms[at];
+        pdlb_nest_range rows{0, -1};
+        if (!widen(rows, intervals_[term.left], 1) || !has_rows(term.right, rows.first, rows.last)) return false;
+        RowWindows& table = search.tables[term.right];
+        const std::size_t last = at + std::size_t(term.step);
+        for (long row = rows.first; row <= rows.last; ++row) {
+            solve(at + 1, last + 1, row);
+            pdlb_nest_range& columns = table.try_emplace(table.end(), row, pdlb_nest_range{0, -1})->second;
+            // An empty list is often a null pointer, which the bounds alone do not rule out.
+            if (row_of(term.right, row) != nullptr && !widen(columns, intervals_[last], 1)) return false;
+        }
+        table_scans_.erase(term.right);
+        return widen(ranges_[term.right], intervals_[term.left], 1);
+    }
+
+    /// False if it has no bound.
+    bool add_window(std::size_t at) {
+        const pdlb_nest_term& term = nest_.terms[at];
+        if (term.operation == PDLB_NEST_EACH_ROW) return add_rows(at);
+        const Interval& positions = intervals_[term.left];
+        const bool may_wrap =
+            term.operation == PDLB_NEST_NARROW_WINDOW && (positions.low < 0 || positions.high > INT_MAX);
+        return !may_wrap && widen(ranges_[term.right], positions, term.step);
+    }
+
+    Interval interval_of(const pdlb_nest_term& term) {
+        if (term.operation == PDLB_NEST_DATUM) return extremes(type_of(term.right), address_of(term.right), 1, 0);
+        if (term.operation != PDLB_NEST_SCAN)
+            return combined(term.operation, intervals_[term.left], intervals_[term.right]);
+        return (nest_.data[term.right].flags & PDLB_NEST_ROWS) != 0 ? scan_table(term.right)
+                                                                    : scan(term, intervals_[term.left]);
+    }
+
+    void solve(std::size_t first, std::size_t end, long row) {
+        std::vector<Interval> given(intervals_.size(), no_number);
+        nest_.given(sizes_, row, given.data());
+        for (std::size_t at = first; at < end && search.objection.empty(); ++at) {
+            const pdlb_nest_term& term = nest_.terms[at];
+            if (term.operation < PDLB_NEST_WINDOW) {
+                intervals_[at] = without_huge_ends(term.operation == PDLB_NEST_GIVEN ? given[at] : interval_of(term));
+            } else if (!add_window(at)) {
+                search.objection =
+                    fmt::format("the subscripts of '{}' have no bound that is known", nest_.data[term.right].name);
+            }
+            if (term.operation == PDLB_NEST_EACH_ROW) at += std::size_t(term.step);
+        }
+    }
+
+    const pdlb_nest& nest_;
+    const long* sizes_;
+    void* const* addresses_;
+    MemoryMap& map_;
+    std::span<pdlb_nest_range> ranges_;
+    std::vector<Interval> intervals_;
+    std::map<std::tuple<int, int, long, double, double>, Interval> scans_;
+    std::map<int, Interval> table_scans_;
+};
+
 }  // namespace
 
 WindowSearch find_windows(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map,
                           std::span<pdlb_nest_range> ranges) {
     if (nest.format == 1 || nest.term_count == 0) return {};
-    std::vector<Interval> intervals(std::size_t(nest.term_count), no_number);
-    nest.given(sizes, intervals.data());
-    TermSolver solver(nest, sizes, addresses, map);
-    for (std::size_t at = 0; at < intervals.size(); ++at) {
-        const pdlb_nest_term& term = nest.terms[at];
-        Interval& result = intervals[at];
-        if (term.operation < PDLB_NEST_GIVEN)
-            result = combined(term.operation, intervals[term.left], intervals[term.right]);
-        if (term.operation == PDLB_NEST_DATUM) result = solver.value(term.right);
-        if (term.operation == PDLB_NEST_SCAN) {
-            result = (nest.data[term.right].flags & PDLB_NEST_ROWS) != 0
-                         ? solver.scan_rows(term.right, ranges[term.right])
-                         : solver.scan(term, intervals[term.left]);
-        }
-        result = without_huge_ends(result);
-        if (term.operation >= PDLB_NEST_WINDOW && !add_window(term, intervals[term.left], ranges[term.right]))
-            return {fmt::format("the subscripts of '{}' have no bound that is known", nest.data[term.right].name)};
-    }
-    return {"", solver.scanned_bytes};
+    return TermSolver(nest, sizes, addresses, map, ranges).search;
 }
 
 }  // namespace pdlb::offload

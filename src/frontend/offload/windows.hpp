@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 
@@ -8,9 +9,13 @@
 
 namespace pdlb::offload {
 
+/// By row, the columns that may be read there.
+using RowWindows = std::map<long, pdlb_nest_range>;
+
 struct WindowSearch {
     std::string objection;  ///< Empty if every window was found.
     double scanned_bytes = 0;
+    std::map<int, RowWindows> tables;  ///< By datum.
 };
 
 /// Works out a nest's terms, and widens the `ranges` of its windowed arrays. It reads only memory that `map` has.

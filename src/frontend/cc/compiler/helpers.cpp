@@ -104,6 +104,15 @@ std::string Helpers::within(const std::string& position, const std::string& arra
     return check.call({position, array + "first", array + "count"});
 }
 
+std::string Helpers::in_row(const std::string& row, const std::string& column, const std::string& table) {
+    has_stand_ins_ = true;
+    const std::string is_inside = "y < count && (ulong)z - x[3 * y + 1] < (ulong)x[3 * y + 2]";
+    const Callee check = define("in row", Scalar::i64, {"global const long* x", "ulong y", "long z", "ulong count"},
+                                {is_inside + " ? x[3 * y] + z : 0", {}, "!(" + is_inside + ")"});
+    return check.call(
+        {"(global const long*)" + table, fmt::format("{} - {}row", grouped(row), table), column, table + "count"});
+}
+
 std::string Helpers::stopped() {
     has_stand_ins_ = true;
     return fault_line("1");

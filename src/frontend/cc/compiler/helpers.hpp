@@ -32,6 +32,8 @@ public:
     std::string bounded(const std::string& subscript, long extent);
     /// A position in a windowed array, or else its first and a fault if it is outside the window.
     std::string within(const std::string& position, const std::string& array);
+    /// Likewise in a windowed table.
+    std::string in_row(const std::string& row, const std::string& column, const std::string& table);
     /// An integer divisor, or else one and a fault if it is zero.
     std::string nonzero(const std::string& divisor, Scalar type);
     /// A statement in place of one that ends the program, which the original loops then come to.

@@ -29,8 +29,8 @@ constexpr const char* uncounted_reason =
 class NestReader {
 public:
     NestReader(const FunctionFacts& facts, const Region& region, std::optional<std::size_t> spread_depth,
-               const Arithmetic& arithmetic, std::set<Path::Key>& assigned)
-        : scope_(facts, region, assigned),
+               const Arithmetic& arithmetic, Discoveries& discoveries)
+        : scope_(facts, region, discoveries),
           helpers_(facts.ast(), scope_.nest, arithmetic),
           spread_depth_(spread_depth),
           whole_(region.size() == 1 ? region.front() : nullptr) {
@@ -458,13 +458,13 @@ private:
 };
 
 ReadRegion read_forms(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic,
-                      std::set<Path::Key>& assigned) {
-    const NestReader in_order(facts, region, std::nullopt, arithmetic, assigned);
+                      Discoveries& discoveries) {
+    const NestReader in_order(facts, region, std::nullopt, arithmetic, discoveries);
     ReadRegion result{{in_order.nest()},         {{}}, in_order.ordered_sums, in_order.uncounted, in_order.hidden_loops,
                       in_order.hides_called_loop};
     for (const std::size_t depth : {0, 1}) {
         if (!in_order.depths_with_sums.contains(depth)) continue;
-        const NestReader spread(facts, region, depth, arithmetic, assigned);
+        const NestReader spread(facts, region, depth, arithmetic, discoveries);
         result.forms.push_back(spread.nest());
         result.spread_sums.push_back(spread.spread_sums);
     }
@@ -474,10 +474,10 @@ ReadRegion read_forms(const FunctionFacts& facts, const Region& region, const Ar
 }  // namespace
 
 ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic) {
-    std::set<Path::Key> assigned;
+    Discoveries discoveries;
     for (;;) {
         try {
-            return read_forms(facts, region, arithmetic, assigned);
+            return read_forms(facts, region, arithmetic, discoveries);
         } catch (const Reread&) {
             continue;
         }

@@ -102,7 +102,7 @@ Place PlaceFinder::of_stored_pointer(const clang::Expr& object) {
                                           "in the loop",
                                           scope_.spelling(object)));
     }
-    if (place.subscripts.size() != 1 || scope_.is_local(*place.root->variable) || place.depends_on_data()) {
+    if (place.subscripts.size() != 1 || scope_.is_local(*place.root->variable)) {
         scope_.refuse(object, fmt::format("it follows the pointer '{}', which it reads from memory; keep the data in "
                                           "one array",
                                           scope_.spelling(object)));

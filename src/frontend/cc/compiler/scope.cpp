@@ -90,8 +90,8 @@ Bindings Bindings::unchanged_in(const Bindings& later) const {
     return common;
 }
 
-Scope::Scope(const FunctionFacts& function_facts, const Region& region, std::set<Path::Key>& assigned)
-    : facts(function_facts), ast(facts.ast()), region_(region), assigned_(assigned) {
+Scope::Scope(const FunctionFacts& function_facts, const Region& region, Discoveries& discoveries)
+    : facts(function_facts), ast(facts.ast()), region_(region), discoveries_(discoveries) {
     for (const clang::Stmt* statement : region) {
         for (const clang::FunctionDecl* callee : callees_of(statement)) {
             if (callee == &facts.function()) refuse(*statement, "it is recursive");
@@ -99,7 +99,8 @@ Scope::Scope(const FunctionFacts& function_facts, const Region& region, std::set
         }
         for (const clang::Stmt* code : code_run_by(statement)) {
             for (const clang::Expr* target : targets_in(code)) {
-                if (root_of_path(target) != nullptr) assigned_.emplace(root_of_path(target), spelling(*target));
+                if (root_of_path(target) != nullptr)
+                    discoveries_.assigned.emplace(root_of_path(target), spelling(*target));
             }
             std::ranges::copy(declared_in(code), std::inserter(declared_, declared_.end()));
             std::ranges::copy(addressed_in(code), std::inserter(addressed_, addressed_.end()));
@@ -183,7 +184,8 @@ std::optional<Path> Scope::path_of(const clang::Expr& place) const {
 }
 
 bool Scope::is_assigned(const Path& path) const {
-    return assigned_.contains(path.key()) || (path.base && !path.follows_pointer() && is_assigned(*path.base));
+    return discoveries_.assigned.contains(path.key()) ||
+           (path.base && !path.follows_pointer() && is_assigned(*path.base));
 }
 
 bool Scope::is_fixed(const Path& path) const {
@@ -191,7 +193,7 @@ bool Scope::is_fixed(const Path& path) const {
 }
 
 bool Scope::has_assigned_member(const Path& structure) const {
-    return std::ranges::any_of(assigned_, [&](const Path::Key& key) {
+    return std::ranges::any_of(discoveries_.assigned, [&](const Path::Key& key) {
         return key.first == structure.variable && key.second.starts_with(structure.member_prefix);
     });
 }
@@ -199,8 +201,14 @@ bool Scope::has_assigned_member(const Path& structure) const {
 void Scope::note_write(const Path& path, const clang::Stmt& at) {
     if (path.is_copy) refuse(at, "it changes a struct that was passed by value");
     if (is_local(*path.variable) || is_assigned(path)) return;
-    assigned_.insert(path.key());
+    discoveries_.assigned.insert(path.key());
     throw Reread();
+}
+
+bool Scope::is_windowed_table(const Place& place) {
+    if (!place.is_table) return false;
+    if (place.depends_on_data() && discoveries_.windowed_tables.insert(place.root->key()).second) throw Reread();
+    return discoveries_.windowed_tables.contains(place.root->key());
 }
 
 void Scope::watch(const Path& path, bool is_written) {

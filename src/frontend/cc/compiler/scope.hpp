@@ -82,14 +82,19 @@ private:
     std::map<const clang::VarDecl*, std::shared_ptr<const int>> stamps_;  // Differ between any two assignments.
 };
 
-/// The nest has turned out to write a path through a pointer, and must be read again with that in mind.
+/// What holds for a whole nest, but may show only late in its text.
+struct Discoveries {
+    std::set<Path::Key> assigned;
+    std::set<Path::Key> windowed_tables;
+};
+
+/// The nest must be read again, since there has been a discovery.
 struct Reread : std::exception {};
 
 /// The program's names in the nest that is being read.
 class Scope {
 public:
-    /// `assigned` gains the paths that the region writes.
-    Scope(const FunctionFacts& function_facts, const Region& region, std::set<Path::Key>& assigned);
+    Scope(const FunctionFacts& function_facts, const Region& region, Discoveries& discoveries);
 
     [[noreturn]] void refuse(const clang::Stmt& at, const std::string& reason) const;
     std::string spelling(const clang::Stmt& node) const { return spelling_of(node, ast); }
@@ -108,6 +113,8 @@ public:
     bool is_addressed(const clang::VarDecl& variable) const { return addressed_.contains(&variable); }
     /// Throws Reread if the path was taken to be fixed.
     void note_write(const Path& path, const clang::Stmt& at);
+    /// Whether any subscript of a table depends on data. Throws Reread if this is the first that does.
+    bool is_windowed_table(const Place& place);
 
     // Each adds a path to the nest in one role, if it is not there yet.
     isl::pw_aff size_for(const Path& path);
@@ -157,7 +164,7 @@ private:
     const Region& region_;
     std::set<const clang::VarDecl*> declared_;
     std::set<const clang::VarDecl*> addressed_;
-    std::set<Path::Key>& assigned_;
+    Discoveries& discoveries_;
     std::map<const clang::VarDecl*, Local> locals_;
     std::set<std::size_t> inner_;
     std::map<Path::Key, std::string> sizes_;

@@ -90,9 +90,9 @@ Place StatementWriter::in_elements(Place place, Scalar type, const clang::Expr& 
         last.interval = last.interval.with(Interval::Kind::quotient, Interval::exactly(double(size)));
     }
     if (!place.is_table) return place;
-    if (place.depends_on_data() || (place.units && place.units->is_mixed)) {
-        refuse(at, fmt::format("the rows of '{}' lie apart, and hold mixed structs or have subscripts that depend on "
-                               "data; keep them in one array",
+    if ((place.depends_on_data() && place.subscripts.size() > 2) || (place.units && place.units->is_mixed)) {
+        refuse(at, fmt::format("the rows of '{}' lie apart, and hold structs that are mixed or picked by data; keep "
+                               "them in one array",
                                place.root->text));
     }
     for (; place.subscripts.size() > 2; place.extents.erase(place.extents.begin() + 1)) {
@@ -109,8 +109,16 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
     place = in_elements(std::move(place), type, at);
     Access access{0, {mode.reads, mode.writes, flow_.is_certain && !flow_.may_have_jumped}, flow_.where};
     // Where an array's type bounds a subscript, it needs no window.
-    const bool needs_window = std::ranges::any_of(
-        place.subscripts, [](const Place::Subscript& each) { return !each.text.empty() && each.extent == 0; });
+    const bool is_windowed_table = scope_.is_windowed_table(place);
+    if (is_windowed_table && mode.writes)
+        refuse(at,
+               fmt::format(
+                   "it writes rows of '{}', which lie apart, by subscripts that depend on data; keep them in one array",
+                   place.root->text));
+    const bool needs_window =
+        is_windowed_table || std::ranges::any_of(place.subscripts, [](const Place::Subscript& each) {
+            return !each.text.empty() && each.extent == 0;
+        });
     Names texts;
     std::vector<Interval> intervals;
     bool is_narrow = false;
@@ -154,7 +162,19 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
     array.is_narrow = array.is_narrow || is_narrow;
     std::string position = flat_position(texts, place.is_table ? Names{array.name + "row"} : place.extents);
     Interval positions = place.is_table ? Interval::exactly(0) : Interval::of_position(intervals, place.extents);
-    if (needs_window) {
+    if (is_windowed_table) {
+        const auto from_zero = [](const Interval& all) {
+            return all.with(Interval::Kind::meet, Interval::between(0, HUGE_VAL));
+        };
+        access.row_window = from_zero(intervals[0]);
+        access.window = from_zero(intervals[1]);
+        if (place.subscripts[0].text.empty()) access.row = place.subscripts[0].index.affine(scope_.nest.sizes);
+        if (is_narrow)
+            refuse(at, fmt::format("a subscript of '{}' is an unsigned product; make it signed", place.root->text));
+        access.subscripts.clear();
+        access.effect.is_certain = false;
+        position = helpers_.in_row(texts[0], texts[1], array.name);
+    } else if (needs_window) {
         // What a test keeps from the array is most often a mark such as -1.
         if (!flow_.is_certain || flow_.may_have_jumped)
             positions = positions.with(Interval::Kind::meet, Interval::between(double(member.value_or(0)), HUGE_VAL));

@@ -180,9 +180,9 @@ private:
         if (windows.term_count == 0) return "0, 0, 0";
         code_.host += fmt::format("static const struct pdlb_nest_term {}_terms[] = {{\n{}}};\n\n", setting_.symbol,
                                   indented(windows.terms));
-        add_function(
-            fmt::format("void {}_given(const long* sizes, struct pdlb_nest_interval* intervals)", setting_.symbol),
-            windows.given);
+        add_function(fmt::format("void {}_given(const long* sizes, long row, struct pdlb_nest_interval* intervals)",
+                                 setting_.symbol),
+                     windows.given);
         return fmt::format("{0}_terms, {1}, {0}_given", setting_.symbol, windows.term_count);
     }
 

@@ -307,7 +307,7 @@ Kernel write_kernel(const std::string& name, const AnalyzedNest& nest, const Sto
                                              has_rows ? ", const long " + datum + "row" : ""));
             if (nest.has_window(index)) parameters.back() += fmt::format(", const long {}count", datum);
             prologue += fmt::format("{0} -= {0}first;\n", datum);
-            arguments += has_rows || nest.has_window(index) ? 2 : 1;
+            arguments += 1 + (has_rows ? 1 : 0) + (nest.has_window(index) ? 1 : 0);
         }
     }
     Names numbers;

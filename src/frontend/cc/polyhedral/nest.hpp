@@ -84,6 +84,9 @@ struct Access {
     std::vector<Index> subscripts;
     /// In place of `subscripts`: it may reach any element, and this bounds the position.
     std::optional<Interval> window;
+    /// In a table, `window` bounds the column, and this the row.
+    std::optional<Interval> row_window;
+    std::optional<isl::pw_aff> row;  ///< If that is affine, so that each row can have columns of its own.
     /// The sign of an atomic update, whose order among others with that sign does not matter. Otherwise zero.
     char atomic = 0;
     bool is_scatter = false;  ///< A write that is not atomic, to a place that depends on data.

@@ -130,8 +130,8 @@ ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::stri
     };
     if (array.kind != Array::Kind::result && (has_window || !has_certain_ends()))
         flags.emplace_back("PDLB_NEST_UNSURE");
-    if (!reach) return {join(flags, " | ")};
     if (is_table) flags.emplace_back("PDLB_NEST_ROWS");
+    if (!reach) return {join(flags, " | ")};
 
     const std::string lines = is_table ? table_lines(*reach, range) : block_lines(nest, index, *reach, range);
     return {flags.empty() ? "0" : join(flags, " | "),

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "frontend/cc/polyhedral/code_text.hpp"
 
@@ -91,6 +92,7 @@ public:
 
     void add_window(const Access& access) {
         const Array& array = nest_.arrays[access.array];
+        if (access.row_window) return add_rows(access, *datum_of(array.name));
         const std::size_t positions = term_of(*access.window);
         add(array.is_narrow ? "NARROW_WINDOW" : "WINDOW", positions, *datum_of(array.name), 0,
             std::max(array.mixed_units, 1L));
@@ -99,13 +101,33 @@ public:
     WindowCode code;
 
 private:
+    void add_rows(const Access& access, std::size_t datum) {
+        const std::size_t rows = term_of(*access.row_window);
+        const std::string earlier = std::exchange(code.terms, "");
+        const std::size_t first = ++code.term_count;
+        // What holds for one row holds for no other term.
+        auto terms = std::exchange(terms_, {});
+        auto known = std::exchange(given_, {});
+        in_row_ = access.row ? access.row->eq_set(parameter("row")) : always();
+        const std::size_t columns = term_of(*access.window);
+        add("HULL", columns, columns);
+        in_row_ = always();
+        terms_ = std::move(terms);
+        given_ = std::move(known);
+        code.terms = earlier + line_of("EACH_ROW", rows, datum, 0, long(code.term_count - first)) + code.terms;
+    }
+
+    static std::string line_of(std::string_view operation, std::size_t left, std::size_t right, int type, long step) {
+        return fmt::format("{{PDLB_NEST_{}, {}, {}, {}, {}}},\n", operation, left, right, type, step);
+    }
+
     std::optional<std::size_t> datum_of(const std::string& name) const {
         const auto found = std::ranges::find(data_, name, &Datum::name);
         return found != data_.end() ? std::optional(std::size_t(found - data_.begin())) : std::nullopt;
     }
 
     std::size_t add(std::string_view operation, std::size_t left, std::size_t right, int type = 0, long step = 0) {
-        code.terms += fmt::format("{{PDLB_NEST_{}, {}, {}, {}, {}}},\n", operation, left, right, type, step);
+        code.terms += line_of(operation, left, right, type, step);
         return code.term_count++;
     }
 
@@ -125,8 +147,9 @@ private:
     std::size_t term_of_index(const Index& index, const isl::set& where) {
         std::optional<std::size_t> sum;
         for (const auto& [product, multiple] : index.terms()) {
-            const isl::set values = nest_.for_any_iterators(
-                where.intersect(parameter("#value").eq_set(multiple)).unbind_params(tuple_of("", {"#value"})));
+            const isl::set values = nest_.for_any_iterators(where.intersect(in_row_)
+                                                                .intersect(parameter("#value").eq_set(multiple))
+                                                                .unbind_params(tuple_of("", {"#value"})));
             std::size_t term =
                 given(c_text(lowest(values, 0)), c_text(highest(values, 0)), c_text(values.params().coalesce()));
             for (const std::string& factor : product) term = add("PRODUCT", term, given(factor, factor));
@@ -171,6 +194,7 @@ private:
     const AnalyzedNest& nest_;
     const std::vector<Datum>& data_;
     EndFinder ends_;
+    isl::set in_row_ = always();
     std::map<const Interval::Node*, std::size_t> terms_;
     std::map<std::string, std::size_t> given_;
 };
@@ -181,7 +205,9 @@ void require_bounded_windows(const AnalyzedNest& nest) {
     EndFinder ends(nest);
     for (const Statement& statement : nest.statements) {
         for (const Access& access : statement.accesses) {
-            if (!access.window || ends.of(*access.window).both()) continue;
+            if (!access.window ||
+                (ends.of(*access.window).both() && ends.of(access.row_window.value_or(*access.window)).both()))
+                continue;
             throw Unfit(fmt::format("how far it goes in '{}' depends on values that it computes; test the subscript "
                                     "against the array's length",
                                     nest.arrays[access.array].c_text),

@@ -50,6 +50,11 @@ static void neighbours(int n, int most, const int* count, const int* list, struc
         }
 }
 
+static void adjacency(int n, const int* count, int** lists, double** rows, const double* in, double* out) {
+    for (int i = 0; i < n; i++)  // pool
+        for (int k = 0; k < count[i]; k++) out[i] += in[lists[i][k]] * rows[lists[i][0] % 4][k % 2];
+}
+
 static int clamped(int x, int low, int high) {
     if (x < low) return low;
     return x > high ? high : x;
@@ -153,6 +158,11 @@ int main(void) {
     for (int i = 0; i < n; i++) atoms[i] = (struct atom){{a[i], b[i]}, (float)wide[i], at[i] % 7};  // pool
     neighbours(n, most, picks(n, 0, most + 1), picks(n * most, -1, n), atoms, filled(7), b);
     show("neighbours", b, sizeof(double) * n);
+    int *count = picks(n, 0, most), **lists = malloc(n * sizeof *lists);
+    for (int i = 0; i < n; i++) lists[i] = count[i] > 0 ? picks(count[i], 0, n) : NULL;  // alone
+    adjacency(n, count, lists, (double*[]){filled(2), filled(2), filled(2), filled(2)}, a, b);
+    adjacency(n / 2, calloc(n, sizeof(int)), lists, (double*[]){a, a, a, a}, a, b);
+    show("adjacency", b, sizeof(double) * n);
     warp(n / 50, 50, a, b, wide);
     clamp(n / 50, 50, b, a);
     steps(n, most, b, wide);

@@ -130,6 +130,13 @@ class AsACompiler(CompilerTest):
             self.assertEqual(own, plain)
             self.assertIn(name, own)
 
+    def test_past_its_time_a_nest_is_left_alone(self):
+        explained, expected = self.build(self.write("scale.c", SCALE), "--analysis-seconds=0")
+        self.assertIn("scale.c:6: left alone: its analysis would take this file past", explained)
+        self.assertEqual(self.run_pooled(expected, PDLB_OFFLOAD="always"), [])
+        refused = self.call(PDLB_CC, "--analysis-seconds=soon", "-c", "scale.c", status=2)
+        self.assertIn("needs a number of seconds", refused.stderr)
+
     def test_emit_keeps_the_source(self):
         self.build(self.write("scale.c", SCALE), "--emit=kept")
         self.assertIn("kernel void gpu_0", (self.folder / "kept/scale.pdlb.cl").read_text())

@@ -76,6 +76,7 @@ enum {
     PDLB_NEST_GREATEST,
     PDLB_NEST_HULL,
     PDLB_NEST_MEET,
+    PDLB_NEST_WRAPPED,   /* `left` if that lies within `right`, and otherwise `right`. */
     PDLB_NEST_TRUNCATED, /* This and the next two take `left` alone. */
     PDLB_NEST_FLOOR,
     PDLB_NEST_ROOT,

@@ -76,6 +76,8 @@ Interval combined(int operation, const Interval& left, const Interval& right) {
             return {std::max(left.low, right.low), std::max(left.high, right.high)};
         case PDLB_NEST_MEET:
             return {std::max(left.low, right.low), std::min(left.high, right.high)};
+        case PDLB_NEST_WRAPPED:
+            return left.low >= right.low && left.high <= right.high ? left : right;
         case PDLB_NEST_TRUNCATED:
             return {std::trunc(left.low), std::trunc(left.high)};
         case PDLB_NEST_FLOOR:

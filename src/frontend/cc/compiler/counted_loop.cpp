@@ -95,10 +95,18 @@ std::optional<CountedLoop> read_by_passes(Scope& scope, const clang::ForStmt& lo
                                   ? distance->scale_down(*constant_value(*step)).ceil()
                                   : sizes.derive(fmt::format("{1} > 0 ? ({0} + {1} - 1) / {1} : 0",
                                                              grouped(c_text(*distance)), grouped(c_text(*step))));
-    // A narrower variable would wrap round on its way to the bound.
-    if (scope.ast.getIntWidth(variable.getType()) < scope.ast.getIntWidth(test->getLHS()->getType())) {
-        if (!bound->affine(sizes)) return std::nullopt;
-        wraps = wraps.unite(outside_range(*bound->affine(sizes), variable.getType(), scope.ast));
+    // Arithmetic in another type than the variable's would wrap round on its way to the bound.
+    const auto* advancing = llvm::dyn_cast<clang::BinaryOperator>(&advance);
+    const auto is_own_type = [&](const clang::Expr& value) {
+        return scope.ast.hasSameUnqualifiedType(variable.getType(), value.getType());
+    };
+    if (!is_own_type(*test->getLHS()) ||
+        (advancing != nullptr && !is_own_type(*advancing->getRHS()->IgnoreImpCasts()))) {
+        if (!bound->affine(sizes) || !start.affine(sizes)) return std::nullopt;
+        wraps = wraps
+                    .unite(outside_range(bound->affine(sizes)->add(step->scale(stride->second)), variable.getType(),
+                                         scope.ast))
+                    .unite(outside_range(*start.affine(sizes), test->getLHS()->getType(), scope.ast));
     }
     const isl::pw_aff pass = parameter(iterator);
     const isl::set passes = pass.ge_set(constant(0)).intersect(pass.lt_set(count));

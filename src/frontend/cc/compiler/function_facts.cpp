@@ -6,8 +6,24 @@
 #include <tuple>
 
 #include "frontend/cc/compiler/callees.hpp"
+#include "frontend/cc/compiler/openmp.hpp"
 
 namespace pdlb::cc {
+
+namespace {
+
+void add_names(const clang::DeclContext& context, std::set<std::string>& names) {
+    for (const clang::Decl* declaration : context.decls()) {
+        const auto* named = llvm::dyn_cast<clang::NamedDecl>(declaration);
+        if (const auto* tag = llvm::dyn_cast<clang::TagDecl>(declaration)) {
+            add_names(*tag, names);
+        } else if (named != nullptr && !llvm::isa<clang::FieldDecl, clang::LabelDecl>(named)) {
+            names.insert(named->getNameAsString());
+        }
+    }
+}
+
+}  // namespace
 
 FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(function) {
     const clang::Stmt* body = function.getBody();
@@ -20,13 +36,15 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(fu
         }
     }
     for (const clang::VarDecl* variable : declared_in(body)) own_names_.insert(variable->getNameAsString());
-    for (const clang::Decl* declaration : function.decls()) {
-        if (const auto* named = llvm::dyn_cast<clang::NamedDecl>(declaration))
-            own_names_.insert(named->getNameAsString());
-    }
+    add_names(function, own_names_);
     for (const clang::VarDecl* parameter : function.parameters()) own_names_.insert(parameter->getNameAsString());
     for (const auto* binary : nodes_in<clang::BinaryOperator>(body)) {
         if (binary->getOpcode() == clang::BO_Assign) overwritten_.insert(target_of(*binary));
+    }
+    directive_names_ = names_in_directives(*body, ast());
+    for (const clang::Stmt* statement : nodes_in<clang::Stmt>(directive_names_.empty() ? nullptr : body)) {
+        if (!has_directive(*statement, ast())) continue;
+        std::ranges::copy(nodes_in<clang::Stmt>(statement), std::inserter(directed_, directed_.end()));
     }
     clang::CFG::BuildOptions options;
     options.setAllAlwaysAdd();
@@ -88,7 +106,7 @@ bool FunctionFacts::is_temporary(const clang::VarDecl& array, const Region& regi
 
 /// A later run of the region itself counts only if `counts_region`.
 bool FunctionFacts::reaches_read(const clang::VarDecl& variable, const Region& region, bool counts_region) const {
-    if (!graph_) return true;
+    if (!graph_ || directive_names_.contains(variable.getNameAsString())) return true;
     const unsigned begin = offset_of(region.front()->getBeginLoc(), ast());
     const unsigned end = offset_of(region.back()->getEndLoc(), ast());
     const auto node_at = [](const clang::CFGBlock* block, std::size_t at) -> const clang::Stmt* {
@@ -126,7 +144,7 @@ bool FunctionFacts::reaches_read(const clang::VarDecl& variable, const Region& r
             const auto* declaration = llvm::dyn_cast<clang::DeclStmt>(node);
             if (declaration != nullptr && declaration->isSingleDecl() && declaration->getSingleDecl() == &variable)
                 continue;
-            if (variable_of(target_of(*node)) == &variable) continue;
+            if (variable_of(target_of(*node)) == &variable && !directed_.contains(node)) continue;
         }
         waiting.emplace_back(block, at + 1, has_left);
     }

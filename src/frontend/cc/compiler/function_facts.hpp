@@ -41,6 +41,9 @@ private:
     std::set<const clang::VarDecl*> addressed_;
     std::set<const clang::VarDecl*> changed_;
     std::set<std::string> own_names_;
+    // Clang's tree has nothing of OpenMP, whose clauses may read a variable, and whose threads may have their own.
+    std::set<std::string> directive_names_;
+    std::set<const clang::Stmt*> directed_;
     std::set<const clang::Stmt*> overwritten_;  // Names on the left of a plain assignment.
 };
 

@@ -114,6 +114,7 @@ std::string Helpers::in_row(const std::string& row, const std::string& column, c
 }
 
 std::string Helpers::stopped() {
+    nest_.may_stop = true;
     has_stand_ins_ = true;
     return fault_line("1");
 }

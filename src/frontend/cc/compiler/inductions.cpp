@@ -2,6 +2,7 @@
 
 #include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/places.hpp"
+#include "frontend/cc/compiler/sums.hpp"
 
 namespace pdlb::cc {
 namespace {
@@ -43,21 +44,44 @@ std::optional<Stepping> Stepping::in(Scope& scope, const clang::Expr& expression
         return Stepping{variable, Index(constant(unary->isIncrementOp() ? 1 : -1)), unary->isPostfix()};
     const auto& binary = llvm::cast<clang::BinaryOperator>(expression);
     const bool adds = binary.getOpcode() == clang::BO_AddAssign;
-    std::optional<Index> size =
+    const std::optional<Index> size =
         adds || binary.getOpcode() == clang::BO_SubAssign ? index_of(scope, *binary.getRHS()) : std::nullopt;
     if (!size) return std::nullopt;
-    // A sum in a wider or an unsigned type is cut to fit the variable.
-    if (variable->getType()->isIntegerType() &&
-        !scope.ast.hasSameUnqualifiedType(variable->getType(), binary.getRHS()->getType())) {
-        const std::optional<isl::pw_aff> value = size->affine(scope.nest.sizes);
-        if (!value) return std::nullopt;
-        size->wraps = size->wraps.unite(outside_range(*value, scope.ast.IntTy, scope.ast));
-    }
+    // A sum in a wider or an unsigned type may be cut to fit the variable, which is no overflow.
+    if (variable->getType()->isSignedIntegerType() &&
+        !scope.ast.hasSameUnqualifiedType(variable->getType(), binary.getRHS()->getType()))
+        return std::nullopt;
     return Stepping{variable, size->times(adds ? 1 : -1), false};
 }
 
 void Stepping::apply(Scope& scope) const {
     bind_moved(scope, scope.bindings, *variable, by);
+}
+
+void bind_entry_values(Scope& scope, const Region& region) {
+    std::map<const clang::VarDecl*, bool> is_only_stepped;
+    std::vector<const clang::Expr*> names;
+    for (const clang::Stmt* statement : region) {
+        for (const clang::Expr* node : nodes_in<clang::Expr>(statement)) {
+            const clang::VarDecl* variable = variable_of(target_of(*node));
+            if (variable == nullptr || scope.is_local(*variable) || scope.is_addressed(*variable)) continue;
+            const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(node);
+            const auto [entry, is_new] = is_only_stepped.emplace(variable, true);
+            entry->second = entry->second && (binary == nullptr || binary->isCompoundAssignmentOp());
+            if (is_new) names.push_back(target_of(*node));
+        }
+    }
+    const auto* first = llvm::dyn_cast<clang::ForStmt>(region.front());
+    const std::vector<Sum> sums = first != nullptr ? sums_in(*first) : std::vector<Sum>{};
+    for (const clang::Expr* name : names) {
+        const Path path = *scope.path_of(*name);
+        if (!is_only_stepped.at(path.variable) || path.type.isVolatileQualified()) continue;
+        if (path.type->isPointerType()) scope.bindings.bind(path.variable, Place::at(path));
+        // A hash or a seed is no size, and would fail the check that sizes get.
+        const bool is_narrow = path.type->isIntegerType() && scope.ast.getIntWidth(path.type) == 32;
+        if (first != nullptr && is_narrow && std::ranges::count(sums, path.variable, &Sum::variable) == 0)
+            scope.bindings.bind(path.variable, Index(scope.size_for(path)));
+    }
 }
 
 Inductions::Inductions(Scope& scope, const clang::ForStmt& loop, const CountedLoop& form, const Bindings& before,

@@ -20,6 +20,9 @@ struct Stepping {
     bool gives_old_value;
 };
 
+/// Binds the pointers and integers that a region only steps to their values before it.
+void bind_entry_values(Scope& scope, const Region& region);
+
 /// The variables, besides its own, that a counted loop moves by the same amount in each pass. They are bound to their
 /// values, so that no pass needs the one before.
 class Inductions {

@@ -56,7 +56,7 @@ Interval IntervalFinder::of_cast(const clang::CastExpr& cast) const {
     Interval value = of(*cast.getSubExpr());
     if (cast.getCastKind() == clang::CK_FloatingToIntegral) value = with_slack(value).with(Kind::truncated);
     const bool narrows = type && size_of(*type) <= 2 && cast.getCastKind() != clang::CK_LValueToRValue;
-    return narrows ? value.with(Kind::meet, Interval::of_type(*type)) : value;
+    return narrows ? value.with(Kind::wrapped, Interval::of_type(*type)) : value;
 }
 
 Interval IntervalFinder::of_binary(const clang::BinaryOperator& binary) const {
@@ -151,9 +151,10 @@ Interval IntervalFinder::of(const clang::Expr& expression) const {
 
 Interval IntervalFinder::of_target_after(const clang::Expr& change) const {
     const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&change);
-    const Interval value = of(change);
-    return unary != nullptr && unary->isPostfix() ? value.with(Kind::sum, Interval::exactly(direction_of(change)))
-                                                  : value;
+    Interval value = of(change);
+    if (unary != nullptr && unary->isPostfix()) value = value.with(Kind::sum, Interval::exactly(direction_of(change)));
+    const Scalar type = scope_.scalar(*target_of(change));
+    return size_of(type) <= 2 ? value.with(Kind::wrapped, Interval::of_type(type)) : value;
 }
 
 void IntervalFinder::narrow(const clang::Expr& side, clang::BinaryOperatorKind comparison, const clang::Expr& other) {

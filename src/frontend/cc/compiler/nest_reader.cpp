@@ -36,7 +36,7 @@ public:
           whole_(region.size() == 1 ? region.front() : nullptr) {
         if (arithmetic.has_openmp) directives_.emplace(region, facts.ast());
         scope_.nest.uses_openmp = directives_ && directives_->starts_threads();
-        bind_entry_values(region);
+        bind_entry_values(scope_, region);
         read_block(region, {}, false);
         if (directives_) directives_->require_all_taken();
     }
@@ -54,33 +54,6 @@ private:
     static Position narrowed(Position position, const isl::set& where) {
         position.where = position.where.intersect(where).coalesce();
         return position;
-    }
-
-    /// Of the pointers and integers that the region only steps.
-    void bind_entry_values(const Region& region) {
-        std::map<const clang::VarDecl*, bool> is_only_stepped;
-        std::vector<const clang::Expr*> names;
-        for (const clang::Stmt* statement : region) {
-            for (const clang::Expr* node : nodes_in<clang::Expr>(statement)) {
-                const clang::VarDecl* variable = variable_of(target_of(*node));
-                if (variable == nullptr || scope_.is_local(*variable) || scope_.is_addressed(*variable)) continue;
-                const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(node);
-                const auto [entry, is_new] = is_only_stepped.emplace(variable, true);
-                entry->second = entry->second && (binary == nullptr || binary->isCompoundAssignmentOp());
-                if (is_new) names.push_back(target_of(*node));
-            }
-        }
-        const auto* first = llvm::dyn_cast<clang::ForStmt>(region.front());
-        const std::vector<Sum> sums = first != nullptr ? sums_in(*first) : std::vector<Sum>{};
-        for (const clang::Expr* name : names) {
-            const Path path = *scope_.path_of(*name);
-            if (!is_only_stepped.at(path.variable) || path.type.isVolatileQualified()) continue;
-            if (path.type->isPointerType()) scope_.bindings.bind(path.variable, Place::at(path));
-            // A hash or a seed is no size, and would fail the check that sizes get.
-            const bool is_narrow = path.type->isIntegerType() && scope_.ast.getIntWidth(path.type) == 32;
-            if (first != nullptr && is_narrow && std::ranges::count(sums, path.variable, &Sum::variable) == 0)
-                scope_.bindings.bind(path.variable, Index(scope_.size_for(path)));
-        }
     }
 
     void note_loops_in(const clang::Stmt* statement) {
@@ -222,37 +195,16 @@ private:
         add_whole(statement, position);
     }
 
-    void require_unseen_by_callees(const Sharing& sharing, const clang::Stmt& statement) const {
-        for (const clang::FunctionDecl* callee : callees_of(&statement)) {
-            for (const auto* name : nodes_in<clang::DeclRefExpr>(callee->getBody())) {
-                if (std::ranges::count(sharing.privates, variable_of(name)) > 0)
-                    scope_.refuse(*name,
-                                  fmt::format("a function that it calls uses the shared '{}'", scope_.spelling(*name)));
-            }
-        }
-    }
-
-    void read_shared(const clang::Stmt& statement, Sharing sharing, const Position& position) {
+    void read_shared(const clang::Stmt& statement, const Sharing& sharing, const Position& position) {
         const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement);
         if (sharing.is_parallel == team_.has_value() || (sharing.is_for && loop == nullptr))
             scope_.refuse(statement, "its threads start elsewhere; use '#pragma omp parallel for'");
         if (!sharing.is_for) {
-            if (!sharing.reductions.empty())
-                scope_.refuse(statement, "its 'reduction' clause is on 'parallel'; move it to the 'for'");
-            require_unseen_by_callees(sharing, statement);
             const std::vector<const clang::VarDecl*> declared = declared_in(&statement);
             team_.emplace(declared.begin(), declared.end());
             team_->insert(sharing.privates.begin(), sharing.privates.end());
             scope_.with_private(sharing.privates, position.loops.size(), [&] { read_in_team(statement, position); });
             return team_.reset();
-        }
-        const std::vector<Sum> sums = sums_in(*loop);
-        for (const auto& [variable, operation] : sharing.reductions) {
-            const auto sum = std::ranges::find(sums, variable, &Sum::variable);
-            if (sum != sums.end() && sum->is_reduction_by(operation)) continue;
-            scope_.refuse(statement, fmt::format("it does more with '{0}' than its 'reduction' clause says; only "
-                                                 "accumulate in '{0}', as a plain variable",
-                                                 variable->getNameAsString()));
         }
         const auto team = std::exchange(team_, std::nullopt);
         if (!read_loop(*loop, position, sharing)) scope_.refuse(statement, uncounted_reason);
@@ -277,7 +229,7 @@ private:
     /// Under `sharing`, each pass has its own private variables.
     void read_body(const clang::ForStmt& loop, Position position, Sharing sharing) {
         if (!sharing.is_for) return read_block(statements_in(loop.getBody()), position, true);
-        position.is_independent = true;
+        position.is_independent = position.is_independent || sharing.has_independent_passes;
         if (--sharing.collapsed > 0) {
             const Region inner = statements_in(loop.getBody());
             if (inner.size() != 1 || !llvm::isa<clang::ForStmt>(inner.front()) ||
@@ -285,7 +237,6 @@ private:
                 scope_.refuse(loop, uncounted_reason);
             return;
         }
-        require_unseen_by_callees(sharing, loop);
         std::erase_if(sharing.privates,
                       [&](const clang::VarDecl* each) { return scope_.bindings.replaced.contains(each); });
         scope_.with_private(sharing.privates, position.loops.size(),
@@ -330,9 +281,15 @@ private:
         if (position.loops.size() >= deepest_loops)
             scope_.refuse(loop, fmt::format("its loops are more than {} deep", deepest_loops));
         scope_.require_no_wrap(form->wraps, position.where);
-        const Loop own{iterator, form->step < 0, line_of(loop, scope_.ast), sharing.is_for};
+        const Loop own{iterator, form->step < 0, line_of(loop, scope_.ast),
+                       sharing.is_for && sharing.has_independent_passes};
         const bool has_own_variable = std::ranges::count(declared_in(loop.getInit()), form->variable) > 0;
-        const bool is_private = sharing.is_for && !sharing.last_privates.contains(form->variable);
+        const bool is_private =
+            sharing.is_for &&
+            (has_own_variable || !(sharing.is_simd || sharing.last_privates.contains(form->variable)));
+        // With no pass, OpenMP does not say what the variables are afterwards.
+        if (sharing.is_for && (!is_private || !sharing.last_privates.empty()))
+            scope_.require_no_wrap(form->last->eq_set(form->first), position.where);
         if (is_private) sharing.privates.push_back(form->variable);
         const std::vector<Sum> sums = sums_to_spread(loop, position, sharing);
         const std::optional<PointerSwap> swap =

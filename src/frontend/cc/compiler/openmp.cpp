@@ -2,9 +2,10 @@
 
 #include <clang/Basic/SourceManager.h>
 #include <fmt/core.h>
-#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Regex.h>
 
 #include "frontend/cc/compiler/callees.hpp"
+#include "frontend/cc/compiler/sums.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
 
 namespace pdlb::cc {
@@ -82,6 +83,14 @@ std::vector<const clang::VarDecl*> variables_named(llvm::StringRef list, const c
     return variables;
 }
 
+/// Whether a clause's expression has an assignment, `++`, `--`, or a call that is not one of OpenMP's own questions.
+bool may_change_something(llvm::StringRef expression) {
+    std::string rest = expression.str();
+    const llvm::Regex harmless(R"(omp_get_[a-z_]+ *\( *\)|sizeof *\(|[=!]=|([^<>])[<>]=)");
+    while (harmless.match(rest)) rest = harmless.sub(" ", rest);
+    return llvm::Regex(R"(=|\+\+|--|[[:alnum:]_)] *\()").match(rest);
+}
+
 /// False if a kernel cannot follow it.
 bool add_clause(Sharing& sharing, const Clause& clause, const clang::Stmt& statement) {
     const auto& [name, argument] = clause;
@@ -90,6 +99,9 @@ bool add_clause(Sharing& sharing, const Clause& clause, const clang::Stmt& state
     };
     if (name == "parallel") return sharing.is_parallel = true;
     if (name == "for") return sharing.is_for = true;
+    if (name == "simd") return sharing.is_simd = true;
+    if (name == "if" || (name == "schedule" && argument.contains(',')) || (name == "num_threads" && argument == "1"))
+        sharing.has_independent_passes = false;
     if (name == "collapse") return !argument.getAsInteger(10, sharing.collapsed);
     if (name == "default") return argument == "shared" || argument == "none";
     if (name == "firstprivate") return std::ranges::all_of(variables_named(argument, statement), is_unchanged);
@@ -106,18 +118,61 @@ bool add_clause(Sharing& sharing, const Clause& clause, const clang::Stmt& state
         for (const clang::VarDecl* variable : variables_named(list, statement))
             sharing.reductions[variable] = operation.trim().str();
     } else {
-        const bool changes_something = argument.contains("++") || argument.contains("--");
-        return !changes_something &&
-               names_in("shared schedule num_threads proc_bind if nowait simd simdlen safelen aligned")
-                   .contains(name.str());
+        return !may_change_something(argument) &&
+               names_in("shared schedule num_threads proc_bind if nowait simdlen safelen aligned").contains(name.str());
     }
     return true;
+}
+
+/// A function that is called sees the shared variable, and not the thread's own.
+void require_unseen_by_callees(const Sharing& sharing, const clang::Stmt& statement, const clang::ASTContext& ast) {
+    std::vector<const clang::VarDecl*> own = sharing.privates;
+    own.insert(own.end(), sharing.last_privates.begin(), sharing.last_privates.end());
+    const auto* loop = sharing.is_for ? llvm::dyn_cast<clang::ForStmt>(&statement) : nullptr;
+    for (std::size_t level = 0; loop != nullptr && level < sharing.collapsed; ++level) {
+        own.push_back(setting_in(loop->getInit()).first);
+        const Region inner = statements_in(loop->getBody());
+        loop = inner.empty() ? nullptr : llvm::dyn_cast<clang::ForStmt>(inner.front());
+    }
+    std::erase(own, nullptr);
+    for (const clang::FunctionDecl* callee : callees_of(&statement)) {
+        for (const auto* name : nodes_in<clang::DeclRefExpr>(callee->getBody())) {
+            if (std::ranges::count(own, variable_of(name)) == 0) continue;
+            throw Unfit(fmt::format("a function that it calls uses the shared '{}'; pass that as an argument",
+                                    spelling_of(*name, ast)),
+                        line_of(*name, ast));
+        }
+    }
+}
+
+void require_plain_reductions(const Sharing& sharing, const clang::Stmt& statement, const clang::ASTContext& ast) {
+    if (sharing.reductions.empty()) return;
+    const auto* loop = sharing.is_for ? llvm::dyn_cast<clang::ForStmt>(&statement) : nullptr;
+    if (loop == nullptr)
+        throw Unfit("its 'reduction' clause is on 'parallel'; move it to the 'for'", line_of(statement, ast));
+    const std::vector<Sum> sums = sums_in(*loop);
+    for (const auto& [variable, operation] : sharing.reductions) {
+        const auto sum = std::ranges::find(sums, variable, &Sum::variable);
+        if (sum != sums.end() && sum->is_reduction_by(operation)) continue;
+        throw Unfit(fmt::format("it does more with '{0}' than its 'reduction' clause says; only accumulate in '{0}', "
+                                "as a plain variable",
+                                variable->getNameAsString()),
+                    line_of(statement, ast));
+    }
 }
 
 }  // namespace
 
 bool has_directive(const clang::Stmt& statement, const clang::ASTContext& ast) {
     return !directives_before(statement, ast).empty();
+}
+
+std::set<std::string> names_in_directives(const clang::Stmt& body, const clang::ASTContext& ast) {
+    std::set<std::string> names;
+    for (const std::size_t offset :
+         directives_between(offset_of(body.getBeginLoc(), ast), offset_of(body.getEndLoc(), ast), ast))
+        names.merge(names_in(text_of_file(ast).substr(offset).split('\n').first));
+    return names;
 }
 
 Directives::Directives(const Region& region, const clang::ASTContext& ast) : ast_(ast) {
@@ -161,6 +216,8 @@ Sharing Directives::take(const clang::Stmt& statement) {
             refuse_directive(offset, fmt::format("a kernel cannot follow OpenMP's '{}' here", clause.name.str()), ast_);
         }
     }
+    if (sharing.is_parallel || sharing.is_for) require_unseen_by_callees(sharing, statement, ast_);
+    require_plain_reductions(sharing, statement, ast_);
     return sharing;
 }
 

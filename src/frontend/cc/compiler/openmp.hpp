@@ -16,6 +16,9 @@ namespace pdlb::cc {
 struct Sharing {
     bool is_parallel = false;  ///< A team of threads runs it.
     bool is_for = false;       ///< The team shares its passes.
+    /// False if a clause may keep some passes on one thread, so that they are free to collide.
+    bool has_independent_passes = true;
+    bool is_simd = false;  ///< So its loops' variables keep their last values.
     std::size_t collapsed = 1;
     std::vector<const clang::VarDecl*> privates;
     std::set<const clang::VarDecl*> last_privates;
@@ -23,6 +26,7 @@ struct Sharing {
 };
 
 bool has_directive(const clang::Stmt& statement, const clang::ASTContext& ast);
+std::set<std::string> names_in_directives(const clang::Stmt& body, const clang::ASTContext& ast);
 
 /// The directives of a region, and of the functions that it calls. Its methods throw Unfit.
 class Directives {

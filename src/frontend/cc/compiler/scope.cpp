@@ -224,6 +224,9 @@ void Scope::note_use(const Path& path, bool is_written) {
     for (const Path* step = &path; step != nullptr; step = step->base.get())
         is_reachable = is_reachable || step->follows_pointer();
     if (path.base) note_use(*path.base, false);
+    const clang::RecordDecl* holder = path.base ? path.base->type->getAsRecordDecl() : nullptr;
+    if (holder != nullptr && !is_defined_here(*holder))
+        throw Unfit(fmt::format("the struct that holds '{}' is defined after the loop; define it earlier", path.text));
     if (path.follows_pointer() && std::ranges::count(nest.followed, path.base->text) == 0)
         nest.followed.push_back(path.base->text);
     if (is_reachable) watch(path, is_written);

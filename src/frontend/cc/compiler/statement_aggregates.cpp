@@ -24,6 +24,8 @@ std::vector<std::optional<Scalar>> number_types(clang::QualType type, const clan
                     line_of(at, ast));
     }
     const std::vector<Part> parts = parts_of(type, ast);
+    if (parts.empty() && type->isStructureType())
+        throw Unfit("it copies a struct that has bit-fields; use its other members one by one", line_of(at, ast));
     if (parts.empty()) return {scalar_of(type, ast)};
     std::vector<std::optional<Scalar>> types;
     for (const Part& part : parts) std::ranges::copy(number_types(part.type, at, ast), std::back_inserter(types));
@@ -88,6 +90,7 @@ StatementWriter::Numbers StatementWriter::numbers_of_list(const clang::InitListE
     if (list.isTransparent() || list.getType()->isScalarType()) return numbers_of(*list.getInit(0));
     const std::vector<Part> parts = parts_of(list.getType(), ast_);
     if (parts.empty() || list.isStringLiteralInit()) refuse(list, "it initializes a union, bit-fields or a string");
+    if (has_effects(list)) refuse(list, "an initializer in it changes something; do that in a statement of its own");
     number_types(list.getType(), list, ast_);
     Numbers numbers;
     for (unsigned at = 0; at < parts.size(); ++at) {
@@ -161,12 +164,13 @@ std::string StatementWriter::member(const clang::MemberExpr& given) {
     return CodeWriter::member(given);
 }
 
-/// What `memset` puts in each element.
+/// What `memset` puts in each element. Empty for a copy.
 StatementWriter::Numbers StatementWriter::filling(const MemoryCall& call) {
+    if (call.from) return {};
     const clang::Expr& byte = *call.call->getArg(1);
     clang::Expr::EvalResult known;
     const bool is_zero = byte.EvaluateAsInt(known, ast_) && known.Val.getInt() == 0;
-    const std::string text = expression(byte);
+    const std::string text = is_zero ? "0" : numbers_of(byte).front().text;
     Numbers numbers;
     for (const std::optional<Scalar>& type : number_types(call.to.element, byte, ast_)) {
         if (is_zero || !type) {
@@ -192,6 +196,12 @@ std::vector<Place> StatementWriter::starts_of(const MemoryCall& call) {
     for (std::size_t side = 0; side < starts.size(); ++side) {
         const clang::QualType whole = (side == 0 ? call.to : *call.from).pointer->getType()->getPointeeType();
         if (!starts[side].root) refuse(*call.call, "it copies or fills through a null pointer");
+        // Only within one member is it known which members the elements are.
+        if (starts[side].units && starts[side].units->is_mixed) {
+            const clang::QualType member = (side == 0 ? call.to : *call.from).pointer->IgnoreParenImpCasts()->getType();
+            const long most = bytes_of(member->isArrayType() ? member : whole, ast_) / bytes_of(call.to.element, ast_);
+            scope_.require_no_wrap(call.count.gt_set(constant(most)), flow_.where);
+        }
         if (!starts[side].is_path()) continue;
         const long most = bytes_of(whole, ast_) / bytes_of(call.to.element, ast_);
         scope_.require_no_wrap(call.count.gt_set(constant(most)), flow_.where);
@@ -203,11 +213,10 @@ std::vector<Place> StatementWriter::starts_of(const MemoryCall& call) {
     return starts;
 }
 
-std::string StatementWriter::element_lines(const MemoryCall& call, const std::vector<Place>& starts,
+std::string StatementWriter::element_lines(const MemoryCall& call, const std::vector<Place>& starts, Numbers numbers,
                                            const std::string& iterator) {
     PlaceFinder finder = places();
     const auto is_linear = [](const Place& place) { return place.subscripts.size() == 1; };
-    Numbers numbers;
     if (call.from) {
         const Place from = call.from->element_at(starts.back(), parameter(iterator), finder, ast_);
         numbers = load(from, call.from->element, *call.from->pointer, is_linear(from));
@@ -215,25 +224,26 @@ std::string StatementWriter::element_lines(const MemoryCall& call, const std::ve
             type != scalar_of(call.from->element, ast_))
             numbers = {
                 {fmt::format("as_{}({})", opencl_type(scope_.scalar(call.to.element, *call.call)), numbers[0].text)}};
-    } else {
-        numbers = filling(call);
     }
     const Place to = call.to.element_at(starts.front(), parameter(iterator), finder, ast_);
     return store(to, call.to.element, numbers, *call.to.pointer, is_linear(to));
 }
 
 std::string StatementWriter::one_element(const MemoryCall& call, const std::string& iterator) {
-    return is_dead() ? "" : hoisted([&] { return element_lines(call, starts_of(call), iterator); }).lines();
+    return is_dead() ? ""
+                     : hoisted([&] { return element_lines(call, starts_of(call), filling(call), iterator); }).lines();
 }
 
 std::string StatementWriter::memory_loop(const MemoryCall& call) {
     const std::vector<Place> starts = starts_of(call);
+    const Numbers numbers = filling(call);
     const std::string iterator = scope_.nest.inner_iterators.emplace_back(scope_.nest.new_name("element"));
     const std::string head =
         fmt::format("for (long {0} = 0; {0} < {1}; ++{0})", iterator, grouped(c_text(call.count, flow_.where)));
     const Flow before = flow_;
     narrow_to(call.passes(iterator));
-    const std::string lines = is_dead() ? "" : hoisted([&] { return element_lines(call, starts, iterator); }).lines();
+    const std::string lines =
+        is_dead() ? "" : hoisted([&] { return element_lines(call, starts, numbers, iterator); }).lines();
     const bool always_runs = before.where.is_subset(call.count.gt_set(constant(0)));
     if (!always_runs) flow_ = before;
     flow_.where = before.where;

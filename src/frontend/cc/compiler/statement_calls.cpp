@@ -159,6 +159,7 @@ StatementWriter::Numbers StatementWriter::inline_call(const clang::CallExpr& cal
     --nesting_;
     unused_ = unused;
     touched.end = touches_.size();
+    for (std::size_t at = touched.start; at < touched.end; ++at) touches_[at].mode.is_last = false;
     calls_.push_back(touched);
     return std::move(frame.result);
 }

@@ -38,6 +38,11 @@ StatementWriter::StatementWriter(Scope& scope, Helpers& helpers, const Position&
 }
 
 void StatementWriter::finish(const std::string& text) {
+    std::erase_if(scope_.bindings.pointers, [&](const auto& pointer) {
+        return std::ranges::any_of(pointer.second.subscripts, [&](const Place::Subscript& subscript) {
+            return subscript.holder && scope_.is_inner(*subscript.holder);
+        });
+    });
     if (text.empty()) return;
     for (const std::size_t index : inner_variables_) {
         const Variable& variable = scope_.nest.variables[index];
@@ -82,6 +87,9 @@ std::string StatementWriter::declaration(const clang::VarDecl& variable, const c
         bytes_of(variable.getType(), ast_) == 0)
         refuse(at, fmt::format("it declares '{}' with a variable length; give it a constant one",
                                variable.getNameAsString()));
+    if (!variable.getType()->isScalarType() &&
+        std::ranges::count(nodes_in<clang::DeclRefExpr>(variable.getInit()), &variable, variable_of) > 0)
+        refuse(at, fmt::format("the initializer of '{}' uses it", variable.getNameAsString()));
     return variable.hasInit() ? assignment(variable, *variable.getInit(), at) : "";
 }
 

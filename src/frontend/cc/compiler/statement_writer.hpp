@@ -129,7 +129,8 @@ private:
                          const std::function<void(const Place&, clang::QualType)>& visit);
     static std::string copied(Numbers& to, const Numbers& from);
     Numbers filling(const MemoryCall& call);
-    std::string element_lines(const MemoryCall& call, const std::vector<Place>& starts, const std::string& iterator);
+    std::string element_lines(const MemoryCall& call, const std::vector<Place>& starts, Numbers numbers,
+                              const std::string& iterator);
     std::vector<Place> starts_of(const MemoryCall& call);
     std::string memory_loop(const MemoryCall& call);
 

@@ -116,7 +116,8 @@ Update update_in(const clang::Expr& statement, const clang::Expr* guard, const c
         guard != nullptr && value != nullptr ? choice_of_extreme(*guard, true, *value, variable, 2) : Update{};
     if (clang::Expr::EvalResult flag; value != nullptr && extreme.names == 0 && variable.getType()->isIntegerType() &&
                                       value->EvaluateAsInt(flag, variable.getASTContext()) &&
-                                      flag.Val.getInt().isSignedIntN(31))
+                                      flag.Val.getInt().isRepresentableByInt64() &&
+                                      flag.Val.getInt().getExtValue() == short(flag.Val.getInt().getExtValue()))
         return {Sum::Kind::flag, 1, false, flag.Val.getInt().getExtValue()};
     if (variable.getType()->isBooleanType()) return {};
     if (const int names = names_for_adding(statement, variable))

@@ -69,6 +69,9 @@ AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
     std::erase_if(statements, [](const Statement& statement) { return statement.domain.is_empty(); });
     shape_arrays(*this);
     privatize_arrays(*this);
+    for (Statement& statement : statements) {
+        for (Access& access : statement.accesses) access.effect.is_certain = access.effect.is_certain && !may_stop;
+    }
     connect_variables(*this);
     if (statements.empty()) throw Unfit("nothing uses its results");
     webs = find_webs(*this);

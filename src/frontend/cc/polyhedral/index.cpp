@@ -94,8 +94,15 @@ std::optional<Index> Index::times(const Index& other, Sizes& sizes) const {
         const auto& [product, multiple] = *fixed.terms_.rbegin();
         const bool is_one_term = fixed.terms_.size() == 2 && constant_value(fixed.terms_.at({})) == 0;
         if (is_one_term && constant_value(multiple)) return {product, *constant_value(multiple)};
-        const isl::pw_aff value = *fixed.affine(sizes);
-        return {{result.factors_.emplace(grouped(c_text(value)), value).first->first}, 1};
+        // A factor becomes the length of a row, so it must be positive at ordinary sizes.
+        const isl::pw_aff given = *fixed.affine(sizes);
+        isl::set positive = given.gt_set(constant(0));
+        for (const Sizes::Size& size : sizes.all()) {
+            if (involves(given, size.name)) positive = positive.intersect(parameter(size.name).ge_set(constant(0)));
+        }
+        const long sign = positive.is_empty() ? -1 : 1;
+        const isl::pw_aff value = given.scale(sign);
+        return {{result.factors_.emplace(grouped(c_text(value)), value).first->first}, sign};
     };
     const auto [factors, scale] = factors_of(other);
     std::map<Product, isl::pw_aff> own = terms_;

@@ -33,6 +33,7 @@ public:
         greatest,
         hull,
         meet,
+        wrapped,
         truncated,
         floor,
         root

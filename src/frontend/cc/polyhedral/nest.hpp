@@ -154,6 +154,7 @@ struct Nest {
     std::string functions;              ///< OpenCL C that the statements call.
     isl::set invalid = never();         ///< Where the sets do not say what the program does.
     std::size_t accesses_made = 0;
+    bool may_stop = false;     ///< The program may end, or jump away, in the middle of it.
     bool uses_openmp = false;  ///< So its original loops run on all cores.
 
     bool may_fault() const;

@@ -71,7 +71,11 @@ public:
         const bool is_written = std::ranges::any_of(accesses_, [](const Access* each) { return each->effect.writes; });
         const bool needs_no_shape = !is_written && !are_nested();
         for (Access* access : accesses_) {
-            const bool crosses_rows = strides_.size() > 1 && access->is_linear && !has_stride(*access);
+            const bool varies = !sizes_.is_fixed(access->subscripts.front().terms().at({}));
+            const bool crosses_rows =
+                strides_.size() > 1 &&
+                (access->is_linear || (!is_written && varies && array_.kind == Array::Kind::plain)) &&
+                !has_stride(*access);
             if (needs_no_shape || crosses_rows) use_window(*access, array_);
         }
         std::erase_if(accesses_, [](const Access* access) { return access->window.has_value(); });

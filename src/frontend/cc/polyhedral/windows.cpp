@@ -73,6 +73,8 @@ private:
                 return {left.low && right.low, left.high || right.high};
             case Operation::greatest:
                 return {left.low || right.low, left.high && right.high};
+            case Operation::wrapped:
+                return right;
             case Operation::mask:
             case Operation::meet:
                 return {left.low || right.low, left.high || right.high};
@@ -166,8 +168,9 @@ private:
     }
 
     std::size_t write(const Interval::Node& node) {
-        constexpr std::array names{"SUM",   "DIFFERENCE", "PRODUCT", "QUOTIENT", "REMAINDER", "MASK",  "BITS",
-                                   "LEAST", "GREATEST",   "HULL",    "MEET",     "TRUNCATED", "FLOOR", "ROOT"};
+        constexpr std::array names{"SUM",  "DIFFERENCE", "PRODUCT",   "QUOTIENT", "REMAINDER",
+                                   "MASK", "BITS",       "LEAST",     "GREATEST", "HULL",
+                                   "MEET", "WRAPPED",    "TRUNCATED", "FLOOR",    "ROOT"};
         switch (node.kind) {
             case Operation::constant:
                 return given(number_text(node.low), number_text(node.high));

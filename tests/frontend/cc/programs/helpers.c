@@ -135,18 +135,44 @@ static void seeds(int n, unsigned* states, double* out) {
     for (int i = 0; i < n; i++) out[i] = next(&states[i]) - next(&states[i]) / 2;  // alone: their order matters
 }
 
+struct flagged {
+    unsigned flag : 1;
+    int number;
+};
+
+static int put(unsigned* where, unsigned value) {
+    *where = value;
+    return 0;
+}
+
+static void traps(int n, unsigned* words, double* out) {
+    const struct flagged* all = (struct flagged*)words;
+    for (int i = 0; i < n; i++) {  // alone: has bit-fields
+        const struct flagged one = all[i];
+        out[i] = one.number;
+    }
+    for (int i = 0; i < n; i++)  // alone: their order matters
+        put(words + i, put(words + i, 1) + put(words + i, 2) + 3);
+    for (int i = 0; i < n / 4; i++) memset(words + 4 * i, words[4 * i] + 1, 4 * sizeof *words);  // pool
+    show("filled", words, n * sizeof *words);
+    int hash = 0x7ff00000;
+    for (int i = 0; i < n; i++) out[i] = (hash += 1000003U) < 0;  // alone: each pass needs
+    show("hashed", out, n * sizeof *out);
+}
+
 static void hidden(int n, double* out, const double* in) {
     const double gain = in[0];
     for (int i = 0; i < n; i++) out[i] = gain + distance(in + i, in, 1);  // alone: the name 'gain' means something else
 }
 
-static void checked(int n, double* a, double limit) {
+/* No later pass may show when it stops. */
+static void checked(int n, const double* a, double* out, double limit) {
     for (int i = 0; i < n; i++) {  // pool
         if (a[i] > limit) {
-            show("stopped", a, sizeof(double) * n);
+            show("stopped", out, sizeof(double) * n);
             exit(0);
         }
-        a[i] /= 2;
+        out[i] = a[i] / limit;
     }
 }
 
@@ -176,9 +202,10 @@ int main(void) {
     show("pairs", pairs[7], 2 * sizeof(pair));
 
     seeds(n, (unsigned*)b, c);
+    traps(n, (unsigned*)b, c);
     hidden(n, c, a);
-    checked(n, c, HUGE_VAL);
+    checked(n, c, a, HUGE_VAL);
     c[n / 2] = HUGE_VAL;
-    checked(n, c, 1e300);
+    checked(n, c, a, 1e300);
     return 1;
 }

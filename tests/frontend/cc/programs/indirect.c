@@ -107,9 +107,20 @@ static void stale(int n, int* at, double* out, const double* in) {
     }
 }
 
-/* No bound can be trusted, since the unsigned sum wraps round. */
-static void wrapped(int n, const unsigned* at, double* out, const double* in) {
-    for (int i = 0; i < n; i++) out[i] = in[(unsigned char)(at[i] + 250)];  // checked: only its own loops
+/* Under a test, a negative subscript is taken for a mark that the test skips. */
+static void missed(int n, const int* at, double* out, const double* in) {
+    for (int i = 0; i < n; i++)  // checked: only its own loops
+        if (out[i] != 0) out[i] += in[at[i]];
+}
+
+static void signs(int n, int group, const signed char* text, int* counts, double* a, const double* b) {
+    for (int i = 0; i < n; i++) counts[(unsigned char)text[i]]++;  // pool
+    printf("%d\n", counts[200]);
+    for (int i = n - 1; i >= 0; i -= group) a[i] += b[(n - 1 - i) / group];  // pool
+}
+
+static void unsigned_test(int first, size_t end, int step, double* a) {
+    for (int i = first; i < end; i += step) a[i + 1] = 0;  // checked: wraps round
 }
 
 static void holes(int n, double* out, const double* in, const int* at) {
@@ -179,8 +190,11 @@ int main(void) {
     show("seen", seen, 8 * sizeof *seen);
     other_reductions(n, at);
     stale(n, at, a, b);
-    wrapped(n, (unsigned*)picks(n, 0, 5), b, a);
-    wrapped(n / 2, (unsigned*)picks(n, 0, 10), b, a);
+    missed(n, at, b, a);
+    missed(n / 2, picks(n, -5, 5), b, a + 5);
+    signs(n, most, (signed char*)wide, counts, b, a);
+    unsigned_test(0, n / 2, most, b);
+    unsigned_test(-1, n, most, b);
     show("last", b, sizeof(double) * n);
     return 0;
 }

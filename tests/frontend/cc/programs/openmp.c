@@ -9,7 +9,7 @@
 static void scatter(int n, double* out, const double* in, const int* at) {
     int i = -7, best = -3;
     double spare[2];
-#pragma omp parallel for private(best, spare) schedule(dynamic, 16)
+#pragma omp parallel for private(best, spare) schedule(dynamic)
     for (i = 0; i < n; i++) {  // pool
         if (in[i] > 1) best = 1;
         if (in[i] <= 1) best = 0;
@@ -59,6 +59,22 @@ static void left_alone(int n, double* a, const int* at) {
     printf("%d %d\n", counts[1], sum);
 }
 
+/* What the tree of the plain loops does not show. */
+static void clauses(int n, double* a, const int* at) {
+    int i = -5, sum = 0, counts[2] = {0};
+    for (int k = 0; k < n; k++) sum += at[k];  // pool
+    show("before", a, sizeof(double) * n);
+#pragma omp parallel private(sum)
+    sum = 1;
+#pragma omp parallel for simd
+    for (i = 0; i < n; i++) a[i] *= 2;  // pool
+    printf("%d %d\n", sum, i);
+#pragma omp parallel for if (n < 0)
+    for (int k = 0; k < n; k++) a[at[k] % 2] += k;  // alone: depends on data
+#pragma omp parallel for num_threads(unknown(2))
+    for (int k = 0; k < n; k++) a[k] += counts[0];  // alone: cannot follow OpenMP's 'num_threads'
+}
+
 static void orphan(int n, double* a) {
 #pragma omp for
     for (int i = 0; i < n; i++) a[i] += 1;  // alone: its threads start elsewhere
@@ -73,6 +89,7 @@ int main(void) {
     reductions(n / 50, 50, at);
     time_loop(3, n / 50, 50, a, b);
     left_alone(n, a, at);
+    clauses(n, a, at);
 #pragma omp parallel
     orphan(n, a);
     show("a", a, sizeof(double) * n);

@@ -148,6 +148,8 @@ enum {
     PDLB_NEST_TIMED = 2 /* Run them, then call pdlb_nest_end. */
 };
 
+/* Whether a number or a pointer at this address can be read. */
+int pdlb_nest_can_read(const volatile void* address);
 /* Runs a nest on the pool if that is safe and quicker than the `ns` that its loops are estimated to take. */
 int pdlb_nest_begin(const struct pdlb_nest* nest, double ns, const long* sizes, void* const* data);
 void pdlb_nest_end(void);

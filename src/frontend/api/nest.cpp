@@ -38,6 +38,10 @@ int resume_nest(const long* sizes) {
 
 }  // namespace
 
+int pdlb_nest_can_read(const volatile void* address) {
+    return offload::can_read(reinterpret_cast<std::uintptr_t>(address)) ? 1 : 0;
+}
+
 int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* const* data) {
     if (nest->format < 1 || nest->format > PDLB_NEST_FORMAT) return PDLB_NEST_LEFT;
     // A program that is linked with -ffast-math starts with denormal numbers flushed to zero.

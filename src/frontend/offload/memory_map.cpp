@@ -1,6 +1,10 @@
 #include "frontend/offload/memory_map.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <fstream>
 #include <limits>
 
@@ -12,6 +16,17 @@ std::uintptr_t address_of(MemoryMap::Memory memory) {
 }
 
 }  // namespace
+
+bool can_read(std::uintptr_t address) {
+    constexpr std::uintptr_t mask_bytes = 8;
+    const std::uintptr_t aligned = address / mask_bytes * mask_bytes;
+    const int kept = errno;
+    // Linux reads the new signal mask before it finds that the operation is invalid. A null one means none.
+    const bool is_readable =
+        aligned != 0 && syscall(SYS_rt_sigprocmask, -1, aligned, nullptr, mask_bytes) != 0 && errno == EINVAL;
+    errno = kept;
+    return is_readable;
+}
 
 std::span<const MemoryMap::Mapping> MemoryMap::mappings_of(Memory memory) {
     if (mappings_.empty()) {

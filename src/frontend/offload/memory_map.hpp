@@ -8,6 +8,9 @@
 
 namespace pdlb::offload {
 
+/// Of up to eight bytes that are aligned to their size. It takes one system call, and keeps errno.
+bool can_read(std::uintptr_t address);
+
 /// The process's mappings, as they are when it is first asked.
 class MemoryMap {
 public:

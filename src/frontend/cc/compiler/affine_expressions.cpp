@@ -247,9 +247,7 @@ private:
 
     std::optional<Index> branch(const clang::Expr& expression) {
         std::optional<Index> value = exact(expression);
-        if (!value || is_hash(*value, expression.getType())) return std::nullopt;
-        const std::optional<isl::pw_aff> affine = value->affine(scope_.nest.sizes);
-        return affine ? from(*affine, value->wraps, value->most) : value;
+        return value && !is_hash(*value, expression.getType()) ? value : std::nullopt;
     }
 
     std::optional<Index> of_alternatives(const Alternatives& choice) {

@@ -113,6 +113,34 @@ bool has_effects(const clang::Expr& expression) {
     });
 }
 
+const clang::VarDecl* unordered_global_in(const clang::Stmt& expression) {
+    const auto names_in_all = [](const clang::Stmt* root) {
+        std::vector<const clang::VarDecl*> named;
+        for (const clang::Stmt* code : code_run_by(root))
+            std::ranges::transform(nodes_in<clang::DeclRefExpr>(code), std::back_inserter(named), variable_of);
+        return named;
+    };
+    // The store that ends it comes after every call.
+    const auto* assignment = llvm::dyn_cast<clang::BinaryOperator>(&expression);
+    const bool is_store = assignment != nullptr && assignment->getOpcode() == clang::BO_Assign &&
+                          variable_of(assignment->getLHS()) != nullptr;
+    const clang::Stmt* whole = is_store ? assignment->getRHS() : &expression;
+    for (const auto* call : nodes_in<clang::CallExpr>(whole)) {
+        if (definition_of(*call) == nullptr) continue;
+        const clang::Stmt* body = definition_of(*call)->getBody();
+        const std::vector<const clang::VarDecl*> changed = changed_by(body);
+        for (const clang::VarDecl* variable : names_in_all(body)) {
+            if (variable == nullptr || variable->hasLocalStorage() || !variable->getType()->isScalarType()) continue;
+            const auto is_outside = [&](const auto& uses) {
+                return std::ranges::count(uses(whole), variable) > std::ranges::count(uses(call), variable);
+            };
+            if (is_outside(changed_by) || (std::ranges::count(changed, variable) > 0 && is_outside(names_in_all)))
+                return variable;
+        }
+    }
+    return nullptr;
+}
+
 bool is_numeric(const clang::FunctionDecl& definition) {
     return has_only_numbers(definition) &&
            std::ranges::all_of(callees_of(definition.getBody()),

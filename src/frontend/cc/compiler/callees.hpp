@@ -20,6 +20,8 @@ std::vector<const clang::VarDecl*> changed_by(const clang::Stmt* root);
 long changes_in(const clang::Stmt& node, const clang::VarDecl* variable);
 /// Whether it may change anything but its callees' own variables.
 bool has_effects(const clang::Expr& expression);
+/// A global that one of its calls and the rest of it both name, and that one of the two changes. Null if there is none.
+const clang::VarDecl* unordered_global_in(const clang::Stmt& expression);
 /// Whether it, and each function that it calls, computes only with numbers that are constant or its own.
 bool is_numeric(const clang::FunctionDecl& definition);
 /// Whether it is sure to call a function that never returns, such as `exit`.

@@ -31,6 +31,18 @@ std::string integer_literal(const llvm::APSInt& value, Scalar type) {
     return fmt::format("({}{} - 1)", value.getSExtValue() + 1, suffix);
 }
 
+bool can_be_jumped_into(const clang::Stmt& statement) {
+    std::size_t own_cases = 0;
+    for (const auto* selection : nodes_in<clang::SwitchStmt>(&statement)) {
+        for (const clang::SwitchCase* label = selection->getSwitchCaseList(); label != nullptr;
+             label = label->getNextSwitchCase())
+            ++own_cases;
+    }
+    const auto is_used = [](const clang::LabelStmt* label) { return label->getDecl()->isUsed(); };
+    return nodes_in<clang::SwitchCase>(&statement).size() > own_cases ||
+           std::ranges::any_of(nodes_in<clang::LabelStmt>(&statement), is_used);
+}
+
 bool divides(const clang::BinaryOperator& given) {
     const clang::BinaryOperatorKind kind = given.getOpcode();
     return kind == clang::BO_Div || kind == clang::BO_Rem || kind == clang::BO_DivAssign || kind == clang::BO_RemAssign;
@@ -286,9 +298,10 @@ std::string CodeWriter::loop_text(const clang::Stmt& given, const std::string& b
         repeats_ *= guessed_loop_passes;
         operations.has_loop = true;
     }
-    const Text write_test = [&] { return test != nullptr ? truth(*test) : "1"; };
-    const Hoisted tested =
-        tested_last != nullptr ? Hoisted{"", without_prelude(*test, write_test)} : full_expression(given, write_test);
+    const Text write_test = [&] { return truth(*test); };
+    const Hoisted tested = test == nullptr          ? Hoisted{"", "1"}
+                           : tested_last != nullptr ? Hoisted{"", without_prelude(*test, write_test)}
+                                                    : full_expression(*test, write_test);
     std::string condition = before_test + tested.value;
     const std::string lines = body();
     const clang::Expr* step = counted != nullptr ? counted->getInc() : nullptr;
@@ -355,8 +368,7 @@ std::optional<std::string> CodeWriter::void_statement(const clang::Expr& given) 
 
 std::string CodeWriter::statement(const clang::Stmt& given) {
     if (unlabelled(&given) != &given) return statement(*unlabelled(&given));
-    if (is_dead() && nodes_in<clang::SwitchCase>(&given).empty() && nodes_in<clang::LabelStmt>(&given).empty())
-        return "";
+    if (is_dead() && !can_be_jumped_into(given)) return "";
     if (ends_program(given)) return helpers_.stopped();
     std::string lines;
     if (llvm::isa<clang::CompoundStmt, clang::NullStmt>(given)) {

@@ -22,7 +22,7 @@ constexpr long partial_sums = 16384;
 constexpr std::size_t most_statements = 200;
 constexpr std::size_t deepest_loops = 10;
 constexpr const char* uncounted_reason =
-    "a loop does not count from a start of its own, by a fixed step, between affine bounds; put its bounds in "
+    "a loop does not count from a known start, by a fixed step, between affine bounds; put its bounds in "
     "variables before it, and use no 'break'";
 
 /// Takes loops and conditions apart for as long as they are affine. What is left are the nest's statements.
@@ -85,6 +85,7 @@ private:
     void read_block(std::span<const clang::Stmt* const> statements, Position position, bool is_loop_body) {
         for (; !statements.empty(); statements = statements.subspan(1)) {
             const clang::Stmt& statement = *statements.front();
+            scope_.where = position.where;
             if (!is_loop_body || !jumps_out(&statement, clang::Stmt::ContinueStmtClass)) {
                 read(statement, position);
                 continue;
@@ -103,6 +104,7 @@ private:
 
     void read(const clang::Stmt& given, const Position& position) {
         const clang::Stmt& statement = *unlabelled(&given);
+        scope_.where = position.where;
         const Sharing sharing = directives_ ? directives_->take(statement) : Sharing{};
         if (sharing.is_parallel || sharing.is_for) return read_shared(statement, sharing, position);
         if (team_) return read_in_team(statement, position);
@@ -327,6 +329,7 @@ private:
         if (scope_.is_local(*variable_of(swap.first)) || scope_.is_local(*variable_of(swap.second)))
             scope_.refuse(loop, "it swaps pointers of its own");
         scope_.require_unread_later(*swap.spare, loop);
+        for (const clang::Expr* pointer : {swap.first, swap.second}) scope_.note_use(Path(*variable_of(pointer)), true);
         const isl::set odd = is_odd(parameter(scope_.nest.loops[body.loops.back()].iterator));
         const Bindings at_start = scope_.bindings;
         for (const bool starts_swapped : {false, true}) {

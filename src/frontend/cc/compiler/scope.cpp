@@ -217,19 +217,17 @@ void Scope::watch(const Path& path, bool is_written) {
     if (found == nest.watched.end())
         found = nest.watched.insert(found, {path.text, scalar_of(path.type, ast).value_or(Scalar::u64)});
     found->is_written = found->is_written || is_written;
+    found->is_behind_pointer = path.is_behind_pointer();
 }
 
 void Scope::note_use(const Path& path, bool is_written) {
-    bool is_reachable = facts.escapes(*path.variable);
-    for (const Path* step = &path; step != nullptr; step = step->base.get())
-        is_reachable = is_reachable || step->follows_pointer();
     if (path.base) note_use(*path.base, false);
     const clang::RecordDecl* holder = path.base ? path.base->type->getAsRecordDecl() : nullptr;
     if (holder != nullptr && !is_defined_here(*holder))
         throw Unfit(fmt::format("the struct that holds '{}' is defined after the loop; define it earlier", path.text));
-    if (path.follows_pointer() && std::ranges::count(nest.followed, path.base->text) == 0)
-        nest.followed.push_back(path.base->text);
-    if (is_reachable) watch(path, is_written);
+    if (path.follows_pointer() && std::ranges::count(nest.followed, path.base->text, &Followed::c_text) == 0)
+        nest.followed.push_back({path.base->text, where});
+    if (facts.escapes(*path.variable) || path.is_behind_pointer()) watch(path, is_written);
 }
 
 isl::pw_aff Scope::size_for(const Path& path) {
@@ -279,9 +277,7 @@ std::size_t Scope::variable_for(const Path& path) {
     const std::optional<Scalar> type = scalar_of(path.type, ast);
     if (!type) throw Unfit(fmt::format("it changes '{}', which a kernel cannot have", path.text));
     note_use(path, true);
-    bool is_read_later = facts.is_read_after(*path.variable, region_);
-    for (const Path* step = &path; step != nullptr; step = step->base.get())
-        is_read_later = is_read_later || step->follows_pointer();
+    const bool is_read_later = path.is_behind_pointer() || facts.is_read_after(*path.variable, region_);
     nest.variables.push_back({nest.new_name(path.text), path.text, *type, 0, 0, is_read_later});
     return variables_[key] = nest.variables.size() - 1;
 }
@@ -319,8 +315,8 @@ void Scope::with_private(const std::vector<const clang::VarDecl*>& variables, st
     locals_ = locals;
 }
 
-void Scope::require_no_wrap(const isl::set& wraps, const isl::set& where) {
-    if (!wraps.is_empty()) nest.invalid = nest.invalid.unite(wraps.intersect(where)).coalesce();
+void Scope::require_no_wrap(const isl::set& wraps, const isl::set& points) {
+    if (!wraps.is_empty()) nest.invalid = nest.invalid.unite(wraps.intersect(points)).coalesce();
 }
 
 void Scope::require_unread_later(const clang::VarDecl& pointer, const clang::Stmt& at) const {

@@ -24,6 +24,7 @@ struct Path {
     /// Null for a member.
     const clang::VarDecl* whole_variable() const { return base ? nullptr : variable; }
     bool follows_pointer() const { return base && base->type->isPointerType(); }
+    bool is_behind_pointer() const { return follows_pointer() || (base && base->is_behind_pointer()); }
     Key key() const { return {variable, text}; }
 
     const clang::VarDecl* variable;
@@ -116,6 +117,8 @@ public:
     /// Whether any subscript of a table depends on data. Throws Reread if this is the first that does.
     bool is_windowed_table(const Place& place);
 
+    /// Sees to it that the path can be read before the nest, and that no array overlaps it unnoticed.
+    void note_use(const Path& path, bool is_written);
     // Each adds a path to the nest in one role, if it is not there yet.
     isl::pw_aff size_for(const Path& path);
     std::string value_for(const Path& path, Scalar type);
@@ -129,8 +132,8 @@ public:
     void with_private(const std::vector<const clang::VarDecl*>& variables, std::size_t depth,
                       const std::function<void()>& read);
 
-    /// The original loops run at any sizes for which the program comes to a point of `where` that `wraps`.
-    void require_no_wrap(const isl::set& wraps, const isl::set& where);
+    /// The original loops run at any sizes for which the program comes to one of the `points` that `wraps`.
+    void require_no_wrap(const isl::set& wraps, const isl::set& points);
     /// For a pointer that the nest moves, which no device can hand back.
     void require_unread_later(const clang::VarDecl& pointer, const clang::Stmt& at) const;
 
@@ -138,6 +141,7 @@ public:
     clang::ASTContext& ast;
     Nest nest;
     Bindings bindings;
+    isl::set where = always();  ///< Of the statement that is being read.
     /// Each value that a variable has been given so far, in the order of the text.
     std::vector<std::pair<const clang::VarDecl*, Interval>> given_values;
     /// Integers that step with a loop. Only their bindings have their values, until that loop ends.
@@ -158,7 +162,6 @@ private:
     std::optional<Path> pointee_of(const clang::Expr& pointer) const;
     std::optional<Path> member_path_of(const clang::MemberExpr& member) const;
     std::size_t local_variable_for(const Path& path);
-    void note_use(const Path& path, bool is_written);
     void watch(const Path& path, bool is_written);
 
     const Region& region_;

@@ -29,6 +29,11 @@ struct StatementWriter::Argument {
 };
 
 CodeWriter::Hoisted StatementWriter::full_expression(const clang::Stmt& at, const Text& write) {
+    constexpr const char* open_order =
+        "a call and the rest of its expression use the same thing, and one changes it, so their order matters; make "
+        "the call a statement of its own";
+    // A variable that is bound to its value leaves no touch.
+    if (unordered_global_in(at) != nullptr) refuse(at, open_order);
     const std::vector<CallTouches> outer = std::exchange(calls_, {});
     const std::size_t first = touches_.size();
     Hoisted result = hoisted(write);
@@ -40,10 +45,7 @@ CodeWriter::Hoisted StatementWriter::full_expression(const clang::Stmt& at, cons
         for (std::size_t other = first; other < touches_.size(); ++other) {
             if (other >= call.start && other < call.end) continue;
             for (std::size_t own = call.body; own < call.end; ++own) {
-                if (!clash(touches_[own], touches_[other])) continue;
-                refuse(at,
-                       "a call and the rest of its expression use the same thing, and one changes it, so their "
-                       "order matters; make the call a statement of its own");
+                if (clash(touches_[own], touches_[other])) refuse(at, open_order);
             }
         }
     }

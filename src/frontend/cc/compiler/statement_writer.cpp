@@ -230,8 +230,9 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
         scope_.require_no_wrap(form->wraps, flow_.where);
         narrow_to(form->tests);
         declarations_ += fmt::format("long {};\n", iterator);
-        before_test =
-            fmt::format("{} = {}, ", iterator, scope_.nest.variables[scope_.variable_for(Path(*form->variable))].name);
+        const std::size_t variable = scope_.variable_for(*scope_.path_of(*form->name));
+        use(variable, true, false);
+        before_test = fmt::format("{} = {}, ", iterator, scope_.nest.variables[variable].name);
     }
     ++open_loops_;
     breaks_.emplace_back();
@@ -264,7 +265,7 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
 }
 
 std::string StatementWriter::selection(const clang::SwitchStmt& given) {
-    const Hoisted test = full_expression(given, [&] { return expression(*given.getCond()); });
+    const Hoisted test = full_expression(*given.getCond(), [&] { return expression(*given.getCond()); });
     const Flow before = flow_;
     const RepeatedChanges changes(scope_, given);
     Bindings unchanged = scope_.bindings;

@@ -106,6 +106,7 @@ Update call_of_extreme(const clang::CallExpr& call, const clang::VarDecl& variab
         return own_extreme(call, *definition, variable);
     if (callee->getBuiltinID() == 0 || variable.getType()->isIntegerType()) return {};
     const std::string name = callee->getNameAsString();
+    if (name.ends_with('f') && !variable.getType()->isSpecificBuiltinType(clang::BuiltinType::Float)) return {};
     if (name == "fmax" || name == "fmaxf") return {Sum::Kind::fmax, 2};
     return name == "fmin" || name == "fminf" ? Update{Sum::Kind::fmin, 2} : Update{};
 }

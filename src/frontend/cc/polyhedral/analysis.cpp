@@ -68,7 +68,7 @@ AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
 
     std::erase_if(statements, [](const Statement& statement) { return statement.domain.is_empty(); });
     shape_arrays(*this);
-    privatize_arrays(*this);
+    if (!may_stop) privatize_arrays(*this);  // The code that ends the program may read them.
     for (Statement& statement : statements) {
         for (Access& access : statement.accesses) access.effect.is_certain = access.effect.is_certain && !may_stop;
     }

@@ -144,10 +144,10 @@ std::optional<isl::pw_aff> Index::affine(Sizes& sizes) const {
     isl::pw_aff sum = terms_.at({});
     for (const auto& [product, multiple] : terms_) {
         if (product.empty()) continue;
-        if (!sizes.is_fixed(multiple)) return std::nullopt;
-        const std::optional<long> factor = constant_value(multiple);
-        sum = sum.add(factor ? value_of(product, sizes).scale(*factor)
-                             : sizes.derive(grouped(c_text(multiple)) + " * " + text_of(product)));
+        const bool is_number = is_piecewise_constant(multiple);
+        if (!is_number && !sizes.is_fixed(multiple)) return std::nullopt;
+        sum = sum.add(is_number ? multiple.mul(value_of(product, sizes))
+                                : sizes.derive(grouped(c_text(multiple)) + " * " + text_of(product)));
     }
     return sum;
 }

@@ -68,6 +68,13 @@ struct Watched {
     std::string c_text;
     Scalar type = Scalar::f64;
     bool is_written = false;
+    bool is_behind_pointer = false;
+};
+
+/// A pointer that some `c_text` follows.
+struct Followed {
+    std::string c_text;
+    isl::set where = always();  ///< Where the nest first names it.
 };
 
 struct Effect {
@@ -146,7 +153,7 @@ struct Nest {
     std::vector<Value> values;
     std::vector<Variable> variables;
     std::vector<Watched> watched;
-    Names followed;  ///< Pointers that must not be null if the `c_text`s are to be evaluated, in order.
+    std::vector<Followed> followed;  ///< Each after those that it is reached through.
     std::optional<Exchange> exchange;
     std::vector<Loop> loops;
     Names inner_iterators;              ///< Of loops inside a statement.

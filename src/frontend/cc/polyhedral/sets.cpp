@@ -44,8 +44,12 @@ isl::pw_aff parameter(const std::string& name) {
     return isl::manage(isl_pw_aff_param_on_domain_id(always().release(), id_of(name).release()));
 }
 
+bool is_piecewise_constant(const isl::pw_aff& value) {
+    return isl_pw_aff_is_cst(value.get()) == isl_bool_true;
+}
+
 std::optional<long> constant_value(const isl::pw_aff& value) {
-    if (isl_pw_aff_is_cst(value.get()) != isl_bool_true || value.n_piece() != 1) return std::nullopt;
+    if (!is_piecewise_constant(value) || value.n_piece() != 1) return std::nullopt;
     return isl::manage(isl_pw_aff_max_val(value.copy())).num_si();
 }
 

@@ -21,6 +21,7 @@ isl::set never();
 isl::pw_aff constant(long value);
 isl::pw_aff parameter(const std::string& name);
 std::optional<long> constant_value(const isl::pw_aff& value);
+bool is_piecewise_constant(const isl::pw_aff& value);
 bool involves(const isl::pw_aff& value, const std::string& name);
 bool involves(const isl::set& set, const std::string& name);
 isl::set without(isl::set set, const std::string& name);

@@ -111,10 +111,14 @@ public:
     }
 
 private:
+    /// A multiple that only chooses among constants, as at the edge of a periodic grid, makes no stride.
+    bool steps(const isl::pw_aff& multiple) const {
+        return !sizes_.is_fixed(multiple) && !is_piecewise_constant(multiple);
+    }
+
     bool has_stride(const Access& access) const {
-        return std::ranges::any_of(access.subscripts.front().terms(), [&](const auto& term) {
-            return !term.first.empty() && !sizes_.is_fixed(term.second);
-        });
+        return std::ranges::any_of(access.subscripts.front().terms(),
+                                   [&](const auto& term) { return !term.first.empty() && steps(term.second); });
     }
 
     /// Whether each stride is a multiple of the next at all sizes.
@@ -153,7 +157,7 @@ private:
         for (const Access* access : accesses_) {
             witness_ = witness_.plus(access->subscripts.front().times(0));
             for (const auto& [product, multiple] : access->subscripts.front().terms()) {
-                if (!sizes_.is_fixed(multiple)) found.insert(product);
+                if (steps(multiple)) found.insert(product);
             }
         }
         strides_.assign(found.begin(), found.end());
@@ -169,8 +173,10 @@ private:
             const auto own = std::ranges::find(strides_, product);
             const auto level = std::size_t((own != strides_.end() ? own : std::ranges::find_if(strides_, divides_it)) -
                                            strides_.begin());
-            const Index rest(witness_.value_of(quotient(product, strides_[level]), sizes_));
-            multiples[level] = multiples[level].add(*Index(multiple).times(rest, sizes_)->affine(sizes_));
+            const isl::pw_aff rest = witness_.value_of(quotient(product, strides_[level]), sizes_);
+            multiples[level] = multiples[level].add(is_piecewise_constant(multiple)
+                                                        ? multiple.mul(rest)
+                                                        : *Index(multiple).times(Index(rest), sizes_)->affine(sizes_));
         }
         return multiples;
     }

@@ -160,6 +160,47 @@ static void traps(int n, unsigned* words, double* out) {
     show("hashed", out, n * sizeof *out);
 }
 
+struct options {
+    int uses_grid, is_bad;
+    const matrix* grid;
+};
+
+static int position;
+
+static int next_position(void) {
+    return position++;
+}
+
+/* Nothing may be followed or stored that the loops would not follow or store. */
+static void untouched(int n, double* a, struct options* options) {
+    for (int i = 0; i < n; i++) a[i] += options->uses_grid ? options->grid->rows : 1;  // pool
+    show("followed", a, n * sizeof *a);
+    for (int i = 0; i < n; i++) {  // pool
+        a[i] /= 2;
+        if (a[i] > 1e200) options->is_bad = 1;
+    }
+}
+
+static void starts(int n, int steps, double* a, double* b) {
+    for (int i = 0; i < n; i++) {  // pool
+        int k = 2;
+        if (a[i] > 1)
+            for (; k < steps; k = k + 1) b[i] += k;
+    }
+    show("started", b, n * sizeof *b);
+    for (; steps > 0; steps--) {  // pool
+        for (int i = 0; i < n; i++) b[i] = a[i] + 1;
+        double* spare = a;
+        a = b;
+        b = spare;
+    }
+    printf("%d %a\n", steps, a[0]);
+    for (int i = 0; i < n; i++) {  // alone: their order matters
+        position = i;
+        b[i] = fdim(a[position], next_position());
+    }
+}
+
 static void hidden(int n, double* out, const double* in) {
     const double gain = in[0];
     for (int i = 0; i < n; i++) out[i] = gain + distance(in + i, in, 1);  // alone: the name 'gain' means something else
@@ -203,6 +244,11 @@ int main(void) {
 
     seeds(n, (unsigned*)b, c);
     traps(n, (unsigned*)b, c);
+    static const matrix seven = {7};
+    static const struct options unset = {0, 0, (const matrix*)8}, set = {0, 0, &seven};
+    untouched(n, c, (struct options*)&unset);
+    untouched(n, c, (struct options*)&set);
+    starts(n, unknown(5), a, c);
     hidden(n, c, a);
     checked(n, c, a, HUGE_VAL);
     c[n / 2] = HUGE_VAL;

@@ -76,6 +76,13 @@ static void clamp(int w, int h, double* out, const double* in) {
         }
 }
 
+static void periodic(int w, int h, double* out, const double* in) {
+    for (int y = 0; y < h; y++)  // pool
+        for (int x = 0; x < w; x++)
+            out[y * w + x] +=
+                in[x == 0 ? y * w + w - 1 : y * w + x - 1] * in[y == 0 ? (h - 1) * w + x : (y - 1) * w + x];
+}
+
 static void histograms(int n, const unsigned char* bytes, const double* real, int* counts, long* sums, unsigned* seen) {
     for (int i = 0; i < n; i++) {  // pool: a kernel over 1 dimension
         counts[bytes[i]]++;
@@ -176,6 +183,7 @@ int main(void) {
     show("adjacency", b, sizeof(double) * n);
     warp(n / 50, 50, a, b, wide);
     clamp(n / 50, 50, b, a);
+    periodic(50, n / 50, b, a);
     steps(n, most, b, wide);
     heads(40, 3, 10, 40, b, a);
     heads(40, 3, 10, 20, b, a);

@@ -22,16 +22,17 @@ bool is_always_tiny(const AnalyzedNest& nest) {
     return instances < fewest_instances;
 }
 
-/// The part of all instances that are left to launches of one work-item.
+/// The part of all the work that is left to launches of one work-item.
 double serial_share(const AnalyzedNest& nest, const Plan& plan) {
     double all = 1;
     double serial = 0;
     for_each_step(plan.steps, [&](const Step& step, const Names&) {
         if (!step.is_launch()) return;
         for (const isl::set& part : sets_of(step.values.domain())) {
-            const double count = estimate_count(at_sizes(part, nest.usual_sizes));
-            all += count;
-            serial += step.rank() == 0 ? count : 0;
+            const double ns =
+                estimate_count(at_sizes(part, nest.usual_sizes)) * instance_ns(nest, nest.statement_of(part));
+            all += ns;
+            serial += step.rank() == 0 ? ns : 0;
         }
     });
     return serial / all;
@@ -59,6 +60,7 @@ std::optional<Unfit> serial_scatter_in(const AnalyzedNest& nest, const Plan& pla
 
 PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
     constexpr double harmless_share = 0.01;
+    constexpr double hopeless_share = 0.6;
     double least_share = HUGE_VAL;
     std::optional<Unfit> scatter;
     for (std::size_t form = 0; form < forms.size() && least_share > harmless_share; ++form) {
@@ -83,6 +85,9 @@ PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
             if (form == 0) throw;  // The others are only improvements.
         }
     }
+    // Its call site would only stop the host's compiler from inlining it, as with a function that gives a distance.
+    if (nest_ && form_ == 0 && least_share > hopeless_share)
+        throw Unfit("in most of its work, each pass needs the result of an earlier one");
     if (!nest_) throw scatter.value_or(Unfit(std::string(no_parallel_work)));
 }
 

@@ -101,7 +101,6 @@ rows:
         static const double weights[] = {0.25, 0.5, 0.25};
         double own[width], zeros[2] = {0};
         unsigned long bits;
-        assert(a[i] == a[i]);
         memset(own, 0, sizeof own);
         memcpy(&bits, &a[i], sizeof bits);
     columns:
@@ -213,6 +212,7 @@ static void checked(int n, const double* a, double* out, double limit) {
             show("stopped", out, sizeof(double) * n);
             exit(0);
         }
+        assert(out != NULL && i < n);
         out[i] = a[i] / limit;
     }
 }

@@ -25,7 +25,7 @@ void add_names(const clang::DeclContext& context, std::set<std::string>& names) 
 
 }  // namespace
 
-FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(function) {
+FunctionFacts::FunctionFacts(const clang::FunctionDecl& function, bool has_openmp) : function_(function) {
     const clang::Stmt* body = function.getBody();
     for (const clang::Stmt* code : code_run_by(body)) {
         std::ranges::copy(addressed_in(code), std::inserter(addressed_, addressed_.end()));
@@ -41,7 +41,7 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function) : function_(fu
     for (const auto* binary : nodes_in<clang::BinaryOperator>(body)) {
         if (binary->getOpcode() == clang::BO_Assign) overwritten_.insert(target_of(*binary));
     }
-    directive_names_ = names_in_directives(*body, ast());
+    if (has_openmp) directive_names_ = names_in_directives(*body, ast());
     for (const clang::Stmt* statement : nodes_in<clang::Stmt>(directive_names_.empty() ? nullptr : body)) {
         if (!has_directive(*statement, ast())) continue;
         std::ranges::copy(nodes_in<clang::Stmt>(statement), std::inserter(directed_, directed_.end()));

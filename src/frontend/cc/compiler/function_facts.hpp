@@ -15,7 +15,7 @@ using Region = std::vector<const clang::Stmt*>;
 /// What the rest of a function does with the variables of a region.
 class FunctionFacts {
 public:
-    explicit FunctionFacts(const clang::FunctionDecl& function);
+    FunctionFacts(const clang::FunctionDecl& function, bool has_openmp);
 
     clang::ASTContext& ast() const { return function_.getASTContext(); }
     const clang::FunctionDecl& function() const { return function_; }

@@ -16,7 +16,7 @@ constexpr std::size_t most_joined_statements = 24;
 class NestFinder {
 public:
     NestFinder(const clang::FunctionDecl& function, const Arithmetic& arithmetic)
-        : facts_(function), arithmetic_(arithmetic) {
+        : facts_(function, arithmetic.has_openmp), arithmetic_(arithmetic) {
         search(function.getBody());
     }
 

@@ -28,7 +28,7 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
     Stopwatch watch;
     WindowSearch search = find_windows(nest, sizes, addresses, map_, ranges);
     objection_ = search.objection;
-    if (search.scanned_bytes > 0) scanning_s_ = watch.lap();
+    scanning_s_ = watch.lap();
     for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
         Datum& datum = data_[index];
         datum = {nest.data[index].flags, Scalar(nest.data[index].type - 1), ranges[index]};

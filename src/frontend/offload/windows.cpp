@@ -146,7 +146,6 @@ private:
     Interval scan_memory(Scalar type, const std::byte* first, std::size_t count, std::size_t stride) {
         const MemoryMap::Memory memory(first, (count - 1) * stride + size_of(type));
         if (!map_.allows('r', memory)) return any_number;
-        search.scanned_bytes += double(memory.size());
         return extremes(type, first, count, stride);
     }
 

@@ -13,8 +13,7 @@ namespace pdlb::offload {
 using RowWindows = std::map<long, pdlb_nest_range>;
 
 struct WindowSearch {
-    std::string objection;  ///< Empty if every window was found.
-    double scanned_bytes = 0;
+    std::string objection;             ///< Empty if every window was found.
     std::map<int, RowWindows> tables;  ///< By datum.
 };
 

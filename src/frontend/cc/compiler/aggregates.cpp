@@ -1,5 +1,6 @@
 #include "frontend/cc/compiler/aggregates.hpp"
 
+#include <array>
 #include <set>
 
 namespace pdlb::cc {
@@ -25,18 +26,19 @@ bool collect_types(clang::QualType type, long offset, const clang::ASTContext& a
 
 }  // namespace
 
+Scalar bits_of(Scalar type) {
+    constexpr std::array candidates{Scalar::u8, Scalar::u16, Scalar::u32, Scalar::u64};
+    return *std::ranges::find(candidates, size_of(type), size_of);
+}
+
 std::optional<StructUnits> StructUnits::of(clang::QualType structure, const clang::ASTContext& ast) {
     std::set<Scalar> types;
     const long bytes = bytes_of(structure, ast);
     if (!collect_types(structure, 0, ast, types) || !collect_types(structure, bytes, ast, types) || types.empty())
         return std::nullopt;
-    const auto size = long(size_of(std::ranges::min(types, {}, size_of)));
-    if (types.size() == 1) return StructUnits{*types.begin(), bytes / size};
-    return StructUnits{size == 1   ? Scalar::u8
-                       : size == 2 ? Scalar::u16
-                       : size == 4 ? Scalar::u32
-                                   : Scalar::u64,
-                       bytes / size, true};
+    const Scalar narrowest = std::ranges::min(types, {}, size_of);
+    const bool is_mixed = types.size() > 1;
+    return StructUnits{is_mixed ? bits_of(narrowest) : narrowest, bytes / long(size_of(narrowest)), is_mixed};
 }
 
 std::vector<Part> parts_of(clang::QualType type, const clang::ASTContext& ast) {

@@ -9,6 +9,9 @@
 
 namespace pdlb::cc {
 
+/// The unsigned integer that is as wide.
+Scalar bits_of(Scalar type);
+
 /// How an array of structs is given to a kernel: as numbers of one type.
 struct StructUnits {
     /// None if a member is not aligned to its size.

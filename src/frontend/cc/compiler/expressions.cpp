@@ -76,7 +76,7 @@ std::string CodeWriter::temporary(Scalar type) {
     return name;
 }
 
-std::string CodeWriter::member(const clang::MemberExpr& given) {
+void CodeWriter::refuse_form(const clang::Expr& given) const {
     refuse(given, fmt::format("a kernel cannot have '{:.60}'", spelling_of(given, ast_)));
 }
 
@@ -266,7 +266,7 @@ std::string CodeWriter::expression(const clang::Expr& given) {
     if (const auto* node = llvm::dyn_cast<clang::ConditionalOperator>(&given)) return choice(*node);
     if (const auto* node = llvm::dyn_cast<clang::MemberExpr>(&given); node != nullptr && node->isPRValue())
         return member(*node);
-    refuse(given, fmt::format("a kernel cannot have '{:.60}'", spelling_of(given, ast_)));
+    refuse_form(given);
 }
 
 std::string CodeWriter::effect(const clang::Expr& given) {

@@ -41,7 +41,7 @@ protected:
     /// An assignment, `++` or `--` has been written.
     virtual void note_change(const clang::Expr&) {}
     /// Of a struct that is a value, and no object.
-    virtual std::string member(const clang::MemberExpr& given);
+    virtual std::string member(const clang::MemberExpr& given) { refuse_form(given); }
     /// Whether a pointer is null, or is not.
     virtual std::string pointer_test(const clang::Expr& test);
     /// Whether the present point is never reached.
@@ -67,6 +67,7 @@ protected:
     std::string selection_text(const clang::SwitchStmt& given, const Hoisted& test,
                                const std::function<void()>& at_label);
     [[noreturn]] void refuse(const clang::Stmt& at, const std::string& reason) const;
+    [[noreturn]] void refuse_form(const clang::Expr& given) const;
     std::string type_text(clang::QualType type, const clang::Stmt& at) const;
 
     clang::ASTContext& ast_;

@@ -31,10 +31,6 @@ void bind_settings(Scope& scope, const clang::Stmt& start) {
     }
 }
 
-bool is_fixed(const Index& index, const Sizes& sizes) {
-    return std::ranges::all_of(index.terms(), [&](const auto& term) { return sizes.is_fixed(term.second); });
-}
-
 }  // namespace
 
 std::optional<Stepping> Stepping::in(Scope& scope, const clang::Expr& expression) {
@@ -119,8 +115,7 @@ std::optional<Index> Inductions::moved_by_loop(const clang::ForStmt& loop, const
         const std::optional<Index> in_body = moved_by(loop.getBody(), variable);
         const std::optional<Index> in_step = in_body ? moved_by(loop.getInc(), variable) : std::nullopt;
         const Index count(form->passes_before(*form->last).coalesce());
-        if (in_step && is_fixed(count, scope_.nest.sizes))
-            all = in_body->plus(*in_step).times(count, scope_.nest.sizes);
+        if (in_step && count.is_fixed(scope_.nest.sizes)) all = in_body->plus(*in_step).times(count, scope_.nest.sizes);
     }
     scope_.bindings = outside;
     return all;
@@ -135,7 +130,7 @@ std::optional<Index> Inductions::moved_by(const clang::Stmt* statement, const cl
     const auto* expression = llvm::dyn_cast<clang::Expr>(statement);
     if (expression != nullptr && variable_of(target_of(*expression)) == &variable) {
         const std::optional<Stepping> stepping = Stepping::in(scope_, *expression);
-        return stepping && is_fixed(stepping->by, scope_.nest.sizes) ? std::optional(stepping->by) : std::nullopt;
+        return stepping && stepping->by.is_fixed(scope_.nest.sizes) ? std::optional(stepping->by) : std::nullopt;
     }
     const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(statement);
     const bool runs_all_parts =

@@ -20,10 +20,6 @@ std::optional<double> constant_of(const clang::Expr& expression, const clang::AS
     return is_number ? std::optional(result.Val.getFloat().convertToDouble()) : std::nullopt;
 }
 
-Interval not_negative(const Interval& interval) {
-    return interval.with(Kind::meet, Interval::between(0, HUGE_VAL));
-}
-
 /// The program rounds otherwise than the bounds do, which must not make them one too small.
 Interval with_slack(const Interval& interval) {
     constexpr double slack = 1e-6;
@@ -125,7 +121,7 @@ Interval IntervalFinder::of_call(const clang::CallExpr& call) const {
     if (is("ceil")) return with_slack(first).negated().with(Kind::floor).negated();
     if (is("round") || is("rint")) return with_slack(first).with(Kind::sum, Interval::exactly(0.5)).with(Kind::floor);
     if (is("trunc")) return with_slack(first).with(Kind::truncated);
-    if (is("abs")) return not_negative(first.with(Kind::greatest, first.negated()));
+    if (is("abs")) return first.with(Kind::greatest, first.negated()).from(0);
     if (is("sqrt")) return first.with(Kind::root);
     if (is("fmin") || is("fmax")) return first.with(is("fmin") ? Kind::least : Kind::greatest, of(*call.getArg(1)));
     const bool is_wave = name == "sin" || name == "cos" || name == "sinf" || name == "cosf" || is("tanh");
@@ -170,7 +166,7 @@ void IntervalFinder::narrow(const clang::Expr& side, clang::BinaryOperatorKind c
     const auto known = scope_.bindings.intervals.find(variable);
     Interval interval = (known != scope_.bindings.intervals.end() ? known->second : of(side))
                             .with(Kind::meet, of(other).with(Kind::sum, allowed));
-    if (side.getType()->isUnsignedIntegerType()) interval = not_negative(interval);
+    if (side.getType()->isUnsignedIntegerType()) interval = interval.from(0);
     scope_.bindings.intervals.insert_or_assign(variable, interval);
 }
 

@@ -213,8 +213,7 @@ private:
         team_ = team;
     }
 
-    std::vector<Sum> sums_to_spread(const clang::ForStmt& loop, const Position& position, const Sharing& sharing) {
-        std::vector<Sum> sums = sums_in(loop);
+    std::vector<Sum> sums_to_spread(std::vector<Sum> sums, const Position& position, const Sharing& sharing) {
         std::erase_if(sums, [&](const Sum& sum) {
             if (scope_.is_addressed(*sum.variable) || position.sums.contains(sum.variable) ||
                 std::ranges::count(sharing.privates, sum.variable) > 0)
@@ -293,7 +292,7 @@ private:
         if (sharing.is_for && (!is_private || !sharing.last_privates.empty()))
             scope_.require_no_wrap(form->last->eq_set(form->first), position.where);
         if (is_private) sharing.privates.push_back(form->variable);
-        const std::vector<Sum> sums = sums_to_spread(loop, position, sharing);
+        const std::vector<Sum> sums = sums_to_spread(all_sums, position, sharing);
         const std::optional<PointerSwap> swap =
             &loop == whole_ && !sharing.is_for ? PointerSwap::in(loop) : std::nullopt;
         if (swap) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/helpers.hpp"
@@ -108,13 +107,13 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
     if (mode.writes && place.root->is_copy && place.root->type->isArrayType()) scope_.note_write(*place.root, at);
     place = in_elements(std::move(place), type, at);
     Access access{0, {mode.reads, mode.writes, flow_.is_certain && !flow_.may_have_jumped}, flow_.where};
-    // Where an array's type bounds a subscript, it needs no window.
     const bool is_windowed_table = scope_.is_windowed_table(place);
     if (is_windowed_table && mode.writes)
         refuse(at,
                fmt::format(
                    "it writes rows of '{}', which lie apart, by subscripts that depend on data; keep them in one array",
                    place.root->text));
+    // Where an array's type bounds a subscript, it needs no window.
     const bool needs_window =
         is_windowed_table || std::ranges::any_of(place.subscripts, [](const Place::Subscript& each) {
             return !each.text.empty() && each.extent == 0;
@@ -145,7 +144,7 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
         use(variable, mode.reads, mode.writes);
         touches_.push_back({{false, variable}, mode});
         return {fmt::format("{}[{}]", scope_.nest.variables[variable].name, flat_position(texts, place.extents)),
-                scope_.member_values.contains(variable) ? scope_.member_values[variable] : Interval::of_type(type)};
+                Interval::of_type(type)};
     }
 
     const Place::Subscript& last = place.subscripts.back();
@@ -163,11 +162,8 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
     std::string position = flat_position(texts, place.is_table ? Names{array.name + "row"} : place.extents);
     Interval positions = place.is_table ? Interval::exactly(0) : Interval::of_position(intervals, place.extents);
     if (is_windowed_table) {
-        const auto from_zero = [](const Interval& all) {
-            return all.with(Interval::Kind::meet, Interval::between(0, HUGE_VAL));
-        };
-        access.row_window = from_zero(intervals[0]);
-        access.window = from_zero(intervals[1]);
+        access.row_window = intervals[0].from(0);
+        access.window = intervals[1].from(0);
         if (place.subscripts[0].text.empty()) access.row = place.subscripts[0].index.affine(scope_.nest.sizes);
         if (is_narrow)
             refuse(at, fmt::format("a subscript of '{}' is an unsigned product; make it signed", place.root->text));
@@ -176,8 +172,7 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
         position = helpers_.in_row(texts[0], texts[1], array.name);
     } else if (needs_window) {
         // What a test keeps from the array is most often a mark such as -1.
-        if (!flow_.is_certain || flow_.may_have_jumped)
-            positions = positions.with(Interval::Kind::meet, Interval::between(double(member.value_or(0)), HUGE_VAL));
+        if (!flow_.is_certain || flow_.may_have_jumped) positions = positions.from(double(member.value_or(0)));
         access.window = positions;
         access.subscripts.clear();
         position = helpers_.within(position, array.name);

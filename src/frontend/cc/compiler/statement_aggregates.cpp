@@ -140,8 +140,7 @@ StatementWriter::Numbers StatementWriter::numbers_of(const clang::Expr& given) {
         return inline_call(*call, *definition_of(*call));
     }
     const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&plain);
-    if (binary == nullptr || binary->getOpcode() != clang::BO_Assign)
-        refuse(plain, fmt::format("a kernel cannot have '{:.60}'", scope_.spelling(plain)));
+    if (binary == nullptr || binary->getOpcode() != clang::BO_Assign) refuse_form(plain);
     Numbers numbers = numbers_of(*binary->getRHS());
     const Place place = held(places().of_object(*binary->getLHS()));
     const std::string lines = store(place, binary->getLHS()->getType(), numbers, *binary->getLHS());
@@ -151,7 +150,7 @@ StatementWriter::Numbers StatementWriter::numbers_of(const clang::Expr& given) {
 
 std::string StatementWriter::member(const clang::MemberExpr& given) {
     const auto* inner = llvm::dyn_cast<clang::MemberExpr>(given.getBase()->IgnoreParens());
-    if (inner != nullptr || !scalar_of(given.getType(), ast_)) return CodeWriter::member(given);
+    if (inner != nullptr || !scalar_of(given.getType(), ast_)) refuse_form(given);
     const Numbers numbers = numbers_of(*given.getBase());
     std::size_t position = 0;
     for (const Part& part : parts_of(given.getBase()->getType(), ast_)) {
@@ -161,7 +160,7 @@ std::string StatementWriter::member(const clang::MemberExpr& given) {
         }
         position += number_types(part.type, given, ast_).size();
     }
-    return CodeWriter::member(given);
+    refuse_form(given);
 }
 
 /// What `memset` puts in each element. Empty for a copy.
@@ -177,12 +176,8 @@ StatementWriter::Numbers StatementWriter::filling(const MemoryCall& call) {
             numbers.push_back({"0", Interval::exactly(0)});
             continue;
         }
-        const std::string bits = size_of(*type) == 1   ? "uchar"
-                                 : size_of(*type) == 2 ? "ushort"
-                                 : size_of(*type) == 4 ? "uint"
-                                                       : "ulong";
-        numbers.push_back(
-            {fmt::format("as_{}(({})(0x0101010101010101UL * (uchar){}))", opencl_type(*type), bits, grouped(text))});
+        numbers.push_back({fmt::format("as_{}(({})(0x0101010101010101UL * (uchar){}))", opencl_type(*type),
+                                       opencl_type(bits_of(*type)), grouped(text))});
     }
     return numbers;
 }
@@ -194,15 +189,14 @@ std::vector<Place> StatementWriter::starts_of(const MemoryCall& call) {
     for (const std::optional<Scalar>& type : number_types(call.to.element, *call.call, ast_))
         bytes += type ? long(size_of(*type)) : 0;
     for (std::size_t side = 0; side < starts.size(); ++side) {
-        const clang::QualType whole = (side == 0 ? call.to : *call.from).pointer->getType()->getPointeeType();
-        if (!starts[side].root) refuse(*call.call, "it copies or fills through a null pointer");
-        // Only within one member is it known which members the elements are.
-        if (starts[side].units && starts[side].units->is_mixed) {
-            const clang::QualType member = (side == 0 ? call.to : *call.from).pointer->IgnoreParenImpCasts()->getType();
-            const long most = bytes_of(member->isArrayType() ? member : whole, ast_) / bytes_of(call.to.element, ast_);
-            scope_.require_no_wrap(call.count.gt_set(constant(most)), flow_.where);
-        }
-        if (!starts[side].is_path()) continue;
+        const Place& start = starts[side];
+        if (!start.root) refuse(*call.call, "it copies or fills through a null pointer");
+        // It must stay within a variable, and within a member of a mixed struct, whose neighbours have other types.
+        const bool is_in_mixed = start.units && start.units->is_mixed;
+        if (!is_in_mixed && !start.is_path()) continue;
+        const clang::Expr& pointer = *(side == 0 ? call.to : *call.from).pointer;
+        const clang::QualType given = pointer.IgnoreParenImpCasts()->getType();
+        const clang::QualType whole = is_in_mixed && given->isArrayType() ? given : pointer.getType()->getPointeeType();
         const long most = bytes_of(whole, ast_) / bytes_of(call.to.element, ast_);
         scope_.require_no_wrap(call.count.gt_set(constant(most)), flow_.where);
     }

@@ -132,8 +132,8 @@ StatementWriter::Numbers StatementWriter::inline_call(const clang::CallExpr& cal
     const bool returns_early = !returns.empty() && returns.front() != statements_in(body).back();
     const clang::QualType type = definition.getReturnType().getUnqualifiedType();
     if (type->isScalarType()) type_text(type, call);
-    frames_.push_back({&definition, type->isVoidType() ? Numbers{} : temporaries(type, call),
-                       returns_early ? temporary(Scalar::i32) : ""});
+    frames_.push_back(
+        {type->isVoidType() ? Numbers{} : temporaries(type, call), returns_early ? temporary(Scalar::i32) : ""});
     const Flow before = flow_;
     const RepeatedChanges changes(scope_, *body);
     Bindings afterwards = scope_.bindings;

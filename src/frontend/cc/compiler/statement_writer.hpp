@@ -77,7 +77,6 @@ private:
     };
     /// A function that is being inlined.
     struct Frame {
-        const clang::FunctionDecl* definition;
         Numbers result;
         std::string has_returned;  // A variable, unless it returns only at its end.
     };

@@ -51,6 +51,7 @@ public:
     Index or_else(const Index& other, const isl::set& here, const isl::set& there) const;
     /// None if a size multiplies an iterator.
     std::optional<isl::pw_aff> affine(Sizes& sizes) const;
+    bool is_fixed(const Sizes& sizes) const;
     std::string text(const isl::set& context) const;
 
     /// What each product is multiplied by. The empty product is always there.
@@ -67,7 +68,6 @@ public:
 private:
     void add_term(const Product& product, const isl::pw_aff& multiple);
     void inherit_from(const Index& other);
-    bool is_fixed(const Sizes& sizes) const;
 
     std::map<Product, isl::pw_aff> terms_;
     std::map<std::string, isl::pw_aff> factors_;

@@ -45,6 +45,10 @@ Interval Interval::of_position(const std::vector<Interval>& subscripts, const Na
     return position;
 }
 
+Interval Interval::from(double low) const {
+    return with(Kind::meet, between(low, HUGE_VAL));
+}
+
 Interval Interval::with(Kind operation, const Interval& other) const {
     if (operation == Kind::hull && other == *this) return *this;
     return Interval({.kind = operation, .operands = {*this, other}});

@@ -65,6 +65,8 @@ public:
 
     Interval with(Kind operation, const Interval& other) const;
     Interval with(Kind operation) const { return with(operation, *this); }
+    /// Without what lies below `low`.
+    Interval from(double low) const;
     Interval negated() const { return exactly(0).with(Kind::difference, *this); }
 
     const Node& node() const { return *node_; }

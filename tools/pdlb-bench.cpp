@@ -12,7 +12,8 @@ int main(int argc, char** argv) {
     std::string json;
     std::string svg;
     app.add_option("--pool", options.pool, "large, small, tiny or a job file")->capture_default_str();
-    app.add_option("--contenders", options.contenders, "Policies, plain-loop, paper, starpu (default: all)")
+    app.add_option("--contenders", options.contenders,
+                   "Policies, plain-loop, paper, starpu (default: all); unguarded is auto with no guards")
         ->delimiter(',');
     app.add_option("--repeats", options.repeats, "Timed runs of each, after one to warm up")
         ->check(CLI::Range(1, 1000))

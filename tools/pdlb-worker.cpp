@@ -1,6 +1,6 @@
 // The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
 // For pdlb-service, it serves commands with --serve-programs, and one client after another with --stand-by. With
-// --compile, it only compiles one tuned kernel for PoCL.
+// --compile or --precompile, it only compiles one program for PoCL.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -16,6 +16,7 @@
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
 #include "io/formats/container_process.hpp"
+#include "support/settings.hpp"
 #include "worker/platform/worker_main.hpp"
 #include "worker/session.hpp"
 #include "worker/standby.hpp"
@@ -32,14 +33,16 @@ namespace {
     _exit(status);
 }
 
-void prepare_process() {
+void prepare_process(bool is_orphan = false) {
     // If the parent died before this, its socket is closed, and no job is sent.
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!is_orphan) prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "pdlb-worker");
     const rlimit no_core{0, 0};  // A crash is an ordinary end here, and a core can be gigabytes.
     setrlimit(RLIMIT_CORE, &no_core);
     for (const int descriptor : {socket_descriptor, client_memory_descriptor}) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     close(program_descriptor);
+    // With NVIDIA's default of 8, a context takes almost twice as long to open, and jobs run no faster.
+    setenv(env::cuda_device_max_connections.name, "4", 0);
     // A closed pipe and a file past its limit become errors of the write.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
@@ -83,10 +86,10 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     }
 }
 
-[[noreturn]] void compile(const std::vector<std::string>& arguments) noexcept {
-    prepare_process();
+[[noreturn]] void compile(const std::vector<std::string>& arguments, bool is_lasting) noexcept {
+    prepare_process(is_lasting);
     try {
-        device::compile_for_parent(arguments);
+        device::compile_for_parent(arguments, is_lasting);
     } catch (const pdlb::Error& error) {
         fmt::print(stderr, "pdlb-worker: {}\n", error.what());
         leave(2);
@@ -97,7 +100,8 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
 }  // namespace
 
 int main(int argc, char** argv) {
-    if (argc > 1 && std::string_view(argv[1]) == "--compile") compile({argv + 2, argv + argc});
+    if (argc > 1 && std::string_view(argv[1]) == "--compile") compile({argv + 2, argv + argc}, false);
+    if (argc > 1 && std::string_view(argv[1]) == "--precompile") compile({argv + 2, argv + argc}, true);
     if (argc == 2 && std::string_view(argv[1]) == "--serve-programs") {
         prepare_process();
         const device::PoclEnvironment environment;

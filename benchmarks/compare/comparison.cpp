@@ -36,13 +36,17 @@ std::vector<std::string> chosen_contenders(const std::vector<std::string>& asked
         std::erase_if(known, [](const auto& name) { return name == "starpu" || name == "cpu-only"; });
     }
     for (const std::string& name : asked) {
-        if (std::ranges::count(known, name) > 0) continue;
+        if (name == "unguarded" || std::ranges::count(known, name) > 0) continue;
         throw InputError(fmt::format("'{}' is no contender here: this machine and build have {}", name, join(known)));
     }
     return asked.empty() ? known : asked;
 }
 
-std::unique_ptr<Contender> make_contender(const std::string& name, HostPool& pool, const ExecutorSettings& settings) {
+std::unique_ptr<Contender> make_contender(const std::string& name, HostPool& pool, ExecutorSettings settings) {
+    if (name == "unguarded") {
+        settings.guards = false;
+        return make_executor_contender(pool, "auto", settings);
+    }
     if (name == "plain-loop") return make_plain_loop(pool);
     if (name == "paper") return make_paper_contender(pool);
     if constexpr (PDLB_HAS_STARPU) {

@@ -39,6 +39,7 @@ struct ExecutorSettings {
     std::filesystem::path model;
     bool keep_history = true;  ///< False: each run starts with none.
     bool tune = true;
+    bool guards = true;
 };
 
 /// The product, under one of its policies.

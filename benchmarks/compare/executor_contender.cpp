@@ -12,8 +12,12 @@ class ExecutorContender final : public Contender {
 public:
     ExecutorContender(HostPool& pool, const std::string& policy, const ExecutorSettings& settings)
         : pool_(pool),
-          options_{
-              .policy = policy, .model = settings.model, .keep_history = settings.keep_history, .tune = settings.tune} {
+          options_{.policy = policy,
+                   .model = settings.model,
+                   .keep_history = settings.keep_history,
+                   .counts_starts = false,
+                   .guards = settings.guards ? runtime::Guards::where_possible : runtime::Guards::off,
+                   .tune = settings.tune} {
         open();
     }
 

@@ -278,6 +278,11 @@ schedule::Task task_for(const LocalJob& job, const schedule::Machine& machine) {
     for (std::size_t device = 0; device < task.estimates.size(); ++device) {
         if (!work.refusals[device].empty() || work.alone_on.value_or(device) != device) task.estimates[device].reset();
     }
+    for (const auto& [device, need] : work.cold_on) {
+        if (need->is_met) continue;
+        const std::optional<Estimate> estimate = std::exchange(task.estimates[device], std::nullopt);
+        if (!task.runs_somewhere()) task.estimates[device] = estimate;
+    }
     if (work.alone_on) {
         task.memory = std::min(machine.devices[*work.alone_on].memory_bytes, machine.memory_bytes.value_or(SIZE_MAX));
     }

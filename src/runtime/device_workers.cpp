@@ -44,7 +44,7 @@ DeviceWorkers::DeviceWorkers(device::FoundDevice found, std::size_t index, Servi
 
 void DeviceWorkers::open_and_build() {
     mark_executor_thread();
-    const bool is_open = open();
+    const bool is_open = services_.dispatcher.wait_until_needed(index_) && open();
     {
         const std::lock_guard lock(opening_);
         has_tried_opening_ = true;
@@ -97,6 +97,7 @@ void DeviceWorkers::lose(const std::string& reason) {
 }
 
 device::Device* DeviceWorkers::opened_device() {
+    services_.dispatcher.need(index_);
     std::unique_lock lock(opening_);
     opened_.wait(lock, [&] { return has_tried_opening_; });
     return device_.get();
@@ -145,15 +146,19 @@ void DeviceWorkers::announce(const Batch& batch, const LocalJob& job, JobStart::
               .kernels = job.work->profile->kernels.size()});
 }
 
-/// Timing slows the launches on a GPU, and shows nothing new for a known launch-bound job. Some are timed all the same,
-/// in case that has changed.
-bool DeviceWorkers::is_known_by_its_launches(const LocalJob& job) {
+/// On a GPU, timing slows each launch, and makes it wait for other jobs' kernels. It shows little new for a known job.
+/// Some are timed all the same, in case that has changed.
+void DeviceWorkers::choose_timing(const LocalJob& job, device::Attempt& attempt) {
     constexpr std::size_t many_launches = 16;
     constexpr unsigned timed_one_in = 17;  // A prime, so as not to fall in step with jobs that take turns.
     const Estimate& estimate = *job.outcome.predicted[index_];
-    return found_.info.kind == DeviceKind::gpu && job.work->profile->launches >= many_launches &&
-           estimate.basis == Estimate::Basis::history && estimate.kernel_s < 2 * estimate.launch_s &&
-           ++launch_bound_jobs_ % timed_one_in != 0;
+    if (found_.info.kind != DeviceKind::gpu || estimate.basis != Estimate::Basis::history) return;
+    const bool is_launch_bound =
+        job.work->profile->launches >= many_launches && estimate.kernel_s < 2 * estimate.launch_s;
+    const bool is_among_others = running_batches_ > 1 && !job.work->submission.wants_kernel_times;
+    if ((!is_launch_bound && !is_among_others) || ++known_jobs_ % timed_one_in == 0) return;
+    attempt.timing.untimed = true;
+    attempt.is_launch_bound = is_launch_bound;
 }
 
 /// Gives the attempt its program, built. `last` is the one that was built for the attempt before.
@@ -192,7 +197,7 @@ void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& at
     for (const auto& job : batch.jobs) {
         const Work& work = *job->work;
         attempts.push_back({&work.job(), work.profile.get()});
-        attempts.back().timing.untimed = batch.jobs.size() == 1 && is_known_by_its_launches(*job);
+        if (batch.jobs.size() == 1) choose_timing(*job, attempts.back());
         attempts.back().timeout_s = work.submission.stopped_after_s;
         memory += work.alone_on ? found_.info.memory_bytes : work.profile->memory;
         if (work.program) build(batch, *job, attempts.back(), built);
@@ -228,7 +233,9 @@ void DeviceWorkers::run_batch(const Batch& batch) {
     ++services_.batches_started;
     std::vector<device::Attempt> attempts;
     attempts.reserve(batch.jobs.size());
+    ++running_batches_;
     execute(batch, attempts);
+    --running_batches_;
     const bool contended = services_.batches_started != ended_before + 1;
     ++services_.batches_ended;
     const double end_s = now_s();

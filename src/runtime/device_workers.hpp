@@ -43,7 +43,7 @@ class DeviceWorkers {
 public:
     DeviceWorkers(device::FoundDevice found, std::size_t index, Services& services);
 
-    /// Waits until the device is open. Null if it has failed to.
+    /// Has the device opened, and waits for that. Null if it has failed to.
     device::Device* opened_device();
     /// Pins the lanes' memory now, and not on first use.
     void pin_lanes();
@@ -59,7 +59,7 @@ private:
     void add_thread();
     void work(unsigned thread);
     void run_batch(const Batch& batch);
-    bool is_known_by_its_launches(const LocalJob& job);
+    void choose_timing(const LocalJob& job, device::Attempt& attempt);
     void build(const Batch& batch, const LocalJob& job, device::Attempt& attempt, const ProgramSource*& last);
     void execute(const Batch& batch, std::vector<device::Attempt>& attempts);
     void announce(const Batch& batch, const LocalJob& job, JobStart::Phase phase) const;
@@ -77,7 +77,8 @@ private:
     std::mutex opening_;
     std::condition_variable opened_;
     bool has_tried_opening_ = false;
-    std::atomic<unsigned> launch_bound_jobs_ = 0;
+    std::atomic<unsigned> known_jobs_ = 0;
+    std::atomic<unsigned> running_batches_ = 0;
     std::thread builder_;
 };
 

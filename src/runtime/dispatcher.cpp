@@ -4,6 +4,7 @@
 #include <array>
 #include <cassert>
 #include <chrono>
+#include <cmath>
 
 #include "predict/costs.hpp"
 #include "runtime/admission.hpp"
@@ -20,6 +21,7 @@ using Stage = LocalJob::Stage;
 constexpr double revision_spacing = 30;
 constexpr std::chrono::milliseconds first_second_look{1};
 constexpr std::chrono::milliseconds last_second_look{100};
+constexpr std::chrono::milliseconds wait_for_first_jobs{20};
 constexpr std::chrono::milliseconds between_overrun_checks{500};
 
 void end_as(const std::shared_ptr<LocalJob>& job, Status status, std::string error, LocalJobs& ending) {
@@ -43,8 +45,10 @@ std::string describe_estimates(const LocalJob& job, const schedule::Machine& mac
         const std::string& id = machine.devices[device].id;
         const std::string& refusal = job.work->refusals[device];
         if (const std::optional<Estimate>& estimate = job.outcome.predicted[device]; estimate && refusal.empty()) {
-            parts.push_back(fmt::format("{} {} ({})", id, format_seconds(estimate->total_s()),
-                                        bases.at(std::size_t(estimate->basis))));
+            const auto is_cold = [&](const auto& on) { return on.first == device && !on.second->is_met; };
+            parts.push_back(fmt::format("{} {} ({}{})", id, format_seconds(estimate->total_s()),
+                                        bases.at(std::size_t(estimate->basis)),
+                                        std::ranges::any_of(job.work->cold_on, is_cold) ? ", not compiled" : ""));
         } else {
             parts.push_back(fmt::format("{} ruled out ({})", id, refusal.empty() ? "not asked for" : refusal));
         }
@@ -74,9 +78,18 @@ Dispatcher::Dispatcher(schedule::Machine machine, const ExecutorOptions& options
       estimate_(std::move(estimate)),
       scheduler_(std::move(machine), options.policy, options.seed) {
     for (const DeviceInfo& device : scheduler_.machine().devices) {
-        if (device.kind == DeviceKind::gpu) scheduler_.note_opening(devices_.size(), now_s());
-        const unsigned threads = scheduler_.machine().worker_threads(devices_.size());
-        devices_.emplace_back().thread_wakers = std::vector<std::condition_variable>(threads);
+        const std::size_t index = devices_.size();
+        DeviceState& state = devices_.emplace_back();
+        state.thread_wakers = std::vector<std::condition_variable>(scheduler_.machine().worker_threads(index));
+        if (device.kind != DeviceKind::gpu) continue;
+        const auto opens_at_once = [&](const DeviceInfo& other) {
+            return other.kind == DeviceKind::cpu && other.platform != device.platform;
+        };
+        state.is_needed = !options.avoids_starts() || std::ranges::none_of(scheduler_.machine().devices, opens_at_once);
+        has_unneeded_gpu_ = has_unneeded_gpu_ || !state.is_needed;
+        const MachineProperties& properties = scheduler_.machine().properties;
+        scheduler_.note_opening(
+            index, now_s() + (state.is_needed ? properties.gpu_opening_s : properties.gpu_opening_and_closing_s()));
     }
 }
 
@@ -200,6 +213,7 @@ void Dispatcher::enqueue(const LocalJobs& jobs, LocalJobs& ending) {
         schedule::Task task = task_for(*job, machine());
         if (task.runs_somewhere()) {
             job->stage = Stage::queued;
+            if (has_unneeded_gpu_) note_work(task);
             tasks.push_back(std::move(task));
         } else {
             job->outcome.device_lost = has_lost_a_device;
@@ -240,6 +254,49 @@ void Dispatcher::order_build(std::size_t device, BuildOrder order) {
     const std::lock_guard lock(mutex_);
     devices_[device].builds.push_back(std::move(order));
     devices_[device].builder_waker.notify_one();
+}
+
+/// The GPUs are needed once the CPUs alone would take longer than opening and closing them does.
+void Dispatcher::note_work(const schedule::Task& task) {
+    double least_s = HUGE_VAL;
+    for (std::size_t device = 0; device < devices_.size(); ++device) {
+        if (task.runs_on(device) && machine().devices[device].kind == DeviceKind::cpu)
+            least_s = std::min(least_s, schedule::Load::of(*task.estimates[device], machine(), device).peak());
+    }
+    work_without_gpus_s_ = work_without_gpus_s_.value_or(0) + least_s;
+    if (*work_without_gpus_s_ <= machine().properties.gpu_opening_and_closing_s()) return;
+    has_unneeded_gpu_ = false;
+    for (std::size_t device = 0; device < devices_.size(); ++device) start_opening(device);
+}
+
+void Dispatcher::start_opening(std::size_t device) {
+    if (std::exchange(devices_[device].is_needed, true)) return;
+    scheduler_.note_opening(device, now_s() + machine().properties.gpu_opening_s);
+    devices_[device].builder_waker.notify_one();
+}
+
+void Dispatcher::need(std::size_t device) {
+    const std::lock_guard lock(mutex_);
+    start_opening(device);
+}
+
+bool Dispatcher::wait_until_needed(std::size_t device) {
+    DeviceState& state = devices_[device];
+    std::unique_lock lock(mutex_);
+    const auto is_decided = [&] { return state.is_needed || is_closed_; };
+    // It opens meanwhile if the first jobs are slow to come, and in the end if the pool lasts longer than was thought.
+    const std::chrono::duration<double> longest_wait(machine().properties.gpu_opening_and_closing_s());
+    state.builder_waker.wait_for(lock, wait_for_first_jobs, is_decided);
+    if (work_without_gpus_s_) state.builder_waker.wait_for(lock, longest_wait, is_decided);
+    if (is_closed_ && !state.is_needed) return false;
+    start_opening(device);
+    return true;
+}
+
+void Dispatcher::note_compiled() {
+    const std::lock_guard lock(mutex_);
+    revise();
+    wake();
 }
 
 void Dispatcher::note_open(std::size_t device) {
@@ -331,6 +388,11 @@ void Dispatcher::revise() {
     Stopwatch watch;
     const auto update = [&](schedule::Task& task) {
         LocalJob& job = *unfinished_.at(task.id);
+        for (const auto& [device, need] : job.work->cold_on) {
+            const bool may_take =
+                devices_[device].loss.empty() && job.work->refusals[device].empty() && !job.work->alone_on;
+            if (need->is_met && may_take) task.estimates[device] = job.outcome.predicted[device];
+        }
         for (std::size_t device = 0; device < devices_.size(); ++device) {
             if (!task.runs_on(device)) continue;
             task.estimates[device] = job.outcome.predicted[device] = estimate_(*job.work, device);

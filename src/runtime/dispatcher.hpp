@@ -59,7 +59,13 @@ public:
     void end_split(const std::shared_ptr<LocalJob>& job);
 
     // For the devices' threads. Nothing is returned once closed.
+    /// Waits until the device is to be opened. False if that is never.
+    bool wait_until_needed(std::size_t device);
+    /// From any thread: it is to be opened now.
+    void need(std::size_t device);
     void note_open(std::size_t device);
+    /// Some jobs' `cold_on` has been met.
+    void note_compiled();
     /// For a program that no job waits for. It is ignored unless the pool builds ahead.
     void order_build(std::size_t device, BuildOrder order);
     std::optional<BuilderOrder> wait_for_order(std::size_t device);
@@ -77,6 +83,7 @@ private:
         std::condition_variable builder_waker;
         std::deque<BuildOrder> builds;
         std::set<Digest> ordered;
+        bool is_needed = true;
         std::size_t added_lanes = 0;
         bool builder_is_dormant = false;  // It has stopped looking for overruns, since the pool is idle.
         std::string loss;                 // Why it is lost, if it is.
@@ -88,6 +95,8 @@ private:
     void wake() override;
     void enqueue(const LocalJobs& jobs, LocalJobs& ending);
     void build_ahead(const LocalJob& job);
+    void note_work(const schedule::Task& task);
+    void start_opening(std::size_t device);
     void revise();
 
     const bool build_ahead_;
@@ -98,6 +107,9 @@ private:
     std::deque<DeviceState> devices_;
     LocalJobs arrivals_;
     std::condition_variable arrived_;
+    /// While a GPU is not needed: what all jobs so far take without it. None until there has been one.
+    std::optional<double> work_without_gpus_s_;
+    bool has_unneeded_gpu_ = false;
     bool estimates_moved_ = false;
     double next_revision_s_ = 0;
     bool is_closed_ = false;

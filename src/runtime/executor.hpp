@@ -44,11 +44,16 @@ struct ExecutorOptions {
     /// Build programs in the background, for no job in particular. If off, a compiler's crash can be recognised by
     /// `JobStart::Phase::building`.
     bool build_ahead = true;
+    /// Under the policy `auto`, count what a device's start costs: keep jobs from a slow compiler, and leave a GPU
+    /// closed while the CPU can finish sooner without it.
+    bool counts_starts = true;
     /// Give a device another lane while a job that may be endless holds up others.
     bool adds_lanes = true;
     Guards guards = Guards::where_possible;
     bool tune = true;  ///< A job is tuned only if both this and `JobSpec::tune` are true.
     Warn warn;         ///< By default, a line on stderr.
+
+    bool avoids_starts() const { return counts_starts && build_ahead && policy == "auto"; }
 };
 
 struct JobStart {
@@ -96,8 +101,10 @@ struct Submission {
     std::shared_ptr<CommandJob> command;
     std::shared_ptr<void> owned;  ///< It is kept until the job has ended.
     bool feeds_history = true;    ///< Whether later predictions may learn from its times.
-    double stopped_after_s = 0;   ///< In a worker: the timeout that its client enforces. Zero for none.
-    bool is_held = false;         ///< It does not start until `Executor::release` lets it.
+    /// Its launches are timed even where that holds it up behind other jobs, and teaches little.
+    bool wants_kernel_times = false;
+    double stopped_after_s = 0;  ///< In a worker: the timeout that its client enforces. Zero for none.
+    bool is_held = false;        ///< It does not start until `Executor::release` lets it.
     TimedRun timed_run = TimedRun::none;
 
     // For the parts that a split job is cut into.

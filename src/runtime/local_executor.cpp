@@ -9,6 +9,7 @@
 #include "device/opencl/host_block.hpp"
 #include "io/jobfile/file_job.hpp"
 #include "runtime/calibration.hpp"
+#include "runtime/cold_programs.hpp"
 #include "runtime/device_workers.hpp"
 #include "runtime/dry_run.hpp"
 #include "runtime/split_choice.hpp"
@@ -95,6 +96,7 @@ public:
                      std::bind_front(&State::estimate, this)),
           predictor(std::in_place, machine().devices, predictor_options(options, home, machine())),
           gate(dispatcher, *predictor, [this] { measure_machine(); }),
+          cold_programs(machine(), home, [this] { dispatcher.note_compiled(); }),
           copy_pool(usable_cores() * 3 / 4),
           store(std::make_shared<DataStore>(machine(), options.warn)),
           services{dispatcher,   *store,         *predictor,
@@ -139,6 +141,7 @@ public:
         dispatcher.wait_all();
         dispatcher.close();
         admission_thread.join();
+        cold_programs.close();
         for (DeviceWorkers& device : workers) device.end_tuning();
         predictor.reset();
     }
@@ -150,6 +153,7 @@ public:
     Dispatcher dispatcher;
     std::optional<predict::Predictor> predictor;
     CalibrationGate gate;
+    ColdPrograms cold_programs;
     device::CopyPool copy_pool;
     std::shared_ptr<DataStore> store;
     Services services;
@@ -191,6 +195,7 @@ private:
             arrivals.erase(again.begin(), again.end());
             decide_on_splits(splittable);
             admission.prepare(arrivals, [&](const LocalJobs& prepared) {
+                if (options.avoids_starts()) cold_programs.review(prepared, dispatcher.backlog_s());
                 gate.pass(prepared, services.batches_started == services.batches_ended);
             });
         }

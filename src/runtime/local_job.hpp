@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "device/opencl/precompiler.hpp"
 #include "kernel/rewrite/partition.hpp"
 #include "predict/predictor.hpp"
 #include "runtime/executor.hpp"
@@ -24,6 +25,8 @@ struct Work {
     std::vector<std::string> refusals;  ///< By device: why it cannot take the job. Empty if it can, or was not asked.
     /// The device that ran out of memory for it, and where it gets one more try, alone.
     std::optional<std::size_t> alone_on;
+    /// The devices that have yet to compile for it. It goes to none of those while another can take it.
+    std::vector<std::pair<std::size_t, std::shared_ptr<const device::Precompiler::Need>>> cold_on;
     /// Of a job that may split, until it is decided that it stays whole. Meanwhile `refusals` are for its smallest
     /// parts.
     std::unique_ptr<const kernel::Partition> partition;

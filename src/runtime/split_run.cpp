@@ -126,6 +126,7 @@ private:
         submission.on_start = [self](const JobStart& start) { self->note_start(start); };
         submission.on_finish = [self, part](const Outcome& outcome) { self->note_end(part, outcome); };
         submission.feeds_history = job_->work->submission.feeds_history;
+        submission.wants_kernel_times = job_->work->submission.wants_kernel_times;
         submission.stopped_after_s = job_->work->submission.stopped_after_s;
         submission.is_part = true;
         return submission;

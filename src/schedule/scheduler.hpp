@@ -49,12 +49,10 @@ public:
     /// against the device's lanes. Returns how many the device then needs beyond its own.
     std::size_t set_aside_overrun(std::size_t device, double now_s);
 
-    /// Estimates have changed: `update` rewrites those of each queued task, and leaves their devices as they are.
+    /// Estimates have changed: `update` rewrites those of each queued task. It may give one another device.
     void revise(const std::function<void(Task&)>& update, double now_s);
-    /// The device's context starts to open, and its lanes take no task until it has.
-    void note_opening(std::size_t device, double now_s) {
-        queues_.open_at_s[device] = now_s + machine().properties.gpu_opening_s;
-    }
+    /// The device's lanes take no task until it has opened, which is expected then.
+    void note_opening(std::size_t device, double open_at_s) { queues_.open_at_s[device] = open_at_s; }
     void note_open(std::size_t device) { queues_.open_at_s[device] = 0; }
     /// The device takes no more. Its tasks move; those that run nowhere else are withdrawn, and returned.
     std::vector<TaskId> lose(std::size_t device, double now_s);

@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -99,6 +101,46 @@ ChildProcess::ChildProcess(Start start) {
     const std::vector<char*> environment = null_terminated(start.environment);
     check_spawn(posix_spawnp(&id_, start.path.c_str(), &actions, &attributes, null_terminated(start.arguments).data(),
                              start.environment.empty() ? environ : environment.data()));
+}
+
+// Its parent is a process that shares this one's memory, runs while this thread is suspended, and ends with no signal.
+pid_t start_orphan(ChildProcess::Start start) {
+    struct Parent {
+        ChildProcess::Start start;
+        pid_t orphan = 0;
+        int error = ECHILD;
+    } parent{std::move(start)};
+    const auto run = [](void* object) {
+        Parent& own = *static_cast<Parent*>(object);
+        try {
+            ChildProcess child(std::move(own.start));
+            own.orphan = child.id();
+            child.detach();
+        } catch (const std::system_error& error) {
+            own.error = error.code().value();
+        } catch (const std::bad_alloc&) {
+            own.error = ENOMEM;
+        }
+        return 0;
+    };
+    constexpr std::size_t stack_bytes = std::size_t{256} << 10U;
+    const auto stack = std::make_unique_for_overwrite<std::byte[]>(stack_bytes);
+    sigset_t all;
+    sigfillset(&all);
+    sigset_t earlier;
+    pthread_sigmask(SIG_SETMASK, &all, &earlier);
+    const pid_t id = clone(run, stack.get() + stack_bytes, CLONE_VM | CLONE_VFORK, &parent);
+    if (id < 0) parent.error = errno;
+    if (id > 0) reap_child(id, int(__WCLONE));
+    pthread_sigmask(SIG_SETMASK, &earlier, nullptr);
+    check_spawn(parent.orphan != 0 ? 0 : parent.error);
+    return parent.orphan;
+}
+
+bool can_start_orphans() {
+    int adopts = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &adopts);
+    return adopts == 0 && getpid() != 1;
 }
 
 std::optional<ProcessExit> reap_child(pid_t child, int options) {

@@ -76,4 +76,10 @@ private:
     ProcessExit exit_;
 };
 
+/// Starts a process that is no child of this one, so that no SIGCHLD and no `wait` tells of it. That needs
+/// `can_start_orphans`. Throws std::system_error.
+pid_t start_orphan(ChildProcess::Start start);
+/// False if this process would adopt them, as the first process of a container does.
+bool can_start_orphans();
+
 }  // namespace pdlb::inline support

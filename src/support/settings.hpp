@@ -58,6 +58,8 @@ constexpr EnvironmentVariable ocl_icd_vendors{"OCL_ICD_VENDORS"};
 constexpr EnvironmentVariable ocl_icd_filenames{"OCL_ICD_FILENAMES"};
 /// The GPUs that NVIDIA's driver shows.
 constexpr EnvironmentVariable cuda_visible_devices{"CUDA_VISIBLE_DEVICES"};
+/// The hardware queues that NVIDIA's driver opens. A worker sets it, unless the user has.
+constexpr EnvironmentVariable cuda_device_max_connections{"CUDA_DEVICE_MAX_CONNECTIONS"};
 /// The GPUs that AMD's driver shows.
 constexpr EnvironmentVariable rocr_visible_devices{"ROCR_VISIBLE_DEVICES"};
 /// The devices that PoCL shows.

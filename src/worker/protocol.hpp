@@ -153,6 +153,7 @@ struct JobRequest {
     std::string device;                 ///< Where it must run this time; empty for wherever the job allows.
     std::vector<runtime::JobId> needs;  ///< Only in a dry run, whose jobs all come in one batch.
     bool feeds_history = true;
+    bool wants_kernel_times = false;
     runtime::TimedRun timed_run = runtime::TimedRun::none;
     double timeout_s = 0;
     std::vector<std::uintptr_t> forgotten;  ///< Keys of cached things that have gone, before this job names any.

@@ -59,6 +59,7 @@ JobRequest RequestWriter::request_for(SupervisedJob& job, std::string device) {
                        std::move(device),
                        job.needs,
                        job.submission().feeds_history,
+                       job.submission().wants_kernel_times,
                        job.submission().timed_run,
                        job.submission().job.timeout_s};
     if (cached_.size() > sweep_at_) {

@@ -110,6 +110,7 @@ runtime::Submission Session::submission_of(JobRequest& request) {
             .on_finish = [this, id,
                           finish = std::move(built.finish)](const Outcome& outcome) { send_end(id, outcome, finish); },
             .feeds_history = request.feeds_history,
+            .wants_kernel_times = request.wants_kernel_times,
             .stopped_after_s = request.timeout_s};
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 #include <random>
+#include <semaphore>
 
 #include "common/scratch.hpp"
 #include "device/opencl/discovery.hpp"
@@ -108,6 +109,35 @@ TEST_F(TwoDevices, LoadsASharedInputOnceForEachDevice) {
     executor.wait_all();
     EXPECT_EQ(source->loads, 2);
     EXPECT_EQ(results[19], 19);
+}
+
+TEST_F(TwoDevices, AKnownJobAmongOthersOnAGpuIsTimedOnlyIfItsTimesAreWanted) {
+    constexpr std::size_t count = 1 << 16;
+    LocalExecutor executor({.devices = {"gpu"}, .keep_history = false, .tune = false});
+    int result = 0;
+    const auto is_timed = [&](bool wants_times) {
+        Submission job = adding(Filled{}, count, 7, &result);
+        job.wants_kernel_times = wants_times;
+        const Outcome outcome = outcome_of(executor, std::move(job));
+        EXPECT_EQ(std::exchange(result, 0), 7);
+        return !outcome.timing.kernels.empty();
+    };
+    for (int run = 0; run < 4; ++run) EXPECT_TRUE(is_timed(false));
+
+    std::binary_semaphore started{0};
+    std::binary_semaphore may_end{0};
+    Submission other = adding(Filled{}, count, 1, nullptr);
+    other.wants_kernel_times = true;
+    other.job.deliver = [&](Outputs) {
+        started.release();
+        may_end.acquire();
+    };
+    const JobHandle running = executor.submit({std::move(other)}).front();
+    started.acquire();
+    EXPECT_FALSE(is_timed(false));
+    EXPECT_TRUE(is_timed(true));
+    may_end.release();
+    running->wait();
 }
 
 TEST_F(TwoDevices, LoadsDataOnlyForJobsThatFitTheMemoryLimitTogether) {

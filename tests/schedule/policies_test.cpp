@@ -137,7 +137,7 @@ TEST(AutoPolicy, OverlapsTasksThatComputeWithTasksThatMoveData) {
 
 TEST(AutoPolicy, GivesShortTasksToTheCpuWhileTheGpuOpens) {
     Scheduler scheduler(cpu_and_gpu(), "auto");
-    scheduler.note_opening(1, 0);
+    scheduler.note_opening(1, 0.15);
     scheduler.add({task(0, {0.01, 0.001}), task(1, {5, 0.05})}, 0);
     EXPECT_THAT(drain(scheduler, 0), ElementsAre(0));
 }

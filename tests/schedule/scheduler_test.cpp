@@ -65,7 +65,7 @@ TEST(Scheduler, AFewTinyTasksGoWhereEachIsQuickest) {
 
 TEST(Scheduler, TinyTasksDoNotWaitForAGpuToOpen) {
     Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
-    scheduler.note_opening(1, 0);
+    scheduler.note_opening(1, 0.15);
     scheduler.add(tiny_tasks(600), 0);
     EXPECT_THAT(drain(scheduler, 0), SizeIs(600));
 }
@@ -108,7 +108,7 @@ TEST(Scheduler, CodingKeepsAllCoresBusyOnAnyMachine) {
 
 TEST(Scheduler, CoresDoNotWaitForAGpuToOpenBeforeTheyDecode) {
     Scheduler scheduler({{invented("cpu0"), invented("gpu0", 3)}, 4}, "auto");
-    scheduler.note_opening(1, 0);
+    scheduler.note_opening(1, 0.15);
     scheduler.add(pictures(200, {5e-3, 2e-4}, 0.1), 0);
     EXPECT_THAT(fill_workers(scheduler), SizeIs(4));
 }

@@ -1,48 +1,128 @@
 #include "device/opencl/child_compile.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 #include <iostream>
+#include <sstream>
 #include <system_error>
+#include <thread>
 
-#include "device/opencl/device.hpp"
+#include "device/opencl/device_context.hpp"
 #include "pdlb/error.hpp"
 #include "support/child_process.hpp"
 #include "support/settings.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::device {
+namespace {
+
+constexpr std::chrono::seconds longest_compile_alone{60};
+
+std::string as_list(const Specializations& specializations) {
+    return join(std::vector(specializations.begin(), specializations.end()), ",");
+}
+
+DiskCache precompiled_lists(const Home& home) {
+    return {home, "precompiled-1"};
+}
+
+Digest precompiled_key(const DeviceInfo& device, const ProgramSource& source) {
+    return Hasher().add(source.digest).add(device.name).add(device.driver).digest();
+}
+
+/// A process that reads the text on its stdin. Its stdout is a socket, which shows each side the other's end.
+struct CompileStart {
+    CompileStart(const char* mode, const DeviceInfo& device, const Home& home, const ProgramSource& source,
+                 const std::string& specializations)
+        : text(file_in_memory(source.text)) {
+        std::array<int, 2> ends{};
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+            throw std::system_error(errno, std::generic_category());
+        near_end = Descriptor(ends[0]);
+        far_end = Descriptor(ends[1]);
+        const std::string path = locate_program("pdlb-worker");
+        how = {path, {path, mode, device.name, home.cache, specializations}, {text.get(), far_end.get(), -1}};
+        how.arguments.insert(how.arguments.end(), source.options.begin(), source.options.end());
+        how.environment = this_environment();
+        set_variable(how.environment, env::cuda_visible_devices.name, "");  // NVIDIA's driver is slow to start.
+    }
+
+    Descriptor text;
+    Descriptor near_end;
+    Descriptor far_end;
+    ChildProcess::Start how;
+};
+
+/// For a lasting compile. A byte releases it.
+[[noreturn]] void end_with_parent(const std::function<void()>& note_attempt) {
+    char released = 0;
+    if (TEMP_FAILURE_RETRY(read(STDOUT_FILENO, &released, 1)) == 1) {
+        std::this_thread::sleep_for(longest_compile_alone);
+        note_attempt();
+    }
+    _exit(1);
+}
+
+}  // namespace
 
 void compile_in_child(const DeviceInfo& device, const Home& home, const ProgramSource& source,
                       const std::string& specialization, const std::function<bool()>& gives_up) {
     constexpr int patience_ms = 20;
-    const std::string path = locate_program("pdlb-worker");
-    std::vector<std::string> arguments{path, "--compile", device.name, home.cache, specialization};
-    arguments.insert(arguments.end(), source.options.begin(), source.options.end());
-    std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category());
-    const Descriptor output(ends[0]);
-    std::optional<Descriptor> write_end(std::in_place, ends[1]);
-    const Descriptor text = file_in_memory(source.text);
-    const ChildProcess child({path, std::move(arguments), {text.get(), write_end->get(), -1}});
-    write_end.reset();
-    // The pipe closes when the child ends.
-    for (pollfd closed{output.get(), 0, 0}; poll(&closed, 1, patience_ms) <= 0 && !gives_up();) {
+    CompileStart start("--compile", device, home, source, specialization);
+    const ChildProcess child(std::move(start.how));
+    start.far_end = Descriptor();
+    for (pollfd closed{start.near_end.get(), POLLRDHUP, 0}; poll(&closed, 1, patience_ms) <= 0 && !gives_up();) {
     }
 }
 
-void compile_for_parent(std::span<const std::string> arguments) {
+LastingCompile::LastingCompile(const DeviceInfo& device, const Home& home, const ProgramSource& source,
+                               const Specializations& specializations) {
+    CompileStart start("--precompile", device, home, source, as_list(specializations));
+    start.how.leads = ChildProcess::Start::Leads::group;
+    start_orphan(std::move(start.how));
+    socket_ = std::move(start.near_end);
+}
+
+void LastingCompile::wait() const {
+    pollfd closed{socket_.get(), POLLRDHUP, 0};
+    TEMP_FAILURE_RETRY(poll(&closed, 1, -1));
+}
+
+void LastingCompile::release() const {
+    send(socket_.get(), "", 1, MSG_NOSIGNAL);
+    shutdown(socket_.get(), SHUT_RD);
+}
+
+Specializations precompiled_for(const DeviceInfo& device, const Home& home, const ProgramSource& source) {
+    Specializations all;
+    std::istringstream list(precompiled_lists(home).load(precompiled_key(device, source)).value_or(""));
+    for (std::string one; std::getline(list, one, ',');) all.insert(one);
+    return all;
+}
+
+void compile_for_parent(std::span<const std::string> arguments, bool is_lasting) {
     constexpr std::size_t before_options = 3;
-    if (arguments.size() < before_options) throw Error("--compile is for libpdlb's own use");
-    setenv(env::pocl_binary_specialize_wg.name, arguments[2].c_str(), 1);
-    const ProgramSource options{.name = "a variant", .options = {arguments.begin() + before_options, arguments.end()}};
+    constexpr int lowest_priority = 19;
+    if (arguments.size() < before_options) throw Error("this option is for libpdlb's own use");
+    if (is_lasting) setpriority(PRIO_PROCESS, 0, lowest_priority);
+    const Home home{.cache = arguments[1]};
+    const std::string& specializations = arguments[2];
+    setenv(env::pocl_binary_specialize_wg.name, specializations.c_str(), 1);
+    const ProgramSource options{.name = "a program", .options = {arguments.begin() + before_options, arguments.end()}};
     const auto source = with_text(options, {std::istreambuf_iterator<char>(std::cin), {}});
     CopyPool no_copies(0);
     for (const FoundDevice& found : discover_devices()) {
         if (found.info.platform != pocl_platform || found.info.name != arguments[0]) continue;
-        Device(found, {.cache = arguments[1]}, no_copies, {}).build(*source, true);
+        const auto note_attempt = [=, key = precompiled_key(found.info, *source)] {
+            precompiled_lists(home).store(key, specializations);
+        };
+        if (is_lasting) std::thread(end_with_parent, note_attempt).detach();
+        Device(found, home, no_copies, {}).context().programs.store_anew(*source);
+        if (is_lasting) note_attempt();
         return;
     }
 }

@@ -1,24 +1,50 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 
 #include "job/device_info.hpp"
 #include "job/program.hpp"
+#include "support/files.hpp"
 #include "support/home.hpp"
 
 // PoCL generates code under a lock that every launch needs, and does so again for each work-group. So another process
-// compiles its variants, and leaves them in the cache of binaries.
+// compiles what no job waits for, and leaves it in the cache of binaries.
 
 namespace pdlb::device {
+
+/// What PoCL takes for a small program, with its first launch.
+constexpr double usual_pocl_compile_s = 0.7;
+
+/// Each is given by `pocl_specialization`.
+using Specializations = std::set<std::string>;
 
 /// Returns when `pdlb-worker --compile` has ended, whether or not it has stored a binary, or kills it once `gives_up`.
 /// Throws std::system_error if it cannot start.
 void compile_in_child(const DeviceInfo& device, const Home& home, const ProgramSource& source,
                       const std::string& specialization, const std::function<bool()>& gives_up);
 
-/// What that process does with the arguments after `--compile`. It must have no other thread. Throws Error.
-void compile_for_parent(std::span<const std::string> arguments);
+/// A `pdlb-worker --precompile`. It ends with this object or this process, unless it has been released.
+class LastingCompile {
+public:
+    /// Throws std::system_error.
+    LastingCompile(const DeviceInfo& device, const Home& home, const ProgramSource& source,
+                   const Specializations& specializations);
+
+    /// Until it has ended, or has been released.
+    void wait() const;
+    void release() const;
+
+private:
+    Descriptor socket_;
+};
+
+/// What a LastingCompile has compiled, or has tried to.
+Specializations precompiled_for(const DeviceInfo& device, const Home& home, const ProgramSource& source);
+
+/// What those processes do with the arguments after their first. They must have no other thread. Throws Error.
+void compile_for_parent(std::span<const std::string> arguments, bool is_lasting);
 
 }  // namespace pdlb::device

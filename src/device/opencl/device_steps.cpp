@@ -68,9 +68,8 @@ void DeviceSteps::enqueue(std::size_t index, const Launch& written, const JobTun
     // Its time counts for itself only, and is no sample of the launches that are not timed.
     const bool stands_alone =
         choice.is_trial || (!timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu));
-    const bool is_last = launches_left_ == 0;  // Its event lets the wait for the job sleep.
-    const std::size_t sampling = timing_.untimed ? commands_in_round / 2 : launch_sampling;
-    const bool is_sampled = is_last || number % sampling == sampling / 2;
+    const bool is_sampled =
+        !timing_.untimed && (launches_left_ == 0 || number % launch_sampling == launch_sampling / 2);
     const bool is_timed = !timing_.batched && (stands_alone || is_for_tuning || is_sampled);
     if (is_long_run_ && !launching_) launching_.lock();
     const cl::CommandQueue& queue = transfers_.queue();
@@ -107,7 +106,8 @@ void DeviceSteps::run() {
 void DeviceSteps::limit_queue_depth() {
     if (++commands_ % commands_in_round != 0) return;
     stop_launching();
-    if (timed_.empty()) return transfers_.drain();
+    if (const cl::Event last_round = std::exchange(round_end_, transfers_.fence()); last_round() != nullptr)
+        transfers_.wait(last_round);
     wait_for_launches(timed_before_last_round_);
     timed_before_last_round_ = timed_.size();
     end_tuning_round();
@@ -124,7 +124,7 @@ void DeviceSteps::wait_for_launches(std::size_t count) {
     if (count == 0) return;
     transfers_.wait(timed_[count - 1].event);
     const DriverGate::Turn turn(device_.gate);
-    for (const TimedLaunch& launch : std::span(timed_).first(timing_.untimed ? 0 : count)) {
+    for (const TimedLaunch& launch : std::span(timed_).first(count)) {
         const std::optional<double> seconds = seconds_by_device(launch.event);
         has_real_clock_ = has_real_clock_ || seconds;
         KernelClock& clock = clocks_[launch.clock];
@@ -143,6 +143,7 @@ KernelTime DeviceSteps::describe(const KernelClock& clock, double seconds) {
 }
 
 void DeviceSteps::wait_and_time() {
+    if (timing_.untimed && device_.info.kind == DeviceKind::gpu) transfers_.wait(transfers_.fence());
     wait_for_launches(timed_.size());
     transfers_.drain();
     end_tuning_round();

@@ -154,7 +154,7 @@ void JobTuning::plan() {
     speedup_ = has_best ? search.speedup() : 0;
     if (!has_best && !prepare(best_, search)) best_ = {};
     to_time_.clear();
-    if (!has_best || attempt_.timing.untimed) return;
+    if (!has_best || attempt_.is_launch_bound) return;
 
     const double timeout_s = attempt_.timeout_s;
     const bool can_tell = busy_lanes_ == 1 || search.launch_s >= shortest_trial_among_others_s;
@@ -165,6 +165,7 @@ void JobTuning::plan() {
         to_time_.assign(trials.begin(), trials.end());
         is_on_trial_ = shared_->is_on_trial = !trials.empty();
     }
+    if (to_time_.empty() && search.is_best_timed() && device_.tuner.is_timing_costly()) return;
     // The best variant comes first where there is room, since a job's first launch finds the caches cold.
     if (launches_left_ > to_time_.size()) to_time_.push_front(best_);
     to_time_.push_back(best_);

@@ -284,7 +284,7 @@ void Lane::run(std::span<Attempt> attempts, CompileListener on_compile) {
     const Tuner::Activity activity(tools_->device.tuner);
     std::list<Execution> executions;
     tools_->arena.clear();
-    tools_->transfers.set_timed(attempts.size() == 1 && !attempts.front().timing.untimed);
+    tools_->transfers.set_timed(attempts.size() == 1 && !attempts.front().is_launch_bound);
     for (Attempt& attempt : attempts) {
         attempt.timing.batched = attempts.size() > 1;
         if (tools_->builds_own_programs()) attempt.variants.reset();

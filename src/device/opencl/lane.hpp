@@ -49,7 +49,9 @@ struct Attempt {
     bool requires_guards = false;
     std::shared_ptr<const kernel::ProgramVariants> variants;  ///< Null if its kernels are not to be tuned.
     bool has_first_forms = false;                             ///< `program` is `variants->first()`.
-    double timeout_s = 0;                                     ///< After which the job is stopped. Zero for none.
+    /// Its launches are so short that it takes a queue with no profiling. It is also `untimed`, and tries no variants.
+    bool is_launch_bound = false;
+    double timeout_s = 0;  ///< After which the job is stopped. Zero for none.
     /// If its launch may be fused with others of its batch.
     std::shared_ptr<const kernel::Fusion> fusion;
 

@@ -112,10 +112,7 @@ Extent LaneKernel::work_group_for(const Launch& launch) const {
         if (local.count() > double(device_.max_group_items))
             local = kernel::largest_work_group(launch.global, device_.max_group_items);
     } else if (local.dimensions == 0 && device_.info.kind == DeviceKind::cpu) {
-        const std::size_t items_on_stack =
-            thread_stack_bytes() / 4 / std::max<std::size_t>(signature_.private_bytes, 1);
-        local = choose_cpu_work_group(launch.global, device_.info.compute_units,
-                                      std::min(device_.max_group_items, items_on_stack));
+        local = choose_cpu_work_group(launch.global, signature_, device_.info.compute_units, device_.max_group_items);
     }
     check_limits(launch, local);
     return local;

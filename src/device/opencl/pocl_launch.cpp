@@ -7,6 +7,8 @@
 #include <optional>
 
 #include "device/opencl/driver_guards.hpp"
+#include "device/opencl/work_groups.hpp"
+#include "kernel/rewrite/work_group.hpp"
 
 namespace pdlb::device {
 namespace {
@@ -44,6 +46,12 @@ bool is_wide_for_pocl(const Launch& launch) {
 std::string pocl_specialization(const Launch& launch, const Extent& local) {
     return fmt::format("{}{}{}", fmt::join(local.sizes, "-"), launch.has_offset() ? "" : "-goffs0",
                        is_wide_for_pocl(launch) ? "" : "-smallgrid");
+}
+
+std::string pocl_specialization(const Launch& launch, const KernelSignature& kernel, const DeviceInfo& device) {
+    const Extent fixed = kernel::fixed_work_group(launch, kernel);
+    return pocl_specialization(
+        launch, fixed.dimensions > 0 ? fixed : choose_cpu_work_group(launch.global, kernel, device.compute_units));
 }
 
 // PoCL compiles between a command's submission and its start. The launch is held back until the callback for its start

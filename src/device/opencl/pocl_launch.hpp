@@ -8,6 +8,7 @@
 #include "device/opencl/cl.hpp"
 #include "device/opencl/device.hpp"
 #include "job/device_info.hpp"
+#include "job/signature.hpp"
 #include "job/steps.hpp"
 
 // What launches on PoCL need.
@@ -18,6 +19,9 @@ namespace pdlb::device {
 bool is_wide_for_pocl(const Launch& launch);
 /// The kind of launch for which PoCL generates a kernel's code, in PoCL's own notation.
 std::string pocl_specialization(const Launch& launch, const Extent& local);
+
+/// The same, for a launch as it is written.
+std::string pocl_specialization(const Launch& launch, const KernelSignature& kernel, const DeviceInfo& device);
 
 /// Queues one launch, which is to wait for these events, and gives its event. Either may be null.
 using EnqueueLaunch = std::function<void(const std::vector<cl::Event>* after, cl::Event* event)>;

@@ -103,10 +103,21 @@ cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argume
         }
     }
     cl::Program program = build(source, options);
-    if (!pays_to_save(program, key, saving)) return program;
+    if (pays_to_save(program, key, saving)) save(program, key);
+    return program;
+}
+
+void ProgramCache::save(const cl::Program& program, const Digest& key) const {
     const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
     if (!binary.empty()) binaries_.store(key, std::string(binary.begin(), binary.end()));
-    return program;
+}
+
+void ProgramCache::store_anew(const ProgramSource& source) const {
+    try {
+        save(build(source, options_for(source)), binary_key(source));
+    } catch (const std::exception& error) {
+        PDLB_LOG(debug, "build", "{}: {}", info_.id, error.what());
+    }
 }
 
 cl::Program ProgramCache::build(const ProgramSource& source, const std::string& options) const {

@@ -52,6 +52,8 @@ public:
     /// Waits if another thread is building it. Throws Refusal, with the compiler's text, if it does not build.
     /// With `argument_info` the driver can describe the kernels' parameters, which saved binaries don't allow.
     std::shared_ptr<BuiltProgram> get(const ProgramSource& source, bool argument_info, Saving saving = Saving::at_once);
+    /// Compiles it, and replaces any binary on the disk. An error is left for `get` to report.
+    void store_anew(const ProgramSource& source) const;
     /// Whether `get` would answer at once.
     bool has(const ProgramSource& source, bool argument_info);
     /// Whether `get` would need no compiler, as the program's binary is on the disk.
@@ -61,6 +63,7 @@ private:
     Digest binary_key(const ProgramSource& source) const;
     std::shared_ptr<BuiltProgram> entry_for(const ProgramSource& source, bool argument_info);
     cl::Program load_or_build(const ProgramSource& source, bool argument_info, Saving saving) const;
+    void save(const cl::Program& program, const Digest& key) const;
     bool pays_to_save(const cl::Program& program, const Digest& key, Saving saving) const;
     cl::Program build(const ProgramSource& source, const std::string& options) const;
     std::string options_for(const ProgramSource& source) const;

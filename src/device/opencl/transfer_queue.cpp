@@ -24,10 +24,7 @@ constexpr double between_looks_s = 8e-6;
 }  // namespace
 
 TransferQueue::TransferQueue(DeviceContext& device)
-    : device_(device),
-      timed_queue_(device.context, device.device, CL_QUEUE_PROFILING_ENABLE),
-
-      queue_(timed_queue_) {}
+    : device_(device), timed_queue_(device.context, device.device, CL_QUEUE_PROFILING_ENABLE), queue_(timed_queue_) {}
 
 TransferQueue::~TransferQueue() {
     for (const Slot& slot : slots_) {
@@ -179,6 +176,19 @@ void TransferQueue::fill(const DeviceBuffer& buffer, std::size_t offset, std::si
     send_open_transfer();
     const DriverGate::Turn turn(device_.gate);
     enqueue_fill(queue_, buffer.handle(), offset, size, pattern);
+}
+
+cl::Event TransferQueue::fence() {
+    cl::Event event;
+    if (device_.info.shares_host_memory) {
+        queue_.enqueueMarkerWithWaitList(nullptr, &event);
+        queue_.flush();
+        return event;
+    }
+    if (!fence_buffer_) fence_buffer_ = device_.memory.allocate(sizeof(cl_int));
+    stage(false, *fence_buffer_, 0, sizeof(cl_int));
+    send_open_transfer();
+    return slots_.at(current_).last_transfer;
 }
 
 /// Throws if the command failed.

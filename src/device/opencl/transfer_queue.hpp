@@ -17,7 +17,8 @@ namespace pdlb::device {
 /// of pinned slots: while one slot crosses the link, the host fills or empties the next. Small transfers share a slot,
 /// and those that are neighbours on the device become one, so a batch of tiny jobs costs one each way.
 ///
-/// It never queues a marker: NVIDIA's driver holds one back until other queues' kernels have ended.
+/// NVIDIA's driver holds back a marker, and a launch that has an event, until other queues' kernels have ended. It does
+/// not hold back a transfer, so `fence` is one.
 class TransferQueue {
 public:
     explicit TransferQueue(DeviceContext& device);
@@ -44,6 +45,8 @@ public:
     /// Queues a fill after the transfers so far.
     void fill(const DeviceBuffer& buffer, std::size_t offset, std::size_t size, std::span<const std::byte> pattern);
 
+    /// An event that ends after all commands so far.
+    cl::Event fence();
     /// Waits without keeping a core busy, as NVIDIA's own waits do.
     void wait(const cl::Event& event);
     /// Waits for everything. Commands after the last transfer should have been waited for, since that may spin.
@@ -88,7 +91,8 @@ private:
     std::array<Slot, 3> slots_;
     std::size_t current_ = 0;
     std::optional<Transfer> open_;
-    std::exception_ptr failure_;  // Of a transfer, which may have been any job's of the batch.
+    std::shared_ptr<DeviceBuffer> fence_buffer_;  // Made on first use.
+    std::exception_ptr failure_;                  // Of a transfer, which may have been any job's of the batch.
 };
 
 }  // namespace pdlb::device

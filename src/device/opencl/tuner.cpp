@@ -16,7 +16,6 @@ using BuildState = TunedKernel::Build::State;
 
 /// What a small kernel's compile takes, until one has been timed.
 constexpr double usual_compile_s = 0.1;
-constexpr double usual_child_compile_s = 0.7;
 /// The end of a pool may wait for one compile, which a pool that has run for several such times hardly notices.
 constexpr double compiles_in_a_young_pool = 5;
 constexpr double longest_wait_for_child_s = 2;
@@ -74,7 +73,7 @@ void Tuner::order(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel:
 
 double Tuner::compile_s(const TunedKernel& kernel) const {
     if (kernel.record.compile_s > 0) return kernel.record.compile_s;
-    return is_pocl_cpu_ ? usual_child_compile_s : usual_compile_s;
+    return is_pocl_cpu_ ? usual_pocl_compile_s : usual_compile_s;
 }
 
 // A compile takes one of the machine's cores.

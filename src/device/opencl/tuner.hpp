@@ -81,6 +81,8 @@ public:
         const std::uint64_t ended = ended_;
         return begun_ - ended;
     }
+    /// For a lane that is busy itself. On a GPU, a launch that is timed may wait for all other lanes' kernels.
+    bool is_timing_costly() const { return device_.kind == DeviceKind::gpu && busy_lanes() > 1; }
     std::uint64_t activities_ended() const { return ended_; }
     /// For a lane that is busy itself: whether another has been since that count was taken, or a compile takes a CPU's
     /// core.

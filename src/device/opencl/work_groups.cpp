@@ -25,6 +25,12 @@ Extent choose_cpu_work_group(const Extent& global, unsigned compute_units, std::
     return local;
 }
 
+Extent choose_cpu_work_group(const Extent& global, const KernelSignature& kernel, unsigned compute_units,
+                             std::size_t max_items) {
+    const std::size_t items_on_stack = thread_stack_bytes() / 4 / std::max<std::size_t>(kernel.private_bytes, 1);
+    return choose_cpu_work_group(global, compute_units, std::min(max_items, items_on_stack));
+}
+
 std::size_t thread_stack_bytes() {
     static const std::size_t bytes = [] {
         std::size_t size = std::size_t{2} << 20U;

@@ -126,6 +126,7 @@ void FileRun::describe_command(io::JobIndex job, runtime::Submission& submission
 runtime::Submission FileRun::submission_of(io::JobIndex job) {
     const io::JobEntry& entry = file_.entries[job];
     runtime::Submission submission{.job = {.name = entry.name, .timeout_s = entry.timeout_s}};
+    submission.wants_kernel_times = !context_.options.reports.empty() || context_.options.prints_results();
     std::string error = entry.error.empty() ? io::check_start(entry) : entry.error;
     // A command that cannot start fails as any other job does.
     entry.command&& error.empty() ? describe_command(job, submission)

@@ -19,13 +19,16 @@ constexpr double share_to_win = 0.96;
 constexpr double share_to_win_as_written = 1.01;
 constexpr double share_to_win_at_once = 0.7;
 constexpr double share_to_lose_at_once = 3;
+/// A user would notice a clear loser that takes longer, so it gets no second chance.
+constexpr double longest_repeated_loss_s = 0.1;
 constexpr unsigned samples_in_doubt = 3;
 constexpr unsigned samples_in_much_doubt = 8;
 
 /// The kernel as it is written gets the most chances, since losing to it is the worst mistake.
-unsigned samples_as_written(double least_share, bool is_noisy) {
+unsigned samples_as_written(double least_share, double seconds, bool is_noisy) {
     if (!is_noisy) return least_share * share_to_win_at_once > 1 ? 1 : samples_in_doubt;
-    return least_share < share_to_lose_at_once ? samples_in_much_doubt : samples_in_doubt;
+    if (least_share < share_to_lose_at_once) return samples_in_much_doubt;
+    return seconds < longest_repeated_loss_s ? samples_in_doubt : 1;
 }
 
 }  // namespace
@@ -33,7 +36,7 @@ unsigned samples_as_written(double least_share, bool is_noisy) {
 std::vector<Variant> Search::next_trials(const SearchSpace& space, std::size_t launches,
                                          const std::function<bool(const Variant&)>& is_ready) const {
     std::vector<Variant> next;
-    if (best_costs.size() < 2 || trials.size() >= max_trials) return next;
+    if (!is_best_timed() || trials.size() >= max_trials) return next;
     const std::size_t most = std::clamp<std::size_t>(launches / launches_for_each_trial, 1, max_trials_at_once);
     std::vector<Variant> candidates = space.neighbours_of(best);
     if (hint != best && hint != Variant{} && space.allows(hint)) {
@@ -89,7 +92,7 @@ void Search::judge(const Sample& sample, bool is_noisy) {
     if (trial.is_over) return;
     ++trial.samples;
     if (share >= (is_written ? share_to_win_as_written : share_to_win)) {
-        const unsigned allowed = is_written ? samples_as_written(written_cost / best_cost, is_noisy)
+        const unsigned allowed = is_written ? samples_as_written(written_cost / best_cost, sample.seconds, is_noisy)
                                  : (is_noisy || trial.wins > 0) && share < share_to_lose_at_once ? samples_in_doubt
                                                                                                  : 1;
         trial.is_over = trial.samples >= allowed;

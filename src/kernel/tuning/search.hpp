@@ -52,6 +52,8 @@ struct Search {
     /// Learns from some of `launches`. They are `is_noisy` if other jobs, or the data, may have changed their times.
     void learn(std::span<const Sample> samples, std::size_t launches, bool is_noisy);
     /// For a variant that cannot be built or launched.
+    /// Whether the best variant has been timed often enough to compare others with it.
+    bool is_best_timed() const { return best_costs.size() >= 2; }
     void give_up(const Variant& variant);
     /// Of the best variant over the kernel as it is written. Zero if that is not known.
     double speedup() const;

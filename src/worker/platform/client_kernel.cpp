@@ -76,9 +76,10 @@ Extent extent_of(const Triple& sizes, std::size_t dimensions) {
 
 }  // namespace
 
-ClientKernel::ClientKernel(std::shared_ptr<const ClientProgram> program, const std::string& name, bool tunes,
-                           Stream& stream, SessionMemory& memory)
+ClientKernel::ClientKernel(std::shared_ptr<const ClientProgram> program, const std::string& name,
+                           const service::ServeClient& client, Stream& stream, SessionMemory& memory)
     : program_(std::move(program)),
+      is_known_(client.is_known),
       stream_(stream),
       memory_(memory),
       device_(stream.context()),
@@ -103,7 +104,7 @@ ClientKernel::ClientKernel(std::shared_ptr<const ClientProgram> program, const s
         if (predict::has_counted_loops(*known->analysis->find(name))) counted_ = known->analysis->find(name);
         attempt_.program = program_->source.get();
         attempt_.has_first_forms = program_->source != known->source;
-        if (tunes) attempt_.variants = known->variants;
+        if (client.tune) attempt_.variants = known->variants;
     } else {
         plain_ = cl::Kernel(program_->handle, name.c_str());
     }
@@ -198,12 +199,14 @@ void ClientKernel::launch_variant(const Launch& call, const device::JobTuning::C
         attempt_.timing.first_launch = true;
 }
 
-/// On a GPU, timing a launch costs several times as much as making it. But its event lets a long wait sleep.
+/// On a GPU, timing a launch costs several times as much as making it.
 bool ClientKernel::is_worth_timing() const {
     constexpr std::size_t launches_all_timed = 4;
     constexpr std::size_t launch_sampling = 29;  // A prime, so as not to fall in step with the program's own loops.
     constexpr double long_launch_s = 100e-6;
-    return use_.launches < launches_all_timed || use_.launches % launch_sampling == 0 || last_s_ >= long_launch_s;
+    const bool is_sampled = use_.launches < launches_all_timed || use_.launches % launch_sampling == 0;
+    if (device_.tuner.is_timing_costly()) return is_sampled && !is_known_;
+    return is_sampled || last_s_ >= long_launch_s;
 }
 
 /// A launch that would hold a GPU for seconds counts too. Working that out takes longer than a launch, so it is done
@@ -317,6 +320,7 @@ void ClientKernel::add_to(service::Usage& usage) {
     time_.seconds *= double(use_.launches) / double(std::max<std::size_t>(timed_launches_, 1));
     time_.is_guarded = has_reports();
     usage.timing.kernels.push_back(time_);
+    usage.timing.untimed = usage.timing.untimed || timed_launches_ == 0;
     usage.timing.first_launch = usage.timing.first_launch || attempt_.timing.first_launch;
     std::ranges::copy(attempt_.warnings, std::back_inserter(usage.warnings));
     if (!variants_)

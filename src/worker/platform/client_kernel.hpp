@@ -19,8 +19,8 @@ namespace pdlb::worker::platform {
 class ClientKernel : public std::enable_shared_from_this<ClientKernel> {
 public:
     /// Throws cl::Error if the program has no such kernel.
-    ClientKernel(std::shared_ptr<const ClientProgram> program, const std::string& name, bool tunes, Stream& stream,
-                 SessionMemory& memory);
+    ClientKernel(std::shared_ptr<const ClientProgram> program, const std::string& name,
+                 const service::ServeClient& client, Stream& stream, SessionMemory& memory);
 
     const ClientProgram& program() const { return *program_; }
     const KernelFacts& facts() const { return facts_; }
@@ -55,6 +55,7 @@ private:
     bool may_be_endless();
 
     const std::shared_ptr<const ClientProgram> program_;
+    const bool is_known_;
     Stream& stream_;
     SessionMemory& memory_;
     device::DeviceContext& device_;

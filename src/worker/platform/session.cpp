@@ -396,7 +396,7 @@ const std::shared_ptr<ClientKernel>& Session::kernel_of(ObjectId program_id, con
     }
     auto& by_name = kernels_[identity_of(*program)];
     if (const auto known = by_name.find(name); known != by_name.end()) return known->second;
-    auto kernel = std::make_shared<ClientKernel>(program, name, start_.tune, stream_, memory_);
+    auto kernel = std::make_shared<ClientKernel>(program, name, start_, stream_, memory_);
     return by_name[name] = std::move(kernel);
 }
 

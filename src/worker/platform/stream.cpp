@@ -1,9 +1,12 @@
 #include "worker/platform/stream.hpp"
 
+#include "support/clock.hpp"
+
 namespace pdlb::worker::platform {
 namespace {
 
 constexpr std::size_t commands_in_round = 256;
+constexpr double longest_busy_wait_s = 300e-6;
 
 bool has_ended(const cl::Event& event) {
     return event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() <= CL_COMPLETE;
@@ -32,6 +35,8 @@ void Stream::keep(std::shared_ptr<const void> owner) {
 
 void Stream::limit_depth() {
     if (++commands_ % commands_in_round != 0) return;
+    if (const cl::Event last_round = std::exchange(round_end_, transfers_->fence()); last_round() != nullptr)
+        transfers_->wait(last_round);
     if (timed_before_last_round_ > 0) transfers_->wait(timed_[timed_before_last_round_ - 1].event);
     take_times(timed_before_last_round_);
     timed_before_last_round_ = timed_.size();
@@ -56,21 +61,21 @@ void Stream::flush() {
 
 bool Stream::has_caught_up() {
     if (!is_busy_) return true;
-    if (polled_() == nullptr) {
-        const cl::CommandQueue& queue = transfers_->queue();
-        queue.enqueueMarkerWithWaitList(nullptr, &polled_);
-        queue.flush();
-    }
+    if (polled_() == nullptr) polled_ = transfers_->fence();
     return has_ended(polled_);
 }
 
 void Stream::drain() {
     if (!is_busy_) return;
+    Stopwatch watch;
     if (!timed_.empty()) transfers_->wait(timed_.back().event);
-    if (ends_without_event_) transfers_->queue().finish();  // Outside the driver's gate, as it may take a while.
+    // A GPU's driver ends a short wait sooner than an event does, but keeps a core busy during a long one.
+    if (ends_without_event_ && last_wait_s_ > longest_busy_wait_s && context().info.kind == DeviceKind::gpu)
+        transfers_->wait(transfers_->fence());
     transfers_->drain();
+    last_wait_s_ = watch.lap();
     take_times(timed_.size());
-    polled_ = cl::Event();
+    polled_ = round_end_ = cl::Event();
     kept_.clear();
     commands_ = 0;
     is_busy_ = ends_without_event_ = false;

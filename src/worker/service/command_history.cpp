@@ -10,7 +10,7 @@ namespace pdlb::worker::service {
 
 PDLB_WIRE_FIELDS(Demand, it.host_s, it.cores, it.host_bytes, it.device_bytes, it.devices)
 PDLB_WIRE_FIELDS(CommandHistory::Run, it.key, it.demand)
-PDLB_WIRE_FIELDS(CommandHistory::Family, it.runs, it.kind)
+PDLB_WIRE_FIELDS(CommandHistory::Family, it.runs, it.kind, it.compiled_for)
 
 namespace {
 
@@ -117,6 +117,12 @@ std::optional<Demand> CommandHistory::predict(const CommandKey& key) {
     return demand;
 }
 
+bool CommandHistory::knows_well(const CommandKey& key) {
+    const std::vector<Run>& runs = family_of(key).runs;
+    const auto is_same = [&](const Run& run) { return distance_between(run.key, key) == 0; };
+    return runs.size() == max_runs_of_family || std::ranges::any_of(runs, is_same);
+}
+
 bool CommandHistory::add(Run run) {
     Entry& entry = entry_for(run.key);
     std::vector<Run>& runs = entry.family.runs;
@@ -142,6 +148,14 @@ void CommandHistory::note_kind(const CommandKey& key, DeviceKind kind) {
     if (entry.family.kind == DeviceKind::gpu) return;  // It ran on a CPU only because it was told to.
     entry.family.kind = kind;
     entry.is_unsaved = true;
+}
+
+void CommandHistory::note_compiled(const CommandKey& key, std::uint64_t device) {
+    Entry& entry = entry_for(key);
+    if (std::ranges::count(entry.family.compiled_for, device) > 0) return;
+    entry.family.compiled_for.push_back(device);
+    entry.is_unsaved = true;
+    entry.added = 0;  // The next run is worth asking again for.
 }
 
 void CommandHistory::save() {

@@ -32,21 +32,25 @@ public:
         std::vector<Run> runs;
         /// It has asked what type its device is, and may insist on this one.
         std::optional<DeviceKind> kind;
+        std::vector<std::uint64_t> compiled_for;  ///< The keys of the devices that have run its kernels.
     };
 
     /// Each set of devices, which `machine` names, has records of its own.
     explicit CommandHistory(const Home& home, std::uint64_t machine = 0)
-        : disk_(home, "commands-1"), machine_(machine) {}
+        : disk_(home, "commands-2"), machine_(machine) {}
 
     const Family& family_of(const CommandKey& key) { return entry_for(key).family; }
     /// None for a family that has not been seen.
     std::optional<Demand> predict(const CommandKey& key);
+    /// Whether timing its launches would teach little, as it has run before, or many of its family have.
+    bool knows_well(const CommandKey& key);
     /// True if predictions may have moved enough to be worth asking for again.
     bool add(Run run);
     /// For a program, by `program_key_of`.
     bool needs_driver(std::uint64_t program) const;
     void note_need_for_driver(std::uint64_t program);
     void note_kind(const CommandKey& key, DeviceKind kind);
+    void note_compiled(const CommandKey& key, std::uint64_t device);
     void save();
 
 private:

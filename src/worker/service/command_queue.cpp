@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "device/opencl/child_compile.hpp"
 #include "schedule/simulate/simulator.hpp"
 
 namespace pdlb::worker::service {
@@ -70,8 +71,8 @@ schedule::Task CommandQueue::predict(Ticket ticket, Entry& entry) {
     const auto recorded_on = [&](std::size_t device) {
         return std::ranges::find(demand.devices, device_keys_[device], &decltype(demand.devices)::value_type::first);
     };
-    const std::optional<DeviceKind> kind = history_.family_of(entry.request.key).kind;
-    prefer([&](std::size_t device) { return machine.devices[device].kind == kind; });
+    const CommandHistory::Family& family = history_.family_of(entry.request.key);
+    prefer([&](std::size_t device) { return machine.devices[device].kind == family.kind; });
     prefer([&](std::size_t device) { return demand.device_bytes <= double(machine.devices[device].memory_bytes); });
     const bool is_predicted = prefer([&](std::size_t device) { return recorded_on(device) != demand.devices.end(); });
     if (!is_predicted && policy_ == "auto") allowed = usual_devices(machine.devices, allowed);
@@ -86,6 +87,9 @@ schedule::Task CommandQueue::predict(Ticket ticket, Entry& entry) {
         Estimate& estimate = entry.estimates[device].emplace(is_predicted ? recorded_on(device)->second : Estimate{});
         if (known && !is_predicted) estimate.basis = Estimate::Basis::history;
         estimate.launch_s += least_lane_s;
+        const bool is_cold = std::ranges::count(family.compiled_for, device_keys_[device]) == 0;
+        if (is_predicted && is_cold && machine.devices[device].is_pocl_cpu())
+            estimate.launch_s += device::usual_pocl_compile_s;
         estimate.coding_s = demand.host_s;  // Like decoding, it keeps a core busy and leaves the device free.
         memory = std::min(memory, double(machine.devices[device].memory_bytes));
     }

@@ -38,6 +38,7 @@ void CommandRecord::add(Usage usage) {
     for (const auto part : {&Timing::upload_s, &Timing::steps_s, &Timing::download_s})
         timing.*part += usage.timing.*part;
     timing.first_launch = timing.first_launch || usage.timing.first_launch;
+    timing.untimed = timing.untimed || usage.timing.untimed;
     for (KernelTime& kernel : usage.timing.kernels) {
         const auto same = std::ranges::find(timing.kernels, kernel.kernel, &KernelTime::kernel);
         if (same == timing.kernels.end()) {
@@ -59,6 +60,7 @@ Report CommandRecord::report(RequestId id) const {
                   usage_.timing,
                   executables_,
                   usage_.sources};
+    if (report.timing.untimed) report.timing.untimed_kernels = std::exchange(report.timing.kernels, {});
     add_new(report.files, usage_.headers);
     return report;
 }

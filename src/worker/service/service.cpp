@@ -186,11 +186,12 @@ void Service::attach(Connection& connection, const Attach& request) {
                  devices_[device].id);
     }
     if (route != Route::direct) {
+        const Request& command = queue_.request_of(request.ticket);
         set_blocking(channel.descriptor(), true);
         pool_.serve(
             {job->second.order, device, duplicate(channel.descriptor()),
              request.has_memory_file ? channel.take_descriptor() : Descriptor(open("/dev/null", O_PATH | O_CLOEXEC)),
-             process, queue_.request_of(request.ticket).tune,
+             process, command.tune, history_.knows_well(command.key),
              route == Route::shared ? Isolation::none : Isolation::complete, program});
     }
     channel.queue(route == Route::direct ? AttachAnswer(pool_.offer().drivers[device]) : Forwarded{});
@@ -299,8 +300,11 @@ void Service::learn_from(const Job& job, const CommandKey& key, std::size_t devi
         (is_small && !job.record.has_used_opencl() && !history_.family_of(key).runs.empty()))
         return;
     if (job.record.usage().has_asked_device_type) history_.note_kind(key, devices_[device].kind);
+    if (!job.record.usage().kernels.empty()) history_.note_compiled(key, device_key(devices_[device]));
     Demand demand = job.record.demand(*job.end);
-    if (!job.record.usage().kernels.empty()) {
+    if (job.record.usage().timing.untimed) {
+        demand.devices = history_.predict(key).value_or(Demand{}).devices;
+    } else if (!job.record.usage().kernels.empty()) {
         const Warn warn = [](const std::string& text) { PDLB_LOG(warn, "pool", "{}", text); };
         if (!predictor_)
             predictor_.emplace(devices_, predict::PredictorOptions{settings_.executor.model, home_, true, warn,

@@ -34,6 +34,7 @@ struct SavedSession {
 struct ServeClient {
     std::int32_t process = 0;
     bool tune = true;
+    bool is_known = false;  ///< Its command's times are, so its launches need not be timed.
     Isolation isolation = Isolation::none;
     std::uint64_t bytes = 0;  ///< Of the device's memory, that it may use.
     std::optional<SavedSession> saved;
@@ -97,7 +98,7 @@ using ToSession = std::variant<Grant, Leave>;
 
 PDLB_WIRE_FIELDS(OpenDevice, it.id)
 PDLB_WIRE_FIELDS(SavedSession, it.calls, it.commands, it.progress, it.next, it.unread)
-PDLB_WIRE_FIELDS(ServeClient, it.process, it.tune, it.isolation, it.bytes, it.saved)
+PDLB_WIRE_FIELDS(ServeClient, it.process, it.tune, it.is_known, it.isolation, it.bytes, it.saved)
 PDLB_WIRE_FIELDS(Offer, it.devices, it.drivers)
 PDLB_WIRE_FIELDS(Need, it.bytes, it.isolation)
 PDLB_WIRE_FIELDS(Usage, it.failure, it.needs_driver, it.has_asked_device_type, it.warnings, it.kernels, it.data,

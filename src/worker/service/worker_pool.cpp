@@ -135,8 +135,8 @@ void WorkerPool::hand_over(SessionId id) {
              std::initializer_list<const Descriptor*>{&far_end, &client.socket, &client.memory})
             worker.channel.attach(each->get());
         if (session.saved) worker.channel.attach(std::exchange(session.saved_file, Descriptor()).get());
-        worker.channel.queue(ToWorker(ServeClient{client.process, client.tune, client.isolation, grants_->held_by(id),
-                                                  std::exchange(session.saved, std::nullopt)}));
+        worker.channel.queue(ToWorker(ServeClient{client.process, client.tune, client.is_known, client.isolation,
+                                                  grants_->held_by(id), std::exchange(session.saved, std::nullopt)}));
         ++worker.sessions;
         ++worker.served;
         worker.isolation = client.isolation;

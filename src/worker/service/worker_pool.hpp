@@ -24,6 +24,7 @@ public:
         Descriptor memory;
         pid_t process = 0;
         bool tune = true;
+        bool is_known = false;
         Isolation isolation = Isolation::none;
         std::uint64_t program = 0;  ///< By `program_key_of`.
     };

@@ -77,6 +77,18 @@ TEST_F(Tuning, TheKernelAsWrittenReplacesASuggestionThatIsNoFaster) {
     EXPECT_EQ(search().best, Variant{});
 }
 
+TEST_F(Tuning, ALongKernelAsWrittenThatLosesClearlyIsTriedOnce) {
+    work.operations = 1e6;
+    work.loads.all.count = work.loads.strided.count = 100;
+    int as_written = 0;
+    const auto slowness = [&](const Variant& variant) {
+        as_written += variant == Variant{} ? 1 : 0;
+        return variant == Variant{} ? 1 : 0.25;
+    };
+    for (int job = 0; job < 20; ++job) run(slowness, true);
+    EXPECT_EQ(as_written, 1);
+}
+
 TEST_F(Tuning, OtherJobsDoNotMakeASlowerVariantWin) {
     int slower_winners = 0;
     for (unsigned seed = 0; seed < 100; ++seed) {

@@ -39,6 +39,8 @@ TEST(CommandHistory, ScalesBySizesAndNotBySeedsAndLastsBetweenRuns) {
             first.add({solving(size, seed), {0.1, 1, 1e6, 4 * cells, {{7, {.kernel_s = 1e-9 * cells * size}}}}});
         }
     }
+    EXPECT_TRUE(first.knows_well(solving(200, 50)));
+    EXPECT_FALSE(first.knows_well(solving(300, 50)));
     first.save();
     const Demand larger = CommandHistory({folder.path()}).predict(solving(1600, 9999)).value();
     EXPECT_NEAR(larger.devices.at(0).second.kernel_s, 4.096, 0.5);

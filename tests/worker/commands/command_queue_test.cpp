@@ -44,6 +44,24 @@ protected:
     Ticket last = 0;
 };
 
+TEST(ColdCommands, GoToPoclOnlyIfThatRepaysItsCompile) {
+    schedule::Machine machine{{test::invented("cpu0"), test::invented("gpu0", 6)}, 8};
+    machine.devices[0].platform = pocl_platform;
+    const std::uint64_t cpu = device_key(machine.devices[0]);
+    CommandHistory history{{}};
+    const auto device_for = [&](double gpu_s) {
+        const auto on = [](double seconds) { return Estimate{.kernel_s = seconds, .basis = Estimate::Basis::history}; };
+        history.add({{}, {.devices = {{cpu, on(0.01)}, {device_key(machine.devices[1]), on(gpu_s)}}}});
+        CommandQueue queue(machine, "auto", 1, 1000, history);
+        queue.add({{1, Request{}}}, 0);
+        return queue.take(0).at(0).device;
+    };
+    EXPECT_EQ(device_for(0.1), 1);
+    EXPECT_EQ(device_for(10), 0);
+    history.note_compiled({}, cpu);
+    EXPECT_EQ(device_for(0.1), 0);
+}
+
 TEST_F(Queue, SendsUnseenCommandsToTheGpuOneForEachCoreAndLearnsFromTheFirst) {
     add(1, 40);
     const std::vector<Start> first = queue.take(0);

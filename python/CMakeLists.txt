@@ -1,10 +1,15 @@
 # The package loads the library that lies beside its modules: a copy in a wheel, and elsewhere a link.
 
+if(NOT TARGET pdlb-python)
+    return()
+endif()
+
 set(soname libpdlb.so.${PROJECT_VERSION_MAJOR})
-file(GLOB modules CONFIGURE_DEPENDS pdlb/*.py pdlb/py.typed)
+file(GLOB modules CONFIGURE_DEPENDS pdlb/*.py pdlb/*.pyi pdlb/py.typed)
 
 if(SKBUILD)
     install(FILES $<TARGET_FILE:pdlb> DESTINATION pdlb RENAME ${soname})
+    install(TARGETS pdlb-python DESTINATION pdlb)
     install(TARGETS pdlb-exec pdlb-run DESTINATION ${SKBUILD_SCRIPTS_DIR})
     # The library and the command each look for these beside themselves, and a wheel has no links.
     foreach(helper pdlb-features pdlb-files pdlb-icd pdlb-service pdlb-worker)
@@ -33,4 +38,5 @@ if(PDLB_INSTALL)
     set(link ${PROJECT_BINARY_DIR}/generated/${soname})
     file(CREATE_LINK ${library} ${link} SYMBOLIC)
     install(FILES ${modules} ${link} DESTINATION ${package})
+    install(TARGETS pdlb-python DESTINATION ${package})
 endif()

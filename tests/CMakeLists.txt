@@ -36,8 +36,9 @@ function(pdlb_has_numpy result python)
     endif()
 endfunction()
 find_program(PDLB_PYTHON python3 VALIDATOR pdlb_has_numpy DOC "A Python with NumPy, for the tests")
-if(NOT PDLB_PYTHON)
-    message(STATUS "Leaving out the tests of Python, installing and the manual: they need NumPy (python3-numpy)")
+if(NOT PDLB_PYTHON OR NOT TARGET pdlb-python)
+    set(PDLB_PYTHON "")
+    message(STATUS "Leaving out the tests of Python, installing and the manual: they need python3-numpy and python3-dev")
 endif()
 
 # pdlb_python_test(NAME FILE): runs the unittest cases of FILE. A sanitized library loads only into sanitized programs.

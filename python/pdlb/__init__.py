@@ -23,12 +23,16 @@ from ._arguments import (
     sampler,
     shared,
 )
+from ._core import INTERFACE as _INTERFACE
 from ._futures import Future, JobError, JobResult
 from ._job import Job
 from ._native import Error, InputError, version
 from ._pool import Device, Pool, list_devices
 from ._program import Program
 from ._report import Report
+
+if _INTERFACE != 1:
+    raise ImportError("pdlb's modules and its compiled part are of different releases: install the same for both")
 
 __version__ = version()
 

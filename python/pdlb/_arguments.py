@@ -1,7 +1,7 @@
 """What a kernel can be given."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, SupportsIndex, TypeVar
 
@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native as native
-from ._arrays import Layout, address_of, hold, root_of
+from ._arrays import Layout
+from ._core import MemoryBase, address_of, root_of
 from ._native import ARG, ARG_IN, ARG_INOUT, ARG_OUT, InputError, Owned
-from ._types import BYTES, DTYPES, native_type
+from ._types import BYTES, DTYPES, describe_element, native_type
 
 T = TypeVar("T", bound="Described")
 Shape = SupportsIndex | Sequence[SupportsIndex]
@@ -32,7 +33,7 @@ def count_elements(dtype: DTypeLike, shape: Shape) -> tuple[int, int]:
 class Described:
     """The base of the arguments that pdlb makes. Each has the `shape` and the `dtype` of its elements."""
 
-    __slots__ = ("_arg", "dtype", "shape")
+    __slots__ = ()
 
     _arg: bytes  # A pdlb_arg.
     dtype: np.dtype[Any]
@@ -51,16 +52,10 @@ class Described:
         return self
 
 
-class Memory(Described):
+class Memory(Described, MemoryBase):
     """An array as a job uses it. Made by `in_`, `out` and `inout`."""
 
-    __slots__ = ("_hold", "_kind", "_layout", "_place", "array")
-
-    array: NDArray[Any]
-    _kind: int
-    _hold: object
-    _layout: Layout | None  # None if a kernel can take it as it lies.
-    _place: Hashable  # Equal for the arguments that are one buffer.
+    __slots__ = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return {ARG_IN: in_, ARG_OUT: out, ARG_INOUT: inout}[self._kind], (self.array,)
@@ -69,7 +64,7 @@ class Memory(Described):
 class Local(Described):
     """A work-group's local memory. Made by `local`."""
 
-    __slots__ = ()
+    __slots__ = ("_arg", "dtype", "shape")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return local, (self.shape, self.dtype)
@@ -78,7 +73,7 @@ class Local(Described):
 class Scratch(Described):
     """A buffer that exists only on the device, for one job. Made by `Job.scratch`."""
 
-    __slots__ = ()
+    __slots__ = ("_arg", "dtype", "shape")
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a scratch buffer can be copied or pickled only as a part of its job")
@@ -87,7 +82,7 @@ class Scratch(Described):
 class Shared(Described):
     """Data for many jobs, which goes to each device once. Made by `shared`, `Job.keep` and `Pool.upload`."""
 
-    __slots__ = ("_array", "_data")
+    __slots__ = ("_arg", "_array", "_data", "dtype", "shape")
 
     _data: Owned
     _array: NDArray[Any] | None  # None for a kept buffer.
@@ -120,40 +115,22 @@ Number = int | float | complex | np.number[Any] | np.bool_
 Argument = Buffer | Local | Image | Sampler | Number | tuple[Number, ...] | np.void | bytes | None
 
 
-def _borrow(kind: int, array: NDArray[Any]) -> Memory:
-    if type(array) is not np.ndarray and (not isinstance(array, np.ndarray) or hasattr(array, "mask")):
-        raise TypeError(f"a job's memory must be a plain NumPy array, not {type(array).__name__}")
-    flags, dtype = array.flags, array.dtype
-    if kind != ARG_IN and not flags.writeable:
-        raise InputError("the array is read-only: pass it with in_(), or pass a copy")
-    memory = Memory.__new__(Memory)
-    is_swapped = not dtype.isnative and dtype.kind != "V"
-    number, parts = native_type(dtype.newbyteorder() if is_swapped else dtype)
-    if flags.c_contiguous and not is_swapped:
-        first = address_of(array)
-        memory._layout, memory._place = None, (first, array.nbytes)
-    else:
-        layout = memory._layout = Layout.of(array, parts)
-        first, memory._place = layout.first, (layout, array.nbytes)
-    memory._arg = ARG.pack(kind, number, array.size * parts, first)
-    memory.array, memory.dtype, memory.shape, memory._kind = array, dtype, array.shape, kind
-    memory._hold = hold(root_of(array))
-    return memory
+_borrow, _layout_of = Memory._borrow, Layout.of
 
 
 def in_(array: NDArray[Any]) -> Memory:
     """Read, and never changed: a kernel that writes to it writes to a copy."""
-    return _borrow(ARG_IN, array)
+    return _borrow(ARG_IN, array, describe_element, _layout_of)
 
 
 def out(array: NDArray[Any]) -> Memory:
     """Written. Elements that the job does not write keep their values."""
-    return _borrow(ARG_OUT, array)
+    return _borrow(ARG_OUT, array, describe_element, _layout_of)
 
 
 def inout(array: NDArray[Any]) -> Memory:
     """Read and written."""
-    return _borrow(ARG_INOUT, array)
+    return _borrow(ARG_INOUT, array, describe_element, _layout_of)
 
 
 def local(shape: Shape, dtype: DTypeLike) -> Local:
@@ -228,11 +205,7 @@ def _exact_array(argument: object) -> NDArray[Any]:
 
 
 def pack_value(argument: object, loan: list[object]) -> bytes:
-    """A pdlb_arg for anything but a buffer. Adds to `loan` whatever that points to."""
-    if isinstance(argument, float):
-        return native.REAL_ARG.pack(native.ARG_REAL, BYTES, 1, argument)
-    if isinstance(argument, int) and -(2**63) <= argument < 2**63:
-        return native.INTEGER_ARG.pack(native.ARG_INTEGER, BYTES, 1, argument)
+    """A pdlb_arg for anything but a buffer or a plain number. Adds to `loan` whatever that points to."""
     if argument is None:
         return ARG.pack(native.ARG_NULL, BYTES, 0, 0)
     if isinstance(argument, Sampler):

@@ -1,38 +1,13 @@
-"""Where a NumPy array's elements lie, and how they are kept there."""
+"""Where a NumPy array's elements lie."""
 
-import contextlib
 import ctypes
-import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native as native
-
-# The pointer to an array's data follows the object's header in NumPy's binary interface.
-_DATA_OFFSET = object.__basicsize__
-_pointer_at = ctypes.c_size_t.from_address
-
-
-def address_of(array: NDArray[Any]) -> int:
-    """The same as `array.ctypes.data`, in a tenth of the time."""
-    return _pointer_at(id(array) + _DATA_OFFSET).value
-
-
-def root_of(array: NDArray[Any]) -> NDArray[Any]:
-    """The array that is no view of another."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
-
-
-def hold(root: NDArray[Any]) -> object:
-    """While the result exists, NumPy refuses to resize the array's memory, and an mmap refuses to close."""
-    if root.base is not None:
-        with contextlib.suppress(TypeError, ValueError, BufferError):  # Not every owner of memory offers a buffer.
-            return memoryview(root.base)  # type: ignore[arg-type]
-    return weakref.ref(root)
+from ._core import address_of
 
 
 class Layout(NamedTuple):

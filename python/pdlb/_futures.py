@@ -1,25 +1,25 @@
 """Submitted jobs, and the thread that completes their futures."""
 
 import concurrent.futures
-import ctypes
-import functools
 import itertools
 import logging
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native as native
 from ._arguments import written_owners
+from ._core import Draft, FutureBase, Handle, Queue
 from ._native import Error, Owned, decode
 from ._types import DTYPES
 
+T = TypeVar("T")
 Status = Literal["done", "failed", "timeout", "skipped", "cancelled"]
 _STATUSES: dict[int, Status] = {0: "done", 1: "failed", 2: "timeout", 3: "skipped", 4: "cancelled"}
 
@@ -28,10 +28,12 @@ _log = logging.getLogger("pdlb")
 FORK_ADVICE = 'OpenCL does not survive a fork: use threads, or the "spawn" start method of multiprocessing'
 
 
-class _HostCode(threading.local):
-    """What the thread's host code has raised, if it runs any. The list also tells its job from others."""
+class Raised(list[BaseException]):
+    """What one job's host code has raised. It is a part of the job's loan, and tells the job from others."""
 
-    raised: list[BaseException] | None = None
+
+class _HostCode(threading.local):
+    raised: Raised | None = None  # Of the job whose host code the thread runs, if any.
 
 
 host_code = _HostCode()
@@ -68,42 +70,10 @@ class JobError(Error):
         return f"job '{self.result.name}' {self.result.status}: {self.result.error}"
 
 
-class Loan:
-    """What a job needs kept alive until it has ended, and what its host code raised."""
-
-    __slots__ = ("memory", "objects", "raised")
-
-    def __init__(self) -> None:
-        self.objects: list[object] = []
-        self.raised: list[BaseException] = []
-        self.memory: dict[Hashable, tuple[NDArray[Any], bool]] = {}  # Each buffer's array, and whether it is written.
-
-    def note_memory(self, place: Hashable, array: NDArray[Any], is_written: bool) -> None:
-        known = self.memory.get(place)
-        if known is None or (is_written and not known[1]):
-            self.memory[place] = array, is_written
-
-
-def _copy_array(array: native.Array) -> NDArray[Any]:
-    values = np.empty(array.shape[: array.dimensions], DTYPES[array.type])
-    ctypes.memmove(values.ctypes.data, array.data, array.bytes)
-    return values
-
-
-def _read_result(address: int, outputs: list[NDArray[Any]]) -> JobResult:
-    result = native.Result.from_address(address)
-    arrays = [array.contents for array in result.values[: result.value_count]]
-    made = JobResult(
-        name=decode(result.name),
-        status=_STATUSES.get(result.status, "failed"),
-        error=decode(result.error),
-        device=decode(result.device),
-        stolen=bool(result.stolen),
-        start_s=result.start_s,
-        end_s=result.end_s,
-        predicted_s={decode(result.predicted_devices[i]): result.predicted_s[i] for i in range(result.predicted_count)},
-        values={decode(array.name): _copy_array(array) for array in arrays},
-    )
+def _read_result(handle: Handle, outputs: list[NDArray[Any]]) -> JobResult:
+    name, status, error, device, stolen, start_s, end_s, predicted_s, arrays = handle.read_result()
+    values = {key: np.frombuffer(data, DTYPES[number]).reshape(shape).copy() for key, number, shape, data in arrays}
+    made = JobResult(name, _STATUSES.get(status, "failed"), error, device, stolen, start_s, end_s, predicted_s, values)
     vars(made)["_outputs"] = outputs  # It is no field, so results still compare and print by how their jobs ran.
     return made
 
@@ -114,7 +84,7 @@ class _UnseenFailure:
     That ends when the program asks how the job ended, or frees the memory, whose addresses other data may then take.
     """
 
-    def __init__(self, handle: Owned, owners: list[object], unseen: set["_UnseenFailure"]) -> None:
+    def __init__(self, handle: Handle, owners: list[object], unseen: set["_UnseenFailure"]) -> None:
         self._handle = handle
         self._unseen = unseen
         self._watched = [weakref.ref(owner, self.note_seen) for owner in owners]
@@ -127,18 +97,40 @@ class _UnseenFailure:
         self._watched.clear()
 
 
-class Future(concurrent.futures.Future[JobResult]):
+class _OnDemand(Generic[T]):
+    """An attribute that is made when it is first read. Threads that race to make it all get the same one."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, owner: object, _: object = None) -> T:
+        value: T = self if owner is None else vars(owner).setdefault(self._name, self._make(owner))  # type: ignore[assignment]
+        return value
+
+
+def _make_condition(future: "Future") -> threading.Condition:
+    future._has_condition = True
+    return threading.Condition()
+
+
+class Future(FutureBase, concurrent.futures.Future[JobResult]):
     """A submitted job. `result()` raises JobError unless it is done or cancelled. Dropping it does not wait."""
 
+    # What concurrent.futures.Future.__init__ would set. Most futures of a stream end before anything waits for them.
+    _condition = cast(threading.Condition, _OnDemand(_make_condition))
+    _waiters = cast(list[Any], _OnDemand(lambda _: []))
+    _done_callbacks = _OnDemand[list[object]](lambda _: [])
+    _result = _exception = None
+
+    _job_result = _OnDemand(lambda future: _read_result(future._handle, future._outputs or []))
     _unasked_error = ""
     _failure: _UnseenFailure | None = None
-    _ended: tuple[int, list[NDArray[Any]]]  # The address of its pdlb_result, and its outputs.
 
-    def __init__(self, handle: Owned) -> None:
-        if not isinstance(handle, Owned):
-            raise TypeError("a pdlb.Future comes only from submitting a job to a pool")
-        super().__init__()
-        self._handle = handle
+    def __init__(self, *_: object) -> None:
+        raise TypeError("a pdlb.Future comes only from submitting a job to a pool")
 
     @property
     def name(self) -> str:
@@ -148,7 +140,12 @@ class Future(concurrent.futures.Future[JobResult]):
         """True if the job had not started, and now never will. Jobs that follow it are skipped."""
         return self.cancelled() or (native.handle_cancel(self._handle) == 1 and super().cancel())
 
+    def done(self) -> bool:
+        return self._state != "PENDING" and (not self._has_condition or super().done())
+
     def result(self, timeout: float | None = None) -> JobResult:
+        if self._state == "FINISHED" and not self._has_condition:
+            return self._job_result
         try:
             super().result(timeout)
             return self._job_result
@@ -162,11 +159,6 @@ class Future(concurrent.futures.Future[JobResult]):
         finally:
             self._note_seen()
 
-    @functools.cached_property
-    def _job_result(self) -> JobResult:
-        """Made only when it is asked for, since the collector's thread takes its time from the one that submits."""
-        return _read_result(*self._ended)
-
     def _note_seen(self) -> None:
         if (self._failure is not None or self._unasked_error) and self.done():
             self._unasked_error = ""
@@ -177,33 +169,30 @@ class Future(concurrent.futures.Future[JobResult]):
         if self._unasked_error:
             _log.error("nothing asked for the result of a future: %s", self._unasked_error)
 
-    def _complete(self, loan: Loan, unseen: set[_UnseenFailure], peek: Callable[..., int]) -> None:
-        pointer = ctypes.c_void_p()
-        is_done = peek(self._handle, ctypes.byref(pointer)) == 0
-        self._ended = pointer.value or 0, [array for array, written in loan.memory.values() if written and is_done]
-        if not is_done:
-            if owners := written_owners(loan.objects):
-                self._failure = _UnseenFailure(self._handle, owners, unseen)
-            else:
-                native.handle_wait_for(self._handle, 0)
-            del owners
-        loan.objects.clear()
-        loan.memory.clear()
-        if is_done:
-            self.set_result(cast(JobResult, None))
-        elif (result := self._job_result).status == "cancelled":
+    def _end_undone(self, unseen: set[_UnseenFailure]) -> None:
+        """Completes the future of a job that has not succeeded."""
+        loan = [] if self._draft is None else self._draft.objects
+        cause = next((item.pop() for item in loan if isinstance(item, Raised) and item), None)
+        if owners := written_owners(loan):
+            self._failure = _UnseenFailure(self._handle, owners, unseen)
+        else:
+            native.handle_wait_for(self._handle, 0)
+        del owners
+        if self._draft is not None:
+            self._draft.end_loan()
+        if (result := self._job_result).status == "cancelled":
             super().cancel()
             self.set_running_or_notify_cancel()
         else:
             error = JobError(result)
-            error.__cause__ = loan.raised.pop() if loan.raised else None
+            error.__cause__ = cause
             self._unasked_error = str(error) if result.status != "skipped" else ""
             self.set_exception(error)
 
     def _abandon(self) -> None:
         """In a forked child, where the job will never end. Locks and callbacks are the parent's."""
         was_done = self._state != "PENDING"
-        self._condition = threading.Condition()
+        self._condition = _make_condition(self)
         if not was_done:
             concurrent.futures.Future.__init__(self)
             self.set_exception(Error(FORK_ADVICE))
@@ -221,45 +210,35 @@ class Collector:
     Its thread lives only while jobs are unfinished. For that long it keeps the pool open and the interpreter running.
     """
 
-    def __init__(self, is_isolated: bool) -> None:
-        # No thread of an isolated pool needs the interpreter lock in order to end a job.
-        self._peek = native.handle_peek_ended if is_isolated else native.handle_peek
-        self._queue = Owned.create(native.queue_create, native.queue_destroy)
-        self._tags = itertools.count()
-        self._unfinished: dict[int, tuple[Future, Loan]] = {}
+    def __init__(self) -> None:
+        self._queue = Queue(Future)
         # Jobs from before they are submitted until they are watched, since their host code may start at once.
-        self.arriving: dict[int, list[Loan]] = {}
+        self.arriving: dict[int, list[Draft]] = {}
         self._unseen: set[_UnseenFailure] = set()
         self._lock = threading.RLock()
         self._idle = threading.Condition(self._lock)
         self._thread: threading.Thread | None = None
 
-    def watch(self, pool: tuple[object, Owned], jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
-        """Takes each job's handle and loan, and holds `pool` until all have ended."""
-        futures = []
+    def try_submit(self, pool: tuple[object, Owned], draft: Draft) -> Future | None:
+        """Submits and watches a job, unless that would have to wait."""
         with self._lock:
             if self._thread is None:
-                thread = threading.Thread(target=self._collect, args=([pool],), name="pdlb", daemon=False)
-                thread.start()
-                self._thread = thread
-            # In this order, Ctrl-C at any point leaves no future that would be waited for in vain.
-            for handle, loan in jobs:
-                future = Future(Owned(handle, native.handle_detach))
-                tag = next(self._tags)
-                native.queue_watch(self._queue, handle, tag)
-                self._unfinished[tag] = future, loan
-                futures.append(future)
-        return futures
+                self._start(pool)
+            return self._queue.try_submit(pool[1]._as_parameter_, draft)
+
+    def watch(self, pool: tuple[object, Owned], jobs: Iterable[tuple[int, Draft | None]]) -> list[Future]:
+        """Takes each job's handle and draft, and holds `pool` until all have ended."""
+        with self._lock:
+            if self._thread is None:
+                self._start(pool)
+            return [self._queue.watch(handle, draft) for handle, draft in jobs]
 
     def wait(self) -> None:
         """Returns when every future is complete, and its callbacks have run."""
         if self._thread is threading.current_thread():
             raise Error("a future's callback cannot wait for its own pool")
         with self._lock:
-            loans = itertools.chain(
-                *self.arriving.copy().values(), (loan for _, loan in self._unfinished.copy().values())
-            )
-            if (own := host_code.raised) is not None and any(own is loan.raised for loan in loans):
+            if (own := host_code.raised) is not None and any(item is own for item in self._borrowed()):
                 raise Error("a job's host code cannot wait for its own pool")
             self._idle.wait_for(lambda: self._thread is None)
         for failure in self._unseen.copy():
@@ -268,33 +247,38 @@ class Collector:
     def abandon(self) -> None:
         """In a forked child, fails the futures that nothing there would ever complete."""
         self._unseen.clear()
-        for future, _ in self._unfinished.values():
+        for future in self._queue.unfinished:
             future._abandon()
 
+    def _borrowed(self) -> list[object]:
+        drafts = itertools.chain(
+            *self.arriving.copy().values(), (each._draft for each in self._queue.unfinished.copy())
+        )
+        return [item for draft in drafts if draft is not None for item in draft.objects]
+
+    def _start(self, pool: tuple[object, Owned]) -> None:
+        """Before a future is made, so that Ctrl-C leaves none that would be waited for in vain."""
+        thread = threading.Thread(target=self._collect, args=([pool],), name="pdlb", daemon=False)
+        thread.start()
+        self._thread = thread
+
     def _collect(self, pool: list[tuple[object, Owned]]) -> None:
-        tag = ctypes.c_uint64()
-        place = ctypes.byref(tag)
         while True:
             with self._lock:
-                if not self._unfinished:
+                if not self._queue.unfinished:
                     pool.clear()  # Before `wait` returns, so that the pool closes on the thread that shuts it down.
                     self._thread = None
                     self._idle.notify_all()
                     return
             if _is_exiting_by_interrupt():
                 native.pool_abort(pool[0][1])
-            # Jobs that have ended meanwhile are taken without giving up the interpreter lock.
-            has_one = native.queue_take(self._queue, 0.1, place)
-            while has_one:
-                self._complete(tag.value)
-                has_one = native.queue_take_ready(self._queue, 0, place)
+            self._queue.complete(0.1, self._complete)
 
-    def _complete(self, tag: int) -> None:
-        with self._lock:
-            job = self._unfinished.get(tag)
+    def _complete(self, future: Future, is_done: bool) -> None:
         try:
-            if job is not None:
-                job[0]._complete(job[1], self._unseen, self._peek)
+            if is_done:
+                future.set_result(cast(JobResult, None))
+            else:
+                future._end_undone(self._unseen)
         except BaseException:  # Such as a callback's SystemExit. The other futures still need this thread.
             _log.exception("a future could not be completed")
-        self._unfinished.pop(tag, None)

@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,7 +26,8 @@ from ._arguments import (
     pack_value,
 )
 from ._arrays import may_share_elements
-from ._futures import Future, Loan, host_code
+from ._core import Draft
+from ._futures import Future, Raised, host_code
 from ._native import ARG, ARG_IN, RANGE, InputError, Owned, encode, expect
 from ._pickling import Call, SavedJob, restore_job, save_job
 from ._program import Program
@@ -64,6 +65,10 @@ class Job:
     Its arrays are kept alive until it ends. Until then, only other jobs may change them, or read what it writes.
     """
 
+    _unpicklable = ""
+    _has_records = False
+    _raised: Raised | None = None  # None until it has host code.
+
     def __init__(
         self,
         program: Program | None = None,
@@ -77,21 +82,18 @@ class Job:
 
         It is stopped if it runs for more than `timeout` seconds, not counting the wait for a device or its compiler.
         """
-        self._loan = Loan()
         self._options = program, name, device, timeout
         self._calls: list[Call] = []  # For a pickle.
-        self._unpicklable = ""
-        self._has_strided_arrays = self._has_records = False
-        source = None if program is None else expect(program, Program, "a job's program")._program
-        self._job = Owned.create(native.job_create, native.job_destroy, source)
+        source = None if program is None else expect(program, Program, "a job's program")._program._as_parameter_
+        self._draft = Draft(source)
         if name != "":
-            native.job_name(self._job, encode(name))
+            native.job_name(self._draft, encode(name))
         if device != "":
-            native.job_device(self._job, encode(device))
+            native.job_device(self._draft, encode(device))
         if timeout is not None:
-            native.job_timeout(self._job, float(timeout))
+            native.job_timeout(self._draft, float(timeout))
         for earlier in [after] if isinstance(after, Future) else after:
-            native.job_after(self._job, expect(earlier, Future, "what a job comes after")._handle)
+            native.job_after(self._draft, expect(earlier, Future, "what a job comes after")._handle)
             self._unpicklable = "it comes after a job of this process"
 
     def scratch(self, shape: Shape, dtype: DTypeLike) -> Scratch:
@@ -107,7 +109,7 @@ class Job:
 
         It updates the buffer if it writes to it and succeeds.
         """
-        data = Owned.create(native.job_keep, native.shared_destroy, self._native(), self._args([buffer]))
+        data = Owned.create(native.job_keep, native.shared_destroy, self._native(), self._args((buffer,)))
         self._unpicklable = "what it keeps would stay in another pool"
         return as_shared(data, buffer)
 
@@ -116,7 +118,8 @@ class Job:
     ) -> "Job":
         """Launches over `size` work-items. Extents are in OpenCL's order, fastest first: the reverse of NumPy's."""
         items = _range(size, local, offset)
-        native.job_launch(self._native(), encode(kernel), items, self._args(arguments), len(arguments))
+        draft = self._native()
+        draft.launch(encode(kernel), items, draft.pack(arguments, self._other_arg))
         if self._has_records:  # A record is a view of its array, which may change.
             arguments = tuple(each.copy() if isinstance(each, np.void) else each for each in arguments)
         self._calls.append(("launch", arguments, (kernel, items)))
@@ -130,19 +133,19 @@ class Job:
             and isinstance(number, int | float | complex | np.number)
         ):
             number = (complex(number).real, complex(number).imag)
-        native.job_fill(self._native(), self._args([buffer]), self._args([number]))
+        native.job_fill(self._native(), self._args((buffer,)), self._args((number,)))
         self._calls.append(("fill", (buffer, number), ()))
         return self
 
     def copy(self, source: Buffer, target: Buffer) -> "Job":
         """Copies a buffer to another of the same type and size."""
-        native.job_copy(self._native(), self._args([source]), self._args([target]))
+        native.job_copy(self._native(), self._args((source,)), self._args((target,)))
         self._calls.append(("copy", (source, target), ()))
         return self
 
     def swap(self, first: Scratch | Shared, second: Scratch | Shared) -> "Job":
         """Exchanges the contents of two scratch or kept buffers of one type and size, without copying."""
-        native.job_swap(self._native(), self._args([first]), self._args([second]))
+        native.job_swap(self._native(), self._args((first,)), self._args((second,)))
         self._calls.append(("swap", (first, second), ()))
         return self
 
@@ -153,7 +156,7 @@ class Job:
         (bytes, for structs), and read only those and `halo` more shares on each side. They must write no other buffer.
         """
         axis, share, halo = native.size(dimension, "dimension"), native.size(share, "share"), native.size(halo, "halo")
-        native.job_split(self._native(), axis, self._args([buffer]), share, halo)
+        native.job_split(self._native(), axis, self._args((buffer,)), share, halo)
         self._calls.append(("split", (buffer,), (axis, share, halo)))
         return self
 
@@ -191,56 +194,52 @@ class Job:
     def __setstate__(self, saved: SavedJob) -> None:
         restore_job(self, saved)
 
-    def _native(self) -> Owned:
-        if self._job._as_parameter_ is None:
+    def _native(self) -> Draft:
+        if self._draft.is_submitted:
             raise InputError("this job has been submitted: make a new one")
-        return self._job
+        return self._draft
 
     def _release(self) -> int | None:
         """Hands the library's job over, and lets go of the arrays."""
         self._calls.clear()
-        return self._job.release()
+        return self._draft.release()
 
-    def _args(self, arguments: Sequence[Argument]) -> bytes:
+    def _args(self, arguments: tuple[Argument, ...]) -> bytes:
         """An array of pdlb_arg."""
-        return b"".join(map(self._arg, arguments))
+        return self._draft.pack(arguments, self._other_arg)
 
-    def _arg(self, argument: Argument) -> bytes:
-        loan = self._loan
+    def _other_arg(self, argument: Argument) -> bytes:
         if isinstance(argument, Memory):
-            is_plain = argument._layout is None and not self._has_strided_arrays
-            arg = argument._arg if is_plain else self._arg_among_strided(argument)
-            loan.objects.append(argument)
-            loan.note_memory(argument._place, argument.array, argument._kind != ARG_IN)
-            return arg
+            return self._arg_among_strided(argument)
         if isinstance(argument, Described):
-            loan.objects.append(argument)
+            self._draft.objects.append(argument)
             return argument._arg
         if isinstance(argument, Image):
-            arg, (height, width, *_) = self._arg(argument.buffer), argument.buffer.shape
+            arg, (height, width, *_) = self._args((argument.buffer,)), argument.buffer.shape
             native.job_image(self._native(), arg, width, height, argument.integer)
             return arg
         self._has_records |= isinstance(argument, np.void)
-        return pack_value(argument, loan.objects)
+        return pack_value(argument, self._draft.objects)
 
     def _arg_among_strided(self, memory: Memory) -> bytes:
         """The library sees only packed copies of strided arrays, so it cannot tell that they overlap others."""
-        for place, (array, is_written) in self._loan.memory.items():
-            conflicts = place != memory._place and (is_written or memory._kind != ARG_IN)
-            if conflicts and may_share_elements(array, memory.array):
+        for place, other in self._draft.buffers.items():
+            conflicts = place != memory._place and (other._kind != ARG_IN or memory._kind != ARG_IN)
+            if conflicts and may_share_elements(other.array, memory.array):
                 raise InputError(
                     "two arrays of one job overlap without being the same, and one is written: pass a copy of the one "
                     "that is read"
                 )
         if memory._layout is None:
             return memory._arg
-        self._has_strided_arrays = True
         packed = ctypes.create_string_buffer(ARG.size)
         native.job_strided(self._native(), memory._arg, memory._layout.to_native(), packed)
         return packed.raw
 
     def _host_function(self, code: Callable[[], object]) -> object:
-        raised = self._loan.raised
+        if (raised := self._raised) is None:
+            raised = self._raised = Raised()
+            self._draft.objects.append(raised)
         self._unpicklable = "its host code would not see the copies of its arrays"
 
         def run(_: object) -> int:
@@ -255,5 +254,5 @@ class Job:
                 host_code.raised = None
 
         function = native.HostFunction(run)
-        self._loan.objects.append(function)
+        self._draft.objects.append(function)
         return function

@@ -27,8 +27,8 @@ class Window:
 
 def _new_bytes_of(job: Job, counted: "weakref.WeakSet[Owned]") -> int:
     """Shared data counts only for its first job."""
-    size = sum(array.nbytes for array, _ in job._loan.memory.values())
-    for item in job._loan.objects:
+    size = sum([memory.array.nbytes for memory in job._draft.buffers.values()])
+    for item in job._draft.objects:
         if isinstance(item, Shared) and item._array is not None and item._data not in counted:
             counted.add(item._data)
             size += item._array.nbytes

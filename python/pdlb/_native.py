@@ -1,9 +1,10 @@
-"""pdlb.h, as ctypes sees it."""
+"""pdlb.h, as ctypes sees it. The calls that every job needs are in _core instead."""
 
 import ctypes
 import operator
 import os
 import struct
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 StrPath = str | os.PathLike[str]
 T = TypeVar("T")
 
-ERROR_INPUT, ERROR_MEMORY, ERROR_JOB = -2, -3, -4
+ERROR_INPUT, ERROR_MEMORY = -2, -3
 ARG_IN, ARG_OUT, ARG_INOUT, ARG_INTEGER, ARG_REAL, ARG_VALUE, ARG_LOCAL, ARG_SCRATCH, ARG_SHARED = range(1, 10)
 ARG_NULL, ARG_SAMPLER = 10, 11
 SAMPLER_LINEAR, SAMPLER_NORMALIZED = 8, 16
@@ -22,6 +23,8 @@ POOL_NO_LEARNING = 1
 POOL_ISOLATED = 2
 POOL_NO_TUNING = 4
 PICKLE_FORM = 1
+
+_DEBIAN_PACKAGE = "/usr/lib/python3/dist-packages/pdlb"
 
 
 class Error(Exception):
@@ -34,8 +37,6 @@ class InputError(Error, ValueError):
 
 # Each job needs a few of these, and ctypes would take several times as long to make them.
 ARG = struct.Struct("iiNN")  # A pdlb_arg: its kind, type, count and pointer.
-INTEGER_ARG = struct.Struct("iiNq")
-REAL_ARG = struct.Struct("iiNd")
 RANGE = struct.Struct("10N")
 
 
@@ -94,37 +95,14 @@ class DeviceList(ctypes.Structure):
     _fields_ = (("devices", POINTER(POINTER(Device))), ("count", c_size_t))
 
 
-class Array(ctypes.Structure):
-    _fields_ = (
-        ("name", c_char_p),
-        ("type", c_int32),
-        ("dimensions", c_uint32),
-        ("shape", POINTER(c_size_t)),
-        ("data", c_void_p),
-        ("bytes", c_size_t),
-    )
-
-
-class Result(ctypes.Structure):
-    _fields_ = (
-        ("name", c_char_p),
-        ("status", c_int32),
-        ("stolen", c_int32),
-        ("error", c_char_p),
-        ("device", c_char_p),
-        ("start_s", c_double),
-        ("end_s", c_double),
-        ("predicted_devices", Strings),
-        ("predicted_s", POINTER(c_double)),
-        ("predicted_count", c_size_t),
-        ("values", POINTER(POINTER(Array))),
-        ("value_count", c_size_t),
-    )
-
-
 def _load() -> ctypes.CDLL:
     beside = Path(__file__).with_name("libpdlb.so.0")
+    folders = sys.modules[__name__.rpartition(".")[0]].__path__
+    if not beside.exists():  # pip has compiled nothing, so the .deb's library and _core serve.
+        folders.append(_DEBIAN_PACKAGE)
     try:
+        if not any(Path(folder, "_core.abi3.so").exists() for folder in folders):
+            raise OSError("_core.abi3.so, which the target pdlb-python builds, is missing")
         return ctypes.CDLL(str(beside) if beside.exists() else beside.name)
     except OSError as error:
         raise ImportError(f"pdlb cannot load its library, which docs/install.md says how to get: {error}") from None
@@ -134,11 +112,14 @@ _library = _load()
 _library_under_lock = ctypes.PyDLL(_library._name, handle=_library._handle)
 
 
-def _raise_error(code: int, *_: object) -> int:
-    if code >= 0 or code == ERROR_JOB:
-        return code
-    kind = {ERROR_INPUT: InputError, ERROR_MEMORY: MemoryError}.get(code, Error)
-    raise kind(decode(_last_error()))
+def raise_error(code: int, message: bytes) -> NoReturn:
+    raise {ERROR_INPUT: InputError, ERROR_MEMORY: MemoryError}.get(code, Error)(decode(message))
+
+
+def _check(code: int, *_: object) -> int:
+    if code < 0:
+        raise_error(code, _last_error())
+    return code
 
 
 def _declare(library: ctypes.CDLL, name: str, parameters: Iterable[Any], returns: Any) -> Callable[..., Any]:
@@ -146,7 +127,7 @@ def _declare(library: ctypes.CDLL, name: str, parameters: Iterable[Any], returns
     function.argtypes = parameters
     function.restype = returns
     if returns is c_int:
-        function.errcheck = _raise_error
+        function.errcheck = _check
     return function  # type: ignore[no-any-return]
 
 
@@ -173,8 +154,6 @@ program_from_source = _slow("program_from_source", c_char_p, _P, _P)
 program_to_bytes = _quick("program_to_bytes", _P, _P, _P)
 program_from_bytes = _quick("program_from_bytes", c_char_p, c_size_t, _P)
 program_destroy = _quick("program_destroy", _P, returns=None)
-job_create = _quick("job_create", _P, _P)
-job_destroy = _quick("job_destroy", _P, returns=None)
 job_name = _quick("job_name", _P, c_char_p)
 job_device = _quick("job_device", _P, c_char_p)
 job_timeout = _quick("job_timeout", _P, c_double)
@@ -183,7 +162,6 @@ job_scratch = _quick("job_scratch", _P, c_int32, c_size_t, _P)
 job_keep = _quick("job_keep", _P, _P, _P)
 job_strided = _quick("job_strided", _P, _P, _P, _P)
 job_image = _quick("job_image", _P, _P, c_size_t, c_size_t, c_int)
-job_launch = _quick("job_launch", _P, c_char_p, _P, _P, c_size_t)
 job_fill = _quick("job_fill", _P, _P, _P)
 job_copy = _quick("job_copy", _P, _P, _P)
 job_swap = _quick("job_swap", _P, _P, _P)
@@ -196,7 +174,6 @@ device_list_destroy = _quick("device_list_destroy", _P, returns=None)
 pool_create = _slow("pool_create", _P, _P)
 pool_destroy = _slow("pool_destroy", _P, returns=None)
 pool_wait_until_open = _slow("pool_wait_until_open", _P)
-pool_try_submit = _quick("pool_try_submit", _P, _P, _P)
 pool_submit_many = _slow("pool_submit_many", _P, _P, c_size_t, _P)
 pool_submit_file = _slow("pool_submit_file", _P, c_char_p, _P, _P, _P)
 pool_cancel_all = _slow("pool_cancel_all", _P)
@@ -206,16 +183,8 @@ pinned_create = _slow("pinned_create", _P, c_size_t, c_size_t, _P)
 pinned_data = _quick("pinned_data", _P, returns=_P)
 pinned_destroy = _slow("pinned_destroy", _P, returns=None)
 handle_name = _quick("handle_name", _P, returns=c_char_p)
-handle_peek = _slow("handle_peek", _P, _P)
-handle_peek_ended = _quick("handle_peek", _P, _P)
 handle_wait_for = _quick("handle_wait_for", _P, c_double)
 handle_cancel = _slow("handle_cancel", _P)
-handle_detach = _quick("handle_detach", _P, returns=None)
-queue_create = _quick("queue_create", _P)
-queue_watch = _quick("queue_watch", _P, _P, c_uint64)
-queue_take = _slow("queue_take", _P, c_double, _P)
-queue_take_ready = _quick("queue_take", _P, c_double, _P)
-queue_destroy = _quick("queue_destroy", _P, returns=None)
 report_create = _quick("report_create", _P, _P)
 report_text = _slow("report_text", _P, c_char_p, _P)
 report_destroy = _quick("report_destroy", _P, returns=None)
@@ -240,13 +209,8 @@ class Owned:
         create(*arguments, ctypes.byref(pointer))
         return cls(pointer.value, destroy)
 
-    def release(self) -> int | None:
-        pointer, self._as_parameter_ = self._as_parameter_, None
-        return pointer
-
     def __del__(self) -> None:
-        if self._as_parameter_ is not None:
-            self._destroy(self._as_parameter_)
+        self._destroy(self._as_parameter_)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("this object belongs to a pool of this process, so it cannot be copied or pickled")
@@ -273,8 +237,8 @@ def decode(text: bytes) -> str:
 
 
 def encode(text: StrPath) -> bytes:
-    encoded = os.fsencode(text)
-    if b"\0" in encoded:
+    encoded = text.encode() if type(text) is str and text.isascii() else os.fsencode(text)
+    if 0 in encoded:
         raise InputError(f"{text!r:.60} has a NUL character in it")
     return encoded
 

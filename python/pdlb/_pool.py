@@ -19,7 +19,8 @@ from numpy.typing import DTypeLike, NDArray
 from . import _native as native
 from ._arguments import Shape, Shared, count_elements, extents, in_
 from ._arguments import out as written
-from ._futures import FORK_ADVICE, Collector, Future, JobResult, Loan
+from ._core import Draft
+from ._futures import FORK_ADVICE, Collector, Future, JobResult
 from ._job import Job
 from ._map import Window, map_jobs
 from ._native import Error, InputError, Owned, StrPath, decode, encode, expect
@@ -160,7 +161,7 @@ class Pool:
         )
         self._is_isolated = bool(isolated)
         self._memory_bytes = options.memory_bytes
-        self._collector = Collector(self._is_isolated)
+        self._collector = Collector()
         with _Starting():
             self._pool: Owned | None = Owned.create(native.pool_create, native.pool_destroy, ctypes.byref(options))
             self._pool.needs.append(_on_warning)
@@ -180,24 +181,14 @@ class Pool:
 
         Jobs whose arrays overlap, with one of them writing, run in the order of submission.
         """
-        if not self._is_isolated:  # Its threads may need the interpreter lock while they hold the library's.
-            return self.submit_many([job])[0]
-        pool, draft = self._native(), expect(job, Job, "what is submitted")._native()
-        handle, loans, arriving = ctypes.c_void_p(), [job._loan], self._collector.arriving
-        try:
+        # The threads of a pool that is not isolated may need the interpreter lock while they hold the library's.
+        if self._is_isolated and not _Starting.is_exiting:
+            pool, draft = self._native(), expect(job, Job, "what is submitted")._native()
             with _Starting():
-                arriving[id(loans)] = loans
-                pointer = draft.release()
-                if native.pool_try_submit(pool, pointer, ctypes.byref(handle)):
-                    job._release()
-                    return self._watch(pool, [(handle.value or 0, job._loan)])[0]
-                draft._as_parameter_ = pointer
-        except BaseException:
-            if handle:  # After Ctrl-C, a job may run that has no future.
-                pool.needs.append(loans)
-            raise
-        finally:
-            arriving.pop(id(loans), None)
+                future = self._collector.try_submit((self, pool), draft)
+            if future is not None:
+                job._calls.clear()
+                return future
         return self.submit_many([job])[0]
 
     def submit_many(self, jobs: Iterable[Job]) -> list[Future]:
@@ -208,20 +199,19 @@ class Pool:
         drafts = [expect(job, Job, "what is submitted")._native() for job in batch]
         if len(set(drafts)) < len(drafts):
             raise InputError("a job can be submitted only once")
-        loans = [job._loan for job in batch]
         pointers = ctypes.c_void_p * len(batch)
         handles = pointers()
         try:
             with _Starting():
-                self._collector.arriving[id(loans)] = loans
+                self._collector.arriving[id(drafts)] = drafts
                 native.pool_submit_many(pool, pointers(*[job._release() for job in batch]), len(batch), handles)
-                return self._watch(pool, zip(handles, loans, strict=True))
+                return self._watch(pool, zip(handles, drafts, strict=True))
         except BaseException:
             if any(handles):  # After Ctrl-C, jobs may run that have no future.
-                pool.needs.append(loans)
+                pool.needs.append(drafts)
             raise
         finally:
-            self._collector.arriving.pop(id(loans), None)
+            self._collector.arriving.pop(id(drafts), None)
 
     def map(
         self,
@@ -286,7 +276,7 @@ class Pool:
             native.pool_submit_file(pool, encode(path), ctypes.byref(options), ctypes.byref(array), ctypes.byref(count))
             handles = array[: count.value]
             native.free(array)
-            return self._watch(pool, [(handle, Loan()) for handle in handles])
+            return self._watch(pool, [(handle, None) for handle in handles])
 
     def pinned(self, shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
         """Zeros that skip the staging on the way to and from the first GPU, unless the pool is isolated."""
@@ -342,7 +332,7 @@ class Pool:
                 self.abort()
             self.shutdown()
 
-    def _watch(self, pool: Owned, jobs: Iterable[tuple[int, Loan]]) -> list[Future]:
+    def _watch(self, pool: Owned, jobs: Iterable[tuple[int, Draft | None]]) -> list[Future]:
         futures = self._collector.watch((self, pool), jobs)
         if _Starting.is_exiting and threading.current_thread() is threading.main_thread():
             self._collector.wait()  # This is an exit handler that runs after ours, so nothing else would wait.

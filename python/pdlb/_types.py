@@ -54,3 +54,10 @@ def native_type(dtype: np.dtype[Any]) -> tuple[int, int]:
     number = ctypes.c_int32()
     native.struct_type(dtype.itemsize, (Field * len(fields))(*fields), len(fields), ctypes.byref(number))
     return number.value, 1
+
+
+@functools.lru_cache(maxsize=1024)
+def describe_element(dtype: np.dtype[Any]) -> tuple[int, int, int, bool]:
+    """Its native type in either byte order, its bytes, and whether those are in the other order."""
+    is_swapped = not dtype.isnative and dtype.kind != "V"
+    return *native_type(dtype.newbyteorder() if is_swapped else dtype), dtype.itemsize, is_swapped

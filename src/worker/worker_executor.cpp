@@ -17,6 +17,8 @@ using JobStage = SupervisedJob::Stage;
 /// Jobs that a worker does not give back within this time are not withdrawn.
 constexpr std::chrono::seconds longest_recall{2};
 constexpr double longest_exit_s = 10;
+/// With fewer unfinished jobs, a device may be idle, so a new job goes to the worker at once.
+constexpr std::size_t least_jobs_for_inbox = 32;
 
 WorkerOptions completed(WorkerOptions options) {
     options.executor = runtime::with_defaults(std::move(options.executor));
@@ -136,6 +138,8 @@ runtime::JobHandles WorkerExecutor::submit(std::vector<runtime::Submission> subm
     jobs.reserve(submissions.size());
     for (runtime::Submission& submission : submissions)
         jobs.push_back(std::make_shared<SupervisedJob>(std::move(submission)));
+    const bool suits_inbox = jobs.size() == 1 && !options_.session.dry_run && Inbox::suits(jobs.front()->submission());
+    if (suits_inbox && inbox_.try_add(jobs.front())) return {jobs.front()};
     link_producers(jobs);
     std::vector<std::vector<std::size_t>> needs;  // A plan is made by the worker, from all the jobs at once.
     if (options_.session.dry_run) {
@@ -143,13 +147,9 @@ runtime::JobHandles WorkerExecutor::submit(std::vector<runtime::Submission> subm
     }
 
     const std::lock_guard lock(mutex_);
+    admit_inbox(false);
     // The caller may hold a lock that a callback needs, so those that end at once are left to the thread.
     track(jobs, ended_);
-    Jobs ready;
-    for (const Pointer& job : jobs) {
-        if (job->as_producer != nullptr) job->as_producer->job = job->id;
-        if (graph_.is_ready(job->id)) ready.push_back(job);
-    }
     for (std::size_t position = 0; position < needs.size(); ++position) {
         SupervisedJob& job = *jobs[position];
         for (const std::size_t earlier : needs[position]) {  // A worker knows nothing of commands.
@@ -157,9 +157,61 @@ runtime::JobHandles WorkerExecutor::submit(std::vector<runtime::Submission> subm
                 job.needs.push_back(jobs.at(earlier)->id);
         }
     }
+    admit(jobs);
+    if (suits_inbox) admit_inbox(true);
+    return {jobs.begin(), jobs.end()};
+}
+
+/// For jobs that have just been tracked.
+void WorkerExecutor::admit(const Jobs& jobs) {
+    Jobs ready;
+    for (const Pointer& job : jobs) {
+        if (job->as_producer != nullptr) job->as_producer->job = job->id;
+        if (graph_.is_ready(job->id)) ready.push_back(job);
+    }
     make_ready(ready, ended_);
     if (!ended_.empty()) has_ended_.notify_one();
-    return {jobs.begin(), jobs.end()};
+}
+
+/// The inbox is open only while jobs are unfinished, and never fills the pool, so no wait needs to look into it.
+void WorkerExecutor::admit_inbox(bool keeps_open) {
+    const std::size_t limit = options_.executor.max_unfinished;
+    const bool is_open = keeps_open && unfinished_.size() >= least_jobs_for_inbox && unfinished_.size() < limit;
+    const Jobs jobs = inbox_.take(is_open ? limit - unfinished_.size() - 1 : 0);
+    track(jobs, ended_);
+    admit(jobs);
+    if (is_open) wake_loop();  // From now on, it must look in time.
+}
+
+void WorkerExecutor::wake() {
+    if (unfinished_.size() < least_jobs_for_inbox) admit_inbox(false);
+}
+
+/// Before a call that looks for jobs among the unfinished ones.
+void WorkerExecutor::flush_inbox() {
+    if (inbox_.is_empty()) return;
+    const std::lock_guard lock(mutex_);
+    admit_inbox(true);
+}
+
+void WorkerExecutor::release(const std::vector<runtime::Release>& jobs) {
+    flush_inbox();
+    JobTracker::release(jobs);
+}
+
+std::size_t WorkerExecutor::cancel(const runtime::JobHandles& jobs) {
+    flush_inbox();
+    return JobTracker::cancel(jobs);
+}
+
+void WorkerExecutor::cancel_all() {
+    flush_inbox();
+    JobTracker::cancel_all();
+}
+
+std::vector<bool> WorkerExecutor::withdraw(const std::vector<runtime::JobHandles>& groups) {
+    flush_inbox();
+    return JobTracker::withdraw(groups);
 }
 
 void WorkerExecutor::link_producers(const Jobs& jobs) {

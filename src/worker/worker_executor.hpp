@@ -5,6 +5,7 @@
 
 #include "runtime/job_tracker.hpp"
 #include "worker/command/command_runner.hpp"
+#include "worker/inbox.hpp"
 #include "worker/request_writer.hpp"
 #include "worker/worker_process.hpp"
 
@@ -35,14 +36,12 @@ public:
                    std::size_t position) override;
     bool wait_for_room(double seconds) override { return JobTracker::wait_for_room(seconds); }
     runtime::JobHandles submit(std::vector<runtime::Submission> submissions) override;
-    void release(const std::vector<runtime::Release>& jobs) override { JobTracker::release(jobs); }
-    std::size_t cancel(const runtime::JobHandles& jobs) override { return JobTracker::cancel(jobs); }
-    void cancel_all() override { JobTracker::cancel_all(); }
+    void release(const std::vector<runtime::Release>& jobs) override;
+    std::size_t cancel(const runtime::JobHandles& jobs) override;
+    void cancel_all() override;
     /// No worker is left when it returns. The next job starts one.
     void abort() override;
-    std::vector<bool> withdraw(const std::vector<runtime::JobHandles>& groups) override {
-        return JobTracker::withdraw(groups);
-    }
+    std::vector<bool> withdraw(const std::vector<runtime::JobHandles>& groups) override;
     void refresh_estimates() override;
     void wait_all() override { JobTracker::wait_all(); }
     void close() override;
@@ -72,6 +71,10 @@ private:
     bool can_stop(const SupervisedJob& job) const override;
     void end_early(const Pointer& job, Status status, std::string error, Jobs& ending) override;
     void recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs, bool may_give_up) override;
+    void wake() override;
+    void admit(const Jobs& jobs);
+    void admit_inbox(bool keeps_open);
+    void flush_inbox();
     void link_producers(const Jobs& jobs);
     std::optional<WorkerId> place(const Pointer& job, Jobs& reruns);
     std::optional<WorkerId> place_steps(const Pointer& job, Jobs& reruns);
@@ -108,6 +111,7 @@ private:
     const std::shared_ptr<const Wakeup> wakeup_ = std::make_shared<Wakeup>();
     const std::shared_ptr<SharedTable> shared_ = std::make_shared<SharedTable>(wakeup_);
     device::CopyPool copy_pool_;
+    Inbox inbox_;
 
     std::mutex asking_;              // Held around `ask`.
     std::map<Digest, bool> writes_;  // The answers of `may_write`, under that lock.

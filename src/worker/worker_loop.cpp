@@ -61,6 +61,7 @@ void WorkerExecutor::run() {
     std::unique_lock lock(mutex_);
     if (options_.has_only_commands) commands_.open();
     while (!close_by_s_ || !workers_.empty() || !commands_.is_idle()) {
+        admit_inbox(inbox_.is_busy());
         if (is_aborting_ || now_s() >= close_by_s_.value_or(HUGE_VAL)) {
             while (!workers_.empty()) end_worker(workers_.begin()->first, true);
             stop_blocked_jobs();
@@ -187,6 +188,7 @@ void WorkerExecutor::wait_for_events(std::unique_lock<std::mutex>& lock) {
     if (phase_ == ExecutorPhase::opening && options_.has_only_commands && commands_.refusal()) wakeup_->raise();
     poller.wake_at(std::min(policy_.next_deadline_s(), stalled_ ? HUGE_VAL : policy_.next_stall_check_s()));
     if (!is_aborting_) poller.wake_at(close_by_s_.value_or(HUGE_VAL));
+    if (inbox_.is_open()) poller.wake_at(start_s + Inbox::longest_wait_s);
     is_polling_ = true;
     lock.unlock();
     poller.wait();

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import pdlb
-from pdlb._arrays import address_of
+from pdlb._core import address_of
 from pool_environment import setUpModule  # noqa: F401
 
 SOURCE = """

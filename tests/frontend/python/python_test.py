@@ -186,6 +186,76 @@ class Futures(WithPool):
         self.pool.wait_all()
         self.assertIsNone(watched())
 
+    def test_a_future_that_ended_unobserved_is_like_any_other(self):
+        a, called = np.zeros(1, np.float32), []
+        future = self.pool.submit(adding(a, 1))
+        self.pool.wait_all()
+        self.assertIs(future.result().outputs[0], a)
+        self.assertTrue(future.done())
+        future.add_done_callback(called.append)
+        self.assertEqual((called, future.exception(), future.cancel()), ([future], None, False))
+        self.assertEqual(concurrent.futures.wait([future], 0).done, {future})
+
+    def test_futures_complete_in_the_order_of_their_jobs_whether_or_not_they_are_observed(self):
+        a, called = np.zeros(1, np.float32), []
+        running, opened = self.gate()
+        futures = [self.pool.submit(adding(a, 1, after=running)) for _ in range(40)]
+        for observed, following in zip(futures[::2], futures[1::2], strict=True):
+            observed.add_done_callback(lambda _, following=following: called.append(following.done()))
+        opened.set()
+        self.pool.wait_all()
+        self.assertEqual(called, [False] * 20)
+
+    def test_each_job_of_a_long_stream_can_be_cancelled_or_waited_for_at_once(self):
+        held, free = np.zeros(1, np.float32), np.zeros((100, 1), np.float32)
+        running, opened = self.gate()
+        self.pool.submit(adding(held, 1, after=running))
+        futures = [self.pool.submit(adding(held, 1)) for _ in range(100)]
+        for row in free:
+            self.pool.submit(adding(row, 1, device="gpu0"))
+            last = self.pool.submit(adding(row, 1, device="gpu0"))
+        self.assertEqual(last.result().outputs[0].tolist(), [2])
+        futures += [self.pool.submit(adding(held, 1)) for _ in range(100)]
+        self.assertTrue(futures[-1].cancel())
+        futures += [self.pool.submit(adding(held, 1)) for _ in range(100)]
+        self.pool.cancel_all()
+        opened.set()
+        self.pool.wait_all()
+        self.assertEqual(held[0], 0)
+
+    def test_a_long_stream_stops_at_max_unfinished(self):
+        a, opened, submitted = np.zeros(1, np.float32), threading.Event(), []
+        with pdlb.Pool(max_unfinished=100) as pool:
+            pool.submit(pdlb.Job().host(opened.wait, pdlb.inout(a)))
+            self.addCleanup(opened.set)
+            for _ in range(99):
+                pool.submit(adding(a, 1))
+            more = threading.Thread(target=lambda: submitted.append(pool.submit(adding(a, 1))))
+            more.start()
+            more.join(0.2)
+            was_submitted = bool(submitted)
+            opened.set()
+            more.join()
+        self.assertEqual((was_submitted, a[0]), (False, 100))
+
+    def test_jobs_leave_no_objects_behind(self):
+        a = np.zeros((4, 4), np.float32)
+
+        def run_jobs():
+            for _ in range(400):
+                self.pool.submit(adding(a, 1.0))
+                self.pool.submit(adding(a.T, np.float32(1))).result()
+                self.pool.submit(pdlb.Job(device="none").fill(pdlb.out(a), 1)).exception()
+                self.assertRaises(TypeError, pdlb.Job().launch, "add", 1, pdlb.in_(a), a)
+            self.pool.wait_all()
+            gc.collect()
+            return sys.getallocatedblocks(), sys.getrefcount(a)
+
+        blocks, references = run_jobs()
+        later_blocks, later_references = run_jobs()
+        self.assertLess(later_blocks, blocks + 300)
+        self.assertEqual(later_references, references)
+
     def test_a_blocked_submit_lets_other_threads_run(self):
         # The host code of the job that is in the way needs the interpreter lock in order to end.
         order = []

@@ -218,7 +218,7 @@ class Misuse(WithPool):
 
         self.pool._watch = lambda *jobs: tried.wait(60) and watch(*jobs)
         with self.assertRaisesRegex(pdlb.JobError, "cannot wait for its own pool"):
-            self.pool.submit(pdlb.Job().host(shut_down)).result()
+            self.pool.submit_many([pdlb.Job().host(shut_down)])[0].result()
 
     def test_a_callback_that_exits_stops_no_other_future(self):
         opened = threading.Event()

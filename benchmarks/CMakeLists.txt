@@ -27,7 +27,7 @@ pdlb_source_settings(plain-program)
 target_link_libraries(plain-program PRIVATE OpenCL::OpenCL)
 set_target_properties(plain-program PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(plain-images plain_images.cpp)
+add_executable(plain-images plain_images.cpp plain_png.cpp)
 pdlb_source_settings(plain-images)
 target_link_libraries(plain-images PRIVATE pdlb_formats pdlb_opencl)
 pdlb_embed(plain-images bench::sobel_sources ${PROJECT_SOURCE_DIR}/kernels/image common.cl sobel.cl)

@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
 """Times Sobel edge detection on generated photographs of four sizes, from files to files.
 
-Four contenders share the codecs, their settings and the kernel: pdlb-run with the policy auto, and with ratio; a plain
-loop that decodes, runs on one GPU and encodes; and that loop as one process for each core. Each time is that of the
-whole command, with warm caches. Every run's files must be the same, and one of each size must match NumPy's result.
+Four contenders share the kernel and the codecs' settings: pdlb-run with the policy auto, and with ratio; a plain loop
+that decodes, runs on one GPU and encodes; and that loop as one process for each core. The loops stand for a user's
+program, so they take libpng where pdlb has a faster codec. Each time is that of the whole command, with warm caches.
+Every run's pixels must be the same, and one picture of each size must match NumPy's result.
 
-The exit status is 1 unless auto is 8 times as fast as the plain loop, and no slower than the other two, in each format.
+The exit status is 1 unless auto is no slower than ratio and the processes, and 30 times as fast as the plain loop on
+PNG and 8 times on JPEG, with files that are at most 10% larger.
 """
 
 import argparse
@@ -26,7 +28,11 @@ import numpy.typing as npt
 
 SIZES = [(1024, 768), (1600, 900), (1920, 1080), (2560, 1440)]
 ENCODE = {"compression": 1, "quality": 90}
-LEAST_SPEEDUP = {"ratio": 1, "processes": 1, "plain": 8}
+LEAST_SPEEDUP = {
+    "png": {"ratio": 1, "processes": 1, "plain": 30},
+    "jpg": {"ratio": 1, "processes": 1, "plain": 8},
+}
+MOST_GROWTH = 1.1
 SCENE = Path(__file__).resolve().parent.parent / "examples/photos/make-photos.json"
 ROUNDS_S = 20  # No further round of repeats begins after this long, so that the whole stays near two minutes.
 CORES = len(os.sched_getaffinity(0))
@@ -86,8 +92,18 @@ class Bench:
         processes = min(CORES, len(paths)) if contender == "processes" else 1
         return [loop + paths[first::processes] for first in range(processes)]
 
-    def run(self, contender: str, pattern: str = "in/*") -> tuple[float, dict[str, str]]:
-        """The seconds, and a digest of each result."""
+    def convert(self, pattern: str, save: str) -> None:
+        buffer = {"file": "{path}", "type": "uchar", "save": save, "encode": ENCODE}
+        subprocess.run(self.pool([{"each": pattern, "buffers": {"a": buffer}}]), check=True)
+
+    def digests(self, name: str) -> dict[str, str]:
+        """Of the pixels of each picture in that folder."""
+        shutil.rmtree(self.folder / "pixels", ignore_errors=True)
+        self.convert(f"{name}/*", "pixels/{stem}.npy")
+        return {path.name: hashlib.sha1(path.read_bytes()).hexdigest() for path in (self.folder / "pixels").iterdir()}
+
+    def run(self, contender: str, pattern: str = "in/*") -> tuple[float, int]:
+        """The seconds, and the bytes of the results."""
         out = self.folder / "out"
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir()
@@ -97,22 +113,18 @@ class Bench:
         seconds = time.monotonic() - start
         if any(statuses):
             sys.exit(f"{contender} failed")
-        return seconds, {path.name: hashlib.sha1(path.read_bytes()).hexdigest() for path in out.iterdir()}
+        return seconds, sum(path.stat().st_size for path in out.iterdir())
 
     def references(self) -> dict[str, str]:
         """NumPy's results for the first picture of each size, encoded as the contenders' are."""
-
-        def convert(pattern: str, save: str) -> None:
-            buffer = {"file": "{path}", "type": "uchar", "save": save, "encode": ENCODE}
-            subprocess.run(self.pool([{"each": pattern, "buffers": {"a": buffer}}]), check=True)
-
-        convert("in/*-0.*", "grey/{stem}.npy")
+        self.convert("in/*-0.*", "grey/{stem}.npy")
         for path in (self.folder / "grey").iterdir():
             np.save(path, sobel(np.load(path)))
-        convert("grey/*.npy", f"right/{{stem}}.{self.extension}")
-        return {path.name: hashlib.sha1(path.read_bytes()).hexdigest() for path in (self.folder / "right").iterdir()}
+        self.convert("grey/*.npy", f"right/{{stem}}.{self.extension}")
+        return self.digests("right")
 
-    def compare(self, count: int, repeats: int) -> dict[str, list[float]]:
+    def compare(self, count: int, repeats: int) -> tuple[dict[str, list[float]], dict[str, int]]:
+        """Each contender's times, and the bytes of its results."""
         pictures = self.generate(count)
         megabytes = sum(path.stat().st_size for path in pictures) / 1e6
         print(f"{len(pictures)} {self.extension} files, {megabytes:.0f} MB, on {CORES} cores", flush=True)
@@ -120,24 +132,28 @@ class Bench:
         for contender in ("ratio", "plain"):  # These fill the caches of every device.
             self.run(contender, "in/*-0.*")
         times: dict[str, list[float]] = {"auto": [], "ratio": [], "processes": [], "plain": []}
+        sizes = {}
         for contender in [*["auto", "ratio", "processes"] * repeats, "plain"]:
             if contender == "auto":  # A round begins.
                 has_time = sum(map(sum, times.values())) < ROUNDS_S
             if not has_time and contender != "plain":
                 continue
-            seconds, results = self.run(contender)
+            seconds, sizes[contender] = self.run(contender)
+            results = self.digests("out")
             if len(results) != len(pictures) or not right.items() <= results.items():
                 sys.exit(f"{contender} gave wrong results")
             right = results
             times[contender].append(seconds)
-        return times
+        return times, sizes
 
 
-def report(times: dict[str, list[float]]) -> bool:
-    met = True
+def report(extension: str, times: dict[str, list[float]], sizes: dict[str, int]) -> bool:
+    growth = sizes["auto"] / sizes["plain"]
+    print(f"  auto saves {sizes['auto'] / 1e6:.0f} MB, {growth:.2f} times what the plain loop does")
+    met = growth <= MOST_GROWTH
     for contender, runs in times.items():
         line = f"  {contender:<10}{statistics.median(runs):7.2f} s  ({' '.join(f'{run:.2f}' for run in runs)})"
-        if least := LEAST_SPEEDUP.get(contender):
+        if least := LEAST_SPEEDUP[extension].get(contender):
             speedup = statistics.median(runs) / statistics.median(times["auto"])
             line += f"  auto is {speedup:.2f} times as fast: {'meets' if speedup >= least else 'misses'} {least}"
             met = met and speedup >= least
@@ -167,8 +183,8 @@ def main() -> int:
         for extension in arguments.formats:
             with tempfile.TemporaryDirectory() as folder:
                 bench = Bench(arguments.pdlb_run, arguments.plain_images, arguments.device, extension, Path(folder))
-                figures[extension] = bench.compare(arguments.count, arguments.repeats)
-            met = report(figures[extension]) and met
+                figures[extension], sizes = bench.compare(arguments.count, arguments.repeats)
+            met = report(extension, figures[extension], sizes) and met
             if arguments.json:
                 settings = {"version": 1, "cores": CORES, "count": arguments.count, "encode": ENCODE}
                 arguments.json.write_text(json.dumps({**settings, "seconds": figures}, indent=2) + "\n")

@@ -1,5 +1,6 @@
-// The usual loop, for images.py: decode, write, launch, read, encode, with pdlb's own codecs and the kernel of
-// image/sobel. Usage: plain-images DEVICE PNG_COMPRESSION JPEG_QUALITY OUT_FOLDER PICTURES...
+// The usual loop, for images.py: decode, write, launch, read, encode, with the kernel of image/sobel. It stands for a
+// user's program with the usual codecs: libpng, and libjpeg as pdlb calls it.
+// Usage: plain-images DEVICE PNG_COMPRESSION JPEG_QUALITY OUT_FOLDER PICTURES...
 
 #include <fmt/core.h>
 
@@ -10,6 +11,7 @@
 #include "device/opencl/cl.hpp"
 #include "device/opencl/discovery.hpp"
 #include "io/formats/array_file.hpp"
+#include "plain_png.hpp"
 #include "support/embedded_file.hpp"
 
 namespace pdlb::bench {
@@ -43,13 +45,15 @@ public:
         const auto pixels = std::span(room_).first(layout.bytes());
         const std::size_t height = layout.shape[0];
         const std::size_t width = layout.shape[1];
-        io::decode_picture(file, header, layout.type, pixels);
+        const bool is_png = header.format == io::PictureFormat::png;
+        is_png ? read_grey_png(file, pixels) : io::decode_picture(file, header, layout.type, pixels);
         queue_.enqueueWriteBuffer(image_, CL_FALSE, 0, pixels.size(), pixels.data());
         const cl::EnqueueArgs range(queue_, {(width + 255) / 256 * 16, (height + 15) / 16 * 16}, {16, 16});
         cl::KernelFunctor<cl::Buffer, cl::Buffer, cl_int, cl_int, cl_float> sobel(kernel_);
         sobel(range, image_, result_, cl_int(width), cl_int(height), 1);
         queue_.enqueueReadBuffer(result_, CL_TRUE, 0, pixels.size(), pixels.data());
-        return io::encode_picture(header.format, layout, pixels, encoding);
+        return is_png ? write_grey_png(pixels, width, encoding.compression)
+                      : io::encode_picture(header.format, layout, pixels, encoding);
     }
 
 private:

@@ -15,13 +15,15 @@ find_path(PDLB_STB_HEADERS stb_image.h PATH_SUFFIXES stb)
 find_library(PDLB_CSV_LIBRARY csv)
 if(PkgConfig_FOUND)
     pkg_check_modules(pdlb_xxhash QUIET IMPORTED_TARGET libxxhash)
+    pkg_check_modules(pdlb_isal QUIET IMPORTED_TARGET libisal>=2.30)
 endif()
 
 block()
     set(findings PkgConfig_FOUND OpenCL_FOUND PDLB_OPENCL_BINDINGS fmt_FOUND nlohmann_json_FOUND CLI11_FOUND
-        SQLite3_FOUND PDLB_CSV_LIBRARY pdlb_xxhash_FOUND PNG_FOUND JPEG_FOUND spdlog_FOUND PDLB_STB_HEADERS)
+        SQLite3_FOUND PDLB_CSV_LIBRARY pdlb_xxhash_FOUND PNG_FOUND pdlb_isal_FOUND JPEG_FOUND spdlog_FOUND
+        PDLB_STB_HEADERS)
     set(packages pkg-config ocl-icd-opencl-dev opencl-clhpp-headers libfmt-dev nlohmann-json3-dev libcli11-dev
-        libsqlite3-dev libcsv-dev libxxhash-dev libpng-dev libjpeg-dev libspdlog-dev libstb-dev)
+        libsqlite3-dev libcsv-dev libxxhash-dev libpng-dev libisal-dev libjpeg-dev libspdlog-dev libstb-dev)
     set(missing "")
     foreach(finding package IN ZIP_LISTS findings packages)
         if(NOT ${finding})

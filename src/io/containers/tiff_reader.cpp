@@ -122,7 +122,7 @@ std::vector<std::byte> plain_pixels_as_rgba(const TiffPage& page, const std::vec
 void narrow_rgba(std::vector<std::byte>& rgba, DataType pixel) {
     const std::size_t unit = size_of(pixel.scalar);
     const std::size_t pixels = rgba.size() / (4 * unit);
-    if (pixel.width <= 2) rgba_to_grey(pixel.scalar, rgba.data(), pixels, pixel.width);
+    if (pixel.width <= 2) colour_to_grey(pixel.scalar, rgba.data(), pixels, 4, pixel.width);
     for (std::size_t index = 0; pixel.width == 3 && index < pixels; ++index)
         std::memmove(&rgba[index * 3 * unit], &rgba[index * 4 * unit], 3 * unit);
     rgba.resize(pixels * pixel.width * unit);

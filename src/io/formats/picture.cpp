@@ -179,7 +179,7 @@ void decode_picture(std::string_view file, const PictureHeader& header, DataType
     const std::size_t channels = type.stored_width();
     std::vector<std::byte> converted(width * type.size());
     const RowSink place = [&](RowFormat format, std::byte* row) {
-        if (format.channels > channels) rgba_to_grey(format.scalar, row, width, channels);
+        if (format.channels > channels) colour_to_grey(format.scalar, row, width, format.channels, channels);
         if (format.scalar != type.scalar) {
             convert_samples(format.scalar, row, type.scalar, converted.data(), width * channels);
             row = converted.data();
@@ -243,12 +243,12 @@ std::string encode_picture(PictureFormat format, const ArrayLayout& layout, std:
 }
 
 double picture_decoding_s(const PictureHeader& header) {
-    const double pixel_s = header.format == PictureFormat::png ? 35e-9 : 5e-9;
+    const double pixel_s = header.format == PictureFormat::png ? 12e-9 : 5e-9;
     return picture_overhead_s + pixel_s * double(count_elements(header.shape));
 }
 
 double picture_encoding_s(PictureFormat format, const ArrayLayout& layout, const PictureEncoding& encoding) {
-    constexpr std::array png_byte_ns{3, 25, 28, 38, 40, 60, 120, 160, 250, 350};  // By zlib's level.
+    constexpr std::array png_byte_ns{1, 5, 5, 5, 35, 55, 115, 155, 245, 345};  // By the level of compression.
     const RowFormat stored = stored_format(format, layout, encoding);
     const double pixel_ns = format != PictureFormat::png
                                 ? 5

@@ -38,7 +38,7 @@ using RowSink = std::function<void(RowFormat, std::byte* row)>;
 using RowSource = std::function<const std::byte*()>;
 
 // A header needs only the start of its file. A decoder gives the `channels` that are wanted (1, 2 or 4) where its
-// library can, and otherwise RGBA.
+// library can, and otherwise RGBA, or for one channel RGB.
 
 /// The data of a PNG's first chunk of this name, or nothing. `read` gives bytes of the file, by their offset and count.
 std::string find_png_chunk(std::string_view name, std::uint64_t file_size,

@@ -1,6 +1,8 @@
 #include "io/formats/pixels.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -48,14 +50,36 @@ void visit_samples(Scalar scalar, const Visitor& visitor) {
     visitor(Samples<double>{});
 }
 
+/// Of red, green and blue, in 65,536ths.
+constexpr std::array<std::uint32_t, 3> grey_weights{19595, 38470, 7471};
+
+/// Four pixels at a time, in floats, which hold the sums exactly. Returns how many it has done, which is never all.
+std::size_t weigh_bytes_into_grey(std::byte* row, std::size_t pixels, std::size_t from) {
+    using Words = std::int32_t __attribute__((vector_size(16)));
+    using Floats = float __attribute__((vector_size(16)));
+    using Bytes = std::uint8_t __attribute__((vector_size(4)));
+    std::size_t x = 0;
+    for (; std::endian::native == std::endian::little && x + 4 < pixels; x += 4) {
+        const auto word = [&](std::size_t step) { return Samples<std::int32_t>::at(row + from * (x + step), 0); };
+        const Words words{word(0), word(1), word(2), word(3)};
+        const auto weighed = [&](std::size_t colour) {
+            return __builtin_convertvector((words >> int(8 * colour)) & 0xFF, Floats) * float(grey_weights[colour]);
+        };
+        const Words sums = __builtin_convertvector(weighed(0) + weighed(1) + weighed(2), Words);
+        const auto greys = __builtin_convertvector((sums + 32768) >> 16, Bytes);
+        std::memcpy(row + x, &greys, sizeof greys);
+    }
+    return x;
+}
+
 template <class Sample>
-void weigh_into_grey(std::byte* row, std::size_t pixels, std::size_t channels) {
+void weigh_into_grey(std::byte* row, std::size_t pixels, std::size_t from, std::size_t to) {
     using Row = Samples<Sample>;
-    for (std::size_t x = 0; x < pixels; ++x) {
-        const std::uint32_t sum =
-            19595U * Row::at(row, 4 * x) + 38470U * Row::at(row, 4 * x + 1) + 7471U * Row::at(row, 4 * x + 2);
-        Row::set(row, channels * x, Sample((sum + 32768U) >> 16U));
-        if (channels == 2) Row::set(row, 2 * x + 1, Row::at(row, 4 * x + 3));
+    for (std::size_t x = sizeof(Sample) == 1 && to == 1 ? weigh_bytes_into_grey(row, pixels, from) : 0; x < pixels;
+         ++x) {
+        const auto weighed = [&](std::size_t colour) { return grey_weights[colour] * Row::at(row, from * x + colour); };
+        Row::set(row, to * x, Sample((weighed(0) + weighed(1) + weighed(2) + 32768U) >> 16U));
+        if (to == 2) Row::set(row, 2 * x + 1, Row::at(row, from * x + 3));
     }
 }
 
@@ -93,9 +117,10 @@ SampleSpread measure_samples(Scalar scalar, const std::byte* in, std::size_t pix
     return spread;
 }
 
-void rgba_to_grey(Scalar scalar, std::byte* row, std::size_t pixels, std::size_t channels) {
-    if (scalar == Scalar::u8) return weigh_into_grey<std::uint8_t>(row, pixels, channels);
-    weigh_into_grey<std::uint16_t>(row, pixels, channels);
+void colour_to_grey(Scalar scalar, std::byte* row, std::size_t pixels, std::size_t from_channels,
+                    std::size_t to_channels) {
+    if (scalar == Scalar::u8) return weigh_into_grey<std::uint8_t>(row, pixels, from_channels, to_channels);
+    weigh_into_grey<std::uint16_t>(row, pixels, from_channels, to_channels);
 }
 
 void copy_pixels(const std::byte* in, std::ptrdiff_t in_stride, std::byte* out, std::ptrdiff_t out_stride,

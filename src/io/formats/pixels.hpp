@@ -30,9 +30,10 @@ void convert_samples(Scalar from, const std::byte* in, Scalar to, std::byte* out
 /// Of the first `channels` of each pixel, which has `stride` samples.
 SampleSpread measure_samples(Scalar scalar, const std::byte* in, std::size_t pixels, std::size_t channels,
                              std::size_t stride);
-/// In place, for integer samples: RGBA becomes grey by the weights of Rec. 601, as in JPEG, with alpha if `channels`
-/// is 2.
-void rgba_to_grey(Scalar scalar, std::byte* row, std::size_t pixels, std::size_t channels);
+/// In place, for integer samples: RGB or RGBA becomes grey by the weights of Rec. 601, as in JPEG. Of RGBA, alpha stays
+/// if `to_channels` is 2.
+void colour_to_grey(Scalar scalar, std::byte* row, std::size_t pixels, std::size_t from_channels,
+                    std::size_t to_channels);
 /// Copies the first `bytes` of each pixel. The strides are in bytes.
 void copy_pixels(const std::byte* in, std::ptrdiff_t in_stride, std::byte* out, std::ptrdiff_t out_stride,
                  std::size_t bytes, std::size_t pixels);

@@ -1,6 +1,10 @@
+// libpng reads headers, the rarer kinds of pixels, and any file with a flaw. The usual kinds, and all that is saved,
+// take ISA-L and the filters of png_filters.hpp, which are several times as fast.
+
 #include <png.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <csetjmp>
@@ -11,6 +15,8 @@
 #include <vector>
 
 #include "io/formats/picture_codecs.hpp"
+#include "io/formats/png_chunks.hpp"
+#include "io/formats/png_filters.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::io {
@@ -19,13 +25,9 @@ namespace {
 /// Owns libpng's state for one file, and turns its errors, which are jumps, into exceptions.
 class PngSession {
 public:
-    enum class Mode { reading, writing };
-
-    explicit PngSession(Mode mode)
-        : png((mode == Mode::reading ? png_create_read_struct : png_create_write_struct)(
-              PNG_LIBPNG_VER_STRING, this, fail, [](png_structp, png_const_charp) {})),
-          info(png_create_info_struct(png)),
-          mode_(mode) {
+    PngSession()
+        : png(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, [](png_structp, png_const_charp) {})),
+          info(png_create_info_struct(png)) {
         if (info == nullptr) {
             close();
             throw std::bad_alloc();
@@ -53,12 +55,8 @@ private:
         png_longjmp(failed, 1);
     }
 
-    void close() {
-        if (mode_ == Mode::reading) return png_destroy_read_struct(&png, &info, nullptr);
-        png_destroy_write_struct(&png, &info);
-    }
+    void close() { png_destroy_read_struct(&png, &info, nullptr); }
 
-    Mode mode_;
     std::array<char, 256> message_{};
 };
 
@@ -67,16 +65,6 @@ void take_png_bytes(png_structp png, png_bytep out, std::size_t size) {
     if (size > rest.size()) png_error(png, "it is cut short");
     std::memcpy(out, rest.data(), size);
     rest.remove_prefix(size);
-}
-
-void append_png_bytes(png_structp png, png_bytep bytes, std::size_t size) {
-    try {
-        static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<const char*>(bytes), size);
-        return;
-    } catch (const std::bad_alloc&) {
-        // No jump may leave a handler.
-    }
-    png_error(png, "the host is out of memory");
 }
 
 /// Reads up to the pixels. Text is skipped, and the chunks about colour are kept unchecked, so their faults do no harm.
@@ -118,49 +106,8 @@ std::string pack_icc(std::string_view icc) {
     return std::string("ICC profile\0\0", 13).append(packed, 0, size);
 }
 
-}  // namespace
-
-std::string find_png_chunk(std::string_view name, std::uint64_t file_size,
-                           const std::function<std::string(std::uint64_t, std::size_t)>& read) {
-    for (std::uint64_t at = 8; at + 12 <= file_size;) {
-        const std::string start = read(at, 8);
-        const std::uint64_t size = png_get_uint_32(reinterpret_cast<png_const_bytep>(start.data()));
-        if (start.ends_with("IEND") || at + 12 + size > file_size) break;
-        if (start.ends_with(name)) return read(at + 8, size);
-        at += 12 + size;
-    }
-    return {};
-}
-
-StoredPicture read_png_header(std::string_view file) {
-    PngSession session(PngSession::Mode::reading);
-    std::string_view rest = file;
-    read_png_info(session, rest);
-    StoredPicture picture{png_get_image_width(session.png, session.info),
-                          png_get_image_height(session.png, session.info)};
-    const auto read = [&](std::uint64_t at, std::size_t size) { return std::string(file.substr(at, size)); };
-    picture.exif = find_png_chunk("eXIf", file.size(), read);
-    const std::string animation = find_png_chunk("acTL", file.size(), read);  // It starts with the number of frames.
-    picture.is_animated =
-        animation.size() >= 4 && png_get_uint_32(reinterpret_cast<png_const_bytep>(animation.data())) > 1;
-    picture.has_16_bits = png_get_bit_depth(session.png, session.info) == 16;
-    png_unknown_chunkp chunks = nullptr;
-    const int count = png_get_unknown_chunks(session.png, session.info, &chunks);
-    for (const png_unknown_chunk& chunk : std::span(chunks, std::size_t(count))) {
-        std::string name(chunk.name, chunk.name + 4);
-        std::string data(chunk.data, chunk.data + chunk.size);
-        if (name == "iCCP") {
-            picture.profile.icc = unpack_icc(data);
-        } else {
-            picture.profile.png_chunks.emplace_back(std::move(name), std::move(data));
-        }
-    }
-    return picture;
-}
-
-void decode_png(std::string_view file, std::size_t channels, const RowSink& sink) {
-    PngSession session(PngSession::Mode::reading);
-    read_png_info(session, file);
+/// It skips the rows that the sink has had.
+void decode_by_libpng(PngSession& session, std::size_t channels, const RowSink& sink, std::size_t rows_given) {
     png_structp png = session.png;
     const bool has_colour = (png_get_color_type(png, session.info) & PNG_COLOR_MASK_COLOR) != 0;
     int passes = 1;
@@ -188,38 +135,157 @@ void decode_png(std::string_view file, std::size_t channels, const RowSink& sink
         for (std::size_t y = 0; y < height; ++y) {
             std::byte* row = &rows[y % rows_held * row_bytes];
             session.guard([&] { png_read_row(png, reinterpret_cast<png_bytep>(row), nullptr); });
-            if (pass == passes) sink(format, row);
+            if (pass == passes && y >= rows_given) sink(format, row);
         }
     }
 }
 
+/// Room for as many filtered rows as go through the compressor at once.
+class PngStrip {
+public:
+    PngStrip(std::size_t row_bytes, std::size_t height)
+        : bytes_left_(height * (1 + row_bytes)),
+          most_bytes_(std::clamp<std::size_t>(png_strip_bytes / (1 + row_bytes), 1, height) * (1 + row_bytes)),
+          room_(most_bytes_ + PngFilters::slack) {}
+
+    /// Empty after the last row.
+    std::span<std::byte> next() {
+        const std::size_t size = std::min(most_bytes_, bytes_left_);
+        bytes_left_ -= size;
+        return std::span(room_).first(size);
+    }
+
+private:
+    std::size_t bytes_left_;
+    std::size_t most_bytes_;
+    std::vector<std::byte> room_;
+};
+
+/// From PNG's byte order to the host's, or back.
+void copy_png_samples(Scalar scalar, const std::byte* in, std::byte* out, std::size_t bytes) {
+    if (scalar == Scalar::u8 || std::endian::native == std::endian::big) return void(std::memcpy(out, in, bytes));
+    for (std::size_t at = 0; at < bytes; at += 2) {
+        out[at] = in[at + 1];
+        out[at + 1] = in[at];
+    }
+}
+
+/// Repeats grey as colours, and drops alpha or makes it opaque.
+template <std::size_t sample_bytes, std::size_t from, std::size_t to>
+void change_channels(const std::byte* in, std::byte* out, std::size_t pixels) {
+    constexpr std::size_t colours = to > 2 ? 3 : 1;
+    for (std::size_t x = 0; x < pixels; ++x, in += from * sample_bytes, out += to * sample_bytes) {
+        if constexpr (from > 2) std::memcpy(out, in, colours * sample_bytes);
+        for (std::size_t colour = 0; from <= 2 && colour < colours; ++colour)
+            std::memcpy(out + colour * sample_bytes, in, sample_bytes);
+        if constexpr (to > colours && from == 2)
+            std::memcpy(out + colours * sample_bytes, in + sample_bytes, sample_bytes);
+        if constexpr (to > colours && from != 2) std::memset(out + colours * sample_bytes, 0xFF, sample_bytes);
+    }
+}
+
+template <std::size_t sample_bytes>
+auto channel_changer(std::size_t from, std::size_t to) {
+    if (from == 1) return to == 2 ? change_channels<sample_bytes, 1, 2> : change_channels<sample_bytes, 1, 4>;
+    if (from == 2) return to == 1 ? change_channels<sample_bytes, 2, 1> : change_channels<sample_bytes, 2, 4>;
+    return change_channels<sample_bytes, 3, 4>;
+}
+
+/// For 8 or 16 bits with no palette, transparent colour or interlacing. It stops, and returns false, at any flaw.
+bool decode_usual_png(const PngSession& session, std::string_view file, std::size_t channels, const RowSink& sink,
+                      std::size_t& rows_given) {
+    const std::size_t width = png_get_image_width(session.png, session.info);
+    const bool is_deep = png_get_bit_depth(session.png, session.info) == 16;
+    const RowFormat stored{is_deep ? Scalar::u16 : Scalar::u8, png_get_channels(session.png, session.info)};
+    const bool has_colour = stored.channels > 2;
+    const RowFormat given{stored.scalar, !has_colour ? channels : channels == 1 ? stored.channels : 4};
+    const auto change = (is_deep ? channel_changer<2> : channel_changer<1>)(stored.channels, given.channels);
+    const std::size_t row_bytes = width * stored.pixel_bytes();
+
+    IdatReader reader(file.substr(png_signature.size()));
+    PngFilters filters(row_bytes, stored.pixel_bytes());
+    PngStrip strip(row_bytes, png_get_image_height(session.png, session.info));
+    std::vector<std::byte> samples(row_bytes);
+    std::vector<std::byte> changed(given.channels != stored.channels ? width * given.pixel_bytes() : 0);
+    for (std::span<std::byte> filtered = strip.next(); !filtered.empty(); filtered = strip.next()) {
+        if (!reader.read(filtered)) return false;
+        for (std::size_t at = 0; at < filtered.size(); at += 1 + row_bytes, ++rows_given) {
+            const std::byte* const row = filters.unfilter(&filtered[at]);
+            if (row == nullptr) return false;
+            copy_png_samples(stored.scalar, row, samples.data(), row_bytes);
+            if (!changed.empty()) change(samples.data(), changed.data(), width);
+            sink(given, changed.empty() ? samples.data() : changed.data());
+        }
+    }
+    return reader.ends();
+}
+
+}  // namespace
+
+StoredPicture read_png_header(std::string_view file) {
+    PngSession session;
+    std::string_view rest = file;
+    read_png_info(session, rest);
+    StoredPicture picture{png_get_image_width(session.png, session.info),
+                          png_get_image_height(session.png, session.info)};
+    const auto read = [&](std::uint64_t at, std::size_t size) { return std::string(file.substr(at, size)); };
+    picture.exif = find_png_chunk("eXIf", file.size(), read);
+    const std::string animation = find_png_chunk("acTL", file.size(), read);  // It starts with the number of frames.
+    picture.is_animated =
+        animation.size() >= 4 && png_get_uint_32(reinterpret_cast<png_const_bytep>(animation.data())) > 1;
+    picture.has_16_bits = png_get_bit_depth(session.png, session.info) == 16;
+    png_unknown_chunkp chunks = nullptr;
+    const int count = png_get_unknown_chunks(session.png, session.info, &chunks);
+    for (const png_unknown_chunk& chunk : std::span(chunks, std::size_t(count))) {
+        std::string name(chunk.name, chunk.name + 4);
+        std::string data(chunk.data, chunk.data + chunk.size);
+        if (name == "iCCP") {
+            picture.profile.icc = unpack_icc(data);
+        } else {
+            picture.profile.png_chunks.emplace_back(std::move(name), std::move(data));
+        }
+    }
+    return picture;
+}
+
+void decode_png(std::string_view file, std::size_t channels, const RowSink& sink) {
+    PngSession session;
+    std::string_view rest = file;
+    read_png_info(session, rest);
+    const bool is_usual = png_get_color_type(session.png, session.info) != PNG_COLOR_TYPE_PALETTE &&
+                          png_get_bit_depth(session.png, session.info) >= 8 &&
+                          png_get_interlace_type(session.png, session.info) == PNG_INTERLACE_NONE &&
+                          png_get_valid(session.png, session.info, PNG_INFO_tRNS) == 0;
+    std::size_t rows_given = 0;
+    if (is_usual && decode_usual_png(session, file, channels, sink, rows_given)) return;
+    // Some flaws do no harm. libpng tells which, and otherwise says what is wrong.
+    decode_by_libpng(session, channels, sink, rows_given);
+}
+
 std::string encode_png(std::size_t width, std::size_t height, RowFormat format, int compression,
                        const ColourProfile& profile, const RowSource& rows) {
-    constexpr std::array colour_types{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGBA};
-    const int colour_type = colour_types.at(format.channels - 1);
-    auto chunks = profile.png_chunks;
-    if (!profile.icc.empty()) chunks.emplace_back("iCCP", pack_icc(profile.icc));
-    std::string file;
-    PngSession session(PngSession::Mode::writing);
-    png_structp png = session.png;
-    session.guard([&] {
-        png_set_write_fn(png, &file, append_png_bytes, [](png_structp) {});
-        png_set_compression_level(png, compression);
-        if (compression == 0) png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_NONE);
-        png_set_IHDR(png, session.info, png_uint_32(width), png_uint_32(height), format.scalar == Scalar::u16 ? 16 : 8,
-                     colour_type, PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_BASE, PNG_FILTER_TYPE_BASE);
-        png_write_info(png, session.info);
-        for (const auto& [name, data] : chunks) {
-            png_write_chunk(png, reinterpret_cast<png_const_bytep>(name.c_str()),
-                            reinterpret_cast<png_const_bytep>(data.data()), data.size());
+    constexpr std::array<char, 4> colour_types{PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB,
+                                               PNG_COLOR_TYPE_RGBA};
+    const std::string kind{char(8 * size_of(format.scalar)), colour_types.at(format.channels - 1), 0, 0, 0};
+    std::string file(png_signature);
+    append_png_chunk(file, "IHDR", png_number(std::uint32_t(width)) + png_number(std::uint32_t(height)) + kind);
+    for (const auto& [name, data] : profile.png_chunks) append_png_chunk(file, name, data);
+    if (!profile.icc.empty()) append_png_chunk(file, "iCCP", pack_icc(profile.icc));
+
+    const std::size_t row_bytes = width * format.pixel_bytes();
+    PngFilters filters(row_bytes, format.pixel_bytes());
+    PngStrip strip(row_bytes, height);
+    append_idat_chunks(file, compression, [&] {
+        const std::span<std::byte> filtered = strip.next();
+        for (std::size_t at = 0; at < filtered.size(); at += 1 + row_bytes) {
+            // With no compression, each row keeps the filter 0.
+            copy_png_samples(format.scalar, rows(), compression == 0 ? &filtered[at + 1] : filters.next_row(),
+                             row_bytes);
+            if (compression > 0) filters.filter(&filtered[at]);
         }
-        if (std::endian::native == std::endian::little) png_set_swap(png);
+        return filtered;
     });
-    for (std::size_t y = 0; y < height; ++y) {
-        const std::byte* row = rows();
-        session.guard([&] { png_write_row(png, reinterpret_cast<png_const_bytep>(row)); });
-    }
-    session.guard([&] { png_write_end(png, nullptr); });
+    append_png_chunk(file, "IEND", {});
     return file;
 }
 

@@ -139,11 +139,13 @@ public:
     void close() {
         if (!admission_thread.joinable()) return;
         dispatcher.wait_all();
+        PDLB_LOG(info, "pool", "all jobs have ended");
         dispatcher.close();
         admission_thread.join();
         cold_programs.close();
         for (DeviceWorkers& device : workers) device.end_tuning();
         predictor.reset();
+        PDLB_LOG(info, "pool", "what was learned has been saved");
     }
 
     const ExecutorOptions options;

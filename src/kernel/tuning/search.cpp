@@ -21,6 +21,8 @@ constexpr double share_to_win_at_once = 0.7;
 constexpr double share_to_lose_at_once = 3;
 /// A user would notice a clear loser that takes longer, so it gets no second chance.
 constexpr double longest_repeated_loss_s = 0.1;
+/// A program's first launches find the device cold, which can make a shorter one seem twice as slow.
+constexpr double longest_slowed_by_start_s = 100e-6;
 constexpr unsigned samples_in_doubt = 3;
 constexpr unsigned samples_in_much_doubt = 8;
 
@@ -100,7 +102,8 @@ void Search::judge(const Sample& sample, bool is_noisy) {
         trial = {};
         trials[best] = {.is_over = true};
         // The win may be noise, unless the kernel as it is written has been timed often.
-        const bool is_in_doubt = is_noisy || cost > share_to_win_at_once * written_cost;
+        const bool is_in_doubt =
+            is_noisy || cost > share_to_win_at_once * written_cost || sample.seconds < longest_slowed_by_start_s;
         if (is_in_doubt && written_samples < samples_in_much_doubt) trials[Variant{}] = {};
         best = sample.variant;
         best_costs.assign(2, cost);

@@ -89,6 +89,13 @@ TEST_F(Tuning, ALongKernelAsWrittenThatLosesClearlyIsTriedOnce) {
     EXPECT_EQ(as_written, 1);
 }
 
+TEST_F(Tuning, SlowFirstLaunchesDoNotMakeASlowerVariantWin) {
+    work.operations = 2;
+    for (int job = 0; job < 2; ++job) run([](const Variant&) { return 2; });
+    for (int job = 0; job < 100; ++job) run([](const Variant& variant) { return variant == Variant{} ? 1 : 1.25; });
+    EXPECT_EQ(search().best, Variant{});
+}
+
 TEST_F(Tuning, OtherJobsDoNotMakeASlowerVariantWin) {
     int slower_winners = 0;
     for (unsigned seed = 0; seed < 100; ++seed) {

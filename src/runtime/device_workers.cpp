@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cassert>
+#include <map>
+#include <ranges>
 #include <system_error>
 
 #include "pdlb/error.hpp"
@@ -26,6 +28,20 @@ bool note_refusal(Work& work, const device::Attempt& attempt, std::size_t device
     work.alone_on.reset();
     work.refusals[device] = attempt.error;
     return true;
+}
+
+/// Of a batch's jobs that are done, those to learn from. One that was slower than its equals has met a stall, and would
+/// teach that they are all too long for a batch.
+std::vector<const LocalJob*> quickest_of_each_kind(const LocalJobs& batch) {
+    std::map<const predict::Forecast*, const LocalJob*> by_forecast;
+    for (const auto& job : batch) {
+        if (job->outcome.status != Status::done) continue;
+        const LocalJob*& quickest = by_forecast[job->work->forecast.get()];
+        if (quickest == nullptr || job->outcome.timing.total_s() < quickest->outcome.timing.total_s())
+            quickest = job.get();
+    }
+    const auto jobs = std::views::values(by_forecast);
+    return {jobs.begin(), jobs.end()};
 }
 
 }  // namespace
@@ -242,7 +258,6 @@ void DeviceWorkers::run_batch(const Batch& batch) {
 
     LocalJobs ended;
     LocalJobs refused;
-    bool estimates_moved = false;
     for (std::size_t position = 0; position < attempts.size(); ++position) {
         device::Attempt& attempt = attempts[position];
         LocalJob& job = *batch.jobs[position];
@@ -274,9 +289,11 @@ void DeviceWorkers::run_batch(const Batch& batch) {
                  : outcome.is_unguardable       ? "cannot be guarded"
                                                 : "failed",
                  found_.info.id, format_seconds(end_s - outcome.start_s), attempts.size());
-        if (outcome.status == Status::done && learn_from(*job.work, outcome.timing)) estimates_moved = true;
         ended.push_back(batch.jobs[position]);
     }
+    bool estimates_moved = false;
+    for (const LocalJob* job : quickest_of_each_kind(ended))
+        estimates_moved = learn_from(*job->work, job->outcome.timing) || estimates_moved;
     services_.dispatcher.end_batch(batch, std::move(ended), refused, estimates_moved);
 }
 

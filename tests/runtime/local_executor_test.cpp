@@ -140,6 +140,31 @@ TEST_F(TwoDevices, AKnownJobAmongOthersOnAGpuIsTimedOnlyIfItsTimesAreWanted) {
     running->wait();
 }
 
+TEST_F(TwoDevices, OneStalledJobInABatchDoesNotMakeItsEqualsSeemLong) {
+    class StallingSource final : public Source {
+        void read(std::size_t, std::span<std::byte> out) const override {
+            std::this_thread::sleep_for(std::chrono::milliseconds(std::exchange(stall_ms, 0)));
+            std::memset(out.data(), 0, out.size());
+        }
+
+    public:
+        mutable int stall_ms = 0;
+    };
+    LocalExecutor executor({.devices = {"gpu"}, .keep_history = false});
+    std::vector<int> results(100);
+    std::vector<Submission> jobs;
+    for (int& result : results) {
+        const auto source = std::make_shared<StallingSource>();
+        source->stall_ms = jobs.size() == 50 ? 300 : 0;
+        jobs.push_back(adding(source, 64, 1, &result));
+    }
+    const std::vector<Submission> again{jobs.front()};
+    const JobHandles handles = executor.submit(std::move(jobs));
+    executor.wait_all();
+    ASSERT_TRUE(handles[50]->wait().timing.batched);
+    EXPECT_LT(executor.plan(again).front().predicted.front()->total_s(), 0.05);
+}
+
 TEST_F(TwoDevices, LoadsDataOnlyForJobsThatFitTheMemoryLimitTogether) {
     constexpr std::size_t count = 1 << 18;
     LocalExecutor executor({.policy = "fcfs", .memory_bytes = 5 * 4 * count});

@@ -143,9 +143,8 @@ KernelTime DeviceSteps::describe(const KernelClock& clock, double seconds) {
 }
 
 void DeviceSteps::wait_and_time() {
-    if (timing_.untimed && device_.info.kind == DeviceKind::gpu) transfers_.wait(transfers_.fence());
     wait_for_launches(timed_.size());
-    transfers_.drain();
+    if (!timing_.untimed) transfers_.drain();  // Otherwise its downloads follow at once.
     end_tuning_round();
     // With no clock on the device, the launches share the steps' time on the host's, unless that may hold a compile.
     if (!has_real_clock_ && timing_.first_launch) timing_.untimed = true;

@@ -145,6 +145,7 @@ public:
         is_fetching_ = true;
         buffers_.fetch(*attempt_.profile);
         guards_.fetch();
+        if (attempt_.timing.untimed) lane_.transfers.end_with_transfer();
         attempt_.timing.download_s = watch.lap();
     }
 
@@ -270,9 +271,10 @@ Lane::Lane(Device& device, SharedLookup shared, unsigned extra) {
 
 Lane::~Lane() = default;
 
-void Lane::pin() {
+void Lane::pin(std::size_t slots) {
+    is_pinned_ = true;
     try {
-        tools_->transfers.pin();
+        tools_->transfers.pin(slots);
         tools_->arena.open(tools_->transfers.queue());
     } catch (const cl::Error&) {
         // The first job that needs the memory tries again, and reports the error.
@@ -280,6 +282,7 @@ void Lane::pin() {
 }
 
 void Lane::run(std::span<Attempt> attempts, CompileListener on_compile) {
+    if (!is_pinned_) pin(1);  // This takes milliseconds, which must not count as its first job's.
     tools_->on_compile = std::move(on_compile);
     const Tuner::Activity activity(tools_->device.tuner);
     std::list<Execution> executions;

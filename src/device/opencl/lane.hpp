@@ -86,7 +86,7 @@ public:
     ~Lane();
 
     /// Pins its memory now and not on first use.
-    void pin();
+    void pin(std::size_t slots = SIZE_MAX);
     /// Runs one job, or a batch that shares one wait. Whatever happens is recorded in the attempts, and the device is
     /// done with the jobs' memory on return. The results are left for the caller to deliver.
     void run(
@@ -94,6 +94,7 @@ public:
 
 private:
     std::unique_ptr<LaneTools> tools_;
+    bool is_pinned_ = false;
 };
 
 }  // namespace pdlb::device

@@ -41,9 +41,9 @@ void TransferQueue::set_timed(bool timed) {
     }
 }
 
-void TransferQueue::pin() {
+void TransferQueue::pin(std::size_t slots) {
     if (device_.info.shares_host_memory) return;
-    for (Slot& slot : slots_) pin(slot);
+    for (Slot& slot : std::span(slots_).first(std::min(slots, slots_.size()))) pin(slot);
 }
 
 void TransferQueue::pin(Slot& slot) {
@@ -55,12 +55,14 @@ void TransferQueue::pin(Slot& slot) {
 
 const cl::CommandQueue& TransferQueue::queue() {
     send_open_transfer();
+    ends_with_transfer_ = false;
     return queue_;
 }
 
 /// Room in the ring for a transfer of at most one slot, which joins the open one if it can.
 std::span<std::byte> TransferQueue::stage(bool is_upload, const DeviceBuffer& buffer, std::size_t offset,
                                           std::size_t size) {
+    ends_with_transfer_ = true;
     const std::size_t start = buffer.offset_in_allocation() + offset;
     if (open_ && open_->is_upload == is_upload && open_->allocation() == buffer.allocation()()) {
         const std::size_t end = open_->offset + open_->staged.size();
@@ -173,9 +175,9 @@ void TransferQueue::download(const DeviceBuffer& buffer, std::size_t offset, std
 
 void TransferQueue::fill(const DeviceBuffer& buffer, std::size_t offset, std::size_t size,
                          std::span<const std::byte> pattern) {
-    send_open_transfer();
+    const cl::CommandQueue& in_order = queue();
     const DriverGate::Turn turn(device_.gate);
-    enqueue_fill(queue_, buffer.handle(), offset, size, pattern);
+    enqueue_fill(in_order, buffer.handle(), offset, size, pattern);
 }
 
 cl::Event TransferQueue::fence() {
@@ -189,6 +191,10 @@ cl::Event TransferQueue::fence() {
     stage(false, *fence_buffer_, 0, sizeof(cl_int));
     send_open_transfer();
     return slots_.at(current_).last_transfer;
+}
+
+void TransferQueue::end_with_transfer() {
+    if (!ends_with_transfer_ && !device_.info.shares_host_memory) fence();
 }
 
 /// Throws if the command failed.

@@ -30,8 +30,8 @@ public:
     const cl::CommandQueue& queue();
     /// While it is drained: whether commands are to carry their times, which makes each launch on a GPU a third slower.
     void set_timed(bool timed);
-    /// Pins the whole ring now; otherwise each slot is pinned on first use.
-    void pin();
+    /// Pins the ring's first slots now; otherwise each is pinned on first use.
+    void pin(std::size_t slots = SIZE_MAX);
 
     /// Sends the first `size` bytes of `source` to `offset`. The source is not needed after the call.
     void upload(const Source& source, std::size_t size, const DeviceBuffer& buffer, std::size_t offset = 0);
@@ -47,6 +47,8 @@ public:
 
     /// An event that ends after all commands so far.
     cl::Event fence();
+    /// Lets the next `drain` sleep, by a fence unless the last command is a transfer.
+    void end_with_transfer();
     /// Waits without keeping a core busy, as NVIDIA's own waits do.
     void wait(const cl::Event& event);
     /// Waits for everything. Commands after the last transfer should have been waited for, since that may spin.
@@ -91,6 +93,7 @@ private:
     std::array<Slot, 3> slots_;
     std::size_t current_ = 0;
     std::optional<Transfer> open_;
+    bool ends_with_transfer_ = false;
     std::shared_ptr<DeviceBuffer> fence_buffer_;  // Made on first use.
     std::exception_ptr failure_;                  // Of a transfer, which may have been any job's of the batch.
 };

@@ -1,9 +1,11 @@
 // The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
 // For pdlb-service, it serves commands with --serve-programs, and one client after another with --stand-by. With
-// --compile or --precompile, it only compiles one program for PoCL.
+// --compile or --precompile, it only compiles one program for PoCL. For a program from pdlb-cc, which must have no
+// child, it runs with --serve-as-orphan.
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,6 +13,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <thread>
 
 #include "device/opencl/child_compile.hpp"
 #include "device/opencl/discovery.hpp"
@@ -47,6 +50,15 @@ void prepare_process(bool is_orphan = false) {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     std::signal(SIGCHLD, SIG_DFL);
+}
+
+/// No signal tells an orphan of its client's death. It still has some time to save what it has learned.
+[[noreturn]] void end_after_client(Session& session) {
+    pollfd closed{socket_descriptor, POLLRDHUP, 0};
+    TEMP_FAILURE_RETRY(poll(&closed, 1, -1));
+    for (int tenths = 0; tenths < 100 && !session.has_jobs(); ++tenths)
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    _exit(0);
 }
 
 /// After a crash, a device may have gone. The others still serve.
@@ -117,16 +129,18 @@ int main(int argc, char** argv) {
         }
         leave(0);
     }
-    if (argc != 2 || std::string_view(argv[1]) != "--serve-parent") {
+    const bool is_orphan = argc == 2 && std::string_view(argv[1]) == "--serve-as-orphan";
+    if (!is_orphan && (argc != 2 || std::string_view(argv[1]) != "--serve-parent")) {
         fmt::print(stderr, "pdlb-worker {} is started by pdlb-run and by the library, and not by hand\n", PDLB_VERSION);
         return 2;
     }
-    prepare_process();
+    prepare_process(is_orphan);
     Session session(Descriptor{socket_descriptor}, Descriptor{client_memory_descriptor});
     const std::optional<Setup> setup = session.greet();
     if (!setup) leave(2);
     const device::PoclEnvironment environment;  // Now, while no other thread can be reading it.
     const Session::PendingExecutor executor = std::async(std::launch::async, open_executor, *setup, std::ref(session));
+    if (is_orphan) std::thread(end_after_client, std::ref(session)).detach();
     session.serve(*setup, executor);
     executor.get()->close();
     leave(0);

@@ -97,6 +97,8 @@ struct Borrowed {
     bool output = false;  ///< It receives the final contents. Otherwise it is never written.
     bool is_overwritten = false;       ///< Its owner has proven that all of it is written before any is read.
     ForeignMemory* foreign = nullptr;  ///< Null if the caller is this process.
+    /// A worker writes results straight to it, since the job is never run again from its first contents.
+    bool is_unstaged = false;
 
     std::shared_ptr<const Source> source(std::size_t size) const {
         return foreign != nullptr ? foreign->source_at(data) : std::make_shared<MemorySource>(std::span(data, size));

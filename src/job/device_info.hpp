@@ -30,6 +30,8 @@ struct DeviceInfo {
     std::size_t max_image_width = 0;  ///< Zero if it has no images.
     std::size_t max_image_height = 0;
     std::string pci_address;  ///< "0000:3b:00.0"; empty if its driver gives none.
+    /// Its `float` has denormals, infinities and rounding to nearest, and can have correctly rounded division.
+    bool has_exact_floats = false;
 
     bool is_pocl_cpu() const { return kind == DeviceKind::cpu && platform == pocl_platform; }
     /// The major version of its driver. None unless that is PoCL.

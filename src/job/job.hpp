@@ -30,6 +30,8 @@ struct JobSpec {
     double encoding_s = 0;               ///< Roughly the seconds of one core that `deliver` spends on encoding.
     double timeout_s = 0;                ///< Zero for none. Only a worker process can stop a job.
     bool tune = true;                    ///< False: its kernels run as they are written, with their own work-groups.
+    /// pdlb has written its kernels and checked their ranges, so they need no guards.
+    bool is_in_bounds = false;
 };
 
 }  // namespace pdlb::inline job

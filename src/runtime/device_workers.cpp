@@ -189,7 +189,7 @@ void DeviceWorkers::build(const Batch& batch, const LocalJob& job, device::Attem
         device_->build(source, program.is_proven());
     };
     attempt.signatures = program.signatures;
-    if (services_.guards != Guards::off) attempt.guards = program.guards;
+    if (services_.guards != Guards::off && !job.work->job().is_in_bounds) attempt.guards = program.guards;
     attempt.requires_guards = services_.guards == Guards::required;
     attempt.variable_users = program.analysis->variable_users;
     if (job.work->job().tune) attempt.variants = program.variants;

@@ -83,7 +83,8 @@ std::vector<BufferRequest> CallerData::describe(bool may_be_replayed) {
         if (const auto* filled = std::get_if<Filled>(&spec.contents)) {
             request.contents = *filled;
         } else if (const auto* borrowed = std::get_if<Borrowed>(&spec.contents)) {
-            if (borrowed->output && !buffer.staging) buffer.staging = reserve_block(spec.bytes);
+            if (borrowed->output && !borrowed->is_unstaged && !buffer.staging)
+                buffer.staging = reserve_block(spec.bytes);
             request.contents = BufferRequest::Lent{*borrowed, buffer.snapshot ? buffer.snapshot.get() : borrowed->data,
                                                    buffer.staging.get()};
         } else {

@@ -64,7 +64,7 @@ Borrowed LentBuffer::contents() {
 
 std::byte* LentBuffer::destination_for(std::span<std::byte> place, bool is_overwritten) {
     const auto offset = std::size_t(place.data() - lent_.first);
-    if (is_overwritten) return lent_.memory.data + offset;
+    if (is_overwritten || lent_.memory.is_unstaged) return lent_.memory.data + offset;
     const std::lock_guard lock(mutex_);
     staged_.push_back({index_, offset, place.size()});
     return lent_.staging + offset;

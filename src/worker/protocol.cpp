@@ -60,7 +60,7 @@ PDLB_WIRE_FIELDS(BadBuild, it.program, it.device, it.reason)
 PDLB_WIRE_FIELDS(Setup, it.client, it.executor, it.session, it.bad_builds, it.reason, it.only_lists, it.shares_devices)
 PDLB_WIRE_FIELDS(BufferRequest, it.spec, it.contents, it.publish)
 PDLB_WIRE_FIELDS(StepJobRequest, it.name, it.device, it.program, it.buffers, it.split, it.commands, it.is_interactive,
-                 it.tune, it.error)
+                 it.tune, it.is_in_bounds, it.error)
 PDLB_WIRE_FIELDS(FileJobRequest, it.file, it.documents, it.entry, it.makers, it.program, it.inputs)
 PDLB_WIRE_FIELDS(JobRequest, it.job, it.body, it.device, it.needs, it.feeds_history, it.wants_kernel_times,
                  it.timed_run, it.timeout_s, it.forgotten)

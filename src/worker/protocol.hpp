@@ -25,7 +25,7 @@
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 6;
+constexpr std::uint32_t protocol_version = 7;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;
@@ -135,6 +135,7 @@ struct StepJobRequest {
     std::vector<Command> commands;
     bool is_interactive = false;
     bool tune = true;
+    bool is_in_bounds = false;
     std::string error;  ///< Why it is to fail, if it could not be described.
 };
 

@@ -154,7 +154,8 @@ RequestReader::Built RequestReader::build(runtime::JobId id, StepJobRequest requ
     JobSpec job{.name = std::move(request.name),
                 .program = cached<ProgramSource>(request.program, std::identity()),
                 .device = std::move(request.device),
-                .tune = request.tune};
+                .tune = request.tune,
+                .is_in_bounds = request.is_in_bounds};
     if (!request.error.empty()) return {io::failing_job(std::move(job.name), std::move(request.error))};
     if (request.split) job.split = std::make_shared<Split>(std::move(*request.split));
     const auto state = std::make_shared<StepJobState>();

@@ -15,6 +15,7 @@ StepJobRequest RequestWriter::describe_steps(SupervisedJob& job) {
     if (spec.split) request.split = *spec.split;
     request.is_interactive = has_host_steps(spec);
     request.tune = spec.tune;
+    request.is_in_bounds = spec.is_in_bounds;
     try {
         if (!job.data) job.data = std::make_unique<CallerData>(spec, shared_);
         request.buffers = job.data->describe(job.may_be_replayed);

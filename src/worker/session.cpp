@@ -68,6 +68,11 @@ void Session::serve(Setup setup, PendingExecutor executor) {
     changed_.wait(lock, [&] { return jobs_.empty() && unsent_ends_ == 0; });
 }
 
+bool Session::has_jobs() {
+    const std::lock_guard lock(mutex_);
+    return !jobs_.empty();
+}
+
 Commands Session::ask_for_commands(const CommandRequest& request) {
     send(request);
     std::unique_lock lock(mutex_);

@@ -27,7 +27,9 @@ public:
     void send(const WorkerMessage& message);
     /// Returns when the client has gone, and its jobs have ended or been cancelled.
     void serve(Setup setup, PendingExecutor executor);
-    /// After that.
+    /// Whether a job has not ended. From any thread.
+    bool has_jobs();
+    /// After `serve`.
     bool has_lost_device() const { return has_lost_device_; }
 
 private:

@@ -28,7 +28,7 @@ PDLB_WIRE_FIELDS(io::JobRecord, it.cache_key, it.inputs, it.outputs, it.watched,
 PDLB_WIRE_FIELDS(io::FileResult, it.params, it.values, it.products, it.record)
 PDLB_WIRE_FIELDS(DeviceInfo, it.id, it.kind, it.name, it.platform, it.driver, it.compute_units, it.clock_mhz, it.lanes,
                  it.memory_bytes, it.max_buffer_bytes, it.shares_host_memory, it.has_double, it.max_image_width,
-                 it.max_image_height, it.pci_address)
+                 it.max_image_height, it.pci_address, it.has_exact_floats)
 PDLB_WIRE_FIELDS(runtime::ExecutorOptions, it.devices, it.policy, it.seed, it.memory_bytes, it.model, it.learn,
                  it.keep_history, it.paper_model, it.guards, it.tune)
 PDLB_WIRE_FIELDS(KernelTime, it.kernel, it.launches, it.seconds, it.changes, it.speedup, it.is_guarded)

@@ -32,7 +32,7 @@ WorkerOptions completed(WorkerOptions options) {
 WorkerExecutor::WorkerExecutor(WorkerOptions options)
     : JobTracker(options.executor.max_unfinished),
       options_(completed(std::move(options))),
-      image_(options_.streams),
+      image_(options_.streams, options_.source),
       copy_pool_(usable_cores() / 2),
       completer_([this] { complete_jobs(); }),
       loop_([this] { run(); }) {}

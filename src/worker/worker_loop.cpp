@@ -1,7 +1,6 @@
 // A WorkerExecutor's first thread, which starts the workers, talks to them, and stops them.
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <cassert>
@@ -172,9 +171,7 @@ void WorkerExecutor::send_jobs() {
         worker.process.channel().flush();  // If the worker has gone, the next receive shows it.
         const bool is_spare = close_by_s_ || (id != policy_.current() && id != policy_.private_worker() &&
                                               !policy_.has_jobs(id) && worker.producers.empty());
-        // It then saves what it has learned, and exits.
-        if (is_spare && !std::exchange(worker.is_dismissed, true))
-            shutdown(worker.process.channel().descriptor(), SHUT_WR);
+        if (is_spare && !std::exchange(worker.is_dismissed, true)) worker.process.dismiss();
     }
 }
 

@@ -14,6 +14,14 @@ struct WorkerStreams {
     int err = STDERR_FILENO;
 };
 
+/// Where an executor's workers come from.
+enum class WorkerSource {
+    any,  ///< The resident service's, if that is free and would do the same, and otherwise children of this process.
+    // With these there is only ever one. Once it has gone, all jobs fail.
+    service,
+    orphan,  ///< A process that is no child of this one, and that is not waited for when the executor closes.
+};
+
 struct WorkerOptions {
     runtime::ExecutorOptions executor;
     SessionOptions session;
@@ -21,6 +29,7 @@ struct WorkerOptions {
     double build_timeout_s = 300;
     bool has_only_commands = false;  ///< No worker is started until a job of kernels comes.
     WorkerStreams streams;
+    WorkerSource source = WorkerSource::any;
     /// Called when `WorkerStatus::phase` has changed. It must not call the executor.
     std::function<void()> on_change;
 };

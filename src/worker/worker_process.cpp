@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -34,8 +35,9 @@ bool suits_standby(const Setup& setup) {
 
 }  // namespace
 
-WorkerImage::WorkerImage(WorkerStreams streams)
-    : out(duplicate(streams.out)),
+WorkerImage::WorkerImage(WorkerStreams streams, WorkerSource wanted)
+    : source(wanted),
+      out(duplicate(streams.out)),
       err(duplicate(streams.err)),
       memory(duplicate(Descriptor(open("/proc/self/mem", O_RDWR | O_CLOEXEC)).get())) {
     const std::string path = locate_program(worker_name);
@@ -51,8 +53,12 @@ WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
     auto [near_end, far_end] = socket_pair();
     set_blocking(near_end.get(), false);
     channel_.emplace(std::move(near_end));
-    if (suits_standby(setup) && borrow(image, far_end)) {
+    if (image.source != WorkerSource::any && (setup.reason != Setup::Reason::ordinary || setup.shares_devices))
+        throw Error("the worker process has ended");
+    if (image.source != WorkerSource::orphan && suits_standby(setup) && borrow(image, far_end)) {
         PDLB_LOG(info, "worker", "borrowed {}[{}] from pdlb-service", worker_name, id_);
+    } else if (image.source == WorkerSource::service) {
+        throw Error("pdlb-service lends no worker");
     } else {
         start(image, far_end);
         constexpr std::array reasons{"", ", after a death", ", for kernels that cannot be guarded"};
@@ -66,17 +72,22 @@ WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
 }
 
 void WorkerProcess::start(const WorkerImage& image, const Descriptor& far_end) {
+    ChildProcess::Start how{
+        .path = fmt::format("/proc/self/fd/{}", program_descriptor),
+        .arguments = {worker_name, "--serve-parent"},
+        .descriptors = {-1, image.out.get(), image.err.get(), far_end.get(), image.memory.get(), image.program.get()},
+        .environment = image.environment,
+        .blocked_signals = {SIGINT, SIGTERM, SIGHUP}};
+    is_orphan_ = image.source == WorkerSource::orphan;
+    if (is_orphan_) {
+        how.arguments.back() = "--serve-as-orphan";
+        how.leads = ChildProcess::Start::Leads::group;
+    }
     try {
-        process_.emplace(ChildProcess::Start{.path = fmt::format("/proc/self/fd/{}", program_descriptor),
-                                             .arguments = {worker_name, "--serve-parent"},
-                                             .descriptors = {-1, image.out.get(), image.err.get(), far_end.get(),
-                                                             image.memory.get(), image.program.get()},
-                                             .environment = image.environment,
-                                             .blocked_signals = {SIGINT, SIGTERM, SIGHUP}});
+        id_ = is_orphan_ ? start_orphan(std::move(how)) : process_.emplace(std::move(how)).id();
     } catch (const std::system_error& error) {
         fail_to_start(error.code().value());
     }
-    id_ = process_->id();
 }
 
 /// False if no service runs, or it does not lend its worker. A worker of this process's own then does as well.
@@ -102,7 +113,16 @@ bool WorkerProcess::borrow(const WorkerImage& image, const Descriptor& far_end) 
     }
 }
 
+void WorkerProcess::dismiss() {
+    shutdown(channel_->descriptor(), is_orphan_ ? SHUT_RDWR : SHUT_WR);
+}
+
 ProcessExit WorkerProcess::end() {
+    // While an orphan holds its end of the socket, its id is no other process's.
+    if (pollfd closed{channel_->descriptor(), POLLRDHUP, 0}; is_orphan_ && poll(&closed, 1, 0) == 0) {
+        kill(id_, SIGKILL);
+        TEMP_FAILURE_RETRY(poll(&closed, 1, -1));
+    }
     ProcessExit exit = process_ ? process_->end() : ProcessExit{};
     if (loan_) {
         shutdown(loan_->descriptor(), SHUT_WR);

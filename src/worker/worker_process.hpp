@@ -12,8 +12,9 @@ namespace pdlb::worker {
 /// crash is like the first, even if pdlb has been upgraded or the environment changed since.
 struct WorkerImage {
     /// Throws Error if pdlb-worker is missing.
-    explicit WorkerImage(WorkerStreams streams);
+    explicit WorkerImage(WorkerStreams streams, WorkerSource wanted = WorkerSource::any);
 
+    WorkerSource source;
     Descriptor out;
     Descriptor err;
     Descriptor memory;
@@ -33,6 +34,8 @@ public:
     /// Its descriptor never blocks.
     Channel& channel() { return *channel_; }
     pid_t id() const { return id_; }
+    /// Tells it that no more messages come. It then saves what it has learned, and leaves the session.
+    void dismiss();
     /// Kills it, unless it is dead or has left the session, and waits for that. What it sent can still be received.
     ProcessExit end();
 
@@ -41,6 +44,7 @@ private:
     void start(const WorkerImage& image, const Descriptor& far_end);
 
     pid_t id_ = 0;
+    bool is_orphan_ = false;
     std::optional<Channel> loan_;
     std::optional<Channel> channel_;
     std::optional<ChildProcess> process_;

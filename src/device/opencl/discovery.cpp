@@ -86,6 +86,9 @@ DeviceInfo describe_device(const cl::Platform& platform, const cl::Device& devic
     info.clock_mhz = device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>();
     info.shares_host_memory = is_cpu || device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_TRUE;
     info.has_double = device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_khr_fp64") != std::string::npos;
+    constexpr cl_device_fp_config exact =
+        CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+    info.has_exact_floats = (device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & exact) == exact;
     if (device.getInfo<CL_DEVICE_IMAGE_SUPPORT>() == CL_TRUE) {
         info.max_image_width = device.getInfo<CL_DEVICE_IMAGE2D_MAX_WIDTH>();
         info.max_image_height = device.getInfo<CL_DEVICE_IMAGE2D_MAX_HEIGHT>();
@@ -258,16 +261,6 @@ std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const 
         return !selectors.empty() && std::ranges::none_of(selectors, takes_it);
     });
     return devices;
-}
-
-bool has_exact_floats(const FoundDevice& device) {
-    constexpr cl_device_fp_config needed =
-        CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    try {
-        return (cl::Device(device.handle, true).getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & needed) == needed;
-    } catch (const cl::Error& error) {
-        throw Error(describe(error));
-    }
 }
 
 std::pair<std::string, std::size_t> driver_of(const FoundDevice& device) {

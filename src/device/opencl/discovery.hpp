@@ -30,9 +30,6 @@ std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler = false);
 /// Those that any of `selectors` matches; all, if there are no selectors. Throws InputError if one matches nothing.
 std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const std::vector<std::string>& selectors);
 
-/// Whether a device's floats can follow IEEE 754 in full, as OpenCL requires only of doubles. Throws Error.
-bool has_exact_floats(const FoundDevice& device);
-
 /// The file of the device's driver, and the device's position among all those of its platform. Throws Error.
 std::pair<std::string, std::size_t> driver_of(const FoundDevice& device);
 

@@ -127,7 +127,7 @@ bool Offloader::open() {
             options.devices.clear();
             for (const device::FoundDevice& device :
                  device::select_devices(device::discover_devices(), settings_.devices)) {
-                if (device::has_exact_floats(device)) options.devices.push_back(device.info.id);
+                if (device.info.has_exact_floats) options.devices.push_back(device.info.id);
             }
             if (options.devices.empty()) throw Error("no device has denormal floats and correctly rounded division");
             executor_ = std::make_unique<runtime::LocalExecutor>(options);

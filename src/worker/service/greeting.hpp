@@ -13,7 +13,7 @@
 namespace pdlb::worker::service {
 
 /// Any change to a message of this folder or of platform/calls.hpp, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 1;
+constexpr std::uint32_t protocol_version = 2;
 
 /// pdlb's platform ends a program with this status once some of its work is lost.
 constexpr int status_after_lost_work = 70;

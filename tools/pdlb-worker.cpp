@@ -1,7 +1,7 @@
 // The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
 // For pdlb-service, it serves commands with --serve-programs, and one client after another with --stand-by. With
 // --compile or --precompile, it only compiles one program for PoCL. For a program from pdlb-cc, which must have no
-// child, it runs with --serve-as-orphan.
+// child, it runs with --serve-as-orphan, or with --prepare-nest to predict and build one nest.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -18,6 +18,7 @@
 #include "device/opencl/child_compile.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
+#include "frontend/offload/preparation.hpp"
 #include "io/formats/container_process.hpp"
 #include "support/settings.hpp"
 #include "worker/platform/worker_main.hpp"
@@ -109,11 +110,23 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     leave(0);
 }
 
+[[noreturn]] void prepare_nest() noexcept {
+    prepare_process(true);
+    try {
+        offload::prepare_nest();
+    } catch (const pdlb::Error& error) {
+        fmt::print(stderr, "pdlb-worker: {}\n", error.what());
+        leave(2);
+    }
+    leave(0);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
     if (argc > 1 && std::string_view(argv[1]) == "--compile") compile({argv + 2, argv + argc}, false);
     if (argc > 1 && std::string_view(argv[1]) == "--precompile") compile({argv + 2, argv + argc}, true);
+    if (argc == 2 && std::string_view(argv[1]) == "--prepare-nest") prepare_nest();
     if (argc == 2 && std::string_view(argv[1]) == "--serve-programs") {
         prepare_process();
         const device::PoclEnvironment environment;

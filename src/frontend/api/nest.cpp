@@ -5,6 +5,7 @@
 
 #include "frontend/api/boundary.hpp"
 #include "frontend/offload/offloader.hpp"
+#include "frontend/offload/unweighed_calls.hpp"
 
 using namespace pdlb;
 using namespace pdlb::api;
@@ -44,6 +45,7 @@ int pdlb_nest_can_read(const volatile void* address) {
 
 int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* const* data) {
     if (nest->format < 1 || nest->format > PDLB_NEST_FORMAT) return PDLB_NEST_LEFT;
+    if (offload::passes_unweighed(nest, ns)) return PDLB_NEST_LEFT;
     // A program that is linked with -ffast-math starts with denormal numbers flushed to zero.
     if (!offload::has_default_arithmetic((nest->flags & PDLB_NEST_FAST_MATH) != 0) ||
         offload::is_cancelled_asynchronously())

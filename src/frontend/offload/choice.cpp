@@ -6,77 +6,127 @@
 namespace pdlb::offload {
 namespace {
 
-/// After the first run, which is for finding out, a device must promise this gain over loops that were never timed.
+/// After the first run, a device must promise this gain over loops that were never timed.
 constexpr double untimed_margin = 1.5;
-/// Loops that stream through memory take up to this many times their estimate. The very first run counts on that, since
-/// no later one will build for a small gain.
+/// Loops that stream through memory take up to this many times their estimate.
 constexpr double estimate_doubt = 3;
+/// A target that was never timed is taken to need this much more than was predicted.
+constexpr double prediction_margin = 1.2;
 /// A split must promise this gain over one device: it opens more of them, and its data travels for each launch.
 constexpr double split_margin = 1.25;
-/// The fraction of its time so far that a program may spend on opening a pool, for calls that may not come.
-constexpr double stake = 0.07;
-constexpr double program_build_s = 1;
-constexpr double kernel_build_s = 0.25;
-/// The first run at a size builds for this many. A later one builds only for itself, so it is never the slower for it.
-constexpr double runs_to_repay = 10;
+/// The fraction of its time so far that a program may spend on waiting, for calls that may not come.
+constexpr double stake = 0.03;
+/// Starting a process in the background costs the program about a millisecond.
+constexpr double least_prepared_s = 0.04;
 
-/// Seconds from now to the program's end, beyond those of the original loops.
-double extra_s(const Prospects& prospects, Target target, double call_s, double original_s) {
-    const NestRecord& record = prospects.record;
-    const bool is_first_run = prospects.is_first_run();
-    const double cold_build_s = program_build_s + kernel_build_s * prospects.kernels;
-    const double calls = std::max(prospects.calls_left, is_first_run ? record.calls / 2 : 1);
-    const double building_s =
-        prospects.is_built.at(std::size_t(target)) ? 0 : cold_build_s / (is_first_run ? runs_to_repay : 1);
-    const bool is_unknown = is_first_run && !prospects.timed_rate && prospects.original_threads == 1 &&
-                            prospects.is_built == std::array<bool, 4>{};
-    const double gain_s = (original_s - call_s) * calls * (is_unknown ? estimate_doubt : 1);
-    return std::max(0.0, prospects.opening_s + building_s - stake * prospects.spent_s) - gain_s;
+/// Of one call. Infinite if the target is unavailable.
+double call_s(const Prospects& prospects, Target target) {
+    const auto& [measured, predicted] = std::tie(prospects.record.measured, prospects.record.predicted);
+    if (predicted[target] == 0 || prospects.opening_s[target] == HUGE_VAL) return HUGE_VAL;
+    if (measured[target] > 0) return prospects.estimate_ns * measured[target];
+    // The same device, driven from the other process, is a better guide than the model.
+    const Target twin = is_in_worker(target) ? in_program(target) : in_worker(target);
+    if (measured[twin] > 0 && predicted[twin] > 0)
+        return prospects.estimate_ns *
+               std::max(measured[twin] + predicted[target] - predicted[twin], measured[twin] / 2);
+    return prospects.estimate_ns * predicted[target] * prediction_margin * (target == Target::split ? split_margin : 1);
 }
 
-/// Infinite if the target is unavailable.
-double rate_of(const NestRecord& record, Target target) {
-    const double predicted = record.predicted.at(std::size_t(target));
-    const double measured = record.measured.at(std::size_t(target));
-    return predicted == 0 ? HUGE_VAL
-           : measured > 0 ? measured
-                          : predicted * (target == Target::split ? split_margin : 1);
+double waiting_s(const Prospects& prospects, Target target) {
+    return prospects.opening_s[target] + prospects.building_s[target];
+}
+
+/// Seconds from now to the program's end, beyond those of the original loops.
+double extra_s(const Prospects& prospects, Target target, double gain_s) {
+    const double spare_s = std::max(0.0, stake * prospects.spent_s - prospects.waited_s);
+    return std::max(0.0, waiting_s(prospects, target) - spare_s) - gain_s * prospects.calls_left;
+}
+
+/// A nest that has been called often is likely to be called as often again.
+double likely_calls(const Prospects& prospects) {
+    return std::max(prospects.calls_left, prospects.record.calls);
+}
+
+/// The target whose `cost` is least, if that is negative.
+template <class Cost>
+Target cheapest(const Cost& cost) {
+    const Target best = std::ranges::min(pooled_targets, {}, cost);
+    return cost(best) < 0 ? best : Target::original;
 }
 
 }  // namespace
 
+// Both hold the analysis. A processor's driver also generates each kernel's code twice.
+double cold_build_s(int kernels, bool is_for_processor) {
+    return is_for_processor ? 1.2 + 0.3 * kernels : 0.7 + 0.05 * kernels;
+}
+
+double most_gain_s(const Prospects& prospects) {
+    return slowest_worth_building_s(prospects) * std::max(prospects.record.calls, prospects.record.earlier_calls);
+}
+
 bool may_gain(const Prospects& prospects) {
+    return cheapest([&](Target target) { return extra_s(prospects, target, prospects.original_s() - least_job_s); }) !=
+           Target::original;
+}
+
+Choice best_choice(const Prospects& prospects) {
+    const bool is_doubted = !prospects.timed_rate && prospects.record.earlier_calls > 0;
+    const double original_s = prospects.original_s() / (is_doubted ? untimed_margin : 1);
+    const auto if_awaited = [&](Target target) {
+        return extra_s(prospects, target, original_s - call_s(prospects, target));
+    };
+    const auto if_opened_ahead = [&](Target target) {
+        const double calls = likely_calls(prospects) - std::ceil(prospects.opening_s[target] / original_s);
+        const bool can = is_in_worker(target) && prospects.record.is_predicted && prospects.opening_s[target] > 0 &&
+                         prospects.building_s[target] == 0 && calls > 0;
+        return can ? (call_s(prospects, target) - original_s) * calls : 0;
+    };
+    const Target awaited = cheapest(if_awaited);
+    const Target ahead = cheapest(if_opened_ahead);
+    if (ahead == Target::original || (awaited != Target::original && if_awaited(awaited) <= if_opened_ahead(ahead)))
+        return {awaited};
+    // A pool that is open and loses little serves better than a second one.
+    const Target open = cheapest([&](Target each) { return waiting_s(prospects, each) == 0 ? if_awaited(each) : 0; });
+    if (open != Target::original && call_s(prospects, open) <= call_s(prospects, ahead)) return {open};
+    return {open, ahead};
+}
+
+double slowest_worth_building_s(const Prospects& prospects) {
+    return prospects.original_s() * (prospects.timed_rate ? 1 : estimate_doubt);
+}
+
+bool is_worth_preparing(const Prospects& prospects) {
+    const NestRecord& record = prospects.record;
+    const double calls = std::max(record.calls, record.earlier_calls);
+    if (calls * prospects.original_s() < least_prepared_s) return false;
     return std::ranges::any_of(pooled_targets, [&](Target target) {
-        return extra_s(prospects, target, least_job_s, prospects.original_s()) < 0;
+        if (target == Target::split || (record.is_predicted && prospects.building_s[target] == 0)) return false;
+        const double least_s = record.is_predicted ? call_s(prospects, target) : least_job_s;
+        return (slowest_worth_building_s(prospects) - least_s) * calls > prospects.opening_s[target];
     });
 }
 
-Target best_target(const Prospects& prospects) {
-    const double original_s =
-        prospects.original_s() / (prospects.timed_rate || prospects.is_first_run() ? 1 : untimed_margin);
-    const auto extra_of = [&](Target target) {
-        return extra_s(prospects, target, prospects.estimate_ns * rate_of(prospects.record, target), original_s);
-    };
-    const Target best = std::ranges::min(pooled_targets, {}, extra_of);
-    return extra_of(best) < 0 ? best : Target::original;
-}
-
-double least_split_rate(const NestRecord& record, std::span<const DeviceInfo> devices) {
+double least_split_rate(const Rates& predicted, std::span<const DeviceInfo> devices) {
     double speed = 0;
     for (const DeviceInfo& device : devices) {
-        const double rate =
-            record.predicted.at(std::size_t(device.kind == DeviceKind::cpu ? Target::cpu : Target::gpu));
+        const double rate = predicted[device.kind == DeviceKind::cpu ? Target::cpu : Target::gpu];
         if (rate == 0) return 0;
         speed += 1 / rate;
     }
     return 1 / speed;
 }
 
-Target forced_target(const NestRecord& record, std::optional<Target> wanted) {
-    const auto is_open = [&](Target target) { return rate_of(record, target) < HUGE_VAL; };
-    if (wanted && is_open(*wanted)) return *wanted;
-    if (wanted == Target::split && is_open(Target::gpu)) return Target::gpu;  // It has the same kernels.
-    const Target best = std::ranges::min(pooled_targets, {}, [&](Target target) { return rate_of(record, target); });
+Target forced_target(const Prospects& prospects, std::optional<Target> wanted, bool prefers_worker) {
+    const auto is_open = [&](Target target) { return call_s(prospects, target) < HUGE_VAL; };
+    const auto placed = [&](Target target) {
+        return prefers_worker && is_open(in_worker(target)) ? in_worker(target) : target;
+    };
+    if (wanted && is_open(placed(*wanted))) return placed(*wanted);
+    if (wanted == Target::split && is_open(placed(Target::gpu)))
+        return placed(Target::gpu);  // It has the same kernels.
+    const Target best = std::ranges::min({placed(Target::cpu), placed(Target::gpu), Target::split}, {},
+                                         [&](Target target) { return call_s(prospects, target); });
     return is_open(best) ? best : Target::original;
 }
 

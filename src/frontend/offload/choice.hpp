@@ -2,7 +2,6 @@
 
 // Chooses the target for one call of a nest. It has no clock and no OpenCL.
 
-#include <array>
 #include <optional>
 #include <span>
 
@@ -12,29 +11,47 @@ namespace pdlb::offload {
 
 /// No job and its wait take less.
 constexpr double least_job_s = 2e-4;
+/// For an open pool to load a program from the cache.
+constexpr double loading_s = 0.01;
+/// To predict a nest at a new size, once its programs have been analysed.
+constexpr double predicting_s = 0.03;
 
 struct Prospects {
     NestRecord record;
     double estimate_ns = 0;
     std::optional<double> timed_rate;  ///< Of the original loops, at about this size.
-    std::array<bool, 4> is_built{};    ///< By Target: it has run at some size, so its programs are cached.
-    double calls_left = 1;             ///< This one included.
-    double opening_s = 0;              ///< Zero once the pool is open.
+    double calls_left = 1;             ///< This one included. It is more only if an earlier run has shown so.
+    ByTarget<double> opening_s;        ///< Zero once its pool is open, and infinite if that cannot be used.
+    ByTarget<double> building_s;       ///< Zero if its programs are cached.
     double spent_s = 0;                ///< By this process, in nests' own loops.
-    int kernels = 1;
+    double waited_s = 0;               ///< By this process, for openings and builds.
     double original_threads = 1;
 
-    bool is_first_run() const { return record.earlier_calls == 0; }
     double original_s() const { return estimate_ns * timed_rate.value_or(1e-9 / original_threads); }
 };
 
-/// Whether any prediction could make a device the better choice.
+struct Choice {
+    Target now = Target::original;
+    std::optional<Target> ahead;  ///< One in a worker, to be opened meanwhile for later calls.
+};
+
+/// What building a nest's kernels for the first time is taken to need.
+double cold_build_s(int kernels, bool is_for_processor);
+/// What the calls that are likely could gain together, on a device that took no time.
+double most_gain_s(const Prospects& prospects);
+/// Whether any prediction could make a device worth waiting for.
 bool may_gain(const Prospects& prospects);
-/// The original loops, unless another target repays opening the pool and building its programs.
-Target best_target(const Prospects& prospects);
+/// A call waits for an opening or a build only if the calls that are known to come repay it, or if the program has run
+/// for so long that it will not notice.
+Choice best_choice(const Prospects& prospects);
+/// Whether a prediction or a build in the background could help later calls or runs.
+bool is_worth_preparing(const Prospects& prospects);
+/// A target that is predicted to take longer is not worth a build in the background.
+double slowest_worth_building_s(const Prospects& prospects);
 /// That of all the devices at their predicted speeds together; zero if the nest does not fit one of them whole.
-double least_split_rate(const NestRecord& record, std::span<const DeviceInfo> devices);
-/// `wanted` if that is available, and the original loops only if nothing is.
-Target forced_target(const NestRecord& record, std::optional<Target> wanted);
+double least_split_rate(const Rates& predicted, std::span<const DeviceInfo> devices);
+/// `wanted` if that is available, and the original loops only if nothing is. It is in a worker if it can be and
+/// `prefers_worker`, and else in the program.
+Target forced_target(const Prospects& prospects, std::optional<Target> wanted, bool prefers_worker);
 
 }  // namespace pdlb::offload

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "device/opencl/cl.hpp"
-#include "device/opencl/discovery.hpp"
 #include "support/clock.hpp"
+#include "support/host_limits.hpp"
 
 namespace pdlb::offload {
 namespace {
@@ -17,15 +16,6 @@ constexpr double least_slice_s = 5e-6;
 double least_slice_items(const Launch& launch, bool is_processor) {
     static const double cores = usable_cores();
     return is_processor ? std::max(16.0, launch.local.count()) * cores : 0x1p19;
-}
-
-/// By the driver's word, so also where it stands in for a GPU.
-bool runs_on_processor(StepRunner& runner) {
-    cl_device_type type = 0;
-    runner.call([&](const NativeHandles& handles) {
-        type = cl::Device(static_cast<cl_device_id>(handles.device), true).getInfo<CL_DEVICE_TYPE>();
-    });
-    return (type & CL_DEVICE_TYPE_CPU) != 0;
 }
 
 }  // namespace
@@ -41,10 +31,9 @@ std::size_t LaunchPacer::launch_slice(StepRunner& runner, const Launch& whole, s
         queued_s_ = 0;
         queued_slices_ = 0;
     };
-    if (!is_processor_) is_processor_ = runs_on_processor(runner);
     const double rate = seconds_per_item_[whole.kernel];
     const double group_items = whole.global.count() / double(count_groups(whole));
-    const double wanted_items = std::max(least_slice_items(whole, *is_processor_), rate > 0 ? slice_s / rate : 0);
+    const double wanted_items = std::max(least_slice_items(whole, is_processor), rate > 0 ? slice_s / rate : 0);
     const auto groups =
         std::size_t(std::min(std::ceil(wanted_items / group_items), double(count_groups(whole) - first)));
     const double items = double(groups) * group_items;

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <string>
 
 #include "job/steps.hpp"
@@ -18,12 +17,13 @@ public:
 
     static std::size_t count_groups(const Launch& launch);
 
+    bool is_processor = false;  ///< The device is one, even if it stands in for a GPU.
+
 private:
     std::map<std::string, double> seconds_per_item_;  // By kernel, once it has been timed.
     double queued_s_ = 0;                             // Expected of the slices since the last wait.
     std::size_t queued_slices_ = 0;
     double start_s_ = 0;
-    std::optional<bool> is_processor_;
 };
 
 }  // namespace pdlb::offload

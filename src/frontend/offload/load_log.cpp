@@ -23,9 +23,12 @@ void tell_user(const std::string& text) {
 
 void LoadLog::note_devices(const std::vector<DeviceInfo>& devices) {
     const std::lock_guard lock(mutex_);
-    report_.devices = devices;
-    busy_.resize(devices.size());
-    if (target_ == "live") display_ = std::jthread(std::bind_front(&LoadLog::show_until_stopped, this));
+    for (const DeviceInfo& device : devices) {
+        if (std::ranges::count(report_.devices, device.id, &DeviceInfo::id) == 0) report_.devices.push_back(device);
+    }
+    busy_.resize(report_.devices.size());
+    if (target_ == "live" && !display_.joinable())
+        display_ = std::jthread(std::bind_front(&LoadLog::show_until_stopped, this));
 }
 
 void LoadLog::sample() {
@@ -35,26 +38,31 @@ void LoadLog::sample() {
     meter_.sample(std::move(running), now_s());
 }
 
-void LoadLog::follow(runtime::Submission& job) {
+void LoadLog::follow(runtime::Submission& job, std::span<const DeviceInfo> devices) {
     if (target_.empty()) return;
     const std::lock_guard outer(mutex_);
     std::vector<report::JobReport>& nests = report_.jobs;
     const auto nest = std::uint32_t(std::ranges::find(nests, job.job.name, &report::JobReport::name) - nests.begin());
     if (nest == nests.size()) nests.push_back({job.job.name});
     const std::size_t number = ++jobs_;
-    job.on_start = [this, number, nest](const runtime::JobStart& start) {
+    std::vector<std::size_t> positions;
+    for (const DeviceInfo& device : devices) {
+        positions.push_back(
+            std::size_t(std::ranges::find(report_.devices, device.id, &DeviceInfo::id) - report_.devices.begin()));
+    }
+    job.on_start = [this, number, nest, positions](const runtime::JobStart& start) {
         if (start.phase != runtime::JobStart::Phase::running) return;
         const std::lock_guard lock(mutex_);
-        running_.insert({number, {nest, start.device}});
+        running_.insert({number, {nest, positions[start.device]}});
         sample();
     };
-    job.on_finish = [this, number, earlier = job.on_finish](const Outcome& outcome) {
+    job.on_finish = [this, number, positions, earlier = job.on_finish](const Outcome& outcome) {
         if (earlier) earlier(outcome);
         const std::lock_guard lock(mutex_);
         running_.erase(number);
         sample();
         for (const PartRun& part : report::runs_of(outcome))
-            busy_[part.device].emplace_back(part.start_s - start_s_, part.end_s - start_s_);
+            busy_[positions[part.device]].emplace_back(part.start_s - start_s_, part.end_s - start_s_);
     };
 }
 
@@ -86,7 +94,8 @@ void LoadLog::save() const {
     Json nests = Json::array();
     for (const NestRun& run : runs_) {
         nests.push_back({{"place", run.place},
-                         {"way", target_names.at(std::size_t(run.target))},
+                         {"way", target_names.at(std::size_t(in_program(run.target)))},
+                         {"process", run.process},
                          {"reason", run.reason.empty() ? Json() : Json(run.reason)},
                          {"start_s", run.start_s - start_s_},
                          {"end_s", run.end_s - start_s_},

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -20,7 +21,8 @@ struct NestRun {
     std::string reason;  ///< Why the original loops ran.
     double start_s = 0;
     double end_s = 0;
-    double opening_s = 0;  ///< The part that went to opening devices and building programs.
+    double opening_s = 0;             ///< The part that went to opening devices and building programs.
+    const char* process = "program";  ///< Or "worker", or "service".
 };
 
 /// Writes a line on stderr. A closed or full stream is no error.
@@ -33,8 +35,8 @@ public:
     explicit LoadLog(std::string target) : target_(std::move(target)) {}
 
     void note_devices(const std::vector<DeviceInfo>& devices);
-    /// Adds to the job's callbacks.
-    void follow(runtime::Submission& job);
+    /// Adds to the job's callbacks. `devices` are those of its executor, and have been noted.
+    void follow(runtime::Submission& job, std::span<const DeviceInfo> devices);
     void add(NestRun run);
     /// Throws Error.
     void close();

@@ -198,14 +198,19 @@ NumberArgument NestData::value(int index) const {
 BufferSpec NestData::buffer(int index) {
     Datum& datum = data_[index];
     BufferSpec spec{nest.data[index].name, DataType{datum.type}, datum.bytes, Filled{}};
-    if (datum.has(PDLB_NEST_SCRATCH) && !datum.copy.empty()) spec.contents = Borrowed{datum.copy.data(), true, true};
+    if (datum.has(PDLB_NEST_SCRATCH) && !datum.copy.empty())
+        spec.contents = Borrowed{.data = datum.copy.data(), .input = true, .output = true, .is_unstaged = true};
     // A subscript outside its window is replaced by the first position, which must therefore exist.
     if (datum.has(PDLB_NEST_WINDOWED) && datum.pieces.empty()) spec.bytes = sizeof(double);
     if (datum.pieces.empty()) return spec;
     const bool is_written = datum.has(PDLB_NEST_WRITTEN);
     const bool is_needed = !is_written || datum.has(PDLB_NEST_READ) || !datum.is_filled() || is_resumable_;
-    spec.contents = Borrowed{datum.is_copied ? datum.copy.data() : datum.pieces.front().memory.data(), is_needed,
-                             is_written, !is_needed};
+    // If a worker dies while it writes results, the original loops run, and may need the first contents.
+    spec.contents = Borrowed{.data = datum.is_copied ? datum.copy.data() : datum.pieces.front().memory.data(),
+                             .input = is_needed,
+                             .output = is_written,
+                             .is_overwritten = !is_needed,
+                             .is_unstaged = datum.is_copied || !datum.is_updated()};
     spec.readonly = !is_written;
     return spec;
 }

@@ -12,6 +12,10 @@
 
 namespace pdlb::offload {
 
+inline bool uses_openmp(const pdlb_nest& nest) {
+    return (nest.flags & PDLB_NEST_OPENMP) != 0;
+}
+
 /// The program's memory, as one call of a nest uses it.
 class NestData {
 public:

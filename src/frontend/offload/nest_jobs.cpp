@@ -67,7 +67,7 @@ public:
     }
 
     /// Visits the launches from number `first` on, until `visit` returns false.
-    void for_each_launch(std::size_t first, const std::function<bool(std::size_t, const Launch&)>& visit) const {
+    void for_each_launch(std::size_t first, const std::function<bool(std::size_t, Launch)>& visit) const {
         std::exception_ptr error;  // Exceptions cannot pass through the generated C.
         std::size_t count = 0;
         pdlb_nest_run run{[&](int kernel, const long* items, const long* numbers) {
@@ -108,15 +108,40 @@ bool launch_in_slices(StepRunner& runner, const Launch& launch, std::size_t numb
     return true;
 }
 
-runtime::Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& programs, NestProgress& progress) {
-    JobSpec job{data.nest.place, is_cpu ? programs.cpu : programs.gpu};
-    job.device = is_cpu ? "cpu" : "gpu";
-    LaunchMaker maker(data, is_cpu ? data.nest.cpu : data.nest.gpu);
+const pdlb_nest_form& form_for(DeviceKind kind, const pdlb_nest& nest) {
+    return kind == DeviceKind::cpu ? nest.cpu : nest.gpu;
+}
+
+/// Gives `job`, which is for one device, all but its steps.
+LaunchMaker begin_whole_job(JobSpec& job, DeviceKind kind, NestData& data, const NestPrograms& programs,
+                            NestProgress& progress) {
+    job = {
+        .name = data.nest.place, .program = programs.on(kind), .device = selector_for(kind, {}), .is_in_bounds = true};
+    LaunchMaker maker(data, form_for(kind, data.nest));
     for (int datum = 0; datum < data.nest.data_count; ++datum) maker.add_buffer(datum, job);
     if (data.is_checked()) maker.add_faults(progress.faults.emplace_back(1), 0, job);
-    job.steps.emplace_back() = [maker, &data, &progress,
-                                faults =
-                                    data.is_checked() ? progress.faults.back().data() : nullptr](StepRunner& runner) {
+    return maker;
+}
+
+// A worker's job never counts as touching the program's memory. It changes an array that the loops would need only
+// once it is done, or else works on a copy.
+runtime::Submission whole_job(Target target, NestData& data, const NestPrograms& programs,
+                              std::span<const DeviceInfo> devices, NestProgress& progress) {
+    runtime::Submission submission{.feeds_history = !progress.is_paced};
+    JobSpec& job = submission.job;
+    const LaunchMaker maker = begin_whole_job(job, kind_of(target), data, programs, progress);
+    job.device = selector_for(kind_of(target), devices);
+    progress.pacer.is_processor = has_processors(kind_of(target), devices);
+    // Host code costs round trips, and its launches are sent twice.
+    if (is_in_worker(target) && !progress.is_paced && !data.is_checked()) {
+        maker.for_each_launch(0, [&](std::size_t, Launch launch) {
+            job.steps.emplace_back(std::move(launch));
+            return true;
+        });
+        return submission;
+    }
+    int* const faults = data.is_checked() ? progress.faults.back().data() : nullptr;
+    job.steps.emplace_back() = [maker, target, &data, &progress, faults](StepRunner& runner) {
         maker.for_each_launch(progress.start.launch, [&](std::size_t number, const Launch& launch) {
             if (progress.is_paced && !runner.is_tracing())
                 return launch_in_slices(runner, launch, number, data, progress);
@@ -128,10 +153,8 @@ runtime::Submission whole_job(bool is_cpu, NestData& data, const NestPrograms& p
         // A failure up to here leaves the program's memory as it was.
         if (faults != nullptr) runner.read(*maker.faults(), 0, std::as_writable_bytes(std::span(faults, 1)));
         if (faults != nullptr && *faults != 0) throw Error(NestProgress::fault_reason);
-        runner.call([&](const NativeHandles&) { progress.is_touched = true; });
+        if (!is_in_worker(target)) runner.call([&](const NativeHandles&) { progress.is_touched = true; });
     };
-    runtime::Submission submission{std::move(job)};
-    submission.feeds_history = !progress.is_paced;
     return submission;
 }
 
@@ -212,6 +235,21 @@ NestPrograms::NestPrograms(const pdlb_nest& nest) {
     gpu = assemble(nest.gpu);
 }
 
+std::string selector_for(DeviceKind kind, std::span<const DeviceInfo> devices) {
+    const auto with_floats = [&](bool are_exact) {
+        return std::ranges::find_if(
+            devices, [&](const DeviceInfo& each) { return each.kind == kind && each.has_exact_floats == are_exact; });
+    };
+    if (with_floats(false) == devices.end()) return kind == DeviceKind::cpu ? "cpu" : "gpu";
+    return with_floats(true) != devices.end() ? with_floats(true)->id : "one with exact floats";
+}
+
+bool has_processors(DeviceKind kind, std::span<const DeviceInfo> devices) {
+    return kind == DeviceKind::cpu || std::ranges::any_of(devices, [](const DeviceInfo& each) {
+               return each.kind == DeviceKind::gpu && each.platform == pocl_platform;
+           });
+}
+
 std::size_t count_launches(const NestData& data, std::size_t most) {
     std::size_t count = 0;
     pdlb_nest_run run{[&](int, const long*, const long*) { return ++count < most; }};
@@ -220,11 +258,42 @@ std::size_t count_launches(const NestData& data, std::size_t most) {
 }
 
 std::vector<runtime::Submission> jobs_for(Target target, NestData& data, const NestPrograms& programs,
-                                          const std::vector<std::string>& forced, NestProgress& progress) {
-    if (target == Target::split) return shared_jobs(data, programs, forced, progress);
+                                          const JobDevices& devices, NestProgress& progress) {
     std::vector<runtime::Submission> jobs;
-    jobs.push_back(whole_job(target == Target::cpu, data, programs, progress));
-    return jobs;
+    if (target != Target::split) {
+        jobs.push_back(whole_job(target, data, programs, devices.all, progress));
+        return jobs;
+    }
+    std::vector<std::string> forced;
+    for (const DeviceInfo& device : devices.all) {
+        if (devices.forces_split) forced.push_back(device.id);
+    }
+    return shared_jobs(data, programs, forced, progress);
+}
+
+SampledJob sampled_job(DeviceKind kind, NestData& data, const NestPrograms& programs) {
+    constexpr std::size_t most_samples = 16;
+    const pdlb_nest_form& form = form_for(kind, data.nest);
+    std::vector<std::size_t> counts(std::size_t(form.kernel_count));
+    pdlb_nest_run counting{[&](int kernel, const long*, const long*) { return ++counts[kernel] > 0; }};
+    form.steps(&counting, data.sizes);
+
+    SampledJob sampled;
+    NestProgress progress;
+    const LaunchMaker maker = begin_whole_job(sampled.job, kind, data, programs, progress);
+    std::vector<std::size_t> seen(counts.size());
+    // Each kernel's launches are cut into equal runs, and the middle one of each stands for it.
+    pdlb_nest_run sampling{[&](int kernel, const long* items, const long* numbers) {
+        const std::size_t stride = (counts[kernel] + most_samples - 1) / most_samples;
+        const std::size_t number = seen[kernel]++;
+        const std::size_t length = std::min(stride, counts[kernel] - number / stride * stride);
+        if (number % stride != length / 2) return true;
+        sampled.job.steps.emplace_back(maker.make(kernel, items, numbers));
+        sampled.repeats.push_back(length);
+        return true;
+    }};
+    form.steps(&sampling, data.sizes);
+    return sampled;
 }
 
 }  // namespace pdlb::offload

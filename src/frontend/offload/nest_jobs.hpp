@@ -23,9 +23,18 @@ namespace pdlb::offload {
 struct NestPrograms {
     explicit NestPrograms(const pdlb_nest& nest);
 
+    const std::shared_ptr<const ProgramSource>& on(DeviceKind kind) const {
+        return kind == DeviceKind::cpu ? cpu : gpu;
+    }
+
     std::shared_ptr<const ProgramSource> cpu;
     std::shared_ptr<const ProgramSource> gpu;
 };
+
+/// What a job names to get only those `devices` of a kind whose floats are exact.
+std::string selector_for(DeviceKind kind, std::span<const DeviceInfo> devices);
+/// Whether that kind's devices are processors, as one that stands in for a GPU is.
+bool has_processors(DeviceKind kind, std::span<const DeviceInfo> devices);
 
 /// Counts no further than `most`.
 std::size_t count_launches(const NestData& data, std::size_t most);
@@ -54,9 +63,20 @@ struct NestProgress {
     std::deque<std::vector<int>> faults;  ///< For each job of a checked nest.
 };
 
-/// The jobs that run one call of a nest on a target, each after the one before. None if it cannot run so. Each of
-/// the `forced` devices gets a part of every job that can split.
+struct JobDevices {
+    std::span<const DeviceInfo> all;  ///< Those of the executor.
+    bool forces_split = false;        ///< Each gets a part of every job that can split.
+};
+
+/// The jobs that run one call of a nest on a target, each after the one before. None if it cannot run so.
 std::vector<runtime::Submission> jobs_for(Target target, NestData& data, const NestPrograms& programs,
-                                          const std::vector<std::string>& forced, NestProgress& progress);
+                                          const JobDevices& devices, NestProgress& progress);
+
+/// A call's job with only a few launches of each kernel, to predict from.
+struct SampledJob {
+    JobSpec job;
+    std::vector<std::size_t> repeats;  ///< How many launches each of its steps stands for.
+};
+SampledJob sampled_job(DeviceKind kind, NestData& data, const NestPrograms& programs);
 
 }  // namespace pdlb::offload

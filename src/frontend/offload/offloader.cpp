@@ -8,22 +8,26 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "device/opencl/discovery.hpp"
 #include "frontend/offload/nest_format.hpp"
+#include "frontend/offload/preparation.hpp"
 #include "frontend/offload/program_symbols.hpp"
 #include "frontend/offload/program_threads.hpp"
-#include "job/profile.hpp"
-#include "pdlb/error.hpp"
+#include "frontend/offload/unweighed_calls.hpp"
 #include "support/clock.hpp"
+#include "support/host_limits.hpp"
+#include "support/log.hpp"
 
 namespace pdlb::offload {
 namespace {
 
-constexpr double least_launch_s = 3e-6;
 /// Signal handlers, and `exit` in another thread, just wait for a call that is known to be shorter.
 constexpr double least_paced_s = 0.1;
 /// A process with less in its nests leaves no record.
 constexpr double least_recorded_s = 0.02;
+/// A nest that keeps its loops is weighed again after about so much time in them.
+constexpr double between_weighings_s = 0.02;
+/// And so often, it looks whether a preparation has come further.
+constexpr double between_refreshes_s = 0.05;
 
 std::atomic<bool> is_forked = false;
 
@@ -32,27 +36,15 @@ bool shares_rand(const PooledCall& call) {
     return call.has_threads && ProgramSymbols::of(&call.data.nest).calls_rand;
 }
 
-bool uses_openmp(const pdlb_nest& nest) {
-    return (nest.flags & PDLB_NEST_OPENMP) != 0;
-}
-
-/// The model takes a tile's loops for scalar work, up to ten times too slow, so the compiler's estimate bounds it.
-double tiled_s(const pdlb_nest& nest, double estimate_ns, std::size_t launches) {
-    const double cpu_launch_s = 1e-5 + 5e-6 * usable_cores();     // Each of the driver's threads is woken.
-    const double speed = std::pow(double(usable_cores()), 0.75);  // The cores share the memory.
-    return 1e-9 * estimate_ns * (nest.serial_part + nest.tiled_part / speed) + cpu_launch_s * double(launches);
-}
-
-/// Without the compiling that a driver may do at a kernel's first launch ever.
-double settled_seconds(const Outcome& outcome) {
+/// What a job spent on the compiling that a driver may do at a kernel's first launch ever.
+double compiling_s(const Outcome& outcome) {
     constexpr double launch_gap_s = 2e-5;
+    // A split job's kernels overlap, and its `steps_s` includes the parts' transfers.
+    if (outcome.timing.kernels.empty() || !outcome.parts.empty()) return 0;
     double steps_s = 0;
     for (const KernelTime& kernel : outcome.timing.kernels)
         steps_s += kernel.seconds + launch_gap_s * double(kernel.launches);
-    const double all_s = outcome.end_s - outcome.start_s;
-    // A split job's kernels overlap, and its `steps_s` includes the parts' transfers.
-    if (outcome.timing.kernels.empty() || !outcome.parts.empty()) return all_s;
-    return std::min(all_s, all_s - outcome.timing.steps_s + steps_s);
+    return std::max(0.0, outcome.timing.steps_s - steps_s);
 }
 
 }  // namespace
@@ -60,7 +52,13 @@ double settled_seconds(const Outcome& outcome) {
 thread_local Offloader::Call Offloader::timed_call_;
 
 Offloader::Offloader(OffloadSettings settings)
-    : settings_(std::move(settings)), log_(settings_.load), profile_(settings_) {}
+    : settings_(std::move(settings)),
+      log_(settings_.load),
+      profile_(settings_),
+      pools_(settings_, profile_, log_, [this] {
+          if (!std::exchange(has_opened_, true)) exit_with_last_program_thread();
+          std::atexit(close_at_exit);  // Handlers run last first, and drivers may just have added theirs.
+      }) {}
 
 bool Offloader::can_serve(const pdlb_nest& nest) {
     if (is_forked) return false;
@@ -92,188 +90,222 @@ void Offloader::close_at_exit() {
 void Offloader::close() {
     std::unique_lock lock(mutex_);
     if (is_closed_.exchange(true)) return;
-    no_pool_ = "the program is ending";
     call_ended_.wait(lock, [&] { return running_calls_ == 0; });  // The drivers are about to be unloaded.
     try {
-        if (executor_) {
-            constexpr double unloading = 1.25;  // The drivers' own ending comes after this.
-            Stopwatch watch;
-            executor_.reset();
-            profile_.note_opening(unloading * (opening_s_ + watch.lap()));
-        }
-        if ((opening_s_ > 0 || original_s_ > least_recorded_s) && may_write_files()) profile_.save();
+        for (auto& [sizes, call] : interrupted_) call.executor.reset();
+        pools_.close();
+        if ((has_opened_ || original_s_ > least_recorded_s) && may_write_files()) profile_.save();
         log_.close();
     } catch (const std::exception& error) {
         tell_user(error.what());
     }
 }
 
-runtime::ExecutorOptions Offloader::executor_options() const {
-    return {.devices = settings_.devices,
-            .memory_bytes = settings_.memory_bytes,
-            .build_ahead = false,
-            .guards = runtime::Guards::off,
-            .tune = false,  // A program's exit must not wait for a compile.
-            .warn = [](const std::string&) {}};
-}
-
-bool Offloader::open() {
-    if (executor_ || !no_pool_.empty()) return executor_ != nullptr;
-    exit_with_last_program_thread();
-    Stopwatch watch;
-    try {
-        start_drivers([&] {
-            runtime::ExecutorOptions options = executor_options();
-            options.devices.clear();
-            for (const device::FoundDevice& device :
-                 device::select_devices(device::discover_devices(), settings_.devices)) {
-                if (device.info.has_exact_floats) options.devices.push_back(device.info.id);
-            }
-            if (options.devices.empty()) throw Error("no device has denormal floats and correctly rounded division");
-            executor_ = std::make_unique<runtime::LocalExecutor>(options);
-            if (settings_.wanted == Target::split) forced_ = options.devices;
-        });
-    } catch (const InputError& error) {
-        tell_user(no_pool_ = fmt::format("PDLB_CONFIG: {}", error.what()));
-        return false;
-    } catch (const Error& error) {
-        no_pool_ = error.what();
-        return false;
-    }
-    // Handlers run last first, and the drivers have just added theirs.
-    std::atexit(close_at_exit);
-    profile_.note_devices(executor_->devices());
-    log_.note_devices(executor_->devices());
-    opening_s_ = watch.lap();
-    return true;
-}
-
 const NestPrograms& Offloader::programs_of(const pdlb_nest& nest) {
     return programs_.try_emplace(nest.key, nest).first->second;
 }
 
-Prospects Offloader::prospects_of(const Call& call) {
-    const std::string key = call.nest->key;
-    return {*call.record,
-            call.estimate_ns,
-            profile_.original_rate(key, call.estimate_ns),
-            profile_.targets_taken(key),
-            profile_.calls_left(*call.record),
-            executor_ ? 0 : profile_.opening_s(),
-            original_s_,
-            call.nest->cpu.kernel_count,
-            uses_openmp(*call.nest) ? double(usable_cores()) : 1};
-}
-
-std::string Offloader::objection_to(const Call& call) const {
-    if (!call.pooled->data.objection().empty()) return call.pooled->data.objection();
-    if (!has_default_child_signal()) return "the program handles or ignores SIGCHLD, and drivers start processes";
-    if (!executor_ && !has_room_for_drivers()) return "the limit on the process's memory leaves no room for drivers";
-    if (!may_write_files() || !has_spare_descriptors()) return "the limits on files leave no room for drivers";
-    if (shares_rand(*call.pooled) && !targets_run_.contains(call.record))
-        return "another thread might call rand, which drivers seed when they build kernels";
-    return "";
-}
-
-void Offloader::predict(const Call& call, double original_s) {
-    NestData& data = call.pooled->data;
-    NestRecord& record = *call.record;
-    record.predicted = {};
-    const auto most_launches = std::size_t(
-        settings_.is_forced ? max_steps_in_job : std::min<double>(original_s / least_launch_s, max_steps_in_job));
-    const std::size_t launches = count_launches(data, most_launches);
-    if (launches >= most_launches) return;
-    for (const Target target : pooled_targets) {
-        if (target == Target::split && profile_.devices().size() < 2 && !settings_.memory_bytes) continue;
-        // The host's OpenMP has the same cores, and no driver to open.
-        if (target != Target::gpu && uses_openmp(data.nest) && !settings_.is_forced) continue;
-        const double copying_s = call.pooled->choose_copies(target, profile_.devices(), 0);
-        NestProgress progress;
-        std::vector<runtime::Submission> jobs = jobs_for(target, data, programs_of(*call.nest), forced_, progress);
-        const auto takes_it = [&](const DeviceInfo& device) { return device.matches(jobs.front().job.device); };
-        if (jobs.empty() || std::ranges::none_of(profile_.devices(), takes_it)) continue;
-        for (runtime::Submission& job : jobs) job.on_finish = nullptr;
-        const std::vector<Outcome> plan =
-            executor_ ? executor_->plan(std::move(jobs))
-                      : runtime::LocalExecutor::plan_for(profile_.devices(), executor_options(), std::move(jobs));
-        const bool is_shared = std::ranges::any_of(plan, [](const Outcome& each) { return !each.parts.empty(); });
-        if (plan.back().status != Status::planned || (target == Target::split && !is_shared)) continue;
-        const double seconds = std::min(
-            plan.back().end_s, target == Target::cpu ? tiled_s(*call.nest, call.estimate_ns, launches) : HUGE_VAL);
-        record.predicted.at(std::size_t(target)) =
-            std::max((seconds + copying_s + data.scanning_s() + least_job_s) / call.estimate_ns,
-                     target == Target::split ? least_split_rate(record, profile_.devices()) : 0);
-    }
-    record.is_predicted = true;
-}
-
-std::optional<Prospects> Offloader::prospects_worth_weighing(Call& call) {
+/// False, with the reason in the call, if no call of its nest is to be moved.
+bool Offloader::may_offload(Call& call) {
     const auto [refusal, is_new] = refused_.try_emplace(call.nest->key);
     if (is_new && !has_exact_kernels(*call.nest))
         refusal->second = "the kernels of an earlier pdlb-cc may not be exact here; compile the program again";
     if (is_new && ProgramSymbols::of(call.nest).tests_exception_flags)
         refusal->second = "the program looks at floating-point exceptions, which a device does not raise";
-    if (is_new && ProgramSymbols::of(call.nest).calls_strtok)
-        refusal->second = "the program calls strtok, whose state drivers change; call strtok_r instead";
-    call.run.reason = settings_.is_off ? "the pool is switched off" : !no_pool_.empty() ? no_pool_ : refusal->second;
-    if (!call.run.reason.empty()) return std::nullopt;
-    call.run.reason = "its own loops are quicker";
-    Prospects prospects = prospects_of(call);
-    if (!settings_.is_forced && !may_gain(prospects)) return std::nullopt;
+    call.run.reason = settings_.is_off ? "the pool is switched off"
+                      : is_closed_     ? "the program is ending"
+                                       : refusal->second;
+    return call.run.reason.empty();
+}
+
+std::string Offloader::objection_to(const Call& call) const {
+    if (!call.pooled->data.objection().empty()) return call.pooled->data.objection();
+    if (!has_default_child_signal()) return "the program handles or ignores SIGCHLD, and drivers start processes";
+    if (!pools_.is_open_in_program() && !has_room_for_drivers())
+        return "the limit on the process's memory leaves no room for drivers";
+    if (!may_write_files() || !has_spare_descriptors()) return "the limits on files leave no room for drivers";
+    return "";
+}
+
+/// Why the drivers must stay out of the program's process, as far as that is known yet. A worker can take the call.
+std::string Offloader::objection_in_program(const Call& call) const {
+    if (ProgramSymbols::of(call.nest).calls_strtok)
+        return "the program calls strtok, whose state drivers change; call strtok_r instead";
+    const auto size = sizes_.find(call.record);
+    const bool has_run = size != sizes_.end() && size->second.target_run && !is_in_worker(*size->second.target_run);
+    if (call.pooled && shares_rand(*call.pooled) && !has_run)
+        return "another thread might call rand, which drivers seed when they build kernels";
+    return pools_.refusal();
+}
+
+bool Offloader::may_use(const Call& call, Target target) {
+    if (target == Target::split && call.pooled && call.pooled->progress.is_paced) return false;
+    // The host's OpenMP has the same cores, and no driver to open.
+    const bool takes_cores = in_program(target) != Target::gpu;
+    const bool has_device = target == Target::split || profile_.may_have(kind_of(target));
+    if (!settings_.is_forced && (!has_device || (takes_cores && uses_openmp(*call.nest)))) return false;
+    if (is_in_worker(target)) return true;
+    // A driver builds again for another target.
+    const bool is_other = call.pooled && shares_rand(*call.pooled) && sizes_[call.record].target_run != target;
+    return !is_other && objection_in_program(call).empty();
+}
+
+Prospects Offloader::prospects_of(const Call& call) {
+    const pdlb_nest& nest = *call.nest;
+    Prospects prospects{.record = *call.record,
+                        .estimate_ns = call.estimate_ns,
+                        .timed_rate = profile_.original_rate(nest.key, call.estimate_ns),
+                        .calls_left = profile_.calls_left(*call.record),
+                        .spent_s = original_s_,
+                        .waited_s = waited_s_,
+                        .original_threads = uses_openmp(nest) ? double(usable_cores()) : 1};
+    const bool is_too_short = !has_opened_ && !settings_.is_forced && most_gain_s(prospects) < loading_s;
+    const ByTarget<bool> is_built = profile_.targets_built(nest.key);
+    const auto programs = programs_.find(nest.key);
+    for (const Target target : pooled_targets) {
+        const DeviceKind kind = kind_of(target);
+        const ProgramSource* program = programs != programs_.end() ? programs->second.on(kind).get() : nullptr;
+        prospects.opening_s[target] =
+            !is_too_short && may_use(call, target) ? pools_.opening_s(target, program) : HUGE_VAL;
+        if (!is_built[target]) {
+            const bool is_for_processor = target == Target::split || has_processors(kind, profile_.devices());
+            const double cold_s = cold_build_s(nest.cpu.kernel_count, is_for_processor);
+            // If this call has waited already, that was for the analysis.
+            prospects.building_s[target] = std::max(cold_s / 2, cold_s - (now_s() - call.run.start_s));
+        } else if (!call.record->is_predicted) {
+            prospects.building_s[target] = predicting_s;
+        }
+    }
     return prospects;
 }
 
-Target Offloader::choose(Call& call, Prospects prospects, const Preparation& prepare) {
-    const bool is_forced = settings_.is_forced;
-    if (!call.record->is_predicted || is_forced || profile_.devices().empty()) {
-        if (!prepare()) return Target::original;
-        if ((profile_.devices().empty() || is_forced) && !open()) {
-            call.run.reason = no_pool_;
-            return Target::original;
-        }
-        predict(call, prospects.original_s());
-        prospects = prospects_of(call);
-    }
-    Target target = is_forced ? forced_target(*call.record, settings_.wanted) : best_target(prospects);
-    if (target == Target::original && is_forced) call.run.reason = "no device can take it";
-    if (target == Target::original || !prepare()) return Target::original;
-    target = choose_pacing(call, prospects, target);
-    if (target == Target::original) return target;
-    call.run.reason = open() ? "" : no_pool_;
-    return executor_ ? target : Target::original;
+NestSketch Offloader::sketch_call(const Call& call, const Prospects& prospects) {
+    return sketch_of(
+        {*call.pooled, programs_of(*call.nest), call.estimate_ns, prospects.original_s(), settings_, profile_});
 }
 
-/// Returns the target to use, which is another if `target` cannot be paced as it should.
-Target Offloader::choose_pacing(Call& call, Prospects prospects, Target target) const {
-    // A driver builds again for another target, and for a launch's slices.
-    if (shares_rand(*call.pooled)) return targets_run_.at(call.record);
-    const double measured_s = call.record->measured.at(std::size_t(target)) * call.estimate_ns;
-    const bool is_short = targets_run_.contains(call.record) && measured_s > 0 && measured_s < least_paced_s;
-    if (!call.pooled->wants_pacing() || is_short || (target == Target::split && settings_.wanted == target))
-        return target;
+/// False if the devices are not known, and the pool of the `likely` target has not listed them.
+bool Offloader::predict(Call& call, Target likely) {
+    if ((profile_.devices().empty() || settings_.is_forced) && !pools_.open(likely)) return false;
+    if (is_in_worker(likely) && !settings_.is_forced)  // It opens and builds meanwhile.
+        pools_.load(likely, programs_of(*call.nest).on(kind_of(likely)), false);
+    call.record->predicted = predict_rates(sketch_call(call, prospects_of(call)), profile_.devices(),
+                                           std::bind_front(&Pools::plan, &pools_));
+    call.record->is_predicted = true;
+    return true;
+}
+
+/// Decides on pacing, and opens the pool. False if the prospects have changed, and the choice must be made again.
+bool Offloader::settle_on(Call& call, Target target) {
+    const std::optional<Target> earlier = sizes_[call.record].target_run;
+    const double measured_s = call.record->measured[target] * call.estimate_ns;
+    const bool is_short = earlier == target && measured_s > 0 && measured_s < least_paced_s;
+    // A driver builds again for a launch's slices.
+    const bool must_stay_whole = (!is_in_worker(target) && shares_rand(*call.pooled)) || is_short ||
+                                 (target == Target::split && settings_.wanted == target);
     NestProgress& progress = call.pooled->progress;
-    progress.is_paced = true;
-    progress.is_resumable = call.pooled->signals.has_handlers();
+    progress.is_paced = call.pooled->wants_pacing() && !must_stay_whole;
+    progress.is_resumable = progress.is_paced && call.pooled->signals.has_handlers();
     progress.is_ending = &is_closed_;
-    prospects.record.predicted.at(std::size_t(Target::split)) = 0;
-    return settings_.is_forced ? forced_target(prospects.record, settings_.wanted) : best_target(prospects);
+    if (progress.is_paced && target == Target::split) return false;
+    call.executor = pools_.open(target);
+    return call.executor != nullptr;
+}
+
+Target Offloader::choose_forced(Call& call) {
+    // Each round that fails has ruled out a pool or a target, or has found that the service's worker needs a wait.
+    for (bool is_predicted = false;;) {
+        const Prospects prospects = prospects_of(call);
+        const bool prefers_worker =
+            (settings_.wants_worker || pools_.has_service()) && settings_.wanted != Target::split;
+        const Target likely =
+            prefers_worker && prospects.opening_s[Target::worker_cpu] < HUGE_VAL ? Target::worker_cpu : Target::cpu;
+        if (const std::string objection = objection_in_program(call); likely == Target::cpu && !objection.empty()) {
+            call.run.reason = objection;
+            return Target::original;
+        }
+        const Target target = forced_target(prospects, settings_.wanted, prefers_worker);
+        // An earlier prediction may have left out a target that could not gain, or a split that other sizes allow.
+        const bool is_settled =
+            is_in_worker(target) && in_program(target) == settings_.wanted.value_or(in_program(target));
+        if (!is_predicted && !is_settled) {
+            is_predicted = predict(call, likely);
+            continue;
+        }
+        if (target == Target::original) call.run.reason = "no device can take it";
+        if (target == Target::original || settle_on(call, target)) return target;
+    }
+}
+
+Target Offloader::choose(Call& call, const Checks& check) {
+    if (settings_.is_forced) return check() ? choose_forced(call) : Target::original;
+    NestRecord& record = *call.record;
+    SizeState& size = sizes_[&record];
+    if (size.has_asked && now_s() > size.refreshed_s + between_refreshes_s) {
+        profile_.refresh(call.nest->key);
+        size.refreshed_s = now_s();
+    }
+    for (;;) {
+        const Prospects prospects = prospects_of(call);
+        if (!record.is_predicted && !size.is_guessed && may_gain(prospects)) {
+            if (!check()) return Target::original;
+            record.predicted = guess_rates(sketch_call(call, prospects));
+            size.is_guessed = true;
+            continue;
+        }
+        const auto [target, ahead] = best_choice(prospects);
+        if ((target != Target::original || ahead) && !call.pooled) {
+            if (!check()) return Target::original;
+            continue;  // The checks may have ruled out some targets.
+        }
+        if (ahead) pools_.load(*ahead, programs_of(*call.nest).on(kind_of(*ahead)), true);
+        if (target == Target::original) {
+            if (ahead) call.run.reason = "a device is being opened";
+            if (!size.has_asked && is_worth_preparing(prospects)) prepare(call, prospects, check);
+            return target;
+        }
+        if (!record.is_predicted) {
+            predict(call, target);
+        } else if (settle_on(call, target)) {
+            return target;
+        }
+    }
+}
+
+void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& check) {
+    SizeState& size = sizes_[call.record];
+    try {
+        size.has_asked = true;
+        if (!can_start_orphans() || !may_write_files()) return;
+        const PreparationLock lock(profile_, call.nest->key);
+        profile_.refresh(call.nest->key);
+        size.has_asked = lock.is_held();  // Another process may be preparing it at another size.
+        if (lock.is_held() && (!is_worth_preparing(prospects_of(call)) || !check())) return;
+        call.run.reason = "its kernels are being prepared";
+        if (!lock.is_held()) return;
+        lock.hand_over({call.nest->key, sketch_call(call, prospects), slowest_worth_building_s(prospects),
+                        call.pooled->wants_pacing()},
+                       settings_);
+    } catch (const std::runtime_error& error) {
+        PDLB_LOG(info, "worker", "{} is not prepared: {}", call.nest->place, error.what());
+    }
 }
 
 void Offloader::note_times(Call& call) {
-    double seconds = call.copying_s + call.pooled->data.scanning_s() + least_job_s;
-    double& rate = call.record->measured.at(std::size_t(call.run.target));
-    for (const Outcome& outcome : call.pooled->outcomes)
-        seconds += rate == 0 ? settled_seconds(outcome) : outcome.end_s - outcome.start_s;
-    if (rate == 0) {
-        rate = seconds / call.estimate_ns;  // Partly a guess, which the next call replaces.
-    } else {
-        call.record->note_rate(call.run.target, seconds / call.estimate_ns);
+    const Target target = call.run.target;
+    double seconds = call.pooled_s;
+    // The parts of a split have programs of their own, which are not loaded ahead.
+    if (target == Target::split && sizes_[call.record].target_run != target) {
+        seconds -= call.pooled->waited_s;
+        call.run.opening_s += call.pooled->waited_s;
     }
-    const double waited_s = call.pooled->waited_s;
-    call.run.opening_s = waited_s + (targets_run_.empty() ? opening_s_ : 0);
-    if (targets_run_.empty())
-        opening_s_ += std::min(waited_s, std::max(opening_s_, least_recorded_s));  // More than that is a cold build.
-    targets_run_[call.record] = call.run.target;
+    if (double& rate = call.record->measured[target]; rate == 0) {
+        for (const Outcome& outcome : call.pooled->outcomes) seconds -= compiling_s(outcome);
+        rate = std::max(seconds, least_job_s) / call.estimate_ns;  // Partly a guess, which the next call replaces.
+    } else {
+        call.record->note_rate(target, std::max(seconds, least_job_s) / call.estimate_ns);
+    }
+    sizes_[call.record].target_run = target;
     call.run.place = call.nest->place;
     call.run.end_s = now_s();
     log_.add(std::move(call.run));
@@ -281,35 +313,49 @@ void Offloader::note_times(Call& call) {
 
 Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>& lock) {
     PooledCall& pooled = *call.pooled;
+    const Target target = call.run.target;
     const NestPrograms& programs = programs_of(*call.nest);
-    const double expected_s = call.record->predicted.at(std::size_t(call.run.target)) * call.estimate_ns;
+    const double expected_s = call.record->predicted[target] * call.estimate_ns;
+    const bool is_first = pooled.outcomes.empty();
+    const runtime::JobHandle load =
+        is_first && target != Target::split
+            ? pools_.load(target, programs.on(kind_of(target)), profile_.targets_built(call.nest->key)[target])
+            : nullptr;
+    if (is_first && is_in_worker(target)) call.run.process = pools_.has_service() ? "service" : "worker";
     ++running_calls_;
     lock.unlock();
 
     State state = State::undone;
+    double load_wait_s = 0;
     try {
         Stopwatch watch;
-        if (pooled.outcomes.empty()) {
-            pooled.choose_copies(call.run.target, executor_->devices(), expected_s);
+        const std::vector<DeviceInfo>& devices = call.executor->devices();
+        if (is_first) {
+            pooled.choose_copies(target, devices, expected_s);
             pooled.data.copy_in();
         }
         std::vector<runtime::Submission> jobs =
-            jobs_for(call.run.target, pooled.data, programs, forced_, pooled.progress);
-        for (runtime::Submission& job : jobs) log_.follow(job);
-        call.copying_s += watch.lap();
-        state = pooled.run(*executor_, std::move(jobs));
-        watch.lap();
+            jobs_for(target, pooled.data, programs, {devices, settings_.wanted == Target::split}, pooled.progress);
+        for (runtime::Submission& job : jobs) log_.follow(job, devices);
+        call.pooled_s += watch.lap();
+        if (load && !load->has_ended()) pooled.signals.with_default_actions([&] { load->wait(); });
+        load_wait_s = watch.lap();
+        state = pooled.run(*call.executor, std::move(jobs));
         if (state == State::done) pooled.data.copy_out();
-        call.copying_s += watch.lap();
+        call.pooled_s += watch.lap();
     } catch (const std::exception& error) {
         state = pooled.give_up(error.what());
     }
 
     lock.lock();
+    call.run.opening_s += load_wait_s;
+    waited_s_ += load_wait_s;
+    const bool is_lost = state == State::undone && pools_.has_lost(*call.executor);
+    if (state != State::interrupted) call.executor.reset();
     --running_calls_;
     call_ended_.notify_all();
     if (state == State::undone) {
-        call.run.reason = refused_[call.nest->key] = pooled.failure;
+        call.run.reason = is_lost ? "its worker process has ended" : refused_[call.nest->key] = pooled.failure;
         return leave_to_loops(std::move(call));
     }
     if (state == State::done) {
@@ -322,6 +368,7 @@ Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>&
 
 Offloader::State Offloader::leave_to_loops(Call call) {
     call.pooled.reset();
+    call.executor.reset();
     call.run = {call.nest->place, Target::original, std::move(call.run.reason), now_s()};
     timed_call_ = std::move(call);
     return State::undone;
@@ -333,13 +380,17 @@ Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, con
     std::unique_lock lock(mutex_);
     interrupted_.erase(sizes);
     call.record = &profile_.record_of(nest.key, call.estimate_ns);
-    ++call.record->calls;
-    const std::optional<Prospects> prospects = prospects_worth_weighing(call);
-    if (!prospects) return leave_to_loops(std::move(call));
+    const int unweighed = take_unweighed_calls(&nest, call.estimate_ns);
+    call.record->calls += 1 + unweighed;
+    original_s_ += unweighed * call.record->measured[Target::original] * call.estimate_ns;
+    if (!may_offload(call)) return leave_to_loops(std::move(call));
 
+    call.run.reason = "its own loops are quicker";
     std::optional<RandomStateKept> kept;
-    call.run.target = choose(call, *prospects, [&] {
+    Stopwatch choosing;
+    call.run.target = choose(call, [&] {
         if (call.pooled) return true;
+        Stopwatch checking;
         call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask);
         if (std::string objection = objection_to(call); !objection.empty()) {
             call.run.reason = std::move(objection);
@@ -347,9 +398,14 @@ Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, con
         }
         if (!call.pooled->has_threads) kept.emplace();
         raise_default_stack_size();
+        call.pooled_s = checking.lap();
         return true;
     });
-    return call.run.target == Target::original ? leave_to_loops(std::move(call)) : run_on_pool(std::move(call), lock);
+    call.run.opening_s = choosing.lap() - call.pooled_s;
+    waited_s_ += call.run.opening_s;
+    if (call.run.target == Target::original) return leave_to_loops(std::move(call));
+    call.run.reason.clear();
+    return run_on_pool(std::move(call), lock);
 }
 
 Offloader::State Offloader::resume(const long* sizes) {
@@ -366,10 +422,13 @@ void Offloader::end() {
     Call call = std::exchange(timed_call_, {});
     if (call.record == nullptr) return;  // A nest in a function that these loops call has taken its place.
     call.run.end_s = now_s();
-    const double seconds = call.run.end_s - call.run.start_s;
+    const double seconds = std::max(call.run.end_s - call.run.start_s, 1e-9);
     const std::lock_guard lock(mutex_);
     original_s_ += seconds;
-    call.record->note_rate(Target::original, std::max(seconds, 1e-9) / call.estimate_ns);
+    call.record->note_rate(Target::original, seconds / call.estimate_ns);
+    // No more pass than have been counted, since those that come last are never counted.
+    const double unweighed = std::min(between_weighings_s / seconds, call.record->calls - 1);
+    if (!settings_.is_forced && unweighed >= 1) allow_unweighed_calls(call.nest, call.estimate_ns, int(unweighed));
     log_.add(std::move(call.run));
 }
 

@@ -7,8 +7,8 @@
 
 #include "frontend/offload/choice.hpp"
 #include "frontend/offload/load_log.hpp"
-#include "frontend/offload/pooled_call.hpp"
-#include "frontend/offload/profile.hpp"
+#include "frontend/offload/nest_sketch.hpp"
+#include "frontend/offload/pools.hpp"
 
 namespace pdlb::offload {
 
@@ -37,26 +37,37 @@ private:
         NestRecord* record = nullptr;
         NestRun run;
         std::unique_ptr<PooledCall> pooled;
-        double copying_s = 0;
+        std::shared_ptr<runtime::Executor> executor;
+        double pooled_s = 0;  // For checks, copies and jobs, but not for openings and builds.
+    };
+    /// What this process has done for one nest at about one size.
+    struct SizeState {
+        std::optional<Target> target_run;  // The latest.
+        bool is_guessed = false;
+        bool has_asked = false;  // For a preparation, or found that there can be none.
+        double refreshed_s = 0;
     };
     /// Makes `Call::pooled`, unless it is there. False if the call must not run on the pool.
-    using Preparation = std::function<bool()>;
+    using Checks = std::function<bool()>;
 
     explicit Offloader(OffloadSettings settings);
     static void close_at_exit();
     void close();
 
-    Prospects prospects_of(const Call& call);
-    std::optional<Prospects> prospects_worth_weighing(Call& call);
+    bool may_offload(Call& call);
     std::string objection_to(const Call& call) const;
-    Target choose(Call& call, Prospects prospects, const Preparation& prepare);
-    Target choose_pacing(Call& call, Prospects prospects, Target target) const;
-    void predict(const Call& call, double original_s);
-    bool open();
+    std::string objection_in_program(const Call& call) const;
+    bool may_use(const Call& call, Target target);
+    Prospects prospects_of(const Call& call);
+    NestSketch sketch_call(const Call& call, const Prospects& prospects);
+    Target choose(Call& call, const Checks& check);
+    Target choose_forced(Call& call);
+    bool predict(Call& call, Target likely);
+    bool settle_on(Call& call, Target target);
+    void prepare(Call& call, const Prospects& prospects, const Checks& check);
     State run_on_pool(Call call, std::unique_lock<std::mutex>& lock);
     void note_times(Call& call);
     static State leave_to_loops(Call call);
-    runtime::ExecutorOptions executor_options() const;
     const NestPrograms& programs_of(const pdlb_nest& nest);
 
     static thread_local Call timed_call_;
@@ -65,16 +76,15 @@ private:
     LoadLog log_;
     std::mutex mutex_;
     Profile profile_;
-    std::unique_ptr<runtime::LocalExecutor> executor_;
-    std::vector<std::string> forced_;  // All its devices, if splits are forced.
-    std::string no_pool_;              // Why there will be none.
+    Pools pools_;
+    bool has_opened_ = false;
     std::atomic<bool> is_closed_ = false;
     int running_calls_ = 0;
     std::condition_variable call_ended_;
     /// By the address of their sizes, on the program's stack. One whose handler jumps away stays until that is reused.
     std::map<const long*, Call> interrupted_;
-    std::map<const NestRecord*, Target> targets_run_;  // The latest in this process.
-    double opening_s_ = 0;
+    std::map<const NestRecord*, SizeState> sizes_;
+    double waited_s_ = 0;    // For openings, predictions and builds.
     double original_s_ = 0;  // Spent so far in nests' own loops.
     std::map<std::string, NestPrograms> programs_;
     std::map<std::string, std::string> refused_;  // By nest: why it is not tried, or empty.

@@ -30,9 +30,11 @@ double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& d
     };
     // Otherwise the arrays stay as they were until the last launch has ended with no fault.
     const bool touches_early =
-        target != Target::gpu || progress.is_resumable || std::ranges::any_of(devices, works_in_place);
+        progress.is_resumable ||
+        (!is_in_worker(target) && (target != Target::gpu || std::ranges::any_of(devices, works_in_place)));
+    // A worker may die between two jobs of a call.
     NestData::Needs needs{.has_other_writers = has_threads || ProgramSymbols::of(&data.nest).receives_asynchronously,
-                          .must_undo = touches_early && data.is_checked(),
+                          .must_undo = touches_early && (data.is_checked() || is_in_worker(target)),
                           .is_resumable = progress.is_resumable};
     const double bytes = data.choose_copies(needs);
     if (!touches_early || !has_threads || !progress.is_paced) return bytes / copied_bytes_per_s;

@@ -11,56 +11,94 @@
 
 namespace pdlb::offload {
 
-/// What is known of one nest at about one size. Rates are seconds over the compiler's estimate for the original loops.
+/// Seconds over the compiler's estimate for the original loops.
+using Rates = ByTarget<double>;
+
+/// What is known of one nest at about one size.
 struct NestRecord {
-    std::array<double, 4> measured{};   ///< By Target; zero if never.
-    std::array<double, 4> predicted{};  ///< Zero for an unavailable target.
-    bool is_predicted = false;
-    std::string command;  ///< The digest of the command line that made `earlier_calls`.
+    Rates measured;             ///< Zero if never.
+    Rates predicted;            ///< Zero for an unavailable target.
+    bool is_predicted = false;  ///< If not, `predicted` holds guesses, or nothing.
+    std::string command;        ///< The digest of the command line that made `earlier_calls`.
     double earlier_calls = 0;
-    double calls = 0;                ///< In this process.
-    std::array<double, 4> latest{};  ///< By Target: the last rate that was noted.
+    double calls = 0;  ///< In this process.
+    Rates latest;      ///< The last rate that was noted.
 
     /// A slow call counts only once it is repeated, since a target that loses is not timed again.
     void note_rate(Target target, double rate);
 };
 
+/// What preparing a nest has found and done.
+struct PreparedNest {
+    std::map<int, Rates> predicted;  ///< By size class.
+    ByTarget<bool> is_built;         ///< Of the targets in the program's own process.
+};
+
+/// The entries of the cache that programs share with the processes that prepare their nests.
+class SharedProfile {
+public:
+    /// `machine` is the digest of all that decides which devices a pool would have.
+    SharedProfile(const std::filesystem::path& cache, const Digest& machine);
+
+    std::vector<DeviceInfo> load_devices() const;
+    void store_devices(const std::vector<DeviceInfo>& devices) const;
+    PreparedNest load_prepared(const std::string& nest) const;
+    /// Only while the file at `lock_path` is locked.
+    void store_prepared(const std::string& nest, const PreparedNest& prepared) const;
+    /// Empty if the user has no cache.
+    std::filesystem::path lock_path(const std::string& nest) const;
+
+    const std::filesystem::path cache;
+    const Digest machine;
+
+protected:
+    Digest key_of(std::string_view kind, std::string_view nest = "") const;
+
+    const DiskCache disk_;
+};
+
 /// What earlier runs of compiled programs found on this machine, so that a choice needs no OpenCL. It is a cache.
 /// The times of nests' jobs go to the pool's history, like any job's. This is kept out of that file because even a
 /// program that never opens a pool reads it, and opening SQLite would delay its start and could wait for a lock.
-class Profile {
+class Profile : public SharedProfile {
 public:
     explicit Profile(const OffloadSettings& settings);
 
     NestRecord& record_of(const std::string& nest, double estimate_ns);
     /// The original loops' rate at the nearest size that was measured.
     std::optional<double> original_rate(const std::string& nest, double estimate_ns);
-    /// By Target, whether it has run at any size.
-    std::array<bool, 4> targets_taken(const std::string& nest);
+    /// Whether each target's programs are in the cache: it has been prepared, or has run at some size.
+    ByTarget<bool> targets_built(const std::string& nest);
     /// The calls that are likely still to come, this one included.
     double calls_left(const NestRecord& record) const;
+    /// Takes in what a preparation has stored since.
+    void refresh(const std::string& nest);
 
-    /// Empty until a pool has been opened with the drivers that are installed now.
+    /// Those with exact floats. Empty until some process has listed them, with the drivers that are installed now.
     const std::vector<DeviceInfo>& devices() const { return devices_; }
-    /// What opening and closing a pool adds to a process.
-    double opening_s() const { return opening_s_; }
-    void note_devices(const std::vector<DeviceInfo>& devices) { devices_ = devices; }
-    void note_opening(double seconds);
+    /// Whether such a device is known, or else likely.
+    bool may_have(DeviceKind kind) const;
+    /// What opening the target's pool adds to a process, with closing it if that is the program's own.
+    double opening_s(Target target) const;
+    void note_devices(std::vector<DeviceInfo> devices);
+    void note_opening(Target target, double seconds);
 
     void save();
 
 private:
-    using Records = std::map<int, NestRecord>;  // By size class.
-    Records& records_of(const std::string& nest);
-    Digest key_of(const std::string& nest) const { return Hasher().add(machine_).add(nest).digest(); }
+    struct Nest {
+        std::map<int, NestRecord> records;  // By size class.
+        ByTarget<bool> is_built;
+    };
+    Nest& nest_of(const std::string& key);
 
-    DiskCache disk_;
-    Digest machine_;
     std::string command_;
     std::vector<DeviceInfo> devices_;
-    double opening_s_ = 0.1;
-    bool is_opening_measured_ = false;
-    std::map<std::string, Records> nests_;
+    bool has_new_devices_ = false;
+    bool has_gpu_files_ = false;
+    std::array<double, 2> opening_s_{};  // In the program, and in a worker. Zero if never measured.
+    bool has_new_opening_ = false;
+    std::map<std::string, Nest> nests_;
 };
 
 }  // namespace pdlb::offload

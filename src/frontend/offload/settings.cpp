@@ -45,8 +45,10 @@ OffloadSettings OffloadSettings::from_environment() {
     if (mode == "cpu") settings.wanted = Target::cpu;
     if (mode == "gpu") settings.wanted = Target::gpu;
     if (mode == "split") settings.wanted = Target::split;
-    if (settings.is_forced && !settings.wanted && mode != "always") {
-        throw InputError(fmt::format("PDLB_OFFLOAD is '{}': make it auto, never, always, cpu, gpu or split", mode));
+    settings.wants_worker = mode == "worker";
+    if (settings.is_forced && !settings.wanted && !settings.wants_worker && mode != "always") {
+        throw InputError(
+            fmt::format("PDLB_OFFLOAD is '{}': make it auto, never, always, cpu, gpu, split or worker", mode));
     }
     if (const std::string_view config = env::pdlb_config.value(); !config.empty()) read_config(config, settings);
     settings.load = env::pdlb_load.value();

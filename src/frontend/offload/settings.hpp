@@ -1,16 +1,13 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
 
-namespace pdlb::offload {
+#include "frontend/offload/target.hpp"
 
-/// How a nest can run.
-enum class Target : std::size_t { original, cpu, gpu, split };
-inline constexpr std::array pooled_targets{Target::cpu, Target::gpu, Target::split};
+namespace pdlb::offload {
 
 /// What the environment asks of a program from pdlb-cc.
 struct OffloadSettings {
@@ -22,6 +19,7 @@ struct OffloadSettings {
     bool is_off = false;
     bool is_forced = false;        ///< Nests go to the pool wherever that is safe, quicker or not.
     std::optional<Target> wanted;  ///< If forced, and where it can be had.
+    bool wants_worker = false;     ///< If forced: in a worker process, even where no service runs.
     std::vector<std::string> devices;
     std::optional<std::size_t> memory_bytes;
     std::string load;  ///< "live", a file's path, or empty.

@@ -40,7 +40,7 @@ class Programs(CompilerTest):
         self.assertLessEqual({"cpu", "split"}, self.check("arrays.c"))
 
     def test_indirect_subscripts(self):
-        self.check("indirect.c", ["cpu", "split"])
+        self.check("indirect.c", ["cpu", "split", "worker"])
 
     def test_helpers(self):
         self.check("helpers.c", ["cpu", "gpu"])
@@ -55,13 +55,13 @@ class Programs(CompilerTest):
         self.check("arithmetic.c")
 
     def test_hazards(self):
-        self.check("hazards.c", ["gpu"])
+        self.check("hazards.c", ["gpu", "worker"])
 
     def test_faults(self):
-        self.check("faults.c", ["cpu", "gpu", "split"])
+        self.check("faults.c", ["cpu", "gpu", "split", "worker"])
 
     def test_signals_random_numbers_threads_and_forks(self):
-        self.check("process.c", ["cpu", "gpu"])
+        self.check("process.c", ["cpu", "gpu", "worker"])
 
     def test_refusals(self):
         self.check("refusals.c", ["always"])

@@ -38,22 +38,29 @@ class CompilerTest(unittest.TestCase):
         (self.folder / name).write_text(text)
         return name
 
+    def environment(self, **variables):
+        folders = {"PDLB_HOME": str(self.folder / "home"), "PDLB_RUNTIME_DIR": str(self.folder / "run")}
+        return {**os.environ, **TWO_DEVICES, **folders, **variables}
+
     def call(self, *words, status=0, **variables):
-        environment = {**os.environ, **TWO_DEVICES, "PDLB_HOME": str(self.folder / "home"), **variables}
+        environment = self.environment(**variables)
         done = subprocess.run(
             words, cwd=self.folder, env=environment, capture_output=True, text=True, check=False, timeout=300
         )
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 
-    def build(self, source, *options, more=()):
-        """Makes ./pooled, and returns what --explain says, and what the plain compiler's program prints."""
+    def compile(self, source, *options, more=()):
+        """Makes ./plain and ./pooled, and returns what --explain says."""
         self.call("cc", "-c", PROGRAMS / "check.c")
         rest = ["-I", PROGRAMS, source, *more, "check.o", "-lm"]
         self.call("cc", "-O2", "-ffp-contract=off", *rest, "-o", "plain")
         own = ["--explain", "--analysis-seconds=300"]
-        explained = self.call(PDLB_CC, *own, "-ffp-contract=off", *options, *rest, "-o", "pooled").stdout
-        return explained, self.call("./plain").stdout
+        return self.call(PDLB_CC, *own, "-ffp-contract=off", *options, *rest, "-o", "pooled").stdout
+
+    def build(self, source, *options, more=()):
+        """Likewise, and also returns what ./plain prints."""
+        return self.compile(source, *options, more=more), self.call("./plain").stdout
 
     def run_pooled(self, expected, *arguments, **variables):
         """Checks what ./pooled prints, and returns the nests of its load file."""

@@ -49,6 +49,13 @@ class Life(CompilerTest):
         for way in ["cpu", "gpu"]:
             self.assertEqual(self.ways("handler_returns", way), [way])
 
+    def test_all_that_holds_with_a_worker(self):
+        for mode in ["handler_jumps", "handler_returns", "cancelled", "small_stack", "shared_gaps"]:
+            self.assertEqual({each["process"] for each in self.nests(mode, "worker")}, {"worker"}, mode)
+        self.call("./pooled", "killed", status=-signal.SIGALRM, PDLB_OFFLOAD="worker")
+        for mode in ["handler_exits", "thread_exits", "main_ends_first"]:
+            self.call("./pooled", mode, PDLB_OFFLOAD="worker")
+
     def test_a_thread_can_be_cancelled(self):
         self.assertEqual(set(self.ways("cancelled")), {"cpu"})
 
@@ -122,6 +129,7 @@ int main(void) {
         self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], ["cpu"])
         self.build("draw.c", "-pthread", "-rdynamic")
         self.assertIn("rand", self.run_pooled(expected, PDLB_OFFLOAD="cpu")[0]["reason"])
+        self.assertEqual([each["process"] for each in self.run_pooled(expected, PDLB_OFFLOAD="worker")], ["worker"])
 
     def test_the_environment_stays_as_it_was(self):
         listing = 'for (char** each = environ; *each; each++) if (strncmp(*each, "PDLB", 4)) puts(*each);'
@@ -135,6 +143,7 @@ int main(void) {
         for options, way in [([], "cpu"), (["-rdynamic"], "original")]:
             _, expected = self.build("words.c", *options)
             self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], [way])
+        self.assertEqual([each["process"] for each in self.run_pooled(expected, PDLB_OFFLOAD="worker")], ["worker"])
 
 
 class EarlierFormats(CompilerTest):

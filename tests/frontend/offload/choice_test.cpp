@@ -2,93 +2,157 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
+#include "frontend/offload/nest_jobs.hpp"
+#include "frontend/offload/unweighed_calls.hpp"
+
 namespace pdlb::offload {
 namespace {
 
-/// Loops that are estimated at `seconds`, of which a GPU is predicted to need a tenth and the CPU a half.
+/// Loops that are estimated at `seconds`, of which a GPU is predicted to need a tenth and the CPU a half. A worker
+/// needs a little more, and opens a little sooner.
 Prospects first_run(double seconds) {
-    return {.record = {.predicted = {0, 0.5e-9, 0.1e-9, 0}, .is_predicted = true, .calls = 1},
+    return {.record = {.predicted = {{0, 0.5e-9, 0.1e-9, 0, 0.6e-9, 0.11e-9}}, .is_predicted = true, .calls = 1},
             .estimate_ns = seconds * 1e9,
-            .opening_s = 0.3};
+            .opening_s = {{0, 0.4, 0.4, 0.4, 0.3, 0.3}},
+            .building_s = {{0, 1.5, 1, 1.5, 1.5, 1}}};
 }
 
 Prospects later_run(double seconds) {
     Prospects prospects = first_run(seconds);
     prospects.record.earlier_calls = 1;
     prospects.timed_rate = 1e-9;
+    prospects.building_s = {};
     return prospects;
 }
 
-TEST(Choice, LoopsShorterThanTheOpeningNeedNoPrediction) {
-    EXPECT_FALSE(may_gain(first_run(0.1)));
+Target target_now(const Prospects& prospects) {
+    return best_choice(prospects).now;
+}
+
+TEST(Choice, LoopsShorterThanTheWaitNeedNoPrediction) {
+    EXPECT_FALSE(may_gain(first_run(1)));
     EXPECT_FALSE(may_gain(later_run(0.2)));
-    EXPECT_TRUE(may_gain(first_run(1)));
+    EXPECT_TRUE(may_gain(first_run(2)));
 }
 
-TEST(Choice, AFirstRunBuildsForLaterOnes) {
-    EXPECT_EQ(best_target(first_run(1)), Target::gpu);
+TEST(Choice, AFirstRunWaitsOnlyForWhatItRepaysItself) {
+    EXPECT_EQ(target_now(first_run(1.2)), Target::original);
+    EXPECT_EQ(target_now(first_run(2)), Target::worker_gpu);
+    EXPECT_EQ(target_now(first_run(20)), Target::gpu);
 }
 
-TEST(Choice, OnlyTheVeryFirstRunCountsOnTheEstimateBeingLow) {
-    EXPECT_EQ(best_target(first_run(0.25)), Target::gpu);
-    Prospects warm = first_run(0.25);
-    warm.is_built[std::size_t(Target::gpu)] = true;
-    EXPECT_EQ(best_target(warm), Target::original);
-    Prospects slower = first_run(10);
-    slower.record.predicted = {0, 2e-9, 1.1e-9, 0};
-    EXPECT_EQ(best_target(slower), Target::original);
+TEST(Choice, CallsThatMayNotComeRepayNothing) {
+    Prospects prospects = first_run(0.01);
+    prospects.record.calls = 1000;
+    prospects.spent_s = 10;
+    EXPECT_EQ(target_now(prospects), Target::original);
+    EXPECT_FALSE(best_choice(prospects).ahead);
+    prospects.spent_s = 100;
+    EXPECT_NE(target_now(prospects), Target::original);
+    prospects.waited_s = 3;
+    EXPECT_EQ(target_now(prospects), Target::original);
+}
+
+TEST(Choice, WhatIsNotAwaitedIsPreparedIfItCouldGain) {
+    EXPECT_TRUE(is_worth_preparing(first_run(1)));
+    EXPECT_FALSE(is_worth_preparing(first_run(0.05)));
+    EXPECT_FALSE(is_worth_preparing(later_run(1)));
+    Prospects often = first_run(0.01);
+    often.record.calls = 100;
+    EXPECT_TRUE(is_worth_preparing(often));
+    often.timed_rate = 0.1e-9;
+    EXPECT_FALSE(is_worth_preparing(often));
+    Prospects new_size = later_run(1);
+    new_size.record.is_predicted = false;
+    EXPECT_TRUE(is_worth_preparing(new_size));
 }
 
 TEST(Choice, ASplitMustPromiseAClearGain) {
-    Prospects prospects = first_run(10);
-    prospects.record.predicted[std::size_t(Target::split)] = 0.09e-9;
-    EXPECT_EQ(best_target(prospects), Target::gpu);
-    prospects.record.predicted[std::size_t(Target::split)] = 0.06e-9;
-    EXPECT_EQ(best_target(prospects), Target::split);
+    Prospects prospects = later_run(100);
+    prospects.record.predicted[Target::split] = 0.09e-9;
+    EXPECT_EQ(target_now(prospects), Target::gpu);
+    prospects.record.predicted[Target::split] = 0.06e-9;
+    EXPECT_EQ(target_now(prospects), Target::split);
 }
 
 TEST(Choice, ASplitIsNoQuickerThanItsDevicesTogether) {
     const std::vector<DeviceInfo> devices{{.kind = DeviceKind::cpu}, {.kind = DeviceKind::gpu}};
-    EXPECT_DOUBLE_EQ(least_split_rate({.predicted = {0, 3, 6, 0}}, devices), 2);
-    EXPECT_EQ(least_split_rate({.predicted = {0, 3, 0, 0}}, devices), 0);
+    EXPECT_DOUBLE_EQ(least_split_rate({{0, 3, 6}}, devices), 2);
+    EXPECT_EQ(least_split_rate({{0, 3, 0}}, devices), 0);
 }
 
-TEST(Choice, ALaterRunBuildsOnlyWhatItRepaysItself) {
-    EXPECT_EQ(best_target(later_run(1)), Target::original);
-    EXPECT_EQ(best_target(later_run(3)), Target::gpu);
-    Prospects built = later_run(1);
-    built.is_built[std::size_t(Target::cpu)] = true;
-    EXPECT_EQ(best_target(built), Target::cpu);
+TEST(Choice, TheServiceLetsAShortProgramGain) {
+    Prospects prospects = later_run(0.1);
+    EXPECT_EQ(target_now(prospects), Target::original);
+    prospects.opening_s[Target::worker_gpu] = loading_s;
+    EXPECT_EQ(target_now(prospects), Target::worker_gpu);
 }
 
-TEST(Choice, AMeasurementOverrulesThePrediction) {
+TEST(Choice, AMeasurementOverrulesThePredictionForBothProcesses) {
     Prospects prospects = later_run(10);
-    prospects.record.measured[std::size_t(Target::gpu)] = 2e-9;
-    EXPECT_EQ(best_target(prospects), Target::cpu);
-    prospects.record.measured[std::size_t(Target::cpu)] = 1e-9;
-    EXPECT_EQ(best_target(prospects), Target::original);
+    prospects.record.measured[Target::worker_gpu] = 2e-9;
+    EXPECT_EQ(target_now(prospects), Target::cpu);
+    prospects.record.measured[Target::cpu] = 1e-9;
+    EXPECT_EQ(target_now(prospects), Target::original);
 }
 
 TEST(Choice, ASlowCallCountsOnlyOnceItIsRepeated) {
-    Prospects prospects = later_run(10);
+    Prospects prospects = later_run(100);
     prospects.record.note_rate(Target::gpu, 0.1e-9);
     prospects.record.note_rate(Target::gpu, 2e-9);
-    EXPECT_EQ(best_target(prospects), Target::gpu);
+    EXPECT_EQ(target_now(prospects), Target::gpu);
     prospects.record.note_rate(Target::gpu, 2e-9);
-    EXPECT_EQ(best_target(prospects), Target::cpu);
+    EXPECT_EQ(target_now(prospects), Target::cpu);
+}
+
+TEST(Choice, AWorkerOpensWhileShortCallsKeepTheirLoops) {
+    Prospects prospects = later_run(0.01);
+    EXPECT_FALSE(best_choice(prospects).ahead);
+    prospects.record.calls = 100;
+    EXPECT_EQ(target_now(prospects), Target::original);
+    EXPECT_EQ(best_choice(prospects).ahead, Target::worker_gpu);
+    prospects.opening_s[Target::worker_gpu] = 0;
+    EXPECT_EQ(target_now(prospects), Target::worker_gpu);
 }
 
 TEST(Choice, ManyShortCallsRepayTheOpeningTogether) {
     Prospects prospects = later_run(0.01);
-    EXPECT_EQ(best_target(prospects), Target::original);
+    prospects.opening_s[Target::worker_cpu] = prospects.opening_s[Target::worker_gpu] = HUGE_VAL;
+    EXPECT_EQ(target_now(prospects), Target::original);
     prospects.calls_left = 1000;
-    EXPECT_EQ(best_target(prospects), Target::gpu);
+    EXPECT_EQ(target_now(prospects), Target::gpu);
 }
 
 TEST(Choice, AForcedWayThatIsClosedGivesWayToAnother) {
-    EXPECT_EQ(forced_target(first_run(1).record, Target::cpu), Target::cpu);
-    EXPECT_EQ(forced_target(first_run(1).record, Target::split), Target::gpu);
-    EXPECT_EQ(forced_target({}, Target::cpu), Target::original);
+    Prospects prospects = first_run(1);
+    EXPECT_EQ(forced_target(prospects, Target::cpu, false), Target::cpu);
+    EXPECT_EQ(forced_target(prospects, Target::cpu, true), Target::worker_cpu);
+    EXPECT_EQ(forced_target(prospects, Target::split, false), Target::gpu);
+    prospects.opening_s[Target::worker_cpu] = HUGE_VAL;
+    EXPECT_EQ(forced_target(prospects, Target::cpu, true), Target::cpu);
+    EXPECT_EQ(forced_target({}, Target::cpu, false), Target::original);
+}
+
+TEST(Choice, AJobNamesOnlyDevicesWithExactFloats) {
+    std::vector<DeviceInfo> devices{{.id = "gpu0", .kind = DeviceKind::gpu},
+                                    {.id = "gpu1", .kind = DeviceKind::gpu, .has_exact_floats = true}};
+    EXPECT_EQ(selector_for(DeviceKind::gpu, devices), "gpu1");
+    EXPECT_FALSE(devices[0].matches(selector_for(DeviceKind::gpu, std::span(devices).first(1))));
+    devices[0].has_exact_floats = true;
+    EXPECT_EQ(selector_for(DeviceKind::gpu, devices), "gpu");
+}
+
+TEST(UnweighedCalls, OnlySoManyOfOneSizePassAndAreCounted) {
+    const int nest = 0;
+    allow_unweighed_calls(&nest, 1e5, 2);
+    EXPECT_FALSE(passes_unweighed(&nest, 2e5));
+    EXPECT_TRUE(passes_unweighed(&nest, 1e5));
+    EXPECT_TRUE(passes_unweighed(&nest, 1.01e5));
+    EXPECT_FALSE(passes_unweighed(&nest, 1e5));
+    EXPECT_EQ(take_unweighed_calls(&nest, 1e5), 2);
+    EXPECT_EQ(take_unweighed_calls(&nest, 1e5), 0);
 }
 
 }  // namespace

@@ -1,0 +1,158 @@
+#include "frontend/offload/preparation.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+#include <set>
+
+#include "device/opencl/driver_guards.hpp"
+#include "device/opencl/pocl_launch.hpp"
+#include "frontend/offload/pools.hpp"
+#include "support/child_process.hpp"
+#include "support/log.hpp"
+#include "support/text.hpp"
+#include "worker/wire.hpp"
+
+namespace pdlb::offload {
+
+/// All that the process reads from its standard input.
+struct PreparationInput {
+    std::filesystem::path cache;
+    Digest machine;
+    OffloadSettings settings;
+    PreparationRequest request;
+};
+
+void wire_fields(auto& wire, NestSketch::Job& it) {
+    std::string bytes;
+    worker::ClientMessage message = worker::JobBatch{{{.body = it.request}}};
+    if (!wire.is_reading) worker::encode_message(message, bytes);
+    wire(it.target, bytes, it.repeats);
+    if (!wire.is_reading) return;
+    worker::decode_message(bytes, message);
+    it.request = std::get<worker::StepJobRequest>(std::get<worker::JobBatch>(message).jobs.at(0).body);
+}
+
+PDLB_WIRE_FIELDS(NestSketch, it.estimate_ns, it.host_s, it.guessed_s, it.jobs)
+PDLB_WIRE_FIELDS(PreparationRequest, it.nest, it.sketch, it.slowest_s, it.is_paced)
+PDLB_WIRE_FIELDS(PreparationInput, it.cache, it.machine, it.settings.devices, it.settings.memory_bytes, it.request)
+
+namespace {
+
+/// On a machine that is never idle, or with a driver that hangs, the process gives up.
+constexpr unsigned longest_preparation_s = 600;
+
+File open_lock(const std::filesystem::path& path) {
+    std::error_code shown_by_opening;
+    std::filesystem::create_directories(path.parent_path(), shown_by_opening);
+    return {path, O_RDWR | O_CREAT};
+}
+
+PreparationInput read_input() {
+    const std::string bytes(std::istreambuf_iterator<char>(std::cin), {});
+    worker::WireReader reader(bytes);
+    worker::Hello hello;
+    reader(hello.version, hello.release);
+    if (hello.version != worker::protocol_version || hello.release != worker::Hello().release)
+        throw Error("--prepare-nest is for the libpdlb of its own release");
+    PreparationInput input;
+    reader(input);
+    return input;
+}
+
+/// PoCL generates a kernel's code anew for each kind of launch. With this, a binary has the code for the nest's.
+void have_pocl_specialize(const PreparationRequest& request) {
+    std::set<std::string> kinds;
+    for (const NestSketch::Job& job : request.sketch.jobs) {
+        if (job.target != Target::cpu) continue;
+        for (const worker::Command& command : job.request.commands) {
+            Launch launch = std::get<Launch>(command);
+            kinds.insert(device::pocl_specialization(launch, launch.local));
+            launch.offset = {{1, 1, 1}, launch.global.dimensions};
+            if (request.is_paced) kinds.insert(device::pocl_specialization(launch, launch.local));
+        }
+    }
+    if (!kinds.empty()) setenv(env::pocl_binary_specialize_wg.name, join({kinds.begin(), kinds.end()}, ",").c_str(), 1);
+}
+
+/// On every device of the target's kind, both as a worker, which tunes, and as the program would.
+bool build_program(runtime::Executor& executor, const NestSketch::Job& job) {
+    const auto program = std::make_shared<const ProgramSource>(job.request.program.value.value());
+    bool is_built = true;
+    for (const DeviceInfo& device : executor.devices()) {
+        for (const bool tune : {false, true}) {
+            if (device.kind != kind_of(job.target)) continue;
+            runtime::Submission loading = loading_job(program, device.id);
+            loading.job.tune = tune;
+            is_built = executor.submit({loading}).front()->wait().status == Status::done && is_built;
+        }
+    }
+    return is_built;
+}
+
+}  // namespace
+
+PreparationLock::PreparationLock(const SharedProfile& profile, const std::string& nest)
+    : profile_(profile),
+      file_(open_lock(profile.lock_path(nest))),
+      is_held_(flock(file_.descriptor(), LOCK_EX | LOCK_NB) == 0) {}
+
+void PreparationLock::hand_over(const PreparationRequest& request, const OffloadSettings& settings) const {
+    std::string bytes;
+    worker::WireWriter{bytes}(worker::protocol_version, worker::Hello().release,
+                              PreparationInput{profile_.cache, profile_.machine, settings, request});
+    const Descriptor input = file_in_memory(bytes);
+    const pid_t id = start_orphan({.path = locate_program("pdlb-worker"),
+                                   .arguments = {"pdlb-worker", "--prepare-nest"},
+                                   .descriptors = {input.get(), -1, stream_for_logs(), file_.descriptor()},
+                                   .leads = ChildProcess::Start::Leads::group});
+    const sched_param none{};
+    sched_setscheduler(id, SCHED_IDLE, &none);
+    PDLB_LOG(info, "worker", "started pdlb-worker[{}] to prepare a nest", id);
+}
+
+void prepare_nest() {
+    const sched_param none{};
+    sched_setscheduler(0, SCHED_IDLE, &none);  // Before any thread starts, even if the program has not got to it.
+    alarm(longest_preparation_s);
+    const PreparationInput input = read_input();
+    const PreparationRequest& request = input.request;
+    const NestSketch& sketch = request.sketch;
+    have_pocl_specialize(request);
+    const device::PoclEnvironment environment;
+    runtime::ExecutorOptions options = exact_devices_of(options_in_program(input.settings));
+    options.tune = true;
+    runtime::LocalExecutor executor(options);
+
+    const SharedProfile profile(input.cache, input.machine);
+    profile.store_devices(executor.devices());
+    PreparedNest prepared = profile.load_prepared(request.nest);
+    Rates& rates = prepared.predicted[size_class(sketch.estimate_ns)] =
+        predict_rates(sketch, executor.devices(), std::bind_front(&runtime::LocalExecutor::plan, &executor));
+    std::vector<const NestSketch::Job*> wanted;
+    for (const NestSketch::Job& job : sketch.jobs) {
+        const double seconds = rates[job.target] * sketch.estimate_ns;
+        if (job.target != Target::split && !prepared.is_built[job.target] && seconds > 0 && seconds < request.slowest_s)
+            wanted.push_back(&job);
+    }
+    std::ranges::sort(wanted, {}, [&](const NestSketch::Job* job) { return rates[job->target]; });
+    profile.store_prepared(request.nest, prepared);
+    if (!wanted.empty() && !executor.wait_until_open()) throw Error("a device cannot be opened");
+
+    for (const NestSketch::Job* job : wanted) {
+        bool& is_built = prepared.is_built[job->target] = build_program(executor, *job);
+        // A GPU's driver compiles again when it first loads a binary, and caches that too.
+        if (is_built && job->target == Target::gpu) {
+            runtime::LocalExecutor second(options);
+            build_program(second, *job);
+        }
+        if (!is_built) rates[job->target] = rates[in_worker(job->target)] = 0;
+        profile.store_prepared(request.nest, prepared);
+    }
+}
+
+}  // namespace pdlb::offload

@@ -137,6 +137,22 @@ class AsACompiler(CompilerTest):
         refused = self.call(PDLB_CC, "--analysis-seconds=soon", "-c", "scale.c", status=2)
         self.assertIn("needs a number of seconds", refused.stderr)
 
+    def test_a_small_function_with_a_nest_is_still_inlined_and_exported(self):
+        self.write(
+            "small.c",
+            "void add(int n, double* a, double* b) { for (int i = 0; i < n; i++) a[i] += b[i]; }\n"
+            "void fixed(double* a, double* b) { add(3, a, b); }\n"
+            "void any(int n, double* a, double* b) { add(n, a, b), add(n, b, a); }\n",
+        )
+        for standard in ["-std=gnu99", "-std=gnu99 -fgnu89-inline"]:
+            assembly = self.call(
+                PDLB_CC, *standard.split(), "--analysis-seconds=300", "-S", "small.c", "-o", "-"
+            ).stdout
+            bodies = dict(re.findall(r"^(\w+):$(.*?)\.cfi_endproc", assembly, re.MULTILINE | re.DOTALL))
+            self.assertRegex(assembly, r"\.globa?l\s+add\n")
+            self.assertIn("pdlb_nest_least_ns", bodies["any"])
+            self.assertNotIn("pdlb_nest", bodies["fixed"])
+
     def test_emit_keeps_the_source(self):
         self.build(self.write("scale.c", SCALE), "--emit=kept")
         self.assertIn("kernel void gpu_0", (self.folder / "kept/scale.pdlb.cl").read_text())

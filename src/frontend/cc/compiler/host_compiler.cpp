@@ -105,6 +105,7 @@ const RewriteOptions& HostCompiler::rewrite_options() {
                                       call.last_of({"-fshort-wchar", "-fno-short-wchar"})}) {
         if (!option.empty()) options.language.push_back(option);
     }
+    options.is_for_shared_library = defines("__PIC__ ") && !defines("__PIE__ ");
     // Unasked, GCC fuses only in its own dialects of C, and Clang in all.
     const std::string contraction = call.last_of({"-ffp-contract="});
     options.allows_fusing =

@@ -79,14 +79,16 @@ public:
             set_deadline(deadline - writing_share * (deadline - processor_time()));
             const std::vector<Finding> findings = find_nests(*function, arithmetic);
             set_deadline(deadline);
+            const std::size_t earlier_nests = nests_;
             for (const Finding& finding : findings) add(finding);
+            if (nests_ > earlier_nests) keep_inlinable(*function);
         }
         for (const auto& [place, lines] : explanations_) result_.explanation += lines;
         if (insertions_.empty()) return result_;
 
         const std::string_view header = nest_header().front().contents;
         const std::size_t begin = header.find("/* BEGIN */");
-        const std::string support = arithmetic_functions("static __inline__ ") + "\n";
+        const std::string support = host_functions() + "\n";
         // The first line names the file, and must stay the first.
         insertions_.emplace(text_.find('\n') + 1, std::string(header.substr(begin, header.find("/* END */") - begin)) +
                                                       support + definitions_);
@@ -214,17 +216,35 @@ private:
         }
     }
 
+    /// A call site makes a small function look too large to inline, unless that is asked for.
+    void keep_inlinable(const clang::FunctionDecl& function) {
+        constexpr std::size_t most_operators = 30;
+        const auto has_own_say = [](const clang::FunctionDecl* each) {
+            return each->isInlineSpecified() || each->hasAttrs();
+        };
+        // GCC would then also inline one that another library may replace.
+        const bool is_replaceable = function.isExternallyVisible() && options_.is_for_shared_library;
+        if (!function.isUsed() || is_replaceable || function.getStorageClass() == clang::SC_Extern ||
+            std::ranges::any_of(function.redecls(), has_own_say) ||
+            nodes_in<clang::BinaryOperator>(function.getBody()).size() > most_operators)
+            return;
+        insertions_.emplace(offset(function.getBeginLoc()), "__inline__ ");
+        // In C99, it is this declaration that still makes the definition an external one.
+        insertions_.emplace(text_.size(), fmt::format("extern __typeof__({0}) {0};\n", function.getNameAsString()));
+    }
+
     void add(const Finding& finding) {
         const clang::SourceLocation location = finding.region.front()->getBeginLoc();
         Names lines = finding.notes;
         try {
             if (!finding.plan) throw Unfit(lines.front());
             const NestCode code =
-                finding.plan->write({fmt::format("pdlb_nest{}", insertions_.size() / 2 + 1), mapped_place_of(location),
+                finding.plan->write({fmt::format("pdlb_nest{}", nests_ + 1), mapped_place_of(location),
                                      options_.compiler_options, options_.arithmetic.is_fast});
             insertions_.emplace(start_of(*finding.region.front()), " " + code.before_loops);
             insertions_.emplace(end_of(*finding.region.back()), code.after_loops);
             definitions_ += code.host;
+            ++nests_;
             const std::string title = fmt::format("// {}\n", c_string(place_of(location)));
             result_.host += fmt::format("{}// Round its loops: {}...{}\n\n{}\n", title, code.before_loops,
                                         code.after_loops, code.host);
@@ -249,6 +269,7 @@ private:
     std::set<std::string> used_names_;
     std::multimap<std::size_t, std::string> insertions_;
     std::multimap<std::size_t, std::string> explanations_;
+    std::size_t nests_ = 0;
     std::string definitions_;
     Rewritten result_;
 };

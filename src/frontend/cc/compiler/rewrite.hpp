@@ -14,6 +14,7 @@ struct RewriteOptions {
     Arithmetic arithmetic;
     bool allows_fusing = true;   ///< In code for a processor that can, which an attribute may ask for.
     bool has_only_simd = false;  ///< Of OpenMP.
+    bool is_for_shared_library = false;
     std::vector<std::pair<std::string, std::string>> prefix_maps;  ///< From -ffile-prefix-map: old and new.
 };
 

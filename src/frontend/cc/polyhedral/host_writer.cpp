@@ -40,7 +40,7 @@ public:
         });
     }
 
-    NestCode write() {
+    NestCode write(const std::string& ns) {
         write_data();
         const std::string terms = write_terms();
         const std::string on_cpu = write_form(DeviceKind::cpu);
@@ -51,7 +51,7 @@ public:
             "{0}_ranges, {0}_columns,\n{5}}};\n",
             setting_.symbol, flags(), c_string(setting_.place), key, data_.size() + nest_.watched.size(),
             indented(forms), parts_of_time());
-        write_call_site();
+        write_call_site(ns);
         return code_;
     }
 
@@ -249,7 +249,7 @@ private:
     /// may point anywhere.
     std::string entry_test(const std::string& ns) const {
         // Asking the system is too slow for a short call, so the estimate follows a pointer only where the loops do.
-        std::string test = ns + " >= pdlb_nest_least_ns";
+        std::string test = fmt::format("pdlb_is_long({})", ns);
         for (auto followed = nest_.followed.rbegin(); followed != nest_.followed.rend(); ++followed) {
             const auto& [pointer, where] = *followed;
             if (test.find(pointer + "->") == std::string::npos && test.find("(*" + pointer + ")") == std::string::npos)
@@ -265,7 +265,7 @@ private:
     }
 
     // Variables are copied, since one whose address is taken would no longer stay in a register in the original loops.
-    void write_call_site() {
+    void write_call_site(const std::string& ns) {
         std::string copies;
         std::string results;
         Names addresses;
@@ -299,7 +299,6 @@ private:
         Names sizes;
         for (const Sizes::Size& size : nest_.sizes.all()) sizes.push_back(size.c_text);
 
-        const std::string ns = nest_.sizes.in_c(sequential_ns(nest_));
         code_.before_loops = fmt::format(
             "{{ int pdlb_state = PDLB_NEST_LEFT; if ({0}) {{ {2}"
             "long pdlb_sizes[] = {{{3}}}; void* pdlb_data[] = {{{4}}}; "
@@ -336,8 +335,16 @@ private:
 
 }  // namespace
 
-NestCode write_nest(const AnalyzedNest& nest, const StoredPlan& plan, const NestSetting& setting) {
-    return HostWriter(nest, plan, setting).write();
+// Where the host's compiler finds a loop to be tiny, as after inlining it, the whole call site then goes.
+std::string host_functions() {
+    return arithmetic_functions("static __inline__ ") +
+           "static __inline__ int pdlb_is_long(double ns) {\n"
+           "    return !(__builtin_constant_p(ns) && ns < 200) && ns >= pdlb_nest_least_ns;\n}\n";
+}
+
+NestCode write_nest(const AnalyzedNest& nest, const StoredPlan& plan, const std::string& ns,
+                    const NestSetting& setting) {
+    return HostWriter(nest, plan, setting).write(ns);
 }
 
 }  // namespace pdlb::cc

@@ -14,7 +14,7 @@ struct NestSetting {
 };
 
 struct NestCode {
-    std::string host;     ///< C that needs pdlb/nest.h and `arithmetic_functions`.
+    std::string host;     ///< C that needs pdlb/nest.h and `host_functions`.
     std::string kernels;  ///< The OpenCL C that `host` holds as strings.
     Names notes;          ///< For the user: a line for each step.
     /// C to put round the original loops, which then run only if the pool has not done their work. It has no line
@@ -23,7 +23,11 @@ struct NestCode {
     std::string after_loops;
 };
 
-/// Throws Unfit.
-NestCode write_nest(const AnalyzedNest& nest, const StoredPlan& plan, const NestSetting& setting);
+/// What the host code of all nests calls.
+std::string host_functions();
+
+/// `ns` is the estimate for its original loops, as an expression of the program. Throws Unfit.
+NestCode write_nest(const AnalyzedNest& nest, const StoredPlan& plan, const std::string& ns,
+                    const NestSetting& setting);
 
 }  // namespace pdlb::cc

@@ -65,7 +65,8 @@ PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
     std::optional<Unfit> scatter;
     for (std::size_t form = 0; form < forms.size() && least_share > harmless_share; ++form) {
         const auto consider = [&] {
-            const AnalyzedNest nest(forms[form]);
+            std::optional<AnalyzedNest> later;
+            const AnalyzedNest& nest = (form == 0 ? first_ : later).emplace(forms[form]);
             if (form == 0 && is_always_tiny(nest)) throw Unfit("it is too small to gain");
             const StoredPlan plan = plan_with_storage(nest);
             if (std::optional<Unfit> found = serial_scatter_in(nest, plan)) {
@@ -110,7 +111,7 @@ bool PlannedNest::has_thin_loop() const {
 
 NestCode PlannedNest::write(const NestSetting& setting) const {
     NestCode code;
-    with_time_limit([&] { code = write_nest(*nest_, plan_, setting); });
+    with_time_limit([&] { code = write_nest(*nest_, plan_, first_->sizes.in_c(sequential_ns(*first_)), setting); });
     return code;
 }
 

@@ -21,6 +21,7 @@ public:
     NestCode write(const NestSetting& setting) const;
 
 private:
+    std::optional<AnalyzedNest> first_;  // The first form, which has the loops as they are written.
     std::optional<AnalyzedNest> nest_;
     StoredPlan plan_;
     std::size_t form_ = 0;

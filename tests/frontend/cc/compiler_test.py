@@ -178,6 +178,16 @@ class AtRunTime(CompilerTest):
         self.assertNotIn("pocl", loaded)
         self.assertFalse((self.folder / "home").exists())
 
+    def test_a_filter_is_estimated_by_its_own_width_and_not_the_pictures(self):
+        loops = """const int reach = unknown(1);
+    double* b = filled(n);
+    for (int i = 0; i < n; i++)
+        for (int k = -reach; k <= reach; k++)
+            if (i + k >= 0 && i + k < n) a[i] += b[i + k];"""
+        text = SCALE.replace("for (int i = 0; i < n; i++) a[i] = a[i] * 3 + i;", loops)
+        _, self.expected = self.build(self.write("filter.c", text))
+        self.assertEqual(self.ways(), ["original"])
+
     def test_with_no_device_the_loops_run(self):
         (self.folder / "none").mkdir()
         self.assertEqual(self.ways(PDLB_OFFLOAD="always", OCL_ICD_VENDORS="none", OCL_ICD_FILENAMES=""), ["original"])

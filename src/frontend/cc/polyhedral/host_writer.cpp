@@ -265,6 +265,7 @@ private:
     }
 
     // Variables are copied, since one whose address is taken would no longer stay in a register in the original loops.
+    // And GCC does not vectorize loops in `main` that it thinks unlikely to run.
     void write_call_site(const std::string& ns) {
         std::string copies;
         std::string results;
@@ -304,7 +305,7 @@ private:
             "long pdlb_sizes[] = {{{3}}}; void* pdlb_data[] = {{{4}}}; "
             "pdlb_state = pdlb_nest_begin(&{5}, {1}, pdlb_sizes, pdlb_data); if (pdlb_state == PDLB_NEST_DONE) "
             "{{ {6}}} }} "
-            "if (pdlb_state != PDLB_NEST_DONE) {{ ",
+            "if (__builtin_expect(pdlb_state != PDLB_NEST_DONE, 1)) {{ ",
             entry_test(ns), ns, copies, sizes.empty() ? "0" : join(sizes), join(addresses), setting_.symbol, results);
         code_.after_loops = " if (__builtin_expect(pdlb_state == PDLB_NEST_TIMED, 0)) pdlb_nest_end(); } }";
     }

@@ -23,6 +23,19 @@ isl::set spans_of(const isl::set& domain, unsigned dimension) {
     return without_strides(differences.apply(pick(differences, {dimension})));
 }
 
+/// The most passes that one dimension makes. With a clamp, as at the edges of a filter, that is the least of several
+/// formulas. If there are many, the one that holds at the `usual` sizes stands for all.
+isl::pw_aff extent_of(const isl::set& domain, unsigned dimension, const isl::set& usual) {
+    constexpr int most_pieces = 4;
+    const isl::pw_aff all = highest(spans_of(domain, dimension), 0).add(constant(1)).coalesce();
+    isl::pw_aff extent = all;
+    if (isl_pw_aff_n_piece(all.get()) <= most_pieces) return extent;
+    all.foreach_piece([&](const isl::set& where, const isl::multi_aff& piece) {
+        if (!where.intersect(usual).is_empty()) extent = piece.at(0);
+    });
+    return extent;
+}
+
 isl::set narrowed(const isl::set& sizes, const isl::set& preferred) {
     const isl::set both = sizes.intersect(preferred).coalesce();
     return both.is_empty() ? sizes : both;
@@ -160,14 +173,10 @@ std::string sequential_ns(const AnalyzedNest& nest) {
         Index::Product extents;
         double ns = instance_ns(nest, statement) * estimate_count(at_sizes(statement.domain, usual));
         for (unsigned dimension = 0; dimension < statement.loops.size(); ++dimension) {
-            // The formula that holds at the usual sizes stands for all.
-            highest(spans_of(statement.domain, dimension), 0)
-                .foreach_piece([&](const isl::set& where, const isl::multi_aff& span) {
-                    const isl::pw_aff extent = isl::pw_aff(span.at(0)).add(constant(1));
-                    if (where.intersect(usual).is_empty() || constant_value(extent)) return;
-                    extents.insert(grouped(c_text(extent)));
-                    ns /= double(isl::manage(isl_pw_aff_max_val(extent.intersect_params(usual).release())).num_si());
-                });
+            const isl::pw_aff extent = extent_of(statement.domain, dimension, usual);
+            if (constant_value(extent)) continue;
+            extents.insert(grouped(c_text(extent, extent.domain())));
+            ns /= double(isl::manage(isl_pw_aff_max_val(extent.intersect_params(usual).release())).num_si());
         }
         terms[extents] += ns;
     }

@@ -48,9 +48,27 @@ class WorkerTest(CompilerTest):
     def setUp(self):
         super().setUp()
         self.compile(self.write("repeated.c", REPEATED), "-O0")
-        self.addCleanup(self.await_preparations)
+        self.addCleanup(self.stop_preparations)
+
+    def preparations(self):
+        """The processes that this test's programs have started, which work in its folder."""
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cwd").samefile(self.folder) and b"--prepare-nest" in (process / "cmdline").read_bytes():
+                    yield process
+
+    def stop_preparations(self):
+        for process in self.preparations():
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(int(process.name), signal.SIGKILL)
+        self.await_preparations()
 
     def await_preparations(self):
+        # Other tests may leave no core idle. Only root can raise a priority again.
+        for process in self.preparations():
+            with contextlib.suppress(OSError):
+                for thread in (process / "task").iterdir():
+                    os.sched_setscheduler(int(thread.name), os.SCHED_OTHER, os.sched_param(0))
         locks = list(self.folder.glob("home/cache/nests-2/*.lock"))
         for path in locks:
             with path.open() as lock:

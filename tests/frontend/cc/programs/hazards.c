@@ -53,8 +53,8 @@ int main(void) {
     double* a = filled(2 * n);
     shift(n, a + n, a);
     shift(n, a + 1, a);
-    rows(20, 30, unknown(30), a);
-    rows(20, 30, unknown(7), a);
+    rows(unknown(20), 30, unknown(30), a);
+    rows(unknown(20), 30, unknown(7), a);
     double* table[] = {a, a + 10, a + 20, a + 11};
     shared_rows(unknown(3), table);
     shared_rows(unknown(4), table);
@@ -67,8 +67,8 @@ int main(void) {
     mprotect(page + (1 << 16), 1 << 19, PROT_NONE);
     guarded(unknown(1 << 16), wanted, page);
     guarded(unknown(1 << 17), wanted, page);
-    wrapping(unknown(5), 9, page);
-    wrapping(unknown(-1), 9, page);
+    wrapping(unknown(5), unknown(9), page);
+    wrapping(unknown(-1), unknown(9), page);
     show("page", page, 1 << 19);
 
     double** short_table = (double**)(page + (1 << 16)) - 4;

@@ -18,9 +18,9 @@ constexpr double long_job_s = 1;
 
 bool ProgressMeter::note_end(std::uint32_t job, double now_s) {
     if (has_ended(job)) return false;
-    ended_.resize(report_.jobs.size());
+    ended_.resize(report_.job_count());
     ended_[job] = true;
-    const JobReport& report = report_.jobs[job];
+    const JobReport& report = report_.job(job);
     const Status status = report.outcome.status;
     ++(report.went_wrong() ? counts_.failed : report.succeeded() ? counts_.done : counts_.skipped);
     if (status == Status::done) {
@@ -47,7 +47,7 @@ void ProgressMeter::sample(std::vector<RunningJob> running, double now_s) {
 
 report::Progress ProgressMeter::progress(std::optional<double> waiting_s, double now_s) const {
     Progress progress = counts_;
-    progress.total = report_.jobs.size();
+    progress.total = report_.job_count();
     progress.elapsed_s = now_s - start_s_;
     for (std::size_t device = 0; device < loads_.size(); ++device) {
         progress.devices.push_back({report_.devices[device].id, loads_[device]});
@@ -55,7 +55,7 @@ report::Progress ProgressMeter::progress(std::optional<double> waiting_s, double
     std::vector<RunningJob> running = running_;
     std::ranges::stable_sort(running, std::greater(), &RunningJob::elapsed_s);
     for (const RunningJob& active : running) {
-        std::string name = report_.jobs[active.job].name;
+        std::string name = report_.job(active.job).name;
         if (active.is_building) {
             name += " (building)";
         } else if (active.elapsed_s >= long_job_s) {

@@ -30,7 +30,7 @@ public:
     Progress progress(std::optional<double> waiting_s, double now_s) const;
 
     bool has_ended(std::uint32_t job) const { return job < ended_.size() && ended_[job]; }
-    std::size_t unfinished() const { return report_.jobs.size() - counts_.done - counts_.failed - counts_.skipped; }
+    std::size_t unfinished() const { return report_.job_count() - counts_.done - counts_.failed - counts_.skipped; }
 
 private:
     const RunReport& report_;

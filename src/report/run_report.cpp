@@ -33,6 +33,28 @@ std::optional<double> JobReport::predicted_s() const {
     return known ? std::optional(outcome.predicted[position]->total_s()) : std::nullopt;
 }
 
+void RunReport::fold(std::size_t first, std::size_t end) {
+    folded.devices.resize(devices.size());
+    const auto take = [&](const JobReport& job) {
+        const Outcome& outcome = job.outcome;
+        const auto has_gain = [](const KernelTime& kernel) { return kernel.speedup > 0; };
+        if (outcome.status != Status::done || !outcome.device || !outcome.parts.empty() || outcome.command ||
+            !job.values.empty() || std::ranges::any_of(outcome.timing.kernels, has_gain))
+            return false;
+        FoldedJobs::Device& device = folded.devices.at(*outcome.device);
+        ++device.jobs;
+        device.stolen += outcome.stolen ? 1 : 0;
+        const std::pair interval(outcome.start_s, outcome.end_s);  // A batch's jobs share one.
+        if (device.intervals.empty() || device.intervals.back() != interval) device.intervals.push_back(interval);
+        return true;
+    };
+    const auto from = jobs.begin() + std::ptrdiff_t(first - folded.count);
+    const auto to = jobs.begin() + std::ptrdiff_t(end - folded.count);
+    const auto kept_end = std::remove_if(from, to, take);
+    folded.count += std::size_t(to - kept_end);
+    jobs.erase(kept_end, to);
+}
+
 std::vector<PartRun> runs_of(const Outcome& outcome) {
     if (!outcome.parts.empty() || !outcome.device) return outcome.parts;
     return {{.device = *outcome.device, .lane = outcome.lane, .start_s = outcome.start_s, .end_s = outcome.end_s}};
@@ -51,7 +73,13 @@ double union_length(std::vector<std::pair<double, double>> intervals) {
 
 RunFigures::RunFigures(const RunReport& report) : devices(report.devices.size()), nodes(report.nodes.size()) {
     std::vector<std::vector<std::pair<double, double>>> intervals(devices.size());
-    std::size_t finished = 0;
+    std::size_t finished = report.folded.count;
+    for (std::size_t device = 0; device < report.folded.devices.size(); ++device) {
+        const FoldedJobs::Device& folded = report.folded.devices[device];
+        devices[device] = {.jobs = folded.jobs, .stolen = folded.stolen};
+        intervals[device] = folded.intervals;
+        for (const auto& [start_s, end_s] : folded.intervals) makespan_s = std::max(makespan_s, end_s);
+    }
     for (const JobReport& job : report.jobs) {
         if (!job.has_times()) continue;
         const Outcome& outcome = job.outcome;

@@ -57,6 +57,18 @@ struct NodeReport {
     std::optional<Battery> battery;
 };
 
+/// What a summary needs of jobs that were done, and had nothing else to tell.
+struct FoldedJobs {
+    struct Device {
+        std::size_t jobs = 0;
+        std::size_t stolen = 0;
+        std::vector<std::pair<double, double>> intervals;
+    };
+
+    std::size_t count = 0;
+    std::vector<Device> devices;
+};
+
 struct RunReport {
     std::string policy;
     bool dry_run = false;
@@ -68,7 +80,17 @@ struct RunReport {
     std::vector<std::optional<double>> energy_j;  ///< By device, as far as it goes; none where it is unknown.
     std::string sharing;                          ///< This and the nodes are empty unless it ran on a cluster.
     std::vector<NodeReport> nodes;
+    /// A long run that needs only a summary keeps few jobs in `jobs`. It folds early ones, and has yet to list late
+    /// ones.
+    FoldedJobs folded;
+    std::size_t unlisted = 0;
 
+    std::size_t job_count() const { return folded.count + jobs.size() + unlisted; }
+    /// By its position in the run. It must be listed, and come after all that were given to `fold`.
+    JobReport& job(std::size_t position) { return jobs.at(position - folded.count); }
+    const JobReport& job(std::size_t position) const { return jobs.at(position - folded.count); }
+    /// Folds what it can of the jobs from one position up to another, which have ended.
+    void fold(std::size_t first, std::size_t end);
     std::optional<double> energy_of(std::size_t device) const {
         return device < energy_j.size() ? energy_j[device] : std::nullopt;
     }

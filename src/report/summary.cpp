@@ -155,6 +155,7 @@ std::string format_routes(const RunReport& report) {
 std::string format_totals(const RunReport& report, const RunFigures& figures, bool colored) {
     std::map<Status, std::size_t> counts;
     for (const JobReport& job : report.jobs) ++counts[job.outcome.status];
+    if (report.folded.count > 0) counts[Status::done] += report.folded.count;
     std::vector<std::string> parts;
     parts.reserve(counts.size());
     for (const auto& [status, count] : counts) {
@@ -162,7 +163,7 @@ std::string format_totals(const RunReport& report, const RunFigures& figures, bo
         parts.push_back(
             tinted(fmt::format("{} {}", count, to_string(status)), is_good ? Tint::good : Tint::bad, colored));
     }
-    std::string text = fmt::format("{} job{}{}{}.", report.jobs.size(), report.jobs.size() == 1 ? "" : "s",
+    std::string text = fmt::format("{} job{}{}{}.", report.job_count(), report.job_count() == 1 ? "" : "s",
                                    parts.empty() ? "" : ": ", join(parts));
     if (figures.makespan_s <= 0) return text + '\n';
     text += fmt::format(" {} {} with policy {}", report.dry_run ? "Predicted makespan" : "Makespan",

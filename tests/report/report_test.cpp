@@ -46,6 +46,19 @@ TEST(Report, BusyTimeIsTheUnionOfLanesAndUtilizationIsTheLeastBusyDevices) {
     EXPECT_EQ(report["jobs"][4]["start_s"], nullptr);
 }
 
+TEST(Report, FoldingKeepsTheSummaryAndTheLaterJobsPositions) {
+    RunReport report = run_of({ran("a", 1, 0, 2), ran("b", 1, 0, 2), ran("bad", 0, 1, 2, Status::failed),
+                               ran("tells", 0, 2, 3), ran("last", 1, 3, 9), ran("later", 0, 3, 4)});
+    report.jobs[1].outcome.stolen = true;
+    report.jobs[3].values = {floats("x", {7})};
+    const std::string whole = format_summary(report, false);
+    report.fold(0, 1);
+    report.fold(1, 5);
+    EXPECT_EQ(report.jobs.size(), 3);
+    EXPECT_EQ(report.job(5).name, "later");
+    EXPECT_EQ(format_summary(report, false), whole);
+}
+
 TEST(Report, AJobCarriesItsParametersPredictionsAndValues) {
     JobReport job = ran("a", 0, 0, 1);
     job.params = {{"big", Number(UINT64_MAX)}, {"tag", "x"}};

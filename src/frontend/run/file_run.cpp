@@ -13,8 +13,13 @@ namespace pdlb::run {
 
 using WorkerPhase = worker::WorkerStatus::Phase;
 
-FileRun::FileRun(RunContext& context, Listener on_end, Printer print)
-    : context_(context), on_end_(std::move(on_end)), print_(std::move(print)), executor_(worker_options()) {
+FileRun::FileRun(RunContext& context, Listener on_end, Printer print, bool needs_only_summary)
+    : context_(context),
+      on_end_(std::move(on_end)),
+      print_(std::move(print)),
+      folds_(needs_only_summary &&
+             std::ranges::all_of(file_.entries, &std::vector<io::JobIndex>::empty, &io::JobEntry::needs)),
+      executor_(worker_options()) {
     note_new_entries();
 }
 
@@ -59,10 +64,24 @@ void FileRun::open_journal(const std::filesystem::path& path) {
 
 void FileRun::note_new_entries() {
     identities_.note_new_entries();
-    report_.jobs.resize(file_.entries.size());
-    for (std::size_t job = jobs_.size(); job < file_.entries.size(); ++job)
-        report_.jobs[job] = report::JobReport::of(file_.entries[job]);
+    report_.unlisted += file_.entries.size() - jobs_.size();
     jobs_.resize(file_.entries.size());
+    if (!folds_) list_jobs(jobs_.size());
+}
+
+void FileRun::list_jobs(std::size_t end) {
+    if (report_.jobs.empty()) report_.jobs.reserve(end - std::min(end, report_.folded.count));
+    for (; jobs_.size() - report_.unlisted < end; --report_.unlisted)
+        report_.jobs.push_back(report::JobReport::of(file_.entries[jobs_.size() - report_.unlisted]));
+}
+
+void FileRun::fold_ended_jobs() {
+    constexpr std::size_t least_folded = 4096;
+    while (folds_ && ended_up_to_ < jobs_.size() && jobs_[ended_up_to_].has_ended) ++ended_up_to_;
+    // Folding moves the later jobs, so it waits until those are not many more.
+    const std::size_t later = jobs_.size() - report_.unlisted - ended_up_to_;
+    if (ended_up_to_ - folded_up_to_ >= std::max(least_folded, later / 4))
+        report_.fold(std::exchange(folded_up_to_, ended_up_to_), ended_up_to_);
 }
 
 std::size_t FileRun::device_position(const std::string& id) {
@@ -73,7 +92,8 @@ std::size_t FileRun::device_position(const std::string& id) {
 }
 
 void FileRun::set_ended(io::JobIndex job, Outcome outcome, io::FileResult result) {
-    report::JobReport& report = report_.jobs[job];
+    list_jobs(job + 1);
+    report::JobReport& report = report_.job(job);
     report.outcome = std::move(outcome);
     report.params = std::move(result.params);
     report.values = std::move(result.values);
@@ -96,8 +116,8 @@ void FileRun::describe_file_job(io::JobIndex job, std::string error, runtime::Su
         if (!jobs_[maker].has_ended) {
             file_job->makers.emplace_back(jobs_[maker].position);
         } else {
-            file_job->makers.emplace_back(report_.jobs[maker].succeeded() ? products_.at(maker)[product]
-                                                                          : io::Product{});
+            file_job->makers.emplace_back(report_.job(maker).succeeded() ? products_.at(maker)[product]
+                                                                         : io::Product{});
         }
     }
 }
@@ -132,7 +152,7 @@ runtime::Submission FileRun::submission_of(io::JobIndex job) {
     entry.command&& error.empty() ? describe_command(job, submission)
                                   : describe_file_job(job, std::move(error), submission);
     for (const io::JobIndex need : entry.needs) {
-        const report::JobReport& report = report_.jobs[need];
+        const report::JobReport& report = report_.job(need);
         if (jobs_[need].handle) {
             submission.after.push_back(jobs_[need].handle);
         } else if (!jobs_[need].has_ended) {
@@ -163,7 +183,7 @@ void FileRun::plan_without_data(io::JobIndex job) {
 void FileRun::submit(std::span<const io::JobIndex> jobs) {
     for (const io::JobIndex job : std::views::reverse(jobs)) {
         for (const auto [maker, product] : file_.entries[job].from) {
-            const bool is_gone = jobs_[maker].has_ended && report_.jobs[maker].succeeded() &&
+            const bool is_gone = jobs_[maker].has_ended && report_.job(maker).succeeded() &&
                                  products_.at(maker)[product].saved_path.empty();
             if (is_gone && !jobs_[job].has_ended) jobs_[maker].has_ended = false;
         }
@@ -172,7 +192,8 @@ void FileRun::submit(std::span<const io::JobIndex> jobs) {
     for (const io::JobIndex job : jobs) {
         if (report_.dry_run && !jobs_[job].has_ended) plan_without_data(job);
         if (jobs_[job].has_ended) continue;
-        jobs_[job].position = submissions.size();
+        list_jobs(job + 1);
+        jobs_[job].position = io::JobIndex(submissions.size());
         submissions.push_back(submission_of(job));
     }
     if (first_submitted_s_ == 0) first_submitted_s_ = now_s();
@@ -198,7 +219,7 @@ std::vector<bool> FileRun::withdraw(const std::vector<std::vector<io::JobIndex>>
     for (const std::vector<io::JobIndex>& group : groups) {
         runtime::JobHandles& own = handles.emplace_back();
         for (const io::JobIndex job : group) {
-            const report::JobReport& report = report_.jobs[job];
+            const report::JobReport& report = report_.job(job);
             // One that has ended in this run keeps its group here.
             if (report.outcome.status != Status::resumed || jobs_[job].handle)
                 own.push_back(jobs_[job].handle ? jobs_[job].handle
@@ -236,7 +257,7 @@ void FileRun::note_start(io::JobIndex job, Started started) {
     if (started.start.phase != building && started.start.phase != runtime::JobStart::Phase::running) return;
     Started& known = running_[job];
     started.has_run = known.has_run || started.start.phase != building;
-    if (started.has_run && !known.has_run) ++report_.jobs[job].attempts;
+    if (started.has_run && !known.has_run) ++report_.job(job).attempts;
     known = started;
 }
 
@@ -256,7 +277,7 @@ void FileRun::note_end(io::JobIndex job, Outcome outcome, io::FileResult& result
         }
     }
     set_ended(job, std::move(outcome), {std::move(result.params), std::move(result.values)});
-    const report::JobReport& report = report_.jobs[job];
+    const report::JobReport& report = report_.job(job);
     if (report.went_wrong() && context_.options.worker.session.fail_fast && !report_.dry_run) is_stopping_ = true;
     if (report.outcome.status == Status::done && journal_) {
         const std::string device = report.outcome.device ? report_.devices[*report.outcome.device].id : "";
@@ -302,6 +323,7 @@ bool FileRun::step(double until_s, int input) {
     poll(watched.data(), watched.size(), int(std::clamp(std::ceil(wait_s * 1e3), 0.0, 1e9)));
     if (context_.signals.take_continued()) context_.console.abandon_panel();
     handle_events();
+    fold_ended_jobs();
     if (journal_) journal_->flush();
     if (watched[1].revents != 0) context_.console.relay();
     if (measures_energy_ && status_.phase == WorkerPhase::open && (!energy_ || now_s() >= energy_due_s_)) {
@@ -332,6 +354,7 @@ void FileRun::wait_for_exit() {
 void FileRun::close() {
     if (context_.signals.received() != 0 || has_work()) abort();
     executor_.dismiss();
+    list_jobs(jobs_.size());
     journal_.reset();
     if (energy_) report_.energy_j = energy_->joules();
 }

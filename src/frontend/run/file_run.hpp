@@ -25,7 +25,8 @@ public:
     /// Gets what a command has printed to stdout and to stderr, before its end. False if that is lost.
     using Printer = std::function<bool(const CapturedOutput&, const CapturedOutput&)>;
 
-    FileRun(RunContext& context, Listener on_end, Printer print);
+    /// With `needs_only_summary`, the report may fold jobs that have ended.
+    FileRun(RunContext& context, Listener on_end, Printer print, bool needs_only_summary = false);
 
     report::RunReport& report() { return report_; }
     JobIdentities& identities() { return identities_; }
@@ -79,7 +80,7 @@ public:
 private:
     struct Job {
         runtime::JobHandle handle;  // While it is unfinished.
-        std::size_t position = 0;   // In the batch that is being submitted.
+        io::JobIndex position = 0;  // In the batch that is being submitted.
         bool has_ended = false;
         bool is_root = false;
     };
@@ -94,6 +95,9 @@ private:
     /// From any thread: `event` runs on the one that steps. Unless it `wakes` that, it waits for the next step.
     void post(std::function<void()> event, bool wakes = true);
     void handle_events();
+    /// Puts the jobs before `end` into the report, unless they are there.
+    void list_jobs(std::size_t end);
+    void fold_ended_jobs();
     /// Ends the job in a dry run if nothing can be predicted of it.
     void plan_without_data(io::JobIndex job);
     runtime::Submission submission_of(io::JobIndex job);
@@ -111,6 +115,7 @@ private:
     const std::shared_ptr<const io::JobFile> header_ = io::header_of(file_);
     Listener on_end_;
     Printer print_;
+    const bool folds_;  // Never where jobs need others, whose reports must stay in their places.
     report::RunReport report_{context_.options.worker.executor.policy, context_.options.worker.session.dry_run};
     JobIdentities identities_{file_.entries};
     std::optional<Journal> journal_;
@@ -124,6 +129,8 @@ private:
     std::size_t unfinished_ = 0;
     std::size_t unfinished_roots_ = 0;
     io::JobIndex first_unfinished_ = 0;  // None is before it.
+    std::size_t ended_up_to_ = 0;        // All before it have ended. It counts only while it `folds_`.
+    std::size_t folded_up_to_ = 0;
     worker::WorkerStatus status_;
     std::optional<double> origin_s_;
     bool is_stopping_ = false;

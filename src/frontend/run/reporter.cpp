@@ -21,7 +21,7 @@ Reporter::Reporter(RunContext& context, report::RunReport& report)
 }
 
 bool Reporter::note_end(io::JobIndex job) {
-    if (report_.jobs[job].went_wrong()) print_failure(report_.jobs[job]);
+    if (report_.job(job).went_wrong()) print_failure(report_.job(job));
     return meter_.note_end(job, now_s());
 }
 

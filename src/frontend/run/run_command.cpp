@@ -1,6 +1,7 @@
 #include "frontend/run/run_command.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "frontend/run/file_run.hpp"
@@ -14,7 +15,9 @@ namespace pdlb::run {
 namespace {
 
 /// Jobs are submitted while fewer than this many could run, which bounds the memory that a long file or stream takes.
-constexpr std::size_t enough_jobs = 2 * worker::max_jobs_in_worker;
+constexpr std::size_t enough_jobs = worker::max_jobs_in_worker + 2048;
+/// A worker gets all that it can hold at first, so that it plans them together, and then this many at a time.
+constexpr std::size_t later_part_jobs = 2048;
 
 class Run {
 public:
@@ -61,7 +64,10 @@ private:
     void submit_more() {
         const std::size_t count = context_.file.entries.size();
         while (submitted_ < count && pool_.unfinished_roots() < enough_jobs && !pool_.is_stopping()) {
-            auto end = io::JobIndex(report_.dry_run ? count : std::min(count, submitted_ + worker::max_jobs_in_worker));
+            const std::size_t part = report_.dry_run   ? count
+                                     : submitted_ == 0 ? worker::max_jobs_in_worker
+                                                       : later_part_jobs;
+            auto end = io::JobIndex(std::min(count, submitted_ + part));
             for (io::JobIndex job = submitted_; job < end; ++job) end = std::max(end, last_consumer_[job] + 1);
             pool_.submit(std::span(all_jobs_).subspan(submitted_, end - submitted_));
             submitted_ = end;
@@ -162,7 +168,8 @@ private:
     StopSignals signals_;
     RunContext context_;
     FileRun pool_{context_, std::bind_front(&Run::note_end, this),
-                  std::bind_front(&RunContext::print_captured, &context_)};
+                  std::bind_front(&RunContext::print_captured, &context_),
+                  feed_ == nullptr&& context_.options.reports.empty() && !context_.options.worker.session.dry_run};
     report::RunReport& report_ = pool_.report();
     Reporter reporter_{context_, report_};
     std::optional<ResumeSearch> search_;
@@ -182,6 +189,7 @@ int run_job_file(RunOptions options) {
     options.claim_outputs();
     if (!options.reads_stdin()) {
         const io::JobFile file = options.read_jobs();
+        malloc_trim(0);  // Checking a long file takes a fifth as much memory again.
         return Run(options, file, nullptr, start_s).run();
     }
     if (fcntl(STDIN_FILENO, F_GETFD) < 0) throw InputError("stdin is closed: pipe the jobs in, or name a job file");

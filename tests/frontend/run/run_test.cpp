@@ -12,6 +12,18 @@ using Running = RunFolder;
 constexpr const char* one_saving_job =
     R"({ADD, "name": "one", "buffers": {"a": {"type": "int", "values": [1, 2], "save": "a.txt", "report": true}}})";
 
+TEST_F(Running, ALongRunWithNoReportSumsUpAllItsJobs) {
+    write_jobs(R"({ADD, "name": "bad", "buffers": {"a": {"type": "int", "values": [1], "expect": {"values": [-1]}}}},
+                  {ADD, "name": "early-{i}", "sweep": {"i": {"from": 0, "to": 20000}}, "buffers": {"a": {"type": "int", "shape": [4]}}},
+                  {ADD, "name": "tells", "buffers": {"a": {"type": "int", "values": [41], "report": true}}},
+                  {ADD, "name": "late-{i}", "sweep": {"i": {"from": 0, "to": 40000}}, "buffers": {"a": {"type": "int", "shape": [4]}}})");
+    EXPECT_EQ(folder.shell("pdlb-run jobs.json --set v=1 > first.txt"), 1);
+    EXPECT_THAT(folder.read("first.txt"),
+                Mentions("60002 jobs: 60001 done, 1 failed", "tells  a       [42]", "bad  failed"));
+    EXPECT_EQ(folder.shell("pdlb-run jobs.json --set v=1 --resume > second.txt"), 1);
+    EXPECT_THAT(folder.read("second.txt"), Mentions("60002 jobs: 1 failed, 60001 resumed", "tells  a       [42]"));
+}
+
 TEST_F(Running, AJobGoesFromFilesToFiles) {
     folder.write("in put é.npy", io::format_npy_header(Scalar::i32, {2, 2}) + text_of_elements<int>({1, 2, 3, 4}));
     write_jobs(

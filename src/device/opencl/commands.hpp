@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <optional>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "device/opencl/cl.hpp"
 #include "job/arguments.hpp"
@@ -17,23 +21,44 @@ inline cl::NDRange as_range(const Extent& extent) {
     return extent.dimensions == 1 ? cl::NDRange(x) : extent.dimensions == 2 ? cl::NDRange(x, y) : cl::NDRange(x, y, z);
 }
 
+/// The small arguments that a kernel has been given, so that a run of launches sets only those that change.
+class GivenArguments {
+public:
+    /// True if it has that value already. Otherwise the caller must set it.
+    bool has(std::size_t position, const void* value, std::size_t size) {
+        std::optional<std::uint64_t> bits;
+        if (size <= sizeof(std::uint64_t)) std::memcpy(&bits.emplace(0), value, size);
+        if (position >= bits_.size()) bits_.resize(position + 1);
+        return std::exchange(bits_[position], bits) == bits && bits;
+    }
+    void forget() { bits_.clear(); }
+
+private:
+    std::vector<std::optional<std::uint64_t>> bits_;
+};
+
 /// The arguments must have been checked. `buffer_at` gives the cl::Buffer for a BufferIndex. Images and samplers are
 /// left to JobImages.
 template <class BufferAt>
 void set_arguments(cl::Kernel& kernel, const Launch& launch, const KernelSignature& signature,
-                   const BufferAt& buffer_at) {
+                   const BufferAt& buffer_at, GivenArguments* given = nullptr) {
+    const auto set = [&](cl_uint position, std::size_t size, const void* value) {
+        if (given == nullptr || !given->has(position, value, size)) kernel.setArg(position, size, value);
+    };
     for (cl_uint position = 0; position < launch.arguments.size(); ++position) {
         const Argument& argument = launch.arguments[position];
         if (signature.parameters[position].is_image_or_sampler()) continue;
         if (const auto* buffer = std::get_if<BufferArgument>(&argument)) {
-            kernel.setArg(position, buffer_at(buffer->buffer));
+            cl_mem memory = buffer_at(buffer->buffer)();
+            set(position, sizeof(cl_mem), static_cast<const void*>(&memory));
         } else if (const auto* number = std::get_if<NumberArgument>(&argument)) {
             const EncodedValue encoded = encode_argument(*number, signature.parameters[position]);
-            kernel.setArg(position, encoded.size, encoded.bytes.data());
+            set(position, encoded.size, encoded.bytes.data());
         } else if (const auto* value = std::get_if<BytesArgument>(&argument)) {
-            kernel.setArg(position, value->bytes.size(), value->bytes.data());
+            set(position, value->bytes.size(), value->bytes.data());
         } else if (std::holds_alternative<NullArgument>(argument)) {
-            kernel.setArg(position, sizeof(cl_mem), nullptr);
+            cl_mem none = nullptr;
+            set(position, sizeof(cl_mem), static_cast<const void*>(&none));
         } else {  // OpenCL has no empty local memory.
             kernel.setArg(position, cl::Local(std::max<std::size_t>(std::get<LocalArgument>(argument).bytes, 1)));
         }

@@ -81,7 +81,8 @@ void DeviceSteps::enqueue(std::size_t index, const Launch& written, const JobTun
         const auto buffer_at = [&](BufferIndex buffer) -> const cl::Buffer& {
             return guarded && buffer == buffers_.size() ? guarded->report : buffers_[buffer]->handle();
         };
-        if (kernel.enqueue(queue, guarded ? guarded->launch : launch, buffer_at, is_timed ? &event : nullptr))
+        if (kernel.enqueue(queue, guarded ? guarded->launch : launch, buffer_at, is_timed ? &event : nullptr,
+                           is_long_run_ ? std::optional(job_buffers_.generation()) : std::nullopt))
             timing_.first_launch = true;
         images_.take_back(queue, clock.kernel->signature(), launch);
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 #include "device/opencl/streaming_source.hpp"
@@ -121,7 +122,15 @@ std::shared_ptr<DeviceBuffer> JobBuffers::zeroed(std::size_t size) {
 }
 
 void JobBuffers::make_writable(BufferIndex index) {
-    if (std::erase(only_lent_, index) > 0) buffers[index] = copy_of(buffers[index]);
+    if (std::erase(only_lent_, index) == 0) return;
+    buffers[index] = copy_of(buffers[index]);
+    generation_ = 0;
+}
+
+std::uint64_t JobBuffers::generation() {
+    static std::atomic<std::uint64_t> last = 0;
+    if (generation_ == 0) generation_ = ++last;
+    return generation_;
 }
 
 std::span<std::byte> JobBuffers::room_for_output(BufferIndex index) {

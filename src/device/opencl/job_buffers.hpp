@@ -27,6 +27,8 @@ public:
     void load(const BufferUse& use, const SharedLookup& shared, std::span<std::unique_ptr<HostBlock>> decoded);
     /// Before a write that tracing did not foresee: gives the job its own copy of a buffer that it was to only read.
     void make_writable(BufferIndex index);
+    /// Unique in the process, and new whenever one of the buffers has been replaced.
+    std::uint64_t generation();
     /// A buffer for the lane's own use, which lasts as long as the job's.
     std::shared_ptr<DeviceBuffer> zeroed(std::size_t size);
     /// Queues the downloads, which are complete once the transfers have drained.
@@ -60,6 +62,7 @@ private:
     const JobSpec& job_;
     std::vector<std::shared_ptr<const void>> in_use_;  // By commands in the queue.
     std::vector<BufferIndex> only_lent_;               // Other jobs' or the caller's, to be read and not written.
+    std::uint64_t generation_ = 0;                     // Zero until it is asked for.
     std::vector<std::pair<BufferIndex, std::byte*>> exports_;  // In host memory, with their places in foreign memory.
     bool writes_in_place_ = false;
 };

@@ -153,9 +153,10 @@ void LaneKernel::check_limits(const Launch& launch, const Extent& local) const {
 }
 
 bool LaneKernel::enqueue(const cl::CommandQueue& queue, const Launch& launch, const BufferAt& buffer_at,
-                         cl::Event* event) {
+                         cl::Event* event, std::optional<std::uint64_t> run) {
     const Extent local = work_group_for(launch);
-    set_arguments(kernel_, launch, signature_, buffer_at);
+    if (std::exchange(last_run_, run) != run) given_.forget();
+    set_arguments(kernel_, launch, signature_, buffer_at, run ? &given_ : nullptr);
     const auto enqueue = [&](const std::vector<cl::Event>* after, cl::Event* made) {
         try {
             queue.enqueueNDRangeKernel(kernel_, as_range(launch.offset), as_range(launch.global), as_range(local),

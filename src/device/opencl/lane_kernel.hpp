@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "device/opencl/commands.hpp"
 #include "device/opencl/device_context.hpp"
 #include "job/signature.hpp"
 
@@ -31,7 +32,10 @@ public:
 
     using BufferAt = std::function<const cl::Buffer&(BufferIndex)>;
     /// The arguments must have been checked. True if the driver may have compiled for this launch.
-    bool enqueue(const cl::CommandQueue& queue, const Launch& launch, const BufferAt& buffer_at, cl::Event* event);
+    /// Launches with the same `run` set only the arguments that change. No buffer may be released between them, since
+    /// a new one could get its handle.
+    bool enqueue(const cl::CommandQueue& queue, const Launch& launch, const BufferAt& buffer_at, cl::Event* event,
+                 std::optional<std::uint64_t> run = std::nullopt);
 
 private:
     DeviceContext& device_;
@@ -42,6 +46,8 @@ private:
     std::array<std::size_t, 3> required_local_;  // Zeros if the kernel requires none.
     std::size_t own_local_bytes_;
     std::optional<BuiltProgram::Variant> last_variant_;
+    std::optional<std::uint64_t> last_run_;
+    GivenArguments given_;
 };
 
 }  // namespace pdlb::device

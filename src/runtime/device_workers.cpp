@@ -97,6 +97,7 @@ bool DeviceWorkers::open() {
         services_.store.attach(index_, *device_);
         services_.dispatcher.note_open(index_);
         const double opening_s = watch.lap();
+        may_have_run_jobs_ = true;
         for (unsigned lane = 0; lane < found_.info.lanes; ++lane) add_lane(0);
         PDLB_LOG(info, "device", "{} ({}) opened in {}; lanes: {}", found_.info.id, found_.info.name,
                  format_seconds(opening_s + watch.lap()), found_.info.lanes);
@@ -124,8 +125,7 @@ void DeviceWorkers::pin_lanes() {
 }
 
 void DeviceWorkers::end_tuning() {
-    const std::lock_guard lock(opening_);
-    if (has_tried_opening_ && device_) device_->end_tuning();
+    if (may_have_run_jobs_) device_->end_tuning();
 }
 
 void DeviceWorkers::join() {

@@ -77,6 +77,7 @@ private:
     std::mutex opening_;
     std::condition_variable opened_;
     bool has_tried_opening_ = false;
+    std::atomic<bool> may_have_run_jobs_ = false;  // The first lane can end a pool's jobs before the last is added.
     std::atomic<unsigned> known_jobs_ = 0;
     std::atomic<unsigned> running_batches_ = 0;
     std::thread builder_;

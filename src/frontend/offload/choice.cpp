@@ -19,9 +19,12 @@ constexpr double stake = 0.03;
 /// Starting a process in the background costs the program about a millisecond.
 constexpr double least_prepared_s = 0.04;
 
-/// Of one call. Infinite if the target is unavailable.
-double call_s(const Prospects& prospects, Target target) {
-    const auto& [measured, predicted] = std::tie(prospects.record.measured, prospects.record.predicted);
+/// Of one call. Infinite if the target is unavailable. Unless it `is_awaited`, a wrong guess costs only a few calls, so
+/// the inputs are then taken to stay as they are.
+double call_s(const Prospects& prospects, Target target, bool is_awaited = false) {
+    const NestRecord& record = prospects.record;
+    const Rates& measured = record.measured;
+    const Rates& predicted = !is_awaited && repays_keeping(record) ? record.predicted.kept : record.predicted.usual;
     if (predicted[target] == 0 || prospects.opening_s[target] == HUGE_VAL) return HUGE_VAL;
     if (measured[target] > 0) return prospects.estimate_ns * measured[target];
     // The same device, driven from the other process, is a better guide than the model.
@@ -61,6 +64,11 @@ double cold_build_s(int kernels, bool is_for_processor) {
     return is_for_processor ? 1.2 + 0.3 * kernels : 0.7 + 0.05 * kernels;
 }
 
+bool repays_keeping(const NestRecord& record) {
+    constexpr double fewest_calls = 4;
+    return std::max(record.calls, record.earlier_calls) >= fewest_calls;
+}
+
 double most_gain_s(const Prospects& prospects) {
     return slowest_worth_building_s(prospects) * std::max(prospects.record.calls, prospects.record.earlier_calls);
 }
@@ -74,7 +82,8 @@ Choice best_choice(const Prospects& prospects) {
     const bool is_doubted = !prospects.timed_rate && prospects.record.earlier_calls > 0;
     const double original_s = prospects.original_s() / (is_doubted ? untimed_margin : 1);
     const auto if_awaited = [&](Target target) {
-        return extra_s(prospects, target, original_s - call_s(prospects, target));
+        return extra_s(prospects, target,
+                       original_s - call_s(prospects, target, waiting_s(prospects, target) > loading_s));
     };
     const auto if_opened_ahead = [&](Target target) {
         const double calls = likely_calls(prospects) - std::ceil(prospects.opening_s[target] / original_s);

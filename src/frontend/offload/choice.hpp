@@ -37,6 +37,8 @@ struct Choice {
 
 /// What building a nest's kernels for the first time is taken to need.
 double cold_build_s(int kernels, bool is_for_processor);
+/// Whether a nest is called so often that its inputs should stay on the device.
+bool repays_keeping(const NestRecord& record);
 /// What the calls that are likely could gain together, on a device that took no time.
 double most_gain_s(const Prospects& prospects);
 /// Whether any prediction could make a device worth waiting for.

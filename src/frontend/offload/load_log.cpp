@@ -99,7 +99,8 @@ void LoadLog::save() const {
                          {"reason", run.reason.empty() ? Json() : Json(run.reason)},
                          {"start_s", run.start_s - start_s_},
                          {"end_s", run.end_s - start_s_},
-                         {"opening_s", run.opening_s}});
+                         {"opening_s", run.opening_s},
+                         {"kept_bytes", run.kept_bytes}});
     }
     const Json all{{"version", 1}, {"elapsed_s", now_s() - start_s_}, {"devices", devices}, {"nests", nests}};
     write_file_atomically(target_, all.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");

@@ -23,6 +23,7 @@ struct NestRun {
     double end_s = 0;
     double opening_s = 0;             ///< The part that went to opening devices and building programs.
     const char* process = "program";  ///< Or "worker", or "service".
+    std::size_t kept_bytes = 0;       ///< Of the inputs that an earlier call had sent.
 };
 
 /// Writes a line on stderr. A closed or full stream is no error.

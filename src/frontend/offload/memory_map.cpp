@@ -38,6 +38,7 @@ std::span<const MemoryMap::Mapping> MemoryMap::mappings_of(Memory memory) {
         std::string inode;
         while (maps >> std::hex >> next.begin >> dash >> next.end >> next.permissions >> next.offset >> device >>
                inode) {
+            next.is_anonymous = inode == "0" && next.permissions.ends_with('p');
             next.shared_file = next.permissions.ends_with('s') ? device.append(" ").append(inode) : "";
             mappings_.push_back(next);
             maps.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
@@ -61,6 +62,12 @@ bool MemoryMap::is_shared(Memory memory) {
     const std::span<const Mapping> mappings = mappings_of(memory);
     return mappings.empty() ||
            std::ranges::any_of(mappings, [](const Mapping& each) { return !each.shared_file.empty(); });
+}
+
+std::optional<MemoryMap::Extent> MemoryMap::anonymous_mappings_of(Memory memory) {
+    const std::span<const Mapping> mappings = mappings_of(memory);
+    if (mappings.empty() || !std::ranges::all_of(mappings, &Mapping::is_anonymous)) return std::nullopt;
+    return Extent{"", mappings.front().begin, mappings.back().end};
 }
 
 std::vector<MemoryMap::Extent> MemoryMap::extents_of(Memory memory) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,8 @@ public:
     /// Whether another process may have any of it.
     bool is_shared(Memory memory);
     std::vector<Extent> extents_of(Memory memory);
+    /// From the start of its first mapping to the end of its last. None if any is shared or of a file.
+    std::optional<Extent> anonymous_mappings_of(Memory memory);
 
 private:
     struct Mapping {
@@ -36,6 +39,7 @@ private:
         std::string permissions;
         std::uintptr_t offset = 0;
         std::string shared_file;
+        bool is_anonymous = false;
     };
 
     std::span<const Mapping> mappings_of(Memory memory);

@@ -18,17 +18,20 @@ constexpr double most_elements = 0x1p44;
 
 }  // namespace
 
-NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const* addresses, bool maps_memory)
-    : nest(given), sizes(given_sizes), data_(std::size_t(given.data_count)) {
+NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const* addresses, bool maps_memory,
+                   KeptArrays* kept)
+    : nest(given), sizes(given_sizes), kept_(kept), data_(std::size_t(given.data_count)) {
     std::vector<pdlb_nest_range> ranges(data_.size(), {0, -1});
     if (nest.ranges(sizes, ranges.data()) == 0) {
         objection_ = "at these sizes a subscript leaves its row, or an integer wraps round";
         return;
     }
     Stopwatch watch;
-    WindowSearch search = find_windows(nest, sizes, addresses, map_, ranges);
+    WindowSearch search = find_windows(nest, sizes, addresses, map_, kept, ranges);
     objection_ = search.objection;
     scanning_s_ = watch.lap();
+    long_scans_s_ = search.long_scans_s;
+    kept_scans_s_ = search.kept_scans_s;
     for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
         Datum& datum = data_[index];
         datum = {nest.data[index].flags, Scalar(nest.data[index].type - 1), ranges[index]};
@@ -184,6 +187,39 @@ void NestData::copy_out() const {
     }
 }
 
+bool NestData::may_keep(int index) const {
+    const Datum& datum = data_[index];
+    return datum.is_array() && !datum.has(PDLB_NEST_WRITTEN | PDLB_NEST_ROWS) && datum.bytes >= KeptArrays::least_bytes;
+}
+
+void NestData::keep_inputs() {
+    for (int index = 0; kept_ != nullptr && index < nest.data_count; ++index) {
+        Datum& datum = data_[index];
+        const auto kept = may_keep(index) ? kept_->find(datum.pieces.front().memory, map_) : nullptr;
+        if (!kept) continue;
+        datum.is_newly_kept = !kept->contents;
+        if (datum.is_newly_kept)
+            kept->contents = std::make_shared<SharedData>(std::make_shared<MemorySource>(datum.pieces.front().memory));
+        datum.kept = kept->contents;
+    }
+}
+
+std::size_t NestData::kept_bytes() const {
+    std::size_t bytes = 0;
+    for (const Datum& datum : data_) bytes += datum.kept && !datum.is_newly_kept ? datum.bytes : 0;
+    return bytes;
+}
+
+double NestData::spared_s(double upload_s) const {
+    double sent_bytes = 1;
+    double spared_bytes = 0;
+    for (const Datum& datum : data_) {
+        if (datum.is_array() && (!datum.kept || datum.is_newly_kept)) sent_bytes += double(datum.bytes);
+        if (datum.is_newly_kept) spared_bytes += double(datum.bytes);
+    }
+    return kept_scans_s_ + upload_s * spared_bytes / sent_bytes;
+}
+
 long NestData::first(int index) const {
     const pdlb_nest_range& range = data_[index].range;
     if (!data_[index].has(PDLB_NEST_ROWS)) return range.first;
@@ -211,6 +247,7 @@ BufferSpec NestData::buffer(int index) {
                              .output = is_written,
                              .is_overwritten = !is_needed,
                              .is_unstaged = datum.is_copied || !datum.is_updated()};
+    if (datum.kept) spec.contents = datum.kept;
     spec.readonly = !is_written;
     return spec;
 }

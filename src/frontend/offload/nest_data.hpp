@@ -19,13 +19,16 @@ inline bool uses_openmp(const pdlb_nest& nest) {
 /// The program's memory, as one call of a nest uses it.
 class NestData {
 public:
-    /// If `maps_memory`, any array may have gaps that cannot be read, or be at two addresses.
-    NestData(const pdlb_nest& nest, const long* sizes, void* const* addresses, bool maps_memory);
+    /// If `maps_memory`, any array may have gaps that cannot be read, or be at two addresses. `kept` is null unless
+    /// more calls are likely.
+    NestData(const pdlb_nest& nest, const long* sizes, void* const* addresses, bool maps_memory, KeptArrays* kept);
 
     /// Why the kernels might not do what the loops do. Empty if they will.
     const std::string& objection() const { return objection_; }
     /// How long it took to find the windows.
     double scanning_s() const { return scanning_s_; }
+    /// The part of that which later calls would be spared, if the index arrays were kept.
+    double long_scans_s() const { return long_scans_s_; }
     bool is_checked() const { return (nest.flags & PDLB_NEST_CHECKED) != 0; }
 
     struct Needs {
@@ -41,6 +44,15 @@ public:
     bool can_undo() const;
     void copy_in();
     void copy_out() const;
+
+    /// Whether a datum is an input that a device could keep for later calls.
+    bool may_keep(int datum) const;
+    /// Has jobs leave those inputs on their device, and take them from there if they are unchanged.
+    void keep_inputs();
+    /// The bytes of those that were unchanged.
+    std::size_t kept_bytes() const;
+    /// What the next call will be spared if nothing changes, where this one's uploads have taken `upload_s`.
+    double spared_s(double upload_s) const;
 
     /// With no contents, for a copy that is not yet made.
     BufferSpec buffer(int datum);
@@ -69,6 +81,8 @@ private:
         bool is_compared = false;  // Only what has changed goes back.
         std::vector<std::byte> copy;
         std::vector<std::byte> before;
+        std::shared_ptr<SharedData> kept;
+        bool is_newly_kept = false;
 
         bool has(int flag) const { return (flags & flag) != 0; }
         bool is_filled() const { return range.filled == range.last - range.first + 1; }
@@ -86,10 +100,13 @@ private:
     bool may_be_shared(const Datum& datum);
 
     MemoryMap map_;
+    KeptArrays* kept_;
     bool is_resumable_ = false;
     std::vector<Datum> data_;
     std::string objection_;
     double scanning_s_ = 0;
+    double long_scans_s_ = 0;
+    double kept_scans_s_ = 0;
 };
 
 }  // namespace pdlb::offload

@@ -250,6 +250,11 @@ bool has_processors(DeviceKind kind, std::span<const DeviceInfo> devices) {
            });
 }
 
+bool has_gpu_in_host_memory(std::span<const DeviceInfo> devices) {
+    return std::ranges::any_of(
+        devices, [](const DeviceInfo& each) { return each.kind == DeviceKind::gpu && each.shares_host_memory; });
+}
+
 std::size_t count_launches(const NestData& data, std::size_t most) {
     std::size_t count = 0;
     pdlb_nest_run run{[&](int, const long*, const long*) { return ++count < most; }};
@@ -281,6 +286,9 @@ SampledJob sampled_job(DeviceKind kind, NestData& data, const NestPrograms& prog
     SampledJob sampled;
     NestProgress progress;
     const LaunchMaker maker = begin_whole_job(sampled.job, kind, data, programs, progress);
+    for (int datum = 0; datum < data.nest.data_count; ++datum) {
+        if (data.may_keep(datum)) sampled.keepable.push_back(maker.buffer_of(datum));
+    }
     std::vector<std::size_t> seen(counts.size());
     // Each kernel's launches are cut into equal runs, and the middle one of each stands for it.
     pdlb_nest_run sampling{[&](int kernel, const long* items, const long* numbers) {

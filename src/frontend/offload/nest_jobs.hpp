@@ -35,6 +35,8 @@ struct NestPrograms {
 std::string selector_for(DeviceKind kind, std::span<const DeviceInfo> devices);
 /// Whether that kind's devices are processors, as one that stands in for a GPU is.
 bool has_processors(DeviceKind kind, std::span<const DeviceInfo> devices);
+/// Whether a GPU works on the host's memory in place.
+bool has_gpu_in_host_memory(std::span<const DeviceInfo> devices);
 
 /// Counts no further than `most`.
 std::size_t count_launches(const NestData& data, std::size_t most);
@@ -75,7 +77,8 @@ std::vector<runtime::Submission> jobs_for(Target target, NestData& data, const N
 /// A call's job with only a few launches of each kernel, to predict from.
 struct SampledJob {
     JobSpec job;
-    std::vector<std::size_t> repeats;  ///< How many launches each of its steps stands for.
+    std::vector<std::size_t> repeats;   ///< How many launches each of its steps stands for.
+    std::vector<BufferIndex> keepable;  ///< The inputs that a device could keep for later calls.
 };
 SampledJob sampled_job(DeviceKind kind, NestData& data, const NestPrograms& programs);
 

@@ -91,11 +91,11 @@ JobSpec job_to_plan(const NestSketch::Job& sketched) {
 }
 
 /// `jobs_s` is for the targets in the program's own process, and zero for those that cannot take the call.
-Rates rates_from(const NestSketch& sketch, const ByTarget<double>& jobs_s) {
+Rates rates_from(const NestSketch& sketch, const ByTarget<double>& jobs_s, double spared_s) {
     Rates rates;
     for (const Target target : pooled_targets) {
         if (sketch.host_s[target] > 0 && jobs_s[in_program(target)] > 0)
-            rates[target] = (jobs_s[in_program(target)] + sketch.host_s[target]) / sketch.estimate_ns;
+            rates[target] = (jobs_s[in_program(target)] + sketch.host_s[target] - spared_s) / sketch.estimate_ns;
     }
     return rates;
 }
@@ -103,9 +103,9 @@ Rates rates_from(const NestSketch& sketch, const ByTarget<double>& jobs_s) {
 }  // namespace
 
 NestSketch sketch_of(const SketchedCall& given) {
-    const auto& [call, programs, estimate_ns, original_s, settings, profile] = given;
+    const auto& [call, programs, estimate_ns, original_s, settings, profile, can_keep] = given;
     NestData& data = call.data;
-    NestSketch sketch{estimate_ns};
+    NestSketch sketch{.estimate_ns = estimate_ns, .kept_scans_s = can_keep ? data.long_scans_s() : 0};
     const auto most_launches = std::size_t(
         settings.is_forced ? max_steps_in_job : std::min<double>(original_s / least_launch_s, max_steps_in_job));
     const std::size_t launches = count_launches(data, most_launches);
@@ -118,7 +118,8 @@ NestSketch sketch_of(const SketchedCall& given) {
         if (target == Target::cpu && !may_use_cores) continue;
         sketch.host_s[target] = host_s(target);
         const double worker_s = host_s(in_worker(target));
-        auto [job, repeats] = sampled_job(kind_of(target), data, programs);
+        auto [job, repeats, keepable] = sampled_job(kind_of(target), data, programs);
+        if (can_keep && target == Target::gpu) sketch.kept_buffers = std::move(keepable);
         if (launches <= most_sent_launches)
             sketch.host_s[in_worker(target)] = worker_s + sending_s(job, kind_of(target), launches);
         if (profile.may_have(kind_of(target))) {
@@ -137,33 +138,41 @@ NestSketch sketch_of(const SketchedCall& given) {
     return sketch;
 }
 
-Rates guess_rates(const NestSketch& sketch) {
-    return rates_from(sketch, sketch.guessed_s);
+Prediction guess_rates(const NestSketch& sketch) {
+    const Rates rates = rates_from(sketch, sketch.guessed_s, 0);
+    return {rates, rates};
 }
 
-Rates predict_rates(const NestSketch& sketch, std::span<const DeviceInfo> devices, const Planner& plan) {
-    ByTarget<double> jobs_s;
-    for (const Target target : {Target::cpu, Target::gpu, Target::split}) {
+Prediction predict_rates(const NestSketch& sketch, std::span<const DeviceInfo> devices, const Planner& plan) {
+    const auto planned_s = [&](Target target, std::span<const BufferIndex> kept) {
         std::vector<runtime::Submission> jobs;
         for (const NestSketch::Job& sketched : sketch.jobs) {
             if (sketched.target != target) continue;
             runtime::Submission& added = jobs.emplace_back(runtime::Submission{job_to_plan(sketched)});
             if (jobs.size() > 1) added.after_in_batch = {jobs.size() - 2};
+            for (const BufferIndex buffer : kept) added.job.buffers.at(buffer).contents = Filled{};
         }
         const auto takes_it = [&](const DeviceInfo& device) { return device.matches(jobs.front().job.device); };
-        if (jobs.empty() || std::ranges::none_of(devices, takes_it)) continue;
+        if (jobs.empty() || std::ranges::none_of(devices, takes_it)) return 0.0;
         const std::vector<Outcome> outcomes = plan(std::move(jobs));
         const bool is_shared = std::ranges::any_of(outcomes, [](const Outcome& each) { return !each.parts.empty(); });
-        if (outcomes.back().status != Status::planned || (target == Target::split && !is_shared)) continue;
-        jobs_s[target] = std::max(outcomes.back().end_s, least_launch_s);
-    }
+        const bool can_run = outcomes.back().status == Status::planned && (target != Target::split || is_shared);
+        return can_run ? std::max(outcomes.back().end_s, least_launch_s) : 0.0;
+    };
+    ByTarget<double> jobs_s;
+    for (const Target target : {Target::cpu, Target::gpu, Target::split}) jobs_s[target] = planned_s(target, {});
     // The model takes a tile's loops for scalar work, up to ten times too slow, so the compiler's estimate bounds it.
     if (sketch.guessed_s[Target::cpu] > 0)
         jobs_s[Target::cpu] = std::min(jobs_s[Target::cpu], sketch.guessed_s[Target::cpu]);
-    Rates rates = rates_from(sketch, jobs_s);
-    if (rates[Target::split] > 0)
-        rates[Target::split] = std::max(rates[Target::split], least_split_rate(rates, devices));
-    return rates;
+
+    Rates usual = rates_from(sketch, jobs_s, 0);
+    if (usual[Target::split] > 0)
+        usual[Target::split] = std::max(usual[Target::split], least_split_rate(usual, devices));
+    if (!sketch.kept_buffers.empty())
+        jobs_s[Target::gpu] = std::min(jobs_s[Target::gpu], planned_s(Target::gpu, sketch.kept_buffers));
+    Rates kept = rates_from(sketch, jobs_s, sketch.kept_scans_s);
+    kept[Target::split] = usual[Target::split];
+    return {usual, kept};
 }
 
 }  // namespace pdlb::offload

@@ -24,6 +24,9 @@ struct NestSketch {
     /// By the compiler's estimate, for the targets in the program's own process.
     ByTarget<double> guessed_s;
     std::vector<Job> jobs;  ///< Likewise. Those of one target follow each other.
+    // What a call is spared if its large inputs are kept.
+    std::vector<BufferIndex> kept_buffers;  ///< The uploads of these, in the GPU's job.
+    double kept_scans_s = 0;
 };
 
 struct SketchedCall {
@@ -33,15 +36,16 @@ struct SketchedCall {
     double original_s = 0;
     const OffloadSettings& settings;
     const Profile& profile;
+    bool can_keep = false;
 };
 
 NestSketch sketch_of(const SketchedCall& given);
 
 /// With no model, for deciding whether a prediction is worth waiting for.
-Rates guess_rates(const NestSketch& sketch);
+Prediction guess_rates(const NestSketch& sketch);
 
 /// As `LocalExecutor::plan`.
 using Planner = std::function<std::vector<Outcome>(std::vector<runtime::Submission>)>;
-Rates predict_rates(const NestSketch& sketch, std::span<const DeviceInfo> devices, const Planner& plan);
+Prediction predict_rates(const NestSketch& sketch, std::span<const DeviceInfo> devices, const Planner& plan);
 
 }  // namespace pdlb::offload

@@ -179,9 +179,13 @@ Prospects Offloader::prospects_of(const Call& call) {
     return prospects;
 }
 
+bool Offloader::can_keep_inputs(const pdlb_nest& nest) {
+    return !ProgramSymbols::of(&nest).receives_asynchronously && kept_.is_available();
+}
+
 NestSketch Offloader::sketch_call(const Call& call, const Prospects& prospects) {
-    return sketch_of(
-        {*call.pooled, programs_of(*call.nest), call.estimate_ns, prospects.original_s(), settings_, profile_});
+    return sketch_of({*call.pooled, programs_of(*call.nest), call.estimate_ns, prospects.original_s(), settings_,
+                      profile_, can_keep_inputs(*call.nest)});
 }
 
 /// False if the devices are not known, and the pool of the `likely` target has not listed them.
@@ -293,7 +297,7 @@ void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& ch
 
 void Offloader::note_times(Call& call) {
     const Target target = call.run.target;
-    double seconds = call.pooled_s;
+    double seconds = call.pooled_s - call.pooled->data.spared_s(call.pooled->outcomes.front().timing.upload_s);
     // The parts of a split have programs of their own, which are not loaded ahead.
     if (target == Target::split && sizes_[call.record].target_run != target) {
         seconds -= call.pooled->waited_s;
@@ -307,6 +311,7 @@ void Offloader::note_times(Call& call) {
     }
     sizes_[call.record].target_run = target;
     call.run.place = call.nest->place;
+    call.run.kept_bytes = call.pooled->data.kept_bytes();
     call.run.end_s = now_s();
     log_.add(std::move(call.run));
 }
@@ -315,13 +320,18 @@ Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>&
     PooledCall& pooled = *call.pooled;
     const Target target = call.run.target;
     const NestPrograms& programs = programs_of(*call.nest);
-    const double expected_s = call.record->predicted[target] * call.estimate_ns;
+    const double expected_s = call.record->predicted.usual[target] * call.estimate_ns;
     const bool is_first = pooled.outcomes.empty();
     const runtime::JobHandle load =
         is_first && target != Target::split
             ? pools_.load(target, programs.on(kind_of(target)), profile_.targets_built(call.nest->key)[target])
             : nullptr;
     if (is_first && is_in_worker(target)) call.run.process = pools_.has_service() ? "service" : "worker";
+    if (is_first && in_program(target) == Target::gpu && !has_gpu_in_host_memory(profile_.devices())) {
+        Stopwatch watch;
+        pooled.data.keep_inputs();
+        call.pooled_s += watch.lap();
+    }
     ++running_calls_;
     lock.unlock();
 
@@ -391,7 +401,8 @@ Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, con
     call.run.target = choose(call, [&] {
         if (call.pooled) return true;
         Stopwatch checking;
-        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask);
+        const bool keeps = repays_keeping(*call.record) && has_spare_descriptors() && can_keep_inputs(nest);
+        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask, keeps ? &kept_ : nullptr);
         if (std::string objection = objection_to(call); !objection.empty()) {
             call.run.reason = std::move(objection);
             return false;

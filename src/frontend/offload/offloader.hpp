@@ -59,6 +59,7 @@ private:
     std::string objection_in_program(const Call& call) const;
     bool may_use(const Call& call, Target target);
     Prospects prospects_of(const Call& call);
+    bool can_keep_inputs(const pdlb_nest& nest);
     NestSketch sketch_call(const Call& call, const Prospects& prospects);
     Target choose(Call& call, const Checks& check);
     Target choose_forced(Call& call);
@@ -77,6 +78,7 @@ private:
     std::mutex mutex_;
     Profile profile_;
     Pools pools_;
+    KeptArrays kept_;
     bool has_opened_ = false;
     std::atomic<bool> is_closed_ = false;
     int running_calls_ = 0;

@@ -17,21 +17,18 @@ constexpr double copied_bytes_per_s = 2e9;
 
 }  // namespace
 
-PooledCall::PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask)
+PooledCall::PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
+                       KeptArrays* kept)
     : signals(mask),
       has_threads(has_other_program_threads()),
-      data(nest, sizes, addresses, ProgramSymbols::of(&nest).maps_memory) {}
+      data(nest, sizes, addresses, ProgramSymbols::of(&nest).maps_memory, kept) {}
 
 double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s) {
     constexpr double spare_share = 0.05;
     constexpr double most_spare_bytes = 0x1p29;
-    const auto works_in_place = [](const DeviceInfo& each) {
-        return each.kind == DeviceKind::gpu && each.shares_host_memory;
-    };
     // Otherwise the arrays stay as they were until the last launch has ended with no fault.
     const bool touches_early =
-        progress.is_resumable ||
-        (!is_in_worker(target) && (target != Target::gpu || std::ranges::any_of(devices, works_in_place)));
+        progress.is_resumable || (!is_in_worker(target) && (target != Target::gpu || has_gpu_in_host_memory(devices)));
     // A worker may die between two jobs of a call.
     NestData::Needs needs{.has_other_writers = has_threads || ProgramSymbols::of(&data.nest).receives_asynchronously,
                           .must_undo = touches_early && (data.is_checked() || is_in_worker(target)),

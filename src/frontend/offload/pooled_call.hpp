@@ -19,8 +19,9 @@ public:
         undone,       ///< The original loops must run.
     };
 
-    /// It must be made and used within `run_isolated`, whose `mask` this is.
-    PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask);
+    /// It must be made and used within `run_isolated`, whose `mask` this is. `kept` is as for NestData.
+    PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
+               KeptArrays* kept);
 
     /// Whether it should be able to stop early, because a signal handler or another thread may want that.
     bool wants_pacing() const { return signals.has_handlers() || has_threads; }

@@ -37,7 +37,7 @@ void wire_fields(auto& wire, NestSketch::Job& it) {
     it.request = std::get<worker::StepJobRequest>(std::get<worker::JobBatch>(message).jobs.at(0).body);
 }
 
-PDLB_WIRE_FIELDS(NestSketch, it.estimate_ns, it.host_s, it.guessed_s, it.jobs)
+PDLB_WIRE_FIELDS(NestSketch, it.estimate_ns, it.host_s, it.guessed_s, it.jobs, it.kept_buffers, it.kept_scans_s)
 PDLB_WIRE_FIELDS(PreparationRequest, it.nest, it.sketch, it.slowest_s, it.is_paced)
 PDLB_WIRE_FIELDS(PreparationInput, it.cache, it.machine, it.settings.devices, it.settings.memory_bytes, it.request)
 
@@ -131,15 +131,15 @@ void prepare_nest() {
     const SharedProfile profile(input.cache, input.machine);
     profile.store_devices(executor.devices());
     PreparedNest prepared = profile.load_prepared(request.nest);
-    Rates& rates = prepared.predicted[size_class(sketch.estimate_ns)] =
+    auto& [usual, kept] = prepared.predicted[size_class(sketch.estimate_ns)] =
         predict_rates(sketch, executor.devices(), std::bind_front(&runtime::LocalExecutor::plan, &executor));
     std::vector<const NestSketch::Job*> wanted;
     for (const NestSketch::Job& job : sketch.jobs) {
-        const double seconds = rates[job.target] * sketch.estimate_ns;
+        const double seconds = kept[job.target] * sketch.estimate_ns;
         if (job.target != Target::split && !prepared.is_built[job.target] && seconds > 0 && seconds < request.slowest_s)
             wanted.push_back(&job);
     }
-    std::ranges::sort(wanted, {}, [&](const NestSketch::Job* job) { return rates[job->target]; });
+    std::ranges::sort(wanted, {}, [&kept = kept](const NestSketch::Job* job) { return kept[job->target]; });
     profile.store_prepared(request.nest, prepared);
     if (!wanted.empty() && !executor.wait_until_open()) throw Error("a device cannot be opened");
 
@@ -150,7 +150,9 @@ void prepare_nest() {
             runtime::LocalExecutor second(options);
             build_program(second, *job);
         }
-        if (!is_built) rates[job->target] = rates[in_worker(job->target)] = 0;
+        for (const Target target : {job->target, in_worker(job->target)}) {
+            if (!is_built) usual[target] = kept[target] = 0;
+        }
         profile.store_prepared(request.nest, prepared);
     }
 }

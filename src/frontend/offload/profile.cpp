@@ -22,12 +22,13 @@ namespace pdlb::offload {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rates, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ByTarget<bool>, values)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prediction, usual, kept)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PreparedNest, predicted, is_built)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NestRecord, measured, predicted, is_predicted, command, earlier_calls, latest)
 
 namespace {
 
-constexpr const char* profile_folder = "nests-2";
+constexpr const char* profile_folder = "nests-3";
 
 Digest machine_digest(const OffloadSettings& settings) {
     Hasher hasher;
@@ -116,8 +117,8 @@ void Profile::refresh(const std::string& nest) {
     Nest& known = nest_of(nest);
     const PreparedNest prepared = load_prepared(nest);
     known.is_built = prepared.is_built;
-    for (const auto& [size, rates] : prepared.predicted) {
-        known.records[size].predicted = rates;
+    for (const auto& [size, prediction] : prepared.predicted) {
+        known.records[size].predicted = prediction;
         known.records[size].is_predicted = true;
     }
     if (devices_.empty() && !prepared.predicted.empty()) devices_ = load_devices();

@@ -14,10 +14,15 @@ namespace pdlb::offload {
 /// Seconds over the compiler's estimate for the original loops.
 using Rates = ByTarget<double>;
 
+struct Prediction {
+    Rates usual;  ///< Zero for an unavailable target.
+    Rates kept;   ///< Likewise, for a call whose large inputs are as an earlier call found them.
+};
+
 /// What is known of one nest at about one size.
 struct NestRecord {
-    Rates measured;             ///< Zero if never.
-    Rates predicted;            ///< Zero for an unavailable target.
+    Rates measured;  ///< Zero if never.
+    Prediction predicted;
     bool is_predicted = false;  ///< If not, `predicted` holds guesses, or nothing.
     std::string command;        ///< The digest of the command line that made `earlier_calls`.
     double earlier_calls = 0;
@@ -30,8 +35,8 @@ struct NestRecord {
 
 /// What preparing a nest has found and done.
 struct PreparedNest {
-    std::map<int, Rates> predicted;  ///< By size class.
-    ByTarget<bool> is_built;         ///< Of the targets in the program's own process.
+    std::map<int, Prediction> predicted;  ///< By size class.
+    ByTarget<bool> is_built;              ///< Of the targets in the program's own process.
 };
 
 /// The entries of the cache that programs share with the processes that prepare their nests.

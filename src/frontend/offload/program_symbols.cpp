@@ -94,8 +94,9 @@ ProgramSymbols read_loaded_libraries() {
             const SymbolTable table(object->dlpi_addr, dynamic);
             auto& symbols = *static_cast<ProgramSymbols*>(result);
             symbols.calls_rand |= table.imports_any({"rand", "srand", "random", "srandom"});
-            symbols.receives_asynchronously |= table.imports_any(
-                {"MPI_Init", "MPI_Init_thread", "shmem_init", "ibv_post_recv", "io_submit", "io_uring_submit"});
+            symbols.receives_asynchronously |=
+                table.imports_any({"MPI_Init", "MPI_Init_thread", "shmem_init", "ibv_post_recv", "io_submit",
+                                   "io_uring_submit", "cudaHostRegister", "cuMemHostRegister_v2"});
         }
         return 0;
     };

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "job/visit_scalar.hpp"
+#include "support/clock.hpp"
 
 namespace pdlb::offload {
 namespace {
@@ -122,12 +123,13 @@ bool widen(pdlb_nest_range& range, const Interval& positions, long block) {
 
 class TermSolver {
 public:
-    TermSolver(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map,
+    TermSolver(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map, KeptArrays* kept,
                std::span<pdlb_nest_range> ranges)
         : nest_(nest),
           sizes_(sizes),
           addresses_(addresses),
           map_(map),
+          kept_(kept),
           ranges_(ranges),
           intervals_(std::size_t(nest.term_count)) {
         solve(0, intervals_.size(), 0);
@@ -146,7 +148,16 @@ private:
     Interval scan_memory(Scalar type, const std::byte* first, std::size_t count, std::size_t stride) {
         const MemoryMap::Memory memory(first, (count - 1) * stride + size_of(type));
         if (!map_.allows('r', memory)) return any_number;
-        return extremes(type, first, count, stride);
+        if (memory.size() < KeptArrays::least_bytes) return extremes(type, first, count, stride);
+        Stopwatch watch;
+        const std::shared_ptr<KeptArray> kept = kept_ != nullptr ? kept_->find(memory, map_) : nullptr;
+        if (kept && kept->scans.contains({type, stride})) return kept->scans.at({type, stride});
+        const Interval found = extremes(type, first, count, stride);
+        const double seconds = watch.lap();
+        search.long_scans_s += seconds;
+        if (!kept) return found;
+        search.kept_scans_s += seconds;
+        return kept->scans[{type, stride}] = found;
     }
 
     Interval scan(const pdlb_nest_term& term, const Interval& positions) {
@@ -243,6 +254,7 @@ private:
     const long* sizes_;
     void* const* addresses_;
     MemoryMap& map_;
+    KeptArrays* kept_;
     std::span<pdlb_nest_range> ranges_;
     std::vector<Interval> intervals_;
     std::map<std::tuple<int, int, long, double, double>, Interval> scans_;
@@ -252,9 +264,9 @@ private:
 }  // namespace
 
 WindowSearch find_windows(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map,
-                          std::span<pdlb_nest_range> ranges) {
+                          KeptArrays* kept, std::span<pdlb_nest_range> ranges) {
     if (nest.format == 1 || nest.term_count == 0) return {};
-    return TermSolver(nest, sizes, addresses, map, ranges).search;
+    return TermSolver(nest, sizes, addresses, map, kept, ranges).search;
 }
 
 }  // namespace pdlb::offload

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "frontend/offload/memory_map.hpp"
+#include "frontend/offload/kept_arrays.hpp"
 #include "pdlb/nest.h"
 
 namespace pdlb::offload {
@@ -15,10 +15,13 @@ using RowWindows = std::map<long, pdlb_nest_range>;
 struct WindowSearch {
     std::string objection;             ///< Empty if every window was found.
     std::map<int, RowWindows> tables;  ///< By datum.
+    double long_scans_s = 0;           ///< Spent on arrays that are large enough to be kept.
+    double kept_scans_s = 0;           ///< The part of that which the next call is spared, unless they change.
 };
 
 /// Works out a nest's terms, and widens the `ranges` of its windowed arrays. It reads only memory that `map` has.
+/// `kept` may be null.
 WindowSearch find_windows(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map,
-                          std::span<pdlb_nest_range> ranges);
+                          KeptArrays* kept, std::span<pdlb_nest_range> ranges);
 
 }  // namespace pdlb::offload

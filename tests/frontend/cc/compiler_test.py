@@ -1,11 +1,26 @@
 """pdlb-cc on the programs of programs/, as a C compiler, and at run time."""
 
+import ctypes
 import json
+import os
 import platform
 import re
 import unittest
+from pathlib import Path
 
 from compiling import PDLB_CC, PROGRAMS, SCALE, CompilerTest
+
+
+def watches_writes():
+    """Whether Linux tells a process here which of its pages have been written."""
+    number = {"x86_64": 323, "aarch64": 282}.get(platform.machine())
+    if number is None or "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+        return False
+    user_mode_only = 1
+    faults = ctypes.CDLL(None).syscall(number, os.O_CLOEXEC | user_mode_only)
+    if faults >= 0:
+        os.close(faults)
+    return faults >= 0 and tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (6, 7)
 
 
 class Programs(CompilerTest):
@@ -62,6 +77,16 @@ class Programs(CompilerTest):
 
     def test_signals_random_numbers_threads_and_forks(self):
         self.check("process.c", ["cpu", "gpu", "worker"])
+
+    def test_an_input_stays_on_the_gpu_until_it_changes(self):
+        _, expected = self.build(PROGRAMS / "kept.c")
+        for way in ["gpu", "worker"]:
+            config = self.write("gpu.json", '{"devices": ["gpu"]}')
+            nests = self.run_pooled(expected, PDLB_OFFLOAD=way, PDLB_CONFIG=config)
+            self.assertEqual({each["way"] for each in nests}, {"gpu"})
+            # By the fourth call, it keeps the 1 MiB of values and the 0.5 MiB of subscripts.
+            kept = [each["kept_bytes"] / 2**20 for each in nests]
+            self.assertEqual(kept[4:10], [1.5, 1.5, 0.5, 0.5, 0.5, 1.5] if watches_writes() else [0] * 6)
 
     def test_refusals(self):
         self.check("refusals.c", ["always"])

@@ -69,7 +69,7 @@ class WorkerTest(CompilerTest):
             with contextlib.suppress(OSError):
                 for thread in (process / "task").iterdir():
                     os.sched_setscheduler(int(thread.name), os.SCHED_OTHER, os.sched_param(0))
-        locks = list(self.folder.glob("home/cache/nests-2/*.lock"))
+        locks = list(self.folder.glob("home/cache/nests-*/*.lock"))
         for path in locks:
             with path.open() as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)

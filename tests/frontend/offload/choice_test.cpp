@@ -13,7 +13,8 @@ namespace {
 /// Loops that are estimated at `seconds`, of which a GPU is predicted to need a tenth and the CPU a half. A worker
 /// needs a little more, and opens a little sooner.
 Prospects first_run(double seconds) {
-    return {.record = {.predicted = {{0, 0.5e-9, 0.1e-9, 0, 0.6e-9, 0.11e-9}}, .is_predicted = true, .calls = 1},
+    const Rates rates{{0, 0.5e-9, 0.1e-9, 0, 0.6e-9, 0.11e-9}};
+    return {.record = {.predicted = {rates, rates}, .is_predicted = true, .calls = 1},
             .estimate_ns = seconds * 1e9,
             .opening_s = {{0, 0.4, 0.4, 0.4, 0.3, 0.3}},
             .building_s = {{0, 1.5, 1, 1.5, 1.5, 1}}};
@@ -71,9 +72,9 @@ TEST(Choice, WhatIsNotAwaitedIsPreparedIfItCouldGain) {
 
 TEST(Choice, ASplitMustPromiseAClearGain) {
     Prospects prospects = later_run(100);
-    prospects.record.predicted[Target::split] = 0.09e-9;
+    prospects.record.predicted.usual[Target::split] = 0.09e-9;
     EXPECT_EQ(target_now(prospects), Target::gpu);
-    prospects.record.predicted[Target::split] = 0.06e-9;
+    prospects.record.predicted.usual[Target::split] = 0.06e-9;
     EXPECT_EQ(target_now(prospects), Target::split);
 }
 
@@ -111,6 +112,17 @@ TEST(Choice, AWorkerOpensWhileShortCallsKeepTheirLoops) {
     Prospects prospects = later_run(0.01);
     EXPECT_FALSE(best_choice(prospects).ahead);
     prospects.record.calls = 100;
+    EXPECT_EQ(target_now(prospects), Target::original);
+    EXPECT_EQ(best_choice(prospects).ahead, Target::worker_gpu);
+    prospects.opening_s[Target::worker_gpu] = 0;
+    EXPECT_EQ(target_now(prospects), Target::worker_gpu);
+}
+
+TEST(Choice, NoCallWaitsInTheHopeThatItsInputsStay) {
+    Prospects prospects = later_run(0.2);
+    prospects.record.predicted.usual = {{0, 2e-9, 2e-9, 0, 2e-9, 2e-9}};
+    EXPECT_FALSE(best_choice(prospects).ahead);
+    prospects.calls_left = prospects.record.earlier_calls = 100;
     EXPECT_EQ(target_now(prospects), Target::original);
     EXPECT_EQ(best_choice(prospects).ahead, Target::worker_gpu);
     prospects.opening_s[Target::worker_gpu] = 0;

@@ -25,6 +25,7 @@ _STATUSES: dict[int, Status] = {0: "done", 1: "failed", 2: "timeout", 3: "skippe
 
 _log = logging.getLogger("pdlb")
 
+_THREAD_NAME = "pdlb"
 FORK_ADVICE = 'OpenCL does not survive a fork: use threads, or the "spawn" start method of multiprocessing'
 
 
@@ -210,6 +211,8 @@ class Collector:
     Its thread lives only while jobs are unfinished. For that long it keeps the pool open and the interpreter running.
     """
 
+    _only_daemons_remain = False
+
     def __init__(self) -> None:
         self._queue = Queue(Future)
         # Jobs from before they are submitted until they are watched, since their host code may start at once.
@@ -218,6 +221,18 @@ class Collector:
         self._lock = threading.RLock()
         self._idle = threading.Condition(self._lock)
         self._thread: threading.Thread | None = None
+
+    @classmethod
+    def refuses_caller(cls) -> bool:
+        """The interpreter's exit waits for all jobs, so a daemon thread must not go on adding to them."""
+        return cls._only_daemons_remain and threading.current_thread().daemon and host_code.raised is None
+
+    @classmethod
+    def _look_for_exit(cls) -> None:
+        if not threading.main_thread().is_alive():
+            cls._only_daemons_remain = all(
+                each.daemon or each.name == _THREAD_NAME or not each.is_alive() for each in threading.enumerate()
+            )
 
     def try_submit(self, pool: tuple[object, Owned], draft: Draft) -> Future | None:
         """Submits and watches a job, unless that would have to wait."""
@@ -258,7 +273,7 @@ class Collector:
 
     def _start(self, pool: tuple[object, Owned]) -> None:
         """Before a future is made, so that Ctrl-C leaves none that would be waited for in vain."""
-        thread = threading.Thread(target=self._collect, args=([pool],), name="pdlb", daemon=False)
+        thread = threading.Thread(target=self._collect, args=([pool],), name=_THREAD_NAME, daemon=False)
         thread.start()
         self._thread = thread
 
@@ -270,6 +285,7 @@ class Collector:
                     self._thread = None
                     self._idle.notify_all()
                     return
+            self._look_for_exit()
             if _is_exiting_by_interrupt():
                 native.pool_abort(pool[0][1])
             self._queue.complete(0.1, self._complete)

@@ -46,17 +46,19 @@ def _claim_opencl() -> None:
 class _Starting:
     """Surrounds a call that gives work to the library's threads, which would abort an interpreter that is exiting."""
 
-    under_way: ClassVar[set["_Starting"]] = set()
+    under_way: ClassVar[dict["_Starting", int]] = {}  # With their threads.
     is_exiting = False
 
     def __enter__(self) -> None:
-        self.under_way.add(self)
-        if self.is_exiting and threading.current_thread() is not threading.main_thread():
-            self.under_way.discard(self)
-            raise Error("the interpreter is exiting, so only its main thread can start jobs")
+        self.under_way[self] = threading.get_ident()
+        if (
+            self.is_exiting and threading.current_thread() is not threading.main_thread()
+        ) or Collector.refuses_caller():
+            del self.under_way[self]
+            raise Error("the interpreter is exiting, so this thread can start no jobs")
 
     def __exit__(self, *_: object) -> None:
-        self.under_way.discard(self)
+        self.under_way.pop(self, None)
 
 
 @atexit.register
@@ -65,7 +67,8 @@ def _shut_down_pools() -> None:
     _Starting.is_exiting = True
     if _is_forked_child:
         return
-    while _Starting.under_way:
+    # Ctrl-C may have left an entry of this thread's.
+    while set(_Starting.under_way.copy().values()) - {threading.get_ident()}:
         for pool in list(_open_pools):
             pool.cancel_all()
         time.sleep(0.001)

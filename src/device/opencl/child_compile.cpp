@@ -1,6 +1,8 @@
 #include "device/opencl/child_compile.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,14 +15,14 @@
 
 #include "device/opencl/device_context.hpp"
 #include "pdlb/error.hpp"
-#include "support/child_process.hpp"
+#include "support/clock.hpp"
 #include "support/settings.hpp"
 #include "support/text.hpp"
 
 namespace pdlb::device {
 namespace {
 
-constexpr std::chrono::seconds longest_compile_alone{60};
+constexpr double longest_compile_alone_s = 60;
 
 std::string as_list(const Specializations& specializations) {
     return join(std::vector(specializations.begin(), specializations.end()), ",");
@@ -57,14 +59,26 @@ struct CompileStart {
     ChildProcess::Start how;
 };
 
-/// For a lasting compile. A byte releases it.
-[[noreturn]] void end_with_parent(const std::function<void()>& note_attempt) {
+/// For a lasting compile. A byte releases it. It then ends if its time is up, or if the cache has been deleted.
+[[noreturn]] void end_with_parent(const std::filesystem::path& lock) {
     char released = 0;
-    if (TEMP_FAILURE_RETRY(read(STDOUT_FILENO, &released, 1)) == 1) {
-        std::this_thread::sleep_for(longest_compile_alone);
-        note_attempt();
-    }
+    if (TEMP_FAILURE_RETRY(read(STDOUT_FILENO, &released, 1)) != 1) _exit(1);
+    for (const double end_s = now_s() + longest_compile_alone_s; now_s() < end_s && access(lock.c_str(), F_OK) == 0;)
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
     _exit(1);
+}
+
+/// Makes this process a lasting compile, and waits while another has the same program. Hold the file until the end.
+File begin_lasting(const Home& home, const ProgramSource& source) {
+    constexpr int lowest_priority = 19;
+    setpriority(PRIO_PROCESS, 0, lowest_priority);
+    const std::filesystem::path path = home.cache / "precompiling-1" / source.digest.hex();
+    std::error_code shown_by_opening;
+    std::filesystem::create_directories(path.parent_path(), shown_by_opening);
+    File lock(path, O_RDWR | O_CREAT);
+    std::thread(end_with_parent, path).detach();
+    TEMP_FAILURE_RETRY(flock(lock.descriptor(), LOCK_EX));  // Where there are no locks, both compile.
+    return lock;
 }
 
 }  // namespace
@@ -83,8 +97,16 @@ LastingCompile::LastingCompile(const DeviceInfo& device, const Home& home, const
                                const Specializations& specializations) {
     CompileStart start("--precompile", device, home, source, as_list(specializations));
     start.how.leads = ChildProcess::Start::Leads::group;
-    start_orphan(std::move(start.how));
+    process_ = std::make_unique<ChildProcess>(std::move(start.how));
     socket_ = std::move(start.near_end);
+}
+
+LastingCompile::~LastingCompile() {
+    try {
+        if (is_released_) std::thread([process = std::move(process_)] { process->wait(); }).detach();
+    } catch (const std::system_error&) {
+        // It has been killed instead.
+    }
 }
 
 void LastingCompile::wait() const {
@@ -92,7 +114,8 @@ void LastingCompile::wait() const {
     TEMP_FAILURE_RETRY(poll(&closed, 1, -1));
 }
 
-void LastingCompile::release() const {
+void LastingCompile::release() {
+    is_released_ = true;
     send(socket_.get(), "", 1, MSG_NOSIGNAL);
     shutdown(socket_.get(), SHUT_RD);
 }
@@ -106,23 +129,20 @@ Specializations precompiled_for(const DeviceInfo& device, const Home& home, cons
 
 void compile_for_parent(std::span<const std::string> arguments, bool is_lasting) {
     constexpr std::size_t before_options = 3;
-    constexpr int lowest_priority = 19;
     if (arguments.size() < before_options) throw Error("this option is for libpdlb's own use");
-    if (is_lasting) setpriority(PRIO_PROCESS, 0, lowest_priority);
     const Home home{.cache = arguments[1]};
     const std::string& specializations = arguments[2];
     setenv(env::pocl_binary_specialize_wg.name, specializations.c_str(), 1);
     const ProgramSource options{.name = "a program", .options = {arguments.begin() + before_options, arguments.end()}};
     const auto source = with_text(options, {std::istreambuf_iterator<char>(std::cin), {}});
+    const auto lock = is_lasting ? std::optional(begin_lasting(home, *source)) : std::nullopt;
     CopyPool no_copies(0);
     for (const FoundDevice& found : discover_devices()) {
         if (found.info.platform != pocl_platform || found.info.name != arguments[0]) continue;
-        const auto note_attempt = [=, key = precompiled_key(found.info, *source)] {
-            precompiled_lists(home).store(key, specializations);
-        };
-        if (is_lasting) std::thread(end_with_parent, note_attempt).detach();
+        const Digest key = precompiled_key(found.info, *source);
+        if (is_lasting && precompiled_lists(home).load(key) == specializations) return;
         Device(found, home, no_copies, {}).context().programs.store_anew(*source);
-        if (is_lasting) note_attempt();
+        if (is_lasting) precompiled_lists(home).store(key, specializations);
         return;
     }
 }

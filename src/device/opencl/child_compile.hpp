@@ -1,13 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
 
 #include "job/device_info.hpp"
 #include "job/program.hpp"
-#include "support/files.hpp"
+#include "support/child_process.hpp"
 #include "support/home.hpp"
 
 // PoCL generates code under a lock that every launch needs, and does so again for each work-group. So another process
@@ -32,13 +33,18 @@ public:
     /// Throws std::system_error.
     LastingCompile(const DeviceInfo& device, const Home& home, const ProgramSource& source,
                    const Specializations& specializations);
+    LastingCompile(const LastingCompile&) = delete;
+    LastingCompile& operator=(const LastingCompile&) = delete;
+    ~LastingCompile();
 
     /// Until it has ended, or has been released.
     void wait() const;
-    void release() const;
+    void release();
 
 private:
     Descriptor socket_;
+    std::unique_ptr<ChildProcess> process_;
+    bool is_released_ = false;
 };
 
 /// What a LastingCompile has compiled, or has tried to.

@@ -235,7 +235,10 @@ std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {
     std::optional<PoclEnvironment> environment;
     if (is_first) environment.emplace();
 
+    const std::string drivers(env::ocl_icd_filenames.value());
     const std::vector<cl::Platform> platforms = list_platforms();
+    // CUDA's loader cuts the variable at its first colon, which would hide the other drivers from every child process.
+    if (drivers != env::ocl_icd_filenames.value()) setenv(env::ocl_icd_filenames.name, drivers.c_str(), 1);
     std::vector<FoundDevice> devices = distinct_devices(platforms);
     if (devices.empty()) throw Error("no OpenCL device was found. " + advice_for_no_device(platforms));
     // PoCL reads it at each compile, so it must stay set.

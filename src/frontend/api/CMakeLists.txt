@@ -10,7 +10,7 @@ target_compile_features(pdlb INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 
 # Hidden visibility alone would still export the standard library's templates.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(pdlb PRIVATE "LINKER:--version-script=${exports}")
+target_link_options(pdlb PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,nodelete")
 set_target_properties(pdlb PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${exports})
 

@@ -128,6 +128,8 @@ std::string find_png_chunk(std::string_view name, std::uint64_t file_size,
 IdatReader::IdatReader(std::string_view chunks) : rest_(chunks), state_(std::make_unique<inflate_state>()) {
     while (rest_.size() >= chunk_frame_bytes && rest_.substr(4, 4) != "IDAT")
         rest_.remove_prefix(std::min(rest_.size(), chunk_frame_bytes + read_png_number(rest_)));
+    constexpr unsigned largest_window = 7;  // ISA-L does not check that half of the stream's first byte.
+    is_damaged_ = rest_.size() > chunk_frame_bytes && std::uint8_t(rest_[8]) >> 4U > largest_window;
     isal_inflate_init(state_.get());
     state_->crc_flag = ISAL_ZLIB;
 }

@@ -245,6 +245,23 @@ class Misuse(WithPool):
         ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True, timeout=120)
         self.assertEqual((ended.stdout, ended.returncode), ("ran\n", 0), ended.stderr)
 
+    def test_neither_a_daemon_that_keeps_submitting_nor_an_interrupted_submit_holds_up_the_exit(self):
+        script = textwrap.dedent("""
+            import contextlib, threading, time, pdlb
+            pool, has_run = pdlb.Pool(), threading.Event()
+            def submit_for_ever():
+                with contextlib.suppress(pdlb.Error):
+                    earlier = pool.submit(pdlb.Job().host(has_run.set))
+                    while True:
+                        later = pool.submit(pdlb.Job().host(lambda: time.sleep(0.05)))
+                        earlier.result()
+                        earlier = later
+            threading.Thread(target=submit_for_ever, daemon=True).start()
+            has_run.wait()
+            pdlb._pool._Starting().__enter__()  # As if Ctrl-C had come just after it.""")
+        ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True, timeout=120)
+        self.assertEqual((ended.stderr, ended.returncode), ("", 0))
+
     def test_a_forked_child_gets_errors_from_unfinished_futures_and_exits(self):
         script = textwrap.dedent("""
             import concurrent.futures, os, sys, threading, pdlb

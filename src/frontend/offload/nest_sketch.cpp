@@ -90,8 +90,22 @@ JobSpec job_to_plan(const NestSketch::Job& sketched) {
     return job;
 }
 
+/// A GPU with few work-items waits for memory at every step. The model can underrate that, and a call cannot be taken
+/// back.
+double least_gpu_s(const NestSketch& sketch) {
+    constexpr double slowdown_of_one_item = 100;
+    double most_items = 1;
+    for (const NestSketch::Job& job : sketch.jobs) {
+        if (job.target != Target::gpu) continue;
+        for (const worker::Command& command : job.request.commands)
+            most_items = std::max(most_items, std::get<Launch>(command).global.count());
+    }
+    return 1e-9 * sketch.estimate_ns * slowdown_of_one_item / most_items;
+}
+
 /// `jobs_s` is for the targets in the program's own process, and zero for those that cannot take the call.
-Rates rates_from(const NestSketch& sketch, const ByTarget<double>& jobs_s, double spared_s) {
+Rates rates_from(const NestSketch& sketch, ByTarget<double> jobs_s, double spared_s) {
+    if (jobs_s[Target::gpu] > 0) jobs_s[Target::gpu] = std::max(jobs_s[Target::gpu], least_gpu_s(sketch));
     Rates rates;
     for (const Target target : pooled_targets) {
         if (sketch.host_s[target] > 0 && jobs_s[in_program(target)] > 0)

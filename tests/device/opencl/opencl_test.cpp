@@ -52,6 +52,15 @@ TEST(Discovery, FindsPciAddressesInEachVendorsOwnWay) {
     expect_with_drivers({PDLB_BINARY_DIR "/tests/libfake_driver.so"}, addresses, "0000:03:00.0.*0000:c3:00.0");
 }
 
+TEST(Discovery, LeavesTheListOfDriversWholeForChildProcesses) {
+    const auto drivers = [] {
+        const ScopedVariable given("OCL_ICD_FILENAMES", "first.so:second.so");
+        discover_devices();
+        return std::string(std::getenv("OCL_ICD_FILENAMES"));
+    };
+    expect_with_drivers({PDLB_BINARY_DIR "/tests/libfake_driver.so"}, drivers, "first.so:second.so");
+}
+
 TEST(ProgramCache, SavesPoclsBinaryOnceThatPays) {
     using enum ProgramCache::Saving;
     const FoundDevice found = discover_devices().front();

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "frontend/offload/nest_jobs.hpp"
+#include "frontend/offload/nest_sketch.hpp"
 #include "frontend/offload/unweighed_calls.hpp"
 
 namespace pdlb::offload {
@@ -30,6 +31,17 @@ Prospects later_run(double seconds) {
 
 Target target_now(const Prospects& prospects) {
     return best_choice(prospects).now;
+}
+
+TEST(NestSketch, AGpuIsNotExpectedToGainWithFewWorkItems) {
+    const auto gpu_s = [](std::size_t items) {
+        NestSketch sketch{.estimate_ns = 1e9, .jobs = {{.target = Target::gpu, .repeats = {1}}}};
+        sketch.host_s[Target::gpu] = sketch.guessed_s[Target::gpu] = 0.01;
+        sketch.jobs[0].request.commands.emplace_back(Launch{"k", {{items, 1, 1}, 1}});
+        return guess_rates(sketch).usual[Target::gpu] * sketch.estimate_ns;
+    };
+    EXPECT_GT(gpu_s(64), 1);
+    EXPECT_DOUBLE_EQ(gpu_s(1 << 20), 0.02);
 }
 
 TEST(Choice, LoopsShorterThanTheWaitNeedNoPrediction) {

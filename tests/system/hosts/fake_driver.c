@@ -2,6 +2,7 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl_icd.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct _cl_platform_id {
@@ -112,6 +113,8 @@ static const cl_icd_dispatch dispatch = {.clGetPlatformInfo = platform_info,
                                          .clReleaseDevice = keep_device};
 
 __attribute__((visibility("default"))) void* clGetExtensionFunctionAddress(const char* name) {
+    char* drivers = getenv("OCL_ICD_FILENAMES");
+    if (drivers != NULL) drivers[strcspn(drivers, ":")] = '\0';  // As CUDA's loader does.
     if (strcmp(name, "clGetPlatformInfo") == 0) return __extension__(void*) platform_info;
     return strcmp(name, "clIcdGetPlatformIDsKHR") == 0 ? __extension__(void*) list_platforms : NULL;
 }

@@ -184,17 +184,24 @@ private:
     }
 
     /// Inside `parallel` and outside `for`, every thread runs each statement, so it may only set variables of its own.
+    /// Those may count the passes of a loop, which all threads then make alike.
     void read_in_team(const clang::Stmt& statement, const Position& position) {
         if (llvm::isa<clang::CompoundStmt>(statement)) return read_block(statements_in(&statement), position, false);
         const auto is_own = [&](const clang::Expr* target) {
             return owner_of(target) != nullptr && team_->contains(owner_of(target));
         };
-        if (!llvm::isa<clang::DeclStmt, clang::NullStmt, clang::Expr>(statement) ||
-            !nodes_in<clang::CallExpr>(&statement).empty() || !std::ranges::all_of(targets_in(&statement), is_own)) {
-            scope_.refuse(statement,
-                          "every thread runs a statement in it; give each loop its own '#pragma omp parallel for'");
+        const auto sets_only_own = [&](const clang::Stmt* part) {
+            return nodes_in<clang::CallExpr>(part).empty() && std::ranges::all_of(targets_in(part), is_own);
+        };
+        if (const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement)) {
+            if (sets_only_own(loop->getInit()) && sets_only_own(loop->getCond()) && sets_only_own(loop->getInc()) &&
+                !jumps_out(loop->getBody(), clang::Stmt::ContinueStmtClass) && read_loop(*loop, position, {}))
+                return;
+        } else if (llvm::isa<clang::DeclStmt, clang::NullStmt, clang::Expr>(statement) && sets_only_own(&statement)) {
+            return add_whole(statement, position);
         }
-        add_whole(statement, position);
+        scope_.refuse(statement,
+                      "every thread runs a statement in it; give each loop its own '#pragma omp parallel for'");
     }
 
     void read_shared(const clang::Stmt& statement, const Sharing& sharing, const Position& position) {
@@ -294,7 +301,7 @@ private:
         if (is_private) sharing.privates.push_back(form->variable);
         const std::vector<Sum> sums = sums_to_spread(all_sums, position, sharing);
         const std::optional<PointerSwap> swap =
-            &loop == whole_ && !sharing.is_for ? PointerSwap::in(loop) : std::nullopt;
+            &loop == whole_ && !sharing.is_for && !team_ ? PointerSwap::in(loop) : std::nullopt;
         if (swap) {
             read_swapping_loop(loop, *form, *swap, inside(position, own, form->passes));
         } else if (sums.empty()) {

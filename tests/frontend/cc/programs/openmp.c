@@ -45,6 +45,25 @@ static void time_loop(int steps, int w, int h, double* a, double* b) {
     }
 }
 
+static void time_loop_of_team(int steps, int n, double* a, double* b) {
+    int step = -1, i = -2;
+#pragma omp parallel private(step)
+    for (step = 0; step < steps; step++) {  // pool: for each pass, on the host
+        const double weight = 1.0 / (step + 2);
+#pragma omp for
+        for (i = 1; i < n - 1; i++) b[i] = (a[i - 1] + a[i + 1]) * weight;
+#pragma omp for
+        for (i = 1; i < n - 1; i++) a[i] += b[i];
+    }
+    printf("%d %d\n", step, i);
+#pragma omp parallel num_threads(1)
+    for (step = 0; step < steps; step++) {  // alone: every thread runs a statement
+#pragma omp for
+        for (i = 0; i < n; i++) a[i] += step;  // alone: inside a parallel region
+    }
+    printf("%d\n", step);
+}
+
 static void left_alone(int n, double* a, const int* at) {
     int counts[4] = {0}, sum = 1;
 #pragma omp parallel for
@@ -88,6 +107,7 @@ int main(void) {
     scatter(n, a, b, at);
     reductions(n / 50, 50, at);
     time_loop(3, n / 50, 50, a, b);
+    time_loop_of_team(unknown(3), n, a, b);
     left_alone(n, a, at);
     clauses(n, a, at);
 #pragma omp parallel

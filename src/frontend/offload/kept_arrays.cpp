@@ -9,6 +9,8 @@ namespace pdlb::offload {
 namespace {
 
 constexpr std::size_t most_kept_arrays = 1024;
+/// Of those that no second call has used. Calls that each take another slice must not fill the device.
+constexpr std::size_t most_unused_arrays = 32;
 
 WriteWatch::Pages whole_pages_of(MemoryMap::Memory memory) {
     const auto page = std::uintptr_t(getpagesize());
@@ -33,6 +35,14 @@ bool KeptArrays::is_available() {
 bool KeptArrays::check(Entry& entry) const {
     if (entry.kept && !watch_->is_unwritten(whole_pages_of(entry.memory))) entry.note_change();
     return entry.kept != nullptr;
+}
+
+void KeptArrays::drop_oldest_unused() {
+    std::vector<Entry*> unused;
+    for (auto& [key, entry] : entries_) {
+        if (entry.kept && !entry.is_reused) unused.push_back(&entry);
+    }
+    if (unused.size() >= most_unused_arrays) std::ranges::min(unused, {}, &Entry::first_call)->note_change();
 }
 
 bool KeptArrays::start_watching(MemoryMap::Memory memory, MemoryMap& map) {
@@ -64,10 +74,13 @@ std::shared_ptr<KeptArray> KeptArrays::find(MemoryMap::Memory memory, MemoryMap&
     if (entries_.size() > most_kept_arrays) entries_.clear();
     Entry& entry = entries_.try_emplace({memory.data(), memory.size()}, Entry{memory}).first->second;
     if (check(entry) && entry.edges != edges_of(memory)) entry.note_change();
+    entry.is_reused = entry.kept && entry.first_call != calls_;
     if (entry.kept) return entry.kept;
     if (entry.calls_to_skip > 0) {
         --entry.calls_to_skip;
     } else if (start_watching(memory, map)) {
+        drop_oldest_unused();
+        entry.first_call = calls_;
         entry.edges = edges_of(memory);
         entry.kept = std::make_shared<KeptArray>();
     } else {

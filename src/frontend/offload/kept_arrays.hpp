@@ -26,6 +26,8 @@ public:
     static constexpr std::size_t least_bytes = std::size_t{256} << 10U;
 
     bool is_available();
+    /// Before a call first asks for its arrays.
+    void begin_call() { ++calls_; }
     /// The same object as before if the memory is unchanged, and else a new one. Null if it is small, if a file or
     /// another process could change it unseen, or if it has changed lately and so is likely to again.
     std::shared_ptr<KeptArray> find(MemoryMap::Memory memory, MemoryMap& map);
@@ -35,6 +37,8 @@ private:
         MemoryMap::Memory memory;
         std::shared_ptr<KeptArray> kept;  // Null while it is not watched.
         std::string edges;                // Its bytes in the pages that it shares with other data.
+        std::size_t first_call = 0;       // Of this watch.
+        bool is_reused = false;
         unsigned changes = 0;
         unsigned calls_to_skip = 0;
 
@@ -42,9 +46,11 @@ private:
     };
 
     bool check(Entry& entry) const;
+    void drop_oldest_unused();
     bool start_watching(MemoryMap::Memory memory, MemoryMap& map);
 
     std::optional<WriteWatch> watch_;
+    std::size_t calls_ = 0;
     std::map<std::pair<const std::byte*, std::size_t>, Entry> entries_;
 };
 

@@ -26,6 +26,7 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         objection_ = "at these sizes a subscript leaves its row, or an integer wraps round";
         return;
     }
+    if (kept != nullptr) kept->begin_call();
     Stopwatch watch;
     WindowSearch search = find_windows(nest, sizes, addresses, map_, kept, ranges);
     objection_ = search.objection;

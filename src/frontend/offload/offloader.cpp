@@ -297,7 +297,11 @@ void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& ch
 
 void Offloader::note_times(Call& call) {
     const Target target = call.run.target;
-    double seconds = call.pooled_s - call.pooled->data.spared_s(call.pooled->outcomes.front().timing.upload_s);
+    double seconds = call.pooled_s;
+    // The call that first sends the inputs is timed as if they had been there. Any more show that they do not stay.
+    if (const double spared_s = call.pooled->data.spared_s(call.pooled->outcomes.front().timing.upload_s);
+        spared_s > 0 && !std::exchange(sizes_[call.record].has_sent_inputs, true))
+        seconds -= spared_s;
     // The parts of a split have programs of their own, which are not loaded ahead.
     if (target == Target::split && sizes_[call.record].target_run != target) {
         seconds -= call.pooled->waited_s;

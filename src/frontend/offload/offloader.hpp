@@ -44,7 +44,8 @@ private:
     struct SizeState {
         std::optional<Target> target_run;  // The latest.
         bool is_guessed = false;
-        bool has_asked = false;  // For a preparation, or found that there can be none.
+        bool has_sent_inputs = false;  // To be kept.
+        bool has_asked = false;        // For a preparation, or found that there can be none.
         double refreshed_s = 0;
     };
     /// Makes `Call::pooled`, unless it is there. False if the call must not run on the pool.

@@ -1,4 +1,4 @@
-pdlb_test(offload SOURCES choice_test.cpp USES pdlb_offload)
+pdlb_test(offload SOURCES choice_test.cpp kept_arrays_test.cpp USES pdlb_offload)
 
 # The polyhedral code's tests share this program, since each further one lengthens the build.
 if(TARGET pdlb_polyhedral)

@@ -72,7 +72,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=1, help="sizes stop doubling once cc's nest takes this long")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)
         os.environ.update(PDLB_HOME=f"{folder}/home", POCL_CACHE_DIR=f"{folder}/pocl")
         for compiler, program in [("cc", "plain"), (arguments.pdlb_cc, "pooled")]:

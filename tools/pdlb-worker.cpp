@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -156,5 +157,6 @@ int main(int argc, char** argv) {
     if (is_orphan) std::thread(end_after_client, std::ref(session)).detach();
     session.serve(*setup, executor);
     executor.get()->close();
+    if (is_orphan) shutdown(socket_descriptor, SHUT_WR);
     leave(0);
 }

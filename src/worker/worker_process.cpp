@@ -114,7 +114,13 @@ bool WorkerProcess::borrow(const WorkerImage& image, const Descriptor& far_end) 
 }
 
 void WorkerProcess::dismiss() {
-    shutdown(channel_->descriptor(), is_orphan_ ? SHUT_RDWR : SHUT_WR);
+    shutdown(channel_->descriptor(), SHUT_WR);
+    if (!is_orphan_) return;
+    // It usually saves in this time, and then writes no file after its client's end. Its driver's exit is not awaited.
+    constexpr int saving_ms = 15;
+    pollfd closed{channel_->descriptor(), POLLRDHUP, 0};
+    poll(&closed, 1, saving_ms);
+    shutdown(channel_->descriptor(), SHUT_RD);
 }
 
 ProcessExit WorkerProcess::end() {

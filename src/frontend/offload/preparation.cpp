@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <iostream>
 #include <set>
+#include <thread>
 
 #include "device/opencl/driver_guards.hpp"
 #include "device/opencl/pocl_launch.hpp"
@@ -50,6 +52,14 @@ File open_lock(const std::filesystem::path& path) {
     std::error_code shown_by_opening;
     std::filesystem::create_directories(path.parent_path(), shown_by_opening);
     return {path, O_RDWR | O_CREAT};
+}
+
+/// A cache that has been deleted must not come back.
+[[noreturn]] void end_with_cache() {
+    constexpr int lock_descriptor = 3;
+    for (struct stat lock{}; fstat(lock_descriptor, &lock) != 0 || lock.st_nlink > 0;)
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    _exit(0);
 }
 
 PreparationInput read_input() {
@@ -124,6 +134,7 @@ void prepare_nest() {
     const NestSketch& sketch = request.sketch;
     have_pocl_specialize(request);
     const device::PoclEnvironment environment;
+    std::thread(end_with_cache).detach();
     runtime::ExecutorOptions options = exact_devices_of(options_in_program(input.settings));
     options.tune = true;
     runtime::LocalExecutor executor(options);

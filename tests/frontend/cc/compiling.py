@@ -1,9 +1,12 @@
 """Builds and runs C programs with pdlb-cc, and with the plain compiler."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -33,6 +36,21 @@ class CompilerTest(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
+        self.addCleanup(self.stop_workers)
+
+    def workers(self):
+        """The processes that this test's programs have started, which work in its folder, and may outlive them."""
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cwd").samefile(self.folder) and b"pdlb-worker" in (process / "cmdline").read_bytes():
+                    yield process
+
+    def stop_workers(self):
+        while workers := list(self.workers()):
+            for process in workers:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(process.name), signal.SIGKILL)
+            time.sleep(0.01)
 
     def write(self, name, text):
         (self.folder / name).write_text(text)

@@ -51,10 +51,9 @@ class WorkerTest(CompilerTest):
         self.addCleanup(self.stop_preparations)
 
     def preparations(self):
-        """The processes that this test's programs have started, which work in its folder."""
-        for process in Path("/proc").glob("[0-9]*"):
+        for process in self.workers():
             with contextlib.suppress(OSError):
-                if (process / "cwd").samefile(self.folder) and b"--prepare-nest" in (process / "cmdline").read_bytes():
+                if b"--prepare-nest" in (process / "cmdline").read_bytes():
                     yield process
 
     def stop_preparations(self):

@@ -36,7 +36,7 @@ class FirstRelease(unittest.TestCase):
     maxDiff = None
 
     def enter(self, name):
-        folder = tempfile.TemporaryDirectory()
+        folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.addCleanup(folder.cleanup)
         self.home = Path(folder.name) / "home"
         self.folder = shutil.copytree(STORED / "d828e1a" / name, Path(folder.name) / name)

@@ -8,6 +8,8 @@ namespace pdlb::kernel {
 namespace {
 
 constexpr double unbounded_passes = 16;
+/// The most for each of several nested loops that data can end. Their errors multiply, so two count as one lone loop.
+constexpr double nested_guess_passes = 4;
 constexpr double most_runs = 1e30;  ///< Keeps every product of counts finite.
 /// A loop up to this long is followed pass by pass, which takes in every halving loop over a work-group.
 constexpr double max_enumerated_passes = 12;
@@ -44,6 +46,12 @@ LoopTally empty_tally(const WorkLoop& loop, const TermTable& terms) {
     return tally;
 }
 
+bool has_inner_guess(const WorkLoop& loop, const TermTable& terms) {
+    return std::ranges::any_of(loop.loops, [&](const WorkLoop& inner) {
+        return terms[inner.passes].data_variables != 0 || has_inner_guess(inner, terms);
+    });
+}
+
 /// Follows one work-item, and adds its share to the tallies.
 class ItemWalk {
 public:
@@ -73,8 +81,9 @@ private:
         const TermId term = tally.loop->passes;
         const double bound = std::floor(evaluate_(term));
         tally.guessed |= bound < 1 || evaluate_.is_guess(term);
-        if (bound < 1) return unbounded_passes;
-        return terms_[term].data_variables != 0 ? likely_passes(bound) : bound;
+        if (terms_[term].data_variables == 0) return bound < 1 ? unbounded_passes : bound;
+        const double likely = bound < 1 ? unbounded_passes : likely_passes(bound);
+        return is_in_guess_ || has_inner_guess(*tally.loop, terms_) ? std::min(likely, nested_guess_passes) : likely;
     }
 
     void enter(LoopTally& tally, double entries, std::size_t depth) {
@@ -83,6 +92,8 @@ private:
         tally.entries += entries * share_;
         tally.passes += passes * share_;
         operations_ += passes;
+        const bool was_in_guess = is_in_guess_;
+        is_in_guess_ = was_in_guess || terms_[tally.loop->passes].data_variables != 0;
 
         const auto pass_at = [&](double counter, double times) {
             evaluate_.set_counter(depth, std::floor(counter));
@@ -100,6 +111,7 @@ private:
                 pass_at(length * pass_sample(eighth, depth), passes / sampled_passes);
             }
         }
+        is_in_guess_ = was_in_guess;
     }
 
     const TermTable& terms_;
@@ -108,6 +120,7 @@ private:
     std::size_t effort_before_;
     std::size_t visits_ = 0;
     double operations_ = 0;
+    bool is_in_guess_ = false;  // In a loop whose length depends on data.
 };
 
 }  // namespace

@@ -74,6 +74,14 @@ TEST(GuessedLoop, OneThatDataCanEndGrowsWithItsBound) {
     EXPECT_GT(work_of(kernel, 4000).guessed_share, 0.99);
 }
 
+TEST(GuessedLoop, NestedOnesAreEachShorter) {
+    const KernelAnalysis kernel = kernel_with(R"(
+        for (int i = 0; i < n && b[i] > 0; ++i)
+            for (int j = index[i]; j < index[i + 1]; ++j)
+                for (int k = index[j]; k < index[j + 1]; ++k) atomic_inc((global int*)a);)");
+    EXPECT_THAT(work_of(kernel, 4000).global_atomics, Within(0.3, 4 * 4 * 4));
+}
+
 TEST(GuessedLoop, AMissingArgumentMakesAGuessAndNoError) {
     const LaunchWork work = launch_work(kernel_with("for (int i = 0; i < n; ++i) a[i] = 1;"), {"k", extent({64})});
     EXPECT_GT(work.loop_iterations, 1);

@@ -12,16 +12,20 @@ namespace {
 using WorkFields = std::array<double, sizeof(kernel::LaunchWork) / sizeof(double)>;
 
 /// An average kernel that passes over the job's data once.
-kernel::LaunchWork guessed_work(const Launch& launch, const JobProfile& profile) {
+kernel::LaunchWork guessed_work(double work_items, double group_size, double footprint_bytes) {
     constexpr double least_operations = 30;
-    constexpr double usual_group_size = 64;
-    kernel::LaunchWork work;
-    work.work_items = launch.global.count();
-    work.group_size = launch.local.dimensions > 0 ? launch.local.count() : std::min(work.work_items, usual_group_size);
-    work.footprint_bytes = double(profile.memory) / double(profile.launches);
+    kernel::LaunchWork work{.work_items = work_items, .group_size = group_size};
+    work.footprint_bytes = footprint_bytes;
     work.operations = work.busiest_operations = least_operations + work.footprint_bytes / work.work_items;
     work.loop_share = work.guessed_share = 1;
     return work;
+}
+
+kernel::LaunchWork guessed_work(const Launch& launch, const JobProfile& profile) {
+    constexpr double usual_group_size = 64;
+    const double items = launch.global.count();
+    return guessed_work(items, launch.local.dimensions > 0 ? launch.local.count() : std::min(items, usual_group_size),
+                        double(profile.memory) / double(profile.launches));
 }
 
 /// Counts for each work-item are weighted by the launches' sizes, so that totals come out right.
@@ -153,6 +157,16 @@ JobWork describe_job(const JobSpec& job, const JobProfile& profile, const kernel
                  .delivered = double(profile.delivered),
                  .filled = double(profile.filled)};
     work.coding_s = profile.coding_s;
+    return work;
+}
+
+JobWork without_analysis(JobWork work) {
+    const double footprint_bytes = work.data.memory / work.launches();
+    for (KernelWork& kernel : work.kernels) {
+        kernel = {.name = kernel.name,
+                  .launches = kernel.launches,
+                  .launch = guessed_work(kernel.launch.work_items, kernel.launch.group_size, footprint_bytes)};
+    }
     return work;
 }
 

@@ -56,6 +56,9 @@ bool has_counted_loops(const kernel::KernelAnalysis& kernel);
 /// `analysis` may be null, or lack a kernel.
 JobWork describe_job(const JobSpec& job, const JobProfile& profile, const kernel::ProgramAnalysis* analysis);
 
+/// `work` as it is guessed when no kernel can be analysed.
+JobWork without_analysis(JobWork work);
+
 /// `work` as a device runs it with the variants that the features suggest. None if those change nothing.
 std::optional<JobWork> as_first_tuned(const JobWork& work, const JobProfile& profile,
                                       const kernel::ProgramAnalysis& analysis, const DeviceInfo& device);

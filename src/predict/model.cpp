@@ -19,6 +19,24 @@ void add_terms(Costs& costs, const Terms& terms, std::span<const double> rates, 
     }
 }
 
+Costs data_costs(const JobData& data, const DeviceModel& path) {
+    Costs costs;
+    add_terms(costs, data_terms(data), path.rates[Phase::data], 1);
+    return costs;
+}
+
+/// A source writes straight into pinned memory, so the slower of it and the link counts. Results first cross the link,
+/// and are then delivered as a CPU's are.
+Costs data_costs(const JobData& data, const Link& link, const DeviceModel& gpu, const DeviceModel& cpu) {
+    JobData rest = data;
+    rest.borrowed_in = rest.borrowed_out = rest.delivered = 0;
+    Costs costs = data_costs(rest, gpu);
+    costs[Cost::staging] += link.seconds(data.borrowed_in) + link.seconds(data.borrowed_out);
+    costs[Cost::loading] = std::max(costs[Cost::loading], link.seconds(data.loaded)) + link.seconds(data.delivered) +
+                           data_costs({.delivered = data.delivered}, cpu)[Cost::loading];
+    return costs;
+}
+
 }  // namespace
 
 std::vector<double> term_seconds(const Terms& terms, std::span<const double> rates) {
@@ -46,8 +64,10 @@ ModelledJob Model::predict(const JobWork& job, const Hardware& hardware) const {
     if (!job.kernels.empty()) result.share = std::min(1.0, occupied_s / phase_seconds(result.costs, Phase::kernels));
 
     add_terms(result.costs, gap_terms(job), model.rates[Phase::gaps], 1);
-    const DeviceModel& path = parts_[hardware.shares_host_memory ? DeviceKind::cpu : DeviceKind::gpu];
-    add_terms(result.costs, data_terms(job.data), path.rates[Phase::data], 1);
+    const auto& [cpu, gpu] = parts_.values;
+    const Costs data = hardware.link ? data_costs(job.data, *hardware.link, gpu, cpu)
+                                     : data_costs(job.data, hardware.shares_host_memory ? cpu : gpu);
+    for (const Cost cost : all_costs) result.costs[cost] += data[cost];
     return result;
 }
 

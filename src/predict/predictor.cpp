@@ -56,13 +56,15 @@ Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOpti
 
 Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOptions& options, Model model)
     : model_(std::move(model)),
-      link_bytes_per_s_(options.link_bytes_per_s),
+      link_bytes_per_s_(options.machine.value_or(MachineProperties()).link_bytes_per_s),
       paper_(options.paper),
       learns_(options.learn && !options.paper),
       history_(learns_ ? options.home.state : std::filesystem::path(), options.warn) {
     for (const DeviceInfo& device : devices) {
         const std::uint64_t key = device_key(device, model_);
-        devices_.push_back({device, Hardware::of(device), &records_.try_emplace(key, key, history_).first->second});
+        Hardware hardware = Hardware::of(device);
+        if (options.machine && !device.shares_host_memory) hardware.link = Link::of(*options.machine, options.cores);
+        devices_.push_back({device, hardware, &records_.try_emplace(key, key, history_).first->second});
     }
 }
 

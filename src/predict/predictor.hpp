@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -17,6 +18,7 @@
 #include "kernel/analysis/analysis.hpp"
 #include "predict/device_record.hpp"
 #include "support/home.hpp"
+#include "support/host_limits.hpp"
 #include "support/warn.hpp"
 
 namespace pdlb::predict {
@@ -27,7 +29,9 @@ struct PredictorOptions {
     bool learn = true;            ///< False: the history is neither read nor written, and nothing is observed.
     Warn warn;
     bool paper = false;  ///< Predict by the paper's forests: nine static counts and the input size, and no history.
-    double link_bytes_per_s = MachineProperties().link_bytes_per_s;
+    /// Gives the speed of transfers. With none, they are as fast as when the model was fitted.
+    std::optional<MachineProperties> machine;
+    unsigned cores = usable_cores();
 };
 
 /// The model's view of one job, before any correction by measured times. Immutable; alike jobs may share one.

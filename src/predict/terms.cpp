@@ -72,6 +72,18 @@ double walk_bytes(const kernel::LaunchWork& work) {
     return far_lines * std::exp2(8 + 4 * std::min(conflict, 1.0));
 }
 
+Link Link::of(const MachineProperties& machine, unsigned cores) {
+    const auto by_threads = [&](double threads) {
+        return machine.link_bytes_per_s * std::min(1.0, threads / machine.threads_to_fill_link);
+    };
+    return {by_threads(1), by_threads(std::max(1.0, cores * machine.staging_efficiency))};
+}
+
+double Link::seconds(double bytes) const {
+    const double unhelped = std::min(bytes, mebibyte / 2);  // Other threads join only a larger copy.
+    return unhelped / one_thread_bytes_per_s + (bytes - unhelped) / all_threads_bytes_per_s;
+}
+
 Hardware Hardware::of(const DeviceInfo& device) {
     const double units = std::max(1U, device.compute_units);
     if (device.kind == DeviceKind::cpu) return {device.kind, device.shares_host_memory, units, 1};

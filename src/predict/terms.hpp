@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "job/device_info.hpp"
+#include "job/machine_properties.hpp"
 #include "predict/costs.hpp"
 #include "predict/job_work.hpp"
 
@@ -20,12 +22,23 @@ struct Term {
 };
 using Terms = std::vector<Term>;
 
+/// How fast data gets between the host's memory and a device's own, through pinned memory.
+struct Link {
+    double one_thread_bytes_per_s = 0;
+    double all_threads_bytes_per_s = 0;
+
+    static Link of(const MachineProperties& machine, unsigned cores);
+    /// For one way, on an idle machine.
+    double seconds(double bytes) const;
+};
+
 /// What the model takes from a device's data sheet.
 struct Hardware {
     DeviceKind kind = DeviceKind::cpu;
     bool shares_host_memory = true;
     double units = 1;  ///< A CPU's threads; a GPU's arithmetic lanes, in units of 128.
     double ghz = 1;    ///< Always 1 for a CPU, whose driver reports the base, boost or present clock as it likes.
+    std::optional<Link> link;  ///< It takes the place of the rates that were fitted to transfers.
 
     static Hardware of(const DeviceInfo& device);
     /// The fraction of the device, up to 1, that a launch has work for.

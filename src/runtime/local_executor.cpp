@@ -27,7 +27,7 @@ Home learning_home(const ExecutorOptions& options, const Home& home) {
 predict::PredictorOptions predictor_options(const ExecutorOptions& options, const Home& home,
                                             const schedule::Machine& machine) {
     return {options.model, learning_home(options, home), options.learn,
-            options.warn,  options.paper_model,          machine.properties.link_bytes_per_s};
+            options.warn,  options.paper_model,          machine.properties};
 }
 
 device::TuningStore store_in(predict::History& history) {

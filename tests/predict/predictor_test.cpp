@@ -155,6 +155,22 @@ TEST_F(Learning, AHomeThatCannotBeWrittenStillLearnsWithinTheRun) {
     EXPECT_THAT(warnings, testing::ElementsAre(Mentions("PDLB_HOME")));
 }
 
+TEST(Transfers, FollowTheLinkAndTheCoresThatFeedIt) {
+    const auto seconds = [](const JobData& data, const MachineProperties& machine, unsigned cores, bool on_gpu = true) {
+        Predictor predictor({on_gpu ? some_gpu : some_cpu}, {.machine = machine, .cores = cores});
+        return predictor.estimate(*predictor.forecast(JobWork{.data = data}, 1), 0).host_s;
+    };
+    const MachineProperties fast{.link_bytes_per_s = 40e9, .threads_to_fill_link = 8, .staging_efficiency = 0.5};
+    const MachineProperties slow{.link_bytes_per_s = 2e9, .threads_to_fill_link = 0.4, .staging_efficiency = 0.5};
+    const JobData both_ways{.borrowed_in = 3e9, .borrowed_out = 1e9};
+    EXPECT_NEAR(seconds(both_ways, fast, 32), 0.1, 1e-3);
+    EXPECT_NEAR(seconds(both_ways, fast, 4), 0.4, 1e-3);
+    EXPECT_NEAR(seconds(both_ways, slow, 32), 2, 1e-3);
+    EXPECT_NEAR(seconds({.loaded = 4e9}, slow, 32), 2, 1e-3);
+    EXPECT_NEAR(seconds({.delivered = 4e9}, slow, 32) - seconds({.delivered = 4e9}, fast, 32), 1.9, 1e-3);
+    EXPECT_EQ(seconds(both_ways, slow, 32, false), seconds(both_ways, fast, 32, false));
+}
+
 TEST(ModelFile, OpensWholeOrIsRefusedWithTheReason) {
     const Scratch folder;
     const std::string bytes(Model::embedded().bytes());

@@ -306,9 +306,12 @@ void Service::learn_from(const Job& job, const CommandKey& key, std::size_t devi
         demand.devices = history_.predict(key).value_or(Demand{}).devices;
     } else if (!job.record.usage().kernels.empty()) {
         const Warn warn = [](const std::string& text) { PDLB_LOG(warn, "pool", "{}", text); };
-        if (!predictor_)
-            predictor_.emplace(devices_, predict::PredictorOptions{settings_.executor.model, home_, true, warn,
-                                                                   settings_.executor.paper_model});
+        if (!predictor_) {
+            predictor_.emplace(
+                devices_,
+                predict::PredictorOptions{settings_.executor.model, home_, true, warn, settings_.executor.paper_model,
+                                          runtime::MachineProbe(devices_, home_).properties()});
+        }
         demand.devices = job.record.predict(*predictor_, key, devices_, device, job.was_contended);
     }
     if (history_.add({key, std::move(demand)})) queue_.revise(key.family, now_s());

@@ -22,6 +22,7 @@ using Paths = std::vector<std::filesystem::path>;
 struct Call {
     Paths jobs;
     Paths data;
+    Paths test;
     std::filesystem::path out;
     std::filesystem::path model;
     std::filesystem::path twins;
@@ -76,7 +77,25 @@ void fit(const Call& call) {
     fmt::print("wrote {} ({})\n", call.out.string(), format_bytes(model.bytes().size()));
 }
 
+/// Of a model that is fitted to the measurements, or else the one that is named, or else the embedded one.
+void evaluate_on_test_set(const Call& call) {
+    Paths inputs = call.data;
+    inputs.insert(inputs.end(), call.test.begin(), call.test.end());
+    inputs.push_back(call.model);
+    if (!call.out.empty()) check_outputs(test_files(call.out), inputs);
+    const std::vector<Measurement> test = read_all(call.test);
+    const std::vector<Measurement> training = call.data.empty() ? std::vector<Measurement>() : read_all(call.data);
+    const predict::Model model = !training.empty()     ? fit_model(on_main_devices(training), Method::forest)
+                                 : !call.model.empty() ? predict::Model::from_file(call.model)
+                                                       : predict::Model::embedded();
+    const Trials trials = test_model(model, test, training);
+    fmt::print("{}", format_test(trials));
+    if (!call.out.empty()) save_test(trials, call.out);
+}
+
 void evaluate(const Call& call) {
+    if (!call.test.empty()) return evaluate_on_test_set(call);
+    if (call.data.empty()) throw pdlb::InputError("name a CSV file that collect wrote, or give --test");
     Paths inputs = call.data;
     inputs.insert(inputs.end(), {call.twins, call.other_machine});
     if (!call.out.empty()) check_outputs(evaluation_files(call.out), inputs);
@@ -165,8 +184,17 @@ void add_commands(CLI::App& app, Call& call) {
     fitting.callback([&] { fit(call); });
 
     CLI::App& evaluating = add_reader(app, call, "evaluate", "Compare the paper's model and ours on unseen jobs");
-    add_csv(evaluating, "--twins", call.twins, "Groups of programs to leave out together");
-    add_csv(evaluating, "--other-machine", call.other_machine, "Measurements, with --probes, from another machine");
+    CLI::Option* training = evaluating.get_option("measurements")->required(false);
+    CLI::Option* test =
+        add_csv(evaluating, "--test", call.test, "Score on these jobs alone, which no fit sees; may be repeated")
+            ->allow_extra_args(false);
+    evaluating.add_option("--model", call.model, "The model to score, if not the embedded one")
+        ->needs(test)
+        ->excludes(training)
+        ->type_name("FILE");
+    add_csv(evaluating, "--twins", call.twins, "Groups of programs to leave out together")->excludes(test);
+    add_csv(evaluating, "--other-machine", call.other_machine, "Measurements, with --probes, from another machine")
+        ->excludes(test);
     evaluating.add_option("-o,--out", call.out, "Write the plots and predictions.csv into this folder")
         ->type_name("DIR");
     evaluating.callback([&] { evaluate(call); });

@@ -30,8 +30,24 @@ bool needs_compiling(const JobSpec& job, std::set<std::string>& seen) {
     return is_new;
 }
 
+/// The measurements that a file holds already.
+class Done {
+public:
+    explicit Done(const std::filesystem::path& path) {
+        for (const Measurement& earlier : read_measurements(path))
+            keys_.insert({earlier.suite, earlier.job, earlier.device.id, earlier.device.name});
+    }
+
+    bool lacks(const SuiteJob& job, const DeviceInfo& device) const {
+        return device.matches(job.spec.device) && !keys_.contains({job.suite, job.spec.name, device.id, device.name});
+    }
+
+private:
+    std::set<std::array<std::string, 4>> keys_;
+};
+
 /// Runs the programs whose number leaves the remainder `share`. Whatever fails here fails again when it is measured.
-void compile_share(const SuiteJobs& jobs, const CollectOptions& options, unsigned share) try {
+void compile_share(const SuiteJobs& jobs, const CollectOptions& options, const Done& done, unsigned share) try {
     JobTimer timer(options.devices, options.limits);
     std::map<Digest, std::size_t> numbers;
     std::set<std::string> seen;
@@ -39,10 +55,11 @@ void compile_share(const SuiteJobs& jobs, const CollectOptions& options, unsigne
         if (!job.spec.program) continue;
         if (numbers.emplace(job.spec.program->digest, numbers.size()).first->second % options.compilers != share)
             continue;
+        const auto is_wanted_on = [&](const DeviceInfo& device) { return done.lacks(job, device); };
         try {
-            if (!needs_compiling(job.spec, seen)) continue;
+            if (std::ranges::none_of(timer.devices(), is_wanted_on) || !needs_compiling(job.spec, seen)) continue;
             for (const DeviceInfo& device : timer.devices()) {
-                if (device.matches(job.spec.device)) timer.measure_loading(job, device);
+                if (is_wanted_on(device)) timer.measure_loading(job, device);
             }
         } catch (const Error&) {
             continue;
@@ -80,14 +97,12 @@ File open_for_rows(const std::filesystem::path& path) {
 
 std::size_t collect_measurements(const SuiteJobs& jobs, const CollectOptions& options) {
     File out = open_for_rows(options.out);
+    const Done done(options.out);
     std::vector<std::jthread> compilers(options.compilers);
     for (unsigned share = 0; share < options.compilers; ++share)
-        compilers[share] = std::jthread([&, share] { compile_share(jobs, options, share); });
+        compilers[share] = std::jthread([&, share] { compile_share(jobs, options, done, share); });
     compilers.clear();
 
-    std::set<std::array<std::string, 4>> done;
-    for (const Measurement& earlier : read_measurements(options.out))
-        done.insert({earlier.suite, earlier.job, earlier.device.id, earlier.device.name});
     JobTimer timer(options.devices, options.limits);
     std::size_t failed = 0;
     for (std::size_t position = 0; position < jobs.size(); ++position) {
@@ -96,8 +111,7 @@ std::size_t collect_measurements(const SuiteJobs& jobs, const CollectOptions& op
         std::vector<std::string> notes;
         bool has_failed = false;
         for (const DeviceInfo& device : timer.devices()) {
-            if (!device.matches(job.spec.device) || done.contains({job.suite, job.spec.name, device.id, device.name}))
-                continue;
+            if (!done.lacks(job, device)) continue;
             try {
                 const Measurement measurement = timer.measure(job, device);
                 rows += format_measurement(measurement);

@@ -39,8 +39,9 @@ std::uint64_t identity_of(const Measurement& job, std::uint64_t salt = 0) {
 }
 
 /// By a predictor that has observed `seen`, and nothing else.
-double predict_after(const predict::Model& model, const Measurement& job, const Jobs& seen) {
-    predict::Predictor predictor({job.device}, {}, model);
+double predict_after(const predict::Model& model, const Measurement& job, const Jobs& seen,
+                     const predict::PredictorOptions& options = {}) {
+    predict::Predictor predictor({job.device}, options, model);
     for (const Measurement* run : seen)
         predictor.observe(*predictor.forecast(run->work, identity_of(*run)), 0, run->timing);
     return predictor.estimate(*predictor.forecast(job.work, identity_of(job)), 0).total_s();
@@ -166,6 +167,37 @@ Evaluation evaluate_models(std::span<const Measurement> reference, std::span<con
         for (const Trials& fold : folds) std::ranges::copy(fold, std::back_inserter(evaluation.random_splits[method]));
     }
     return evaluation;
+}
+
+Trials test_model(const predict::Model& model, std::span<const Measurement> test,
+                  std::span<const Measurement> training) {
+    std::set<std::pair<std::string, std::string>> trained;
+    for (const Measurement& job : training) trained.emplace(job.suite, job.program());
+    const Jobs jobs = on_main_devices(test);
+    // Measurements do not hold the link's speed, so it is the one that is assumed until a calibration.
+    predict::PredictorOptions options{.machine = MachineProperties()};
+    if (const Jobs on_cpu = on_main_device(test, DeviceKind::cpu); !on_cpu.empty())
+        options.cores = on_cpu.front()->device.compute_units;
+    Trials trials;
+    for (const Measurement* job : jobs_where(jobs, is_tested)) {
+        if (trained.contains({job->suite, job->program()})) {
+            throw InputError(fmt::format("{} of {}.json is in both the training set and the test set; keep it in one",
+                                         job->program(), job->suite));
+        }
+        const auto after = [&](const Jobs& seen) {
+            return seen.empty() ? 0 : predict_after(model, *job, seen, options);
+        };
+        Measurement unanalysed = *job;
+        unanalysed.work = predict::without_analysis(job->work);
+        trials.push_back({.job = job,
+                          .paper_s = model.paper_seconds(job->work, job->device.kind),
+                          .ours_s = predict_after(model, *job, {}, options),
+                          .corrected_s = after(runs_at_other_sizes(*job, jobs)),
+                          .calibrated_s = after(calibration_runs(jobs, job->device.kind)),
+                          .coarse_s = predict_after(model, unanalysed, {}, options)});
+    }
+    if (trials.empty()) throw InputError("the test set has no measured jobs; run `pdlb-train collect` on a job file");
+    return trials;
 }
 
 }  // namespace pdlb::train

@@ -7,6 +7,7 @@
 #include "frontend/train/booster.hpp"
 #include "frontend/train/measurement.hpp"
 #include "frontend/train/twins.hpp"
+#include "predict/model.hpp"
 
 namespace pdlb::train {
 
@@ -16,6 +17,9 @@ struct Trial {
     double paper_s = 0;
     double ours_s = 0;
     double corrected_s = 0;  ///< Ours, after a history or a calibration; 0 where there was none.
+    // Only for a test set.
+    double calibrated_s = 0;  ///< Ours, after the set's own probes; 0 if it has none.
+    double coarse_s = 0;      ///< Ours, had its kernels not been analysed.
 };
 using Trials = std::vector<Trial>;
 
@@ -35,5 +39,10 @@ struct Evaluation {
 /// Throws InputError if the data has fewer than two groups on a device.
 Evaluation evaluate_models(std::span<const Measurement> reference, std::span<const Measurement> other_machine,
                            const Twins& twins);
+
+/// A test set's jobs, by a model that is given. They are corrected by three runs at other sizes. Throws InputError if
+/// there are none, or if one is among `training`, which the model was fitted to.
+Trials test_model(const predict::Model& model, std::span<const Measurement> test,
+                  std::span<const Measurement> training);
 
 }  // namespace pdlb::train

@@ -181,11 +181,38 @@ void save_plot(const std::filesystem::path& path, const Trials& trials, const st
 std::string prediction_rows(std::string_view test, const Trials& trials) {
     const auto cell = [](double seconds) { return seconds > 0 ? fmt::format("{:.6g}", seconds) : ""; };
     std::string text;
-    for (const auto& [job, paper_s, ours_s, corrected_s] : trials) {
-        text += io::format_csv_row({std::string(test), job->suite, job->job, job->device.id,
-                                    cell(job->timing.total_s()), cell(paper_s), cell(ours_s), cell(corrected_s)});
+    for (const Trial& trial : trials) {
+        const Measurement& job = *trial.job;
+        text += io::format_csv_row({std::string(test), job.suite, job.job, job.device.id, cell(job.timing.total_s()),
+                                    cell(trial.paper_s), cell(trial.ours_s), cell(trial.corrected_s)});
     }
     return text;
+}
+
+std::string prediction_header() {
+    return io::format_csv_row({"test", "suite", "job", "device", "measured_s", "paper_s", "ours_s", "corrected_s"});
+}
+
+constexpr NamedFigure paper_figure{"the paper's model", &Trial::paper_s};
+constexpr NamedFigure our_figure{"ours", &Trial::ours_s};
+constexpr NamedFigure history_figure{"ours, after three runs", &Trial::corrected_s};
+
+std::string basis_table(const Trials& trials) {
+    std::vector<std::vector<std::string>> rows{
+        {"device", "basis", "median error", "half within", "nine in ten within"}};
+    for (const DeviceKind kind : kinds_in(trials)) {
+        for (const auto& [basis, figure] : {NamedFigure{"coarse", &Trial::coarse_s},
+                                            {"model", &Trial::ours_s},
+                                            {"calibrated", &Trial::calibrated_s},
+                                            {"history", &Trial::corrected_s}}) {
+            const Accuracy accuracy = accuracy_of(comparisons(trials, kind, figure));
+            if (std::isnan(accuracy.median_error)) continue;
+            rows.push_back({std::string(kind_name(kind)), std::string(basis), percent(accuracy.median_error),
+                            fmt::format("{:.2f}x", accuracy.median_factor),
+                            fmt::format("{:.2f}x", accuracy.p90_factor)});
+        }
+    }
+    return markdown_table(rows);
 }
 
 }  // namespace
@@ -216,22 +243,35 @@ std::vector<std::filesystem::path> evaluation_files(const std::filesystem::path&
 }
 
 void save_evaluation(const Evaluation& evaluation, const std::filesystem::path& folder) {
-    const NamedFigure paper{"the paper's model", &Trial::paper_s};
-    const NamedFigure ours{"ours", &Trial::ours_s};
-    std::string rows =
-        io::format_csv_row({"test", "suite", "job", "device", "measured_s", "paper_s", "ours_s", "corrected_s"});
+    std::string rows = prediction_header();
     for (const auto& [method, trials] : evaluation.random_splits) {
         const std::string test = fmt::format("random-{}", method_name(method));
-        save_plot(folder / (test + ".svg"), trials, {paper, ours});
+        save_plot(folder / (test + ".svg"), trials, {paper_figure, our_figure});
         rows += prediction_rows(test, trials);
     }
-    save_plot(folder / "left-out.svg", evaluation.left_out,
-              {paper, ours, {"ours, after three runs", &Trial::corrected_s}});
+    save_plot(folder / "left-out.svg", evaluation.left_out, {paper_figure, our_figure, history_figure});
     save_plot(folder / "other-machine.svg", evaluation.other_machine,
-              {paper, ours, {"ours, calibrated", &Trial::corrected_s}});
+              {paper_figure, our_figure, {"ours, calibrated", &Trial::corrected_s}});
     rows +=
         prediction_rows("left-out", evaluation.left_out) + prediction_rows("other-machine", evaluation.other_machine);
     write_file_atomically(folder / "predictions.csv", rows);
+}
+
+std::string format_test(const Trials& trials) {
+    SuiteTable table(trials);
+    table.add_errors("", &Trial::paper_s, &Trial::ours_s);
+    table.add_choices();
+    return fmt::format("{}\n### The paper's model / ours, with no history\n\n{}\n### Ours, by basis\n\n{}",
+                       describe_devices(trials), table.text(), basis_table(trials));
+}
+
+std::vector<std::filesystem::path> test_files(const std::filesystem::path& folder) {
+    return {folder / "test.svg", folder / "predictions.csv"};
+}
+
+void save_test(const Trials& trials, const std::filesystem::path& folder) {
+    save_plot(folder / "test.svg", trials, {paper_figure, our_figure, history_figure});
+    write_file_atomically(folder / "predictions.csv", prediction_header() + prediction_rows("test", trials));
 }
 
 }  // namespace pdlb::train

@@ -15,4 +15,9 @@ std::vector<std::filesystem::path> evaluation_files(const std::filesystem::path&
 /// Writes the SVG plots of predicted against measured times, and predictions.csv, which holds every figure.
 void save_evaluation(const Evaluation& evaluation, const std::filesystem::path& folder);
 
+// The same three for the trials of a test set.
+std::string format_test(const Trials& trials);
+std::vector<std::filesystem::path> test_files(const std::filesystem::path& folder);
+void save_test(const Trials& trials, const std::filesystem::path& folder);
+
 }  // namespace pdlb::train

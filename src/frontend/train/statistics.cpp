@@ -11,23 +11,31 @@ double covariance(const Eigen::ArrayXd& first, const Eigen::ArrayXd& second) {
     return ((first - first.mean()) * (second - second.mean())).mean();
 }
 
+double quantile(Eigen::ArrayXd values, double share) {
+    std::sort(values.begin(), values.end());
+    const double position = share * double(values.size() - 1);
+    const double below = std::floor(position);
+    return std::lerp(values[Eigen::Index(below)], values[Eigen::Index(std::ceil(position))], position - below);
+}
+
 }  // namespace
 
 Accuracy accuracy_of(std::span<const Comparison> comparisons) {
-    if (comparisons.empty()) return {NAN, NAN, NAN, NAN, NAN};
+    if (comparisons.empty()) return {NAN, NAN, NAN, NAN, NAN, NAN, NAN};
     Eigen::ArrayXd measured(comparisons.size());
     Eigen::ArrayXd predicted(comparisons.size());
     std::ranges::transform(comparisons, measured.data(), &Comparison::measured);
     std::ranges::transform(comparisons, predicted.data(), &Comparison::predicted);
     const double square = (predicted - measured).square().mean();
-    Eigen::ArrayXd errors = (predicted / measured - 1).abs();
-    std::sort(errors.begin(), errors.end());
+    const Eigen::ArrayXd factors = (predicted / measured).max(measured / predicted);
     return {.mae = (predicted - measured).abs().mean(),
             .rmse = std::sqrt(square),
             .r2 = 1 - square / covariance(measured, measured),
             .r2_of_logarithms =
                 1 - (predicted / measured).log().square().mean() / covariance(measured.log(), measured.log()),
-            .median_error = (errors[(errors.size() - 1) / 2] + errors[errors.size() / 2]) / 2};
+            .median_error = quantile((predicted / measured - 1).abs(), 0.5),
+            .median_factor = quantile(factors, 0.5),
+            .p90_factor = quantile(factors, 0.9)};
 }
 
 double pearson(std::span<const double> first, std::span<const double> second) {

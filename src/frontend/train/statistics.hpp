@@ -16,6 +16,9 @@ struct Accuracy {
     double r2 = 0;
     double r2_of_logarithms = 0;  ///< Where short jobs count as much as long ones.
     double median_error = 0;      ///< Of |predicted - measured| / measured.
+    /// The factors, either way, within which half and nine in ten of the predictions lie.
+    double median_factor = 0;
+    double p90_factor = 0;
 };
 
 /// Of positive times. With no comparisons, every figure is NaN.

@@ -99,6 +99,24 @@ TEST_F(TrainCommand, WritesOverNoneOfItsInputs) {
     }
 }
 
+TEST_F(TrainCommand, ScoresAModelOnASeparateTestSet) {
+    write_jobs(R"({"text": "loop"})", "64, 256, 1024, 4096");
+    ASSERT_EQ(folder.shell(collect), 0) << folder.read("err");
+    ASSERT_EQ(folder.shell("pdlb-train evaluate --test times.csv -o shipped"), 0) << folder.read("err");
+    EXPECT_THAT(folder.read("out"), Mentions("CPU: 4 jobs", "faster device chosen", "coarse", "history"));
+    EXPECT_EQ(std::ranges::count(folder.read("shipped/predictions.csv"), '\n'), 1 + 2 * 4);
+
+    ASSERT_EQ(folder.shell("pdlb-train fit times.csv -o own.model --method linear && "
+                           "pdlb-train evaluate --test times.csv --model own.model -o own"),
+              0)
+        << folder.read("err");
+    EXPECT_NE(folder.read("own/predictions.csv"), folder.read("shipped/predictions.csv"));
+
+    EXPECT_EQ(folder.shell("pdlb-train evaluate times.csv --test times.csv"), 2);
+    EXPECT_THAT(folder.read("err"), Mentions("both the training set and the test set"));
+    EXPECT_EQ(folder.shell("pdlb-train evaluate"), 2);
+}
+
 TEST_F(TrainCommand, ADryRunSaysWhereEachPredictionCameFrom) {
     write_jobs(R"({"text": "loop"})", "4096");
     const auto plan_after = [&](const std::string& command) {

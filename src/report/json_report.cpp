@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "report/json_text.hpp"
+#include "report/prediction_error.hpp"
 #include "report/report_formats.hpp"
 #include "support/text.hpp"
 
@@ -102,6 +103,17 @@ ObjectText json_device(const DeviceInfo& device, const RunFigures::Device& figur
         .add("energy_j", energy_j ? json_real(*energy_j) : "\"unknown\"");
 }
 
+std::string json_prediction_errors(const RunReport& report) {
+    ObjectText bases;
+    for (const auto& [basis, error] : prediction_errors(report)) {
+        bases.add(basis_name(basis), ObjectText()
+                                         .add("median_factor", json_real(error.median_factor))
+                                         .add("p90_factor", json_real(error.p90_factor))
+                                         .text());
+    }
+    return bases.text();
+}
+
 std::string json_battery(const NodeReport::Battery& battery) {
     return ObjectText()
         .add("first_charge", json_real(battery.first_charge))
@@ -152,6 +164,7 @@ void write_json_report(const RunReport& report, const TextSink& write) {
                                 .add("throughput_jobs_per_s", json_real(figures.throughput_jobs_per_s))
                                 .add("utilization", json_real(figures.utilization))
                                 .add("restarts", std::to_string(report.restarts))
+                                .add("prediction_errors", json_prediction_errors(report))
                                 .open_text();
     write(top + json_cluster(report, figures) + ",\n \"devices\": [" + join(devices, ",") + "],\n \"jobs\": [");
     for (const JobReport& job : report.jobs) {

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "report/kernel_figures.hpp"
+#include "report/prediction_error.hpp"
 #include "report/terminal_text.hpp"
 #include "support/printable.hpp"
 #include "support/text.hpp"
@@ -81,6 +82,16 @@ std::string format_plan(const RunReport& report) {
         row.insert(row.end(), {report.devices[*outcome.device].id, format_seconds(outcome.start_s),
                                format_seconds(outcome.end_s)});
         if (shows_words(job)) row.push_back(printable_line(format_words(job.command->spec.words)));
+    }
+    return rows.size() > 1 ? format_table(rows) + '\n' : "";
+}
+
+std::string format_prediction_errors(const RunReport& report) {
+    if (!report.dry_run) return "";
+    std::vector<TableRow> rows{{"basis", "half of the times are within", "nine in ten within"}};
+    for (const auto& [basis, error] : prediction_errors(report)) {
+        rows.push_back({std::string(basis_name(basis)), fmt::format("a factor of {:g}", error.median_factor),
+                        fmt::format("a factor of {:g}", error.p90_factor)});
     }
     return rows.size() > 1 ? format_table(rows) + '\n' : "";
 }
@@ -178,9 +189,9 @@ std::string format_totals(const RunReport& report, const RunFigures& figures, bo
 
 std::string format_summary(const RunReport& report, bool colored) {
     const RunFigures figures(report);
-    return printable(format_plan(report) + format_reported_values(report) + format_node_shares(report, figures) +
-                     format_device_shares(report, figures) + format_routes(report) + format_tuning(report) +
-                     format_failures(report)) +
+    return printable(format_plan(report) + format_prediction_errors(report) + format_reported_values(report) +
+                     format_node_shares(report, figures) + format_device_shares(report, figures) +
+                     format_routes(report) + format_tuning(report) + format_failures(report)) +
            format_totals(report, figures, colored);
 }
 

@@ -12,6 +12,10 @@
 namespace pdlb::runtime {
 namespace {
 
+/// As measured with floods of tiny jobs (see docs/prediction.md).
+constexpr schedule::PoolCosts pool_costs{
+    .submission_s = 22e-6, .batched_cpu_launch_s = 3.2e-6, .batched_gpu_launch_s = 4e-6};
+
 /// Only a driver can tell that these are faults, since it may accept more than Clang.
 void warn_of_unchecked_kernels(const LocalJobs& jobs, const ExecutorOptions& options) {
     std::set<std::string> told;
@@ -71,7 +75,7 @@ std::vector<Outcome> plan_jobs(std::vector<Submission> submissions, Admission& a
     }
 
     const std::vector<schedule::SimulatedRun> runs =
-        schedule::simulate(machine, options.policy, simulated, options.seed);
+        schedule::simulate(machine, options.policy, simulated, options.seed, pool_costs);
     std::vector<Outcome> outcomes;
     for (std::size_t position = 0; position < jobs.size(); ++position) {
         Outcome& outcome = outcomes.emplace_back(std::move(jobs[position]->outcome));

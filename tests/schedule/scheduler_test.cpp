@@ -45,6 +45,20 @@ TEST(Scheduler, ManyTinyTasksFillAGpusBatchesAndASlowCpuJoinsOnlyIfTheGpuIsHeldU
     EXPECT_THAT(scheduler.take(0, 0, 1), SizeIs(64));
 }
 
+TEST(Simulator, AFloodTakesAsLongAsItsBatchesOrItsSubmission) {
+    std::vector<SimulatedJob> jobs;
+    for (const Task& tiny : tiny_tasks(6400)) jobs.push_back({tiny});
+    jobs.back().after = {0, 6000};
+    const auto runs_with = [&](const std::optional<PoolCosts>& costs) {
+        return simulate(cpu_and_gpu(), "cpu-only", jobs, 1, costs);
+    };
+    EXPECT_NEAR(runs_with({}).back().end_s, 6400 * 61e-6, 1e-3);
+    EXPECT_NEAR(runs_with(PoolCosts{0, 5e-6 / 16}).back().end_s, 100 * (61e-6 + 63 * 6e-6), 1e-3);
+    const std::vector<SimulatedRun> runs = runs_with(PoolCosts{20e-6, 5e-6 / 16});
+    EXPECT_NEAR(runs.back().end_s, 6400 * 20e-6, 5e-3);
+    EXPECT_GE(runs.back().start_s, runs[6000].end_s);
+}
+
 TEST(Scheduler, TasksThatAllStartAtOnceGoByLeastDataAndOthersByLongest) {
     const auto order_on = [](unsigned lanes) {
         Scheduler scheduler({{invented("gpu0", lanes)}}, "auto");

@@ -13,8 +13,8 @@ namespace {
 class Simulation {
 public:
     Simulation(const Machine& machine, const std::string& policy, const std::vector<SimulatedJob>& jobs,
-               std::uint64_t seed)
-        : scheduler_(machine, policy, seed), jobs_(jobs), runs_(jobs.size()) {
+               std::uint64_t seed, const std::optional<PoolCosts>& costs)
+        : scheduler_(machine, policy, seed), jobs_(jobs), costs_(costs), runs_(jobs.size()) {
         for (std::size_t device = 0; device < machine.devices.size(); ++device) {
             const bool has_coding = std::ranges::any_of(jobs, [&](const SimulatedJob& job) {
                 return job.predicted.runs_on(device) && job.predicted.estimates[device]->coding_s > 0;
@@ -24,12 +24,12 @@ public:
         }
         for (std::size_t job = 0; job < jobs.size(); ++job) {
             for (const std::size_t earlier : jobs[job].after) graph_.add_edge(earlier, job);
-            if (graph_.is_ready(job)) release(job);
         }
     }
 
     std::vector<SimulatedRun> run() {
         while (done_ < jobs_.size()) {
+            if (arrived_ < jobs_.size() && now_s_ >= next_arrival_s()) arrive();
             scheduler_.add(std::exchange(ready_, {}), now_s_);
             while (fill_a_worker()) continue;
             advance();
@@ -48,7 +48,31 @@ private:
         Load load;
     };
 
+    double next_arrival_s() const { return costs_ ? double(arrived_) * costs_->submission_s : 0; }
+
+    /// A pool hands its jobs to the scheduler a block at a time.
+    void arrive() {
+        constexpr std::size_t block_jobs = 512;
+        const std::size_t end = costs_ ? std::min(jobs_.size(), arrived_ + block_jobs) : jobs_.size();
+        for (std::size_t job = std::exchange(arrived_, end); job < end; ++job) {
+            if (graph_.is_ready(job)) release(job);
+        }
+    }
+
+    /// What a job adds to its worker's time.
+    Estimate time_of(TaskId id, const Worker& worker) const {
+        const SimulatedJob& job = jobs_[id];
+        Estimate time = (job.actual.empty() ? job.predicted.estimates : job.actual)[worker.device].value();
+        if (!costs_ || id == worker.jobs.front().task) return time;
+        const DeviceInfo& device = scheduler_.machine().devices[worker.device];
+        const double launch_s = device.kind == DeviceKind::gpu ? costs_->batched_gpu_launch_s
+                                                               : costs_->batched_cpu_launch_s * device.compute_units;
+        time.launch_s = std::min(time.launch_s, launch_s * double(job.predicted.launches));
+        return time;
+    }
+
     void release(std::size_t job) {
+        if (job >= arrived_) return;
         ready_.push_back(jobs_[job].predicted);
         ready_.back().id = job;
     }
@@ -58,9 +82,7 @@ private:
             if (!worker.jobs.empty()) continue;
             worker = {worker.device, worker.number, scheduler_.take(worker.device, worker.number, now_s_)};
             for (const auto& [id, stolen] : worker.jobs) {
-                const SimulatedJob& job = jobs_[id];
-                const Estimate& actual =
-                    (job.actual.empty() ? job.predicted.estimates : job.actual)[worker.device].value();
+                const Estimate actual = time_of(id, worker);
                 worker.left_s = worker.alone_s += actual.total_s();
                 worker.lane_s += actual.lane_s();
                 worker.load.add(Load::of(actual, scheduler_.machine(), worker.device));
@@ -71,7 +93,7 @@ private:
         return false;
     }
 
-    /// Moves the clock to the next moment at which a worker thread finishes.
+    /// Moves the clock to the next moment at which a worker thread finishes, or jobs arrive.
     void advance() {
         MachineLoad pressure(scheduler_.machine().devices.size());
         for (const Worker& worker : workers_) {
@@ -85,6 +107,7 @@ private:
                              share(worker.load.driver, on_device.driver), share(worker.load.host, pressure.host())});
         };
         std::optional<double> step_s;
+        if (arrived_ < jobs_.size()) step_s = std::max(0.0, next_arrival_s() - now_s_);
         for (const Worker& worker : workers_) {
             const double until_done_s = worker.left_s * slowdown(worker);
             if (!worker.jobs.empty() && (!step_s || until_done_s < *step_s)) step_s = until_done_s;
@@ -113,10 +136,12 @@ private:
 
     Scheduler scheduler_;
     const std::vector<SimulatedJob>& jobs_;
+    const std::optional<PoolCosts> costs_;
     std::vector<SimulatedRun> runs_;
     DependencyGraph<std::size_t> graph_;
     std::vector<Task> ready_;
     std::vector<Worker> workers_;
+    std::size_t arrived_ = 0;
     std::size_t done_ = 0;
     double now_s_ = 0;
 };
@@ -134,8 +159,9 @@ Outcome planned_outcome(const SimulatedRun& run, Outcome outcome) {
 }
 
 std::vector<SimulatedRun> simulate(const Machine& machine, const std::string& policy,
-                                   const std::vector<SimulatedJob>& jobs, std::uint64_t seed) {
-    return Simulation(machine, policy, jobs, seed).run();
+                                   const std::vector<SimulatedJob>& jobs, std::uint64_t seed,
+                                   const std::optional<PoolCosts>& costs) {
+    return Simulation(machine, policy, jobs, seed, costs).run();
 }
 
 }  // namespace pdlb::schedule

@@ -93,7 +93,7 @@ TEST_F(Running, ADryRunShowsThePlanAndWritesNothing) {
     const RunResult result = run({"--dry-run"});
     EXPECT_EQ(result.status, 0);
     EXPECT_EQ(result.all_but("planned"), "");
-    EXPECT_THAT(result.out, Mentions("time on cpu0", "time on cpu1", "Predicted makespan"));
+    EXPECT_THAT(result.out, Mentions("time on cpu0", "time on cpu1", "Predicted makespan", "a factor of"));
     EXPECT_GT(result.job("one")["predicted_s"]["cpu1"], 0);
     EXPECT_GE(result.job("two")["start_s"], result.job("one")["end_s"]);
     EXPECT_FALSE(exists("a.txt") || exists("jobs.journal"));

@@ -33,7 +33,13 @@ class Buffer:
     shape: Sequence[Quantity]
     between: tuple[Quantity, Quantity] | None  # Random values, the upper end excluded; or zeros.
     written: bool
-    space: str = "__global"
+    space: str = "__global"  # Or "image", for one that is read through a sampler.
+    kept: bool = True  # If it is written: whether it comes back to the host.
+
+    def parameter(self, name: str) -> str:
+        if self.space == "image":
+            return f"__read_only image2d_t {name}"
+        return f"{self.space} {'' if self.written else 'const '}{self.type}* {name}"
 
     def element_bytes(self) -> int:
         scalar = self.type.rstrip("0123456789")
@@ -68,14 +74,18 @@ class Program:
     item_ns: Quantity  # Roughly what one work-item costs one CPU core. It only chooses the sizes.
     passes: Quantity | None = None  # Launches, if there are several.
     swap: tuple[str, str] | None = None  # Exchanged after each pass.
+    polled: str | None = None  # A buffer with no negative values, which the host reads before each pass.
     index: str = "int"  # The type of the ids.
     powers_of_two: bool = False  # No other n will do.
     longest_s: float = 0.12  # On the CPU. Less for a kernel that is far slower on a GPU.
+    shortest_s: float = 0.0002
+    most_bytes: int | None = None  # By default, one of several limits.
+    sizes: int = 8
 
     def source(self) -> str:
         """The work-items that pad the range return at once, unless the body has a barrier and must see to them."""
         axes = list(zip(IDS, EXTENTS, strict=True))[: len(self.items)]
-        parameters = [f"{b.space} {'' if b.written else 'const '}{b.type}* {name}" for name, b in self.buffers.items()]
+        parameters = [buffer.parameter(name) for name, buffer in self.buffers.items()]
         parameters += [f"int {name}" for name in self._scalars()]
         lines = [f"const {self.index} {name} = get_global_id({axis});" for axis, (name, _) in enumerate(axes)]
         if self.local and "barrier(" not in self.body:
@@ -97,6 +107,8 @@ class Program:
             steps.append({"swap": list(self.swap)})
         if self.passes is not None:
             steps = [{"for": "t", "from": 0, "to": formula(self.passes).text, "steps": steps}]
+            if self.polled:
+                steps[0]["while"] = f"{self.polled}[0] >= 0"
         return {
             "name": name + "-{n}",
             "sweep": {"n": sizes},
@@ -115,7 +127,7 @@ def _buffer_json(buffer: Buffer, seed: str) -> Json:
     if buffer.between:
         low, high = (formula(end).text for end in buffer.between)
         result["random"] = {"seed": zlib.crc32(seed.encode()), "min": low, "max": high}
-    if buffer.written:
+    if buffer.written and buffer.kept:
         result["output"] = True
     return result
 

@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from formula import Quantity, formula
 from program import Dice, Program
 
-SIZES = 8
 CORES = 16
 BYTES_PER_S = 30e9
-SHORTEST_S = 0.0002
 MEMORY_LIMITS = [64 << 20, 128 << 20, 128 << 20, 256 << 20, 400 << 20]
 
 # The kinds of size that people use. They differ in how they fall on cache sets and work-groups.
@@ -41,13 +39,14 @@ def choose_sizes(program: Program, dice: Dice) -> list[int]:
     else:
         # With no local size, an odd range would mostly run in work-groups of one item.
         ladder = dice.pick([BINARY, BINARY, DECIMAL, ODD] if program.local else [BINARY, DECIMAL])
-    memory = dice.pick(MEMORY_LIMITS)
+    memory = program.most_bytes or dice.pick(MEMORY_LIMITS)
     allowed = [
         n for n in ladder if data_bytes(program, n) <= memory and kernel_seconds(program, n) <= program.longest_s
     ]
-    brief = [n for n in allowed if max(kernel_seconds(program, n), data_bytes(program, n) / BYTES_PER_S) <= SHORTEST_S]
+    seconds = {n: max(kernel_seconds(program, n), data_bytes(program, n) / BYTES_PER_S) for n in allowed}
+    brief = [n for n in allowed if seconds[n] <= program.shortest_s]
     last = len(allowed) - 1
-    first = min(max(len(brief) - 1, 0), last - (SIZES - 1))
+    first = min(max(len(brief) - 1, 0), last - (program.sizes - 1))
     if first < 0:
-        raise ValueError(f"{program.variant} is too costly to have {SIZES} sizes")
-    return [allowed[first + (last - first) * step // (SIZES - 1)] for step in range(SIZES)]
+        raise ValueError(f"{program.variant} is too costly to have {program.sizes} sizes")
+    return [allowed[first + (last - first) * step // (program.sizes - 1)] for step in range(program.sizes)]

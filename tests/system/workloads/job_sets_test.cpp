@@ -58,6 +58,14 @@ TEST(JobSets, GeneratedTrainingJobsAreSoundAndFitHalfAGigabyte) {
     EXPECT_GT(jobs.size(), 1000U);
     for (const io::PreparedJob& job : jobs) EXPECT_LE(trace_steps(job.spec).memory, 512'000'000U) << job.spec.name;
 }
+
+TEST(JobSets, ComposedTrainingJobsAreSoundAndSmall) {
+    for (const char* file : {"composed-1.json", "composed-2.json", "composed-3.json", "composed-4.json"}) {
+        const auto jobs = sound_jobs(std::filesystem::path(PDLB_TRAINING_JOBS).replace_filename(file));
+        EXPECT_GT(jobs.size(), 300U);
+        for (const io::PreparedJob& job : jobs) EXPECT_LE(trace_steps(job.spec).memory, 96U << 20U) << job.spec.name;
+    }
+}
 #endif
 
 }  // namespace

@@ -20,7 +20,7 @@ def setting(name):
 class Installed(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        folder = tempfile.TemporaryDirectory(prefix="pdlb-test-")
+        folder = tempfile.TemporaryDirectory(prefix="pdlb-test-", ignore_cleanup_errors=True)
         cls.addClassCleanup(folder.cleanup)
         cls.home = Path(folder.name)
         cls.prefix = cls.home / "moved"

@@ -62,6 +62,12 @@ Descriptor file_in_memory(std::string_view contents) {
     return file;
 }
 
+File open_lock_file(const std::filesystem::path& path) {
+    std::error_code shown_by_opening;
+    std::filesystem::create_directories(path.parent_path(), shown_by_opening);
+    return {path, O_RDWR | O_CREAT};
+}
+
 Descriptor duplicate(int descriptor) {
     Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, first_spare_descriptor));
     check_spawn(copy || errno == EBADF ? 0 : errno);

@@ -21,6 +21,9 @@ Descriptor duplicate(int descriptor);
 /// A file with no name, for a child's input or output. Throws std::system_error.
 Descriptor file_in_memory(std::string_view contents);
 
+/// A file that processes lock to take turns. It is made, with its folders, if it is missing. Throws Error.
+File open_lock_file(const std::filesystem::path& path);
+
 struct ProcessExit {
     int signal = 0;
     int status = -1;  ///< Negative if it is not known, as where SIGCHLD is ignored.

@@ -1,6 +1,5 @@
 #include "device/opencl/child_compile.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -73,9 +72,7 @@ File begin_lasting(const Home& home, const ProgramSource& source) {
     constexpr int lowest_priority = 19;
     setpriority(PRIO_PROCESS, 0, lowest_priority);
     const std::filesystem::path path = home.cache / "precompiling-1" / source.digest.hex();
-    std::error_code shown_by_opening;
-    std::filesystem::create_directories(path.parent_path(), shown_by_opening);
-    File lock(path, O_RDWR | O_CREAT);
+    File lock = open_lock_file(path);
     std::thread(end_with_parent, path).detach();
     TEMP_FAILURE_RETRY(flock(lock.descriptor(), LOCK_EX));  // Where there are no locks, both compile.
     return lock;

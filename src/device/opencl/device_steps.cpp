@@ -107,8 +107,7 @@ void DeviceSteps::run() {
 void DeviceSteps::limit_queue_depth() {
     if (++commands_ % commands_in_round != 0) return;
     stop_launching();
-    if (const cl::Event last_round = std::exchange(round_end_, transfers_.fence()); last_round() != nullptr)
-        transfers_.wait(last_round);
+    transfers_.end_round();
     wait_for_launches(timed_before_last_round_);
     timed_before_last_round_ = timed_.size();
     end_tuning_round();

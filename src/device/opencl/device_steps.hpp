@@ -101,7 +101,6 @@ private:
     std::vector<KernelClock> clocks_;
     std::vector<TimedLaunch> timed_;
     std::size_t commands_ = 0;
-    cl::Event round_end_;
     std::size_t timed_before_last_round_ = 0;
     const bool is_long_run_;
     std::unique_lock<DriverGate> launching_;

@@ -193,6 +193,10 @@ cl::Event TransferQueue::fence() {
     return slots_.at(current_).last_transfer;
 }
 
+void TransferQueue::end_round() {
+    if (const cl::Event last_round = std::exchange(round_end_, fence()); last_round() != nullptr) wait(last_round);
+}
+
 void TransferQueue::end_with_transfer() {
     if (!ends_with_transfer_ && !device_.info.shares_host_memory) fence();
 }
@@ -224,6 +228,7 @@ void TransferQueue::wait(const cl::Event& event) {
 }
 
 void TransferQueue::drain() {
+    round_end_ = cl::Event();
     send_open_transfer();
     if (failure_) std::rethrow_exception(failure_);
     for (std::size_t turn = 1; turn <= slots_.size(); ++turn) empty(slots_.at((current_ + turn) % slots_.size()));

@@ -47,6 +47,8 @@ public:
 
     /// An event that ends after all commands so far.
     cl::Event fence();
+    /// Ends a round of commands, and waits for the round before it, so that commands do not pile up in the driver.
+    void end_round();
     /// Lets the next `drain` sleep, by a fence unless the last command is a transfer.
     void end_with_transfer();
     /// Waits without keeping a core busy, as NVIDIA's own waits do.
@@ -94,6 +96,7 @@ private:
     std::size_t current_ = 0;
     std::optional<Transfer> open_;
     bool ends_with_transfer_ = false;
+    cl::Event round_end_;                         // Null if no round has ended since it was drained.
     std::shared_ptr<DeviceBuffer> fence_buffer_;  // Made on first use.
     std::exception_ptr failure_;                  // Of a transfer, which may have been any job's of the batch.
 };

@@ -48,12 +48,6 @@ namespace {
 /// On a machine that is never idle, or with a driver that hangs, the process gives up.
 constexpr unsigned longest_preparation_s = 600;
 
-File open_lock(const std::filesystem::path& path) {
-    std::error_code shown_by_opening;
-    std::filesystem::create_directories(path.parent_path(), shown_by_opening);
-    return {path, O_RDWR | O_CREAT};
-}
-
 /// A cache that has been deleted must not come back.
 [[noreturn]] void end_with_cache() {
     constexpr int lock_descriptor = 3;
@@ -108,7 +102,7 @@ bool build_program(runtime::Executor& executor, const NestSketch::Job& job) {
 
 PreparationLock::PreparationLock(const SharedProfile& profile, const std::string& nest)
     : profile_(profile),
-      file_(open_lock(profile.lock_path(nest))),
+      file_(open_lock_file(profile.lock_path(nest))),
       is_held_(flock(file_.descriptor(), LOCK_EX | LOCK_NB) == 0) {}
 
 void PreparationLock::hand_over(const PreparationRequest& request, const OffloadSettings& settings) const {

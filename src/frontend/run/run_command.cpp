@@ -14,10 +14,10 @@
 namespace pdlb::run {
 namespace {
 
-/// Jobs are submitted while fewer than this many could run, which bounds the memory that a long file or stream takes.
-constexpr std::size_t enough_jobs = worker::max_jobs_in_worker + 2048;
 /// A worker gets all that it can hold at first, so that it plans them together, and then this many at a time.
 constexpr std::size_t later_part_jobs = 2048;
+/// Jobs are submitted while fewer than this many could run, which bounds the memory that a long file or stream takes.
+constexpr std::size_t enough_jobs = worker::max_jobs_in_worker + later_part_jobs;
 
 class Run {
 public:
@@ -47,6 +47,10 @@ public:
     }
 
 private:
+    bool needs_only_summary() const {
+        return feed_ == nullptr && context_.options.reports.empty() && !context_.options.worker.session.dry_run;
+    }
+
     void find_resumed(std::span<const io::JobIndex> jobs) {
         if (!search_) return;
         pool_.wait_until_open();
@@ -168,8 +172,7 @@ private:
     StopSignals signals_;
     RunContext context_;
     FileRun pool_{context_, std::bind_front(&Run::note_end, this),
-                  std::bind_front(&RunContext::print_captured, &context_),
-                  feed_ == nullptr&& context_.options.reports.empty() && !context_.options.worker.session.dry_run};
+                  std::bind_front(&RunContext::print_captured, &context_), needs_only_summary()};
     report::RunReport& report_ = pool_.report();
     Reporter reporter_{context_, report_};
     std::optional<ResumeSearch> search_;

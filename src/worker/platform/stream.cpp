@@ -35,8 +35,7 @@ void Stream::keep(std::shared_ptr<const void> owner) {
 
 void Stream::limit_depth() {
     if (++commands_ % commands_in_round != 0) return;
-    if (const cl::Event last_round = std::exchange(round_end_, transfers_->fence()); last_round() != nullptr)
-        transfers_->wait(last_round);
+    transfers_->end_round();
     if (timed_before_last_round_ > 0) transfers_->wait(timed_[timed_before_last_round_ - 1].event);
     take_times(timed_before_last_round_);
     timed_before_last_round_ = timed_.size();
@@ -75,7 +74,7 @@ void Stream::drain() {
     transfers_->drain();
     last_wait_s_ = watch.lap();
     take_times(timed_.size());
-    polled_ = round_end_ = cl::Event();
+    polled_ = cl::Event();
     kept_.clear();
     commands_ = 0;
     is_busy_ = ends_without_event_ = false;

@@ -62,7 +62,6 @@ private:
     std::size_t timed_before_last_round_ = 0;
     std::size_t commands_ = 0;  // Since it was drained.
     std::vector<std::shared_ptr<const void>> kept_;
-    cl::Event round_end_;
     cl::Event polled_;
     double last_wait_s_ = HUGE_VAL;
     bool is_busy_ = false;

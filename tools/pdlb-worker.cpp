@@ -16,6 +16,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "device/energy/nvml.hpp"
 #include "device/opencl/child_compile.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
@@ -36,6 +37,18 @@ namespace {
     std::fflush(stdout);
     io::end_container_processes();
     _exit(status);
+}
+
+/// NVIDIA's driver takes over 0.1 s to release a process. The client must wait for that only where a GPU would refuse
+/// its next program meanwhile.
+[[noreturn]] void leave_unawaited(Session& session) {
+    std::fflush(stdout);
+    io::end_container_processes();
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    session.send(Farewell{});
+    shutdown(socket_descriptor, SHUT_WR);
+    _exit(0);
 }
 
 void prepare_process(bool is_orphan = false) {
@@ -154,9 +167,14 @@ int main(int argc, char** argv) {
     if (!setup) leave(2);
     const device::PoclEnvironment environment;  // Now, while no other thread can be reading it.
     const Session::PendingExecutor executor = std::async(std::launch::async, open_executor, *setup, std::ref(session));
+    std::optional<device::Nvml> nvml;  // Never shut down, which would take time.
+    std::future<bool> are_gpus_shareable = std::async(std::launch::async, [&nvml, executor] {
+        executor.wait();  // Until then, the environment may change.
+        return nvml.emplace().are_gpus_shareable();
+    });
     if (is_orphan) std::thread(end_after_client, std::ref(session)).detach();
     session.serve(*setup, executor);
     executor.get()->close();
-    if (is_orphan) shutdown(socket_descriptor, SHUT_WR);
+    if (is_orphan || are_gpus_shareable.get()) leave_unawaited(session);
     leave(0);
 }

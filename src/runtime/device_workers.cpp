@@ -221,7 +221,7 @@ void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& at
     if (attempts.size() > 1 && !found_.info.shares_host_memory) fusions_.equip(batch, *device_, attempts);
     services_.store.reserve(index_, memory, attempts);
     const double start_s = now_s();
-    for (const auto& job : batch.jobs) {
+    for (const CallbackRound round; const auto& job : batch.jobs) {
         job->outcome.start_s = start_s;
         announce(batch, *job, JobStart::Phase::running);
     }

@@ -85,7 +85,8 @@ Dispatcher::Dispatcher(schedule::Machine machine, const ExecutorOptions& options
         const auto opens_at_once = [&](const DeviceInfo& other) {
             return other.kind == DeviceKind::cpu && other.platform != device.platform;
         };
-        state.is_needed = !options.avoids_starts() || std::ranges::none_of(scheduler_.machine().devices, opens_at_once);
+        state.is_needed = options.opens_gpus_at_once || !options.avoids_starts() ||
+                          std::ranges::none_of(scheduler_.machine().devices, opens_at_once);
         has_unneeded_gpu_ = has_unneeded_gpu_ || !state.is_needed;
         const MachineProperties& properties = scheduler_.machine().properties;
         scheduler_.note_opening(

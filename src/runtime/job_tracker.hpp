@@ -7,6 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "runtime/callback_round.hpp"
 #include "runtime/executor.hpp"
 #include "support/dependency_graph.hpp"
 #include "support/log.hpp"
@@ -138,7 +139,7 @@ protected:
         while (!ending.empty()) {
             const Jobs told = std::exchange(ending, {});
             lock.unlock();
-            for (const Pointer& job : told) {
+            for (const CallbackRound round; const Pointer& job : told) {
                 const auto& on_finish = job->submission().on_finish;
                 if (on_finish && !job->is_withdrawn) on_finish(job->outcome);
                 job->release_data();

@@ -51,7 +51,9 @@ void MachineLoad::add(std::size_t device, const Load& load, double times) {
 
 double MachineLoad::finish_s(std::size_t device, const Load& change, const Load& elsewhere) const {
     const Load load = Load(devices_[device]).add(change);
-    const Load others = Load(all_).add(devices_[device], -1).add(elsewhere);
+    Load others = Load(all_).add(devices_[device], -1).add(elsewhere);
+    // What others do while it waits does not slow it.
+    if (waits_s_[device] > 0) others.host = std::max(0.0, others.host - waits_s_[device]);
     const double driver = load.driver + std::min(load.driver, others.host) * launch_delay;
     const double feeding = std::max({load.link, driver, load.host + others.host});
     // Lanes wait for the cores that others hold, in proportion to their own use of cores.
@@ -59,7 +61,7 @@ double MachineLoad::finish_s(std::size_t device, const Load& change, const Load&
     // Computing and feeding overlap, but never perfectly: the lesser counts for something as it nears the greater.
     // So a compute-bound GPU keeps a short task that the CPU could run only on the cores that feed the GPU.
     const auto fourth_power = [](double value) { return value * value * value * value; };
-    return std::max(lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));
+    return waits_s_[device] + std::max(lanes, std::sqrt(std::sqrt(fourth_power(load.compute) + fourth_power(feeding))));
 }
 
 }  // namespace pdlb::schedule

@@ -27,9 +27,11 @@ struct Load {
 /// The load on every device of a machine, and when each can be expected to finish it.
 class MachineLoad {
 public:
-    explicit MachineLoad(std::size_t devices) : devices_(devices) {}
+    explicit MachineLoad(std::size_t devices) : devices_(devices), waits_s_(devices) {}
 
     void add(std::size_t device, const Load& load, double times = 1);
+    /// The device can start only after this long.
+    void delay(std::size_t device, double seconds) { waits_s_[device] = seconds; }
     const Load& on(std::size_t device) const { return devices_[device]; }
     double host() const { return all_.host; }
 
@@ -38,6 +40,7 @@ public:
 
 private:
     std::vector<Load> devices_;
+    std::vector<double> waits_s_;
     Load all_;
 };
 

@@ -8,7 +8,7 @@ ProjectedLoad::ProjectedLoad(const RunQueues& queues, double now_s)
     : machine_(queues.machine()), load_(queues.device_count()) {
     for (std::size_t device = 0; device < queues.device_count(); ++device) {
         load_.add(device, queues.queued_load(device));
-        load_.add(device, {.lanes = std::max(0.0, queues.open_at_s[device] - now_s)});
+        load_.delay(device, std::max(0.0, queues.open_at_s[device] - now_s));
         for (const RunQueues::Worker& worker : queues.workers[device]) {
             if (worker.tasks == 0 || worker.predicted_s <= 0) continue;
             const double left = 1 - (now_s - worker.start_s) / worker.predicted_s;

@@ -16,6 +16,7 @@
 #include <filesystem>
 #include <memory>
 #include <system_error>
+#include <thread>
 
 namespace pdlb::inline support {
 namespace {
@@ -177,6 +178,17 @@ ProcessExit ChildProcess::end() {
 ProcessExit ChildProcess::wait() {
     reap(0);
     return exit_;
+}
+
+void ChildProcess::reap_in_background() {
+    if (reap(WNOHANG)) return;
+    try {
+        std::thread(reap_child, id_, 0).detach();
+        detach();
+        exit_.status = 0;
+    } catch (const std::system_error&) {
+        // `end` kills it instead.
+    }
 }
 
 std::string describe_exit(ProcessExit exit) {

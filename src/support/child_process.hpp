@@ -69,6 +69,8 @@ public:
     ProcessExit end();
     /// It has ended, or is about to. This waits for that.
     ProcessExit wait();
+    /// It ends by itself, and a thread waits for that. `end` and `wait` then report a success at once.
+    void reap_in_background();
     /// It goes on by itself.
     void detach() { id_ = 0; }
 

@@ -21,7 +21,7 @@ pdlb_part(platform
             platform/session.cpp platform/session_memory.cpp platform/shared_device.cpp platform/stream.cpp
             platform/worker_main.cpp
     USES pdlb_worker_server)
-pdlb_command(worker USES pdlb_offload pdlb_platform)
+pdlb_command(worker USES pdlb_energy pdlb_offload pdlb_platform)
 
 pdlb_part(service
     SOURCES service/command_history.cpp service/command_queue.cpp service/command_record.cpp service/listener.cpp

@@ -25,7 +25,7 @@
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 7;
+constexpr std::uint32_t protocol_version = 8;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;
@@ -162,6 +162,7 @@ struct JobRequest {
 
 struct JobBatch {
     std::vector<JobRequest> jobs;
+    bool has_more = false;  ///< These are to be planned together with the next message's.
 };
 
 /// The answer to a `CommandRequest`.
@@ -252,8 +253,12 @@ struct Answer {
     bool is_yes = false;
 };
 
+/// The last message of a worker that has saved all and closed its streams. Only its drivers' slow exit is left, which
+/// its client need not wait for.
+struct Farewell {};
+
 using WorkerMessage = std::variant<WorkerRefusal, WorkerReady, WorkerWarning, JobProgress, CommandRequest, JobEnd,
-                                   RecallAnswer, JobEstimates, Answer>;
+                                   RecallAnswer, JobEstimates, Answer, Farewell>;
 
 /// Each appends to `bytes`.
 void encode_message(const ClientMessage& message, std::string& bytes);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "runtime/callback_round.hpp"
 #include "support/host_limits.hpp"
 #include "support/overloaded.hpp"
 #include "support/text.hpp"
@@ -15,6 +16,17 @@ void Session::send(const WorkerMessage& message) {
     const std::lock_guard lock(sending_);
     channel_.queue(message);
     channel_.flush();
+}
+
+void Session::send_with_round(const WorkerMessage& message) {
+    {
+        const std::lock_guard lock(sending_);
+        channel_.queue(message);
+    }
+    runtime::CallbackRound::at_end([this] {
+        const std::lock_guard lock(sending_);
+        channel_.flush();
+    });
 }
 
 std::optional<ClientMessage> Session::receive() {
@@ -110,7 +122,7 @@ runtime::Submission Session::submission_of(JobRequest& request) {
     return {.job = std::move(built.job),
             .on_start =
                 [this, id, program](const runtime::JobStart& start) {
-                    send(JobProgress{id, start, program});
+                    send_with_round(JobProgress{id, start, program});
                 },
             .on_finish = [this, id,
                           finish = std::move(built.finish)](const Outcome& outcome) { send_end(id, outcome, finish); },
@@ -120,42 +132,43 @@ runtime::Submission Session::submission_of(JobRequest& request) {
 }
 
 void Session::take(JobBatch batch) {
-    std::vector<runtime::Submission> submissions;
-    submissions.reserve(batch.jobs.size());
     for (JobRequest& request : batch.jobs) {
-        runtime::Submission& added = submissions.emplace_back(submission_of(request));
+        runtime::Submission& added = arriving_.submissions.emplace_back(submission_of(request));
         if (request.timed_run != runtime::TimedRun::none) timed_jobs_.prepare(added, request.timed_run, executor());
+        arriving_.ids.push_back(request.job);
+        if (setup_.session.dry_run) arriving_.needs.push_back(std::move(request.needs));
     }
+    if (batch.has_more) return;
+    Arrivals all = std::exchange(arriving_, {});
     if (executor_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
         // After a crash, all decoding must be attributable to a job. And a memory limit counts only running jobs.
         if (setup_.reason == Setup::Reason::ordinary && !setup_.executor.memory_bytes && !setup_.session.dry_run)
-            prefetcher_.emplace(submissions, usable_cores() - 1);
+            prefetcher_.emplace(all.submissions, usable_cores() - 1);
         executor_.wait();
         if (prefetcher_) prefetcher_->stop();
     }
-    if (setup_.session.dry_run) return plan(batch, std::move(submissions));
+    if (setup_.session.dry_run) return plan(std::move(all));
 
     std::unique_lock lock(mutex_);
-    auto request = batch.jobs.begin();
-    for (runtime::JobHandle& job : executor().submit(std::move(submissions)))
-        jobs_.emplace((request++)->job, std::move(job));
+    auto id = all.ids.begin();
+    for (runtime::JobHandle& job : executor().submit(std::move(all.submissions))) jobs_.emplace(*id++, std::move(job));
     const bool is_stopping = is_stopping_;
     lock.unlock();
     if (is_stopping) stop_starting();
 }
 
-void Session::plan(const JobBatch& batch, std::vector<runtime::Submission> submissions) {
+void Session::plan(Arrivals all) {
     std::unordered_map<runtime::JobId, std::size_t> positions;
     std::vector<std::function<void(const Outcome&)>> listeners;
-    for (const JobRequest& request : batch.jobs) {
-        runtime::Submission& submission = submissions[listeners.size()];
-        for (const runtime::JobId need : request.needs) {
+    for (const runtime::JobId id : all.ids) {
+        runtime::Submission& submission = all.submissions[listeners.size()];
+        for (const runtime::JobId need : all.needs[listeners.size()]) {
             if (positions.contains(need)) submission.after_in_batch.push_back(positions.at(need));
         }
-        positions[request.job] = listeners.size();
+        positions[id] = listeners.size();
         listeners.push_back(std::exchange(submission.on_finish, {}));
     }
-    const std::vector<Outcome> outcomes = executor().plan(std::move(submissions));
+    const std::vector<Outcome> outcomes = executor().plan(std::move(all.submissions));
     for (std::size_t position = 0; position < outcomes.size(); ++position) listeners[position](outcomes[position]);
 }
 
@@ -168,12 +181,14 @@ void Session::send_end(runtime::JobId job, const Outcome& outcome, const Request
     ++unsent_ends_;
     has_lost_device_ = has_lost_device_ || outcome.device_lost;
     lock.unlock();
-    send(std::move(end));
+    send_with_round(std::move(end));
     const bool may_run_again = outcome.device_lost || outcome.is_unguardable;
     if (outcome.status == Status::failed && !may_run_again && setup_.session.fail_fast) stop_starting();
-    lock.lock();
-    --unsent_ends_;
-    if (!has_client_) changed_.notify_all();
+    runtime::CallbackRound::at_end([this] {
+        const std::lock_guard counting(mutex_);
+        --unsent_ends_;
+        if (!has_client_) changed_.notify_all();
+    });
 }
 
 void Session::give_back(const JobRecall& recall) {

@@ -33,12 +33,20 @@ public:
     bool has_lost_device() const { return has_lost_device_; }
 
 private:
+    /// Jobs that are to be submitted together.
+    struct Arrivals {
+        std::vector<runtime::Submission> submissions;
+        std::vector<runtime::JobId> ids;
+        std::vector<std::vector<runtime::JobId>> needs;  // Only for a dry run.
+    };
+
+    void send_with_round(const WorkerMessage& message);
     runtime::LocalExecutor& executor() const { return *executor_.get(); }
     std::optional<ClientMessage> receive();
     runtime::Submission submission_of(JobRequest& request);
     void choose_device(const std::string& wanted, JobSpec& job) const;
     void take(JobBatch batch);
-    void plan(const JobBatch& batch, std::vector<runtime::Submission> submissions);
+    void plan(Arrivals all);
     void send_end(runtime::JobId job, const Outcome& outcome, const RequestReader::Finisher& finish);
     void give_back(const JobRecall& recall);
     void send_estimates();
@@ -54,6 +62,7 @@ private:
     std::optional<RequestReader> reader_;
     std::optional<runtime::Prefetcher> prefetcher_;
     TimedJobs timed_jobs_;
+    Arrivals arriving_;
 
     std::mutex mutex_;
     std::condition_variable changed_;

@@ -18,6 +18,8 @@ using ExecutorPhase = WorkerStatus::Phase;
 
 /// A wait that ends this much later than it should was suspended, as by Ctrl-Z.
 constexpr double least_suspension_s = 0.5;
+/// The worker builds the jobs of one message while the next is written.
+constexpr std::size_t jobs_in_a_message = 128;
 
 /// From a worker's own positions of its devices to the first worker's.
 void renumber_devices(Outcome& outcome, std::span<const std::size_t> given, std::size_t count) {
@@ -151,7 +153,13 @@ void WorkerExecutor::send_jobs() {
              policy_.assign([&](runtime::JobId each) { return place(unfinished_.at(each), reruns); })) {
             if (!device.empty())
                 PDLB_LOG(info, "worker", "'{}' is retried in isolation on {}", unfinished_.at(job)->name, device);
-            batches[id].jobs.push_back(workers_.at(id).writer.request_for(*unfinished_.at(job), std::move(device)));
+            Worker& worker = workers_.at(id);
+            std::vector<JobRequest>& requests = batches[id].jobs;
+            if (requests.size() == jobs_in_a_message) {
+                send(worker, JobBatch{std::exchange(requests, {}), true});
+                worker.process.channel().flush();
+            }
+            requests.push_back(worker.writer.request_for(*unfinished_.at(job), std::move(device)));
         }
         make_ready(reruns, ended_);
         may_send = !reruns.empty();
@@ -256,6 +264,9 @@ void WorkerExecutor::handle(WorkerId id, WorkerMessage message) {
                 if (const auto found = unfinished_.find(job); found != unfinished_.end())
                     found->second->estimate_s = seconds;
             }
+        },
+        [&](Farewell&) {
+            if (worker.is_dismissed) worker.process.let_go();
         },
         [&](Answer& answer) {
             answer_ = answer.is_yes;

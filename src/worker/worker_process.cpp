@@ -123,6 +123,10 @@ void WorkerProcess::dismiss() {
     shutdown(channel_->descriptor(), SHUT_RD);
 }
 
+void WorkerProcess::let_go() {
+    if (process_) process_->reap_in_background();
+}
+
 ProcessExit WorkerProcess::end() {
     // While an orphan holds its end of the socket, its id is no other process's.
     if (pollfd closed{channel_->descriptor(), POLLRDHUP, 0}; is_orphan_ && poll(&closed, 1, 0) == 0) {

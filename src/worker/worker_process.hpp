@@ -36,6 +36,8 @@ public:
     pid_t id() const { return id_; }
     /// Tells it that no more messages come. It then saves what it has learned, and leaves the session.
     void dismiss();
+    /// It is exiting by itself, and `end` will not wait for that.
+    void let_go();
     /// Kills it, unless it is dead or has left the session, and waits for that. What it sent can still be received.
     ProcessExit end();
 

@@ -1,1 +1,1 @@
-pdlb_part(energy SOURCES battery.cpp energy_meter.cpp USES pdlb_job ${CMAKE_DL_LIBS})
+pdlb_part(energy SOURCES battery.cpp energy_meter.cpp nvml.cpp USES pdlb_job ${CMAKE_DL_LIBS})

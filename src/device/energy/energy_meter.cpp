@@ -1,44 +1,13 @@
 #include "device/energy/energy_meter.hpp"
 
-#include <dlfcn.h>
-
 #include <memory>
 #include <utility>
 
+#include "device/energy/nvml.hpp"
 #include "support/sysfs.hpp"
 
 namespace pdlb::device {
 namespace {
-
-/// NVIDIA's management library, which comes with its driver. Its functions return zero for success.
-class Nvml {
-public:
-    Nvml() : is_open_(library_ && call("nvmlInit_v2")) {}
-    Nvml(const Nvml&) = delete;
-    Nvml& operator=(const Nvml&) = delete;
-    ~Nvml() {
-        if (is_open_) call("nvmlShutdown");
-    }
-
-    /// Since the driver was loaded. GPUs before Volta have no such counter.
-    std::optional<double> joules(const std::string& pci_address) const {
-        void* device = nullptr;
-        unsigned long long millijoules = 0;
-        const bool is_known = is_open_ && call("nvmlDeviceGetHandleByPciBusId_v2", pci_address.c_str(), &device) &&
-                              call("nvmlDeviceGetTotalEnergyConsumption", device, &millijoules);
-        return is_known ? std::optional(double(millijoules) / 1e3) : std::nullopt;
-    }
-
-private:
-    template <class... Arguments>
-    bool call(const char* name, Arguments... arguments) const {
-        const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_.get(), name));
-        return function != nullptr && function(arguments...) == 0;
-    }
-
-    std::unique_ptr<void, int (*)(void*)> library_{dlopen("libnvidia-ml.so.1", RTLD_LAZY), dlclose};
-    bool is_open_;
-};
 
 std::optional<double> rapl_joules(const std::filesystem::path& file) {
     const std::optional<double> microjoules = sysfs_number(file);

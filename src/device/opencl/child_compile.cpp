@@ -99,11 +99,7 @@ LastingCompile::LastingCompile(const DeviceInfo& device, const Home& home, const
 }
 
 LastingCompile::~LastingCompile() {
-    try {
-        if (is_released_) std::thread([process = std::move(process_)] { process->wait(); }).detach();
-    } catch (const std::system_error&) {
-        // It has been killed instead.
-    }
+    if (is_released_) process_->reap_in_background();
 }
 
 void LastingCompile::wait() const {

@@ -8,9 +8,6 @@
 namespace pdlb::device {
 namespace {
 
-// On a GPU, timing a launch costs several times as much as making it.
-constexpr std::size_t launches_all_timed = 4;
-constexpr std::size_t launch_sampling = 29;  // A prime, so as not to fall in step with the job's own loops.
 /// A long job runs at most two rounds ahead of its device, or its commands would pile up in the driver.
 constexpr std::size_t commands_in_round = 256;
 
@@ -67,9 +64,9 @@ void DeviceSteps::enqueue(std::size_t index, const Launch& written, const JobTun
     const bool is_for_tuning = choice.operations > 0;
     // Its time counts for itself only, and is no sample of the launches that are not timed.
     const bool stands_alone =
-        choice.is_trial || (!timing_.untimed && (number < launches_all_timed || device_.info.kind == DeviceKind::cpu));
-    const bool is_sampled =
-        !timing_.untimed && (launches_left_ == 0 || number % launch_sampling == launch_sampling / 2);
+        choice.is_trial ||
+        (!timing_.untimed && (LaunchTimes::is_early(number) || device_.info.kind == DeviceKind::cpu));
+    const bool is_sampled = !timing_.untimed && (launches_left_ == 0 || LaunchTimes::is_sampled(number));
     const bool is_timed = !timing_.batched && (stands_alone || is_for_tuning || is_sampled);
     if (is_long_run_ && !launching_) launching_.lock();
     const cl::CommandQueue& queue = transfers_.queue();
@@ -128,8 +125,7 @@ void DeviceSteps::wait_for_launches(std::size_t count) {
         const std::optional<double> seconds = seconds_by_device(launch.event);
         has_real_clock_ = has_real_clock_ || seconds;
         KernelClock& clock = clocks_[launch.clock];
-        (launch.is_sample ? clock.sampled_s : clock.first_s) += seconds.value_or(0);
-        ++(launch.is_sample ? clock.samples : clock.firsts);
+        clock.times.add(seconds.value_or(0), launch.is_sample);
         if (launch.is_for_tuning) clock.tuning->note(seconds);
     }
     timed_.erase(timed_.begin(), timed_.begin() + std::ptrdiff_t(count));
@@ -159,10 +155,8 @@ void DeviceSteps::wait_and_time() {
     for (const KernelClock& clock : clocks_) launches += double(clock.launches);
     const double steps_s = now_s() - start_s_;
     for (const KernelClock& clock : clocks_) {
-        const double each_other_s =
-            clock.samples > 0 ? clock.sampled_s / double(clock.samples) : clock.first_s / double(clock.firsts);
-        const double seconds = has_real_clock_ ? clock.first_s + each_other_s * double(clock.launches - clock.firsts)
-                                               : steps_s * double(clock.launches) / launches;
+        const double seconds =
+            has_real_clock_ ? clock.times.total_s(clock.launches) : steps_s * double(clock.launches) / launches;
         timing_.kernels.push_back(describe(clock, seconds));
     }
 }

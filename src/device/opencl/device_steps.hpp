@@ -7,6 +7,7 @@
 #include "device/opencl/job_guards.hpp"
 #include "device/opencl/job_images.hpp"
 #include "device/opencl/job_tuning.hpp"
+#include "device/opencl/launch_times.hpp"
 #include "device/opencl/variable_check.hpp"
 #include "job/step_checks.hpp"
 
@@ -57,15 +58,11 @@ public:
 private:
     static constexpr std::size_t launches_in_short_run = 6;
 
-    /// The first launches are all timed. The time of the rest is estimated from a sample.
     struct KernelClock {
         std::shared_ptr<KernelVariants> kernel;
         std::unique_ptr<JobTuning> tuning;  ///< Null if the kernel is not tuned.
         std::size_t launches = 0;
-        double first_s = 0;
-        std::size_t firsts = 0;
-        double sampled_s = 0;
-        std::size_t samples = 0;
+        LaunchTimes times;
     };
 
     struct TimedLaunch {

@@ -12,13 +12,62 @@
 namespace pdlb::io {
 namespace {
 
-/// SplitMix64's output at a position of the stream that `key` starts.
-std::uint64_t random_bits(std::uint64_t key, std::uint64_t position) {
-    std::uint64_t bits = key + (position + 1) * 0x9E3779B97F4A7C15U;
+/// Turns positions into SplitMix64's outputs there, in the stream that `key` starts. `Bits` may be a vector.
+template <class Bits>
+[[gnu::always_inline]] inline void scramble(std::uint64_t key, Bits& bits) {
+    bits = key + (bits + 1) * 0x9E3779B97F4A7C15U;
     bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9U;
     bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EBU;
-    return bits ^ (bits >> 31U);
+    bits ^= bits >> 31U;
 }
+
+std::uint64_t random_bits(std::uint64_t key, std::uint64_t position) {
+    scramble(key, position);
+    return position;
+}
+
+struct DrawFloats {
+    float min;
+    float step;
+    float last;
+
+    std::array<float, 2> operator()(std::uint64_t bits) const {
+        const float one = min + step * float(std::int32_t(bits >> 40U));
+        const float other = min + step * float(std::int32_t(bits & 0xFFFFFFU));
+        return {one < last ? one : last, other < last ? other : last};
+    }
+};
+
+/// Fills as much of `out` as is quicker by vectors, and returns the number of draws.
+template <class Draw>
+std::size_t draw_by_vectors(Draw /*draw*/, std::uint64_t /*key*/, std::uint64_t /*position*/,
+                            std::span<std::byte> /*out*/) {
+    return 0;
+}
+
+#ifdef __x86_64__
+/// Only AVX-512 multiplies vectors of 64-bit integers.
+[[gnu::target("avx512dq")]] std::size_t draw_by_avx512(DrawFloats draw, std::uint64_t key, std::uint64_t position,
+                                                       std::span<std::byte> out) {
+    using Bits [[gnu::vector_size(64)]] = std::uint64_t;
+    using Steps [[gnu::vector_size(64)]] = std::int32_t;
+    using Floats [[gnu::vector_size(64)]] = float;
+    std::size_t draws = 0;
+    for (; out.size() >= sizeof(Floats); out = out.subspan(sizeof(Floats)), draws += 8) {
+        Bits bits = Bits{0, 1, 2, 3, 4, 5, 6, 7} + (position + draws);
+        scramble(key, bits);
+        const auto steps = reinterpret_cast<Steps>(bits >> 40U | (bits & 0xFFFFFFU) << 32U);
+        Floats drawn = draw.min + draw.step * __builtin_convertvector(steps, Floats);
+        drawn = drawn < draw.last ? drawn : draw.last;
+        std::memcpy(out.data(), &drawn, sizeof drawn);
+    }
+    return draws;
+}
+
+std::size_t draw_by_vectors(DrawFloats draw, std::uint64_t key, std::uint64_t position, std::span<std::byte> out) {
+    return __builtin_cpu_supports("avx512dq") ? draw_by_avx512(draw, key, position, out) : 0;
+}
+#endif
 
 /// `Draw` turns 64 random bits into one or more scalars.
 template <class Draw>
@@ -30,9 +79,10 @@ public:
         const Draw draw = draw_;  // Copies that `out` cannot alias stay in registers.
         const std::uint64_t key = key_;
         constexpr std::size_t unit = sizeof draw(0);
-        std::byte* to = out.data();
-        std::uint64_t position = offset / unit;
-        for (std::size_t left = out.size() / unit; left > 0; --left, to += unit) {
+        const std::size_t done = draw_by_vectors(draw, key, offset / unit, out);
+        std::byte* to = out.data() + done * unit;
+        std::uint64_t position = offset / unit + done;
+        for (std::size_t left = out.size() / unit - done; left > 0; --left, to += unit) {
             const auto drawn = draw(random_bits(key, position++));
             std::memcpy(to, &drawn, unit);
         }
@@ -67,13 +117,7 @@ std::shared_ptr<const Source> random_integers(std::uint64_t seed, Number min, Nu
 }
 
 std::shared_ptr<const Source> random_floats(std::uint64_t seed, float min, float max) {
-    const float step = max * 0x1p-24F - min * 0x1p-24F;
-    const float last = std::nextafter(max, min);
-    return source_drawing(seed, [=](std::uint64_t bits) {
-        const float one = min + step * float(std::int32_t(bits >> 40U));
-        const float other = min + step * float(std::int32_t(bits & 0xFFFFFFU));
-        return std::array{one < last ? one : last, other < last ? other : last};
-    });
+    return source_drawing(seed, DrawFloats{min, max * 0x1p-24F - min * 0x1p-24F, std::nextafter(max, min)});
 }
 
 std::shared_ptr<const Source> random_doubles(std::uint64_t seed, double min, double max) {

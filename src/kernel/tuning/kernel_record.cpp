@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 namespace pdlb::kernel {
 
@@ -69,10 +70,14 @@ SizeClass KernelRecord::class_of(const SearchSpace& space, const Constants& cons
     own.constants = hash_of(constants);
     const auto use = uses_.find(own.constants);
     // Values that have changed often will probably change again.
-    const auto earlier = std::ranges::count_if(searches_, [](const auto& entry) { return entry.first.constants != 0; });
+    std::set<std::uint64_t> earlier;
+    for (const auto& [size, search] : searches_) {
+        if (size.constants != 0) earlier.insert(size.constants);
+    }
+    if (earlier.contains(own.constants)) return own;
     const bool is_repaid = use != uses_.end() && use->second.launches >= least_launches_to_specialize &&
-                           compile_share * use->second.total_s >= expected_s * double(1 + earlier);
-    return is_repaid || searches_.contains(own) ? own : general;
+                           compile_share * use->second.total_s >= expected_s * double(1 + earlier.size());
+    return is_repaid ? own : general;
 }
 
 Search& KernelRecord::search_of(const SizeClass& size, const SearchSpace& space) {
@@ -87,7 +92,7 @@ Search& KernelRecord::search_of(const SizeClass& size, const SearchSpace& space)
         const std::pair distance(std::abs(other.scale - size.scale) + std::abs(other.width - size.width),
                                  -earlier.speedup());
         Variant winner = earlier.best;
-        winner.code.specializes = false;
+        winner.code.specializes = winner.code.specializes && other.constants == size.constants;
         if (other.family != size.family || distance >= nearest || earlier.written_cost == 0 || !space.allows(winner))
             continue;
         nearest = distance;

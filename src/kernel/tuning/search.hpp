@@ -27,7 +27,7 @@ struct Sample {
 /// is judged by its least cost.
 struct Search {
     /// Trials may lose this share of the kernel's time, beyond what tuning has saved.
-    static constexpr double loss_share = 0.1;
+    static constexpr double loss_share = 0.04;
 
     struct Trial {
         unsigned samples = 0;
@@ -51,9 +51,9 @@ struct Search {
                                      const std::function<bool(const Variant&)>& is_ready) const;
     /// Learns from some of `launches`. They are `is_noisy` if other jobs, or the data, may have changed their times.
     void learn(std::span<const Sample> samples, std::size_t launches, bool is_noisy);
-    /// For a variant that cannot be built or launched.
     /// Whether the best variant has been timed often enough to compare others with it.
     bool is_best_timed() const { return best_costs.size() >= 2; }
+    /// For a variant that cannot be built or launched.
     void give_up(const Variant& variant);
     /// Of the best variant over the kernel as it is written. Zero if that is not known.
     double speedup() const;

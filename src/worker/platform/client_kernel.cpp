@@ -199,12 +199,10 @@ void ClientKernel::launch_variant(const Launch& call, const device::JobTuning::C
         attempt_.timing.first_launch = true;
 }
 
-/// On a GPU, timing a launch costs several times as much as making it.
 bool ClientKernel::is_worth_timing() const {
-    constexpr std::size_t launches_all_timed = 4;
-    constexpr std::size_t launch_sampling = 29;  // A prime, so as not to fall in step with the program's own loops.
     constexpr double long_launch_s = 100e-6;
-    const bool is_sampled = use_.launches < launches_all_timed || use_.launches % launch_sampling == 0;
+    const bool is_sampled =
+        device::LaunchTimes::is_early(use_.launches) || device::LaunchTimes::is_sampled(use_.launches);
     if (device_.tuner.is_timing_costly()) return is_sampled && !is_known_;
     return is_sampled || last_s_ >= long_launch_s;
 }
@@ -268,15 +266,15 @@ std::optional<service::Isolation> ClientKernel::launch(const Launch& call, servi
         tuning_->give_up(std::exchange(choice, {}));
         launch_variant(call, choice, guarded, wanted);
     }
+    const bool is_sample = device::LaunchTimes::is_sampled(use_.launches) && !choice.is_trial;
     use_.add(launch_);
     if (wanted == nullptr) return std::nullopt;
     const bool is_for_tuning = choice.operations > 0;
     times_due_to_tuning_ += is_for_tuning ? 1 : 0;
     stream_.note_event(std::move(event),
-                       [self = shared_from_this(), is_for_tuning, on_time](std::optional<double> seconds) {
+                       [self = shared_from_this(), is_for_tuning, is_sample, on_time](std::optional<double> seconds) {
                            self->last_s_ = seconds.value_or(0);
-                           self->time_.seconds += self->last_s_;
-                           ++self->timed_launches_;
+                           self->times_.add(self->last_s_, is_sample);
                            self->times_due_to_tuning_ -= is_for_tuning ? 1 : 0;
                            if (is_for_tuning && self->tuning_) self->tuning_->note(seconds);
                            if (on_time) on_time(seconds);
@@ -317,10 +315,10 @@ void ClientKernel::add_to(service::Usage& usage) {
     if (use_.launches == 0) return;
     end_round();
     time_.launches = use_.launches;
-    time_.seconds *= double(use_.launches) / double(std::max<std::size_t>(timed_launches_, 1));
+    time_.seconds = times_.total_s(use_.launches);
     time_.is_guarded = has_reports();
     usage.timing.kernels.push_back(time_);
-    usage.timing.untimed = usage.timing.untimed || timed_launches_ == 0;
+    usage.timing.untimed = usage.timing.untimed || times_.is_empty();
     usage.timing.first_launch = usage.timing.first_launch || attempt_.timing.first_launch;
     std::ranges::copy(attempt_.warnings, std::back_inserter(usage.warnings));
     if (!variants_)

@@ -6,6 +6,7 @@
 
 #include "device/opencl/job_guards.hpp"
 #include "device/opencl/job_tuning.hpp"
+#include "device/opencl/launch_times.hpp"
 #include "worker/platform/program_builder.hpp"
 #include "worker/platform/session_memory.hpp"
 #include "worker/service/worker_messages.hpp"
@@ -79,7 +80,7 @@ private:
     std::size_t launches_left_in_round_ = 0;
     std::size_t times_due_to_tuning_ = 0;
     KernelTime time_;
-    std::size_t timed_launches_ = 0;
+    device::LaunchTimes times_;
     double last_s_ = HUGE_VAL;
 };
 

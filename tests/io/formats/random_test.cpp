@@ -58,6 +58,8 @@ TEST(Random, APieceEqualsThatPartOfTheWhole) {
     const auto source = random_source(Scalar::f32, 3, -1, 1);
     const auto whole = elements_from<float>(*source, 1027);
     EXPECT_EQ(elements_from<float>(*source, 3, 1024), std::vector(whole.begin() + 1024, whole.end()));
+    for (std::ptrdiff_t at = 0; at < 1024; at += 2)  // Such short pieces are never drawn by vectors.
+        ASSERT_EQ(elements_from<float>(*source, 2, std::size_t(at)), std::vector(&whole[at], &whole[at + 2]));
     EXPECT_NE(elements_from<float>(*random_source(Scalar::f32, 4, -1, 1), 1027), whole);
 }
 

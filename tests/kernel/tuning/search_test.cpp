@@ -154,6 +154,21 @@ TEST_F(Tuning, OfAThousandSizesFewGetConstantsOfTheirOwn) {
     EXPECT_THAT(own.size(), testing::AllOf(testing::Ge(1), testing::Le(5)));
 }
 
+TEST_F(Tuning, ConstantsThatOneSizeHasRepaidServeAllSizes) {
+    const Constants constants{{0, 7}};
+    record.add_time(constants, 100, 2 * compile_s);
+    const SizeClass first = record.class_of(space(), constants, compile_s);
+    ASSERT_NE(first.constants, 0);
+    Search& won = record.search_of(first, space(true));
+    won.best.code.specializes = true;
+    won.written_cost = 1;
+    work.operations *= 2;
+    const SizeClass second = record.class_of(space(), constants, compile_s);
+    EXPECT_EQ(second.constants, first.constants);
+    EXPECT_TRUE(record.search_of(second, space(true)).hint.code.specializes);
+    EXPECT_EQ(record.class_of(space(), {{0, 8}}, compile_s).constants, 0);
+}
+
 TEST_F(Tuning, NoNeighbourTakesAFreedomThatIsNotProven) {
     launch = {"k", {{4096, 96, 1}, 2}, {{32, 8, 1}, 2}};
     for (const DeviceKind kind : {DeviceKind::cpu, DeviceKind::gpu}) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <thread>
 
 #include "support/clock.hpp"
@@ -18,5 +19,17 @@ bool spin_until(const Condition& condition, double seconds = waking_s) {
     }
     return true;
 }
+
+/// For a lock that is only ever held briefly, where a sleep would take far longer than the wait.
+class SpinningMutex {
+public:
+    void lock() {
+        if (!spin_until([this] { return mutex_.try_lock(); })) mutex_.lock();
+    }
+    void unlock() { mutex_.unlock(); }
+
+private:
+    std::mutex mutex_;
+};
 
 }  // namespace pdlb::inline support

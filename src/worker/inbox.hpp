@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/clock.hpp"
+#include "support/spin_wait.hpp"
 #include "worker/supervised_job.hpp"
 
 namespace pdlb::worker {
@@ -26,6 +27,10 @@ public:
     /// False if it has no room.
     bool try_add(const std::shared_ptr<SupervisedJob>& job) {
         const std::lock_guard lock(mutex_);
+        const double came_s = now_s();
+        const bool is_quick = came_s < std::exchange(last_came_s_, came_s) + longest_gap_s;
+        // A stream survives a few pauses, such as those of Python's garbage collector.
+        pace_ = std::clamp(pace_ + (is_quick ? 1 : -streaming_pace), 0, 4 * streaming_pace);
         if (jobs_.size() >= capacity_) return false;
         jobs_.push_back(job);
         return true;
@@ -34,9 +39,7 @@ public:
     /// Empties it. From now on, it has room for `capacity` jobs, less those that are returned.
     Jobs take(std::size_t capacity) {
         const std::lock_guard lock(mutex_);
-        const bool was_open = capacity_ > 0;
         capacity_ = capacity - std::min(capacity, jobs_.size());
-        if (!jobs_.empty() || !was_open) used_s_ = now_s();
         return std::exchange(jobs_, {});
     }
 
@@ -48,19 +51,21 @@ public:
         const std::lock_guard lock(mutex_);
         return capacity_ > 0;
     }
-    /// Whether jobs still come in quick succession.
-    bool is_busy() const {
+    /// Whether many jobs have come in quick succession, up to now. A job that comes alone must not wait here.
+    bool is_streaming() const {
         const std::lock_guard lock(mutex_);
-        return capacity_ > 0 && (!jobs_.empty() || now_s() < used_s_ + longest_gap_s);
+        return pace_ >= streaming_pace && now_s() < last_came_s_ + longest_wait_s;
     }
 
 private:
     static constexpr double longest_gap_s = 100e-6;
+    static constexpr int streaming_pace = 16;
 
-    mutable std::mutex mutex_;
+    mutable SpinningMutex mutex_;
     Jobs jobs_;
     std::size_t capacity_ = 0;
-    double used_s_ = 0;
+    double last_came_s_ = 0;
+    int pace_ = 0;  // The quick gaps between jobs, less a penalty for each slow one.
 };
 
 }  // namespace pdlb::worker

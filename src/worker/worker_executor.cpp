@@ -17,8 +17,6 @@ using JobStage = SupervisedJob::Stage;
 /// Jobs that a worker does not give back within this time are not withdrawn.
 constexpr std::chrono::seconds longest_recall{2};
 constexpr double longest_exit_s = 10;
-/// With fewer unfinished jobs, a device may be idle, so a new job goes to the worker at once.
-constexpr std::size_t least_jobs_for_inbox = 32;
 
 WorkerOptions completed(WorkerOptions options) {
     options.executor = runtime::with_defaults(std::move(options.executor));
@@ -174,9 +172,10 @@ void WorkerExecutor::admit(const Jobs& jobs) {
 }
 
 /// The inbox is open only while jobs are unfinished, and never fills the pool, so no wait needs to look into it.
-void WorkerExecutor::admit_inbox(bool keeps_open) {
+void WorkerExecutor::admit_inbox(bool may_open) {
     const std::size_t limit = options_.executor.max_unfinished;
-    const bool is_open = keeps_open && unfinished_.size() >= least_jobs_for_inbox && unfinished_.size() < limit;
+    const bool is_open =
+        may_open && inbox_.is_streaming() && (!unfinished_.empty() || !inbox_.is_empty()) && unfinished_.size() < limit;
     const Jobs jobs = inbox_.take(is_open ? limit - unfinished_.size() - 1 : 0);
     track(jobs, ended_);
     admit(jobs);
@@ -184,7 +183,7 @@ void WorkerExecutor::admit_inbox(bool keeps_open) {
 }
 
 void WorkerExecutor::wake() {
-    if (unfinished_.size() < least_jobs_for_inbox) admit_inbox(false);
+    if (unfinished_.empty()) admit_inbox(true);
 }
 
 /// Before a call that looks for jobs among the unfinished ones.

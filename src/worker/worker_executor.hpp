@@ -73,7 +73,7 @@ private:
     void recall(std::unique_lock<std::mutex>& lock, const Jobs& jobs, bool may_give_up) override;
     void wake() override;
     void admit(const Jobs& jobs);
-    void admit_inbox(bool keeps_open);
+    void admit_inbox(bool may_open);
     void flush_inbox();
     void link_producers(const Jobs& jobs);
     std::optional<WorkerId> place(const Pointer& job, Jobs& reruns);

@@ -62,7 +62,7 @@ void WorkerExecutor::run() {
     std::unique_lock lock(mutex_);
     if (options_.has_only_commands) commands_.open();
     while (!close_by_s_ || !workers_.empty() || !commands_.is_idle()) {
-        admit_inbox(inbox_.is_busy());
+        admit_inbox(true);
         if (is_aborting_ || now_s() >= close_by_s_.value_or(HUGE_VAL)) {
             while (!workers_.empty()) end_worker(workers_.begin()->first, true);
             stop_blocked_jobs();

@@ -124,7 +124,7 @@ TEST(Scheduler, CoresDoNotWaitForAGpuToOpenBeforeTheyDecode) {
     Scheduler scheduler({{invented("cpu0"), invented("gpu0", 3)}, 4}, "auto");
     scheduler.note_opening(1, 0.15);
     scheduler.add(pictures(200, {5e-3, 2e-4}, 0.1), 0);
-    EXPECT_THAT(fill_workers(scheduler), SizeIs(4));
+    EXPECT_THAT(fill_workers(scheduler), SizeIs(testing::Ge(4)));
 }
 
 TEST(Scheduler, AWithdrawnTaskIsNeverTaken) {

@@ -10,6 +10,7 @@
 #include "frontend/api/range_map.hpp"
 #include "runtime/executor.hpp"
 #include "support/dependency_graph.hpp"
+#include "support/spin_wait.hpp"
 
 namespace pdlb::api {
 
@@ -66,7 +67,7 @@ public:
 
     private:
         JobOrder& order_;
-        std::unique_lock<std::mutex> lock_;
+        std::unique_lock<SpinningMutex> lock_;
         std::vector<NodePointer> added_;
     };
 
@@ -99,7 +100,7 @@ private:
     NodePointer failure_before(const Node& node);
     void sweep();
 
-    std::mutex mutex_;
+    SpinningMutex mutex_;
     DependencyGraph<NodePointer> graph_;
     std::uint64_t clock_ = 0;  // Counts the jobs that are added.
     std::size_t held_ = 0;

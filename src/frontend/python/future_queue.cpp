@@ -1,5 +1,6 @@
 // Handle, FutureBase and Queue: submitted jobs, and the completion of their futures.
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <span>
@@ -31,6 +32,8 @@ struct Queue {
     pdlb_queue* queue;     ///< Its tags are the addresses of futures.
     PyObject* unfinished;  ///< A set, which owns those.
     PyObject* future_type;
+    std::array<pdlb_handle*, 1024> dropped;  ///< Of done jobs. They are freed later, without the interpreter lock.
+    std::size_t dropped_count;
 };
 
 PyObject* decode(const char* text) {
@@ -183,18 +186,32 @@ bool complete_one(Future& future, PyObject* complete_other) {
         Reference(PyObject_CallFunctionObjArgs(complete_other, &future.base, is_done ? Py_True : Py_False, nullptr)));
 }
 
+void free_dropped(Queue& queue) {
+    std::for_each_n(queue.dropped.begin(), std::exchange(queue.dropped_count, 0), pdlb_handle_detach);
+}
+
+/// Lets go of a future that is complete.
+void forget(Queue& queue, Future& future) {
+    const bool is_dropped = Py_REFCNT(&future.base) == 1 && Py_REFCNT(future.handle) == 1 &&
+                            future.has_condition == 0 && future.state == constants.finished;
+    if (is_dropped && queue.dropped_count < queue.dropped.size())
+        queue.dropped.at(queue.dropped_count++) = std::exchange(handle_of(&future.base), nullptr);
+    PySet_Discard(queue.unfinished, &future.base);
+}
+
 PyObject* complete(PyObject* self, PyObject* const* given) {
-    const auto& queue = as<Queue>(self);
+    auto& queue = as<Queue>(self);
     const double seconds = PyFloat_AsDouble(given[0]);
     if (PyErr_Occurred() != nullptr) return nullptr;
     Future* ended = nullptr;
     PyThreadState* const thread = PyEval_SaveThread();
+    free_dropped(queue);
     const int code = take_ended(queue.queue, seconds, ended);
     PyEval_RestoreThread(thread);
     while (ended != nullptr) {
         Future& future = *std::exchange(ended, ended->next_ended);
         if (!complete_one(future, given[1])) PyErr_WriteUnraisable(&future.base);  // The others must still complete.
-        PySet_Discard(queue.unfinished, &future.base);
+        forget(queue, future);
     }
     return code < 0 ? raise_error(code) : Py_NewRef(Py_None);
 }
@@ -215,7 +232,8 @@ PyObject* new_queue(PyTypeObject* type, PyObject* given, PyObject* /*keywords*/)
 }
 
 void destroy_queue(PyObject* self) {
-    const auto& queue = as<Queue>(self);
+    auto& queue = as<Queue>(self);
+    free_dropped(queue);
     pdlb_queue_destroy(queue.queue);
     Py_XDECREF(queue.unfinished);
     Py_XDECREF(queue.future_type);

@@ -153,17 +153,20 @@ std::vector<Variant> SearchSpace::neighbours_of(const Variant& variant) const {
     std::vector<Variant> found{Variant{}};
     Variant recompiled = variant;
     recompiled.code.restricts = freedom.restricts;
+    Variant specialized = recompiled;
+    specialized.code.specializes = true;
     if (device.kind == DeviceKind::cpu) {
         // Each trial takes a compile there, so the first makes all the changes that are likely to help.
         add_coarsenings(variant, *this, found);
         add_groups(recompiled, *this, found);
         add_groups(variant, *this, found);
     } else {
+        // Constants let the compiler unroll loops, and the work-groups are tried while it does.
+        if (kernel.tuning.has_loops) found.push_back(specialized);
         add_groups(variant, *this, found);
     }
     found.push_back(recompiled);
-    recompiled.code.specializes = true;
-    found.push_back(recompiled);
+    found.push_back(specialized);
     if (device.kind == DeviceKind::gpu) add_coarsenings(variant, *this, found);
 
     std::vector<Variant> distinct;

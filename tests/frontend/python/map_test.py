@@ -199,7 +199,7 @@ class KeptBuffers(unittest.TestCase):
 
     def test_steps_run_where_the_buffer_lies_and_it_comes_back_in_its_shape(self):
         for isolated in True, False:
-            with pdlb.Pool(isolated=isolated) as pool:
+            with pdlb.Pool(isolated=isolated, learn=False) as pool:
                 start = np.arange(1 << 20, dtype=np.float32).reshape(512, -1).T
                 kept = pool.upload(start)
                 moved = pool.submit(pdlb.Job(PROGRAM).launch("add", start.size, kept, 1)).result()

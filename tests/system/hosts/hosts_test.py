@@ -55,6 +55,34 @@ class Homes(Host):
         self.assertGreater(self.history_rows(), 0)
 
 
+class SlowExit(Host):
+    def driver(self, mode, seconds):
+        return {"LD_PRELOAD": BUILD / "tests/libslow_exit.so", "COMPUTE_MODE": mode, "EXIT_SECONDS": seconds}
+
+    def test_a_run_saves_its_history_and_does_not_wait_for_the_driver(self):
+        large = {**ADD, "sweep": {"i": [1, 2]}, "buffers": {"a": {"type": "int", "shape": 100_000}}}
+        _, errors = self.run_jobs([large], "--quiet", PDLB_LOG="info", **self.driver(0, 60))
+        self.assertIn("ended (exit status 0)", errors)
+        self.assertTrue((self.folder / "home/state/history-1.sqlite").exists())
+        self.assertFalse((self.folder / "exited").exists())
+
+    def test_a_run_waits_where_a_gpu_takes_one_process_at_a_time(self):
+        self.run_jobs([ADD], **self.driver(3, 1))
+        self.assertTrue((self.folder / "exited").exists())
+
+    def test_a_pool_leaves_no_child_behind(self):
+        code = """
+            pdlb.Pool().shutdown()
+            for _ in range(3000):
+                time.sleep(0.01)
+                try:
+                    os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+                except ChildProcessError:
+                    print("gone", os.path.exists("exited"))
+                    break"""
+        self.assertEqual(self.python(code, **self.driver(0, 60)), "gone False")
+
+
 class Signals(Host):
     def test_handlers_and_an_ignored_sigchld_survive_a_first_compile(self):
         unseen = 1 + time.time_ns() % 10**9  # No cache has this program.

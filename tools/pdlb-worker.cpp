@@ -16,7 +16,6 @@
 #include <cstdio>
 #include <thread>
 
-#include "device/energy/nvml.hpp"
 #include "device/opencl/child_compile.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
@@ -26,6 +25,7 @@
 #include "worker/platform/worker_main.hpp"
 #include "worker/session.hpp"
 #include "worker/standby.hpp"
+#include "worker/unawaited_exit.hpp"
 
 using namespace pdlb;
 using namespace pdlb::worker;
@@ -39,8 +39,7 @@ namespace {
     _exit(status);
 }
 
-/// NVIDIA's driver takes over 0.1 s to release a process. The client must wait for that only where a GPU would refuse
-/// its next program meanwhile.
+/// Its client goes on at once, and a pipe that it writes to shows its end.
 [[noreturn]] void leave_unawaited(Session& session) {
     std::fflush(stdout);
     io::end_container_processes();
@@ -167,14 +166,10 @@ int main(int argc, char** argv) {
     if (!setup) leave(2);
     const device::PoclEnvironment environment;  // Now, while no other thread can be reading it.
     const Session::PendingExecutor executor = std::async(std::launch::async, open_executor, *setup, std::ref(session));
-    std::optional<device::Nvml> nvml;  // Never shut down, which would take time.
-    std::future<bool> are_gpus_shareable = std::async(std::launch::async, [&nvml, executor] {
-        executor.wait();  // Until then, the environment may change.
-        return nvml.emplace().are_gpus_shareable();
-    });
+    UnawaitedExit unawaited_exit(executor);
     if (is_orphan) std::thread(end_after_client, std::ref(session)).detach();
     session.serve(*setup, executor);
     executor.get()->close();
-    if (is_orphan || are_gpus_shareable.get()) leave_unawaited(session);
+    if (is_orphan || unawaited_exit.is_safe()) leave_unawaited(session);
     leave(0);
 }

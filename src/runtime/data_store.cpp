@@ -17,6 +17,8 @@ namespace {
 constexpr std::size_t max_kept_copies = 8192;
 /// Spares may take a device's memory divided by this, since other programs may want it too.
 constexpr std::size_t spare_share_divisor = 4;
+/// Likewise for the unused part of spares in use. That fits in what a card holds back from jobs.
+constexpr std::size_t slack_share_divisor = 20;
 
 std::size_t over(std::size_t bytes, std::size_t limit) {
     return bytes - std::min(bytes, limit);
@@ -39,6 +41,7 @@ DataStore::DataStore(const schedule::Machine& machine, Warn warn)
     : machine_(machine), warn_(std::move(warn)), usage_(machine.devices.size()) {}
 
 void DataStore::attach(std::size_t device, device::Device& opened) {
+    if (!machine_.memory_bytes) opened.allow_slack(machine_.devices[device].memory_bytes / slack_share_divisor);
     const std::lock_guard lock(mutex_);
     usage_[device].device = &opened;
 }

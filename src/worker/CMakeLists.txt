@@ -15,13 +15,15 @@ pdlb_part(worker_client
             worker_process.cpp
     USES pdlb_protocol pdlb_service_client)
 
-pdlb_part(worker_server SOURCES client_memory.cpp request_reader.cpp session.cpp standby.cpp USES pdlb_protocol)
+pdlb_part(worker_server
+    SOURCES client_memory.cpp request_reader.cpp session.cpp standby.cpp unawaited_exit.cpp
+    USES pdlb_energy pdlb_protocol)
 pdlb_part(platform
     SOURCES platform/client_data.cpp platform/client_kernel.cpp platform/program_builder.cpp platform/queries.cpp
             platform/session.cpp platform/session_memory.cpp platform/shared_device.cpp platform/stream.cpp
             platform/worker_main.cpp
     USES pdlb_worker_server)
-pdlb_command(worker USES pdlb_energy pdlb_offload pdlb_platform)
+pdlb_command(worker USES pdlb_offload pdlb_platform)
 
 pdlb_part(service
     SOURCES service/command_history.cpp service/command_queue.cpp service/command_record.cpp service/listener.cpp

@@ -97,6 +97,10 @@ void Device::upload_and_discard(std::span<const std::byte> bytes) {
     }
 }
 
+void Device::allow_slack(std::size_t bytes) {
+    context_->memory.allow_slack(bytes);
+}
+
 std::size_t Device::spare_bytes() const {
     return context_->memory.spare_bytes();
 }

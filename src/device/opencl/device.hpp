@@ -60,6 +60,8 @@ public:
     /// Memory that no job uses, kept for the next.
     std::size_t spare_bytes() const;
     void keep_spares_within(std::size_t bytes);
+    /// Running jobs may use spares that are larger than they need, by this much in all.
+    void allow_slack(std::size_t bytes);
 
     /// For those that make OpenCL calls on it.
     DeviceContext& context() const { return *context_; }

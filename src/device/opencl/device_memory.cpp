@@ -16,7 +16,7 @@ std::size_t size_class(std::size_t size) {
 }  // namespace
 
 DeviceBuffer::~DeviceBuffer() {
-    if (reusable_bytes_ > 0) owner_.take_back(std::move(handle_), reusable_bytes_);
+    if (reusable_bytes_ > 0) owner_.take_back(std::move(handle_), reusable_bytes_, slack_);
 }
 
 bool DeviceBuffer::overlaps(const DeviceBuffer& other) const {
@@ -47,21 +47,29 @@ DeviceMemory::DeviceMemory(cl::Context context, const cl::Device& device)
       read_back_(context_, device),
       max_buffer_bytes_(device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()) {}
 
-std::shared_ptr<DeviceBuffer> DeviceMemory::allocate(std::size_t size) {
+std::shared_ptr<DeviceBuffer> DeviceMemory::allocate(std::size_t size, bool is_brief) {
     auto buffer = std::make_shared<DeviceBuffer>(*this, size);
     if (size == 0) return buffer;
     const std::size_t bytes = std::max(size, std::min(size_class(size), max_buffer_bytes_));
     {
         const std::lock_guard lock(mutex_);
-        if (auto spare = spares_.extract(bytes)) {
-            buffer->handle_ = std::move(spare.mapped());
-            assert(spare_bytes_ >= bytes);
-            spare_bytes_ -= bytes;
+        const auto spare = spares_.lower_bound(bytes);
+        if (spare != spares_.end() && spare->first - bytes <= (is_brief ? slack_left_ : 0)) {
+            assert(spare_bytes_ >= spare->first);
+            spare_bytes_ -= spare->first;
+            buffer->slack_ = spare->first - bytes;
+            slack_left_ -= buffer->slack_;
+            buffer->handle_ = std::move(spares_.extract(spare).mapped());
         }
     }
     if (buffer->handle_() == nullptr) buffer->handle_ = cl::Buffer(context_, CL_MEM_READ_WRITE, bytes);
-    buffer->reusable_bytes_ = bytes;
+    buffer->reusable_bytes_ = bytes + buffer->slack_;
     return buffer;
+}
+
+void DeviceMemory::allow_slack(std::size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    slack_left_ += bytes;
 }
 
 std::shared_ptr<DeviceBuffer> DeviceMemory::adopt(std::unique_ptr<HostBlock> block) {
@@ -92,8 +100,9 @@ std::shared_ptr<DeviceBuffer> DeviceMemory::part_of(std::shared_ptr<DeviceBuffer
     return part;
 }
 
-void DeviceMemory::take_back(cl::Buffer buffer, std::size_t bytes) {
+void DeviceMemory::take_back(cl::Buffer buffer, std::size_t bytes, std::size_t slack) {
     const std::lock_guard lock(mutex_);
+    slack_left_ += slack;
     spares_.emplace(bytes, std::move(buffer));
     spare_bytes_ += bytes;
 }

@@ -53,6 +53,7 @@ private:
     const cl::Buffer* part_ = nullptr;  // The arena owns it. To share it would take two calls to the driver.
     std::size_t offset_ = 0;
     std::size_t padding_ = 0;
+    std::size_t slack_ = 0;  // How much larger its spare was than a new buffer would be.
 };
 
 /// Makes one device's buffers, and must outlive them. Safe from any thread.
@@ -61,7 +62,11 @@ public:
     DeviceMemory(cl::Context context, const cl::Device& device);
 
     /// In the device's own memory, with any contents. Allocating there is slow, so freed buffers are kept as spares.
-    std::shared_ptr<DeviceBuffer> allocate(std::size_t size);
+    /// One that `is_brief` may take a larger spare: on NVIDIA's driver, a new buffer can stop all lanes for a kernel's
+    /// time.
+    std::shared_ptr<DeviceBuffer> allocate(std::size_t size, bool is_brief = false);
+    /// Brief buffers may together hold this much more than they need. At first that is nothing.
+    void allow_slack(std::size_t bytes);
     /// On `block`, whose contents it starts with.
     std::shared_ptr<DeviceBuffer> adopt(std::unique_ptr<HostBlock> block);
     /// On the caller's memory.
@@ -75,7 +80,7 @@ public:
 
 private:
     friend class DeviceBuffer;
-    void take_back(cl::Buffer buffer, std::size_t bytes);
+    void take_back(cl::Buffer buffer, std::size_t bytes, std::size_t slack);
 
     cl::Context context_;
     cl::CommandQueue read_back_;
@@ -84,6 +89,7 @@ private:
     mutable std::mutex mutex_;
     std::multimap<std::size_t, cl::Buffer> spares_;
     std::size_t spare_bytes_ = 0;
+    std::size_t slack_left_ = 0;
 };
 
 }  // namespace pdlb::device

@@ -39,12 +39,14 @@ void JobBuffers::load(const BufferUse& use, const SharedLookup& shared, std::spa
 std::shared_ptr<DeviceBuffer> JobBuffers::blank(std::size_t size, Purpose purpose) {
     std::shared_ptr<DeviceBuffer> buffer;
     const auto is_published = [](const BufferSpec& spec) { return spec.publish != nullptr; };
+    // By swaps, any buffer may become the published one.
+    const bool is_brief = purpose != Purpose::outliving && std::ranges::none_of(job_.buffers, is_published);
     if (device_.info.shares_host_memory) {
         buffer = device_.memory.adopt(std::make_unique<HostBlock>(size));
-    } else if (purpose != Purpose::outliving && std::ranges::none_of(job_.buffers, is_published)) {
-        buffer = arena_.take(size, purpose == Purpose::upload);  // By swaps, any buffer may become the published one.
+    } else if (is_brief) {
+        buffer = arena_.take(size, purpose == Purpose::upload);
     }
-    if (!buffer) buffer = device_.memory.allocate(size);
+    if (!buffer) buffer = device_.memory.allocate(size, is_brief);
     in_use_.push_back(buffer);  // Should loading throw, commands that were queued for it must still end first.
     return buffer;
 }

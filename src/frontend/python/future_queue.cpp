@@ -36,6 +36,9 @@ struct Queue {
     std::size_t dropped_count;
 };
 
+/// The queue whose futures this thread is completing, if any.
+thread_local Queue* completing = nullptr;
+
 PyObject* decode(const char* text) {
     return PyUnicode_DecodeUTF8(text, Py_ssize_t(std::strlen(text)), "replace");
 }
@@ -82,7 +85,13 @@ PyObject* handle_address(PyObject* self, void* /*closure*/) {
 }
 
 void destroy_handle(PyObject* self) {
-    pdlb_handle_detach(as<Handle>(self).handle);
+    const auto& [base, handle, result] = as<Handle>(self);
+    const bool holds_nothing = result != nullptr && result->status == PDLB_DONE && result->value_count == 0;
+    if (holds_nothing && completing != nullptr && completing->dropped_count < completing->dropped.size()) {
+        completing->dropped.at(completing->dropped_count++) = handle;
+    } else {
+        pdlb_handle_detach(handle);
+    }
     deallocate(self);
 }
 
@@ -190,15 +199,6 @@ void free_dropped(Queue& queue) {
     std::for_each_n(queue.dropped.begin(), std::exchange(queue.dropped_count, 0), pdlb_handle_detach);
 }
 
-/// Lets go of a future that is complete.
-void forget(Queue& queue, Future& future) {
-    const bool is_dropped = Py_REFCNT(&future.base) == 1 && Py_REFCNT(future.handle) == 1 &&
-                            future.has_condition == 0 && future.state == constants.finished;
-    if (is_dropped && queue.dropped_count < queue.dropped.size())
-        queue.dropped.at(queue.dropped_count++) = std::exchange(handle_of(&future.base), nullptr);
-    PySet_Discard(queue.unfinished, &future.base);
-}
-
 PyObject* complete(PyObject* self, PyObject* const* given) {
     auto& queue = as<Queue>(self);
     const double seconds = PyFloat_AsDouble(given[0]);
@@ -208,11 +208,13 @@ PyObject* complete(PyObject* self, PyObject* const* given) {
     free_dropped(queue);
     const int code = take_ended(queue.queue, seconds, ended);
     PyEval_RestoreThread(thread);
+    completing = &queue;
     while (ended != nullptr) {
         Future& future = *std::exchange(ended, ended->next_ended);
         if (!complete_one(future, given[1])) PyErr_WriteUnraisable(&future.base);  // The others must still complete.
-        forget(queue, future);
+        PySet_Discard(queue.unfinished, &future.base);
     }
+    completing = nullptr;
     return code < 0 ? raise_error(code) : Py_NewRef(Py_None);
 }
 

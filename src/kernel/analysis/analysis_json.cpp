@@ -272,6 +272,7 @@ public:
         key(json, "may_restrict", it.may_restrict);
         key(json, "is_bound_by_aliasing", it.is_bound_by_aliasing);
         key(json, "has_loops", it.has_loops);
+        key(json, "short_loops", it.short_loops);
         key(json, "specializable", it.specializable);
         key(json, "has_floats", it.rounding.has_floats);
         key(json, "has_loose_products", it.rounding.has_loose_products);

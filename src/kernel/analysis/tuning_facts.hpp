@@ -27,6 +27,8 @@ struct TuningFacts {
     /// A loop stores to one buffer and loads from another, which `restrict` would let the compiler reorder.
     bool is_bound_by_aliasing = false;
     bool has_loops = true;
+    /// The offsets in the text of its loops that are worth unrolling, in rising order.
+    std::vector<std::size_t> short_loops;
     /// The positions of the integer parameters that it uses, but never turns into floating-point numbers.
     std::vector<std::size_t> specializable;
     Rounding rounding;

@@ -131,6 +131,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
         llvm::Function& function = *program.module->getFunction(kernel.signature.name);
         if (!analysis.has_variables)
             kernel.tuning = find_tuning_facts(function, kernel.signature, relaxes_math(source));
+        kernel.tuning.short_loops = program.short_loops[kernel.signature.name];
     }
     add_restricted_work(*program.module, analysis.kernels);
     optimize_like_a_driver(*program.module);

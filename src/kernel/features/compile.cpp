@@ -9,6 +9,7 @@
 
 #include "kernel/features/clang_invocation.hpp"
 #include "kernel/features/declarations.hpp"
+#include "kernel/features/short_loops.hpp"
 
 namespace pdlb::kernel {
 namespace {
@@ -29,6 +30,7 @@ private:
             if (function == nullptr || !function->hasAttr<clang::OpenCLKernelAttr>()) continue;
             if (!function->doesThisDeclarationHaveABody()) continue;
             result_.kernels.push_back(describe_declaration(*function));
+            result_.short_loops[function->getNameAsString()] = find_short_loops(*function);
         }
     }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,6 +27,7 @@ inline constexpr std::array language_versions{"-cl-std=CL1.2", "-cl-std=CL3.0"};
 struct CompiledProgram {
     std::unique_ptr<llvm::Module> module;  ///< Unoptimised. Null if Clang rejected the program.
     std::vector<KernelSignature> kernels;  ///< As declared: what needs the IR is left at its safe default.
+    std::map<std::string, std::vector<std::size_t>> short_loops;  ///< By kernel.
     std::string errors;
 };
 

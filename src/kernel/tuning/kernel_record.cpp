@@ -8,7 +8,7 @@
 
 namespace pdlb::kernel {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, restricts, specializes, axis, factor)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, restricts, specializes, axis, factor, unrolls)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, code, group)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeClass, family, scale, width, fit, constants)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Search::Trial, samples, wins, is_over)

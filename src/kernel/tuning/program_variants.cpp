@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "kernel/rewrite/wrapper.hpp"
 #include "kernel/tuning/search_space.hpp"
 #include "support/log.hpp"
@@ -28,6 +30,13 @@ Wrapper tuning_wrapper(const KernelSignature& kernel, const KernelCode& code, co
     for (const auto& [position, bits] : code.specializes ? constants : Constants{})
         wrapper.arguments[position] = fmt::format("{}UL", bits);
     return wrapper;
+}
+
+/// NVIDIA's compiler keeps few loads under way unless it may use more registers. Even a tuned group of the largest size
+/// has room for these. Other drivers do not get that option.
+void unroll(const std::vector<std::size_t>& loops, ProgramSource& program) {
+    for (const std::size_t offset : std::views::reverse(loops)) program.text.insert(offset, "_Pragma(\"unroll 64\") ");
+    program.options.emplace_back("-cl-nv-maxrregcount=200");
 }
 
 }  // namespace
@@ -61,6 +70,7 @@ std::shared_ptr<const ProgramSource> ProgramVariants::source_of(const KernelSign
         }
         program.text = *answer->text;
     }
+    if (code.unrolls) unroll(find(kernel.name)->tuning.short_loops, program);
     return wrap_kernel(program, kernel, tuning_wrapper(kernel, code, constants));
 }
 

@@ -65,18 +65,20 @@ Variant coarsened(Variant variant, unsigned axis, unsigned factor, const SearchS
                       space.launch);
 }
 
+bool fills_gpu(const SearchSpace& space) {
+    constexpr double items_to_fill_a_unit = 1024;
+    return space.launch.global.count() >= items_to_fill_a_unit * space.device.compute_units;
+}
+
 void add_coarsenings(const Variant& variant, const SearchSpace& space, std::vector<Variant>& found) {
-    const auto [restricts, specializes, axis, factor] = variant.code;
+    const auto [restricts, specializes, axis, factor, unrolls] = variant.code;
     const bool is_cpu = space.device.kind == DeviceKind::cpu;
     if (factor > 1) {
         found.push_back(coarsened(variant, axis, factor * 2, space));
         if (factor > 2) found.push_back(coarsened(variant, axis, factor / 2, space));
     }
     // A CPU's driver vectorises straight-line code across work-items by itself. A GPU needs all the work-items it has.
-    constexpr double items_to_fill_a_unit = 1024;
-    if (is_cpu ? !space.kernel.tuning.has_loops
-               : space.launch.global.count() < items_to_fill_a_unit * space.device.compute_units)
-        return;
+    if (is_cpu ? !space.kernel.tuning.has_loops : !fills_gpu(space)) return;
     if (factor == 1 && is_cpu) {
         // Neighbours that share a cache line should go together. Those in separate rows compete for the cache's sets.
         const bool is_wide = !strides(space.work);
@@ -122,6 +124,7 @@ bool SearchSpace::allows(const Variant& variant) const {
         code.factor > max_factor || (code.factor > 1 && !(freedom.coarsens && code.restricts)) ||
         (variant.group[0] != 0 && !freedom.regroups))
         return false;
+    if (code.unrolls && (!code.restricts || code.factor > 1 || kernel.tuning.short_loops.empty())) return false;
     if (code.factor > 1 && code.factor * kernel.features[StaticFeature::instructions] > max_coarsened_instructions)
         return false;
     const auto sizes = sizes_for(variant, launch);
@@ -161,7 +164,11 @@ std::vector<Variant> SearchSpace::neighbours_of(const Variant& variant) const {
         add_groups(recompiled, *this, found);
         add_groups(variant, *this, found);
     } else {
-        // Constants let the compiler unroll loops, and the work-groups are tried while it does.
+        // Few work-items hide memory's latency only if each has many loads under way. The work-groups are tried while
+        // such a variant compiles.
+        Variant unrolled = freedom.specializes ? specialized : recompiled;
+        unrolled.code.unrolls = true;
+        if (!fills_gpu(*this)) found.push_back(unrolled);
         if (kernel.tuning.has_loops) found.push_back(specialized);
         add_groups(variant, *this, found);
     }

@@ -44,7 +44,7 @@ Freedom freedom_of(const KernelAnalysis& kernel, const DeviceInfo& device) {
 
 std::optional<std::pair<Extent, Extent>> sizes_for(const Variant& variant, const Launch& launch) {
     Extent global = launch.global;
-    if (const auto [restricts, specializes, axis, factor] = variant.code; factor > 1) {
+    if (const auto [restricts, specializes, axis, factor, unrolls] = variant.code; factor > 1) {
         if (launch.has_offset() || axis >= global.dimensions || global.sizes.at(axis) % factor != 0)
             return std::nullopt;
         global.sizes.at(axis) /= factor;
@@ -66,6 +66,7 @@ std::vector<std::string> describe(const Variant& variant, const Constants& const
         for (const auto& [position, bits] : constants) names.push_back(kernel.parameters[position].name);
         changes.push_back(fmt::format("constant {}", fmt::join(names, " ")));
     }
+    if (variant.code.unrolls) changes.emplace_back("unrolled");
     if (variant.code.factor > 1)
         changes.push_back(fmt::format("coarsened by {} in dimension {}", variant.code.factor, variant.code.axis));
     if (variant.group[0] != 0)

@@ -20,6 +20,8 @@ struct KernelCode {
     bool specializes = false;  ///< Some of its integer arguments are constants.
     unsigned axis = 0;
     unsigned factor = 1;  ///< Each work-item does the work of this many neighbours along `axis`. It needs `restricts`.
+    /// Its short loops are unrolled, with registers for all their loads. It needs `restricts`, and a `factor` of 1.
+    bool unrolls = false;
 
     auto operator<=>(const KernelCode&) const = default;
 };

@@ -3,6 +3,7 @@
 
 #include "common/scratch.hpp"
 #include "device/opencl/copy_pool.hpp"
+#include "device/opencl/device_memory.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/host_block.hpp"
 #include "device/opencl/program_cache.hpp"
@@ -82,6 +83,27 @@ TEST(ProgramCache, SavesPoclsBinaryOnceThatPays) {
     EXPECT_EQ(builds_until_saved(5, when_it_pays), 3);
     EXPECT_EQ(builds_until_saved(1, when_it_pays), 1);
     EXPECT_EQ(builds_until_saved(1, when_built_again), 2);
+}
+
+TEST(DeviceMemory, OnlyABriefBufferTakesALargerSpareAndOnlyWithinTheSlack) {
+    constexpr std::size_t mib = std::size_t{1} << 20U;
+    const cl::Device device(discover_devices().front().handle);
+    DeviceMemory memory(cl::Context(device), device);
+    std::array{memory.allocate(4 * mib), memory.allocate(4 * mib)}.fill(nullptr);
+    const auto room_of = [](const std::shared_ptr<DeviceBuffer>& it) { return it->handle().getInfo<CL_MEM_SIZE>(); };
+    const auto without_slack = memory.allocate(3 * mib, true);
+    EXPECT_EQ(room_of(without_slack), 3 * mib);
+
+    memory.allow_slack(3 * mib);
+    const auto lasting = memory.allocate(mib);
+    auto first = memory.allocate(2 * mib, true);
+    const auto second = memory.allocate(2 * mib, true);
+    EXPECT_EQ(room_of(lasting), mib);
+    EXPECT_EQ(room_of(first), 4 * mib);
+    EXPECT_EQ(room_of(second), 2 * mib);
+    first.reset();
+    EXPECT_EQ(memory.spare_bytes(), 8 * mib);
+    EXPECT_EQ(room_of(memory.allocate(mib, true)), 4 * mib);
 }
 
 TEST(HostBlock, FaultsJustPastAnAlignedEndAndNoticesWritesIntoItsGaps) {

@@ -14,6 +14,7 @@ import threading
 import unittest
 import weakref
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -118,6 +119,15 @@ class Map(unittest.TestCase):
             self.pool.report.save(Path(folder, "run.json"))
             jobs = json.loads(Path(folder, "run.json").read_text())["jobs"]
         self.assertEqual({job["name"]: job["status"] for job in jobs}, {"add": "done", name: "failed"})
+
+
+class DroppedFutures(unittest.TestCase):
+    def test_one_that_is_taken_back_while_it_is_finalized_keeps_its_result(self):
+        taken = []
+        with mock.patch.object(pdlb.Future, "__del__", lambda future: taken.append(future)), pdlb.Pool() as pool:
+            for number in range(50):
+                pool.submit(pdlb.Job(PROGRAM, name=str(number)).launch("add", 4, pdlb.inout(np.ones(4, "f4")), 1))
+        self.assertLessEqual({str(number) for number in range(50)}, {future.name for future in taken})
 
 
 class KeptBuffers(unittest.TestCase):

@@ -60,6 +60,16 @@ TEST(TuningFacts, AliasingBindsALoopThatStoresToOneBufferAndUsesAnother) {
     expect_flag(&TuningFacts::has_loops, {"while (n-- > 0) a[i] += 1;"}, {"do { a[i] = 1; } while (0);"});
 }
 
+TEST(TuningFacts, OnlyAPlainInnermostLoopOverMemoryIsUnrolled) {
+    const Bodies bodies{"for (int k = 0; k < m; ++k) for (int j = 0; j < n; ++j) a[i] += fabs(b[j]);",
+                        "for (int j = 0; j < n; ++j) s += j; a[i] = s;",
+                        "for (int j = 0; j < n; ++j) a[i] += times(b[j], s);",
+                        "\n#pragma unroll 2\nfor (int j = 0; j < n; ++j) a[i] += b[j];", "EACH(j) a[i] += b[j];"};
+    const auto facts = facts_of(bodies, "#define EACH(j) for (int j = 0; j < n; ++j)\n");
+    for (std::size_t index = 0; index < facts.size(); ++index)
+        EXPECT_THAT(facts[index].short_loops, testing::SizeIs(index == 0 ? 1 : 0)) << bodies[index];
+}
+
 TEST(TuningFacts, AnIntegerIsFixableIfItIsUsedButNeitherConvertedNorStored) {
     const auto facts = facts_of(
         {"a[i * n + m] = s;", "a[n] = 1;", "a[n] = m;", "a[n] = as_float(m);", "p[n] = m;", "a[n] = pown(s, m);"});

@@ -169,6 +169,14 @@ TEST_F(Tuning, ConstantsThatOneSizeHasRepaidServeAllSizes) {
     EXPECT_EQ(record.class_of(space(), {{0, 8}}, compile_s).constants, 0);
 }
 
+TEST_F(Tuning, AGpuUnrollsOnlyWhereItsWorkItemsAreFew) {
+    kernel.tuning.short_loops = {0};
+    const Variant unrolled{{.restricts = true, .unrolls = true}};
+    EXPECT_THAT(space().neighbours_of({}), testing::Contains(unrolled));
+    launch.global.sizes[0] = 1U << 20U;
+    EXPECT_THAT(space().neighbours_of({}), testing::Not(testing::Contains(unrolled)));
+}
+
 TEST_F(Tuning, NoNeighbourTakesAFreedomThatIsNotProven) {
     launch = {"k", {{4096, 96, 1}, 2}, {{32, 8, 1}, 2}};
     for (const DeviceKind kind : {DeviceKind::cpu, DeviceKind::gpu}) {

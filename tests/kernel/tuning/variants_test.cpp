@@ -159,6 +159,9 @@ private:
                  freedom.specializes},
                 coarsened(0, one_of({2, 4, 8})),
                 coarsened(1, one_of({2, 3, 4})),
+                {"unrolled",
+                 {{.restricts = true, .unrolls = true}},
+                 freedom.restricts && !kernel.tuning.short_loops.empty()},
                 {"work-group", {{}, {one_of({1, 3, 48}), one_of({1, 3, 4}), 1}}, freedom.regroups}};
     }
 
@@ -243,6 +246,7 @@ TEST_F(Variants, OfNestedSumsKeepEveryBit) {
              }
              for (int i = 0; i < none; ++i) counts[me + 100000000] += 1;)",
           0);
+    EXPECT_EQ(counts_["unrolled"], 1);
     EXPECT_EQ(counts_["coarsened"], 2);
 }
 

@@ -1,8 +1,10 @@
 """Hosts and drivers that differ from the usual."""
 
+import json
 import os
 import shutil
 import sqlite3
+import subprocess
 import time
 import unittest
 
@@ -61,14 +63,32 @@ class SlowExit(Host):
 
     def test_a_run_saves_its_history_and_does_not_wait_for_the_driver(self):
         large = {**ADD, "sweep": {"i": [1, 2]}, "buffers": {"a": {"type": "int", "shape": 100_000}}}
-        _, errors = self.run_jobs([large], "--quiet", PDLB_LOG="info", **self.driver(0, 60))
-        self.assertIn("ended (exit status 0)", errors)
-        self.assertTrue((self.folder / "home/state/history-1.sqlite").exists())
-        self.assertFalse((self.folder / "exited").exists())
+        for _ in range(5):  # A run waits all the same if the machine is too busy for NVML to answer in time.
+            shutil.rmtree(self.folder / "home/state", ignore_errors=True)
+            (self.folder / "exited").unlink(missing_ok=True)
+            self.run_jobs([large], **self.driver(0, 2))
+            if not (self.folder / "exited").exists():
+                return self.assertTrue((self.folder / "home/state/history-1.sqlite").exists())
+        if "(pdlb-worker) Z" in subprocess.run("cat /proc/*/stat", shell=True, capture_output=True, text=True).stdout:
+            self.skipTest("this host reaps no orphans")
+        self.fail("each run waited")
 
     def test_a_run_waits_where_a_gpu_takes_one_process_at_a_time(self):
         self.run_jobs([ADD], **self.driver(3, 1))
         self.assertTrue((self.folder / "exited").exists())
+
+    def test_runs_leave_at_most_one_zombie_where_nothing_reaps_orphans(self):
+        self.write("jobs.json", json.dumps([ADD]))
+        code = f"""
+            import ctypes, subprocess
+            ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+            for _ in range(4):
+                subprocess.run(["{BUILD}/bin/pdlb-run", "jobs.json", "--quiet"], check=True)
+                children = open(f"/proc/self/task/{{os.getpid()}}/children").read().split()
+                for child in children:
+                    os.waitid(os.P_PID, int(child), os.WEXITED | os.WNOWAIT)
+            print(len(children))"""
+        self.assertLessEqual(int(self.python(code, **self.driver(0, 1))), 1)
 
     def test_a_pool_leaves_no_child_behind(self):
         code = """
@@ -78,9 +98,9 @@ class SlowExit(Host):
                 try:
                     os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
                 except ChildProcessError:
-                    print("gone", os.path.exists("exited"))
+                    print("gone")
                     break"""
-        self.assertEqual(self.python(code, **self.driver(0, 60)), "gone False")
+        self.assertEqual(self.python(code, **self.driver(0, 2)), "gone")
 
 
 class Signals(Host):

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <future>
+
+#include "worker/session.hpp"
+
+namespace pdlb::worker {
+
+/// NVIDIA's driver takes over 0.1 s to release a process. This finds out, in the background, whether a worker's client
+/// can be spared that wait.
+class UnawaitedExit {
+public:
+    /// It starts once the drivers have, since they may change the environment.
+    explicit UnawaitedExit(Session::PendingExecutor executor);
+
+    /// False if a GPU might refuse the user's next program meanwhile, or if this host leaves orphans as zombies; or if
+    /// finding out would take as long as the exit.
+    bool is_safe();
+
+private:
+    std::future<bool> answer_;
+};
+
+}  // namespace pdlb::worker

@@ -327,8 +327,14 @@ void bind_by_branch(Scope& scope, const Condition& test, const Bindings& yes, co
     }
     for (const auto& [variable, first] : yes.intervals) {
         const auto second = no.intervals.find(variable);
-        if (second != no.intervals.end() && !scope.bindings.intervals.contains(variable))
-            scope.bindings.intervals.emplace(variable, first.with(Interval::Kind::hull, second->second));
+        if (second == no.intervals.end() || scope.bindings.intervals.contains(variable)) continue;
+        // A branch that a call's sizes rule out then adds nothing.
+        const auto only_in = [&](const Interval& interval, const isl::set& where) {
+            return test.is_exact ? interval.with(Interval::Kind::sum, Interval::of_index(Index(constant(0)), where))
+                                 : interval;
+        };
+        scope.bindings.intervals.emplace(
+            variable, only_in(first, test.may_hold).with(Interval::Kind::hull, only_in(second->second, test.may_fail)));
     }
 }
 

@@ -38,7 +38,8 @@ std::optional<StructUnits> StructUnits::of(clang::QualType structure, const clan
         return std::nullopt;
     const Scalar narrowest = std::ranges::min(types, {}, size_of);
     const bool is_mixed = types.size() > 1;
-    return StructUnits{is_mixed ? bits_of(narrowest) : narrowest, bytes / long(size_of(narrowest)), is_mixed};
+    return StructUnits{is_mixed ? bits_of(narrowest) : narrowest, bytes / long(size_of(narrowest)), is_mixed,
+                       structure->getAsRecordDecl()};
 }
 
 std::vector<Part> parts_of(clang::QualType type, const clang::ASTContext& ast) {

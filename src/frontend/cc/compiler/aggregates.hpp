@@ -20,6 +20,9 @@ struct StructUnits {
     Scalar type = Scalar::u8;
     long count = 0;         ///< In each struct.
     bool is_mixed = false;  ///< Its members differ in type, so `type` is an integer as wide as the narrowest.
+    const clang::RecordDecl* record = nullptr;
+
+    bool operator==(const StructUnits&) const = default;
 };
 
 /// A member or an element of an aggregate.

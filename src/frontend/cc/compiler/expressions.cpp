@@ -214,7 +214,7 @@ std::string CodeWriter::logical(const clang::BinaryOperator& given) {
     Hoisted right;
     const Text write_right = [&] { return (right = hoisted([&] { return truth(*given.getRHS()); })).value; };
     const Text nothing = [] { return ""; };
-    branches(*given.getLHS(), needs_both ? write_right : nothing, needs_both ? nothing : write_right);
+    branches(*given.getLHS(), needs_both ? write_right : nothing, needs_both ? nothing : write_right, false);
     if (right.before.empty()) return fmt::format("{} {} {}", left, needs_both ? "&&" : "||", right.value);
     std::string result = temporary(Scalar::i32);
     prelude_ += fmt::format("{} = {} != 0;\n", result, grouped(left)) +
@@ -230,7 +230,7 @@ std::string CodeWriter::choice(const clang::ConditionalOperator& given) {
     Hoisted no;
     branches(
         *given.getCond(), [&] { return (yes = hoisted([&] { return expression(*given.getTrueExpr()); })).value; },
-        [&] { return (no = hoisted([&] { return expression(*given.getFalseExpr()); })).value; });
+        [&] { return (no = hoisted([&] { return expression(*given.getFalseExpr()); })).value; }, false);
     if (yes.before.empty() && no.before.empty()) return fmt::format("{} ? {} : {}", test, yes.value, no.value);
     std::string result = temporary(*scalar_of(given.getType(), ast_));
     const auto taking = [&](const Hoisted& side) {
@@ -254,6 +254,7 @@ std::string CodeWriter::call(const clang::CallExpr& given) {
 }
 
 std::string CodeWriter::expression(const clang::Expr& given) {
+    if (const auto known = stand_ins_.find(&given); known != stand_ins_.end()) return known->second;
     if (std::optional<std::string> literal = folded(given)) return *literal;
     if (is_dead() && scalar_of(given.getType(), ast_)) return fmt::format("({})0", type_text(given.getType(), given));
     if (const long bytes = sizeof_value(given, ast_)) return fmt::format("{}UL", bytes);
@@ -274,7 +275,7 @@ std::string CodeWriter::effect(const clang::Expr& given) {
     return expression(given) + ";\n";
 }
 
-std::pair<std::string, std::string> CodeWriter::branches(const clang::Expr&, const Text& yes, const Text& no) {
+std::pair<std::string, std::string> CodeWriter::branches(const clang::Expr&, const Text& yes, const Text& no, bool) {
     std::string first = yes();
     return {std::move(first), no()};
 }
@@ -343,7 +344,7 @@ std::string CodeWriter::selection(const clang::SwitchStmt& given) {
 std::string CodeWriter::either(const clang::Expr& condition, const clang::Stmt& first, const clang::Stmt* second) {
     const Hoisted test = full_expression(condition, [&] { return truth(condition); });
     const auto [yes, no] = branches(
-        condition, [&] { return statement(first); }, [&] { return second != nullptr ? statement(*second) : ""; });
+        condition, [&] { return statement(first); }, [&] { return second != nullptr ? statement(*second) : ""; }, true);
     return test.before + block_of(fmt::format("if ({})", test.value), yes) + (no.empty() ? "" : block_of("else", no));
 }
 

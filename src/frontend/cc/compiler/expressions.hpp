@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 
 #include "frontend/cc/compiler/syntax.hpp"
@@ -50,8 +51,9 @@ protected:
     virtual std::string declaration(const clang::VarDecl& variable, const clang::Stmt& at) = 0;
     /// An expression that stands as a statement.
     virtual std::string effect(const clang::Expr& given);
-    /// The text of what runs if `test` holds, and if it fails.
-    virtual std::pair<std::string, std::string> branches(const clang::Expr& test, const Text& yes, const Text& no);
+    /// The text of what runs if `test` holds, and if it fails. If those `are_lines`, it may add some.
+    virtual std::pair<std::string, std::string> branches(const clang::Expr& test, const Text& yes, const Text& no,
+                                                         bool are_lines);
     virtual std::string loop(const clang::Stmt& given);
     virtual std::string selection(const clang::SwitchStmt& given);
     /// `break`, `continue` or `return`.
@@ -74,7 +76,8 @@ protected:
     Helpers& helpers_;
     std::string prelude_;  ///< Lines that must run before the expression that is being written.
     std::string declarations_;
-    const clang::Expr* unused_ = nullptr;  ///< Its value is thrown away.
+    std::map<const clang::Expr*, std::string> stand_ins_;  ///< For expressions that have been worked out elsewhere.
+    const clang::Expr* unused_ = nullptr;                  ///< Its value is thrown away.
     bool may_hoist_ = true;
     double repeats_ = 1;  ///< A guess at the passes of the loops round the present point.
 

@@ -23,6 +23,11 @@ void add_names(const clang::DeclContext& context, std::set<std::string>& names) 
     }
 }
 
+const clang::Stmt* node_at(const clang::CFGBlock* block, std::size_t at) {
+    const auto element = (*block)[at].getAs<clang::CFGStmt>();
+    return element ? element->getStmt() : nullptr;
+}
+
 }  // namespace
 
 FunctionFacts::FunctionFacts(const clang::FunctionDecl& function, bool has_openmp) : function_(function) {
@@ -44,7 +49,7 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function, bool has_openm
     if (has_openmp) directive_names_ = names_in_directives(*body, ast());
     for (const clang::Stmt* statement : nodes_in<clang::Stmt>(directive_names_.empty() ? nullptr : body)) {
         if (!has_directive(*statement, ast())) continue;
-        std::ranges::copy(nodes_in<clang::Stmt>(statement), std::inserter(directed_, directed_.end()));
+        for (const clang::Stmt* node : nodes_in<clang::Stmt>(statement)) directed_[node] = statement;
     }
     clang::CFG::BuildOptions options;
     options.setAllAlwaysAdd();
@@ -104,33 +109,78 @@ bool FunctionFacts::is_temporary(const clang::VarDecl& array, const Region& regi
            !reaches_read(array, region, false);
 }
 
+bool FunctionFacts::starts_between(const clang::Stmt* node, unsigned begin, unsigned end) const {
+    if (node == nullptr) return false;
+    const auto [start, is_new] = starts_.try_emplace(node);
+    if (is_new) start->second = offset_of(node->getBeginLoc(), ast());
+    return start->second >= begin && start->second <= end;
+}
+
+bool FunctionFacts::outlasts_pass(const clang::VarDecl& variable, const clang::ForStmt& loop,
+                                  const clang::Stmt& whole) const {
+    if (!graph_) return true;
+    const auto is_in = [&](const clang::Stmt* node, const clang::Stmt& code) {
+        return starts_between(node, offset_of(code.getBeginLoc(), ast()), offset_of(code.getEndLoc(), ast()));
+    };
+    // The last is a statement under a directive, which has set the variable. It may have set a copy, or have been run
+    // by another thread, so the old value counts again after it.
+    using Position = std::pair<const clang::CFGBlock*, const clang::Stmt*>;
+    const auto follow = [&](const clang::CFGBlock* block, const clang::Stmt*& hiding) -> std::optional<bool> {
+        for (std::size_t at = 0; at < block->size(); ++at) {
+            const clang::Stmt* node = node_at(block, at);
+            if (node == nullptr || (hiding != nullptr && is_in(node, *hiding))) continue;
+            hiding = nullptr;
+            if (!is_in(node, whole)) return false;
+            const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(node);
+            if (name != nullptr && variable_of(name) == &variable && !overwritten_.contains(name)) return true;
+            const auto* declaration = llvm::dyn_cast<clang::DeclStmt>(node);
+            if (declaration != nullptr && declaration->isSingleDecl() && declaration->getSingleDecl() == &variable)
+                return false;
+            if (variable_of(target_of(*node)) != &variable) continue;
+            if (!directed_.contains(node) || directed_.at(node) == &whole || directed_.at(node) == &loop) return false;
+            hiding = directed_.at(node);
+        }
+        return std::nullopt;
+    };
+    std::vector<Position> waiting;
+    for (const clang::CFGBlock* block : *graph_) {
+        if (block->getTerminatorStmt() == &loop) waiting.emplace_back(block, nullptr);
+    }
+    for (std::set<Position> seen; !waiting.empty();) {
+        auto [block, hiding] = waiting.back();
+        waiting.pop_back();
+        if (!seen.emplace(block, hiding).second) continue;
+        const std::optional<bool> is_read = follow(block, hiding);
+        if (is_read == true) return true;
+        for (const clang::CFGBlock* next : block->succs()) {
+            if (!is_read && next != nullptr) waiting.emplace_back(next, hiding);
+        }
+    }
+    return false;
+}
+
 /// A later run of the region itself counts only if `counts_region`.
 bool FunctionFacts::reaches_read(const clang::VarDecl& variable, const Region& region, bool counts_region) const {
     if (!graph_ || directive_names_.contains(variable.getNameAsString())) return true;
     const unsigned begin = offset_of(region.front()->getBeginLoc(), ast());
     const unsigned end = offset_of(region.back()->getEndLoc(), ast());
-    const auto node_at = [](const clang::CFGBlock* block, std::size_t at) -> const clang::Stmt* {
-        const auto element = (*block)[at].getAs<clang::CFGStmt>();
-        return element ? element->getStmt() : nullptr;
-    };
-    const auto is_inside = [&](const clang::Stmt* node) {
-        return node != nullptr && offset_of(node->getBeginLoc(), ast()) >= begin &&
-               offset_of(node->getBeginLoc(), ast()) <= end;
-    };
+    const auto is_inside = [&](const clang::Stmt* node) { return starts_between(node, begin, end); };
 
     using Position = std::tuple<const clang::CFGBlock*, std::size_t, bool>;  // The last: the region has been left.
     std::vector<Position> waiting;
     for (const clang::CFGBlock* block : *graph_) {
+        // Only from the last of the nodes in a row can the region be left.
         for (std::size_t at = 0; at < block->size(); ++at) {
-            if (is_inside(node_at(block, at))) waiting.emplace_back(block, at, false);
+            if (is_inside(node_at(block, at)) && (at + 1 == block->size() || !is_inside(node_at(block, at + 1))))
+                waiting.emplace_back(block, at, false);
         }
     }
     std::set<Position> seen;
     while (!waiting.empty()) {
         auto [block, at, has_left] = waiting.back();
         waiting.pop_back();
-        if (!seen.emplace(block, at, has_left).second) continue;
         if (at == block->size()) {
+            if (!seen.emplace(block, at, has_left).second) continue;
             for (const clang::CFGBlock* next : block->succs()) {
                 if (next != nullptr) waiting.emplace_back(next, 0, has_left);
             }

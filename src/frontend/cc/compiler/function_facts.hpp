@@ -2,8 +2,10 @@
 
 #include <clang/Analysis/CFG.h>
 
+#include <map>
 #include <memory>
 #include <set>
+#include <unordered_map>
 
 #include "frontend/cc/compiler/syntax.hpp"
 
@@ -32,8 +34,12 @@ public:
     bool is_read_after(const clang::VarDecl& variable, const Region& region) const {
         return escapes(variable) || reaches_read(variable, region, true);
     }
+    /// Whether a value that a pass of a shared loop leaves in a thread's own variable may be read, by a later pass or
+    /// in the rest of `whole`.
+    bool outlasts_pass(const clang::VarDecl& variable, const clang::ForStmt& loop, const clang::Stmt& whole) const;
 
 private:
+    bool starts_between(const clang::Stmt* node, unsigned begin, unsigned end) const;
     bool reaches_read(const clang::VarDecl& variable, const Region& region, bool counts_region) const;
 
     const clang::FunctionDecl& function_;
@@ -43,7 +49,8 @@ private:
     std::set<std::string> own_names_;
     // Clang's tree has nothing of OpenMP, whose clauses may read a variable, and whose threads may have their own.
     std::set<std::string> directive_names_;
-    std::set<const clang::Stmt*> directed_;
+    std::map<const clang::Stmt*, const clang::Stmt*> directed_;  // To the innermost statement with a directive.
+    mutable std::unordered_map<const clang::Stmt*, unsigned> starts_;
     std::set<const clang::Stmt*> overwritten_;  // Names on the left of a plain assignment.
 };
 

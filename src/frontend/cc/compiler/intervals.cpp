@@ -40,6 +40,43 @@ int direction_of(const clang::Expr& change) {
                                                                   : 0;
 }
 
+/// A variable that a loop sets by halving something, and the two that it then moves there or next to it.
+struct Bisection {
+    const clang::VarDecl* middle;
+    std::vector<const clang::VarDecl*> ends;
+};
+
+std::vector<Bisection> bisections_in(const clang::Stmt& loop, const clang::ASTContext& ast) {
+    const auto halves = [&](const clang::BinaryOperator* binary) {
+        const clang::BinaryOperatorKind kind = binary->getOpcode();
+        return (kind == clang::BO_Div || kind == clang::BO_Shr) &&
+               constant_of(*binary->getRHS(), ast) == (kind == clang::BO_Div ? 2 : 1);
+    };
+    std::vector<std::pair<const clang::VarDecl*, const clang::Expr*>> settings;
+    for (const auto* binary : nodes_in<clang::BinaryOperator>(&loop)) settings.push_back(setting_in(binary));
+    for (const clang::VarDecl* variable : declared_in(&loop)) settings.emplace_back(variable, variable->getInit());
+    std::erase_if(settings, [](const auto& each) { return each.first == nullptr || each.second == nullptr; });
+
+    const std::vector<const clang::DeclRefExpr*> names = nodes_in<clang::DeclRefExpr>(&loop);
+    std::vector<Bisection> found;
+    for (const auto& [middle, value] : settings) {
+        if (!middle->getType()->isIntegerType() || std::ranges::none_of(nodes_in<clang::BinaryOperator>(value), halves))
+            continue;
+        std::vector<const clang::VarDecl*> ends;
+        for (const auto& [end, moved] : settings) {
+            const auto* next = llvm::dyn_cast<clang::BinaryOperator>(moved->IgnoreParenImpCasts());
+            const bool is_next = next != nullptr && next->isAdditiveOp() && constant_of(*next->getRHS(), ast) == 1;
+            // One that only takes the result is never read in the loop.
+            const bool is_read = std::ranges::count(names, end, variable_of) > changes_in(loop, end);
+            if (variable_of(is_next ? next->getLHS() : moved) == middle && is_read &&
+                std::ranges::count(ends, end) == 0)
+                ends.push_back(end);
+        }
+        if (ends.size() == 2) found.push_back({middle, ends});
+    }
+    return found;
+}
+
 }  // namespace
 
 void IntervalFinder::note(const clang::Expr& expression, const Interval& interval) {
@@ -188,12 +225,25 @@ void IntervalFinder::assume(const clang::Expr& test, bool outcome) {
     narrow(*binary->getRHS(), clang::BinaryOperator::reverseComparisonOp(kind), *binary->getLHS());
 }
 
-void give_value(Scope& scope, const clang::VarDecl& variable, const Interval& interval) {
+void give_value(Scope& scope, const clang::VarDecl& variable, const Interval& given) {
+    const auto limits = scope.midpoints.find(&variable);
+    const Interval interval = limits != scope.midpoints.end() ? limits->second : given;
     scope.bindings.intervals.insert_or_assign(&variable, interval);
     scope.given_values.emplace_back(&variable, interval);
 }
 
+void RepeatedChanges::bind_bisections() const {
+    for (const auto& [middle, ends] : bisections_in(node_, scope_.ast)) {
+        const auto is_known = [&](const clang::VarDecl* end) { return before_.contains(end); };
+        if (!std::ranges::all_of(ends, is_known)) continue;
+        const Interval between = before_.at(ends[0]).with(Kind::hull, before_.at(ends[1]));
+        scope_.midpoints.insert_or_assign(middle, between);
+        for (const clang::VarDecl* end : ends) scope_.bindings.intervals.insert_or_assign(end, between);
+    }
+}
+
 void RepeatedChanges::bind_inside() const {
+    bind_bisections();
     const auto* counted = llvm::dyn_cast<clang::ForStmt>(&node_);
     const std::vector<const clang::Expr*> start =
         counted != nullptr ? nodes_in<clang::Expr>(counted->getInit()) : std::vector<const clang::Expr*>{};
@@ -212,6 +262,7 @@ void RepeatedChanges::bind_inside() const {
 }
 
 void RepeatedChanges::bind_afterwards() const {
+    scope_.midpoints = midpoints_;
     std::map<const clang::VarDecl*, Interval> all;
     for (std::size_t at = first_value_; at < scope_.given_values.size(); ++at) {
         const auto& [variable, interval] = scope_.given_values[at];

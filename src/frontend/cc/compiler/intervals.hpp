@@ -33,23 +33,31 @@ private:
     std::map<const clang::Expr*, Interval> noted_;
 };
 
-void give_value(Scope& scope, const clang::VarDecl& variable, const Interval& interval);
+void give_value(Scope& scope, const clang::VarDecl& variable, const Interval& given);
 
 /// Keeps intervals for the variables that a loop or a `switch` changes.
 class RepeatedChanges {
 public:
     /// Before the bindings forget what `node` changes.
     RepeatedChanges(Scope& scope, const clang::Stmt& node)
-        : scope_(scope), node_(node), before_(scope.bindings.intervals), first_value_(scope.given_values.size()) {}
+        : scope_(scope),
+          node_(node),
+          before_(scope.bindings.intervals),
+          midpoints_(scope.midpoints),
+          first_value_(scope.given_values.size()) {}
 
     /// At the start of a pass: a variable that only rises keeps its lower bound, and one that only falls its upper.
     void bind_inside() const;
     void bind_afterwards() const;
 
 private:
+    /// A binary search stays between its first ends.
+    void bind_bisections() const;
+
     Scope& scope_;
     const clang::Stmt& node_;
     std::map<const clang::VarDecl*, Interval> before_;
+    std::map<const clang::VarDecl*, Interval> midpoints_;
     std::size_t first_value_;
 };
 

@@ -17,6 +17,7 @@ namespace {
 /// Stands in for the library in a program that can load none, so that every nest runs its own loops.
 constexpr std::string_view absent_library = R"(
 __attribute__((weak)) double pdlb_nest_least_ns = __builtin_huge_val();
+__attribute__((weak)) int pdlb_nest_can_read(void) { return 0; }
 __attribute__((weak)) int pdlb_nest_begin(void) { return 1; }
 __attribute__((weak)) void pdlb_nest_end(void) {}
 __attribute__((weak)) int pdlb_nest_launch(void) { return 1; }

@@ -4,6 +4,7 @@
 
 #include "frontend/cc/compiler/nest_reader.hpp"
 #include "frontend/cc/compiler/openmp.hpp"
+#include "frontend/cc/polyhedral/code_text.hpp"
 #include "frontend/cc/polyhedral/time_limit.hpp"
 #include "support/text.hpp"
 
@@ -35,11 +36,14 @@ private:
         }
     }
 
-    Attempt attempt(const Region& region) const {
+    /// With `parallel`, which is null where a caller starts the threads, the region is one loop that a team shares.
+    Attempt attempt(const Region& region, std::optional<const clang::Stmt*> parallel = std::nullopt) const {
         Attempt result{{region}};
         ReadRegion read;
         try {
-            with_time_limit([&] { read = read_region(facts_, region, arithmetic_); });
+            std::optional<Team> team;
+            if (parallel) team.emplace(facts_, llvm::cast<clang::ForStmt>(*region.front()), *parallel);
+            with_time_limit([&] { read = read_region(facts_, region, arithmetic_, team ? &*team : nullptr); });
             const PlannedNest plan(read.forms);
             if ((!read.hidden_loops.empty() || read.hides_called_loop) && plan.has_thin_loop()) {
                 if (read.hides_called_loop) throw Unfit("a function that it calls has loops that do better alone");
@@ -91,13 +95,30 @@ private:
         }
     }
 
-    void note_loops_of_team(const clang::Stmt& statement) {
+    /// Whether it is a loop under `#pragma omp for` alone.
+    bool is_shared_loop(const clang::Stmt& statement) const {
+        if (!arithmetic_.has_openmp || !llvm::isa<clang::ForStmt>(statement)) return false;
+        const std::vector<Clause> clauses = clauses_before(statement, facts_.ast());
+        return !clauses.empty() && clauses.front().name == "for";
+    }
+
+    /// `statement` has a directive, and is left alone as a whole.
+    void search_team(const clang::Stmt& statement) {
+        const std::vector<Clause> clauses = clauses_before(statement, facts_.ast());
+        const bool starts_team = !clauses.empty() && clauses.front().name == "parallel" &&
+                                 std::all_of(clauses.begin() + 1, clauses.end(), [](const Clause& clause) {
+                                     return names_in(
+                                                "shared private firstprivate default reduction num_threads if "
+                                                "proc_bind copyin")
+                                         .contains(clause.name.str());
+                                 });
         for (const auto* loop : nodes_in<clang::ForStmt>(&statement)) {
             if (loop == &statement || !has_directive(*loop, facts_.ast())) continue;
-            findings.push_back({{loop},
-                                {},
-                                {"it is inside a parallel region that is left alone; give it a "
-                                 "'#pragma omp parallel for' of its own"}});
+            if (starts_team && is_shared_loop(*loop)) {
+                findings.push_back(attempt({loop}, &statement).finding);
+            } else {
+                findings.push_back({{loop}, {}, {"it is inside another OpenMP construct, which is left alone"}});
+            }
         }
     }
 
@@ -111,6 +132,11 @@ private:
             const bool is_directed = arithmetic_.has_openmp && has_directive(statement, facts_.ast());
             if (llvm::isa<clang::NullStmt>(statement) || (expression != nullptr && target_of(*expression) != nullptr))
                 continue;
+            if (is_shared_loop(statement)) {
+                add_joined(block, std::exchange(run, {}), std::exchange(positions, {}));
+                findings.push_back(attempt({&statement}, nullptr).finding);
+                continue;
+            }
             const Attempt alone =
                 llvm::isa<clang::ForStmt>(statement) || (is_directed && !nodes_in<clang::ForStmt>(&statement).empty())
                     ? attempt({&statement})
@@ -124,7 +150,7 @@ private:
             if (!alone.finding.region.empty()) findings.push_back(alone.finding);
             if (llvm::isa<clang::WhileStmt>(statement))
                 findings.push_back({{&statement}, {}, {"it is not a 'for' loop; if it counts, write it as one"}});
-            if (is_directed) note_loops_of_team(statement);
+            if (is_directed) search_team(statement);
             if (alone.may_hold_others && !is_directed) search(&statement);
         }
         add_joined(block, run, positions);

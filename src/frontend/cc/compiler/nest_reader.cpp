@@ -29,15 +29,19 @@ constexpr const char* uncounted_reason =
 class NestReader {
 public:
     NestReader(const FunctionFacts& facts, const Region& region, std::optional<std::size_t> spread_depth,
-               const Arithmetic& arithmetic, Discoveries& discoveries)
+               const Arithmetic& arithmetic, const Team* team, Discoveries& discoveries)
         : scope_(facts, region, discoveries),
           helpers_(facts.ast(), scope_.nest, arithmetic),
           spread_depth_(spread_depth),
           whole_(region.size() == 1 ? region.front() : nullptr) {
         if (arithmetic.has_openmp) directives_.emplace(region, facts.ast());
         scope_.nest.uses_openmp = directives_ && directives_->starts_threads();
-        bind_entry_values(scope_, region);
-        read_block(region, {}, false);
+        if (team != nullptr) {
+            read_for_team(*whole_, *team);
+        } else {
+            bind_entry_values(scope_, region);
+            read_block(region, {}, false);
+        }
         if (directives_) directives_->require_all_taken();
     }
 
@@ -82,10 +86,50 @@ private:
         return inside.size() == 1 && llvm::isa<clang::ContinueStmt>(inside[0]) ? choice->getCond() : nullptr;
     }
 
+    /// The tests by which a statement, which holds no loop, picks where pointers point.
+    static std::vector<const clang::Expr*> pointer_tests_in(const clang::Stmt& statement) {
+        std::vector<const clang::Expr*> tests;
+        for (const auto* choice : nodes_in<clang::ConditionalOperator>(&statement)) {
+            if (choice->getType()->isPointerType()) tests.push_back(choice->getCond());
+        }
+        for (const auto* choice : nodes_in<clang::IfStmt>(&statement)) {
+            const std::vector<const clang::VarDecl*> own = declared_in(choice);
+            const auto is_pointer = [&](const clang::Expr* target) {
+                return variable_of(target) != nullptr && target->getType()->isPointerType() &&
+                       std::ranges::count(own, variable_of(target)) == 0;
+            };
+            if (std::ranges::any_of(targets_in(choice), is_pointer)) tests.push_back(choice->getCond());
+        }
+        if (!tests.empty() && !nodes_in<clang::ForStmt>(&statement).empty()) tests.clear();
+        return tests;
+    }
+
+    /// If the first statement picks a pointer by an affine test, reads all of them once for each outcome, so that each
+    /// statement has its own arrays.
+    bool read_for_each_pick(std::span<const clang::Stmt* const> statements, const Position& position,
+                            bool is_loop_body) {
+        for (const clang::Expr* expression : pointer_tests_in(*statements.front())) {
+            const Condition test = condition_of(scope_, *expression);
+            const Position holds = narrowed(position, test.may_hold);
+            const Position fails = narrowed(position, always().subtract(test.may_hold));
+            if (!test.is_exact || holds.where.is_empty() || fails.where.is_empty()) continue;
+            const Bindings known = scope_.bindings;
+            read_block(statements, holds, is_loop_body);
+            const Bindings after_first = std::exchange(scope_.bindings, known);
+            read_block(statements, fails, is_loop_body);
+            const Bindings after_second = scope_.bindings;
+            scope_.bindings = known.unchanged_in(after_first).unchanged_in(after_second);
+            bind_by_branch(scope_, {test.may_hold, always().subtract(test.may_hold), true}, after_first, after_second);
+            return true;
+        }
+        return false;
+    }
+
     void read_block(std::span<const clang::Stmt* const> statements, Position position, bool is_loop_body) {
         for (; !statements.empty(); statements = statements.subspan(1)) {
             const clang::Stmt& statement = *statements.front();
             scope_.where = position.where;
+            if (read_for_each_pick(statements, position, is_loop_body)) return;
             if (!is_loop_body || !jumps_out(&statement, clang::Stmt::ContinueStmtClass)) {
                 read(statement, position);
                 continue;
@@ -127,6 +171,10 @@ private:
         const Bindings after_first = std::exchange(scope_.bindings, known);
         if (choice->getElse() != nullptr) read(*choice->getElse(), narrowed(position, test.may_fail));
         const Bindings after_second = std::exchange(scope_.bindings, known);
+        if (position.where.is_subset(test.may_hold) || position.where.is_subset(test.may_fail)) {
+            scope_.bindings = position.where.is_subset(test.may_hold) ? after_first : after_second;
+            return;
+        }
         scope_.bindings.forget_changes_in(choice);
         bind_by_branch(scope_, test, after_first, after_second);
     }
@@ -220,6 +268,15 @@ private:
         team_ = team;
     }
 
+    void read_for_team(const clang::Stmt& loop, const Team& team) {
+        scope_.nest.varying_names = team.varying_names;
+        Sharing sharing = directives_->take(loop);
+        std::ranges::copy(team.temporaries, std::back_inserter(sharing.privates));
+        sharing.has_independent_passes = sharing.has_independent_passes && team.has_independent_passes;
+        team_.emplace();
+        read_shared(loop, sharing, {});
+    }
+
     std::vector<Sum> sums_to_spread(std::vector<Sum> sums, const Position& position, const Sharing& sharing) {
         std::erase_if(sums, [&](const Sum& sum) {
             if (scope_.is_addressed(*sum.variable) || position.sums.contains(sum.variable) ||
@@ -234,9 +291,53 @@ private:
         return sums;
     }
 
+    /// Each term of an ordered sum is worked out where it stands and added at the end, so that only the additions need
+    /// keep their order.
+    void read_pass(const clang::ForStmt& loop, const Position& position) {
+        const Region body = statements_in(loop.getBody());
+        const auto is_ordered = [&](const clang::Stmt* statement) {
+            return term_in(*statement) != nullptr && long_sums_.contains(variable_of(target_of(*statement)));
+        };
+        if (std::ranges::none_of(body, is_ordered) || jumps_out(loop.getBody(), clang::Stmt::ContinueStmtClass) ||
+            !pointer_tests_in(*loop.getBody()).empty() || team_)
+            return read_block(body, position, true);
+        std::vector<std::pair<const clang::Stmt*, std::size_t>> terms;
+        for (auto rest = body.begin(); rest != body.end();) {
+            const auto addition = std::find_if(rest, body.end(), is_ordered);
+            read_block({rest, addition}, position, true);
+            if (addition == body.end()) break;
+            scope_.where = position.where;
+            StatementWriter writer(scope_, helpers_, position);
+            terms.emplace_back(*addition, writer.finish_term(*term_in(**addition)));
+            rest = addition + 1;
+        }
+        for (const auto& [addition, term] : terms) {
+            StatementWriter writer(scope_, helpers_, position);
+            writer.finish(writer.with_term(*addition, *term_in(*addition), term));
+        }
+    }
+
+    /// The ordered sums of a loop that also writes arrays, unless each pass of a loop round it could have its own.
+    void note_long_sums(const clang::ForStmt& loop, const std::vector<Sum>& sums, const Position& position) {
+        const auto is_element = [](const clang::Expr* target) { return variable_of(target) == nullptr; };
+        const auto* outer = llvm::dyn_cast_or_null<clang::ForStmt>(whole_);
+        const auto only_repeats = [&] {
+            return outer != nullptr && std::ranges::count(nodes_in<clang::DeclRefExpr>(outer->getBody()),
+                                                          setting_in(outer->getInit()).first, variable_of) == 0;
+        };
+        if (sums.empty() || position.loops.size() > 1 || (!position.loops.empty() && !only_repeats()) ||
+            helpers_.arithmetic.may_reorder_sums || std::ranges::none_of(targets_in(&loop), is_element))
+            return;
+        for (const Sum& sum : sums) {
+            if (sum.kind == Sum::Kind::total && sum.depends_on_order && !scope_.is_addressed(*sum.variable) &&
+                changes_in(loop, sum.variable) == 1)
+                long_sums_.insert(sum.variable);
+        }
+    }
+
     /// Under `sharing`, each pass has its own private variables.
     void read_body(const clang::ForStmt& loop, Position position, Sharing sharing) {
-        if (!sharing.is_for) return read_block(statements_in(loop.getBody()), position, true);
+        if (!sharing.is_for) return read_pass(loop, position);
         position.is_independent = position.is_independent || sharing.has_independent_passes;
         if (--sharing.collapsed > 0) {
             const Region inner = statements_in(loop.getBody());
@@ -302,6 +403,8 @@ private:
         const std::vector<Sum> sums = sums_to_spread(all_sums, position, sharing);
         const std::optional<PointerSwap> swap =
             &loop == whole_ && !sharing.is_for && !team_ ? PointerSwap::in(loop) : std::nullopt;
+        const std::set<const clang::VarDecl*> long_sums = long_sums_;
+        if (!sharing.is_for) note_long_sums(loop, all_sums, position);
         if (swap) {
             read_swapping_loop(loop, *form, *swap, inside(position, own, form->passes));
         } else if (sums.empty()) {
@@ -310,6 +413,7 @@ private:
             read_spread_loop(loop, *form, own, sums, position, sharing, *inductions);
         }
 
+        long_sums_ = long_sums;
         known.forget_changes_in(&loop);
         scope_.bindings = known;
         changes.bind_afterwards();
@@ -419,18 +523,19 @@ private:
     std::optional<std::size_t> spread_depth_;
     const clang::Stmt* whole_;  // The region, if it is one statement.
     std::optional<Directives> directives_;
+    std::set<const clang::VarDecl*> long_sums_;  // Of the loops round the present point.
     /// Inside `parallel` and outside `for`: the variables that each thread has for itself.
     std::optional<std::set<const clang::VarDecl*>> team_;
 };
 
-ReadRegion read_forms(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic,
+ReadRegion read_forms(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic, const Team* team,
                       Discoveries& discoveries) {
-    const NestReader in_order(facts, region, std::nullopt, arithmetic, discoveries);
+    const NestReader in_order(facts, region, std::nullopt, arithmetic, team, discoveries);
     ReadRegion result{{in_order.nest()},         {{}}, in_order.ordered_sums, in_order.uncounted, in_order.hidden_loops,
                       in_order.hides_called_loop};
     for (const std::size_t depth : {0, 1}) {
         if (!in_order.depths_with_sums.contains(depth)) continue;
-        const NestReader spread(facts, region, depth, arithmetic, discoveries);
+        const NestReader spread(facts, region, depth, arithmetic, team, discoveries);
         result.forms.push_back(spread.nest());
         result.spread_sums.push_back(spread.spread_sums);
     }
@@ -439,11 +544,12 @@ ReadRegion read_forms(const FunctionFacts& facts, const Region& region, const Ar
 
 }  // namespace
 
-ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic) {
+ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic,
+                       const Team* team) {
     Discoveries discoveries;
     for (;;) {
         try {
-            return read_forms(facts, region, arithmetic, discoveries);
+            return read_forms(facts, region, arithmetic, team, discoveries);
         } catch (const Reread&) {
             continue;
         }

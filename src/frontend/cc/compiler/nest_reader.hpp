@@ -4,6 +4,7 @@
 
 #include "frontend/cc/compiler/arithmetic.hpp"
 #include "frontend/cc/compiler/function_facts.hpp"
+#include "frontend/cc/compiler/team.hpp"
 #include "frontend/cc/polyhedral/nest.hpp"
 
 namespace pdlb::cc {
@@ -19,7 +20,8 @@ struct ReadRegion {
     bool hides_called_loop = false;  ///< Likewise, of a function that it calls.
 };
 
-/// Throws Unfit.
-ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic);
+/// `team` is null unless the region is a loop that a running team shares. Throws Unfit.
+ReadRegion read_region(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic,
+                       const Team* team);
 
 }  // namespace pdlb::cc

@@ -13,12 +13,6 @@ namespace {
 
 constexpr llvm::StringRef directive_mark = "#pragma omp ";
 
-/// A word of a directive, and what stands in parentheses after it.
-struct Clause {
-    llvm::StringRef name;
-    llvm::StringRef argument;
-};
-
 llvm::StringRef text_of_file(const clang::ASTContext& ast) {
     return ast.getSourceManager().getBufferData(ast.getSourceManager().getMainFileID());
 }
@@ -51,7 +45,8 @@ std::size_t start_of_directives(const clang::Stmt& statement, const clang::ASTCo
     for (std::size_t start = offset_of(statement.getBeginLoc(), ast);;) {
         const llvm::StringRef before = text.substr(0, start).rtrim();
         const std::size_t line = before.rfind('\n') + 1;
-        if (line == 0 || !before.substr(line).ltrim().startswith("#")) return start;
+        const llvm::StringRef last = before.substr(line).ltrim();
+        if (line == 0 || !last.startswith("#") || is_barrier(last)) return start;
         start = line;
     }
 }
@@ -165,6 +160,25 @@ void require_plain_reductions(const Sharing& sharing, const clang::Stmt& stateme
 
 bool has_directive(const clang::Stmt& statement, const clang::ASTContext& ast) {
     return !directives_before(statement, ast).empty();
+}
+
+std::vector<Clause> clauses_before(const clang::Stmt& statement, const clang::ASTContext& ast) {
+    std::vector<Clause> clauses;
+    for (const std::size_t offset : directives_before(statement, ast))
+        std::ranges::copy(clauses_at(offset, ast), std::back_inserter(clauses));
+    return clauses;
+}
+
+std::vector<std::vector<Clause>> directives_inside(const clang::Stmt& statement, const clang::ASTContext& ast) {
+    std::vector<std::vector<Clause>> directives;
+    for (const std::size_t offset :
+         directives_between(offset_of(statement.getBeginLoc(), ast), offset_of(statement.getEndLoc(), ast), ast))
+        directives.push_back(clauses_at(offset, ast));
+    return directives;
+}
+
+bool is_barrier(llvm::StringRef text) {
+    return text.consume_front(directive_mark) && text.ltrim(" \t").startswith("barrier");
 }
 
 std::set<std::string> names_in_directives(const clang::Stmt& body, const clang::ASTContext& ast) {

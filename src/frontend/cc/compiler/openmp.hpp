@@ -12,6 +12,12 @@
 
 namespace pdlb::cc {
 
+/// A word of a directive, and what stands in parentheses after it.
+struct Clause {
+    llvm::StringRef name;
+    llvm::StringRef argument;
+};
+
 /// What the directives before one statement say.
 struct Sharing {
     bool is_parallel = false;  ///< A team of threads runs it.
@@ -26,6 +32,11 @@ struct Sharing {
 };
 
 bool has_directive(const clang::Stmt& statement, const clang::ASTContext& ast);
+/// Those of all the directives that apply to a statement.
+std::vector<Clause> clauses_before(const clang::Stmt& statement, const clang::ASTContext& ast);
+std::vector<std::vector<Clause>> directives_inside(const clang::Stmt& statement, const clang::ASTContext& ast);
+/// Whether the text starts with a barrier, which does not apply to the statement after it.
+bool is_barrier(llvm::StringRef text);
 std::set<std::string> names_in_directives(const clang::Stmt& body, const clang::ASTContext& ast);
 
 /// The directives of a region, and of the functions that it calls. Its methods throw Unfit.

@@ -13,6 +13,7 @@ void PlaceFinder::refuse(const clang::Expr& expression) const {
 }
 
 Place PlaceFinder::moved(Place place, const Index& elements, clang::QualType element) const {
+    if (!place.element.isNull()) throw Unfit("it moves a 'void*'; cast that first");
     Index& last = place.subscripts.back().index;
     last = last.plus(elements.times(place.units ? bytes_of(element, scope_.ast) : 1));
     return place;
@@ -59,7 +60,7 @@ Place PlaceFinder::of_first_element(Place array, clang::QualType type, const cla
     if (array.units) return array;
     std::string extent_text = std::to_string(extent);
     if (extent == 0) {
-        if (array.is_table || scope_.is_local(*array.root->variable)) refuse(at);
+        if (array.is_table || array.is_cast || scope_.is_local(*array.root->variable)) refuse(at);
         std::string row = grouped(array.root->text);
         for (std::size_t level = 0; level < array.subscripts.size(); ++level) row += "[0]";
         const std::string size = fmt::format("(long)(sizeof {0}[0] ? sizeof {0} / sizeof {0}[0] : 0)", row);
@@ -113,6 +114,52 @@ Place PlaceFinder::of_stored_pointer(const clang::Expr& object) {
     return place;
 }
 
+Place PlaceFinder::of_cast(const clang::CastExpr& cast) {
+    const clang::ASTContext& ast = scope_.ast;
+    Place place = of_pointer(*cast.getSubExpr());
+    if (!place.root || scope_.ast.hasSimilarType(cast.getSubExpr()->getType(), cast.getType())) return place;
+    const clang::QualType from =
+        place.element.isNull() ? cast.getSubExpr()->getType()->getPointeeType() : place.element;
+    const clang::QualType to = cast.getType()->getPointeeType();
+    place.element = to->isVoidType() ? from.getCanonicalType().getUnqualifiedType() : clang::QualType();
+    if (to->isVoidType() || scope_.ast.hasSimilarType(from, to)) return place;
+
+    place.is_cast = true;
+    const long old_size = from->isVoidType() ? 1 : bytes_of(from, ast);
+    const long size = bytes_of(to, ast);
+    const bool keeps_elements = old_size == size && scalar_of(from, ast) && scalar_of(to, ast);
+    if (place.is_path() && keeps_elements) return place;
+    const bool is_plain = !place.is_path() && !scope_.is_local(*place.root->variable) && !place.units &&
+                          !to->isVariablyModifiedType() && size > 0 && old_size > 0;
+    if (is_plain && keeps_elements) return place;
+    if (is_plain && place.subscripts.size() == 1 && !place.depends_on_data()) {
+        Place::Subscript& subscript = place.subscripts.front();
+        subscript.extent = 0;
+        const Index bytes = subscript.index.times(old_size);
+        const std::optional<isl::pw_aff> affine = bytes.affine(scope_.nest.sizes);
+        if (old_size % size == 0) {
+            subscript.index = subscript.index.times(old_size / size);
+            return place;
+        }
+        if (affine && !bytes.is_narrow && affine->mod(size).ne_set(constant(0)).is_empty()) {
+            subscript.index = Index(affine->scale_down(size).floor());
+            subscript.index.wraps = bytes.wraps;
+            subscript.index.most = bytes.most;
+            return place;
+        }
+    }
+    scope_.refuse(cast, fmt::format("it casts '{:.60}' to a pointer to '{}'; do that before the loop",
+                                    scope_.spelling(*cast.getSubExpr()), to.getAsString()));
+}
+
+Place PlaceFinder::of_choice(const clang::ConditionalOperator& choice) {
+    if (write_choice_) return write_choice_(choice);
+    Place place = of_pointer(*choice.getTrueExpr());
+    if (place.subscripts.empty()) refuse(choice);
+    place.subscripts.back().text = write_value_(*choice.getCond()).first;
+    return place;
+}
+
 Place PlaceFinder::of_pointer(const clang::Expr& pointer) {
     const clang::Expr& expression = *pointer.IgnoreParens();
     if (is_null(expression, scope_.ast)) return {};
@@ -122,10 +169,10 @@ Place PlaceFinder::of_pointer(const clang::Expr& pointer) {
             return of_first_element(of_object(inner), inner.getType(), inner);
         if (cast->getCastKind() == clang::CK_LValueToRValue) return of_stored_pointer(inner);
         const bool is_pointer_cast = cast->getCastKind() == clang::CK_NoOp || cast->getCastKind() == clang::CK_BitCast;
-        if (is_pointer_cast && inner.getType()->isPointerType() && !inner.getType()->isVariablyModifiedType() &&
-            scope_.ast.hasSimilarType(inner.getType(), cast->getType()))
-            return of_pointer(inner);
+        if (is_pointer_cast && inner.getType()->isPointerType() && !inner.getType()->isVariablyModifiedType())
+            return of_cast(*cast);
     }
+    if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(&expression)) return of_choice(*choice);
     if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&expression);
         binary != nullptr && binary->isAdditiveOp()) {
         const bool is_left = binary->getLHS()->getType()->isPointerType();

@@ -11,6 +11,7 @@
 
 #include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/nest_finder.hpp"
+#include "frontend/cc/compiler/openmp.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
 #include "frontend/cc/polyhedral/time_limit.hpp"
 #include "support/embedded_file.hpp"
@@ -194,6 +195,7 @@ private:
             const std::size_t last = text_.find_last_not_of(" \t\r\n", at - 1);
             const std::size_t line = text_.rfind('\n', last) + 1;
             if (line == 0 || text_[line] != '#') return start == offset(statement.getBeginLoc()) ? start : last + 1;
+            if (is_barrier(llvm::StringRef(text_).substr(line))) return start;
             if (text_.compare(line, 7, "#pragma") == 0) start = line;
             at = line;
         }
@@ -233,6 +235,16 @@ private:
         insertions_.emplace(text_.size(), fmt::format("extern __typeof__({0}) {0};\n", function.getNameAsString()));
     }
 
+    void insert_keeping_lines(std::size_t at, std::string text) {
+        if (text.find('\n') != std::string::npos || text_[at] == '#') {
+            const clang::SourceManager& sources = unit_->getSourceManager();
+            const clang::PresumedLoc place =
+                sources.getPresumedLoc(sources.getLocForStartOfFile(sources.getMainFileID()).getLocWithOffset(int(at)));
+            text += fmt::format("\n# {} {}\n", place.getLine(), c_string(place.getFilename()));
+        }
+        insertions_.emplace(at, text);
+    }
+
     void add(const Finding& finding) {
         const clang::SourceLocation location = finding.region.front()->getBeginLoc();
         Names lines = finding.notes;
@@ -241,13 +253,13 @@ private:
             const NestCode code =
                 finding.plan->write({fmt::format("pdlb_nest{}", nests_ + 1), mapped_place_of(location),
                                      options_.compiler_options, options_.arithmetic.is_fast});
-            insertions_.emplace(start_of(*finding.region.front()), " " + code.before_loops);
-            insertions_.emplace(end_of(*finding.region.back()), code.after_loops);
+            insert_keeping_lines(start_of(*finding.region.front()), " " + code.site.before_loops);
+            insertions_.emplace(end_of(*finding.region.back()), code.site.after_loops);
             definitions_ += code.host;
             ++nests_;
             const std::string title = fmt::format("// {}\n", c_string(place_of(location)));
-            result_.host += fmt::format("{}// Round its loops: {}...{}\n\n{}\n", title, code.before_loops,
-                                        code.after_loops, code.host);
+            result_.host += fmt::format("{}// Round its loops: {}...{}\n\n{}\n", title, code.site.before_loops,
+                                        code.site.after_loops, code.host);
             result_.kernels += title + code.kernels + "\n";
             const unsigned last_line =
                 unit_->getSourceManager().getPresumedLineNumber(finding.region.back()->getEndLoc());

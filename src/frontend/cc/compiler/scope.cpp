@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t most_inner_elements = 256;
 
 bool is_at_start(const Place& place) {
-    return place.root && place.subscripts.size() == 1 && !place.depends_on_data() &&
+    return place.root && !place.is_cast && place.subscripts.size() == 1 && !place.depends_on_data() &&
            place.subscripts[0].index.text(always()) == "0";
 }
 
@@ -126,7 +126,8 @@ std::optional<Path> Scope::pointee_of(const clang::Expr& pointer) const {
     const auto* address = llvm::dyn_cast<clang::UnaryOperator>(plain);
     if (address != nullptr && address->getOpcode() == clang::UO_AddrOf) return path_of(*address->getSubExpr());
     const auto bound = bindings.pointers.find(variable_of(plain));
-    return bound != bindings.pointers.end() && bound->second.is_path() ? bound->second.root : std::nullopt;
+    return bound != bindings.pointers.end() && bound->second.is_path() && !bound->second.is_cast ? bound->second.root
+                                                                                                 : std::nullopt;
 }
 
 std::optional<Path> Scope::pointer_path_of(const clang::Expr& pointer) const {
@@ -325,22 +326,33 @@ void Scope::require_unread_later(const clang::VarDecl& pointer, const clang::Stm
                            pointer.getNameAsString()));
 }
 
-std::size_t Scope::array_for(const Place& place, Scalar type, const clang::Expr& access) {
+std::size_t Scope::array_for(const Place& place, Scalar type, bool is_written, const clang::Expr& access) {
     const std::pair key(place.root->key(), place.root->is_copy && place.root->type->isArrayType());
     const Array::Kind kind = place.is_table ? Array::Kind::rows : Array::Kind::plain;
     if (!arrays_.contains(key)) {
         note_use(*place.root, false);
-        arrays_[key] = nest.arrays.size();
+        arrays_[key] = {nest.arrays.size(), place.units};
         nest.arrays.push_back({nest.new_name(place.root->text), place.root->text, type, place.extents, kind, false,
                                place.units && place.units->is_mixed ? place.units->count : 0});
         if (place.root->whole_variable() != nullptr && !place.is_table && nest.arrays.back().mixed_units == 0 &&
             facts.is_temporary(*place.root->variable, region_))
             nest.arrays.back().temporary_elements = std::size_t(bytes_of(place.root->type, ast)) / size_of(type);
     }
-    const Array& array = nest.arrays[arrays_[key]];
-    if (array.type != type || array.extents != place.extents || array.kind != kind)
+    ArrayUse& use = arrays_[key];
+    Array& array = nest.arrays[use.index];
+    if (size_of(array.type) != size_of(type) || array.extents != place.extents || array.kind != kind ||
+        use.units != place.units)
         refuse(access, fmt::format("it uses parts of '{}' that differ in type", place.root->text));
-    return arrays_[key];
+    if (array.type != type) array.temporary_elements = 0;
+    use.is_written = use.is_written || is_written;
+    use.is_punned = use.is_punned || is_floating(array.type) != is_floating(type);
+    if (use.is_written && use.is_punned) {
+        refuse(access,
+               fmt::format("it changes '{}' and uses it as two types, whose order the C compiler need not keep; "
+                           "use 'memcpy' for one",
+                           place.root->text));
+    }
+    return use.index;
 }
 
 }  // namespace pdlb::cc

@@ -59,6 +59,8 @@ struct Place {
     bool is_table = false;
     /// Inside an element that is a struct, the last subscript counts bytes.
     std::optional<StructUnits> units;
+    clang::QualType element;  ///< Of a `void*` that was cast from another pointer: what that pointed to.
+    bool is_cast = false;     ///< So the type of `root` does not tell what lies there.
 };
 
 /// What is known of the variables that the nest changes, at one point of its text.
@@ -123,7 +125,8 @@ public:
     isl::pw_aff size_for(const Path& path);
     std::string value_for(const Path& path, Scalar type);
     std::size_t variable_for(const Path& path);
-    std::size_t array_for(const Place& place, Scalar type, const clang::Expr& access);
+    /// The array's own type may be another of the same size.
+    std::size_t array_for(const Place& place, Scalar type, bool is_written, const clang::Expr& access);
     /// A variable must be declared before it is used. An inner one lives within a single statement of the nest.
     void declare(const clang::VarDecl& variable, std::size_t depth, bool is_inner);
     std::size_t new_variable(const std::string& name, Scalar type, std::size_t depth, bool is_inner);
@@ -144,6 +147,8 @@ public:
     isl::set where = always();  ///< Of the statement that is being read.
     /// Each value that a variable has been given so far, in the order of the text.
     std::vector<std::pair<const clang::VarDecl*, Interval>> given_values;
+    /// The bounds of the midpoints of the binary searches round the present point.
+    std::map<const clang::VarDecl*, Interval> midpoints;
     /// Integers that step with a loop. Only their bindings have their values, until that loop ends.
     std::set<const clang::VarDecl*> unstored;
     /// All that each member of a struct has been given so far, by its variable.
@@ -155,6 +160,13 @@ private:
     struct Local {
         std::size_t depth = 0;
         bool is_inner = false;
+    };
+
+    struct ArrayUse {
+        std::size_t index = 0;
+        std::optional<StructUnits> units;
+        bool is_written = false;
+        bool is_punned = false;  // It is used both as integers and as floating numbers.
     };
 
     bool is_defined_here(const clang::RecordDecl& record) const;
@@ -173,7 +185,7 @@ private:
     std::map<Path::Key, std::string> sizes_;
     std::map<Path::Key, std::string> values_;
     std::map<Path::Key, std::size_t> variables_;
-    std::map<std::pair<Path::Key, bool>, std::size_t> arrays_;  // A copy is an array of its own.
+    std::map<std::pair<Path::Key, bool>, ArrayUse> arrays_;  // A copy is an array of its own.
 };
 
 }  // namespace pdlb::cc

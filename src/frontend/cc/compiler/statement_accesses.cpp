@@ -51,10 +51,12 @@ void StatementWriter::use(std::size_t variable, bool reads, bool writes, std::op
 }
 
 PlaceFinder StatementWriter::places() {
-    return {scope_, [this](const clang::Expr& subscript) {
+    return {scope_,
+            [this](const clang::Expr& subscript) {
                 std::string text = expression(subscript);
                 return std::pair(std::move(text), intervals_.of(subscript));
-            }};
+            },
+            [this](const clang::ConditionalOperator& choice) { return picked_by(choice); }};
 }
 
 Place StatementWriter::held(Place place) {
@@ -151,7 +153,7 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
     const std::optional<long> member =
         place.units && last.text.empty() ? constant_value(last.index.terms().at({})) : std::nullopt;
     const bool is_mixed = place.units && place.units->is_mixed;
-    access.array = scope_.array_for(place, is_mixed ? place.units->type : type, at);
+    access.array = scope_.array_for(place, is_mixed ? place.units->type : type, mode.writes, at);
     access.atomic = mode.atomic;
     access.is_scatter = mode.writes && mode.atomic == 0 && needs_window;
     access.is_linear = mode.is_linear;
@@ -181,9 +183,13 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
     touches_.push_back({{true, access.array}, mode});
 
     const long step = member ? place.units->count : long(size_of(type) / size_of(array.type));
-    const std::string element = fmt::format("{}[{}]", array.name, position);
-    return {is_mixed ? fmt::format("(*(global {}*)&{})", opencl_type(type), element) : element,
-            Interval::of_load({access.number, access.array, type, step}, positions)};
+    std::string element = fmt::format("{}[{}]", array.name, position);
+    if (!is_mixed && is_floating(type) != is_floating(array.type)) {
+        element = fmt::format("as_{}({})", opencl_type(type), element);
+    } else if (is_mixed || type != array.type) {
+        element = fmt::format("(*(global {}*)&{})", opencl_type(type), element);
+    }
+    return {element, Interval::of_load({access.number, access.array, type, step}, positions)};
 }
 
 StatementWriter::Number StatementWriter::access_path(const Path& path, Scalar type, const Mode& mode,
@@ -234,7 +240,14 @@ void StatementWriter::revise(const Path& path, const Interval& interval) {
 StatementWriter::Number StatementWriter::access(const Place& place, clang::QualType type, const Mode& mode,
                                                 const clang::Expr& at) {
     const Scalar scalar = scope_.scalar(type, at);
-    return place.is_path() ? access_path(*place.root, scalar, mode, at) : access_element(place, scalar, mode, at);
+    if (!place.is_path()) return access_element(place, scalar, mode, at);
+    if (!place.is_cast) return access_path(*place.root, scalar, mode, at);
+    if (mode.writes)
+        refuse(at, fmt::format("it writes '{}' through a pointer to another type; use 'memcpy'", place.root->text));
+    const Scalar own = scope_.scalar(place.root->type, at);
+    return {fmt::format("as_{}(({}){})", opencl_type(scalar), opencl_type(own),
+                        grouped(access_path(*place.root, own, mode, at).text)),
+            Interval::of_type(scalar)};
 }
 
 std::string StatementWriter::object(const clang::Expr& place, bool reads, bool writes) {

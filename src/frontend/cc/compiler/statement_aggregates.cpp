@@ -113,7 +113,7 @@ StatementWriter::Numbers StatementWriter::numbers_of_choice(const clang::Conditi
     };
     const auto [yes, no] = branches(
         *choice.getCond(), [&] { return taking(*choice.getTrueExpr()); },
-        [&] { return taking(*choice.getFalseExpr()); });
+        [&] { return taking(*choice.getFalseExpr()); }, false);
     prelude_ += block_of(fmt::format("if ({})", test), yes) + block_of("else", no);
     return result;
 }

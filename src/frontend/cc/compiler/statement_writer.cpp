@@ -25,6 +25,15 @@ const clang::Expr* test_before_body(const clang::Stmt& loop) {
     return tested_first != nullptr ? tested_first->getCond() : nullptr;
 }
 
+/// A map's own order follows addresses, which would make the kernels differ between two builds.
+std::vector<const clang::VarDecl*> in_text_order(const std::map<const clang::VarDecl*, Place>& pointers) {
+    std::vector<const clang::VarDecl*> variables;
+    variables.reserve(pointers.size());
+    for (const auto& [variable, place] : pointers) variables.push_back(variable);
+    std::ranges::sort(variables, {}, [](const clang::VarDecl* each) { return each->getLocation().getRawEncoding(); });
+    return variables;
+}
+
 }  // namespace
 
 StatementWriter::StatementWriter(Scope& scope, Helpers& helpers, const Position& position)
@@ -53,6 +62,21 @@ void StatementWriter::finish(const std::string& text) {
     statement_.operations = operations;
     for (Use& each : statement_.uses) each.effect.is_certain = flow_.defined.contains(each.variable);
     scope_.nest.statements.push_back(statement_);
+}
+
+std::size_t StatementWriter::finish_term(const clang::Expr& term) {
+    const std::size_t variable = scope_.new_variable("term", scope_.scalar(term), position_.loops.size(), false);
+    scope_.nest.variables[variable].is_term = true;
+    const Hoisted value = full_expression(term, [&] { return expression(term); });
+    use(variable, false, true);
+    finish(fmt::format("{}{} = {};\n", value.before, scope_.nest.variables[variable].name, grouped(value.value)));
+    return variable;
+}
+
+std::string StatementWriter::with_term(const clang::Stmt& addition, const clang::Expr& term, std::size_t variable) {
+    use(variable, true, false);
+    stand_ins_[&term] = scope_.nest.variables[variable].name;
+    return statement(addition);
 }
 
 std::string StatementWriter::assign(const clang::VarDecl& variable, const Number& value,
@@ -169,8 +193,8 @@ void StatementWriter::join(const Flow& before, const Flow& other) {
     flow_.is_certain = before.is_certain;
 }
 
-std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr& test, const Text& yes,
-                                                              const Text& no) {
+std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr& test, const Text& yes, const Text& no,
+                                                              bool are_lines) {
     // The test has been written, so a variable that it changes is forgotten and makes it depend on data.
     const Condition condition = condition_of(scope_, test);
     scope_.require_no_wrap(condition.wraps, flow_.where);
@@ -191,14 +215,24 @@ std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr&
     std::string second = follow(false, no);
     --nesting_;
 
-    if (flow_.is_dead) {
+    const Flow after_second = flow_;
+    join(before, after_first);
+    if (after_second.is_dead) {
         scope_.bindings = known_after_first;
     } else if (!after_first.is_dead) {
         const Bindings known_after_second = scope_.bindings;
         scope_.bindings = known.unchanged_in(known_after_first).unchanged_in(known_after_second);
         bind_by_branch(scope_, condition, known_after_first, known_after_second);
+        for (const clang::VarDecl* pointer : in_text_order(known_after_first.pointers)) {
+            if (!are_lines || scope_.bindings.pointers.contains(pointer) ||
+                !known_after_second.pointers.contains(pointer))
+                continue;
+            if (const std::optional<Place> either =
+                    either_place({known_after_first.pointers.at(pointer), after_first.where, first},
+                                 {known_after_second.pointers.at(pointer), after_second.where, second}))
+                scope_.bindings.bind(pointer, *either);
+        }
     }
-    join(before, after_first);
     return {std::move(first), std::move(second)};
 }
 

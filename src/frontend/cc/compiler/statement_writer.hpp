@@ -24,8 +24,9 @@ struct Position {
     bool is_independent = false;  ///< One of its loops is.
 };
 
-/// Writes one statement of a nest, noting all that it reads and writes. Its methods are in four files: control and
-/// assignments in statement_writer.cpp, and the rest in statement_accesses.cpp, _aggregates.cpp and _calls.cpp.
+/// Writes one statement of a nest, noting all that it reads and writes. Its methods are in five files: control and
+/// assignments in statement_writer.cpp, and the rest in statement_accesses.cpp, _pointers.cpp, _aggregates.cpp and
+/// _calls.cpp.
 class StatementWriter final : public CodeWriter {
 public:
     StatementWriter(Scope& scope, Helpers& helpers, const Position& position);
@@ -36,6 +37,10 @@ public:
     std::string arguments(const clang::CallExpr& call, const clang::FunctionDecl& definition);
     /// Lines for the element that `iterator` numbers.
     std::string one_element(const MemoryCall& call, const std::string& iterator);
+    /// Adds a statement that works out one term of a sum, and returns the variable that then holds it.
+    std::size_t finish_term(const clang::Expr& term);
+    /// Lines for `addition`, with that variable in place of its term.
+    std::string with_term(const clang::Stmt& addition, const clang::Expr& term, std::size_t variable);
     void use(std::size_t variable, bool reads, bool writes, std::optional<std::size_t> element_loop = std::nullopt);
     /// Adds the statement to the nest, unless it has no text.
     void finish(const std::string& text);
@@ -81,11 +86,18 @@ private:
         std::string has_returned;  // A variable, unless it returns only at its end.
     };
     struct Argument;
+    /// Where a pointer points at the end of one branch.
+    struct PickedPlace {
+        const Place& place;
+        const isl::set& where;
+        std::string& lines;
+    };
 
     // Control and assignments.
     std::string declaration(const clang::VarDecl& variable, const clang::Stmt& at) override;
     std::string effect(const clang::Expr& given) override;
-    std::pair<std::string, std::string> branches(const clang::Expr& test, const Text& yes, const Text& no) override;
+    std::pair<std::string, std::string> branches(const clang::Expr& test, const Text& yes, const Text& no,
+                                                 bool are_lines) override;
     std::string loop(const clang::Stmt& given) override;
     std::string selection(const clang::SwitchStmt& given) override;
     std::string jump(const clang::Stmt& given) override;
@@ -113,6 +125,11 @@ private:
     std::optional<std::string> atomic_update(const clang::Expr& given);
     /// Replaces what is known of a path that has just been written.
     void revise(const Path& path, const Interval& interval);
+
+    // Pointers that a branch picks.
+    /// None unless both lie in one array. It adds to the lines of each.
+    std::optional<Place> either_place(PickedPlace first, PickedPlace second);
+    Place picked_by(const clang::ConditionalOperator& choice);
 
     // Aggregates.
     std::string member(const clang::MemberExpr& given) override;

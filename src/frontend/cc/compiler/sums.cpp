@@ -178,6 +178,19 @@ std::string Sum::taking_in(const std::string& whole, const std::string& part) co
     return fmt::format("if ({1} {2} {0}) {0} = {1};\n", whole, part, kind == Kind::greatest ? '>' : '<');
 }
 
+const clang::Expr* term_in(const clang::Stmt& statement) {
+    const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(&statement);
+    const clang::VarDecl* sum = variable_of(target_of(statement));
+    if (binary == nullptr || sum == nullptr) return nullptr;
+    if (binary->getOpcode() == clang::BO_Assign) {
+        binary = llvm::dyn_cast<clang::BinaryOperator>(binary->getRHS()->IgnoreParenImpCasts());
+        return binary != nullptr && binary->isAdditiveOp() && variable_of(binary->getLHS()) == sum ? binary->getRHS()
+                                                                                                   : nullptr;
+    }
+    const bool adds = binary->getOpcode() == clang::BO_AddAssign || binary->getOpcode() == clang::BO_SubAssign;
+    return adds ? binary->getRHS() : nullptr;
+}
+
 std::vector<Sum> sums_in(const clang::ForStmt& loop) {
     std::vector<Sum> sums;
     std::map<const clang::VarDecl*, int> other_uses;

@@ -27,5 +27,7 @@ struct Sum {
 };
 
 std::vector<Sum> sums_in(const clang::ForStmt& loop);
+/// The `x` of `sum += x`, `sum = sum - x` or the like. Null for any other statement.
+const clang::Expr* term_in(const clang::Stmt& statement);
 
 }  // namespace pdlb::cc

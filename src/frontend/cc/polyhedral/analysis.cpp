@@ -49,6 +49,7 @@ isl::union_map conflicts_in(const AnalyzedNest& nest, std::size_t array, const i
         return conflicts(elements([&](const Access& access) { return counts(access) && access.effect.reads; }),
                          elements([&](const Access& access) { return counts(access) && access.effect.writes; }));
     };
+    if (!nest.has_access(array, [](const Access& access) { return access.effect.writes; })) return no_relation();
     isl::union_map found = among_plain(false);
     // A collision that is sure to happen keeps its order, whatever the program says of its loop.
     if (!independent.is_empty()) found = found.subtract(independent).unite(among_plain(true));
@@ -75,6 +76,7 @@ AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
     connect_variables(*this);
     if (statements.empty()) throw Unfit("nothing uses its results");
     webs = find_webs(*this);
+    if (drop_unused_passes(*this, webs)) webs = find_webs(*this);
     order = original_order(*this);
     require_bounded_windows(*this);
     usual_sizes = choose_usual_sizes(*this);
@@ -124,8 +126,9 @@ isl::union_map AnalyzedNest::elements_in(std::size_t array, const Filter& is_wan
 }
 
 std::optional<isl::set> AnalyzedNest::reach_of(std::size_t array) const {
+    if (const auto known = known_reaches.find(array); known != known_reaches.end()) return known->second;
     const isl::union_map all = elements_in(array, [](const Access& access) { return !access.window; });
-    return all.is_empty() ? std::nullopt : std::optional(images_of(all));
+    return known_reaches[array] = all.is_empty() ? std::nullopt : std::optional(images_of(all));
 }
 
 }  // namespace pdlb::cc

@@ -28,6 +28,7 @@ struct AnalyzedNest : Nest {
     isl::union_map dependences = no_relation();
     /// By statement, what `instance_ns` has found.
     mutable std::map<std::string, double> known_instance_ns;
+    mutable std::map<std::size_t, std::optional<isl::set>> known_reaches;
     /// One value for each size, at which plans are compared.
     isl::set usual_sizes = always();
 };

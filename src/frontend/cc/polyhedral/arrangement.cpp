@@ -45,6 +45,8 @@ std::vector<double> far_shares(const AnalyzedNest& nest, const isl::union_map& p
     double all = 1;
     for (const isl::set& part : sets_of(points.domain().intersect_params(sizes))) {
         const Statement& statement = nest.statement_of(part);
+        const auto patterns = patterns_of(statement);
+        if (patterns.empty()) continue;
         std::vector<unsigned> passes;
         for (unsigned depth = 0; depth < statement.loops.size(); ++depth) {
             if (serial.contains(statement.loops[depth])) passes.push_back(depth);
@@ -54,8 +56,8 @@ std::vector<double> far_shares(const AnalyzedNest& nest, const isl::union_map& p
         all += count * double(statement.accesses.size());
         for (unsigned dimension = 0; dimension < far.size(); ++dimension) {
             const isl::map next = next_along(coordinates, dimension);
-            for (const Access& access : statement.accesses)
-                far[dimension] += step_of(nest, access, next) > near_step ? count : 0;
+            for (const auto& [access, alike] : patterns)
+                far[dimension] += step_of(nest, *access, next) > near_step ? count * alike : 0;
         }
     }
     for (double& share : far) share /= all;

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <climits>
 #include <functional>
 #include <memory>
+#include <optional>
 
 namespace pdlb::cc {
 namespace {
@@ -23,6 +25,30 @@ void for_each_token(std::string_view code, const std::function<void(std::string_
     }
 }
 
+/// None unless it is one sum of whole multiples of parameters. isl takes far longer to print even those.
+std::optional<std::string> text_of_sum(const isl::pw_aff& value) {
+    if (value.n_piece() != 1) return std::nullopt;
+    isl::aff sum;
+    value.foreach_piece([&](const isl::set&, const isl::multi_aff& piece) { sum = piece.at(0); });
+    if (isl_aff_dim(sum.get(), isl_dim_div) != 0 || !isl::manage(isl_aff_get_denominator_val(sum.get())).is_one())
+        return std::nullopt;
+    std::vector<std::pair<std::string, isl::val>> terms;
+    for (int position = 0; position < isl_aff_dim(sum.get(), isl_dim_param); ++position) {
+        const isl::val factor = isl::manage(isl_aff_get_coefficient_val(sum.get(), isl_dim_param, position));
+        if (!factor.is_zero()) terms.emplace_back(isl_aff_get_dim_name(sum.get(), isl_dim_param, position), factor);
+    }
+    std::ranges::sort(terms, {}, [](const auto& term) { return std::pair(term.second.is_neg(), term.first); });
+    if (terms.empty() || !sum.constant_val().is_zero()) terms.emplace_back("", sum.constant_val());
+    std::string text;
+    for (const auto& [name, factor] : terms) {
+        if (factor.abs().gt(LONG_MAX)) return std::nullopt;
+        text += text.empty() ? (factor.is_neg() ? "-" : "") : factor.is_neg() ? " - " : " + ";
+        const long size = factor.abs().num_si();
+        text += name.empty() ? std::to_string(size) : size == 1 ? name : fmt::format("{} * {}", size, name);
+    }
+    return text;
+}
+
 }  // namespace
 
 std::string c_text(const isl::ast_expr& expression) {
@@ -38,6 +64,7 @@ std::string c_text(const isl::ast_expr& expression) {
 }
 
 std::string c_text(const isl::pw_aff& value, const isl::set& context) {
+    if (std::optional<std::string> text = text_of_sum(value)) return *text;
     const isl::set known = context.intersect(value.domain()).coalesce();
     if (known.is_empty()) return "0";
     return c_text(isl::ast_build::from_context(known).expr_from(value.gist(known).coalesce()));

@@ -51,7 +51,8 @@ public:
             "{0}_ranges, {0}_columns,\n{5}}};\n",
             setting_.symbol, flags(), c_string(setting_.place), key, data_.size() + nest_.watched.size(),
             indented(forms), parts_of_time());
-        write_call_site(ns);
+        code_.site = write_call_site(nest_, data_, ns, setting_.symbol);
+        code_.host += code_.site.definitions;
         return code_;
     }
 
@@ -243,71 +244,6 @@ private:
                 head, fmt::format("long {};\n", step.counter) + block_of(loop, step_lines(step.body, inside, form)));
         }
         return lines;
-    }
-
-    /// Whether the call is worth weighing, and all that it needs can be read. A pointer that the loops would not follow
-    /// may point anywhere.
-    std::string entry_test(const std::string& ns) const {
-        // Asking the system is too slow for a short call, so the estimate follows a pointer only where the loops do.
-        std::string test = fmt::format("pdlb_is_long({})", ns);
-        for (auto followed = nest_.followed.rbegin(); followed != nest_.followed.rend(); ++followed) {
-            const auto& [pointer, where] = *followed;
-            if (test.find(pointer + "->") == std::string::npos && test.find("(*" + pointer + ")") == std::string::npos)
-                continue;
-            test = fmt::format("{} && {} && {}", grouped(nest_.sizes.in_c(c_text(nest_.for_any_iterators(where)))),
-                               grouped(pointer), test);
-        }
-        test = fmt::format("__builtin_expect({}, 0)", test);
-        for (const Watched& watched : nest_.watched) {
-            if (watched.is_behind_pointer) test += fmt::format(" && pdlb_nest_can_read(&{})", grouped(watched.c_text));
-        }
-        return test;
-    }
-
-    // Variables are copied, since one whose address is taken would no longer stay in a register in the original loops.
-    // And GCC does not vectorize loops in `main` that it thinks unlikely to run.
-    void write_call_site(const std::string& ns) {
-        std::string copies;
-        std::string results;
-        Names addresses;
-        const auto copy_of = [&](const std::string& text, Scalar type) {
-            std::string copy = fmt::format("pdlb_copy{}", addresses.size());
-            copies += fmt::format("{} {} = {}; ", c_type(type), copy, text);
-            addresses.push_back("&" + copy);
-            return copy;
-        };
-        for (const Datum& datum : data_) {
-            if (datum.kind == Datum::Kind::scratch) {
-                addresses.emplace_back("0");
-            } else if (datum.kind == Datum::Kind::value) {
-                copy_of(nest_.values[datum.index].c_text, datum.type);
-            } else if (const Array& array = nest_.arrays[datum.index]; array.kind == Array::Kind::result) {
-                // One that the loops would not have written may be read-only, or another thread's to write.
-                const std::string copy = copy_of(array.c_text, array.type);
-                copies += fmt::format("{0} {1}_before = {1}; ", c_type(array.type), copy);
-                results +=
-                    fmt::format("if (__builtin_memcmp(&{0}, &{0}_before, sizeof {0})) {1} = {0}; ", copy, array.c_text);
-            } else {
-                addresses.push_back("(void*)" + grouped(array.c_text));
-            }
-        }
-        if (nest_.exchange) {
-            copies += fmt::format("int pdlb_swaps = {}; ", nest_.sizes.in_c(c_text(nest_.exchange->where)));
-            results += fmt::format("if (pdlb_swaps) {{ void* pdlb_spare = (void*){0}; {0} = {1}; {1} = pdlb_spare; }} ",
-                                   nest_.exchange->first, nest_.exchange->second);
-        }
-        for (const Watched& watched : nest_.watched) addresses.push_back("(void*)&" + grouped(watched.c_text));
-        Names sizes;
-        for (const Sizes::Size& size : nest_.sizes.all()) sizes.push_back(size.c_text);
-
-        code_.before_loops = fmt::format(
-            "{{ int pdlb_state = PDLB_NEST_LEFT; if ({0}) {{ {2}"
-            "long pdlb_sizes[] = {{{3}}}; void* pdlb_data[] = {{{4}}}; "
-            "pdlb_state = pdlb_nest_begin(&{5}, {1}, pdlb_sizes, pdlb_data); if (pdlb_state == PDLB_NEST_DONE) "
-            "{{ {6}}} }} "
-            "if (__builtin_expect(pdlb_state != PDLB_NEST_DONE, 1)) {{ ",
-            entry_test(ns), ns, copies, sizes.empty() ? "0" : join(sizes), join(addresses), setting_.symbol, results);
-        code_.after_loops = " if (__builtin_expect(pdlb_state == PDLB_NEST_TIMED, 0)) pdlb_nest_end(); } }";
     }
 
     /// Returns its `struct pdlb_nest_form`.

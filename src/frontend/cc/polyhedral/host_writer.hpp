@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "frontend/cc/polyhedral/call_site.hpp"
 #include "frontend/cc/polyhedral/storage.hpp"
 
 namespace pdlb::cc {
@@ -17,10 +18,7 @@ struct NestCode {
     std::string host;     ///< C that needs pdlb/nest.h and `host_functions`.
     std::string kernels;  ///< The OpenCL C that `host` holds as strings.
     Names notes;          ///< For the user: a line for each step.
-    /// C to put round the original loops, which then run only if the pool has not done their work. It has no line
-    /// break, so the program's line numbers stay.
-    std::string before_loops;
-    std::string after_loops;
+    CallSite site;
 };
 
 /// What the host code of all nests calls.

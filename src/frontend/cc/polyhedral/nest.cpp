@@ -59,7 +59,7 @@ Names Nest::iterators_of(const std::vector<std::size_t>& around) const {
 
 Statement Nest::new_statement(const std::vector<std::size_t>& around, const isl::set& where) {
     const std::string name = fmt::format("S{:03}", statements_made_++);
-    return {name, around, where.unbind_params(tuple_of(name, iterators_of(around))).coalesce()};
+    return {name, around, compacted(where.unbind_params(tuple_of(name, iterators_of(around))))};
 }
 
 isl::set Nest::where_of(const Statement& statement, const isl::set& instances) const {
@@ -71,9 +71,8 @@ const Statement& Nest::statement_of(const isl::set& instances) const {
 }
 
 isl::union_map Nest::from_instances(const Statement& statement, const isl::set& points) const {
-    return points.unbind_params_insert_domain(tuple_of(statement.name, iterators_of(statement.loops)))
-        .intersect_domain(statement.domain)
-        .coalesce();
+    return compacted(points.unbind_params_insert_domain(tuple_of(statement.name, iterators_of(statement.loops)))
+                         .intersect_domain(statement.domain));
 }
 
 }  // namespace pdlb::cc

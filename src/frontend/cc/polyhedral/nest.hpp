@@ -61,6 +61,7 @@ struct Variable {
     std::size_t elements = 0;  ///< Zero for a scalar.
     std::size_t depth = 0;     ///< The loops round its declaration.
     bool is_read_later = false;
+    bool is_term = false;  ///< It takes a term to an ordered sum, so that the rest of the pass need not wait for that.
 };
 
 /// A variable that a pointer could reach, so that an array must be shown not to.
@@ -163,6 +164,8 @@ struct Nest {
     std::size_t accesses_made = 0;
     bool may_stop = false;     ///< The program may end, or jump away, in the middle of it.
     bool uses_openmp = false;  ///< So its original loops run on all cores.
+    /// If all the threads of a team come to it: the program's names whose values could differ between them.
+    std::optional<std::set<std::string>> varying_names;
 
     bool may_fault() const;
     bool has_access(std::size_t array, const std::function<bool(const Access&)>& is_wanted) const;

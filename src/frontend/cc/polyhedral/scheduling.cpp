@@ -56,8 +56,22 @@ isl::union_map dependences_among(const AnalyzedNest& nest, const Units& units) {
 
 std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units) {
     std::set<std::pair<std::string, std::string>> edges;
-    for (const isl::map& edge : maps_of(dependences_among(nest, units)))
-        edges.emplace(name_of(edge.domain()), name_of(edge.range()));
+    const isl::union_map names = units.universe();
+    for (const isl::map& pairs : maps_of(nest.dependences)) {
+        const isl::union_map possible =
+            isl::union_map(isl::map::universe(pairs.space())).apply_domain(names).apply_range(names);
+        // Whether some pair is left is slow to find, and matters only for an edge that is new.
+        possible.foreach_map([&](const isl::map& edge) {
+            const isl::set from = isl::set::universe(edge.space().domain());
+            const isl::set to = isl::set::universe(edge.space().range());
+            const std::pair ends(name_of(from), name_of(to));
+            if (ends.first == ends.second || edges.contains(ends)) return;
+            const auto members = [&](const isl::set& unit) {
+                return units.intersect_range(isl::union_set(unit)).domain();
+            };
+            if (!among(pairs, members(from), members(to)).is_empty()) edges.insert(ends);
+        });
+    }
     const auto follows = [&](const isl::set& later, const isl::set& earlier) {
         return edges.contains({name_of(earlier), name_of(later)});
     };
@@ -76,6 +90,11 @@ std::vector<Units> components_of(const AnalyzedNest& nest, const Units& units) {
 
 std::optional<OuterBand> outer_band_of(const AnalyzedNest& nest, const Units& units) {
     const isl::union_map dependences = dependences_among(nest, units);
+    if (dependences.is_empty() && units.range().isa_set()) {
+        const isl::set all = isl::set::universe(units.range().as_set().space());
+        if (rank_of(all) == 0) return std::nullopt;
+        return OuterBand{units.apply_range(pick_first(all, rank_of(all))), true};
+    }
     const std::optional<isl::schedule> schedule =
         try_scheduling(units.range().detect_equalities().coalesce(), dependences);
     if (!schedule || !schedule->root().child(0).isa<isl::schedule_node_band>()) return std::nullopt;

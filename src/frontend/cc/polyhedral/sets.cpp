@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "frontend/cc/polyhedral/integer_pool.hpp"
+
 namespace pdlb::cc {
 
 isl::ctx isl_context() {
     static isl_ctx* const context = [] {
+        pool_small_integers();
         isl_ctx* made = isl_ctx_alloc();
         isl_options_set_on_error(made, ISL_ON_ERROR_CONTINUE);  // isl::manage then throws.
         isl_options_set_schedule_outer_coincidence(made, 1);
@@ -64,6 +67,14 @@ bool involves(const isl::set& set, const std::string& name) {
 
 isl::set without(isl::set set, const std::string& name) {
     return isl::manage(isl_set_project_out_param_id(set.release(), id_of(name).release()));
+}
+
+isl::set compacted(const isl::set& set) {
+    return isl::manage(isl_set_drop_unused_params(set.coalesce().release()));
+}
+
+isl::map compacted(const isl::map& map) {
+    return isl::manage(isl_map_drop_unused_params(map.coalesce().release()));
 }
 
 isl::multi_id tuple_of(const std::string& name, const Names& parameters) {

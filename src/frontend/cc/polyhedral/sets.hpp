@@ -25,6 +25,9 @@ bool is_piecewise_constant(const isl::pw_aff& value);
 bool involves(const isl::pw_aff& value, const std::string& name);
 bool involves(const isl::set& set, const std::string& name);
 isl::set without(isl::set set, const std::string& name);
+/// The same points, in fewer pieces and without the parameters that they do not depend on.
+isl::set compacted(const isl::set& set);
+isl::map compacted(const isl::map& map);
 /// Turns parameters into the dimensions of a tuple, or the reverse.
 isl::multi_id tuple_of(const std::string& name, const Names& parameters);
 /// The nameless points whose coordinates are from `origins[d]` up to `origins[d] + sizes[d]`.

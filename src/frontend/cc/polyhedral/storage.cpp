@@ -98,7 +98,8 @@ StoredPlan plan_with_storage(const AnalyzedNest& nest) {
     std::vector<bool> is_tied;
     bool ties_any = false;
     for (const Web& web : nest.webs) {
-        is_tied.push_back(web.depth > 0 && web.statements.size() > 1 && is_flat(nest, web));
+        is_tied.push_back(web.depth > 0 && web.statements.size() > 1 && is_flat(nest, web) &&
+                          !nest.variables[web.variable].is_term);
         ties_any = ties_any || is_tied.back();
     }
     const StoredPlan plan = plan_within_memory(nest, is_tied);

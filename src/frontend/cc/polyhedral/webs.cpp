@@ -26,7 +26,41 @@ isl::union_map storage_of(const Nest& nest, const Statement& statement, const Us
     return pick(statement.domain, dimensions).set_range_tuple(nest.variables[use.variable].name);
 }
 
+std::size_t shared_depth(const Statement& one, const Statement& other) {
+    return std::size_t(std::ranges::mismatch(one.loops, other.loops).in1 - one.loops.begin());
+}
+
+/// The flows to a statement, if the text shows them: a write that is sure to come earlier in the same pass, and those
+/// after that. isl's general method is far slower.
+std::optional<isl::union_map> evident_flows_to(const Nest& nest, const Statement& reader, std::size_t variable) {
+    if (nest.variables[variable].elements > 0) return std::nullopt;
+    const auto writes = [&](const Statement& statement) {
+        const Use* use = use_in(statement, variable);
+        return use != nullptr && use->effect.writes;
+    };
+    isl::union_map flows = no_relation();
+    std::size_t deepest_shared = 0;  // The most loops that it shares with a write.
+    for (const Statement& statement : nest.statements) {
+        if (writes(statement)) deepest_shared = std::max(deepest_shared, shared_depth(statement, reader));
+    }
+    for (const Statement* writer = &reader; writer != nest.statements.data();) {
+        --writer;
+        if (!writes(*writer)) continue;
+        const std::size_t depth = writer->loops.size();
+        if (shared_depth(*writer, reader) != depth || depth != deepest_shared || depth < nest.variables[variable].depth)
+            return std::nullopt;
+        const isl::map flow = pick_first(writer->domain, depth).apply_range(pick_first(reader.domain, depth).reverse());
+        if (!use_in(*writer, variable)->effect.is_certain) {
+            flows = flows.unite(flow);
+            continue;
+        }
+        return reader.domain.is_subset(flow.range()) ? std::optional(flows.unite(flow)) : std::nullopt;
+    }
+    return std::nullopt;
+}
+
 isl::union_map flows_of(const Nest& nest, std::size_t variable, const isl::union_map& order) {
+    isl::union_map evident = no_relation();
     isl::union_map reads = no_relation();
     isl::union_map writes = no_relation();
     isl::union_map certain_writes = no_relation();
@@ -35,17 +69,20 @@ isl::union_map flows_of(const Nest& nest, std::size_t variable, const isl::union
         const Use* use = use_in(statement, variable);
         if (use == nullptr) continue;
         const isl::union_map storage = storage_of(nest, statement, *use, nest.variables[variable].depth);
-        if (use->effect.reads) reads = reads.unite(storage);
+        const auto flows = use->effect.reads ? evident_flows_to(nest, statement, variable) : no_relation();
+        if (flows) evident = evident.unite(*flows);
+        if (!flows) reads = reads.unite(storage);
         if (use->effect.writes) writes = writes.unite(storage);
         if (use->effect.writes && use->effect.is_certain && !is_array) certain_writes = certain_writes.unite(storage);
     }
-    if (reads.is_empty()) return no_relation();
+    if (reads.is_empty()) return evident;
     return isl::union_access_info(reads)
         .set_may_source(writes)
         .set_must_source(certain_writes)
         .set_schedule_map(order)
         .compute_flow()
         .may_dependence()
+        .unite(evident)
         .coalesce();
 }
 
@@ -110,6 +147,15 @@ void drop_unread(Nest& nest) {
     });
 }
 
+/// False if it has no other instances.
+bool keep_only(Statement& statement, const isl::union_set& instances) {
+    const isl::set kept = instances.extract_set(statement.domain.space()).intersect(statement.domain).coalesce();
+    if (statement.domain.is_subset(kept)) return false;
+    statement.domain = kept;
+    for (Access& access : statement.accesses) access.elements = access.elements.intersect_domain(isl::union_set(kept));
+    return true;
+}
+
 /// False if every statement was needed. One that only stores a result keeps just the instance that does.
 bool drop_unneeded(Nest& nest) {
     const isl::union_map order = original_order(nest);
@@ -125,9 +171,7 @@ bool drop_unneeded(Nest& nest) {
             const bool is_result = nest.arrays[access.array].kind == Array::Kind::result;
             needed = needed.unite(is_result ? access.elements.domain().extract_set(needed.space()) : statement.domain);
         }
-        statement.domain = needed.coalesce();
-        for (Access& access : statement.accesses)
-            access.elements = access.elements.intersect_domain(isl::union_set(needed));
+        keep_only(statement, needed);
     }
     return std::erase_if(nest.statements, [](const Statement& statement) { return statement.domain.is_empty(); }) > 0;
 }
@@ -214,18 +258,21 @@ void privatize_arrays(Nest& nest) {
 isl::union_map original_order(const Nest& nest) {
     std::size_t deepest = 0;
     for (const Statement& statement : nest.statements) deepest = std::max(deepest, statement.loops.size());
-    std::map<std::size_t, long> first_in_loop;
+    std::map<std::size_t, int> first_in_loop;
     isl::union_map order = no_relation();
-    long position = 0;
+    int position = 0;
     for (const Statement& statement : nest.statements) {
-        std::vector<isl::pw_aff> time;
+        isl_map* time = isl_map_add_dims(isl_map_from_domain(statement.domain.copy()), isl_dim_out, 2 * deepest + 1);
+        unsigned dimension = 0;
         for (const std::size_t loop : statement.loops) {
-            time.push_back(constant(first_in_loop.emplace(loop, position).first->second));
-            time.push_back(parameter(nest.loops[loop].iterator).scale(nest.loops[loop].descends ? -1 : 1));
+            time = isl_map_fix_si(time, isl_dim_out, dimension, first_in_loop.emplace(loop, position).first->second);
+            time = (nest.loops[loop].descends ? isl_map_oppose : isl_map_equate)(time, isl_dim_in, int(dimension / 2),
+                                                                                 isl_dim_out, int(dimension + 1));
+            dimension += 2;
         }
-        time.push_back(constant(position++));
-        time.resize(2 * deepest + 1, constant(0));
-        order = order.unite(nest.from_instances(statement, box_at(time, std::vector(time.size(), 1L))));
+        time = isl_map_fix_si(time, isl_dim_out, dimension, position++);
+        while (++dimension <= 2 * deepest) time = isl_map_fix_si(time, isl_dim_out, dimension, 0);
+        order = order.unite(isl::manage(time));
     }
     return order;
 }
@@ -238,6 +285,50 @@ void connect_variables(Nest& nest) {
     drop_unread(nest);
     while (drop_unneeded(nest)) {
     }
+}
+
+bool drop_unused_passes(Nest& nest, const std::vector<Web>& webs) {
+    bool has_dropped = false;
+    for (const Web& web : webs) {
+        const auto is_result = [&](const Access& access) {
+            return nest.arrays[access.array].kind == Array::Kind::result;
+        };
+        const auto serves_only_web = [&](const Statement& statement) {
+            const auto writes_array = [&](const Access& access) { return access.effect.writes && !is_result(access); };
+            const auto writes_other = [&](const Use& use) { return use.effect.writes && use.variable != web.variable; };
+            return !statement.may_fault() && std::ranges::none_of(statement.accesses, writes_array) &&
+                   std::ranges::none_of(statement.uses, writes_other);
+        };
+        const auto is_member_serving = [&](std::size_t member) { return serves_only_web(nest.statements[member]); };
+        if (web.depth == 0 || !nest.variables[web.variable].is_read_later ||
+            !std::ranges::all_of(web.statements, is_member_serving))
+            continue;
+        isl::union_map passes = no_relation();
+        isl::union_set results = no_relation().domain();
+        for (const std::size_t member : web.statements) {
+            passes = passes.unite(pick_first(nest.statements[member].domain, web.depth));
+            for (const Access& access : nest.statements[member].accesses) {
+                if (access.effect.writes) results = results.unite(access.elements.domain());
+            }
+        }
+        const isl::union_set needed = passes.intersect_range(results.apply(passes)).domain();
+        for (const std::size_t member : web.statements) has_dropped |= keep_only(nest.statements[member], needed);
+    }
+    if (!has_dropped) return false;
+    // A term is needed only where its sum is.
+    for (std::size_t variable = 0; variable < nest.variables.size(); ++variable) {
+        if (!nest.variables[variable].is_term) continue;
+        const isl::union_set needed = flows_of(nest, variable, original_order(nest)).domain();
+        for (Statement& statement : nest.statements) {
+            const Use* use = use_in(statement, variable);
+            const auto writes = [](const auto& each) { return each.effect.writes; };
+            if (use != nullptr && use->effect.writes && std::ranges::count_if(statement.uses, writes) == 1 &&
+                std::ranges::none_of(statement.accesses, writes) && !statement.may_fault())
+                keep_only(statement, needed);
+        }
+    }
+    std::erase_if(nest.statements, [](const Statement& statement) { return statement.domain.is_empty(); });
+    return true;
 }
 
 std::vector<Web> find_webs(Nest& nest) {

@@ -29,4 +29,8 @@ void connect_variables(Nest& nest);
 
 std::vector<Web> find_webs(Nest& nest);
 
+/// Where each pass works a variable out afresh and only the last value is used, as with a residual, drops the others.
+/// True if it has, and the webs must be found again.
+bool drop_unused_passes(Nest& nest, const std::vector<Web>& webs);
+
 }  // namespace pdlb::cc

@@ -1,10 +1,13 @@
 #include "frontend/cc/polyhedral/work.hpp"
 
 #include <fmt/core.h>
+#include <isl/constraint.h>
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <numeric>
+#include <utility>
 
 #include "frontend/cc/polyhedral/code_text.hpp"
 #include "support/text.hpp"
@@ -36,9 +39,50 @@ isl::pw_aff extent_of(const isl::set& domain, unsigned dimension, const isl::set
     return extent;
 }
 
+/// None unless each of its constraints bounds one dimension.
+std::optional<double> count_of_box(const isl::set& set) {
+    if (set.n_basic_set() != 1 || set.involves_locals() || isl_set_dim(set.get(), isl_dim_param) != 0)
+        return std::nullopt;
+    const std::unique_ptr<isl_basic_set_list, decltype(&isl_basic_set_list_free)> parts(
+        isl_set_get_basic_set_list(set.get()), isl_basic_set_list_free);
+    const isl::basic_set box = isl::manage(isl_basic_set_list_get_at(parts.get(), 0));
+    const std::unique_ptr<isl_constraint_list, decltype(&isl_constraint_list_free)> constraints(
+        isl_basic_set_get_constraint_list(box.get()), isl_constraint_list_free);
+    std::vector<std::pair<double, double>> ends(rank_of(set), {-HUGE_VAL, HUGE_VAL});
+    for (int at = 0; at < isl_constraint_list_size(constraints.get()); ++at) {
+        const std::unique_ptr<isl_constraint, decltype(&isl_constraint_free)> constraint(
+            isl_constraint_list_get_at(constraints.get(), at), isl_constraint_free);
+        const double offset = isl_val_get_d(isl::manage(isl_constraint_get_constant_val(constraint.get())).get());
+        const bool is_equality = isl_constraint_is_equality(constraint.get()) == isl_bool_true;
+        bool has_dimension = false;
+        for (int dimension = 0; dimension < int(ends.size()); ++dimension) {
+            const isl::val factor =
+                isl::manage(isl_constraint_get_coefficient_val(constraint.get(), isl_dim_set, dimension));
+            if (factor.is_zero()) continue;
+            if (std::exchange(has_dimension, true) || !factor.abs().is_one()) return std::nullopt;
+            auto& [low, high] = ends[dimension];
+            const double end = factor.is_pos() ? -offset : offset;
+            if (is_equality || factor.is_pos()) low = std::max(low, end);
+            if (is_equality || factor.is_neg()) high = std::min(high, end);
+        }
+    }
+    double count = 1;
+    for (const auto& [low, high] : ends) count *= high - low + 1;
+    return std::isfinite(count) ? std::optional(count) : std::nullopt;
+}
+
 isl::set narrowed(const isl::set& sizes, const isl::set& preferred) {
     const isl::set both = sizes.intersect(preferred).coalesce();
     return both.is_empty() ? sizes : both;
+}
+
+/// Many sizes are only the lengths of rows, which no set needs. Each that a set has slows all work with it.
+bool appears_in_sets(const Nest& nest, const std::string& size) {
+    return std::ranges::any_of(nest.statements, [&](const Statement& statement) {
+        return involves(statement.domain, size) || std::ranges::any_of(statement.accesses, [&](const Access& access) {
+                   return isl_union_map_find_dim_by_name(access.elements.get(), isl_dim_param, size.c_str()) >= 0;
+               });
+    });
 }
 
 /// From each instance to the one after it in the innermost loop.
@@ -53,10 +97,10 @@ isl::map next_in_loop(const Nest& nest, const Statement& statement, const isl::s
 /// Whether each pass of the innermost loop waits for a result of the pass before.
 bool is_chained(const AnalyzedNest& nest, const Statement& statement, const isl::map& next) {
     isl::union_map flows = no_relation();
-    for (const Web& web : nest.webs) flows = flows.unite(web.flows);
+    for (const Web& web : nest.webs) flows = flows.unite(web.flows.extract_map(next.space()));
     for (const Access& write : statement.accesses) {
         for (const Access& read : statement.accesses) {
-            if (write.effect.writes && read.effect.reads)
+            if (write.effect.writes && read.effect.reads && write.array == read.array)
                 flows = flows.unite(write.elements.apply_range(read.elements.reverse()));
         }
     }
@@ -72,12 +116,14 @@ double find_instance_ns(const AnalyzedNest& nest, const Statement& statement) {
 
     const Operations& operations = statement.operations;
     double ns = streaming_ns(statement);
-    if (statement.loops.empty()) return ns;
+    const auto updates = [](const Use& use) { return use.effect.reads && use.effect.writes; };
+    if (statement.loops.empty() || (statement.accesses.empty() && std::ranges::none_of(statement.uses, updates)))
+        return ns;
     const isl::map next = next_in_loop(nest, statement, nest.usual_sizes);
     if (next.is_empty()) return ns;
     std::set<std::size_t> far_arrays;
-    for (const Access& access : statement.accesses) {
-        if (step_of(nest, access, next) > near_step) far_arrays.insert(access.array);
+    for (const auto& [access, count] : patterns_of(statement)) {
+        if (step_of(nest, *access, next) > near_step) far_arrays.insert(access->array);
     }
     ns += far_access_ns * double(far_arrays.size());
     if (!operations.has_floating || !is_chained(nest, statement, next)) return ns;
@@ -100,6 +146,10 @@ isl::set choose_usual_sizes(const Nest& nest) {
         }
     }
     for (const Sizes::Size& size : nest.sizes.all()) {
+        if (!appears_in_sets(nest, size.name)) sizes = without(sizes, size.name);
+    }
+    for (const Sizes::Size& size : nest.sizes.all()) {
+        if (!appears_in_sets(nest, size.name)) continue;
         const isl::set values = sizes.unbind_params(tuple_of("", {size.name})).project_out_all_params();
         const isl::set above = values.intersect(box_at({constant(usual_size)}, {1L << 50}));
         const isl::val value = above.is_empty() ? values.dim_max_val(0) : above.dim_min_val(0);
@@ -123,6 +173,7 @@ long middle_of(const isl::set& set, unsigned dimension) {
 
 double estimate_count(isl::set set) {
     if (set.is_empty()) return 0;
+    if (const std::optional<double> count = count_of_box(set)) return *count;
     double count = 1;
     for (unsigned dimension = 0; dimension < rank_of(set); ++dimension) {
         const isl::set values = set.apply(pick(set, {dimension}));
@@ -132,6 +183,27 @@ double estimate_count(isl::set set) {
         set = isl::manage(isl_set_fix_val(set.release(), isl_dim_set, dimension, middle.copy()));
     }
     return count;
+}
+
+std::vector<std::pair<const Access*, int>> patterns_of(const Statement& statement) {
+    const auto is_shifted = [](const Index& one, const Index& other) {
+        const Index difference = one.plus(other.times(-1));
+        return difference.terms().size() == 1 && is_piecewise_constant(difference.terms().at({}));
+    };
+    std::vector<std::pair<const Access*, int>> patterns;
+    for (const Access& access : statement.accesses) {
+        const auto known = std::ranges::find_if(patterns, [&](const auto& pattern) {
+            const Access& first = *pattern.first;
+            return first.array == access.array && first.is_linear == access.is_linear &&
+                   std::ranges::equal(first.subscripts, access.subscripts, is_shifted);
+        });
+        if (known != patterns.end()) {
+            ++known->second;
+        } else {
+            patterns.emplace_back(&access, 1);
+        }
+    }
+    return patterns;
 }
 
 double step_of(const AnalyzedNest& nest, const Access& access, const isl::map& next) {

@@ -20,6 +20,8 @@ long middle_of(const isl::set& set, unsigned dimension);
 
 /// About how many elements an access moves by, from an instance to the one that `next` gives.
 double step_of(const AnalyzedNest& nest, const Access& access, const isl::map& next);
+/// One of each set of accesses that differ only by constants, and so have the same steps, with their number.
+std::vector<std::pair<const Access*, int>> patterns_of(const Statement& statement);
 /// Beyond this many elements, a step is to another cache line, and no longer served by its neighbours' loads.
 constexpr double near_step = 8;
 

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "frontend/cc/compiler/function_facts.hpp"
+#include "frontend/cc/polyhedral/nest.hpp"
+
+namespace pdlb::cc {
+
+/// What holds for a loop under `#pragma omp for` that is to be a nest by itself, so that all the threads of a team come
+/// to its call site.
+struct Team {
+    /// `parallel` is the statement that starts the threads, or null if some caller does. Throws Unfit.
+    Team(const FunctionFacts& facts, const clang::ForStmt& loop, const clang::Stmt* parallel);
+
+    /// Each thread's own variables that the loop sets. No value of theirs outlasts a pass.
+    std::vector<const clang::VarDecl*> temporaries;
+    /// The names whose values could differ between the threads.
+    std::set<std::string> varying_names;
+    /// False if the program may count on there being one thread, so that passes are free to collide.
+    bool has_independent_passes = false;
+};
+
+}  // namespace pdlb::cc

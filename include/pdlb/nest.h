@@ -86,7 +86,8 @@ enum {
     PDLB_NEST_SCAN,          /* The numbers of `type` at the positions `left`, which are `step` apart; or in a table. */
     PDLB_NEST_WINDOW,        /* Adds the positions `left` to its range, in whole blocks of `step`. */
     PDLB_NEST_NARROW_WINDOW, /* Likewise, for positions that the program computes in 32 bits. */
-    PDLB_NEST_EACH_ROW /* For each of the rows `left`, the next `step` terms end in the columns that are read there. */
+    PDLB_NEST_EACH_ROW, /* For each of the rows `left`, the next `step` terms end in the columns that are read there. */
+    PDLB_NEST_CHECKED_WINDOW /* A window whose positions the kernels check, so that it may be cut short. */
 };
 
 struct pdlb_nest_term {

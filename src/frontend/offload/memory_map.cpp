@@ -58,6 +58,11 @@ bool MemoryMap::allows(char permission, Memory memory) {
     return at >= address_of(memory) + memory.size();
 }
 
+std::size_t MemoryMap::readable_from(const std::byte* address) {
+    const Memory first(address, 1);
+    return allows('r', first) ? mappings_of(first).front().end - address_of(first) : 0;
+}
+
 bool MemoryMap::is_shared(Memory memory) {
     const std::span<const Mapping> mappings = mappings_of(memory);
     return mappings.empty() ||

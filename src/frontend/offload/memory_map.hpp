@@ -26,6 +26,8 @@ public:
 
     /// `permission` is 'r' or 'w'.
     bool allows(char permission, Memory memory);
+    /// The bytes from there to the end of its mapping. Zero if it cannot be read.
+    std::size_t readable_from(const std::byte* address);
     /// Whether another process may have any of it.
     bool is_shared(Memory memory);
     std::vector<Extent> extents_of(Memory memory);

@@ -515,6 +515,7 @@ private:
             const bool must_check = is_floating(nest.variables[total].type) && !helpers_.arithmetic.may_reorder_sums &&
                                     !sharing.reductions.contains(sums[at].variable);
             writer.finish((must_check ? fault_line(tie_fault(whole, part)) : "") + sums[at].taking_in(whole, part));
+            nest.statements.back().joins_parts = true;
         }
     }
 

@@ -176,6 +176,7 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
         // What a test keeps from the array is most often a mark such as -1.
         if (!flow_.is_certain || flow_.may_have_jumped) positions = positions.from(double(member.value_or(0)));
         access.window = positions;
+        access.is_checked = true;
         access.subscripts.clear();
         position = helpers_.within(position, array.name);
     }

@@ -92,6 +92,7 @@ struct Access {
     std::vector<Index> subscripts;
     /// In place of `subscripts`: it may reach any element, and this bounds the position.
     std::optional<Interval> window;
+    bool is_checked = false;  ///< Its text reports a fault outside the window.
     /// In a table, `window` bounds the column, and this the row.
     std::optional<Interval> row_window;
     std::optional<isl::pw_aff> row;  ///< If that is affine, so that each row can have columns of its own.
@@ -137,6 +138,7 @@ struct Statement {
     std::vector<Access> accesses;
     std::vector<Use> uses;
     Operations operations;
+    bool joins_parts = false;  ///< Of a sum, which has no more of them at larger sizes.
 
     bool may_fault() const;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <climits>
+
 #include "frontend/cc/polyhedral/code_text.hpp"
 #include "support/text.hpp"
 
@@ -24,7 +26,7 @@ bool is_sure_write(const Effect& effect) {
 /// The number of elements, where they fill a box and are all certain to be written. Elsewhere zero.
 std::string filled_count(const AnalyzedNest& nest, std::size_t array, const isl::set& reach) {
     const isl::union_map writes = nest.accesses_to(array, is_sure_write);
-    if (writes.is_empty()) return "0";
+    if (writes.is_empty() || !isl::union_set(reach).is_subset(writes.range())) return "0";
     isl::set box = isl::set::universe(reach.space());
     Names extents;
     for (unsigned dimension = 0; dimension < rank_of(reach); ++dimension) {
@@ -33,7 +35,7 @@ std::string filled_count(const AnalyzedNest& nest, std::size_t array, const isl:
         const isl::set between = values.apply(isl::map(isl_context(), "{ [i] -> [j] : j >= i }"))
                                      .intersect(values.apply(isl::map(isl_context(), "{ [i] -> [j] : j <= i }")));
         box = box.intersect(between.apply(coordinate.reverse()));
-        extents.push_back(grouped(c_text(highest(reach, dimension).sub(lowest(reach, dimension)).add(constant(1)))));
+        extents.push_back(fmt::format("(high{0} - low{0} + 1)", dimension));
     }
     return box.is_subset(images_of(writes)) ? join(extents, " * ") : "0";
 }
@@ -62,27 +64,46 @@ std::string column_lines(const isl::set& reach) {
         fmt::format("columns->first = {};\ncolumns->last = {};\n", c_text(lowest(row, 1)), c_text(highest(row, 1))));
 }
 
+/// Lines that widen `first`, `last` and each dimension's `low` and `high` to take in a set. One formula for the ends of
+/// a union has many cases, which are slow to find and to print, so the program takes one part at a time.
+std::string widening_lines(const isl::set& part, const Array& array) {
+    const auto widen = [](const std::string& low, const std::string& high, const std::string& least, const std::string& most) {
+        return fmt::format("{0} = pdlb_min({0}, {2});\n{1} = pdlb_max({1}, {3});\n", low, high, least, most);
+    };
+    std::string lines = widen("first", "last", position_text(part.lexmin(), array, 0),
+                              position_text(part.lexmax(), array, array.mixed_units - 1));
+    for (unsigned dimension = 0; dimension < rank_of(part); ++dimension) {
+        lines += widen(fmt::format("low{}", dimension), fmt::format("high{}", dimension), c_text(lowest(part, dimension)),
+                       c_text(highest(part, dimension)));
+    }
+    return block_of(fmt::format("if ({})", c_text(part.params().coalesce())), lines);
+}
+
 std::string block_lines(const AnalyzedNest& nest, std::size_t index, const isl::set& reach, const std::string& range) {
     const Array& array = nest.arrays[index];
+    std::string start = fmt::format("long first = {0}, last = -{0}", LONG_MAX);
+    for (unsigned dimension = 0; dimension < rank_of(reach); ++dimension)
+        start += fmt::format(", low{0} = first, high{0} = last", dimension);
+    start += ";\n";
+    reach.foreach_basic_set([&](const isl::basic_set& part) {
+        if (!part.is_empty()) start += widening_lines(part, array);
+    });
+
     std::string lines;
     Names row{"1"};
     for (unsigned dimension = 1; dimension < rank_of(reach); ++dimension) {
         row.push_back(grouped(array.extents[dimension - 1]));
-        const std::string low = c_text(lowest(reach, dimension));
-        const std::string high = grouped(c_text(highest(reach, dimension)));
         // Positions keep the order of their subscripts as long as no subscript spans more than a row.
         const bool is_member = array.mixed_units > 0 && dimension + 1 == rank_of(reach);
-        lines += is_member ? fmt::format("if ({} < 0 || {} >= {}) return 0;\n", grouped(low), high, row.back())
-                           : fmt::format("if ({} - {} >= {}) return 0;\n", high, grouped(low), row.back());
+        lines += is_member ? fmt::format("if (low{0} < 0 || high{0} >= {1}) return 0;\n", dimension, row.back())
+                           : fmt::format("if (high{0} - low{0} >= {1}) return 0;\n", dimension, row.back());
     }
-    lines += fmt::format("{0}.first = {1};\n{0}.last = {2};\n{0}.row = {3};\n", range,
-                         position_text(reach.lexmin(), array, 0),
-                         position_text(reach.lexmax(), array, array.mixed_units - 1),
+    lines += fmt::format("{0}.first = first;\n{0}.last = last;\n{0}.row = {1};\n", range,
                          join({row.begin() + (row.size() > 1 ? 1 : 0), row.end()}, " * "));
     if (const std::string count = filled_count(nest, index, reach); count != "0")
         lines += fmt::format("{}.filled = {};\n", range, count);
     if (array.is_narrow) lines += fmt::format("if ({0}.first < 0 || {0}.last > 2147483647) return 0;\n", range);
-    return lines;
+    return block_of("", start + block_of("if (low0 <= high0)", lines));
 }
 
 /// `reached` goes from an index to the elements that it touches. The array's buffer starts at its first element.
@@ -125,18 +146,19 @@ ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::stri
     if (has_window || reads_earlier_contents(nest, index)) flags.emplace_back("PDLB_NEST_READ");
     if (has_window) flags.emplace_back("PDLB_NEST_WINDOWED");
     const auto has_certain_ends = [&] {
-        const isl::set ends = is_table ? *reach : reach->lexmin().unite(reach->lexmax());
-        return isl::union_set(ends).is_subset(nest.accesses_to(index, &Effect::is_certain).range());
+        if (!nest.has_access(index, [](const Access& access) { return !access.effect.is_certain; })) return true;
+        const isl::union_set certain = nest.accesses_to(index, &Effect::is_certain).range();
+        return !certain.is_empty() &&
+               isl::union_set(is_table ? *reach : reach->lexmin().unite(reach->lexmax())).is_subset(certain);
     };
     if (array.kind != Array::Kind::result && (has_window || !has_certain_ends()))
         flags.emplace_back("PDLB_NEST_UNSURE");
     if (is_table) flags.emplace_back("PDLB_NEST_ROWS");
     if (!reach) return {join(flags, " | ")};
 
-    const std::string lines = is_table ? table_lines(*reach, range) : block_lines(nest, index, *reach, range);
-    return {flags.empty() ? "0" : join(flags, " | "),
-            block_of(fmt::format("if ({})", c_text(reach->params().coalesce())), lines),
-            is_table ? column_lines(*reach) : ""};
+    if (!is_table) return {flags.empty() ? "0" : join(flags, " | "), block_lines(nest, index, *reach, range)};
+    return {join(flags, " | "), block_of(fmt::format("if ({})", c_text(reach->params().coalesce())), table_lines(*reach, range)),
+            column_lines(*reach)};
 }
 
 std::optional<std::vector<long>> rows_for_sharing(const AnalyzedNest& nest, const Arrangement& arrangement,

@@ -32,7 +32,7 @@ double serial_share(const AnalyzedNest& nest, const Plan& plan) {
             const double ns =
                 estimate_count(at_sizes(part, nest.usual_sizes)) * instance_ns(nest, nest.statement_of(part));
             all += ns;
-            serial += step.rank() == 0 ? ns : 0;
+            serial += step.rank() == 0 && !nest.statement_of(part).joins_parts ? ns : 0;
         }
     });
     return serial / all;
@@ -59,7 +59,7 @@ std::optional<Unfit> serial_scatter_in(const AnalyzedNest& nest, const Plan& pla
 }  // namespace
 
 PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
-    constexpr double harmless_share = 0.01;
+    constexpr double harmless_share = 1e-4;  // One work-item of a GPU is that much slower than all.
     constexpr double hopeless_share = 0.6;
     double least_share = HUGE_VAL;
     std::optional<Unfit> scatter;

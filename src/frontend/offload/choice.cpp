@@ -19,6 +19,20 @@ constexpr double stake = 0.03;
 /// Starting a process in the background costs the program about a millisecond.
 constexpr double least_prepared_s = 0.04;
 
+/// A nest that has been called often is likely to be called as often again.
+double likely_calls(const Prospects& prospects) {
+    return std::max(prospects.calls_left, prospects.record.calls);
+}
+
+/// A target's first calls send its inputs, fault its pages in and try its variants. So one that has just been tried is
+/// not judged by those yet, where a few more cost the program next to nothing.
+bool is_on_trial(const Prospects& prospects, Target target) {
+    constexpr int trial_calls = 6;
+    const double trial_s = trial_calls * prospects.estimate_ns * prospects.record.measured[target];
+    return prospects.calls_run[target] > 0 && prospects.calls_run[target] < trial_calls &&
+           trial_s < stake / 2 * likely_calls(prospects) * prospects.original_s();
+}
+
 /// Of one call. Infinite if the target is unavailable. Unless it `is_awaited`, a wrong guess costs only a few calls, so
 /// the inputs are then taken to stay as they are.
 double call_s(const Prospects& prospects, Target target, bool is_awaited = false) {
@@ -26,6 +40,7 @@ double call_s(const Prospects& prospects, Target target, bool is_awaited = false
     const Rates& measured = record.measured;
     const Rates& predicted = !is_awaited && repays_keeping(record) ? record.predicted.kept : record.predicted.usual;
     if (predicted[target] == 0 || prospects.opening_s[target] == HUGE_VAL) return HUGE_VAL;
+    if (is_on_trial(prospects, target)) return prospects.estimate_ns * std::min(measured[target], predicted[target]);
     if (measured[target] > 0) return prospects.estimate_ns * measured[target];
     // The same device, driven from the other process, is a better guide than the model.
     const Target twin = is_in_worker(target) ? in_program(target) : in_worker(target);
@@ -43,11 +58,6 @@ double waiting_s(const Prospects& prospects, Target target) {
 double extra_s(const Prospects& prospects, Target target, double gain_s) {
     const double spare_s = std::max(0.0, stake * prospects.spent_s - prospects.waited_s);
     return std::max(0.0, waiting_s(prospects, target) - spare_s) - gain_s * prospects.calls_left;
-}
-
-/// A nest that has been called often is likely to be called as often again.
-double likely_calls(const Prospects& prospects) {
-    return std::max(prospects.calls_left, prospects.record.calls);
 }
 
 /// The target whose `cost` is least, if that is negative.

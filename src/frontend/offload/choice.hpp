@@ -23,6 +23,7 @@ struct Prospects {
     double calls_left = 1;             ///< This one included. It is more only if an earlier run has shown so.
     ByTarget<double> opening_s;        ///< Zero once its pool is open, and infinite if that cannot be used.
     ByTarget<double> building_s;       ///< Zero if its programs are cached.
+    ByTarget<int> calls_run;           ///< By this process.
     double spent_s = 0;                ///< By this process, in nests' own loops.
     double waited_s = 0;               ///< By this process, for openings and builds.
     double original_threads = 1;

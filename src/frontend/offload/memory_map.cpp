@@ -1,15 +1,46 @@
 #include "frontend/offload/memory_map.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <fstream>
 #include <limits>
 
+#include "support/descriptor.hpp"
+
 namespace pdlb::offload {
 namespace {
+
+/// That of the process is empty once its main thread has ended.
+constexpr const char* maps_path = "/proc/thread-self/maps";
+
+/// What the headers of Linux 6.11 add as `procmap_query`.
+struct MappingQuery {
+    std::uint64_t size = sizeof(MappingQuery);
+    std::uint64_t flags = 0;
+    std::uint64_t address = 0;
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    std::uint64_t permissions = 0;
+    std::uint64_t page_size = 0;
+    std::uint64_t offset = 0;
+    std::uint64_t inode = 0;
+    std::uint32_t major = 0;
+    std::uint32_t minor = 0;
+    std::array<std::uint64_t, 3> names{};
+};
+
+constexpr unsigned long procmap_query = _IOWR('f', 17, MappingQuery);
+constexpr std::uint64_t mapping_is_readable = 1U << 0U;
+constexpr std::uint64_t mapping_is_writable = 1U << 1U;
+constexpr std::uint64_t mapping_is_shared = 1U << 3U;
+constexpr std::uint64_t covering_or_next = 1U << 4U;
 
 std::uintptr_t address_of(MemoryMap::Memory memory) {
     return reinterpret_cast<std::uintptr_t>(memory.data());
@@ -28,22 +59,54 @@ bool can_read(std::uintptr_t address) {
     return is_readable;
 }
 
-std::span<const MemoryMap::Mapping> MemoryMap::mappings_of(Memory memory) {
-    if (mappings_.empty()) {
-        std::ifstream maps("/proc/thread-self/maps");  // That of the process is empty once its main thread has ended.
-        maps.imbue(std::locale::classic());
-        Mapping next;
-        char dash = 0;
-        std::string device;
-        std::string inode;
-        while (maps >> std::hex >> next.begin >> dash >> next.end >> next.permissions >> next.offset >> device >>
-               inode) {
-            next.is_anonymous = inode == "0" && next.permissions.ends_with('p');
-            next.shared_file = next.permissions.ends_with('s') ? device.append(" ").append(inode) : "";
-            mappings_.push_back(next);
-            maps.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-        }
+void MemoryMap::read_all() {
+    is_complete_ = true;
+    mappings_.clear();
+    std::ifstream maps(maps_path);
+    maps.imbue(std::locale::classic());
+    Mapping next;
+    char dash = 0;
+    std::string device;
+    std::string inode;
+    while (maps >> std::hex >> next.begin >> dash >> next.end >> next.permissions >> next.offset >> device >> inode) {
+        next.is_anonymous = inode == "0" && next.permissions.ends_with('p');
+        next.shared_file = next.permissions.ends_with('s') ? device.append(" ").append(inode) : "";
+        mappings_.push_back(next);
+        maps.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
     }
+}
+
+bool MemoryMap::query(Memory memory) {
+    Descriptor maps;
+    for (std::uintptr_t at = address_of(memory); at < address_of(memory) + memory.size();) {
+        auto next = std::ranges::upper_bound(mappings_, at, {}, &Mapping::end);
+        if (next == mappings_.end() || next->begin > at) {
+            if (!maps) maps = Descriptor(open(maps_path, O_RDONLY | O_CLOEXEC));
+            MappingQuery found{.flags = covering_or_next, .address = at};
+            if (ioctl(maps.get(), procmap_query, &found) != 0) return maps && errno == ENOENT;
+            const bool is_shared = (found.permissions & mapping_is_shared) != 0;
+            const bool is_known = next != mappings_.end() && next->begin == found.begin;
+            // Another thread may have changed the mappings since the last query.
+            if (!is_known && ((next != mappings_.end() && found.end > next->begin) ||
+                              (next != mappings_.begin() && found.begin < std::prev(next)->end)))
+                return false;
+            if (!is_known) {
+                next = mappings_.insert(
+                    next, {found.begin, found.end,
+                           std::string((found.permissions & mapping_is_readable) != 0 ? "r" : "") +
+                               ((found.permissions & mapping_is_writable) != 0 ? "w" : ""),
+                           found.offset,
+                           is_shared ? fmt::format("{:02x}:{:02x} {}", found.major, found.minor, found.inode) : "",
+                           found.inode == 0 && !is_shared});
+            }
+        }
+        at = next->end;
+    }
+    return true;
+}
+
+std::span<const MemoryMap::Mapping> MemoryMap::mappings_of(Memory memory) {
+    if (!is_complete_ && !query(memory)) read_all();
     const auto first = std::ranges::upper_bound(mappings_, address_of(memory), {}, &Mapping::end);
     return {first,
             std::ranges::lower_bound(first, mappings_.end(), address_of(memory) + memory.size(), {}, &Mapping::begin)};

@@ -12,7 +12,7 @@ namespace pdlb::offload {
 /// Of up to eight bytes that are aligned to their size. It takes one system call, and keeps errno.
 bool can_read(std::uintptr_t address);
 
-/// The process's mappings, as they are when it is first asked.
+/// The process's mappings, each as it is when it is first asked for.
 class MemoryMap {
 public:
     using Memory = std::span<const std::byte>;
@@ -45,8 +45,12 @@ private:
     };
 
     std::span<const Mapping> mappings_of(Memory memory);
+    /// Asks for just those of this memory, which is far quicker than to read all. False if Linux cannot tell.
+    bool query(Memory memory);
+    void read_all();
 
     std::vector<Mapping> mappings_;  // By address.
+    bool is_complete_ = false;
 };
 
 }  // namespace pdlb::offload

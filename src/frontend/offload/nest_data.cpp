@@ -8,6 +8,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "job/visit_scalar.hpp"
 #include "support/clock.hpp"
 
 namespace pdlb::offload {
@@ -15,6 +16,15 @@ namespace {
 
 /// No machine has so many elements, and products of it with an element's size cannot overflow.
 constexpr double most_elements = 0x1p44;
+
+/// Writes the elements of `now` that differ from those of `before`, and no other.
+void store_changes(Scalar type, const std::byte* before, const std::byte* now, std::span<std::byte> to) {
+    visit_scalar(type, [&]<class Stored>(Stored) {
+        for (std::size_t at = 0; at < to.size(); at += sizeof(Stored)) {
+            if (std::memcmp(now + at, before + at, sizeof(Stored)) != 0) std::memcpy(&to[at], now + at, sizeof(Stored));
+        }
+    });
+}
 
 }  // namespace
 
@@ -167,22 +177,22 @@ double NestData::choose_copies(const Needs& needs) {
 void NestData::copy_in() {
     for (Datum& datum : data_) {
         if (datum.has(PDLB_NEST_SCRATCH) ? !is_resumable_ : !datum.is_copied) continue;
-        datum.copy.resize(datum.bytes);
-        std::ranges::copy(std::as_bytes(std::span(datum.directory)), datum.copy.begin());
-        for (const Piece& piece : datum.pieces) std::ranges::copy(piece.memory, &datum.copy[piece.offset]);
-        if (datum.is_compared) datum.before = datum.copy;
+        if (datum.bytes == 0) continue;
+        datum.copy = worker::reserve_block(datum.bytes);
+        std::ranges::copy(std::as_bytes(std::span(datum.directory)), datum.copy.get());
+        for (const Piece& piece : datum.pieces) std::ranges::copy(piece.memory, datum.copy.get() + piece.offset);
+        if (datum.is_compared) datum.before = worker::copy_to_block(datum.copy.get(), datum.bytes);
     }
 }
 
 void NestData::copy_out() const {
     for (const Datum& datum : data_) {
         if (!datum.is_copied || !datum.has(PDLB_NEST_WRITTEN)) continue;
-        const std::size_t size = size_of(datum.type);
         for (const auto& [memory, offset] : datum.pieces) {
-            if (!datum.is_compared) std::memcpy(memory.data(), &datum.copy[offset], memory.size());
-            for (std::size_t at = 0; datum.is_compared && at < memory.size(); at += size) {
-                const std::byte* now = &datum.copy[offset + at];
-                if (std::memcmp(now, &datum.before[offset + at], size) != 0) std::memcpy(&memory[at], now, size);
+            if (datum.is_compared) {
+                store_changes(datum.type, datum.before.get() + offset, datum.copy.get() + offset, memory);
+            } else {
+                std::memcpy(memory.data(), datum.copy.get() + offset, memory.size());
             }
         }
     }
@@ -235,15 +245,15 @@ NumberArgument NestData::value(int index) const {
 BufferSpec NestData::buffer(int index) {
     Datum& datum = data_[index];
     BufferSpec spec{nest.data[index].name, DataType{datum.type}, datum.bytes, Filled{}};
-    if (datum.has(PDLB_NEST_SCRATCH) && !datum.copy.empty())
-        spec.contents = Borrowed{.data = datum.copy.data(), .input = true, .output = true, .is_unstaged = true};
+    if (datum.has(PDLB_NEST_SCRATCH) && datum.copy)
+        spec.contents = Borrowed{.data = datum.copy.get(), .input = true, .output = true, .is_unstaged = true};
     // A subscript outside its window is replaced by the first position, which must therefore exist.
     if (datum.has(PDLB_NEST_WINDOWED) && datum.pieces.empty()) spec.bytes = sizeof(double);
     if (datum.pieces.empty()) return spec;
     const bool is_written = datum.has(PDLB_NEST_WRITTEN);
     const bool is_needed = !is_written || datum.has(PDLB_NEST_READ) || !datum.is_filled() || is_resumable_;
     // If a worker dies while it writes results, the original loops run, and may need the first contents.
-    spec.contents = Borrowed{.data = datum.is_copied ? datum.copy.data() : datum.pieces.front().memory.data(),
+    spec.contents = Borrowed{.data = datum.is_copied ? datum.copy.get() : datum.pieces.front().memory.data(),
                              .input = is_needed,
                              .output = is_written,
                              .is_overwritten = !is_needed,

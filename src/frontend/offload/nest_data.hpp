@@ -9,6 +9,7 @@
 #include "job/buffer.hpp"
 #include "job/steps.hpp"
 #include "pdlb/nest.h"
+#include "worker/lineage.hpp"
 
 namespace pdlb::offload {
 
@@ -79,8 +80,8 @@ private:
         std::vector<long> directory;       // Of a windowed table: what its buffer starts with.
         bool is_copied = false;
         bool is_compared = false;  // Only what has changed goes back.
-        std::vector<std::byte> copy;
-        std::vector<std::byte> before;
+        worker::Block copy;
+        worker::Block before;
         std::shared_ptr<SharedData> kept;
         bool is_newly_kept = false;
 

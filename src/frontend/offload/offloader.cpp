@@ -159,6 +159,7 @@ Prospects Offloader::prospects_of(const Call& call) {
                         .spent_s = original_s_,
                         .waited_s = waited_s_,
                         .original_threads = uses_openmp(nest) ? double(usable_cores()) : 1};
+    if (const auto size = sizes_.find(call.record); size != sizes_.end()) prospects.calls_run = size->second.calls_run;
     const bool is_too_short = !has_opened_ && !settings_.is_forced && most_gain_s(prospects) < loading_s;
     const ByTarget<bool> is_built = profile_.targets_built(nest.key);
     const auto programs = programs_.find(nest.key);
@@ -190,6 +191,7 @@ NestSketch Offloader::sketch_call(const Call& call, const Prospects& prospects) 
 
 /// False if the devices are not known, and the pool of the `likely` target has not listed them.
 bool Offloader::predict(Call& call, Target likely) {
+    claim_.release();  // A preparation that is stopped might hold what this needs.
     if ((profile_.devices().empty() || settings_.is_forced) && !pools_.open(likely)) return false;
     if (is_in_worker(likely) && !settings_.is_forced)  // It opens and builds meanwhile.
         pools_.load(likely, programs_of(*call.nest).on(kind_of(likely)), false);
@@ -212,6 +214,7 @@ bool Offloader::settle_on(Call& call, Target target) {
     progress.is_resumable = progress.is_paced && call.pooled->signals.has_handlers();
     progress.is_ending = &is_closed_;
     if (progress.is_paced && target == Target::split) return false;
+    if (!profile_.targets_built(call.nest->key)[target]) claim_.release();
     call.executor = pools_.open(target);
     return call.executor != nullptr;
 }
@@ -287,6 +290,7 @@ void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& ch
         if (lock.is_held() && (!is_worth_preparing(prospects_of(call)) || !check())) return;
         call.run.reason = "its kernels are being prepared";
         if (!lock.is_held()) return;
+        if (uses_openmp_) claim_.hold(true);
         lock.hand_over({call.nest->key, sketch_call(call, prospects), slowest_worth_building_s(prospects),
                         call.pooled->wants_pacing()},
                        settings_);
@@ -314,6 +318,7 @@ void Offloader::note_times(Call& call) {
         call.record->note_rate(target, std::max(seconds, least_job_s) / call.estimate_ns);
     }
     sizes_[call.record].target_run = target;
+    ++sizes_[call.record].calls_run[target];
     call.run.place = call.nest->place;
     call.run.kept_bytes = call.pooled->data.kept_bytes();
     call.run.end_s = now_s();
@@ -398,6 +403,8 @@ Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, con
     call.record->calls += 1 + unweighed;
     original_s_ += unweighed * call.record->measured[Target::original] * call.estimate_ns;
     if (!may_offload(call)) return leave_to_loops(std::move(call));
+    uses_openmp_ = uses_openmp_ || uses_openmp(nest);
+    if (uses_openmp_) claim_.hold(false);
 
     call.run.reason = "its own loops are quicker";
     std::optional<RandomStateKept> kept;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "frontend/offload/choice.hpp"
+#include "frontend/offload/core_claim.hpp"
 #include "frontend/offload/load_log.hpp"
 #include "frontend/offload/nest_sketch.hpp"
 #include "frontend/offload/pools.hpp"
@@ -43,6 +44,7 @@ private:
     /// What this process has done for one nest at about one size.
     struct SizeState {
         std::optional<Target> target_run;  // The latest.
+        ByTarget<int> calls_run;
         bool is_guessed = false;
         bool has_sent_inputs = false;  // To be kept.
         bool has_asked = false;        // For a preparation, or found that there can be none.
@@ -80,6 +82,8 @@ private:
     Profile profile_;
     Pools pools_;
     KeptArrays kept_;
+    CoreClaim claim_{profile_.claims_path()};
+    bool uses_openmp_ = false;  // In some nest so far.
     bool has_opened_ = false;
     std::atomic<bool> is_closed_ = false;
     int running_calls_ = 0;

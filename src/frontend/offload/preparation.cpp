@@ -13,6 +13,7 @@
 
 #include "device/opencl/driver_guards.hpp"
 #include "device/opencl/pocl_launch.hpp"
+#include "frontend/offload/core_claim.hpp"
 #include "frontend/offload/pools.hpp"
 #include "support/child_process.hpp"
 #include "support/log.hpp"
@@ -126,6 +127,8 @@ void prepare_nest() {
     const PreparationInput input = read_input();
     const PreparationRequest& request = input.request;
     const NestSketch& sketch = request.sketch;
+    const SharedProfile profile(input.cache, input.machine);
+    yield_to_claims(profile.claims_path());
     have_pocl_specialize(request);
     const device::PoclEnvironment environment;
     std::thread(end_with_cache).detach();
@@ -133,7 +136,6 @@ void prepare_nest() {
     options.tune = true;
     runtime::LocalExecutor executor(options);
 
-    const SharedProfile profile(input.cache, input.machine);
     profile.store_devices(executor.devices());
     PreparedNest prepared = profile.load_prepared(request.nest);
     auto& [usual, kept] = prepared.predicted[size_class(sketch.estimate_ns)] =

@@ -97,6 +97,10 @@ std::filesystem::path SharedProfile::lock_path(const std::string& nest) const {
     return cache.empty() ? cache : cache / profile_folder / (key_of("prepared", nest).hex() + ".lock");
 }
 
+std::filesystem::path SharedProfile::claims_path() const {
+    return cache.empty() ? cache : cache / profile_folder / "cores";
+}
+
 Profile::Profile(const OffloadSettings& settings)
     : SharedProfile(Home::from_environment().cache, machine_digest(settings)),
       command_(digest_of(read_file("/proc/thread-self/cmdline", std::uint64_t{1} << 30U)).hex()),

@@ -52,6 +52,8 @@ public:
     void store_prepared(const std::string& nest, const PreparedNest& prepared) const;
     /// Empty if the user has no cache.
     std::filesystem::path lock_path(const std::string& nest) const;
+    /// The file of each CoreClaim. Likewise.
+    std::filesystem::path claims_path() const;
 
     const std::filesystem::path cache;
     const Digest machine;

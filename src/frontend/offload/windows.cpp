@@ -163,16 +163,17 @@ private:
     /// An index array often has padding that was never set, so its extremes can lie far outside the array that it picks
     /// from. If that is only read, it is then taken to end with its mapping, or where the nest's next array starts.
     Interval within_memory(int datum, const Interval& positions, long block) {
+        constexpr std::size_t most_guessed_bytes = std::size_t{1} << 30U;  // More would take too long to scan or send.
         if (is_empty(positions) || (nest_.data[datum].flags & PDLB_NEST_WRITTEN) != 0) return positions;
         const std::byte* start = address_of(datum);
         const auto unit = long(size_of(type_of(datum)));
-        if (is_finite(positions) && map_.allows('r', {start + long(positions.low) * unit,
-                                                      std::size_t((long(positions.high) - long(positions.low) + 1) * unit)}))
-            return positions;
+        const auto exists = [&](double position) { return map_.allows('r', {start + long(position) * unit, 1}); };
+        if (is_finite(positions) && exists(positions.low) && exists(positions.high)) return positions;
         std::size_t bytes = map_.readable_from(start);
         for (int other = 0; other < nest_.data_count; ++other) {
             if (std::less()(start, address_of(other))) bytes = std::min(bytes, std::size_t(address_of(other) - start));
         }
+        if (bytes > most_guessed_bytes) return positions;
         const long count = long(bytes) / unit / block * block;
         return {std::max(positions.low, 0.0), std::min(positions.high, double(count - 1))};
     }
@@ -180,7 +181,8 @@ private:
     Interval scan(const pdlb_nest_term& term, const Interval& wanted) {
         constexpr std::size_t fewest_remembered = 256;
         // A member of a struct is found only from the first position.
-        const Interval positions = term.step == 1 || wanted.low >= 0 ? within_memory(term.right, wanted, term.step) : wanted;
+        const Interval positions =
+            term.step == 1 || wanted.low >= 0 ? within_memory(term.right, wanted, term.step) : wanted;
         if (is_empty(positions)) return no_number;
         if (!is_finite(positions)) return any_number;
         const auto key = std::tuple(term.right, term.type, term.step, positions.low, positions.high);
@@ -240,7 +242,9 @@ private:
     bool add_window(std::size_t at) {
         const pdlb_nest_term& term = nest_.terms[at];
         if (term.operation == PDLB_NEST_EACH_ROW) return add_rows(at);
-        const Interval positions = term.operation == PDLB_NEST_CHECKED_WINDOW ? within_memory(term.right, intervals_[term.left], term.step) : intervals_[term.left];
+        const Interval positions = term.operation == PDLB_NEST_CHECKED_WINDOW
+                                       ? within_memory(term.right, intervals_[term.left], term.step)
+                                       : intervals_[term.left];
         const bool may_wrap =
             term.operation == PDLB_NEST_NARROW_WINDOW && (positions.low < 0 || positions.high > INT_MAX);
         return !may_wrap && widen(ranges_[term.right], positions, term.step);

@@ -63,6 +63,12 @@ class Programs(CompilerTest):
     def test_openmp(self):
         self.check("openmp.c", ["gpu"], ["-fopenmp"])
 
+    def test_loops_inside_a_larger_parallel_region(self):
+        self.check("teams.c", ["gpu", "worker"], ["-fopenmp"])
+
+    def test_casts_picked_pointers_and_searches(self):
+        self.check("pointers.c", ["cpu", "gpu", "split"])
+
     def test_orders(self):
         self.assertEqual({"cpu", "gpu"}, self.check("orders.c", ["cpu", "gpu"]))
 

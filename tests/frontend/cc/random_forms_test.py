@@ -34,6 +34,12 @@ static void scale(unsigned* p, int count, unsigned by) { for (int k = 0; k < cou
 static unsigned bump(unsigned* p) { return *p = *p * 5 + 1; }
 static pair turn(pair v, unsigned by) { if (by & 1) return (pair){v.y, v.x + by}; v.x ^= by; return v; }
 static int clamp(int x, int high) { if (x < 0) return 0; return x > high ? high : x; }
+static void mix(void* to, const void* from) { *(int*)to ^= *(const unsigned*)from >> 3; }
+static int halve(const unsigned* p, int count, unsigned key) {
+    int low = 0, high = count - 1;
+    while (high - low > 1) { int middle = (low + high) >> 1; if (p[middle] > key) high = middle; else low = middle; }
+    return low;
+}
 static unsigned old(x, y) unsigned char x; unsigned y; { return x * y; }
 """
 
@@ -57,9 +63,13 @@ class LoopMaker:
             "clamp(i + ix[i] - 20, n - 1)",
             "(i == 0 ? i * m : i * m - m)",
             f"({self.pick('q', 'r')}[i] & 31)",
+            f"halve({self.pick('q', 'r')}, n + 1, r[i])",
             "i * m",
             "i",
         )
+
+    def test(self):
+        return self.pick("i & 1", "m > 2", "i < g", "q[i] & 2", "t > r[i]", "(i > 2 && ix[i] & 1)")
 
     def value(self):
         source = self.pick("q", "q", "r", "r", "p")
@@ -71,6 +81,11 @@ class LoopMaker:
             f"turn((pair){{{source}[i], t}}, i).y",
             f"items[ix[i]].{self.pick('x', 'y', 'z[i % 3]')}",
             f"({source}[i] & 4 && dot(r + i, q, 2) & 8)",
+            f"(((const int*){source})[{self.place()}] >> 2)",
+            f"((const unsigned char*)({source} + i))[{self.pick('0', '5', 'm')}]",
+            f"((const pair*){source})[{self.place()}].y",
+            f"({self.test()} ? {source} + {self.place()} : {source} + {self.place()})[1]",
+            f"({self.pick('i & 1', 'm > 2', 'i < g')} ? {source} : r + 1)[i]",
             "t",
             "i",
         )
@@ -94,6 +109,13 @@ class LoopMaker:
             f"for (int k = 0; k < 3; k++) spare[k] = {value} + k; p[i] = spare[i % 3] - spare[1];",
             f"{{ const unsigned* from = q + {self.place()}; from += 2; p[i] += *from++; p[i] ^= from[-2]; }}",
             f"for (int k = 0; k < m; k++) p[next++] = {value};",
+            f"mix(p + {self.pick('i', self.place())}, &q[{self.place()}]);",
+            f"((unsigned short*)p)[2 * i + 1] {self.pick('=', '+=')} {value};",
+            f"{{ const unsigned* from = q + i; if ({self.test()}) from {self.pick('+= 3', '= r + i', '= q + ix[i]')};"
+            f" else if ({self.test()}) {self.pick('from = q + 2', 'from--', 'continue')}; p[i] += from[1]; }}",
+            f"{{ unsigned* to = {self.test()} ? p + i : {self.pick('p + i + n', 'p + ix[i]', 'a + i')}; *to += {value}; }}",
+            f"if ({self.test()}) p[i] = {value}; else {{ if ({self.test()}) p[{self.pick('i', 'i', 'i + 1')}] = t;"
+            f" {self.pick('', 'else p[i] = 4;', 'else continue; p[i] = 5;')} }}",
             f"if ({self.value()} & 8) continue;",
             f"total {self.pick('+=', '^=', '|=', '*=')} {value};",
             f"if ({self.value()} & 64) is_seen = 1;",
@@ -142,14 +164,55 @@ for (volatile int k = 1; k < 64; k++) starts[k] = starts[k - 1] + k % 4;
 """
 
 
+class TeamMaker(LoopMaker):
+    """Three threads share each loop, in a region that cannot be taken whole. It is free of races at any overlap, since
+    passes that may collide get one thread."""
+
+    def statement(self):
+        return self.pick(
+            *[f"p[i] += {self.pick('t', 'u', 'own', 'w[i]', 'q[ix[i]]', 'shared')} * 3 + r[i];"] * 4,
+            f"t = q[{self.place()}] + own;",
+            f"u {self.pick('=', '=', '+=')} r[i]; p[i] ^= u;",
+            "if (q[i] & 1) u = i;",
+            "total += r[i] + own;",
+        )
+
+    def loop(self, number):
+        loops = "".join(
+            f"""#pragma omp for schedule(static) reduction(+: total) {self.pick("", "", "", "nowait")}
+for (i = 0; i < n; i++) {{ t = i; {self.statement()} {self.statement()} }}
+{self.pick("", "", "own += 2;", "u = 1;", "w = b + omp_get_thread_num();", "own ^= u;")}
+#pragma omp barrier
+"""
+            for _ in range(2)
+        )
+        return f"""int omp_get_thread_num(void);
+void loop{number}(int n, int m, int g, unsigned* p, const unsigned* q, const unsigned* r,
+const int* ix, const unsigned* optional) {{
+int i; unsigned t, total = 6;
+#pragma omp parallel private(t) num_threads(optional == 0 || m == 1 ? 3 : 1)
+{{ unsigned u = 5, own = {self.pick("m", "m", "omp_get_thread_num() * g")}; const unsigned* w = c;
+{loops}#pragma omp atomic
+a[600] += {self.pick("own", "own", "u")};
+}}
+printf("{number}: %u %u\\n", total, shared); }}
+"""
+
+
 class RandomForms(CompilerTest):
     def test_each_gives_the_plain_compilers_results(self):
+        self.compare(LoopMaker, ["cpu", "split"])
+
+    def test_so_does_each_in_a_team(self):
+        self.compare(TeamMaker, ["gpu", "cpu"], "-fopenmp")
+
+    def compare(self, maker, ways, *options):
         pooled = 0
         for seed in SEEDS:
             with self.subTest(seed=seed):
-                explained, expected = self.build(self.write("random.c", LoopMaker(seed).program()))
+                explained, expected = self.build(self.write("random.c", maker(seed).program()), more=options)
                 self.assertNotIn("isl could not", explained)
-                nests = self.run_pooled(expected, PDLB_OFFLOAD=["cpu", "split"][seed % 2])
+                nests = self.run_pooled(expected, PDLB_OFFLOAD=ways[seed % 2])
                 self.assertEqual([each for each in nests if "error" in (each["reason"] or "")], [])
                 pooled += len({each["place"] for each in nests if each["way"] != "original"})
         self.assertGreater(pooled, len(SEEDS) * LOOPS_IN_PROGRAM // 3)

@@ -23,9 +23,12 @@ __attribute__((weak)) void pdlb_nest_end(void) {}
 __attribute__((weak)) int pdlb_nest_launch(void) { return 1; }
 )";
 
-/// Drivers call these too, and the C library has one state for all callers.
+/// Drivers call `strtok` and `rand` too, and the C library has one state for all callers. And once libpdlb has started
+/// a thread, that library locks a stream for each character, which takes three times as long. Those threads use only
+/// stderr.
 constexpr std::string_view private_state = R"(
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #define PRIVATE __attribute__((weak, visibility("hidden")))
@@ -33,6 +36,18 @@ PRIVATE char* strtok(char* text, const char* delimiters) {
     static char* rest;
     return strtok_r(text, delimiters, &rest);
 }
+#ifdef WITH_STDIO
+PRIVATE int fgetc(FILE* file) { return getc_unlocked(file); }
+PRIVATE int getc(FILE* file) { return getc_unlocked(file); }
+PRIVATE int fputc(int letter, FILE* file) {
+    if (file != stderr) return putc_unlocked(letter, file);
+    flockfile(file);
+    letter = putc_unlocked(letter, file);
+    funlockfile(file);
+    return letter;
+}
+PRIVATE int putc(int letter, FILE* file) __attribute__((alias("fputc")));
+#endif
 #ifdef WITH_RAND
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct random_data generator;
@@ -73,11 +88,18 @@ Names private_state_options(HostCompiler& compiler, const std::set<std::string>&
         return std::ranges::any_of(names_in(names), [&](const std::string& name) { return imported.contains(name); });
     };
     if (imports_any("dlopen dlsym")) return {};
+    const bool has_threads =
+        imports_any("pthread_create thrd_create clone syscall timer_create mq_notify getaddrinfo_a") ||
+        std::ranges::any_of(imported, [](const std::string& name) {
+            return name.starts_with("GOMP_") || (name.starts_with("pdlb_") && !name.starts_with("pdlb_nest_")) ||
+                   name.starts_with("GOACC_") || name.starts_with("aio_") || name.starts_with("lio_");
+        });
+    Names options;
     // With no other thread, libpdlb just puts the state of `rand` aside.
-    if (imports_any("rand random") && imports_any("pthread_create thrd_create GOMP_parallel") &&
-        !imports_any("initstate setstate"))
-        return options_to_link(compiler, private_state, {"-DWITH_RAND"});
-    return imports_any("strtok") ? options_to_link(compiler, private_state, {}) : Names{};
+    if (has_threads && imports_any("rand random") && !imports_any("initstate setstate"))
+        options.emplace_back("-DWITH_RAND");
+    if (!has_threads && imports_any("fgetc getc fputc putc")) options.emplace_back("-DWITH_STDIO");
+    return imports_any("strtok") || !options.empty() ? options_to_link(compiler, private_state, options) : Names{};
 }
 
 std::filesystem::path library_path() {

@@ -156,6 +156,8 @@ StatementWriter::Number StatementWriter::access_element(Place place, Scalar type
     access.array = scope_.array_for(place, is_mixed ? place.units->type : type, mode.writes, at);
     access.atomic = mode.atomic;
     access.is_scatter = mode.writes && mode.atomic == 0 && needs_window;
+    access.is_certain_in_branch =
+        flow_.is_certain_in_branch && !flow_.may_have_jumped && !needs_window && !place.depends_on_data();
     access.is_linear = mode.is_linear;
     access.line = line_of(at, ast_);
     access.number = ++scope_.nest.accesses_made;

@@ -154,7 +154,9 @@ StatementWriter::Numbers StatementWriter::inline_call(const clang::CallExpr& cal
         flow_.defined_unless_jumped = before.defined_unless_jumped;
         flow_.defined_unless_jumped.insert(flow_.defined.begin(), flow_.defined.end());
     }
-    flow_ = {before.where, before.is_certain, flow_.defined, before.may_have_jumped, flow_.defined_unless_jumped};
+    flow_ = {
+        before.where, before.is_certain,          flow_.defined, before.may_have_jumped, flow_.defined_unless_jumped,
+        false,        before.is_certain_in_branch};
     // What it has written through a pointer is addressed, and so has no binding but an interval.
     scope_.bindings = afterwards;
     changes.bind_afterwards();

@@ -191,6 +191,31 @@ void StatementWriter::join(const Flow& before, const Flow& other) {
     flow_.where = flow_.may_have_jumped ? flow_.where.unite(other.where).coalesce() : before.where;
     flow_.is_dead = flow_.is_dead && other.is_dead;
     flow_.is_certain = before.is_certain;
+    flow_.is_certain_in_branch = before.is_certain_in_branch;
+}
+
+void StatementWriter::pair_writes(std::size_t first, std::size_t second, const Flow& before) {
+    const auto is_same = [](const Index& one, const Index& other) {
+        const Index difference = one.plus(other.times(-1));
+        return difference.terms().size() == 1 && constant_value(difference.terms().at({})) == 0;
+    };
+    const auto is_store = [](const Access& access) {
+        return access.is_certain_in_branch && access.effect.writes && !access.effect.reads;
+    };
+    std::vector<Access>& accesses = statement_.accesses;
+    std::set<std::size_t> paired;
+    for (std::size_t one = first; one < second; ++one) {
+        for (std::size_t other = second; is_store(accesses[one]) && other < accesses.size(); ++other) {
+            if (is_store(accesses[other]) && accesses[one].array == accesses[other].array &&
+                std::ranges::equal(accesses[one].subscripts, accesses[other].subscripts, is_same) &&
+                accesses[one].where.is_equal(accesses[other].where))
+                paired.insert({one, other});
+        }
+    }
+    for (std::size_t at = first; at < accesses.size(); ++at) {
+        accesses[at].is_certain_in_branch = paired.contains(at) && before.is_certain_in_branch;
+        accesses[at].effect.is_certain = paired.contains(at) && before.is_certain;
+    }
 }
 
 std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr& test, const Text& yes, const Text& no,
@@ -206,15 +231,19 @@ std::pair<std::string, std::string> StatementWriter::branches(const clang::Expr&
         flow_ = before;
         narrow_to(outcome ? condition.may_hold : condition.may_fail);
         flow_.is_certain = before.is_certain && condition.is_exact;
+        flow_.is_certain_in_branch = before.is_certain_in_branch || !condition.is_exact;
         return write();
     };
     ++nesting_;
+    const std::size_t first_access = statement_.accesses.size();
     std::string first = follow(true, yes);
+    const std::size_t second_access = statement_.accesses.size();
     const Flow after_first = flow_;
     const Bindings known_after_first = scope_.bindings;
     std::string second = follow(false, no);
     --nesting_;
 
+    if (!condition.is_exact) pair_writes(first_access, second_access, before);
     const Flow after_second = flow_;
     join(before, after_first);
     if (after_second.is_dead) {
@@ -257,7 +286,9 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
     if (form) pointers.emplace(scope_, *counted, *form, after_start, [](const clang::VarDecl&) { return false; });
     if (form) pointers->bind_after(form->passes_before(parameter(iterator)));
     const Flow before = flow_;
-    flow_.is_certain = before.is_certain && form && form->last && nodes_in<clang::ReturnStmt>(&given).empty();
+    const bool makes_all_passes = form && form->last && nodes_in<clang::ReturnStmt>(&given).empty();
+    flow_.is_certain = before.is_certain && makes_all_passes;
+    flow_.is_certain_in_branch = before.is_certain_in_branch && makes_all_passes;
     std::string before_test;
     if (form) {
         scope_.nest.inner_iterators.push_back(iterator);
@@ -307,7 +338,7 @@ std::string StatementWriter::selection(const clang::SwitchStmt& given) {
     const auto enter = [&] {
         scope_.bindings = unchanged;
         flow_ = before;
-        flow_.is_certain = false;
+        flow_.is_certain = flow_.is_certain_in_branch = false;
     };
     enter();
     breaks_.emplace_back();

@@ -54,6 +54,7 @@ private:
         bool may_have_jumped = false;
         std::set<std::size_t> defined_unless_jumped;
         bool is_dead = false;  // `where` is empty.
+        bool is_certain_in_branch = true;
     };
     struct Number {
         std::string text;
@@ -109,6 +110,8 @@ private:
     std::string assign(const clang::VarDecl& variable, const Number& value, const std::optional<Index>& index,
                        const clang::Expr& at);
     void narrow_to(const isl::set& where);
+    /// What both branches of a test write is as certain as the test. Their accesses start at `first` and `second`.
+    void pair_writes(std::size_t first, std::size_t second, const Flow& before);
     void join(const Flow& before, const Flow& other);
 
     // Accesses.

@@ -76,14 +76,28 @@ isl::set usual_place(const AnalyzedNest& nest, const isl::set& where) {
     return place;
 }
 
+/// A loop with a step would otherwise leave most work-items idle.
+isl::union_map without_gaps(const isl::union_map& items) {
+    const isl::set all = images_of(items);
+    if (!all.involves_locals()) return items;
+    isl::multi_aff dense = isl::multi_aff::identity_on_domain(all.space());
+    for (unsigned dimension = 0; dimension < rank_of(all); ++dimension) {
+        const int at = int(dimension);
+        dense = dense.set_at(at, dense.at(at).scale_down(stride_of(all, dimension)).floor());
+    }
+    const isl::map packing = dense.as_map().intersect_domain(all);
+    return packing.is_injective() ? items.apply_range(packing).detect_equalities().coalesce() : items;
+}
+
 }  // namespace
 
 Arrangement::Arrangement(const AnalyzedNest& nest, const Step& launch) {
     constexpr double wide_enough = 16;
-    const isl::set all = images_of(launch.values);
+    const isl::union_map items = without_gaps(launch.values);
+    const isl::set all = images_of(items);
     const isl::set place = usual_place(nest, all.params());
     const isl::set usual = at_sizes(all, place);
-    const std::vector<double> far = far_shares(nest, launch.values, place);
+    const std::vector<double> far = far_shares(nest, items, place);
 
     std::vector<unsigned> order(far.size());
     std::iota(order.rbegin(), order.rend(), 0U);
@@ -93,7 +107,7 @@ Arrangement::Arrangement(const AnalyzedNest& nest, const Step& launch) {
     order.resize(std::min<std::size_t>(order.size(), 3));
     if (order.size() == 3 && order[1] < order[2]) std::swap(order[1], order[2]);  // The outermost is the one to split.
 
-    points = picked(launch.values, order).coalesce();
+    points = picked(items, order).coalesce();
     rank = unsigned(order.size());
     serial_loops = find_serial_loops(nest, points);
     has_far_steps = rank > 0 && far[order[0]] > 0.05;

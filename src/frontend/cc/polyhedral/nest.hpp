@@ -98,8 +98,9 @@ struct Access {
     std::optional<isl::pw_aff> row;  ///< If that is affine, so that each row can have columns of its own.
     /// The sign of an atomic update, whose order among others with that sign does not matter. Otherwise zero.
     char atomic = 0;
-    bool is_scatter = false;  ///< A write that is not atomic, to a place that depends on data.
-    bool is_linear = false;   ///< It runs on from one row into the next, as `memcpy` does.
+    bool is_scatter = false;            ///< A write that is not atomic, to a place that depends on data.
+    bool is_linear = false;             ///< It runs on from one row into the next, as `memcpy` does.
+    bool is_certain_in_branch = false;  ///< Once the innermost branch that depends on data has been taken.
     unsigned line = 0;
     std::size_t number = 0;                   ///< Rises through the text.
     isl::union_map elements = no_relation();  ///< From the statement's instances; set by shape_arrays.

@@ -75,6 +75,21 @@ private:
         return picked(items, kept);
     }
 
+    /// A launch over rows whose elements wait only for a pivot, as in Floyd-Warshall, does better as a few over all.
+    /// Each step of a row's work-item would wait for memory.
+    Plan widened(const Plan& rows, const Units& units, const Place& place) {
+        constexpr double wait_for_memory = 4;
+        const Step& step = rows.steps.front();
+        if (!place.may_cut || step.rank() != 1 || !units.range().isa_set() || rank_of(units.range().as_set()) < 2)
+            return rows;
+        const std::optional<Units> pieces = cut_at_pivots(nest_, units);
+        if (!pieces) return rows;
+        const Plan cut = plan_all(*pieces, {place.sizes, place.depth, false});
+        const bool is_wider = std::ranges::all_of(cut.steps, &Step::is_launch) &&
+                              std::ranges::any_of(cut.steps, [](const Step& each) { return each.rank() > 1; });
+        return is_wider && cut.cost_ns < wait_for_memory * rows.cost_ns ? cut : rows;
+    }
+
     Plan plan_component(const Units& units, const Place& place) {
         Plan best = launch(isl::union_map::from_domain(units.domain()), place);
         if (images_of(best.steps[0].values).intersect_params(nest_.usual_sizes).is_empty()) return best;
@@ -87,7 +102,7 @@ private:
         if (band && band->is_parallel) {
             const isl::union_map items = without_short_dimensions(band->values);
             if (rank_of(images_of(items)) > 0) best = launch(items, place);
-            if (items_of(items, place) >= enough_items) return best;
+            if (items_of(items, place) >= enough_items) return widened(best, units, place);
         }
         if (const std::optional<Units> pieces = place.may_cut ? cut_at_pivots(nest_, units) : std::nullopt) {
             consider(plan_all(*pieces, {place.sizes, place.depth, false}));

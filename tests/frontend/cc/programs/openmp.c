@@ -59,7 +59,7 @@ static void time_loop_of_team(int steps, int n, double* a, double* b) {
 #pragma omp parallel num_threads(1)
     for (step = 0; step < steps; step++) {  // alone: every thread runs a statement
 #pragma omp for
-        for (i = 0; i < n; i++) a[i] += step;  // alone: inside a parallel region
+        for (i = 0; i < n; i++) a[i] += step;  // pool
     }
     printf("%d\n", step);
 }
@@ -96,7 +96,7 @@ static void clauses(int n, double* a, const int* at) {
 
 static void orphan(int n, double* a) {
 #pragma omp for
-    for (int i = 0; i < n; i++) a[i] += 1;  // alone: its threads start elsewhere
+    for (int i = 0; i < n; i++) a[i] += 1;  // pool
 }
 
 int main(void) {

@@ -104,6 +104,36 @@ static void chosen_steps(int steps, int n, double a[n][n], double b[n][n]) {
             for (int i = 0; i < n; i++) a[row][i] *= 3;  // pool
 }
 
+/* Only the additions keep their order, and only the last step's are made. */
+static void residuals(int n, int steps, double* a, double* b) {
+    float residual = -1;
+    double change = 0.5;
+    for (int step = 0; step < steps; step++) {  // pool: for each pass, on the host
+        residual = 0;
+        for (int i = 1; i < n - 1; i++) {
+            const double mean = (a[i - 1] + a[i + 1]) / 2.1;
+            residual += (mean - a[i]) / (mean + 1);
+            b[i] = mean;
+        }
+        for (int i = 1; i < n - 1; i++) a[i] = b[i];
+    }
+    show("a", a, sizeof *a * n);
+    for (int i = 0; i < n; i++) {  // pool: a kernel of one work-item
+        change = change - a[i] / b[i] / 3;
+        a[i] = a[i] / (b[i] + 2);
+    }
+    printf("%a %a\n", residual, change);
+    show("a", a, sizeof *a * n);
+}
+
+/* Each step works on all elements at once, but for the pivot's row and column. */
+static void pivots(int n, double* d) {
+    for (int k = 0; k < n; k++)  // pool: over 2 dimensions
+        for (int i = 0; i < n; i++)
+            for (int j = 0; j < n; j += 3) d[i * n + j] += d[i * n + k] > d[k * n + j] ? 0.01 : -0.02;
+    show("d", d, sizeof *d * n * n);
+}
+
 int main(void) {
     const int n = unknown(41);
     const size_t bytes = sizeof(double) * n * n;
@@ -132,5 +162,7 @@ int main(void) {
     last_values(unknown(40000), many);
     last_values(unknown(0), many);
     show("last_values", many, sizeof(double) * 40000);
+    residuals(unknown(2000), unknown(3), filled(2000), filled(2000));
+    pivots(unknown(50), filled(2500));
     return 0;
 }

@@ -6,6 +6,15 @@
 
 #include "check.h"
 
+typedef struct {
+    int id;
+    float weight;
+} tagged;
+typedef struct {
+    float weight;
+    int id;
+} swapped;
+
 static int calls;
 
 static double counted(double x) {
@@ -23,6 +32,27 @@ static int find(int n, double* a) {
         a[i] = -a[i];
     }
     return -1;
+}
+
+/* It is never called, since some of its loops have no defined result. */
+void casts(int n, int pitch, float* a, char* bytes, tagged* items, float* out) {
+    for (int i = 0; i < n; i++) a[i] += *(int*)&a[i];                   // alone: uses it as two types
+    for (int i = 0; i < n; i++) out[i] = a[i] + ((short*)a)[i];         // alone: differ in type
+    for (int i = 0; i < n; i++) *(float*)(bytes + i * pitch) = 1;       // alone: casts
+    for (int i = 0; i < n; i++) *(float*)(bytes + 4 * i + 1) = 1;       // alone: casts
+    for (int i = 0; i < n; i++) items[i].id = ((swapped*)items)[i].id;  // alone: differ in type
+    for (int i = 0; i < n; i++) out[i] = *(float*)&items[i].id;         // alone: casts
+    for (int i = 0; i < n; i++) *(float*)((void*)a + 4 * i) = 1;        // alone: where
+    for (int i = 0; i < n; i++) {                                       // alone: through a pointer to another type
+        float own = 1;
+        *(int*)&own = i;
+        out[i] = own;
+    }
+    for (int i = 0; i < n; i++) {  // alone: moves a 'void*'
+        void* at = a + i;
+        at += 4;
+        out[i] = *(float*)at;
+    }
 }
 
 int main(void) {

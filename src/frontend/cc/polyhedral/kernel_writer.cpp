@@ -31,7 +31,7 @@ isl::schedule unshifted(const isl::schedule& schedule) {
 class KernelWriter {
 public:
     KernelWriter(const AnalyzedNest& nest, const StoredPlan& plan, const Arrangement& arrangement, DeviceKind kind)
-        : nest_(nest), plan_(plan), arrangement_(arrangement), tile_(arrangement.tile_on(kind)) {
+        : nest_(nest), plan_(plan), arrangement_(arrangement), kind_(kind), tile_(arrangement.tile_on(kind)) {
         std::vector<isl::pw_aff> origins;
         origins.reserve(tile_.size());
         for (std::size_t dimension = 0; dimension < tile_.size(); ++dimension)
@@ -205,9 +205,12 @@ private:
                              : fmt::format("({} + {} * {})", web.name, grouped(copy), elements);
     }
 
+    const Part& part_of(const isl::ast_expr_op& call) const {
+        return *std::ranges::find(parts_, c_text(call.arg(0)), [](const Part& each) { return each.statement->name; });
+    }
+
     std::string instance_lines(const isl::ast_expr_op& call) const {
-        const Part& part =
-            *std::ranges::find(parts_, c_text(call.arg(0)), [](const Part& each) { return each.statement->name; });
+        const Part& part = part_of(call);
         std::map<std::string, std::string> storage;
         for (std::size_t web = 0; web < nest_.webs.size(); ++web) {
             if (is_in(nest_.webs[web], part))
@@ -224,6 +227,16 @@ private:
         return bindings.empty() ? text : fmt::format("const long {};\n{}", join(bindings), text);
     }
 
+    /// A GPU's lone work-item waits hundreds of cycles for memory, unless many passes' loads are under way at once.
+    std::string unrolling_line(const isl::ast_node_for& loop) const {
+        constexpr double most_operations = 8;
+        if (kind_ != DeviceKind::gpu || arrangement_.rank > 0 || !loop.body().isa<isl::ast_node_user>()) return "";
+        const Operations& operations =
+            part_of(loop.body().as<isl::ast_node_user>().expr().as<isl::ast_expr_op>()).statement->operations;
+        const bool is_short = operations.simple <= most_operations && operations.divisions + operations.functions == 0;
+        return is_short && !operations.has_loop ? "#pragma unroll 32\n" : "";
+    }
+
     std::string lines_of(const isl::ast_node& node) const {
         if (node.isa<isl::ast_node_user>())
             return instance_lines(node.as<isl::ast_node_user>().expr().as<isl::ast_expr_op>());
@@ -231,9 +244,9 @@ private:
             const auto loop = node.as<isl::ast_node_for>();
             const std::string start = fmt::format("long {} = {}", c_text(loop.iterator()), c_text(loop.init()));
             if (loop.is_degenerate()) return block_of("", start + ";\n" + lines_of(loop.body()));
-            return block_of(fmt::format("for ({}; {}; {} += {})", start, c_text(loop.cond()), c_text(loop.iterator()),
-                                        c_text(loop.inc())),
-                            lines_of(loop.body()));
+            return unrolling_line(loop) + block_of(fmt::format("for ({}; {}; {} += {})", start, c_text(loop.cond()),
+                                                               c_text(loop.iterator()), c_text(loop.inc())),
+                                                   lines_of(loop.body()));
         }
         if (node.isa<isl::ast_node_if>()) {
             const auto choice = node.as<isl::ast_node_if>();
@@ -250,6 +263,7 @@ private:
     const AnalyzedNest& nest_;
     const StoredPlan& plan_;
     const Arrangement& arrangement_;
+    DeviceKind kind_;
     std::vector<long> tile_;
     isl::set box_ = never();                 // One work-item's tile.
     isl::union_map points_ = no_relation();  // Within it.

@@ -126,9 +126,9 @@ static void residuals(int n, int steps, double* a, double* b) {
     show("a", a, sizeof *a * n);
 }
 
-/* Each step works on all elements at once, but for the pivot's row and column. */
+/* Its rows have gaps, which no work-item is spent on. */
 static void pivots(int n, double* d) {
-    for (int k = 0; k < n; k++)  // pool: over 2 dimensions
+    for (int k = 0; k < n; k++)  // pool: for each pass, on the host
         for (int i = 0; i < n; i++)
             for (int j = 0; j < n; j += 3) d[i * n + j] += d[i * n + k] > d[k * n + j] ? 0.01 : -0.02;
     show("d", d, sizeof *d * n * n);

@@ -137,6 +137,13 @@ int main(void) {
         _, expected = self.build(self.write("listing.c", text))
         self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], ["cpu"])
 
+    def test_characters_are_read_and_written_around_a_nest(self):
+        copying = 'FILE* in = fopen("letters.c", "r");\nfor (int c; (c = %s(in)) != EOF;) %s(c, stdout);\n'
+        text = SCALE.replace("double* a", "{" + copying % ("fgetc", "putc") + "}double* a")
+        _, expected = self.build(self.write("letters.c", text.replace("return 0", copying % ("getc", "fputc") + "return 0")))
+        self.assertNotRegex(self.call("nm", "-D", "pooled").stdout, r"\bf?(get|put)c\b")
+        self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], ["cpu"])
+
     def test_strtok_goes_on_after_a_nest(self):
         text = SCALE.replace("double* a", 'char words[] = "one two";\nputs(strtok(words, " "));\ndouble* a')
         self.write("words.c", "#include <string.h>\n" + text.replace("return 0", 'puts(strtok(NULL, " "))'))

@@ -120,6 +120,21 @@ TEST(Choice, ASlowCallCountsOnlyOnceItIsRepeated) {
     EXPECT_EQ(target_now(prospects), Target::cpu);
 }
 
+TEST(Choice, ATargetThatHasJustBeenTriedGetsAFewCallsIfThoseCostLittle) {
+    Prospects prospects = later_run(0.001);
+    prospects.opening_s = {{0, HUGE_VAL, 0, HUGE_VAL, HUGE_VAL, HUGE_VAL}};
+    prospects.record.measured[Target::gpu] = 3e-9;
+    prospects.calls_left = 5000;
+    EXPECT_EQ(target_now(prospects), Target::original);
+    prospects.calls_run[Target::gpu] = 1;
+    EXPECT_EQ(target_now(prospects), Target::gpu);
+    prospects.calls_run[Target::gpu] = 6;
+    EXPECT_EQ(target_now(prospects), Target::original);
+    prospects.calls_run[Target::gpu] = 1;
+    prospects.calls_left = 100;
+    EXPECT_EQ(target_now(prospects), Target::original);
+}
+
 TEST(Choice, AWorkerOpensWhileShortCallsKeepTheirLoops) {
     Prospects prospects = later_run(0.01);
     EXPECT_FALSE(best_choice(prospects).ahead);

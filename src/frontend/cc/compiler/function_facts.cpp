@@ -109,6 +109,12 @@ bool FunctionFacts::is_temporary(const clang::VarDecl& array, const Region& regi
            !reaches_read(array, region, false);
 }
 
+bool FunctionFacts::is_read_after(const clang::VarDecl& variable, const Region& region) const {
+    const auto [known, is_new] = known_reads_.try_emplace({&variable, region});
+    if (is_new) known->second = escapes(variable) || reaches_read(variable, region, true);
+    return known->second;
+}
+
 bool FunctionFacts::starts_between(const clang::Stmt* node, unsigned begin, unsigned end) const {
     if (node == nullptr) return false;
     const auto [start, is_new] = starts_.try_emplace(node);
@@ -196,6 +202,8 @@ bool FunctionFacts::reaches_read(const clang::VarDecl& variable, const Region& r
                 continue;
             if (variable_of(target_of(*node)) == &variable && !directed_.contains(node)) continue;
         }
+        // Nothing counts until the region is left, which cannot happen before its last node in a row.
+        if (!has_left && at + 1 < block->size() && is_inside(node_at(block, at + 1))) continue;
         waiting.emplace_back(block, at + 1, has_left);
     }
     return false;

@@ -31,9 +31,7 @@ public:
     /// then on.
     bool is_temporary(const clang::VarDecl& array, const Region& region) const;
     /// Whether the value that it has after the region may be read.
-    bool is_read_after(const clang::VarDecl& variable, const Region& region) const {
-        return escapes(variable) || reaches_read(variable, region, true);
-    }
+    bool is_read_after(const clang::VarDecl& variable, const Region& region) const;
     /// Whether a value that a pass of a shared loop leaves in a thread's own variable may be read, by a later pass or
     /// in the rest of `whole`.
     bool outlasts_pass(const clang::VarDecl& variable, const clang::ForStmt& loop, const clang::Stmt& whole) const;
@@ -50,6 +48,7 @@ private:
     // Clang's tree has nothing of OpenMP, whose clauses may read a variable, and whose threads may have their own.
     std::set<std::string> directive_names_;
     std::map<const clang::Stmt*, const clang::Stmt*> directed_;  // To the innermost statement with a directive.
+    mutable std::map<std::pair<const clang::VarDecl*, Region>, bool> known_reads_;
     mutable std::unordered_map<const clang::Stmt*, unsigned> starts_;
     std::set<const clang::Stmt*> overwritten_;  // Names on the left of a plain assignment.
 };

@@ -64,6 +64,16 @@ static void time_loop_of_team(int steps, int n, double* a, double* b) {
     printf("%d\n", step);
 }
 
+/* Its passes are free of each other, and within one the elements wait only for the pivot. */
+static void shortest_paths(int n, double* d) {
+    for (int k = 0; k < n; k++) {  // pool: over 2 dimensions
+#pragma omp parallel for
+        for (int i = 0; i < n; i++)
+            for (int j = 0; j < n; j++)
+                if (d[i * n + k] + d[k * n + j] < d[i * n + j]) d[i * n + j] = d[i * n + k] + d[k * n + j];
+    }
+}
+
 static void left_alone(int n, double* a, const int* at) {
     int counts[4] = {0}, sum = 1;
 #pragma omp parallel for
@@ -108,6 +118,7 @@ int main(void) {
     reductions(n / 50, 50, at);
     time_loop(3, n / 50, 50, a, b);
     time_loop_of_team(unknown(3), n, a, b);
+    shortest_paths(n / 60, a);
     left_alone(n, a, at);
     clauses(n, a, at);
 #pragma omp parallel

@@ -112,6 +112,20 @@ static void orphans(int n, double* a, const int* at) {
     for (int i = 0; i < n; i++) a[at[i]] += i;  // alone: depends on data
 }
 
+typedef struct {
+    int count;
+    double last;
+} tally;
+
+/* The result goes to one struct only if all threads point to that. */
+static void note_last(int n, double* a, tally* to) {
+#pragma omp for schedule(static)
+    for (int i = 0; i < n; i++) {  // pool
+        a[i] *= 2;
+        if (i == n - 1) to->last = a[i];
+    }
+}
+
 int main(void) {
     const int n = unknown(3001);
     double *a = filled(n), *b = filled(n);
@@ -126,6 +140,12 @@ int main(void) {
     orphans(n, a, zeros);
 #pragma omp parallel
     orphans(n, a, at);
+    tally tallies[3] = {{0}};
+#pragma omp parallel
+    note_last(n, a, tallies);
+#pragma omp parallel
+    note_last(n, a, tallies + omp_get_thread_num());
+    printf("%a %a %a\n", tallies[0].last, tallies[1].last, tallies[2].last);
     show("a", a, sizeof(double) * n);
     return 0;
 }

@@ -87,7 +87,7 @@ PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
         }
     }
     // Its call site would only stop the host's compiler from inlining it, as with a function that gives a distance.
-    if (nest_ && form_ == 0 && least_share > hopeless_share)
+    if (nest_ && least_share > hopeless_share)
         throw Unfit("in most of its work, each pass needs the result of an earlier one");
     if (!nest_) throw scatter.value_or(Unfit(std::string(no_parallel_work)));
 }

@@ -70,8 +70,9 @@ class BuildSystems(CompilerTest):
         self.assertTrue(self.has_nest("./a.out"))
 
     def test_an_object_with_nests_links_statically(self):
-        text = (self.folder / "scale.c").read_text()
-        self.write("scale.c", text + "struct s { int n; double* a; };\nvoid clear(struct s* s) { for (int i = 0; i < s->n; i++) s->a[i] = 0; }\n")
+        with (self.folder / "scale.c").open("a") as source:
+            source.write("struct s { int n; double* a; };\n")
+            source.write("void clear(struct s* s) { for (int i = 0; i < s->n; i++) s->a[i] = 0; }\n")
         self.shell("$CC -c scale.c; $CC -static scale.o check.c -o pooled; cc scale.c check.c -o plain")
         self.assertEqual(self.call("./pooled").stdout, self.call("./plain").stdout)
 

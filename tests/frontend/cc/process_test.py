@@ -140,7 +140,9 @@ int main(void) {
     def test_characters_are_read_and_written_around_a_nest(self):
         copying = 'FILE* in = fopen("letters.c", "r");\nfor (int c; (c = %s(in)) != EOF;) %s(c, stdout);\n'
         text = SCALE.replace("double* a", "{" + copying % ("fgetc", "putc") + "}double* a")
-        _, expected = self.build(self.write("letters.c", text.replace("return 0", copying % ("getc", "fputc") + "return 0")))
+        _, expected = self.build(
+            self.write("letters.c", text.replace("return 0", copying % ("getc", "fputc") + "return 0"))
+        )
         self.assertNotRegex(self.call("nm", "-D", "pooled").stdout, r"\bf?(get|put)c\b")
         self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], ["cpu"])
 

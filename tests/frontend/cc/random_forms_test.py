@@ -113,7 +113,8 @@ class LoopMaker:
             f"((unsigned short*)p)[2 * i + 1] {self.pick('=', '+=')} {value};",
             f"{{ const unsigned* from = q + i; if ({self.test()}) from {self.pick('+= 3', '= r + i', '= q + ix[i]')};"
             f" else if ({self.test()}) {self.pick('from = q + 2', 'from--', 'continue')}; p[i] += from[1]; }}",
-            f"{{ unsigned* to = {self.test()} ? p + i : {self.pick('p + i + n', 'p + ix[i]', 'a + i')}; *to += {value}; }}",
+            f"{{ unsigned* to = {self.test()} ? p + i : {self.pick('p + i + n', 'p + ix[i]', 'a + i')};"
+            f" *to += {value}; }}",
             f"if ({self.test()}) p[i] = {value}; else {{ if ({self.test()}) p[{self.pick('i', 'i', 'i + 1')}] = t;"
             f" {self.pick('', 'else p[i] = 4;', 'else continue; p[i] = 5;')} }}",
             f"if ({self.value()} & 8) continue;",

@@ -114,8 +114,13 @@ class Preparing(WorkerTest):
         self.assertNotIn("build: compiling", logged)
 
     def test_it_pauses_while_a_program_with_openmp_runs(self):
-        text = REPEATED.replace("    for (int i = 0; i < COUNT", "#pragma omp parallel for\n    for (int i = 0; i < COUNT")
-        self.compile(self.write("team.c", text.replace("return count", "fflush(stdout);\ngetchar();\nreturn count")), more=["-fopenmp"])
+        text = REPEATED.replace(
+            "    for (int i = 0; i < COUNT", "#pragma omp parallel for\n    for (int i = 0; i < COUNT"
+        )
+        self.compile(
+            self.write("team.c", text.replace("return count", "fflush(stdout);\ngetchar();\nreturn count")),
+            more=["-fopenmp"],
+        )
         command = ["./pooled", "8", "20000", "99"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(command, cwd=self.folder, env=self.environment(), **pipes) as program:
@@ -124,7 +129,9 @@ class Preparing(WorkerTest):
             (waiting,) = self.preparations()
             self.assertNotIn("pocl", (waiting / "maps").read_text())
         self.assertEqual(self.await_preparations(), 1)
-        self.assertTrue(any(b"has_exact_floats" in each.read_bytes() for each in self.folder.glob("home/cache/nests-*/*")))
+        self.assertTrue(
+            any(b"has_exact_floats" in each.read_bytes() for each in self.folder.glob("home/cache/nests-*/*"))
+        )
 
     def test_the_program_has_no_child_meanwhile(self):
         (nest,) = self.nests("1", "80000", "99")

@@ -125,6 +125,8 @@ public:
     virtual bool is_tracing() const = 0;
     /// Whether kernels may change the caller's memory itself, and not a copy that goes back after the last step.
     virtual bool works_in_place() const { return false; }
+    /// Whether a buffer is the memory at `address` itself, so that nothing is written there but what kernels store.
+    virtual bool lies_at(BufferIndex /*buffer*/, const std::byte* /*address*/) const { return false; }
 };
 
 constexpr std::size_t guessed_passes = 8;

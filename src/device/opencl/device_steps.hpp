@@ -47,6 +47,9 @@ public:
     void call(const std::function<void(const NativeHandles&)>& code) override;
     bool is_tracing() const override { return false; }
     bool works_in_place() const override { return device_.info.shares_host_memory; }
+    bool lies_at(BufferIndex buffer, const std::byte* address) const override {
+        return device_.is_pocl_cpu && buffers_.at(buffer)->host() == address;
+    }
 
     /// Queues the job's steps.
     void run();

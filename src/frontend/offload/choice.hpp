@@ -47,6 +47,11 @@ bool may_gain(const Prospects& prospects);
 /// A call waits for an opening or a build only if the calls that are known to come repay it, or if the program has run
 /// for so long that it will not notice.
 Choice best_choice(const Prospects& prospects);
+/// So many calls in a row time the original loops again. The first may have to wake their threads.
+constexpr int retimed_calls = 3;
+/// Loops that lose are not timed, so a slow spell could rule them out for good. Whether to time them again now, at a
+/// small part of the `pooled_s` that calls have taken since they last were, or else will take on `target`.
+bool should_retime(const Prospects& prospects, Target target, std::optional<double> pooled_s);
 /// Whether a prediction or a build in the background could help later calls or runs.
 bool is_worth_preparing(const Prospects& prospects);
 /// A target that is predicted to take longer is not worth a build in the background.

@@ -167,11 +167,19 @@ double NestData::choose_copies(const Needs& needs) {
         const bool has_other_writers = needs.has_other_writers || (needs.is_resumable && datum.is_copied);
         datum.is_compared = datum.has(PDLB_NEST_WRITTEN) && !datum.is_filled() &&
                             (has_other_writers || datum.has(PDLB_NEST_UNSURE) || may_be_shared(datum));
+        datum.must_be_in_place =
+            needs.is_in_place && datum.is_compared && !datum.is_copied && !datum.pieces.empty() &&
+            reinterpret_cast<std::uintptr_t>(datum.pieces.front().memory.data()) % size_of(datum.type) == 0;
+        datum.is_compared = datum.is_compared && !datum.must_be_in_place;
         datum.is_copied = datum.is_copied || datum.is_compared;
         if (datum.is_copied)
             bytes += double(datum.bytes) * (datum.is_compared ? 4 : datum.has(PDLB_NEST_WRITTEN) ? 2 : 1);
     }
     return bytes;
+}
+
+const std::byte* NestData::needed_in_place(int index) const {
+    return data_[index].must_be_in_place ? data_[index].pieces.front().memory.data() : nullptr;
 }
 
 void NestData::copy_in() {

@@ -35,6 +35,7 @@ public:
     struct Needs {
         bool has_other_writers = false;  ///< Even of memory that no other process has mapped.
         bool must_undo = false;
+        bool is_in_place = false;  ///< The device is expected to store only what the kernels do, and copy nothing back.
         bool is_resumable = false;  ///< Several jobs may share the work, so scratch has to outlive each.
     };
     /// A copy of an array stands in for it if its rows are apart, if its contents may be needed again, or if writing
@@ -43,6 +44,8 @@ public:
     double choose_copies(const Needs& needs);
     /// Whether the original loops would still give the right result after the kernels, and before `copy_out`.
     bool can_undo() const;
+    /// The memory of an array that would need a copy if the device did not work on it in place. Otherwise null.
+    const std::byte* needed_in_place(int datum) const;
     void copy_in();
     void copy_out() const;
 
@@ -79,6 +82,7 @@ private:
         std::span<const std::byte> table;  // Of pointers to the pieces.
         std::vector<long> directory;       // Of a windowed table: what its buffer starts with.
         bool is_copied = false;
+        bool must_be_in_place = false;
         bool is_compared = false;  // Only what has changed goes back.
         worker::Block copy;
         worker::Block before;

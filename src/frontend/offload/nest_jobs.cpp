@@ -142,6 +142,11 @@ runtime::Submission whole_job(Target target, NestData& data, const NestPrograms&
     }
     int* const faults = data.is_checked() ? progress.faults.back().data() : nullptr;
     job.steps.emplace_back() = [maker, target, &data, &progress, faults](StepRunner& runner) {
+        for (int datum = 0; datum < data.nest.data_count && !runner.is_tracing(); ++datum) {
+            const std::byte* address = data.needed_in_place(datum);
+            if (address != nullptr && !runner.lies_at(maker.buffer_of(datum), address))
+                throw Error("the device cannot work on its arrays in place");
+        }
         maker.for_each_launch(progress.start.launch, [&](std::size_t number, const Launch& launch) {
             if (progress.is_paced && !runner.is_tracing())
                 return launch_in_slices(runner, launch, number, data, progress);

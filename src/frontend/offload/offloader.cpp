@@ -95,6 +95,7 @@ void Offloader::close() {
         for (auto& [sizes, call] : interrupted_) call.executor.reset();
         pools_.close();
         if ((has_opened_ || original_s_ > least_recorded_s) && may_write_files()) profile_.save();
+        if (has_default_child_signal()) start_deferred();
         log_.close();
     } catch (const std::exception& error) {
         tell_user(error.what());
@@ -252,6 +253,12 @@ Target Offloader::choose(Call& call, const Checks& check) {
         profile_.refresh(call.nest->key);
         size.refreshed_s = now_s();
     }
+    size.is_retiming = size.calls_to_retime > 0;
+    if (size.is_retiming) {
+        --size.calls_to_retime;
+        call.run.reason = "its own loops are being timed";
+        return Target::original;
+    }
     for (;;) {
         const Prospects prospects = prospects_of(call);
         if (!record.is_predicted && !size.is_guessed && may_gain(prospects)) {
@@ -261,6 +268,11 @@ Target Offloader::choose(Call& call, const Checks& check) {
             continue;
         }
         const auto [target, ahead] = best_choice(prospects);
+        if (target != Target::original && should_retime(prospects, target, size.pooled_s)) {
+            size.pooled_s = 0;
+            size.calls_to_retime = retimed_calls;
+            return choose(call, check);
+        }
         if ((target != Target::original || ahead) && !call.pooled) {
             if (!check()) return Target::original;
             continue;  // The checks may have ruled out some targets.
@@ -290,12 +302,24 @@ void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& ch
         if (lock.is_held() && (!is_worth_preparing(prospects_of(call)) || !check())) return;
         call.run.reason = "its kernels are being prepared";
         if (!lock.is_held()) return;
-        if (uses_openmp_) claim_.hold(true);
-        lock.hand_over({call.nest->key, sketch_call(call, prospects), slowest_worth_building_s(prospects),
-                        call.pooled->wants_pacing()},
-                       settings_);
+        PreparationRequest request{call.nest->key, sketch_call(call, prospects), slowest_worth_building_s(prospects),
+                                   call.pooled->wants_pacing()};
+        if (!uses_openmp_) return lock.hand_over(request, settings_);
+        claim_.hold(true);
+        deferred_.emplace(call.nest->key, std::move(request));
     } catch (const std::runtime_error& error) {
         PDLB_LOG(info, "worker", "{} is not prepared: {}", call.nest->place, error.what());
+    }
+}
+
+void Offloader::start_deferred() {
+    claim_.release();
+    for (const auto& [nest, request] : deferred_) {
+        try {
+            if (const PreparationLock lock(profile_, nest); lock.is_held()) lock.hand_over(request, settings_);
+        } catch (const std::runtime_error& error) {
+            PDLB_LOG(info, "worker", "a nest is not prepared: {}", error.what());
+        }
     }
 }
 
@@ -319,6 +343,7 @@ void Offloader::note_times(Call& call) {
     }
     sizes_[call.record].target_run = target;
     ++sizes_[call.record].calls_run[target];
+    sizes_[call.record].pooled_s = sizes_[call.record].pooled_s.value_or(0) + seconds;
     call.run.place = call.nest->place;
     call.run.kept_bytes = call.pooled->data.kept_bytes();
     call.run.end_s = now_s();
@@ -447,10 +472,15 @@ void Offloader::end() {
     const double seconds = std::max(call.run.end_s - call.run.start_s, 1e-9);
     const std::lock_guard lock(mutex_);
     original_s_ += seconds;
-    call.record->note_rate(Target::original, seconds / call.estimate_ns);
+    if (uses_openmp(*call.nest)) {
+        call.record->note_rate_of_threads(seconds / call.estimate_ns);
+    } else {
+        call.record->note_rate(Target::original, seconds / call.estimate_ns);
+    }
     // No more pass than have been counted, since those that come last are never counted.
     const double unweighed = std::min(between_weighings_s / seconds, call.record->calls - 1);
-    if (!settings_.is_forced && unweighed >= 1) allow_unweighed_calls(call.nest, call.estimate_ns, int(unweighed));
+    if (!settings_.is_forced && !sizes_[call.record].is_retiming && unweighed >= 1)
+        allow_unweighed_calls(call.nest, call.estimate_ns, int(unweighed));
     log_.add(std::move(call.run));
 }
 

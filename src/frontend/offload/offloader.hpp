@@ -10,6 +10,7 @@
 #include "frontend/offload/load_log.hpp"
 #include "frontend/offload/nest_sketch.hpp"
 #include "frontend/offload/pools.hpp"
+#include "frontend/offload/preparation.hpp"
 
 namespace pdlb::offload {
 
@@ -45,6 +46,9 @@ private:
     struct SizeState {
         std::optional<Target> target_run;  // The latest.
         ByTarget<int> calls_run;
+        std::optional<double> pooled_s;  // Since the original loops were last timed again, if they have been.
+        int calls_to_retime = 0;
+        bool is_retiming = false;  // The latest call.
         bool is_guessed = false;
         bool has_sent_inputs = false;  // To be kept.
         bool has_asked = false;        // For a preparation, or found that there can be none.
@@ -69,6 +73,7 @@ private:
     bool predict(Call& call, Target likely);
     bool settle_on(Call& call, Target target);
     void prepare(Call& call, const Prospects& prospects, const Checks& check);
+    void start_deferred();
     State run_on_pool(Call call, std::unique_lock<std::mutex>& lock);
     void note_times(Call& call);
     static State leave_to_loops(Call call);
@@ -93,6 +98,8 @@ private:
     std::map<const NestRecord*, SizeState> sizes_;
     double waited_s_ = 0;    // For openings, predictions and builds.
     double original_s_ = 0;  // Spent so far in nests' own loops.
+    /// By nest. Even to start their processes would disturb OpenMP's threads, so that waits for the program's end.
+    std::map<std::string, PreparationRequest> deferred_;
     std::map<std::string, NestPrograms> programs_;
     std::map<std::string, std::string> refused_;  // By nest: why it is not tried, or empty.
 };

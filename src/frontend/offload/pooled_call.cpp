@@ -15,6 +15,10 @@ namespace {
 
 constexpr double copied_bytes_per_s = 2e9;
 
+bool may_keep_own_copy(const DeviceInfo& device) {
+    return device.kind == DeviceKind::cpu && device.platform != pocl_platform;
+}
+
 }  // namespace
 
 PooledCall::PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
@@ -32,6 +36,7 @@ double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& d
     // A worker may die between two jobs of a call.
     NestData::Needs needs{.has_other_writers = has_threads || ProgramSymbols::of(&data.nest).receives_asynchronously,
                           .must_undo = touches_early && (data.is_checked() || is_in_worker(target)),
+                          .is_in_place = target == Target::cpu && std::ranges::none_of(devices, may_keep_own_copy),
                           .is_resumable = progress.is_resumable};
     const double bytes = data.choose_copies(needs);
     if (!touches_early || !has_threads || !progress.is_paced) return bytes / copied_bytes_per_s;

@@ -70,6 +70,12 @@ void NestRecord::note_rate(Target target, double rate) {
     measured[target] = before > 0 ? std::min(before, rate) : rate;
 }
 
+void NestRecord::note_rate_of_threads(double rate) {
+    constexpr double most_rise = 1.2;
+    double& known = measured[Target::original];
+    known = known > 0 ? std::min(rate, most_rise * known) : rate;
+}
+
 SharedProfile::SharedProfile(const std::filesystem::path& folder, const Digest& digest)
     : cache(folder), machine(digest), disk_({.cache = folder}, profile_folder) {}
 

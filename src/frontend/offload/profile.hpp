@@ -31,6 +31,9 @@ struct NestRecord {
 
     /// A slow call counts only once it is repeated, since a target that loses is not timed again.
     void note_rate(Target target, double rate);
+    /// OpenMP's threads can take a hundred times as long for several calls in a row, as when two start on one core. So
+    /// the rate of their loops rises only by steps.
+    void note_rate_of_threads(double rate);
 };
 
 /// What preparing a nest has found and done.

@@ -125,6 +125,8 @@ class Preparing(WorkerTest):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(command, cwd=self.folder, env=self.environment(), **pipes) as program:
             program.stdout.readline()
+            self.assertEqual(list(self.preparations()), [])
+            self.call("sh", "-c", " ".join(command) + " </dev/null")
             time.sleep(1)
             (waiting,) = self.preparations()
             self.assertNotIn("pocl", (waiting / "maps").read_text())

@@ -135,6 +135,23 @@ TEST(Choice, ATargetThatHasJustBeenTriedGetsAFewCallsIfThoseCostLittle) {
     EXPECT_EQ(target_now(prospects), Target::original);
 }
 
+TEST(Choice, ASlowSpellOfThreadsDoesNotRuleThemOut) {
+    NestRecord record;
+    for (const double rate : {5e-9, 0.1e-9, 20e-9, 20e-9, 20e-9}) record.note_rate_of_threads(rate);
+    EXPECT_LT(record.measured[Target::original], 0.2e-9);
+    for (int call = 0; call < 30; ++call) record.note_rate_of_threads(20e-9);
+    EXPECT_EQ(record.measured[Target::original], 20e-9);
+}
+
+TEST(Choice, LoopsThatLoseAreTimedAgainWhereThatCostsLittle) {
+    Prospects prospects = later_run(0.001);
+    prospects.calls_left = 5000;
+    EXPECT_TRUE(should_retime(prospects, Target::gpu, std::nullopt));
+    EXPECT_FALSE(should_retime(prospects, Target::gpu, 0.1));
+    EXPECT_TRUE(should_retime(prospects, Target::gpu, 0.3));
+    EXPECT_FALSE(should_retime(later_run(1), Target::gpu, std::nullopt));
+}
+
 TEST(Choice, AWorkerOpensWhileShortCallsKeepTheirLoops) {
     Prospects prospects = later_run(0.01);
     EXPECT_FALSE(best_choice(prospects).ahead);

@@ -59,7 +59,7 @@ TEST_F(Tuning, ItClimbsToTheBestVariantAndThenStopsTrying) {
     EXPECT_EQ(tried, 0);
 }
 
-TEST_F(Tuning, TrialsLoseATenthOfTheTimeAndOneLaunchAtMost) {
+TEST_F(Tuning, TrialsLoseTheirShareOfTheTimeAndOneLaunchAtMost) {
     constexpr double worst = 5;
     double total_s = 0;
     for (int jobs = 1; jobs <= 300; ++jobs) {
@@ -114,7 +114,7 @@ TEST_F(Tuning, ANewSizeTriesTheWinnerOfANearOneFirst) {
     for (int job = 0; job < 40; ++job) run(valley);
     const Variant winner = search().best;
     work.operations *= 2;
-    for (int job = 0; job < 3; ++job) run(valley);
+    for (int job = 0; job < 4; ++job) run(valley);
     EXPECT_EQ(search().best, winner);
     work.operations *= 1000;
     EXPECT_EQ(search().hint, Variant{});

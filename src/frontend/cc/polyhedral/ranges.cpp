@@ -67,14 +67,15 @@ std::string column_lines(const isl::set& reach) {
 /// Lines that widen `first`, `last` and each dimension's `low` and `high` to take in a set. One formula for the ends of
 /// a union has many cases, which are slow to find and to print, so the program takes one part at a time.
 std::string widening_lines(const isl::set& part, const Array& array) {
-    const auto widen = [](const std::string& low, const std::string& high, const std::string& least, const std::string& most) {
+    const auto widen = [](const std::string& low, const std::string& high, const std::string& least,
+                          const std::string& most) {
         return fmt::format("{0} = pdlb_min({0}, {2});\n{1} = pdlb_max({1}, {3});\n", low, high, least, most);
     };
     std::string lines = widen("first", "last", position_text(part.lexmin(), array, 0),
                               position_text(part.lexmax(), array, array.mixed_units - 1));
     for (unsigned dimension = 0; dimension < rank_of(part); ++dimension) {
-        lines += widen(fmt::format("low{}", dimension), fmt::format("high{}", dimension), c_text(lowest(part, dimension)),
-                       c_text(highest(part, dimension)));
+        lines += widen(fmt::format("low{}", dimension), fmt::format("high{}", dimension),
+                       c_text(lowest(part, dimension)), c_text(highest(part, dimension)));
     }
     return block_of(fmt::format("if ({})", c_text(part.params().coalesce())), lines);
 }
@@ -157,7 +158,8 @@ ArrayRange range_of(const AnalyzedNest& nest, std::size_t index, const std::stri
     if (!reach) return {join(flags, " | ")};
 
     if (!is_table) return {flags.empty() ? "0" : join(flags, " | "), block_lines(nest, index, *reach, range)};
-    return {join(flags, " | "), block_of(fmt::format("if ({})", c_text(reach->params().coalesce())), table_lines(*reach, range)),
+    return {join(flags, " | "),
+            block_of(fmt::format("if ({})", c_text(reach->params().coalesce())), table_lines(*reach, range)),
             column_lines(*reach)};
 }
 

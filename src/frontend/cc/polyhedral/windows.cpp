@@ -96,8 +96,10 @@ public:
         const Array& array = nest_.arrays[access.array];
         if (access.row_window) return add_rows(access, *datum_of(array.name));
         const std::size_t positions = term_of(*access.window);
-        add(array.is_narrow ? "NARROW_WINDOW" : access.is_checked ? "CHECKED_WINDOW" : "WINDOW", positions, *datum_of(array.name), 0,
-            std::max(array.mixed_units, 1L));
+        add(array.is_narrow     ? "NARROW_WINDOW"
+            : access.is_checked ? "CHECKED_WINDOW"
+                                : "WINDOW",
+            positions, *datum_of(array.name), 0, std::max(array.mixed_units, 1L));
     }
 
     WindowCode code;

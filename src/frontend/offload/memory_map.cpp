@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -57,6 +58,17 @@ bool can_read(std::uintptr_t address) {
         aligned != 0 && syscall(SYS_rt_sigprocmask, -1, aligned, nullptr, mask_bytes) != 0 && errno == EINVAL;
     errno = kept;
     return is_readable;
+}
+
+bool try_to_copy(std::span<const std::byte> from, std::byte* to) {
+    for (std::size_t done = 0; done < from.size();) {
+        const iovec source{const_cast<std::byte*>(&from[done]), from.size() - done};
+        const iovec target{to + done, from.size() - done};
+        const ssize_t copied = process_vm_readv(gettid(), &target, 1, &source, 1, 0);
+        if (copied <= 0) return false;
+        done += std::size_t(copied);
+    }
+    return true;
 }
 
 void MemoryMap::read_all() {

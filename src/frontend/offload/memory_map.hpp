@@ -12,6 +12,9 @@ namespace pdlb::offload {
 /// Of up to eight bytes that are aligned to their size. It takes one system call, and keeps errno.
 bool can_read(std::uintptr_t address);
 
+/// False if some of it cannot be read, where a plain copy would end the process.
+bool try_to_copy(std::span<const std::byte> from, std::byte* to);
+
 /// The process's mappings, each as it is when it is first asked for.
 class MemoryMap {
 public:

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "job/visit_scalar.hpp"
+#include "pdlb/error.hpp"
 #include "support/clock.hpp"
 
 namespace pdlb::offload {
@@ -46,6 +47,7 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
     for (int index = 0; index < nest.data_count && objection_.empty(); ++index) {
         Datum& datum = data_[index];
         datum = {nest.data[index].flags, Scalar(nest.data[index].type - 1), ranges[index]};
+        datum.is_guessed = search.guessed.contains(index);
         if (datum.has(PDLB_NEST_VALUE | PDLB_NEST_WATCHED)) datum.range.last = 0;
         const double count = double(datum.range.last) - double(datum.range.first) + 1;
         auto* address = static_cast<std::byte*>(addresses[index]);
@@ -162,7 +164,7 @@ double NestData::choose_copies(const Needs& needs) {
     double bytes = 0;
     for (Datum& datum : data_) {
         if (!datum.is_array()) continue;
-        datum.is_copied = datum.has(PDLB_NEST_ROWS) || (needs.must_undo && datum.is_updated());
+        datum.is_copied = datum.has(PDLB_NEST_ROWS) || datum.is_guessed || (needs.must_undo && datum.is_updated());
         // A signal handler may write to the gaps while a copy stands in for the array.
         const bool has_other_writers = needs.has_other_writers || (needs.is_resumable && datum.is_copied);
         datum.is_compared = datum.has(PDLB_NEST_WRITTEN) && !datum.is_filled() &&
@@ -183,12 +185,19 @@ const std::byte* NestData::needed_in_place(int index) const {
 }
 
 void NestData::copy_in() {
-    for (Datum& datum : data_) {
+    for (int index = 0; index < nest.data_count; ++index) {
+        Datum& datum = data_[index];
         if (datum.has(PDLB_NEST_SCRATCH) ? !is_resumable_ : !datum.is_copied) continue;
         if (datum.bytes == 0) continue;
         datum.copy = worker::reserve_block(datum.bytes);
         std::ranges::copy(std::as_bytes(std::span(datum.directory)), datum.copy.get());
-        for (const Piece& piece : datum.pieces) std::ranges::copy(piece.memory, datum.copy.get() + piece.offset);
+        for (const auto& [memory, offset] : datum.pieces) {
+            if (!datum.is_guessed) {
+                std::ranges::copy(memory, datum.copy.get() + offset);
+            } else if (!try_to_copy(memory, datum.copy.get() + offset)) {
+                throw Error(fmt::format("'{}' is shorter than the loops might need", nest.data[index].name));
+            }
+        }
         if (datum.is_compared) datum.before = worker::copy_to_block(datum.copy.get(), datum.bytes);
     }
 }
@@ -208,7 +217,8 @@ void NestData::copy_out() const {
 
 bool NestData::may_keep(int index) const {
     const Datum& datum = data_[index];
-    return datum.is_array() && !datum.has(PDLB_NEST_WRITTEN | PDLB_NEST_ROWS) && datum.bytes >= KeptArrays::least_bytes;
+    return datum.is_array() && !datum.has(PDLB_NEST_WRITTEN | PDLB_NEST_ROWS) && !datum.is_guessed &&
+           datum.bytes >= KeptArrays::least_bytes;
 }
 
 void NestData::keep_inputs() {

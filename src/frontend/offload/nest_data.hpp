@@ -38,14 +38,15 @@ public:
         bool is_in_place = false;  ///< The device is expected to store only what the kernels do, and copy nothing back.
         bool is_resumable = false;  ///< Several jobs may share the work, so scratch has to outlive each.
     };
-    /// A copy of an array stands in for it if its rows are apart, if its contents may be needed again, or if writing
-    /// all its range back could undo another's work or touch memory that is not the array's. Says how many bytes that
-    /// would copy.
+    /// A copy of an array stands in for it if its rows are apart, if its end is a guess, if its contents may be needed
+    /// again, or if writing all its range back could undo another's work or touch memory that is not the array's. Says
+    /// how many bytes that would copy.
     double choose_copies(const Needs& needs);
     /// Whether the original loops would still give the right result after the kernels, and before `copy_out`.
     bool can_undo() const;
     /// The memory of an array that would need a copy if the device did not work on it in place. Otherwise null.
     const std::byte* needed_in_place(int datum) const;
+    /// Throws Error if memory in a guessed window cannot be read.
     void copy_in();
     void copy_out() const;
 
@@ -81,6 +82,7 @@ private:
         std::vector<Piece> pieces;
         std::span<const std::byte> table;  // Of pointers to the pieces.
         std::vector<long> directory;       // Of a windowed table: what its buffer starts with.
+        bool is_guessed = false;           // Its window goes to the end of a mapping.
         bool is_copied = false;
         bool must_be_in_place = false;
         bool is_compared = false;  // Only what has changed goes back.

@@ -121,6 +121,19 @@ bool widen(pdlb_nest_range& range, const Interval& positions, long block) {
     return true;
 }
 
+/// Likewise, where the memory may be gone.
+Interval extremes_of_copy(Scalar type, const std::byte* first, std::size_t count, std::size_t stride) {
+    const std::size_t batch = std::max<std::size_t>((1U << 18U) / stride, 1);
+    std::vector<std::byte> copy(std::min(batch, count) * stride);
+    Interval all = no_number;
+    for (std::size_t at = 0; at < count; at += batch) {
+        const std::size_t taken = std::min(batch, count - at);
+        if (!try_to_copy({first + at * stride, (taken - 1) * stride + size_of(type)}, copy.data())) return any_number;
+        all = combined(PDLB_NEST_HULL, all, extremes(type, copy.data(), taken, stride));
+    }
+    return all;
+}
+
 class TermSolver {
 public:
     TermSolver(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map, KeptArrays* kept,
@@ -174,6 +187,7 @@ private:
             if (std::less()(start, address_of(other))) bytes = std::min(bytes, std::size_t(address_of(other) - start));
         }
         if (bytes > most_guessed_bytes) return positions;
+        search.guessed.insert(datum);
         const long count = long(bytes) / unit / block * block;
         return {std::max(positions.low, 0.0), std::min(positions.high, double(count - 1))};
     }
@@ -189,8 +203,11 @@ private:
         if (const auto found = scans_.find(key); found != scans_.end()) return found->second;
         const auto unit = long(size_of(type_of(term.right)));
         const auto count = std::size_t((long(positions.high) - long(positions.low)) / term.step + 1);
-        const Interval found = scan_memory(Scalar(term.type - 1), address_of(term.right) + long(positions.low) * unit,
-                                           count, std::size_t(term.step * unit));
+        const auto type = Scalar(term.type - 1);
+        const std::byte* first = address_of(term.right) + long(positions.low) * unit;
+        const auto stride = std::size_t(term.step * unit);
+        const Interval found = search.guessed.contains(term.right) ? extremes_of_copy(type, first, count, stride)
+                                                                   : scan_memory(type, first, count, stride);
         if (count >= fewest_remembered) scans_[key] = found;
         return found;
     }

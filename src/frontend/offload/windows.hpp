@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 
@@ -17,6 +18,9 @@ struct WindowSearch {
     std::map<int, RowWindows> tables;  ///< By datum.
     double long_scans_s = 0;           ///< Spent on arrays that are large enough to be kept.
     double kept_scans_s = 0;           ///< The part of that which the next call is spared, unless they change.
+    /// The data whose windows go to the end of a mapping. What lies after such an array may be freed at any time, or
+    /// be past the end of a file, so only `try_to_copy` may read them.
+    std::set<int> guessed;
 };
 
 /// Works out a nest's terms, and widens the `ranges` of its windowed arrays. It reads only memory that `map` has.

@@ -1,5 +1,6 @@
 /* Nests that are safe only for some arguments. */
 
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "check.h"
@@ -48,6 +49,32 @@ static void capitals(int n, char* text) {
         if (text[i] >= 'a') text[i] -= 32;
 }
 
+/* The lists' padding points far outside the table, which is then taken to end with its mapping. */
+static void listed(int n, const int* lists, const unsigned char* table, double* a) {
+    for (int i = 0; i < n; i++)  // checked: shorter than the loops might need
+        if (a[i] > 0) a[i] += table[lists[i]];
+}
+
+static void listed_twice(int n, const int* lists, const int* table, const double* from, double* a) {
+    for (int i = 0; i < n; i++)  // checked: shorter than the loops might need
+        if (a[i] > 0) a[i] += from[table[lists[i]] & 7];
+}
+
+static void past_the_end_of_a_file(double* a) {
+    static const int lists[] = {0, 1, 1 << 30, 2}, table[] = {3, 1, 2};
+    static const double from[8] = {1, 2, 3, 4};
+    FILE* file = tmpfile();
+    fwrite(table, sizeof table, 1, file);
+    fflush(file);
+    a[2] = -1;
+    for (size_t bytes = 4096; bytes <= 1 << 20; bytes *= 256) {  // alone
+        const void* mapped = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+        listed(unknown(4), lists, mapped, a);
+        listed_twice(unknown(4), lists, mapped, from, a);
+    }
+    show("listed", a, sizeof(double) * 4);
+}
+
 int main(void) {
     const int n = unknown(2000);
     double* a = filled(2 * n);
@@ -84,5 +111,6 @@ int main(void) {
     capitals(unknown(5), text);
     capitals(unknown(5), "UPPER");
     show("text", text, 5);
+    past_the_end_of_a_file(a);
     return 0;
 }

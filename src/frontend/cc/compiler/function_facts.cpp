@@ -28,6 +28,45 @@ const clang::Stmt* node_at(const clang::CFGBlock* block, std::size_t at) {
     return element ? element->getStmt() : nullptr;
 }
 
+/// Those from which a pointer is taken with no `&`, as in `p = s.array`.
+std::set<const clang::VarDecl*> structs_pointed_into(const clang::Stmt* code) {
+    std::set<const clang::Expr*> subscripted;
+    for (const auto* element : nodes_in<clang::ArraySubscriptExpr>(code)) subscripted.insert(element->getBase());
+    std::set<const clang::VarDecl*> structs;
+    for (const auto* cast : nodes_in<clang::ImplicitCastExpr>(code)) {
+        if (cast->getCastKind() != clang::CK_ArrayToPointerDecay || subscripted.contains(cast)) continue;
+        const clang::VarDecl* owner = owner_of(cast->getSubExpr());
+        if (owner != nullptr && owner->getType()->isRecordType()) structs.insert(owner);
+    }
+    return structs;
+}
+
+/// Such as the `n` of `double (*rows)[n]`, which is no node of Clang's tree.
+std::set<const clang::VarDecl*> variables_in_types(const clang::Stmt* body) {
+    std::set<const clang::VarDecl*> variables;
+    const auto add = [&](clang::QualType type) {
+        while (!type.isNull() && type->isVariablyModifiedType()) {
+            const clang::ArrayType* array = type->getAsArrayTypeUnsafe();
+            if (const auto* sized = llvm::dyn_cast_or_null<clang::VariableArrayType>(array)) {
+                for (const auto* name : nodes_in<clang::DeclRefExpr>(sized->getSizeExpr()))
+                    variables.insert(variable_of(name));
+            }
+            type = array != nullptr ? array->getElementType() : type->getPointeeType();
+        }
+    };
+    for (const auto* expression : nodes_in<clang::Expr>(body)) {
+        const auto* size = llvm::dyn_cast<clang::UnaryExprOrTypeTraitExpr>(expression);
+        add(size != nullptr ? size->getTypeOfArgument() : expression->getType());
+    }
+    for (const auto* declarations : nodes_in<clang::DeclStmt>(body)) {
+        for (const clang::Decl* each : declarations->decls()) {
+            if (const auto* value = llvm::dyn_cast<clang::ValueDecl>(each)) add(value->getType());
+            if (const auto* alias = llvm::dyn_cast<clang::TypedefNameDecl>(each)) add(alias->getUnderlyingType());
+        }
+    }
+    return variables;
+}
+
 }  // namespace
 
 FunctionFacts::FunctionFacts(const clang::FunctionDecl& function, bool has_openmp) : function_(function) {
@@ -40,6 +79,9 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function, bool has_openm
                 addressed_.insert(owner_of(llvm::cast<clang::Expr>(operand)));
         }
     }
+    read_unseen_ = structs_pointed_into(body);
+    addressed_.insert(read_unseen_.begin(), read_unseen_.end());
+    read_unseen_.merge(variables_in_types(body));
     for (const clang::VarDecl* variable : declared_in(body)) own_names_.insert(variable->getNameAsString());
     add_names(function, own_names_);
     for (const clang::VarDecl* parameter : function.parameters()) own_names_.insert(parameter->getNameAsString());
@@ -124,7 +166,7 @@ bool FunctionFacts::starts_between(const clang::Stmt* node, unsigned begin, unsi
 
 bool FunctionFacts::outlasts_pass(const clang::VarDecl& variable, const clang::ForStmt& loop,
                                   const clang::Stmt& whole) const {
-    if (!graph_) return true;
+    if (!graph_ || read_unseen_.contains(&variable)) return true;
     const auto is_in = [&](const clang::Stmt* node, const clang::Stmt& code) {
         return starts_between(node, offset_of(code.getBeginLoc(), ast()), offset_of(code.getEndLoc(), ast()));
     };
@@ -167,7 +209,8 @@ bool FunctionFacts::outlasts_pass(const clang::VarDecl& variable, const clang::F
 
 /// A later run of the region itself counts only if `counts_region`.
 bool FunctionFacts::reaches_read(const clang::VarDecl& variable, const Region& region, bool counts_region) const {
-    if (!graph_ || directive_names_.contains(variable.getNameAsString())) return true;
+    if (!graph_ || read_unseen_.contains(&variable) || directive_names_.contains(variable.getNameAsString()))
+        return true;
     const unsigned begin = offset_of(region.front()->getBeginLoc(), ast());
     const unsigned end = offset_of(region.back()->getEndLoc(), ast());
     const auto is_inside = [&](const clang::Stmt* node) { return starts_between(node, begin, end); };

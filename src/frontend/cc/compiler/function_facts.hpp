@@ -44,6 +44,7 @@ private:
     std::unique_ptr<clang::CFG> graph_;
     std::set<const clang::VarDecl*> addressed_;
     std::set<const clang::VarDecl*> changed_;
+    std::set<const clang::VarDecl*> read_unseen_;  // They may be read where the graph does not name them.
     std::set<std::string> own_names_;
     // Clang's tree has nothing of OpenMP, whose clauses may read a variable, and whose threads may have their own.
     std::set<std::string> directive_names_;

@@ -110,6 +110,19 @@ public:
                 std::ranges::count(declared_in(&whole_), &variable) == 0);
     }
 
+    /// The shared variables that one thread may still be changing when another comes to the loop. That is no race if
+    /// only the first one's passes read them.
+    std::vector<const clang::VarDecl*> unsettled_variables() const {
+        std::vector<const clang::VarDecl*> changed;
+        add_unawaited_changes(whole_, changed);
+        const std::vector<const clang::DeclRefExpr*> names = nodes_in<clang::DeclRefExpr>(&loop_);
+        std::erase_if(changed, [&](const clang::VarDecl* variable) {
+            return is_bound_of(loop_, *variable) ||
+                   (!variable->isFileVarDecl() && std::ranges::count(names, variable, variable_of) == 0);
+        });
+        return changed;
+    }
+
     /// Whether the loop sets it. Throws Unfit unless each pass could have a copy of it instead.
     bool is_temporary(const clang::VarDecl& variable) const {
         const std::string name = variable.getNameAsString();
@@ -134,6 +147,20 @@ public:
 
 private:
     [[noreturn]] void refuse(const std::string& reason) const { throw Unfit(reason, line_of(loop_, facts_.ast())); }
+
+    /// Leaves out the loop, and the constructs at whose end all threads wait.
+    void add_unawaited_changes(const clang::Stmt& statement, std::vector<const clang::VarDecl*>& changed) const {
+        const std::vector<Clause> clauses = clauses_before(statement, facts_.ast());
+        const bool is_shared = has_clause(clauses, "single") || has_clause(clauses, "for");
+        if (&statement == &loop_ || (is_shared && !has_clause(clauses, "nowait"))) return;
+        if (llvm::isa<clang::Expr, clang::DeclStmt>(statement)) {
+            std::ranges::copy(changed_by(&statement), std::back_inserter(changed));
+            return;
+        }
+        for (const clang::Stmt* child : statement.children()) {
+            if (child != nullptr) add_unawaited_changes(*child, changed);
+        }
+    }
 
     bool is_listed(const clang::VarDecl& variable, std::string_view kinds) const {
         return names_listed(of_team_, kinds).contains(variable.getNameAsString());
@@ -167,6 +194,8 @@ Team::Team(const FunctionFacts& facts, const clang::ForStmt& loop, const clang::
         if (checker.is_temporary(*variable)) temporaries.push_back(variable);
         if (!checker.is_same_in_all_threads(*variable)) varying_names.insert(variable->getNameAsString());
     }
+    for (const clang::VarDecl* variable : checker.unsettled_variables())
+        varying_names.insert(variable->getNameAsString());
 }
 
 }  // namespace pdlb::cc

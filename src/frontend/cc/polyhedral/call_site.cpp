@@ -8,6 +8,16 @@
 namespace pdlb::cc {
 namespace {
 
+/// C for a thread's rounding mode, flushing and traps, which the library checks only in the thread that calls it.
+#if defined(__x86_64__)
+constexpr const char* arithmetic_mode = "__builtin_ia32_stmxcsr() & ~0x3fU";
+#elif defined(__aarch64__)
+constexpr const char* arithmetic_mode =
+    R"(__extension__({ long pdlb_mode; __asm__ __volatile__("mrs %0, fpcr" : "=r"(pdlb_mode)); pdlb_mode; }))";
+#else
+constexpr const char* arithmetic_mode = "0";
+#endif
+
 /// Whether the call is worth weighing. A pointer that the loops would not follow may point anywhere.
 std::string length_test(const Nest& nest, const std::string& ns) {
     // Asking the system is too slow for a short call, so the estimate follows a pointer only where the loops do.
@@ -73,7 +83,7 @@ std::string call_text(const Nest& nest, const std::vector<Datum>& data, const st
         copies, sizes.empty() ? "0" : join(sizes), join(addresses), nest_address, ns, results);
 }
 
-/// Statements that put the call's arguments in `pdlb_key`, after its first element.
+/// Statements that put the thread's arithmetic and the call's arguments in `pdlb_key`, after its first element.
 Names key_statements(const Nest& nest, const std::vector<Datum>& data) {
     Names statements;
     const auto add = [&](const std::string& type, const std::string& value) {
@@ -81,6 +91,7 @@ Names key_statements(const Nest& nest, const std::vector<Datum>& data) {
             fmt::format("{{ {} pdlb_copy = {}; __builtin_memcpy(pdlb_key + {}, &pdlb_copy, sizeof pdlb_copy); }}", type,
                         value, statements.size() + 1));
     };
+    add("long", arithmetic_mode);
     for (const Sizes::Size& size : nest.sizes.all()) add("long", size.c_text);
     for (const Datum& datum : data) {
         if (datum.kind == Datum::Kind::value) add(c_type(datum.type), nest.values[datum.index].c_text);
@@ -103,7 +114,10 @@ CallSite site_in_team(const Nest& nest, const std::vector<Datum>& data, const st
     const std::string is_long = length_test(nest, fmt::format("{} / (4.0 * omp_get_num_threads())", grouped(ns)));
     for (const std::string& name : names_in(is_long)) {
         if (!nest.varying_names->contains(name)) continue;
-        throw Unfit(fmt::format("its length depends on '{0}', of which each thread has its own; share '{0}'", name));
+        throw Unfit(
+            fmt::format("its length depends on '{0}', which could differ between the threads; share '{0}', and change "
+                        "it only under 'single'",
+                        name));
     }
     const Names key = key_statements(nest, data);
     const std::string before = fmt::format(

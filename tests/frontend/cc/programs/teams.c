@@ -1,5 +1,6 @@
 /* Loops under `omp for` whose parallel region is left alone. Every team has three threads, and its sums are exact. */
 
+#include <fenv.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,6 +62,36 @@ static void own_values(int n, double* a, double* b) {
     }
 }
 
+/* Whichever thread would make the call, another may round differently. */
+static void own_rounding(int n, double* a) {
+#pragma omp parallel
+    for (int odd = 0; odd < 12; odd++) {  // alone: every thread runs a statement
+        fesetround(omp_get_thread_num() == odd % 4 ? FE_UPWARD : FE_TONEAREST);
+#pragma omp for schedule(static)
+        for (int i = 0; i < n; i++) a[i] /= 1.01;  // pool
+    }
+}
+
+/* A thread that came early would find the loop short, and not wait for the others. */
+static void late_bound(int n, double* a) {
+    int late = 0, awaited = 0;
+#pragma omp parallel
+    {  // alone: cannot follow
+#pragma omp master
+        late = unknown(3);
+#pragma omp for schedule(static)
+        for (int i = 0; i < n; i++) {  // alone: its length depends on 'late'
+            if (i >= 900) continue;
+            for (int k = 0; k < late; k++) a[i] += k;
+        }
+#pragma omp single
+        awaited = unknown(3);
+#pragma omp for
+        for (int i = 0; i < n; i++)  // pool
+            for (int k = 0; k < awaited; k++) a[i] += k;
+    }
+}
+
 static void left_alone(int n, double* a) {
     double total = 0;
 #pragma omp parallel
@@ -104,6 +135,28 @@ static void left_alone(int n, double* a) {
     printf("%.0f\n", total);
 }
 
+typedef struct {
+    double parts[2];
+} pair;
+
+/* What reads these variables afterwards does not name them in an expression. */
+static void unseen_reads(int n, double* a, const pair* pairs) {
+    double seen[3];
+#pragma omp parallel
+    {  // alone: rows of a variable length
+        pair own = {{0}};
+        const double* parts = own.parts;
+        int width = 1;
+#pragma omp for schedule(static)
+        for (int i = 0; i < n; i++) own = pairs[i], a[i] += own.parts[0];  // alone: 'own', whose value outlasts a pass
+#pragma omp for schedule(static)
+        for (int i = 0; i < n; i++) a[i] += width = 2 + i % 7;  // alone: 'width', whose value outlasts a pass
+        double(*rows)[width] = (void*)a;
+        seen[omp_get_thread_num()] = parts[1] + rows[1][0];
+    }
+    show("seen", seen, sizeof seen);
+}
+
 /* With no team round it, its passes may collide. */
 static void orphans(int n, double* a, const int* at) {
 #pragma omp for
@@ -134,9 +187,12 @@ int main(void) {
     for (int i = 0; i < n; i++) at[i] = i * 7 % n;  // pool
     solver(n, unknown(3), a, b, at);
     own_values(n, a, b);
+    own_rounding(n, a);
+    late_bound(n, b);
     show("a", a, sizeof(double) * n);
     show("b", b, sizeof(double) * n);
     left_alone(n, a);
+    unseen_reads(n, a, (pair*)filled(2 * n));
     orphans(n, a, zeros);
 #pragma omp parallel
     orphans(n, a, at);

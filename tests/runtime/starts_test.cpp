@@ -133,18 +133,6 @@ TEST_F(Starts, TheCpuTakesTheJobsOfAGpuThatStaysClosed) {
     EXPECT_EQ(dispatcher.wait_for_batch(cpu, 0).value().jobs, jobs);
 }
 
-TEST_F(Starts, TheCpuWorksThroughAStreamWhileTheGpuIsClosed) {
-    Dispatcher dispatcher(machine, {}, nullptr);
-    const LocalJobs jobs = dispatcher.submit(std::vector(64, filling(16)));
-    prepare(jobs, 20, 0.01);
-    for (const auto& job : jobs) {
-        job->outcome.predicted[gpu]->host_s = 5;
-        dispatcher.accept({job});
-    }
-    EXPECT_EQ(dispatcher.wait_for_batch(cpu, 0).value().jobs.size(), 1);
-    dispatcher.cancel_all();
-}
-
 TEST_F(Starts, AProcessThatNobodyWaitsForOpensItsGpuAtOnce) {
     Dispatcher dispatcher(machine, {.opens_gpus_at_once = true}, nullptr);
     dispatcher.close();

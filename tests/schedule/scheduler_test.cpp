@@ -127,6 +127,17 @@ TEST(Scheduler, CoresDoNotWaitForAGpuToOpenBeforeTheyDecode) {
     EXPECT_THAT(fill_workers(scheduler), SizeIs(testing::Ge(4)));
 }
 
+TEST(Scheduler, TheCpuWorksThroughAStreamWhileTheGpuOpens) {
+    Scheduler scheduler({{invented("cpu0"), invented("gpu0", 12)}, 16}, "auto");
+    scheduler.note_opening(1, 0.24);
+    for (TaskId id = 0; id < 64; ++id) {
+        Task frame = task(id, {3e-3, 2e-5});
+        frame.estimates[1]->host_s = 1e-3;
+        scheduler.add({frame}, 0);
+    }
+    EXPECT_THAT(drain(scheduler, 0), SizeIs(testing::Ge(32)));
+}
+
 TEST(Scheduler, AWithdrawnTaskIsNeverTaken) {
     Scheduler scheduler(cpu_and_gpu(), "pdlb");
     scheduler.add({task(0, {1, 2}), task(1, {1, 3})}, 0);

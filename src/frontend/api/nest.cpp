@@ -47,8 +47,9 @@ int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* c
     if (nest->format < 1 || nest->format > PDLB_NEST_FORMAT) return PDLB_NEST_LEFT;
     if (offload::passes_unweighed(nest, ns)) return PDLB_NEST_LEFT;
     // A program that is linked with -ffast-math starts with denormal numbers flushed to zero.
-    if (!offload::has_default_arithmetic((nest->flags & PDLB_NEST_FAST_MATH) != 0) ||
-        offload::is_cancelled_asynchronously())
+    const bool may_flush = (nest->flags & PDLB_NEST_FAST_MATH) != 0;
+    if (!offload::has_default_arithmetic(may_flush) || offload::is_cancelled_asynchronously() ||
+        (offload::uses_openmp(*nest) && !offload::team_has_default_arithmetic(may_flush)))
         return PDLB_NEST_LEFT;
     int state = PDLB_NEST_LEFT;
     offload::run_isolated([&](const sigset_t& mask) {

@@ -1,5 +1,6 @@
 #include "frontend/offload/program_state.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -122,6 +123,30 @@ bool has_default_arithmetic([[maybe_unused]] bool may_flush) {
     if ((control & ~(may_flush ? flushing : 0)) != 0) return false;
 #endif
     return std::fegetround() == FE_TONEAREST && fegetexcept() <= 0;
+}
+
+bool team_has_default_arithmetic(bool may_flush) {
+    // New threads start with this one's arithmetic.
+    bool has_threads = true;
+    void* entry = nullptr;
+    run_isolated([&](const sigset_t&) {
+        has_threads = has_other_program_threads();
+        // A library of nests may have loaded OpenMP for itself alone. It then stays loaded.
+        static void* const gomp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+        if (has_threads) entry = dlsym(gomp != nullptr ? gomp : RTLD_DEFAULT, "GOMP_parallel");
+    });
+    if (entry == nullptr) return !has_threads;
+    struct Vote {
+        bool may_flush;
+        std::atomic<bool> are_default = true;
+    } vote{may_flush};
+    const auto check = [](void* shared) {
+        Vote& own = *static_cast<Vote*>(shared);
+        if (!has_default_arithmetic(own.may_flush)) own.are_default = false;
+    };
+    // GCC makes this call for `#pragma omp parallel`.
+    reinterpret_cast<void (*)(void (*)(void*), void*, unsigned, unsigned)>(entry)(check, &vote, 0, 0);
+    return vote.are_default;
 }
 
 bool is_cancelled_asynchronously() {

@@ -113,14 +113,27 @@ public:
     /// The shared variables that one thread may still be changing when another comes to the loop. That is no race if
     /// only the first one's passes read them.
     std::vector<const clang::VarDecl*> unsettled_variables() const {
-        std::vector<const clang::VarDecl*> changed;
-        add_unawaited_changes(whole_, changed);
-        const std::vector<const clang::DeclRefExpr*> names = nodes_in<clang::DeclRefExpr>(&loop_);
-        std::erase_if(changed, [&](const clang::VarDecl* variable) {
-            return is_bound_of(loop_, *variable) ||
-                   (!variable->isFileVarDecl() && std::ranges::count(names, variable, variable_of) == 0);
-        });
-        return changed;
+        std::vector<const clang::Stmt*> unawaited;
+        add_unawaited(whole_, unawaited);
+        std::set<const clang::VarDecl*> changed;
+        bool may_change_any = parallel_ == nullptr;  // Its callers are not known.
+        for (const clang::Stmt* statement : unawaited) {
+            for (const clang::VarDecl* variable : changed_by(statement)) changed.insert(variable);
+            may_change_any = may_change_any || !nodes_in<clang::CallExpr>(statement).empty() ||
+                             std::ranges::count(targets_in(statement), nullptr, owner_of) > 0;
+        }
+        std::vector<const clang::VarDecl*> unsettled;
+        for (const clang::Stmt* code : code_run_by(&loop_)) {
+            for (const auto* name : nodes_in<clang::DeclRefExpr>(code)) {
+                const clang::VarDecl* variable = variable_of(name);
+                if (variable == nullptr || (code != &loop_ && variable->hasLocalStorage()) || is_read_by_all(*variable))
+                    continue;
+                const bool is_reachable = !variable->getType()->isArithmeticType() ||
+                                          (facts_.escapes(*variable) && !variable->getType().isConstQualified());
+                if (changed.contains(variable) || (may_change_any && is_reachable)) unsettled.push_back(variable);
+            }
+        }
+        return unsettled;
     }
 
     /// Whether the loop sets it. Throws Unfit unless each pass could have a copy of it instead.
@@ -149,17 +162,25 @@ private:
     [[noreturn]] void refuse(const std::string& reason) const { throw Unfit(reason, line_of(loop_, facts_.ast())); }
 
     /// Leaves out the loop, and the constructs at whose end all threads wait.
-    void add_unawaited_changes(const clang::Stmt& statement, std::vector<const clang::VarDecl*>& changed) const {
+    void add_unawaited(const clang::Stmt& statement, std::vector<const clang::Stmt*>& found) const {
         const std::vector<Clause> clauses = clauses_before(statement, facts_.ast());
         const bool is_shared = has_clause(clauses, "single") || has_clause(clauses, "for");
         if (&statement == &loop_ || (is_shared && !has_clause(clauses, "nowait"))) return;
-        if (llvm::isa<clang::Expr, clang::DeclStmt>(statement)) {
-            std::ranges::copy(changed_by(&statement), std::back_inserter(changed));
-            return;
-        }
+        if (llvm::isa<clang::Expr, clang::DeclStmt, clang::AsmStmt>(statement)) return found.push_back(&statement);
         for (const clang::Stmt* child : statement.children()) {
-            if (child != nullptr) add_unawaited_changes(*child, changed);
+            if (child != nullptr) add_unawaited(*child, found);
         }
+    }
+
+    /// Every thread works out the loop's bounds, so a late change to a number in them would be a race.
+    bool is_read_by_all(const clang::VarDecl& variable) const {
+        const auto reads = [&](const clang::Stmt* part) {
+            return part != nullptr && nodes_in<clang::AbstractConditionalOperator>(part).empty() &&
+                   std::ranges::none_of(nodes_in<clang::BinaryOperator>(part),
+                                        [](const clang::BinaryOperator* each) { return each->isLogicalOp(); }) &&
+                   std::ranges::count(nodes_in<clang::DeclRefExpr>(part), &variable, variable_of) > 0;
+        };
+        return variable.getType()->isArithmeticType() && (reads(loop_.getInit()) || reads(loop_.getCond()));
     }
 
     bool is_listed(const clang::VarDecl& variable, std::string_view kinds) const {

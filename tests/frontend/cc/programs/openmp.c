@@ -1,5 +1,6 @@
 /* Loops under OpenMP's directives. Its sums are exact, so that their order does not show. */
 
+#include <fenv.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,6 +110,17 @@ static void orphan(int n, double* a) {
     for (int i = 0; i < n; i++) a[i] += 1;  // pool
 }
 
+/* The team's other threads keep their own rounding mode from one region to the next. */
+static void rounding_of_others(int n, double* a) {
+    omp_set_num_threads(3);
+    for (int is_upward = 1; is_upward >= 0; is_upward--) {  // alone: every thread runs a statement
+#pragma omp parallel
+        fesetround(is_upward && omp_get_thread_num() > 0 ? FE_UPWARD : FE_TONEAREST);
+#pragma omp parallel for schedule(static)
+        for (int i = 0; i < n; i++) a[i] /= 1.01;  // pool
+    }
+}
+
 int main(void) {
     const int n = unknown(3001);
     double *a = filled(n), *b = filled(n);
@@ -123,6 +135,7 @@ int main(void) {
     clauses(n, a, at);
 #pragma omp parallel
     orphan(n, a);
+    rounding_of_others(n, a);
     show("a", a, sizeof(double) * n);
     return 0;
 }

@@ -92,6 +92,32 @@ static void late_bound(int n, double* a) {
     }
 }
 
+static int passes;
+
+static void bound_from_caller(int n, double* a) {
+#pragma omp for schedule(static)
+    for (int i = 0; i < n; i++) {  // alone: its length depends on 'passes'
+        if (i >= 900) continue;
+        for (int k = 0; k < passes; k++) a[i] += k;
+    }
+}
+
+static void bound_through_pointer(int n, double* a) {
+    int late = 0;
+    int* at = &late;
+#pragma omp parallel
+    {  // alone: cannot follow
+#pragma omp master
+        passes = *at = unknown(3);
+#pragma omp for schedule(static)
+        for (int i = 0; i < n; i++) {  // alone: its length depends on 'late'
+            if (i >= 900) continue;
+            for (int k = 0; k < late; k++) a[i] += k;
+        }
+        bound_from_caller(n, a);
+    }
+}
+
 static void left_alone(int n, double* a) {
     double total = 0;
 #pragma omp parallel
@@ -189,6 +215,7 @@ int main(void) {
     own_values(n, a, b);
     own_rounding(n, a);
     late_bound(n, b);
+    bound_through_pointer(n, b);
     show("a", a, sizeof(double) * n);
     show("b", b, sizeof(double) * n);
     left_alone(n, a);

@@ -6,12 +6,14 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
 
 #include "pdlb/error.hpp"
 #include "support/log.hpp"
+#include "support/settings.hpp"
 #include "worker/service/address.hpp"
 #include "worker/service/greeting.hpp"
 #include "worker/wire_fields.hpp"
@@ -31,6 +33,12 @@ bool suits_standby(const Setup& setup) {
     WireWriter{asked}(setup.executor);
     WireWriter{offered}(standby_options());
     return asked == offered && setup.reason == Setup::Reason::ordinary && !setup.only_lists && !setup.shares_devices;
+}
+
+/// Any other id may be wrong, and the message for that lists all devices.
+bool takes_only_cpu(const std::vector<std::string>& selectors) {
+    const auto is_cpu = [](const std::string& selector) { return selector == "cpu" || selector == "cpu0"; };
+    return !selectors.empty() && std::ranges::all_of(selectors, is_cpu);
 }
 
 }  // namespace
@@ -60,7 +68,7 @@ WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
     } else if (image.source == WorkerSource::service) {
         throw Error("pdlb-service lends no worker");
     } else {
-        start(image, far_end);
+        start(image, far_end, setup);
         constexpr std::array reasons{"", ", after a death", ", for kernels that cannot be guarded"};
         PDLB_LOG(info, "worker", "started {}[{}]{}", worker_name, id_, reasons.at(std::size_t(setup.reason)));
     }
@@ -71,13 +79,15 @@ WorkerProcess::WorkerProcess(const WorkerImage& image, Setup setup) {
     channel_->queue(ClientMessage(std::move(setup)));
 }
 
-void WorkerProcess::start(const WorkerImage& image, const Descriptor& far_end) {
+void WorkerProcess::start(const WorkerImage& image, const Descriptor& far_end, const Setup& setup) {
     ChildProcess::Start how{
         .path = fmt::format("/proc/self/fd/{}", program_descriptor),
         .arguments = {worker_name, "--serve-parent"},
         .descriptors = {-1, image.out.get(), image.err.get(), far_end.get(), image.memory.get(), image.program.get()},
         .environment = image.environment,
         .blocked_signals = {SIGINT, SIGTERM, SIGHUP}};
+    // NVIDIA's driver takes longer to start than a CPU's.
+    if (takes_only_cpu(setup.executor.devices)) set_variable(how.environment, env::cuda_visible_devices.name, "");
     is_orphan_ = image.source == WorkerSource::orphan;
     if (is_orphan_) {
         how.arguments.back() = "--serve-as-orphan";

@@ -43,7 +43,7 @@ public:
 
 private:
     bool borrow(const WorkerImage& image, const Descriptor& far_end);
-    void start(const WorkerImage& image, const Descriptor& far_end);
+    void start(const WorkerImage& image, const Descriptor& far_end, const Setup& setup);
 
     pid_t id_ = 0;
     bool is_orphan_ = false;

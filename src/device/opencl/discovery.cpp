@@ -128,6 +128,17 @@ std::vector<cl::Platform> list_platforms() {
     return platforms;
 }
 
+bool is_pocl(const cl::Platform& platform) {
+    return platform.getInfo<CL_PLATFORM_NAME>() == pocl_platform;
+}
+
+std::string driver_file_of(const cl::Platform& platform) {
+    // Every OpenCL object begins with the address of its driver's table, whose second entry is clGetPlatformInfo.
+    void* const* functions = *reinterpret_cast<void* const* const*>(platform());
+    Dl_info driver{};
+    return dladdr(functions[1], &driver) != 0 ? driver.dli_fname : "";
+}
+
 bool is_cpu_device(const FoundDevice& device) {
     return device.info.kind == DeviceKind::cpu;
 }
@@ -175,9 +186,6 @@ std::vector<FoundDevice> distinct_devices(const std::vector<cl::Platform>& platf
 }
 
 std::string advice_for_no_device(const std::vector<cl::Platform>& platforms) {
-    const auto is_pocl = [](const cl::Platform& platform) {
-        return platform.getInfo<CL_PLATFORM_NAME>() == pocl_platform;
-    };
     const std::string for_nvidia = unregistered_driver_advice({});
     return (std::ranges::any_of(platforms, is_pocl)
                 ? "PoCL is installed, but offers none: check POCL_DEVICES, and set PDLB_HOME to a writable folder. "
@@ -272,14 +280,16 @@ std::pair<std::string, std::size_t> driver_of(const FoundDevice& device) {
         std::vector<cl::Device> all;
         platform.getDevices(CL_DEVICE_TYPE_ALL, &all);
         const auto own = std::ranges::find(all, device.handle, [](const cl::Device& each) { return each(); });
-        // Every OpenCL object begins with the address of its driver's table, whose second entry is clGetPlatformInfo.
-        void* const* functions = *reinterpret_cast<void* const* const*>(platform());
-        Dl_info driver{};
-        const bool is_found = dladdr(functions[1], &driver) != 0;
-        return {is_found ? driver.dli_fname : "", own - all.begin()};
+        return {driver_file_of(platform), own - all.begin()};
     } catch (const cl::Error& error) {
         throw Error(describe(error));
     }
+}
+
+std::string pocl_driver_file() {
+    const std::vector<cl::Platform> platforms = list_platforms();
+    const auto pocl = std::ranges::find_if(platforms, is_pocl);
+    return pocl != platforms.end() ? driver_file_of(*pocl) : "";
 }
 
 std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices) {

@@ -32,6 +32,8 @@ std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const 
 
 /// The file of the device's driver, and the device's position among all those of its platform. Throws Error.
 std::pair<std::string, std::size_t> driver_of(const FoundDevice& device);
+/// The file of PoCL's driver, or else empty. Call it only after `discover_devices`.
+std::string pocl_driver_file();
 
 /// How to register NVIDIA's driver, if its library is installed and none of `devices` is NVIDIA's. Otherwise empty.
 std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices);

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "common/scratch.hpp"
+#include "device/opencl/child_compile.hpp"
 #include "device/opencl/copy_pool.hpp"
 #include "device/opencl/device_memory.hpp"
 #include "device/opencl/discovery.hpp"
@@ -60,6 +61,19 @@ TEST(Discovery, LeavesTheListOfDriversWholeForChildProcesses) {
         return std::string(std::getenv("OCL_ICD_FILENAMES"));
     };
     expect_with_drivers({PDLB_BINARY_DIR "/tests/libfake_driver.so"}, drivers, "first.so:second.so");
+}
+
+TEST(ChildCompile, StartsNoDriverButPocl) {
+    const auto compile = [] {
+        const Scratch home;
+        const DeviceInfo cpu = discover_devices().front().info;
+        const ScopedVariable log("FAKE_DRIVER_LOG", home / "log");
+        const auto source = with_text({.name = "k.cl"}, "kernel void k() {}");
+        LastingCompile(cpu, {.cache = home / ""}, *source, {"1-1-1"}).wait();
+        const bool is_compiled = precompiled_for(cpu, {.cache = home / ""}, *source).contains("1-1-1");
+        return std::string(is_compiled && !std::filesystem::exists(home / "log") ? "alone" : "failed");
+    };
+    expect_with_drivers({PDLB_BINARY_DIR "/tests/libfake_driver.so", "libpocl.so.2"}, compile, "alone");
 }
 
 TEST(ProgramCache, SavesPoclsBinaryOnceThatPays) {

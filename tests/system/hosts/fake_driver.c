@@ -2,6 +2,7 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl_icd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -111,6 +112,16 @@ static const cl_icd_dispatch dispatch = {.clGetPlatformInfo = platform_info,
                                          .clGetDeviceInfo = device_info,
                                          .clRetainDevice = keep_device,
                                          .clReleaseDevice = keep_device};
+
+// Each process that loads the driver adds a line to the file that FAKE_DRIVER_LOG names.
+__attribute__((constructor)) static void log_start(void) {
+    const char* path = getenv("FAKE_DRIVER_LOG");
+    FILE* log = path != NULL ? fopen(path, "a") : NULL;
+    if (log == NULL) return;
+    const char* visible = getenv("CUDA_VISIBLE_DEVICES");
+    fputs(visible != NULL && *visible == '\0' ? "hidden\n" : "shown\n", log);
+    fclose(log);
+}
 
 __attribute__((visibility("default"))) void* clGetExtensionFunctionAddress(const char* name) {
     char* drivers = getenv("OCL_ICD_FILENAMES");

@@ -135,6 +135,15 @@ class Drivers(Host):
         printed = self.python(listing, OCL_ICD_VENDORS=f"{self.folder}/vendors/", OCL_ICD_FILENAMES=None)
         self.assertEqual(printed, "['Tesla', 'gfx803', 'gfx803']")
 
+    @unittest.skipUnless(os.path.exists("/etc/OpenCL/vendors/pocl.icd"), "needs the system's PoCL")
+    def test_a_pool_for_the_cpu_alone_hides_nvidias_cards_from_its_worker(self):
+        self.write("vendors/fake.icd", str(BUILD / "tests/libfake_driver.so"))
+        shutil.copy("/etc/OpenCL/vendors/pocl.icd", self.folder / "vendors")
+        drivers = {"OCL_ICD_VENDORS": f"{self.folder}/vendors/", "OCL_ICD_FILENAMES": None, "FAKE_DRIVER_LOG": "log"}
+        self.python("pdlb.list_devices()", **drivers, CUDA_VISIBLE_DEVICES=None)
+        self.run_jobs([ADD], "--devices", "cpu", **drivers, CUDA_VISIBLE_DEVICES=None)
+        self.assertEqual((self.folder / "log").read_text().split(), ["shown", "hidden"])
+
     @unittest.skipUnless(shutil.which("oclgrind") and os.path.exists("/etc/OpenCL/vendors/pocl.icd"), "needs Oclgrind")
     def test_a_simulator_does_not_hide_the_cpu(self):
         self.write("vendors/a.icd", "/usr/lib/oclgrind/liboclgrind-rt-icd.so")

@@ -151,7 +151,8 @@ enum {
 
 /* Whether a number or a pointer at this address can be read. */
 int pdlb_nest_can_read(const volatile void* address);
-/* Runs a nest on the pool if that is safe and quicker than the `ns` that its loops are estimated to take. */
+/* Runs a nest on the pool if that is safe and quicker than the `ns` that its loops are estimated to take. With
+ * PDLB_NEST_OPENMP, one more pointer follows the data: to a long, the most threads that the loops would start. */
 int pdlb_nest_begin(const struct pdlb_nest* nest, double ns, const long* sizes, void* const* data);
 void pdlb_nest_end(void);
 /* For `steps`, which must return if this gives anything but 0. `items` is padded to whole work-groups. */

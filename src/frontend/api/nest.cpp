@@ -48,9 +48,9 @@ int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* c
     if (offload::passes_unweighed(nest, ns)) return PDLB_NEST_LEFT;
     // A program that is linked with -ffast-math starts with denormal numbers flushed to zero.
     const bool may_flush = (nest->flags & PDLB_NEST_FAST_MATH) != 0;
-    if (!offload::has_default_arithmetic(may_flush) || offload::is_cancelled_asynchronously() ||
-        (offload::uses_openmp(*nest) && !offload::team_has_default_arithmetic(may_flush)))
-        return PDLB_NEST_LEFT;
+    if (!offload::has_default_arithmetic(may_flush) || offload::is_cancelled_asynchronously()) return PDLB_NEST_LEFT;
+    const long threads = offload::uses_openmp(*nest) ? *static_cast<const long*>(data[nest->data_count]) : 1;
+    if (threads > 1 && !offload::team_has_default_arithmetic(unsigned(threads), may_flush)) return PDLB_NEST_LEFT;
     int state = PDLB_NEST_LEFT;
     offload::run_isolated([&](const sigset_t& mask) {
         if (offload::may_be_in_signal_handler(mask)) return;

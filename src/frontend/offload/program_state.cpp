@@ -125,7 +125,7 @@ bool has_default_arithmetic([[maybe_unused]] bool may_flush) {
     return std::fegetround() == FE_TONEAREST && fegetexcept() <= 0;
 }
 
-bool team_has_default_arithmetic(bool may_flush) {
+bool team_has_default_arithmetic(unsigned threads, bool may_flush) {
     // New threads start with this one's arithmetic.
     bool has_threads = true;
     void* entry = nullptr;
@@ -145,7 +145,7 @@ bool team_has_default_arithmetic(bool may_flush) {
         if (!has_default_arithmetic(own.may_flush)) own.are_default = false;
     };
     // GCC makes this call for `#pragma omp parallel`.
-    reinterpret_cast<void (*)(void (*)(void*), void*, unsigned, unsigned)>(entry)(check, &vote, 0, 0);
+    reinterpret_cast<void (*)(void (*)(void*), void*, unsigned, unsigned)>(entry)(check, &vote, threads, 0);
     return vote.are_default;
 }
 

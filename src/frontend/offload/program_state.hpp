@@ -25,8 +25,9 @@ bool run_isolated(const Work& work) {
 /// Whether this thread rounds to nearest, traps nothing, and keeps denormal numbers unless `may_flush`.
 bool has_default_arithmetic(bool may_flush);
 /// Likewise for the threads that OpenMP would give a loop of this thread's. False if that cannot be found out. It may
-/// start them, so it must not be called in isolation.
-bool team_has_default_arithmetic(bool may_flush);
+/// start them, so it must not be called in isolation. It must ask for as many as the loop does, since OpenMP ends the
+/// others, with their thread-local values.
+bool team_has_default_arithmetic(unsigned threads, bool may_flush);
 /// Whether another thread may cancel this one at any instruction.
 bool is_cancelled_asynchronously();
 /// Whether the main thread may be in a signal handler, which could have interrupted `malloc`.

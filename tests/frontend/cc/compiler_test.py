@@ -32,7 +32,7 @@ class Programs(CompilerTest):
         marks = {
             str(number): (mark[1], mark[2] or "")
             for number, line in enumerate(source.read_text().splitlines(), 1)
-            if (mark := re.search(r"// (pool|checked|alone)(?:: (.*))?$", line))
+            if (mark := re.search(r"// (pool|checked|unweighed|alone)(?:: (.*))?$", line))
         }
         self.assertEqual(said.keys(), marks.keys(), explained)
         for line, (kind, text) in marks.items():
@@ -45,7 +45,7 @@ class Programs(CompilerTest):
             taken |= {each["way"] for each in nests}
             for line, (kind, text) in marks.items():
                 reasons = {each["reason"] for each in nests if each["place"] == f"{source}:{line}"}
-                self.assertEqual(None in reasons, kind != "alone", (line, way, reasons))
+                self.assertEqual(None in reasons, kind in ("pool", "checked"), (line, way, reasons))
                 self.assertEqual(
                     [text in each for each in reasons - {None}], [True] * (kind == "checked"), (line, reasons)
                 )

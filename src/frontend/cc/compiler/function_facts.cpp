@@ -28,6 +28,17 @@ const clang::Stmt* node_at(const clang::CFGBlock* block, std::size_t at) {
     return element ? element->getStmt() : nullptr;
 }
 
+/// Also those that Clang takes for unreachable, such as the `default` of a switch that names all of an enum's values.
+std::vector<const clang::CFGBlock*> successors_of(const clang::CFGBlock& block) {
+    std::vector<const clang::CFGBlock*> successors;
+    for (const clang::CFGBlock::AdjacentBlock& edge : block.succs()) {
+        for (const clang::CFGBlock* next : {edge.getReachableBlock(), edge.getPossiblyUnreachableBlock()}) {
+            if (next != nullptr) successors.push_back(next);
+        }
+    }
+    return successors;
+}
+
 /// Those from which a pointer is taken with no `&`, as in `p = s.array`.
 std::set<const clang::VarDecl*> structs_pointed_into(const clang::Stmt* code) {
     std::set<const clang::Expr*> subscripted;
@@ -200,9 +211,8 @@ bool FunctionFacts::outlasts_pass(const clang::VarDecl& variable, const clang::F
         if (!seen.emplace(block, hiding).second) continue;
         const std::optional<bool> is_read = follow(block, hiding);
         if (is_read == true) return true;
-        for (const clang::CFGBlock* next : block->succs()) {
-            if (!is_read && next != nullptr) waiting.emplace_back(next, hiding);
-        }
+        if (is_read) continue;
+        for (const clang::CFGBlock* next : successors_of(*block)) waiting.emplace_back(next, hiding);
     }
     return false;
 }
@@ -230,9 +240,7 @@ bool FunctionFacts::reaches_read(const clang::VarDecl& variable, const Region& r
         waiting.pop_back();
         if (at == block->size()) {
             if (!seen.emplace(block, at, has_left).second) continue;
-            for (const clang::CFGBlock* next : block->succs()) {
-                if (next != nullptr) waiting.emplace_back(next, 0, has_left);
-            }
+            for (const clang::CFGBlock* next : successors_of(*block)) waiting.emplace_back(next, 0, has_left);
             continue;
         }
         const clang::Stmt* node = node_at(block, at);

@@ -160,7 +160,8 @@ private:
         if (llvm::isa<clang::Expr, clang::DeclStmt>(statement)) return;
         if (llvm::isa<clang::CompoundStmt>(statement)) return search_block(statements_in(statement));
         for (const clang::Stmt* child : statement->children()) {
-            if (child != nullptr) search_block(statements_in(child));
+            if (child == nullptr) continue;
+            search_block(arithmetic_.has_openmp ? directed_statements_in(child, facts_.ast()) : statements_in(child));
         }
     }
 

@@ -10,6 +10,7 @@
 #include "frontend/cc/compiler/inductions.hpp"
 #include "frontend/cc/compiler/math_library.hpp"
 #include "frontend/cc/compiler/openmp.hpp"
+#include "frontend/cc/compiler/pointer_picks.hpp"
 #include "frontend/cc/compiler/pointer_swap.hpp"
 #include "frontend/cc/compiler/statement_writer.hpp"
 #include "frontend/cc/compiler/sums.hpp"
@@ -86,33 +87,17 @@ private:
         return inside.size() == 1 && llvm::isa<clang::ContinueStmt>(inside[0]) ? choice->getCond() : nullptr;
     }
 
-    /// The tests by which a statement, which holds no loop, picks where pointers point.
-    static std::vector<const clang::Expr*> pointer_tests_in(const clang::Stmt& statement) {
-        std::vector<const clang::Expr*> tests;
-        for (const auto* choice : nodes_in<clang::ConditionalOperator>(&statement)) {
-            if (choice->getType()->isPointerType()) tests.push_back(choice->getCond());
-        }
-        for (const auto* choice : nodes_in<clang::IfStmt>(&statement)) {
-            const std::vector<const clang::VarDecl*> own = declared_in(choice);
-            const auto is_pointer = [&](const clang::Expr* target) {
-                return variable_of(target) != nullptr && target->getType()->isPointerType() &&
-                       std::ranges::count(own, variable_of(target)) == 0;
-            };
-            if (std::ranges::any_of(targets_in(choice), is_pointer)) tests.push_back(choice->getCond());
-        }
-        if (!tests.empty() && !nodes_in<clang::ForStmt>(&statement).empty()) tests.clear();
-        return tests;
-    }
-
     /// If the first statement picks a pointer by an affine test, reads all of them once for each outcome, so that each
-    /// statement has its own arrays.
+    /// statement has its own arrays. Each reading has its own copy of what they declare.
     bool read_for_each_pick(std::span<const clang::Stmt* const> statements, const Position& position,
                             bool is_loop_body) {
         for (const clang::Expr* expression : pointer_tests_in(*statements.front())) {
             const Condition test = condition_of(scope_, *expression);
             const Position holds = narrowed(position, test.may_hold);
             const Position fails = narrowed(position, always().subtract(test.may_hold));
-            if (!test.is_exact || holds.where.is_empty() || fails.where.is_empty()) continue;
+            if (!test.is_exact || holds.where.is_empty() || fails.where.is_empty() ||
+                declare_for_later(scope_, statements))
+                continue;
             const Bindings known = scope_.bindings;
             read_block(statements, holds, is_loop_body);
             const Bindings after_first = std::exchange(scope_.bindings, known);
@@ -252,17 +237,25 @@ private:
                       "every thread runs a statement in it; give each loop its own '#pragma omp parallel for'");
     }
 
-    void read_shared(const clang::Stmt& statement, const Sharing& sharing, const Position& position) {
+    void read_shared(const clang::Stmt& statement, Sharing sharing, const Position& position) {
         const auto* loop = llvm::dyn_cast<clang::ForStmt>(&statement);
         if (sharing.is_parallel == team_.has_value() || (sharing.is_for && loop == nullptr))
             scope_.refuse(statement, "its threads start elsewhere; use '#pragma omp parallel for'");
+        if (sharing.is_parallel) {
+            note_team_size(scope_, sharing.team_size, statement,
+                           position.loops.empty() && always().is_subset(position.where));
+            team_has_many_threads_ = sharing.has_independent_passes;
+        }
+        sharing.has_independent_passes = sharing.has_independent_passes && team_has_many_threads_;
         if (!sharing.is_for) {
             const std::vector<const clang::VarDecl*> declared = declared_in(&statement);
             team_.emplace(declared.begin(), declared.end());
             team_->insert(sharing.privates.begin(), sharing.privates.end());
-            scope_.with_private(sharing.privates, position.loops.size(), [&] { read_in_team(statement, position); });
+            scope_.with_private(sharing.privates, position.loops.size(), *team_,
+                                [&] { read_in_team(statement, position); });
             return team_.reset();
         }
+        if (team_) require_no_own_steps(scope_, *loop, *team_);
         const auto team = std::exchange(team_, std::nullopt);
         if (!read_loop(*loop, position, sharing)) scope_.refuse(statement, uncounted_reason);
         team_ = team;
@@ -272,7 +265,7 @@ private:
         scope_.nest.varying_names = team.varying_names;
         Sharing sharing = directives_->take(loop);
         std::ranges::copy(team.temporaries, std::back_inserter(sharing.privates));
-        sharing.has_independent_passes = sharing.has_independent_passes && team.has_independent_passes;
+        team_has_many_threads_ = team.has_independent_passes;
         team_.emplace();
         read_shared(loop, sharing, {});
     }
@@ -294,12 +287,14 @@ private:
     /// Each term of an ordered sum is worked out where it stands and added at the end, so that only the additions need
     /// keep their order.
     void read_pass(const clang::ForStmt& loop, const Position& position) {
-        const Region body = statements_in(loop.getBody());
+        const Region body =
+            directives_ ? directed_statements_in(loop.getBody(), scope_.ast) : statements_in(loop.getBody());
         const auto is_ordered = [&](const clang::Stmt* statement) {
             return term_in(*statement) != nullptr && long_sums_.contains(variable_of(target_of(*statement)));
         };
+        const auto picks = [](const clang::Stmt* statement) { return !pointer_tests_in(*statement).empty(); };
         if (std::ranges::none_of(body, is_ordered) || jumps_out(loop.getBody(), clang::Stmt::ContinueStmtClass) ||
-            !pointer_tests_in(*loop.getBody()).empty() || team_)
+            std::ranges::any_of(body, picks) || team_)
             return read_block(body, position, true);
         std::vector<std::pair<const clang::Stmt*, std::size_t>> terms;
         for (auto rest = body.begin(); rest != body.end();) {
@@ -335,7 +330,8 @@ private:
         }
     }
 
-    /// Under `sharing`, each pass has its own private variables.
+    /// Under `sharing`, each pass has its own private variables. In a chunk of passes, a program may count on their
+    /// keeping their values, so there they are the thread's.
     void read_body(const clang::ForStmt& loop, Position position, Sharing sharing) {
         if (!sharing.is_for) return read_pass(loop, position);
         position.is_independent = position.is_independent || sharing.has_independent_passes;
@@ -348,8 +344,11 @@ private:
         }
         std::erase_if(sharing.privates,
                       [&](const clang::VarDecl* each) { return scope_.bindings.replaced.contains(each); });
-        scope_.with_private(sharing.privates, position.loops.size(),
-                            [&] { read_block(statements_in(loop.getBody()), position, true); });
+        const auto read_passes = [&] { read_block(statements_in(loop.getBody()), position, true); };
+        if (sharing.has_chunks)
+            return scope_.with_private(sharing.privates, 0, {sharing.privates.begin(), sharing.privates.end()},
+                                       read_passes);
+        scope_.with_private(sharing.privates, position.loops.size(), {}, read_passes);
     }
 
     /// Stores the value that its binding gives a variable.
@@ -391,7 +390,7 @@ private:
             scope_.refuse(loop, fmt::format("its loops are more than {} deep", deepest_loops));
         scope_.require_no_wrap(form->wraps, position.where);
         const Loop own{iterator, form->step < 0, line_of(loop, scope_.ast),
-                       sharing.is_for && sharing.has_independent_passes};
+                       sharing.is_for && sharing.has_independent_passes, sharing.is_for};
         const bool has_own_variable = std::ranges::count(declared_in(loop.getInit()), form->variable) > 0;
         const bool is_private =
             sharing.is_for &&
@@ -468,8 +467,8 @@ private:
                           const std::vector<Sum>& sums, const Position& position, const Sharing& sharing,
                           const Inductions& inductions) {
         Nest& nest = scope_.nest;
-        const Loop round{nest.new_name("round"), false, own.line, own.is_independent};
-        const Loop lane{nest.new_name("lane"), false, own.line, own.is_independent};
+        const Loop round{nest.new_name("round"), false, own.line, own.is_independent, own.is_shared};
+        const Loop lane{nest.new_name("lane"), false, own.line, own.is_independent, own.is_shared};
         const isl::pw_aff in_round = parameter(lane.iterator);
         const isl::pw_aff value =
             parameter(round.iterator).scale(partial_sums).add(in_round).scale(form.step).add(form.first);
@@ -491,6 +490,7 @@ private:
             parts.push_back(nest.variables.size());
             nest.variables.push_back({nest.new_name(sum.variable->getNameAsString() + "_parts"), "", type, partial_sums,
                                       position.loops.size()});
+            nest.variables.back().own_name = nest.variables[total].own_name;
             StatementWriter writer(scope_, helpers_, before);
             writer.use(parts.back(), false, true, before.loops.back());
             if (sum.start().empty()) writer.use(total, true, false);
@@ -527,6 +527,7 @@ private:
     std::set<const clang::VarDecl*> long_sums_;  // Of the loops round the present point.
     /// Inside `parallel` and outside `for`: the variables that each thread has for itself.
     std::optional<std::set<const clang::VarDecl*>> team_;
+    bool team_has_many_threads_ = false;  // Of the latest `parallel`.
 };
 
 ReadRegion read_forms(const FunctionFacts& facts, const Region& region, const Arithmetic& arithmetic, const Team* team,

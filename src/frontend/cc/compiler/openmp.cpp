@@ -97,6 +97,8 @@ bool add_clause(Sharing& sharing, const Clause& clause, const clang::Stmt& state
     if (name == "simd") return sharing.is_simd = true;
     if (name == "if" || (name == "schedule" && argument.contains(',')) || (name == "num_threads" && argument == "1"))
         sharing.has_independent_passes = false;
+    if (name == "schedule") sharing.has_chunks = argument.contains(',') && argument.split(',').second.trim() != "1";
+    if (name == "num_threads") sharing.team_size = argument.str();
     if (name == "collapse") return !argument.getAsInteger(10, sharing.collapsed);
     if (name == "default") return argument == "shared" || argument == "none";
     if (name == "firstprivate") return std::ranges::all_of(variables_named(argument, statement), is_unchanged);
@@ -160,6 +162,11 @@ void require_plain_reductions(const Sharing& sharing, const clang::Stmt& stateme
 
 bool has_directive(const clang::Stmt& statement, const clang::ASTContext& ast) {
     return !directives_before(statement, ast).empty();
+}
+
+Region directed_statements_in(const clang::Stmt* body, const clang::ASTContext& ast) {
+    const clang::Stmt* plain = unlabelled(body);
+    return llvm::isa<clang::CompoundStmt>(plain) && has_directive(*plain, ast) ? Region{plain} : statements_in(body);
 }
 
 std::vector<Clause> clauses_before(const clang::Stmt& statement, const clang::ASTContext& ast) {

@@ -24,6 +24,8 @@ struct Sharing {
     bool is_for = false;       ///< The team shares its passes.
     /// False if a clause may keep some passes on one thread, so that they are free to collide.
     bool has_independent_passes = true;
+    bool has_chunks = false;  ///< Its schedule says which passes follow each other on one thread.
+    std::string team_size = "omp_get_max_threads()";
     bool is_simd = false;  ///< So its loops' variables keep their last values.
     std::size_t collapsed = 1;
     std::vector<const clang::VarDecl*> privates;
@@ -32,6 +34,8 @@ struct Sharing {
 };
 
 bool has_directive(const clang::Stmt& statement, const clang::ASTContext& ast);
+/// As `statements_in`, but a block under a directive stays whole.
+Region directed_statements_in(const clang::Stmt* body, const clang::ASTContext& ast);
 /// Those of all the directives that apply to a statement.
 std::vector<Clause> clauses_before(const clang::Stmt& statement, const clang::ASTContext& ast);
 std::vector<std::vector<Clause>> directives_inside(const clang::Stmt& statement, const clang::ASTContext& ast);

@@ -199,6 +199,12 @@ bool Scope::has_assigned_member(const Path& structure) const {
     });
 }
 
+bool Scope::may_change(const std::string& name) const {
+    const auto is_it = [&](const clang::VarDecl* each) { return each != nullptr && each->getName() == name; };
+    return std::ranges::any_of(declared_, is_it) || std::ranges::any_of(addressed_, is_it) ||
+           std::ranges::any_of(discoveries_.assigned, is_it, &Path::Key::first);
+}
+
 void Scope::note_write(const Path& path, const clang::Stmt& at) {
     if (path.is_copy) refuse(at, "it changes a struct that was passed by value");
     if (is_local(*path.variable) || is_assigned(path)) return;
@@ -268,6 +274,7 @@ std::size_t Scope::local_variable_for(const Path& path) {
     const std::size_t variable =
         new_variable(path.text, *type, local->second.depth, local->second.is_inner && elements <= most_inner_elements);
     nest.variables[variable].elements = elements;
+    if (threads_own_.contains(path.variable)) nest.variables[variable].own_name = path.text;
     return variable;
 }
 
@@ -298,7 +305,7 @@ void Scope::declare(const clang::VarDecl& variable, std::size_t depth, bool is_i
 }
 
 void Scope::with_private(const std::vector<const clang::VarDecl*>& variables, std::size_t depth,
-                         const std::function<void()>& read) {
+                         const std::set<const clang::VarDecl*>& threads_own, const std::function<void()>& read) {
     const auto is_private = [&](const auto& entry) { return std::ranges::count(variables, entry.first.first) > 0; };
     const std::set<const clang::VarDecl*> declared = declared_;
     const std::map<const clang::VarDecl*, Local> locals = locals_;
@@ -308,7 +315,10 @@ void Scope::with_private(const std::vector<const clang::VarDecl*>& variables, st
         declared_.insert(variable);
         declare(*variable, depth, false);
     }
+    const std::set<const clang::VarDecl*> outer_own = threads_own_;
+    threads_own_.insert(threads_own.begin(), threads_own.end());
     read();
+    threads_own_ = outer_own;
     for (const clang::VarDecl* variable : variables) bindings.forget(variable);
     std::erase_if(variables_, is_private);
     variables_.merge(hidden);

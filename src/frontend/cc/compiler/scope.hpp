@@ -114,6 +114,8 @@ public:
     bool is_local(const clang::VarDecl& variable) const { return declared_.contains(&variable); }
     /// Whether the nest takes its address, so that no binding can be trusted.
     bool is_addressed(const clang::VarDecl& variable) const { return addressed_.contains(&variable); }
+    /// Whether the nest declares, changes or takes the address of a variable with this name.
+    bool may_change(const std::string& name) const;
     /// Throws Reread if the path was taken to be fixed.
     void note_write(const Path& path, const clang::Stmt& at);
     /// Whether any subscript of a table depends on data. Throws Reread if this is the first that does.
@@ -131,9 +133,10 @@ public:
     void declare(const clang::VarDecl& variable, std::size_t depth, bool is_inner);
     std::size_t new_variable(const std::string& name, Scalar type, std::size_t depth, bool is_inner);
     bool is_inner(std::size_t variable) const { return inner_.contains(variable); }
-    /// Runs `read` with a variable of the same name in place of each of these.
+    /// Runs `read` with a variable of the same name in place of each of these. Meanwhile, the nest's one copy of
+    /// each of `threads_own` stands for a copy in each thread.
     void with_private(const std::vector<const clang::VarDecl*>& variables, std::size_t depth,
-                      const std::function<void()>& read);
+                      const std::set<const clang::VarDecl*>& threads_own, const std::function<void()>& read);
 
     /// The original loops run at any sizes for which the program comes to one of the `points` that `wraps`.
     void require_no_wrap(const isl::set& wraps, const isl::set& points);
@@ -179,6 +182,7 @@ private:
     const Region& region_;
     std::set<const clang::VarDecl*> declared_;
     std::set<const clang::VarDecl*> addressed_;
+    std::set<const clang::VarDecl*> threads_own_;
     Discoveries& discoveries_;
     std::map<const clang::VarDecl*, Local> locals_;
     std::set<std::size_t> inner_;

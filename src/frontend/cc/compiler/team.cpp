@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
+
 #include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/openmp.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
@@ -150,10 +152,7 @@ public:
         if (counts || is_listed(variable, "reduction") || is_named_by_clause(name) ||
             times_addressed(whole_) > times_addressed(loop_) || variable.hasAttrs() ||
             facts_.outlasts_pass(variable, loop_, whole_)) {
-            refuse(
-                fmt::format("each thread has its own '{}', whose value outlasts a pass; declare that inside the "
-                            "loop, or use a 'reduction' clause",
-                            name));
+            refuse(own_variable_outlasts_pass(name));
         }
         return true;
     }
@@ -217,6 +216,29 @@ Team::Team(const FunctionFacts& facts, const clang::ForStmt& loop, const clang::
     }
     for (const clang::VarDecl* variable : checker.unsettled_variables())
         varying_names.insert(variable->getNameAsString());
+}
+
+void require_no_own_steps(const Scope& scope, const clang::ForStmt& loop, const std::set<const clang::VarDecl*>& own) {
+    for (const clang::VarDecl* variable : changed_by(loop.getBody())) {
+        const bool may_step =
+            own.contains(variable) && (variable->getType()->isPointerType() || scope.unstored.contains(variable));
+        if (may_step && scope.facts.outlasts_pass(*variable, loop, loop))
+            scope.refuse(loop, own_variable_outlasts_pass(variable->getNameAsString()));
+    }
+}
+
+void note_team_size(Scope& scope, const std::string& size, const clang::Stmt& parallel, bool is_sure_to_run) {
+    const auto is_known = [&](const std::string& name) {
+        return name.starts_with("omp_get_") || std::isdigit(name.front()) != 0 ||
+               (scope.inlined.empty() && !scope.may_change(name));
+    };
+    const bool may_trap = size.find_first_of("*/%[>") != std::string::npos;
+    if (!std::ranges::all_of(names_in(size), is_known) || (may_trap && !is_sure_to_run)) {
+        scope.refuse(
+            parallel,
+            fmt::format("'num_threads({})' cannot be worked out before it; call 'omp_set_num_threads' instead", size));
+    }
+    scope.nest.team_sizes.insert(size);
 }
 
 }  // namespace pdlb::cc

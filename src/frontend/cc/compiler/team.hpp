@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "frontend/cc/compiler/function_facts.hpp"
-#include "frontend/cc/polyhedral/nest.hpp"
+#include "frontend/cc/compiler/scope.hpp"
 
 namespace pdlb::cc {
 
@@ -20,5 +19,13 @@ struct Team {
     /// False if the program may count on there being one thread, so that passes are free to collide.
     bool has_independent_passes = false;
 };
+
+// These are for a nest that starts its own threads. They throw Unfit.
+
+/// No variable of the threads' `own` may step with a shared loop. Such a one is not stored, so the plan, which checks
+/// the others, cannot see it.
+void require_no_own_steps(const Scope& scope, const clang::ForStmt& loop, const std::set<const clang::VarDecl*>& own);
+/// Has the call site work out the number of threads that `parallel` starts.
+void note_team_size(Scope& scope, const std::string& size, const clang::Stmt& parallel, bool is_sure_to_run);
 
 }  // namespace pdlb::cc

@@ -21,23 +21,42 @@ isl::union_map conflicts(const isl::union_map& reads, const isl::union_map& writ
     return meetings(writes, reads.unite(writes));
 }
 
+/// From the instances inside a loop to the run of it that they are in, and to the pass.
+std::pair<isl::union_map, isl::union_map> runs_and_passes(const Nest& nest, std::size_t loop) {
+    isl::union_map runs = no_relation();
+    isl::union_map passes = no_relation();
+    for (const Statement& statement : nest.statements) {
+        const auto depth = std::size_t(std::ranges::find(statement.loops, loop) - statement.loops.begin());
+        if (depth == statement.loops.size()) continue;
+        const isl::set all = isl::set::universe(statement.domain.space());
+        runs = runs.unite(pick_first(all, depth));
+        passes = passes.unite(pick_first(all, depth + 1));
+    }
+    return {runs, passes};
+}
+
 /// The pairs of instances that are in different passes of one run of an independent loop.
 isl::union_map independent_pairs(const Nest& nest) {
     isl::union_map pairs = no_relation();
     for (std::size_t loop = 0; loop < nest.loops.size(); ++loop) {
         if (!nest.loops[loop].is_independent) continue;
-        isl::union_map runs = no_relation();
-        isl::union_map passes = no_relation();
-        for (const Statement& statement : nest.statements) {
-            const auto depth = std::size_t(std::ranges::find(statement.loops, loop) - statement.loops.begin());
-            if (depth == statement.loops.size()) continue;
-            const isl::set all = isl::set::universe(statement.domain.space());
-            runs = runs.unite(pick_first(all, depth));
-            passes = passes.unite(pick_first(all, depth + 1));
-        }
+        const auto [runs, passes] = runs_and_passes(nest, loop);
         pairs = pairs.unite(alike_under(runs).subtract(alike_under(passes)));
     }
     return pairs;
+}
+
+/// One variable can stand for a copy in each thread only if what a shared loop's pass writes to it stays in that pass.
+void require_own_values_in_passes(const AnalyzedNest& nest) {
+    for (const Web& web : nest.webs) {
+        const std::string& name = nest.variables[web.variable].own_name;
+        for (std::size_t loop = 0; loop < nest.loops.size() && !name.empty(); ++loop) {
+            if (!nest.loops[loop].is_shared) continue;
+            const isl::union_map passes = runs_and_passes(nest, loop).second;
+            if (!web.flows.intersect_domain(passes.domain()).is_subset(alike_under(passes)))
+                throw Unfit(own_variable_outlasts_pass(name), nest.loops[loop].line);
+        }
+    }
 }
 
 isl::union_map conflicts_in(const AnalyzedNest& nest, std::size_t array, const isl::union_map& independent) {
@@ -76,6 +95,7 @@ AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
     connect_variables(*this);
     if (statements.empty()) throw Unfit("nothing uses its results");
     webs = find_webs(*this);
+    require_own_values_in_passes(*this);
     if (drop_unused_passes(*this, webs)) webs = find_webs(*this);
     order = original_order(*this);
     require_bounded_windows(*this);

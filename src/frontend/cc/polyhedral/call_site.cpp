@@ -75,6 +75,12 @@ std::string call_text(const Nest& nest, const std::vector<Datum>& data, const st
                                nest.exchange->first, nest.exchange->second);
     }
     for (const Watched& watched : nest.watched) addresses.push_back("(void*)&" + grouped(watched.c_text));
+    if (nest.uses_openmp) {
+        copies += "extern int omp_get_max_threads(void); long pdlb_threads = 1; ";
+        for (const std::string& size : nest.team_sizes)
+            copies += fmt::format("if ((long)({0}) > pdlb_threads) pdlb_threads = (long)({0}); ", size);
+        addresses.emplace_back("&pdlb_threads");
+    }
     Names sizes;
     for (const Sizes::Size& size : nest.sizes.all()) sizes.push_back(size.c_text);
     return fmt::format(
@@ -119,6 +125,9 @@ CallSite site_in_team(const Nest& nest, const std::vector<Datum>& data, const st
                         "it only under 'single'",
                         name));
     }
+    // The program's word that passes do not collide holds between threads. One alone may be writing to its own buffer.
+    const bool needs_several = std::ranges::any_of(nest.loops, &Loop::is_independent);
+    const std::string is_weighed = (needs_several ? "omp_get_num_threads() > 1 && " : "") + is_long;
     const Names key = key_statements(nest, data);
     const std::string before = fmt::format(
         "{{ extern int omp_get_num_threads(void); int pdlb_state = PDLB_NEST_LEFT, pdlb_is_timing = 0; if ({0}) {{ "
@@ -132,7 +141,8 @@ CallSite site_in_team(const Nest& nest, const std::vector<Datum>& data, const st
         "#pragma omp single copyprivate(pdlb_state)\n"
         "{{ if (!*pdlb_any_differs && {2}) {4} pdlb_is_timing = pdlb_state == PDLB_NEST_TIMED; }}\n"
         "}} if (__builtin_expect(pdlb_state != PDLB_NEST_DONE, 1)) {{ ",
-        is_long, key.size() + 1, reading_test(nest), join(key, " "), call_text(nest, data, ns, symbol + "_address()"));
+        is_weighed, key.size() + 1, reading_test(nest), join(key, " "),
+        call_text(nest, data, ns, symbol + "_address()"));
     // Under `default(none)`, a region may not name a variable that its directive does not list.
     return {before, " if (__builtin_expect(pdlb_is_timing, 0)) pdlb_nest_end(); } }",
             fmt::format("static __inline__ const struct pdlb_nest* {0}_address(void) {{ return &{0}; }}\n", symbol)};

@@ -9,6 +9,13 @@
 
 namespace pdlb::cc {
 
+std::string own_variable_outlasts_pass(const std::string& name) {
+    return fmt::format(
+        "each thread has its own '{}', whose value outlasts a pass; declare that inside the loop, or use a 'reduction' "
+        "clause",
+        name);
+}
+
 bool Statement::may_fault() const {
     return names_in(text).contains(fault_flag);
 }

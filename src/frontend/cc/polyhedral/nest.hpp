@@ -22,6 +22,9 @@ struct Unfit : std::runtime_error {
     unsigned line;  ///< Zero for the nest as a whole.
 };
 
+/// The reason to leave a shared loop alone whose result depends on which thread makes which pass.
+std::string own_variable_outlasts_pass(const std::string& name);
+
 /// The name of a work-item's `int*` through which statements report a fault: that their result may not be the
 /// program's. The library then discards what the kernels did, and the program's own loops run.
 inline constexpr const char* fault_flag = "pdlb_fault";
@@ -62,6 +65,7 @@ struct Variable {
     std::size_t depth = 0;     ///< The loops round its declaration.
     bool is_read_later = false;
     bool is_term = false;  ///< It takes a term to an ordered sum, so that the rest of the pass need not wait for that.
+    std::string own_name;  ///< The program's name for it, if it stands for a copy in each of OpenMP's threads.
 };
 
 /// A variable that a pointer could reach, so that an array must be shown not to.
@@ -128,6 +132,7 @@ struct Loop {
     unsigned line = 0;
     /// Its passes are known not to collide where that would depend on data.
     bool is_independent = false;
+    bool is_shared = false;  ///< OpenMP's threads divide its passes among them.
 };
 
 /// What runs as a whole, for each point of a domain. Control that depends on data is inside its text.
@@ -167,6 +172,8 @@ struct Nest {
     std::size_t accesses_made = 0;
     bool may_stop = false;     ///< The program may end, or jump away, in the middle of it.
     bool uses_openmp = false;  ///< So its original loops run on all cores.
+    /// The program's expressions for the numbers of threads that it starts.
+    std::set<std::string> team_sizes;
     /// If all the threads of a team come to it: the program's names whose values could differ between them.
     std::optional<std::set<std::string>> varying_names;
 

@@ -2,6 +2,7 @@
  *   pool            it gets kernels, and runs on a device
  *   pool: TEXT      and --explain says TEXT of it
  *   checked: TEXT   it gets kernels, but at least one call runs the original loops, for this reason
+ *   unweighed       it gets kernels, but no call comes to the library
  *   alone: TEXT     it is left alone, for this reason */
 
 #ifndef CHECK_H

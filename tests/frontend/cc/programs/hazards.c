@@ -75,6 +75,21 @@ static void past_the_end_of_a_file(double* a) {
     show("listed", a, sizeof(double) * 4);
 }
 
+enum report { MEAN = 1, COUNT = 2 };
+
+/* The cases name all of the enum's values, and yet the default runs. */
+static void read_by_default(int n, double* a, enum report what) {
+    int count = 0;
+    for (int i = 0; i < n; i++) count += (a[i] *= 1.25) > 1;  // pool
+    switch (what) {
+        case MEAN:
+        case COUNT:
+            break;
+        default:
+            printf("%d\n", count);
+    }
+}
+
 int main(void) {
     const int n = unknown(2000);
     double* a = filled(2 * n);
@@ -85,6 +100,7 @@ int main(void) {
     double* table[] = {a, a + 10, a + 20, a + 11};
     shared_rows(unknown(3), table);
     shared_rows(unknown(4), table);
+    read_by_default(n, a, unknown(MEAN | COUNT));
     scale(n, a);
     scale(unknown(1), &factor);
     show("a", a, sizeof(double) * 2 * n);

@@ -121,6 +121,84 @@ static void rounding_of_others(int n, double* a) {
     }
 }
 
+static _Thread_local int own_number;
+
+/* OpenMP keeps its threads only while each team has as many as the last. */
+static void threads_last(int n, double* a) {
+    const int threads = omp_get_max_threads() + 2;
+    int total = 0;
+#pragma omp parallel num_threads(threads)
+    own_number = 1;
+#pragma omp parallel for num_threads(threads)
+    for (int i = 0; i < n; i++) a[i] += 1;  // pool
+#pragma omp parallel num_threads(threads) reduction(+ : total)
+    total += own_number;
+    printf("%d\n", threads - total);
+    for (int size = 2; size < 4; size++) {  // alone: 'num_threads(size)' cannot be worked out
+#pragma omp parallel for num_threads(size)
+        for (int i = 0; i < n; i++) a[i] *= 0.5;  // pool
+    }
+}
+
+/* The results show which thread made which pass. */
+static void own_values(int n, double* a, const double* b) {
+#pragma omp parallel num_threads(3)
+    {  // alone: its own 'state', whose value outlasts a pass
+        unsigned state[2] = {1, 2};
+#pragma omp for schedule(static)
+        for (int i = 0; i < n / 50; i++) {  // alone: its own 'state'
+            state[i % 2] = state[i % 2] * 1664525u + 1013904223u;
+            for (int j = 0; j < 50; j++) a[i * 50 + j] += state[0] >> 24;
+        }
+    }
+#pragma omp parallel num_threads(3)
+    {  // alone: its own 'part', whose value outlasts a pass
+        int part = 0;
+#pragma omp for schedule(static)
+        for (int i = 0; i < n; i++) part += b[i] > 1;  // alone: its own 'part'
+#pragma omp for schedule(static)
+        for (int i = 0; i < n; i++) a[i] += part;  // unweighed
+    }
+#pragma omp parallel num_threads(3)
+    {  // alone: its own 'next', whose value outlasts a pass
+        const double* next = b;
+#pragma omp for schedule(static)
+        for (int i = 0; i < n; i++) a[i] += *next++;  // alone: its own 'next'
+    }
+    double before;
+#pragma omp parallel for private(before) schedule(static, 8)
+    for (int i = 0; i < n; i++) {  // alone: its own 'before', whose value outlasts a pass
+        if (i % 8 == 0) before = 0;
+        a[i] += before;
+        before = b[i];
+    }
+#pragma omp parallel for private(before) schedule(static, 8)
+    for (int i = 0; i < n; i++) {  // pool
+        before = b[i];
+        a[i] += before * before;
+    }
+}
+
+static void blocks(int n, double* a, const int* at) {
+#pragma omp parallel if (n < 0)
+    {  // alone: depends on data
+#pragma omp for
+        for (int k = 0; k < n; k++) a[at[k] % 2] += k;  // alone: depends on data
+    }
+    for (int step = 0; step < 2; step++)  // pool
+#pragma omp parallel default(none) shared(n, a)
+    {
+#pragma omp for
+        for (int i = 0; i < n; i++) a[i] *= 0.75;
+    }
+    if (n > 0)
+#pragma omp parallel default(none) shared(n, a)
+    {  // pool
+#pragma omp for
+        for (int i = 0; i < n; i++) a[i] += 1;
+    }
+}
+
 int main(void) {
     const int n = unknown(3001);
     double *a = filled(n), *b = filled(n);
@@ -136,6 +214,9 @@ int main(void) {
 #pragma omp parallel
     orphan(n, a);
     rounding_of_others(n, a);
+    threads_last(n, a);
+    own_values(n, a, b);
+    blocks(n, a, at);
     show("a", a, sizeof(double) * n);
     return 0;
 }

@@ -75,6 +75,25 @@ static void picks(int n, int steps, double* a, double* b, double* c) {
         c[i] = low->re - high[1].im;
     }
     show("c", c, sizeof *c * n);
+    double sum = 0;
+    for (int i = 0; i < n; i++) {  // pool
+        const double* from = i < n / 2 ? a : b;
+        double term = 0;
+        for (int k = 0; k < 64; k++) term += k * from[i];
+        c[i] = term;
+        sum += term;
+    }
+    printf("%a\n", sum);
+    for (int step = 0; step < steps; step++) {  // alone
+        const double* from = step < 2 ? c : c + 1;
+        const double edge = *(step < 3 ? from : a);
+        for (int i = 1; i < n - 1; i++) b[i] = (a[i - 1] + a[i + 1]) / 2;  // pool
+        double* spare = a;
+        a = b;
+        b = spare;
+        a[0] = edge;
+    }
+    show("a", a, sizeof *a * n);
     for (int i = 0; i < n; i++) c[i] += *(c[i] > 0 ? a + i : b + i);  // alone: the data decides which array
     for (int i = 0; i < n; i++) {                                     // alone: moves the pointer 'to'
         double* to = a;

@@ -205,6 +205,21 @@ static void note_last(int n, double* a, tally* to) {
     }
 }
 
+/* With one thread, no comparison between threads shows that each has its own counts. */
+static void own_counts(int n, const int* at) {
+    long total = 0;
+#pragma omp parallel num_threads(unknown(1))
+    {  // alone: cannot follow
+        long* counts = calloc(4, sizeof *counts);
+#pragma omp for
+        for (int i = 0; i < n; i++) counts[at[i] & 3]++;  // unweighed
+#pragma omp critical
+        total += counts[1];
+        free(counts);
+    }
+    printf("%ld\n", total);
+}
+
 int main(void) {
     const int n = unknown(3001);
     double *a = filled(n), *b = filled(n);
@@ -214,6 +229,7 @@ int main(void) {
     solver(n, unknown(3), a, b, at);
     own_values(n, a, b);
     own_rounding(n, a);
+    own_counts(n, at);
     late_bound(n, b);
     bound_through_pointer(n, b);
     show("a", a, sizeof(double) * n);

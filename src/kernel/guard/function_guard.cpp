@@ -135,6 +135,8 @@ void FunctionGuard::visit(const clang::Stmt* statement) {
             const auto& operand = *llvm::cast<clang::Expr>(child);
             if (operand.isLValue() && !operand.getType()->isArrayType()) guard_access(operand, false);
         }
+    } else if (const auto* cast = llvm::dyn_cast<clang::CStyleCastExpr>(statement)) {
+        if (cast->getType()->isVectorType()) enclose_operand(*cast->getSubExprAsWritten());
     } else if (const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(statement)) {
         if (binary->isAssignmentOp()) guard_access(*binary->getLHS(), true);
         const auto shadow = binary->getOpcode() == clang::BO_Assign ? shadow_of(*binary->getLHS()) : std::nullopt;
@@ -157,6 +159,14 @@ void FunctionGuard::visit(const clang::Stmt* statement) {
         visit_loop(*statement);
     }
     for (const clang::Stmt* child : statement->children()) visit(child);
+}
+
+/// A guard starts with a parenthesis, and `(float4)(v).x` would be a component of the vector `(float4)(v)`. A `bool`
+/// must not become such a literal at all, since only a cast makes -1 of it.
+void FunctionGuard::enclose_operand(const clang::Expr& operand) {
+    if (llvm::isa<clang::ExtVectorElementExpr, clang::MemberExpr, clang::ArraySubscriptExpr, clang::UnaryOperator>(
+            operand))
+        edits_.wrap(operand.getSourceRange(), operand.getType()->isBooleanType() ? "__extension__(" : "(", ")");
 }
 
 void FunctionGuard::visit_declarations(const clang::DeclStmt& statement) {

@@ -35,6 +35,7 @@ private:
 
     // function_guard.cpp
     void visit(const clang::Stmt* statement);
+    void enclose_operand(const clang::Expr& operand);
     void visit_declarations(const clang::DeclStmt& statement);
     void visit_jump(const clang::GotoStmt& jump);
     void visit_loop(const clang::Stmt& loop);

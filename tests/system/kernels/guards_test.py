@@ -99,6 +99,12 @@ VALID = {
         "barrier(CLK_LOCAL_MEM_FENCE); cursor[id] = a[i]; barrier(CLK_LOCAL_MEM_FENCE); atomic_add(out, t[15 - id]);",
         48,
     ),
+    "splat": (
+        "global int4* v = (global int4*)a; int4 sum = ((int4)v[i].y > 0) + (int4)v->y;"
+        "int own[4] = {0}; sum += (int4)own[i]++; atomic_add(out, sum.w + own[3]);",
+        16,
+    ),
+    "splat_of_bool": ("bool set[4] = {1, 1, 1, 1}; atomic_add(out, ((int4)set[i]).w == ((int4)set[0]).w);", 16),
     "unchanging": ("atomic_add(out, *moved_purely(a, i));", 48),
     "hidden": (
         '_Pragma("OPENCL FP_CONTRACT OFF") #i Entry Entry = ((global struct_of_entry*)a)[i];'

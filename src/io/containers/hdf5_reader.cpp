@@ -54,10 +54,10 @@ std::optional<Hdf5Element> element_of(hid_t type) {
     if (kind == H5T_COMPOUND) return complex_element(type);
     if (kind == H5T_BITFIELD && H5Tget_size(type) == 1) return Hdf5Element{Hdf5Id(H5Tcopy(type)), {Scalar::u8}};
     if (kind == H5T_ENUM) {
-        Hdf5Id native(H5Tget_native_type(type, H5T_DIR_ASCEND));
-        const auto scalar = scalar_of_hdf5(Hdf5Id(H5Tget_super(native)));
+        // It is read as integers, since a conversion between enums loses the values that have no name.
+        const auto scalar = scalar_of_hdf5(Hdf5Id(H5Tget_super(type)));
         const bool is_bool = scalar == Scalar::i8 && H5Tget_nmembers(type) == 2 && member_name(type, 0) == "FALSE";
-        if (scalar) return Hdf5Element{std::move(native), {is_bool ? Scalar::u8 : *scalar}};
+        if (scalar) return Hdf5Element{hdf5_type_of(*scalar), {is_bool ? Scalar::u8 : *scalar}};
     }
     std::optional<Hdf5Element> inner = kind == H5T_ARRAY ? element_of(Hdf5Id(H5Tget_super(type))) : std::nullopt;
     if (!inner) return std::nullopt;

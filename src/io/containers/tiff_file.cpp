@@ -95,6 +95,33 @@ void TiffFile::check(bool succeeded) {
                                  error.empty() ? "it is cut short" : error));
 }
 
+std::string TiffFile::last_description(const File& file) const {
+    constexpr std::uint64_t longest_bytes = 1U << 20U;
+    const auto number_at = [&](std::uint64_t offset, std::size_t size) {
+        std::vector<std::byte> bytes(size);
+        file.read_at(offset, bytes);
+        if (TIFFIsBigEndian(get()) == 0) std::ranges::reverse(bytes);
+        std::uint64_t number = 0;
+        for (const std::byte each : bytes) number = number << 8U | std::to_integer<std::uint64_t>(each);
+        return number;
+    };
+    // A directory is a count, and then entries: a tag and a type of two bytes each, a length and an offset.
+    const std::size_t word = TIFFIsBigTIFF(get()) != 0 ? 8 : 4;
+    const std::size_t count_bytes = word == 8 ? 8 : 2;
+    const std::uint64_t directory = TIFFCurrentDirOffset(get());
+    for (std::uint64_t index = number_at(directory, count_bytes); index-- > 0;) {
+        const std::uint64_t entry = directory + count_bytes + index * (4 + 2 * word);
+        if (number_at(entry, 2) != TIFFTAG_IMAGEDESCRIPTION) continue;
+        const std::uint64_t length = number_at(entry + 4, word);
+        const std::uint64_t start = length <= word ? entry + 4 + word : number_at(entry + 4 + word, word);
+        if (start > file.size() || length > file.size() - start) break;
+        std::string text(std::min(length, longest_bytes), '\0');
+        file.read_at(start, std::as_writable_bytes(std::span(text)));
+        return text;
+    }
+    return "";
+}
+
 TiffPage TiffFile::page() const {
     TiffPage page{field<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
                   field<std::uint32_t>(TIFFTAG_IMAGELENGTH),

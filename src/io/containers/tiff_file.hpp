@@ -51,6 +51,9 @@ public:
         return absent;
     }
 
+    /// The last of the page's descriptions, or else empty. tifffile puts its own after the user's, and libtiff gives
+    /// only the first.
+    std::string last_description(const File& file) const;
     TiffPage page() const;
     /// Throws InputError if the page cannot be decoded, or claims more data than its file can hold.
     void check_page(const TiffPage& page, std::uint64_t file_bytes) const;

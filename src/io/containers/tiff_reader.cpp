@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstring>
 
@@ -133,15 +134,17 @@ public:
     // A map would crash on a file that shrinks. Offsets of strips are loaded only for the pages that are read.
     explicit TiffReader(const std::string& path) : file_(path, O_RDONLY), tiff_(file_.descriptor(), "rmO") {
         const char* text = tiff_.field<const char*>(TIFFTAG_IMAGEDESCRIPTION);
-        const std::string description = text != nullptr ? text : "";
+        const std::array<std::string, 2> descriptions{text != nullptr ? text : "", tiff_.last_description(file_)};
         list_pages();
         const TiffPage& first = pages_[0].page;
         const bool are_alike = std::ranges::all_of(pages_, [&](const Listed& other) { return other.page == first; });
         std::optional<TiffShape> declared;
-        try {
-            if (are_alike) declared = declared_shape(description, first);
-        } catch (const InputError&) {
-            // A description that makes no sense is only text.
+        for (const std::string& description : descriptions) {
+            try {
+                if (are_alike && !declared) declared = declared_shape(description, first);
+            } catch (const InputError&) {
+                // A description that makes no sense is only text.
+            }
         }
         const std::size_t count = declared ? count_elements(declared->pages) : 0;
         if (pages_.size() == 1 && count > 1) find_unlisted_pages(count);

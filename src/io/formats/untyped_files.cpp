@@ -39,7 +39,11 @@ ArrayFile open_number_table(const StampedFile& file, const ArrayHints& hints, co
     const auto parse = [path = file.path, scalar, expected] {
         return parse_number_table(read_text_file(path, max_number_table_bytes), scalar, path, expected);
     };
-    const ArrayLayout layout = fit_layout(scalar, parse().shape, hints, file.path);
+    Shape found = parse().shape;
+    // A table has a row for each line along the last extent, however many others there are.
+    const Shape wanted = hints.shape ? ArrayLayout{*hints.type, *hints.shape}.scalar_shape() : Shape{};
+    if (wanted.size() > 2 && found.back() == wanted.back() && count_elements(found) == expected) found = wanted;
+    const ArrayLayout layout = fit_layout(scalar, found, hints, file.path);
     const auto load = [parse, layout](std::size_t, std::span<std::byte> out) {
         const std::vector<std::byte> scalars = parse().scalars;
         std::copy_n(scalars.begin(), std::min(scalars.size(), out.size()), out.begin());

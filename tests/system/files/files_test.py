@@ -162,6 +162,8 @@ class Hdf5(Folder):
             save_hdf5("types.h5", array, name)
             self.reads("types.h5", array.astype("u1") if name == "mask" else array, dataset=name)
             self.saves(array + np.uint8(0), "h5", lambda path: load_hdf5(path, "a"), encode={"compression": 1})
+        save_hdf5("types.h5", np.arange(3).astype(h5py.enum_dtype({"off": 0, "on": 1}, ">i2")), "enum")
+        self.reads("types.h5", np.arange(3, dtype="i2"), dataset="enum")
         triples = noise(4, 3, dtype="f4")
         save_hdf5("types.h5", triples, "triples")
         self.reads("types.h5", triples, dataset="triples", type="float3")
@@ -237,6 +239,15 @@ class Hdf5(Folder):
         self.assertIn("holds data of the input", self.command([{"buffers": {"a": over_source}}], status=2))
 
 
+class Tables(Folder):
+    def test_an_array_of_many_extents_is_read_back_in_the_shape_that_is_asked_for(self):
+        np.save("in.npy", array := noise(2, 3, 4, dtype="f4"))
+        self.run_jobs([{"buffers": {"a": {"file": "in.npy", "save": "table.csv"}}}])
+        self.reads("table.csv", array, type="float", shape=[2, 3, 4])
+        self.reads("table.csv", array, type="float4", shape=[2, 3])
+        self.refuses("table.csv", "has shape", type="float", shape=[2, 4, 3])
+
+
 class Tiff(Folder):
     def test_types_and_layouts_in_both_directions(self):
         for dtype in DTYPES:
@@ -252,12 +263,15 @@ class Tiff(Folder):
             "big": {"bigtiff": True, "compression": "lzma"},
             "imagej": {"imagej": True},
             "one-directory": {"imagej": True, "truncate": True, "byteorder": ">"},
+            "described": {"description": "a scan", "truncate": True, "byteorder": ">"},
         }
         for name, options in layouts.items():
             tifffile.imwrite(f"{name}.tif", stack, **options)
             self.slices(f"{name}.tif", stack)
         tifffile.imwrite("hyper.tif", hyper := noise(4, 3, 2, 6, 7), imagej=True)
         self.slices("hyper.tif", hyper)
+        tifffile.imwrite("described-hyper.tif", hyper, description="a scan", bigtiff=True)
+        self.slices("described-hyper.tif", hyper)
         tifffile.imwrite("planar.tif", planar := noise(3, 20, 21), photometric="rgb", planarconfig="separate")
         self.slices("planar.tif", planar)
         self.reads("planar.tif", planar.transpose(1, 2, 0), type="ushort3")

@@ -205,6 +205,11 @@ def _is_exiting_by_interrupt() -> bool:
     return is_interrupted and not threading.main_thread().is_alive()
 
 
+def is_free_to_wait() -> bool:
+    """False where jobs may be waiting for this thread, or nothing would complete them. Finalizers run anywhere."""
+    return threading.current_thread().name != _THREAD_NAME and host_code.raised is None and not sys.is_finalizing()
+
+
 class Collector:
     """Completes one pool's futures, so that no device waits for the interpreter lock.
 
@@ -221,6 +226,7 @@ class Collector:
         self._lock = threading.RLock()
         self._idle = threading.Condition(self._lock)
         self._thread: threading.Thread | None = None
+        self.serves_exit_handler = False  # Its thread has started too late for the interpreter to wait for it.
 
     @classmethod
     def refuses_caller(cls) -> bool:
@@ -276,6 +282,9 @@ class Collector:
         thread = threading.Thread(target=self._collect, args=([pool],), name=_THREAD_NAME, daemon=False)
         thread.start()
         self._thread = thread
+        self.serves_exit_handler = (
+            threading.current_thread() is (main := threading.main_thread()) and not main.is_alive()
+        )
 
     def _collect(self, pool: list[tuple[object, Owned]]) -> None:
         while True:

@@ -26,7 +26,7 @@ from ._arguments import (
     pack_value,
 )
 from ._arrays import may_share_elements
-from ._core import Draft
+from ._core import Draft, root_of
 from ._futures import Future, Raised, host_code
 from ._native import ARG, ARG_IN, RANGE, InputError, Owned, encode, expect
 from ._pickling import Call, SavedJob, restore_job, save_job
@@ -50,6 +50,14 @@ def _range(size: Any, local: Shape | None, offset: Shape | None) -> bytes:
     if any(other and len(other) != len(sizes) for other in others):
         raise InputError("give a local size or an offset as many extents as the global size has")
     return RANGE.pack(len(sizes), *(extent for given in (sizes, *others) for extent in (*given, 0, 0, 0)[:3]))
+
+
+def _refuse_some_fields(target: Buffer) -> None:
+    """The other fields of a view such as a[["x", "y"]] look like padding, which a fill or a copy overwrites."""
+    if isinstance(target, Memory) and (names := target.dtype.names):
+        whole = getattr(root_of(target.array), "dtype", target.dtype)
+        if set(names) < set(whole.names or ()):
+            raise InputError(f"this would overwrite all fields of the array: pass one at a time, as in a[{names[0]!r}]")
 
 
 def _error_text(error: BaseException) -> str:
@@ -133,12 +141,14 @@ class Job:
             and isinstance(number, int | float | complex | np.number)
         ):
             number = (complex(number).real, complex(number).imag)
+        _refuse_some_fields(buffer)
         native.job_fill(self._native(), self._args((buffer,)), self._args((number,)))
         self._calls.append(("fill", (buffer, number), ()))
         return self
 
     def copy(self, source: Buffer, target: Buffer) -> "Job":
         """Copies a buffer to another of the same type and size."""
+        _refuse_some_fields(target)
         native.job_copy(self._native(), self._args((source,)), self._args((target,)))
         self._calls.append(("copy", (source, target), ()))
         return self

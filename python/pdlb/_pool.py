@@ -1,6 +1,7 @@
 """Devices and pools."""
 
 import atexit
+import contextlib
 import ctypes
 import logging
 import math
@@ -63,10 +64,14 @@ class _Starting:
 
 @atexit.register
 def _shut_down_pools() -> None:
-    """Jobs are unfinished here only if Ctrl-C has cut short the wait for them, or a daemon thread submits them."""
-    _Starting.is_exiting = True
+    """Waits for the jobs of earlier exit handlers, and aborts those that Ctrl-C or a daemon thread has left."""
     if _is_forked_child:
         return
+    with contextlib.suppress(KeyboardInterrupt):
+        for pool in list(_open_pools):
+            if pool._collector.serves_exit_handler:
+                pool.wait_all()
+    _Starting.is_exiting = True
     # Ctrl-C may have left an entry of this thread's.
     while set(_Starting.under_way.copy().values()) - {threading.get_ident()}:
         for pool in list(_open_pools):
@@ -229,7 +234,8 @@ class Pool:
 
         It takes jobs ahead until they have 512 MiB of arrays, or are 256; or up to `window` jobs, if that is given.
         A job that is not done raises its error, unless `return_failures` is set. Ending early cancels the jobs that
-        have not started. The progress bar needs `total` to tell the time that is left, unless `jobs` has a length.
+        have not started, and waits for the others. The progress bar needs `total` to tell the time that is left, unless
+        `jobs` has a length.
         """
         if window is None:
             limits = Window(len(self.devices) + 1, _MAP_JOBS, min(self._memory_bytes or _MAP_BYTES, _MAP_BYTES))

@@ -49,8 +49,8 @@ struct CompileStart {
         how = {path, {path, mode, device.name, home.cache, specializations}, {text.get(), far_end.get(), -1}};
         how.arguments.insert(how.arguments.end(), source.options.begin(), source.options.end());
         how.environment = this_environment();
-        // Other drivers are slow to start. ocl-icd takes the first variable as its only driver. Khronos's loader finds no
-        // folder there, and takes the second.
+        // Other drivers are slow to start. ocl-icd takes the first variable as its only driver. Khronos's loader finds
+        // no folder there, and takes the second.
         if (const std::string pocl = pocl_driver_file(); !pocl.empty()) {
             set_variable(how.environment, env::ocl_icd_vendors.name, pocl);
             set_variable(how.environment, env::ocl_icd_filenames.name, pocl);

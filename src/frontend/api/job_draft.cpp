@@ -252,6 +252,7 @@ void JobDraft::order_by_strided_arrays() {
         if (copy == nullptr) continue;
         copy->is_written = access.writes;
         access.range = copy->array.hull();
+        access.has_gaps = access.range.end - access.range.begin != copy->array.bytes();
     }
 }
 

@@ -241,7 +241,7 @@ void JobOrder::settle(NodePointer node, std::vector<NodePointer>& released) {
 void JobOrder::record_end(const NodePointer& node) {
     for (const Access& access : node->accesses) {
         if (!access.writes || !node->is_submitted) continue;
-        failures_.cut(access.range);
+        if (!access.has_gaps) failures_.cut(access.range);
         if (node->status != Status::done) failures_.emplace(access.range).first = node;
     }
 }

@@ -31,6 +31,7 @@ struct Access {
     AddressRange range;
     bool reads = false;  ///< The job needs what is there when it starts.
     bool writes = false;
+    bool has_gaps = false;  ///< So a write leaves some of the range as it was.
 };
 
 /// Runs jobs whose memory overlaps, with one of them writing, in the order of submission. There is one for the process,

@@ -143,8 +143,36 @@ class Layouts(WithPools):
                 self.assertEqual(np.load(Path(folder, "y.npy")).T.tolist(), x.tolist())
                 self.assertEqual(x.sum(), 66)
 
+    def test_a_fill_or_a_copy_spares_the_fields_that_a_view_leaves_out(self):
+        a = np.ones(3, [("x", "f4"), ("y", "f4"), ("id", "i4")])
+        some = pdlb.out(a[["x", "y"]])
+        self.assertRaisesRegex(pdlb.InputError, "one at a time", pdlb.Job().fill, some, 0)
+        self.assertRaisesRegex(pdlb.InputError, "one at a time", pdlb.Job().copy, pdlb.in_(a.copy()[["x", "y"]]), some)
+        self.pools[0].submit(pdlb.Job().fill(pdlb.out(a["x"]), 0)).result()
+        self.assertEqual(a.tolist(), [(0, 1, 1)] * 3)
+
+    def test_a_column_that_is_written_does_not_hide_the_failure_of_another(self):
+        a, b = np.zeros((2, 4, 4), np.float32)
+        kernels = "number", "no_such_kernel", "number", "number"
+        pool = self.pools[0]
+        writers = [pdlb.Job(PROGRAM).launch(kernel, 4, pdlb.out(a[:, at])) for at, kernel in enumerate(kernels)]
+        failure = pool.submit_many(writers)[1]
+        readers = pool.submit_many(pdlb.Job().copy(pdlb.in_(x), pdlb.out(y)) for x, y in zip(a, b, strict=True))
+        self.assertEqual([reader.exception().result.status for reader in readers], ["skipped"] * 4)
+        self.assertRaisesRegex(pdlb.JobError, "no_such_kernel", failure.result)
+
 
 class Images(WithPools):
+    def test_half_pixels_are_right_or_refused(self):
+        for channels in (), (2,), (4,):
+            pixels, result = np.full((2, 3, *channels), 1.5, np.float16), np.zeros((2, 3, *channels), np.float16)
+            images = pdlb.image(pdlb.in_(pixels)), pdlb.image(pdlb.out(result))
+            job = pdlb.Job(PROGRAM).launch("resample", (3, 2), images[0], pdlb.sampler(), 0.0, images[1])
+            if error := self.pools[0].submit(job).exception():
+                self.assertRegex(str(error), "holds half2?, and the device has no such images")
+            else:
+                np.testing.assert_array_equal(result, pixels)
+
     def test_a_sampler_interpolates_and_clamps(self):
         ramp = np.float32([[0, 2, 4], [10, 12, 14]])
         for pool, device in self.places():

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import textwrap
 import threading
+import time
 import unittest
 import weakref
 from pathlib import Path
@@ -99,6 +100,24 @@ class Map(unittest.TestCase):
         opened.set()
         self.pool.wait_all()
         self.assertEqual(a[0], 0)
+
+    def test_ending_early_waits_for_what_has_started(self):
+        started, ended = threading.Event(), []
+        slow = pdlb.Job(device="gpu0").host(lambda: (started.set(), time.sleep(0.3), ended.append(True)))
+        for _ in self.pool.map([pdlb.Job(device="cpu0").host(started.wait), slow]):
+            break
+        self.assertEqual(ended, [True])
+
+    def test_one_that_has_failed_can_be_run_again(self):
+        rows = np.zeros((8, 16), np.float32)
+
+        def typos():
+            for row in rows:
+                yield pdlb.Job(PROGRAM).launch("ad", 16, pdlb.inout(row), 1)
+
+        self.assertRaisesRegex(pdlb.JobError, "'ad'", list, self.pool.map(typos()))
+        list(self.pool.map(adding(row, 1) for row in rows))
+        self.assertEqual(rows.tolist(), [[1] * 16] * 8)
 
     def test_progress_suits_a_terminal_and_a_log(self):
         for is_terminal, pattern in (True, r"^\x1b\[K\[ {24}\] 0/3 jobs.*\r.*\[#{24}\] 3/3 jobs"), (False, "^pdlb: "):

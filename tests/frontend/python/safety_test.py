@@ -245,6 +245,18 @@ class Misuse(WithPool):
         ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True, timeout=120)
         self.assertEqual((ended.stdout, ended.returncode), ("ran\n", 0), ended.stderr)
 
+    def test_the_jobs_of_an_exit_handler_all_run(self):
+        script = textwrap.dedent("""
+            import atexit, time
+            ran = []
+            atexit.register(lambda: print(len(ran)))
+            import pdlb
+            pool = pdlb.Pool()
+            step = lambda: (time.sleep(0.01), ran.append(1))
+            atexit.register(lambda: [pool.submit(pdlb.Job().host(step)) for _ in range(50)])""")
+        ended = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True, timeout=120)
+        self.assertEqual((ended.stdout, ended.returncode), ("50\n", 0), ended.stderr)
+
     def test_neither_a_daemon_that_keeps_submitting_nor_an_interrupted_submit_holds_up_the_exit(self):
         script = textwrap.dedent("""
             import contextlib, threading, time, pdlb

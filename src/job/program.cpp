@@ -184,7 +184,9 @@ private:
             return false;
         }
         const std::string name = file_named_in(operand).value_or("");
-        const std::optional<fs::path> path = find(name, beside);
+        // As for a compiler, the search for `<name>` does not start beside a header.
+        std::optional<fs::path> path = find(name, operand.starts_with('<') ? part_folders_.back() : beside);
+        if (!path) path = find(name, beside);
         if (!path) return false;
 
         const auto [known, is_new] = headers_.try_emplace({name, *path});

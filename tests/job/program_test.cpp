@@ -28,6 +28,14 @@ TEST_F(Assembling, WritesHeadersInAndKeepsTheLineNumbersTrue) {
     EXPECT_THAT(program.options, testing::ElementsAre("-w"));
 }
 
+TEST_F(Assembling, AngleBracketsInAHeaderLookBesideItLast) {
+    folder_.write("lib/lib.h", "#include <config.h>\n#include <own.h>");
+    folder_.write("lib/config.h", "int usual;");
+    folder_.write("lib/own.h", "int own;");
+    folder_.write("user/config.h", "int chosen;");
+    EXPECT_THAT(assemble("#include \"lib/lib.h\"", "-I user").text, Mentions("int chosen;", "int own;"));
+}
+
 TEST_F(Assembling, AnEditedHeaderChangesTheDigest) {
     folder_.write("a.h", "#define SCALE 2");
     const Digest before = assemble("#include \"a.h\"").digest;

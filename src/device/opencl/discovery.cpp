@@ -241,7 +241,11 @@ std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {
     static bool have_drivers_started = false;
     const bool is_first = !std::exchange(have_drivers_started, true);
     std::optional<PoclEnvironment> environment;
-    if (is_first) environment.emplace();
+    std::optional<StackRoomForGuards> stack_room;
+    if (is_first) {
+        environment.emplace();
+        stack_room.emplace();
+    }
 
     const std::string drivers(env::ocl_icd_filenames.value());
     const std::vector<cl::Platform> platforms = list_platforms();

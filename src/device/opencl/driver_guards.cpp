@@ -12,6 +12,7 @@
 #include <mutex>
 #include <utility>
 
+#include "device/opencl/work_groups.hpp"
 #include "support/home.hpp"
 #include "support/host_limits.hpp"
 
@@ -62,6 +63,13 @@ std::filesystem::path private_temporary_folder() {
     return is_private ? folder : std::filesystem::path();
 }
 
+void set_default_stack_bytes(std::size_t bytes) {
+    pthread_attr_t defaults;
+    if (pthread_getattr_default_np(&defaults) != 0) return;
+    if (pthread_attr_setstacksize(&defaults, bytes) == 0) pthread_setattr_default_np(&defaults);
+    pthread_attr_destroy(&defaults);
+}
+
 }  // namespace
 
 SignalHandlersKept::SignalHandlersKept(int except) : except_(except) {
@@ -107,6 +115,16 @@ ChildStatusesKept::~ChildStatusesKept() {
     sigaction(SIGCHLD, &own, nullptr);
     while (waitpid(-1, nullptr, WNOHANG) > 0) {
     }
+}
+
+StackRoomForGuards::StackRoomForGuards() {
+    constexpr std::size_t most_items = 4096;
+    constexpr std::size_t bytes_for_item = 2048;
+    set_default_stack_bytes(thread_stack_bytes() + most_items * bytes_for_item);
+}
+
+StackRoomForGuards::~StackRoomForGuards() {
+    set_default_stack_bytes(thread_stack_bytes());
 }
 
 PoclEnvironment::PoclEnvironment() {

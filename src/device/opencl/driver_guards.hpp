@@ -39,6 +39,16 @@ public:
     ~ChildStatusesKept();
 };
 
+/// PoCL keeps the private variables of a whole work-group on a thread's stack. While this exists, new threads have room
+/// for what guards add to those of the largest group, beyond `thread_stack_bytes`.
+class StackRoomForGuards {
+public:
+    StackRoomForGuards();
+    StackRoomForGuards(const StackRoomForGuards&) = delete;
+    StackRoomForGuards& operator=(const StackRoomForGuards&) = delete;
+    ~StackRoomForGuards();
+};
+
 /// The variables that PoCL reads when it starts, where its own choice would be wrong: it has no device unless it can
 /// write its cache, and it starts a thread for each of the host's cores, however few it may use. On an ordinary host
 /// this changes nothing.

@@ -97,7 +97,18 @@ void add_restricted_work(const llvm::Module& module, std::vector<KernelAnalysis>
     }
 }
 
-ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros) {
+void add_struct_copies(CompiledProgram& inlined, const std::vector<KernelAnalysis>& kernels, Insertions& copies) {
+    for (const KernelAnalysis& kernel : kernels) {
+        const llvm::Function& function = *inlined.module->getFunction(kernel.signature.name);
+        for (const StructParameter& place : inlined.struct_parameters[kernel.signature.name]) {
+            if (may_write_through(*function.getArg(unsigned(place.position))))
+                add_copy(place, kernel.signature.parameters[place.position], copies);
+        }
+    }
+}
+
+/// `copies` gets the changes that would give each work-item its own copy of the structs that it may write to.
+ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros, Insertions& copies) {
     llvm::LLVMContext context;
     CompiledProgram program = compile_opencl(source, macros, context);
     if (!program.module) return {.error = std::move(program.errors)};
@@ -121,6 +132,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     add_bounds(*program.module, analysis.kernels);
     split_aggregates(*program.module);
     for_each_kernel(describe_inlined);
+    add_struct_copies(program, analysis.kernels, copies);
     analysis.has_variables = writes_own_variables(*program.module);
     for (const KernelAnalysis& kernel : analysis.kernels) {
         const std::string& name = kernel.signature.name;
@@ -139,6 +151,26 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     return analysis;
 }
 
+/// It may change `text`. The parameters keep the names that the user gave them.
+ProgramAnalysis analyze_with_struct_copies(const ProgramSource& source, const MacroValues& macros, std::string& text) {
+    Insertions copies;
+    ProgramAnalysis written = analyze_text(*with_text(source, text), macros, copies);
+    if (copies.empty()) return written;
+    std::string changed = with_insertions(text, copies);
+    ProgramAnalysis analysis = analyze_text(*with_text(source, changed), macros, copies);
+    if (analysis.kernels.size() != written.kernels.size()) return written;
+    for (std::size_t index = 0; index < written.kernels.size(); ++index) {
+        std::vector<Parameter>& parameters = analysis.kernels[index].signature.parameters;
+        for (std::size_t position = 0; position < parameters.size(); ++position) {
+            const Parameter& original = written.kernels[index].signature.parameters[position];
+            parameters[position].name = original.name;
+            parameters[position].declaration = original.declaration;
+        }
+    }
+    text = std::move(changed);
+    return analysis;
+}
+
 /// A wrapper replaces work-item functions by macros, which the program's own of those names would undo.
 bool redefines_work_item_function(const ResolvedProgram& program) {
     constexpr std::array replaced{"get_global_id", "get_global_offset", "get_global_size",
@@ -150,7 +182,7 @@ bool redefines_work_item_function(const ResolvedProgram& program) {
 
 ProgramAnalysis analyze_program(const ProgramSource& source, const MacroValues& macros) {
     ResolvedProgram resolved = resolve_directives(source, macros);
-    ProgramAnalysis analysis = analyze_text(*with_text(source, resolved.text), macros);
+    ProgramAnalysis analysis = analyze_with_struct_copies(source, macros, resolved.text);
     for (const std::string& name : resolved.device_macros) {
         if (!macros.contains(name)) analysis.unknown_macros.push_back(name);
     }

@@ -31,6 +31,7 @@ private:
             if (!function->doesThisDeclarationHaveABody()) continue;
             result_.kernels.push_back(describe_declaration(*function));
             result_.short_loops[function->getNameAsString()] = find_short_loops(*function);
+            result_.struct_parameters[function->getNameAsString()] = find_struct_parameters(*function);
         }
     }
 

@@ -8,6 +8,7 @@
 
 #include "job/program.hpp"
 #include "job/signature.hpp"
+#include "kernel/features/struct_copies.hpp"
 
 namespace llvm {
 class LLVMContext;
@@ -27,7 +28,8 @@ inline constexpr std::array language_versions{"-cl-std=CL1.2", "-cl-std=CL3.0"};
 struct CompiledProgram {
     std::unique_ptr<llvm::Module> module;  ///< Unoptimised. Null if Clang rejected the program.
     std::vector<KernelSignature> kernels;  ///< As declared: what needs the IR is left at its safe default.
-    std::map<std::string, std::vector<std::size_t>> short_loops;  ///< By kernel.
+    std::map<std::string, std::vector<std::size_t>> short_loops;            ///< By kernel.
+    std::map<std::string, std::vector<StructParameter>> struct_parameters;  ///< By kernel.
     std::string errors;
 };
 

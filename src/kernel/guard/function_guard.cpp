@@ -164,8 +164,8 @@ void FunctionGuard::visit(const clang::Stmt* statement) {
 /// A guard starts with a parenthesis, and `(float4)(v).x` would be a component of the vector `(float4)(v)`. A `bool`
 /// must not become such a literal at all, since only a cast makes -1 of it.
 void FunctionGuard::enclose_operand(const clang::Expr& operand) {
-    if (llvm::isa<clang::ExtVectorElementExpr, clang::MemberExpr, clang::ArraySubscriptExpr, clang::UnaryOperator>(
-            operand))
+    if (llvm::isa<clang::ExtVectorElementExpr, clang::MemberExpr, clang::ArraySubscriptExpr, clang::UnaryOperator,
+                  clang::CallExpr>(operand))
         edits_.wrap(operand.getSourceRange(), operand.getType()->isBooleanType() ? "__extension__(" : "(", ")");
 }
 

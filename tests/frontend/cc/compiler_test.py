@@ -63,6 +63,20 @@ class Programs(CompilerTest):
     def test_openmp(self):
         self.check("openmp.c", ["gpu"], ["-fopenmp"])
 
+    def test_a_clause_with_a_name_that_is_not_ascii_is_not_ignored(self):
+        source = self.write(
+            "greek.c",
+            """double a[100000];
+            int main(void) {
+                double φ = 0;
+            #pragma omp parallel for private(φ)
+                for (int i = 0; i < 100000; i++) a[i] = φ = i;
+                return φ != 0;
+            }""",
+        )
+        self.assertIn("not ASCII", self.compile(source, more=["-fopenmp"]))
+        self.call("./pooled", PDLB_OFFLOAD="always")
+
     def test_loops_inside_a_larger_parallel_region(self):
         self.check("teams.c", ["gpu", "worker"], ["-fopenmp"])
 

@@ -1,5 +1,7 @@
 """No kernel reaches outside its buffers and arrays. These tests hold on any driver."""
 
+import os
+import resource
 import tempfile
 import unittest
 from pathlib import Path
@@ -101,7 +103,7 @@ VALID = {
     ),
     "splat": (
         "global int4* v = (global int4*)a; int4 sum = ((int4)v[i].y > 0) + (int4)v->y;"
-        "int own[4] = {0}; sum += (int4)own[i]++; atomic_add(out, sum.w + own[3]);",
+        "int own[4] = {0}; sum += (int4)own[i]++ + 0 * (int4)vload4(i, a); atomic_add(out, sum.w + own[3]);",
         16,
     ),
     "splat_of_bool": ("bool set[4] = {1, 1, 1, 1}; atomic_add(out, ((int4)set[i]).w == ((int4)set[0]).w);", 16),
@@ -217,6 +219,30 @@ class Guards(unittest.TestCase):
             job = pdlb.Job(program, device=self.device)
             self.pool.submit(job.launch("k", 256, pdlb.in_(x), pdlb.in_(at), pdlb.out(y), local=256)).result()
         np.testing.assert_array_equal(y, x[::-1])
+
+    def test_guards_have_room_on_a_stack_that_private_arrays_nearly_fill(self):
+        source = """typedef struct { global const int* at; local int* room; int* own; } View;
+        int get(const View* view, int k) { return view->at[k] + view->room[k] + view->own[k % N]; }
+        kernel void k(global int* out, global const int* at) {
+            local int room[1024];
+            int me = get_local_id(0), own[N];
+            View view = {at, room, own};
+            for (int j = 0; j < N; j++) own[j] = j;
+            for (int pass = 0; pass < at[2]; pass++) {
+                room[me] = own[at[me] % N];
+                barrier(CLK_LOCAL_MEM_FENCE);
+                own[pass] += get(&view, at[me]);
+                barrier(CLK_LOCAL_MEM_FENCE);
+            }
+            out[me] = own[at[me] % N];
+        }"""
+        stack = resource.getrlimit(resource.RLIMIT_STACK)[0]
+        if os.environ.get("PDLB_TEST_DRIVER", "pocl") != "pocl" or stack != 8 << 20:
+            self.skipTest("it is sized for PoCL's threads, on the usual stack")
+        out, at = np.zeros(1024, np.int32), np.arange(1024, dtype=np.int32)
+        job = pdlb.Job(pdlb.Program.from_source(source, defines={"N": 2020}), device=self.device)
+        self.pool.submit(job.launch("k", 1024, pdlb.out(out), pdlb.in_(at), local=1024)).result()
+        self.assertEqual(out[2:].tolist(), at[2:].tolist())
 
     def test_a_null_pointer_may_be_passed_but_not_read(self):
         self.assertEqual(self.run_kernel("optional", 0, null=True)[1], 3)

@@ -27,6 +27,27 @@ class OnEachDevice(unittest.TestCase):
         return self.pool.submit(pdlb.Job(program, device=device).launch(kernel, size, *arguments, **options)).result()
 
 
+class StructsByValue(OnEachDevice):
+    def test_each_work_item_changes_its_own(self):
+        """PoCL, left to itself, shares one among a work-group."""
+        source = """typedef struct { int state, spare[3]; } Counter;
+        #define NEXT advance(&counter)
+        int advance(Counter* counter) { return ++counter->state; }
+        kernel void k(global int* out, global const int* at, Counter counter, Counter other) {
+            int me = get_global_id(0);
+            for (int pass = 0; pass < me; ++pass) NEXT;
+            other.spare[me % 3] += me;
+            out[at[me]] = counter.state + 100 * other.spare[me % 3];
+        }"""
+        counter = np.array((5, 0), [("state", "i4"), ("spare", "i4", 3)])[()]
+        for device in self.devices:
+            out, at = np.zeros(16, np.int32), np.arange(16, dtype=np.int32)
+            self.launch(source, 16, pdlb.out(out), pdlb.in_(at), counter, counter, device=device, local=8)
+            self.assertEqual(out.tolist(), [5 + 101 * me for me in range(16)])
+            with self.assertRaisesRegex(pdlb.JobError, r"\('counter'\)"):
+                self.launch(source, 16, pdlb.out(out), pdlb.in_(at), 1.5, counter, device=device)
+
+
 class NarrowGroups(OnEachDevice):
     def test_a_loop_under_a_uniform_condition_runs_once(self):
         """PoCL 7, left to itself, runs the first loop twice."""

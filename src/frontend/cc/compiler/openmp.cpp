@@ -214,12 +214,19 @@ Directives::Directives(const Region& region, const clang::ASTContext& ast) : ast
         };
         if (kind == "simd" && std::ranges::all_of(clauses, keeps_variables)) continue;
         if (kind != "parallel" && kind != "for") {
-            refuse_directive(offset,
-                             fmt::format("a kernel cannot follow '#pragma omp {}'{}", kind.str(),
-                                         kind == "atomic" || kind == "critical" ? "; use a 'reduction' clause" : ""),
-                             ast);
+            refuse_directive(
+                offset,
+                fmt::format(
+                    "a kernel cannot follow '#pragma omp {}'{}", kind.str(),
+                    kind == "atomic" || kind == "critical" ? "; for a plain variable, use a 'reduction' clause" : ""),
+                ast);
         }
         offsets_.insert(offset);
+    }
+    // The preprocessor spells such a name in another way than Clang's tree does.
+    for (const std::size_t offset : directives_between(0, text_of_file(ast).size(), ast)) {
+        if (text_of_file(ast).substr(offset).split('\n').first.contains("\\U"))
+            refuse_directive(offset, "an OpenMP directive in the file has a name that is not ASCII; rename that", ast);
     }
     const std::size_t own_copies = text_of_file(ast).find("#pragma omp threadprivate");
     if (starts_threads() && own_copies != llvm::StringRef::npos)

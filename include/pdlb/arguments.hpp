@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -37,17 +38,41 @@ struct Element<std::array<T, size>> : Element<T> {};
 template <class T, std::size_t size>
 struct Element<T[size]> : Element<std::array<T, size>> {};
 
+/// The numbers that make up an array or a complex number. Void for any other struct, whose fields are not known.
+template <class T>
+struct Numbers {
+    using Type = void;
+};
+template <class T, std::size_t size>
+struct Numbers<std::array<T, size>> {
+    using Type = T;
+};
+template <class T>
+struct Numbers<std::complex<T>> {
+    using Type = T;
+};
+
+template <class T>
+pdlb_type new_struct_type() {
+    using Number = typename Numbers<T>::Type;
+    pdlb_type made = PDLB_BYTES;
+    if constexpr (std::is_void_v<Number>) {
+        check(pdlb_struct_type(sizeof(T), nullptr, 0, &made));
+    } else {
+        constexpr std::size_t unit = type_of<Number>() == PDLB_BYTES ? 1 : sizeof(Number);
+        const pdlb_field all{"", 0, type_of<Number>(), sizeof(T) / unit};
+        check(pdlb_struct_type(sizeof(T), &all, 1, &made));
+    }
+    return made;
+}
+
 /// Like `type_of`, but a struct has a type of its own, which holds its size.
 template <class T>
 pdlb_type element_type_of() {
     if constexpr (type_of<T>() != PDLB_BYTES || sizeof(typename Element<T>::Type) == 1) {
         return type_of<T>();
     } else {
-        static const pdlb_type type = [] {
-            pdlb_type made = PDLB_BYTES;
-            check(pdlb_struct_type(sizeof(typename Element<T>::Type), nullptr, 0, &made));
-            return made;
-        }();
+        static const pdlb_type type = new_struct_type<typename Element<T>::Type>();
         return type;
     }
 }

@@ -47,6 +47,8 @@ public:
 
     /// Call just before each attempt.
     void note_start(WatchedCommand& watched);
+    /// What a journal knows it by, once it has started.
+    Digest key_of(const WatchedCommand& watched) const;
     /// For a command that is done. `take` is called once, on any thread.
     void record(std::shared_ptr<const WatchedCommand> watched, Route route, std::function<void(io::JobRecord)> take);
     /// Returns when all records are made. Those that would take long are left incomplete.
@@ -61,7 +63,6 @@ private:
         std::vector<io::WatchedFile> watched;
     };
 
-    Digest key_of(const WatchedCommand& watched) const;
     io::JobRecord record_of(const WatchedCommand& watched, Route route);
     std::set<std::string> kernel_files_of(const WatchedCommand& watched, Route route);
     void work();

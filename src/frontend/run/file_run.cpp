@@ -128,8 +128,11 @@ void FileRun::describe_command(io::JobIndex job, runtime::Submission& submission
     submission.job.device = entry.device;
     submission.job.tune = entry.command->tune;
     submission.command = {watched, &watched->job};
-    submission.on_start = [this, job, watched](const runtime::JobStart& start) {
-        if (start.phase == runtime::JobStart::Phase::running) recorder_.note_start(*watched);
+    submission.on_start = [this, job, watched, name = entry.name](const runtime::JobStart& start) {
+        if (start.phase == runtime::JobStart::Phase::running) {
+            recorder_.note_start(*watched);
+            if (journal_) journal_->note_start(recorder_.key_of(*watched), name);
+        }
         post(std::bind_front(&FileRun::note_start, this, job, Started{start, now_s()}), false);
     };
     submission.on_finish = [this, job, watched](const Outcome& outcome) {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <chrono>
 #include <fstream>
 #include <unordered_map>
 
@@ -76,16 +77,43 @@ JournalRecord decode_record(std::string_view body, bool is_version_1) {
     return record;
 }
 
-void read_journal(const std::filesystem::path& path, std::uint32_t rank, const Warn& warn, JournalRecords& records) {
+std::string line_of(const JournalRecord& record, std::string name) {
+    std::string bytes;
+    worker::WireWriter{bytes}(record);
+    std::string body;
+    body.reserve(2 * bytes.size() + 1 + name.size());
+    for (const unsigned char byte : bytes) {
+        body += hex_digits[byte >> 4U];
+        body += hex_digits[byte & 15U];
+    }
+    std::ranges::replace(name, '\n', ' ');
+    body.append(" ").append(name);
+    return fmt::format("{}{} {}\n", journal_tag, line_checksum(body), body);
+}
+
+/// By cache key.
+using StartTimes = std::map<Digest, std::uint64_t>;
+
+/// Returns the last start of each command.
+StartTimes read_journal(const std::filesystem::path& path, std::uint32_t rank, const Warn& warn,
+                        JournalRecords& records) {
+    StartTimes starts;
     std::error_code ignored;
-    if (!std::filesystem::is_regular_file(path, ignored)) return;
+    if (!std::filesystem::is_regular_file(path, ignored)) return starts;
     std::ifstream stream(path, std::ios::binary);
     if (!stream) warn(fmt::format("cannot read {}, so its jobs run again", path.string()));
     std::size_t unreadable = 0;
     for (std::string line; std::getline(stream, line);) {
         if (const auto body = body_of(line)) {
             JournalRecord record = decode_record(*body, line.starts_with(version_1_tag));
+            if (record.identity.high == 0) {
+                // Within one journal, the order counts even if the clock has been set back.
+                starts[record.cache_key] = std::max(starts[record.cache_key] + 1, record.identity.low);
+                continue;
+            }
             record.rank = rank;
+            if (const auto start = starts.find(record.cache_key); start != starts.end())
+                record.started_ns = start->second;
             records[record.cache_key].push_back(std::move(record));
         } else if (!line.empty()) {
             ++unreadable;
@@ -95,6 +123,7 @@ void read_journal(const std::filesystem::path& path, std::uint32_t rank, const W
         warn(fmt::format("{} of the lines in {} are damaged or from another release, and are passed over", unreadable,
                          path.string()));
     }
+    return starts;
 }
 
 }  // namespace
@@ -118,8 +147,15 @@ std::map<std::uint32_t, std::filesystem::path> find_journals_of_ranks(const std:
 
 JournalRecords read_journals(const std::filesystem::path& path, const Warn& warn) {
     JournalRecords records;
-    read_journal(path, 0, warn, records);
-    for (const auto& [rank, journal] : find_journals_of_ranks(path)) read_journal(journal, rank, warn, records);
+    StartTimes latest = read_journal(path, 0, warn, records);
+    for (const auto& [rank, journal] : find_journals_of_ranks(path)) {
+        for (const auto& [key, start_ns] : read_journal(journal, rank, warn, records))
+            latest[key] = std::max(latest[key], start_ns);
+    }
+    for (auto& [key, own] : records) {
+        if (const auto start = latest.find(key); start != latest.end())
+            std::erase_if(own, [&](const JournalRecord& record) { return record.started_ns < start->second; });
+    }
     return records;
 }
 
@@ -193,27 +229,31 @@ void Journal::attempt(const std::function<void()>& action) {
 }
 
 void Journal::add(const JournalRecord& record, std::string name) {
-    if (!file_) return;
-    std::string bytes;
-    worker::WireWriter{bytes}(record);
-    std::string body;
-    body.reserve(2 * bytes.size() + 1 + name.size());
-    for (const unsigned char byte : bytes) {
-        body += hex_digits[byte >> 4U];
-        body += hex_digits[byte & 15U];
+    const std::lock_guard lock(mutex_);
+    if (file_) pending_ += line_of(record, std::move(name));
+}
+
+void Journal::note_start(const Digest& cache_key, std::string name) {
+    const auto now = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch());
+    add({cache_key, {0, std::uint64_t(now.count())}}, std::move(name));
+    const std::lock_guard lock(mutex_);
+    try {
+        if (file_) file_->write(pending_);
+        pending_.clear();
+    } catch (const Error&) {
+        // The next `flush` reports it.
     }
-    std::ranges::replace(name, '\n', ' ');
-    body.append(" ").append(name);
-    pending_.append(journal_tag).append(line_checksum(body)).append(" ").append(body).append("\n");
 }
 
 void Journal::flush() {
+    const std::lock_guard lock(mutex_);
     if (file_) attempt([&] { file_->write(pending_); });
     pending_.clear();
 }
 
 void Journal::sync() {
     flush();
+    const std::lock_guard lock(mutex_);
     if (file_) attempt([&] { file_->sync(); });
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,8 @@ struct JournalRecord {
     std::vector<io::Fingerprint> outputs;
     std::vector<std::vector<std::byte>> values;
     std::vector<io::WatchedFile> watched;
-    std::uint32_t rank = 0;  ///< Whose journal it was read from.
+    std::uint32_t rank = 0;        ///< Whose journal it was read from.
+    std::uint64_t started_ns = 0;  ///< Of a command: the last start that this journal notes before the record.
 };
 
 /// By cache key, oldest first.
@@ -34,12 +36,13 @@ using JournalRecords = std::map<Digest, std::vector<JournalRecord>>;
 std::filesystem::path journal_of_rank(const std::filesystem::path& path, std::uint32_t rank);
 /// The journals of ranks from 1 up that exist beside the one at `path`, by rank.
 std::map<std::uint32_t, std::filesystem::path> find_journals_of_ranks(const std::filesystem::path& path);
-/// What the journal at `path` holds, and those of any ranks; nothing if there is none.
+/// What the journal at `path` holds, and those of any ranks; nothing if there is none. It leaves out the records of
+/// commands that have started again since.
 JournalRecords read_journals(const std::filesystem::path& path, const Warn& warn);
 
-/// A file of lines, one for each job done: "pdlb2 CHECKSUM RECORD NAME". Lines are only added, so a run can never undo
-/// an earlier one's progress, and a damaged or torn line costs only its own job. Whatever goes wrong with the file is
-/// one warning, after which nothing is recorded.
+/// A file of lines, one for each job done and each command started: "pdlb2 CHECKSUM RECORD NAME". Lines are only added,
+/// so a run undoes only the commands that it starts again, and a damaged or torn line costs only its own job. Whatever
+/// goes wrong with the file is one warning, after which nothing is recorded.
 class Journal {
 public:
     /// Past this size, opening a journal keeps only the last line of each name.
@@ -52,6 +55,9 @@ public:
     ~Journal();
 
     void add(const JournalRecord& record, std::string name);
+    /// A command may now spoil files that no record lists. The line is a record whose identity is the time, and it is
+    /// flushed. Only this is safe from any thread.
+    void note_start(const Digest& cache_key, std::string name);
     /// After this, the records survive the death of this process.
     void flush();
     /// And after this, the death of its machine.
@@ -64,6 +70,7 @@ private:
 
     std::filesystem::path path_;
     Warn warn_;
+    std::mutex mutex_;
     std::optional<File> file_;
     std::string pending_;
 };

@@ -42,11 +42,12 @@ Trace trace_of_table(const io::CsvTable& table, const std::string& name) {
 
     Trace trace{{{invented_device("cpu0", 1), invented_device("gpu0", 1)}}};
     io::TableNumbers numbers(name);
-    for (const auto& [line, cells, written, is_indented] : table.rows) {
+    for (const io::CsvRow& row : table.rows) {
+        const std::size_t line = row.line;
         schedule::Task& task = trace.tasks.emplace_back();
         task.estimates.resize(times.size());
         for (std::size_t device = 0; device < times.size(); ++device) {
-            const std::string& text = cells[*times.at(device)];
+            const std::string& text = row.cells[*times.at(device)];
             if (text.empty()) continue;
             const auto seconds = double(numbers.read(line, text));
             if (!std::isfinite(seconds) || seconds < 0) {
@@ -58,8 +59,8 @@ Trace trace_of_table(const io::CsvTable& table, const std::string& name) {
             task.estimates[device] = whole_time(seconds, trace.machine.devices[device]);
         }
         if (!task.runs_somewhere()) io::fail_at_line(name, line, "give a time for the CPU or the GPU");
-        if (sizes && !cells[*sizes].empty())
-            task.memory = std::size_t(std::fmin(std::fmax(numbers.read(line, cells[*sizes]), 0), 0x1p50L));
+        if (sizes && !row.cells[*sizes].empty())
+            task.memory = std::size_t(std::fmin(std::fmax(numbers.read(line, row.cells[*sizes]), 0), 0x1p50L));
     }
     numbers.finish();
     return trace;

@@ -24,10 +24,11 @@ public:
         if (table.header.cells != io::Cells{"group", "program"}) {
             throw InputError(fmt::format("{} must begin with the line group,program", path.string()));
         }
-        for (const auto& [line, cells, written, is_indented] : table.rows) {
+        for (const io::CsvRow& row : table.rows) {
+            const io::Cells& cells = row.cells;
             if (cells[0].empty() || cells[1].empty() || !groups_.emplace(cells[1], cells[0]).second) {
                 throw InputError(fmt::format("{}: row {} must give a group, and a program that is in no other row",
-                                             path.string(), line));
+                                             path.string(), row.line));
             }
         }
     }

@@ -54,8 +54,8 @@ CsvTable parse_csv_table(std::string_view text, const std::string& name) {
     CsvTable table{std::move(rows[*header])};
     const std::size_t width = table.header.cells.size();
     for (CsvRow& row : std::span(rows).subspan(*header + 1)) {
-        const bool is_comment =
-            row.cells[0].starts_with("# ") || (width > 1 && row.written == 1 && row.cells[0][0] == '#');
+        const bool is_comment = (row.cells[0].starts_with("# ") && !(row.starts_with_quote && row.cells.size() > 1)) ||
+                                (width > 1 && row.written == 1 && row.cells[0][0] == '#');
         const bool repeats_header = row.cells == table.header.cells;
         if (repeats_header && width == 1 && (table.rows.empty() || !parse_table_number(table.rows.back().cells[0]))) {
             fail_at_line(name, row.line,

@@ -58,6 +58,12 @@ bool may_be_failures(const Cells& cells) {
     return std::ranges::any_of(cells, is_value) || std::ranges::all_of(cells, is_failure);
 }
 
+/// Fortran's mark for a number that is too wide, or an infinity or a NaN as some programs print it.
+bool stands_for_number(const std::string& cell) {
+    return (!cell.empty() && cell.find_first_not_of('*') == std::string::npos) ||
+           is_one_of(cell, {"∞", "-∞", "+∞", "NaNQ", "NaNS"});
+}
+
 /// Whether the cells may be one number that was cut at its marks, as 1,234,567 and 1.234,5 would be.
 bool may_be_grouped_number(const Cells& cells) {
     const std::size_t point = std::min(cells[0].find('.'), cells[0].size());
@@ -81,8 +87,9 @@ public:
         const std::string& text = row.cells.back();
         ends_in_number_ = heading_.cells.size() == 1 && heading_.line + 1 == row.line &&
                           parse_table_number(text.substr(text.find_last_of(" ~=>") + 1));
-        may_be_data_ =
-            heading_.cells.size() == row.cells.size() && heading_.line + 1 == row.line && may_be_failures(row.cells);
+        may_be_data_ = (heading_.cells.size() == row.cells.size() && heading_.line + 1 == row.line &&
+                        may_be_failures(row.cells)) ||
+                       std::ranges::all_of(row.cells, stands_for_number);
         heading_ = row;
         gap_ = {};
     }
@@ -129,7 +136,7 @@ public:
         }
         if (may_be_data_ && named == columns) {
             return {{heading_.line,
-                     "this row may be a second header, or data with words for numbers: write nan for each word, or "
+                     "this row may be a header, or data with words for numbers: write nan for each word, or "
                      "delete the row"}};
         }
         if (!has_index && named == columns && heading_.cells[0].empty() && has_row_names_ && first_.cells[0] == "0") {

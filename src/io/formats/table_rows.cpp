@@ -113,6 +113,7 @@ private:
         row_.line = number;
         row_.cells.clear();
         row_.is_indented = line.starts_with(' ');
+        row_.starts_with_quote = line.starts_with('"');
         is_open_ = !trim_blanks(line).empty() || (separator_ == '\t' && line.find('\t') != std::string_view::npos);
         // A quote within a cell, as in 5" disk, is text, unless the row has cells in quotes too.
         bool has_quoted_cell = false;

@@ -19,6 +19,7 @@ struct CsvRow {
     Cells cells;              ///< Up to the last that is filled.
     std::size_t written = 0;  ///< How many cells the file has, with the empty ones at the end. Zero for a blank line.
     bool is_indented = false;
+    bool starts_with_quote = false;
 };
 
 enum class TableKind {

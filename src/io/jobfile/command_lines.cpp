@@ -61,8 +61,12 @@ std::optional<JobEntry> CommandLines::read(std::string_view line) {
     command->is_line = true;
     spec.folder = folders_.root;
     command->cache_key = Hasher().add("line").add(folders_.root_from_journal).add(line).add(copies).digest();
-    for (const CommandWords::Program& program : CommandWords(spec.words).programs) {
-        if (std::string path = finder_.find(program, spec); !path.empty()) programs_.insert(std::move(path));
+    const CommandWords words(spec.words);
+    for (const CommandWords::Program& program : words.programs) {
+        if (std::string path = finder_.find(program, spec); !path.empty()) inputs_.insert(std::move(path));
+    }
+    for (const std::filesystem::path& output : outputs_) {
+        if (words.has_as_argument(output, spec.folder)) inputs_.insert(output);
     }
     entry.command = command;
     return entry;
@@ -78,7 +82,7 @@ JobFile read_command_file(const std::filesystem::path& path, JobFileOptions opti
     }
     JobFile file = empty_job_file(path.filename(), std::move(options));
     const Document& document = *file.documents->add(std::filesystem::absolute(path), path.string(), std::move(text));
-    CommandLines lines(file.folders);
+    CommandLines lines(file);
     for (const std::size_t start : document.line_starts) {
         const Place place{&document, start};
         const std::string_view rest = std::string_view(document.text).substr(start);
@@ -88,7 +92,7 @@ JobFile read_command_file(const std::filesystem::path& path, JobFileOptions opti
             place.fail(fmt::format("this takes the file past the limit of {} jobs: split it", max_jobs_in_file));
         file.entries.push_back(std::move(*entry));
     }
-    std::vector<std::filesystem::path> inputs(lines.programs().begin(), lines.programs().end());
+    std::vector<std::filesystem::path> inputs(lines.inputs().begin(), lines.inputs().end());
     inputs.push_back(path);
     check_outputs(file.options.other_outputs, inputs);
     return file;

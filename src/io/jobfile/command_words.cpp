@@ -16,6 +16,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr int max_nested_shells = 4;
+constexpr std::size_t max_folders = 32;
 
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
     return std::ranges::find(words, word) != words.end();
@@ -93,12 +94,24 @@ void read_simple_command(std::span<const std::string> words, bool is_first, int 
 
 void read_shell_text(const std::string& text, bool is_first, int depth, CommandWords& result) {
     if (depth == max_nested_shells) return;
+    std::vector<std::filesystem::path> folders;  // Where the shell may be, besides where it began: a `cd` may not last.
     for (const Words& command : ShellSplitter().split(text)) {
         const auto program = std::ranges::find_if(command, [](const std::string& word) {
             return !is_assignment(word) &&
                    !is_among(word, {"!", "{", "if", "then", "else", "elif", "while", "until", "do"});
         });
+        const std::size_t known = result.programs.size();
         read_simple_command({program, command.end()}, std::exchange(is_first, false), depth + 1, result);
+        for (const CommandWords::Program& own :
+             std::vector(result.programs.begin() + long(known), result.programs.end())) {
+            if (own.name.starts_with('/') || (!own.is_script && own.name.find('/') == std::string::npos)) continue;
+            for (const std::filesystem::path& folder : folders)
+                result.programs.push_back({folder / own.name, own.is_script, false});
+        }
+        if (command.end() - program < 2 || *program != "cd" || command.back().empty()) continue;
+        for (std::size_t index = 0, count = folders.size(); index < count && folders.size() < max_folders; ++index)
+            folders.push_back(folders[index] / command.back());
+        folders.emplace_back(command.back());
     }
 }
 
@@ -148,6 +161,15 @@ void read_simple_command(std::span<const std::string> words, bool is_first, int 
 
 CommandWords::CommandWords(const std::vector<std::string>& words) {
     read_simple_command(words, true, 0, *this);
+}
+
+bool CommandWords::has_as_argument(const std::filesystem::path& file, const std::filesystem::path& folder) const {
+    const std::string name = file.filename();
+    return std::ranges::any_of(arguments, [&](const std::string& argument) {
+        std::error_code missing;
+        return argument.ends_with(name) && std::filesystem::is_regular_file(file, missing) &&
+               std::filesystem::equivalent(folder / argument, file, missing);
+    });
 }
 
 std::vector<std::string> plain_words_of(std::string_view line) {

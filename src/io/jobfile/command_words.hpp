@@ -11,7 +11,7 @@
 namespace pdlb::io {
 
 /// What a command's words say of the files that it runs. It sees through wrappers such as `env`, and into the text of
-/// `sh -c`, but expands nothing: a word with `$` or a wildcard names no file.
+/// `sh -c`, where it follows `cd`. It expands nothing: a word with `$` or a wildcard names no file.
 struct CommandWords {
     struct Program {
         std::string name;
@@ -20,6 +20,9 @@ struct CommandWords {
     };
 
     explicit CommandWords(const std::vector<std::string>& words);
+
+    /// Whether an argument, taken from `folder`, names this file. It must exist.
+    bool has_as_argument(const std::filesystem::path& file, const std::filesystem::path& folder) const;
 
     std::vector<Program> programs;
     std::vector<std::string> arguments;  ///< Those that may be paths, also from `--option=path`.

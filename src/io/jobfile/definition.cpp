@@ -233,6 +233,14 @@ private:
             return expression != nullptr &&
                    expression->is_floating([&](Symbol name) { return mark_if_floating(name.index); });
         };
+        // So is a setting, if what it replaces is.
+        for (const JsonValue* replaced : {sources_[index].params, sources_[index].sweep}) {
+            const auto has_point = [](const JsonValue& json) {
+                return json.is(JsonValue::Kind::number) && is_floating_literal(json.text);
+            };
+            if (parameter.is_set && replaced != nullptr && std::ranges::any_of(replaced->one_or_many(), has_point))
+                return parameter.is_floating = std::holds_alternative<Expression>(*parameter.value);
+        }
         if (parameter.value) return parameter.is_floating = is_floating(*parameter.value);
         if (const auto axis = std::ranges::find(result_.sweep, index, &SweepAxis::parameter);
             axis != result_.sweep.end()) {

@@ -125,10 +125,19 @@ private:
 
         const CommandDefinition& definition = *instance.definition().command;
         const CommandSpec& spec = command->spec;
-        for (const CommandWords::Program& program : CommandWords(spec.words).programs) {
+        const CommandWords words(spec.words);
+        for (const CommandWords::Program& program : words.programs) {
             const std::string path = program.is_first ? finder_.find(program, spec) : "";
             if (!path.empty()) claims_.add_input(path, index, definition.words[0].place());
         }
+        // These would be emptied before the command reads them, or replaced after it has.
+        const auto claim_if_argument = [&](const std::filesystem::path& written) {
+            if (words.has_as_argument(written, spec.folder))
+                claims_.add_input(written, index, definition.words[0].place());
+        };
+        if (definition.out) claim_if_argument(spec.out);
+        if (definition.err) claim_if_argument(spec.err);
+        std::ranges::for_each(file_.options.other_outputs, claim_if_argument);
         const auto check_file = [&](const std::filesystem::path& path, Place place) {
             attempt(entry, [&] {
                 std::error_code ignored;
@@ -158,8 +167,9 @@ private:
                            (program.options && mentions_include(program.options->literal()));
         for (const TextTemplate& source : program.sources) {
             attempt(entry, [&] {
-                const auto& file = source.place().blame(
-                    [&] { return file_.documents->open_beside(*source.place().document, source.expand(instance)); });
+                const auto& file = source.place().blame([&] {
+                    return file_.documents->open_beside(*source.origin(instance).document, source.expand(instance));
+                });
                 may_include = may_include || mentions_include(file->text);
             });
         }

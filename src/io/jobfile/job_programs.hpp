@@ -76,7 +76,7 @@ private:
         ProgramInputs inputs;
         for (const TextTemplate& source : program.sources) {
             std::string name = source.expand(instance);
-            const Document& file = *documents_.open_beside(*source.place().document, name);
+            const Document& file = *documents_.open_beside(*source.origin(instance).document, name);
             inputs.parts.push_back({std::move(name), file.text, file.path.parent_path()});
         }
         if (program.code) inputs.parts.push_back({"code", program.code->literal(), program.code->place().folder()});

@@ -93,7 +93,7 @@ void JobStream::refuse_saves_over_inputs(const std::vector<PathClaims::Use>& use
 bool JobStream::was_named_as_input(const std::filesystem::path& output) const {
     const auto file = FileIdentity::of(output);
     const auto is_it = [&](const std::string& program) { return FileIdentity::of(program) == file; };
-    if (file && std::ranges::any_of(commands_.programs(), is_it)) return true;
+    if (file && std::ranges::any_of(commands_.inputs(), is_it)) return true;
     const auto input = file ? inputs_.find(*file) : inputs_.end();
     // If the input has been deleted since, another file may have got its inode.
     return input != inputs_.end() && FileIdentity::of(input->second) == file;

@@ -52,7 +52,7 @@ private:
     void order_by_files(const std::vector<PathClaims::Use>& uses, Line& line);
 
     JobFile file_;
-    CommandLines commands_{file_.folders};
+    CommandLines commands_{file_};
     JobNames names_;
     std::set<std::string> parameter_names_;
     std::unordered_map<std::string, FileUsers> users_;  // By path, with its links followed.

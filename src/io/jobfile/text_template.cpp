@@ -75,6 +75,16 @@ std::string TextTemplate::expand(const Instance& instance, Numbers numbers) cons
     return text.append(literal_, copied);
 }
 
+Place TextTemplate::origin(const Instance& instance) const {
+    const JobDefinition& definition = instance.definition();
+    if (definition.each.empty() || insertions_.empty()) return place_;
+    const auto& [position, symbol] = insertions_.front();
+    const bool is_match = position == 0 && symbol.kind == Symbol::Kind::parameter &&
+                          definition.parameters[symbol.index].name == each_parameters[0] &&
+                          !definition.parameters[symbol.index].value;
+    return is_match ? definition.each[0].place() : place_;
+}
+
 std::vector<TextTemplate> read_templates(const JsonValue* json, Names& names) {
     std::vector<TextTemplate> templates;
     if (json == nullptr) return templates;

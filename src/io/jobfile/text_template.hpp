@@ -26,8 +26,12 @@ public:
 
     std::string expand(const Instance& instance) const { return expand(instance, numbers_); }
     std::string expand(const Instance& instance, Numbers numbers) const;
-    /// As a path, from the folder of the file in which it was written.
-    std::filesystem::path expand_as_input(const Instance& instance) const { return place_.folder() / expand(instance); }
+    /// As a path, from the folder of its `origin`.
+    std::filesystem::path expand_as_input(const Instance& instance) const {
+        return origin(instance).folder() / expand(instance);
+    }
+    /// Where it was written, or else the `each` whose {path} it starts with. The two differ in a job that has a `use`.
+    Place origin(const Instance& instance) const;
 
     bool is_literal() const { return insertions_.empty(); }
     /// The text without its parameters.

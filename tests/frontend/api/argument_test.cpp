@@ -64,6 +64,15 @@ TEST_F(Arguments, AStructMustHaveTheKernelsSize) {
     EXPECT_THAT(error_of("weigh", in(doubles)), Mentions("float weight at 4", "holds double"));
 }
 
+TEST_F(Arguments, RowsAndComplexNumbersHaveTheirNumbersType) {
+    const std::vector<std::array<int, 4>> integers(2);
+    EXPECT_THAT(error_of("depth", in(integers)), Mentions("float3", "int"));
+    const std::vector<std::complex<double>> wide(2);
+    EXPECT_THAT(error_of("depth", in(wide)), Mentions("float3", "double"));
+    const double rows[2][2] = {};  // NOLINT(modernize-avoid-c-arrays)
+    EXPECT_THAT(error_of("depth", in(rows)), Mentions("float3", "double"));
+}
+
 TEST_F(Arguments, PackedTriplesAreNotVectorsOfThree) {
     const std::vector<std::array<float, 3>> triples(4);
     EXPECT_THAT(error_of("depth", in(triples)), Mentions("float3 has 16 bytes", "12 bytes"));

@@ -210,6 +210,33 @@ class Lines(Folder):
             self.write("list", edited := "echo a\n" + lines.replace("echo b", "echo c"))
             self.assertEqual(self.rerun("--commands", source, input=edited), ["echo a #3", "echo c", "test -e gate"])
 
+    def test_resume_no_command_that_has_started_again_since_it_was_done(self):
+        self.write("list", "cat gate > out\n")
+        self.write("gate", "1")
+        self.run_with("--commands", "list")
+        (self.folder / "gate").unlink()
+        self.run_with("--commands", "list", status=1)
+        self.write("gate", "2")
+        self.assertEqual((self.rerun("--commands", "list"), self.read("out")), (["cat gate > out"], "2"))
+        self.assertEqual(self.rerun("--commands", "list"), [])
+
+    def test_resume_follows_a_program_behind_cd_through_its_versions(self):
+        self.write("list", "(cd case; ./solve) > out\n")
+        for version in "121":
+            self.write("case/solve", f"#!/bin/sh\necho {version}")
+            self.rerun("--commands", "list")
+            self.assertEqual(self.read("out"), f"{version}\n")
+        self.assertEqual(self.rerun("--commands", "list"), [])
+
+    def test_no_stream_or_report_replaces_an_argument(self):
+        self.write("a.txt", "kept")
+        self.write_jobs({"each": "*.txt", "command": ["sort", "{path}"], "stdout": "{stem}.txt"})
+        self.assertIn("over its own input", self.run_with("jobs.json", status=2).stderr)
+        self.write("report.json", "kept")
+        self.write("list", "sort report.json\n")
+        self.assertIn("report.json", self.run_with("--commands", "list", status=2).stderr)
+        self.assertEqual((self.read("a.txt"), self.read("report.json")), ("kept", "kept"))
+
     def test_start_as_they_arrive_and_print_when_stopped(self):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([PDLB_RUN, "--commands", "-"], cwd=self.folder, text=True, **pipes) as run:

@@ -25,6 +25,10 @@ std::string cases_refusal(const std::string& text) {
     return test::error_from([&] { cases_in(text); });
 }
 
+TEST(ParameterTable, AQuotedCellIsNoComment) {
+    EXPECT_EQ(cases_in("what,n\n\"# of runs\",2\n# gone,3\nb,4\n"), "what n = <# of runs> 2 <b> 4");
+}
+
 TEST(ParameterTable, ReadsAlikeHoweverItWasSaved) {
     for (const char* text : {
              "tag,x,n\nrun #1,1.5,2\nb,-3,4000\n",

@@ -60,6 +60,8 @@ TEST(NumberTable, AMissingOrMistypedNumberIsNeverTakenForAHeader) {
     EXPECT_THAT(table_refusal("1O\n2\n"), Mentions("t.csv:1", "'1O'"));
     EXPECT_THAT(table_refusal("１．５\n2\n"), Mentions("t.csv:1", "not a number"));
     EXPECT_THAT(table_refusal("1\n\"\"\n2\n"), Mentions("t.csv:2", "empty"));
+    EXPECT_THAT(table_refusal("**** ****\n2 3\n4 5\n"), Mentions("t.csv:1", "words for numbers"));
+    EXPECT_THAT(table_refusal("∞\n2\n"), Mentions("t.csv:1", "words for numbers"));
     EXPECT_THAT(table_refusal("NA\n2\n"), Mentions("t.csv:1", "'NA'"));
     EXPECT_THAT(table_refusal("a,1\n2,3\n"), Mentions("t.csv:1", "'a'"));
     EXPECT_THAT(table_refusal("1\n#N/A\n2\n"), Mentions("t.csv:2", "#N/A"));
@@ -101,8 +103,8 @@ TEST(NumberTable, WhatCanBeReadInTwoWaysNeedsAShape) {
              Case{"1990,2000\n5,7\n", "1: this row may be data, or a header", 4},
              Case{"n\n1,200,300\n3,400,500\n", "2: this row may be several numbers", 6},
              Case{"n\n1.200,5\n3.400,25\n", "2: this row may be several numbers", 4},
-             Case{"x,y\nfailed,#N/A\n5,7\n", "2: this row may be a second header", 2},
-             Case{"x\nerror\n5\n7\n", "2: this row may be a second header", 2},
+             Case{"x,y\nfailed,#N/A\n5,7\n", "2: this row may be a header", 2},
+             Case{"x\nerror\n5\n7\n", "2: this row may be a header", 2},
              Case{" a b\n0 5 6\n1 7 8\n", "1: this header has 2 cells", 6},
              Case{" a b\n3 1.5 2.5\n7 3.5 4.5\n", "1: this header has 2 cells", 6},
              Case{"Title,x,y\n,a,b\n0,1.5,2.5\n", "2: the first column may be data", 3},

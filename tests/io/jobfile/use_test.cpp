@@ -28,6 +28,19 @@ TEST_F(Use, EveryShippedWorkloadLoadsAndLaunchesAKernel) {
     }
 }
 
+TEST_F(Use, AMatchOfEachIsFoundBesideTheFileThatHasTheEach) {
+    folder.write("lib/reader.json", R"([{"buffers": {"a": {"type": "int", "file": "{path}"}}}])");
+    folder.write("data/a.txt", "1 2 3");
+    folder.write("lib/data/a.txt", "1");
+    EXPECT_EQ(job_with(R"("use": "lib/reader.json", "each": "data/*.txt")").inputs.at(0).path, folder / "data/a.txt");
+}
+
+TEST_F(Use, ASettingIsFloatingIfWhatItReplacesIs) {
+    options.settings = {{"h", "4"}, {"n", "4"}};
+    const PreparedJob job = job_with(R"(LAUNCH, "params": {"h": 0.5, "n": 2}, "defines": {"H": "{h}", "N": "{n}"})");
+    EXPECT_THAT(job.spec.program->text, Mentions("#define H 4.0\n", "#define N 4\n"));
+}
+
 TEST_F(Use, ParamsDefinesAndBuffersMergeByName) {
     const PreparedJob job = job_with(R"("use": "lib/lib.json#base", "params": {"n": 5}, "defines": {"B": 3},
                                       "buffers": {"a": {"report": true}, "b": {"type": "int", "shape": "m"}})");

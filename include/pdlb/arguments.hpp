@@ -38,31 +38,24 @@ struct Element<std::array<T, size>> : Element<T> {};
 template <class T, std::size_t size>
 struct Element<T[size]> : Element<std::array<T, size>> {};
 
-/// The numbers that make up an array or a complex number. Void for any other struct, whose fields are not known.
+/// The numbers that make up an array or a complex number. Any other type stands for itself.
 template <class T>
 struct Numbers {
-    using Type = void;
+    using Type = T;
 };
 template <class T, std::size_t size>
-struct Numbers<std::array<T, size>> {
-    using Type = T;
-};
+struct Numbers<std::array<T, size>> : Numbers<T> {};
 template <class T>
-struct Numbers<std::complex<T>> {
-    using Type = T;
-};
+struct Numbers<std::complex<T>> : Numbers<T> {};
 
 template <class T>
 pdlb_type new_struct_type() {
     using Number = typename Numbers<T>::Type;
     pdlb_type made = PDLB_BYTES;
-    if constexpr (std::is_void_v<Number>) {
-        check(pdlb_struct_type(sizeof(T), nullptr, 0, &made));
-    } else {
-        constexpr std::size_t unit = type_of<Number>() == PDLB_BYTES ? 1 : sizeof(Number);
-        const pdlb_field all{"", 0, type_of<Number>(), sizeof(T) / unit};
-        check(pdlb_struct_type(sizeof(T), &all, 1, &made));
-    }
+    // Narrow integers often stand for packed pixels, or for `half`.
+    constexpr bool is_known = type_of<Number>() != PDLB_BYTES && sizeof(Number) > 2;
+    const pdlb_field all{"", 0, type_of<Number>(), sizeof(T) / sizeof(Number)};
+    check(pdlb_struct_type(sizeof(T), &all, is_known ? 1 : 0, &made));
     return made;
 }
 

@@ -205,11 +205,6 @@ def _is_exiting_by_interrupt() -> bool:
     return is_interrupted and not threading.main_thread().is_alive()
 
 
-def is_free_to_wait() -> bool:
-    """False where jobs may be waiting for this thread, or nothing would complete them. Finalizers run anywhere."""
-    return threading.current_thread().name != _THREAD_NAME and host_code.raised is None and not sys.is_finalizing()
-
-
 class Collector:
     """Completes one pool's futures, so that no device waits for the interpreter lock.
 

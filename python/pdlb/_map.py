@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from ._arguments import Shared
-from ._futures import Future, JobError, JobResult, is_free_to_wait
+from ._futures import Future, JobError, JobResult
 from ._job import Job
 from ._native import Owned, expect
 from ._progress import ProgressBar
@@ -52,10 +52,10 @@ def _take_result(future: Future, bar: ProgressBar | None, return_failures: bool)
     return result
 
 
-def _end_early(futures: list[Future], may_wait: bool) -> None:
+def _end_early(futures: list[Future], waits: bool) -> None:
     """The caller has none of these futures, so it can neither wait for their arrays nor see their failures."""
     started = [future for future in reversed(futures) if not future.cancel()]
-    if may_wait and is_free_to_wait():
+    if waits:
         concurrent.futures.wait(started)
     for future in started:
         future.add_done_callback(lambda ended: cast(Future, ended)._note_seen())
@@ -73,7 +73,7 @@ def map_jobs(
     counted: weakref.WeakSet[Owned] = weakref.WeakSet()
     has_more = True
     error: Exception | None = None  # Of making a job. The results before it still come first.
-    is_interrupted = False
+    has_failed = False
     bar = make_bar()
     try:
         while has_more or pending:
@@ -95,10 +95,10 @@ def map_jobs(
                 del result
         if error is not None:
             raise error
-    except KeyboardInterrupt:
-        is_interrupted = True
+    except Exception:  # Not when it is dropped, which may happen in any finalizer, or on the way out after Ctrl-C.
+        has_failed = True
         raise
     finally:
         if bar is not None:
             bar.close()
-        _end_early([future for future, _ in pending], may_wait=not is_interrupted)
+        _end_early([future for future, _ in pending], waits=has_failed)

@@ -234,8 +234,7 @@ class Pool:
 
         It takes jobs ahead until they have 512 MiB of arrays, or are 256; or up to `window` jobs, if that is given.
         A job that is not done raises its error, unless `return_failures` is set. Ending early cancels the jobs that
-        have not started, and waits for the others. The progress bar needs `total` to tell the time that is left, unless
-        `jobs` has a length.
+        have not started. The progress bar needs `total` to tell the time that is left, unless `jobs` has a length.
         """
         if window is None:
             limits = Window(len(self.devices) + 1, _MAP_JOBS, min(self._memory_bytes or _MAP_BYTES, _MAP_BYTES))

@@ -185,7 +185,8 @@ private:
         }
         const std::string name = file_named_in(operand).value_or("");
         // As for a compiler, the search for `<name>` does not start beside a header.
-        std::optional<fs::path> path = find(name, operand.starts_with('<') ? part_folders_.back() : beside);
+        const bool starts_elsewhere = operand.starts_with('<') && !open_files_.empty();
+        std::optional<fs::path> path = find(name, starts_elsewhere ? folders_.front() : beside);
         if (!path) path = find(name, beside);
         if (!path) return false;
 

@@ -32,6 +32,7 @@ TEST_F(Assembling, AngleBracketsInAHeaderLookBesideItLast) {
     folder_.write("lib/lib.h", "#include <config.h>\n#include <own.h>");
     folder_.write("lib/config.h", "int usual;");
     folder_.write("lib/own.h", "int own;");
+    folder_.write("config.h", "int other;");
     folder_.write("user/config.h", "int chosen;");
     EXPECT_THAT(assemble("#include \"lib/lib.h\"", "-I user").text, Mentions("int chosen;", "int own;"));
 }

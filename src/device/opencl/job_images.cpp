@@ -51,8 +51,9 @@ void require_image_support(const DeviceContext& device, const BufferSpec& image)
         return format.image_channel_order == wanted.image_channel_order &&
                format.image_channel_data_type == wanted.image_channel_data_type;
     };
-    // PoCL lists these, but reads and writes other values.
-    const bool is_broken = device.info.pocl_version() && image.type->scalar == Scalar::f16 && image.type->width < 4;
+    // PoCL 3.1 lists these, but reads and writes other values. 7.1 is known to be right.
+    const bool is_broken =
+        device.info.pocl_version().value_or(7) < 7 && image.type->scalar == Scalar::f16 && image.type->width < 4;
     if (!is_broken && std::ranges::any_of(formats, is_wanted)) return;
     throw Refusal(fmt::format("buffer '{}' holds {}, and the device has no such images: use uchar4, ushort4 or float4",
                               image.name, image.type->name()));

@@ -92,26 +92,36 @@ std::string_view family_of(std::string_view program) {
 
 void read_simple_command(std::span<const std::string> words, bool is_first, int depth, CommandWords& result);
 
+/// Adds what one command names. A `cd` may not last, so its relative paths count from each of `folders` too.
+void add_from_folders(const CommandWords& own, const std::vector<std::filesystem::path>& folders,
+                      CommandWords& result) {
+    for (const CommandWords::Program& program : own.programs) {
+        result.programs.push_back(program);
+        if (program.name.starts_with('/') || (!program.is_script && program.name.find('/') == std::string::npos))
+            continue;
+        for (const std::filesystem::path& folder : folders)
+            result.programs.push_back({folder / program.name, program.is_script, false});
+    }
+    for (const std::string& argument : own.arguments) {
+        result.arguments.push_back(argument);
+        for (const std::filesystem::path& folder : folders) result.arguments.push_back(folder / argument);
+    }
+}
+
 void read_shell_text(const std::string& text, bool is_first, int depth, CommandWords& result) {
     if (depth == max_nested_shells) return;
-    std::vector<std::filesystem::path> folders;  // Where the shell may be, besides where it began: a `cd` may not last.
+    std::vector<std::filesystem::path> folders;
     for (const Words& command : ShellSplitter().split(text)) {
         const auto program = std::ranges::find_if(command, [](const std::string& word) {
             return !is_assignment(word) &&
                    !is_among(word, {"!", "{", "if", "then", "else", "elif", "while", "until", "do"});
         });
-        const std::size_t known = result.programs.size();
-        read_simple_command({program, command.end()}, std::exchange(is_first, false), depth + 1, result);
-        for (const CommandWords::Program& own :
-             std::vector(result.programs.begin() + long(known), result.programs.end())) {
-            if (own.name.starts_with('/') || (!own.is_script && own.name.find('/') == std::string::npos)) continue;
-            for (const std::filesystem::path& folder : folders)
-                result.programs.push_back({folder / own.name, own.is_script, false});
-        }
-        if (command.end() - program < 2 || *program != "cd" || command.back().empty()) continue;
-        for (std::size_t index = 0, count = folders.size(); index < count && folders.size() < max_folders; ++index)
-            folders.push_back(folders[index] / command.back());
-        folders.emplace_back(command.back());
+        CommandWords own{Words{}};
+        read_simple_command({program, command.end()}, std::exchange(is_first, false), depth + 1, own);
+        add_from_folders(own, folders, result);
+        if (own.arguments.empty() || !is_among(*program, {"cd", "pushd"}) || folders.size() >= max_folders) continue;
+        for (const std::filesystem::path& folder : std::vector(folders)) folders.push_back(folder / own.arguments[0]);
+        folders.emplace_back(own.arguments[0]);
     }
 }
 
@@ -164,12 +174,12 @@ CommandWords::CommandWords(const std::vector<std::string>& words) {
 }
 
 bool CommandWords::has_as_argument(const std::filesystem::path& file, const std::filesystem::path& folder) const {
-    const std::string name = file.filename();
-    return std::ranges::any_of(arguments, [&](const std::string& argument) {
-        std::error_code missing;
-        return argument.ends_with(name) && std::filesystem::is_regular_file(file, missing) &&
-               std::filesystem::equivalent(folder / argument, file, missing);
-    });
+    std::error_code missing;
+    const auto is_it = [&](const std::string& argument) {
+        return std::filesystem::equivalent(folder / argument, file, missing);
+    };
+    return !arguments.empty() && std::filesystem::is_regular_file(file, missing) &&
+           std::ranges::any_of(arguments, is_it);
 }
 
 std::vector<std::string> plain_words_of(std::string_view line) {

@@ -125,7 +125,9 @@ private:
 
         const CommandDefinition& definition = *instance.definition().command;
         const CommandSpec& spec = command->spec;
-        const CommandWords words(spec.words);
+        CommandWords words(spec.words);
+        if (const auto& each = instance.definition().each; !each.empty())
+            words.arguments.push_back(each[0].place().folder() / format_value(entry.bindings.front().value));
         for (const CommandWords::Program& program : words.programs) {
             const std::string path = program.is_first ? finder_.find(program, spec) : "";
             if (!path.empty()) claims_.add_input(path, index, definition.words[0].place());

@@ -151,7 +151,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     return analysis;
 }
 
-/// It may change `text`. The parameters keep the names that the user gave them.
+/// It may change `text`. For messages, the parameters keep the names that the user gave them.
 ProgramAnalysis analyze_with_struct_copies(const ProgramSource& source, const MacroValues& macros, std::string& text) {
     Insertions copies;
     ProgramAnalysis written = analyze_text(*with_text(source, text), macros, copies);
@@ -161,11 +161,8 @@ ProgramAnalysis analyze_with_struct_copies(const ProgramSource& source, const Ma
     if (analysis.kernels.size() != written.kernels.size()) return written;
     for (std::size_t index = 0; index < written.kernels.size(); ++index) {
         std::vector<Parameter>& parameters = analysis.kernels[index].signature.parameters;
-        for (std::size_t position = 0; position < parameters.size(); ++position) {
-            const Parameter& original = written.kernels[index].signature.parameters[position];
-            parameters[position].name = original.name;
-            parameters[position].declaration = original.declaration;
-        }
+        for (std::size_t position = 0; position < parameters.size(); ++position)
+            parameters[position].name = written.kernels[index].signature.parameters[position].name;
     }
     text = std::move(changed);
     return analysis;

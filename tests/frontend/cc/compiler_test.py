@@ -77,6 +77,11 @@ class Programs(CompilerTest):
         self.assertIn("not ASCII", self.compile(source, more=["-fopenmp"]))
         self.call("./pooled", PDLB_OFFLOAD="always")
 
+    def test_a_loop_may_end_in_a_digraph(self):
+        code = "int a[99999]; int main() { for (int i = 0; i < 99999; i++) <% a[i] = i; %> a[3]++; return a[3] - 4; }"
+        self.assertIn("can run", self.compile(self.write("digraph.c", code)))
+        self.call("./pooled", PDLB_OFFLOAD="always")
+
     def test_loops_inside_a_larger_parallel_region(self):
         self.check("teams.c", ["gpu", "worker"], ["-fopenmp"])
 

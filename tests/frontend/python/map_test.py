@@ -101,12 +101,21 @@ class Map(unittest.TestCase):
         self.pool.wait_all()
         self.assertEqual(a[0], 0)
 
-    def test_ending_early_waits_for_what_has_started(self):
+    def test_an_error_comes_once_what_has_started_has_ended(self):
         started, ended = threading.Event(), []
         slow = pdlb.Job(device="gpu0").host(lambda: (started.set(), time.sleep(0.3), ended.append(True)))
-        for _ in self.pool.map([pdlb.Job(device="cpu0").host(started.wait), slow]):
-            break
+        failing = pdlb.Job(device="cpu0").host(lambda: (started.wait(), 1 / 0))
+        self.assertRaisesRegex(pdlb.JobError, "ZeroDivision", list, self.pool.map([failing, slow]))
         self.assertEqual(ended, [True])
+
+    def test_one_that_is_dropped_waits_for_nothing(self):
+        started, opened = threading.Event(), threading.Event()
+        stuck = pdlb.Job(device="gpu0").host(lambda: (started.set(), opened.wait(60)))
+        ended = []
+        for _ in self.pool.map([pdlb.Job(device="cpu0").host(started.wait), stuck.host(lambda: ended.append(True))]):
+            break
+        self.assertEqual(ended, [])
+        opened.set()
 
     def test_one_that_has_failed_can_be_run_again(self):
         rows = np.zeros((8, 16), np.float32)

@@ -221,7 +221,7 @@ class Lines(Folder):
         self.assertEqual(self.rerun("--commands", "list"), [])
 
     def test_resume_follows_a_program_behind_cd_through_its_versions(self):
-        self.write("list", "(cd case; ./solve) > out\n")
+        self.write("list", "(cd case 2>/dev/null; ./solve) > out\n")
         for version in "121":
             self.write("case/solve", f"#!/bin/sh\necho {version}")
             self.rerun("--commands", "list")
@@ -232,6 +232,10 @@ class Lines(Folder):
         self.write("a.txt", "kept")
         self.write_jobs({"each": "*.txt", "command": ["sort", "{path}"], "stdout": "{stem}.txt"})
         self.assertIn("over its own input", self.run_with("jobs.json", status=2).stderr)
+        (self.folder / "link").symlink_to("a.txt")
+        for job in shell("a", "sort link"), shell("a", "cd x; sort a.txt"), shell("a", "true", each="a.*"):
+            self.write_jobs({**job, "stdout": "a.txt"})
+            self.assertIn("over its own input", self.run_with("jobs.json", status=2).stderr)
         self.write("report.json", "kept")
         self.write("list", "sort report.json\n")
         self.assertIn("report.json", self.run_with("--commands", "list", status=2).stderr)

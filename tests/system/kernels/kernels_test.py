@@ -356,6 +356,21 @@ class Structs(OnEachDevice):
 
 
 class Parts(unittest.TestCase):
+    def test_a_kernel_with_local_memory_may_change_its_struct(self):
+        program = pdlb.Program.from_source("""typedef struct { int v[2]; } Pair;
+            kernel void k(global int* o, Pair pair) {
+                local int room[64];
+                int i = get_global_id(0);
+                room[i % 64] = pair.v[i & 1] += i;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                o[i] = room[i % 64];
+            }""")
+        array = np.zeros(1 << 14, np.int32)
+        with pdlb.Pool(memory_bytes=array.nbytes // 2) as pool:
+            new = pdlb.out(array)
+            pool.submit(pdlb.Job(program).launch("k", array.size, new, bytes(8), local=64).split(0, new)).result()
+        np.testing.assert_array_equal(array, np.arange(array.size))
+
     def test_a_job_that_overwrites_its_shared_input_stays_whole(self):
         program = pdlb.Program.from_source("""kernel void k(global const int* old, global int* o) {
             int i = get_global_id(0); o[i] = i > 0 ? old[i - 1] : -1; }""")

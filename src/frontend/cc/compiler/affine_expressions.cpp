@@ -226,9 +226,14 @@ private:
             }
             case clang::BO_Mul:
                 return of_product(binary);
+            case clang::BO_Shl: {
+                // GCC lets a signed shift wrap round.
+                std::optional<Index> shifted = of_quotient(binary);
+                if (shifted && binary.getType()->isSignedIntegerType()) require_range(*shifted, binary.getType());
+                return shifted;
+            }
             case clang::BO_Div:
             case clang::BO_Rem:
-            case clang::BO_Shl:
             case clang::BO_Shr:
             case clang::BO_And:
                 return of_quotient(binary);

@@ -169,6 +169,7 @@ std::optional<CountedLoop> CountedLoop::read(Scope& scope, const clang::ForStmt&
     scope.bindings.bind(variable, Index(value));
     scope.bindings.replaced.insert(variable);
     const long step = step_in(scope, *advance, iterator);
+    if (std::abs(step) > INT32_MAX) return std::nullopt;  // It may be an unsigned -1, which steps back.
     if (step == 0 || !first) return read_by_passes(scope, loop, *advance, *start_index, iterator);
     scope.bindings.numbers.at(variable).most =
         most_in(variable->getType(), start_index->most + double(largest_size) * double(std::abs(step)), scope.ast);

@@ -242,8 +242,7 @@ private:
         if (sharing.is_parallel == team_.has_value() || (sharing.is_for && loop == nullptr))
             scope_.refuse(statement, "its threads start elsewhere; use '#pragma omp parallel for'");
         if (sharing.is_parallel) {
-            note_team_size(scope_, sharing.team_size, statement,
-                           position.loops.empty() && always().is_subset(position.where));
+            note_team_size(scope_, sharing, statement, position.loops.empty() && always().is_subset(position.where));
             team_has_many_threads_ = sharing.has_independent_passes;
         }
         sharing.has_independent_passes = sharing.has_independent_passes && team_has_many_threads_;
@@ -255,6 +254,7 @@ private:
                                 [&] { read_in_team(statement, position); });
             return team_.reset();
         }
+        require_no_carried_last_values(scope_, *loop, sharing);
         if (team_) require_no_own_steps(scope_, *loop, *team_);
         const auto team = std::exchange(team_, std::nullopt);
         if (!read_loop(*loop, position, sharing)) scope_.refuse(statement, uncounted_reason);
@@ -330,7 +330,7 @@ private:
         }
     }
 
-    /// Under `sharing`, each pass has its own private variables. In a chunk of passes, a program may count on their
+    /// Under `sharing`, each pass has its own private variables. With static chunks, a program may count on their
     /// keeping their values, so there they are the thread's.
     void read_body(const clang::ForStmt& loop, Position position, Sharing sharing) {
         if (!sharing.is_for) return read_pass(loop, position);
@@ -344,11 +344,9 @@ private:
         }
         std::erase_if(sharing.privates,
                       [&](const clang::VarDecl* each) { return scope_.bindings.replaced.contains(each); });
-        const auto read_passes = [&] { read_block(statements_in(loop.getBody()), position, true); };
-        if (sharing.has_chunks)
-            return scope_.with_private(sharing.privates, 0, {sharing.privates.begin(), sharing.privates.end()},
-                                       read_passes);
-        scope_.with_private(sharing.privates, position.loops.size(), {}, read_passes);
+        scope_.with_private(sharing.privates, sharing.has_static_chunks ? 0 : position.loops.size(),
+                            {sharing.privates.begin(), sharing.privates.end()},
+                            [&] { read_block(statements_in(loop.getBody()), position, true); });
     }
 
     /// Stores the value that its binding gives a variable.

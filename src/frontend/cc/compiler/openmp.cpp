@@ -97,7 +97,8 @@ bool add_clause(Sharing& sharing, const Clause& clause, const clang::Stmt& state
     if (name == "simd") return sharing.is_simd = true;
     if (name == "if" || (name == "schedule" && argument.contains(',')) || (name == "num_threads" && argument == "1"))
         sharing.has_independent_passes = false;
-    if (name == "schedule") sharing.has_chunks = argument.contains(',') && argument.split(',').second.trim() != "1";
+    if (name == "schedule") sharing.has_static_chunks = argument.contains("static") && argument.contains(',');
+    if (name == "if") sharing.condition = argument.str();
     if (name == "num_threads") sharing.team_size = argument.str();
     if (name == "collapse") return !argument.getAsInteger(10, sharing.collapsed);
     if (name == "default") return argument == "shared" || argument == "none";

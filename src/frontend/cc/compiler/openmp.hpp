@@ -24,9 +24,10 @@ struct Sharing {
     bool is_for = false;       ///< The team shares its passes.
     /// False if a clause may keep some passes on one thread, so that they are free to collide.
     bool has_independent_passes = true;
-    bool has_chunks = false;  ///< Its schedule says which passes follow each other on one thread.
+    bool has_static_chunks = false;  ///< Its schedule says which passes follow each other on one thread.
     std::string team_size = "omp_get_max_threads()";
-    bool is_simd = false;  ///< So its loops' variables keep their last values.
+    std::string condition;  ///< Of its `if` clause.
+    bool is_simd = false;   ///< So its loops' variables keep their last values.
     std::size_t collapsed = 1;
     std::vector<const clang::VarDecl*> privates;
     std::set<const clang::VarDecl*> last_privates;

@@ -208,11 +208,12 @@ private:
         const clang::Stmt* leaf = &statement;
         while (!llvm::isa<clang::Expr, clang::CompoundStmt>(leaf) && !leaf->children().empty())
             leaf = *std::next(leaf->child_begin(), std::distance(leaf->child_begin(), leaf->child_end()) - 1);
+        const std::size_t end =
+            last + clang::Lexer::MeasureTokenLength(statement.getEndLoc(), sources, unit_->getLangOpts());
         // A compound literal ends in a brace too.
-        if (text_[last] == ';' || (text_[last] == '}' && llvm::isa<clang::CompoundStmt>(leaf))) return last + 1;
-        for (std::size_t at =
-                 last + clang::Lexer::MeasureTokenLength(statement.getEndLoc(), sources, unit_->getLangOpts());
-             ; ++at) {
+        if (text_[last] == ';' || (llvm::isa<clang::CompoundStmt>(leaf) && leaf->getEndLoc() == statement.getEndLoc()))
+            return end;
+        for (std::size_t at = end;; ++at) {
             if (text_.at(at) == '#') at = text_.find('\n', at);
             if (text_.at(at) == ';') return at + 1;
         }

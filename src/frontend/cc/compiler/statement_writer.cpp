@@ -330,6 +330,9 @@ std::string StatementWriter::loop(const clang::Stmt& given) {
 }
 
 std::string StatementWriter::selection(const clang::SwitchStmt& given) {
+    // A kernel fills a table where it is declared, which a case may jump over.
+    if (!std::ranges::all_of(declared_in(&given), &clang::VarDecl::hasLocalStorage))
+        scope_.refuse(given, "its 'switch' declares a static variable; declare that before it");
     const Hoisted test = full_expression(*given.getCond(), [&] { return expression(*given.getCond()); });
     const Flow before = flow_;
     const RepeatedChanges changes(scope_, given);

@@ -5,7 +5,6 @@
 #include <cctype>
 
 #include "frontend/cc/compiler/callees.hpp"
-#include "frontend/cc/compiler/openmp.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
 
 namespace pdlb::cc {
@@ -218,6 +217,14 @@ Team::Team(const FunctionFacts& facts, const clang::ForStmt& loop, const clang::
         varying_names.insert(variable->getNameAsString());
 }
 
+void require_no_carried_last_values(const Scope& scope, const clang::ForStmt& loop, const Sharing& sharing) {
+    for (const clang::VarDecl* variable : sharing.last_privates) {
+        if (sharing.has_static_chunks && changes_in(*loop.getBody(), variable) > 0 &&
+            scope.facts.outlasts_pass(*variable, loop, loop))
+            scope.refuse(loop, own_variable_outlasts_pass(variable->getNameAsString()));
+    }
+}
+
 void require_no_own_steps(const Scope& scope, const clang::ForStmt& loop, const std::set<const clang::VarDecl*>& own) {
     for (const clang::VarDecl* variable : changed_by(loop.getBody())) {
         const bool may_step =
@@ -227,18 +234,25 @@ void require_no_own_steps(const Scope& scope, const clang::ForStmt& loop, const 
     }
 }
 
-void note_team_size(Scope& scope, const std::string& size, const clang::Stmt& parallel, bool is_sure_to_run) {
-    const auto is_known = [&](const std::string& name) {
+void note_team_size(Scope& scope, const Sharing& sharing, const clang::Stmt& parallel, bool is_sure_to_run) {
+    const auto is_fixed = [&](const std::string& name) {
         return name.starts_with("omp_get_") || std::isdigit(name.front()) != 0 ||
                (scope.inlined.empty() && !scope.may_change(name));
     };
-    const bool may_trap = size.find_first_of("*/%[>") != std::string::npos;
-    if (!std::ranges::all_of(names_in(size), is_known) || (may_trap && !is_sure_to_run)) {
+    const auto is_known = [&](const std::string& text) {
+        const bool may_trap = text.find_first_of("*/%[") != std::string::npos || text.find("->") != std::string::npos;
+        return std::ranges::all_of(names_in(text), is_fixed) && (is_sure_to_run || !may_trap);
+    };
+    const std::string& size = sharing.team_size;
+    if (!is_known(size)) {
         scope.refuse(
             parallel,
             fmt::format("'num_threads({})' cannot be worked out before it; call 'omp_set_num_threads' instead", size));
     }
-    scope.nest.team_sizes.insert(size);
+    // A colon may end the name of a directive, as in `if (parallel: large)`.
+    const std::string& test = sharing.condition;
+    const bool has_test = !test.empty() && test.find(':') == std::string::npos && is_known(test);
+    scope.nest.team_sizes.insert(has_test ? fmt::format("({}) ? ({}) : 1", test, size) : size);
 }
 
 }  // namespace pdlb::cc

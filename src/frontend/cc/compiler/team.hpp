@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "frontend/cc/compiler/openmp.hpp"
 #include "frontend/cc/compiler/scope.hpp"
 
 namespace pdlb::cc {
@@ -20,12 +21,14 @@ struct Team {
     bool has_independent_passes = false;
 };
 
-// These are for a nest that starts its own threads. They throw Unfit.
+// These are for any nest with directives. They throw Unfit.
 
+/// The nest has one copy of a `lastprivate` variable, so no pass may need what an earlier one has left in it.
+void require_no_carried_last_values(const Scope& scope, const clang::ForStmt& loop, const Sharing& sharing);
 /// No variable of the threads' `own` may step with a shared loop. Such a one is not stored, so the plan, which checks
 /// the others, cannot see it.
 void require_no_own_steps(const Scope& scope, const clang::ForStmt& loop, const std::set<const clang::VarDecl*>& own);
 /// Has the call site work out the number of threads that `parallel` starts.
-void note_team_size(Scope& scope, const std::string& size, const clang::Stmt& parallel, bool is_sure_to_run);
+void note_team_size(Scope& scope, const Sharing& sharing, const clang::Stmt& parallel, bool is_sure_to_run);
 
 }  // namespace pdlb::cc

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "frontend/cc/polyhedral/shapes.hpp"
 #include "frontend/cc/polyhedral/windows.hpp"
@@ -46,6 +47,21 @@ isl::union_map independent_pairs(const Nest& nest) {
     return pairs;
 }
 
+/// Whether at the usual sizes some pass needs a value of a variable that nothing in the nest can have given it.
+bool lacks_a_write(const AnalyzedNest& nest, const Web& web, std::size_t loop) {
+    return nest.variables[web.variable].elements == 0 && std::ranges::any_of(web.statements, [&](std::size_t member) {
+               const Statement& statement = nest.statements[member];
+               const Effect& effect = std::ranges::find(statement.uses, web.variable, &Use::variable)->effect;
+               // One that may write it may be reading just what it has written.
+               if (!effect.reads || (effect.writes && !effect.is_certain) ||
+                   std::ranges::count(statement.loops, loop) == 0)
+                   return false;
+               const isl::set unserved =
+                   statement.domain.subtract(web.flows.range().extract_set(statement.domain.space()));
+               return !at_sizes(unserved, nest.usual_sizes).is_empty();
+           });
+}
+
 /// One variable can stand for a copy in each thread only if what a shared loop's pass writes to it stays in that pass.
 void require_own_values_in_passes(const AnalyzedNest& nest) {
     for (const Web& web : nest.webs) {
@@ -53,13 +69,14 @@ void require_own_values_in_passes(const AnalyzedNest& nest) {
         for (std::size_t loop = 0; loop < nest.loops.size() && !name.empty(); ++loop) {
             if (!nest.loops[loop].is_shared) continue;
             const isl::union_map passes = runs_and_passes(nest, loop).second;
-            if (!web.flows.intersect_domain(passes.domain()).is_subset(alike_under(passes)))
+            if (!web.flows.intersect_domain(passes.domain()).is_subset(alike_under(passes)) ||
+                lacks_a_write(nest, web, loop))
                 throw Unfit(own_variable_outlasts_pass(name), nest.loops[loop].line);
         }
     }
 }
 
-isl::union_map conflicts_in(const AnalyzedNest& nest, std::size_t array, const isl::union_map& independent) {
+isl::union_map conflicts_in(AnalyzedNest& nest, std::size_t array, const isl::union_map& independent) {
     const auto elements = [&](const AnalyzedNest::Filter& is_wanted) { return nest.elements_in(array, is_wanted); };
     const auto among_plain = [&](bool must_be_certain) {
         const auto counts = [&](const Access& access) {
@@ -71,7 +88,10 @@ isl::union_map conflicts_in(const AnalyzedNest& nest, std::size_t array, const i
     if (!nest.has_access(array, [](const Access& access) { return access.effect.writes; })) return no_relation();
     isl::union_map found = among_plain(false);
     // A collision that is sure to happen keeps its order, whatever the program says of its loop.
-    if (!independent.is_empty()) found = found.subtract(independent).unite(among_plain(true));
+    if (!independent.is_empty()) {
+        const isl::union_map all = std::exchange(found, found.subtract(independent).unite(among_plain(true)));
+        nest.trusts_openmp = nest.trusts_openmp || (nest.uses_openmp && !all.is_subset(found));
+    }
     for (const char sign : std::string_view("+&|^")) {
         const isl::union_map updates = elements([&](const Access& access) { return access.atomic == sign; });
         if (updates.is_empty()) continue;
@@ -95,11 +115,11 @@ AnalyzedNest::AnalyzedNest(const Nest& found) : Nest(found) {
     connect_variables(*this);
     if (statements.empty()) throw Unfit("nothing uses its results");
     webs = find_webs(*this);
-    require_own_values_in_passes(*this);
     if (drop_unused_passes(*this, webs)) webs = find_webs(*this);
     order = original_order(*this);
     require_bounded_windows(*this);
     usual_sizes = choose_usual_sizes(*this);
+    require_own_values_in_passes(*this);
 
     isl::union_map shared = no_relation();
     for (const Web& web : webs) shared = shared.unite(conflicts(web.reads, web.writes));

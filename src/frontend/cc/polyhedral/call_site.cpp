@@ -76,7 +76,7 @@ std::string call_text(const Nest& nest, const std::vector<Datum>& data, const st
     }
     for (const Watched& watched : nest.watched) addresses.push_back("(void*)&" + grouped(watched.c_text));
     if (nest.uses_openmp) {
-        copies += "extern int omp_get_max_threads(void); long pdlb_threads = 1; ";
+        copies += "long pdlb_threads = 1; ";
         for (const std::string& size : nest.team_sizes)
             copies += fmt::format("if ((long)({0}) > pdlb_threads) pdlb_threads = (long)({0}); ", size);
         addresses.emplace_back("&pdlb_threads");
@@ -126,8 +126,7 @@ CallSite site_in_team(const Nest& nest, const std::vector<Datum>& data, const st
                         name));
     }
     // The program's word that passes do not collide holds between threads. One alone may be writing to its own buffer.
-    const bool needs_several = std::ranges::any_of(nest.loops, &Loop::is_independent);
-    const std::string is_weighed = (needs_several ? "omp_get_num_threads() > 1 && " : "") + is_long;
+    const std::string is_weighed = (nest.trusts_openmp ? "omp_get_num_threads() > 1 && " : "") + is_long;
     const Names key = key_statements(nest, data);
     const std::string before = fmt::format(
         "{{ extern int omp_get_num_threads(void); int pdlb_state = PDLB_NEST_LEFT, pdlb_is_timing = 0; if ({0}) {{ "
@@ -154,9 +153,18 @@ CallSite site_in_team(const Nest& nest, const std::vector<Datum>& data, const st
 CallSite write_call_site(const Nest& nest, const std::vector<Datum>& data, const std::string& ns,
                          const std::string& symbol) {
     if (nest.varying_names) return site_in_team(nest, data, ns, symbol);
-    return {fmt::format("{{ int pdlb_state = PDLB_NEST_LEFT; if ({} && {}) {} "
+    std::string test = fmt::format("{} && {}", length_test(nest, ns), reading_test(nest));
+    if (nest.trusts_openmp) {
+        test += " && omp_get_active_level() < omp_get_max_active_levels()";
+        for (const std::string& size : nest.team_sizes) test += fmt::format(" && ({}) > 1", size);
+    }
+    const char* declarations =
+        nest.uses_openmp
+            ? "extern int omp_get_max_threads(void), omp_get_active_level(void), omp_get_max_active_levels(void); "
+            : "";
+    return {fmt::format("{{ {}int pdlb_state = PDLB_NEST_LEFT; if ({}) {} "
                         "if (__builtin_expect(pdlb_state != PDLB_NEST_DONE, 1)) {{ ",
-                        length_test(nest, ns), reading_test(nest), call_text(nest, data, ns, "&" + symbol)),
+                        declarations, test, call_text(nest, data, ns, "&" + symbol)),
             " if (__builtin_expect(pdlb_state == PDLB_NEST_TIMED, 0)) pdlb_nest_end(); } }"};
 }
 

@@ -172,6 +172,8 @@ struct Nest {
     std::size_t accesses_made = 0;
     bool may_stop = false;     ///< The program may end, or jump away, in the middle of it.
     bool uses_openmp = false;  ///< So its original loops run on all cores.
+    /// Only OpenMP's word says that some of its passes do not collide. That holds only between several threads.
+    bool trusts_openmp = false;
     /// The program's expressions for the numbers of threads that it starts.
     std::set<std::string> team_sizes;
     /// If all the threads of a team come to it: the program's names whose values could differ between them.

@@ -90,6 +90,13 @@ static void read_by_default(int n, double* a, enum report what) {
     }
 }
 
+static void wrapping_integers(int n, double* a) {
+    for (int i = 0; i < n; i++)  // checked: wraps round
+        if ((i << 24) >> 24 != -50) a[i] += 1;
+    const unsigned back = -1;
+    for (int i = n - 1; i >= 0 && i < n; i += back) a[i] *= 0.5;  // alone: fixed step
+}
+
 int main(void) {
     const int n = unknown(2000);
     double* a = filled(2 * n);
@@ -101,6 +108,8 @@ int main(void) {
     shared_rows(unknown(3), table);
     shared_rows(unknown(4), table);
     read_by_default(n, a, unknown(MEAN | COUNT));
+    wrapping_integers(unknown(100), a);
+    wrapping_integers(n, a);
     scale(n, a);
     scale(unknown(1), &factor);
     show("a", a, sizeof(double) * 2 * n);

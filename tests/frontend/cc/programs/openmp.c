@@ -131,6 +131,9 @@ static void threads_last(int n, double* a) {
     own_number = 1;
 #pragma omp parallel for num_threads(threads)
     for (int i = 0; i < n; i++) a[i] += 1;  // pool
+    show("a", a, sizeof(double) * n);
+#pragma omp parallel for if (n < 0)
+    for (int i = 0; i < n; i++) a[i] += 1;  // pool
 #pragma omp parallel num_threads(threads) reduction(+ : total)
     total += own_number;
     printf("%d\n", threads - total);
@@ -177,9 +180,29 @@ static void own_values(int n, double* a, const double* b) {
         before = b[i];
         a[i] += before * before;
     }
+#pragma omp parallel for private(before) num_threads(2) schedule(static)
+    for (int i = 0; i < 3000; i++) {  // alone: its own 'before', whose value outlasts a pass
+        if (i % 1500 == 0) before = 0;
+        before += b[i];
+        a[i] = before;
+    }
+#pragma omp parallel for lastprivate(before) num_threads(2) schedule(static, 1)
+    for (int i = 0; i < n; i++) {  // alone: its own 'before', whose value outlasts a pass
+        if (i < 2) before = 0;
+        a[i] += before += b[i];
+    }
+    double pair[2];
+#pragma omp parallel for private(pair) schedule(dynamic, 16)
+    for (int i = 0; i < n; i++) {  // pool
+        for (int k = 0; k < 2; k++) pair[k] = b[i] + k;
+        a[i] += pair[0] * pair[1];
+    }
 }
 
 static void blocks(int n, double* a, const int* at) {
+    const int one = unknown(1);
+#pragma omp parallel for num_threads(one)
+    for (int k = 0; k < n; k++) a[at[k] % 2] += k;  // unweighed
 #pragma omp parallel if (n < 0)
     {  // alone: depends on data
 #pragma omp for
@@ -201,6 +224,7 @@ static void blocks(int n, double* a, const int* at) {
 
 int main(void) {
     const int n = unknown(3001);
+    omp_set_num_threads(2);
     double *a = filled(n), *b = filled(n);
     int* at = malloc(n * sizeof *at);
     for (int i = 0; i < n; i++) at[i] = i * 7 % n;  // pool

@@ -81,6 +81,15 @@ int main(void) {
         if (a[i] > 2000) break;
         a[i] += 1;
     }
+    for (int i = 0; i < n; i++) {  // alone: declares a static variable
+        switch (where[i] % 2) {
+            case 0:;
+                static const double weights[2] = {1.5, 2.5};
+                break;
+            default:
+                a[i] *= weights[1];
+        }
+    }
     for (int i = 1; i < n; i *= 2) a[i] = 0;  // alone: fixed step
     printf("%a %d %d\n", sum, calls, find(n, a));
     for (int i = 0; i < n; i++) a[i] = sin(a[i]);  // alone: whose last bits differ

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import cast
 
 from ._arguments import Shared
+from ._core import address_of
 from ._futures import Future, JobError, JobResult
 from ._job import Job
-from ._native import Owned, expect
+from ._native import ARG_IN, Owned, expect
 from ._progress import ProgressBar
 
 
@@ -26,14 +27,18 @@ class Window:
         return jobs < self.most_jobs and (jobs < self.least_jobs or size < self.most_bytes)
 
 
-def _new_bytes_of(job: Job, counted: "weakref.WeakSet[Owned]") -> int:
-    """Shared data counts only for its first job."""
-    size = sum([memory.array.nbytes for memory in job._draft.buffers.values()])
+def _measure(job: Job, counted: "weakref.WeakSet[Owned]") -> tuple[int, list[int]]:
+    """Its bytes, and the addresses of the arrays that it writes. Shared data counts only for its first job."""
+    size, outputs = 0, []
+    for memory in job._draft.buffers.values():
+        size += memory.array.nbytes
+        if memory._kind != ARG_IN:
+            outputs.append(address_of(memory.array))
     for item in job._draft.objects:
         if isinstance(item, Shared) and item._array is not None and item._data not in counted:
             counted.add(item._data)
             size += item._array.nbytes
-    return size
+    return size, outputs
 
 
 def _take_result(future: Future, bar: ProgressBar | None, return_failures: bool) -> JobResult:
@@ -68,8 +73,10 @@ def map_jobs(
     make_bar: Callable[[], ProgressBar | None],
     return_failures: bool,
 ) -> Generator[JobResult, None, None]:
-    pending: deque[tuple[Future, int]] = deque()
+    pending: deque[tuple[Future, int, list[int]]] = deque()
     pending_bytes = 0
+    pending_outputs: set[int] = set()
+    held: Job | None = None  # It would overwrite a result that the caller has yet to see.
     counted: weakref.WeakSet[Owned] = weakref.WeakSet()
     has_more = True
     error: Exception | None = None  # Of making a job. The results before it still come first.
@@ -79,18 +86,23 @@ def map_jobs(
         while has_more or pending:
             while has_more and window.has_room(len(pending), pending_bytes):
                 try:
-                    job = next(jobs)
-                    size = _new_bytes_of(expect(job, Job, "what is submitted"), counted)
-                    pending.append((submit(job), size))
+                    if held is None:
+                        held = expect(next(jobs), Job, "what is submitted")
+                        size, outputs = _measure(held, counted)
+                    if not pending_outputs.isdisjoint(outputs):
+                        break
+                    pending.append((submit(held), size, outputs))
                     pending_bytes += size
-                    del job
+                    pending_outputs.update(outputs)
+                    held = None
                 except Exception as raised:
                     has_more, error = False, None if isinstance(raised, StopIteration) else raised
                 if len(pending) >= window.least_jobs and pending[0][0].done():
                     break
             if pending:
                 result = _take_result(pending[0][0], bar, return_failures)
-                pending_bytes -= pending.popleft()[1]
+                pending_bytes -= pending[0][1]
+                pending_outputs.difference_update(pending.popleft()[2])
                 yield result
                 del result
         if error is not None:
@@ -101,4 +113,4 @@ def map_jobs(
     finally:
         if bar is not None:
             bar.close()
-        _end_early([future for future, _ in pending], waits=has_failed)
+        _end_early([future for future, *_ in pending], waits=has_failed)

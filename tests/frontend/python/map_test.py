@@ -77,6 +77,14 @@ class Map(unittest.TestCase):
         (result,) = self.pool.map([job])
         self.assertEqual(list(map(id, result.outputs)), [id(a), id(b)])
 
+    def test_no_job_overwrites_a_result_that_is_yet_to_be_seen(self):
+        for count in 1, 3:
+            arrays, seen = np.zeros((count, 64), np.float32), []
+            for result in self.pool.map(pdlb.Job().fill(pdlb.out(arrays[n % count, : n + 1]), n) for n in range(20)):
+                time.sleep(0.005)
+                seen.append(result.outputs[0].tolist())
+            self.assertEqual(seen, [[n] * (n + 1) for n in range(20)])
+
     def test_a_failure_comes_in_its_place(self):
         def jobs():
             yield from (adding(np.zeros(1, dtype), 1) for dtype in ("f4", "f8", "f4"))
@@ -92,14 +100,14 @@ class Map(unittest.TestCase):
         self.assertRaisesRegex(TypeError, "must be a pdlb.Job", list, self.pool.map([1]))
 
     def test_ending_early_cancels_what_has_not_started(self):
-        a, opened = np.zeros(1, np.float32), threading.Event()
+        a, opened = np.zeros((5, 1), np.float32), threading.Event()
         gate = self.pool.submit(pdlb.Job(device="cpu0").host(opened.wait))
-        results = self.pool.map([pdlb.Job(device="gpu0"), *(adding(a, 1, after=gate) for _ in range(5))])
+        results = self.pool.map([pdlb.Job(device="gpu0"), *(adding(row, 1, after=gate) for row in a)])
         next(results)
         results.close()
         opened.set()
         self.pool.wait_all()
-        self.assertEqual(a[0], 0)
+        self.assertFalse(a.any())
 
     def test_an_error_comes_once_what_has_started_has_ended(self):
         started, ended = threading.Event(), []

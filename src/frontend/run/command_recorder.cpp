@@ -6,6 +6,8 @@
 namespace pdlb::run {
 namespace {
 
+using Mode = io::CommandWords::Redirection::Mode;
+
 /// With several, one large file does not hold up the other commands.
 constexpr std::size_t max_recording_threads = 4;
 constexpr std::size_t max_watched_arguments = 64;
@@ -19,7 +21,8 @@ bool is_written_by(const io::FileCommand& command, const std::filesystem::path& 
 
 bool has_only_programs(const WatchedCommand& watched) {
     return watched.inputs.empty() && watched.arguments.empty() && watched.job.files.empty() &&
-           watched.job.sources.empty() && watched.command->written_files().empty();
+           watched.job.sources.empty() && watched.command->written_files().empty() &&
+           watched.redirected_inputs.empty() && watched.redirected_outputs.empty();
 }
 
 /// A pipe or a folder may hold something else next time, and a file that has appeared may have been read.
@@ -36,6 +39,19 @@ std::vector<std::string> programs_of(const io::CommandWords& words, const Comman
     std::vector<std::string> paths;
     for (const io::CommandWords::Program& program : words.programs) {
         if (std::string path = finder.find(program, spec); !path.empty()) paths.push_back(std::move(path));
+    }
+    return paths;
+}
+
+std::set<std::string> redirected_files_of(const io::CommandWords& words, const CommandSpec& spec, Mode mode) {
+    std::set<std::string> paths;
+    for (const io::CommandWords::Redirection& redirection : words.redirections) {
+        if (redirection.mode != mode) continue;
+        std::filesystem::path path = spec.folder;
+        for (const std::filesystem::path& part : redirection.path) {
+            if (part != ".") path /= part;
+        }
+        paths.insert(path);
     }
     return paths;
 }
@@ -63,11 +79,15 @@ void CommandRecorder::note_start(WatchedCommand& watched) {
     std::unique_lock lock(finder_mutex_);
     const std::vector<std::string> programs = programs_of(words, spec, finder_);
     lock.unlock();
-    watched.programs = watched.inputs = watched.arguments = {};
+    watched.programs = watched.inputs = watched.arguments = watched.redirected_inputs = {};
     watched.start_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
     for (const std::string& path : programs) watched.programs.push_back({path, io::stamp_of(path)});
     for (const std::filesystem::path& path : watched.command->inputs)
         watched.inputs.push_back({path, io::stamp_of(path)});
+    for (const std::string& path : redirected_files_of(words, spec, Mode::read))
+        watched.redirected_inputs.push_back({path, io::stamp_of(path)});
+    watched.redirected_outputs = redirected_files_of(words, spec, Mode::write);
+    watched.is_compound = words.is_compound;
     for (std::size_t index = 0; index < words.arguments.size(); ++index) {
         const std::string& argument = words.arguments[index];
         if (index >= max_watched_arguments && !KernelSearch::has_kernel_suffix(argument)) continue;
@@ -111,6 +131,10 @@ io::JobRecord CommandRecorder::record_of(const WatchedCommand& watched, Route ro
     };
     for (const auto& [path, stamp] : watched.programs) watch(path, stamp);
     for (const auto& [path, stamp] : watched.inputs) watch(path, stamp);
+    for (const auto& [path, stamp] : watched.redirected_inputs) {
+        const bool is_own = watched.is_compound && io::stamp_of(path) != stamp;  // As in `make x; solve < x`.
+        if (!is_own) watch(path, stamp);
+    }
 
     std::set<std::string> used = kernel_files_of(watched, route);
     used.insert(watched.job.files.begin(), watched.job.files.end());
@@ -123,6 +147,13 @@ io::JobRecord CommandRecorder::record_of(const WatchedCommand& watched, Route ro
         if (!io::stamp_of(path)) continue;  // Such as /dev/null.
         const std::optional<io::Fingerprint> fingerprint = io::fingerprint_of(path, stop_.get_token());
         record.complete = record.complete && fingerprint;
+        if (fingerprint) record.watched.push_back({io::path_from(folder_, path), true, *fingerprint});
+    }
+    for (const std::string& path : watched.redirected_outputs) {
+        if (!io::stamp_of(path)) continue;
+        // One that changes meanwhile has another writer, and is not watched.
+        const std::optional<io::Fingerprint> fingerprint = io::fingerprint_of(path, stop_.get_token());
+        record.complete = record.complete && (fingerprint || !stop_.stop_requested());
         if (fingerprint) record.watched.push_back({io::path_from(folder_, path), true, *fingerprint});
     }
     if (record.complete && used.empty() && has_only_programs(watched)) {

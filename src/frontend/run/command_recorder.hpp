@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <set>
 #include <thread>
 
 #include "frontend/run/kernel_search.hpp"
@@ -28,12 +29,18 @@ struct WatchedCommand {
     std::vector<File> programs;
     std::vector<File> inputs;
     std::vector<File> arguments;  ///< Those that named small files.
+    std::vector<File> redirected_inputs;
+    std::set<std::string> redirected_outputs;
+    bool is_compound = false;
     std::int64_t start_ns = 0;
 };
 
 /// The paths of a command's programs and scripts.
 std::vector<std::string> programs_of(const io::CommandWords& words, const CommandSpec& spec, io::ProgramFinder& finder);
-/// What a journal knows the command by, given those paths. `folder` is the job file's.
+/// The paths that a command's shell opens in that mode.
+std::set<std::string> redirected_files_of(const io::CommandWords& words, const CommandSpec& spec,
+                                          io::CommandWords::Redirection::Mode mode);
+/// What a journal knows the command by, given its programs' paths. `folder` is the job file's.
 Digest journal_key_of(const io::FileCommand& command, const std::vector<std::string>& programs,
                       const std::filesystem::path& folder);
 

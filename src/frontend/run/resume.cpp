@@ -67,6 +67,22 @@ bool ResumeSearch::is_unchanged(const io::WatchedFile& watched) {
     return watched.exists ? is_unchanged(path, watched.fingerprint) : !std::filesystem::is_regular_file(path, ignored);
 }
 
+bool ResumeSearch::is_shared_output(io::JobIndex job, const io::WatchedFile& watched) {
+    using enum io::CommandWords::Redirection::Mode;
+    for (; searched_jobs_ < file_.entries.size(); ++searched_jobs_) {
+        const auto& command = file_.entries[searched_jobs_].command;
+        if (!command) continue;
+        const io::CommandWords words(command->spec.words);
+        std::set<std::string> outputs = redirected_files_of(words, command->spec, write);
+        outputs.merge(redirected_files_of(words, command->spec, append));
+        for (const std::string& output : outputs)
+            redirecting_jobs_[io::path_from(file_.folders.root, output)].push_back(searched_jobs_);
+    }
+    const auto jobs = redirecting_jobs_.find(watched.path);
+    if (jobs == redirecting_jobs_.end() || !std::ranges::binary_search(jobs->second, job)) return false;
+    return jobs->second.size() > 1 || io::has_only_grown(file_.path.parent_path() / watched.path, watched.fingerprint);
+}
+
 std::optional<ResumeSearch::Found> ResumeSearch::find(io::JobIndex job) {
     if (records_.empty() || !identities_.knows_needs_of(job)) return std::nullopt;
     std::optional<io::PreparedJob> prepared = prepare(job);
@@ -78,12 +94,12 @@ std::optional<ResumeSearch::Found> ResumeSearch::find(io::JobIndex job) {
     const auto unchanged = [this](const std::string& path, const io::Fingerprint& earlier) {
         return is_unchanged(path, earlier);
     };
+    const auto holds = [&](const io::WatchedFile& file) { return is_unchanged(file) || is_shared_output(job, file); };
     std::vector<JournalRecord>& candidates = known->second;
     for (auto record = candidates.rbegin(); record != candidates.rend(); ++record) {
         if (identities_.work_out(job, *record) != record->identity) continue;
         if (!std::ranges::equal(inputs, record->inputs, unchanged)) continue;
-        if (!std::ranges::all_of(record->watched, [this](const io::WatchedFile& file) { return is_unchanged(file); }))
-            continue;
+        if (!std::ranges::all_of(record->watched, holds)) continue;
         // Even if it must run again for its outputs, it is the same job, and those that need it are still done.
         // Not so for a command, which may give other results: its outputs are among the watched files.
         identities_.set(job, record->identity);

@@ -56,6 +56,8 @@ private:
     /// Whether the file holds what it did.
     bool is_unchanged(const std::string& path, const io::Fingerprint& earlier);
     bool is_unchanged(const io::WatchedFile& watched);
+    /// Whether the job's shell writes the file, and so do others, whose data would be lost if it ran again.
+    bool is_shared_output(io::JobIndex job, const io::WatchedFile& watched);
 
     const io::JobFile& file_;
     JournalRecords records_;
@@ -64,6 +66,8 @@ private:
     io::ProgramFinder finder_;
     std::unordered_map<io::JobIndex, std::vector<io::Product>> products_;
     std::unordered_map<std::string, std::optional<io::Fingerprint>> read_;
+    std::unordered_map<std::string, std::vector<io::JobIndex>> redirecting_jobs_;  // By a record's path, in order.
+    io::JobIndex searched_jobs_ = 0;  // Those that `redirecting_jobs_` covers.
 };
 
 }  // namespace pdlb::run

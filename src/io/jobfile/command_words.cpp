@@ -14,6 +14,7 @@ namespace pdlb::io {
 namespace {
 
 using Words = std::vector<std::string>;
+using Redirection = CommandWords::Redirection;
 
 constexpr int max_nested_shells = 4;
 constexpr std::size_t max_folders = 32;
@@ -27,11 +28,20 @@ bool is_assignment(std::string_view word) {
     return length > 0 && word.substr(length).starts_with('=');
 }
 
-/// Divides a shell's text into simple commands, without their quotes and the files that they redirect output to. A word
-/// that the shell would expand becomes empty.
+/// Such as /dev/stdout, which is another file in each process.
+bool is_device(std::string_view path) {
+    return (path.starts_with("/dev/") && !path.starts_with("/dev/shm/")) || path.starts_with("/proc/");
+}
+
+struct SimpleCommand {
+    Words words;
+    std::vector<Redirection> redirections;
+};
+
+/// Divides a shell's text into simple commands, without their quotes. A word that the shell would expand becomes empty.
 class ShellSplitter {
 public:
-    std::vector<Words> split(std::string_view text) {
+    std::vector<SimpleCommand> split(std::string_view text) {
         for (std::size_t at = 0; at < text.size(); ++at) {
             const char letter = text[at];
             if (letter == '\\' && quote_ != '\'' && at + 1 < text.size()) {
@@ -44,11 +54,14 @@ public:
                 add(letter);
             } else if (letter == '#' && !is_in_word_) {
                 at = std::min(text.find('\n', at), text.size()) - 1;
-            } else if (!(letter == '&' && at > 0 && text[at - 1] == '>')) {
+            } else if (letter == '<' || letter == '>') {
+                at += take_operator(text.substr(at)) - 1;
+            } else {
                 take_unquoted(letter);
             }
         }
         end_word();
+        if (is_between_commands()) commands_.pop_back();
         return std::move(commands_);
     }
 
@@ -60,28 +73,54 @@ private:
 
     void take_unquoted(char letter) {
         const auto is_one_of = [&](std::string_view letters) { return letters.find(letter) != letters.npos; };
-        if (!is_one_of(" \t<>;&|()\n")) {
+        if (!is_one_of(" \t;&|()\n")) {
             is_expanded_ = is_expanded_ || is_one_of("$`*?[") || (letter == '~' && !is_in_word_);
             return add(letter);
         }
         end_word();
-        if (letter == '>') is_target_ = true;
-        if (is_one_of(";&|()\n") && !commands_.back().empty()) commands_.emplace_back();
+        if (is_one_of(" \t")) return;
+        operator_ = {};  // As in `<(sort x)`.
+        if (!is_between_commands()) commands_.emplace_back();
     }
+
+    /// Returns the length of the redirection's operator with which `text` starts.
+    std::size_t take_operator(std::string_view text) {
+        if (operator_.empty() && word_.find_first_not_of("0123456789") == std::string::npos) {
+            word_.clear();  // It is the descriptor of `2>`.
+            is_in_word_ = false;
+        }
+        end_word();
+        const bool is_long = is_among(text.substr(0, 2), {">>", ">|", ">&", "<<", "<>", "<&"});
+        operator_ = text.substr(0, text.starts_with("<<<") ? 3 : is_long ? 2 : 1);
+        return operator_.size();
+    }
+
+    void add_redirection(std::string_view symbol) {
+        using enum Redirection::Mode;
+        if (word_.empty() || is_device(word_) || is_among(symbol, {">&", "<&", "<<", "<<<"})) return;
+        const Redirection::Mode mode = symbol == "<" ? read : is_among(symbol, {">", ">|"}) ? write : append;
+        commands_.back().redirections.push_back({mode, word_});
+    }
+
+    bool is_between_commands() const { return commands_.back().words.empty() && commands_.back().redirections.empty(); }
 
     void end_word() {
         if (!std::exchange(is_in_word_, false)) return;
         if (std::exchange(is_expanded_, false)) word_.resize(is_assignment(word_) ? word_.find('=') + 1 : 0);
-        if (!std::exchange(is_target_, false)) commands_.back().push_back(word_);
+        if (operator_.empty()) {
+            commands_.back().words.push_back(word_);
+        } else {
+            add_redirection(std::exchange(operator_, {}));
+        }
         word_.clear();
     }
 
-    std::vector<Words> commands_{1};
+    std::vector<SimpleCommand> commands_{1};
     std::string word_;
     char quote_ = 0;
     bool is_in_word_ = false;
     bool is_expanded_ = false;
-    bool is_target_ = false;
+    std::string_view operator_;  // Of the redirection whose file is the next word.
 };
 
 /// "python" for /usr/bin/python3.11.
@@ -106,20 +145,32 @@ void add_from_folders(const CommandWords& own, const std::vector<std::filesystem
         result.arguments.push_back(argument);
         for (const std::filesystem::path& folder : folders) result.arguments.push_back(folder / argument);
     }
+    for (const auto& [mode, path] : own.redirections) {
+        result.redirections.push_back({mode, path});
+        for (const std::filesystem::path& folder : folders) result.redirections.push_back({mode, folder / path});
+    }
+    result.is_compound = result.is_compound || own.is_compound;
 }
 
 void read_shell_text(const std::string& text, bool is_first, int depth, CommandWords& result) {
     if (depth == max_nested_shells) return;
     std::vector<std::filesystem::path> folders;
-    for (const Words& command : ShellSplitter().split(text)) {
+    const std::vector<SimpleCommand> commands = ShellSplitter().split(text);
+    result.is_compound = result.is_compound || commands.size() > 1;
+    for (const auto& [command, redirections] : commands) {
         const auto program = std::ranges::find_if(command, [](const std::string& word) {
             return !is_assignment(word) &&
                    !is_among(word, {"!", "{", "if", "then", "else", "elif", "while", "until", "do"});
         });
         CommandWords own{Words{}};
         read_simple_command({program, command.end()}, std::exchange(is_first, false), depth + 1, own);
+        const bool changes_folder = !own.arguments.empty() && is_among(*program, {"cd", "pushd"});
+        for (const Redirection& redirection : redirections) {
+            own.redirections.push_back(redirection);
+            if (redirection.mode == Redirection::Mode::read) own.arguments.push_back(redirection.path);
+        }
         add_from_folders(own, folders, result);
-        if (own.arguments.empty() || !is_among(*program, {"cd", "pushd"}) || folders.size() >= max_folders) continue;
+        if (!changes_folder || folders.size() >= max_folders) continue;
         for (const std::filesystem::path& folder : std::vector(folders)) folders.push_back(folder / own.arguments[0]);
         folders.emplace_back(own.arguments[0]);
     }

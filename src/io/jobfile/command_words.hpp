@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -19,6 +20,14 @@ struct CommandWords {
         bool is_first = true;    ///< False after the first command of a shell's line, which may have made it.
     };
 
+    /// A file that a shell opens for one of its commands. Devices are left out.
+    struct Redirection {
+        enum class Mode : std::uint8_t { read, write, append };
+
+        Mode mode;
+        std::filesystem::path path;
+    };
+
     explicit CommandWords(const std::vector<std::string>& words);
 
     /// Whether an argument, taken from `folder`, names this file. It must exist.
@@ -26,6 +35,8 @@ struct CommandWords {
 
     std::vector<Program> programs;
     std::vector<std::string> arguments;  ///< Those that may be paths, also from `--option=path`.
+    std::vector<Redirection> redirections;
+    bool is_compound = false;  ///< A shell runs several commands for it, so one may make or remove another's input.
 };
 
 /// The words of a shell's line that has no syntax but spaces. Empty for any other line.

@@ -19,6 +19,21 @@ bool has_settled(const FileStamp& stamp) {
     return changed < std::chrono::system_clock::now().time_since_epoch() - std::chrono::seconds(3);
 }
 
+/// Of a file's first `size` bytes. None on `stop`.
+std::optional<Digest> digest_of_start(const std::string& path, std::uint64_t size, const std::stop_token& stop) {
+    Hasher hasher;
+    hasher.add(size);
+    const File file(path, O_RDONLY);
+    std::array<std::byte, 131072> block;
+    for (std::uint64_t offset = 0; offset < size; offset += block.size()) {
+        const auto piece = std::span(block).first(std::min<std::uint64_t>(block.size(), size - offset));
+        if (offset > 0 && stop.stop_requested()) return std::nullopt;
+        file.read_at(offset, piece);
+        hasher.append(piece);
+    }
+    return hasher.digest();
+}
+
 }  // namespace
 
 std::optional<FileStamp> stamp_of(const std::string& path) {
@@ -38,17 +53,8 @@ std::string path_from(const std::filesystem::path& folder, std::string path) {
 std::optional<Fingerprint> fingerprint_of(const std::string& path, const std::stop_token& stop) {
     try {
         const FileStamp stamp = FileStamp::of(path);
-        Hasher hasher;
-        hasher.add(stamp.size);
-        const File file(path, O_RDONLY);
-        std::array<std::byte, 131072> block;
-        for (std::uint64_t offset = 0; offset < stamp.size; offset += block.size()) {
-            const auto piece = std::span(block).first(std::min<std::uint64_t>(block.size(), stamp.size - offset));
-            if (offset > 0 && stop.stop_requested()) return std::nullopt;
-            file.read_at(offset, piece);
-            hasher.append(piece);
-        }
-        return FileStamp::of(path) == stamp ? std::optional(Fingerprint{stamp, hasher.digest()}) : std::nullopt;
+        const std::optional<Digest> digest = digest_of_start(path, stamp.size, stop);
+        return digest && FileStamp::of(path) == stamp ? std::optional(Fingerprint{stamp, *digest}) : std::nullopt;
     } catch (const Error&) {
         return std::nullopt;
     }
@@ -75,6 +81,16 @@ std::optional<WatchedFile> watch_file(const std::filesystem::path& path, const s
     const auto fingerprint = fingerprint_of(path);
     if (!fingerprint) return std::nullopt;
     return WatchedFile{std::move(watched.path), true, *fingerprint};
+}
+
+bool has_only_grown(const std::string& path, const Fingerprint& earlier) {
+    const std::optional<FileStamp> now = stamp_of(path);
+    try {
+        return now && now->size > earlier.stamp.size &&
+               digest_of_start(path, earlier.stamp.size, {}) == earlier.contents;
+    } catch (const Error&) {
+        return false;
+    }
 }
 
 bool has_trusted_stamp(const std::string& path, const Fingerprint& earlier) {

@@ -60,6 +60,8 @@ std::string path_from(const std::filesystem::path& folder, std::string path);
 /// `folder` is the job file's. None if something is at `path` that cannot be read.
 std::optional<WatchedFile> watch_file(const std::filesystem::path& path, const std::filesystem::path& folder);
 
+/// Whether the file holds what it did, followed by more.
+bool has_only_grown(const std::string& path, const Fingerprint& earlier);
 /// Whether the file's stamp alone shows that it holds what it did.
 bool has_trusted_stamp(const std::string& path, const Fingerprint& earlier);
 

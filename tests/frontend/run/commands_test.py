@@ -220,6 +220,32 @@ class Lines(Folder):
         self.assertEqual((self.rerun("--commands", "list"), self.read("out")), (["cat gate > out"], "2"))
         self.assertEqual(self.rerun("--commands", "list"), [])
 
+    def test_resume_watches_the_files_that_a_line_redirects(self):
+        self.write("list", (line := "cat < in > ./out") + "\n")
+        self.write("in", "1")
+        self.run_with("--commands", "list")
+        self.assertEqual(self.rerun("--commands", "list"), [])
+        for name in "in", "out":
+            self.write(name, "2" if name == "in" else "")
+            self.assertEqual((self.rerun("--commands", "list"), self.read("out")), ([line], "2"))
+        for word in "aba":
+            self.write("list", f"echo {word} > out\n")
+            self.rerun("--commands", "list")
+            self.assertEqual(self.read("out"), f"{word}\n")
+
+    def test_resume_lines_that_share_a_log_or_make_their_own_input(self):
+        self.write("old", "")
+        lines = [f"echo {word} > log" for word in "abc"] + ["echo d > all", "sleep 0.1; echo e >> all"]
+        lines += ["date +%N | tee x; cat < x", "cat < old && rm old", "date +%N > y; cat < y; rm y"]
+        self.write("list", "\n".join(lines))
+        self.run_with("--commands", "list")
+        self.assertEqual(self.rerun("--commands", "list"), [])
+
+    def test_resume_empties_no_file_that_has_been_added_to(self):
+        self.run_with("--commands", "-", input=(line := "echo head > table\n"))
+        self.write("table", "head\nrow\n")
+        self.assertEqual((self.rerun("--commands", "-", input=line), self.read("table")), ([], "head\nrow\n"))
+
     def test_resume_follows_a_program_behind_cd_through_its_versions(self):
         self.write("list", "(cd case 2>/dev/null; ./solve) > out\n")
         for version in "121":

@@ -153,6 +153,20 @@ TEST(CommandWords, NameTheProgramsAndScriptsOfAShellLine) {
     EXPECT_EQ(programs_in("env A=1 timeout 5 python3.11 -W ignore run.py x.py"), "env|timeout|python3.11|run.py");
     EXPECT_EQ(programs_in("python -c 'print(1)' x; bash -euo pipefail s.sh; sh -ec ./t"), "python|bash|s.sh|sh|./t");
     EXPECT_THAT(io::CommandWords({"sh", "-c", "a --k=k.cl -v in > out"}).arguments, ElementsAre("k.cl", "in"));
+    EXPECT_EQ(programs_in("< in 2> log ./a"), "./a");
+}
+
+std::string redirections_in(const std::string& line) {
+    std::string text;
+    for (const auto& [mode, path] : io::CommandWords({"sh", "-c", line}).redirections)
+        text += std::array{"<", ">", ">>"}.at(std::size_t(mode)) + path.string();
+    return text;
+}
+
+TEST(CommandWords, NameTheFilesThatAShellOpens) {
+    EXPECT_EQ(redirections_in("a<in>'o ut' 2>> log; b >| c 2>&1 <> d >1>2"), "<in>o ut>>log>c>>d>1>2");
+    EXPECT_EQ(redirections_in("a '>' x \\< y > $OUT 2> /dev/stderr <&3 <<< text; diff <(b) c # > d"), "");
+    EXPECT_EQ(redirections_in("a > b; (cd c && sh -c 'd < e') > f"), ">b<e<c/e>f>c/f");
 }
 
 }  // namespace

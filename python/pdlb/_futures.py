@@ -222,6 +222,7 @@ class Collector:
         self._idle = threading.Condition(self._lock)
         self._thread: threading.Thread | None = None
         self.serves_exit_handler = False  # Its thread has started too late for the interpreter to wait for it.
+        self.uses = 0  # The jobs submitted, and the waits for all of them.
 
     @classmethod
     def refuses_caller(cls) -> bool:
@@ -240,14 +241,21 @@ class Collector:
         with self._lock:
             if self._thread is None:
                 self._start(pool)
-            return self._queue.try_submit(pool[1]._as_parameter_, draft)
+            future = self._queue.try_submit(pool[1]._as_parameter_, draft)
+            self.uses += future is not None
+            return future
 
     def watch(self, pool: tuple[object, Owned], jobs: Iterable[tuple[int, Draft | None]]) -> list[Future]:
         """Takes each job's handle and draft, and holds `pool` until all have ended."""
         with self._lock:
             if self._thread is None:
                 self._start(pool)
-            return [self._queue.watch(handle, draft) for handle, draft in jobs]
+            futures = [self._queue.watch(handle, draft) for handle, draft in jobs]
+            self.uses += len(futures)
+            return futures
+
+    def has_unfinished_jobs(self) -> bool:
+        return any(not future.done() for future in self._queue.unfinished.copy())
 
     def wait(self) -> None:
         """Returns when every future is complete, and its callbacks have run."""
@@ -256,6 +264,7 @@ class Collector:
         with self._lock:
             if (own := host_code.raised) is not None and any(item is own for item in self._borrowed()):
                 raise Error("a job's host code cannot wait for its own pool")
+            self.uses += 1
             self._idle.wait_for(lambda: self._thread is None)
         for failure in self._unseen.copy():
             failure.note_seen()

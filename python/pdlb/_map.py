@@ -5,11 +5,14 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, NamedTuple, cast
+
+from numpy.typing import NDArray
 
 from ._arguments import Shared
 from ._core import address_of
-from ._futures import Future, JobError, JobResult
+from ._futures import Collector, Future, JobError, JobResult
+from ._input_check import InputCheck, Samples
 from ._job import Job
 from ._native import ARG_IN, Owned, expect
 from ._progress import ProgressBar
@@ -27,18 +30,26 @@ class Window:
         return jobs < self.most_jobs and (jobs < self.least_jobs or size < self.most_bytes)
 
 
-def _measure(job: Job, counted: "weakref.WeakSet[Owned]") -> tuple[int, list[int]]:
-    """Its bytes, and the addresses of the arrays that it writes. Shared data counts only for its first job."""
-    size, outputs = 0, []
+class _Taken(NamedTuple):
+    """What a map knows of a job that it has taken from its iterable."""
+
+    size: int
+    outputs: list[int]  # The addresses of the arrays that it writes.
+    samples: Samples
+
+
+def _measure(job: Job, counted: "weakref.WeakSet[Owned]", check: InputCheck) -> _Taken:
+    """Shared data counts only for its first job."""
+    inputs: list[NDArray[Any]] = []
+    outputs: list[NDArray[Any]] = []
     for memory in job._draft.buffers.values():
-        size += memory.array.nbytes
-        if memory._kind != ARG_IN:
-            outputs.append(address_of(memory.array))
+        (inputs if memory._kind == ARG_IN else outputs).append(memory.array)
     for item in job._draft.objects:
         if isinstance(item, Shared) and item._array is not None and item._data not in counted:
             counted.add(item._data)
-            size += item._array.nbytes
-    return size, outputs
+            inputs.append(item._array)
+    size = sum([array.nbytes for array in inputs + outputs])
+    return _Taken(size, list(map(address_of, outputs)), check.sample(inputs, outputs, job._raised is not None))
 
 
 def _take_result(future: Future, bar: ProgressBar | None, return_failures: bool) -> JobResult:
@@ -68,16 +79,18 @@ def _end_early(futures: list[Future], waits: bool) -> None:
 
 def map_jobs(
     submit: Callable[[Job], Future],
+    collector: Collector,
     jobs: Iterator[Job],
     window: Window,
     make_bar: Callable[[], ProgressBar | None],
     return_failures: bool,
 ) -> Generator[JobResult, None, None]:
-    pending: deque[tuple[Future, int, list[int]]] = deque()
+    pending: deque[tuple[Future, _Taken]] = deque()
     pending_bytes = 0
     pending_outputs: set[int] = set()
     held: Job | None = None  # It would overwrite a result that the caller has yet to see.
     counted: weakref.WeakSet[Owned] = weakref.WeakSet()
+    check = InputCheck(collector, window.most_jobs)
     has_more = True
     error: Exception | None = None  # Of making a job. The results before it still come first.
     has_failed = False
@@ -88,12 +101,13 @@ def map_jobs(
                 try:
                     if held is None:
                         held = expect(next(jobs), Job, "what is submitted")
-                        size, outputs = _measure(held, counted)
-                    if not pending_outputs.isdisjoint(outputs):
+                        taken = _measure(held, counted, check)
+                    if not pending_outputs.isdisjoint(taken.outputs):
                         break
-                    pending.append((submit(held), size, outputs))
-                    pending_bytes += size
-                    pending_outputs.update(outputs)
+                    pending.append((submit(held), taken))
+                    check.note_submitted()
+                    pending_bytes += taken.size
+                    pending_outputs.update(taken.outputs)
                     held = None
                 except Exception as raised:
                     has_more, error = False, None if isinstance(raised, StopIteration) else raised
@@ -101,8 +115,9 @@ def map_jobs(
                     break
             if pending:
                 result = _take_result(pending[0][0], bar, return_failures)
-                pending_bytes -= pending[0][1]
-                pending_outputs.difference_update(pending.popleft()[2])
+                check.compare(pending[0][1].samples, result.name)
+                pending_bytes -= pending[0][1].size
+                pending_outputs.difference_update(pending.popleft()[1].outputs)
                 yield result
                 del result
         if error is not None:
@@ -113,4 +128,4 @@ def map_jobs(
     finally:
         if bar is not None:
             bar.close()
-        _end_early([future for future, *_ in pending], waits=has_failed)
+        _end_early([future for future, _ in pending], waits=has_failed)

@@ -244,7 +244,7 @@ class Pool:
             raise InputError(f"window cannot be {window}")
         expected = operator.length_hint(jobs) if total is None else native.size(total, "total")
         make_bar = (lambda: ProgressBar(expected)) if progress else (lambda: None)
-        return map_jobs(self.submit, iter(jobs), limits, make_bar, return_failures)
+        return map_jobs(self.submit, self._collector, iter(jobs), limits, make_bar, return_failures)
 
     def upload(self, array: NDArray[Any], *, device: str | None = None) -> Shared:
         """Copies an array to a kept buffer, which jobs read and update where it lies, and waits for that.

@@ -85,6 +85,48 @@ class Map(unittest.TestCase):
                 seen.append(result.outputs[0].tolist())
             self.assertEqual(seen, [[n] * (n + 1) for n in range(20)])
 
+    def refilled(self, frames, wrap=pdlb.in_, before_refill=lambda: None):
+        for first in range(0, 12, len(frames)):
+            before_refill()
+            for number, frame in enumerate(frames, first):
+                frame[...] = number
+            yield from (pdlb.Job().copy(wrap(frame), pdlb.out(np.empty_like(frame))) for frame in frames)
+
+    def test_an_input_that_is_refilled_too_soon_is_an_error(self):
+        for frames, wrap in itertools.product(
+            (np.zeros((1, 3), "f4"), np.zeros((3, 64, 64), "i2"), np.zeros((2, 99, 99), "f4")[:, 1:, ::2]),
+            (pdlb.in_, pdlb.shared),
+        ):
+            with self.assertRaisesRegex(pdlb.InputError, r"input of job .* was changed.*a\.copy\(\)"):
+                for number, result in enumerate(self.pool.map(self.refilled(frames, wrap), window=12)):
+                    self.assertTrue((result.outputs[0] == number).all())
+
+    def test_an_input_may_be_refilled_once_its_job_has_ended(self):
+        frames = np.zeros((1, 2000), "f4")
+        for results in (
+            self.pool.map(self.refilled(frames), window=1),
+            self.pool.map(self.refilled(frames, lambda frame: pdlb.in_(frame.copy()))),
+            self.pool.map(self.refilled(frames, before_refill=self.pool.wait_all)),
+        ):
+            self.assertEqual([result.outputs[0][-1] for result in results], list(range(12)))
+
+    def test_jobs_may_change_the_inputs_of_a_map(self):
+        memory = bytearray(4)
+        a, alias = np.frombuffer(memory, "f4"), np.frombuffer(memory, "f4")
+
+        def reading():
+            return pdlb.Job().copy(pdlb.in_(alias), pdlb.out(np.empty(1, "f4")))
+
+        results = list(self.pool.map([reading(), adding(a, 1), reading()]))
+        self.assertEqual([result.outputs[0][0] for result in results], [0, 1, 1])
+        self.pool.submit(adding(a, 1).host(lambda: time.sleep(0.1)))
+        self.assertEqual([result.outputs[0][0] for result in self.pool.map([reading()])], [2])
+
+    def test_inputs_with_padding_or_nans_have_not_changed(self):
+        for a in np.ones(2000, np.dtype("u1,f8", align=True)), np.full(2000, np.nan):
+            jobs = (pdlb.Job().copy(pdlb.in_(a), pdlb.out(np.empty_like(a))) for _ in range(20))
+            self.assertEqual([result.status for result in self.pool.map(jobs)], ["done"] * 20)
+
     def test_a_failure_comes_in_its_place(self):
         def jobs():
             yield from (adding(np.zeros(1, dtype), 1) for dtype in ("f4", "f8", "f4"))

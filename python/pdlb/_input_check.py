@@ -1,0 +1,66 @@
+"""Notices that a program has changed the input of a job which a map took ahead."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._core import address_of, root_of
+from ._futures import Collector
+from ._native import InputError
+
+_SAMPLED_ELEMENTS = 512
+
+Samples = list[tuple[NDArray[Any], bytes]]
+
+
+def _sample_of(array: NDArray[Any]) -> bytes:
+    plain = np.asarray(array)
+    if plain.dtype.names:
+        plain = plain.view(f"V{plain.itemsize}")  # A copy of records would leave their padding unset.
+    if plain.size > _SAMPLED_ELEMENTS:
+        plain = plain.flat[:: plain.size // _SAMPLED_ELEMENTS | 1]  # An odd step meets many columns.
+    return plain.tobytes()
+
+
+def _span_of(array: NDArray[Any]) -> tuple[int, int]:
+    """The addresses of the whole array of which this is a view."""
+    root = root_of(array)
+    return (start := address_of(root)), start + root.nbytes
+
+
+class InputCheck:
+    """Compares samples of one map's inputs, from when a job is taken and when its result is given.
+
+    Jobs may change each other's inputs, and so may a program that has waited for them. So a difference counts only
+    while the map has the pool to itself, and none of its jobs has host code or writes that memory.
+    """
+
+    def __init__(self, collector: Collector, window: int) -> None:
+        self._collector = collector
+        self._expected_uses = collector.uses
+        self._is_on = not collector.has_unfinished_jobs()
+        self._written: deque[list[tuple[int, int]]] = deque(maxlen=2 * window + 1)  # By the jobs on both sides.
+
+    def sample(self, inputs: list[NDArray[Any]], outputs: list[NDArray[Any]], has_host_code: bool) -> Samples:
+        self._is_on = self._is_on and not has_host_code
+        self._written.append([_span_of(array) for array in outputs])
+        return [(array, _sample_of(array)) for array in inputs if self._is_on and root_of(array).flags.writeable]
+
+    def note_submitted(self) -> None:
+        self._expected_uses += 1
+
+    def compare(self, samples: Samples, job: str) -> None:
+        for array, sample in samples:
+            if _sample_of(array) != sample and not self._may_rightly_change(array):
+                raise InputError(
+                    f"an input of job '{job}' was changed before its result was taken: a map takes jobs ahead, so give "
+                    "each job its own array, as with pdlb.in_(a.copy()), or pass window=1"
+                )
+
+    def _may_rightly_change(self, array: NDArray[Any]) -> bool:
+        if not self._is_on or self._collector.uses != self._expected_uses:
+            return True
+        start, end = _span_of(array)
+        return any(low < end and start < high for spans in self._written for low, high in spans)

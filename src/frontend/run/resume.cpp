@@ -80,6 +80,9 @@ bool ResumeSearch::is_shared_output(io::JobIndex job, const io::WatchedFile& wat
     }
     const auto jobs = redirecting_jobs_.find(watched.path);
     if (jobs == redirecting_jobs_.end() || !std::ranges::binary_search(jobs->second, job)) return false;
+    const io::FileCommand& own = *file_.entries[job].command;
+    const auto is_it = [&](const auto& path) { return io::path_from(file_.folders.root, path) == watched.path; };
+    if (std::ranges::any_of(own.written_files(), is_it) || std::ranges::any_of(own.inputs, is_it)) return false;
     return jobs->second.size() > 1 || io::has_only_grown(file_.path.parent_path() / watched.path, watched.fingerprint);
 }
 

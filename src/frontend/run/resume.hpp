@@ -56,7 +56,8 @@ private:
     /// Whether the file holds what it did.
     bool is_unchanged(const std::string& path, const io::Fingerprint& earlier);
     bool is_unchanged(const io::WatchedFile& watched);
-    /// Whether the job's shell writes the file, and so do others, whose data would be lost if it ran again.
+    /// Whether the job's shell writes the file, and so do others, whose data would be lost if it ran again. False for
+    /// one that the job declares.
     bool is_shared_output(io::JobIndex job, const io::WatchedFile& watched);
 
     const io::JobFile& file_;

@@ -6,6 +6,7 @@
 
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
+#include "kernel/analysis/alternating_loops.hpp"
 #include "support/clock.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -15,6 +16,15 @@ namespace {
 
 constexpr std::size_t max_programs_in_memory = 512;
 constexpr std::size_t max_compiler_text = 16000;
+
+/// Puts a volatile load into each loop, which keeps it from being vectorised. A pragma would clash with a loop's own.
+constexpr std::string_view scalar_loops_preamble = R"(#if __clang_major__ < 16
+#pragma clang diagnostic ignored "-Wdangling-else"
+#define for(...) for(__VA_ARGS__) if ((void)(volatile char){0}, 0) {} else
+#define while(...) while((void)(volatile char){0}, (__VA_ARGS__))
+#endif
+#line 1
+)";
 
 }  // namespace
 
@@ -122,9 +132,12 @@ void ProgramCache::store_anew(const ProgramSource& source) const {
 
 cl::Program ProgramCache::build(const ProgramSource& source, const std::string& options) const {
     PDLB_LOG(debug, "build", "compiling {} for {}, with options '{}'", source.name, info_.id, options);
+    std::string text = source.text;
+    if (info_.platform == pocl_platform && text.find(kernel::alternating_loops_mark) != std::string::npos)
+        text.insert(0, scalar_loops_preamble);
     // A driver's own cache may not look at the files that a text includes.
-    const std::string mark = fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
-    cl::Program program(context_, source.search_folders.empty() ? source.text : source.text + mark);
+    if (!source.search_folders.empty()) text += fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
+    cl::Program program(context_, text);
     try {
         program.build({device_}, options.c_str());
     } catch (const cl::Error& error) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "kernel/analysis/alternating_loops.hpp"
 #include "kernel/features/clang_invocation.hpp"
 #include "kernel/features/compile.hpp"
 #include "kernel/features/ir_passes.hpp"
@@ -107,8 +108,13 @@ void add_struct_copies(CompiledProgram& inlined, const std::vector<KernelAnalysi
     }
 }
 
-/// `copies` gets the changes that would give each work-item its own copy of the structs that it may write to.
-ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros, Insertions& copies) {
+/// What a program needs to run right on PoCL.
+struct Workarounds {
+    Insertions copies;  ///< These give each work-item its own copy of the structs that it may write to.
+    bool has_alternating_loops = false;
+};
+
+ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros, Workarounds& workarounds) {
     llvm::LLVMContext context;
     CompiledProgram program = compile_opencl(source, macros, context);
     if (!program.module) return {.error = std::move(program.errors)};
@@ -132,7 +138,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     add_bounds(*program.module, analysis.kernels);
     split_aggregates(*program.module);
     for_each_kernel(describe_inlined);
-    add_struct_copies(program, analysis.kernels, copies);
+    add_struct_copies(program, analysis.kernels, workarounds.copies);
     analysis.has_variables = writes_own_variables(*program.module);
     for (const KernelAnalysis& kernel : analysis.kernels) {
         const std::string& name = kernel.signature.name;
@@ -141,6 +147,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     }
     for (KernelAnalysis& kernel : analysis.kernels) {
         llvm::Function& function = *program.module->getFunction(kernel.signature.name);
+        if (has_alternating_loop(function)) workarounds.has_alternating_loops = true;
         if (!analysis.has_variables)
             kernel.tuning = find_tuning_facts(function, kernel.signature, relaxes_math(source));
         kernel.tuning.short_loops = program.short_loops[kernel.signature.name];
@@ -152,12 +159,14 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
 }
 
 /// It may change `text`. For messages, the parameters keep the names that the user gave them.
-ProgramAnalysis analyze_with_struct_copies(const ProgramSource& source, const MacroValues& macros, std::string& text) {
-    Insertions copies;
-    ProgramAnalysis written = analyze_text(*with_text(source, text), macros, copies);
-    if (copies.empty()) return written;
-    std::string changed = with_insertions(text, copies);
-    ProgramAnalysis analysis = analyze_text(*with_text(source, changed), macros, copies);
+ProgramAnalysis analyze_with_workarounds(const ProgramSource& source, const MacroValues& macros, std::string& text) {
+    Workarounds workarounds;
+    ProgramAnalysis written = analyze_text(*with_text(source, text), macros, workarounds);
+    if (workarounds.has_alternating_loops && text.find(alternating_loops_mark) == std::string::npos)
+        text.append("\n").append(alternating_loops_mark).append("\n");
+    if (workarounds.copies.empty()) return written;
+    std::string changed = with_insertions(text, workarounds.copies);
+    ProgramAnalysis analysis = analyze_text(*with_text(source, changed), macros, workarounds);
     if (analysis.kernels.size() != written.kernels.size()) return written;
     for (std::size_t index = 0; index < written.kernels.size(); ++index) {
         std::vector<Parameter>& parameters = analysis.kernels[index].signature.parameters;
@@ -179,7 +188,7 @@ bool redefines_work_item_function(const ResolvedProgram& program) {
 
 ProgramAnalysis analyze_program(const ProgramSource& source, const MacroValues& macros) {
     ResolvedProgram resolved = resolve_directives(source, macros);
-    ProgramAnalysis analysis = analyze_with_struct_copies(source, macros, resolved.text);
+    ProgramAnalysis analysis = analyze_with_workarounds(source, macros, resolved.text);
     for (const std::string& name : resolved.device_macros) {
         if (!macros.contains(name)) analysis.unknown_macros.push_back(name);
     }

@@ -57,6 +57,8 @@ enum class AccessKind { instructions, probes };
 std::optional<BoundsModel> build_bounds_model(llvm::Function& kernel, AccessKind kind);
 
 bool has_conditional_barrier(llvm::Function& kernel);
+/// Whether a loop may write to two arrays by turns. See kernel/analysis/alternating_loops.hpp.
+bool has_alternating_loop(llvm::Function& kernel);
 std::size_t private_array_bytes(llvm::Function& kernel);
 /// The types as which the image's pixels are read or written.
 std::vector<Scalar> channel_types_of(const llvm::Value& image);

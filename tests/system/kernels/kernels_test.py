@@ -1,5 +1,6 @@
 """What is analysed is what runs, and no job reaches another. These tests hold on any driver."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -25,6 +26,49 @@ class OnEachDevice(unittest.TestCase):
     def launch(self, source, size, *arguments, device, kernel="k", **options):
         program = source if isinstance(source, pdlb.Program) else pdlb.Program.from_source(source)
         return self.pool.submit(pdlb.Job(program, device=device).launch(kernel, size, *arguments, **options)).result()
+
+
+class AlternatingLoops(OnEachDevice):
+    """LLVM 15, left to itself, vectorises these."""
+
+    BRANCHES = "if (c % 2 == 0) b[c] = a[c - 1] + 1; else a[c] = b[c - 1] + 1;"
+    LOOPS = (
+        f"for (long c = 1; c < n; c++) {{ {BRANCHES} }}",
+        f"long c = 1; while (c < n) {{ {BRANCHES} c++; }}",
+        f"long c = 1; do {{ {BRANCHES} }} while (c++, c < n);",
+        f"\n#define EACH for (long c = 1; c < n; c++)\n__attribute__((opencl_unroll_hint(2))) EACH {{ {BRANCHES} }}",
+        "\n#pragma unroll 4\nfor (long c = 1; c < n; c++) (c % 2 ? a : b)[c] = (c % 2 ? b : a)[c - 1] + 1;",
+    )
+
+    def test_each_pass_reads_what_the_last_has_written(self):
+        arrays = "float a[64] = {0}, b[64] = {0};", "global float *a = one, *b = other;"
+        for loop, declaration, device in itertools.product(self.LOOPS, arrays, self.devices):
+            source = f"""kernel void k(global float* restrict one, global float* restrict other, long n) {{
+                {declaration} {loop}
+                one[0] = a[n - 1] + b[n - 1];
+            }}"""
+            one, other = np.zeros((2, 64), np.float32)
+            self.launch(source, 1, pdlb.inout(one), pdlb.inout(other), 60, device=device)
+            self.assertEqual(one[0], 59, source)
+
+    def test_barriers_and_branches_in_such_a_program_keep_their_meaning(self):
+        source = """kernel void k(global int* out, int steps) {
+            local int a[8], b[8];
+            int me = get_local_id(0), sum = 0;
+            a[me] = me;
+            for (int step = 0; step < steps; step++) {
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (step % 2 == 0) b[me] = a[(me + 1) % 8]; else a[me] = b[(me + 1) % 8];
+            }
+            if (me % 2) for (int n = 0; ; n++) { if (n == 1) continue; if (n == 4) break; sum += n; } else sum = 1;
+            if (me == 0) for (int n = 0; n < steps; n++) sum++;
+            out[me] = 100 * b[me] + sum;
+        }"""
+        program = pdlb.Program.from_source(source, options="-Werror")
+        for device in self.devices:
+            out = np.zeros(8, np.int32)
+            self.launch(program, 8, pdlb.out(out), 5, device=device, local=8)
+            self.assertEqual(out.tolist(), [506, 605, 701, 5, 101, 205, 301, 405])
 
 
 class StructsByValue(OnEachDevice):

@@ -1,0 +1,13 @@
+#pragma once
+
+// Before version 16, LLVM's vectoriser takes `odd ? a : b` and `odd ? b : a` for different arrays, also across a loop's
+// passes. So a loop that alternates between two `restrict` or private arrays gives wrong results on an older PoCL.
+
+#include <string_view>
+
+namespace pdlb::kernel {
+
+/// The analysis appends this to a program that may have such a loop. As a declaration, it outlasts every rewrite.
+constexpr std::string_view alternating_loops_mark = "typedef int pdlb_has_alternating_loops;";
+
+}  // namespace pdlb::kernel

@@ -7,7 +7,7 @@
 
 namespace pdlb::kernel {
 
-/// The analysis appends this to a program that may have such a loop. As a declaration, it outlasts every rewrite.
-constexpr std::string_view alternating_loops_mark = "typedef int pdlb_has_alternating_loops;";
+/// The analysis declares this name in a program that may have such a loop. A declaration outlasts every rewrite.
+constexpr std::string_view alternating_loops_mark = "pdlb_has_alternating_loops";
 
 }  // namespace pdlb::kernel

@@ -163,7 +163,7 @@ ProgramAnalysis analyze_with_workarounds(const ProgramSource& source, const Macr
     Workarounds workarounds;
     ProgramAnalysis written = analyze_text(*with_text(source, text), macros, workarounds);
     if (workarounds.has_alternating_loops && text.find(alternating_loops_mark) == std::string::npos)
-        text.append("\n").append(alternating_loops_mark).append("\n");
+        text.append("\ntypedef int ").append(alternating_loops_mark).append(";\n");
     if (workarounds.copies.empty()) return written;
     std::string changed = with_insertions(text, workarounds.copies);
     ProgramAnalysis analysis = analyze_text(*with_text(source, changed), macros, workarounds);

@@ -13,6 +13,7 @@
 #include "common/scratch.hpp"
 #include "device/opencl/cl.hpp"
 #include "device/opencl/discovery.hpp"
+#include "kernel/analysis/alternating_loops.hpp"
 #include "kernel/tuning/kernel_generator.hpp"
 #include "kernel/tuning/program_variants.hpp"
 #include "kernel/tuning/search_space.hpp"
@@ -182,6 +183,24 @@ private:
 
     const cl::CommandQueue queue_{context_, cl::Device(device_.handle)};
 };
+
+TEST(ProgramVariants, AreMarkedOnlyIfALoopMayWriteToTwoArraysByTurns) {
+    for (const auto& [pass, is_marked] : {std::pair{"if (n % 2) a[i] = b[i] + 1; else b[i] = a[i] + 1;", true},
+                                          std::pair{"a[i] += n; if (n % 2) b[i] += a[i];", false}}) {
+        const std::string text = fmt::format(
+            "kernel void k(global int* a, global int* b, int n) {{ int i = get_global_id(0); while (n--) {{ {} }} }}",
+            pass);
+        const auto source = assemble_program({.parts = {{"k.cl", text}}});
+        const auto analysis = Analyzer(Home{}).analyze(std::array{source.get()}).front();
+        const ProgramVariants variants(with_text(*source, analysis->text.value_or(text)), analysis, {}, {}, Home{});
+        for (const unsigned factor : {1U, 4U}) {
+            const auto form = variants.source_of(analysis->find("k")->signature, {.restricts = true, .factor = factor},
+                                                 {}, ProgramVariants::Effort::any);
+            ASSERT_NE(form, nullptr) << pass;
+            EXPECT_EQ(form->text.find(alternating_loops_mark) != std::string::npos, is_marked) << form->text;
+        }
+    }
+}
 
 TEST(Freedom, FollowsWhatIsKnownOfEachCompiler) {
     const std::array<DeviceInfo, 3> devices{{{.kind = DeviceKind::gpu, .platform = "NVIDIA CUDA"},

@@ -10,7 +10,8 @@ from ._core import address_of, root_of
 from ._futures import Collector
 from ._native import InputError
 
-_SAMPLED_ELEMENTS = 512
+_SAMPLED_ELEMENTS = 256
+_WHOLE_BYTES = 16 << 10  # To copy this much takes no longer than to sample it.
 
 Samples = list[tuple[NDArray[Any], bytes]]
 
@@ -19,7 +20,7 @@ def _sample_of(array: NDArray[Any]) -> bytes:
     plain = np.asarray(array)
     if plain.dtype.names:
         plain = plain.view(f"V{plain.itemsize}")  # A copy of records would leave their padding unset.
-    if plain.size > _SAMPLED_ELEMENTS:
+    if plain.nbytes > _WHOLE_BYTES:
         plain = plain.flat[:: plain.size // _SAMPLED_ELEMENTS | 1]  # An odd step meets many columns.
     return plain.tobytes()
 

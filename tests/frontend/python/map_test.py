@@ -123,7 +123,7 @@ class Map(unittest.TestCase):
         self.assertEqual([result.outputs[0][0] for result in self.pool.map([reading()])], [2])
 
     def test_inputs_with_padding_or_nans_have_not_changed(self):
-        for a in np.ones(2000, np.dtype("u1,f8", align=True)), np.full(2000, np.nan):
+        for a in np.ones(4000, np.dtype("u1,f8", align=True)), np.full(4000, np.nan):
             jobs = (pdlb.Job().copy(pdlb.in_(a), pdlb.out(np.empty_like(a))) for _ in range(20))
             self.assertEqual([result.status for result in self.pool.map(jobs)], ["done"] * 20)
 

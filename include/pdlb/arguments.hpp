@@ -52,9 +52,10 @@ template <class T>
 pdlb_type new_struct_type() {
     using Number = typename Numbers<T>::Type;
     pdlb_type made = PDLB_BYTES;
+    constexpr std::size_t number_bytes = sizeof(Number);
     // Narrow integers often stand for packed pixels, or for `half`.
-    constexpr bool is_known = type_of<Number>() != PDLB_BYTES && sizeof(Number) > 2;
-    const pdlb_field all{"", 0, type_of<Number>(), sizeof(T) / sizeof(Number)};
+    constexpr bool is_known = type_of<Number>() != PDLB_BYTES && number_bytes > 2;
+    const pdlb_field all{"", 0, type_of<Number>(), sizeof(T) / number_bytes};
     check(pdlb_struct_type(sizeof(T), &all, is_known ? 1 : 0, &made));
     return made;
 }

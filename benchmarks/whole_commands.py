@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Times pdlb-run on a job file as a user waits for it: several runs in a row from empty caches, and with the service.
 
-It does so with the default devices, and with each single one. The exit status is 1 if the default ever takes over 5%
-longer than the best single device in the same run of the series.
+It does so with the default devices, and with each single one, and prints each run's median over the repeats. The exit
+status is 1 if the default takes over 5% longer than the best single device in any run of the series.
 """
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,19 +15,29 @@ import time
 from pathlib import Path
 
 ALLOWED_RATIO = 1.05
+SERVICE = "service"
 
 
-def series(command: list[str], runs: int, folder: Path) -> list[float]:
-    seconds = []
-    for _ in range(runs):
-        start = time.monotonic()
-        subprocess.run([*command, "--quiet", "--out", folder], check=True)
-        seconds.append(time.monotonic() - start)
-    return seconds
+def timed_run(command: list[str]) -> float:
+    start = time.monotonic()
+    subprocess.run(command, check=True)
+    return time.monotonic() - start
 
 
-def show(name: str, seconds: list[float]) -> None:
-    print(f"{name:8}", *(f"{each:6.2f}" for each in seconds), flush=True)
+def series(jobs: str, contender: str, runs: int) -> list[float]:
+    """Deleting the caches also ends the compiles that go on in the background."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for variable in ("PDLB_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"):
+            os.environ[variable] = str(Path(folder, variable))
+        command = ["pdlb-run", jobs, "--quiet", "--out", folder]
+        if contender != SERVICE:
+            choice = [] if contender == "default" else ["--devices", contender]
+            return [timed_run(command + choice) for _ in range(runs)]
+        subprocess.run(["pdlb-service", "start"], check=True, stdout=subprocess.DEVNULL)
+        try:
+            return [timed_run(command) for _ in range(runs)]
+        finally:
+            subprocess.run(["pdlb-service", "stop"], check=True, stdout=subprocess.DEVNULL)
 
 
 def main() -> int:
@@ -34,25 +45,21 @@ def main() -> int:
     parser.add_argument("jobs", help="a job file; pdlb's commands must be on the PATH")
     parser.add_argument("--singles", nargs="+", default=["gpu"], help="the devices to compare with")
     parser.add_argument("--runs", type=int, default=6)
+    parser.add_argument("--repeats", type=int, default=3, help="of each series; the contenders take turns")
+    parser.add_argument("--no-service", action="store_true", help="leave out the series with pdlb-service")
     arguments = parser.parse_args()
-    command = ["pdlb-run", arguments.jobs]
-    singles = []
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        # The default comes last, since its compiles may go on in the background.
-        for device in [*arguments.singles, "default"]:
-            folder = Path(name, device)
-            for variable in ("PDLB_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"):
-                os.environ[variable] = str(folder / variable)
-            choice = [] if device == "default" else ["--devices", device]
-            singles.append(series(command + choice, arguments.runs, folder))
-            show(device, singles[-1])
-        default = singles.pop()
-        subprocess.run(["pdlb-service", "start"], check=True, stdout=subprocess.DEVNULL)
-        try:
-            show("service", series(command, arguments.runs, folder))
-        finally:
-            subprocess.run(["pdlb-service", "stop"], check=True, stdout=subprocess.DEVNULL)
-    return int(any(own > ALLOWED_RATIO * min(others) for own, *others in zip(default, *singles, strict=True)))
+    contenders = ["default", *arguments.singles, *([] if arguments.no_service else [SERVICE])]
+    repeats = [
+        {name: series(arguments.jobs, name, arguments.runs) for name in contenders} for _ in range(arguments.repeats)
+    ]
+    medians = {
+        name: [statistics.median(each[name][run] for each in repeats) for run in range(arguments.runs)]
+        for name in contenders
+    }
+    for name, seconds in medians.items():
+        print(f"{name:8}", *(f"{each:6.2f}" for each in seconds))
+    best = [min(medians[name][run] for name in arguments.singles) for run in range(arguments.runs)]
+    return int(any(own > ALLOWED_RATIO * least for own, least in zip(medians["default"], best, strict=True)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 // The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
 // For pdlb-service, it serves commands with --serve-programs, and one client after another with --stand-by. With
-// --compile or --precompile, it only compiles one program for PoCL. For a program from pdlb-cc, which must have no
-// child, it runs with --serve-as-orphan, or with --prepare-nest to predict and build one nest.
+// --compile or --precompile, it only compiles one program for PoCL, and with --serve-compiles those that it is sent.
+// For a program from pdlb-cc, which must have no child, it runs with --serve-as-orphan, or with --prepare-nest to
+// predict and build one nest.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,9 +15,11 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <functional>
 #include <thread>
 
 #include "device/opencl/child_compile.hpp"
+#include "device/opencl/compile_server.hpp"
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
 #include "frontend/offload/preparation.hpp"
@@ -112,21 +115,11 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     }
 }
 
-[[noreturn]] void compile(const std::vector<std::string>& arguments, bool is_lasting) noexcept {
-    prepare_process(is_lasting);
+/// For the modes that serve no session.
+[[noreturn]] void run_and_leave(bool is_orphan, const std::function<void()>& work) noexcept {
+    prepare_process(is_orphan);
     try {
-        device::compile_for_parent(arguments, is_lasting);
-    } catch (const pdlb::Error& error) {
-        fmt::print(stderr, "pdlb-worker: {}\n", error.what());
-        leave(2);
-    }
-    leave(0);
-}
-
-[[noreturn]] void prepare_nest() noexcept {
-    prepare_process(true);
-    try {
-        offload::prepare_nest();
+        work();
     } catch (const pdlb::Error& error) {
         fmt::print(stderr, "pdlb-worker: {}\n", error.what());
         leave(2);
@@ -137,15 +130,18 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
 }  // namespace
 
 int main(int argc, char** argv) {
-    if (argc > 1 && std::string_view(argv[1]) == "--compile") compile({argv + 2, argv + argc}, false);
-    if (argc > 1 && std::string_view(argv[1]) == "--precompile") compile({argv + 2, argv + argc}, true);
-    if (argc == 2 && std::string_view(argv[1]) == "--prepare-nest") prepare_nest();
-    if (argc == 2 && std::string_view(argv[1]) == "--serve-programs") {
+    const std::string_view mode = argc > 1 ? argv[1] : "";
+    if (const bool is_lasting = mode == "--precompile"; is_lasting || mode == "--compile")
+        run_and_leave(is_lasting,
+                      [&] { device::compile_for_parent(std::vector<std::string>(argv + 2, argv + argc), is_lasting); });
+    if (argc == 2 && mode == "--serve-compiles") run_and_leave(false, device::serve_compiles);
+    if (argc == 2 && mode == "--prepare-nest") run_and_leave(true, offload::prepare_nest);
+    if (argc == 2 && mode == "--serve-programs") {
         prepare_process();
         const device::PoclEnvironment environment;
         leave(platform::serve_programs(Descriptor{socket_descriptor}));
     }
-    if (argc == 2 && std::string_view(argv[1]) == "--stand-by") {
+    if (argc == 2 && mode == "--stand-by") {
         prepare_process();
         const device::PoclEnvironment environment;
         try {
@@ -155,8 +151,8 @@ int main(int argc, char** argv) {
         }
         leave(0);
     }
-    const bool is_orphan = argc == 2 && std::string_view(argv[1]) == "--serve-as-orphan";
-    if (!is_orphan && (argc != 2 || std::string_view(argv[1]) != "--serve-parent")) {
+    const bool is_orphan = argc == 2 && mode == "--serve-as-orphan";
+    if (!is_orphan && (argc != 2 || mode != "--serve-parent")) {
         fmt::print(stderr, "pdlb-worker {} is started by pdlb-run and by the library, and not by hand\n", PDLB_VERSION);
         return 2;
     }

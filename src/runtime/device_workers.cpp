@@ -66,11 +66,17 @@ void DeviceWorkers::open_and_build() {
         has_tried_opening_ = true;
     }
     opened_.notify_all();
-    if (!is_open) return;
+    if (is_open) follow_orders();
+    parallel_builds_.reset();
+}
+
+void DeviceWorkers::follow_orders() {
     unsigned added_lanes = 0;
     while (const std::optional<BuilderOrder> order = services_.dispatcher.wait_for_order(index_)) {
         if (const auto* build = std::get_if<BuildOrder>(&*order)) {
-            if (const auto program = build->program.lock()) device_->build(*program, build->is_analyzed);
+            const auto program = build->program.lock();
+            if (program && device_->needs_compiler(*program, build->is_analyzed)) parallel_builds_->review(1);
+            if (program) device_->build(*program, build->is_analyzed);
             continue;
         }
         try {
@@ -97,6 +103,8 @@ bool DeviceWorkers::open() {
         services_.store.attach(index_, *device_);
         services_.dispatcher.note_open(index_);
         const double opening_s = watch.lap();
+        // Before any lane can take its compile to the driver.
+        parallel_builds_.emplace(services_.dispatcher, index_, *device_).review();
         may_have_run_jobs_ = true;
         for (unsigned lane = 0; lane < found_.info.lanes; ++lane) add_lane(0);
         PDLB_LOG(info, "device", "{} ({}) opened in {}; lanes: {}", found_.info.id, found_.info.name,

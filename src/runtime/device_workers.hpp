@@ -13,6 +13,7 @@
 #include "runtime/fusion_cache.hpp"
 #include "runtime/lane_pool.hpp"
 #include "runtime/machine_probe.hpp"
+#include "runtime/parallel_builds.hpp"
 
 namespace pdlb::runtime {
 
@@ -55,6 +56,7 @@ public:
 private:
     void open_and_build();
     bool open();
+    void follow_orders();
     void add_lane(unsigned extra);
     void add_thread();
     void work(unsigned thread);
@@ -70,6 +72,7 @@ private:
     const std::size_t index_;
     Services& services_;
     std::unique_ptr<device::Device> device_;
+    std::optional<ParallelBuilds> parallel_builds_;
     LanePool lanes_;
     FusionCache fusions_;
     std::mutex threads_mutex_;

@@ -33,6 +33,13 @@ void end_as(const std::shared_ptr<LocalJob>& job, Status status, std::string err
     ending.push_back(job);
 }
 
+std::optional<BuildOrder> take_first(std::deque<BuildOrder>& builds) {
+    if (builds.empty()) return std::nullopt;
+    BuildOrder order = std::move(builds.front());
+    builds.pop_front();
+    return order;
+}
+
 bool waits_for_turn(const LocalJob& job) {
     return job.stage == Stage::waiting || job.stage == Stage::queued;
 }
@@ -321,10 +328,18 @@ std::optional<BuilderOrder> Dispatcher::wait_for_order(std::size_t device) {
             return LaneOrder{};
         }
     }
-    if (is_closed_) return std::nullopt;
-    BuildOrder order = std::move(state.builds.front());
-    state.builds.pop_front();
-    return order;
+    return is_closed_ ? std::nullopt : take_first(state.builds);
+}
+
+std::vector<BuildOrder> Dispatcher::next_builds(std::size_t device, std::size_t most) {
+    const std::lock_guard lock(mutex_);
+    const std::deque<BuildOrder>& builds = devices_[device].builds;
+    return {builds.begin(), builds.begin() + std::ptrdiff_t(std::min(most, builds.size()))};
+}
+
+std::optional<BuildOrder> Dispatcher::take_build(std::size_t device) {
+    const std::lock_guard lock(mutex_);
+    return is_closed_ ? std::nullopt : take_first(devices_[device].builds);
 }
 
 std::optional<Batch> Dispatcher::wait_for_batch(std::size_t device, unsigned thread) {

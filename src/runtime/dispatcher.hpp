@@ -69,6 +69,10 @@ public:
     /// For a program that no job waits for. It is ignored unless the pool builds ahead.
     void order_build(std::size_t device, BuildOrder order);
     std::optional<BuilderOrder> wait_for_order(std::size_t device);
+    /// The first of the orders that no thread has taken.
+    std::vector<BuildOrder> next_builds(std::size_t device, std::size_t most);
+    /// Without waiting.
+    std::optional<BuildOrder> take_build(std::size_t device);
     std::optional<Batch> wait_for_batch(std::size_t device, unsigned thread);
     /// Frees the worker thread. Of its jobs, `refused` wait for another device, and `ended` have their outcomes.
     void end_batch(const Batch& batch, LocalJobs ended, const LocalJobs& refused, bool estimates_moved);

@@ -31,6 +31,11 @@ Home Home::from_environment() {
 DiskCache::DiskCache(const Home& home, std::string_view kind)
     : folder_(home.cache.empty() ? home.cache : home.cache / kind) {}
 
+bool DiskCache::contains(const Digest& key) const {
+    std::error_code error;
+    return !folder_.empty() && std::filesystem::exists(folder_ / key.hex(), error);
+}
+
 std::optional<std::string> DiskCache::load(const Digest& key) const {
     if (folder_.empty()) return std::nullopt;
     try {

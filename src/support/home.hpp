@@ -25,6 +25,8 @@ public:
     /// `kind` names a folder and carries the entries' format version, as in "binaries-1".
     DiskCache(const Home& home, std::string_view kind);
 
+    /// Without reading it, so `load` may still find it damaged.
+    bool contains(const Digest& key) const;
     std::optional<std::string> load(const Digest& key) const;
     void store(const Digest& key, std::string_view contents) const;
 

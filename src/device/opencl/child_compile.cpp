@@ -48,13 +48,7 @@ struct CompileStart {
         const std::string path = locate_program("pdlb-worker");
         how = {path, {path, mode, device.name, home.cache, specializations}, {text.get(), far_end.get(), -1}};
         how.arguments.insert(how.arguments.end(), source.options.begin(), source.options.end());
-        how.environment = this_environment();
-        // Other drivers are slow to start. ocl-icd takes the first variable as its only driver. Khronos's loader finds
-        // no folder there, and takes the second.
-        if (const std::string pocl = pocl_driver_file(); !pocl.empty()) {
-            set_variable(how.environment, env::ocl_icd_vendors.name, pocl);
-            set_variable(how.environment, env::ocl_icd_filenames.name, pocl);
-        }
+        how.environment = environment_to_compile_for(device);
     }
 
     Descriptor text;
@@ -84,6 +78,17 @@ File begin_lasting(const Home& home, const ProgramSource& source) {
 }
 
 }  // namespace
+
+std::vector<std::string> environment_to_compile_for(const DeviceInfo& device) {
+    std::vector<std::string> environment = this_environment();
+    // Other drivers are slow to start. ocl-icd takes the first variable as its only driver. Khronos's loader finds no
+    // folder there, and takes the second.
+    if (const std::string pocl = device.platform == pocl_platform ? pocl_driver_file() : ""; !pocl.empty()) {
+        set_variable(environment, env::ocl_icd_vendors.name, pocl);
+        set_variable(environment, env::ocl_icd_filenames.name, pocl);
+    }
+    return environment;
+}
 
 void compile_in_child(const DeviceInfo& device, const Home& home, const ProgramSource& source,
                       const std::string& specialization, const std::function<bool()>& gives_up) {

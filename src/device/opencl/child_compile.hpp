@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "job/device_info.hpp"
 #include "job/program.hpp"
@@ -21,6 +22,9 @@ constexpr double usual_pocl_compile_s = 0.7;
 
 /// Each is given by `pocl_specialization`.
 using Specializations = std::set<std::string>;
+
+/// The variables of a process that compiles for the device.
+std::vector<std::string> environment_to_compile_for(const DeviceInfo& device);
 
 /// Returns when `pdlb-worker --compile` has ended, whether or not it has stored a binary, or kills it once `gives_up`.
 /// Throws std::system_error if it cannot start.

@@ -54,6 +54,14 @@ bool Device::build(const ProgramSource& program, bool analyzed) {
     }
 }
 
+bool Device::needs_compiler(const ProgramSource& program, bool analyzed) const {
+    return context_->programs.needs_compiler(program, !analyzed);
+}
+
+CompilerPool& Device::compilers() const {
+    return context_->programs.compilers();
+}
+
 void Device::end_tuning() {
     context_->tuner.close();
 }

@@ -32,6 +32,7 @@ private:
     const CompileListener& listener_;
 };
 
+class CompilerPool;
 struct DeviceContext;
 
 /// An open device: its context, programs and memory. It must outlive its lanes and buffers. Safe from any thread.
@@ -45,6 +46,9 @@ public:
     bool has_built(const ProgramSource& program, bool analyzed) const;
     /// Builds ahead of need. A failure is kept for the jobs that use the program, and gives false.
     bool build(const ProgramSource& program, bool analyzed);
+    /// Whether `build` is likely to need a compile, which any of the `compilers` can make.
+    bool needs_compiler(const ProgramSource& program, bool analyzed) const;
+    CompilerPool& compilers() const;
     /// For a program that was not analysed: whether the driver may have given it variables that outlast a launch.
     bool may_have_variables(const ProgramSource& program);
     /// How its compiler defines `names` under `options`. None if the driver does not report it.

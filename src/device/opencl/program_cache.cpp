@@ -56,6 +56,10 @@ bool ProgramCache::has(const ProgramSource& source, bool argument_info) {
     return entry_for(source, argument_info)->is_settled_;
 }
 
+bool ProgramCache::needs_compiler(const ProgramSource& source, bool argument_info) {
+    return !argument_info && !source.is_transient && !binaries_.contains(binary_key(source)) && !has(source, false);
+}
+
 std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, bool argument_info, Saving saving) {
     std::shared_ptr<BuiltProgram> entry = entry_for(source, argument_info);
     const std::lock_guard lock(entry->building_);
@@ -96,25 +100,41 @@ bool ProgramCache::pays_to_save(const cl::Program& program, const Digest& key, S
     return false;
 }
 
-cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info, Saving saving) const {
+cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info, Saving saving) {
     const std::string options = options_for(source);
     if (argument_info) return build(source, options + " -cl-kernel-arg-info");
     if (source.is_transient) return build(source, options);
 
     const Digest key = binary_key(source);
-    if (const std::optional<std::string> saved = binaries_.load(key)) {
-        try {
-            cl::Program program(context_, {device_}, cl::Program::Binaries{{saved->begin(), saved->end()}});
-            program.build({device_}, options.c_str());
-            PDLB_LOG(debug, "build", "{} is loaded from the cache for {}", source.name, info_.id);
-            return program;
-        } catch (const cl::Error&) {
-            // The driver no longer takes what it once gave.
+    if (std::optional<cl::Program> program = load(binaries_.load(key), options)) {
+        PDLB_LOG(debug, "build", "{} is loaded from the cache for {}", source.name, info_.id);
+        return *program;
+    }
+    std::optional<CompilerPool::Turn> turn;
+    if (saving == Saving::at_once && turn.emplace(compilers_).server() != nullptr) {
+        const std::optional<std::string> binary = turn->server()->compile(text_for(source), options);
+        turn.reset();
+        if (std::optional<cl::Program> program = load(binary, options)) {
+            PDLB_LOG(debug, "build", "{} has been compiled for {} by a compile server", source.name, info_.id);
+            binaries_.store(key, *binary);
+            return *program;
         }
     }
     cl::Program program = build(source, options);
     if (pays_to_save(program, key, saving)) save(program, key);
     return program;
+}
+
+std::optional<cl::Program> ProgramCache::load(const std::optional<std::string>& binary,
+                                              const std::string& options) const {
+    if (!binary) return std::nullopt;
+    try {
+        cl::Program program(context_, {device_}, cl::Program::Binaries{{binary->begin(), binary->end()}});
+        program.build({device_}, options.c_str());
+        return program;
+    } catch (const cl::Error&) {
+        return std::nullopt;  // The driver no longer takes what it once gave.
+    }
 }
 
 void ProgramCache::save(const cl::Program& program, const Digest& key) const {
@@ -132,12 +152,7 @@ void ProgramCache::store_anew(const ProgramSource& source) const {
 
 cl::Program ProgramCache::build(const ProgramSource& source, const std::string& options) const {
     PDLB_LOG(debug, "build", "compiling {} for {}, with options '{}'", source.name, info_.id, options);
-    std::string text = source.text;
-    if (info_.platform == pocl_platform && text.find(kernel::alternating_loops_mark) != std::string::npos)
-        text.insert(0, scalar_loops_preamble);
-    // A driver's own cache may not look at the files that a text includes.
-    if (!source.search_folders.empty()) text += fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
-    cl::Program program(context_, text);
+    cl::Program program(context_, text_for(source));
     try {
         program.build({device_}, options.c_str());
     } catch (const cl::Error& error) {
@@ -148,6 +163,15 @@ cl::Program ProgramCache::build(const ProgramSource& source, const std::string& 
     return program;
 }
 
+std::string ProgramCache::text_for(const ProgramSource& source) const {
+    std::string text = source.text;
+    if (info_.platform == pocl_platform && text.find(kernel::alternating_loops_mark) != std::string::npos)
+        text.insert(0, scalar_loops_preamble);
+    // A driver's own cache may not look at the files that a text includes.
+    if (!source.search_folders.empty()) text += fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
+    return text;
+}
+
 /// Drivers reject each other's options, so NVIDIA's go to NVIDIA alone.
 std::string ProgramCache::options_for(const ProgramSource& source) const {
     std::string options;
@@ -156,9 +180,9 @@ std::string ProgramCache::options_for(const ProgramSource& source) const {
         if (!is_nvidias || info_.platform.starts_with("NVIDIA")) options += " " + option;
     }
     for (const auto& folder : source.search_folders) options += " -I" + folder.string();
-    // Its own cache may hold what another process compiled with those barriers.
     // PoCL prints the number of warnings on stderr, and nothing shows their text. Wide vectors cause some on most CPUs.
     if (info_.is_pocl_cpu() && std::ranges::count(source.options, "-Werror") == 0) options += " -w";
+    // Its own cache may hold what another process compiled with those barriers.
     if (adds_loop_barriers(info_)) options += " -DPDLB_NO_LOOP_BARRIERS";
     return options;
 }

@@ -5,11 +5,13 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
 
 #include "device/opencl/cl.hpp"
+#include "device/opencl/compiler_pool.hpp"
 #include "job/device_info.hpp"
 #include "job/program.hpp"
 #include "job/steps.hpp"
@@ -58,14 +60,19 @@ public:
     bool has(const ProgramSource& source, bool argument_info);
     /// Whether `get` would need no compiler, as the program's binary is on the disk.
     bool is_stored(const ProgramSource& source) const { return binaries_.load(binary_key(source)).has_value(); }
+    /// Whether `get` is likely to compile it in a way that a compile server can.
+    bool needs_compiler(const ProgramSource& source, bool argument_info);
+    CompilerPool& compilers() { return compilers_; }
 
 private:
     Digest binary_key(const ProgramSource& source) const;
     std::shared_ptr<BuiltProgram> entry_for(const ProgramSource& source, bool argument_info);
-    cl::Program load_or_build(const ProgramSource& source, bool argument_info, Saving saving) const;
+    cl::Program load_or_build(const ProgramSource& source, bool argument_info, Saving saving);
+    std::optional<cl::Program> load(const std::optional<std::string>& binary, const std::string& options) const;
     void save(const cl::Program& program, const Digest& key) const;
     bool pays_to_save(const cl::Program& program, const Digest& key, Saving saving) const;
     cl::Program build(const ProgramSource& source, const std::string& options) const;
+    std::string text_for(const ProgramSource& source) const;
     std::string options_for(const ProgramSource& source) const;
 
     cl::Context context_;
@@ -73,6 +80,7 @@ private:
     const DeviceInfo& info_;
     DiskCache binaries_;
     DiskCache unsaved_builds_;  // A byte for each build of a program whose binary was not saved.
+    CompilerPool compilers_;
     std::mutex mutex_;
     std::map<std::pair<Digest, bool>, std::shared_ptr<BuiltProgram>> programs_;
     std::uint64_t uses_ = 0;

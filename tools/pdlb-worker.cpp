@@ -43,12 +43,12 @@ namespace {
 }
 
 /// Its client goes on at once, and a pipe that it writes to shows its end.
-[[noreturn]] void leave_unawaited(Session& session) {
+[[noreturn]] void leave_unawaited(Session& session, Farewell farewell) {
     std::fflush(stdout);
     io::end_container_processes();
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
-    session.send(Farewell{});
+    session.send(farewell);
     shutdown(socket_descriptor, SHUT_WR);
     _exit(0);
 }
@@ -131,9 +131,9 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
 
 int main(int argc, char** argv) {
     const std::string_view mode = argc > 1 ? argv[1] : "";
-    if (const bool is_lasting = mode == "--precompile"; is_lasting || mode == "--compile")
-        run_and_leave(is_lasting,
-                      [&] { device::compile_for_parent(std::vector<std::string>(argv + 2, argv + argc), is_lasting); });
+    if (const bool is_urgent = mode == "--compile"; is_urgent || mode == "--precompile")
+        run_and_leave(true,
+                      [&] { device::compile_for_parent(std::vector<std::string>(argv + 2, argv + argc), is_urgent); });
     if (argc == 2 && mode == "--serve-compiles") run_and_leave(false, device::serve_compiles);
     if (argc == 2 && mode == "--prepare-nest") run_and_leave(true, offload::prepare_nest);
     if (argc == 2 && mode == "--serve-programs") {
@@ -166,6 +166,6 @@ int main(int argc, char** argv) {
     if (is_orphan) std::thread(end_after_client, std::ref(session)).detach();
     session.serve(*setup, executor);
     executor.get()->close();
-    if (is_orphan || unawaited_exit.is_safe()) leave_unawaited(session);
+    if (const auto farewell = is_orphan ? Farewell{} : unawaited_exit.farewell()) leave_unawaited(session, *farewell);
     leave(0);
 }

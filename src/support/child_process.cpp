@@ -11,7 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <memory>
@@ -180,10 +182,21 @@ ProcessExit ChildProcess::wait() {
     return exit_;
 }
 
-void ChildProcess::reap_in_background() {
+void ChildProcess::reap_in_background(bool holds_up_exit) {
+    static std::atomic<pid_t> awaited_at_exit = 0;
+    [[maybe_unused]] static const int registered = std::atexit([] {
+        if (const pid_t child = awaited_at_exit; child != 0) reap_child(child, 0);
+    });
     if (reap(WNOHANG)) return;
+    if (pid_t none = 0; holds_up_exit && !awaited_at_exit.compare_exchange_strong(none, id_)) {
+        wait();  // Another has that place.
+        return;
+    }
     try {
-        std::thread(reap_child, id_, 0).detach();
+        std::thread([child = id_]() mutable {
+            reap_child(child, 0);
+            awaited_at_exit.compare_exchange_strong(child, 0);
+        }).detach();
         detach();
         exit_.status = 0;
     } catch (const std::system_error&) {

@@ -69,8 +69,9 @@ public:
     ProcessExit end();
     /// It has ended, or is about to. This waits for that.
     ProcessExit wait();
-    /// It ends by itself, and a thread waits for that. `end` and `wait` then report a success at once.
-    void reap_in_background();
+    /// It ends by itself, and a thread waits for that. `end` and `wait` then report a success at once. If it
+    /// `holds_up_exit`, `exit` waits for it too.
+    void reap_in_background(bool holds_up_exit = false);
     /// It goes on by itself.
     void detach() { id_ = 0; }
 

@@ -25,7 +25,7 @@
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 8;
+constexpr std::uint32_t protocol_version = 9;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;
@@ -255,7 +255,9 @@ struct Answer {
 
 /// The last message of a worker that has saved all and closed its streams. Only its drivers' slow exit is left, which
 /// its client need not wait for.
-struct Farewell {};
+struct Farewell {
+    bool must_be_reaped = false;  ///< The host reaps no orphans, so the client waits for it at its own exit.
+};
 
 using WorkerMessage = std::variant<WorkerRefusal, WorkerReady, WorkerWarning, JobProgress, CommandRequest, JobEnd,
                                    RecallAnswer, JobEstimates, Answer, Farewell>;

@@ -8,13 +8,17 @@
 namespace pdlb::worker {
 namespace {
 
-/// The first process of many containers reaps nothing. One such zombie shows that, so no more are made.
-bool has_zombie_worker() {
+/// Clients that end with `_exit` reap nothing either, so past this many each client waits at once.
+constexpr std::size_t most_zombies = 64;
+
+/// The first process of many containers reaps nothing, which one such zombie shows.
+std::size_t count_zombie_workers() {
+    std::size_t count = 0;
     std::error_code error;
     for (std::filesystem::directory_iterator process("/proc", error), end; process != end; process.increment(error)) {
-        if (sysfs_text(process->path() / "stat").find(" (pdlb-worker) Z ") != std::string::npos) return true;
+        if (sysfs_text(process->path() / "stat").find(" (pdlb-worker) Z ") != std::string::npos) ++count;
     }
-    return false;
+    return count;
 }
 
 }  // namespace
@@ -23,15 +27,17 @@ UnawaitedExit::UnawaitedExit(Session::PendingExecutor executor) {
     std::packaged_task ask([executor = std::move(executor)] {
         executor.wait();
         static const auto* const nvml = new device::Nvml;  // Never shut down, which would take time.
-        return nvml->are_gpus_shareable() && !has_zombie_worker();
+        const std::size_t zombies = count_zombie_workers();
+        const bool may_leave = nvml->are_gpus_shareable() && zombies < most_zombies;
+        return may_leave ? std::optional(Farewell{zombies > 0}) : std::nullopt;
     });
     answer_ = ask.get_future();
     std::thread(std::move(ask)).detach();
 }
 
-bool UnawaitedExit::is_safe() {
+std::optional<Farewell> UnawaitedExit::farewell() {
     constexpr std::chrono::milliseconds usual_exit{100};
-    return answer_.wait_for(usual_exit) == std::future_status::ready && answer_.get();
+    return answer_.wait_for(usual_exit) == std::future_status::ready ? answer_.get() : std::nullopt;
 }
 
 }  // namespace pdlb::worker

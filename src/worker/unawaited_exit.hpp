@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <optional>
 
 #include "worker/session.hpp"
 
@@ -13,12 +14,11 @@ public:
     /// It starts once the drivers have, since they may change the environment.
     explicit UnawaitedExit(Session::PendingExecutor executor);
 
-    /// False if a GPU might refuse the user's next program meanwhile, or if this host leaves orphans as zombies; or if
-    /// finding out would take as long as the exit.
-    bool is_safe();
+    /// None if a GPU might refuse the user's next program meanwhile, or if finding out would take as long as the exit.
+    std::optional<Farewell> farewell();
 
 private:
-    std::future<bool> answer_;
+    std::future<std::optional<Farewell>> answer_;
 };
 
 }  // namespace pdlb::worker

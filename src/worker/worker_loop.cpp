@@ -265,8 +265,8 @@ void WorkerExecutor::handle(WorkerId id, WorkerMessage message) {
                     found->second->estimate_s = seconds;
             }
         },
-        [&](Farewell&) {
-            if (worker.is_dismissed) worker.process.let_go();
+        [&](Farewell& farewell) {
+            if (worker.is_dismissed) worker.process.let_go(farewell.must_be_reaped);
         },
         [&](Answer& answer) {
             answer_ = answer.is_yes;

@@ -133,8 +133,8 @@ void WorkerProcess::dismiss() {
     shutdown(channel_->descriptor(), SHUT_RD);
 }
 
-void WorkerProcess::let_go() {
-    if (process_) process_->reap_in_background();
+void WorkerProcess::let_go(bool must_be_reaped) {
+    if (process_) process_->reap_in_background(must_be_reaped);
 }
 
 ProcessExit WorkerProcess::end() {

@@ -36,8 +36,8 @@ public:
     pid_t id() const { return id_; }
     /// Tells it that no more messages come. It then saves what it has learned, and leaves the session.
     void dismiss();
-    /// It is exiting by itself, and `end` will not wait for that.
-    void let_go();
+    /// It is exiting by itself, and `end` will not wait for that. This process's exit does, if it `must_be_reaped`.
+    void let_go(bool must_be_reaped);
     /// Kills it, unless it is dead or has left the session, and waits for that. What it sent can still be received.
     ProcessExit end();
 

@@ -35,32 +35,17 @@ Digest precompiled_key(const DeviceInfo& device, const ProgramSource& source) {
     return Hasher().add(source.digest).add(device.name).add(device.driver).digest();
 }
 
-/// A process that reads the text on its stdin. Its stdout is a socket, which shows each side the other's end.
-struct CompileStart {
-    CompileStart(const char* mode, const DeviceInfo& device, const Home& home, const ProgramSource& source,
-                 const std::string& specializations)
-        : text(file_in_memory(source.text)) {
-        std::array<int, 2> ends{};
-        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-            throw std::system_error(errno, std::generic_category());
-        near_end = Descriptor(ends[0]);
-        far_end = Descriptor(ends[1]);
-        const std::string path = locate_program("pdlb-worker");
-        how = {path, {path, mode, device.name, home.cache, specializations}, {text.get(), far_end.get(), -1}};
-        how.arguments.insert(how.arguments.end(), source.options.begin(), source.options.end());
-        how.environment = environment_to_compile_for(device);
-    }
+/// Of all the threads and children of a compile.
+void lower_priority() {
+    constexpr int lowest_priority = 19;
+    setpriority(PRIO_PGRP, 0, lowest_priority);
+}
 
-    Descriptor text;
-    Descriptor near_end;
-    Descriptor far_end;
-    ChildProcess::Start how;
-};
-
-/// For a lasting compile. A byte releases it. It then ends if its time is up, or if the cache has been deleted.
+/// A byte releases the compile. It then ends if its time is up, or if the cache has been deleted.
 [[noreturn]] void end_with_parent(const std::filesystem::path& lock) {
     char released = 0;
     if (TEMP_FAILURE_RETRY(read(STDOUT_FILENO, &released, 1)) != 1) _exit(1);
+    lower_priority();
     for (const double end_s = now_s() + longest_compile_alone_s; now_s() < end_s && access(lock.c_str(), F_OK) == 0;)
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
     _exit(1);
@@ -68,8 +53,6 @@ struct CompileStart {
 
 /// Makes this process a lasting compile, and waits while another has the same program. Hold the file until the end.
 File begin_lasting(const Home& home, const ProgramSource& source) {
-    constexpr int lowest_priority = 19;
-    setpriority(PRIO_PROCESS, 0, lowest_priority);
     const std::filesystem::path path = home.cache / "precompiling-1" / source.digest.hex();
     File lock = open_lock_file(path);
     std::thread(end_with_parent, path).detach();
@@ -90,22 +73,24 @@ std::vector<std::string> environment_to_compile_for(const DeviceInfo& device) {
     return environment;
 }
 
-void compile_in_child(const DeviceInfo& device, const Home& home, const ProgramSource& source,
-                      const std::string& specialization, const std::function<bool()>& gives_up) {
-    constexpr int patience_ms = 20;
-    CompileStart start("--compile", device, home, source, specialization);
-    const ChildProcess child(std::move(start.how));
-    start.far_end = Descriptor();
-    for (pollfd closed{start.near_end.get(), POLLRDHUP, 0}; poll(&closed, 1, patience_ms) <= 0 && !gives_up();) {
-    }
-}
-
+// The process reads the text on its stdin. Its stdout is a socket, which shows each side the other's end.
 LastingCompile::LastingCompile(const DeviceInfo& device, const Home& home, const ProgramSource& source,
-                               const Specializations& specializations) {
-    CompileStart start("--precompile", device, home, source, as_list(specializations));
-    start.how.leads = ChildProcess::Start::Leads::group;
-    process_ = std::make_unique<ChildProcess>(std::move(start.how));
-    socket_ = std::move(start.near_end);
+                               const Specializations& specializations, bool is_urgent) {
+    const Descriptor text = file_in_memory(source.text);
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        throw std::system_error(errno, std::generic_category());
+    socket_ = Descriptor(ends[0]);
+    const Descriptor far_end(ends[1]);
+    const std::string path = locate_program("pdlb-worker");
+    ChildProcess::Start how{.path = path,
+                            .arguments = {path, is_urgent ? "--compile" : "--precompile", device.name, home.cache,
+                                          as_list(specializations)},
+                            .descriptors = {text.get(), far_end.get(), -1},
+                            .environment = environment_to_compile_for(device),
+                            .leads = ChildProcess::Start::Leads::group};
+    how.arguments.insert(how.arguments.end(), source.options.begin(), source.options.end());
+    process_ = std::make_unique<ChildProcess>(std::move(how));
 }
 
 LastingCompile::~LastingCompile() {
@@ -130,7 +115,7 @@ Specializations precompiled_for(const DeviceInfo& device, const Home& home, cons
     return all;
 }
 
-void compile_for_parent(std::span<const std::string> arguments, bool is_lasting) {
+void compile_for_parent(std::span<const std::string> arguments, bool is_urgent) {
     constexpr std::size_t before_options = 3;
     if (arguments.size() < before_options) throw Error("this option is for libpdlb's own use");
     const Home home{.cache = arguments[1]};
@@ -138,14 +123,15 @@ void compile_for_parent(std::span<const std::string> arguments, bool is_lasting)
     setenv(env::pocl_binary_specialize_wg.name, specializations.c_str(), 1);
     const ProgramSource options{.name = "a program", .options = {arguments.begin() + before_options, arguments.end()}};
     const auto source = with_text(options, {std::istreambuf_iterator<char>(std::cin), {}});
-    const auto lock = is_lasting ? std::optional(begin_lasting(home, *source)) : std::nullopt;
+    if (!is_urgent) lower_priority();
+    const File lock = begin_lasting(home, *source);
     CopyPool no_copies(0);
     for (const FoundDevice& found : discover_devices()) {
         if (found.info.platform != pocl_platform || found.info.name != arguments[0]) continue;
         const Digest key = precompiled_key(found.info, *source);
-        if (is_lasting && precompiled_lists(home).load(key) == specializations) return;
+        if (precompiled_lists(home).load(key) == specializations) return;
         Device(found, home, no_copies, {}).context().programs.store_anew(*source);
-        if (is_lasting) precompiled_lists(home).store(key, specializations);
+        precompiled_lists(home).store(key, specializations);
         return;
     }
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <set>
 #include <span>
@@ -26,17 +25,12 @@ using Specializations = std::set<std::string>;
 /// The variables of a process that compiles for the device.
 std::vector<std::string> environment_to_compile_for(const DeviceInfo& device);
 
-/// Returns when `pdlb-worker --compile` has ended, whether or not it has stored a binary, or kills it once `gives_up`.
-/// Throws std::system_error if it cannot start.
-void compile_in_child(const DeviceInfo& device, const Home& home, const ProgramSource& source,
-                      const std::string& specialization, const std::function<bool()>& gives_up);
-
-/// A `pdlb-worker --precompile`. It ends with this object or this process, unless it has been released.
+/// A `pdlb-worker` that compiles one program. It ends with this object or this process, unless it has been released.
 class LastingCompile {
 public:
-    /// Throws std::system_error.
+    /// It has the lowest priority, except while it `is_urgent` and has not been released. Throws std::system_error.
     LastingCompile(const DeviceInfo& device, const Home& home, const ProgramSource& source,
-                   const Specializations& specializations);
+                   const Specializations& specializations, bool is_urgent = false);
     LastingCompile(const LastingCompile&) = delete;
     LastingCompile& operator=(const LastingCompile&) = delete;
     ~LastingCompile();
@@ -55,6 +49,6 @@ private:
 Specializations precompiled_for(const DeviceInfo& device, const Home& home, const ProgramSource& source);
 
 /// What those processes do with the arguments after their first. They must have no other thread. Throws Error.
-void compile_for_parent(std::span<const std::string> arguments, bool is_lasting);
+void compile_for_parent(std::span<const std::string> arguments, bool is_urgent);
 
 }  // namespace pdlb::device

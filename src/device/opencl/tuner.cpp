@@ -16,9 +16,9 @@ using BuildState = TunedKernel::Build::State;
 
 /// What a small kernel's compile takes, until one has been timed.
 constexpr double usual_compile_s = 0.1;
-/// The end of a pool may wait for one compile, which a pool that has run for several such times hardly notices.
+/// One compile may outlast a pool, or hold up its end. A pool that has run for several such times hardly notices.
 constexpr double compiles_in_a_young_pool = 5;
-constexpr double longest_wait_for_child_s = 2;
+constexpr double longest_youth_s = 10;
 constexpr std::size_t max_tuned_kernels = 1024;
 constexpr std::chrono::seconds tuning_saving_period{2};
 
@@ -78,8 +78,7 @@ double Tuner::compile_s(const TunedKernel& kernel) const {
 
 // A compile takes one of the machine's cores.
 double Tuner::price_of(double compile_s) const {
-    const bool is_young =
-        now_s() - opened_s_ < compiles_in_a_young_pool * std::min(compile_s, longest_wait_for_child_s);
+    const bool is_young = now_s() - opened_s_ < std::min(compiles_in_a_young_pool * compile_s, longest_youth_s);
     return is_young ? compile_s : compile_s / usable_cores();
 }
 
@@ -110,15 +109,14 @@ void Tuner::compile(const Order& order, const std::stop_token& stop) {
     const std::string& name = kernel.analysis.signature.name;
     is_compiling_ = true;
     Stopwatch watch;
-    double stopped_s = HUGE_VAL;
-    const auto gives_up = [&] {
-        if (stop.stop_requested()) stopped_s = std::min(stopped_s, now_s());
-        return now_s() > stopped_s + longest_wait_for_child_s;
-    };
     TunedKernel::Build built{BuildState::failed};
     try {
         auto source = source_of(kernel, order.form, Effort::any);
-        if (source && is_pocl_cpu_) compile_in_child(device_, home_, *source, order.form.specialization, gives_up);
+        if (source && is_pocl_cpu_ && !home_.cache.empty()) {
+            LastingCompile child(device_, home_, *source, {order.form.specialization}, true);
+            const std::stop_callback at_close(stop, [&] { child.release(); });
+            child.wait();
+        }
         if (source && (!is_pocl_cpu_ || programs_.is_stored(*source))) {
             programs_.get(*source, false);
             built = {BuildState::ready, std::move(source)};
@@ -127,16 +125,19 @@ void Tuner::compile(const Order& order, const std::stop_token& stop) {
         PDLB_LOG(debug, "tune", "a variant of '{}' cannot be built: {}", name, error.what());
     }
     if (kernel.program->is_refused(kernel.analysis.signature, order.form.code)) built.state = BuildState::refused;
+    const bool is_released = !built.source && is_pocl_cpu_ && stop.stop_requested();
     const double seconds = watch.lap();
     is_compiling_ = false;
     PDLB_LOG(debug, "tune", "the compile of a variant of '{}' for {} {} after {}", name, device_.id,
-             built.source ? "has ended" : "has failed", format_seconds(seconds));
+             built.source  ? "has ended"
+             : is_released ? "goes on alone"
+                           : "has failed",
+             format_seconds(seconds));
 
     const std::lock_guard lock(kernel.mutex);
-    kernel.record.budget_s += order.paid_s - price_of(seconds);
-    // One that was cut short is tried again only when the kernel has earned twice as much.
-    if (built.source || gives_up())
-        kernel.record.compile_s = built.source ? seconds : 2 * std::max(seconds, compile_s(kernel));
+    const double whole_s = is_released ? std::max(seconds, compile_s(kernel)) : seconds;
+    kernel.record.budget_s += order.paid_s - price_of(whole_s);
+    if (built.source || is_released) kernel.record.compile_s = whole_s;
     kernel.builds[order.form] = std::move(built);
     kernel.is_unsaved = true;
 }

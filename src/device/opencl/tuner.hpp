@@ -90,7 +90,7 @@ public:
         return begun_ != activities_ended + 1 || (is_compiling_ && device_.kind == DeviceKind::cpu);
     }
 
-    /// Saves the records, and drops the compiles that have not started. One in a child process gets two more seconds.
+    /// Saves the records, and drops the compiles that have not started. One in a child process goes on alone.
     void close();
 
 private:

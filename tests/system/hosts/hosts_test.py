@@ -90,6 +90,23 @@ class SlowExit(Host):
             print(len(children))"""
         self.assertLessEqual(int(self.python(code, **self.driver(0, 1))), 1)
 
+    def test_where_nothing_reaps_orphans_a_program_waits_at_its_exit_and_not_at_its_pools(self):
+        self.write("pool.py", "import os, pdlb; pdlb.Pool().shutdown(); print(os.path.exists('exited'))")
+        code = """
+            import ctypes, subprocess, sys
+            ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER
+            if (zombie := os.fork()) == 0:
+                open("/proc/self/comm", "w").write("pdlb-worker")
+                os._exit(0)
+            os.waitid(os.P_PID, zombie, os.WEXITED | os.WNOWAIT)
+            for _ in range(5):  # A pool waits all the same if the machine is too busy for NVML to answer in time.
+                has_waited = subprocess.check_output([sys.executable, "pool.py"], text=True) == "True\\n"
+                os.remove("exited")
+                if not has_waited:
+                    break
+            print(has_waited, len(open(f"/proc/self/task/{os.getpid()}/children").read().split()))"""
+        self.assertEqual(self.python(code, **self.driver(0, 2)), "False 1")
+
     def test_a_pool_leaves_no_child_behind(self):
         code = """
             pdlb.Pool().shutdown()

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,6 +38,7 @@ EXPORTED int nvmlDeviceGetComputeMode(void* device, int* mode) {
 
 EXPORTED void _exit(int status) {  // NOLINT(bugprone-reserved-identifier)
     if (has_asked) {
+        prctl(PR_SET_PDEATHSIG, 0);  // No signal cuts a real exit short.
         sleep((unsigned)number_in("EXIT_SECONDS"));
         close(creat("exited", 0600));
     }

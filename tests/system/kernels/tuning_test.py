@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -38,13 +39,13 @@ def in_turn(jobs):
 
 class Commands(unittest.TestCase):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
 
-    def run_jobs(self, jobs, *options, device="gpu"):
+    def run_jobs(self, jobs, *options, device="gpu", **variables):
         """Returns the report's jobs, and keeps the log."""
         (self.folder / "jobs.json").write_text(json.dumps({"jobs": in_turn(jobs)}))
         command = [RUN, "jobs.json", "--report", "report.json", "--devices", device, *options]
-        environment = os.environ | {"PDLB_HOME": str(self.folder), "PDLB_LOG": "debug"}
+        environment = os.environ | {"PDLB_HOME": str(self.folder), "PDLB_LOG": "debug"} | variables
         ended = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
         self.assertEqual(ended.returncode, 0, ended.stderr[-2000:])
         self.log = ended.stderr
@@ -110,6 +111,20 @@ class Commands(unittest.TestCase):
             if any("coarsened" in change for job in jobs for change in self.kernel_of(job)["changes"]):
                 return
         self.fail("no coarsened variant has run")
+
+    def test_a_run_does_not_wait_for_pocls_compile_which_ends_after_it(self):
+        (hold := self.folder / "hold").touch()
+        slow = {"LD_PRELOAD": str(RUN.parents[1] / "tests/libslow_compile.so"), "HOLD_VARIANTS": str(hold)}
+        for _ in range(60):  # Until the kernel has earned a compile.
+            self.run_jobs([rows_job(n=8192)] * 60, device="cpu", **slow)
+            if "goes on alone" in self.log:
+                break
+        hold.unlink()
+        for _ in range(600):
+            if any(self.folder.glob("cache/precompiled-1/*")):
+                return
+            time.sleep(0.1)
+        self.fail("no compile has ended after its run")
 
 
 class Results(unittest.TestCase):

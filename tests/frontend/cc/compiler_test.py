@@ -88,6 +88,9 @@ class Programs(CompilerTest):
     def test_casts_picked_pointers_and_searches(self):
         self.check("pointers.c", ["cpu", "gpu", "split"])
 
+    def test_unions_and_addresses(self):
+        self.check("addresses.c", ["cpu", "gpu"])
+
     def test_orders(self):
         self.assertEqual({"cpu", "gpu"}, self.check("orders.c", ["cpu", "gpu"]))
 
@@ -202,6 +205,17 @@ class AsACompiler(CompilerTest):
             self.assertRegex(assembly, r"\.globa?l\s+add\n")
             self.assertIn("pdlb_nest_least_ns", bodies["any"])
             self.assertNotIn("pdlb_nest", bodies["fixed"])
+
+    def test_an_address_that_is_only_lent_to_a_function_stays_unknown_to_the_library(self):
+        """Otherwise the host's compiler could no longer prove the arrays distinct, and would not vectorize."""
+        self.write(
+            "lent.c",
+            "static void advance(double** p) { *p += 1; }\n"
+            "static void keep(double** p) { extern double** kept; kept = p; }\n"
+            "void f(int n, double* a, double* b) { advance(&a), keep(&b); for (int i = 0; i < n; i++) a[i] = b[i]; }\n",
+        )
+        self.call(PDLB_CC, "--analysis-seconds=300", "--emit", "-c", "lent.c")
+        self.assertEqual(re.findall(r"\(void\*\)&(\w+)", (self.folder / "lent.pdlb.h").read_text()), ["b"])
 
     def test_emit_keeps_the_source(self):
         self.build(self.write("scale.c", SCALE), "--emit=kept")

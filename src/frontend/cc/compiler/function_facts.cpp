@@ -52,6 +52,43 @@ std::set<const clang::VarDecl*> structs_pointed_into(const clang::Stmt* code) {
     return structs;
 }
 
+/// Whether a function does nothing with a parameter but read and write the number or pointer that it points to.
+bool is_only_followed(const clang::ParmVarDecl& parameter, const clang::Stmt* body) {
+    std::set<const clang::Expr*> objects;
+    for (const auto* cast : nodes_in<clang::ImplicitCastExpr>(body)) {
+        if (cast->getCastKind() == clang::CK_LValueToRValue) objects.insert(cast->getSubExpr()->IgnoreParens());
+    }
+    for (const clang::Expr* target : targets_in(body)) objects.insert(target->IgnoreParens());
+    const auto follows = [&](const clang::UnaryOperator* unary) {
+        return unary->getOpcode() == clang::UO_Deref && objects.contains(unary) &&
+               variable_of(unary->getSubExpr()) == &parameter;
+    };
+    return std::ranges::count(nodes_in<clang::DeclRefExpr>(body), &parameter, variable_of) ==
+           std::ranges::count_if(nodes_in<clang::UnaryOperator>(body), follows);
+}
+
+/// The plain variables whose addresses go only to such parameters.
+std::set<const clang::VarDecl*> variables_only_lent(const clang::Stmt* body) {
+    std::map<const clang::VarDecl*, long> loans;
+    for (const auto* call : nodes_in<clang::CallExpr>(body)) {
+        const clang::FunctionDecl* callee = definition_of(*call);
+        for (unsigned at = 0; callee != nullptr && at < callee->getNumParams(); ++at) {
+            const auto* address = llvm::dyn_cast<clang::UnaryOperator>(call->getArg(at)->IgnoreParens());
+            if (address == nullptr || address->getOpcode() != clang::UO_AddrOf) continue;
+            const clang::VarDecl* variable = variable_of(address->getSubExpr());
+            if (variable != nullptr && variable->getType()->isScalarType() &&
+                is_only_followed(*callee->getParamDecl(at), callee->getBody()))
+                ++loans[variable];
+        }
+    }
+    std::set<const clang::VarDecl*> variables;
+    const std::vector<const clang::VarDecl*> addressed = addressed_in(body);
+    for (const auto& [variable, count] : loans) {
+        if (std::ranges::count(addressed, variable) == count) variables.insert(variable);
+    }
+    return variables;
+}
+
 /// Such as the `n` of `double (*rows)[n]`, which is no node of Clang's tree.
 std::set<const clang::VarDecl*> variables_in_types(const clang::Stmt* body) {
     std::set<const clang::VarDecl*> variables;
@@ -90,6 +127,7 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function, bool has_openm
                 addressed_.insert(owner_of(llvm::cast<clang::Expr>(operand)));
         }
     }
+    if (nodes_in<clang::AsmStmt>(body).empty()) only_lent_ = variables_only_lent(body);
     read_unseen_ = structs_pointed_into(body);
     addressed_.insert(read_unseen_.begin(), read_unseen_.end());
     read_unseen_.merge(variables_in_types(body));
@@ -111,6 +149,10 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function, bool has_openm
 
 bool FunctionFacts::escapes(const clang::VarDecl& variable) const {
     return !variable.hasLocalStorage() || addressed_.contains(&variable) || variable.hasAttr<clang::CleanupAttr>();
+}
+
+bool FunctionFacts::may_stay_pointed_to(const clang::VarDecl& variable) const {
+    return escapes(variable) && !(variable.hasLocalStorage() && only_lent_.contains(&variable));
 }
 
 bool FunctionFacts::can_name(const clang::VarDecl& global) const {

@@ -25,6 +25,8 @@ public:
     bool can_name(const clang::VarDecl& global) const;
     /// Whether a pointer, or another function, could reach it.
     bool escapes(const clang::VarDecl& variable) const;
+    /// Whether such a pointer could outlast the call that it is passed to, as none does in `swap(&a, &b)`.
+    bool may_stay_pointed_to(const clang::VarDecl& variable) const;
     /// The value of an integer variable that is initialised and never assigned again.
     std::optional<long> constant_of(const clang::VarDecl& variable) const;
     /// Whether it is an array of the function's own to which no pointer is kept, and which only the region reads from
@@ -43,6 +45,7 @@ private:
     const clang::FunctionDecl& function_;
     std::unique_ptr<clang::CFG> graph_;
     std::set<const clang::VarDecl*> addressed_;
+    std::set<const clang::VarDecl*> only_lent_;
     std::set<const clang::VarDecl*> changed_;
     std::set<const clang::VarDecl*> read_unseen_;  // They may be read where the graph does not name them.
     std::set<std::string> own_names_;

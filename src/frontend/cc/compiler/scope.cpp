@@ -147,13 +147,16 @@ bool Scope::is_defined_here(const clang::RecordDecl& record) const {
 
 std::optional<Path> Scope::member_path_of(const clang::MemberExpr& member) const {
     const auto* field = llvm::dyn_cast<clang::FieldDecl>(member.getMemberDecl());
-    if (field == nullptr || field->isBitField() || field->getParent()->isUnion()) return std::nullopt;
+    if (field == nullptr || field->isBitField()) return std::nullopt;
     if (member.isArrow() && !is_defined_here(*field->getParent()) && !pointee_of(*member.getBase()))
         return std::nullopt;
     const clang::Expr& base = *member.getBase();
     std::optional<Path> holder = member.isArrow() ? pointee_of(base) : path_of(base);
     if (!holder && member.isArrow()) holder = pointer_path_of(base);
-    return holder ? std::optional(holder->member(*field)) : std::nullopt;
+    if (!holder) return std::nullopt;
+    // What lies behind a pointer is watched, so each call checks that no member which is written overlaps another.
+    Path path = holder->member(*field);
+    return !field->getParent()->isUnion() || path.is_behind_pointer() ? std::optional(std::move(path)) : std::nullopt;
 }
 
 std::optional<Path> Scope::path_of(const clang::Expr& place) const {
@@ -234,7 +237,8 @@ void Scope::note_use(const Path& path, bool is_written) {
         throw Unfit(fmt::format("the struct that holds '{}' is defined after the loop; define it earlier", path.text));
     if (path.follows_pointer() && std::ranges::count(nest.followed, path.base->text, &Followed::c_text) == 0)
         nest.followed.push_back({path.base->text, where});
-    if (facts.escapes(*path.variable) || path.is_behind_pointer()) watch(path, is_written);
+    // An address that the library is given keeps the host's compiler from proving arrays distinct.
+    if (facts.may_stay_pointed_to(*path.variable) || path.is_behind_pointer()) watch(path, is_written);
 }
 
 isl::pw_aff Scope::size_for(const Path& path) {

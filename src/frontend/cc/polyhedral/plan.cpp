@@ -90,6 +90,21 @@ private:
         return is_wider && cut.cost_ns < wait_for_memory * rows.cost_ns ? cut : rows;
     }
 
+    /// None unless the program's own outer loop is sequential, has many units, and makes several launches in each pass,
+    /// one of them over a plane.
+    std::optional<Plan> plan_as_time_loop(const Units& units, const Place& place) {
+        constexpr std::size_t many_units = 6;
+        if (place.depth > 0 || sets_of(units.range()).size() < many_units) return std::nullopt;
+        const std::optional<isl::union_map> passes = outer_loop_of(nest_, units);
+        if (!passes || among(nest_.dependences, units.domain(), units.domain()).is_subset(alike_under(*passes)))
+            return std::nullopt;
+        Plan plan = loop(units, *passes, place, false);
+        const std::vector<Step>& body = plan.steps.front().body;
+        const bool is_wide = body.size() > 1 && std::ranges::all_of(body, &Step::is_launch) &&
+                             std::ranges::any_of(body, [](const Step& step) { return step.rank() > 1; });
+        return is_wide ? std::optional(std::move(plan)) : std::nullopt;
+    }
+
     Plan plan_component(const Units& units, const Place& place) {
         Plan best = launch(isl::union_map::from_domain(units.domain()), place);
         if (images_of(best.steps[0].values).intersect_params(nest_.usual_sizes).is_empty()) return best;
@@ -98,6 +113,10 @@ private:
             // The first to be tried is the simpler, so a later one must be clearly better.
             if (other.cost_ns < 0.8 * best.cost_ns || (place.depth == 0 && !best.has_parallel_launch())) best = other;
         };
+        // Over a long time loop, isl's scheduler takes a file's whole time, and could spare only the launches.
+        if (const std::optional<Plan> passes = plan_as_time_loop(units, place);
+            passes && passes->cost_ns < best.cost_ns)
+            return *passes;
         const std::optional<OuterBand> band = outer_band_of(nest_, units);
         if (band && band->is_parallel) {
             const isl::union_map items = without_short_dimensions(band->values);

@@ -129,8 +129,10 @@ void compile_for_parent(std::span<const std::string> arguments, bool is_urgent) 
     for (const FoundDevice& found : discover_devices()) {
         if (found.info.platform != pocl_platform || found.info.name != arguments[0]) continue;
         const Digest key = precompiled_key(found.info, *source);
-        if (precompiled_lists(home).load(key) == specializations) return;
-        Device(found, home, no_copies, {}).context().programs.store_anew(*source);
+        const Device device(found, home, no_copies, {});
+        const ProgramCache& programs = device.context().programs;
+        if (precompiled_lists(home).load(key) == specializations && programs.is_stored(*source)) return;
+        programs.store_anew(*source);
         precompiled_lists(home).store(key, specializations);
         return;
     }

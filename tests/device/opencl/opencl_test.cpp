@@ -76,6 +76,17 @@ TEST(ChildCompile, StartsNoDriverButPocl) {
     expect_with_drivers({PDLB_BINARY_DIR "/tests/libfake_driver.so", "libpocl.so.2"}, compile, "alone");
 }
 
+TEST(ChildCompile, MakesABinaryAgainOnceItHasBeenDeleted) {
+    const DeviceInfo cpu = discover_devices().front().info;
+    if (cpu.platform != pocl_platform) GTEST_SKIP() << "other drivers compile in the process";
+    const Scratch home;
+    const auto source = with_text({.name = "k.cl"}, "kernel void k() {}");
+    for (int round = 0; round < 2; ++round) {
+        LastingCompile(cpu, {.cache = home / ""}, *source, {"1-1-1"}, true).wait();
+        EXPECT_EQ(std::filesystem::remove_all(home / "binaries-1"), 2);
+    }
+}
+
 TEST(ProgramCache, SavesPoclsBinaryOnceThatPays) {
     using enum ProgramCache::Saving;
     const FoundDevice found = discover_devices().front();

@@ -52,8 +52,48 @@ std::set<const clang::VarDecl*> structs_pointed_into(const clang::Stmt* code) {
     return structs;
 }
 
+/// Such as the `n` of `double (*rows)[n]`, which is no node of Clang's tree.
+std::set<const clang::Expr*> sizes_in_types(const clang::FunctionDecl& function) {
+    std::set<const clang::Expr*> sizes;
+    std::vector<const clang::Stmt*> waiting{function.getBody()};
+    const auto add = [&](clang::QualType type) {
+        while (!type.isNull() && type->isVariablyModifiedType()) {
+            const clang::ArrayType* array = type->getAsArrayTypeUnsafe();
+            const auto* sized = llvm::dyn_cast_or_null<clang::VariableArrayType>(array);
+            if (sized != nullptr && sizes.insert(sized->getSizeExpr()).second) waiting.push_back(sized->getSizeExpr());
+            type = array != nullptr ? array->getElementType() : type->getPointeeType();
+        }
+    };
+    for (const clang::ParmVarDecl* parameter : function.parameters()) add(parameter->getOriginalType());
+    while (!waiting.empty()) {
+        const clang::Stmt* code = waiting.back();
+        waiting.pop_back();
+        for (const auto* expression : nodes_in<clang::Expr>(code)) {
+            const auto* size = llvm::dyn_cast<clang::UnaryExprOrTypeTraitExpr>(expression);
+            add(size != nullptr ? size->getTypeOfArgument() : expression->getType());
+        }
+        for (const auto* declarations : nodes_in<clang::DeclStmt>(code)) {
+            for (const clang::Decl* each : declarations->decls()) {
+                if (const auto* value = llvm::dyn_cast<clang::ValueDecl>(each)) add(value->getType());
+                if (const auto* alias = llvm::dyn_cast<clang::TypedefNameDecl>(each)) add(alias->getUnderlyingType());
+            }
+        }
+    }
+    return sizes;
+}
+
+std::set<const clang::VarDecl*> variables_in_types(const clang::FunctionDecl& function) {
+    std::set<const clang::VarDecl*> variables;
+    for (const clang::Expr* size : sizes_in_types(function)) {
+        for (const auto* name : nodes_in<clang::DeclRefExpr>(size)) variables.insert(variable_of(name));
+    }
+    return variables;
+}
+
 /// Whether a function does nothing with a parameter but read and write the number or pointer that it points to.
-bool is_only_followed(const clang::ParmVarDecl& parameter, const clang::Stmt* body) {
+bool is_only_followed(const clang::ParmVarDecl& parameter, const clang::FunctionDecl& function) {
+    if (variables_in_types(function).contains(&parameter)) return false;
+    const clang::Stmt* body = function.getBody();
     std::set<const clang::Expr*> objects;
     for (const auto* cast : nodes_in<clang::ImplicitCastExpr>(body)) {
         if (cast->getCastKind() == clang::CK_LValueToRValue) objects.insert(cast->getSubExpr()->IgnoreParens());
@@ -68,7 +108,9 @@ bool is_only_followed(const clang::ParmVarDecl& parameter, const clang::Stmt* bo
 }
 
 /// The plain variables whose addresses go only to such parameters.
-std::set<const clang::VarDecl*> variables_only_lent(const clang::Stmt* body) {
+std::set<const clang::VarDecl*> variables_only_lent(const clang::FunctionDecl& function) {
+    const clang::Stmt* body = function.getBody();
+    std::map<const clang::ParmVarDecl*, bool> known;
     std::map<const clang::VarDecl*, long> loans;
     for (const auto* call : nodes_in<clang::CallExpr>(body)) {
         const clang::FunctionDecl* callee = definition_of(*call);
@@ -76,41 +118,16 @@ std::set<const clang::VarDecl*> variables_only_lent(const clang::Stmt* body) {
             const auto* address = llvm::dyn_cast<clang::UnaryOperator>(call->getArg(at)->IgnoreParens());
             if (address == nullptr || address->getOpcode() != clang::UO_AddrOf) continue;
             const clang::VarDecl* variable = variable_of(address->getSubExpr());
-            if (variable != nullptr && variable->getType()->isScalarType() &&
-                is_only_followed(*callee->getParamDecl(at), callee->getBody()))
-                ++loans[variable];
+            if (variable == nullptr || !variable->getType()->isScalarType()) continue;
+            const auto [is_followed, is_new] = known.try_emplace(callee->getParamDecl(at));
+            if (is_new) is_followed->second = is_only_followed(*is_followed->first, *callee);
+            if (is_followed->second) ++loans[variable];
         }
     }
     std::set<const clang::VarDecl*> variables;
-    const std::vector<const clang::VarDecl*> addressed = addressed_in(body);
+    for (const clang::VarDecl* variable : addressed_in(body)) --loans[variable];
     for (const auto& [variable, count] : loans) {
-        if (std::ranges::count(addressed, variable) == count) variables.insert(variable);
-    }
-    return variables;
-}
-
-/// Such as the `n` of `double (*rows)[n]`, which is no node of Clang's tree.
-std::set<const clang::VarDecl*> variables_in_types(const clang::Stmt* body) {
-    std::set<const clang::VarDecl*> variables;
-    const auto add = [&](clang::QualType type) {
-        while (!type.isNull() && type->isVariablyModifiedType()) {
-            const clang::ArrayType* array = type->getAsArrayTypeUnsafe();
-            if (const auto* sized = llvm::dyn_cast_or_null<clang::VariableArrayType>(array)) {
-                for (const auto* name : nodes_in<clang::DeclRefExpr>(sized->getSizeExpr()))
-                    variables.insert(variable_of(name));
-            }
-            type = array != nullptr ? array->getElementType() : type->getPointeeType();
-        }
-    };
-    for (const auto* expression : nodes_in<clang::Expr>(body)) {
-        const auto* size = llvm::dyn_cast<clang::UnaryExprOrTypeTraitExpr>(expression);
-        add(size != nullptr ? size->getTypeOfArgument() : expression->getType());
-    }
-    for (const auto* declarations : nodes_in<clang::DeclStmt>(body)) {
-        for (const clang::Decl* each : declarations->decls()) {
-            if (const auto* value = llvm::dyn_cast<clang::ValueDecl>(each)) add(value->getType());
-            if (const auto* alias = llvm::dyn_cast<clang::TypedefNameDecl>(each)) add(alias->getUnderlyingType());
-        }
+        if (count == 0) variables.insert(variable);
     }
     return variables;
 }
@@ -127,10 +144,22 @@ FunctionFacts::FunctionFacts(const clang::FunctionDecl& function, bool has_openm
                 addressed_.insert(owner_of(llvm::cast<clang::Expr>(operand)));
         }
     }
-    if (nodes_in<clang::AsmStmt>(body).empty()) only_lent_ = variables_only_lent(body);
+    if (nodes_in<clang::AsmStmt>(body).empty()) only_lent_ = variables_only_lent(function);
+    // No other search looks inside types, so a pointer might reach whatever a size changes or takes the address of.
+    for (const clang::Expr* size : sizes_in_types(function)) {
+        std::vector<const clang::VarDecl*> unseen = addressed_in(size);
+        for (const clang::Expr* target : targets_in(size)) unseen.push_back(owner_of(target));
+        for (const auto* name : nodes_in<clang::DeclRefExpr>(size)) {
+            if (name->getType()->isAggregateType()) unseen.push_back(variable_of(name));
+        }
+        for (const clang::VarDecl* variable : unseen) {
+            addressed_.insert(variable);
+            only_lent_.erase(variable);
+        }
+    }
     read_unseen_ = structs_pointed_into(body);
     addressed_.insert(read_unseen_.begin(), read_unseen_.end());
-    read_unseen_.merge(variables_in_types(body));
+    read_unseen_.merge(variables_in_types(function));
     for (const clang::VarDecl* variable : declared_in(body)) own_names_.insert(variable->getNameAsString());
     add_names(function, own_names_);
     for (const clang::VarDecl* parameter : function.parameters()) own_names_.insert(parameter->getNameAsString());

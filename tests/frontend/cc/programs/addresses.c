@@ -54,6 +54,36 @@ static void kept(int n, int spread, int* out) {
     printf("%d\n", factor);
 }
 
+static int* leaked;
+
+static void increase(int* number) {
+    ++*number;
+}
+
+static void leak_in_a_type(int* number) {
+    char(*rows)[(leaked = number, 1)] = 0;
+    (void)rows;
+}
+
+static void kept_in_types(int n, int aliases, int* out, int* spare) {
+    int one = 3, other = 5;
+    increase(&one);
+    leak_in_a_type(&other);
+    int* target = aliases ? leaked : spare;
+    for (int i = 0; i < n; i++) {  // checked: overlap
+        if (i < 1) target[i] = other + 1;
+        out[i] = other;
+    }
+    show("out", out, n * sizeof *out);
+    char(*rows)[(leaked = &one, 1)] = 0;
+    target = aliases ? leaked : spare;
+    for (int i = 0; i < n; i++) {  // checked: overlap
+        if (i < 1) target[i] = one + 1;
+        out[i] = one;
+    }
+    show("out", out, n * sizeof *out + (rows != 0));
+}
+
 /* It has so many statements that it is planned by its own outer loop. */
 static void time_loop(int steps, int n, double (*u)[n], double (*v)[n]) {
     for (int t = 0; t < steps; t++) {  // pool: for each pass, on the host
@@ -88,5 +118,7 @@ int main(void) {
     kept(n, unknown(5), numbers);
     kept(n, unknown(0), numbers);
     show("numbers", numbers, sizeof numbers);
+    kept_in_types(n, unknown(0), numbers, other.table);
+    kept_in_types(n, unknown(1), numbers, other.table);
     return 0;
 }

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+#include <cstring>
+
 #include "job/images.hpp"
 #include "job/struct_layout.hpp"
 #include "pdlb/error.hpp"
@@ -62,12 +65,34 @@ void check_buffer(const BufferArgument& argument, const BufferSpec& buffer, cons
                     is_padding ? ", and a vector of three takes the room of four (vload3 reads packed triples)" : ""));
 }
 
+/// Kept apart, so that the usual argument does not pay for its errors' stack frame.
+[[gnu::noinline]] EncodedValue encode_any(const NumberArgument& argument, const Parameter& parameter) {
+    if (!parameter.type && (parameter.size != 0 || !argument.type)) {
+        throw InputError(fmt::format(R"({} is a struct, or a typedef that could not be resolved: give its bytes, or )"
+                                     R"(the number's type, as in {{"float": 2}})",
+                                     parameter.type_name));
+    }
+    const DataType type = parameter.type ? *parameter.type : *argument.type;
+    if (argument.type && !argument.converts && *argument.type != type) {
+        throw InputError(fmt::format("it is of type {}, but is given as {}", type.name(), argument.type->name()));
+    }
+    const std::vector<Number>& values = argument.values;
+    if (values.size() != 1 && values.size() != type.width) {
+        throw InputError(fmt::format("it is of type {}, but is given {} numbers", type.name(), values.size()));
+    }
+    EncodedValue encoded{.size = type.size()};
+    for (std::size_t index = 0; index < type.width; ++index) {
+        encode_scalar(values[index % values.size()], type.scalar, &encoded.bytes.at(index * size_of(type.scalar)));
+    }
+    return encoded;
+}
+
 void check_argument(const Argument& argument, const Parameter& parameter, const JobSpec& job) {
     if (const auto* buffer = std::get_if<BufferArgument>(&argument)) {
         check_buffer(*buffer, job.buffers.at(buffer->buffer), parameter);
     } else if (const auto* number = std::get_if<NumberArgument>(&argument)) {
         require_kind(parameter.kind == Kind::value, parameter, "a number");
-        encode_argument(*number, parameter);
+        if (!count_in(*number, parameter)) encode_any(*number, parameter);
     } else if (const auto* value = std::get_if<BytesArgument>(&argument)) {
         require_kind(parameter.kind == Kind::value, parameter, "a struct");
         if (value->layout != nullptr) check_layout(*value->layout, parameter);
@@ -86,24 +111,22 @@ void check_argument(const Argument& argument, const Parameter& parameter, const 
 
 }  // namespace
 
+std::optional<std::int32_t> count_in(const NumberArgument& argument, const Parameter& parameter) {
+    using enum Scalar;
+    if (!parameter.type || parameter.type->width != 1 || argument.values.size() != 1) return std::nullopt;
+    const Scalar scalar = parameter.type->scalar;
+    const bool holds_counts = scalar == i32 || scalar == u32 || scalar == i64 || scalar == u64;
+    const bool agrees = !argument.type || argument.converts || argument.type == parameter.type;
+    return holds_counts && agrees ? as_small_count(argument.values.front()) : std::nullopt;
+}
+
 EncodedValue encode_argument(const NumberArgument& argument, const Parameter& parameter) {
-    if (!parameter.type && (parameter.size != 0 || !argument.type)) {
-        throw InputError(fmt::format(R"({} is a struct, or a typedef that could not be resolved: give its bytes, or )"
-                                     R"(the number's type, as in {{"float": 2}})",
-                                     parameter.type_name));
-    }
-    const DataType type = parameter.type ? *parameter.type : *argument.type;
-    if (argument.type && !argument.converts && *argument.type != type) {
-        throw InputError(fmt::format("it is of type {}, but is given as {}", type.name(), argument.type->name()));
-    }
-    const std::vector<Number>& values = argument.values;
-    if (values.size() != 1 && values.size() != type.width) {
-        throw InputError(fmt::format("it is of type {}, but is given {} numbers", type.name(), values.size()));
-    }
-    EncodedValue encoded{.size = type.size()};
-    for (std::size_t index = 0; index < type.width; ++index) {
-        encode_scalar(values[index % values.size()], type.scalar, &encoded.bytes.at(index * size_of(type.scalar)));
-    }
+    const std::optional<std::int32_t> count = count_in(argument, parameter);
+    if (!count) return encode_any(argument, parameter);
+    static_assert(std::endian::native == std::endian::little);
+    const Scalar scalar = parameter.type->scalar;
+    EncodedValue encoded{.size = scalar == Scalar::i32 || scalar == Scalar::u32 ? 4U : 8U};
+    std::memcpy(encoded.bytes.data(), &*count, sizeof *count);
     return encoded;
 }
 

@@ -63,11 +63,9 @@ std::string DataType::name() const {
 
 void encode_scalar(Number value, Scalar scalar, std::byte* out) {
     visit_scalar(scalar, [&]<class Stored>(Stored) {
-        // Each launch encodes its sizes and indices several times, and rounding a long double is slow.
         if constexpr (std::is_integral_v<Stored> && sizeof(Stored) >= sizeof(std::int32_t)) {
-            const auto near = double(value);
-            if (near >= 0 && near <= INT32_MAX && Number(std::int32_t(near)) == value) {
-                const auto stored = Stored(std::int32_t(near));
+            if (const std::optional<std::int32_t> count = as_small_count(value)) {
+                const auto stored = Stored(*count);
                 return void(std::memcpy(out, &stored, sizeof stored));
             }
         }

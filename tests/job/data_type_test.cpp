@@ -74,5 +74,19 @@ TEST(Arguments, ATypedefThatCannotBeResolvedNeedsTheNumbersType) {
     EXPECT_EQ(encode_argument({{2}, DataType{Scalar::f64}}, unresolved).size, 8);
 }
 
+TEST(SmallCount, IsEachWholeNumberFromPlusZeroToTheLargestIntAndNoOther) {
+    for (int power = -70; power <= 70; ++power) {
+        const Number base = std::ldexp(1.0L, power);
+        for (const Number value : {base, base - 1, base + 1, base + 0.5L, base * 3, -base, std::nextafter(base, 0.0L),
+                                   std::nextafter(base, 2 * base)}) {
+            const bool is_count = value >= 0 && value <= INT32_MAX && value == std::floor(value);
+            EXPECT_EQ(as_small_count(value), is_count ? std::optional(std::int32_t(value)) : std::nullopt) << value;
+        }
+    }
+    using Limits = std::numeric_limits<Number>;
+    for (const Number value : {-0.0L, Limits::infinity(), Limits::quiet_NaN(), Limits::denorm_min(), Limits::min()})
+        EXPECT_EQ(as_small_count(value), std::nullopt) << value;
+}
+
 }  // namespace
 }  // namespace pdlb::inline job

@@ -12,7 +12,7 @@ namespace {
 using NodeKind = Expression::Node::Kind;
 
 bool is_integer(Number value) {
-    return value == std::rint(value);
+    return as_small_count(value) || value == std::rint(value);
 }
 
 /// Only large numbers keep more digits than a double has.
@@ -21,6 +21,7 @@ Number settle(Number value) {
 }
 
 Number snap_to_integer(Number value) {
+    if (as_small_count(value)) return value;
     const Number whole = std::rint(value);
     const bool near = std::fabs(whole) < 0x1p40L && std::fabs(value - whole) <= std::fabs(whole) * 0x1p-52L;
     return near ? whole : settle(value);
@@ -54,6 +55,9 @@ Number exact_power(Number base, Number exponent) {
 
 /// Takes the divisor's sign, as in Python, so that (i - 1) % n is an index.
 Number floored_remainder(Number left, Number right) {
+    const std::optional<std::int32_t> size = as_small_count(std::fabs(left));
+    if (const std::int32_t divisor = as_small_count(right).value_or(0); size && divisor > 0)
+        return left < 0 ? (divisor - *size % divisor) % divisor : *size % divisor;
     if (std::fabs(left) > 0x1p64L && std::isfinite(left)) {
         throw InputError(
             fmt::format("{} is past 2^64, where whole numbers are no longer exact, so its remainder is "
@@ -111,6 +115,7 @@ Number checked_result(Number result, bool from_finite) {
 }
 
 std::uint64_t to_count(Number value) {
+    if (const std::optional<std::int32_t> count = as_small_count(value)) return std::uint64_t(*count);
     if (is_integer(value) && value >= 0 && value < 0x1p64L) return std::uint64_t(value);
     throw InputError(fmt::format("this is {}, where a whole number from 0 up is needed{}", format_number(value),
                                  is_integer(value) ? "" : ": round it with floor, ceil or roundup"));

@@ -191,24 +191,46 @@ private:
 
     // The keys of each step are read one by one, since the order of mentions is part of a job's cache key.
 
+    /// Sets one extent or argument of a launch.
+    struct LaunchPart {
+        std::function<void(StepWalk&, Launch&)> set;
+        bool varies = false;  ///< It names a loop's variable or a buffer, so each pass works it out again.
+    };
+
     Action launch(const JsonValue& json) {
         TextTemplate name(json.need("kernel", "a launch"), names_);
-        std::array ranges{extent(&json.need("global", "a launch")), extent(json.find("local")),
-                          extent(json.find("offset"))};
-        std::vector<SetArgument> setters;
+        std::vector<LaunchPart> parts;
+        std::size_t mentions = names_.mentions().size();
+        const auto add = [&](auto set) {
+            const auto own = std::span(names_.mentions()).subspan(std::exchange(mentions, names_.mentions().size()));
+            const auto is_parameter = [](Symbol symbol) { return symbol.kind == Symbol::Kind::parameter; };
+            parts.push_back({std::move(set), !std::ranges::all_of(own, is_parameter)});
+        };
+        const auto add_extent = [&](const JsonValue* given, Extent Launch::*member) {
+            add([sizes = extent(given), member](StepWalk& walk, Launch& launch) {
+                evaluate_extent(sizes, walk, launch.*member);
+            });
+        };
+        add_extent(&json.need("global", "a launch"), &Launch::global);
+        add_extent(json.find("local"), &Launch::local);
+        add_extent(json.find("offset"), &Launch::offset);
+        std::size_t arguments = 0;
         if (const JsonValue* list = json.find("args")) {
-            for (const JsonValue& item : list->as_list()) setters.push_back(read_argument(item));
+            for (const JsonValue& item : list->as_list()) {
+                add([set = read_argument(item), index = arguments++](StepWalk& walk, Launch& launch) {
+                    set(walk, launch.arguments[index]);
+                });
+            }
         }
-        return [number = result_.launch_steps++, kernel = std::move(name), extents = std::move(ranges),
-                arguments = std::move(setters)](StepWalk& walk) {
+        return [number = result_.launch_steps++, kernel = std::move(name), all = std::move(parts),
+                arguments](StepWalk& walk) {
             Launch& launch = walk.launches[number];
-            if (launch.kernel.empty()) launch.kernel = kernel.expand(walk.instance);
-            evaluate_extent(extents[0], walk, launch.global);
-            evaluate_extent(extents[1], walk, launch.local);
-            evaluate_extent(extents[2], walk, launch.offset);
-            launch.arguments.resize(arguments.size());
-            for (std::size_t index = 0; index < arguments.size(); ++index)
-                arguments[index](walk, launch.arguments[index]);
+            const bool is_first = launch.kernel.empty();
+            if (is_first) launch.kernel = kernel.expand(walk.instance);
+            launch.arguments.resize(arguments);
+            for (const LaunchPart& part : all) {
+                if (is_first || part.varies) part.set(walk, launch);
+            }
             walk.runner.launch(launch);
         };
     }

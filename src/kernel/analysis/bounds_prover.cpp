@@ -31,6 +31,8 @@ Range argument_of(const LaunchToProve& it, std::size_t position, std::size_t off
     if (const auto* value = std::get_if<BytesArgument>(&argument)) return integer_in(value->bytes, offset, width);
     const auto* number = std::get_if<NumberArgument>(&argument);
     if (number == nullptr) return Range::of_width(width);
+    const std::optional<std::int32_t> count = count_in(*number, it.signature.parameters[position]);
+    if (count && offset == 0 && width == 32) return Range::exactly(*count);
     const EncodedValue encoded = encode_argument(*number, it.signature.parameters[position]);
     return integer_in(std::span(encoded.bytes).first(encoded.size), offset, width);
 }

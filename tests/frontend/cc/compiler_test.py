@@ -212,7 +212,8 @@ class AsACompiler(CompilerTest):
             "lent.c",
             "static void advance(double** p) { *p += 1; }\n"
             "static void keep(double** p) { extern double** kept; kept = p; }\n"
-            "void f(int n, double* a, double* b) { advance(&a), keep(&b); for (int i = 0; i < n; i++) a[i] = b[i]; }\n",
+            "void f(int n, double* a, double* b) { advance(&a), advance((double**)&a), keep(&b);\n"
+            "    for (int i = 0; i < n; i++) a[i] = b[i]; }\n",
         )
         self.call(PDLB_CC, "--analysis-seconds=300", "--emit", "-c", "lent.c")
         self.assertEqual(re.findall(r"\(void\*\)&(\w+)", (self.folder / "lent.pdlb.h").read_text()), ["b"])

@@ -110,13 +110,16 @@ bool is_only_followed(const clang::ParmVarDecl& parameter, const clang::Function
 /// The plain variables whose addresses go only to such parameters.
 std::set<const clang::VarDecl*> variables_only_lent(const clang::FunctionDecl& function) {
     const clang::Stmt* body = function.getBody();
+    clang::ASTContext& ast = function.getASTContext();
     std::map<const clang::ParmVarDecl*, bool> known;
     std::map<const clang::VarDecl*, long> loans;
     for (const auto* call : nodes_in<clang::CallExpr>(body)) {
         const clang::FunctionDecl* callee = definition_of(*call);
         for (unsigned at = 0; callee != nullptr && at < callee->getNumParams(); ++at) {
-            const auto* address = llvm::dyn_cast<clang::UnaryOperator>(call->getArg(at)->IgnoreParens());
-            if (address == nullptr || address->getOpcode() != clang::UO_AddrOf) continue;
+            const auto* address = llvm::dyn_cast<clang::UnaryOperator>(call->getArg(at)->IgnoreParenNoopCasts(ast));
+            if (address == nullptr || address->getOpcode() != clang::UO_AddrOf ||
+                !ast.hasSimilarType(address->getType(), callee->getParamDecl(at)->getType()))
+                continue;
             const clang::VarDecl* variable = variable_of(address->getSubExpr());
             if (variable == nullptr || !variable->getType()->isScalarType()) continue;
             const auto [is_followed, is_new] = known.try_emplace(callee->getParamDecl(at));

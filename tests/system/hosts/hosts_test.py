@@ -101,9 +101,9 @@ class SlowExit(Host):
             os.waitid(os.P_PID, zombie, os.WEXITED | os.WNOWAIT)
             for _ in range(5):  # A pool waits all the same if the machine is too busy for NVML to answer in time.
                 has_waited = subprocess.check_output([sys.executable, "pool.py"], text=True) == "True\\n"
-                os.remove("exited")
                 if not has_waited:
                     break
+                os.remove("exited")
             print(has_waited, len(open(f"/proc/self/task/{os.getpid()}/children").read().split()))"""
         self.assertEqual(self.python(code, **self.driver(0, 2)), "False 1")
 

@@ -24,7 +24,8 @@ enum {
     PDLB_NEST_WATCHED = 64,        /* One variable that no kernel is given, and that must not be part of an array. */
     PDLB_NEST_MAYBE_WRITTEN = 128, /* The data decides whether any of it is written, so it may be read-only. */
     PDLB_NEST_FIXED_WRITES = 256,  /* The data does not decide which elements are written. */
-    PDLB_NEST_WINDOWED = 512       /* Its range also covers the windows that the nest's terms give. */
+    PDLB_NEST_WINDOWED = 512,      /* Its range also covers the windows that the nest's terms give. */
+    PDLB_NEST_MIXED = 1024         /* It holds structs whose members may be wider than its type. */
 };
 
 struct pdlb_nest_datum {
@@ -157,6 +158,16 @@ int pdlb_nest_begin(const struct pdlb_nest* nest, double ns, const long* sizes, 
 void pdlb_nest_end(void);
 /* For `steps`, which must return if this gives anything but 0. `items` is padded to whole work-groups. */
 int pdlb_nest_launch(struct pdlb_nest_run* run, int kernel, const long* items, const long* numbers);
+
+/* A nest may leave its arrays on a GPU if the program has set `pdlb_nest_holding`, and only the library sets that to
+ * PDLB_NEST_HOLDS. Until the program has cleared it, it calls nothing unknown, and names to `pdlb_nest_touch` all
+ * the memory that it uses, except for variables of up to PDLB_NEST_SMALL_BYTES. */
+enum { PDLB_NEST_MAY_HOLD = 1, PDLB_NEST_HOLDS = 2, PDLB_NEST_SMALL_BYTES = 4096 };
+extern __thread int pdlb_nest_holding;
+/* Under PDLB_NEST_HOLDS, before the host reads or writes this memory. */
+void pdlb_nest_touch(const volatile void* address, unsigned long bytes, int is_write);
+/* Under PDLB_NEST_HOLDS, before it is cleared. */
+void pdlb_nest_release(void);
 /* END */
 
 #pragma GCC visibility pop

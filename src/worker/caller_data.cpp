@@ -104,7 +104,7 @@ std::vector<BufferRequest> CallerData::describe(bool may_be_replayed) {
 void CallerData::describe_kept(std::span<BufferRequest> requests, bool may_be_replayed) {
     const bool keeps = std::ranges::any_of(job_.buffers, [](const auto& spec) { return spec.publish != nullptr; });
     lineage_.reset();
-    if (keeps && may_be_replayed) {
+    if (keeps && may_be_replayed && !shared_.has_one_worker) {
         std::vector<DataVersion> read;
         read.reserve(buffers_.size());
         for (const Buffer& buffer : buffers_) read.push_back(buffer.read.value_or(DataVersion{}));
@@ -117,7 +117,7 @@ void CallerData::describe_kept(std::span<BufferRequest> requests, bool may_be_re
         if (spec.publish) {
             DataVersion& version = buffer.published.emplace();
             version.lineage = lineage_;
-            if (!lineage_) version.copy->bytes = reserve_block(spec.bytes);
+            if (!lineage_ && !shared_.has_one_worker) version.copy->bytes = reserve_block(spec.bytes);
             requests[index].publish = version.place = {shared_.new_id(), version.copy->bytes.get()};
         } else if (buffer.read && buffer.read->lacks_copy() && !lineage_ && !job_.split) {
             // What the caller has downloaded never rests on a replay. Nor does a costly lineage burden later ones.

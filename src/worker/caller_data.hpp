@@ -16,7 +16,11 @@ namespace pdlb::worker {
 class SharedTable : public std::enable_shared_from_this<SharedTable> {
 public:
     /// `released` is raised when `take_released` has ids to give.
-    explicit SharedTable(std::shared_ptr<const Wakeup> released) : wakeup_(std::move(released)) {}
+    SharedTable(std::shared_ptr<const Wakeup> released, bool is_for_one_worker)
+        : has_one_worker(is_for_one_worker), wakeup_(std::move(released)) {}
+
+    /// No other will need a kept buffer, so it gets neither a copy nor a lineage.
+    const bool has_one_worker;
 
     const LineageBytes& lineage_bytes() const { return lineage_bytes_; }
     DataId new_id() { return ++last_id_; }

@@ -17,7 +17,7 @@ struct WorkerStreams {
 /// Where an executor's workers come from.
 enum class WorkerSource {
     any,  ///< The resident service's, if that is free and would do the same, and otherwise children of this process.
-    // With these there is only ever one. Once it has gone, all jobs fail.
+    // With these there is only ever one. Once it has gone, all jobs fail, and its kept buffers are lost.
     service,
     orphan,  ///< A process that is no child of this one, and that is not waited for when the executor closes.
 };

@@ -129,7 +129,7 @@ Message round_trip(const Message& message) {
 TEST(Protocol, CarriesThePoolsAndTheJobsSwitchForTuning) {
     const ClientMemory memory(getpid(), own_memory());
     RequestReader reader(memory, {}, nullptr);
-    SharedTable shared(std::make_shared<Wakeup>());
+    SharedTable shared(std::make_shared<Wakeup>(), false);
     RequestWriter writer(0, shared);
     for (const bool tune : {false, true}) {
         EXPECT_EQ(round_trip<ClientMessage>(worker::Setup{.executor = {.tune = tune}}).executor.tune, tune);

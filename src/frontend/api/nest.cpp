@@ -15,6 +15,8 @@ static_assert(int(Scalar::i8) + 1 == PDLB_CHAR && int(Scalar::f64) + 1 == PDLB_D
 // Deciding takes a few microseconds, which is negligible for loops of this length.
 double pdlb_nest_least_ns = offload::OffloadSettings::may_be_forced() ? -HUGE_VAL : 5e4;
 
+__thread int pdlb_nest_holding = 0;
+
 namespace {
 
 /// Besides the states of nest.h: a signal handler is to run, and the nest then goes on.
@@ -37,6 +39,15 @@ int resume_nest(const long* sizes) {
     std::abort();
 }
 
+/// The program cannot go on without its arrays.
+void fetch_or_abort(const std::function<void(offload::Offloader&)>& fetch) {
+    int status = PDLB_ERROR_OTHER;
+    offload::run_isolated([&](const sigset_t&) { status = guarded([&] { fetch(*offload::Offloader::instance()); }); });
+    if (status == PDLB_OK) return;
+    offload::tell_user("no memory is left to fetch arrays from the GPU. Run the program with PDLB_OFFLOAD=never");
+    std::abort();
+}
+
 }  // namespace
 
 int pdlb_nest_can_read(const volatile void* address) {
@@ -45,7 +56,7 @@ int pdlb_nest_can_read(const volatile void* address) {
 
 int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* const* data) {
     if (nest->format < 1 || nest->format > PDLB_NEST_FORMAT) return PDLB_NEST_LEFT;
-    if (offload::passes_unweighed(nest, ns)) return PDLB_NEST_LEFT;
+    if (pdlb_nest_holding != PDLB_NEST_HOLDS && offload::passes_unweighed(nest, ns)) return PDLB_NEST_LEFT;
     // A program that is linked with -ffast-math starts with denormal numbers flushed to zero.
     const bool may_flush = (nest->flags & PDLB_NEST_FAST_MATH) != 0;
     if (!offload::has_default_arithmetic(may_flush) || offload::is_cancelled_asynchronously()) return PDLB_NEST_LEFT;
@@ -57,7 +68,12 @@ int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* c
         state = guarded([&]() -> int {
             offload::Offloader* offloader =
                 offload::Offloader::can_serve(*nest) ? offload::Offloader::instance() : nullptr;
-            return offloader != nullptr ? public_state(offloader->begin(*nest, ns, sizes, data, mask)) : PDLB_NEST_LEFT;
+            if (offloader == nullptr) return PDLB_NEST_LEFT;
+            if (pdlb_nest_holding == 0) return public_state(offloader->begin(*nest, ns, sizes, data, mask, false));
+            pdlb_nest_holding = PDLB_NEST_HOLDS;  // Should it throw.
+            const int begun = public_state(offloader->begin(*nest, ns, sizes, data, mask, true));
+            if (!offloader->holds_arrays()) pdlb_nest_holding = PDLB_NEST_MAY_HOLD;
+            return begun;
         });
     });
     while (state == nest_interrupted) state = resume_nest(sizes);
@@ -70,6 +86,16 @@ void pdlb_nest_end() {
             if (offload::Offloader* offloader = offload::Offloader::instance()) offloader->end();
         });
     });
+}
+
+void pdlb_nest_touch(const volatile void* address, unsigned long bytes, int is_write) {
+    const std::span memory(static_cast<const std::byte*>(const_cast<const void*>(address)), bytes);
+    if (!offload::Offloader::instance()->stands_in_way(memory, is_write != 0)) return;
+    fetch_or_abort([&](offload::Offloader& offloader) { offloader.give_to_host(memory, is_write != 0); });
+}
+
+void pdlb_nest_release() {
+    fetch_or_abort(&offload::Offloader::release);
 }
 
 int pdlb_nest_launch(pdlb_nest_run* run, int kernel, const long* items, const long* numbers) {

@@ -24,23 +24,28 @@ double likely_calls(const Prospects& prospects) {
     return std::max(prospects.calls_left, prospects.record.calls);
 }
 
+/// What is known of the calls that leave their arrays on the GPU, or of the others.
+struct Evidence {
+    const Rates& measured;
+    const Rates& predicted;
+    const ByTarget<int>& calls;
+};
+
 /// A target's first calls send its inputs, fault its pages in and try its variants. So one that has just been tried is
 /// not judged by those yet, where a few more cost the program next to nothing.
-bool is_on_trial(const Prospects& prospects, Target target) {
+bool is_on_trial(const Prospects& prospects, const Evidence& evidence, Target target) {
     constexpr int trial_calls = 6;
-    const double trial_s = trial_calls * prospects.estimate_ns * prospects.record.measured[target];
-    return prospects.calls_run[target] > 0 && prospects.calls_run[target] < trial_calls &&
+    const double trial_s = trial_calls * prospects.estimate_ns * evidence.measured[target];
+    return evidence.calls[target] > 0 && evidence.calls[target] < trial_calls &&
            trial_s < stake / 2 * likely_calls(prospects) * prospects.original_s();
 }
 
-/// Of one call. Infinite if the target is unavailable. Unless it `is_awaited`, a wrong guess costs only a few calls, so
-/// the inputs are then taken to stay as they are.
-double call_s(const Prospects& prospects, Target target, bool is_awaited = false) {
-    const NestRecord& record = prospects.record;
-    const Rates& measured = record.measured;
-    const Rates& predicted = !is_awaited && repays_keeping(record) ? record.predicted.kept : record.predicted.usual;
+/// Of one call. Infinite if the target is unavailable.
+double expected_s(const Prospects& prospects, const Evidence& evidence, Target target) {
+    const auto& [measured, predicted, calls] = evidence;
     if (predicted[target] == 0 || prospects.opening_s[target] == HUGE_VAL) return HUGE_VAL;
-    if (is_on_trial(prospects, target)) return prospects.estimate_ns * std::min(measured[target], predicted[target]);
+    if (is_on_trial(prospects, evidence, target))
+        return prospects.estimate_ns * std::min(measured[target], predicted[target]);
     if (measured[target] > 0) return prospects.estimate_ns * measured[target];
     // The same device, driven from the other process, is a better guide than the model.
     const Target twin = is_in_worker(target) ? in_program(target) : in_worker(target);
@@ -48,6 +53,26 @@ double call_s(const Prospects& prospects, Target target, bool is_awaited = false
         return prospects.estimate_ns *
                std::max(measured[twin] + predicted[target] - predicted[twin], measured[twin] / 2);
     return prospects.estimate_ns * predicted[target] * prediction_margin * (target == Target::split ? split_margin : 1);
+}
+
+// Unless a call `is_awaited`, a wrong guess costs only a few calls. So its inputs are then taken to stay as they are,
+// and the host to leave its arrays alone.
+
+double travelling_s(const Prospects& prospects, Target target, bool is_awaited = false) {
+    const NestRecord& record = prospects.record;
+    const Rates& predicted = !is_awaited && repays_keeping(record) ? record.predicted.kept : record.predicted.usual;
+    return expected_s(prospects, {record.measured, predicted, prospects.calls_run}, target);
+}
+
+double holding_s(const Prospects& prospects, Target target, bool is_awaited = false) {
+    const NestRecord& record = prospects.record;
+    const bool is_measured = record.held[Target::gpu] > 0 || record.held[Target::worker_gpu] > 0;
+    if (!prospects.may_hold || !repays_keeping(record) || (is_awaited && !is_measured)) return HUGE_VAL;
+    return expected_s(prospects, {record.held, record.predicted.held, prospects.calls_held}, target);
+}
+
+double call_s(const Prospects& prospects, Target target, bool is_awaited = false) {
+    return std::min(travelling_s(prospects, target, is_awaited), holding_s(prospects, target, is_awaited));
 }
 
 double waiting_s(const Prospects& prospects, Target target) {
@@ -109,6 +134,18 @@ Choice best_choice(const Prospects& prospects) {
     const Target open = cheapest([&](Target each) { return waiting_s(prospects, each) == 0 ? if_awaited(each) : 0; });
     if (open != Target::original && call_s(prospects, open) <= call_s(prospects, ahead)) return {open};
     return {open, ahead};
+}
+
+bool should_hold(const Prospects& prospects, Target target) {
+    return holding_s(prospects, target) < travelling_s(prospects, target);
+}
+
+double alternative_s(const Prospects& prospects) {
+    double least_s = prospects.original_s();
+    for (const Target target : pooled_targets) {
+        if (waiting_s(prospects, target) == 0) least_s = std::min(least_s, travelling_s(prospects, target));
+    }
+    return least_s;
 }
 
 bool should_retime(const Prospects& prospects, Target target, std::optional<double> pooled_s) {

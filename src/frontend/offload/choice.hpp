@@ -27,6 +27,8 @@ struct Prospects {
     double spent_s = 0;                ///< By this process, in nests' own loops.
     double waited_s = 0;               ///< By this process, for openings and builds.
     double original_threads = 1;
+    bool may_hold = false;     ///< The call could leave its arrays on the GPU.
+    ByTarget<int> calls_held;  ///< By this process.
 
     double original_s() const { return estimate_ns * timed_rate.value_or(1e-9 / original_threads); }
 };
@@ -47,6 +49,10 @@ bool may_gain(const Prospects& prospects);
 /// A call waits for an opening or a build only if the calls that are known to come repay it, or if the program has run
 /// for so long that it will not notice.
 Choice best_choice(const Prospects& prospects);
+/// Whether a call on `target` should leave its arrays there.
+bool should_hold(const Prospects& prospects, Target target);
+/// What the call would take, with no wait, if no arrays stayed on the GPU.
+double alternative_s(const Prospects& prospects);
 /// So many calls in a row time the original loops again. The first may have to wake their threads.
 constexpr int retimed_calls = 3;
 /// Loops that lose are not timed, so a slow spell could rule them out for good. Whether to time them again now, at a

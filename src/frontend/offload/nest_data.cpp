@@ -8,7 +8,7 @@
 #include <cstring>
 #include <tuple>
 
-#include "job/visit_scalar.hpp"
+#include "frontend/offload/store_changes.hpp"
 #include "pdlb/error.hpp"
 #include "support/clock.hpp"
 
@@ -18,28 +18,22 @@ namespace {
 /// No machine has so many elements, and products of it with an element's size cannot overflow.
 constexpr double most_elements = 0x1p44;
 
-/// Writes the elements of `now` that differ from those of `before`, and no other.
-void store_changes(Scalar type, const std::byte* before, const std::byte* now, std::span<std::byte> to) {
-    visit_scalar(type, [&]<class Stored>(Stored) {
-        for (std::size_t at = 0; at < to.size(); at += sizeof(Stored)) {
-            if (std::memcmp(now + at, before + at, sizeof(Stored)) != 0) std::memcpy(&to[at], now + at, sizeof(Stored));
-        }
-    });
-}
-
 }  // namespace
 
 NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const* addresses, bool maps_memory,
-                   KeptArrays* kept)
+                   KeptArrays* kept, HeldArrays* held)
     : nest(given), sizes(given_sizes), kept_(kept), data_(std::size_t(given.data_count)) {
     std::vector<pdlb_nest_range> ranges(data_.size(), {0, -1});
     if (nest.ranges(sizes, ranges.data()) == 0) {
         objection_ = "at these sizes a subscript leaves its row, or an integer wraps round";
         return;
     }
+    if (held != nullptr) check_held(addresses, ranges, *held);
+    if (!objection_.empty()) return;
+    if (held != nullptr) held->begin_call();
     if (kept != nullptr) kept->begin_call();
     Stopwatch watch;
-    WindowSearch search = find_windows(nest, sizes, addresses, map_, kept, ranges);
+    WindowSearch search = find_windows(nest, sizes, addresses, map_, kept, held, ranges);
     objection_ = search.objection;
     scanning_s_ = watch.lap();
     long_scans_s_ = search.long_scans_s;
@@ -51,6 +45,7 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         if (datum.has(PDLB_NEST_VALUE | PDLB_NEST_WATCHED)) datum.range.last = 0;
         const double count = double(datum.range.last) - double(datum.range.first) + 1;
         auto* address = static_cast<std::byte*>(addresses[index]);
+        datum.address = address;
         bool exists = count >= 0 && count * (datum.has(PDLB_NEST_ROWS) ? double(datum.range.row) : 1) < most_elements;
         if (exists && datum.has(PDLB_NEST_ROWS) && datum.has(PDLB_NEST_UNSURE)) {
             exists = map_.allows(
@@ -73,6 +68,20 @@ NestData::NestData(const pdlb_nest& given, const long* given_sizes, void* const*
         }
     }
     if (objection_.empty()) check_overlaps(maps_memory);
+}
+
+/// The call's sizes, values and rows have been read from the host's memory, and its results go there.
+void NestData::check_held(void* const* addresses, std::span<const pdlb_nest_range> ranges, const HeldArrays& held) {
+    for (int index = 0; index < nest.data_count; ++index) {
+        const auto& [name, type, flags] = nest.data[index];
+        const auto* address = static_cast<const std::byte*>(addresses[index]);
+        const bool is_table = (flags & PDLB_NEST_ROWS) != 0;
+        if (!is_table && (flags & PDLB_NEST_WATCHED) == 0) continue;
+        const MemoryMap::Memory memory(address + (is_table ? ranges[index].first * long(sizeof address) : 0),
+                                       is_table ? sizeof address : size_of(Scalar(type - 1)));
+        if (held.may_be_stale(memory) || (!is_table && (flags & PDLB_NEST_WRITTEN) != 0 && held.overlaps(memory)))
+            objection_ = fmt::format("'{}' is part of an array that stayed on the GPU", name);
+    }
 }
 
 void NestData::locate(int index, std::byte* address) {
@@ -156,14 +165,16 @@ bool NestData::may_be_shared(const Datum& datum) {
 }
 
 bool NestData::can_undo() const {
-    return std::ranges::all_of(data_, [](const Datum& datum) { return datum.is_copied || !datum.is_updated(); });
+    return std::ranges::all_of(data_, [](const Datum& datum) { return datum.is_copied || datum.held != nullptr || !datum.is_updated(); });
 }
 
 double NestData::choose_copies(const Needs& needs) {
     is_resumable_ = needs.is_resumable;
     double bytes = 0;
-    for (Datum& datum : data_) {
-        if (!datum.is_array()) continue;
+    for (int index = 0; index < nest.data_count; ++index) {
+        Datum& datum = data_[index];
+        datum.is_copied = datum.is_compared = datum.must_be_in_place = false;
+        if (!datum.is_array() || datum.held != nullptr || (needs.skips_holdable && may_hold(index))) continue;
         datum.is_copied = datum.has(PDLB_NEST_ROWS) || datum.is_guessed || (needs.must_undo && datum.is_updated());
         // A signal handler may write to the gaps while a copy stands in for the array.
         const bool has_other_writers = needs.has_other_writers || (needs.is_resumable && datum.is_copied);
@@ -221,21 +232,66 @@ bool NestData::may_keep(int index) const {
            datum.bytes >= KeptArrays::least_bytes;
 }
 
+void NestData::keep_input(Datum& datum) {
+    const auto kept = kept_ != nullptr && !datum.kept ? kept_->find(datum.pieces.front().memory, map_) : nullptr;
+    if (!kept) return;
+    datum.is_newly_kept = !kept->contents;
+    if (datum.is_newly_kept)
+        kept->contents = std::make_shared<SharedData>(std::make_shared<MemorySource>(datum.pieces.front().memory));
+    datum.kept = kept->contents;
+}
+
 void NestData::keep_inputs() {
-    for (int index = 0; kept_ != nullptr && index < nest.data_count; ++index) {
-        Datum& datum = data_[index];
-        const auto kept = may_keep(index) ? kept_->find(datum.pieces.front().memory, map_) : nullptr;
-        if (!kept) continue;
-        datum.is_newly_kept = !kept->contents;
-        if (datum.is_newly_kept)
-            kept->contents = std::make_shared<SharedData>(std::make_shared<MemorySource>(datum.pieces.front().memory));
-        datum.kept = kept->contents;
+    for (int index = 0; index < nest.data_count; ++index) {
+        if (may_keep(index)) keep_input(data_[index]);
     }
+}
+
+bool NestData::may_hold(int index) const {
+    const Datum& datum = data_[index];
+    return datum.is_array() && !datum.has(PDLB_NEST_ROWS) && !datum.is_guessed &&
+           !(datum.has(PDLB_NEST_WRITTEN) && datum.has(PDLB_NEST_UNSURE)) && datum.bytes >= HeldArrays::least_bytes;
+}
+
+bool NestData::hold(HeldArrays& held, const HeldArrays::Place& place, bool has_other_writers) {
+    std::vector<ArrayUse> uses;
+    std::vector<Datum*> owners;
+    for (int index = 0; index < nest.data_count; ++index) {
+        Datum& datum = data_[index];
+        if (!datum.is_array()) continue;
+        if (may_keep(index) && !held.overlaps(datum.pieces.front().memory)) keep_input(datum);
+        for (const Piece& piece : datum.pieces) {
+            owners.push_back(&datum);
+            uses.push_back({.memory = piece.memory,
+                            .base = datum.has(PDLB_NEST_UNSURE) ? datum.address : nullptr,
+                            .type = datum.type,
+                            .alignment = datum.has(PDLB_NEST_MIXED) ? sizeof(double) : size_of(datum.type),
+                            .is_written = datum.has(PDLB_NEST_WRITTEN),
+                            .is_overwritten = datum.has(PDLB_NEST_WRITTEN) && !datum.has(PDLB_NEST_READ) && datum.is_filled(),
+                            .is_windowed = datum.has(PDLB_NEST_WINDOWED),
+                            .may_join = !datum.has(PDLB_NEST_ROWS) && !datum.is_guessed,
+                            .may_start = may_hold(index),
+                            .kept = datum.kept});
+        }
+    }
+    if (uses.empty() || !held.place(uses, place, has_other_writers, map_)) return false;
+    uses_ = std::move(uses);
+    for (std::size_t at = 0; at < uses_.size(); ++at) {
+        if (uses_[at].array != nullptr) {
+            owners[at]->held = &uses_[at];
+        } else {
+            owners[at]->kept.reset();
+        }
+    }
+    return true;
 }
 
 std::size_t NestData::kept_bytes() const {
     std::size_t bytes = 0;
-    for (const Datum& datum : data_) bytes += datum.kept && !datum.is_newly_kept ? datum.bytes : 0;
+    for (const Datum& datum : data_) {
+        const bool was_held = datum.held != nullptr && datum.held->was_held;
+        bytes += was_held || (datum.kept && !datum.is_newly_kept) ? datum.bytes : 0;
+    }
     return bytes;
 }
 
@@ -251,8 +307,15 @@ double NestData::spared_s(double upload_s) const {
 
 long NestData::first(int index) const {
     const pdlb_nest_range& range = data_[index].range;
+    if (const ArrayUse* use = data_[index].held)
+        return range.first - long(use->array->offset_of(use->memory.data()) / size_of(use->type));
     if (!data_[index].has(PDLB_NEST_ROWS)) return range.first;
     return data_[index].has(PDLB_NEST_WINDOWED) ? 0 : range.first * range.row + range.column;
+}
+
+long NestData::count(int index) const {
+    if (const ArrayUse* use = data_[index].held) return long(use->array->memory.size() / size_of(use->type));
+    return data_[index].range.last - data_[index].range.first + 1;
 }
 
 NumberArgument NestData::value(int index) const {
@@ -262,6 +325,7 @@ NumberArgument NestData::value(int index) const {
 
 BufferSpec NestData::buffer(int index) {
     Datum& datum = data_[index];
+    if (datum.held != nullptr) return HeldArrays::buffer_for(*datum.held, nest.data[index].name);
     BufferSpec spec{nest.data[index].name, DataType{datum.type}, datum.bytes, Filled{}};
     if (datum.has(PDLB_NEST_SCRATCH) && datum.copy)
         spec.contents = Borrowed{.data = datum.copy.get(), .input = true, .output = true, .is_unstaged = true};

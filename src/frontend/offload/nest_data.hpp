@@ -21,8 +21,9 @@ inline bool uses_openmp(const pdlb_nest& nest) {
 class NestData {
 public:
     /// If `maps_memory`, any array may have gaps that cannot be read, or be at two addresses. `kept` is null unless
-    /// more calls are likely.
-    NestData(const pdlb_nest& nest, const long* sizes, void* const* addresses, bool maps_memory, KeptArrays* kept);
+    /// more calls are likely, and `held` unless this thread has arrays there.
+    NestData(const pdlb_nest& nest, const long* sizes, void* const* addresses, bool maps_memory, KeptArrays* kept,
+             HeldArrays* held);
 
     /// Why the kernels might not do what the loops do. Empty if they will.
     const std::string& objection() const { return objection_; }
@@ -37,6 +38,7 @@ public:
         bool must_undo = false;
         bool is_in_place = false;  ///< The device is expected to store only what the kernels do, and copy nothing back.
         bool is_resumable = false;  ///< Several jobs may share the work, so scratch has to outlive each.
+        bool skips_holdable = false;  ///< For a prediction: those arrays are taken to be on the GPU.
     };
     /// A copy of an array stands in for it if its rows are apart, if its end is a guess, if its contents may be needed
     /// again, or if writing all its range back could undo another's work or touch memory that is not the array's. Says
@@ -54,16 +56,25 @@ public:
     bool may_keep(int datum) const;
     /// Has jobs leave those inputs on their device, and take them from there if they are unchanged.
     void keep_inputs();
-    /// The bytes of those that were unchanged.
+    /// The bytes of those that were unchanged, and of the arrays that were held.
     std::size_t kept_bytes() const;
     /// What the next call will be spared if nothing changes, where this one's uploads have taken `upload_s`.
     double spared_s(double upload_s) const;
+
+    /// Whether a datum could stay on the GPU, even if it is written.
+    bool may_hold(int datum) const;
+    /// Has the job take what arrays it can from `held`, and leave them there. False if all must be released instead.
+    bool hold(HeldArrays& held, const HeldArrays::Place& place, bool has_other_writers);
+    bool is_held() const { return !uses_.empty(); }
+    std::span<const ArrayUse> uses() const { return uses_; }
 
     /// With no contents, for a copy that is not yet made.
     BufferSpec buffer(int datum);
     const pdlb_nest_range& range(int datum) const { return data_[datum].range; }
     /// The position of the buffer's first element.
     long first(int datum) const;
+    /// The elements of a windowed array's buffer, or the rows of a table's.
+    long count(int datum) const;
     NumberArgument value(int datum) const;
 
     const pdlb_nest& nest;
@@ -90,6 +101,8 @@ private:
         worker::Block before;
         std::shared_ptr<SharedData> kept;
         bool is_newly_kept = false;
+        const std::byte* address = nullptr;
+        const ArrayUse* held = nullptr;  // Null if it travels with the job.
 
         bool has(int flag) const { return (flags & flag) != 0; }
         bool is_filled() const { return range.filled == range.last - range.first + 1; }
@@ -103,6 +116,8 @@ private:
 
     void locate(int datum, std::byte* address);
     void pack_rows(int datum, std::byte* address, const RowWindows& rows);
+    void check_held(void* const* addresses, std::span<const pdlb_nest_range> ranges, const HeldArrays& held);
+    void keep_input(Datum& datum);
     void check_overlaps(bool maps_memory);
     bool may_be_shared(const Datum& datum);
 
@@ -110,6 +125,7 @@ private:
     KeptArrays* kept_;
     bool is_resumable_ = false;
     std::vector<Datum> data_;
+    std::vector<ArrayUse> uses_;
     std::string objection_;
     double scanning_s_ = 0;
     double long_scans_s_ = 0;

@@ -56,7 +56,7 @@ public:
             launch.arguments.emplace_back(BufferArgument{buffer_of_[datum]});
             if ((flags & PDLB_NEST_SCRATCH) == 0) add_number(data_.first(datum));
             if ((flags & PDLB_NEST_ROWS) != 0) add_number(data_.range(datum).row);
-            if ((flags & PDLB_NEST_WINDOWED) != 0) add_number(data_.range(datum).last - data_.range(datum).first + 1);
+            if ((flags & PDLB_NEST_WINDOWED) != 0) add_number(data_.count(datum));
         }
         std::for_each_n(numbers, kernel.number_count, add_number);
         if (faults_) {
@@ -133,7 +133,7 @@ runtime::Submission whole_job(Target target, NestData& data, const NestPrograms&
     job.device = selector_for(kind_of(target), devices);
     progress.pacer.is_processor = has_processors(kind_of(target), devices);
     // Host code costs round trips, and its launches are sent twice.
-    if (is_in_worker(target) && !progress.is_paced && !data.is_checked()) {
+    if (data.is_held() || (is_in_worker(target) && !progress.is_paced && !data.is_checked())) {
         maker.for_each_launch(0, [&](std::size_t, Launch launch) {
             job.steps.emplace_back(std::move(launch));
             return true;
@@ -293,6 +293,7 @@ SampledJob sampled_job(DeviceKind kind, NestData& data, const NestPrograms& prog
     const LaunchMaker maker = begin_whole_job(sampled.job, kind, data, programs, progress);
     for (int datum = 0; datum < data.nest.data_count; ++datum) {
         if (data.may_keep(datum)) sampled.keepable.push_back(maker.buffer_of(datum));
+        if (data.may_hold(datum)) sampled.holdable.push_back(maker.buffer_of(datum));
     }
     std::vector<std::size_t> seen(counts.size());
     // Each kernel's launches are cut into equal runs, and the middle one of each stands for it.

@@ -38,6 +38,9 @@ bool has_processors(DeviceKind kind, std::span<const DeviceInfo> devices);
 /// Whether a GPU works on the host's memory in place.
 bool has_gpu_in_host_memory(std::span<const DeviceInfo> devices);
 
+/// A worker is sent all of a job's launches before it makes the first, and both processes hold them meanwhile.
+constexpr std::size_t most_sent_launches = 50'000;
+
 /// Counts no further than `most`.
 std::size_t count_launches(const NestData& data, std::size_t most);
 
@@ -79,6 +82,7 @@ struct SampledJob {
     JobSpec job;
     std::vector<std::size_t> repeats;   ///< How many launches each of its steps stands for.
     std::vector<BufferIndex> keepable;  ///< The inputs that a device could keep for later calls.
+    std::vector<BufferIndex> holdable;  ///< The arrays that could stay there, written or not.
 };
 SampledJob sampled_job(DeviceKind kind, NestData& data, const NestPrograms& programs);
 

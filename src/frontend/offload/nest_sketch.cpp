@@ -11,8 +11,6 @@ namespace pdlb::offload {
 namespace {
 
 constexpr double least_launch_s = 3e-6;
-/// A worker is sent all of a job's launches before it makes the first, and both processes hold them meanwhile.
-constexpr std::size_t most_sent_launches = 50'000;
 
 /// The cores share the memory.
 double speed_of_all_cores() {
@@ -103,6 +101,16 @@ double least_gpu_s(const NestSketch& sketch) {
     return 1e-9 * sketch.estimate_ns * slowdown_of_one_item / most_items;
 }
 
+/// `job_s` is zero if the GPU cannot take the call.
+Rates held_rates_from(const NestSketch& sketch, double job_s) {
+    Rates rates;
+    for (const Target target : {Target::gpu, Target::worker_gpu}) {
+        if (sketch.held_host_s[target] > 0 && job_s > 0)
+            rates[target] = (std::max(job_s, least_gpu_s(sketch)) + sketch.held_host_s[target]) / sketch.estimate_ns;
+    }
+    return rates;
+}
+
 /// `jobs_s` is for the targets in the program's own process, and zero for those that cannot take the call.
 Rates rates_from(const NestSketch& sketch, ByTarget<double> jobs_s, double spared_s) {
     if (jobs_s[Target::gpu] > 0) jobs_s[Target::gpu] = std::max(jobs_s[Target::gpu], least_gpu_s(sketch));
@@ -132,7 +140,7 @@ NestSketch sketch_of(const SketchedCall& given) {
         if (target == Target::cpu && !may_use_cores) continue;
         sketch.host_s[target] = host_s(target);
         const double worker_s = host_s(in_worker(target));
-        auto [job, repeats, keepable] = sampled_job(kind_of(target), data, programs);
+        auto [job, repeats, keepable, holdable] = sampled_job(kind_of(target), data, programs);
         if (can_keep && target == Target::gpu) sketch.kept_buffers = std::move(keepable);
         if (launches <= most_sent_launches)
             sketch.host_s[in_worker(target)] = worker_s + sending_s(job, kind_of(target), launches);
@@ -141,6 +149,14 @@ NestSketch sketch_of(const SketchedCall& given) {
                                                              : guessed_gpu_s(data.nest, estimate_ns, launches, job);
         }
         sketch.jobs.push_back(sketched_job(target, job, std::move(repeats)));
+        if (target != Target::gpu || launches > most_sent_launches) continue;
+        for (const BufferIndex buffer : holdable) job.buffers[buffer].contents = Filled{};
+        sketch.held_buffers = std::move(holdable);
+        const double held_s = call.choose_copies(target, profile.devices(), 0, true) + data.scanning_s() -
+                              data.long_scans_s() + least_job_s;
+        sketch.held_host_s[target] = held_s;
+        sketch.held_host_s[in_worker(target)] = held_s + sending_s(job, kind_of(target), launches);
+        if (sketch.guessed_s[target] > 0) sketch.held_guessed_s = guessed_gpu_s(data.nest, estimate_ns, launches, job);
     }
     if (!may_use_cores) return sketch;
     sketch.host_s[Target::split] = host_s(Target::split);
@@ -154,7 +170,7 @@ NestSketch sketch_of(const SketchedCall& given) {
 
 Prediction guess_rates(const NestSketch& sketch) {
     const Rates rates = rates_from(sketch, sketch.guessed_s, 0);
-    return {rates, rates};
+    return {rates, rates, held_rates_from(sketch, sketch.held_guessed_s)};
 }
 
 Prediction predict_rates(const NestSketch& sketch, std::span<const DeviceInfo> devices, const Planner& plan) {
@@ -186,7 +202,8 @@ Prediction predict_rates(const NestSketch& sketch, std::span<const DeviceInfo> d
         jobs_s[Target::gpu] = std::min(jobs_s[Target::gpu], planned_s(Target::gpu, sketch.kept_buffers));
     Rates kept = rates_from(sketch, jobs_s, sketch.kept_scans_s);
     kept[Target::split] = usual[Target::split];
-    return {usual, kept};
+    const bool can_hold = sketch.held_host_s[Target::gpu] > 0 && jobs_s[Target::gpu] > 0;
+    return {usual, kept, held_rates_from(sketch, can_hold ? planned_s(Target::gpu, sketch.held_buffers) : 0)};
 }
 
 }  // namespace pdlb::offload

@@ -27,6 +27,10 @@ struct NestSketch {
     // What a call is spared if its large inputs are kept.
     std::vector<BufferIndex> kept_buffers;  ///< The uploads of these, in the GPU's job.
     double kept_scans_s = 0;
+    // For a call that leaves its arrays on the GPU.
+    std::vector<BufferIndex> held_buffers;
+    ByTarget<double> held_host_s;
+    double held_guessed_s = 0;
 };
 
 struct SketchedCall {

@@ -26,8 +26,6 @@ constexpr double least_paced_s = 0.1;
 constexpr double least_recorded_s = 0.02;
 /// A nest that keeps its loops is weighed again after about so much time in them.
 constexpr double between_weighings_s = 0.02;
-/// And so often, it looks whether a preparation has come further.
-constexpr double between_refreshes_s = 0.05;
 
 std::atomic<bool> is_forked = false;
 
@@ -92,6 +90,7 @@ void Offloader::close() {
     if (is_closed_.exchange(true)) return;
     call_ended_.wait(lock, [&] { return running_calls_ == 0; });  // The drivers are about to be unloaded.
     try {
+        held_.release();  // Another thread's, which an exit handler may wait for.
         for (auto& [sizes, call] : interrupted_) call.executor.reset();
         pools_.close();
         if ((has_opened_ || original_s_ > least_recorded_s) && may_write_files()) profile_.save();
@@ -159,8 +158,12 @@ Prospects Offloader::prospects_of(const Call& call) {
                         .calls_left = profile_.calls_left(*call.record),
                         .spent_s = original_s_,
                         .waited_s = waited_s_,
-                        .original_threads = uses_openmp(nest) ? double(usable_cores()) : 1};
-    if (const auto size = sizes_.find(call.record); size != sizes_.end()) prospects.calls_run = size->second.calls_run;
+                        .original_threads = uses_openmp(nest) ? double(usable_cores()) : 1,
+                        .may_hold = call.may_hold};
+    if (const auto size = sizes_.find(call.record); size != sizes_.end()) {
+        prospects.calls_run = size->second.calls_run;
+        for (const Target target : pooled_targets) prospects.calls_held[target] = size->second.held[target].calls;
+    }
     const bool is_too_short = !has_opened_ && !settings_.is_forced && most_gain_s(prospects) < loading_s;
     const ByTarget<bool> is_built = profile_.targets_built(nest.key);
     const auto programs = programs_.find(nest.key);
@@ -206,7 +209,13 @@ bool Offloader::predict(Call& call, Target likely) {
 bool Offloader::settle_on(Call& call, Target target) {
     const std::optional<Target> earlier = sizes_[call.record].target_run;
     const double measured_s = call.record->measured[target] * call.estimate_ns;
-    const bool is_short = earlier == target && measured_s > 0 && measured_s < least_paced_s;
+    call.wants_to_hold = call.is_follower || (call.may_hold && in_program(target) == Target::gpu &&
+                                              (settings_.is_forced || should_hold(prospects_of(call), target)));
+    // A call that holds is not paced, so other threads must be able to wait for it.
+    const double held_rate = std::max(call.record->held[target], call.record->predicted.held[target]);
+    const bool holds_briefly = call.wants_to_hold && !call.pooled->signals.has_handlers() &&
+                               (held_rate > 0 ? held_rate : 1e-9) * call.estimate_ns < least_paced_s;
+    const bool is_short = holds_briefly || (earlier == target && measured_s > 0 && measured_s < least_paced_s);
     // A driver builds again for a launch's slices.
     const bool must_stay_whole = (!is_in_worker(target) && shares_rand(*call.pooled)) || is_short ||
                                  (target == Target::split && settings_.wanted == target);
@@ -246,6 +255,11 @@ Target Offloader::choose_forced(Call& call) {
 }
 
 Target Offloader::choose(Call& call, const Checks& check) {
+    // The checks must see all that is held, since the call's arguments were read beside it.
+    if (is_holder() && !check()) return Target::original;
+    call.is_follower = is_holder() && follows(call, check);
+    if (call.is_follower && settle_on(call, holding_.target)) return holding_.target;
+    call.is_follower = false;
     if (settings_.is_forced) return check() ? choose_forced(call) : Target::original;
     NestRecord& record = *call.record;
     SizeState& size = sizes_[&record];
@@ -291,7 +305,7 @@ Target Offloader::choose(Call& call, const Checks& check) {
     }
 }
 
-void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& check) {
+void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& check, bool follows) {
     SizeState& size = sizes_[call.record];
     try {
         size.has_asked = true;
@@ -299,14 +313,15 @@ void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& ch
         const PreparationLock lock(profile_, call.nest->key);
         profile_.refresh(call.nest->key);
         size.has_asked = lock.is_held();  // Another process may be preparing it at another size.
-        if (lock.is_held() && (!is_worth_preparing(prospects_of(call)) || !check())) return;
+        if (follows) size.has_asked_to_follow = lock.is_held();
+        if (lock.is_held() && (!(follows || is_worth_preparing(prospects_of(call))) || !check())) return;
         call.run.reason = "its kernels are being prepared";
         if (!lock.is_held()) return;
         PreparationRequest request{call.nest->key, sketch_call(call, prospects), slowest_worth_building_s(prospects),
-                                   call.pooled->wants_pacing()};
+                                   call.pooled->wants_pacing(), call.may_hold, follows};
         if (!uses_openmp_) return lock.hand_over(request, settings_);
         claim_.hold(true);
-        deferred_.emplace(call.nest->key, std::move(request));
+        deferred_.insert_or_assign(call.nest->key, std::move(request));
     } catch (const std::runtime_error& error) {
         PDLB_LOG(info, "worker", "{} is not prepared: {}", call.nest->place, error.what());
     }
@@ -328,21 +343,27 @@ void Offloader::note_times(Call& call) {
     double seconds = call.pooled_s;
     // The call that first sends the inputs is timed as if they had been there. Any more show that they do not stay.
     if (const double spared_s = call.pooled->data.spared_s(call.pooled->outcomes.front().timing.upload_s);
-        spared_s > 0 && !std::exchange(sizes_[call.record].has_sent_inputs, true))
+        spared_s > 0 && !call.wants_to_hold && !std::exchange(sizes_[call.record].has_sent_inputs, true))
         seconds -= spared_s;
     // The parts of a split have programs of their own, which are not loaded ahead.
     if (target == Target::split && sizes_[call.record].target_run != target) {
         seconds -= call.pooled->waited_s;
         call.run.opening_s += call.pooled->waited_s;
     }
-    if (double& rate = call.record->measured[target]; rate == 0) {
+    if (call.record->measured[target] == 0 && call.record->held[target] == 0) {
         for (const Outcome& outcome : call.pooled->outcomes) seconds -= compiling_s(outcome);
-        rate = std::max(seconds, least_job_s) / call.estimate_ns;  // Partly a guess, which the next call replaces.
-    } else {
-        call.record->note_rate(target, std::max(seconds, least_job_s) / call.estimate_ns);
+    }
+    seconds = std::max(seconds, least_job_s);
+    if (call.wants_to_hold) note_held_time(call, seconds);
+    if (!call.pooled->data.is_held()) {
+        if (double& rate = call.record->measured[target]; rate == 0) {
+            rate = seconds / call.estimate_ns;  // Partly a guess, which the next call replaces.
+        } else {
+            call.record->note_rate(target, seconds / call.estimate_ns);
+        }
+        ++sizes_[call.record].calls_run[target];
     }
     sizes_[call.record].target_run = target;
-    ++sizes_[call.record].calls_run[target];
     sizes_[call.record].pooled_s = sizes_[call.record].pooled_s.value_or(0) + seconds;
     call.run.place = call.nest->place;
     call.run.kept_bytes = call.pooled->data.kept_bytes();
@@ -361,9 +382,11 @@ Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>&
             ? pools_.load(target, programs.on(kind_of(target)), profile_.targets_built(call.nest->key)[target])
             : nullptr;
     if (is_first && is_in_worker(target)) call.run.process = pools_.has_service() ? "service" : "worker";
+    if (!call.wants_to_hold) release_held();
     if (is_first && in_program(target) == Target::gpu && !has_gpu_in_host_memory(profile_.devices())) {
         Stopwatch watch;
-        pooled.data.keep_inputs();
+        hold_arrays(call);
+        if (!pooled.data.is_held()) pooled.data.keep_inputs();
         call.pooled_s += watch.lap();
     }
     ++running_calls_;
@@ -381,6 +404,7 @@ Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>&
         std::vector<runtime::Submission> jobs =
             jobs_for(target, pooled.data, programs, {devices, settings_.wanted == Target::split}, pooled.progress);
         for (runtime::Submission& job : jobs) log_.follow(job, devices);
+        if (pooled.data.is_held()) held_.announce(jobs.front().job);
         call.pooled_s += watch.lap();
         if (load && !load->has_ended()) pooled.signals.with_default_actions([&] { load->wait(); });
         load_wait_s = watch.lap();
@@ -403,6 +427,7 @@ Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>&
         return leave_to_loops(std::move(call));
     }
     if (state == State::done) {
+        if (pooled.data.is_held()) held_.commit(pooled.data.uses(), call.pooled_s);
         note_times(call);
     } else {
         interrupted_[pooled.data.sizes] = std::move(call);
@@ -413,13 +438,14 @@ Offloader::State Offloader::run_on_pool(Call call, std::unique_lock<std::mutex>&
 Offloader::State Offloader::leave_to_loops(Call call) {
     call.pooled.reset();
     call.executor.reset();
+    release_held();
     call.run = {call.nest->place, Target::original, std::move(call.run.reason), now_s()};
     timed_call_ = std::move(call);
     return State::undone;
 }
 
 Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, const long* sizes, void* const* addresses,
-                                  const sigset_t& mask) {
+                                  const sigset_t& mask, bool may_hold) {
     Call call{&nest, std::max(estimate_ns, 1.0), nullptr, {.start_s = now_s()}};
     std::unique_lock lock(mutex_);
     interrupted_.erase(sizes);
@@ -431,6 +457,7 @@ Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, con
     uses_openmp_ = uses_openmp_ || uses_openmp(nest);
     if (uses_openmp_) claim_.hold(false);
 
+    call.may_hold = may_hold && can_hold(call);
     call.run.reason = "its own loops are quicker";
     std::optional<RandomStateKept> kept;
     Stopwatch choosing;
@@ -438,7 +465,7 @@ Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, con
         if (call.pooled) return true;
         Stopwatch checking;
         const bool keeps = repays_keeping(*call.record) && has_spare_descriptors() && can_keep_inputs(nest);
-        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask, keeps ? &kept_ : nullptr);
+        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask, keeps ? &kept_ : nullptr, is_holder() ? &held_ : nullptr);
         if (std::string objection = objection_to(call); !objection.empty()) {
             call.run.reason = std::move(objection);
             return false;

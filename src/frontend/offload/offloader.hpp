@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "frontend/offload/choice.hpp"
 #include "frontend/offload/core_claim.hpp"
@@ -26,13 +27,23 @@ public:
     static Offloader* instance();
 
     /// If the nest is undone, the caller runs the loops and then calls `end`. `mask` is the program's.
+    /// Only with `may_hold` can it leave arrays on the GPU.
     State begin(const pdlb_nest& nest, double estimate_ns, const long* sizes, void* const* addresses,
-                const sigset_t& mask);
+                const sigset_t& mask, bool may_hold);
     /// Goes on with the interrupted call that has these `sizes`.
     State resume(const long* sizes);
     void end();
 
+    // These are as in HeldArrays, for the calling thread's arrays. The first two need no isolation.
+    bool holds_arrays();
+    bool stands_in_way(MemoryMap::Memory memory, bool is_write);
+    void give_to_host(MemoryMap::Memory memory, bool is_write);
+    void release();
+
 private:
+    /// So often, a nest looks whether a preparation has come further.
+    static constexpr double between_refreshes_s = 0.05;
+
     struct Call {
         const pdlb_nest* nest = nullptr;
         double estimate_ns = 0;
@@ -41,6 +52,25 @@ private:
         std::unique_ptr<PooledCall> pooled;
         std::shared_ptr<runtime::Executor> executor;
         double pooled_s = 0;  // For checks, copies and jobs, but not for openings and builds.
+        bool may_hold = false;
+        bool wants_to_hold = false;
+        bool is_follower = false;  // It runs on the GPU only because other nests' arrays are there.
+        double alternative_s = 0;  // What a follower would take otherwise.
+    };
+    /// Of one nest's calls that were to leave their arrays on the GPU.
+    struct HeldTime {
+        int calls = 0;
+        double seconds = 0;  // With the fetches that came after them, and what their followers lost or gained.
+        double estimate_ns = 0;
+        double latest_s = 0;
+
+        double rate() const { return std::max(seconds, least_job_s) / estimate_ns; }
+    };
+    struct Holding {
+        std::thread::id thread;
+        Target target = Target::original;
+        NestRecord* leader = nullptr;  // Of the latest call that chose the GPU for its own sake.
+        double debt_s = 0;             // What followers have lost since.
     };
     /// What this process has done for one nest at about one size.
     struct SizeState {
@@ -53,6 +83,10 @@ private:
         bool has_sent_inputs = false;  // To be kept.
         bool has_asked = false;        // For a preparation, or found that there can be none.
         double refreshed_s = 0;
+        ByTarget<HeldTime> held;
+        bool has_asked_to_follow = false;
+        std::string unbuilt_follower;  // The key of a nest that comes after it, or empty.
+        double follower_refreshed_s = 0;
     };
     /// Makes `Call::pooled`, unless it is there. False if the call must not run on the pool.
     using Checks = std::function<bool()>;
@@ -72,12 +106,21 @@ private:
     Target choose_forced(Call& call);
     bool predict(Call& call, Target likely);
     bool settle_on(Call& call, Target target);
-    void prepare(Call& call, const Prospects& prospects, const Checks& check);
+    void prepare(Call& call, const Prospects& prospects, const Checks& check, bool follows = false);
     void start_deferred();
     State run_on_pool(Call call, std::unique_lock<std::mutex>& lock);
     void note_times(Call& call);
-    static State leave_to_loops(Call call);
+    State leave_to_loops(Call call);
     const NestPrograms& programs_of(const pdlb_nest& nest);
+
+    bool is_holder() const;
+    bool can_hold(const Call& call);
+    bool follows(Call& call, const Checks& check);
+    void hold_arrays(Call& call);
+    void note_held_time(Call& call, double seconds);
+    void charge_leader(double seconds);
+    void release_held();
+    std::shared_ptr<runtime::Executor> replacement_for_worker(int failures);
 
     static thread_local Call timed_call_;
 
@@ -87,6 +130,8 @@ private:
     Profile profile_;
     Pools pools_;
     KeptArrays kept_;
+    HeldArrays held_{[this](int failures) { return replacement_for_worker(failures); }};
+    Holding holding_;
     CoreClaim claim_{profile_.claims_path()};
     bool uses_openmp_ = false;  // In some nest so far.
     bool has_opened_ = false;

@@ -22,22 +22,27 @@ bool may_keep_own_copy(const DeviceInfo& device) {
 }  // namespace
 
 PooledCall::PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
-                       KeptArrays* kept)
+                       KeptArrays* kept, HeldArrays* held)
     : signals(mask),
       has_threads(has_other_program_threads()),
-      data(nest, sizes, addresses, ProgramSymbols::of(&nest).maps_memory, kept) {}
+      data(nest, sizes, addresses, ProgramSymbols::of(&nest).maps_memory, kept, held) {}
 
-double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s) {
+bool PooledCall::can_hold() const {
+    return !signals.has_handlers() && count_launches(data, most_sent_launches + 1) <= most_sent_launches;
+}
+
+double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s, bool if_held) {
     constexpr double spare_share = 0.05;
     constexpr double most_spare_bytes = 0x1p29;
     // Otherwise the arrays stay as they were until the last launch has ended with no fault.
     const bool touches_early =
-        progress.is_resumable || (!is_in_worker(target) && (target != Target::gpu || has_gpu_in_host_memory(devices)));
+        progress.is_resumable || data.is_held() || (!is_in_worker(target) && (target != Target::gpu || has_gpu_in_host_memory(devices)));
     // A worker may die between two jobs of a call.
     NestData::Needs needs{.has_other_writers = has_threads || ProgramSymbols::of(&data.nest).receives_asynchronously,
-                          .must_undo = touches_early && (data.is_checked() || is_in_worker(target)),
+                          .must_undo = touches_early && (data.is_checked() || data.is_held() || is_in_worker(target)),
                           .is_in_place = target == Target::cpu && std::ranges::none_of(devices, may_keep_own_copy),
-                          .is_resumable = progress.is_resumable};
+                          .is_resumable = progress.is_resumable,
+                          .skips_holdable = if_held};
     const double bytes = data.choose_copies(needs);
     if (!touches_early || !has_threads || !progress.is_paced) return bytes / copied_bytes_per_s;
 

@@ -19,14 +19,16 @@ public:
         undone,       ///< The original loops must run.
     };
 
-    /// It must be made and used within `run_isolated`, whose `mask` this is. `kept` is as for NestData.
+    /// It must be made and used within `run_isolated`, whose `mask` this is. `kept` and `held` are as for NestData.
     PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
-               KeptArrays* kept);
+               KeptArrays* kept, HeldArrays* held);
 
     /// Whether it should be able to stop early, because a signal handler or another thread may want that.
     bool wants_pacing() const { return signals.has_handlers() || has_threads; }
-    /// Chooses which arrays are copied for a target, and says how long that takes.
-    double choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s);
+    /// Whether its job could leave arrays on the GPU.
+    bool can_hold() const;
+    /// Chooses which arrays are copied for a target, and says how long that takes, or would `if_held`.
+    double choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s, bool if_held = false);
 
     /// `jobs` are from `jobs_for`, with this call's `data` and `progress`.
     State run(runtime::Executor& executor, std::vector<runtime::Submission> jobs);

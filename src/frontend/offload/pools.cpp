@@ -155,6 +155,13 @@ std::shared_ptr<runtime::Executor> Pools::open(Target target) {
     return worker_;
 }
 
+std::shared_ptr<runtime::Executor> Pools::replace_worker() {
+    worker_.reset();
+    has_service_ = false;
+    may_start_orphan_ = can_start_orphans();
+    return may_start_orphan_ ? open(Target::worker_gpu) : nullptr;
+}
+
 runtime::JobHandle Pools::load(Target target, const std::shared_ptr<const ProgramSource>& program, bool is_built) {
     if (is_in_worker(target) && !worker_) start_worker();
     runtime::Executor* executor = is_in_worker(target) ? static_cast<runtime::Executor*>(worker_.get()) : local_.get();

@@ -43,6 +43,8 @@ public:
     runtime::JobHandle load(Target target, const std::shared_ptr<const ProgramSource>& program, bool is_built);
     /// Gives up a worker that has died or could not start. True if `executor` has no worker any more.
     bool has_lost(const runtime::Executor& executor);
+    /// Starts an orphan in place of a worker that has failed, and waits for it. Null if that cannot be had.
+    std::shared_ptr<runtime::Executor> replace_worker();
     /// As `LocalExecutor::plan`, for the profile's devices.
     std::vector<Outcome> plan(std::vector<runtime::Submission> jobs);
     /// No call may be running.

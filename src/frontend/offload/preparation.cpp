@@ -40,8 +40,8 @@ void wire_fields(auto& wire, NestSketch::Job& it) {
     it.request = std::get<worker::StepJobRequest>(std::get<worker::JobBatch>(message).jobs.at(0).body);
 }
 
-PDLB_WIRE_FIELDS(NestSketch, it.estimate_ns, it.host_s, it.guessed_s, it.jobs, it.kept_buffers, it.kept_scans_s)
-PDLB_WIRE_FIELDS(PreparationRequest, it.nest, it.sketch, it.slowest_s, it.is_paced)
+PDLB_WIRE_FIELDS(NestSketch, it.estimate_ns, it.host_s, it.guessed_s, it.jobs, it.kept_buffers, it.kept_scans_s, it.held_buffers, it.held_host_s, it.held_guessed_s)
+PDLB_WIRE_FIELDS(PreparationRequest, it.nest, it.sketch, it.slowest_s, it.is_paced, it.may_hold, it.follows)
 PDLB_WIRE_FIELDS(PreparationInput, it.cache, it.machine, it.settings.devices, it.settings.memory_bytes, it.request)
 
 namespace {
@@ -138,15 +138,19 @@ void prepare_nest() {
 
     profile.store_devices(executor.devices());
     PreparedNest prepared = profile.load_prepared(request.nest);
-    auto& [usual, kept] = prepared.predicted[size_class(sketch.estimate_ns)] =
+    auto& [usual, kept, held] = prepared.predicted[size_class(sketch.estimate_ns)] =
         predict_rates(sketch, executor.devices(), std::bind_front(&runtime::LocalExecutor::plan, &executor));
+    const auto least_s = [&request, &kept = kept, &held = held](const NestSketch::Job* job) {
+        return (request.may_hold && held[job->target] > 0 ? held : kept)[job->target] * request.sketch.estimate_ns;
+    };
     std::vector<const NestSketch::Job*> wanted;
     for (const NestSketch::Job& job : sketch.jobs) {
-        const double seconds = kept[job.target] * sketch.estimate_ns;
-        if (job.target != Target::split && !prepared.is_built[job.target] && seconds > 0 && seconds < request.slowest_s)
+        const double seconds = least_s(&job);
+        const bool repays = seconds < request.slowest_s || (request.follows && job.target == Target::gpu);
+        if (job.target != Target::split && !prepared.is_built[job.target] && seconds > 0 && repays)
             wanted.push_back(&job);
     }
-    std::ranges::sort(wanted, {}, [&kept = kept](const NestSketch::Job* job) { return kept[job->target]; });
+    std::ranges::sort(wanted, {}, least_s);
     profile.store_prepared(request.nest, prepared);
     if (!wanted.empty() && !executor.wait_until_open()) throw Error("a device cannot be opened");
 
@@ -158,7 +162,7 @@ void prepare_nest() {
             build_program(second, *job);
         }
         for (const Target target : {job->target, in_worker(job->target)}) {
-            if (!is_built) usual[target] = kept[target] = 0;
+            if (!is_built) usual[target] = kept[target] = held[target] = 0;
         }
         profile.store_prepared(request.nest, prepared);
     }

@@ -13,6 +13,8 @@ struct PreparationRequest {
     NestSketch sketch;
     double slowest_s = 0;   ///< A target that is predicted to take longer is not built.
     bool is_paced = false;  ///< Its launches may be cut into slices.
+    bool may_hold = false;  ///< Its calls could leave their arrays on the GPU.
+    bool follows = false;   ///< It is built for the GPU in any case, so that other nests' arrays can stay there.
 };
 
 /// The right to prepare one nest, which one process of the machine has at a time.

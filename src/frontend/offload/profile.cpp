@@ -22,13 +22,13 @@ namespace pdlb::offload {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Rates, values)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ByTarget<bool>, values)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prediction, usual, kept)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Prediction, usual, kept, held)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PreparedNest, predicted, is_built)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NestRecord, measured, predicted, is_predicted, command, earlier_calls, latest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NestRecord, measured, predicted, is_predicted, command, earlier_calls, latest, held)
 
 namespace {
 
-constexpr const char* profile_folder = "nests-3";
+constexpr const char* profile_folder = "nests-4";
 
 Digest machine_digest(const OffloadSettings& settings) {
     Hasher hasher;
@@ -155,7 +155,7 @@ ByTarget<bool> Profile::targets_built(const std::string& nest) {
     const Nest& known = nest_of(nest);
     ByTarget<bool> built = known.is_built;
     for (const auto& [size, record] : known.records) {
-        for (const Target target : pooled_targets) built[in_program(target)] |= record.measured[target] > 0;
+        for (const Target target : pooled_targets) built[in_program(target)] |= record.measured[target] > 0 || record.held[target] > 0;
     }
     for (const Target target : pooled_targets) built[target] = built[in_program(target)];
     return built;

@@ -17,6 +17,7 @@ using Rates = ByTarget<double>;
 struct Prediction {
     Rates usual;  ///< Zero for an unavailable target.
     Rates kept;   ///< Likewise, for a call whose large inputs are as an earlier call found them.
+    Rates held;   ///< For a call whose large arrays all stay on the GPU. Zero for the other targets.
 };
 
 /// What is known of one nest at about one size.
@@ -28,6 +29,7 @@ struct NestRecord {
     double earlier_calls = 0;
     double calls = 0;  ///< In this process.
     Rates latest;      ///< The last rate that was noted.
+    Rates held;        ///< As `measured`, for calls that leave their arrays on the GPU, with what that costs later.
 
     /// A slow call counts only once it is repeated, since a target that loses is not timed again.
     void note_rate(Target target, double rate);

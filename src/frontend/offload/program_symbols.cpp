@@ -120,6 +120,9 @@ ProgramSymbols read_program(const void* nest) {
         found.tests_exception_flags |= table.imports_any({"fetestexcept", "fegetexceptflag"});
         found.calls_strtok |= table.imports_any({"strtok"});
         found.maps_memory |= table.imports_any({"mmap", "mmap64", "mremap", "mprotect", "shmat"});
+        found.may_run_unseen_code |= table.imports_any(
+            {"signal", "__sysv_signal", "sysv_signal", "bsd_signal", "ssignal", "sigset", "sigaction", "pthread_cancel",
+             "fopencookie", "fmemopen", "register_printf_function", "register_printf_specifier"});
     }
     dlerror();  // The names that were not found are no error of the program's.
     return found;

@@ -14,6 +14,8 @@ struct ProgramSymbols {
     bool tests_exception_flags = false;
     /// It may have pages with no access between an array's elements, or one memory at two addresses.
     bool maps_memory = false;
+    /// Its code may run between two statements, or inside `printf`, as a signal's handler or a stream's hook does.
+    bool may_run_unseen_code = false;
 
     // These two cover all the libraries that it has loaded.
     bool calls_rand = false;

@@ -137,12 +137,13 @@ Interval extremes_of_copy(Scalar type, const std::byte* first, std::size_t count
 class TermSolver {
 public:
     TermSolver(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map, KeptArrays* kept,
-               std::span<pdlb_nest_range> ranges)
+               HeldArrays* held, std::span<pdlb_nest_range> ranges)
         : nest_(nest),
           sizes_(sizes),
           addresses_(addresses),
           map_(map),
           kept_(kept),
+          held_(held),
           ranges_(ranges),
           intervals_(std::size_t(nest.term_count)) {
         solve(0, intervals_.size(), 0);
@@ -171,6 +172,19 @@ private:
         if (!kept) return found;
         search.kept_scans_s += seconds;
         return kept->scans[{type, stride}] = found;
+    }
+
+    Interval scan_datum(int datum, Scalar type, const std::byte* first, std::size_t count, std::size_t stride) {
+        const MemoryMap::Memory memory(first, (count - 1) * stride + size_of(type));
+        if (held_ != nullptr) held_->give_to_host(memory, false);
+        if (search.guessed.contains(datum)) return extremes_of_copy(type, first, count, stride);
+        HeldArray* array = held_ != nullptr && memory.size() >= HeldArrays::least_bytes
+                               ? held_->find_unchanged(memory, address_of(datum))
+                               : nullptr;
+        if (array == nullptr) return scan_memory(type, first, count, stride);
+        const auto [known, is_new] = array->scans.try_emplace({first, count, type, stride});
+        if (is_new) known->second = scan_memory(type, first, count, stride);
+        return known->second;
     }
 
     /// An index array often has padding that was never set, so its extremes can lie far outside the array that it picks
@@ -206,8 +220,7 @@ private:
         const auto type = Scalar(term.type - 1);
         const std::byte* first = address_of(term.right) + long(positions.low) * unit;
         const auto stride = std::size_t(term.step * unit);
-        const Interval found = search.guessed.contains(term.right) ? extremes_of_copy(type, first, count, stride)
-                                                                   : scan_memory(type, first, count, stride);
+        const Interval found = scan_datum(term.right, type, first, count, stride);
         if (count >= fewest_remembered) scans_[key] = found;
         return found;
     }
@@ -232,7 +245,7 @@ private:
                 columns = search.tables[datum][row];
             if (columns.last < columns.first) continue;
             all = combined(PDLB_NEST_HULL, all,
-                           scan_memory(type_of(datum), row_of(datum, row) + columns.first * long(size),
+                           scan_datum(datum, type_of(datum), row_of(datum, row) + columns.first * long(size),
                                        std::size_t(columns.last - columns.first + 1), size));
         }
         return table_scans_[datum] = all;
@@ -295,6 +308,7 @@ private:
     void* const* addresses_;
     MemoryMap& map_;
     KeptArrays* kept_;
+    HeldArrays* held_;
     std::span<pdlb_nest_range> ranges_;
     std::vector<Interval> intervals_;
     std::map<std::tuple<int, int, long, double, double>, Interval> scans_;
@@ -304,9 +318,9 @@ private:
 }  // namespace
 
 WindowSearch find_windows(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map,
-                          KeptArrays* kept, std::span<pdlb_nest_range> ranges) {
+                          KeptArrays* kept, HeldArrays* held, std::span<pdlb_nest_range> ranges) {
     if (nest.format == 1 || nest.term_count == 0) return {};
-    return TermSolver(nest, sizes, addresses, map, kept, ranges).search;
+    return TermSolver(nest, sizes, addresses, map, kept, held, ranges).search;
 }
 
 }  // namespace pdlb::offload

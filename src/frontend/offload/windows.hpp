@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "frontend/offload/held_arrays.hpp"
 #include "frontend/offload/kept_arrays.hpp"
 #include "pdlb/nest.h"
 
@@ -24,8 +25,8 @@ struct WindowSearch {
 };
 
 /// Works out a nest's terms, and widens the `ranges` of its windowed arrays. It reads only memory that `map` has.
-/// `kept` may be null.
+/// `kept` and `held` may be null.
 WindowSearch find_windows(const pdlb_nest& nest, const long* sizes, void* const* addresses, MemoryMap& map,
-                          KeptArrays* kept, std::span<pdlb_nest_range> ranges);
+                          KeptArrays* kept, HeldArrays* held, std::span<pdlb_nest_range> ranges);
 
 }  // namespace pdlb::offload

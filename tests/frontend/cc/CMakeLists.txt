@@ -1,6 +1,7 @@
 if(TARGET pdlb-cc)
     pdlb_python_test(compiler compiler_test.py)
     pdlb_python_test(compiler_build_systems build_systems_test.py)
+    pdlb_python_test(compiler_holding holding_test.py)
     pdlb_python_test(compiler_process process_test.py)
     pdlb_python_test(compiler_workers workers_test.py)
     pdlb_python_test(random_forms random_forms_test.py)

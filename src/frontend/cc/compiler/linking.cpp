@@ -20,6 +20,9 @@ __attribute__((weak)) double pdlb_nest_least_ns = __builtin_huge_val();
 __attribute__((weak)) int pdlb_nest_can_read(void) { return 0; }
 __attribute__((weak)) int pdlb_nest_begin(void) { return 1; }
 __attribute__((weak)) void pdlb_nest_end(void) {}
+__attribute__((weak)) __thread int pdlb_nest_holding;
+__attribute__((weak)) void pdlb_nest_touch(void) {}
+__attribute__((weak)) void pdlb_nest_release(void) {}
 __attribute__((weak)) int pdlb_nest_launch(void) { return 1; }
 )";
 

@@ -7,9 +7,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <span>
 
 #include "frontend/cc/compiler/callees.hpp"
+#include "frontend/cc/compiler/holding.hpp"
 #include "frontend/cc/compiler/nest_finder.hpp"
 #include "frontend/cc/compiler/openmp.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
@@ -84,6 +86,7 @@ public:
             for (const Finding& finding : findings) add(finding);
             if (nests_ > earlier_nests) keep_inlinable(*function);
         }
+        add_holding();
         for (const auto& [place, lines] : explanations_) result_.explanation += lines;
         if (insertions_.empty()) return result_;
 
@@ -91,12 +94,12 @@ public:
         const std::size_t begin = header.find("/* BEGIN */");
         const std::string support = host_functions() + "\n";
         // The first line names the file, and must stay the first.
-        insertions_.emplace(text_.find('\n') + 1, std::string(header.substr(begin, header.find("/* END */") - begin)) +
+        insertions_.emplace(Place{text_.find('\n') + 1}, std::string(header.substr(begin, header.find("/* END */") - begin)) +
                                                       support + definitions_);
         std::size_t copied = 0;
-        for (const auto& [at, insertion] : insertions_) {
-            result_.program += text_.substr(copied, at - copied) + insertion;
-            copied = at;
+        for (const auto& [place, insertion] : insertions_) {
+            result_.program += text_.substr(copied, place.at - copied) + insertion;
+            copied = place.at;
         }
         result_.program += text_.substr(copied);
         result_.host = "#include <pdlb/nest.h>\n\n" + support + result_.host;
@@ -104,6 +107,15 @@ public:
     }
 
 private:
+    /// Where several insertions meet, what closes comes before what opens, and each lies inside any of greater extent.
+    struct Place {
+        std::size_t at = 0;
+        bool opens = true;
+        long order = LONG_MIN;
+
+        auto operator<=>(const Place&) const = default;
+    };
+
     unsigned offset(clang::SourceLocation location) const { return offset_of(location, unit_->getASTContext()); }
 
     std::string_view text_of(const clang::Decl& declaration) const {
@@ -231,19 +243,42 @@ private:
             std::ranges::any_of(function.redecls(), has_own_say) ||
             nodes_in<clang::BinaryOperator>(function.getBody()).size() > most_operators)
             return;
-        insertions_.emplace(offset(function.getBeginLoc()), "__inline__ ");
+        insertions_.emplace(Place{offset(function.getBeginLoc())}, "__inline__ ");
         // In C99, it is this declaration that still makes the definition an external one.
-        insertions_.emplace(text_.size(), fmt::format("extern __typeof__({0}) {0};\n", function.getNameAsString()));
+        insertions_.emplace(Place{text_.size()}, fmt::format("extern __typeof__({0}) {0};\n", function.getNameAsString()));
     }
 
-    void insert_keeping_lines(std::size_t at, std::string text) {
+    /// Of two with the same extent, the one that `is_outer` goes round the other.
+    void wrap(std::size_t at, std::size_t end, std::string text, const std::string& after, bool is_outer) {
         if (text.find('\n') != std::string::npos || text_[at] == '#') {
             const clang::SourceManager& sources = unit_->getSourceManager();
             const clang::PresumedLoc place =
                 sources.getPresumedLoc(sources.getLocForStartOfFile(sources.getMainFileID()).getLocWithOffset(int(at)));
             text += fmt::format("\n# {} {}\n", place.getLine(), c_string(place.getFilename()));
         }
-        insertions_.emplace(at, text);
+        const long extent = 2 * long(end - at) + long(is_outer);
+        insertions_.emplace(Place{at, true, -extent}, text);
+        insertions_.emplace(Place{end, false, extent}, after);
+    }
+
+    void add_holding() {
+        const HoldingPlan plan = plan_holding(
+            {text_, functions_, holding_nests_, options_.arithmetic.has_openmp, options_.is_for_shared_library});
+        for (const auto& [node, before, after, is_statement] : plan.wrappings) {
+            const std::size_t end =
+                is_statement ? end_of(*node)
+                             : offset(node->getEndLoc()) + clang::Lexer::MeasureTokenLength(
+                                                               node->getEndLoc(), unit_->getSourceManager(), unit_->getLangOpts());
+            wrap(is_statement ? start_of(*node) : offset(node->getBeginLoc()), end, " " + before, after, true);
+        }
+        for (const auto& [loop, lines] : plan.notes) {
+            const auto known = explanations_.find(offset(loop->getBeginLoc()));
+            if (known == explanations_.end()) {
+                explain(loop->getBeginLoc(), lines);
+                continue;
+            }
+            for (const std::string& line : lines) known->second += "    " + printable(line) + "\n";
+        }
     }
 
     void add(const Finding& finding) {
@@ -254,8 +289,11 @@ private:
             const NestCode code =
                 finding.plan->write({fmt::format("pdlb_nest{}", nests_ + 1), mapped_place_of(location),
                                      options_.compiler_options, options_.arithmetic.is_fast});
-            insert_keeping_lines(start_of(*finding.region.front()), " " + code.site.before_loops);
-            insertions_.emplace(end_of(*finding.region.back()), code.site.after_loops);
+            wrap(start_of(*finding.region.front()), end_of(*finding.region.back()), " " + code.site.before_loops,
+                 code.site.after_loops, false);
+            for (const clang::Stmt* statement : finding.region) {
+                if (code.site.can_hold) holding_nests_.emplace(statement, finding.region.front());
+            }
             definitions_ += code.host;
             ++nests_;
             const std::string title = fmt::format("// {}\n", c_string(place_of(location)));
@@ -280,7 +318,8 @@ private:
     std::vector<const clang::FunctionDecl*> functions_;
     std::set<std::string> misread_names_;
     std::set<std::string> used_names_;
-    std::multimap<std::size_t, std::string> insertions_;
+    std::multimap<Place, std::string> insertions_;
+    std::map<const clang::Stmt*, const clang::Stmt*> holding_nests_;
     std::multimap<std::size_t, std::string> explanations_;
     std::size_t nests_ = 0;
     std::string definitions_;

@@ -153,7 +153,7 @@ CallSite site_in_team(const Nest& nest, const std::vector<Datum>& data, const st
 CallSite write_call_site(const Nest& nest, const std::vector<Datum>& data, const std::string& ns,
                          const std::string& symbol) {
     if (nest.varying_names) return site_in_team(nest, data, ns, symbol);
-    std::string test = fmt::format("{} && {}", length_test(nest, ns), reading_test(nest));
+    std::string test = fmt::format("(pdlb_holds(pdlb_may_hold) || {}) && {}", length_test(nest, ns), reading_test(nest));
     if (nest.trusts_openmp) {
         test += " && omp_get_active_level() < omp_get_max_active_levels()";
         for (const std::string& size : nest.team_sizes) test += fmt::format(" && ({}) > 1", size);
@@ -162,10 +162,10 @@ CallSite write_call_site(const Nest& nest, const std::vector<Datum>& data, const
         nest.uses_openmp
             ? "extern int omp_get_max_threads(void), omp_get_active_level(void), omp_get_max_active_levels(void); "
             : "";
-    return {fmt::format("{{ {}int pdlb_state = PDLB_NEST_LEFT; if ({}) {} "
-                        "if (__builtin_expect(pdlb_state != PDLB_NEST_DONE, 1)) {{ ",
+    return {fmt::format("{{ {}int pdlb_state = PDLB_NEST_LEFT; if ({}) {{ pdlb_hold(pdlb_may_hold); {} }} "
+                        "if (__builtin_expect(pdlb_state != PDLB_NEST_DONE, 1)) {{ pdlb_let_go(pdlb_may_hold); ",
                         declarations, test, call_text(nest, data, ns, "&" + symbol)),
-            " if (__builtin_expect(pdlb_state == PDLB_NEST_TIMED, 0)) pdlb_nest_end(); } }"};
+            " if (__builtin_expect(pdlb_state == PDLB_NEST_TIMED, 0)) pdlb_nest_end(); } }", "", true};
 }
 
 }  // namespace pdlb::cc

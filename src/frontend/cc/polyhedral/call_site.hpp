@@ -12,6 +12,7 @@ struct CallSite {
     std::string before_loops;  ///< It has line breaks only where it has directives.
     std::string after_loops;
     std::string definitions;  ///< What those need after the nest's own.
+    bool can_hold = false;    ///< Where `pdlb_may_hold` is true, it may leave arrays on the GPU.
 };
 
 /// `ns` is the estimate for the original loops, and `symbol` names the `struct pdlb_nest`. Throws Unfit.

@@ -155,7 +155,8 @@ private:
                 ranges += fmt::format("{}.last = {} - 1;\n", range, count);
             } else {
                 const ArrayRange array = range_of(nest_, index, range);
-                describe(nest_.arrays[index].c_text, type, array.flags);
+                const bool is_mixed = nest_.arrays[index].mixed_units > 0;
+                describe(nest_.arrays[index].c_text, type, array.flags + (is_mixed ? " | PDLB_NEST_MIXED" : ""));
                 ranges += array.lines;
                 if (!array.column_lines.empty())
                     columns += block_of(fmt::format("if (datum == {})", position), array.column_lines);
@@ -273,8 +274,21 @@ private:
 }  // namespace
 
 // Where the host's compiler finds a loop to be tiny, as after inlining it, the whole call site then goes.
+// Code that may leave arrays on the GPU has its own `pdlb_may_hold`. Elsewhere, the tests fold away.
 std::string host_functions() {
-    return arithmetic_functions("static __inline__ ") +
+    constexpr const char* holding = R"(enum { pdlb_may_hold = 0 };
+static __inline__ int pdlb_holds(int may) {
+    return __builtin_expect(may && pdlb_nest_holding == PDLB_NEST_HOLDS, 0);
+}
+static __inline__ void pdlb_hold(int may) {
+    if (may && !pdlb_nest_holding) pdlb_nest_holding = PDLB_NEST_MAY_HOLD;
+}
+static __inline__ void pdlb_let_go(int may) {
+    if (pdlb_holds(may)) pdlb_nest_release();
+    if (may) pdlb_nest_holding = 0;
+}
+)";
+    return arithmetic_functions("static __inline__ ") + holding +
            "static __inline__ int pdlb_is_long(double ns) {\n"
            "    return !(__builtin_constant_p(ns) && ns < 200) && ns >= pdlb_nest_least_ns;\n}\n";
 }

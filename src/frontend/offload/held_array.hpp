@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <tuple>
+
+#include "job/buffer.hpp"
+#include "pdlb/nest.h"
+#include "worker/lineage.hpp"
+
+namespace pdlb::offload {
+
+/// A stretch of the program's memory whose latest contents a GPU has. The program's own are those of the last fetch.
+struct HeldArray {
+    std::span<std::byte> memory;
+    /// Null if a nest is sure to reach both ends, so that the stretch lies within one object. Otherwise it is only read,
+    /// through this pointer, and may take in other objects.
+    const std::byte* base = nullptr;
+    std::string near_base;  ///< The bytes where the object lies if it is a small one, which the program changes unseen.
+
+    std::shared_ptr<SharedData> contents;
+    std::shared_ptr<SharedData> next;  ///< What the running job makes of them.
+    bool is_kept = false;              ///< Its contents are those of KeptArrays, so they outlast it.
+
+    bool was_written = false;
+    std::span<std::byte> changed;  ///< Since the last fetch.
+    Scalar unit = Scalar::u64;     ///< The narrowest type that was written.
+    /// The contents at the last fetch, if other threads may write between the nests' elements.
+    worker::Block snapshot;
+
+    /// The least and greatest of some of its numbers, by their first, their count, their type and their distance.
+    std::map<std::tuple<const std::byte*, std::size_t, Scalar, std::size_t>, pdlb_nest_interval> scans;
+
+    std::size_t offset_of(const std::byte* address) const { return std::size_t(address - memory.data()); }
+    /// As they were at the last fetch.
+    std::shared_ptr<SharedData> fetched_contents() const {
+        const std::span<const std::byte> bytes(snapshot ? snapshot.get() : memory.data(), memory.size());
+        return std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, snapshot));
+    }
+};
+
+}  // namespace pdlb::offload

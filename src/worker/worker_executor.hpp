@@ -109,7 +109,8 @@ private:
     const WorkerOptions options_;
     const WorkerImage image_;
     const std::shared_ptr<const Wakeup> wakeup_ = std::make_shared<Wakeup>();
-    const std::shared_ptr<SharedTable> shared_ = std::make_shared<SharedTable>(wakeup_, options_.source != WorkerSource::any);
+    const std::shared_ptr<SharedTable> shared_ =
+        std::make_shared<SharedTable>(wakeup_, options_.source != WorkerSource::any);
     device::CopyPool copy_pool_;
     Inbox inbox_;
 

@@ -150,7 +150,7 @@ double alternative_s(const Prospects& prospects) {
 
 bool should_retime(const Prospects& prospects, Target target, std::optional<double> pooled_s) {
     const double all_s = waiting_s(prospects, target) + prospects.calls_left * call_s(prospects, target);
-    return retimed_calls * prospects.original_s() < stake / 2 * pooled_s.value_or(all_s);
+    return retimed_calls * (prospects.original_s() + prospects.moving_s) < stake / 2 * pooled_s.value_or(all_s);
 }
 
 double slowest_worth_building_s(const Prospects& prospects) {

@@ -28,6 +28,7 @@ struct Prospects {
     double waited_s = 0;               ///< By this process, for openings and builds.
     double original_threads = 1;
     bool may_hold = false;     ///< The call could leave its arrays on the GPU.
+    double moving_s = 0;       ///< To fetch the arrays that are there, and to send them again.
     ByTarget<int> calls_held;  ///< By this process.
 
     double original_s() const { return estimate_ns * timed_rate.value_or(1e-9 / original_threads); }

@@ -16,8 +16,8 @@ namespace pdlb::offload {
 /// A stretch of the program's memory whose latest contents a GPU has. The program's own are those of the last fetch.
 struct HeldArray {
     std::span<std::byte> memory;
-    /// Null if a nest is sure to reach both ends, so that the stretch lies within one object. Otherwise it is only read,
-    /// through this pointer, and may take in other objects.
+    /// Null if a nest is sure to reach both ends, so that the stretch lies within one object. Otherwise it is only
+    /// read, through this pointer, and may take in other objects.
     const std::byte* base = nullptr;
     std::string near_base;  ///< The bytes where the object lies if it is a small one, which the program changes unseen.
 

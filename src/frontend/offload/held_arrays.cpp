@@ -186,7 +186,8 @@ void HeldArrays::download() {
         const std::size_t size = array.changed.size();
         if (size == 0) continue;
         std::byte* place = array.changed.data();
-        if (place_.is_worker || array.snapshot) place = staged.emplace_back(&array, worker::reserve_block(size)).second.get();
+        if (place_.is_worker || array.snapshot)
+            place = staged.emplace_back(&array, worker::reserve_block(size)).second.get();
         job.steps.emplace_back(
             CopyStep{job.buffers.size(), array.offset_of(array.changed.data()), job.buffers.size() + 1, 0, size});
         job.buffers.push_back({"held", std::nullopt, array.memory.size(), array.contents, true});
@@ -214,9 +215,10 @@ void HeldArrays::fetch() {
         } catch (const std::exception& error) {
             place_.executor = place_.is_worker ? replacements_(++failures) : nullptr;
             if (place_.executor) continue;
-            tell_user(fmt::format("arrays that only the GPU had are lost, so the program stops: {}\nRun it with "
-                                  "PDLB_OFFLOAD=never",
-                                  error.what()));
+            tell_user(
+                fmt::format("arrays that only the GPU had are lost, so the program stops: {}\nRun it with "
+                            "PDLB_OFFLOAD=never",
+                            error.what()));
             std::abort();
         }
     }

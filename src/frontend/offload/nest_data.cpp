@@ -165,7 +165,8 @@ bool NestData::may_be_shared(const Datum& datum) {
 }
 
 bool NestData::can_undo() const {
-    return std::ranges::all_of(data_, [](const Datum& datum) { return datum.is_copied || datum.held != nullptr || !datum.is_updated(); });
+    return std::ranges::all_of(
+        data_, [](const Datum& datum) { return datum.is_copied || datum.held != nullptr || !datum.is_updated(); });
 }
 
 double NestData::choose_copies(const Needs& needs) {
@@ -262,16 +263,17 @@ bool NestData::hold(HeldArrays& held, const HeldArrays::Place& place, bool has_o
         if (may_keep(index) && !held.overlaps(datum.pieces.front().memory)) keep_input(datum);
         for (const Piece& piece : datum.pieces) {
             owners.push_back(&datum);
-            uses.push_back({.memory = piece.memory,
-                            .base = datum.has(PDLB_NEST_UNSURE) ? datum.address : nullptr,
-                            .type = datum.type,
-                            .alignment = datum.has(PDLB_NEST_MIXED) ? sizeof(double) : size_of(datum.type),
-                            .is_written = datum.has(PDLB_NEST_WRITTEN),
-                            .is_overwritten = datum.has(PDLB_NEST_WRITTEN) && !datum.has(PDLB_NEST_READ) && datum.is_filled(),
-                            .is_windowed = datum.has(PDLB_NEST_WINDOWED),
-                            .may_join = !datum.has(PDLB_NEST_ROWS) && !datum.is_guessed,
-                            .may_start = may_hold(index),
-                            .kept = datum.kept});
+            uses.push_back(
+                {.memory = piece.memory,
+                 .base = datum.has(PDLB_NEST_UNSURE) ? datum.address : nullptr,
+                 .type = datum.type,
+                 .alignment = datum.has(PDLB_NEST_MIXED) ? sizeof(double) : size_of(datum.type),
+                 .is_written = datum.has(PDLB_NEST_WRITTEN),
+                 .is_overwritten = datum.has(PDLB_NEST_WRITTEN) && !datum.has(PDLB_NEST_READ) && datum.is_filled(),
+                 .is_windowed = datum.has(PDLB_NEST_WINDOWED),
+                 .may_join = !datum.has(PDLB_NEST_ROWS) && !datum.is_guessed,
+                 .may_start = may_hold(index),
+                 .kept = datum.kept});
         }
     }
     if (uses.empty() || !held.place(uses, place, has_other_writers, map_)) return false;

@@ -37,7 +37,7 @@ public:
         bool has_other_writers = false;  ///< Even of memory that no other process has mapped.
         bool must_undo = false;
         bool is_in_place = false;  ///< The device is expected to store only what the kernels do, and copy nothing back.
-        bool is_resumable = false;  ///< Several jobs may share the work, so scratch has to outlive each.
+        bool is_resumable = false;    ///< Several jobs may share the work, so scratch has to outlive each.
         bool skips_holdable = false;  ///< For a prediction: those arrays are taken to be on the GPU.
     };
     /// A copy of an array stands in for it if its rows are apart, if its end is a guess, if its contents may be needed

@@ -128,8 +128,10 @@ NestSketch sketch_of(const SketchedCall& given) {
     const auto& [call, programs, estimate_ns, original_s, settings, profile, can_keep] = given;
     NestData& data = call.data;
     NestSketch sketch{.estimate_ns = estimate_ns, .kept_scans_s = can_keep ? data.long_scans_s() : 0};
+    constexpr double few_launches = 16;  // Even a tiny nest may run where other nests' arrays are.
     const auto most_launches = std::size_t(
-        settings.is_forced ? max_steps_in_job : std::min<double>(original_s / least_launch_s, max_steps_in_job));
+        settings.is_forced ? max_steps_in_job
+                           : std::clamp<double>(original_s / least_launch_s, few_launches, max_steps_in_job));
     const std::size_t launches = count_launches(data, most_launches);
     if (launches >= most_launches) return sketch;
     const auto host_s = [&](Target target) {

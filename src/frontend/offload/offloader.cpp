@@ -34,17 +34,6 @@ bool shares_rand(const PooledCall& call) {
     return call.has_threads && ProgramSymbols::of(&call.data.nest).calls_rand;
 }
 
-/// What a job spent on the compiling that a driver may do at a kernel's first launch ever.
-double compiling_s(const Outcome& outcome) {
-    constexpr double launch_gap_s = 2e-5;
-    // A split job's kernels overlap, and its `steps_s` includes the parts' transfers.
-    if (outcome.timing.kernels.empty() || !outcome.parts.empty()) return 0;
-    double steps_s = 0;
-    for (const KernelTime& kernel : outcome.timing.kernels)
-        steps_s += kernel.seconds + launch_gap_s * double(kernel.launches);
-    return std::max(0.0, outcome.timing.steps_s - steps_s);
-}
-
 }  // namespace
 
 thread_local Offloader::Call Offloader::timed_call_;
@@ -159,7 +148,8 @@ Prospects Offloader::prospects_of(const Call& call) {
                         .spent_s = original_s_,
                         .waited_s = waited_s_,
                         .original_threads = uses_openmp(nest) ? double(usable_cores()) : 1,
-                        .may_hold = call.may_hold};
+                        .may_hold = call.may_hold,
+                        .moving_s = is_holder() ? held_.moving_s() : 0};
     if (const auto size = sizes_.find(call.record); size != sizes_.end()) {
         prospects.calls_run = size->second.calls_run;
         for (const Target target : pooled_targets) prospects.calls_held[target] = size->second.held[target].calls;
@@ -317,8 +307,12 @@ void Offloader::prepare(Call& call, const Prospects& prospects, const Checks& ch
         if (lock.is_held() && (!(follows || is_worth_preparing(prospects_of(call))) || !check())) return;
         call.run.reason = "its kernels are being prepared";
         if (!lock.is_held()) return;
-        PreparationRequest request{call.nest->key, sketch_call(call, prospects), slowest_worth_building_s(prospects),
-                                   call.pooled->wants_pacing(), call.may_hold, follows};
+        PreparationRequest request{call.nest->key,
+                                   sketch_call(call, prospects),
+                                   slowest_worth_building_s(prospects),
+                                   call.pooled->wants_pacing(),
+                                   call.may_hold,
+                                   follows};
         if (!uses_openmp_) return lock.hand_over(request, settings_);
         claim_.hold(true);
         deferred_.insert_or_assign(call.nest->key, std::move(request));
@@ -465,7 +459,8 @@ Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, con
         if (call.pooled) return true;
         Stopwatch checking;
         const bool keeps = repays_keeping(*call.record) && has_spare_descriptors() && can_keep_inputs(nest);
-        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask, keeps ? &kept_ : nullptr, is_holder() ? &held_ : nullptr);
+        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask, keeps ? &kept_ : nullptr,
+                                                   is_holder() ? &held_ : nullptr);
         if (std::string objection = objection_to(call); !objection.empty()) {
             call.run.reason = std::move(objection);
             return false;

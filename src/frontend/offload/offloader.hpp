@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <condition_variable>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "frontend/offload/choice.hpp"
@@ -55,22 +57,31 @@ private:
         bool may_hold = false;
         bool wants_to_hold = false;
         bool is_follower = false;  // It runs on the GPU only because other nests' arrays are there.
-        double alternative_s = 0;  // What a follower would take otherwise.
+        double alternative_s = 0;  // What it would take if the arrays that it has found held were not.
     };
     /// Of one nest's calls that were to leave their arrays on the GPU.
     struct HeldTime {
         int calls = 0;
-        double seconds = 0;  // With the fetches that came after them, and what their followers lost or gained.
+        double seconds = 0;  // With the fetches that came after them, and what the other calls lost or gained.
         double estimate_ns = 0;
-        double latest_s = 0;
+        double least_s = HUGE_VAL;  // Of one call by itself.
 
         double rate() const { return std::max(seconds, least_job_s) / estimate_ns; }
     };
+    /// The calls since all arrays were last released.
     struct Holding {
         std::thread::id thread;
         Target target = Target::original;
-        NestRecord* leader = nullptr;  // Of the latest call that chose the GPU for its own sake.
-        double debt_s = 0;             // What followers have lost since.
+        NestRecord* leader = nullptr;  // Of the longest that chose the GPU for its own sake.
+        double leader_ns = 0;
+        std::set<NestRecord*> members;
+        double debt_s = 0;  // What followers have lost since the last call that was none.
+    };
+    /// A nest that would follow, once its kernels are built.
+    struct AwaitedFollower {
+        std::string nest;
+        double until_s = 0;
+        double refreshed_s = 0;
     };
     /// What this process has done for one nest at about one size.
     struct SizeState {
@@ -85,8 +96,7 @@ private:
         double refreshed_s = 0;
         ByTarget<HeldTime> held;
         bool has_asked_to_follow = false;
-        std::string unbuilt_follower;  // The key of a nest that comes after it, or empty.
-        double follower_refreshed_s = 0;
+        std::optional<AwaitedFollower> awaited;
     };
     /// Makes `Call::pooled`, unless it is there. False if the call must not run on the pool.
     using Checks = std::function<bool()>;

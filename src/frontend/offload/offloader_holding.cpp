@@ -5,6 +5,7 @@
 #include "frontend/offload/offloader.hpp"
 #include "frontend/offload/program_symbols.hpp"
 #include "support/clock.hpp"
+#include "support/log.hpp"
 
 namespace pdlb::offload {
 
@@ -39,6 +40,7 @@ void Offloader::release_held() {
     Stopwatch watch;
     held_.release();
     charge_leader(watch.lap());
+    holding_ = {};
 }
 
 std::shared_ptr<runtime::Executor> Offloader::replacement_for_worker(int failures) {
@@ -52,13 +54,13 @@ bool Offloader::can_hold(const Call& call) {
     if (symbols.may_run_unseen_code || symbols.receives_asynchronously || has_gpu_in_host_memory(profile_.devices()))
         return false;
     if (!held_.is_empty() && !is_holder()) return false;
-    SizeState& size = sizes_[call.record];
-    if (!size.unbuilt_follower.empty() && now_s() > size.follower_refreshed_s + between_refreshes_s) {
-        profile_.refresh(size.unbuilt_follower);
-        size.follower_refreshed_s = now_s();
-        if (profile_.targets_built(size.unbuilt_follower)[Target::gpu]) size.unbuilt_follower.clear();
+    std::optional<AwaitedFollower>& awaited = sizes_[call.record].awaited;
+    if (awaited && now_s() > awaited->refreshed_s + between_refreshes_s) {
+        profile_.refresh(awaited->nest);
+        awaited->refreshed_s = now_s();
+        if (profile_.targets_built(awaited->nest)[Target::gpu] || now_s() > awaited->until_s) awaited.reset();
     }
-    return size.unbuilt_follower.empty();
+    return !awaited;
 }
 
 /// For a call that comes while arrays are held, and has passed its checks.
@@ -71,16 +73,25 @@ bool Offloader::follows(Call& call, const Checks& check) {
     if (!call.record->is_predicted && !std::exchange(size.is_guessed, true))
         call.record->predicted = guess_rates(sketch_call(call, prospects_of(call)));
     const Prospects prospects = prospects_of(call);
-    if (best_choice(prospects).now == target && should_hold(prospects, target)) return false;
     call.alternative_s = alternative_s(prospects);
-    const double following_s = size.held[target].calls > 0 ? size.held[target].latest_s
+    if (best_choice(prospects).now == target && should_hold(prospects, target)) return false;
+    const double following_s = size.held[target].calls > 0 ? size.held[target].least_s
                                                            : call.record->predicted.held[target] * call.estimate_ns;
+    PDLB_LOG(debug, "worker",
+             "{} would take {:.3g} s beside the held arrays, or else {:.3g} s after {:.3g} s to move them",
+             call.nest->place, following_s, call.alternative_s, held_.moving_s());
     if (following_s == 0 || holding_.debt_s + following_s - call.alternative_s > held_.moving_s()) return false;
     if (profile_.targets_built(call.nest->key)[target]) return true;
 
-    // Until its kernels are built, the leader would only send its arrays back and forth.
-    if (NestRecord* leader = std::exchange(holding_.leader, nullptr)) sizes_[leader].unbuilt_follower = call.nest->key;
+    // Until its kernels are built, the others would only send their arrays back and forth. They then start afresh.
     if (!std::exchange(size.has_asked_to_follow, true)) prepare(call, prospects, check, true);
+    constexpr double between_askings_s = 1;  // While another preparation of this nest is under way.
+    holding_.leader = nullptr;
+    for (NestRecord* member : holding_.members) {
+        sizes_[member].awaited = {call.nest->key, size.has_asked_to_follow ? HUGE_VAL : now_s() + between_askings_s};
+        sizes_[member].held[target] = {};
+        member->held[target] = 0;
+    }
     return false;
 }
 
@@ -89,7 +100,8 @@ void Offloader::hold_arrays(Call& call) {
     const Target target = call.run.target;
     PooledCall& pooled = *call.pooled;
     const bool can_recover = !is_in_worker(target) || can_start_orphans();
-    if (call.wants_to_hold && can_recover && (held_.is_empty() || is_holder()) && pooled.can_hold() && !pooled.progress.is_paced) {
+    if (call.wants_to_hold && can_recover && (held_.is_empty() || is_holder()) && pooled.can_hold() &&
+        !pooled.progress.is_paced) {
         constexpr std::size_t memory_divisor = 3;  // A job's copies and a fetch need room too.
         const std::vector<DeviceInfo>& devices = call.executor->devices();
         HeldArrays::Place place{call.executor, selector_for(DeviceKind::gpu, devices), is_in_worker(target),
@@ -98,8 +110,7 @@ void Offloader::hold_arrays(Call& call) {
             if (device.matches(place.device))
                 place.most_bytes = std::min<std::size_t>(place.most_bytes, device.memory_bytes / memory_divisor);
         }
-        holding_.thread = std::this_thread::get_id();
-        holding_.target = target;
+        if (held_.is_empty() || holding_.target != target) holding_ = {std::this_thread::get_id(), target};
         if (pooled.data.hold(held_, place, pooled.has_threads)) return;
     }
     release_held();
@@ -115,22 +126,26 @@ void Offloader::charge_leader(double seconds) {
 void Offloader::note_held_time(Call& call, double seconds) {
     const Target target = call.run.target;
     HeldTime& time = sizes_[call.record].held[target];
-    // The first calls send each array, and then again as its stretch grows. Any that come later count in full.
+    // The first calls send each array, and then again as its stretch grows, so only their kernels count.
     if (constexpr int starting_calls = 3; ++time.calls <= starting_calls) {
-        seconds = std::max(seconds - call.pooled->outcomes.front().timing.upload_s, least_job_s);
+        const Outcome& outcome = call.pooled->outcomes.front();
+        if (call.pooled->data.is_held())
+            seconds = std::min(seconds, outcome.timing.steps_s - compiling_s(outcome) + least_job_s);
         time.seconds = time.estimate_ns = 0;
     }
-    time.latest_s = seconds;
+    time.least_s = std::min(time.least_s, seconds);
     time.seconds += seconds;
     time.estimate_ns += call.estimate_ns;
     call.record->held[target] = time.rate();
-    if (!held_.is_empty() && !is_holder()) return;
-    if (call.is_follower) {
-        holding_.debt_s = std::max(0.0, holding_.debt_s + seconds - call.alternative_s);
-        charge_leader(seconds - call.alternative_s);
-    } else {
-        holding_ = {std::this_thread::get_id(), target, call.record};
+    if (!call.pooled->data.is_held()) return;
+    holding_.members.insert(call.record);
+    // To send an array that then stays is no loss yet, and must not keep the next follower away.
+    holding_.debt_s = call.is_follower ? std::max(0.0, holding_.debt_s + time.least_s - call.alternative_s) : 0;
+    if (!call.is_follower && call.estimate_ns > holding_.leader_ns) {
+        holding_.leader = call.record;
+        holding_.leader_ns = call.estimate_ns;
     }
+    if (holding_.leader != call.record && call.alternative_s > 0) charge_leader(seconds - call.alternative_s);
 }
 
 }  // namespace pdlb::offload

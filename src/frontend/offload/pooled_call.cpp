@@ -21,6 +21,16 @@ bool may_keep_own_copy(const DeviceInfo& device) {
 
 }  // namespace
 
+double compiling_s(const Outcome& outcome) {
+    constexpr double launch_gap_s = 2e-5;
+    // A split job's kernels overlap, and its `steps_s` includes the parts' transfers.
+    if (outcome.timing.kernels.empty() || !outcome.parts.empty()) return 0;
+    double steps_s = 0;
+    for (const KernelTime& kernel : outcome.timing.kernels)
+        steps_s += kernel.seconds + launch_gap_s * double(kernel.launches);
+    return std::max(0.0, outcome.timing.steps_s - steps_s);
+}
+
 PooledCall::PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
                        KeptArrays* kept, HeldArrays* held)
     : signals(mask),
@@ -31,12 +41,13 @@ bool PooledCall::can_hold() const {
     return !signals.has_handlers() && count_launches(data, most_sent_launches + 1) <= most_sent_launches;
 }
 
-double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s, bool if_held) {
+double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& devices, double expected_s,
+                                 bool if_held) {
     constexpr double spare_share = 0.05;
     constexpr double most_spare_bytes = 0x1p29;
     // Otherwise the arrays stay as they were until the last launch has ended with no fault.
-    const bool touches_early =
-        progress.is_resumable || data.is_held() || (!is_in_worker(target) && (target != Target::gpu || has_gpu_in_host_memory(devices)));
+    const bool touches_early = progress.is_resumable || data.is_held() ||
+                               (!is_in_worker(target) && (target != Target::gpu || has_gpu_in_host_memory(devices)));
     // A worker may die between two jobs of a call.
     NestData::Needs needs{.has_other_writers = has_threads || ProgramSymbols::of(&data.nest).receives_asynchronously,
                           .must_undo = touches_early && (data.is_checked() || data.is_held() || is_in_worker(target)),

@@ -40,7 +40,8 @@ void wire_fields(auto& wire, NestSketch::Job& it) {
     it.request = std::get<worker::StepJobRequest>(std::get<worker::JobBatch>(message).jobs.at(0).body);
 }
 
-PDLB_WIRE_FIELDS(NestSketch, it.estimate_ns, it.host_s, it.guessed_s, it.jobs, it.kept_buffers, it.kept_scans_s, it.held_buffers, it.held_host_s, it.held_guessed_s)
+PDLB_WIRE_FIELDS(NestSketch, it.estimate_ns, it.host_s, it.guessed_s, it.jobs, it.kept_buffers, it.kept_scans_s,
+                 it.held_buffers, it.held_host_s, it.held_guessed_s)
 PDLB_WIRE_FIELDS(PreparationRequest, it.nest, it.sketch, it.slowest_s, it.is_paced, it.may_hold, it.follows)
 PDLB_WIRE_FIELDS(PreparationInput, it.cache, it.machine, it.settings.devices, it.settings.memory_bytes, it.request)
 

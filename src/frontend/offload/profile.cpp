@@ -155,7 +155,8 @@ ByTarget<bool> Profile::targets_built(const std::string& nest) {
     const Nest& known = nest_of(nest);
     ByTarget<bool> built = known.is_built;
     for (const auto& [size, record] : known.records) {
-        for (const Target target : pooled_targets) built[in_program(target)] |= record.measured[target] > 0 || record.held[target] > 0;
+        for (const Target target : pooled_targets)
+            built[in_program(target)] |= record.measured[target] > 0 || record.held[target] > 0;
     }
     for (const Target target : pooled_targets) built[target] = built[in_program(target)];
     return built;

@@ -246,7 +246,7 @@ private:
             if (columns.last < columns.first) continue;
             all = combined(PDLB_NEST_HULL, all,
                            scan_datum(datum, type_of(datum), row_of(datum, row) + columns.first * long(size),
-                                       std::size_t(columns.last - columns.first + 1), size));
+                                      std::size_t(columns.last - columns.first + 1), size));
         }
         return table_scans_[datum] = all;
     }

@@ -56,6 +56,47 @@ TEST(Choice, AFirstRunWaitsOnlyForWhatItRepaysItself) {
     EXPECT_EQ(target_now(first_run(20)), Target::gpu);
 }
 
+/// Transfers make a device lose, but the GPU needs a tenth of the loops' time without them. Both pools are open.
+Prospects in_time_loop() {
+    Prospects prospects = later_run(0.01);
+    const Rates travelling{{0, 2e-9, 2e-9, 0, 3e-9, 3e-9}};
+    prospects.record.predicted = {travelling, travelling, {{0, 0, 0.1e-9, 0, 0, 0.2e-9}}};
+    prospects.record.calls = 10;
+    prospects.opening_s = {};
+    prospects.may_hold = true;
+    return prospects;
+}
+
+TEST(Choice, ArraysAreHeldWhereTheCodeAllowsItAndThatIsQuicker) {
+    Prospects prospects = in_time_loop();
+    EXPECT_EQ(target_now(prospects), Target::gpu);
+    EXPECT_TRUE(should_hold(prospects, Target::gpu));
+    EXPECT_DOUBLE_EQ(alternative_s(prospects), 0.01);
+    prospects.record.held[Target::gpu] = 4e-9;  // The host has taken them back in every pass.
+    EXPECT_EQ(target_now(prospects), Target::original);
+    EXPECT_FALSE(should_hold(prospects, Target::gpu));
+    prospects = in_time_loop();
+    prospects.may_hold = false;
+    EXPECT_EQ(target_now(prospects), Target::original);
+}
+
+TEST(Choice, NoCallWaitsForAnOpeningOnTheHopeThatArraysStay) {
+    Prospects prospects = in_time_loop();
+    prospects.opening_s = first_run(1).opening_s;
+    prospects.calls_left = 1000;
+    EXPECT_EQ(target_now(prospects), Target::original);
+    EXPECT_EQ(best_choice(prospects).ahead, Target::worker_gpu);
+    prospects.record.held[Target::gpu] = 0.1e-9;
+    EXPECT_EQ(target_now(prospects), Target::gpu);
+}
+
+TEST(Choice, ToTimeTheLoopsAgainMustAlsoRepayMovingTheHeldArrays) {
+    Prospects prospects = in_time_loop();
+    EXPECT_TRUE(should_retime(prospects, Target::gpu, 3));
+    prospects.moving_s = 0.1;
+    EXPECT_FALSE(should_retime(prospects, Target::gpu, 3));
+}
+
 TEST(Choice, CallsThatMayNotComeRepayNothing) {
     Prospects prospects = first_run(0.01);
     prospects.record.calls = 1000;

@@ -19,8 +19,8 @@ bool declares_large(const clang::Stmt& code, const clang::ASTContext& ast) {
         return variable->hasLocalStorage() && is_large(variable->getType(), ast);
     };
     const auto is_large_value = [&](const clang::Expr* value) {
-        const bool is_object = llvm::isa<clang::CompoundLiteralExpr>(value) ||
-                               (value->getType()->isRecordType() && !value->isLValue());
+        const bool is_object =
+            llvm::isa<clang::CompoundLiteralExpr>(value) || (value->getType()->isRecordType() && !value->isLValue());
         return is_object && is_large(value->getType(), ast);
     };
     return std::ranges::any_of(declared_in(&code), is_large_local) ||
@@ -30,7 +30,8 @@ bool declares_large(const clang::Stmt& code, const clang::ASTContext& ast) {
 /// As in `do { ... } while (0)`.
 bool runs_once(const clang::Stmt& statement) {
     const auto* loop = llvm::dyn_cast<clang::DoStmt>(&statement);
-    const auto* test = loop != nullptr ? llvm::dyn_cast<clang::IntegerLiteral>(loop->getCond()->IgnoreParens()) : nullptr;
+    const auto* test =
+        loop != nullptr ? llvm::dyn_cast<clang::IntegerLiteral>(loop->getCond()->IgnoreParens()) : nullptr;
     return test != nullptr && test->getValue() == 0;
 }
 
@@ -54,7 +55,8 @@ bool has_tiny_loops(const clang::CallExpr& call, const clang::FunctionDecl& defi
     const auto is_tiny = [&](const clang::DeclRefExpr* name) {
         const auto* parameter = llvm::dyn_cast<clang::ParmVarDecl>(name->getDecl());
         if (parameter == nullptr || parameter->getFunctionScopeIndex() >= call.getNumArgs()) return false;
-        const auto value = call.getArg(parameter->getFunctionScopeIndex())->getIntegerConstantExpr(definition.getASTContext());
+        const auto value =
+            call.getArg(parameter->getFunctionScopeIndex())->getIntegerConstantExpr(definition.getASTContext());
         return value && *value <= most_passes;
     };
     const auto loops = nodes_in<clang::ForStmt>(definition.getBody());
@@ -142,10 +144,12 @@ private:
         const clang::FunctionDecl& last = *function.getMostRecentDecl();
         if (last.hasAttr<clang::PureAttr>() || last.hasAttr<clang::ConstAttr>()) return false;
         // Another library's may run in its place, or for `inline` alone another file's.
-        const bool is_replaceable = function.isExternallyVisible() && (file_.is_for_shared_library || function.isInlined());
+        const bool is_replaceable =
+            function.isExternallyVisible() && (file_.is_for_shared_library || function.isInlined());
         return !is_replaceable && std::ranges::count(file_.functions, &function) > 0 && can_follow(function) &&
                !declares_large(*function.getBody(), ast_) && std::ranges::none_of(function.parameters(), is_involved) &&
-               std::ranges::any_of(code_run_by(function.getBody()), [&](const clang::Stmt* code) { return has_nest(*code); });
+               std::ranges::any_of(code_run_by(function.getBody()),
+                                   [&](const clang::Stmt* code) { return has_nest(*code); });
     }
 
     bool may_hold(const clang::CallExpr& call) {
@@ -206,7 +210,8 @@ private:
         if (binary != nullptr && (binary->isCommaOp() || binary->isLogicalOp())) {
             visit(binary->getLHS(), context);
             binary->isCommaOp() ? visit(binary->getRHS(), context) : visit_conditional(binary->getRHS(), context);
-        } else if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(bare); choice != nullptr && is_void) {
+        } else if (const auto* choice = llvm::dyn_cast<clang::ConditionalOperator>(bare);
+                   choice != nullptr && is_void) {
             visit(choice->getCond(), context);
             visit_conditional(choice->getTrueExpr(), context);
             visit_conditional(choice->getFalseExpr(), context);
@@ -261,7 +266,8 @@ private:
         const bool was_in_loop = std::exchange(context.is_in_loop, context.is_in_loop || starts);
         const auto* counted = llvm::dyn_cast<clang::ForStmt>(&loop);
         for (const clang::Stmt* child : loop.children())
-            counted != nullptr && child == counted->getInit() ? visit_conditional(child, context) : visit(child, context);
+            counted != nullptr&& child == counted->getInit() ? visit_conditional(child, context)
+                                                             : visit(child, context);
         context.is_in_loop = was_in_loop;
     }
 
@@ -288,7 +294,8 @@ private:
                    (llvm::isa<clang::ReturnStmt>(node) && !context.is_in_loop)) {
             for (const clang::Stmt* child : node->children()) visit(child, context);
         } else {
-            release_before(*node, llvm::isa<clang::ReturnStmt>(node) ? "" : "it has code that is not followed", context);
+            release_before(*node, llvm::isa<clang::ReturnStmt>(node) ? "" : "it has code that is not followed",
+                           context);
         }
     }
 
@@ -301,7 +308,8 @@ private:
             const auto [known, is_new] = called_.try_emplace(callees[at]);
             Code& code = known->second;
             const auto addressed = addressed_in(callees[at]->getBody());
-            if (Context context{code, {addressed.begin(), addressed.end()}}; is_new) visit(callees[at]->getBody(), context);
+            if (Context context{code, {addressed.begin(), addressed.end()}}; is_new)
+                visit(callees[at]->getBody(), context);
             releases.insert(code.releases.begin(), code.releases.end());
             for (const clang::FunctionDecl* callee : code.callees) {
                 if (std::ranges::count(callees, callee) == 0) callees.push_back(callee);
@@ -309,12 +317,14 @@ private:
         }
         Names lines{"arrays can stay on the GPU between its nests"};
         for (const auto& [line, reason] : releases) {
-            if (lines.size() <= most_named_lines) lines.push_back(fmt::format("they come back at line {}: {}", line, reason));
+            if (lines.size() <= most_named_lines)
+                lines.push_back(fmt::format("they come back at line {}: {}", line, reason));
         }
         plan_.notes.emplace_back(loop.statement, lines);
     }
 
-    /// The host's compiler must know that the library, from earlier calls, can reach what a `restrict` parameter points to.
+    /// The host's compiler must know that the library, from earlier calls, can reach what a `restrict` parameter points
+    /// to.
     static std::string captures(const clang::FunctionDecl& function) {
         std::string text;
         for (const clang::ParmVarDecl* parameter : function.parameters()) {
@@ -325,7 +335,9 @@ private:
         return text;
     }
 
-    void add(const Code& code) { plan_.wrappings.insert(plan_.wrappings.end(), code.wrappings.begin(), code.wrappings.end()); }
+    void add(const Code& code) {
+        plan_.wrappings.insert(plan_.wrappings.end(), code.wrappings.begin(), code.wrappings.end());
+    }
 
     void add_callee(const clang::FunctionDecl& function, const Code& code) {
         plan_.wrappings.push_back(

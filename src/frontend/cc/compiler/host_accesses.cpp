@@ -24,7 +24,8 @@ bool is_plain(const clang::Stmt& node) {
     if (const auto* literal = llvm::dyn_cast<CompoundLiteralExpr>(&node))
         return !literal->getType()->isVariablyModifiedType();
     if (const auto* declaration = llvm::dyn_cast<DeclStmt>(&node))
-        return std::ranges::none_of(declaration->decls(), [](const Decl* each) { return each->hasAttr<CleanupAttr>(); });
+        return std::ranges::none_of(declaration->decls(),
+                                    [](const Decl* each) { return each->hasAttr<CleanupAttr>(); });
     return llvm::isa<DeclRefExpr, IntegerLiteral, FloatingLiteral, CharacterLiteral, StringLiteral, PredefinedExpr,
                      ParenExpr, ImplicitCastExpr, UnaryOperator, BinaryOperator, ConditionalOperator,
                      ArraySubscriptExpr, MemberExpr, CallExpr, InitListExpr, ImplicitValueInitExpr, DesignatedInitExpr,
@@ -45,8 +46,9 @@ bool is_harmless(const clang::CallExpr& call, const clang::FunctionDecl& callee)
     if (!is_builtin && !sources.isInSystemHeader(callee.getFirstDecl()->getLocation())) return false;
     const auto is_number = [](const clang::Expr* each) { return each->getType()->isArithmeticType(); };
     const auto is_floating = [](const clang::Expr* each) { return each->getType()->isFloatingType(); };
-    return names.contains(callee.getNameAsString()) || (is_builtin && std::ranges::all_of(call.arguments(), is_number) &&
-                                                        std::ranges::any_of(call.arguments(), is_floating));
+    return names.contains(callee.getNameAsString()) ||
+           (is_builtin && std::ranges::all_of(call.arguments(), is_number) &&
+            std::ranges::any_of(call.arguments(), is_floating));
 }
 
 bool is_stream(const clang::Expr& pointer) {
@@ -89,7 +91,7 @@ bool uses_only_variables(const clang::Expr& expression) {
         const auto* cast = llvm::dyn_cast<clang::CastExpr>(node);
         const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(node);
         return llvm::isa<clang::CallExpr>(node) ||
- (cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue && variable_of(node) == nullptr) ||
+               (cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue && variable_of(node) == nullptr) ||
                (binary != nullptr && (binary->getOpcode() == clang::BO_Div || binary->getOpcode() == clang::BO_Rem));
     });
 }
@@ -192,7 +194,8 @@ const std::optional<HostAccesses::Helper>& HostAccesses::helper(const clang::Fun
             access.followed_bytes > 0 ? variable_of(access.expression) : pointer_followed_by(access.expression));
         if (parameter == nullptr || changes_in(*definition.getBody(), parameter) > 0) return known->second;
         const clang::QualType pointee = parameter->getType()->getPointeeType();
-        if (pointee.isNull() || pointee->isIncompleteType() || bytes_of(pointee, ast_) < std::max(access.followed_bytes, 1L))
+        if (pointee.isNull() || pointee->isIncompleteType() ||
+            bytes_of(pointee, ast_) < std::max(access.followed_bytes, 1L))
             return known->second;
         made.follows[parameter->getFunctionScopeIndex()] |= access.is_write;
     }
@@ -218,7 +221,8 @@ HostAccesses::Survey HostAccesses::survey(const clang::Stmt& root) {
         if (const clang::Expr* target = target_of(*node)) add_place(*target, true, is_conditional, found);
         if (const auto* call = llvm::dyn_cast<clang::CallExpr>(node)) add_call(*call, is_conditional, found);
         const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(node);
-        const bool branches = llvm::isa<clang::ConditionalOperator>(node) || (binary != nullptr && binary->isLogicalOp());
+        const bool branches =
+            llvm::isa<clang::ConditionalOperator>(node) || (binary != nullptr && binary->isLogicalOp());
         for (const clang::Stmt* child : node->children())
             waiting.emplace_back(child, is_conditional || (branches && child != *node->child_begin()));
     }

@@ -53,7 +53,7 @@ private:
     };
     struct Survey {
         std::string objection;
-        std::vector<Access> accesses;                // Each before those inside it.
+        std::vector<Access> accesses;               // Each before those inside it.
         std::vector<const clang::CallExpr*> calls;  // Those that may change variables.
         std::vector<const clang::FunctionDecl*> callees;
     };

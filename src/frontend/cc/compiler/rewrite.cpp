@@ -94,8 +94,9 @@ public:
         const std::size_t begin = header.find("/* BEGIN */");
         const std::string support = host_functions() + "\n";
         // The first line names the file, and must stay the first.
-        insertions_.emplace(Place{text_.find('\n') + 1}, std::string(header.substr(begin, header.find("/* END */") - begin)) +
-                                                      support + definitions_);
+        insertions_.emplace(
+            Place{text_.find('\n') + 1},
+            std::string(header.substr(begin, header.find("/* END */") - begin)) + support + definitions_);
         std::size_t copied = 0;
         for (const auto& [place, insertion] : insertions_) {
             result_.program += text_.substr(copied, place.at - copied) + insertion;
@@ -245,7 +246,8 @@ private:
             return;
         insertions_.emplace(Place{offset(function.getBeginLoc())}, "__inline__ ");
         // In C99, it is this declaration that still makes the definition an external one.
-        insertions_.emplace(Place{text_.size()}, fmt::format("extern __typeof__({0}) {0};\n", function.getNameAsString()));
+        insertions_.emplace(Place{text_.size()},
+                            fmt::format("extern __typeof__({0}) {0};\n", function.getNameAsString()));
     }
 
     /// Of two with the same extent, the one that `is_outer` goes round the other.
@@ -265,10 +267,11 @@ private:
         const HoldingPlan plan = plan_holding(
             {text_, functions_, holding_nests_, options_.arithmetic.has_openmp, options_.is_for_shared_library});
         for (const auto& [node, before, after, is_statement] : plan.wrappings) {
-            const std::size_t end =
-                is_statement ? end_of(*node)
-                             : offset(node->getEndLoc()) + clang::Lexer::MeasureTokenLength(
-                                                               node->getEndLoc(), unit_->getSourceManager(), unit_->getLangOpts());
+            const std::size_t end = is_statement
+                                        ? end_of(*node)
+                                        : offset(node->getEndLoc()) +
+                                              clang::Lexer::MeasureTokenLength(
+                                                  node->getEndLoc(), unit_->getSourceManager(), unit_->getLangOpts());
             wrap(is_statement ? start_of(*node) : offset(node->getBeginLoc()), end, " " + before, after, true);
         }
         for (const auto& [loop, lines] : plan.notes) {

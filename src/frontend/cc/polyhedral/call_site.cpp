@@ -153,7 +153,8 @@ CallSite site_in_team(const Nest& nest, const std::vector<Datum>& data, const st
 CallSite write_call_site(const Nest& nest, const std::vector<Datum>& data, const std::string& ns,
                          const std::string& symbol) {
     if (nest.varying_names) return site_in_team(nest, data, ns, symbol);
-    std::string test = fmt::format("(pdlb_holds(pdlb_may_hold) || {}) && {}", length_test(nest, ns), reading_test(nest));
+    std::string test =
+        fmt::format("(pdlb_holds(pdlb_may_hold) || {}) && {}", length_test(nest, ns), reading_test(nest));
     if (nest.trusts_openmp) {
         test += " && omp_get_active_level() < omp_get_max_active_levels()";
         for (const std::string& size : nest.team_sizes) test += fmt::format(" && ({}) > 1", size);

@@ -56,6 +56,25 @@ Update by_operator(const clang::Expr& statement, const clang::VarDecl& variable)
     return kind != kinds.end() ? Update{kind->second, is_compound ? 1 : 2, !is_integer} : Update{};
 }
 
+/// For `x = x && y` and `x = x || y`. A part may work out a `y` that the whole would have skipped.
+Update by_logic(const clang::Expr* value, const clang::VarDecl& variable) {
+    const auto* binary =
+        value != nullptr ? llvm::dyn_cast<clang::BinaryOperator>(value->IgnoreParenImpCasts()) : nullptr;
+    if (binary == nullptr || !binary->isLogicalOp() || !variable.getType()->isIntegerType() || has_effects(*binary) ||
+        runs_a_loop(binary))
+        return {};
+    const auto is_operand = [&](const clang::BinaryOperator* link) {
+        for (; link != nullptr && link->getOpcode() == binary->getOpcode();
+             link = llvm::dyn_cast<clang::BinaryOperator>(link->getLHS()->IgnoreParenImpCasts())) {
+            if (variable_of(link->getLHS()) == &variable || variable_of(link->getRHS()) == &variable) return true;
+        }
+        return false;
+    };
+    if (!is_operand(binary)) return {};
+    return binary->getOpcode() == clang::BO_LAnd ? Update{Sum::Kind::all_true, 2}
+                                                 : Update{Sum::Kind::flag, 2, false, 1};
+}
+
 /// For a variable that takes `value` when `test` comes out as `outcome`, and otherwise stays.
 Update choice_of_extreme(const clang::Expr& test, bool outcome, const clang::Expr& value,
                          const clang::VarDecl& variable, int names) {
@@ -120,6 +139,7 @@ Update update_in(const clang::Expr& statement, const clang::Expr* guard, const c
                                       flag.Val.getInt().isRepresentableByInt64() &&
                                       flag.Val.getInt().getExtValue() == short(flag.Val.getInt().getExtValue()))
         return {Sum::Kind::flag, 1, false, flag.Val.getInt().getExtValue()};
+    if (const Update update = by_logic(value, variable); update.names > 0) return update;
     if (variable.getType()->isBooleanType()) return {};
     if (const int names = names_for_adding(statement, variable))
         return {Sum::Kind::total, names, !variable.getType()->isIntegerType()};
@@ -160,6 +180,8 @@ void for_each_effect(const clang::Stmt* statement, const EffectVisitor& visit) {
 }  // namespace
 
 bool Sum::is_reduction_by(const std::string& operation) const {
+    if (operation == "&&") return kind == Kind::all_true || (kind == Kind::flag && flag == 0);
+    if (operation == "||") return kind == Kind::flag && flag != 0;
     const std::multimap<std::string, Kind> kinds{{"+", Kind::total},      {"-", Kind::total},    {"*", Kind::product},
                                                  {"max", Kind::greatest}, {"max", Kind::fmax},   {"min", Kind::least},
                                                  {"min", Kind::fmin},     {"&", Kind::all_bits}, {"|", Kind::any_bits},
@@ -170,6 +192,8 @@ bool Sum::is_reduction_by(const std::string& operation) const {
 
 std::string Sum::taking_in(const std::string& whole, const std::string& part) const {
     if (kind == Kind::flag) return fmt::format("if ({1} == {2}) {0} = {1};\n", whole, part, flag);
+    // A part that no statement has changed still has the whole's first value.
+    if (kind == Kind::all_true) return fmt::format("if ({0} != 0 && ({1} == 0 || {1} == 1)) {0} = {1};\n", whole, part);
     for (const char* sign : {"+", "*", "&", "|", "^"}) {
         if (is_reduction_by(sign)) return fmt::format("{} {}= {};\n", whole, sign, part);
     }

@@ -9,7 +9,7 @@ namespace pdlb::cc {
 /// A reduction: a variable in which a loop accumulates a sum, an extreme or the like, and which it never otherwise
 /// uses.
 struct Sum {
-    enum class Kind { total, product, greatest, least, fmax, fmin, all_bits, any_bits, odd_bits, flag };
+    enum class Kind { total, product, greatest, least, fmax, fmin, all_bits, any_bits, odd_bits, flag, all_true };
 
     /// What each partial result starts from. Empty for the whole's own value.
     std::string start() const {

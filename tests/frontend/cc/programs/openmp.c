@@ -89,6 +89,17 @@ static void left_alone(int n, double* a, const int* at) {
     printf("%d %d\n", counts[1], sum);
 }
 
+static void truth_values(int n, const int* at, int limit, int first) {
+    int none = first, all = first, any = first;
+#pragma omp parallel for reduction(&& : none, all) reduction(|| : any)
+    for (int i = 0; i < n; i++) {  // pool: is worked out in parts
+        if (at[i] > limit) none = 0;
+        all = all && at[i] <= limit;
+        if (i % 2) any = at[i] > limit || any;
+    }
+    printf("%d %d %d\n", none, all, any);
+}
+
 /* What the tree of the plain loops does not show. */
 static void clauses(int n, double* a, const int* at) {
     int i = -5, sum = 0, counts[2] = {0};
@@ -230,6 +241,7 @@ int main(void) {
     for (int i = 0; i < n; i++) at[i] = i * 7 % n;  // pool
     scatter(n, a, b, at);
     reductions(n / 50, 50, at);
+    for (int kind = 0; kind < 6; kind++) truth_values(kind < 4 ? n : kind - 4, at, unknown(kind % 2 * n), kind / 2 * 5);  // alone: 'unknown'
     time_loop(3, n / 50, 50, a, b);
     time_loop_of_team(unknown(3), n, a, b);
     shortest_paths(n / 60, a);

@@ -35,8 +35,8 @@ target_include_directories(pdlb_clang SYSTEM INTERFACE ${llvm_includes})
 
 pdlb_part(features
     SOURCES alternating_loops.cpp analyze_program.cpp bounds_builder.cpp builtin_terms.cpp builtins.cpp call_graph.cpp
-            clang_invocation.cpp compile.cpp declarations.cpp dense_store.cpp launch_use.cpp memory_use.cpp
-            operation_costs.cpp private_variables.cpp range_builder.cpp range_facts.cpp range_loops.cpp range_sums.cpp
+            clang_invocation.cpp compile.cpp declarations.cpp dense_store.cpp expand_macros.cpp launch_use.cpp
+            memory_use.cpp operation_costs.cpp private_variables.cpp range_builder.cpp range_facts.cpp range_loops.cpp range_sums.cpp
             recurrence_terms.cpp resolve.cpp rounding.cpp short_loops.cpp simplify.cpp static_counts.cpp
             struct_copies.cpp term_builder.cpp tuning_facts.cpp value_terms.cpp work_builder.cpp
     USES pdlb_analysis pdlb_clang)

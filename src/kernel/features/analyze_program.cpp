@@ -9,6 +9,7 @@
 #include "kernel/analysis/alternating_loops.hpp"
 #include "kernel/features/clang_invocation.hpp"
 #include "kernel/features/compile.hpp"
+#include "kernel/features/expand_macros.hpp"
 #include "kernel/features/ir_passes.hpp"
 #include "kernel/features/resolve.hpp"
 
@@ -98,21 +99,23 @@ void add_restricted_work(const llvm::Module& module, std::vector<KernelAnalysis>
     }
 }
 
-void add_struct_copies(CompiledProgram& inlined, const std::vector<KernelAnalysis>& kernels, Insertions& copies) {
+/// What a program needs to run right on PoCL.
+struct Workarounds {
+    Insertions copies;             ///< These give each work-item its own copy of the structs that it may write to.
+    bool needs_expansion = false;  ///< A macro hides the place for such a copy.
+    bool has_alternating_loops = false;
+};
+
+void add_struct_copies(CompiledProgram& inlined, const std::vector<KernelAnalysis>& kernels, Workarounds& workarounds) {
     for (const KernelAnalysis& kernel : kernels) {
         const llvm::Function& function = *inlined.module->getFunction(kernel.signature.name);
         for (const StructParameter& place : inlined.struct_parameters[kernel.signature.name]) {
-            if (may_write_through(*function.getArg(unsigned(place.position))))
-                add_copy(place, kernel.signature.parameters[place.position], copies);
+            if (!may_write_through(*function.getArg(unsigned(place.position)))) continue;
+            workarounds.needs_expansion = workarounds.needs_expansion || place.is_in_macro;
+            if (!place.is_in_macro) add_copy(place, kernel.signature.parameters[place.position], workarounds.copies);
         }
     }
 }
-
-/// What a program needs to run right on PoCL.
-struct Workarounds {
-    Insertions copies;  ///< These give each work-item its own copy of the structs that it may write to.
-    bool has_alternating_loops = false;
-};
 
 ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& macros, Workarounds& workarounds) {
     llvm::LLVMContext context;
@@ -138,7 +141,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
     add_bounds(*program.module, analysis.kernels);
     split_aggregates(*program.module);
     for_each_kernel(describe_inlined);
-    add_struct_copies(program, analysis.kernels, workarounds.copies);
+    add_struct_copies(program, analysis.kernels, workarounds);
     analysis.has_variables = writes_own_variables(*program.module);
     for (const KernelAnalysis& kernel : analysis.kernels) {
         const std::string& name = kernel.signature.name;
@@ -162,6 +165,15 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
 ProgramAnalysis analyze_with_workarounds(const ProgramSource& source, const MacroValues& macros, std::string& text) {
     Workarounds workarounds;
     ProgramAnalysis written = analyze_text(*with_text(source, text), macros, workarounds);
+    if (auto expanded = workarounds.needs_expansion ? expand_macros(*with_text(source, text)) : std::nullopt) {
+        Workarounds in_expanded;
+        ProgramAnalysis analysis = analyze_text(*with_text(source, *expanded), macros, in_expanded);
+        if (analysis.kernels.size() == written.kernels.size()) {
+            written = std::move(analysis);
+            workarounds = std::move(in_expanded);
+            text = std::move(*expanded);
+        }
+    }
     if (workarounds.has_alternating_loops && text.find(alternating_loops_mark) == std::string::npos)
         text.append("\ntypedef int ").append(alternating_loops_mark).append(";\n");
     if (workarounds.copies.empty()) return written;

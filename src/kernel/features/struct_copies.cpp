@@ -14,8 +14,11 @@ std::vector<StructParameter> find_struct_parameters(const clang::FunctionDecl& k
     const clang::SourceLocation brace = kernel.getBody()->getBeginLoc();
     std::vector<StructParameter> found;
     for (const clang::ParmVarDecl* parameter : kernel.parameters()) {
-        if (!parameter->getType()->isRecordType() || !is_written(parameter->getLocation()) || !is_written(brace))
+        if (!parameter->getType()->isRecordType()) continue;
+        if (!is_written(parameter->getLocation()) || !is_written(brace)) {
+            found.push_back({.position = parameter->getFunctionScopeIndex(), .is_in_macro = true});
             continue;
+        }
         found.push_back({parameter->getFunctionScopeIndex(), sources.getFileOffset(parameter->getLocation()),
                          sources.getFileOffset(brace) + std::size_t{1}});
     }

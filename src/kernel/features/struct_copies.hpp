@@ -20,10 +20,10 @@ namespace pdlb::kernel {
 struct StructParameter {
     std::size_t position = 0;  ///< Among the parameters.
     std::size_t name = 0;
-    std::size_t in_body = 0;  ///< Just past the brace that opens the kernel.
+    std::size_t in_body = 0;   ///< Just past the brace that opens the kernel.
+    bool is_in_macro = false;  ///< Its name or that brace is, so neither has a place.
 };
 
-/// It leaves out those that a macro declares.
 std::vector<StructParameter> find_struct_parameters(const clang::FunctionDecl& kernel);
 
 /// Text to put before an offset.

@@ -11,8 +11,7 @@ class FunctionDecl;
 
 namespace pdlb::kernel {
 
-/// Expands a program's own macros, leaves those of OpenCL to the driver, and calls `visit` with a kernel of that text.
-/// The program must have no conditionals and no includes. Its pragmas stay, and its tokens keep their files and lines.
+/// Calls `visit` with a kernel of the text that `expand_macros` gives.
 /// Throws Unguardable if that fails, or if `visit` does.
 void visit_expanded_kernel(const ProgramSource& source, const MacroValues& macros, const std::string& kernel,
                            const std::function<void(const clang::FunctionDecl&)>& visit);

@@ -164,7 +164,9 @@ while (++t < 7) {{\n{body}\n}}
 done: return x + p[3];
 }}
 """
-        calls = "".join(f'printf("%u\\n", loop{number}(n, s, {loops - 1 - number})); all(); ' for number in range(loops))
+        calls = "".join(
+            f'printf("%u\\n", loop{number}(n, s, {loops - 1 - number})); all(); ' for number in range(loops)
+        )
         return f"""{text}void all(void) {{ show("a", a, sizeof a), show("b", b, sizeof b), show("heap", heap, sizeof a); }}
 int main(void) {{
 const int n = unknown(N);
@@ -243,7 +245,9 @@ class Holding(CompilerTest):
     def test_random_loops_give_the_plain_compilers_results(self):
         for seed in SEEDS:
             with self.subTest(seed=seed):
-                parallel = ['-DPARALLEL=_Pragma("omp parallel for if(0)")', "-fopenmp"] if seed % 4 == 3 else ["-DPARALLEL="]
+                parallel = (
+                    ['-DPARALLEL=_Pragma("omp parallel for if(0)")', "-fopenmp"] if seed % 4 == 3 else ["-DPARALLEL="]
+                )
                 source = self.write("random.c", LoopMaker(seed).program())
                 explained, expected = self.build(source, more=[*parallel, "-fno-strict-aliasing"])
                 self.assertGreater(len(re.findall("can stay on the GPU", explained)), 8)

@@ -73,6 +73,21 @@ class StructsByValue(OnEachDevice):
             with self.assertRaisesRegex(pdlb.JobError, r"\('counter'\)"):
                 self.launch(source, 16, pdlb.out(out), pdlb.in_(at), 1.5, counter, device=device)
 
+    def test_so_it_does_where_macros_write_the_kernel(self):
+        body = "{ out[get_global_id(0)] = counter.state += get_global_id(0); }"
+        counter = np.array((5,), [("state", "i4")])[()]
+        for kernel, defines in (
+            (f"#define STAMP(name, T) kernel void name(global T* out, Counter counter) {body}\nSTAMP(k, int)", {}),
+            (f"kernel void k(global int* out, Counter NAME) {body}", {"NAME": "counter"}),
+        ):
+            program = pdlb.Program.from_source("typedef struct { int state; } Counter;\n" + kernel, defines=defines)
+            for device in self.devices:
+                out = np.zeros(16, np.int32)
+                self.pool.submit(
+                    pdlb.Job(program, device=device).launch("k", 16, pdlb.out(out), counter, local=8)
+                ).result()
+                self.assertEqual(out.tolist(), list(range(5, 21)))
+
 
 class NarrowGroups(OnEachDevice):
     def test_a_loop_under_a_uniform_condition_runs_once(self):

@@ -167,7 +167,8 @@ done: return x + p[3];
         calls = "".join(
             f'printf("%u\\n", loop{number}(n, s, {loops - 1 - number})); all(); ' for number in range(loops)
         )
-        return f"""{text}void all(void) {{ show("a", a, sizeof a), show("b", b, sizeof b), show("heap", heap, sizeof a); }}
+        return f"""{text}
+void all(void) {{ show("a", a, sizeof a), show("b", b, sizeof b), show("heap", heap, sizeof a); }}
 int main(void) {{
 const int n = unknown(N);
 state* s = malloc(sizeof *s);
@@ -191,7 +192,8 @@ class Holding(CompilerTest):
     def test_arrays_come_back_only_when_the_host_needs_them(self):
         explained = self.compile(self.write("solver.c", SOLVER))
         self.assertIn(
-            "solver.c:21: arrays can stay on the GPU between its nests\n    they come back at line 29: it calls 'show'\n",
+            "solver.c:21: arrays can stay on the GPU between its nests\n"
+            "    they come back at line 29: it calls 'show'\n",
             explained,
         )
         for way in ["gpu", "worker"]:

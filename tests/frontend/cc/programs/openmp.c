@@ -241,7 +241,8 @@ int main(void) {
     for (int i = 0; i < n; i++) at[i] = i * 7 % n;  // pool
     scatter(n, a, b, at);
     reductions(n / 50, 50, at);
-    for (int kind = 0; kind < 6; kind++) truth_values(kind < 4 ? n : kind - 4, at, unknown(kind % 2 * n), kind / 2 * 5);  // alone: 'unknown'
+    for (int kind = 0; kind < 6; kind++)  // alone: 'unknown'
+        truth_values(kind < 4 ? n : kind - 4, at, unknown(kind % 2 * n), kind / 2 * 5);
     time_loop(3, n / 50, 50, a, b);
     time_loop_of_team(unknown(3), n, a, b);
     shortest_paths(n / 60, a);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 
 #include "frontend/api/boundary.hpp"
 #include "frontend/offload/offloader.hpp"
@@ -48,6 +49,16 @@ void fetch_or_abort(const std::function<void(offload::Offloader&)>& fetch) {
     std::abort();
 }
 
+/// `exit` destroys its thread's objects before it runs any handler, so compiled code may call it while arrays are held.
+struct ReleaseAtExit {
+    ReleaseAtExit() = default;
+    ReleaseAtExit(const ReleaseAtExit&) = delete;
+    ReleaseAtExit& operator=(const ReleaseAtExit&) = delete;
+    ~ReleaseAtExit() {
+        if (std::exchange(pdlb_nest_holding, 0) == PDLB_NEST_HOLDS) pdlb_nest_release();
+    }
+};
+
 }  // namespace
 
 int pdlb_nest_can_read(const volatile void* address) {
@@ -70,6 +81,7 @@ int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* c
                 offload::Offloader::can_serve(*nest) ? offload::Offloader::instance() : nullptr;
             if (offloader == nullptr) return PDLB_NEST_LEFT;
             if (pdlb_nest_holding == 0) return public_state(offloader->begin(*nest, ns, sizes, data, mask, false));
+            static thread_local const ReleaseAtExit release;
             pdlb_nest_holding = PDLB_NEST_HOLDS;  // Should it throw.
             const int begun = public_state(offloader->begin(*nest, ns, sizes, data, mask, true));
             if (!offloader->holds_arrays()) pdlb_nest_holding = PDLB_NEST_MAY_HOLD;

@@ -16,10 +16,15 @@ namespace pdlb::offload {
 /// A stretch of the program's memory whose latest contents a GPU has. The program's own are those of the last fetch.
 struct HeldArray {
     std::span<std::byte> memory;
-    /// Null if a nest is sure to reach both ends, so that the stretch lies within one object. Otherwise it is only
-    /// read, through this pointer, and may take in other objects.
-    const std::byte* base = nullptr;
-    std::string near_base;  ///< The bytes where the object lies if it is a small one, which the program changes unseen.
+    const std::byte* base = nullptr;  ///< The pointer through which a nest first reached it.
+    /// Nests are sure to reach both ends, so it lies within one object. Otherwise it may take in others, and stands
+    /// only for what is reached through `base`.
+    bool is_exact = true;
+    /// It is not exact, and `base` may point to a small variable, which the program uses unseen. So no nest writes it
+    /// here, and each call compares the bytes `near_base`.
+    bool may_be_named = false;
+    std::string near_base;
+    std::size_t near_base_offset = 0;
 
     std::shared_ptr<SharedData> contents;
     std::shared_ptr<SharedData> next;  ///< What the running job makes of them.
@@ -28,7 +33,7 @@ struct HeldArray {
     bool was_written = false;
     std::span<std::byte> changed;  ///< Since the last fetch.
     Scalar unit = Scalar::u64;     ///< The narrowest type that was written.
-    /// The contents at the last fetch, if other threads may write between the nests' elements.
+    /// The contents at the last fetch, if other code may write between the nests' elements.
     worker::Block snapshot;
 
     /// The least and greatest of some of its numbers, by their first, their count, their type and their distance.

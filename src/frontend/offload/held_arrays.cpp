@@ -76,7 +76,7 @@ double HeldArrays::moving_s() const {
 
 void HeldArrays::begin_call() {
     const auto is_outdated = [](const HeldArray& array) {
-        return array.base != nullptr && array.near_base != bytes_near_base(array);
+        return !array.near_base.empty() && array.near_base != bytes_near_base(array);
     };
     if (log_.is_full() || std::ranges::any_of(arrays_, is_outdated)) fetch();
     arrays_.remove_if(is_outdated);
@@ -90,7 +90,7 @@ HeldArray* HeldArrays::find_unchanged(Memory memory, const std::byte* base) {
 HeldArray* HeldArrays::array_for(const ArrayUse& use) {
     const auto found = std::ranges::find_if(arrays_, [&](const HeldArray& array) {
         return contains(array.memory, use.memory) && array.offset_of(use.memory.data()) % use.alignment == 0 &&
-               (array.base == nullptr || (array.base == use.base && !use.is_written));
+               (array.is_exact || (array.base == use.base && !(use.is_written && array.may_be_named)));
     });
     return found != arrays_.end() ? &*found : nullptr;
 }
@@ -101,15 +101,24 @@ void HeldArrays::make_room(const ArrayUse& use, MemoryMap& map) {
     if (!starts && !stands_in_way(use.memory, use.is_written)) return;
     const auto is_in_way = [&](const HeldArray& array) { return overlap(array.memory, use.memory); };
     if (std::ranges::any_of(arrays_, is_in_way)) fetch();
-    // Stretches that overlap, and are each within one object, are within the same one.
+    // Exact stretches that overlap lie within the same object.
     std::span<std::byte> memory = use.memory;
+    bool is_exact = use.is_exact;
     for (const HeldArray& array : arrays_) {
-        if (is_in_way(array) && array.base == nullptr && use.base == nullptr) memory = hull_of(memory, array.memory);
+        const bool joins =
+            (array.is_exact && use.is_exact) || (array.base == use.base && !array.may_be_named && !use.may_be_named);
+        if (!is_in_way(array) || !joins) continue;
+        memory = hull_of(memory, array.memory);
+        is_exact = is_exact && array.is_exact;
     }
     arrays_.remove_if(is_in_way);
     if (!starts && (!use.may_join || memory.size() == use.memory.size() || map.is_shared(memory))) return;
-    HeldArray& array = arrays_.emplace_back(HeldArray{memory, use.base});
-    if (use.base != nullptr) array.near_base = bytes_near_base(array);
+    HeldArray& array = arrays_.emplace_back(HeldArray{memory, use.base, is_exact, use.may_be_named});
+    if (use.may_be_named) {
+        const std::string_view near = bytes_near_base(array);
+        array.near_base = near;
+        array.near_base_offset = array.offset_of(reinterpret_cast<const std::byte*>(near.data()));
+    }
     array.is_kept = use.kept && memory.size() == use.memory.size();
     array.contents = array.is_kept ? use.kept : array.fetched_contents();
 }
@@ -142,7 +151,7 @@ bool HeldArrays::place(std::span<ArrayUse> uses, const Place& where, bool has_ot
         if (use.array == nullptr || !use.is_written) continue;
         HeldArray& array = *use.array;
         if (!array.was_written && !map.allows('w', array.memory)) return false;
-        if (!array.was_written && has_other_writers) {
+        if (!array.was_written && (has_other_writers || !array.is_exact)) {
             array.snapshot = worker::copy_to_block(array.memory.data(), array.memory.size());
             array.contents = array.fetched_contents();
         }

@@ -12,7 +12,9 @@ namespace pdlb::offload {
 /// What one call of a nest does with one stretch of the program's memory.
 struct ArrayUse {
     std::span<std::byte> memory;
-    const std::byte* base = nullptr;  ///< As in HeldArray.
+    const std::byte* base = nullptr;  ///< This and the next two are as in HeldArray.
+    bool is_exact = true;
+    bool may_be_named = false;
     Scalar type = Scalar::u8;
     std::size_t alignment = 1;  ///< That its position in a larger buffer must have.
     bool is_written = false;

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <link.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -58,6 +60,29 @@ bool can_read(std::uintptr_t address) {
         aligned != 0 && syscall(SYS_rt_sigprocmask, -1, aligned, nullptr, mask_bytes) != 0 && errno == EINVAL;
     errno = kept;
     return is_readable;
+}
+
+bool is_allocated(const void* address, const void* on_stack) {
+    static thread_local const std::pair<std::uintptr_t, std::size_t> stack = [] {
+        void* start = nullptr;
+        std::size_t size = 0;
+        if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+            pthread_attr_getstack(&attributes, &start, &size);
+            pthread_attr_destroy(&attributes);
+        }
+        return std::pair(reinterpret_cast<std::uintptr_t>(start), size);
+    }();
+    const auto is_on_stack = [](const void* each) {
+        return reinterpret_cast<std::uintptr_t>(each) - stack.first < stack.second;
+    };
+    const auto has_address = [](dl_phdr_info* object, std::size_t, void* wanted) {
+        return int(std::ranges::any_of(std::span(object->dlpi_phdr, object->dlpi_phnum), [&](const ElfW(Phdr) & part) {
+            return part.p_type == PT_LOAD &&
+                   reinterpret_cast<std::uintptr_t>(wanted) - object->dlpi_addr - part.p_vaddr <= part.p_memsz;
+        }));
+    };
+    return is_on_stack(on_stack) && !is_on_stack(address) &&
+           dl_iterate_phdr(has_address, const_cast<void*>(address)) == 0;
 }
 
 bool try_to_copy(std::span<const std::byte> from, std::byte* to) {

@@ -15,6 +15,9 @@ bool can_read(std::uintptr_t address);
 /// False if some of it cannot be read, where a plain copy would end the process.
 bool try_to_copy(std::span<const std::byte> from, std::byte* to);
 
+/// Whether the address lies outside all static variables, and outside the stack of this thread, on which `on_stack` is.
+bool is_allocated(const void* address, const void* on_stack);
+
 /// The process's mappings, each as it is when it is first asked for.
 class MemoryMap {
 public:

@@ -251,7 +251,11 @@ void NestData::keep_inputs() {
 bool NestData::may_hold(int index) const {
     const Datum& datum = data_[index];
     return datum.is_array() && !datum.has(PDLB_NEST_ROWS) && !datum.is_guessed &&
-           !(datum.has(PDLB_NEST_WRITTEN) && datum.has(PDLB_NEST_UNSURE)) && datum.bytes >= HeldArrays::least_bytes;
+           datum.bytes >= HeldArrays::least_bytes && !(datum.has(PDLB_NEST_WRITTEN) && may_be_named(datum));
+}
+
+bool NestData::may_be_named(const Datum& datum) const {
+    return datum.has(PDLB_NEST_UNSURE) && !is_allocated(datum.address, sizes);
 }
 
 bool NestData::hold(HeldArrays& held, const HeldArrays::Place& place, bool has_other_writers) {
@@ -261,11 +265,14 @@ bool NestData::hold(HeldArrays& held, const HeldArrays::Place& place, bool has_o
         Datum& datum = data_[index];
         if (!datum.is_array()) continue;
         if (may_keep(index) && !held.overlaps(datum.pieces.front().memory)) keep_input(datum);
+        const bool is_named = may_be_named(datum);
         for (const Piece& piece : datum.pieces) {
             owners.push_back(&datum);
             uses.push_back(
                 {.memory = piece.memory,
-                 .base = datum.has(PDLB_NEST_UNSURE) ? datum.address : nullptr,
+                 .base = datum.address,
+                 .is_exact = !datum.has(PDLB_NEST_UNSURE),
+                 .may_be_named = is_named,
                  .type = datum.type,
                  .alignment = datum.has(PDLB_NEST_MIXED) ? sizeof(double) : size_of(datum.type),
                  .is_written = datum.has(PDLB_NEST_WRITTEN),

@@ -117,6 +117,7 @@ private:
     void locate(int datum, std::byte* address);
     void pack_rows(int datum, std::byte* address, const RowWindows& rows);
     void check_held(void* const* addresses, std::span<const pdlb_nest_range> ranges, const HeldArrays& held);
+    bool may_be_named(const Datum& datum) const;
     void keep_input(Datum& datum);
     void check_overlaps(bool maps_memory);
     bool may_be_shared(const Datum& datum);

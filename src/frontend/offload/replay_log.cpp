@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/offload/memory_map.hpp"
 #include "pdlb/error.hpp"
 
 namespace pdlb::offload {
@@ -10,6 +11,19 @@ namespace {
 constexpr std::size_t most_logged_bytes = std::size_t{64} << 20U;
 constexpr double most_logged_s = 10;
 constexpr std::size_t bytes_per_launch = 2048;
+
+std::shared_ptr<SharedData> contents_of(const worker::Block& block, std::size_t size) {
+    return std::make_shared<SharedData>(std::make_shared<MemorySource>(std::span(block.get(), size), block));
+}
+
+/// As the logged jobs found them. Since then, the program may have changed a small variable in it.
+std::shared_ptr<SharedData> first_contents_of(const HeldArray& array) {
+    if (array.is_exact || array.snapshot) return array.fetched_contents();
+    const worker::Block copy = worker::reserve_block(array.memory.size());
+    if (!try_to_copy(array.memory, copy.get())) throw Error("memory beside an input has been freed");
+    std::ranges::copy(std::as_bytes(std::span(array.near_base)), copy.get() + array.near_base_offset);
+    return contents_of(copy, array.memory.size());
+}
 
 }  // namespace
 
@@ -30,9 +44,7 @@ void ReplayLog::propose(const JobSpec& job, std::list<HeldArray>& arrays) {
         if (const auto* shared = std::get_if<std::shared_ptr<SharedData>>(&contents))
             proposed_.read.emplace_back(index, &*std::ranges::find(arrays, *shared, &HeldArray::contents));
         if (const auto* borrowed = std::get_if<Borrowed>(&contents); borrowed != nullptr && borrowed->input) {
-            const worker::Block copy = worker::copy_to_block(borrowed->data, buffer.bytes);
-            buffer.contents =
-                std::make_shared<SharedData>(std::make_shared<MemorySource>(std::span(copy.get(), buffer.bytes), copy));
+            buffer.contents = contents_of(worker::copy_to_block(borrowed->data, buffer.bytes), buffer.bytes);
             proposed_.bytes += buffer.bytes;
         }
     }
@@ -50,7 +62,7 @@ bool ReplayLog::is_full() const {
 }
 
 void ReplayLog::replay(runtime::Executor& executor, std::list<HeldArray>& arrays) const {
-    for (HeldArray& array : arrays) array.contents = array.fetched_contents();
+    for (HeldArray& array : arrays) array.contents = first_contents_of(array);
     for (const Entry& entry : entries_) {
         JobSpec job = entry.job;
         for (const auto& [index, array] : entry.read) job.buffers[index].contents = array->contents;

@@ -57,6 +57,7 @@ PRELUDE = """#include <assert.h>
 enum { N = 20000 };
 typedef unsigned U;
 typedef struct { int n; U *u, *v; U sum; } state;
+typedef struct { U x, y; } pair;
 U a[3 * N], b[3 * N], few[40], *heap, log_[2000];
 int picks[N];
 static void mix(int n, U* to, const U* from, U by) {
@@ -75,6 +76,10 @@ static void repick(int n, const U* from, U bound) { for (int i = 0; i < n; i++) 
 static void count(int n, U* bins, const U* from) { for (int i = 0; i < n; i++) bins[from[i] % N]++; }
 static void shift(state* s, const state* by) { for (int i = 0; i < s->n; i++) s->u[i] += by->sum; }
 static void root(int n, U* to, U k) { for (int i = 0; i < n; i++) to[i] += sqrt(k + i % 2 - 1.0) > 1; }
+static void some(int n, U* to, const U* from) { for (int i = 0; i < n; i++) if (from[i] & 4) to[i] += from[i]; }
+static void save(int t, const U* from) { if (t % 3) return; show("saved", from, N); }
+static U checked(U x) { if (x == 0xdeadbeef) exit(1); return x + few[1]; }
+static U width(char (*row)[a[3] % 9 + 1]) { return sizeof *row; }
 static void swap(U** p, U** q) { U* t = *p; *p = *q; *q = t; }
 static void bump(U* p) { *p = *p * 7 + 1; }
 static void step(state* s) {
@@ -118,6 +123,9 @@ class LoopMaker:
             f"count(n, {to}, {source});",
             f"shift(s, {self.pick('s', '(state*)(b + 64)')});",
             f"{self.element()} = total(n, {source});",
+            *[f"some({self.size()}, {to}, {source});"] * 2,
+            f"{self.element()} += total(n, {source}) + checked(x);",
+            f"for (int k = 0; k < 50; k++) {to}[k * 300] += k + x;",
             "step(s);",
         )
 
@@ -133,6 +141,10 @@ class LoopMaker:
             f"x += {self.pick('on_stack', 'solve', 'pure_total')}({self.pick('a', 'heap')});",
             f"root(n, {self.array()}, t != 5 || number > 0);",
             f"{self.array()}[x++ % 9] = 1;",
+            f"{{ pair two[] = {{((pair*){self.array()})[t], [1] = *(pair*)q}}; x += two[0].y ^ two[1].x; }}",
+            f"for (int k = 0; k < n; k++) x = x * 3 + {self.array()}[k];",
+            f"save(t, {self.array()});",
+            f"{self.element()} += checked(x) + width(0);",
             "swap(&p, &q);",
             "few[2] = x, x += few[1];",
             f"if (t > 4) {self.pick('break', 'continue', 'goto done', 'return x')};",
@@ -204,19 +216,82 @@ class Holding(CompilerTest):
         self.compile(self.write("solver.c", "#include <signal.h>\n" + text))
         self.assertEqual(self.passes_that_send("gpu"), set(range(26)))
 
-    def test_another_worker_replays_what_a_killed_one_held(self):
-        self.compile(self.write("solver.c", SOLVER))
+    def kill_worker_in_pause(self, *arguments):
         environment = self.environment(PDLB_OFFLOAD="worker", **self.gpu)
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(["./pooled", *arguments], cwd=self.folder, env=environment, **pipes) as program:
+            self.assertEqual(program.stderr.readline(), "paused\n")
+            workers = list(self.workers())
+            for worker in workers:
+                os.kill(int(worker.name), signal.SIGKILL)
+            self.assertTrue(workers)
+            self.assertEqual(program.communicate(), (self.call("./plain", *arguments).stdout, ""))
+            self.assertEqual(program.returncode, 0)
+
+    def test_another_worker_replays_what_a_killed_one_held(self):
+        self.compile(self.write("solver.c", SOLVER))
         for pause in ["8", "14"]:
-            with subprocess.Popen(["./pooled", "26", pause], cwd=self.folder, env=environment, **pipes) as program:
-                self.assertEqual(program.stderr.readline(), "paused\n")
-                workers = list(self.workers())
-                for worker in workers:
-                    os.kill(int(worker.name), signal.SIGKILL)
-                self.assertTrue(workers)
-                self.assertEqual(program.communicate(), (self.call("./plain", "26", pause).stdout, ""))
-                self.assertEqual(program.returncode, 0)
+            self.kill_worker_in_pause("26", pause)
+
+    def test_a_replay_finds_a_small_array_as_it_was(self):
+        text = """#include <stdio.h>
+            #include <stdlib.h>
+            #include "check.h"
+            enum { N = 20000 };
+            double few[100] = {1}, after_it[N], *a, *is_on;
+            void add(int n, const double* by) { for (int i = 0; i < n; i++) a[i] += is_on[i] ? by[i] : 1; }
+            int main(void) {
+                const int n = unknown(N);
+                int t = 0;
+                a = filled(N), is_on = calloc(N, sizeof *is_on), is_on[0] = 1;
+                do {
+                    add(n / 2, few);
+                    if (t == 6) { few[0] += 1; fprintf(stderr, "paused\\n"); printf("%1000000d\\n", t); }
+                } while (t++ < 6);
+                show("a", a, N);
+            }"""
+        self.compile(self.write("small.c", text))
+        self.kill_worker_in_pause()
+
+    def test_an_exit_handler_sees_what_was_held(self):
+        text = SOLVER.replace("int main", 'double* last; void end(void) { show("last", last, 8 * N); }\nint main')
+        text = text.replace("if (pass == 10)", "if (pass == 0) atexit(end); last = g->now; if (pass == 4) exit(0);\n//")
+        self.compile(self.write("solver.c", text))
+        nests = self.run_pooled(self.call("./plain", "9", "-1").stdout, "9", "-1", PDLB_OFFLOAD="gpu")
+        self.assertGreater(nests[-1]["kept_bytes"], 0)
+
+    def test_masked_writes_boundaries_and_ordered_sums_let_arrays_stay(self):
+        text = """#include <stdio.h>
+            #include "check.h"
+            enum { N = 32768 };
+            int main(void) {
+                double *a = filled(N), *mask = filled(N);
+                int t = unknown(0);
+                while (t++ < 5) {
+                    for (int i = 0; i < N; i++) if (mask[i] > 1) a[i] = a[i] * 0.5 + t;
+                    for (int i = 0; i < 64; i++) a[i * 512] = t;
+                    double sum = 0;
+                    for (int i = 0; i < N; i++) sum += a[i];
+                    printf("%a\\n", sum);
+                }
+            }"""
+        explained, expected = self.build(self.write("masked.c", text))
+        self.assertIn("they come back in every pass at line 11: it reads memory", explained)
+        nests = self.run_pooled(expected, PDLB_OFFLOAD="gpu")
+        self.assertEqual([each["kept_bytes"] // 4096 for each in nests[1:]], [63, 128] * 4 + [63])
+
+    def test_unusual_code_still_builds(self):
+        unusual = """{
+            #pragma STDC FP_CONTRACT OFF
+            for (int i = 1; i < 9; i++) g->now[i] += g->now[i - 1]; }
+            __real__ *(_Complex double*)g->now += ((struct pair { double x, y; }*)g->now)[3].y;
+            #pragma omp simd
+            for (int i = 0; i < g->n; i++) change(g);
+            if (pass == 10)"""
+        source = self.write("solver.c", SOLVER.replace("if (pass == 10)", unusual))
+        for options in ["-fopenmp-simd"], ["-ftls-model=local-exec", "-O0"]:
+            self.compile(source, *options)
+            self.run_pooled(self.call("./plain", "2", "-1").stdout, "2", "-1", PDLB_OFFLOAD="never")
 
     def test_what_another_thread_writes_between_the_elements_is_kept(self):
         text = """#include <pthread.h>

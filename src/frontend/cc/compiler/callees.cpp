@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 
 namespace pdlb::cc {
 namespace {
@@ -70,10 +71,11 @@ const clang::FunctionDecl* definition_of(const clang::CallExpr& call) {
 
 std::vector<const clang::FunctionDecl*> callees_of(const clang::Stmt* root) {
     std::vector<const clang::FunctionDecl*> callees;
+    std::set<const clang::FunctionDecl*> seen;
     for (std::size_t searched = 0; searched <= callees.size(); ++searched) {
         for (const auto* call : nodes_in<clang::CallExpr>(searched == 0 ? root : callees[searched - 1]->getBody())) {
             const clang::FunctionDecl* definition = definition_of(*call);
-            if (definition != nullptr && std::ranges::count(callees, definition) == 0) callees.push_back(definition);
+            if (definition != nullptr && seen.insert(definition).second) callees.push_back(definition);
         }
     }
     return callees;

@@ -66,32 +66,57 @@ bool has_tiny_loops(const clang::CallExpr& call, const clang::FunctionDecl& defi
            });
 }
 
+bool runs_a_loop_itself(const clang::FunctionDecl& function) {
+    return std::ranges::any_of(nodes_in<clang::Stmt>(function.getBody()),
+                               [](const clang::Stmt* each) { return is_loop(*each); });
+}
+
+/// As a function does that saves every hundredth step.
+bool guards_unknown_call(const clang::FunctionDecl& function) {
+    const auto is_test = [](const clang::Stmt* statement) { return llvm::isa<clang::IfStmt>(statement); };
+    return std::ranges::any_of(statements_in(function.getBody()), is_test) &&
+           HostAccesses::calls_unknown(*function.getBody());
+}
+
 class Planner {
 public:
     explicit Planner(const HoldingFile& file)
         : file_(file),
           ast_(file.functions.front()->getASTContext()),
-          accesses_(file.text, ast_, [this](const clang::CallExpr& call) { return may_hold(call); }) {}
+          accesses_({file.text, ast_, file.is_for_shared_library, file.deadline},
+                    [this](const clang::CallExpr& call) { return may_hold(call); }) {}
 
     HoldingPlan run() {
         for (const clang::FunctionDecl* function : file_.functions) {
-            if (can_follow(*function) && runs_nests(*function->getBody())) search(*function, *function->getBody());
+            if (runs_a_loop_itself(*function) && can_follow(*function) && runs_nests(*function->getBody()))
+                search(*function, *function->getBody());
         }
         for (const Loop& loop : loops_) note(loop);
         for (const auto& [function, code] : called_) add_callee(*function, code);
         for (const Loop& loop : loops_) {
-            if (!called_.contains(loop.function)) add(loop.code);
+            if (!called_.contains(loop.function)) add(*loop.function, loop.code);
         }
         return plan_;
     }
 
 private:
+    /// A line that brings arrays back.
+    struct Transfer {
+        bool is_conditional = false;
+        unsigned line = 0;
+        std::string reason;
+
+        auto operator<=>(const Transfer&) const = default;
+    };
     /// What a loop or a function gets.
     struct Code {
         std::vector<Wrapping> wrappings;
         std::set<const clang::FunctionDecl*> callees;
-        std::map<unsigned, std::string> releases;  // By line: why all arrays come back there.
-        std::size_t nests = 0;                     // Its own, and its calls of those callees.
+        std::set<const clang::FunctionDecl*> sure_callees;  // It calls these under no condition.
+        std::set<Transfer> transfers;
+        std::vector<std::vector<const clang::Stmt*>> tiny_loops;
+        std::size_t nests = 0;  // Its own, and its calls of functions that run some.
+        bool has_own_nests_only = true;
         bool always_releases = false;
     };
     struct Loop {
@@ -122,8 +147,15 @@ private:
                    callee->getBuiltinID() != 0;
         };
         const auto cleans_up = [](const clang::VarDecl* variable) { return variable->hasAttr<clang::CleanupAttr>(); };
+        // Clang takes no added code in these two.
+        const auto has_range = [](const clang::InitListExpr* list) { return list->hadArrayRangeDesignator(); };
+        const auto ends_in_jump = [](const clang::AttributedStmt* statement) {
+            return clang::hasSpecificAttr<clang::MustTailAttr>(statement->getAttrs());
+        };
         const clang::Stmt* body = function.getBody();
-        return !(file_.has_openmp && std::ranges::any_of(directives_inside(*body, ast_), stands_alone)) &&
+        return std::ranges::none_of(nodes_in<clang::InitListExpr>(body), has_range) &&
+               std::ranges::none_of(nodes_in<clang::AttributedStmt>(body), ends_in_jump) &&
+               !(file_.has_openmp && std::ranges::any_of(directives_inside(*body, ast_), stands_alone)) &&
                std::ranges::none_of(nodes_in<clang::CallExpr>(body), allocates) &&
                std::ranges::none_of(declared_in(body), cleans_up);
     }
@@ -133,23 +165,24 @@ private:
                                    [&](const clang::Stmt* each) { return file_.nests.contains(each); });
     }
 
-    bool can_return_holding(const clang::FunctionDecl& function) const {
-        const auto is_involved = [&](const clang::ParmVarDecl* parameter) {
-            // The sizes in its type are worked out before the function's body starts.
-            const auto sizes = size_expressions_of(parameter->getOriginalType(), ast_);
-            return is_large(parameter->getType(), ast_) ||
-                   std::ranges::any_of(sizes, [&](const clang::Expr* size) { return !uses_only_variables(*size); });
-        };
+    bool can_return_holding(const clang::FunctionDecl& function) {
+        const auto is_large_parameter = [&](const clang::ParmVarDecl* each) { return is_large(each->getType(), ast_); };
         // The host's compiler takes it that a pure function leaves `pdlb_nest_holding` as it was.
         const clang::FunctionDecl& last = *function.getMostRecentDecl();
         if (last.hasAttr<clang::PureAttr>() || last.hasAttr<clang::ConstAttr>()) return false;
-        // Another library's may run in its place, or for `inline` alone another file's.
-        const bool is_replaceable =
-            function.isExternallyVisible() && (file_.is_for_shared_library || function.isInlined());
-        return !is_replaceable && std::ranges::count(file_.functions, &function) > 0 && can_follow(function) &&
-               !declares_large(*function.getBody(), ast_) && std::ranges::none_of(function.parameters(), is_involved) &&
-               std::ranges::any_of(code_run_by(function.getBody()),
-                                   [&](const clang::Stmt* code) { return has_nest(*code); });
+        return accesses_.runs_only_body(function) && std::ranges::count(file_.functions, &function) > 0 &&
+               can_follow(function) && !declares_large(*function.getBody(), ast_) &&
+               std::ranges::none_of(function.parameters(), is_large_parameter) &&
+               (reaches_nest(function) || guards_unknown_call(function));
+    }
+
+    bool reaches_nest(const clang::FunctionDecl& function) {
+        const auto [known, is_new] = reaches_nest_.try_emplace(&function);
+        if (is_new) {
+            known->second = std::ranges::any_of(code_run_by(function.getBody()),
+                                                [&](const clang::Stmt* code) { return has_nest(*code); });
+        }
+        return known->second;
     }
 
     bool may_hold(const clang::CallExpr& call) {
@@ -161,8 +194,10 @@ private:
     }
 
     bool runs_nests(const clang::Stmt& code) {
-        return has_nest(code) || std::ranges::any_of(nodes_in<clang::CallExpr>(&code),
-                                                     [&](const clang::CallExpr* call) { return may_hold(*call); });
+        return has_nest(code) ||
+               std::ranges::any_of(nodes_in<clang::CallExpr>(&code), [&](const clang::CallExpr* call) {
+                   return may_hold(*call) && reaches_nest(*definition_of(*call));
+               });
     }
 
     /// For the outermost loops that gain.
@@ -170,23 +205,32 @@ private:
         if (llvm::isa<clang::Expr, clang::DeclStmt>(statement) || file_.nests.contains(&statement) ||
             has_directive(statement) || !runs_nests(statement))
             return;
+        std::optional<Transfer> cause;
         if (is_loop(statement) && !runs_once(statement) && !declares_large(statement, ast_)) {
             Loop loop{&function, &statement};
             const auto addressed = addressed_in(function.getBody());
             Context context{loop.code, {addressed.begin(), addressed.end()}};
             starts_.insert(&statement);
             visit(&statement, context);
-            const bool is_idle = loop.code.always_releases && loop.code.nests == 1 && loop.code.callees.empty();
+            const bool is_idle = loop.code.always_releases && loop.code.nests == 1 && loop.code.has_own_nests_only &&
+                                 loop.code.tiny_loops.empty();
             if (loop.code.nests > 0 && !is_idle) return loops_.push_back(std::move(loop));
             starts_.erase(&statement);
+            if (is_idle) cause = *loop.code.transfers.begin();
         }
+        const std::size_t earlier_loops = loops_.size();
         for (const clang::Stmt* child : statement.children()) {
             if (child != nullptr) search(function, *child);
+        }
+        if (cause && loops_.size() == earlier_loops) {
+            plan_.notes.push_back(
+                {&statement,
+                 {fmt::format("arrays travel in every pass, because of line {}: {}", cause->line, cause->reason)}});
         }
     }
 
     void note_release(const clang::Stmt& node, const std::string& reason, Context& context) const {
-        context.code.releases.emplace(line_of(node, ast_), reason);
+        context.code.transfers.insert({context.is_conditional, line_of(node, ast_), reason});
         context.code.always_releases = context.code.always_releases || !context.is_conditional;
     }
 
@@ -225,10 +269,7 @@ private:
 
     void visit_expression(const clang::Expr& expression, Context& context) {
         if (visit_parts(expression, context)) return;
-        const HostNeeds needs = accesses_.needs_of(expression, [&](const clang::VarDecl& variable) {
-            return variable.getType()->isArrayType() ||
-                   (variable.hasLocalStorage() && !context.addressed.contains(&variable));
-        });
+        const HostNeeds needs = accesses_.needs_of(expression, context.addressed);
         Names first;
         if (!needs.objection.empty()) {
             // Nobody needs to hear of a path to `exit`.
@@ -238,26 +279,40 @@ private:
         if (!needs.touches.empty())
             first.push_back(fmt::format("pdlb_holds(pdlb_may_hold) ? {} : (void)0", grouped(join(needs.touches))));
         if (!needs.callees.empty()) first.emplace_back("pdlb_hold(pdlb_may_hold)");
-        context.code.nests += needs.callees.size();
-        context.code.callees.insert(needs.callees.begin(), needs.callees.end());
+        for (const clang::FunctionDecl* callee : needs.callees) {
+            context.code.callees.insert(callee);
+            if (!context.is_conditional) context.code.sure_callees.insert(callee);
+            if (!reaches_nest(*callee)) continue;
+            ++context.code.nests;
+            context.code.has_own_nests_only = false;
+        }
         if (!first.empty()) context.code.wrappings.push_back({&expression, "(" + join(first) + ", ", ")", false});
-        if (needs.late_touch.empty()) return;
-        const auto& assignment = llvm::cast<clang::BinaryOperator>(*expression.IgnoreParenImpCasts());
+        if (needs.late_touches.empty()) return;
         context.code.wrappings.push_back(
-            {assignment.getRHS(),
-             fmt::format("__extension__({{ __typeof__({}) pdlb_value = ", accesses_.text_of(*target_of(assignment))),
-             fmt::format("; if (pdlb_holds(pdlb_may_hold)) {}; pdlb_value; }})", needs.late_touch), false});
+            {llvm::cast<clang::BinaryOperator>(*expression.IgnoreParenImpCasts()).getRHS(),
+             "__extension__({ __auto_type pdlb_value = +(",
+             fmt::format("); if (pdlb_holds(pdlb_may_hold)) {}; pdlb_value; }})", join(needs.late_touches)), false});
+    }
+
+    /// A test at each access would slow it down.
+    void visit_loop_without_nests(const clang::Stmt& loop, Context& context) {
+        const bool is_directed = file_.has_openmp && !directives_inside(loop, ast_).empty();
+        const auto [objection, reads] =
+            is_directed ? HostAccesses::Effects{"it has a directive"} : accesses_.effects_of(loop);
+        if (file_.tiny_loops.contains(&loop) && (reads || !objection.empty()))
+            context.code.tiny_loops.push_back({&loop});
+        if (!objection.empty() || (context.is_in_loop && !nodes_in<clang::ReturnStmt>(&loop).empty())) {
+            release_before(loop, objection, context);
+        } else if (reads) {
+            context.code.transfers.insert({context.is_conditional, line_of(loop, ast_),
+                                           "it reads memory, and is not a nest; they need not be sent again"});
+            context.code.wrappings.push_back(
+                {&loop, "{ if (pdlb_holds(pdlb_may_hold)) pdlb_nest_touch(0, -1UL, 0); ", " }"});
+        }
     }
 
     void visit_loop(const clang::Stmt& loop, Context& context) {
-        if (!runs_once(loop) && !runs_nests(loop)) {
-            // A test at each access would slow it down.
-            const bool returns = context.is_in_loop && !nodes_in<clang::ReturnStmt>(&loop).empty();
-            const bool is_directed = file_.has_openmp && !directives_inside(loop, ast_).empty();
-            const std::string objection = is_directed ? "it has a directive" : accesses_.objection_to(loop);
-            if (!objection.empty() || returns) release_before(loop, objection, context);
-            return;
-        }
+        if (!runs_once(loop) && !runs_nests(loop)) return visit_loop_without_nests(loop, context);
         const bool starts = starts_.contains(&loop) && !context.is_in_loop;
         if (starts) {
             context.code.wrappings.push_back(
@@ -265,10 +320,30 @@ private:
         }
         const bool was_in_loop = std::exchange(context.is_in_loop, context.is_in_loop || starts);
         const auto* counted = llvm::dyn_cast<clang::ForStmt>(&loop);
+        const clang::Stmt* start = counted != nullptr ? counted->getInit() : nullptr;
         for (const clang::Stmt* child : loop.children())
-            counted != nullptr&& child == counted->getInit() ? visit_conditional(child, context)
-                                                             : visit(child, context);
+            child == start ? visit_conditional(child, context) : visit(child, context);
         context.is_in_loop = was_in_loop;
+    }
+
+    void visit_children(const clang::Stmt& parent, Context& context) {
+        const bool was_conditional = context.is_conditional;
+        const clang::Stmt* previous = nullptr;
+        for (const clang::Stmt* child : parent.children()) {
+            visit(child, context);
+            auto& runs = context.code.tiny_loops;
+            if (runs.size() > 1 && runs.back().front() == child && runs[runs.size() - 2].back() == previous) {
+                runs.pop_back();
+                runs.back().push_back(child);
+            }
+            previous = child;
+            // What comes after `if (t % 100) continue;` may be rare.
+            if (llvm::isa_and_nonnull<clang::IfStmt>(child) &&
+                (jumps_out(child, clang::Stmt::ContinueStmtClass) ||
+                 (!context.is_in_loop && !nodes_in<clang::ReturnStmt>(child).empty())))
+                context.is_conditional = true;
+        }
+        context.is_conditional = was_conditional;
     }
 
     void visit(const clang::Stmt* node, Context& context) {
@@ -292,34 +367,45 @@ private:
         } else if (llvm::isa<clang::CompoundStmt, clang::LabelStmt, clang::AttributedStmt, clang::NullStmt,
                              clang::BreakStmt, clang::ContinueStmt>(node) ||
                    (llvm::isa<clang::ReturnStmt>(node) && !context.is_in_loop)) {
-            for (const clang::Stmt* child : node->children()) visit(child, context);
+            visit_children(*node, context);
         } else {
             release_before(*node, llvm::isa<clang::ReturnStmt>(node) ? "" : "it has code that is not followed",
                            context);
         }
     }
 
-    /// Also finds the code of all the functions that it calls while arrays are held.
+    const Code& code_of(const clang::FunctionDecl& callee) {
+        const auto [known, is_new] = called_.try_emplace(&callee);
+        const auto addressed = addressed_in(callee.getBody());
+        if (Context context{known->second, {addressed.begin(), addressed.end()}}; is_new)
+            visit(callee.getBody(), context);
+        return known->second;
+    }
+
+    /// With those of all the functions that it calls, whose code is thereby made.
+    void gather(const Code& code, bool is_conditional, std::set<std::pair<const Code*, bool>>& seen,
+                std::set<Transfer>& transfers) {
+        if (!seen.emplace(&code, is_conditional).second) return;
+        for (const Transfer& each : code.transfers)
+            transfers.insert({each.is_conditional || is_conditional, each.line, each.reason});
+        for (const clang::FunctionDecl* callee : code.callees)
+            gather(code_of(*callee), is_conditional || !code.sure_callees.contains(callee), seen, transfers);
+    }
+
     void note(const Loop& loop) {
-        constexpr std::size_t most_named_lines = 4;
-        std::map<unsigned, std::string> releases = loop.code.releases;
-        std::vector<const clang::FunctionDecl*> callees(loop.code.callees.begin(), loop.code.callees.end());
-        for (std::size_t at = 0; at < callees.size(); ++at) {
-            const auto [known, is_new] = called_.try_emplace(callees[at]);
-            Code& code = known->second;
-            const auto addressed = addressed_in(callees[at]->getBody());
-            if (Context context{code, {addressed.begin(), addressed.end()}}; is_new)
-                visit(callees[at]->getBody(), context);
-            releases.insert(code.releases.begin(), code.releases.end());
-            for (const clang::FunctionDecl* callee : code.callees) {
-                if (std::ranges::count(callees, callee) == 0) callees.push_back(callee);
-            }
-        }
+        constexpr std::size_t most_named_lines = 6;
+        std::set<std::pair<const Code*, bool>> seen;
+        std::set<Transfer> transfers;
+        gather(loop.code, false, seen, transfers);
         Names lines{"arrays can stay on the GPU between its nests"};
-        for (const auto& [line, reason] : releases) {
-            if (lines.size() <= most_named_lines)
-                lines.push_back(fmt::format("they come back at line {}: {}", line, reason));
+        std::set<unsigned> named;
+        for (const auto& [is_conditional, line, reason] : transfers) {
+            if (named.insert(line).second && named.size() <= most_named_lines)
+                lines.push_back(fmt::format("they come back {}at line {}: {}", is_conditional ? "" : "in every pass ",
+                                            line, reason));
         }
+        if (named.size() > most_named_lines)
+            lines.push_back(fmt::format("and at {} more", named.size() - most_named_lines));
         plan_.notes.emplace_back(loop.statement, lines);
     }
 
@@ -335,20 +421,22 @@ private:
         return text;
     }
 
-    void add(const Code& code) {
+    void add(const clang::FunctionDecl& function, const Code& code) {
+        for (const auto& loops : code.tiny_loops) plan_.tiny_loops.emplace_back(&function, loops);
         plan_.wrappings.insert(plan_.wrappings.end(), code.wrappings.begin(), code.wrappings.end());
     }
 
     void add_callee(const clang::FunctionDecl& function, const Code& code) {
         plan_.wrappings.push_back(
             {function.getBody(), "{ const int pdlb_may_hold = pdlb_nest_holding; " + captures(function), " }", false});
-        add(code);
+        add(function, code);
     }
 
     const HoldingFile& file_;
     const clang::ASTContext& ast_;
     HostAccesses accesses_;
     std::map<const clang::FunctionDecl*, bool> returns_holding_;
+    std::map<const clang::FunctionDecl*, bool> reaches_nest_;
     std::set<const clang::Stmt*> starts_;  // Those of `loops_`.
     std::vector<Loop> loops_;
     std::map<const clang::FunctionDecl*, Code> called_;
@@ -358,7 +446,11 @@ private:
 }  // namespace
 
 HoldingPlan plan_holding(const HoldingFile& file) {
-    return file.nests.empty() ? HoldingPlan{} : Planner(file).run();
+    try {
+        return file.nests.empty() ? HoldingPlan{} : Planner(file).run();
+    } catch (const Unfit&) {
+        return {};
+    }
 }
 
 }  // namespace pdlb::cc

@@ -20,6 +20,8 @@ struct Wrapping {
 struct HoldingPlan {
     std::vector<Wrapping> wrappings;
     std::vector<std::pair<const clang::Stmt*, Names>> notes;  ///< For the user, by loop.
+    /// Those of the file's tiny loops that bring the arrays back, in runs of neighbours.
+    std::vector<std::pair<const clang::FunctionDecl*, std::vector<const clang::Stmt*>>> tiny_loops;
 };
 
 struct HoldingFile {
@@ -27,8 +29,10 @@ struct HoldingFile {
     const std::vector<const clang::FunctionDecl*>& functions;
     /// The statements of the nests whose call sites can hold arrays, each with the first of its nest.
     const std::map<const clang::Stmt*, const clang::Stmt*>& nests;
+    const std::set<const clang::Stmt*>& tiny_loops;  ///< Left alone for their size.
     bool has_openmp = false;
     bool is_for_shared_library = false;
+    double deadline = 0;  ///< If `processor_time` comes to it, the plan is empty.
 };
 
 HoldingPlan plan_holding(const HoldingFile& file);

@@ -10,6 +10,7 @@
 #include "frontend/cc/compiler/callees.hpp"
 #include "frontend/cc/compiler/openmp.hpp"
 #include "frontend/cc/polyhedral/code_text.hpp"
+#include "frontend/cc/polyhedral/time_limit.hpp"
 #include "pdlb/nest.h"
 
 namespace pdlb::cc {
@@ -37,7 +38,8 @@ bool is_plain(const clang::Stmt& node) {
 bool is_harmless(const clang::CallExpr& call, const clang::FunctionDecl& callee) {
     static const std::set<std::string> names = names_in(
         "printf fprintf puts fputs putchar fflush __printf_chk __fprintf_chk clock time clock_gettime gettimeofday "
-        "omp_get_wtime rand random drand48 abs labs llabs __builtin_expect __builtin_inf __builtin_inff "
+        "getrusage exit abort __assert_fail perror omp_get_wtime rand random drand48 abs labs llabs __builtin_expect "
+        "__builtin_inf __builtin_inff "
         "__builtin_huge_val __builtin_huge_valf __builtin_nan __builtin_nanf");
     const clang::SourceManager& sources = callee.getASTContext().getSourceManager();
     const clang::FunctionDecl* definition = callee.getDefinition();
@@ -65,8 +67,55 @@ const clang::VarDecl* pointer_followed_by(const clang::Expr* place) {
     return unary != nullptr && unary->getOpcode() == clang::UO_Deref ? variable_of(unary->getSubExpr()) : nullptr;
 }
 
+/// Whether to work out its address or value can neither fail nor need a touch.
+bool uses_only_variables(const clang::Expr& expression) {
+    return std::ranges::none_of(nodes_in<clang::Expr>(&expression), [](const clang::Expr* node) {
+        const auto* cast = llvm::dyn_cast<clang::CastExpr>(node);
+        const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(node);
+        return llvm::isa<clang::CallExpr>(node) ||
+               (cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue && variable_of(node) == nullptr) ||
+               (binary != nullptr && (binary->getOpcode() == clang::BO_Div || binary->getOpcode() == clang::BO_Rem));
+    });
+}
+
+/// Of the variable-length arrays in a type, also behind pointers.
+std::vector<const clang::Expr*> size_expressions_of(clang::QualType type, const clang::ASTContext& ast) {
+    std::vector<const clang::Expr*> sizes;
+    while (type->isPointerType() || type->isArrayType()) {
+        const clang::VariableArrayType* array = ast.getAsVariableArrayType(type);
+        if (array != nullptr && array->getSizeExpr() != nullptr) sizes.push_back(array->getSizeExpr());
+        type = type->isPointerType() ? type->getPointeeType() : ast.getAsArrayType(type)->getElementType();
+    }
+    return sizes;
+}
+
 bool holds_node(const clang::Stmt& outer, const clang::Expr* inner) {
     return std::ranges::count(nodes_in<clang::Expr>(&outer), inner) > 0;
+}
+
+/// Whether a call may change where an expression outside it points.
+bool may_move(const clang::CallExpr& call, const clang::Expr& place, const std::set<const clang::VarDecl*>& addressed) {
+    const clang::FunctionDecl* definition = definition_of(call);
+    std::vector<const clang::Expr*> targets;
+    for (const clang::Stmt* code :
+         definition != nullptr ? code_run_by(definition->getBody()) : std::vector<const clang::Stmt*>{})
+        std::ranges::copy(targets_in(code), std::back_inserter(targets));
+    const bool is_unknown = definition == nullptr || HostAccesses::calls_unknown(*definition->getBody());
+    return std::ranges::any_of(nodes_in<clang::CastExpr>(&place), [&](const clang::CastExpr* load) {
+        const clang::VarDecl* variable = variable_of(load);
+        if (load->getCastKind() != clang::CK_LValueToRValue ||
+            (variable != nullptr && variable->hasLocalStorage() && !addressed.contains(variable)))
+            return false;
+        return is_unknown || std::ranges::any_of(targets, [&](const clang::Expr* target) {
+                   const clang::QualType type = target->getType();
+                   if (const clang::VarDecl* owner = owner_of(target)) {
+                       if (owner->hasLocalStorage()) return false;
+                       if (variable != nullptr) return owner->getCanonicalDecl() == variable->getCanonicalDecl();
+                   }
+                   return !type->isRealFloatingType() && (type->isCharType() || !type->isScalarType() ||
+                                                          type->isPointerType() == load->getType()->isPointerType());
+               });
+    });
 }
 
 void add_initialisers(const clang::Expr* value, std::vector<const clang::Expr*>& expressions) {
@@ -86,26 +135,6 @@ bool is_large(clang::QualType type, const clang::ASTContext& ast) {
     return bytes == 0 || bytes > PDLB_NEST_SMALL_BYTES || (record != nullptr && record->hasFlexibleArrayMember());
 }
 
-bool uses_only_variables(const clang::Expr& expression) {
-    return std::ranges::none_of(nodes_in<clang::Expr>(&expression), [](const clang::Expr* node) {
-        const auto* cast = llvm::dyn_cast<clang::CastExpr>(node);
-        const auto* binary = llvm::dyn_cast<clang::BinaryOperator>(node);
-        return llvm::isa<clang::CallExpr>(node) ||
-               (cast != nullptr && cast->getCastKind() == clang::CK_LValueToRValue && variable_of(node) == nullptr) ||
-               (binary != nullptr && (binary->getOpcode() == clang::BO_Div || binary->getOpcode() == clang::BO_Rem));
-    });
-}
-
-std::vector<const clang::Expr*> size_expressions_of(clang::QualType type, const clang::ASTContext& ast) {
-    std::vector<const clang::Expr*> sizes;
-    while (type->isPointerType() || type->isArrayType()) {
-        const clang::VariableArrayType* array = ast.getAsVariableArrayType(type);
-        if (array != nullptr && array->getSizeExpr() != nullptr) sizes.push_back(array->getSizeExpr());
-        type = type->isPointerType() ? type->getPointeeType() : ast.getAsArrayType(type)->getElementType();
-    }
-    return sizes;
-}
-
 std::vector<const clang::Expr*> expressions_in(const clang::DeclStmt& declaration) {
     std::vector<const clang::Expr*> expressions;
     for (const clang::Decl* declared : declaration.decls()) {
@@ -123,18 +152,42 @@ std::vector<const clang::Expr*> expressions_in(const clang::DeclStmt& declaratio
     return expressions;
 }
 
+/// Empty if it cannot be repeated: it takes several lines, or may define a type.
 std::string HostAccesses::text_of(const clang::Expr& expression) const {
     const unsigned begin = offset_of(expression.getBeginLoc(), ast_);
     const unsigned end =
         offset_of(expression.getEndLoc(), ast_) +
         clang::Lexer::MeasureTokenLength(expression.getEndLoc(), ast_.getSourceManager(), ast_.getLangOpts());
-    const std::string text = text_.substr(begin, end - begin);
-    return text.find('\n') == std::string::npos ? text : "";
+    const std::string text = file_.text.substr(begin, end - begin);
+    return text.find_first_of("\n{") == std::string::npos ? text : "";
+}
+
+void HostAccesses::check_time() const {
+    if (processor_time() > file_.deadline) throw Unfit("no time is left");
+}
+
+bool HostAccesses::runs_only_body(const clang::FunctionDecl& definition) const {
+    check_time();
+    const auto has_plain_type = [&](const clang::ParmVarDecl* parameter) {
+        return std::ranges::all_of(size_expressions_of(parameter->getOriginalType(), ast_),
+                                   [](const clang::Expr* size) { return uses_only_variables(*size); });
+    };
+    // Another library's may run in its place, or for `inline` alone another file's.
+    const bool is_replaceable =
+        definition.isExternallyVisible() && (file_.is_for_shared_library || definition.isInlined());
+    return !is_replaceable && std::ranges::all_of(definition.parameters(), has_plain_type);
 }
 
 bool HostAccesses::is_small_variable(const clang::Expr& place) const {
-    const clang::VarDecl* owner = owner_of(&place);
-    return owner != nullptr && !is_large(owner->getType(), ast_) && !owner->hasAttr<clang::AliasAttr>();
+    const auto* member = llvm::dyn_cast<clang::MemberExpr>(place.IgnoreParens());
+    const auto* address = member != nullptr && member->isArrow()
+                              ? llvm::dyn_cast<clang::UnaryOperator>(member->getBase()->IgnoreParens())
+                              : nullptr;
+    const bool is_in_macro_form = address != nullptr && address->getOpcode() == clang::UO_AddrOf;  // `(&t)->tv_sec`
+    const clang::VarDecl* owner = owner_of(is_in_macro_form ? address->getSubExpr() : &place);
+    // The library cannot tell a thread's own variables from allocated memory.
+    return owner != nullptr && !is_large(owner->getType(), ast_) && owner->getTLSKind() == clang::VarDecl::TLS_None &&
+           !owner->hasAttr<clang::AliasAttr>();
 }
 
 bool HostAccesses::points_to_small(const clang::Expr& pointer) const {
@@ -172,7 +225,7 @@ void HostAccesses::add_call(const clang::CallExpr& call, bool is_conditional, Su
         found.calls.push_back(&call);
         found.callees.push_back(definition);
     } else if (const auto known = definition != nullptr ? helper(*definition) : std::nullopt) {
-        if (!is_numeric(*definition)) found.calls.push_back(&call);
+        found.calls.push_back(&call);
         for (const auto& [position, is_write] : known->follows) {
             const long bytes = bytes_of(definition->getParamDecl(position)->getType()->getPointeeType(), ast_);
             if (!points_to_small(*call.getArg(position)))
@@ -185,14 +238,17 @@ void HostAccesses::add_call(const clang::CallExpr& call, bool is_conditional, Su
 
 const std::optional<HostAccesses::Helper>& HostAccesses::helper(const clang::FunctionDecl& definition) {
     const auto [known, is_new] = helpers_.try_emplace(&definition);  // A recursive call finds none.
-    if (!is_new || !directives_inside(*definition.getBody(), ast_).empty()) return known->second;
+    if (!is_new || !runs_only_body(definition) || !directives_inside(*definition.getBody(), ast_).empty())
+        return known->second;
     const Survey found = survey(*definition.getBody());
     if (!found.objection.empty() || !found.callees.empty()) return known->second;
+    std::vector<const clang::VarDecl*> changed = addressed_in(definition.getBody());
+    std::ranges::transform(targets_in(definition.getBody()), std::back_inserter(changed), owner_of);
     Helper made;
     for (const Access& access : found.accesses) {
         const auto* parameter = llvm::dyn_cast_or_null<clang::ParmVarDecl>(
             access.followed_bytes > 0 ? variable_of(access.expression) : pointer_followed_by(access.expression));
-        if (parameter == nullptr || changes_in(*definition.getBody(), parameter) > 0) return known->second;
+        if (parameter == nullptr || std::ranges::count(changed, parameter) > 0) return known->second;
         const clang::QualType pointee = parameter->getType()->getPointeeType();
         if (pointee.isNull() || pointee->isIncompleteType() ||
             bytes_of(pointee, ast_) < std::max(access.followed_bytes, 1L))
@@ -204,7 +260,15 @@ const std::optional<HostAccesses::Helper>& HostAccesses::helper(const clang::Fun
 
 HostAccesses::Survey HostAccesses::survey(const clang::Stmt& root) {
     Survey found;
-    std::vector<std::pair<const clang::Stmt*, bool>> waiting{{&root, false}};
+    std::vector<std::pair<const clang::Stmt*, bool>> waiting;
+    // An element of an initialiser, as it is written, lacks the cast that reads it.
+    const auto add_root = [&](const clang::Stmt* node, bool is_conditional) {
+        const auto* value = llvm::dyn_cast<clang::Expr>(node);
+        if (value != nullptr && value->isLValue() && !value->getType()->isArrayType())
+            add_place(*value, false, is_conditional, found);
+        waiting.emplace_back(node, is_conditional);
+    };
+    add_root(&root, false);
     while (!waiting.empty() && found.objection.empty()) {
         const auto [node, is_conditional] = waiting.back();
         waiting.pop_back();
@@ -212,7 +276,7 @@ HostAccesses::Survey HostAccesses::survey(const clang::Stmt& root) {
         if (!is_plain(*node)) found.objection = "it has code that is not followed";
         if (llvm::isa<clang::UnaryExprOrTypeTraitExpr>(node)) continue;
         if (const auto* declaration = llvm::dyn_cast<clang::DeclStmt>(node)) {
-            for (const clang::Expr* each : expressions_in(*declaration)) waiting.emplace_back(each, true);
+            for (const clang::Expr* each : expressions_in(*declaration)) add_root(each, true);
             continue;
         }
         const auto* cast = llvm::dyn_cast<clang::CastExpr>(node);
@@ -229,19 +293,33 @@ HostAccesses::Survey HostAccesses::survey(const clang::Stmt& root) {
     return found;
 }
 
-std::string HostAccesses::objection_to(const clang::Stmt& statement) {
+HostAccesses::Effects HostAccesses::effects_of(const clang::Stmt& statement) {
     const Survey found = survey(statement);
-    if (!found.objection.empty() || (found.accesses.empty() && found.callees.empty())) return found.objection;
-    return "it uses arrays on the host";
+    if (!found.objection.empty()) return {found.objection};
+    if (!found.callees.empty()) return {fmt::format("it calls '{}'", found.callees.front()->getNameAsString())};
+    if (std::ranges::any_of(found.accesses, &Access::is_write)) return {"it writes to memory, and is not a nest"};
+    return {"", !found.accesses.empty()};
+}
+
+bool HostAccesses::calls_unknown(const clang::Stmt& code) {
+    const auto is_unknown = [](const clang::CallExpr* call) {
+        const clang::FunctionDecl* callee = call->getDirectCallee();
+        return callee == nullptr || (definition_of(*call) == nullptr && !is_harmless(*call, *callee));
+    };
+    return std::ranges::any_of(code_run_by(&code), [&](const clang::Stmt* each) {
+        return std::ranges::any_of(nodes_in<clang::CallExpr>(each), is_unknown);
+    });
 }
 
 /// Empty if the address cannot be worked out ahead of its expression.
 std::string HostAccesses::touch_for(const Access& access) const {
     const clang::Expr& expression = *access.expression;
     const std::string text = text_of(expression);
+    const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&expression);
+    const bool is_part_of_complex = unary != nullptr && unary->getOpcode() != clang::UO_Deref;
     const bool has_address =
         access.followed_bytes > 0 || (expression.isLValue() && expression.getObjectKind() == clang::OK_Ordinary &&
-                                      !expression.getType()->isVariablyModifiedType());
+                                      !expression.getType()->isVariablyModifiedType() && !is_part_of_complex);
     const auto is_register = [](const clang::DeclRefExpr* name) {
         const clang::VarDecl* variable = variable_of(name);
         return variable != nullptr && variable->getStorageClass() == clang::SC_Register &&
@@ -256,8 +334,7 @@ std::string HostAccesses::touch_for(const Access& access) const {
                : fmt::format("pdlb_nest_touch(&({0}), sizeof({0}), {1:d})", text, access.is_write);
 }
 
-HostNeeds HostAccesses::needs_of(const clang::Expr& expression,
-                                 const std::function<bool(const clang::VarDecl&)>& is_steady) {
+HostNeeds HostAccesses::needs_of(const clang::Expr& expression, const std::set<const clang::VarDecl*>& addressed) {
     const Survey found = survey(expression);
     const bool has_statements = !nodes_in<clang::StmtExpr>(&expression).empty();
     if (!found.objection.empty()) return {found.objection};
@@ -272,22 +349,21 @@ HostNeeds HostAccesses::needs_of(const clang::Expr& expression,
     std::size_t last_changes = root == nullptr && target_of(*expression.IgnoreParenImpCasts()) != nullptr ? 1 : 0;
     for (const auto* link = root; link != nullptr && link->isAssignmentOp(); ++last_changes)
         link = llvm::dyn_cast<clang::BinaryOperator>(link->getRHS()->IgnoreParenImpCasts());
-    if (targets_in(&expression).size() > last_changes || found.calls.size() > 1) return {too_involved};
-    const auto is_steady_name = [&](const clang::DeclRefExpr* name) {
-        return variable_of(name) == nullptr || is_steady(*variable_of(name));
-    };
+    if (targets_in(&expression).size() > last_changes || found.callees.size() > 1) return {too_involved};
+    const clang::Expr* target = last_changes == 1 && root != nullptr ? target_of(*root) : nullptr;
     for (const Access& access : found.accesses | std::views::reverse) {
-        const std::string touch = touch_for(access);
-        if (touch.empty()) return {too_involved};
-        if (found.calls.empty() || holds_node(*found.calls.front(), access.expression)) {
-            needs.touches.push_back(touch);
-        } else if (last_changes == 1 && root != nullptr && root->getOpcode() == clang::BO_Assign &&
-                   target_of(*root) == access.expression && root->getType()->isArithmeticType() &&
-                   uses_only_variables(*access.expression) &&
-                   std::ranges::all_of(nodes_in<clang::DeclRefExpr>(access.expression), is_steady_name)) {
-            needs.late_touch = touch;
-        } else {
-            return {too_involved};
+        needs.touches.push_back(touch_for(access));
+        if (needs.touches.back().empty()) return {too_involved};
+        for (const clang::CallExpr* call : found.calls) {
+            if (holds_node(*call, access.expression) && (access.followed_bytes == 0 || found.calls.size() == 1))
+                continue;
+            check_time();
+            if (may_move(*call, *access.expression, addressed)) return {too_involved};
+            if (!may_hold_(*call)) continue;
+            if (target == nullptr || !target->getType()->isArithmeticType() ||
+                !holds_node(*target, access.expression) || holds_node(*target, call))
+                return {too_involved};
+            needs.late_touches.push_back(needs.touches.back());
         }
     }
     return needs;

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "frontend/cc/compiler/syntax.hpp"
 #include "frontend/cc/polyhedral/nest.hpp"
@@ -17,32 +18,40 @@ struct HostNeeds {
     Names touches;  ///< Calls of `pdlb_nest_touch`, in order.
     /// The functions that it calls which may leave arrays on the GPU.
     std::vector<const clang::FunctionDecl*> callees;
-    /// If it assigns their result to memory: the touch that must come between the two.
-    std::string late_touch;
+    /// If it assigns their result to memory: the touches that must come between the two.
+    Names late_touches;
 };
 
 /// Whether an object of this type might be large enough to be held.
 bool is_large(clang::QualType type, const clang::ASTContext& ast);
-/// Whether to work out its address or value can neither fail nor need a touch.
-bool uses_only_variables(const clang::Expr& expression);
-/// Of the variable-length arrays in a type, also behind pointers.
-std::vector<const clang::Expr*> size_expressions_of(clang::QualType type, const clang::ASTContext& ast);
 /// What a declaration evaluates: the sizes of its arrays, and each initialiser or element of one.
 std::vector<const clang::Expr*> expressions_in(const clang::DeclStmt& declaration);
 
 class HostAccesses {
 public:
-    /// `text` is what Clang has read. `may_hold` tells the calls whose callee looks after the arrays itself.
-    HostAccesses(const std::string& text, const clang::ASTContext& ast,
-                 std::function<bool(const clang::CallExpr&)> may_hold)
-        : text_(text), ast_(ast), may_hold_(std::move(may_hold)) {}
+    struct File {
+        const std::string& text;  ///< What Clang has read.
+        const clang::ASTContext& ast;
+        bool is_for_shared_library = false;
+        double deadline = 0;  ///< Once `processor_time` has come to this, the methods throw Unfit.
+    };
 
-    /// `is_steady` tells the variables that no call can change.
-    HostNeeds needs_of(const clang::Expr& expression, const std::function<bool(const clang::VarDecl&)>& is_steady);
-    /// Why a statement needs anything at all. Empty if it does not.
-    std::string objection_to(const clang::Stmt& statement);
-    /// The user's own words for it. Empty if they take several lines.
-    std::string text_of(const clang::Expr& expression) const;
+    /// `may_hold` tells the calls whose callee looks after the arrays itself.
+    HostAccesses(const File& file, std::function<bool(const clang::CallExpr&)> may_hold)
+        : file_(file), ast_(file.ast), may_hold_(std::move(may_hold)) {}
+
+    /// Whether a call runs just this body: no other file's, and no code for its parameters' types.
+    bool runs_only_body(const clang::FunctionDecl& definition) const;
+    /// `addressed` has the variables whose address the expression's function takes.
+    HostNeeds needs_of(const clang::Expr& expression, const std::set<const clang::VarDecl*>& addressed);
+
+    struct Effects {
+        std::string objection;  ///< Empty if it changes no such memory, and calls nothing unknown.
+        bool reads = false;
+    };
+    Effects effects_of(const clang::Stmt& statement);
+    /// Whether it, or a function of the file's that it calls, calls one whose effects are not known.
+    static bool calls_unknown(const clang::Stmt& code);
 
 private:
     struct Access {
@@ -62,15 +71,17 @@ private:
         std::map<unsigned, bool> follows;  // By parameter: whether it writes there.
     };
 
+    void check_time() const;
     Survey survey(const clang::Stmt& root);
     void add_place(const clang::Expr& place, bool is_write, bool is_conditional, Survey& found) const;
     void add_call(const clang::CallExpr& call, bool is_conditional, Survey& found);
     const std::optional<Helper>& helper(const clang::FunctionDecl& definition);
     bool is_small_variable(const clang::Expr& place) const;
     bool points_to_small(const clang::Expr& pointer) const;
+    std::string text_of(const clang::Expr& expression) const;
     std::string touch_for(const Access& access) const;
 
-    const std::string& text_;
+    const File file_;
     const clang::ASTContext& ast_;
     const std::function<bool(const clang::CallExpr&)> may_hold_;
     std::map<const clang::FunctionDecl*, std::optional<Helper>> helpers_;

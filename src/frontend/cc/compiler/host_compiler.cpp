@@ -106,6 +106,7 @@ const RewriteOptions& HostCompiler::rewrite_options() {
         if (!option.empty()) options.language.push_back(option);
     }
     options.is_for_shared_library = defines("__PIC__ ") && !defines("__PIE__ ");
+    options.can_link_thread_locals = !call.has({"-femulated-tls", "-ftls-model=local-exec"});
     // Unasked, GCC fuses only in its own dialects of C, and Clang in all.
     const std::string contraction = call.last_of({"-ffp-contract="});
     options.allows_fusing =

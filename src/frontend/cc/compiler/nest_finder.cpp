@@ -16,9 +16,9 @@ constexpr std::size_t most_joined_statements = 24;
 
 class NestFinder {
 public:
-    NestFinder(const clang::FunctionDecl& function, const Arithmetic& arithmetic)
-        : facts_(function, arithmetic.has_openmp), arithmetic_(arithmetic) {
-        search(function.getBody());
+    NestFinder(const clang::FunctionDecl& function, const Arithmetic& arithmetic, const Region& followers = {})
+        : facts_(function, arithmetic.has_openmp), arithmetic_(arithmetic), follows_(!followers.empty()) {
+        follows_ ? search_block(followers) : search(function.getBody());
     }
 
     std::vector<Finding> findings;
@@ -44,7 +44,7 @@ private:
             std::optional<Team> team;
             if (parallel) team.emplace(facts_, llvm::cast<clang::ForStmt>(*region.front()), *parallel);
             with_time_limit([&] { read = read_region(facts_, region, arithmetic_, team ? &*team : nullptr); });
-            const PlannedNest plan(read.forms);
+            const PlannedNest plan(read.forms, follows_);
             if ((!read.hidden_loops.empty() || read.hides_called_loop) && plan.has_thin_loop()) {
                 if (read.hides_called_loop) throw Unfit("a function that it calls has loops that do better alone");
                 refuse_if_any_is_parallel(read.hidden_loops);
@@ -167,6 +167,7 @@ private:
 
     FunctionFacts facts_;
     Arithmetic arithmetic_;
+    bool follows_;
 };
 
 }  // namespace
@@ -175,6 +176,11 @@ std::vector<Finding> find_nests(const clang::FunctionDecl& function, const Arith
     const clang::Stmt* body = function.getBody();
     const bool has_loop = !nodes_in<clang::ForStmt>(body).empty() || !nodes_in<clang::WhileStmt>(body).empty();
     return has_loop ? NestFinder(function, arithmetic).findings : std::vector<Finding>{};
+}
+
+std::vector<Finding> find_followers(const clang::FunctionDecl& function, const Region& loops,
+                                    const Arithmetic& arithmetic) {
+    return NestFinder(function, arithmetic, loops).findings;
 }
 
 }  // namespace pdlb::cc

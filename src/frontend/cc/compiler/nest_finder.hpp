@@ -18,5 +18,8 @@ struct Finding {
 /// The outermost loops that can run on the pool, with neighbours joined so that their data stays on the device; and
 /// each loop outside those that cannot. In the order of the text.
 std::vector<Finding> find_nests(const clang::FunctionDecl& function, const Arithmetic& arithmetic);
+/// Likewise for loops in a row that are too small to gain alone, but stand between nests that hold their arrays.
+std::vector<Finding> find_followers(const clang::FunctionDecl& function, const Region& loops,
+                                    const Arithmetic& arithmetic);
 
 }  // namespace pdlb::cc

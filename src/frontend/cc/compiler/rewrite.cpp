@@ -86,13 +86,13 @@ public:
             for (const Finding& finding : findings) add(finding);
             if (nests_ > earlier_nests) keep_inlinable(*function);
         }
-        add_holding();
+        const bool holds = options_.can_link_thread_locals && add_holding(arithmetic, deadline);
         for (const auto& [place, lines] : explanations_) result_.explanation += lines;
         if (insertions_.empty()) return result_;
 
         const std::string_view header = nest_header().front().contents;
         const std::size_t begin = header.find("/* BEGIN */");
-        const std::string support = host_functions() + "\n";
+        const std::string support = host_functions(holds) + "\n";
         // The first line names the file, and must stay the first.
         insertions_.emplace(
             Place{text_.find('\n') + 1},
@@ -208,7 +208,12 @@ private:
             const std::size_t last = text_.find_last_not_of(" \t\r\n", at - 1);
             const std::size_t line = text_.rfind('\n', last) + 1;
             if (line == 0 || text_[line] != '#') return start == offset(statement.getBeginLoc()) ? start : last + 1;
-            if (is_barrier(llvm::StringRef(text_).substr(line))) return start;
+            const std::string_view directive = std::string_view(text_).substr(line);
+            const auto is_this = [&](const char* words) { return directive.starts_with(words); };
+            // These belong to the start of their block.
+            if (is_barrier(directive) ||
+                std::ranges::any_of(std::array{"#pragma STDC", "#pragma clang fp", "#pragma float_control"}, is_this))
+                return start;
             if (text_.compare(line, 7, "#pragma") == 0) start = line;
             at = line;
         }
@@ -263,9 +268,31 @@ private:
         insertions_.emplace(Place{end, false, extent}, after);
     }
 
-    void add_holding() {
-        const HoldingPlan plan = plan_holding(
-            {text_, functions_, holding_nests_, options_.arithmetic.has_openmp, options_.is_for_shared_library});
+    void add_followers(const HoldingPlan& plan, const Arithmetic& arithmetic) {
+        for (const auto& [function, loops] : plan.tiny_loops) {
+            for (Finding& finding : find_followers(*function, loops, arithmetic)) {
+                if (!finding.plan) continue;
+                explanations_.erase(explanations_.lower_bound(offset(finding.region.front()->getBeginLoc())),
+                                    explanations_.upper_bound(offset(finding.region.back()->getEndLoc())));
+                finding.notes.emplace_back("it is small, so it goes there only to let other nests' arrays stay");
+                add(finding);
+            }
+        }
+    }
+
+    /// False if no code of the file holds arrays.
+    bool add_holding(const Arithmetic& arithmetic, double deadline) {
+        constexpr double least_planning_s = 0.1;
+        const auto make_plan = [&] {
+            return plan_holding({text_, functions_, holding_nests_, tiny_loops_,
+                                 arithmetic.has_openmp || options_.has_only_simd, options_.is_for_shared_library,
+                                 std::max(deadline, processor_time() + least_planning_s)});
+        };
+        HoldingPlan plan = make_plan();
+        if (!plan.tiny_loops.empty()) {
+            add_followers(plan, arithmetic);
+            plan = make_plan();
+        }
         for (const auto& [node, before, after, is_statement] : plan.wrappings) {
             const std::size_t end = is_statement
                                         ? end_of(*node)
@@ -282,11 +309,13 @@ private:
             }
             for (const std::string& line : lines) known->second += "    " + printable(line) + "\n";
         }
+        return !plan.wrappings.empty();
     }
 
     void add(const Finding& finding) {
         const clang::SourceLocation location = finding.region.front()->getBeginLoc();
         Names lines = finding.notes;
+        if (!finding.plan && lines.front() == too_small) tiny_loops_.insert(finding.region.front());
         try {
             if (!finding.plan) throw Unfit(lines.front());
             const NestCode code =
@@ -323,6 +352,7 @@ private:
     std::set<std::string> used_names_;
     std::multimap<Place, std::string> insertions_;
     std::map<const clang::Stmt*, const clang::Stmt*> holding_nests_;
+    std::set<const clang::Stmt*> tiny_loops_;
     std::multimap<std::size_t, std::string> explanations_;
     std::size_t nests_ = 0;
     std::string definitions_;

@@ -15,6 +15,7 @@ struct RewriteOptions {
     bool allows_fusing = true;   ///< In code for a processor that can, which an attribute may ask for.
     bool has_only_simd = false;  ///< Of OpenMP.
     bool is_for_shared_library = false;
+    bool can_link_thread_locals = true;                            ///< Those of another library.
     std::vector<std::pair<std::string, std::string>> prefix_maps;  ///< From -ffile-prefix-map: old and new.
 };
 

@@ -275,7 +275,12 @@ private:
 
 // Where the host's compiler finds a loop to be tiny, as after inlining it, the whole call site then goes.
 // Code that may leave arrays on the GPU has its own `pdlb_may_hold`. Elsewhere, the tests fold away.
-std::string host_functions() {
+std::string host_functions(bool holds) {
+    constexpr const char* idle = R"(enum { pdlb_may_hold = 0 };
+static __inline__ int pdlb_holds(int may) { return may; }
+static __inline__ void pdlb_hold(int may) {}
+static __inline__ void pdlb_let_go(int may) {}
+)";
     constexpr const char* holding = R"(enum { pdlb_may_hold = 0 };
 static __inline__ int pdlb_holds(int may) {
     return __builtin_expect(may && pdlb_nest_holding == PDLB_NEST_HOLDS, 0);
@@ -288,7 +293,7 @@ static __inline__ void pdlb_let_go(int may) {
     if (may) pdlb_nest_holding = 0;
 }
 )";
-    return arithmetic_functions("static __inline__ ") + holding +
+    return arithmetic_functions("static __inline__ ") + (holds ? holding : idle) +
            "static __inline__ int pdlb_is_long(double ns) {\n"
            "    return !(__builtin_constant_p(ns) && ns < 200) && ns >= pdlb_nest_least_ns;\n}\n";
 }

@@ -21,8 +21,8 @@ struct NestCode {
     CallSite site;
 };
 
-/// What the host code of all nests calls.
-std::string host_functions();
+/// What the host code of all nests calls. `holds` says whether any of the file's may leave arrays on the GPU.
+std::string host_functions(bool holds);
 
 /// `ns` is the estimate for its original loops, as an expression of the program. Throws Unfit.
 NestCode write_nest(const AnalyzedNest& nest, const StoredPlan& plan, const std::string& ns,

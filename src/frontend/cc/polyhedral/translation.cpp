@@ -11,8 +11,8 @@ namespace pdlb::cc {
 namespace {
 
 /// Whether its size is fixed, and so small that even the test for a larger one would slow it.
-bool is_always_tiny(const AnalyzedNest& nest) {
-    constexpr double fewest_instances = 1000;
+bool is_always_tiny(const AnalyzedNest& nest, bool follows) {
+    const double fewest_instances = follows ? 32 : 1000;
     double instances = 0;
     for (const Statement& statement : nest.statements) {
         const isl::set any_size = statement.domain.project_out_all_params();
@@ -58,7 +58,7 @@ std::optional<Unfit> serial_scatter_in(const AnalyzedNest& nest, const Plan& pla
 
 }  // namespace
 
-PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
+PlannedNest::PlannedNest(const std::vector<Nest>& forms, bool follows) {
     constexpr double harmless_share = 1e-4;  // One work-item of a GPU is that much slower than all.
     constexpr double hopeless_share = 0.6;
     double least_share = HUGE_VAL;
@@ -67,7 +67,7 @@ PlannedNest::PlannedNest(const std::vector<Nest>& forms) {
         const auto consider = [&] {
             std::optional<AnalyzedNest> later;
             const AnalyzedNest& nest = (form == 0 ? first_ : later).emplace(forms[form]);
-            if (form == 0 && is_always_tiny(nest)) throw Unfit("it is too small to gain");
+            if (form == 0 && is_always_tiny(nest, follows)) throw Unfit(std::string(too_small));
             const StoredPlan plan = plan_with_storage(nest);
             if (std::optional<Unfit> found = serial_scatter_in(nest, plan)) {
                 scatter = std::move(found);

@@ -78,6 +78,8 @@ static void shift(state* s, const state* by) { for (int i = 0; i < s->n; i++) s-
 static void root(int n, U* to, U k) { for (int i = 0; i < n; i++) to[i] += sqrt(k + i % 2 - 1.0) > 1; }
 static void some(int n, U* to, const U* from) { for (int i = 0; i < n; i++) if (from[i] & 4) to[i] += from[i]; }
 static void save(int t, const U* from) { if (t % 3) return; show("saved", from, N); }
+static U ordered(int n, const U* from) { U x = 0; for (int i = 0; i < n; i++) x = x * 3 + from[i]; return x; }
+static void edge(U* to) { for (int i = 0; i < 40; i++) to[i * 400] ^= 9; }
 static U checked(U x) { if (x == 0xdeadbeef) exit(1); return x + few[1]; }
 static U width(char (*row)[a[3] % 9 + 1]) { return sizeof *row; }
 static void swap(U** p, U** q) { U* t = *p; *p = *q; *q = t; }
@@ -143,6 +145,9 @@ class LoopMaker:
             f"{self.array()}[x++ % 9] = 1;",
             f"{{ pair two[] = {{((pair*){self.array()})[t], [1] = *(pair*)q}}; x += two[0].y ^ two[1].x; }}",
             f"for (int k = 0; k < n; k++) x = x * 3 + {self.array()}[k];",
+            f"{self.element()} = ordered(n, {self.array()});",
+            f"mix(n, q, p, ordered(9, {self.array()})), x ^= ordered(n, q) + total(n, p);",
+            f"edge({self.array()});",
             f"save(t, {self.array()});",
             f"{self.element()} += checked(x) + width(0);",
             "swap(&p, &q);",
@@ -264,19 +269,19 @@ class Holding(CompilerTest):
         text = """#include <stdio.h>
             #include "check.h"
             enum { N = 32768 };
+            void edge(double* a, int t) { for (int i = 0; i < 64; i++) a[i * 512] = t; }
+            double total(const double* a) { double sum = 0; for (int i = 0; i < N; i++) sum += a[i]; return sum; }
             int main(void) {
                 double *a = filled(N), *mask = filled(N);
                 int t = unknown(0);
                 while (t++ < 5) {
                     for (int i = 0; i < N; i++) if (mask[i] > 1) a[i] = a[i] * 0.5 + t;
-                    for (int i = 0; i < 64; i++) a[i * 512] = t;
-                    double sum = 0;
-                    for (int i = 0; i < N; i++) sum += a[i];
-                    printf("%a\\n", sum);
+                    edge(a, t);
+                    printf("%a\\n", total(a));
                 }
             }"""
         explained, expected = self.build(self.write("masked.c", text))
-        self.assertIn("they come back in every pass at line 11: it reads memory", explained)
+        self.assertIn("they come back in every pass at line 12: it reads memory", explained)
         nests = self.run_pooled(expected, PDLB_OFFLOAD="gpu")
         self.assertEqual([each["kept_bytes"] // 4096 for each in nests[1:]], [63, 128] * 4 + [63])
 

@@ -71,6 +71,14 @@ bool runs_a_loop_itself(const clang::FunctionDecl& function) {
                                [](const clang::Stmt* each) { return is_loop(*each); });
 }
 
+/// As in `{[0 ... 2] = x}`.
+bool has_range(const clang::InitListExpr* list) {
+    const auto is_range = [](const clang::DesignatedInitExpr* each) {
+        return std::ranges::any_of(each->designators(), [](const auto& part) { return part.isArrayRangeDesignator(); });
+    };
+    return std::ranges::any_of(nodes_in<clang::DesignatedInitExpr>(list->getSyntacticForm()), is_range);
+}
+
 /// As a function does that saves every hundredth step.
 bool guards_unknown_call(const clang::FunctionDecl& function) {
     const auto is_test = [](const clang::Stmt* statement) { return llvm::isa<clang::IfStmt>(statement); };
@@ -148,7 +156,6 @@ private:
         };
         const auto cleans_up = [](const clang::VarDecl* variable) { return variable->hasAttr<clang::CleanupAttr>(); };
         // Clang takes no added code in these two.
-        const auto has_range = [](const clang::InitListExpr* list) { return list->hadArrayRangeDesignator(); };
         const auto ends_in_jump = [](const clang::AttributedStmt* statement) {
             return clang::hasSpecificAttr<clang::MustTailAttr>(statement->getAttrs());
         };
@@ -173,7 +180,12 @@ private:
         return accesses_.runs_only_body(function) && std::ranges::count(file_.functions, &function) > 0 &&
                can_follow(function) && !declares_large(*function.getBody(), ast_) &&
                std::ranges::none_of(function.parameters(), is_large_parameter) &&
-               (reaches_nest(function) || guards_unknown_call(function));
+               (reaches_nest(function) || guards_unknown_call(function) || has_tiny_loop(function));
+    }
+
+    bool has_tiny_loop(const clang::FunctionDecl& function) const {
+        return std::ranges::any_of(nodes_in<clang::ForStmt>(function.getBody()),
+                                   [&](const clang::Stmt* loop) { return file_.tiny_loops.contains(loop); });
     }
 
     bool reaches_nest(const clang::FunctionDecl& function) {
@@ -234,6 +246,11 @@ private:
         context.code.always_releases = context.code.always_releases || !context.is_conditional;
     }
 
+    void note_reading(const clang::Stmt& node, Context& context) const {
+        context.code.transfers.insert(
+            {context.is_conditional, line_of(node, ast_), "it reads memory on the host; they need not be sent again"});
+    }
+
     void release_before(const clang::Stmt& statement, const std::string& reason, Context& context) const {
         if (!reason.empty()) note_release(statement, reason, context);
         context.code.wrappings.push_back(
@@ -276,6 +293,7 @@ private:
             if (!ends_program(expression)) note_release(expression, needs.objection, context);
             first.emplace_back(let_go);
         }
+        if (std::ranges::count(needs.touches, touch_of_all) > 0) note_reading(expression, context);
         if (!needs.touches.empty())
             first.push_back(fmt::format("pdlb_holds(pdlb_may_hold) ? {} : (void)0", grouped(join(needs.touches))));
         if (!needs.callees.empty()) first.emplace_back("pdlb_hold(pdlb_may_hold)");
@@ -304,10 +322,9 @@ private:
         if (!objection.empty() || (context.is_in_loop && !nodes_in<clang::ReturnStmt>(&loop).empty())) {
             release_before(loop, objection, context);
         } else if (reads) {
-            context.code.transfers.insert({context.is_conditional, line_of(loop, ast_),
-                                           "it reads memory, and is not a nest; they need not be sent again"});
+            note_reading(loop, context);
             context.code.wrappings.push_back(
-                {&loop, "{ if (pdlb_holds(pdlb_may_hold)) pdlb_nest_touch(0, -1UL, 0); ", " }"});
+                {&loop, fmt::format("{{ if (pdlb_holds(pdlb_may_hold)) {}; ", touch_of_all), " }"});
         }
     }
 

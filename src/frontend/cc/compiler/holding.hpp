@@ -29,7 +29,7 @@ struct HoldingFile {
     const std::vector<const clang::FunctionDecl*>& functions;
     /// The statements of the nests whose call sites can hold arrays, each with the first of its nest.
     const std::map<const clang::Stmt*, const clang::Stmt*>& nests;
-    const std::set<const clang::Stmt*>& tiny_loops;  ///< Left alone for their size.
+    const std::set<const clang::Stmt*>& tiny_loops;  ///< Left alone for their size, but they might follow.
     bool has_openmp = false;
     bool is_for_shared_library = false;
     double deadline = 0;  ///< If `processor_time` comes to it, the plan is empty.

@@ -226,6 +226,7 @@ void HostAccesses::add_call(const clang::CallExpr& call, bool is_conditional, Su
         found.callees.push_back(definition);
     } else if (const auto known = definition != nullptr ? helper(*definition) : std::nullopt) {
         found.calls.push_back(&call);
+        if (known->reads_anything) found.accesses.push_back({.expression = &call, .reads_anything = true});
         for (const auto& [position, is_write] : known->follows) {
             const long bytes = bytes_of(definition->getParamDecl(position)->getType()->getPointeeType(), ast_);
             if (!points_to_small(*call.getArg(position)))
@@ -248,12 +249,16 @@ const std::optional<HostAccesses::Helper>& HostAccesses::helper(const clang::Fun
     for (const Access& access : found.accesses) {
         const auto* parameter = llvm::dyn_cast_or_null<clang::ParmVarDecl>(
             access.followed_bytes > 0 ? variable_of(access.expression) : pointer_followed_by(access.expression));
-        if (parameter == nullptr || std::ranges::count(changed, parameter) > 0) return known->second;
-        const clang::QualType pointee = parameter->getType()->getPointeeType();
-        if (pointee.isNull() || pointee->isIncompleteType() ||
-            bytes_of(pointee, ast_) < std::max(access.followed_bytes, 1L))
+        const clang::QualType pointee =
+            parameter != nullptr ? parameter->getType()->getPointeeType() : clang::QualType();
+        if (!pointee.isNull() && !pointee->isIncompleteType() && std::ranges::count(changed, parameter) == 0 &&
+            bytes_of(pointee, ast_) >= std::max(access.followed_bytes, 1L)) {
+            made.follows[parameter->getFunctionScopeIndex()] |= access.is_write;
+        } else if (access.is_write) {
             return known->second;
-        made.follows[parameter->getFunctionScopeIndex()] |= access.is_write;
+        } else {
+            made.reads_anything = true;
+        }
     }
     return known->second = made;
 }
@@ -313,6 +318,7 @@ bool HostAccesses::calls_unknown(const clang::Stmt& code) {
 
 /// Empty if the address cannot be worked out ahead of its expression.
 std::string HostAccesses::touch_for(const Access& access) const {
+    if (access.reads_anything) return touch_of_all;
     const clang::Expr& expression = *access.expression;
     const std::string text = text_of(expression);
     const auto* unary = llvm::dyn_cast<clang::UnaryOperator>(&expression);
@@ -358,9 +364,9 @@ HostNeeds HostAccesses::needs_of(const clang::Expr& expression, const std::set<c
             if (holds_node(*call, access.expression) && (access.followed_bytes == 0 || found.calls.size() == 1))
                 continue;
             check_time();
-            if (may_move(*call, *access.expression, addressed)) return {too_involved};
+            if (!access.reads_anything && may_move(*call, *access.expression, addressed)) return {too_involved};
             if (!may_hold_(*call)) continue;
-            if (target == nullptr || !target->getType()->isArithmeticType() ||
+            if (access.reads_anything || target == nullptr || !target->getType()->isArithmeticType() ||
                 !holds_node(*target, access.expression) || holds_node(*target, call))
                 return {too_involved};
             needs.late_touches.push_back(needs.touches.back());

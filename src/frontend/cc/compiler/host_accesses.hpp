@@ -11,6 +11,9 @@
 
 namespace pdlb::cc {
 
+/// For code that may read any memory.
+inline constexpr const char* touch_of_all = "pdlb_nest_touch(0, -1UL, 0)";
+
 /// What must happen before one full expression.
 struct HostNeeds {
     /// Why all arrays must come back first, as in "it calls 'f'". If there is one, the rest is empty.
@@ -59,6 +62,7 @@ private:
         long followed_bytes = 0;                  // Zero for a place.
         bool is_write = false;
         bool is_conditional = false;
+        bool reads_anything = false;  // Its expression is then the call of such a helper.
     };
     struct Survey {
         std::string objection;
@@ -66,9 +70,10 @@ private:
         std::vector<const clang::CallExpr*> calls;  // Those that may change variables.
         std::vector<const clang::FunctionDecl*> callees;
     };
-    /// A function that uses no memory but what its parameters point to.
+    /// A function that changes no memory but what its parameters point to.
     struct Helper {
         std::map<unsigned, bool> follows;  // By parameter: whether it writes there.
+        bool reads_anything = false;
     };
 
     void check_time() const;

@@ -288,11 +288,9 @@ private:
                                  arithmetic.has_openmp || options_.has_only_simd, options_.is_for_shared_library,
                                  std::max(deadline, processor_time() + least_planning_s)});
         };
-        HoldingPlan plan = make_plan();
-        if (!plan.tiny_loops.empty()) {
-            add_followers(plan, arithmetic);
-            plan = make_plan();
-        }
+        if (!tiny_loops_.empty()) add_followers(make_plan(), arithmetic);
+        tiny_loops_.clear();
+        const HoldingPlan plan = make_plan();
         for (const auto& [node, before, after, is_statement] : plan.wrappings) {
             const std::size_t end = is_statement
                                         ? end_of(*node)

@@ -105,8 +105,8 @@ void HeldArrays::make_room(const ArrayUse& use, MemoryMap& map) {
     std::span<std::byte> memory = use.memory;
     bool is_exact = use.is_exact;
     for (const HeldArray& array : arrays_) {
-        const bool joins =
-            (array.is_exact && use.is_exact) || (array.base == use.base && !array.may_be_named && !use.may_be_named);
+        const bool joins = (array.is_exact && use.is_exact) || (array.base == use.base && !array.may_be_named &&
+                                                                !use.may_be_named && map.allows('r', array.memory));
         if (!is_in_way(array) || !joins) continue;
         memory = hull_of(memory, array.memory);
         is_exact = is_exact && array.is_exact;

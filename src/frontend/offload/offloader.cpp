@@ -36,7 +36,7 @@ bool shares_rand(const PooledCall& call) {
 
 }  // namespace
 
-thread_local Offloader::Call Offloader::timed_call_;
+thread_local Offloader::Call* Offloader::timed_call_ = nullptr;
 
 Offloader::Offloader(OffloadSettings settings)
     : settings_(std::move(settings)),
@@ -434,7 +434,7 @@ Offloader::State Offloader::leave_to_loops(Call call) {
     call.executor.reset();
     release_held();
     call.run = {call.nest->place, Target::original, std::move(call.run.reason), now_s()};
-    timed_call_ = std::move(call);
+    delete std::exchange(timed_call_, new Call(std::move(call)));
     return State::undone;
 }
 
@@ -488,8 +488,9 @@ Offloader::State Offloader::resume(const long* sizes) {
 }
 
 void Offloader::end() {
-    Call call = std::exchange(timed_call_, {});
-    if (call.record == nullptr) return;  // A nest in a function that these loops call has taken its place.
+    const std::unique_ptr<Call> timed(std::exchange(timed_call_, nullptr));
+    if (!timed) return;  // A nest in a function that these loops call has taken its place.
+    Call& call = *timed;
     call.run.end_s = now_s();
     const double seconds = std::max(call.run.end_s - call.run.start_s, 1e-9);
     const std::lock_guard lock(mutex_);

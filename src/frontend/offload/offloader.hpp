@@ -132,7 +132,8 @@ private:
     void release_held();
     std::shared_ptr<runtime::Executor> replacement_for_worker(int failures);
 
-    static thread_local Call timed_call_;
+    /// It owns its call. It has no destructor, since `exit` would run that before handlers that may have nests.
+    static thread_local Call* timed_call_;
 
     const OffloadSettings settings_;
     LoadLog log_;

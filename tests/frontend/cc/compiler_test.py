@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import unittest
 from pathlib import Path
 
@@ -76,6 +77,31 @@ class Programs(CompilerTest):
         )
         self.assertIn("not ASCII", self.compile(source, more=["-fopenmp"]))
         self.call("./pooled", PDLB_OFFLOAD="always")
+
+    def test_an_exit_handler_may_have_a_nest_when_another_nest_exits(self):
+        code = """#include <stdio.h>
+            #include <stdlib.h>
+            long u[1000000];
+            void end(void) { for (int i = 0; i < 1000000; i++) u[i] += i % 5; printf("%ld\\n", u[6]); }
+            int main(void) {
+                atexit(end);
+                for (int i = 0; i < 1000000; i++) { u[i] += i % 7; if (u[i] > 5) exit(0); }
+            }"""
+        _, expected = self.build(self.write("exits.c", code))
+        self.assertEqual(self.call("./pooled").stdout, expected)
+
+    @unittest.skipUnless(shutil.which("clang-16"), "it needs Clang")
+    def test_a_variable_that_was_unset_gets_its_result_under_clang(self):
+        code = """#include <stdio.h>
+            long u[20000];
+            int main(int count, char** words) {
+                int i, j;
+                if (count > 1) for (i = 0; i < 100; i++) for (j = 0; j < 100; j++) u[i * 100 + j] += count;
+                else for (i = 0; i < 20000; i++) { j = i % 7; u[i] -= j; }
+                printf("%d\\n", i + j);
+            }"""
+        _, expected = self.build(self.write("unset.c", code), "--cc=clang-16")
+        self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], ["cpu"])
 
     def test_a_loop_may_end_in_a_digraph(self):
         code = "int a[99999]; int main() { for (int i = 0; i < 99999; i++) <% a[i] = i; %> a[3]++; return a[3] - 4; }"

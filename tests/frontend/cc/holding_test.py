@@ -80,6 +80,8 @@ static void some(int n, U* to, const U* from) { for (int i = 0; i < n; i++) if (
 static void save(int t, const U* from) { if (t % 3) return; show("saved", from, N); }
 static U ordered(int n, const U* from) { U x = 0; for (int i = 0; i < n; i++) x = x * 3 + from[i]; return x; }
 static void edge(U* to) { for (int i = 0; i < 40; i++) to[i * 400] ^= 9; }
+static U rows(const U* p, int n, int width) { U sum = 0; for (int i = 0; i < n * width; i++) sum += p[i]; return sum; }
+static int moves(double* at) { return (*at += 3) > 0; }
 static U checked(U x) { if (x == 0xdeadbeef) exit(1); return x + few[1]; }
 static U width(char (*row)[a[3] % 9 + 1]) { return sizeof *row; }
 static void swap(U** p, U** q) { U* t = *p; *p = *q; *q = t; }
@@ -284,6 +286,22 @@ class Holding(CompilerTest):
         self.assertIn("they come back in every pass at line 12: it reads memory", explained)
         nests = self.run_pooled(expected, PDLB_OFFLOAD="gpu")
         self.assertEqual([each["kept_bytes"] // 4096 for each in nests[1:]], [63, 128] * 4 + [63])
+
+    def test_a_call_beside_an_access_hides_neither_a_nest_nor_a_changed_subscript(self):
+        main = """int main(void) {
+            int t = unknown(0);
+            double at = 0;
+            while (t++ < 3) {
+                mix(N, a, b, t);
+                mix(N, b + N, a, t);
+                a[0] = rows(a, N / 2 + t / 9, 2);
+                mix(N, b + N, a, t);
+                at = N - 2;
+                printf("%u\\n", moves(&at) ? b[(int)at] : 0);
+            }
+        }"""
+        _, expected = self.build(self.write("beside.c", PRELUDE + main), more=["-DPARALLEL="])
+        self.assertTrue(any(each["kept_bytes"] for each in self.run_pooled(expected, PDLB_OFFLOAD="gpu")))
 
     def test_unusual_code_still_builds(self):
         unusual = """{

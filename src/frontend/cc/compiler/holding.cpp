@@ -91,7 +91,8 @@ public:
     explicit Planner(const HoldingFile& file)
         : file_(file),
           ast_(file.functions.front()->getASTContext()),
-          accesses_({file.text, ast_, file.is_for_shared_library, file.deadline},
+          accesses_({file.text, ast_, [this](const clang::Stmt& code) { return has_nest(code); },
+                     file.is_for_shared_library, file.deadline},
                     [this](const clang::CallExpr& call) { return may_hold(call); }) {}
 
     HoldingPlan run() {

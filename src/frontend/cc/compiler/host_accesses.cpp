@@ -112,8 +112,10 @@ bool may_move(const clang::CallExpr& call, const clang::Expr& place, const std::
                        if (owner->hasLocalStorage()) return false;
                        if (variable != nullptr) return owner->getCanonicalDecl() == variable->getCanonicalDecl();
                    }
-                   return !type->isRealFloatingType() && (type->isCharType() || !type->isScalarType() ||
-                                                          type->isPointerType() == load->getType()->isPointerType());
+                   const clang::QualType loaded = load->getType();
+                   return type->isCharType() || !type->isScalarType() ||
+                          (type->isPointerType() == loaded->isPointerType() &&
+                           type->isFloatingType() == loaded->isFloatingType());
                });
     });
 }
@@ -241,6 +243,7 @@ const std::optional<HostAccesses::Helper>& HostAccesses::helper(const clang::Fun
     const auto [known, is_new] = helpers_.try_emplace(&definition);  // A recursive call finds none.
     if (!is_new || !runs_only_body(definition) || !directives_inside(*definition.getBody(), ast_).empty())
         return known->second;
+    if (file_.has_nest(*definition.getBody())) return known->second;  // It could start to hold arrays unseen.
     const Survey found = survey(*definition.getBody());
     if (!found.objection.empty() || !found.callees.empty()) return known->second;
     std::vector<const clang::VarDecl*> changed = addressed_in(definition.getBody());
@@ -367,6 +370,7 @@ HostNeeds HostAccesses::needs_of(const clang::Expr& expression, const std::set<c
             if (!access.reads_anything && may_move(*call, *access.expression, addressed)) return {too_involved};
             if (!may_hold_(*call)) continue;
             if (access.reads_anything || target == nullptr || !target->getType()->isArithmeticType() ||
+                !root->getRHS()->IgnoreImpCasts()->getType()->isArithmeticType() ||
                 !holds_node(*target, access.expression) || holds_node(*target, call))
                 return {too_involved};
             needs.late_touches.push_back(needs.touches.back());

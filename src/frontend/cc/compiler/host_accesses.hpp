@@ -35,6 +35,7 @@ public:
     struct File {
         const std::string& text;  ///< What Clang has read.
         const clang::ASTContext& ast;
+        std::function<bool(const clang::Stmt&)> has_nest;
         bool is_for_shared_library = false;
         double deadline = 0;  ///< Once `processor_time` has come to this, the methods throw Unfit.
     };

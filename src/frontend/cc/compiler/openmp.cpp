@@ -211,7 +211,9 @@ Directives::Directives(const Region& region, const clang::ASTContext& ast) : ast
         const std::vector<Clause> clauses = clauses_at(offset, ast);
         const llvm::StringRef kind = clauses.empty() ? "" : clauses.front().name;
         const auto keeps_variables = [](const Clause& clause) {
-            return clause.name != "private" && clause.name != "linear";
+            const bool makes_truth_value =
+                clause.name == "reduction" && (clause.argument.contains("&&") || clause.argument.contains("||"));
+            return clause.name != "private" && clause.name != "linear" && !makes_truth_value;
         };
         if (kind == "simd" && std::ranges::all_of(clauses, keeps_variables)) continue;
         if (kind != "parallel" && kind != "for") {

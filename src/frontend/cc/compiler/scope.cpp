@@ -291,6 +291,8 @@ std::size_t Scope::variable_for(const Path& path) {
     note_use(path, true);
     const bool is_read_later = path.is_behind_pointer() || facts.is_read_after(*path.variable, region_);
     nest.variables.push_back({nest.new_name(path.text), path.text, *type, 0, 0, is_read_later});
+    nest.variables.back().is_unshared =
+        !path.is_behind_pointer() && path.variable->hasLocalStorage() && !facts.may_stay_pointed_to(*path.variable);
     return variables_[key] = nest.variables.size() - 1;
 }
 

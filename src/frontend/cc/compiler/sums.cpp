@@ -181,7 +181,7 @@ void for_each_effect(const clang::Stmt* statement, const EffectVisitor& visit) {
 
 bool Sum::is_reduction_by(const std::string& operation) const {
     if (operation == "&&") return kind == Kind::all_true || (kind == Kind::flag && flag == 0);
-    if (operation == "||") return kind == Kind::flag && flag != 0;
+    if (operation == "||") return kind == Kind::flag && flag == 1;
     const std::multimap<std::string, Kind> kinds{{"+", Kind::total},      {"-", Kind::total},    {"*", Kind::product},
                                                  {"max", Kind::greatest}, {"max", Kind::fmax},   {"min", Kind::least},
                                                  {"min", Kind::fmin},     {"&", Kind::all_bits}, {"|", Kind::any_bits},

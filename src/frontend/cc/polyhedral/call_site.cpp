@@ -59,8 +59,12 @@ std::string call_text(const Nest& nest, const std::vector<Datum>& data, const st
             addresses.emplace_back("0");
         } else if (datum.kind == Datum::Kind::value) {
             copy_of(nest.values[datum.index].c_text, datum.type);
-        } else if (const Array& array = nest.arrays[datum.index]; array.kind == Array::Kind::result) {
-            // One that the loops would not have written may be read-only, or another thread's to write.
+        } else if (const Array& array = nest.arrays[datum.index]; array.is_unshared) {
+            results += fmt::format("{} = {}; ", array.c_text, copy_of(array.c_text, array.type));
+        } else if (array.kind == Array::Kind::result) {
+            // One that the loops would not have written may be read-only, or another thread's to write. The host's
+            // compiler must load even one that it knows to be unset, or the comparison would be undefined.
+            copies += fmt::format(R"(__asm__("" : "+m"({})); )", array.c_text);
             const std::string copy = copy_of(array.c_text, array.type);
             copies += fmt::format("{0} {1}_before = {1}; ", c_type(array.type), copy);
             results +=

@@ -47,6 +47,7 @@ struct Array {
     long mixed_units = 0;
     /// Its length, if it is a function's own array that nothing can read after the nest. Otherwise zero.
     std::size_t temporary_elements = 0;
+    bool is_unshared = false;  ///< Of a result: as for its variable.
 };
 
 /// A number that the nest only reads.
@@ -66,6 +67,7 @@ struct Variable {
     bool is_read_later = false;
     bool is_term = false;  ///< It takes a term to an ordered sum, so that the rest of the pass need not wait for that.
     std::string own_name;  ///< The program's name for it, if it stands for a copy in each of OpenMP's threads.
+    bool is_unshared = false;  ///< It is the function's own, and no pointer to it is kept.
 };
 
 /// A variable that a pointer could reach, so that an array must be shown not to.

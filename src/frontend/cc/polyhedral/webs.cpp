@@ -97,6 +97,7 @@ void export_result(Nest& nest, std::size_t variable) {
     const Variable spec = nest.variables[variable];
     const std::size_t array = nest.arrays.size();
     nest.arrays.push_back({nest.new_name(spec.name + "result"), spec.c_text, spec.type, {}, Array::Kind::result});
+    nest.arrays.back().is_unshared = spec.is_unshared;
     const std::string store = fmt::format("{}[0] = {};\n", nest.arrays.back().name, spec.name);
 
     Statement last = nest.new_statement({}, always());

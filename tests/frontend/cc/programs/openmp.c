@@ -98,6 +98,10 @@ static void truth_values(int n, const int* at, int limit, int first) {
         if (i % 2) any = at[i] > limit || any;
     }
     printf("%d %d %d\n", none, all, any);
+#pragma omp simd reduction(|| : first)
+    for (int i = 0; i < n; i++)  // alone: cannot follow
+        if (at[i] > limit) first = 1;
+    printf("%d\n", first);
 }
 
 /* What the tree of the plain loops does not show. */
@@ -241,7 +245,7 @@ int main(void) {
     for (int i = 0; i < n; i++) at[i] = i * 7 % n;  // pool
     scatter(n, a, b, at);
     reductions(n / 50, 50, at);
-    for (int kind = 0; kind < 6; kind++)  // alone: 'unknown'
+    for (int kind = 0; kind < 6; kind++)  // alone: cannot follow
         truth_values(kind < 4 ? n : kind - 4, at, unknown(kind % 2 * n), kind / 2 * 5);
     time_loop(3, n / 50, 50, a, b);
     time_loop_of_team(unknown(3), n, a, b);

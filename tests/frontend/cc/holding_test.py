@@ -80,6 +80,7 @@ static void some(int n, U* to, const U* from) { for (int i = 0; i < n; i++) if (
 static void save(int t, const U* from) { if (t % 3) return; show("saved", from, N); }
 static U ordered(int n, const U* from) { U x = 0; for (int i = 0; i < n; i++) x = x * 3 + from[i]; return x; }
 static void edge(U* to) { for (int i = 0; i < 40; i++) to[i * 400] ^= 9; }
+__attribute__((pure))
 static U rows(const U* p, int n, int width) { U sum = 0; for (int i = 0; i < n * width; i++) sum += p[i]; return sum; }
 static int moves(double* at) { return (*at += 3) > 0; }
 static U checked(U x) { if (x == 0xdeadbeef) exit(1); return x + few[1]; }
@@ -294,7 +295,7 @@ class Holding(CompilerTest):
             while (t++ < 3) {
                 mix(N, a, b, t);
                 mix(N, b + N, a, t);
-                a[0] = rows(a, N / 2 + t / 9, 2);
+                a[0] = rows(a, N / 2 + t / 9, 2) + 1;
                 mix(N, b + N, a, t);
                 at = N - 2;
                 printf("%u\\n", moves(&at) ? b[(int)at] : 0);

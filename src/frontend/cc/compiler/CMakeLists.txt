@@ -4,8 +4,8 @@ endif()
 
 pdlb_part(compiler
     SOURCES affine_expressions.cpp aggregates.cpp build.cpp callees.cpp command_line.cpp counted_loop.cpp
-            expressions.cpp function_facts.cpp helpers.cpp holding.cpp host_accesses.cpp host_compiler.cpp
-            inductions.cpp intervals.cpp linking.cpp math_library.cpp
+            expressions.cpp function_facts.cpp helpers.cpp holding.cpp holding_calls.cpp host_accesses.cpp
+            host_compiler.cpp inductions.cpp intervals.cpp linking.cpp math_library.cpp
             memory_call.cpp nest_finder.cpp nest_reader.cpp openmp.cpp places.cpp pointer_picks.cpp pointer_swap.cpp
             rewrite.cpp scope.cpp statement_accesses.cpp statement_aggregates.cpp statement_calls.cpp statement_pointers.cpp
             statement_writer.cpp team.cpp sums.cpp syntax.cpp

@@ -1,6 +1,5 @@
 #include "frontend/cc/compiler/holding.hpp"
 
-#include <clang/AST/Attr.h>
 #include <fmt/core.h>
 
 #include "frontend/cc/compiler/callees.hpp"
@@ -12,20 +11,6 @@ namespace pdlb::cc {
 namespace {
 
 constexpr const char* let_go = "pdlb_let_go(pdlb_may_hold)";
-
-/// Memory that ends with its block must not be held then.
-bool declares_large(const clang::Stmt& code, const clang::ASTContext& ast) {
-    const auto is_large_local = [&](const clang::VarDecl* variable) {
-        return variable->hasLocalStorage() && is_large(variable->getType(), ast);
-    };
-    const auto is_large_value = [&](const clang::Expr* value) {
-        const bool is_object =
-            llvm::isa<clang::CompoundLiteralExpr>(value) || (value->getType()->isRecordType() && !value->isLValue());
-        return is_object && is_large(value->getType(), ast);
-    };
-    return std::ranges::any_of(declared_in(&code), is_large_local) ||
-           std::ranges::any_of(nodes_in<clang::Expr>(&code), is_large_value);
-}
 
 /// As in `do { ... } while (0)`.
 bool runs_once(const clang::Stmt& statement) {
@@ -49,55 +34,20 @@ bool has_plain_cases(const clang::SwitchStmt& selection) {
     return true;
 }
 
-/// Whether constants bound all the callee's loops, so that the host's compiler drops its call sites on inlining it.
-bool has_tiny_loops(const clang::CallExpr& call, const clang::FunctionDecl& definition) {
-    constexpr long most_passes = 64;
-    const auto is_tiny = [&](const clang::DeclRefExpr* name) {
-        const auto* parameter = llvm::dyn_cast<clang::ParmVarDecl>(name->getDecl());
-        if (parameter == nullptr || parameter->getFunctionScopeIndex() >= call.getNumArgs()) return false;
-        const auto value =
-            call.getArg(parameter->getFunctionScopeIndex())->getIntegerConstantExpr(definition.getASTContext());
-        return value && *value <= most_passes;
-    };
-    const auto loops = nodes_in<clang::ForStmt>(definition.getBody());
-    return !loops.empty() && callees_of(definition.getBody()).empty() &&
-           std::ranges::all_of(loops, [&](const clang::ForStmt* loop) {
-               return std::ranges::any_of(nodes_in<clang::DeclRefExpr>(loop->getCond()), is_tiny);
-           });
-}
-
 bool runs_a_loop_itself(const clang::FunctionDecl& function) {
     return std::ranges::any_of(nodes_in<clang::Stmt>(function.getBody()),
                                [](const clang::Stmt* each) { return is_loop(*each); });
 }
 
-/// As in `{[0 ... 2] = x}`.
-bool has_range(const clang::InitListExpr* list) {
-    const auto is_range = [](const clang::DesignatedInitExpr* each) {
-        return std::ranges::any_of(each->designators(), [](const auto& part) { return part.isArrayRangeDesignator(); });
-    };
-    return std::ranges::any_of(nodes_in<clang::DesignatedInitExpr>(list->getSyntacticForm()), is_range);
-}
-
-/// As a function does that saves every hundredth step.
-bool guards_unknown_call(const clang::FunctionDecl& function) {
-    const auto is_test = [](const clang::Stmt* statement) { return llvm::isa<clang::IfStmt>(statement); };
-    return std::ranges::any_of(statements_in(function.getBody()), is_test) &&
-           HostAccesses::calls_unknown(*function.getBody());
-}
-
 class Planner {
 public:
     explicit Planner(const HoldingFile& file)
-        : file_(file),
-          ast_(file.functions.front()->getASTContext()),
-          accesses_({file.text, ast_, [this](const clang::Stmt& code) { return has_nest(code); },
-                     file.is_for_shared_library, file.deadline},
-                    [this](const clang::CallExpr& call) { return may_hold(call); }) {}
+        : file_(file), ast_(file.functions.front()->getASTContext()), calls_(file) {}
 
     HoldingPlan run() {
         for (const clang::FunctionDecl* function : file_.functions) {
-            if (runs_a_loop_itself(*function) && can_follow(*function) && runs_nests(*function->getBody()))
+            if (runs_a_loop_itself(*function) && calls_.can_follow(*function) &&
+                calls_.runs_nests(*function->getBody()))
                 search(*function, *function->getBody());
         }
         for (const Loop& loop : loops_) note(loop);
@@ -144,79 +94,10 @@ private:
         return file_.has_openmp && cc::has_directive(statement, ast_);
     }
 
-    /// False if code could run, or memory end, where the tree does not show it.
-    bool can_follow(const clang::FunctionDecl& function) const {
-        const auto stands_alone = [](const std::vector<Clause>& clauses) {
-            return clauses.empty() ||
-                   !names_in("parallel for simd atomic critical single master").contains(clauses.front().name.str());
-        };
-        const auto allocates = [](const clang::CallExpr* call) {
-            const clang::FunctionDecl* callee = call->getDirectCallee();
-            return callee != nullptr && callee->getNameAsString().find("alloca") != std::string::npos &&
-                   callee->getBuiltinID() != 0;
-        };
-        const auto cleans_up = [](const clang::VarDecl* variable) { return variable->hasAttr<clang::CleanupAttr>(); };
-        // Clang takes no added code in these two.
-        const auto ends_in_jump = [](const clang::AttributedStmt* statement) {
-            return clang::hasSpecificAttr<clang::MustTailAttr>(statement->getAttrs());
-        };
-        const clang::Stmt* body = function.getBody();
-        return std::ranges::none_of(nodes_in<clang::InitListExpr>(body), has_range) &&
-               std::ranges::none_of(nodes_in<clang::AttributedStmt>(body), ends_in_jump) &&
-               !(file_.has_openmp && std::ranges::any_of(directives_inside(*body, ast_), stands_alone)) &&
-               std::ranges::none_of(nodes_in<clang::CallExpr>(body), allocates) &&
-               std::ranges::none_of(declared_in(body), cleans_up);
-    }
-
-    bool has_nest(const clang::Stmt& code) const {
-        return std::ranges::any_of(nodes_in<clang::Stmt>(&code),
-                                   [&](const clang::Stmt* each) { return file_.nests.contains(each); });
-    }
-
-    bool can_return_holding(const clang::FunctionDecl& function) {
-        const auto is_large_parameter = [&](const clang::ParmVarDecl* each) { return is_large(each->getType(), ast_); };
-        // The host's compiler takes it that a pure function leaves `pdlb_nest_holding` as it was.
-        const clang::FunctionDecl& last = *function.getMostRecentDecl();
-        if (last.hasAttr<clang::PureAttr>() || last.hasAttr<clang::ConstAttr>()) return false;
-        return accesses_.runs_only_body(function) && std::ranges::count(file_.functions, &function) > 0 &&
-               can_follow(function) && !declares_large(*function.getBody(), ast_) &&
-               std::ranges::none_of(function.parameters(), is_large_parameter) &&
-               (reaches_nest(function) || guards_unknown_call(function) || has_tiny_loop(function));
-    }
-
-    bool has_tiny_loop(const clang::FunctionDecl& function) const {
-        return std::ranges::any_of(nodes_in<clang::ForStmt>(function.getBody()),
-                                   [&](const clang::Stmt* loop) { return file_.tiny_loops.contains(loop); });
-    }
-
-    bool reaches_nest(const clang::FunctionDecl& function) {
-        const auto [known, is_new] = reaches_nest_.try_emplace(&function);
-        if (is_new) {
-            known->second = std::ranges::any_of(code_run_by(function.getBody()),
-                                                [&](const clang::Stmt* code) { return has_nest(*code); });
-        }
-        return known->second;
-    }
-
-    bool may_hold(const clang::CallExpr& call) {
-        const clang::FunctionDecl* definition = definition_of(call);
-        if (definition == nullptr) return false;
-        const auto [known, is_new] = returns_holding_.try_emplace(definition);
-        if (is_new) known->second = can_return_holding(*definition);
-        return known->second && !has_tiny_loops(call, *definition);
-    }
-
-    bool runs_nests(const clang::Stmt& code) {
-        return has_nest(code) ||
-               std::ranges::any_of(nodes_in<clang::CallExpr>(&code), [&](const clang::CallExpr* call) {
-                   return may_hold(*call) && reaches_nest(*definition_of(*call));
-               });
-    }
-
     /// For the outermost loops that gain.
     void search(const clang::FunctionDecl& function, const clang::Stmt& statement) {
         if (llvm::isa<clang::Expr, clang::DeclStmt>(statement) || file_.nests.contains(&statement) ||
-            has_directive(statement) || !runs_nests(statement))
+            has_directive(statement) || !calls_.runs_nests(statement))
             return;
         std::optional<Transfer> cause;
         if (is_loop(statement) && !runs_once(statement) && !declares_large(statement, ast_)) {
@@ -287,7 +168,7 @@ private:
 
     void visit_expression(const clang::Expr& expression, Context& context) {
         if (visit_parts(expression, context)) return;
-        const HostNeeds needs = accesses_.needs_of(expression, context.addressed);
+        const HostNeeds needs = calls_.accesses().needs_of(expression, context.addressed);
         Names first;
         if (!needs.objection.empty()) {
             // Nobody needs to hear of a path to `exit`.
@@ -301,7 +182,7 @@ private:
         for (const clang::FunctionDecl* callee : needs.callees) {
             context.code.callees.insert(callee);
             if (!context.is_conditional) context.code.sure_callees.insert(callee);
-            if (!reaches_nest(*callee)) continue;
+            if (!calls_.reaches_nest(*callee)) continue;
             ++context.code.nests;
             context.code.has_own_nests_only = false;
         }
@@ -317,7 +198,7 @@ private:
     void visit_loop_without_nests(const clang::Stmt& loop, Context& context) {
         const bool is_directed = file_.has_openmp && !directives_inside(loop, ast_).empty();
         const auto [objection, reads] =
-            is_directed ? HostAccesses::Effects{"it has a directive"} : accesses_.effects_of(loop);
+            is_directed ? HostAccesses::Effects{"it has a directive"} : calls_.accesses().effects_of(loop);
         if (file_.tiny_loops.contains(&loop) && (reads || !objection.empty()))
             context.code.tiny_loops.push_back({&loop});
         if (!objection.empty() || (context.is_in_loop && !nodes_in<clang::ReturnStmt>(&loop).empty())) {
@@ -330,7 +211,7 @@ private:
     }
 
     void visit_loop(const clang::Stmt& loop, Context& context) {
-        if (!runs_once(loop) && !runs_nests(loop)) return visit_loop_without_nests(loop, context);
+        if (!runs_once(loop) && !calls_.runs_nests(loop)) return visit_loop_without_nests(loop, context);
         const bool starts = starts_.contains(&loop) && !context.is_in_loop;
         if (starts) {
             context.code.wrappings.push_back(
@@ -452,9 +333,7 @@ private:
 
     const HoldingFile& file_;
     const clang::ASTContext& ast_;
-    HostAccesses accesses_;
-    std::map<const clang::FunctionDecl*, bool> returns_holding_;
-    std::map<const clang::FunctionDecl*, bool> reaches_nest_;
+    HoldingCalls calls_;
     std::set<const clang::Stmt*> starts_;  // Those of `loops_`.
     std::vector<Loop> loops_;
     std::map<const clang::FunctionDecl*, Code> called_;

@@ -3,9 +3,7 @@
 // Lets nests leave their arrays on the GPU throughout a loop of the host's. In such a loop, and in the functions with
 // nests that it calls, all other code first tells the library what it needs back. pdlb/nest.h has the contract.
 
-#include <set>
-
-#include "frontend/cc/compiler/host_accesses.hpp"
+#include "frontend/cc/compiler/holding_calls.hpp"
 
 namespace pdlb::cc {
 
@@ -24,17 +22,7 @@ struct HoldingPlan {
     std::vector<std::pair<const clang::FunctionDecl*, std::vector<const clang::Stmt*>>> tiny_loops;
 };
 
-struct HoldingFile {
-    const std::string& text;
-    const std::vector<const clang::FunctionDecl*>& functions;
-    /// The statements of the nests whose call sites can hold arrays, each with the first of its nest.
-    const std::map<const clang::Stmt*, const clang::Stmt*>& nests;
-    const std::set<const clang::Stmt*>& tiny_loops;  ///< Left alone for their size, but they might follow.
-    bool has_openmp = false;
-    bool is_for_shared_library = false;
-    double deadline = 0;  ///< If `processor_time` comes to it, the plan is empty.
-};
-
+/// It is empty if the file's deadline passes.
 HoldingPlan plan_holding(const HoldingFile& file);
 
 }  // namespace pdlb::cc

@@ -41,13 +41,16 @@ Block copy_to_block(const std::byte* start, std::size_t size) {
     return block;
 }
 
+std::shared_ptr<SharedData> share_bytes(std::span<const std::byte> bytes, const Block& owner) {
+    return std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, owner));
+}
+
 JobSpec Lineage::replay_job() const {
     JobSpec again = job;
     for (BufferIndex index = 0; index < inputs.size(); ++index) {
         const Block& first = inputs[index].copy->bytes;
         if (!first) continue;
-        const std::span bytes(first.get(), again.buffers[index].bytes);
-        again.buffers[index].contents = std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, first));
+        again.buffers[index].contents = share_bytes({first.get(), again.buffers[index].bytes}, first);
     }
     for (const auto& [index, copy] : outputs) again.buffers[index].publish = std::make_shared<SharedData>();
     return again;

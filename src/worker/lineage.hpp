@@ -18,6 +18,8 @@ using Block = std::shared_ptr<std::byte[]>;
 /// Its pages are allocated only when written.
 Block reserve_block(std::size_t size);
 Block copy_to_block(const std::byte* start, std::size_t size);
+/// Contents for jobs to share. `owner` is the block that has these bytes, or null if they are the caller's.
+std::shared_ptr<SharedData> share_bytes(std::span<const std::byte> bytes, const Block& owner = nullptr);
 
 struct Lineage;
 

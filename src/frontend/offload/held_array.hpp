@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <tuple>
 
 #include "job/buffer.hpp"
@@ -24,7 +26,6 @@ struct HeldArray {
     /// here, and each call compares the bytes `near_base`.
     bool may_be_named = false;
     std::string near_base;
-    std::size_t near_base_offset = 0;
 
     std::shared_ptr<SharedData> contents;
     std::shared_ptr<SharedData> next;  ///< What the running job makes of them.
@@ -40,10 +41,21 @@ struct HeldArray {
     std::map<std::tuple<const std::byte*, std::size_t, Scalar, std::size_t>, pdlb_nest_interval> scans;
 
     std::size_t offset_of(const std::byte* address) const { return std::size_t(address - memory.data()); }
+    /// Where the bytes `near_base` start.
+    std::size_t near_base_offset() const { return offset_beside_base(-PDLB_NEST_SMALL_BYTES); }
+    /// What the program's memory has there now.
+    std::string_view bytes_near_base() const {
+        return {reinterpret_cast<const char*>(memory.data()) + near_base_offset(),
+                offset_beside_base(PDLB_NEST_SMALL_BYTES) - near_base_offset()};
+    }
     /// As they were at the last fetch.
     std::shared_ptr<SharedData> fetched_contents() const {
-        const std::span<const std::byte> bytes(snapshot ? snapshot.get() : memory.data(), memory.size());
-        return std::make_shared<SharedData>(std::make_shared<MemorySource>(bytes, snapshot));
+        return worker::share_bytes({snapshot ? snapshot.get() : memory.data(), memory.size()}, snapshot);
+    }
+
+private:
+    std::size_t offset_beside_base(std::ptrdiff_t distance) const {
+        return std::size_t(std::clamp<std::ptrdiff_t>(base - memory.data() + distance, 0, std::ssize(memory)));
     }
 };
 

@@ -41,15 +41,6 @@ std::span<std::byte> hull_of(std::span<std::byte> first, std::span<std::byte> se
     return {start, std::max(end_of(first), end_of(second)) - reinterpret_cast<std::uintptr_t>(start)};
 }
 
-std::string_view bytes_near_base(const HeldArray& array) {
-    const auto base = reinterpret_cast<std::uintptr_t>(array.base);
-    const auto offset = [&](std::uintptr_t address) {
-        return std::clamp(address, begin_of(array.memory), end_of(array.memory)) - begin_of(array.memory);
-    };
-    const std::size_t first = offset(base - std::min<std::uintptr_t>(base, PDLB_NEST_SMALL_BYTES));
-    return {reinterpret_cast<const char*>(array.memory.data()) + first, offset(base + PDLB_NEST_SMALL_BYTES) - first};
-}
-
 }  // namespace
 
 bool HeldArrays::overlaps(Memory memory) const {
@@ -76,7 +67,7 @@ double HeldArrays::moving_s() const {
 
 void HeldArrays::begin_call() {
     const auto is_outdated = [](const HeldArray& array) {
-        return !array.near_base.empty() && array.near_base != bytes_near_base(array);
+        return !array.near_base.empty() && array.near_base != array.bytes_near_base();
     };
     if (log_.is_full() || std::ranges::any_of(arrays_, is_outdated)) fetch();
     arrays_.remove_if(is_outdated);
@@ -114,11 +105,7 @@ void HeldArrays::make_room(const ArrayUse& use, MemoryMap& map) {
     arrays_.remove_if(is_in_way);
     if (!starts && (!use.may_join || memory.size() == use.memory.size() || map.is_shared(memory))) return;
     HeldArray& array = arrays_.emplace_back(HeldArray{memory, use.base, is_exact, use.may_be_named});
-    if (use.may_be_named) {
-        const std::string_view near = bytes_near_base(array);
-        array.near_base = near;
-        array.near_base_offset = array.offset_of(reinterpret_cast<const std::byte*>(near.data()));
-    }
+    if (use.may_be_named) array.near_base = array.bytes_near_base();
     array.is_kept = use.kept && memory.size() == use.memory.size();
     array.contents = array.is_kept ? use.kept : array.fetched_contents();
 }

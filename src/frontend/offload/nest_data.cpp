@@ -229,16 +229,14 @@ void NestData::copy_out() const {
 
 bool NestData::may_keep(int index) const {
     const Datum& datum = data_[index];
-    return datum.is_array() && !datum.has(PDLB_NEST_WRITTEN | PDLB_NEST_ROWS) && !datum.is_guessed &&
-           datum.bytes >= KeptArrays::least_bytes;
+    return datum.is_stretch() && !datum.has(PDLB_NEST_WRITTEN) && datum.bytes >= KeptArrays::least_bytes;
 }
 
 void NestData::keep_input(Datum& datum) {
     const auto kept = kept_ != nullptr && !datum.kept ? kept_->find(datum.pieces.front().memory, map_) : nullptr;
     if (!kept) return;
     datum.is_newly_kept = !kept->contents;
-    if (datum.is_newly_kept)
-        kept->contents = std::make_shared<SharedData>(std::make_shared<MemorySource>(datum.pieces.front().memory));
+    if (datum.is_newly_kept) kept->contents = worker::share_bytes(datum.pieces.front().memory);
     datum.kept = kept->contents;
 }
 
@@ -250,8 +248,8 @@ void NestData::keep_inputs() {
 
 bool NestData::may_hold(int index) const {
     const Datum& datum = data_[index];
-    return datum.is_array() && !datum.has(PDLB_NEST_ROWS) && !datum.is_guessed &&
-           datum.bytes >= HeldArrays::least_bytes && !(datum.has(PDLB_NEST_WRITTEN) && may_be_named(datum));
+    return datum.is_stretch() && datum.bytes >= HeldArrays::least_bytes &&
+           !(datum.has(PDLB_NEST_WRITTEN) && may_be_named(datum));
 }
 
 bool NestData::may_be_named(const Datum& datum) const {
@@ -268,19 +266,18 @@ bool NestData::hold(HeldArrays& held, const HeldArrays::Place& place, bool has_o
         const bool is_named = may_be_named(datum);
         for (const Piece& piece : datum.pieces) {
             owners.push_back(&datum);
-            uses.push_back(
-                {.memory = piece.memory,
-                 .base = datum.address,
-                 .is_exact = !datum.has(PDLB_NEST_UNSURE),
-                 .may_be_named = is_named,
-                 .type = datum.type,
-                 .alignment = datum.has(PDLB_NEST_MIXED) ? sizeof(double) : size_of(datum.type),
-                 .is_written = datum.has(PDLB_NEST_WRITTEN),
-                 .is_overwritten = datum.has(PDLB_NEST_WRITTEN) && !datum.has(PDLB_NEST_READ) && datum.is_filled(),
-                 .is_windowed = datum.has(PDLB_NEST_WINDOWED),
-                 .may_join = !datum.has(PDLB_NEST_ROWS) && !datum.is_guessed,
-                 .may_start = may_hold(index),
-                 .kept = datum.kept});
+            uses.push_back({.memory = piece.memory,
+                            .base = datum.address,
+                            .is_exact = !datum.has(PDLB_NEST_UNSURE),
+                            .may_be_named = is_named,
+                            .type = datum.type,
+                            .alignment = datum.has(PDLB_NEST_MIXED) ? sizeof(double) : size_of(datum.type),
+                            .is_written = datum.has(PDLB_NEST_WRITTEN),
+                            .is_overwritten = datum.is_overwritten(),
+                            .is_windowed = datum.has(PDLB_NEST_WINDOWED),
+                            .may_join = datum.is_stretch(),
+                            .may_start = may_hold(index),
+                            .kept = datum.kept});
         }
     }
     if (uses.empty() || !held.place(uses, place, has_other_writers, map_)) return false;
@@ -342,7 +339,7 @@ BufferSpec NestData::buffer(int index) {
     if (datum.has(PDLB_NEST_WINDOWED) && datum.pieces.empty()) spec.bytes = sizeof(double);
     if (datum.pieces.empty()) return spec;
     const bool is_written = datum.has(PDLB_NEST_WRITTEN);
-    const bool is_needed = !is_written || datum.has(PDLB_NEST_READ) || !datum.is_filled() || is_resumable_;
+    const bool is_needed = !datum.is_overwritten() || is_resumable_;
     // If a worker dies while it writes results, the original loops run, and may need the first contents.
     spec.contents = Borrowed{.data = datum.is_copied ? datum.copy.get() : datum.pieces.front().memory.data(),
                              .input = is_needed,

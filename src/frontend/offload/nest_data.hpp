@@ -107,6 +107,9 @@ private:
         bool has(int flag) const { return (flags & flag) != 0; }
         bool is_filled() const { return range.filled == range.last - range.first + 1; }
         bool is_array() const { return !has(PDLB_NEST_WATCHED | PDLB_NEST_VALUE | PDLB_NEST_SCRATCH); }
+        /// Whether it is one stretch of memory that is known to be there.
+        bool is_stretch() const { return is_array() && !has(PDLB_NEST_ROWS) && !is_guessed; }
+        bool is_overwritten() const { return has(PDLB_NEST_WRITTEN) && !has(PDLB_NEST_READ) && is_filled(); }
         /// Whether running the loops a second time would give another result.
         bool is_updated() const {
             return is_array() && has(PDLB_NEST_WRITTEN) &&

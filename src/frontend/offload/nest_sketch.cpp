@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "frontend/offload/choice.hpp"
 #include "job/profile.hpp"
@@ -197,15 +198,20 @@ Prediction predict_rates(const NestSketch& sketch, std::span<const DeviceInfo> d
     if (sketch.guessed_s[Target::cpu] > 0)
         jobs_s[Target::cpu] = std::min(jobs_s[Target::cpu], sketch.guessed_s[Target::cpu]);
 
+    // The GPU's job is planned once for each set of buffers that need no transfer.
+    std::map<std::vector<BufferIndex>, double> gpu_s{{{}, jobs_s[Target::gpu]}};
+    const auto gpu_s_without = [&](const std::vector<BufferIndex>& buffers) {
+        const auto [known, is_new] = gpu_s.try_emplace(buffers);
+        return is_new ? known->second = planned_s(Target::gpu, buffers) : known->second;
+    };
     Rates usual = rates_from(sketch, jobs_s, 0);
     if (usual[Target::split] > 0)
         usual[Target::split] = std::max(usual[Target::split], least_split_rate(usual, devices));
-    if (!sketch.kept_buffers.empty())
-        jobs_s[Target::gpu] = std::min(jobs_s[Target::gpu], planned_s(Target::gpu, sketch.kept_buffers));
+    jobs_s[Target::gpu] = std::min(jobs_s[Target::gpu], gpu_s_without(sketch.kept_buffers));
     Rates kept = rates_from(sketch, jobs_s, sketch.kept_scans_s);
     kept[Target::split] = usual[Target::split];
     const bool can_hold = sketch.held_host_s[Target::gpu] > 0 && jobs_s[Target::gpu] > 0;
-    return {usual, kept, held_rates_from(sketch, can_hold ? planned_s(Target::gpu, sketch.held_buffers) : 0)};
+    return {usual, kept, held_rates_from(sketch, can_hold ? gpu_s_without(sketch.held_buffers) : 0)};
 }
 
 }  // namespace pdlb::offload

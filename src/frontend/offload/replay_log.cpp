@@ -12,17 +12,13 @@ constexpr std::size_t most_logged_bytes = std::size_t{64} << 20U;
 constexpr double most_logged_s = 10;
 constexpr std::size_t bytes_per_launch = 2048;
 
-std::shared_ptr<SharedData> contents_of(const worker::Block& block, std::size_t size) {
-    return std::make_shared<SharedData>(std::make_shared<MemorySource>(std::span(block.get(), size), block));
-}
-
 /// As the logged jobs found them. Since then, the program may have changed a small variable in it.
 std::shared_ptr<SharedData> first_contents_of(const HeldArray& array) {
     if (array.is_exact || array.snapshot) return array.fetched_contents();
     const worker::Block copy = worker::reserve_block(array.memory.size());
     if (!try_to_copy(array.memory, copy.get())) throw Error("memory beside an input has been freed");
-    std::ranges::copy(std::as_bytes(std::span(array.near_base)), copy.get() + array.near_base_offset);
-    return contents_of(copy, array.memory.size());
+    std::ranges::copy(std::as_bytes(std::span(array.near_base)), copy.get() + array.near_base_offset());
+    return worker::share_bytes({copy.get(), array.memory.size()}, copy);
 }
 
 }  // namespace
@@ -44,7 +40,8 @@ void ReplayLog::propose(const JobSpec& job, std::list<HeldArray>& arrays) {
         if (const auto* shared = std::get_if<std::shared_ptr<SharedData>>(&contents))
             proposed_.read.emplace_back(index, &*std::ranges::find(arrays, *shared, &HeldArray::contents));
         if (const auto* borrowed = std::get_if<Borrowed>(&contents); borrowed != nullptr && borrowed->input) {
-            buffer.contents = contents_of(worker::copy_to_block(borrowed->data, buffer.bytes), buffer.bytes);
+            const worker::Block copy = worker::copy_to_block(borrowed->data, buffer.bytes);
+            buffer.contents = worker::share_bytes({copy.get(), buffer.bytes}, copy);
             proposed_.bytes += buffer.bytes;
         }
     }

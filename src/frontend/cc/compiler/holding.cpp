@@ -46,9 +46,7 @@ public:
 
     HoldingPlan run() {
         for (const clang::FunctionDecl* function : file_.functions) {
-            if (runs_a_loop_itself(*function) && calls_.can_follow(*function) &&
-                calls_.runs_nests(*function->getBody()))
-                search(*function, *function->getBody());
+            if (runs_a_loop_itself(*function) && calls_.can_follow(*function)) search(*function, *function->getBody());
         }
         for (const Loop& loop : loops_) note(loop);
         for (const auto& [function, code] : called_) add_callee(*function, code);
@@ -102,10 +100,8 @@ private:
         std::optional<Transfer> cause;
         if (is_loop(statement) && !runs_once(statement) && !declares_large(statement, ast_)) {
             Loop loop{&function, &statement};
-            const auto addressed = addressed_in(function.getBody());
-            Context context{loop.code, {addressed.begin(), addressed.end()}};
             starts_.insert(&statement);
-            visit(&statement, context);
+            visit_part_of(function, statement, loop.code);
             const bool is_idle = loop.code.always_releases && loop.code.nests == 1 && loop.code.has_own_nests_only &&
                                  loop.code.tiny_loops.empty();
             if (loop.code.nests > 0 && !is_idle) return loops_.push_back(std::move(loop));
@@ -273,11 +269,15 @@ private:
         }
     }
 
+    void visit_part_of(const clang::FunctionDecl& function, const clang::Stmt& part, Code& code) {
+        const auto addressed = addressed_in(function.getBody());
+        Context context{code, {addressed.begin(), addressed.end()}};
+        visit(&part, context);
+    }
+
     const Code& code_of(const clang::FunctionDecl& callee) {
         const auto [known, is_new] = called_.try_emplace(&callee);
-        const auto addressed = addressed_in(callee.getBody());
-        if (Context context{known->second, {addressed.begin(), addressed.end()}}; is_new)
-            visit(callee.getBody(), context);
+        if (is_new) visit_part_of(callee, *callee.getBody(), known->second);
         return known->second;
     }
 

@@ -2,7 +2,6 @@
 
 #include <clang/AST/Attr.h>
 #include <clang/Basic/SourceManager.h>
-#include <clang/Lex/Lexer.h>
 #include <fmt/core.h>
 
 #include <ranges>
@@ -157,10 +156,7 @@ std::vector<const clang::Expr*> expressions_in(const clang::DeclStmt& declaratio
 /// Empty if it cannot be repeated: it takes several lines, or may define a type.
 std::string HostAccesses::text_of(const clang::Expr& expression) const {
     const unsigned begin = offset_of(expression.getBeginLoc(), ast_);
-    const unsigned end =
-        offset_of(expression.getEndLoc(), ast_) +
-        clang::Lexer::MeasureTokenLength(expression.getEndLoc(), ast_.getSourceManager(), ast_.getLangOpts());
-    const std::string text = file_.text.substr(begin, end - begin);
+    const std::string text = file_.text.substr(begin, end_offset_of(expression, ast_) - begin);
     return text.find_first_of("\n{") == std::string::npos ? text : "";
 }
 

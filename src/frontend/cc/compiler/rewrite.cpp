@@ -2,7 +2,6 @@
 
 #include <clang/Frontend/ASTUnit.h>
 #include <clang/Frontend/TextDiagnosticBuffer.h>
-#include <clang/Lex/Lexer.h>
 #include <clang/Tooling/Tooling.h>
 #include <fmt/core.h>
 
@@ -221,13 +220,11 @@ private:
 
     /// After the semicolon, which Clang does not count to a statement that ends in an expression.
     std::size_t end_of(const clang::Stmt& statement) const {
-        const clang::SourceManager& sources = unit_->getSourceManager();
         const std::size_t last = offset(statement.getEndLoc());
         const clang::Stmt* leaf = &statement;
         while (!llvm::isa<clang::Expr, clang::CompoundStmt>(leaf) && !leaf->children().empty())
             leaf = *std::next(leaf->child_begin(), std::distance(leaf->child_begin(), leaf->child_end()) - 1);
-        const std::size_t end =
-            last + clang::Lexer::MeasureTokenLength(statement.getEndLoc(), sources, unit_->getLangOpts());
+        const std::size_t end = end_offset_of(statement, unit_->getASTContext());
         // A compound literal ends in a brace too.
         if (text_[last] == ';' || (llvm::isa<clang::CompoundStmt>(leaf) && leaf->getEndLoc() == statement.getEndLoc()))
             return end;
@@ -292,11 +289,7 @@ private:
         tiny_loops_.clear();
         const HoldingPlan plan = make_plan();
         for (const auto& [node, before, after, is_statement] : plan.wrappings) {
-            const std::size_t end = is_statement
-                                        ? end_of(*node)
-                                        : offset(node->getEndLoc()) +
-                                              clang::Lexer::MeasureTokenLength(
-                                                  node->getEndLoc(), unit_->getSourceManager(), unit_->getLangOpts());
+            const std::size_t end = is_statement ? end_of(*node) : end_offset_of(*node, unit_->getASTContext());
             wrap(is_statement ? start_of(*node) : offset(node->getBeginLoc()), end, " " + before, after, true);
         }
         for (const auto& [loop, lines] : plan.notes) {

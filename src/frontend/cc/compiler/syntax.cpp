@@ -1,6 +1,7 @@
 #include "frontend/cc/compiler/syntax.hpp"
 
 #include <clang/Basic/SourceManager.h>
+#include <clang/Lex/Lexer.h>
 
 #include <algorithm>
 
@@ -202,6 +203,11 @@ unsigned line_of(const clang::Stmt& node, const clang::ASTContext& ast) {
 
 unsigned offset_of(clang::SourceLocation location, const clang::ASTContext& ast) {
     return ast.getSourceManager().getDecomposedExpansionLoc(location).second;
+}
+
+unsigned end_offset_of(const clang::Stmt& node, const clang::ASTContext& ast) {
+    return offset_of(node.getEndLoc(), ast) +
+           clang::Lexer::MeasureTokenLength(node.getEndLoc(), ast.getSourceManager(), ast.getLangOpts());
 }
 
 }  // namespace pdlb::cc

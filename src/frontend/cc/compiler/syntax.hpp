@@ -84,5 +84,7 @@ std::string spelling_of(const clang::Stmt& node, const clang::ASTContext& ast);
 unsigned line_of(const clang::Stmt& node, const clang::ASTContext& ast);
 /// In the preprocessed text.
 unsigned offset_of(clang::SourceLocation location, const clang::ASTContext& ast);
+/// Likewise, just past its last token.
+unsigned end_offset_of(const clang::Stmt& node, const clang::ASTContext& ast);
 
 }  // namespace pdlb::cc

@@ -103,6 +103,20 @@ class Programs(CompilerTest):
         _, expected = self.build(self.write("unset.c", code), "--cc=clang-16")
         self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="cpu")], ["cpu"])
 
+    def test_a_logical_reduction_with_no_passes_leaves_what_the_host_compiler_does(self):
+        code = """#include <stdio.h>
+            #include "check.h"
+            int a[9];
+            int main(void) {
+                int n = unknown(0), all = unknown(5);
+            #pragma omp parallel for reduction(&& : all)
+                for (int i = 0; i < n; i++) all = all && a[i];
+                printf("%d\\n", all);
+            }"""
+        explained, expected = self.build(self.write("none.c", code), more=["-fopenmp"])
+        self.assertIn("'all' is worked out in parts", explained)
+        self.assertEqual([each["way"] for each in self.run_pooled(expected, PDLB_OFFLOAD="gpu")], ["original"])
+
     def test_a_loop_may_end_in_a_digraph(self):
         code = "int a[99999]; int main() { for (int i = 0; i < 99999; i++) <% a[i] = i; %> a[3]++; return a[3] - 4; }"
         self.assertIn("can run", self.compile(self.write("digraph.c", code)))

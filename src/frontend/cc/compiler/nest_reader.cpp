@@ -259,11 +259,11 @@ private:
         const auto team = std::exchange(team_, std::nullopt);
         if (!read_loop(*loop, position, sharing)) scope_.refuse(statement, uncounted_reason);
         team_ = team;
-        make_truth_values(*loop, sharing, position);
+        check_truth_values(*loop, sharing, position);
     }
 
-    /// A `reduction` by `&&` or `||` leaves 0 or 1, even if no pass has changed its variable.
-    void make_truth_values(const clang::ForStmt& loop, const Sharing& sharing, const Position& position) {
+    /// What a `reduction` by `&&` or `||` makes of a value other than 0 or 1 depends on the host's compiler.
+    void check_truth_values(const clang::ForStmt& loop, const Sharing& sharing, const Position& position) {
         for (const Sum& sum : sharing.reductions.empty() ? std::vector<Sum>{} : sums_in(loop)) {
             const auto reduction = sharing.reductions.find(sum.variable);
             if (reduction == sharing.reductions.end() || (reduction->second != "&&" && reduction->second != "||"))
@@ -273,8 +273,8 @@ private:
             scope_.where = position.where;
             const std::size_t total = scope_.variable_for(path_of_sum(sum, loop));
             StatementWriter writer(scope_, helpers_, position);
-            writer.use(total, true, true);
-            writer.finish(fmt::format("{0} = {0} != 0;\n", scope_.nest.variables[total].name));
+            writer.use(total, true, false);
+            writer.finish(fault_line(fmt::format("{0} != 0 && {0} != 1", scope_.nest.variables[total].name)));
         }
     }
 

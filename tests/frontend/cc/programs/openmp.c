@@ -92,7 +92,7 @@ static void left_alone(int n, double* a, const int* at) {
 static void truth_values(int n, const int* at, int limit, int first) {
     int none = first, all = first, any = first;
 #pragma omp parallel for reduction(&& : none, all) reduction(|| : any)
-    for (int i = 0; i < n; i++) {  // pool: is worked out in parts
+    for (int i = 0; i < n; i++) {  // checked: only its own loops handle
         if (at[i] > limit) none = 0;
         all = all && at[i] <= limit;
         if (i % 2) any = at[i] > limit || any;

@@ -24,6 +24,7 @@
 #include "device/opencl/driver_guards.hpp"
 #include "frontend/offload/preparation.hpp"
 #include "io/formats/container_process.hpp"
+#include "support/log.hpp"
 #include "support/settings.hpp"
 #include "worker/platform/worker_main.hpp"
 #include "worker/session.hpp"
@@ -43,14 +44,22 @@ namespace {
 }
 
 /// Its client goes on at once, and a pipe that it writes to shows its end.
-[[noreturn]] void leave_unawaited(Session& session, Farewell farewell) {
+void let_client_go(Session& session, Farewell farewell) {
     std::fflush(stdout);
     io::end_container_processes();
-    close(STDOUT_FILENO);
-    close(STDERR_FILENO);
+    const Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));  // A compiler may still write its warnings.
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), stream);
     session.send(farewell);
     shutdown(socket_descriptor, SHUT_WR);
-    _exit(0);
+}
+
+/// A variant's compile serves the next run, so it may outlast the client.
+void compile_alone(runtime::LocalExecutor& executor, Session& session) {
+    PDLB_LOG(debug, "tune", "the compile of a variant goes on alone");
+    prctl(PR_SET_PDEATHSIG, 0);
+    let_client_go(session, Farewell{});
+    std::thread(device::limit_compile_alone, Home::from_environment().cache).detach();
+    executor.free_spare_memory();
 }
 
 void prepare_process(bool is_orphan = false) {
@@ -165,7 +174,9 @@ int main(int argc, char** argv) {
     UnawaitedExit unawaited_exit(executor);
     if (is_orphan) std::thread(end_after_client, std::ref(session)).detach();
     session.serve(*setup, executor);
-    executor.get()->close();
-    if (const auto farewell = is_orphan ? Farewell{} : unawaited_exit.farewell()) leave_unawaited(session, *farewell);
+    const bool is_compiling = executor.get()->close_early();
+    if (const auto farewell = is_orphan ? Farewell{} : unawaited_exit.farewell())
+        is_compiling ? compile_alone(*executor.get(), session) : let_client_go(session, *farewell);
+    if (is_compiling) executor.get()->close();
     leave(0);
 }

@@ -132,8 +132,11 @@ void DeviceWorkers::pin_lanes() {
     if (opened_device() != nullptr) lanes_.pin();
 }
 
-void DeviceWorkers::end_tuning() {
-    if (may_have_run_jobs_) device_->end_tuning();
+bool DeviceWorkers::end_tuning(bool may_leave_compile) {
+    if (!may_have_run_jobs_) return false;
+    if (may_leave_compile) return device_->end_tuning_early();
+    device_->end_tuning();
+    return false;
 }
 
 void DeviceWorkers::join() {

@@ -48,8 +48,8 @@ public:
     device::Device* opened_device();
     /// Pins the lanes' memory now, and not on first use.
     void pin_lanes();
-    /// Once no job runs: saves what tuning has learned.
-    void end_tuning();
+    /// Once no job runs: saves what tuning has learned. True if a compile goes on, which it does only if it may.
+    bool end_tuning(bool may_leave_compile);
     /// After the dispatcher has closed. The device stays open until this object goes.
     void join();
 

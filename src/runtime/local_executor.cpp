@@ -136,16 +136,22 @@ public:
         }
     }
 
-    void close() {
-        if (!admission_thread.joinable()) return;
-        dispatcher.wait_all();
-        PDLB_LOG(info, "pool", "all jobs have ended");
-        dispatcher.close();
-        admission_thread.join();
-        cold_programs.close();
-        for (DeviceWorkers& device : workers) device.end_tuning();
-        predictor.reset();
-        PDLB_LOG(info, "pool", "what was learned has been saved");
+    /// True if a variant's compile goes on.
+    bool close(bool may_leave_compile = false) {
+        if (admission_thread.joinable()) {
+            dispatcher.wait_all();
+            PDLB_LOG(info, "pool", "all jobs have ended");
+            dispatcher.close();
+            admission_thread.join();
+            cold_programs.close();
+        }
+        bool is_compiling = false;
+        for (DeviceWorkers& device : workers) is_compiling = device.end_tuning(may_leave_compile) || is_compiling;
+        if (predictor) {
+            predictor.reset();
+            PDLB_LOG(info, "pool", "what was learned has been saved");
+        }
+        return is_compiling;
     }
 
     const ExecutorOptions options;
@@ -313,6 +319,10 @@ void LocalExecutor::forget_warnings() {
 
 void LocalExecutor::close() {
     state_->close();
+}
+
+bool LocalExecutor::close_early() {
+    return state_->close(true);
 }
 
 std::vector<Outcome> LocalExecutor::plan(std::vector<Submission> jobs) {

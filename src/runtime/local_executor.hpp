@@ -30,6 +30,8 @@ public:
     void wait_all() override;
     /// The process may then exit without waiting for the devices to close, or to finish opening.
     void close() override;
+    /// Likewise, but true if a variant's compile goes on in this process. `close` then waits for it.
+    bool close_early();
 
     /// For a program that has search folders: every path at which a header, or the lack of one, decides what a device
     /// compiles. None if that is not known. It waits for the program's analysis.

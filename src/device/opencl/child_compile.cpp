@@ -21,8 +21,6 @@
 namespace pdlb::device {
 namespace {
 
-constexpr double longest_compile_alone_s = 60;
-
 std::string as_list(const Specializations& specializations) {
     return join(std::vector(specializations.begin(), specializations.end()), ",");
 }
@@ -41,14 +39,12 @@ void lower_priority() {
     setpriority(PRIO_PGRP, 0, lowest_priority);
 }
 
-/// A byte releases the compile. It then ends if its time is up, or if the cache has been deleted.
+/// A byte releases the compile.
 [[noreturn]] void end_with_parent(const std::filesystem::path& lock) {
     char released = 0;
     if (TEMP_FAILURE_RETRY(read(STDOUT_FILENO, &released, 1)) != 1) _exit(1);
     lower_priority();
-    for (const double end_s = now_s() + longest_compile_alone_s; now_s() < end_s && access(lock.c_str(), F_OK) == 0;)
-        std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    _exit(1);
+    limit_compile_alone(lock);
 }
 
 /// Makes this process a lasting compile, and waits while another has the same program. Hold the file until the end.
@@ -113,6 +109,13 @@ Specializations precompiled_for(const DeviceInfo& device, const Home& home, cons
     std::istringstream list(precompiled_lists(home).load(precompiled_key(device, source)).value_or(""));
     for (std::string one; std::getline(list, one, ',');) all.insert(one);
     return all;
+}
+
+void limit_compile_alone(const std::filesystem::path& in_cache) {
+    constexpr double longest_s = 60;
+    for (const double end_s = now_s() + longest_s; now_s() < end_s && access(in_cache.c_str(), F_OK) == 0;)
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    _exit(1);
 }
 
 void compile_for_parent(std::span<const std::string> arguments, bool is_urgent) {

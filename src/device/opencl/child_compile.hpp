@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <set>
 #include <span>
@@ -48,7 +49,12 @@ private:
 /// What a LastingCompile has compiled, or has tried to.
 Specializations precompiled_for(const DeviceInfo& device, const Home& home, const ProgramSource& source);
 
-/// What those processes do with the arguments after their first. They must have no other thread. Throws Error.
+/// For a process whose compile has outlasted its run: ends it after a minute, or once that part of the cache is
+/// deleted.
+[[noreturn]] void limit_compile_alone(const std::filesystem::path& in_cache);
+
+/// What the processes of a LastingCompile do with the arguments after their first. They must have no other thread.
+/// Throws Error.
 void compile_for_parent(std::span<const std::string> arguments, bool is_urgent);
 
 }  // namespace pdlb::device

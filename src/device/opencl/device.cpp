@@ -66,6 +66,10 @@ void Device::end_tuning() {
     context_->tuner.close();
 }
 
+bool Device::end_tuning_early() {
+    return context_->tuner.close_early();
+}
+
 bool Device::may_have_variables(const ProgramSource& program) {
     // Under this option PoCL 3.1 accepts them, although it reports none.
     if (std::ranges::count(program.options, "-cl-std=CL2.0") > 0) return true;

@@ -55,6 +55,8 @@ public:
     std::optional<MacroValues> macros(const std::vector<std::string>& names, const std::vector<std::string>& options);
     /// Once no job runs: stops compiling variants, and saves what tuning has learned.
     void end_tuning();
+    /// Likewise, but true if a compile goes on in this process. `end_tuning` then waits for it.
+    bool end_tuning_early();
 
     /// Host memory that crosses the link with no staging. It may outlive the device. Throws Error.
     std::shared_ptr<std::byte> allocate_pinned(std::size_t size);

@@ -108,7 +108,6 @@ void Tuner::compile(const Order& order, const std::stop_token& stop) {
     TunedKernel& kernel = *order.kernel;
     const std::string& name = kernel.analysis.signature.name;
     is_compiling_ = true;
-    Stopwatch watch;
     TunedKernel::Build built{BuildState::failed};
     try {
         auto source = source_of(kernel, order.form, Effort::any);
@@ -126,20 +125,30 @@ void Tuner::compile(const Order& order, const std::stop_token& stop) {
     }
     if (kernel.program->is_refused(kernel.analysis.signature, order.form.code)) built.state = BuildState::refused;
     const bool is_released = !built.source && is_pocl_cpu_ && stop.stop_requested();
-    const double seconds = watch.lap();
     is_compiling_ = false;
     PDLB_LOG(debug, "tune", "the compile of a variant of '{}' for {} {} after {}", name, device_.id,
              built.source  ? "has ended"
              : is_released ? "goes on alone"
                            : "has failed",
-             format_seconds(seconds));
-
+             format_seconds(now_s() - order.start_s));
+    charge_running(built.source ? Ending::built : is_released ? Ending::goes_on : Ending::failed);
     const std::lock_guard lock(kernel.mutex);
-    const double whole_s = is_released ? std::max(seconds, compile_s(kernel)) : seconds;
-    kernel.record.budget_s += order.paid_s - price_of(whole_s);
-    if (built.source || is_released) kernel.record.compile_s = whole_s;
     kernel.builds[order.form] = std::move(built);
+}
+
+/// Corrects what the compile in progress has paid. False if there is none.
+bool Tuner::charge_running(Ending ending) {
+    std::unique_lock lock(mutex_);
+    const std::optional<Order> order = std::exchange(running_, std::nullopt);
+    lock.unlock();
+    if (!order) return false;
+    TunedKernel& kernel = *order->kernel;
+    const std::lock_guard charging(kernel.mutex);
+    const double seconds = std::max(now_s() - order->start_s, ending == Ending::goes_on ? compile_s(kernel) : 0);
+    kernel.record.budget_s += order->paid_s - price_of(seconds);
+    if (ending != Ending::failed) kernel.record.compile_s = seconds;
     kernel.is_unsaved = true;
+    return true;
 }
 
 // It saves before each compile too, so that a compile which crashes the process has been paid for.
@@ -152,6 +161,8 @@ void Tuner::work(const std::stop_token& stop) {
         if (!orders_.empty()) {
             next = std::move(orders_.front());
             orders_.pop_front();
+            next->start_s = now_s();
+            running_ = next;
         }
         lock.unlock();
         save();
@@ -159,8 +170,10 @@ void Tuner::work(const std::stop_token& stop) {
     }
 }
 
-void Tuner::save() {
+void Tuner::save(bool is_last) {
     const std::lock_guard in_order(saving_);
+    if (is_closed_) return;
+    is_closed_ = is_last;
     std::unique_lock lock(mutex_);
     const std::map<std::uint64_t, std::shared_ptr<TunedKernel>> kernels = kernels_;
     // A pool that sees ever new programs keeps only those that its lanes hold.
@@ -175,15 +188,32 @@ void Tuner::save() {
     if (!texts.empty()) store_.save(texts);
 }
 
+/// The thread takes no order once it has been asked to stop.
+void Tuner::refund_and_save() {
+    std::unique_lock lock(mutex_);
+    const std::deque<Order> dropped = std::exchange(orders_, {});
+    lock.unlock();
+    for (const Order& order : dropped) {
+        const std::lock_guard refunding(order.kernel->mutex);
+        order.kernel->record.budget_s += order.paid_s;
+        order.kernel->is_unsaved = true;
+    }
+    save(true);
+}
+
 void Tuner::close() {
     thread_.request_stop();
     save();
     thread_ = {};
-    for (const Order& dropped : std::exchange(orders_, {})) {
-        dropped.kernel->record.budget_s += dropped.paid_s;
-        dropped.kernel->is_unsaved = true;
-    }
-    save();
+    refund_and_save();
+}
+
+bool Tuner::close_early() {
+    thread_.request_stop();
+    if (is_pocl_cpu_) thread_ = {};  // It only has to release its child.
+    const bool goes_on = charge_running(Ending::goes_on);
+    refund_and_save();
+    return goes_on;
 }
 
 }  // namespace pdlb::device

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "device/opencl/device.hpp"
@@ -90,23 +91,30 @@ public:
         return begun_ != activities_ended + 1 || (is_compiling_ && device_.kind == DeviceKind::cpu);
     }
 
-    /// Saves the records, and drops the compiles that have not started. One in a child process goes on alone.
+    /// Saves the records for the last time, and drops the compiles that have not started. One in a child process goes
+    /// on alone, and one in this process is awaited.
     void close();
+    /// Likewise, but true if a compile goes on in this process. `close` then waits for it.
+    bool close_early();
 
 private:
     struct Order {
         std::shared_ptr<TunedKernel> kernel;
         TunedKernel::Form form;
         double paid_s = 0;
+        double start_s = 0;
     };
+    enum class Ending : std::uint8_t { built, failed, goes_on };
 
     double price_of(double compile_s) const;
     std::shared_ptr<const ProgramSource> source_of(const TunedKernel& kernel, const TunedKernel::Form& form,
                                                    kernel::ProgramVariants::Effort effort) const;
     TunedKernel::Build load(const TunedKernel& kernel, const TunedKernel::Form& form);
     void compile(const Order& order, const std::stop_token& stop);
+    bool charge_running(Ending ending);
     void work(const std::stop_token& stop);
-    void save();
+    void save(bool is_last = false);
+    void refund_and_save();
 
     const DeviceInfo& device_;
     const bool is_pocl_cpu_;
@@ -118,10 +126,12 @@ private:
     std::atomic<std::uint64_t> ended_ = 0;
     std::atomic<bool> is_compiling_ = false;
     std::mutex saving_;
+    bool is_closed_ = false;  // Under that lock. The store may then be gone.
     std::mutex mutex_;
     std::condition_variable_any ordered_;
     std::map<std::uint64_t, std::shared_ptr<TunedKernel>> kernels_;  // By their keys in the store.
     std::deque<Order> orders_;
+    std::optional<Order> running_;  // Until it has been charged.
     std::jthread thread_;
 };
 

@@ -126,6 +126,24 @@ class Commands(unittest.TestCase):
             time.sleep(0.1)
         self.fail("no compile has ended after its run")
 
+    def test_a_run_does_not_wait_for_a_gpus_compile_which_ends_after_it(self):
+        self.run_jobs([rows_job(n=8192)])
+        (hold := self.folder / "hold").touch()
+        self.addCleanup(hold.unlink, missing_ok=True)
+        preloaded = " ".join(str(RUN.parents[1] / f"tests/libslow_{name}.so") for name in ("compile", "exit"))
+        for _ in range(60):  # Until the kernel has earned a compile.
+            self.run_jobs([rows_job(n=8192)] * 60, LD_PRELOAD=preloaded, HOLD_VARIANTS=str(hold))
+            if "goes on alone" in self.log:
+                break
+        binaries = self.folder / "cache/binaries-1"
+        before = set(binaries.iterdir())
+        hold.unlink()
+        for _ in range(600):
+            if set(binaries.iterdir()) - before:
+                return
+            time.sleep(0.1)
+        self.fail("no compile has ended after its run")
+
 
 class Results(unittest.TestCase):
     @classmethod

@@ -9,8 +9,10 @@
 namespace pdlb::kernel {
 namespace {
 
-/// Where proofs do not grow, trying would double their cost.
-constexpr unsigned launches_between_tries = 8;
+/// Where proofs do not grow, trying would double their cost. So the launches that they cover pay for the tries.
+constexpr unsigned price_of_growth = 32;
+constexpr unsigned credit_for_covered_launch = 8;
+constexpr unsigned most_credit = 32 * price_of_growth;
 constexpr std::size_t remembered_proofs = 4096;
 constexpr std::size_t proofs_before_remembering = 32;
 
@@ -44,29 +46,20 @@ Range extent_of_image(const LaunchToProve& it, std::size_t position, bool is_wid
     return image ? of_size(is_width ? image->width : image->height) : Range::of_width(32);
 }
 
-Range input_of(const RangeNode& node, std::size_t offset, const LaunchToProve& it) {
-    const auto number = std::size_t(node.number);
+bool comes_from_argument(RangeOp op) {
+    return op <= RangeOp::image_height;
+}
+
+Range input_of_extents(RangeOp op, std::size_t dimension, const LaunchToProve& it) {
     const auto size_in = [&](const Extent& extent, std::size_t otherwise) {
-        return number < extent.dimensions ? extent.sizes.at(number) : otherwise;
+        return dimension < extent.dimensions ? extent.sizes.at(dimension) : otherwise;
     };
-    switch (node.op) {
-        case RangeOp::argument:
-            return argument_of(it, number, offset, node.width);
-        case RangeOp::bytes_of:
-            return of_size(it.bytes_at(number));
-        case RangeOp::image_width:
-        case RangeOp::image_height:
-            return extent_of_image(it, number, node.op == RangeOp::image_width);
-        case RangeOp::global_offset:
-            return of_size(size_in(it.launch.offset, 0));
-        default:
-            break;
-    }
+    if (op == RangeOp::global_offset) return of_size(size_in(it.launch.offset, 0));
     const std::size_t global = size_in(it.launch.global, 1);
     const std::size_t local = size_in(it.local, 1);
-    if (node.op == RangeOp::global_size) return of_size(global);
+    if (op == RangeOp::global_size) return of_size(global);
     if (it.local.dimensions == 0 || local == 0 || global % local != 0) return join(Range::exactly(1), of_size(global));
-    return of_size(node.op == RangeOp::local_size ? local : global / local);
+    return of_size(op == RangeOp::local_size ? local : global / local);
 }
 
 }  // namespace
@@ -81,46 +74,66 @@ std::size_t LaunchToProve::bytes_at(std::size_t position) const {
 BoundsProver::BoundsProver(const BoundsModel& model)
     : model_(model),
       first_loop_(RangeId(std::ranges::find(model.nodes, RangeOp::loop, &RangeNode::op) - model.nodes.begin())),
-      ranges_(model.nodes.size()) {
+      ranges_(model.nodes.size()),
+      credit_(most_credit) {
     for (RangeId id = 0; id < model.nodes.size(); ++id) {
-        if (comes_from_launch(model.nodes[id].op)) inputs_.push_back(id);
+        const RangeNode& node = model.nodes[id];
+        if (!comes_from_launch(node.op)) continue;
+        const auto offset = std::size_t(model.nodes[node.operands[0]].number);
+        const Input input{id, node.op, node.width, std::size_t(node.number), offset};
+        inputs_.insert(
+            comes_from_argument(node.op) ? inputs_.begin() + std::ptrdiff_t(argument_inputs_++) : inputs_.end(), input);
     }
+    given_.resize(inputs_.size());
+}
+
+void BoundsProver::read_inputs(const LaunchToProve& launch) {
+    auto given = given_.begin();
+    for (const Input& input : std::span(inputs_).first(argument_inputs_)) {
+        *given++ = input.op == RangeOp::bytes_of ? of_size(launch.bytes_at(input.number))
+                   : input.op == RangeOp::argument
+                       ? argument_of(launch, input.number, input.offset, input.width)
+                       : extent_of_image(launch, input.number, input.op == RangeOp::image_width);
+    }
+    const std::array extents{launch.launch.global, launch.local, launch.launch.offset};
+    if (extents_ == extents) return;
+    extents_ = extents;
+    for (const Input& input : std::span(inputs_).subspan(argument_inputs_))
+        *given++ = input_of_extents(input.op, input.number, launch);
 }
 
 std::span<const SiteId> BoundsProver::unproven_sites(const LaunchToProve& launch) {
-    bool is_covered = has_answer_;
-    given_.clear();
-    for (const RangeId id : inputs_) {
-        const RangeNode& node = model_.nodes[id];
-        given_.push_back(input_of(node, std::size_t(model_.nodes[node.operands[0]].number), launch));
-        is_covered = is_covered && join(ranges_[id], given_.back()) == ranges_[id];
-    }
-    if (is_covered) return unproven_;
+    read_inputs(launch);
+    const auto covers = [](const Input& input, Range given) {
+        return input.covered.low <= given.low && given.high <= input.covered.high;
+    };
+    const bool is_covered = has_answer_ && std::ranges::equal(inputs_, given_, covers);
+    credit_ = std::min(credit_ + (is_covered ? credit_for_covered_launch : 1), most_credit);
+    if (!is_covered && !grow_proof()) prove_given();
+    return unproven_;
+}
+
+void BoundsProver::prove_given() {
+    for (std::size_t index = 0; index < inputs_.size(); ++index) inputs_[index].covered = given_[index];
+    has_answer_ = true;
+    if (proven_.empty() && ++proofs_ < proofs_before_remembering) return prove();
+    proven_.resize(remembered_proofs);
     static_assert(std::has_unique_object_representations_v<Range>);
     const Digest inputs = digest_of({reinterpret_cast<const char*>(given_.data()), given_.size() * sizeof(Range)});
-    const std::size_t slot = inputs.low % remembered_proofs;
-    if (!proven_.empty() && proven_[slot] == inputs) return {};
-    if (!grow_proof()) {
-        for (std::size_t index = 0; index < inputs_.size(); ++index) ranges_[inputs_[index]] = given_[index];
-        prove();
-        has_answer_ = true;
-    }
-    if (++proofs_ == proofs_before_remembering) proven_.resize(remembered_proofs);
-    if (!proven_.empty() && unproven_.empty()) proven_[slot] = inputs;
-    return unproven_;
+    Digest& slot = proven_[inputs.low % remembered_proofs];
+    if (slot == inputs) return unproven_.clear();
+    prove();
+    if (unproven_.empty()) slot = inputs;
 }
 
 /// Tries to extend the last proof to the given launch, and as far again beyond it. False if the proof is lost.
 bool BoundsProver::grow_proof() {
-    if (!has_answer_ || !unproven_.empty()) return false;
-    if (pause_ > 0) {
-        --pause_;
-        return false;
-    }
+    if (!has_answer_ || !unproven_.empty() || credit_ < price_of_growth) return false;
+    credit_ -= price_of_growth;
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
-        Range& range = ranges_[inputs_[index]];
+        Range& range = inputs_[index].covered;
         const Range both = join(range, given_[index]);
-        const unsigned width = model_.nodes[inputs_[index]].width;
+        const unsigned width = inputs_[index].width;
         const Range length = apply({RangeOp::subtract, std::uint8_t(width)}, both, both, {});
         const Range beyond = apply({RangeOp::add, std::uint8_t(width)}, both, length, {});
         // A size must not pass zero, nor should an index.
@@ -129,15 +142,12 @@ bool BoundsProver::grow_proof() {
         range = {both.low < range.low ? lowest : range.low, both.high > range.high ? beyond.high : range.high};
     }
     prove();
-    if (!unproven_.empty() && growths_ == 0) pause_ = launches_between_tries;
-    growths_ = unproven_.empty() ? growths_ + 1 : 0;
     return unproven_.empty();
 }
 
 void BoundsProver::prove() {
-    for (RangeId id = first_loop_; id < ranges_.size(); ++id) {
-        if (!comes_from_launch(model_.nodes[id].op)) ranges_[id] = {};
-    }
+    std::fill(ranges_.begin() + first_loop_, ranges_.end(), Range{});
+    for (const Input& input : inputs_) ranges_[input.id] = input.covered;
     evaluate(0, true);
     int passes = 0;
     while (passes < max_widening_passes && evaluate(first_loop_, true)) ++passes;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,23 +34,36 @@ public:
     std::span<const SiteId> unproven_sites(const LaunchToProve& launch);
 
 private:
+    /// A node that comes from the launch.
+    struct Input {
+        RangeId id = 0;
+        RangeOp op = RangeOp::argument;
+        std::uint8_t width = 0;
+        std::size_t number = 0;
+        std::size_t offset = 0;
+        Range covered;  ///< `unproven_` holds for these values.
+    };
+
+    void read_inputs(const LaunchToProve& launch);
+    void prove_given();
     bool grow_proof();
     void prove();
     bool evaluate(RangeId first, bool widens);
     void find_unproven();
 
     const BoundsModel& model_;
-    std::vector<RangeId> inputs_;
+    std::vector<Input> inputs_;  // Those of the arguments come first, and then those of the extents.
+    std::size_t argument_inputs_ = 0;
     RangeId first_loop_;
-    std::vector<Range> given_;   // By position in `inputs_`.
-    std::vector<Range> ranges_;  // By node. Those of the inputs say for which launches `unproven_` holds.
+    std::vector<Range> given_;                      // By position in `inputs_`.
+    std::optional<std::array<Extent, 3>> extents_;  // The global, local and offset ones that `given_` is from.
+    std::vector<Range> ranges_;                     // By node.
     std::vector<SiteId> unproven_;
     // A direct-mapped cache of the inputs of launches that took a proof, since jobs and loops repeat them.
     std::vector<Digest> proven_;
     std::size_t proofs_ = 0;
     bool has_answer_ = false;
-    unsigned growths_ = 0;  // In a row.
-    unsigned pause_ = 0;    // Launches until the next try to grow.
+    unsigned credit_;  // For tries to grow.
 };
 
 }  // namespace pdlb::kernel

@@ -173,17 +173,20 @@ void DeviceWorkers::announce(const Batch& batch, const LocalJob& job, JobStart::
               .kernels = job.work->profile->kernels.size()});
 }
 
-/// On a GPU, timing slows each launch, and makes it wait for other jobs' kernels. It shows little new for a known job.
+/// On a GPU, timing slows each launch, makes it wait for other jobs' kernels, and takes a brief job a fifth of its
+/// time. It shows little new for a known job.
 /// Some are timed all the same, in case that has changed.
 void DeviceWorkers::choose_timing(const LocalJob& job, device::Attempt& attempt) {
     constexpr std::size_t many_launches = 16;
+    constexpr double brief_s = 5e-4;
     constexpr unsigned timed_one_in = 17;  // A prime, so as not to fall in step with jobs that take turns.
     const Estimate& estimate = *job.outcome.predicted[index_];
     if (found_.info.kind != DeviceKind::gpu || estimate.basis != Estimate::Basis::history) return;
     const bool is_launch_bound =
         job.work->profile->launches >= many_launches && estimate.kernel_s < 2 * estimate.launch_s;
-    const bool is_among_others = running_batches_ > 1 && !job.work->submission.wants_kernel_times;
-    if ((!is_launch_bound && !is_among_others) || ++known_jobs_ % timed_one_in == 0) return;
+    const bool is_costly = running_batches_ > 1 || estimate.total_s() < brief_s;
+    const bool is_spared = is_launch_bound || (is_costly && !job.work->submission.wants_kernel_times);
+    if (!is_spared || ++known_jobs_ % timed_one_in == 0) return;
     attempt.timing.untimed = true;
     attempt.is_launch_bound = is_launch_bound;
 }

@@ -7,8 +7,8 @@
 
 #include "frontend/offload/load_log.hpp"
 #include "frontend/offload/program_symbols.hpp"
-#include "frontend/offload/program_threads.hpp"
 #include "support/clock.hpp"
+#include "support/spin_wait.hpp"
 
 namespace pdlb::offload {
 namespace {
@@ -32,9 +32,9 @@ double compiling_s(const Outcome& outcome) {
 }
 
 PooledCall::PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
-                       KeptArrays* kept, HeldArrays* held)
+                       bool has_other_threads, KeptArrays* kept, HeldArrays* held)
     : signals(mask),
-      has_threads(has_other_program_threads()),
+      has_threads(has_other_threads),
       data(nest, sizes, addresses, ProgramSymbols::of(&nest).maps_memory, kept, held) {}
 
 bool PooledCall::can_hold() const {
@@ -66,7 +66,10 @@ double PooledCall::choose_copies(Target target, const std::vector<DeviceInfo>& d
 }
 
 void PooledCall::wait_for_end(const std::future<void>& end) {
+    constexpr double brief_job_s = 1e-3;  // A thread that sleeps through such a job adds a tenth to its time.
     const double start_s = now_s();
+    if (data.is_held())
+        spin_until([&] { return end.wait_for(std::chrono::seconds(0)) == std::future_status::ready; }, brief_job_s);
     while (end.wait_for(std::chrono::milliseconds(10)) == std::future_status::timeout) {
         if (progress.is_resumable && now_s() - start_s > least_run_s_ && signals.is_handler_due())
             progress.should_pause = true;

@@ -25,6 +25,7 @@ constexpr const char* pool_thread_name = "pdlb-nests";
 
 constinit std::atomic<int> threads_in_pool = 0;
 constinit std::atomic<std::uint64_t> entries_to_pool = 0;
+constinit std::atomic<pid_t> last_found_thread = 0;
 
 enum class ThreadOwner { program, pool, nobody };
 
@@ -66,6 +67,7 @@ bool has_program_threads(int own_threads) {
         if (id == own_id || (is_found && !known.ids.contains(id))) continue;
         const ThreadOwner owner = known.ids.contains(id) ? ThreadOwner::pool : owner_of_thread(at->path());
         is_found = is_found || owner == ThreadOwner::program;
+        if (owner == ThreadOwner::program) last_found_thread = std::stoi(id);
         if (owner == ThreadOwner::pool) ids.insert(id);
     }
     if (error || entries != entries_to_pool) return true;
@@ -104,7 +106,11 @@ void start_drivers(const std::function<void()>& work) {
 }
 
 bool has_other_program_threads() {
-    return __libc_single_threaded == 0 && has_program_threads(1);
+    if (__libc_single_threaded != 0) return false;
+    // To list the drivers' dozens of threads takes as long as a short job. A main thread keeps its id after its end.
+    const pid_t found = last_found_thread;
+    const bool is_still_there = found != 0 && found != gettid() && found != getpid() && tgkill(getpid(), found, 0) == 0;
+    return is_still_there || has_program_threads(1);
 }
 
 void exit_with_last_program_thread() {

@@ -459,8 +459,7 @@ Offloader::State Offloader::begin(const pdlb_nest& nest, double estimate_ns, con
         if (call.pooled) return true;
         Stopwatch checking;
         const bool keeps = repays_keeping(*call.record) && has_spare_descriptors() && can_keep_inputs(nest);
-        const bool has_threads = !(is_holder() && holding_.is_only_thread) && has_other_program_threads();
-        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask, has_threads, keeps ? &kept_ : nullptr,
+        call.pooled = std::make_unique<PooledCall>(nest, sizes, addresses, mask, keeps ? &kept_ : nullptr,
                                                    is_holder() ? &held_ : nullptr);
         if (std::string objection = objection_to(call); !objection.empty()) {
             call.run.reason = std::move(objection);

@@ -72,8 +72,6 @@ private:
     struct Holding {
         std::thread::id thread;
         Target target = Target::original;
-        bool is_only_thread =
-            false;  // It stays so, since arrays are released before any code that could start another.
         NestRecord* leader = nullptr;  // Of the longest that chose the GPU for its own sake.
         double leader_ns = 0;
         std::set<NestRecord*> members;

@@ -111,7 +111,6 @@ void Offloader::hold_arrays(Call& call) {
                 place.most_bytes = std::min<std::size_t>(place.most_bytes, device.memory_bytes / memory_divisor);
         }
         if (held_.is_empty() || holding_.target != target) holding_ = {std::this_thread::get_id(), target};
-        holding_.is_only_thread = !pooled.has_threads;
         if (pooled.data.hold(held_, place, pooled.has_threads)) return;
     }
     release_held();

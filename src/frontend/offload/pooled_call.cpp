@@ -7,6 +7,7 @@
 
 #include "frontend/offload/load_log.hpp"
 #include "frontend/offload/program_symbols.hpp"
+#include "frontend/offload/program_threads.hpp"
 #include "support/clock.hpp"
 #include "support/spin_wait.hpp"
 
@@ -32,9 +33,9 @@ double compiling_s(const Outcome& outcome) {
 }
 
 PooledCall::PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
-                       bool has_other_threads, KeptArrays* kept, HeldArrays* held)
+                       KeptArrays* kept, HeldArrays* held)
     : signals(mask),
-      has_threads(has_other_threads),
+      has_threads(has_other_program_threads()),
       data(nest, sizes, addresses, ProgramSymbols::of(&nest).maps_memory, kept, held) {}
 
 bool PooledCall::can_hold() const {

@@ -23,8 +23,8 @@ public:
     };
 
     /// It must be made and used within `run_isolated`, whose `mask` this is. `kept` and `held` are as for NestData.
-    PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask,
-               bool has_other_threads, KeptArrays* kept, HeldArrays* held);
+    PooledCall(const pdlb_nest& nest, const long* sizes, void* const* addresses, const sigset_t& mask, KeptArrays* kept,
+               HeldArrays* held);
 
     /// Whether it should be able to stop early, because a signal handler or another thread may want that.
     bool wants_pacing() const { return signals.has_handlers() || has_threads; }

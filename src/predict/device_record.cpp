@@ -14,13 +14,20 @@ bool has_moved(double before, double after) {
 
 }  // namespace
 
-DeviceRecord::DeviceRecord(std::uint64_t key, History& history)
-    : key_(key), probes_(history.load({key, LogKey::probes})), recent_(history.load({key, LogKey::programs})) {
+DeviceRecord::DeviceRecord(const DeviceHistory& history)
+    : history_(history), probes_(history.load(LogKey::probes)), recent_(history.load(LogKey::programs)) {
     refit();
 }
 
 void DeviceRecord::add_program(std::uint64_t program, RunLog earlier_runs) {
     programs_.try_emplace(program, Program{std::move(earlier_runs)});
+}
+
+void DeviceRecord::restate(const JobOnDevice& job) {
+    Program& program = programs_.at(job.program);
+    if (!program.log.restate(job.identity, job.modelled.costs)) return;
+    program.correction.reset();
+    ++revision_;
 }
 
 bool DeviceRecord::has_probes() const {
@@ -79,7 +86,7 @@ bool DeviceRecord::refit() {
 void DeviceRecord::take_new(std::vector<NewRuns>& batch) {
     const auto take = [&](std::uint64_t program, RunLog& log) {
         std::vector<MeasuredRun> runs = log.take_new();
-        if (!runs.empty()) batch.push_back({{key_, program}, std::move(runs)});
+        if (!runs.empty()) batch.push_back({{history_.key(), program}, std::move(runs)});
     };
     take(LogKey::probes, probes_);
     take(LogKey::programs, recent_);

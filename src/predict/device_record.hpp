@@ -7,7 +7,7 @@
 
 #include "job/estimate.hpp"
 #include "predict/correction.hpp"
-#include "predict/history.hpp"
+#include "predict/device_history.hpp"
 #include "predict/model.hpp"
 
 namespace pdlb::predict {
@@ -23,13 +23,15 @@ struct JobOnDevice {
 /// What has been learned of one device, or of several identical ones. For one thread at a time.
 class DeviceRecord {
 public:
-    /// Reads the device's own logs. `key` names the device, its driver and the model.
-    DeviceRecord(std::uint64_t key, History& history);
+    /// Reads the device's own logs.
+    explicit DeviceRecord(const DeviceHistory& history);
 
-    std::uint64_t key() const { return key_; }
+    const DeviceHistory& history() const { return history_; }
     bool has_program(std::uint64_t program) const { return programs_.contains(program); }
     /// Does nothing if the program is known by now.
     void add_program(std::uint64_t program, RunLog earlier_runs);
+    /// Sets the job's earlier runs beside what the model says of it now, so that they give their measured times.
+    void restate(const JobOnDevice& job);
     bool has_probes() const;
 
     Estimate estimate(const JobOnDevice& job);
@@ -56,7 +58,7 @@ private:
 
     bool refit();
 
-    std::uint64_t key_;
+    const DeviceHistory history_;
     std::size_t revision_ = 1;
     RunLog probes_;
     RunLog recent_;  // Here a run's `job` is its program, so that each program counts once.

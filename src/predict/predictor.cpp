@@ -36,13 +36,6 @@ namespace {
 constexpr std::size_t max_remembered_forecasts = 4096;
 constexpr std::chrono::seconds saving_period{2};
 
-std::uint64_t device_key(const DeviceInfo& device, const Model& model) {
-    Hasher hasher;
-    hasher.add(device.name).add(device.platform).add(device.driver).add(device.compute_units);
-    hasher.add(static_cast<std::uint64_t>(device.kind)).add(std::uint64_t{device.shares_host_memory});
-    return hasher.add(model.checksum()).digest().low;
-}
-
 double measured_launches(const Timing& timing) {
     std::size_t launches = 0;
     for (const KernelTime& kernel : timing.kernels) launches += kernel.launches;
@@ -61,10 +54,10 @@ Predictor::Predictor(const std::vector<DeviceInfo>& devices, const PredictorOpti
       learns_(options.learn && !options.paper),
       history_(learns_ ? options.home.state : std::filesystem::path(), options.warn) {
     for (const DeviceInfo& device : devices) {
-        const std::uint64_t key = device_key(device, model_);
+        const DeviceHistory past(history_, device, model_);
         Hardware hardware = Hardware::of(device);
         if (options.machine && !device.shares_host_memory) hardware.link = Link::of(*options.machine, options.cores);
-        devices_.push_back({device, hardware, &records_.try_emplace(key, key, history_).first->second});
+        devices_.push_back({device, hardware, &records_.try_emplace(past.key(), past).first->second});
     }
 }
 
@@ -121,7 +114,7 @@ std::shared_ptr<const Forecast> Predictor::forecast(
         }
         result->devices.push_back(
             {{program, identity, modelled, analysed}, hardware.shares_host_memory ? 0 : moved / link_bytes_per_s_});
-        recall(*record, program);
+        recall(*record, result->devices.back().job);
     }
     return result;
 }
@@ -169,13 +162,15 @@ bool Predictor::needs_calibration(std::size_t device) const {
 }
 
 /// Reads a program's earlier runs when its first job is forecast, so that no worker waits for the disk.
-void Predictor::recall(DeviceRecord& record, std::uint64_t program) {
+void Predictor::recall(DeviceRecord& record, const JobOnDevice& job) {
     std::unique_lock lock(mutex_);
-    if (record.has_program(program)) return;
-    lock.unlock();
-    RunLog log = history_.load({record.key(), program});
-    lock.lock();
-    record.add_program(program, std::move(log));
+    if (!record.has_program(job.program)) {
+        lock.unlock();
+        RunLog log = record.history().load(job.program);
+        lock.lock();
+        record.add_program(job.program, std::move(log));
+    }
+    record.restate(job);
 }
 
 void Predictor::keep_saving(const std::stop_token& stop) {

@@ -73,7 +73,7 @@ private:
     /// `work_on` gives the job's work on a device, if tuning changes it there.
     std::shared_ptr<const Forecast> forecast(const JobWork& work, std::uint64_t identity, std::uint64_t program,
                                              const std::function<std::optional<JobWork>(const DeviceInfo&)>& work_on);
-    void recall(DeviceRecord& record, std::uint64_t program);
+    void recall(DeviceRecord& record, const JobOnDevice& job);
     void keep_saving(const std::stop_token& stop);
     bool save();
 

@@ -47,6 +47,14 @@ void RunLog::add(const MeasuredRun& run) {
     ++new_;
 }
 
+bool RunLog::restate(std::uint64_t job, const Costs& modelled) {
+    bool has_changed = false;
+    for (MeasuredRun& run : runs_) {
+        if (run.job == job && std::exchange(run.modelled, modelled).values != modelled.values) has_changed = true;
+    }
+    return has_changed;
+}
+
 std::vector<RunLog::Typical> RunLog::typical(Phase phase) const {
     // Each job's runs in a row: the exact ones first, and the quickest first among equals.
     std::vector<std::tuple<std::uint64_t, bool, double, const MeasuredRun*>> order;

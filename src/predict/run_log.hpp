@@ -40,6 +40,8 @@ public:
     };
 
     void add(const MeasuredRun& run);
+    /// Gives the job's runs these modelled costs. False if they had them.
+    bool restate(std::uint64_t job, const Costs& modelled);
     const std::vector<MeasuredRun>& runs() const { return runs_; }
     /// Valid until the next `add`.
     std::vector<Typical> typical(Phase phase) const;

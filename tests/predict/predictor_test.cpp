@@ -3,6 +3,7 @@
 #include <future>
 
 #include "common/scratch.hpp"
+#include "predict/device_history.hpp"
 #include "predict/model.hpp"
 
 namespace pdlb::predict {
@@ -63,6 +64,40 @@ TEST_F(Learning, TheModelGivesArithmeticToTheGpuAndAMerePassOverDataToTheCpu) {
     EXPECT_LT(10 * estimate(predictor, heavy, 1).total_s(), estimate(predictor, heavy, 0).total_s());
     EXPECT_LT(estimate(predictor, light, 0).total_s(), estimate(predictor, light, 1).total_s());
     EXPECT_EQ(estimate(predictor, light).basis, Basis::model);
+}
+
+TEST_F(Learning, TheRunsThatTheFirstReleaseStoredServeTheShippedModel) {
+    std::filesystem::create_directories(home / "state");
+    std::filesystem::copy(PDLB_SOURCE_DIR "/tests/system/compatibility/stored/d828e1a/model/history-1.sqlite",
+                          home / "state");
+    const DeviceInfo its_cpu{.name = "basic-skylake-avx512-Intel(R) Xeon(R) Processor @ 2.00GHz",
+                             .platform = "Portable Computing Language",
+                             .driver = "3.1+debian",
+                             .compute_units = 1,
+                             .shares_host_memory = true};
+    History history(home / "state", [](const std::string& text) { ADD_FAILURE() << text; });
+    const DeviceHistory past(history, its_cpu, Model::embedded());
+    RunLog programs = past.load(LogKey::programs);
+    ASSERT_EQ(programs.runs().size(), 1);
+    EXPECT_TRUE(programs.take_new().empty());
+    const std::uint64_t program = programs.runs().front().job;
+    ASSERT_EQ(past.load(program).runs().size(), 1);
+
+    ASSERT_TRUE(history.save({{{past.key(), program}, {{.job = 7}}}}));
+    EXPECT_EQ(past.load(program).runs().size(), 2);
+    EXPECT_TRUE(DeviceHistory(history, some_cpu, Model::embedded()).load(program).runs().empty());
+}
+
+TEST_F(Learning, AJobThatHasRunKeepsItsMeasuredTimeWhenItIsModelledOtherwise) {
+    const JobWork job = sweep_of(1e7, 100);
+    {
+        Predictor earlier = open();
+        for (int run = 0; run < 3; ++run) observe(earlier, job, 3);
+    }
+    const JobWork remodelled = sweep_of(1e7, 1000);
+    ASSERT_GT(modelled_s(remodelled), 2 * modelled_s(job));
+    Predictor later = open();
+    EXPECT_NEAR(estimate(later, remodelled).kernel_s / modelled_s(job), 3, 0.1);
 }
 
 TEST_F(Learning, TimeGrowsWithTheWorkFarBeyondTheTrainingSizes) {

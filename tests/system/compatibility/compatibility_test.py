@@ -100,7 +100,7 @@ class FirstRelease(unittest.TestCase):
 
     def test_its_history_corrects_predictions(self):
         self.enter("model")
-        self.run_jobs("--devices", "cpu0")
+        self.run_jobs("--devices", "cpu0", "--set", "n=1048576")  # Tiny jobs share a batch, which teaches nothing.
         history = self.home / "state/history-1.sqlite"
         # The stored runs are made this machine's, whose device has another key.
         with closing(sqlite3.connect(history)) as own:

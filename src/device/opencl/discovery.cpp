@@ -299,6 +299,10 @@ std::string pocl_driver_file() {
 std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices) {
     const auto is_nvidia = [](const FoundDevice& device) { return device.info.platform.starts_with("NVIDIA"); };
     if (std::ranges::any_of(devices, is_nvidia)) return "";
+    // A list that starts with no card's number or name hides them all, and some loaders then unload the driver.
+    const std::string_view shown =
+        env::cuda_visible_devices.find() != nullptr ? env::cuda_visible_devices.value() : "0";
+    if (shown.find_first_of("0123456789") != 0 && !shown.starts_with("GPU-") && !shown.starts_with("MIG-")) return "";
     // One that is loaded already was registered, and found no card.
     const auto opens = [](int flags) {
         void* library = dlopen("libnvidia-opencl.so.1", RTLD_LAZY | flags);

@@ -161,6 +161,19 @@ class Drivers(Host):
         self.run_jobs([ADD], "--devices", "cpu", **drivers, CUDA_VISIBLE_DEVICES=None)
         self.assertEqual((self.folder / "log").read_text().split(), ["shown", "hidden"])
 
+    def test_an_unregistered_nvidia_driver_is_named_unless_its_cards_are_hidden(self):
+        shutil.copy(BUILD / "tests/libno_locks.so", self.folder / "libnvidia-opencl.so.1")
+        drivers = {"OCL_ICD_FILENAMES": None, "LD_LIBRARY_PATH": self.folder}
+        for shown, options, is_named in [
+            (None, [], True),
+            ("0,1", [], True),
+            ("GPU-11cbe518", [], True),
+            ("-1", [], False),
+            (None, ["--devices", "cpu"], False),
+        ]:
+            _, errors = self.run_jobs([ADD], *options, **drivers, CUDA_VISIBLE_DEVICES=shown)
+            self.assertEqual("not registered" in errors, is_named, (shown, options))
+
     @unittest.skipUnless(shutil.which("oclgrind") and os.path.exists("/etc/OpenCL/vendors/pocl.icd"), "needs Oclgrind")
     def test_a_simulator_does_not_hide_the_cpu(self):
         self.write("vendors/a.icd", "/usr/lib/oclgrind/liboclgrind-rt-icd.so")

@@ -12,6 +12,7 @@
 #include "kernel/coarsen/divergence.hpp"
 #include "kernel/coarsen/running_sums.hpp"
 #include "kernel/guard/expansion.hpp"
+#include "kernel/guard/substitutions.hpp"
 #include "kernel/guard/syntax.hpp"
 
 namespace pdlb::kernel {
@@ -20,38 +21,6 @@ namespace {
 /// Stands for the number of the work-item in text that is written once for each.
 constexpr char copy_number = '\1';
 constexpr std::size_t max_coarsened_bytes = std::size_t{256} << 10U;
-
-/// A kernel's text, with some of its expressions replaced.
-class Substitutions {
-public:
-    explicit Substitutions(const clang::ASTContext& ast) : ast_(ast) {}
-
-    /// It hides those that lie within it.
-    void replace(clang::SourceRange tokens, std::string text) {
-        const auto [begin, end] = offsets_of(tokens, ast_);
-        replacements_[begin] = {end, std::move(text)};
-    }
-
-    std::string text_of(clang::SourceRange tokens) const {
-        const clang::SourceManager& sources = ast_.getSourceManager();
-        const std::string_view whole = sources.getBufferData(sources.getMainFileID());
-        auto [copied, end] = offsets_of(tokens, ast_);
-        std::string text;
-        for (auto next = replacements_.lower_bound(copied); next != replacements_.end() && next->first < end;
-             next = replacements_.lower_bound(copied)) {
-            text.append(whole.substr(copied, next->first - copied)).append(next->second.second);
-            copied = next->second.first;
-        }
-        return text.append(whole.substr(copied, end - copied));
-    }
-    std::string text_of(const clang::Stmt* node) const {
-        return node != nullptr ? text_of(node->getSourceRange()) : "";
-    }
-
-private:
-    const clang::ASTContext& ast_;
-    std::map<unsigned, std::pair<unsigned, std::string>> replacements_;  // By their start, each with its end.
-};
 
 /// Writes the body of a function that runs several work-items together. It returns 0 if they part at an `if`.
 class JointBody {

@@ -36,13 +36,13 @@ const clang::FunctionDecl& kernel_named(const std::string& name, const clang::AS
 
 }  // namespace
 
-void visit_expanded_kernel(const ProgramSource& source, const MacroValues& macros, const std::string& kernel,
-                           const std::function<void(const clang::FunctionDecl&)>& visit) {
+void visit_expanded_program(const ProgramSource& source, const MacroValues& macros,
+                            const std::function<void(const clang::ASTContext&)>& visit) {
     const std::optional<std::string> text = expand_macros(source);
     std::optional<std::string> why_not;  // Empty once `visit` has succeeded.
-    const auto visit_kernel = [&](const clang::ASTContext& ast) {
+    const auto visit_tree = [&](const clang::ASTContext& ast) {
         try {  // No exception may pass through Clang's code.
-            visit(kernel_named(kernel, ast));
+            visit(ast);
             why_not.emplace();
         } catch (const Unguardable& error) {
             why_not = error.what();
@@ -51,9 +51,14 @@ void visit_expanded_kernel(const ProgramSource& source, const MacroValues& macro
     for (const char* standard : language_versions) {
         clang::DiagnosticConsumer errors;
         if (text && !why_not)
-            run_clang(*with_text(source, *text), macros, standard, std::make_unique<VisitAction>(visit_kernel), errors);
+            run_clang(*with_text(source, *text), macros, standard, std::make_unique<VisitAction>(visit_tree), errors);
     }
     if (why_not != "") throw Unguardable(why_not.value_or("its macros cannot be expanded"));
+}
+
+void visit_expanded_kernel(const ProgramSource& source, const MacroValues& macros, const std::string& kernel,
+                           const std::function<void(const clang::FunctionDecl&)>& visit) {
+    visit_expanded_program(source, macros, [&](const clang::ASTContext& ast) { visit(kernel_named(kernel, ast)); });
 }
 
 }  // namespace pdlb::kernel

@@ -32,6 +32,17 @@ std::pair<unsigned, unsigned> offsets_of(clang::SourceRange tokens, const clang:
     return {begin, reached};
 }
 
+unsigned start_of_statements(clang::SourceLocation brace, const clang::ASTContext& ast) {
+    const clang::SourceManager& sources = ast.getSourceManager();
+    const llvm::StringRef whole = sources.getBufferData(sources.getMainFileID());
+    for (unsigned start = offsets_of(brace, ast).second;;) {
+        const llvm::StringRef rest = whole.substr(start).ltrim();
+        constexpr std::array leading{"#line", "#pragma OPENCL", "#pragma STDC", "#pragma clang fp"};
+        if (std::ranges::none_of(leading, [&](const char* words) { return rest.starts_with(words); })) return start;
+        start = unsigned(whole.size() - rest.size() + rest.find('\n'));
+    }
+}
+
 TextEdits::Wrap& TextEdits::wrap(clang::SourceRange tokens) {
     const auto [begin, end] = offsets_of(tokens, ast_);
     return edits_.emplace_back(Edit{begin, end}).wrap;
@@ -50,14 +61,7 @@ void TextEdits::replace_token_after(clang::SourceLocation token, std::string tex
 
 void TextEdits::begin_block(clang::SourceLocation brace, const std::string& text) {
     wrap(brace).after = "\n" + text + "\n";
-    const clang::SourceManager& sources = ast_.getSourceManager();
-    const llvm::StringRef whole = sources.getBufferData(sources.getMainFileID());
-    for (Edit& edit = edits_.back();;) {
-        const llvm::StringRef rest = whole.substr(edit.end).ltrim();
-        constexpr std::array leading{"#line", "#pragma OPENCL", "#pragma STDC", "#pragma clang fp"};
-        if (std::ranges::none_of(leading, [&](const char* start) { return rest.starts_with(start); })) return;
-        edit.end = unsigned(whole.size() - rest.size() + rest.find('\n'));
-    }
+    edits_.back().end = start_of_statements(brace, ast_);
 }
 
 std::string TextEdits::result() const {

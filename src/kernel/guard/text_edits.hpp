@@ -16,6 +16,8 @@ namespace pdlb::kernel {
 
 /// Where tokens begin and end in their program's text. Throws Unguardable if they lie within a macro.
 std::pair<unsigned, unsigned> offsets_of(clang::SourceRange tokens, const clang::ASTContext& ast);
+/// The offset after a block's brace, and after the pragmas that must come first there.
+unsigned start_of_statements(clang::SourceLocation brace, const clang::ASTContext& ast);
 
 /// Changes to a program's text, at places that its syntax tree gives. Each throws Unguardable for a place that lies
 /// within a macro.
@@ -34,7 +36,7 @@ public:
         wrap(tokens) = {std::move(before), std::move(after)};
     }
     void replace(clang::SourceRange tokens, std::string text);
-    /// Inserts after a block's brace, and after the pragmas that must come first there.
+    /// Inserts at the `start_of_statements`.
     void begin_block(clang::SourceLocation brace, const std::string& text);
     void replace_token_after(clang::SourceLocation token, std::string text);
 

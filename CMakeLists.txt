@@ -19,8 +19,8 @@ include(cmake/Embed.cmake)
 
 # Each part may use only parts that stand before it.
 set(parts support job io/formats io/jobfile kernel/rewrite kernel/analysis kernel/tuning kernel/features kernel/guard
-    kernel/coarsen predict schedule schedule/simulate device/opencl runtime worker io/containers report frontend/icd
-    frontend/offload frontend/api)
+    kernel/phases kernel/coarsen predict schedule schedule/simulate device/opencl runtime worker io/containers report
+    frontend/icd frontend/offload frontend/api)
 if(PDLB_BUILD_COMMANDS)
     list(APPEND parts schedule/sharing device/energy frontend/init frontend/run frontend/cluster frontend/sim
         frontend/cc/polyhedral frontend/cc/compiler)

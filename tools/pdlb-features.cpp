@@ -11,6 +11,7 @@
 #include "kernel/coarsen/coarsen_kernel.hpp"
 #include "kernel/features/analyze_program.hpp"
 #include "kernel/guard/guard_kernel.hpp"
+#include "kernel/phases/phase_program.hpp"
 #include "pdlb/error.hpp"
 #include "support/text.hpp"
 
@@ -39,9 +40,10 @@ void serve_batch() {
     print_line(batch_greeting());
     const std::string input(std::istreambuf_iterator<char>(std::cin), {});
     for (const auto& [program, macros, rewrite] : batch_from_text(input)) {
-        const ProgramAnalysis answer = rewrite.kernel.empty() ? analyze_program(program, macros)
-                                       : rewrite.factor > 1   ? coarsen_kernel(program, macros, rewrite)
-                                                              : guard_kernel(program, macros, rewrite.kernel);
+        const ProgramAnalysis answer = rewrite.is_in_phases     ? phase_program(program, macros)
+                                       : rewrite.kernel.empty() ? analyze_program(program, macros)
+                                       : rewrite.factor > 1     ? coarsen_kernel(program, macros, rewrite)
+                                                                : guard_kernel(program, macros, rewrite.kernel);
         print_line(analysis_to_json(answer, JsonLayout::one_line));
     }
 }

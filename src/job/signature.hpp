@@ -75,7 +75,6 @@ struct KernelSignature {
     std::size_t private_bytes = 0;  ///< Of each work-item's arrays, which live on a CPU thread's stack.
     bool uses_double = false;
     bool sees_group = true;                       ///< Its results may depend on the size of its work-groups.
-    bool has_conditional_barrier = false;         ///< A work-group may pass by one, other than by leaving a loop.
     std::array<std::size_t, 3> required_local{};  ///< Zeros if it requires none.
     /// Those that it calls, such as get_group_id. None unless they are its only way to observe its launch, and macros
     /// can replace them.

@@ -46,13 +46,13 @@ std::vector<SourceLine> split_source_lines(std::string_view source) {
     std::size_t number = 1;
     while (!source.empty()) {
         const std::string_view start = source;
-        const std::string code = take_code(source);
         SourceLine& line = lines.emplace_back();
+        line.code = take_code(source);
         line.text = start.substr(0, start.size() - source.size());
         number += std::size_t(std::ranges::count(line.text, '\n'));
         line.next_number = number;
 
-        std::string_view words = without_blanks(code);
+        std::string_view words = without_blanks(line.code);
         line.is_blank = words.empty();
         if (!words.starts_with('#')) continue;
         words = without_blanks(words.substr(1));

@@ -11,6 +11,7 @@ namespace pdlb::inline job {
 struct SourceLine {
     std::string_view text;        ///< As written, with its line ending.
     std::size_t next_number = 0;  ///< The number in the file of the line that follows.
+    std::string code;             ///< Without comments and continuations.
     std::string directive;        ///< "include" for an #include; empty if it is no directive.
     std::string operand;          ///< What follows the directive, without comments.
     bool is_blank = false;        ///< It holds only spaces and comments.

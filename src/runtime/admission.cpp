@@ -59,25 +59,6 @@ std::unique_ptr<const kernel::Partition> partition_of(const Work& work, const st
     return partition->most_parts() > 1 ? std::move(partition) : nullptr;
 }
 
-/// PoCL, from 3.1 to 7.1, gives wrong results for some kernels with a barrier in a branch, and no rule says for which.
-/// So it gets such a job only if no other device can take it.
-void avoid_miscompiles(Work& work, std::vector<std::size_t>& takers, const std::vector<DeviceInfo>& devices) {
-    const auto may_miscompile = [&](std::size_t index) {
-        bool has_such_barrier = false;
-        for_each_proven_kernel(work, index, [&](const KernelUse&, const KernelSignature& signature) {
-            has_such_barrier = has_such_barrier || signature.has_conditional_barrier;
-        });
-        return has_such_barrier && devices[index].is_pocl_cpu();
-    };
-    if (std::ranges::all_of(takers, may_miscompile)) return;
-    std::erase_if(takers, [&](std::size_t index) {
-        if (!may_miscompile(index)) return false;
-        work.refusals[index] =
-            "PoCL may miscompile a barrier in a branch: to run the job there all the same, name that device";
-        return true;
-    });
-}
-
 /// Spares the upload of each output that its first kernel overwrites on all the devices.
 void prove_overwrites(Work& work, const std::vector<std::size_t>& devices) {
     for (Overwrite& output : work.profile->overwrites) {
@@ -209,7 +190,6 @@ void Admission::prepare_one(LocalJob& job, const Programs& known, std::shared_pt
             if (std::ranges::all_of(work.refusals, &std::string::empty)) work.error = explain_missing(spec.device);
             return;
         }
-        avoid_miscompiles(work, takers, machine_.devices);
         prove_overwrites(work, takers);
         if (!last || *last != *work.profile) last = work.profile;
         work.profile = last;

@@ -330,26 +330,6 @@ TEST_F(TwoDevices, AllCoresDecodeAndEncodeAtOnceWhateverTheLanes) {
     }
 }
 
-TEST(Placement, PoclGetsABarrierInABranchOnlyIfNoOtherDeviceCanTakeIt) {
-    const DeviceInfo own = LocalExecutor::list_devices().front();
-    std::vector devices{own, own};
-    devices[0].platform = "Portable Computing Language";
-    devices[1].platform = "another";
-    devices[1].id = "cpu9";
-    const auto may_use_pocl = [&](std::string body, const std::string& device = "") {
-        body.replace(body.find('B'), 1, "barrier(CLK_LOCAL_MEM_FENCE);");
-        const JobSpec job{.program = assemble_program({.parts = {{"k.cl", "kernel void k(int n) {" + body + "}"}}}),
-                          .steps = {Launch{"k", {{8, 1, 1}, 1}, {}, {}, {NumberArgument{{3}}}}},
-                          .device = device};
-        return LocalExecutor::plan_for(devices, {}, {{job}}).front().predicted.at(0).has_value();
-    };
-    EXPECT_TRUE(may_use_pocl("if (n > 0) n = 5; for (int i = 0; i < n; ++i) for (int j = 0; j < i; ++j) B"));
-    EXPECT_FALSE(may_use_pocl("if (n > 0) B"));
-    EXPECT_FALSE(may_use_pocl("if (n > 0) return; B"));
-    EXPECT_FALSE(may_use_pocl("for (int i = 0; i < n; ++i) if (i > 1) B"));
-    EXPECT_TRUE(may_use_pocl("if (n > 0) B", own.id));
-}
-
 TEST_F(TwoDevices, AWriteJustPastABufferFailsItsJob) {
     LocalExecutor executor({});
     int result = 0;

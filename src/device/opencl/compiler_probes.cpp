@@ -81,7 +81,7 @@ void probe_type(DeviceContext& device, ProgramSource source, Parameter& paramete
 
 MacroValues probe_macros(DeviceContext& device, const std::vector<std::string>& names,
                          const std::vector<std::string>& options) {
-    const auto source = with_text({.name = "the probe for macros", .options = options}, probe_text(names));
+    const auto source = with_text({.name = macro_probe_name, .options = options}, probe_text(names));
     MacroValues values;
     std::istringstream lines(run_probe(device, *source));
     for (const std::string& name : names) {

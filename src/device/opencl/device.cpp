@@ -23,7 +23,7 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPoo
       max_group_items(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>()),
       max_group_extents(device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()),
       local_memory_bytes(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
-      programs(context, device, info, home),
+      programs(context, device, info, home, std::bind_front(probe_macros, std::ref(*this))),
       memory(context, device),
       pinned(std::make_shared<PinnedMemory>(context, device)),
       copy_pool(shared_copy_pool),

@@ -7,6 +7,7 @@
 #include "device/opencl/discovery.hpp"
 #include "device/opencl/driver_guards.hpp"
 #include "kernel/analysis/alternating_loops.hpp"
+#include "kernel/analysis/analysis_json.hpp"
 #include "support/clock.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
@@ -33,10 +34,13 @@ bool BuiltProgram::note_launch(const std::string& kernel, const Variant& variant
     return launched_.emplace(kernel, variant).second;
 }
 
-ProgramCache::ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home)
+ProgramCache::ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home,
+                           MacroQuery query_macros)
     : context_(std::move(context)),
       device_(std::move(device)),
       info_(info),
+      home_(home),
+      query_macros_(std::move(query_macros)),
       binaries_(home, "binaries-1"),
       unsaved_builds_(home, "unsaved-builds-1") {}
 
@@ -80,7 +84,9 @@ std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, boo
 }
 
 Digest ProgramCache::binary_key(const ProgramSource& source) const {
+    // What PoCL compiles for a text depends on how pdlb rewrites it.
     return Hasher()
+        .add(info_.platform == pocl_platform ? kernel::analysis_revision : 0)
         .add(source.digest)
         .add(info_.platform)
         .add(info_.name)
@@ -102,17 +108,18 @@ bool ProgramCache::pays_to_save(const cl::Program& program, const Digest& key, S
 
 cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argument_info, Saving saving) {
     const std::string options = options_for(source);
-    if (argument_info) return build(source, options + " -cl-kernel-arg-info");
-    if (source.is_transient) return build(source, options);
+    if (argument_info) return build(source, text_for(source), options + " -cl-kernel-arg-info");
+    if (source.is_transient) return build(source, text_for(source), options);
 
     const Digest key = binary_key(source);
     if (std::optional<cl::Program> program = load(binaries_.load(key), options)) {
         PDLB_LOG(debug, "build", "{} is loaded from the cache for {}", source.name, info_.id);
         return *program;
     }
+    const std::string text = text_for(source);
     std::optional<CompilerPool::Turn> turn;
     if (saving == Saving::at_once && turn.emplace(compilers_).server() != nullptr) {
-        const std::optional<std::string> binary = turn->server()->compile(text_for(source), options);
+        const std::optional<std::string> binary = turn->server()->compile(text, options);
         turn.reset();
         if (std::optional<cl::Program> program = load(binary, options)) {
             PDLB_LOG(debug, "build", "{} has been compiled for {} by a compile server", source.name, info_.id);
@@ -120,7 +127,7 @@ cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argume
             return *program;
         }
     }
-    cl::Program program = build(source, options);
+    cl::Program program = build(source, text, options);
     if (pays_to_save(program, key, saving)) save(program, key);
     return program;
 }
@@ -144,15 +151,16 @@ void ProgramCache::save(const cl::Program& program, const Digest& key) const {
 
 void ProgramCache::store_anew(const ProgramSource& source) const {
     try {
-        save(build(source, options_for(source)), binary_key(source));
+        save(build(source, text_for(source), options_for(source)), binary_key(source));
     } catch (const std::exception& error) {
         PDLB_LOG(debug, "build", "{}: {}", info_.id, error.what());
     }
 }
 
-cl::Program ProgramCache::build(const ProgramSource& source, const std::string& options) const {
+cl::Program ProgramCache::build(const ProgramSource& source, const std::string& text,
+                                const std::string& options) const {
     PDLB_LOG(debug, "build", "compiling {} for {}, with options '{}'", source.name, info_.id, options);
-    cl::Program program(context_, text_for(source));
+    cl::Program program(context_, text);
     try {
         program.build({device_}, options.c_str());
     } catch (const cl::Error& error) {
@@ -163,13 +171,26 @@ cl::Program ProgramCache::build(const ProgramSource& source, const std::string& 
     return program;
 }
 
-std::string ProgramCache::text_for(const ProgramSource& source) const {
-    std::string text = source.text;
-    if (info_.platform == pocl_platform && text.find(kernel::alternating_loops_mark) != std::string::npos)
-        text.insert(0, scalar_loops_preamble);
-    // A driver's own cache may not look at the files that a text includes.
-    if (!source.search_folders.empty()) text += fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
+std::string ProgramCache::mended_text(const ProgramSource& source) const {
+    if (info_.platform != pocl_platform) return source.text;
+    // A CPU that stands in for a GPU has the same compiler.
+    const bool is_cpu = (device_.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
+    std::string text = is_cpu ? with_safe_barriers(source, home_, query_macros_).value_or(source.text) : source.text;
+    if (text.find(kernel::alternating_loops_mark) != std::string::npos) text.insert(0, scalar_loops_preamble);
     return text;
+}
+
+std::string ProgramCache::text_for(const ProgramSource& source) const {
+    // A driver's own cache may not look at the files that a text includes.
+    const std::string unique =
+        source.search_folders.empty() ? "" : fmt::format("\ntypedef int pdlb_{};\n", source.digest.hex());
+    try {
+        return mended_text(source) + unique;
+    } catch (const Refusal&) {
+        // It may just have a mistake, which the driver should be the one to report.
+        build(source, source.text + unique, options_for(source));
+        throw;
+    }
 }
 
 /// Drivers reject each other's options, so NVIDIA's go to NVIDIA alone.

@@ -12,6 +12,7 @@
 
 #include "device/opencl/cl.hpp"
 #include "device/opencl/compiler_pool.hpp"
+#include "device/opencl/pocl_barriers.hpp"
 #include "job/device_info.hpp"
 #include "job/program.hpp"
 #include "job/steps.hpp"
@@ -49,7 +50,8 @@ public:
         when_built_again,  ///< Likewise, but not at its first build.
     };
 
-    ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home);
+    ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home,
+                 MacroQuery query_macros = {});
 
     /// Waits if another thread is building it. Throws Refusal, with the compiler's text, if it does not build.
     /// With `argument_info` the driver can describe the kernels' parameters, which saved binaries don't allow.
@@ -62,6 +64,8 @@ public:
     bool is_stored(const ProgramSource& source) const { return binaries_.load(binary_key(source)).has_value(); }
     /// Whether `get` is likely to compile it in a way that a compile server can.
     bool needs_compiler(const ProgramSource& source, bool argument_info);
+    /// Its text, changed so as to avoid this driver's faults. Throws Refusal if that cannot be done.
+    std::string mended_text(const ProgramSource& source) const;
     CompilerPool& compilers() { return compilers_; }
 
 private:
@@ -71,13 +75,15 @@ private:
     std::optional<cl::Program> load(const std::optional<std::string>& binary, const std::string& options) const;
     void save(const cl::Program& program, const Digest& key) const;
     bool pays_to_save(const cl::Program& program, const Digest& key, Saving saving) const;
-    cl::Program build(const ProgramSource& source, const std::string& options) const;
+    cl::Program build(const ProgramSource& source, const std::string& text, const std::string& options) const;
     std::string text_for(const ProgramSource& source) const;
     std::string options_for(const ProgramSource& source) const;
 
     cl::Context context_;
     cl::Device device_;
     const DeviceInfo& info_;
+    const Home home_;
+    const MacroQuery query_macros_;
     DiskCache binaries_;
     DiskCache unsaved_builds_;  // A byte for each build of a program whose binary was not saved.
     CompilerPool compilers_;

@@ -109,6 +109,7 @@ const KernelAnalysis* ProgramAnalysis::find(std::string_view kernel) const {
 Digest AnalysisRequest::key() const {
     Hasher hasher;
     hasher.add(program->digest).add(rewrite.kernel).add(rewrite.axis).add(rewrite.factor);
+    hasher.add(rewrite.is_in_phases ? 1 : 0);
     for (const auto& [name, value] : macros) hasher.add(name).add(value ? "=" + *value : "");
     return hasher.digest();
 }

@@ -36,7 +36,7 @@ struct ProgramAnalysis {
     /// The compiler's macros that the program depends on, and that the request did not give. Clang's own stood in.
     std::vector<std::string> unknown_macros;
     /// What was analysed, if that is not the program's own text: its conditionals are decided and its includes read.
-    /// Or the whole answer, if a coarsened kernel was asked for and can be made.
+    /// Or the whole answer, if a coarsened kernel or a program in phases was asked for and can be made.
     std::optional<std::string> text;
     /// Once no macro is unknown: whether the signatures hold for what a driver makes of that text. If not, they are
     /// only good enough to predict from.
@@ -53,7 +53,8 @@ struct ProgramAnalysis {
 struct KernelRewrite {
     std::string kernel;
     unsigned axis = 0;
-    unsigned factor = 1;  ///< Above 1, the kernel is coarsened along `axis`. Otherwise it is guarded.
+    unsigned factor = 1;        ///< Above 1, the kernel is coarsened along `axis`. Otherwise it is guarded.
+    bool is_in_phases = false;  ///< Asks instead for the whole program, with its barriers as PoCL needs them.
 };
 
 struct AnalysisRequest {

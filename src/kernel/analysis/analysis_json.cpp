@@ -289,7 +289,6 @@ public:
         key(json, "private_bytes", it.signature.private_bytes);
         key(json, "uses_double", it.signature.uses_double);
         key(json, "sees_group", it.signature.sees_group);
-        key(json, "has_conditional_barrier", it.signature.has_conditional_barrier);
         key(json, "required_local", it.signature.required_local);
         key(json, "work_item_functions", it.signature.work_item_functions);
         key(json, "is_callable", it.signature.is_callable);
@@ -329,7 +328,7 @@ public:
         items(json, it.name, it.text, it.options, it.search_folders, it.header_texts);
     }
 
-    void convert(Json& json, KernelRewrite& it) { items(json, it.kernel, it.axis, it.factor); }
+    void convert(Json& json, KernelRewrite& it) { items(json, it.kernel, it.axis, it.factor, it.is_in_phases); }
     void convert(Json& json, BatchEntry& it) { items(json, it.program, it.macros, it.rewrite); }
 
 private:

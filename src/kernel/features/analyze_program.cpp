@@ -45,7 +45,6 @@ void describe_as_written(llvm::Function& function, KernelAnalysis& kernel) {
 }
 
 void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
-    kernel.signature.has_conditional_barrier = has_conditional_barrier(function);
     kernel.signature.may_be_misaligned = may_be_misaligned(function);
     kernel.signature.private_bytes = private_array_bytes(function);
     for (const llvm::Argument& argument : function.args()) {

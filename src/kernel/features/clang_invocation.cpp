@@ -65,6 +65,9 @@ std::vector<std::string> clang_command(const ProgramSource& source, const char* 
         "-ferror-limit", "10", "-fno-caret-diagnostics"};
     // clang-format on
     std::ranges::copy_if(source.options, std::back_inserter(command), changes_meaning);
+    // An assembled program has its own macros in its text, but not every program can be assembled.
+    std::ranges::copy_if(source.options, std::back_inserter(command),
+                         [](const std::string& option) { return option.starts_with("-D") && option != "-D"; });
     for (const auto& folder : source.search_folders) command.push_back("-I" + folder.string());
     command.emplace_back(virtual_source);
     return command;

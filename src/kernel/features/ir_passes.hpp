@@ -56,7 +56,6 @@ enum class AccessKind { instructions, probes };
 /// None if the kernel is too large, or may access memory in a way that is not understood.
 std::optional<BoundsModel> build_bounds_model(llvm::Function& kernel, AccessKind kind);
 
-bool has_conditional_barrier(llvm::Function& kernel);
 /// Whether a loop may write to two arrays by turns. See kernel/analysis/alternating_loops.hpp.
 bool has_alternating_loop(llvm::Function& kernel);
 std::size_t private_array_bytes(llvm::Function& kernel);

@@ -1,10 +1,7 @@
 #include "kernel/features/ir_passes.hpp"
 
-#include <llvm/Analysis/LoopInfo.h>
-#include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/GlobalVariable.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/InstrTypes.h>
 
 #include <algorithm>
@@ -40,24 +37,6 @@ void describe_launch_use(llvm::Function& kernel, KernelSignature& signature) {
     std::erase_if(builtins,
                   [](const std::string& name) { return !name.starts_with("get_") || name.starts_with("get_image"); });
     signature.work_item_functions.emplace(builtins.begin(), builtins.end());
-}
-
-bool has_conditional_barrier(llvm::Function& kernel) {
-    const llvm::DominatorTree dominators(kernel);
-    const llvm::PostDominatorTree post_dominators(kernel);
-    const llvm::LoopInfo loops(dominators);
-    return llvm::any_of(llvm::instructions(kernel), [&](const llvm::Instruction& instruction) {
-        const std::optional<Builtin> builtin = builtin_called(instruction);
-        if (!builtin || !(builtin->name.ends_with("barrier") || builtin->name == "wait_group_events")) return false;
-        // It must be in every pass of its loop, and so must that loop in the next.
-        const llvm::BasicBlock* block = instruction.getParent();
-        for (const llvm::Loop* loop = loops.getLoopFor(block); loop != nullptr; loop = loop->getParentLoop()) {
-            const llvm::BasicBlock* latch = loop->getLoopLatch();
-            if (latch == nullptr || !dominators.dominates(block, latch)) return true;
-            block = loop->getHeader();
-        }
-        return !post_dominators.dominates(block, &kernel.getEntryBlock());
-    });
 }
 
 }  // namespace pdlb::kernel

@@ -82,6 +82,32 @@ std::string options_of(const BuildStep& step, const ProgramSource* assembled) {
     return can_name_folder ? options + " -I" + step.folder : options;
 }
 
+/// Stands in for a step that cannot be assembled. Its macros and includes are left to a preprocessor.
+ProgramSource as_written(const BuildStep& step) {
+    const std::filesystem::path in_memory = "/pdlb-headers";
+    ProgramSource source{.name = "<source>", .text = step.text, .search_folders = {in_memory}, .is_transient = true};
+    for (const auto& [name, text] : step.headers) source.header_texts[(in_memory / name).string()] = text;
+    std::istringstream words(options_of(step, nullptr));
+    for (std::string word; words >> word;) {
+        if (std::string macro; word == "-D" && words >> macro) word += macro;
+        if (word.starts_with("-I")) {
+            source.search_folders.emplace_back(word.substr(2));
+        } else {
+            source.options.push_back(word);
+        }
+    }
+    source.digest = digest_of_step(step);
+    return source;
+}
+
+constexpr std::string_view advice_for_barriers_in_parts =
+    "\nOn PoCL, pdlb can only call a function with a barrier from the part that defines it. If such a function is "
+    "missing, make it static and put it in a header.\n";
+
+bool compiles_barriers(const BuildStep& step) {
+    return step.kind == StepKind::compile_source && device::may_have_barriers(as_written(step));
+}
+
 std::vector<std::string> kernels_in(const cl::Program& program) {
     std::vector<std::string> names;
     std::istringstream list(program.getInfo<CL_PROGRAM_KERNEL_NAMES>());
@@ -148,8 +174,24 @@ bool ProgramBuilder::build_proven(ClientProgram& program, const std::shared_ptr<
     return false;
 }
 
+/// A program that cannot be rewritten may just have a mistake, which the driver should be the one to report.
+cl::Program ProgramBuilder::make_unproven(const BuildStep& step, const ProgramSource* source,
+                                          const std::vector<cl::Program>& earlier, Answer& answer) const {
+    if (takes_binary(step) || step.kind == StepKind::link) return make_plainly(step, nullptr, "", earlier, answer);
+    const ProgramSource written = source != nullptr ? *source : as_written(step);
+    try {
+        return make_plainly(step, source, device_.context().programs.mended_text(written), earlier, answer);
+    } catch (const device::Refusal& refusal) {
+        cl::Program program = make_plainly(step, source, written.text, earlier, answer);
+        if (answer.status != CL_SUCCESS) return program;
+        answer.status = step.kind == StepKind::compile_source ? CL_COMPILE_PROGRAM_FAILURE : CL_BUILD_PROGRAM_FAILURE;
+        answer.bytes = refusal.what();
+        return {};
+    }
+}
+
 /// As the program's own driver would.
-cl::Program ProgramBuilder::make_plainly(const BuildStep& step, const ProgramSource* source,
+cl::Program ProgramBuilder::make_plainly(const BuildStep& step, const ProgramSource* source, const std::string& text,
                                          const std::vector<cl::Program>& earlier, Answer& answer) const {
     const cl::Context& context = device_.context().context;
     cl_device_id device = device_.context().device();
@@ -168,17 +210,17 @@ cl::Program ProgramBuilder::make_plainly(const BuildStep& step, const ProgramSou
         if (step.kind == StepKind::load_binary) return program;
         answer.status = clBuildProgram(program(), 1, &device, options.c_str(), nullptr, nullptr);
     } else if (step.kind == StepKind::build_source) {
-        program = cl::Program(context, source != nullptr ? source->text : step.text);
+        program = cl::Program(context, text);
         answer.status = clBuildProgram(program(), 1, &device, described.c_str(), nullptr, nullptr);
     } else {
         std::vector<cl::Program> owners;
         std::vector<cl_program> headers;
         std::vector<const char*> names;
-        for (const auto& [name, text] : step.headers) {
-            headers.push_back(owners.emplace_back(context, text)());
+        for (const auto& [name, contents] : step.headers) {
+            headers.push_back(owners.emplace_back(context, contents)());
             names.push_back(name.c_str());
         }
-        program = cl::Program(context, source != nullptr ? source->text : step.text);
+        program = cl::Program(context, text);
         answer.status = clCompileProgram(program(), 1, &device, described.c_str(), cl_uint(headers.size()),
                                          headers.empty() ? nullptr : headers.data(),
                                          names.empty() ? nullptr : names.data(), nullptr, nullptr);
@@ -207,9 +249,7 @@ std::shared_ptr<ClientProgram> ProgramBuilder::build(const Build& call, Answer& 
         if (source) program->headers.insert(program->headers.end(), source->headers.begin(), source->headers.end());
         const bool is_whole = source && call.steps.size() == 1 && step.kind != StepKind::compile_source;
         const bool is_proven = is_whole && build_proven(*program, source);
-        if (!is_proven)
-            program->handle =
-                made.emplace_back(make_plainly(step, takes_binary(step) ? nullptr : source.get(), made, answer));
+        if (!is_proven) program->handle = made.emplace_back(make_unproven(step, source.get(), made, answer));
         if (answer.status != CL_SUCCESS) break;
         if (!freeze(step, is_proven && source->is_transient ? program->known->source.get() : source.get()))
             program->reads_files = true;
@@ -219,9 +259,12 @@ std::shared_ptr<ClientProgram> ProgramBuilder::build(const Build& call, Answer& 
     }
     const cl::Device& device = device_.context().device;
     const cl::Program& handle = program->handle;
-    if (handle() == nullptr) return nullptr;
     const bool is_built = call.steps.back().kind != StepKind::load_binary;
-    if (is_built) answer.bytes = handle.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device);
+    if (is_built && handle() != nullptr) answer.bytes = handle.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device);
+    if (answer.status == CL_LINK_PROGRAM_FAILURE && device_.context().info.platform == pocl_platform &&
+        std::ranges::any_of(call.steps, compiles_barriers))
+        answer.bytes += advice_for_barriers_in_parts;
+    if (handle() == nullptr) return nullptr;
     if (answer.status != CL_SUCCESS) return nullptr;
     answer.binary_type =
         program->known ? CL_PROGRAM_BINARY_TYPE_EXECUTABLE : handle.getBuildInfo<CL_PROGRAM_BINARY_TYPE>(device);

@@ -42,7 +42,9 @@ public:
 private:
     std::shared_ptr<const ProgramSource> source_of_binary(const std::string& binary) const;
     bool build_proven(ClientProgram& program, const std::shared_ptr<const ProgramSource>& assembled);
-    cl::Program make_plainly(const BuildStep& step, const ProgramSource* source,
+    cl::Program make_unproven(const BuildStep& step, const ProgramSource* source,
+                              const std::vector<cl::Program>& earlier, Answer& answer) const;
+    cl::Program make_plainly(const BuildStep& step, const ProgramSource* source, const std::string& text,
                              const std::vector<cl::Program>& earlier, Answer& answer) const;
 
     SharedDevice& device_;

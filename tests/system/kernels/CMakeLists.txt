@@ -1,6 +1,7 @@
 pdlb_test(differential SOURCES differential_test.cpp USES pdlb_runtime RUNS pdlb-features)
 pdlb_python_test(kernels kernels_test.py)
 pdlb_python_test(miscompiles miscompiles_test.py)
+pdlb_python_test(barriers barriers_test.py)
 pdlb_python_test(guards guards_test.py)
 pdlb_python_test(strays strays_test.py)
 pdlb_python_test(tuning tuning_test.py)

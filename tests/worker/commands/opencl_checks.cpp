@@ -315,6 +315,48 @@ TEST_F(Linking, KeepsTheObjectsThatWereMadeBefore) {
               before.getProfilingInfo<CL_PROFILING_COMMAND_START>());
 }
 
+/// PoCL passes these only through pdlb's platform.
+class Barriers : public OpenCl {
+protected:
+    static constexpr const char* vote = R"(kernel void k(global int* a) {
+        local int flag;
+        int me = get_local_id(0);
+        for (int pass = 0; pass < 2; pass++) {
+            if (me == 0) flag = 0;
+            wait();
+            if (me == 2) flag = VALUE;
+            wait();
+            a[me] = flag;
+            wait();
+        }
+    })";
+    const std::string wait = "void wait(void) { barrier(CLK_LOCAL_MEM_FENCE); }\n";
+
+    std::vector<int> results_of(const cl::Program& program) const {
+        queue.enqueueNDRangeKernel(bind(program, "k", four), cl::NullRange, 4, 4);
+        return read(four);
+    }
+};
+
+TEST_F(Barriers, HoldHoweverTheProgramIsBuilt) {
+    EXPECT_THAT(results_of(build(wait + vote, "-DVALUE=7")), testing::Each(7));
+    EXPECT_THAT(results_of(build(wait + vote, "-D VALUE='1'")), testing::Each('1'));
+    cl::Program one(context, wait + "int value(void);" + vote);
+    cl::Program other(context, std::string("int value(void) { return 9; }"));
+    one.compile("-DVALUE=value()");
+    other.compile();
+    EXPECT_THAT(results_of(cl::linkProgram(one, other)), testing::Each(9));
+}
+
+TEST_F(Barriers, InAnotherPartHoldOrFailToLink) {
+    cl::Program one(context, std::string("void wait(void);") + vote);
+    cl::Program other(context, wait);
+    one.compile("-DVALUE=7");
+    other.compile();
+    const cl_int status = status_of([&] { EXPECT_THAT(results_of(cl::linkProgram(one, other)), testing::Each(7)); });
+    EXPECT_THAT(status, testing::AnyOf(CL_SUCCESS, CL_LINK_PROGRAM_FAILURE));
+}
+
 }  // namespace
 
 // A driver keeps some memory for good.

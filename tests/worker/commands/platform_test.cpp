@@ -22,10 +22,12 @@ INSTANTIATE_TEST_SUITE_P(Device, Platform, testing::Values("cpu", "gpu"));
 
 TEST_P(Platform, DoesWhatADriverDoes) {
     // PoCL's basic device, which is the CPU here, deadlocks on any user event, and the other in an out-of-order queue.
-    if (GetParam() == std::string("gpu")) expect_checks_to_pass("-*OutOfOrder*", Route::direct, Route::direct);
+    if (GetParam() == std::string("gpu"))
+        expect_checks_to_pass("-*OutOfOrder*:Barriers.*", Route::direct, Route::direct);
     expect_checks_to_pass("OpenCl.*", Route::shared, Route::shared);
     expect_checks_to_pass("GpuProgram.*", Route::shared, Route::shared);
     expect_checks_to_pass("Linking.*", Route::shared, Route::private_worker);
+    expect_checks_to_pass("Barriers.*", Route::shared, Route::private_worker);
 }
 
 TEST_P(Platform, ReportsAProgramsKernelsAndPredictsItsNextRun) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
+#include "kernel/analysis/alternating_loops.hpp"
 #include "support/log.hpp"
 
 namespace pdlb::runtime {
@@ -22,7 +23,10 @@ DeviceProgram as_compiled(const std::shared_ptr<const ProgramSource>& source,
     program.guards = std::make_shared<kernel::ProgramGuards>(program.source, analysis, is_proven, macros, home);
     PDLB_LOG(debug, "rewrite", "{} is compiled {}, with {}", source->name,
              program.source == source ? "as it is" : "as preprocessed", is_proven ? "proofs" : "no proof");
-    if (!is_proven) return program;
+    if (!is_proven) {
+        program.source = std::make_shared<ProgramSource>(kernel::with_loops_marked(*program.source));
+        return program;
+    }
     for (const kernel::KernelAnalysis& kernel : analysis->kernels) program.signatures.push_back(&kernel.signature);
     return program;
 }

@@ -23,6 +23,7 @@ constexpr std::string_view scalar_loops_preamble = R"(#if __clang_major__ < 16
 #pragma clang diagnostic ignored "-Wdangling-else"
 #define for(...) for(__VA_ARGS__) if ((void)(volatile char){0}, 0) {} else
 #define while(...) while((void)(volatile char){0}, (__VA_ARGS__))
+#define goto if ((void)(volatile char){0}, 0) {} else goto
 #endif
 #line 1
 )";

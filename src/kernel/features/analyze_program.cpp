@@ -173,8 +173,7 @@ ProgramAnalysis analyze_with_workarounds(const ProgramSource& source, const Macr
             text = std::move(*expanded);
         }
     }
-    if (workarounds.has_alternating_loops && text.find(alternating_loops_mark) == std::string::npos)
-        text.append("\ntypedef int ").append(alternating_loops_mark).append(";\n");
+    if (workarounds.has_alternating_loops) mark_alternating_loops(text);
     if (workarounds.copies.empty()) return written;
     std::string changed = with_insertions(text, workarounds.copies);
     ProgramAnalysis analysis = analyze_text(*with_text(source, changed), macros, workarounds);

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "job/source_lines.hpp"
+#include "kernel/analysis/alternating_loops.hpp"
 #include "support/log.hpp"
 #include "support/text.hpp"
 
@@ -178,7 +179,7 @@ bool ProgramBuilder::build_proven(ClientProgram& program, const std::shared_ptr<
 cl::Program ProgramBuilder::make_unproven(const BuildStep& step, const ProgramSource* source,
                                           const std::vector<cl::Program>& earlier, Answer& answer) const {
     if (takes_binary(step) || step.kind == StepKind::link) return make_plainly(step, nullptr, "", earlier, answer);
-    const ProgramSource written = source != nullptr ? *source : as_written(step);
+    const ProgramSource written = kernel::with_loops_marked(source != nullptr ? *source : as_written(step));
     try {
         return make_plainly(step, source, device_.context().programs.mended_text(written), earlier, answer);
     } catch (const device::Refusal& refusal) {

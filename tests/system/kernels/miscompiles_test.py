@@ -20,6 +20,8 @@ class AlternatingLoops(OnEachDevice):
         f"long c = 1; do {{ {BRANCHES} }} while (c++, c < n);",
         f"\n#define EACH for (long c = 1; c < n; c++)\n__attribute__((opencl_unroll_hint(2))) EACH {{ {BRANCHES} }}",
         "\n#pragma unroll 4\nfor (long c = 1; c < n; c++) (c % 2 ? a : b)[c] = (c % 2 ? b : a)[c - 1] + 1;",
+        f"long c = 1; again: {BRANCHES} if (++c < n) goto again; else c = 0;",
+        f"\n#if __has_builtin(__builtin_expect)\n#endif\nfor (long c = 1; c < n; c++) {{ {BRANCHES} }}",  # Unanalysed.
     )
 
     def test_each_pass_reads_what_the_last_has_written(self):

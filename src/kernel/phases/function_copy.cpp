@@ -120,7 +120,7 @@ std::string FunctionCopy::as_call(const clang::CallExpr& call, const FunctionCop
     for (const clang::ParmVarDecl* parameter : function_.parameters()) {
         if (parameter->getType()->isImageType()) continue;
         const std::string target = names_.contains(parameter) ? parameter_as_variable(*parameter) + " = " : "(void)";
-        variables += target + argument_for(*parameter) + "; ";
+        variables += target + argument_for(*parameter) + "; " + keep_in_memory(*parameter);
     }
     rewrite(function_.getBody());
     return fmt::format("{{ {}{} {}:; }} ", variables, text_.text_of(function_.getBody()), end_label_);
@@ -154,6 +154,7 @@ void FunctionCopy::rewrite(const clang::Stmt* statement) {
     if (llvm::isa<clang::ForStmt, clang::WhileStmt, clang::DoStmt>(statement)) return rewrite_loop(*statement);
     if (const auto* expression = llvm::dyn_cast<clang::Expr>(statement))
         return text_.replace(expression->getSourceRange(), "do { " + evaluate(expression) + "} while (0)");
+    if (const auto* block = llvm::dyn_cast<clang::CompoundStmt>(statement)) return rewrite_block(*block);
     if (!llvm::isa<clang::IfStmt, clang::SwitchStmt>(statement)) return rewrite_children(*statement);
 
     const std::string first = hoist(*statement->child_begin());
@@ -166,6 +167,37 @@ void FunctionCopy::rewrite(const clang::Stmt* statement) {
 void FunctionCopy::rewrite_children(const clang::Stmt& statement) {
     if (llvm::isa<clang::UnaryExprOrTypeTraitExpr>(statement)) return;
     for (const clang::Stmt* child : statement.children()) rewrite(child);
+}
+
+void FunctionCopy::rewrite_block(const clang::CompoundStmt& block) {
+    const auto waits = [&](const clang::Stmt* statement) { return synchronization_.occurs_in(statement); };
+    auto waits_left = llvm::count_if(block.body(), waits);
+    for (const clang::Stmt* statement : block.body()) {
+        rewrite(statement);
+        if (waits(statement)) --waits_left;
+        const auto* variables = llvm::dyn_cast<clang::DeclStmt>(statement);
+        if (variables == nullptr || waits_left == 0) continue;
+        const unsigned begin = begin_of(statement->getBeginLoc());
+        const unsigned end = end_of_statement(*statement);
+        text_.replace(begin, end, text_.text_of(begin, end) + keep_in_memory(*variables));
+    }
+}
+
+std::string FunctionCopy::keep_in_memory(const clang::DeclStmt& statement) const {
+    std::string exposures;
+    for (const clang::Decl* declaration : statement.decls()) {
+        if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration)) exposures += keep_in_memory(*variable);
+    }
+    return exposures;
+}
+
+/// Otherwise PoCL would copy the variable in every phase, with code for each place.
+std::string FunctionCopy::keep_in_memory(const clang::VarDecl& variable) const {
+    const clang::QualType type = variable.getType();
+    if (variable.getIdentifier() == nullptr || space_of(type) != private_space ||
+        variable.getStorageClass() != clang::SC_None || type->isOpenCLSpecificType())
+        return "";
+    return exposure_of(names_.contains(&variable) ? names_.at(&variable) : variable.getNameAsString());
 }
 
 void FunctionCopy::rewrite_return(const clang::ReturnStmt& statement) {
@@ -212,7 +244,7 @@ void FunctionCopy::rewrite_loop(const clang::Stmt& loop) {
     std::string start;
     if (llvm::isa_and_nonnull<clang::DeclStmt>(parts.start)) {
         rewrite(parts.start);
-        start = text_.text_of(parts.start);
+        start = text_.text_of(parts.start) + keep_in_memory(llvm::cast<clang::DeclStmt>(*parts.start));
     } else {
         start = evaluate(llvm::cast_or_null<clang::Expr>(parts.start));
     }

@@ -29,10 +29,14 @@ private:
 
     void rewrite(const clang::Stmt* statement);
     void rewrite_children(const clang::Stmt& statement);
+    void rewrite_block(const clang::CompoundStmt& block);
     void rewrite_return(const clang::ReturnStmt& statement);
     void rewrite_declaration(const clang::DeclStmt& statement);
     void rewrite_loop(const clang::Stmt& loop);
     static bool waits_in_each_pass(const clang::Stmt& body);
+    /// Statements for variables that outlast a phase.
+    std::string keep_in_memory(const clang::DeclStmt& statement) const;
+    std::string keep_in_memory(const clang::VarDecl& variable) const;
 
     // In hoisted_calls.cpp. Each returns the statements that must come first, and leaves an expression that does not
     // synchronise in the text.

@@ -1,7 +1,8 @@
 #pragma once
 
-// PoCL miscompiles many kernels that have both a barrier and a branch or a loop. So the last step before it compiles a
-// program is to put each such kernel's barriers into one loop, of a form that it gets right: see kernel/phases.
+// PoCL miscompiles many kernels that have a barrier, even some with no branch or loop. So the last step before it
+// compiles a program is to put each such kernel's barriers into one loop, of a form that it gets right: see
+// kernel/phases.
 
 #include <functional>
 #include <optional>

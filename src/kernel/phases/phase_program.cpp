@@ -11,7 +11,6 @@
 #include "kernel/guard/expansion.hpp"
 #include "kernel/guard/syntax.hpp"
 #include "kernel/phases/function_copy.hpp"
-#include "kernel/phases/shared_memory.hpp"
 
 namespace pdlb::kernel {
 namespace {
@@ -35,17 +34,10 @@ std::optional<std::string> text_in_phases(const clang::ASTContext& ast) {
             !synchronization.occurs_in(function->getBody()))
             continue;
         try {
-            const bool is_kernel = function->hasAttr<clang::OpenCLKernelAttr>();
-            if (is_kernel && synchronization.is_straight(*function)) {
-                has_changed |= drop_restrict(*function, text);
-                for (const clang::Stmt* statement : function->getBody()->children())
-                    has_changed |= expose_local_variables(*statement, text);
-                continue;
-            }
             has_changed = true;
             // Other functions keep no body, so that a call from another part of a linked program fails to link.
             text.replace(function->getBody()->getSourceRange(), ";");
-            if (!is_kernel) continue;
+            if (!function->hasAttr<clang::OpenCLKernelAttr>()) continue;
             PhaseLoop loop;
             const std::string kernel = FunctionCopy(*function, loop, synchronization).as_kernel();
             if (precedes_its_code(*function, synchronization)) {

@@ -10,21 +10,17 @@ std::string exposure_of(std::string_view variable) {
     return fmt::format(R"( __asm__ volatile("" : : "X"(&{}));)", variable);
 }
 
-bool expose_local_variables(const clang::Stmt& statement, Substitutions& text) {
-    const auto* declarations = llvm::dyn_cast<clang::DeclStmt>(&statement);
-    if (declarations == nullptr) return false;
+void expose_local_variables(const clang::DeclStmt& statement, Substitutions& text) {
     std::string exposures;
-    for (const clang::Decl* declaration : declarations->decls()) {
+    for (const clang::Decl* declaration : statement.decls()) {
         const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
         if (variable != nullptr && space_of(variable->getType()) == local_space)
             exposures += exposure_of(text.text_of(variable->getLocation()));
     }
     if (!exposures.empty()) text.replace(statement.getEndLoc(), ";" + exposures);
-    return !exposures.empty();
 }
 
-bool drop_restrict(const clang::FunctionDecl& kernel, Substitutions& text) {
-    bool has_dropped = false;
+void drop_restrict(const clang::FunctionDecl& kernel, Substitutions& text) {
     for (const clang::ParmVarDecl* parameter : kernel.parameters()) {
         if (!parameter->getType().isRestrictQualified()) continue;
         auto [begin, end] = offsets_of(parameter->getSourceRange(), kernel.getASTContext());
@@ -32,14 +28,11 @@ bool drop_restrict(const clang::FunctionDecl& kernel, Substitutions& text) {
         while (begin < end) {
             const auto space = unsigned(text.original().find(' ', begin));
             const llvm::StringRef word = llvm::StringRef(text.original()).slice(begin, space).ltrim();
-            if (word == "restrict" || word == "__restrict" || word == "__restrict__") {
+            if (word == "restrict" || word == "__restrict" || word == "__restrict__")
                 text.replace(unsigned(space - word.size()), space, "");
-                has_dropped = true;
-            }
             begin = space + 1;
         }
     }
-    return has_dropped;
 }
 
 }  // namespace pdlb::kernel

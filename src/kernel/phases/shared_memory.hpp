@@ -15,10 +15,10 @@ namespace pdlb::kernel {
 /// A statement that hands a variable's address to code that no optimiser can follow.
 std::string exposure_of(std::string_view variable);
 
-/// Exposes each local variable that `statement` declares, right after it. False if it declares none.
-bool expose_local_variables(const clang::Stmt& statement, Substitutions& text);
+/// Exposes each local variable that `statement` declares, right after it.
+void expose_local_variables(const clang::DeclStmt& statement, Substitutions& text);
 
-/// Takes `restrict` off its parameters. False if none has it.
-bool drop_restrict(const clang::FunctionDecl& kernel, Substitutions& text);
+/// Takes `restrict` off its parameters.
+void drop_restrict(const clang::FunctionDecl& kernel, Substitutions& text);
 
 }  // namespace pdlb::kernel

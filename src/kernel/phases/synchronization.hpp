@@ -17,9 +17,6 @@ public:
     /// Whether running it may make such a call.
     bool occurs_in(const clang::Stmt* statement);
 
-    /// Whether PoCL's faults have nothing to act on: every work-item meets each barrier once, and there is no loop.
-    bool is_straight(const clang::FunctionDecl& kernel);
-
 private:
     std::map<const clang::FunctionDecl*, bool> functions_;
 };

@@ -12,7 +12,7 @@ import pdlb
 from pool_environment import setUpModule  # noqa: F401
 
 # Left to itself, PoCL 3.1 gets the first three wrong, and PoCL 7.1 the rest. PDLB_TEST_SEEDS=0:1000 tries others.
-SEEDS = (0, 1, 2, 3, 4, 5)
+SEEDS = (19, 103, 276, 1, 11, 23)
 
 HELPERS = """
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE)
@@ -116,13 +116,14 @@ class Barriers(OnEachDevice):
             with self.subTest(name):
                 self.assertEqual(self.results(program, "k_" + name), turned(places))
 
-    def test_a_work_item_sees_what_another_has_written_over_its_own_value(self):
-        vote = "if (x == 0) {0} = 5; SYNC; if (x == 3) {0} = 1; SYNC; x = (x + {0}) % 8; SYNC;"
+    def test_a_work_item_sees_what_another_has_written_since_it_last_read(self):
+        vote = "if (x == 0) {0} = 5; SYNC; int old = {0}; SYNC; if (x == 3) {0} = 6; SYNC; x += {0} - old; SYNC;"
         for flag in "flag", "t[0]", "out[get_group_id(0) * 8]":
             for form in "{}", "for (int i = 1; i < n; i++) {{ {} }}":
-                kernel = kernel_with("local int flag; " + form.format(vote.format(flag)))
+                kernel = kernel_with("local int flag; " + form.format(vote.format(flag)) + "x %= 8;")
                 source = "#define SYNC barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)\n" + kernel
-                self.assertEqual(self.results(source.replace("* out", "* restrict out")), turned(1), source)
+                with self.subTest(flag=flag, form=form):
+                    self.assertEqual(self.results(source.replace("* out", "* restrict out")), turned(1))
 
     def test_a_kernel_may_call_another(self):
         source = """kernel void inner(global int* out, int n) {

@@ -116,11 +116,12 @@ class RandomKernel:
         return joined(self.branch("me == 0", assignment("tile[0]", "x")), BARRIER, assignment("u", "tile[0]"), BARRIER)
 
     def vote(self, scope: Scope) -> Code:
-        """A work-item reads what it has written itself, unless another has written there since."""
+        """Each work-item reads a value again, after one of them has changed it."""
         flag = self.random.choice(["flag[0]", "out[group * size]"])
         first = self.branch("me == 0", assignment(flag, self.value(scope, True)))
         second = self.branch(f"me == {self.value(scope, True)} % size", assignment(flag, "x"))
-        return joined(BARRIER, first, BARRIER, second, BARRIER, assignment("u", flag), BARRIER)
+        steps = first, assignment("y", f"y + {flag}"), second, assignment("u", flag)
+        return joined(BARRIER, *(joined(step, BARRIER) for step in steps))
 
     def call(self, scope: Scope) -> Code:
         name, u = f"helper{self.random.randrange(self.helpers)}", self.value(scope, True)

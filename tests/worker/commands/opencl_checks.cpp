@@ -318,19 +318,19 @@ TEST_F(Linking, KeepsTheObjectsThatWereMadeBefore) {
 /// PoCL passes these only through pdlb's platform.
 class Barriers : public OpenCl {
 protected:
-    static constexpr const char* vote = R"(kernel void k(global int* a) {
-        local int flag;
+    static constexpr const char* vote = R"(kernel void k(global int* restrict a) {
         int me = get_local_id(0);
-        for (int pass = 0; pass < 2; pass++) {
-            if (me == 0) flag = 0;
-            wait();
-            if (me == 2) flag = VALUE;
-            wait();
-            a[me] = flag;
-            wait();
-        }
+        if (me == 0) a[get_group_id(0)] = 0;
+        wait();
+        int old = a[get_group_id(0)];
+        wait();
+        if (me == 3) a[get_group_id(0)] = VALUE;
+        wait();
+        int change = a[get_group_id(0)] - old;
+        wait();
+        a[me] = change;
     })";
-    const std::string wait = "void wait(void) { barrier(CLK_LOCAL_MEM_FENCE); }\n";
+    const std::string wait = "void wait(void) { barrier(CLK_GLOBAL_MEM_FENCE); }\n";
 
     std::vector<int> results_of(const cl::Program& program) const {
         queue.enqueueNDRangeKernel(bind(program, "k", four), cl::NullRange, 4, 4);

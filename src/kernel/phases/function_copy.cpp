@@ -150,6 +150,9 @@ void FunctionCopy::rewrite(const clang::Stmt* statement) {
         const auto end = unsigned(text_.original().find(':', begin) + 1);
         text_.replace(begin, end, text_.text_of(begin, end) + loop_.detour());
     }
+    if (const clang::Expr* object = addressed_by(*statement);
+        object != nullptr && llvm::isa<clang::CompoundLiteralExpr>(object->IgnoreParens()))
+        refuse(object->getBeginLoc(), "a pointer to a compound literal, which needs a variable instead");
     if (!synchronization_.occurs_in(statement)) return rewrite_children(*statement);
     if (llvm::isa<clang::ForStmt, clang::WhileStmt, clang::DoStmt>(statement)) return rewrite_loop(*statement);
     if (const auto* expression = llvm::dyn_cast<clang::Expr>(statement))
@@ -172,11 +175,13 @@ void FunctionCopy::rewrite_children(const clang::Stmt& statement) {
 void FunctionCopy::rewrite_block(const clang::CompoundStmt& block) {
     const auto waits = [&](const clang::Stmt* statement) { return synchronization_.occurs_in(statement); };
     auto waits_left = llvm::count_if(block.body(), waits);
+    const bool may_go_back =
+        contains(&block, [](const clang::Stmt& each) { return llvm::isa<clang::LabelStmt>(each); });
     for (const clang::Stmt* statement : block.body()) {
         rewrite(statement);
         if (waits(statement)) --waits_left;
         const auto* variables = llvm::dyn_cast<clang::DeclStmt>(statement);
-        if (variables == nullptr || waits_left == 0) continue;
+        if (variables == nullptr || (waits_left == 0 && !may_go_back)) continue;
         const unsigned begin = begin_of(statement->getBeginLoc());
         const unsigned end = end_of_statement(*statement);
         text_.replace(begin, end, text_.text_of(begin, end) + keep_in_memory(*variables));
@@ -191,13 +196,12 @@ std::string FunctionCopy::keep_in_memory(const clang::DeclStmt& statement) const
     return exposures;
 }
 
-/// Otherwise PoCL would copy the variable in every phase, with code for each place.
 std::string FunctionCopy::keep_in_memory(const clang::VarDecl& variable) const {
     const clang::QualType type = variable.getType();
     if (variable.getIdentifier() == nullptr || space_of(type) != private_space ||
         variable.getStorageClass() != clang::SC_None || type->isOpenCLSpecificType())
         return "";
-    return exposure_of(names_.contains(&variable) ? names_.at(&variable) : variable.getNameAsString());
+    return loop_.keep(names_.contains(&variable) ? names_.at(&variable) : variable.getNameAsString());
 }
 
 void FunctionCopy::rewrite_return(const clang::ReturnStmt& statement) {

@@ -125,6 +125,7 @@ std::string FunctionCopy::add_result(const clang::Expr& expression, const std::s
     if (expression.getType()->isVoidType()) return "";
     std::string name = loop_.new_name("result");
     statements += fmt::format("{} {}; ", type, name);
+    if (expression.getType()->isRecordType()) statements += loop_.keep(name);
     return name;
 }
 

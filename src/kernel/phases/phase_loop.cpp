@@ -16,6 +16,13 @@ std::string PhaseLoop::leave_for(std::string_view label) {
     return fmt::format("if (1) {{ pdlb_place = {0}; goto {1}; }} else pdlb_place_{0}: ", ++places_, label);
 }
 
+// In a register, PoCL would copy it in every phase, with code for each place. The work-item passes through these
+// statements before the first phase, since PoCL 7 may share a variable that is used between only one pair of barriers.
+std::string PhaseLoop::keep(std::string_view variable) {
+    const std::size_t number = kept_++;
+    return fmt::format(" if (0) {{ pdlb_keep_{}:{} goto pdlb_keep_{}; }}", number, exposure_of(variable), number + 1);
+}
+
 // The place is volatile, so that no optimisation can tell one phase from another. It starts from an id, so that PoCL
 // takes no code after the switch for uniform, and adds no barriers to it.
 std::string PhaseLoop::head() const {
@@ -24,13 +31,14 @@ std::string PhaseLoop::head() const {
         cases += fmt::format("case {0}: goto pdlb_place_{0}; ", place);
     return fmt::format(
         "{0} __local int pdlb_has_waiters;{4} volatile int pdlb_place = get_local_id(0); pdlb_place = 0; "
+        "goto pdlb_keep_0; pdlb_keep_{5}:; "
         "pdlb_phase: {1} pdlb_has_waiters = 0; {1} "
         "pdlb_resume: switch (pdlb_place) {{ case 0: goto pdlb_start; {2}default: goto pdlb_meet; }} "
         "pdlb_wait: pdlb_has_waiters = 1; "
         "pdlb_meet: {1} {3} if (pdlb_has_waiters) goto pdlb_phase; return; "
         "pdlb_start:;",
         declarations_, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);", cases, collectives_,
-        exposure_of("pdlb_has_waiters"));
+        exposure_of("pdlb_has_waiters"), kept_);
 }
 
 std::string PhaseLoop::tail() {

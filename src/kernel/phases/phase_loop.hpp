@@ -25,6 +25,9 @@ public:
     /// with a second entry sends PoCL into endless recursion.
     std::string detour() { return leave_for("pdlb_resume"); }
 
+    /// A statement for after the declaration of a variable that outlasts a phase. It keeps the variable in memory.
+    std::string keep(std::string_view variable);
+
     /// What comes before the kernel's own code, once that has been written.
     std::string head() const;
     /// What comes after it.
@@ -35,6 +38,7 @@ private:
 
     std::size_t names_ = 0;
     std::size_t places_ = 0;
+    std::size_t kept_ = 0;
     std::string declarations_;
     std::string collectives_;
 };

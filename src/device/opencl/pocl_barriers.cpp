@@ -51,6 +51,7 @@ std::optional<std::string> with_safe_barriers(const ProgramSource& source, const
         request.macros.merge(query(answer->unknown_macros, source.options));
         answer = analyzer.analyze(std::array{request}).front();
     }
+    if (answer->lacks_analyzer) throw NoAnalyzer();
     if (!answer->error.empty()) {
         throw Refusal(fmt::format(
             "PoCL may miscompile the barriers of {}, and pdlb cannot rewrite them: {}\nChange that, or use another "

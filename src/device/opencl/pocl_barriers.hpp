@@ -4,6 +4,7 @@
 // compiles a program is to put each such kernel's barriers into one loop, of a form that it gets right: see
 // kernel/phases.
 
+#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
@@ -24,7 +25,11 @@ constexpr const char* macro_probe_name = "the probe for macros";
 /// False if a look at its words shows that the program has no barrier.
 bool may_have_barriers(const ProgramSource& source);
 
-/// The text that PoCL must get, or none if that is the program's own. Throws Refusal if it cannot be made.
+/// pdlb was installed without pdlb-features.
+struct NoAnalyzer : std::exception {};
+
+/// The text that PoCL must get, or none if that is the program's own. Throws NoAnalyzer, or Refusal if it cannot be
+/// made.
 std::optional<std::string> with_safe_barriers(const ProgramSource& source, const Home& home, const MacroQuery& query);
 
 }  // namespace pdlb::device

@@ -28,6 +28,14 @@ constexpr std::string_view scalar_loops_preamble = R"(#if __clang_major__ < 16
 #line 1
 )";
 
+/// Intel's CPU runtime assumes that a barrier changes no `restrict` buffer.
+constexpr std::string_view unrestricted_preamble = R"(#pragma clang diagnostic ignored "-Wkeyword-macro"
+#define restrict
+#define __restrict
+#define __restrict__
+#line 1
+)";
+
 }  // namespace
 
 bool BuiltProgram::note_launch(const std::string& kernel, const Variant& variant) {
@@ -85,9 +93,9 @@ std::shared_ptr<BuiltProgram> ProgramCache::get(const ProgramSource& source, boo
 }
 
 Digest ProgramCache::binary_key(const ProgramSource& source) const {
-    // What PoCL compiles for a text depends on how pdlb rewrites it.
+    // What a CPU's driver compiles for a text depends on how pdlb rewrites it.
     return Hasher()
-        .add(info_.platform == pocl_platform ? kernel::analysis_revision : 0)
+        .add(kernel::analysis_revision)
         .add(source.digest)
         .add(info_.platform)
         .add(info_.name)
@@ -124,7 +132,7 @@ cl::Program ProgramCache::load_or_build(const ProgramSource& source, bool argume
         turn.reset();
         if (std::optional<cl::Program> program = load(binary, options)) {
             PDLB_LOG(debug, "build", "{} has been compiled for {} by a compile server", source.name, info_.id);
-            binaries_.store(key, *binary);
+            if (may_save_) binaries_.store(key, *binary);
             return *program;
         }
     }
@@ -146,6 +154,7 @@ std::optional<cl::Program> ProgramCache::load(const std::optional<std::string>& 
 }
 
 void ProgramCache::save(const cl::Program& program, const Digest& key) const {
+    if (!may_save_) return;
     const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
     if (!binary.empty()) binaries_.store(key, std::string(binary.begin(), binary.end()));
 }
@@ -173,10 +182,19 @@ cl::Program ProgramCache::build(const ProgramSource& source, const std::string& 
 }
 
 std::string ProgramCache::mended_text(const ProgramSource& source) const {
-    if (info_.platform != pocl_platform) return source.text;
     // A CPU that stands in for a GPU has the same compiler.
     const bool is_cpu = (device_.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
-    std::string text = is_cpu ? with_safe_barriers(source, home_, query_macros_).value_or(source.text) : source.text;
+    std::string text = source.text;
+    if (info_.platform != pocl_platform) {
+        if (is_cpu && text.find("restrict") != std::string::npos && may_have_barriers(source))
+            text.insert(0, unrestricted_preamble);
+        return text;
+    }
+    try {
+        if (is_cpu) text = with_safe_barriers(source, home_, query_macros_).value_or(source.text);
+    } catch (const NoAnalyzer&) {
+        may_save_ = false;
+    }
     if (text.find(kernel::alternating_loops_mark) != std::string::npos) text.insert(0, scalar_loops_preamble);
     return text;
 }

@@ -85,7 +85,8 @@ private:
     const Home home_;
     const MacroQuery query_macros_;
     DiskCache binaries_;
-    DiskCache unsaved_builds_;  // A byte for each build of a program whose binary was not saved.
+    mutable std::atomic<bool> may_save_ = true;  // False once barriers were left as they are, which must not last.
+    DiskCache unsaved_builds_;                   // A byte for each build of a program whose binary was not saved.
     CompilerPool compilers_;
     std::mutex mutex_;
     std::map<std::pair<Digest, bool>, std::shared_ptr<BuiltProgram>> programs_;

@@ -162,7 +162,8 @@ std::size_t Analyzer::run_helper(std::span<const AnalysisRequest> requests) {
     try {
         helper.emplace(batch_to_text(requests), timeout_);
     } catch (const Error& error) {
-        const auto failure = failed_analysis(error.what());
+        const auto failure =
+            std::make_shared<ProgramAnalysis>(ProgramAnalysis{.error = error.what(), .lacks_analyzer = true});
         for (const AnalysisRequest& request : requests) known_[request.key()] = failure;
         return requests.size();
     }

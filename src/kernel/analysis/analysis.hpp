@@ -33,6 +33,7 @@ struct ProgramAnalysis {
     std::vector<KernelAnalysis> kernels;
     /// Why there are no kernels, if pdlb-features is missing or rejected the program. The driver may still accept it.
     std::string error;
+    bool lacks_analyzer = false;  ///< The error is that pdlb-features cannot be started.
     /// The compiler's macros that the program depends on, and that the request did not give. Clang's own stood in.
     std::vector<std::string> unknown_macros;
     /// What was analysed, if that is not the program's own text: its conditionals are decided and its includes read.

@@ -168,13 +168,7 @@ TEST(Pool, RunsOnACoarserPredictionWithOneWarningWhenTheAnalyserIsMissing) {
     std::atomic<int> warnings = 0;
     Pool pool({.on_warning = [&](const std::string& text) { warnings += text.find("coarser") != text.npos ? 1 : 0; }});
     std::vector<float> values(4);
-    // The usual program has a barrier, for which PoCL needs the analyser.
-    const Program program = Program::from_source("kernel void add(global float* a) { a[get_global_id(0)] += 2; }");
-    for (int turn = 0; turn < 3; ++turn) {
-        Job job(program);
-        job.launch("add", {values.size()}, inout(values));
-        pool.submit(std::move(job)).get();
-    }
+    for (int turn = 0; turn < 3; ++turn) pool.submit(adding(values, 2)).get();
     EXPECT_THAT(values, testing::Each(6));
     EXPECT_EQ(warnings, 1);
 }

@@ -1,7 +1,9 @@
 """Barriers among branches and loops, which PoCL gets wrong when left to itself. These tests hold on any driver."""
 
 import os
+import tempfile
 import unittest
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -185,12 +187,12 @@ class Barriers(OnEachDevice):
         with self.assertRaisesRegex(pdlb.JobError, "(?s)does not compile.*nothing"):
             self.results(kernel_with("barrier(nothing);"))
 
-    def test_without_pdlb_features_only_barriers_are_refused(self):
+    def test_without_pdlb_features_a_barrier_runs_as_it_is_and_leaves_no_binary(self):
         self.skip_unless_pocl()
-        with mock.patch.dict(os.environ, PDLB_FEATURES="/missing"), pdlb.Pool() as self.pool:
-            self.assertEqual(self.results(kernel_with("/* No barrier. */")), turned(0))
-            with self.assertRaisesRegex(pdlb.JobError, "may miscompile.*install pdlb-features"):
-                self.results(kernel_with("if (n) barrier(CLK_LOCAL_MEM_FENCE);"))
+        home = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        with mock.patch.dict(os.environ, PDLB_FEATURES="/missing", PDLB_HOME=str(home)), pdlb.Pool() as self.pool:
+            self.assertEqual(self.results(HELPERS + kernel_with("x = next(t, x);")), turned(1))
+        self.assertFalse(any(b"later" in file.read_bytes() for file in home.glob("cache/binaries-1/*")))
 
 
 if __name__ == "__main__":

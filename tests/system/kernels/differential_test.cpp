@@ -161,7 +161,7 @@ protected:
 
     const test::ScopedVariable stand_in_{"PDLB_TREAT_AS_GPU", runtime::LocalExecutor::list_devices().back().id};
     const GeneratedKernel kernel_ = KernelGenerator(GetParam()).generate();
-    std::shared_ptr<const ProgramSource> program_ = assemble_program({.parts = {{"k.cl", kernel_.text}}});
+    const std::shared_ptr<const ProgramSource> program_ = assemble_program({.parts = {{"k.cl", kernel_.text}}});
     std::vector<int> input_ = std::vector<int>(items);
 };
 
@@ -169,13 +169,11 @@ TEST_P(Differential, AKernelGivesTheSameBytesAloneFusedSplitAndWithinAMemoryLimi
     SCOPED_TRACE(kernel_.text);
     std::vector<std::vector<int>> by_scale;
     {
-        constexpr const char* never_analysed = "\n#if __has_builtin(__builtin_expect)\n#endif\n";
         const test::Scratch empty;
         const test::ScopedVariable no_cache("PDLB_HOME", empty.path());
+        const test::ScopedVariable no_analysis("PDLB_FEATURES", empty / "missing");
         runtime::LocalExecutor executor = executor_with();
-        const auto analysed = std::exchange(program_, with_text(*program_, program_->text + never_analysed));
         for (const int scale : {0, 1, 2}) by_scale.push_back(run_alone(executor, scale));
-        program_ = analysed;
     }
     ASSERT_THAT(by_scale[1], testing::Not(testing::Contains(-1)));
     ASSERT_NE(by_scale[1], by_scale[2]);

@@ -13,9 +13,9 @@ from random_barriers import RandomKernel
 import pdlb
 from pool_environment import setUpModule  # noqa: F401
 
-# Left to itself, PoCL 3.1 gets the first three wrong, and PoCL 7.1 the next three. For the last, that changes to
-# its other way of running a work-group. PDLB_TEST_SEEDS=0:1000 tries others.
-SEEDS = (19, 103, 276, 1, 11, 23, 189)
+# Left to itself, PoCL 3.1 gets the first three wrong, and PoCL 7.1 the next three. For 189, that changes to
+# its other way of running a work-group. Intel's runtime gets 13 wrong. PDLB_TEST_SEEDS=0:1000 tries others.
+SEEDS = (19, 103, 276, 1, 11, 23, 189, 13)
 
 HELPERS = """
 #define SYNC barrier(CLK_LOCAL_MEM_FENCE)

@@ -1,5 +1,6 @@
-// The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it.
-// For pdlb-service, it serves commands with --serve-programs, and one client after another with --stand-by. With
+// The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it
+// or with its last compile. For pdlb-service, it serves commands with --serve-programs, and one client after another
+// with --stand-by. With
 // --compile or --precompile, it only compiles one program for PoCL, and with --serve-compiles those that it is sent.
 // For a program from pdlb-cc, which must have no child, it runs with --serve-as-orphan, or with --prepare-nest to
 // predict and build one nest.

@@ -27,7 +27,10 @@ DeviceHistory::DeviceHistory(History& history, const DeviceInfo& device, const M
 
 RunLog DeviceHistory::load(std::uint64_t program) const {
     RunLog own = history_.load({key_, program});
-    const RunLog earlier = earlier_key_ ? history_.load({*earlier_key_, program}) : RunLog();
+    if (!earlier_key_) return own;
+    RunLog earlier = history_.load({*earlier_key_, program});
+    // That release had no tuning, so its runs also serve the key that a program has without it.
+    if (earlier.runs().empty()) earlier = history_.load({*earlier_key_, ~program});
     if (earlier.runs().empty()) return own;
     RunLog both;
     for (MeasuredRun run : earlier.runs()) {

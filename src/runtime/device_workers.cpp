@@ -184,9 +184,9 @@ void DeviceWorkers::choose_timing(const LocalJob& job, device::Attempt& attempt)
     if (found_.info.kind != DeviceKind::gpu || estimate.basis != Estimate::Basis::history) return;
     const bool is_launch_bound =
         job.work->profile->launches >= many_launches && estimate.kernel_s < 2 * estimate.launch_s;
-    const bool is_costly = running_batches_ > 1 || estimate.total_s() < brief_s;
-    const bool is_spared = is_launch_bound || (is_costly && !job.work->submission.wants_kernel_times);
-    if (!is_spared || ++known_jobs_ % timed_one_in == 0) return;
+    const bool is_among_others = running_batches_ > 1 && !job.work->submission.wants_kernel_times;
+    const bool is_brief = job.work->submission.is_timed_by_owner && estimate.total_s() < brief_s;
+    if ((!is_launch_bound && !is_among_others && !is_brief) || ++known_jobs_ % timed_one_in == 0) return;
     attempt.timing.untimed = true;
     attempt.is_launch_bound = is_launch_bound;
 }

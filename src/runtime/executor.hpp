@@ -105,6 +105,8 @@ struct Submission {
     bool feeds_history = true;    ///< Whether later predictions may learn from its times.
     /// Its launches are timed even where that holds it up behind other jobs, and teaches little.
     bool wants_kernel_times = false;
+    /// Its owner times it as a whole, so on a GPU its launches need not be timed if it is known to be brief.
+    bool is_timed_by_owner = false;
     double stopped_after_s = 0;  ///< In a worker: the timeout that its client enforces. Zero for none.
     bool is_held = false;        ///< It does not start until `Executor::release` lets it.
     TimedRun timed_run = TimedRun::none;

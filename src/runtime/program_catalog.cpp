@@ -15,10 +15,12 @@ constexpr std::size_t max_rounds = 32;
 
 DeviceProgram as_compiled(const std::shared_ptr<const ProgramSource>& source,
                           const std::shared_ptr<const kernel::ProgramAnalysis>& analysis, const MacroValues& macros,
-                          const Home& home) {
+                          const DeviceInfo& device, const Home& home) {
     DeviceProgram program{source, analysis};
     const bool has_own_macros = analysis->unknown_macros.empty();
-    if (analysis->text && has_own_macros) program.source = with_text(*source, *analysis->text);
+    // With no proof, the text may differ only by the copies of structs, which no other driver needs.
+    const bool takes_text = analysis->is_proof || !source->search_folders.empty() || device.platform == pocl_platform;
+    if (analysis->text && has_own_macros && takes_text) program.source = with_text(*source, *analysis->text);
     const bool is_proven = analysis->is_proof && has_own_macros;
     program.guards = std::make_shared<kernel::ProgramGuards>(program.source, analysis, is_proven, macros, home);
     PDLB_LOG(debug, "rewrite", "{} is compiled {}, with {}", source->name,
@@ -73,12 +75,14 @@ std::vector<std::shared_ptr<const KnownProgram>> ProgramCatalog::find(
         auto known = std::make_shared<KnownProgram>();
         for (const Pending::OnDevice& device : program.devices) {
             const auto same = std::ranges::find(*known, device.analysis, &DeviceProgram::analysis);
-            known->push_back(same != known->end() ? *same
-                                                  : as_compiled(program.source, device.analysis, device.macros, home_));
+            const DeviceInfo& info = devices_[known->size()];
+            const bool is_shared = same != known->end() && (same->is_proven() || !device.analysis->text);
+            known->push_back(is_shared ? *same
+                                       : as_compiled(program.source, device.analysis, device.macros, info, home_));
             DeviceProgram& compiled = known->back();
             if (!compiled.is_proven() || device.analysis->has_variables || program.source->is_transient) continue;
-            compiled.variants = std::make_shared<kernel::ProgramVariants>(
-                compiled.source, device.analysis, device.macros, devices_[known->size() - 1], home_);
+            compiled.variants =
+                std::make_shared<kernel::ProgramVariants>(compiled.source, device.analysis, device.macros, info, home_);
         }
         known_[program.source->digest] = std::move(known);
     }

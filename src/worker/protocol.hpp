@@ -25,7 +25,7 @@
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 9;
+constexpr std::uint32_t protocol_version = 10;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;
@@ -155,6 +155,7 @@ struct JobRequest {
     std::vector<runtime::JobId> needs;  ///< Only in a dry run, whose jobs all come in one batch.
     bool feeds_history = true;
     bool wants_kernel_times = false;
+    bool is_timed_by_owner = false;
     runtime::TimedRun timed_run = runtime::TimedRun::none;
     double timeout_s = 0;
     std::vector<std::uintptr_t> forgotten;  ///< Keys of cached things that have gone, before this job names any.

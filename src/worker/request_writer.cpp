@@ -61,6 +61,7 @@ JobRequest RequestWriter::request_for(SupervisedJob& job, std::string device) {
                        job.needs,
                        job.submission().feeds_history,
                        job.submission().wants_kernel_times,
+                       job.submission().is_timed_by_owner,
                        job.submission().timed_run,
                        job.submission().job.timeout_s};
     if (cached_.size() > sweep_at_) {

@@ -128,6 +128,7 @@ runtime::Submission Session::submission_of(JobRequest& request) {
                           finish = std::move(built.finish)](const Outcome& outcome) { send_end(id, outcome, finish); },
             .feeds_history = request.feeds_history,
             .wants_kernel_times = request.wants_kernel_times,
+            .is_timed_by_owner = request.is_timed_by_owner,
             .stopped_after_s = request.timeout_s};
 }
 

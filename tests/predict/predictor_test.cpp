@@ -82,6 +82,7 @@ TEST_F(Learning, TheRunsThatTheFirstReleaseStoredServeTheShippedModel) {
     EXPECT_TRUE(programs.take_new().empty());
     const std::uint64_t program = programs.runs().front().job;
     ASSERT_EQ(past.load(program).runs().size(), 1);
+    EXPECT_EQ(past.load(~program).runs().size(), 1);
 
     ASSERT_TRUE(history.save({{{past.key(), program}, {{.job = 7}}}}));
     EXPECT_EQ(past.load(program).runs().size(), 2);

@@ -112,7 +112,7 @@ TEST_F(TwoDevices, LoadsASharedInputOnceForEachDevice) {
 }
 
 TEST_F(TwoDevices, AKnownJobAmongOthersOnAGpuIsTimedOnlyIfItsTimesAreWanted) {
-    constexpr std::size_t count = 1 << 23;  // A brief job is not timed even when it is alone.
+    constexpr std::size_t count = 1 << 16;
     LocalExecutor executor({.devices = {"gpu"}, .keep_history = false, .tune = false});
     int result = 0;
     const auto is_timed = [&](bool wants_times) {

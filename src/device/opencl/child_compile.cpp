@@ -33,6 +33,10 @@ Digest precompiled_key(const DeviceInfo& device, const ProgramSource& source) {
     return Hasher().add(source.digest).add(device.name).add(device.driver).digest();
 }
 
+std::filesystem::path lock_path(const Home& home, const ProgramSource& source) {
+    return home.cache / "precompiling-1" / source.digest.hex();
+}
+
 /// Of all the threads and children of a compile.
 void lower_priority() {
     constexpr int lowest_priority = 19;
@@ -49,7 +53,7 @@ void lower_priority() {
 
 /// Makes this process a lasting compile, and waits while another has the same program. Hold the file until the end.
 File begin_lasting(const Home& home, const ProgramSource& source) {
-    const std::filesystem::path path = home.cache / "precompiling-1" / source.digest.hex();
+    const std::filesystem::path path = lock_path(home, source);
     File lock = open_lock_file(path);
     std::thread(end_with_parent, path).detach();
     TEMP_FAILURE_RETRY(flock(lock.descriptor(), LOCK_EX));  // Where there are no locks, both compile.
@@ -109,6 +113,18 @@ Specializations precompiled_for(const DeviceInfo& device, const Home& home, cons
     std::istringstream list(precompiled_lists(home).load(precompiled_key(device, source)).value_or(""));
     for (std::string one; std::getline(list, one, ',');) all.insert(one);
     return all;
+}
+
+std::optional<File> take_turn_to_compile(const Home& home, const ProgramSource& source, const std::stop_token& stop) {
+    if (home.cache.empty()) return std::nullopt;
+    try {
+        File lock = open_lock_file(lock_path(home, source));
+        while (flock(lock.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !stop.stop_requested())
+            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+        return lock;
+    } catch (const Error&) {
+        return std::nullopt;  // No other process can leave the binary there either.
+    }
 }
 
 void limit_compile_alone(const std::filesystem::path& in_cache) {

@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -48,6 +50,10 @@ private:
 
 /// What a LastingCompile has compiled, or has tried to.
 Specializations precompiled_for(const DeviceInfo& device, const Home& home, const ProgramSource& source);
+
+/// For a compile in this process: waits while another process compiles the same program, unless it is stopped. Hold the
+/// answer until the binary is stored.
+std::optional<File> take_turn_to_compile(const Home& home, const ProgramSource& source, const std::stop_token& stop);
 
 /// For a process whose compile has outlasted its run: ends it after a minute, or once that part of the cache is
 /// deleted.

@@ -116,7 +116,10 @@ void Tuner::compile(const Order& order, const std::stop_token& stop) {
             const std::stop_callback at_close(stop, [&] { child.release(); });
             child.wait();
         }
-        if (source && (!is_pocl_cpu_ || programs_.is_stored(*source))) {
+        const std::optional<File> turn =
+            source && !is_pocl_cpu_ ? take_turn_to_compile(home_, *source, stop) : std::nullopt;
+        const bool may_compile = !is_pocl_cpu_ && !stop.stop_requested();
+        if (source && (may_compile || programs_.is_stored(*source))) {
             programs_.get(*source, false);
             built = {BuildState::ready, std::move(source)};
         }

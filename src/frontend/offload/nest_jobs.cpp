@@ -127,7 +127,7 @@ LaunchMaker begin_whole_job(JobSpec& job, DeviceKind kind, NestData& data, const
 // once it is done, or else works on a copy.
 runtime::Submission whole_job(Target target, NestData& data, const NestPrograms& programs,
                               std::span<const DeviceInfo> devices, NestProgress& progress) {
-    runtime::Submission submission{.feeds_history = !progress.is_paced};
+    runtime::Submission submission{.feeds_history = !progress.is_paced, .is_timed_by_owner = true};
     JobSpec& job = submission.job;
     const LaunchMaker maker = begin_whole_job(job, kind_of(target), data, programs, progress);
     job.device = selector_for(kind_of(target), devices);

@@ -198,19 +198,19 @@ bool redefines_work_item_function(const ResolvedProgram& program) {
 
 ProgramAnalysis analyze_program(const ProgramSource& source, const MacroValues& macros) {
     ResolvedProgram resolved = resolve_directives(source, macros);
-    const bool is_certain = resolved.is_certain && std::ranges::all_of(source.options, is_understood_option);
-    // Otherwise the driver decides the conditionals itself, unless it could not find the headers.
-    if (!is_certain && source.search_folders.empty()) resolved.text = source.text;
     ProgramAnalysis analysis = analyze_with_workarounds(source, macros, resolved.text);
     for (const std::string& name : resolved.device_macros) {
         if (!macros.contains(name)) analysis.unknown_macros.push_back(name);
     }
     analysis.header_paths = resolved.header_paths;
-    analysis.is_proof = is_certain && analysis.error.empty();
+    analysis.is_proof =
+        resolved.is_certain && analysis.error.empty() && std::ranges::all_of(source.options, is_understood_option);
     if (analysis.has_variables || redefines_work_item_function(resolved)) {
         for (KernelAnalysis& kernel : analysis.kernels) kernel.signature.work_item_functions.reset();
     }
-    if ((analysis.error.empty() && resolved.text != source.text) || !source.search_folders.empty())
+    // Without a proof the driver gets the source as it is, unless it could not find the headers, or needs the copies.
+    const bool has_copies = resolved.text.find(copied_struct_prefix) != std::string::npos;
+    if ((analysis.is_proof && resolved.text != source.text) || !source.search_folders.empty() || has_copies)
         analysis.text = std::move(resolved.text);
     return analysis;
 }

@@ -26,9 +26,9 @@ std::vector<StructParameter> find_struct_parameters(const clang::FunctionDecl& k
 }
 
 void add_copy(const StructParameter& place, const Parameter& parameter, Insertions& insertions) {
-    constexpr std::string_view prefix = "pdlb_shared_";
-    insertions[place.name] = prefix;
-    insertions[place.in_body] += fmt::format(" {} = {}{};", parameter.declaration, prefix, parameter.name);
+    insertions[place.name] = copied_struct_prefix;
+    insertions[place.in_body] +=
+        fmt::format(" {} = {}{};", parameter.declaration, copied_struct_prefix, parameter.name);
 }
 
 std::string with_insertions(std::string text, const Insertions& insertions) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "job/signature.hpp"
@@ -28,6 +29,8 @@ std::vector<StructParameter> find_struct_parameters(const clang::FunctionDecl& k
 
 /// Text to put before an offset.
 using Insertions = std::map<std::size_t, std::string>;
+
+constexpr std::string_view copied_struct_prefix = "pdlb_shared_";
 
 /// Renames the parameter, and declares a copy under its name.
 void add_copy(const StructParameter& place, const Parameter& parameter, Insertions& insertions);

@@ -90,7 +90,10 @@ class Barriers(OnEachDevice):
         expected = kernel.expected()
         out, data = np.zeros_like(expected), np.array(kernel.data, np.uint32)
         arguments = pdlb.inout(out), pdlb.in_(data), kernel.n
-        self.launch(change(kernel.source), len(out), *arguments, device=self.devices[-1], local=kernel.local)
+        source = change(kernel.source)
+        if "PDLB_TEST_REAL_GPU" in os.environ:  # A GPU's driver takes the kernel at its word.
+            source = source.replace("restrict", "")
+        self.launch(source, len(out), *arguments, device=self.devices[-1], local=kernel.local)
         self.assertEqual(out.tolist(), expected.tolist(), kernel.source)
 
     def test_random_kernels_agree_with_their_models(self):

@@ -78,13 +78,13 @@ class StructsByValue(OnEachDevice):
     def test_so_it_does_where_macros_write_the_kernel_or_it_is_unanalysed(self):
         body = "{ int me = get_global_id(0); int* s = counter.state; s[me % 2] += me; out[me] = s[0] + s[1]; }"
         counter = np.array(([5, 0],), [("state", "i4", 2)])[()]
+        head = "kernel void k(global int* out, Counter counter)"
+        on_which_compiler = "#if __has_builtin(__builtin_ia32_pause)\n{0}\n#else\n{0}\n#endif\n"
         for kernel, defines in (
             (f"#define STAMP(name, T) kernel void name(global T* out, Counter counter) {body}\nSTAMP(k, int)", {}),
             (f"kernel void k(global int* out, Counter NAME) {body}", {"NAME": "counter"}),
-            (
-                f"#if __has_builtin(__builtin_expect)\n#endif\nkernel void k(global int* out, Counter counter) {body}",
-                {},
-            ),
+            (on_which_compiler.format(head + body), {}),
+            (on_which_compiler.format(head) + body, {}),
         ):
             program = pdlb.Program.from_source("typedef struct { int state[2]; } Counter;\n" + kernel, defines=defines)
             for device in self.devices:

@@ -135,6 +135,11 @@ class Commands(unittest.TestCase):
             self.run_jobs([rows_job(n=8192)] * 60, LD_PRELOAD=preloaded, HOLD_VARIANTS=str(hold))
             if "goes on alone" in self.log:
                 break
+        for _ in range(3):  # A run that wants a variant that is under way leaves it to that process.
+            under_way = set(self.folder.glob("cache/precompiling-1/*"))
+            self.run_jobs([rows_job(n=8192)] * 60, LD_PRELOAD=preloaded, HOLD_VARIANTS=str(hold))
+            others = set(self.folder.glob("cache/precompiling-1/*")) - under_way
+            self.assertLessEqual(self.log.count("build: compiling"), len(others))
         binaries = self.folder / "cache/binaries-1"
         before = set(binaries.iterdir())
         hold.unlink()

@@ -21,6 +21,8 @@ constexpr std::size_t max_compiler_text = 16000;
 /// Puts a volatile load into each loop, which keeps it from being vectorised. A pragma would clash with a loop's own.
 constexpr std::string_view scalar_loops_preamble = R"(#if __clang_major__ < 16
 #pragma clang diagnostic ignored "-Wdangling-else"
+#pragma clang diagnostic ignored "-Wmacro-redefined"
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define for(...) for(__VA_ARGS__) if ((void)(volatile char){0}, 0) {} else
 #define while(...) while((void)(volatile char){0}, (__VA_ARGS__))
 #define goto if ((void)(volatile char){0}, 0) {} else goto
@@ -30,6 +32,7 @@ constexpr std::string_view scalar_loops_preamble = R"(#if __clang_major__ < 16
 
 /// Intel's CPU runtime assumes that a barrier changes no `restrict` buffer.
 constexpr std::string_view unrestricted_preamble = R"(#pragma clang diagnostic ignored "-Wkeyword-macro"
+#pragma clang diagnostic ignored "-Wmacro-redefined"
 #define restrict
 #define __restrict
 #define __restrict__

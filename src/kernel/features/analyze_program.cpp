@@ -7,6 +7,9 @@
 #include <algorithm>
 
 #include "kernel/analysis/alternating_loops.hpp"
+#include "kernel/analysis/synchronizing_names.hpp"
+#include "kernel/features/builtins.hpp"
+#include "kernel/features/call_graph.hpp"
 #include "kernel/features/clang_invocation.hpp"
 #include "kernel/features/compile.hpp"
 #include "kernel/features/expand_macros.hpp"
@@ -44,9 +47,19 @@ void describe_as_written(llvm::Function& function, KernelAnalysis& kernel) {
     describe_launch_use(function, kernel.signature);
 }
 
+/// On PoCL, the variables of a kernel with barriers stay in memory, even those that an optimiser would remove.
+void count_variables_across_barriers(llvm::Function& function, KernelAnalysis& kernel) {
+    const auto synchronizes = [](const llvm::Instruction* instruction) {
+        const std::optional<Builtin> builtin = builtin_called(*instruction);
+        return builtin && is_synchronizing_name(builtin->name);
+    };
+    if (std::ranges::any_of(reachable_instructions(function), synchronizes))
+        kernel.signature.private_bytes = private_array_bytes(function);
+}
+
 void describe_inlined(llvm::Function& function, KernelAnalysis& kernel) {
     kernel.signature.may_be_misaligned = may_be_misaligned(function);
-    kernel.signature.private_bytes = private_array_bytes(function);
+    kernel.signature.private_bytes = std::max(kernel.signature.private_bytes, private_array_bytes(function));
     for (const llvm::Argument& argument : function.args()) {
         Parameter& parameter = kernel.signature.parameters[argument.getArgNo()];
         if (parameter.kind == Parameter::Kind::image) {
@@ -133,6 +146,7 @@ ProgramAnalysis analyze_text(const ProgramSource& source, const MacroValues& mac
             describe(*program.module->getFunction(kernel.signature.name), kernel);
     };
     for_each_kernel(describe_as_written);
+    for_each_kernel(count_variables_across_barriers);
     forgive_double_literals(source, macros, analysis.kernels);
     // Where a front end is told not to contract, its back end may still fuse some products.
     if (source.text.find("FP_CONTRACT") == std::string::npos) mark_contractions(*program.module);

@@ -21,6 +21,7 @@ struct NameFinder : clang::RecursiveASTVisitor<NameFinder> {
         TraverseDecl(const_cast<clang::FunctionDecl*>(&function));  // NOLINT: the visitor takes nothing const.
     }
     bool add(const clang::NamedDecl* declaration, clang::SourceLocation place) {
+        if (const auto* tag = llvm::dyn_cast<clang::TagDecl>(declaration)) declaration = tag->getCanonicalDecl();
         if (declaration->getIdentifier() != nullptr) found.emplace_back(declaration, place);
         return true;
     }
@@ -28,6 +29,8 @@ struct NameFinder : clang::RecursiveASTVisitor<NameFinder> {
     bool VisitDeclRefExpr(clang::DeclRefExpr* use) { return add(use->getDecl(), use->getLocation()); }
     bool VisitTypedefTypeLoc(clang::TypedefTypeLoc use) { return add(use.getTypedefNameDecl(), use.getNameLoc()); }
     bool VisitTypedefDecl(clang::TypedefDecl* alias) { return add(alias, alias->getLocation()); }
+    bool VisitTagDecl(clang::TagDecl* tag) { return add(tag, tag->getLocation()); }
+    bool VisitTagTypeLoc(clang::TagTypeLoc use) { return add(use.getDecl(), use.getNameLoc()); }
     bool VisitEnumConstantDecl(clang::EnumConstantDecl* value) { return add(value, value->getLocation()); }
     bool VisitLabelStmt(clang::LabelStmt* label) { return add(label->getDecl(), label->getIdentLoc()); }
     bool VisitGotoStmt(clang::GotoStmt* jump) { return add(jump->getLabel(), jump->getLabelLoc()); }

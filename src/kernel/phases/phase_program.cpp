@@ -23,6 +23,30 @@ bool precedes_its_code(const clang::FunctionDecl& kernel, Synchronization& synch
     });
 }
 
+/// Code that is inlined or moved must not come under other pragmas for its rounding, or for the layout of its structs.
+void check_pragmas(const clang::FunctionDecl& kernel, Synchronization& synchronization, bool is_moved,
+                   std::string_view text) {
+    const clang::ASTContext& ast = kernel.getASTContext();
+    const std::pair own = offsets_of(kernel.getSourceRange(), ast);
+    std::size_t begin = own.first;
+    for (const clang::FunctionDecl* callee : functions_reached_from(kernel)) {
+        if (synchronization.occurs_in(callee->getBody()))
+            begin = std::min<std::size_t>(begin, offsets_of(callee->getSourceRange(), ast).first);
+    }
+    if (begin == own.first && !is_moved) return;
+    const std::string_view passed = text.substr(0, is_moved ? text.size() : own.second).substr(begin);
+    for (std::size_t at = passed.find("#pragma"); at != passed.npos; at = passed.find("#pragma", at + 1)) {
+        const std::string_view line = passed.substr(at, passed.find('\n', at) - at);
+        for (const char* word : {"FP_CONTRACT", "float_control", " fp ", " pack"}) {
+            if (line.find(word) == line.npos) continue;
+            throw Unguardable(
+                fmt::format("'{}' may not hold for all of it and its functions with barriers, so put that at the top "
+                            "of the program",
+                            line));
+        }
+    }
+}
+
 std::optional<std::string> text_in_phases(const clang::ASTContext& ast) {
     Synchronization synchronization;
     Substitutions text(ast);
@@ -40,7 +64,9 @@ std::optional<std::string> text_in_phases(const clang::ASTContext& ast) {
             if (!function->hasAttr<clang::OpenCLKernelAttr>()) continue;
             PhaseLoop loop;
             const std::string kernel = FunctionCopy(*function, loop, synchronization).as_kernel();
-            if (precedes_its_code(*function, synchronization)) {
+            const bool is_moved = precedes_its_code(*function, synchronization);
+            check_pragmas(*function, synchronization, is_moved, text.original());
+            if (is_moved) {
                 moved += "\n" + kernel;
             } else {
                 text.replace(function->getSourceRange(), kernel);

@@ -186,6 +186,23 @@ class Barriers(OnEachDevice):
         with self.assertRaisesRegex(pdlb.JobError, r"(?s)may miscompile.*:\d+ has a barrier within.*another driver"):
             self.results(HELPERS + kernel_with("x = n ?: next(t, x);"))
 
+    def test_a_functions_structs_are_not_the_kernels(self):
+        helper = "struct S { int a, b; }; int size(void) { barrier(CLK_LOCAL_MEM_FENCE); return sizeof(struct S); }"
+        body = "struct S { char c; } own = {1}; x = size() + sizeof own;"
+        self.assertEqual(self.results(helper + kernel_with(body)), [9] * 16)
+
+    def test_code_is_not_moved_under_another_pragma(self):
+        self.skip_unless_pocl()
+        pragma = "\n#pragma OPENCL FP_CONTRACT OFF\n"
+        self.assertEqual(self.results(pragma + HELPERS + kernel_with("x = next(t, x);")), turned(1))
+        with self.assertRaisesRegex(pdlb.JobError, "FP_CONTRACT OFF.*top of the program"):
+            self.results(HELPERS + pragma + kernel_with("x = next(t, x);"))
+
+    def test_an_array_that_an_optimiser_would_remove_counts_against_the_stack(self):
+        self.skip_unless_pocl()
+        with self.assertRaisesRegex(pdlb.JobError, "overflow the stack"):
+            self.results(kernel_with("int a[1 << 22]; a[1] = x; barrier(CLK_LOCAL_MEM_FENCE); x = a[1];"))
+
     def test_a_mistake_gets_the_drivers_own_message(self):
         with self.assertRaisesRegex(pdlb.JobError, "(?s)does not compile.*nothing"):
             self.results(kernel_with("barrier(nothing);"))

@@ -55,20 +55,30 @@ double expected_s(const Prospects& prospects, const Evidence& evidence, Target t
     return prospects.estimate_ns * predicted[target] * prediction_margin * (target == Target::split ? split_margin : 1);
 }
 
+/// Arrays that stay on the GPU must still travel once, which for large ones can outweigh all that a few calls gain.
+/// This is one call's share of that, until the process has paid it.
+double first_transfer_s(const Prospects& prospects, const Evidence& evidence, Target target) {
+    if (evidence.calls[target] > 0) return 0;
+    const double rate = prospects.record.predicted.usual[target] - evidence.predicted[target];
+    return prospects.estimate_ns * std::max(rate, 0.0) / likely_calls(prospects);
+}
+
 // Unless a call `is_awaited`, a wrong guess costs only a few calls. So its inputs are then taken to stay as they are,
 // and the host to leave its arrays alone.
 
 double travelling_s(const Prospects& prospects, Target target, bool is_awaited = false) {
     const NestRecord& record = prospects.record;
     const Rates& predicted = !is_awaited && repays_keeping(record) ? record.predicted.kept : record.predicted.usual;
-    return expected_s(prospects, {record.measured, predicted, prospects.calls_run}, target);
+    const Evidence evidence{record.measured, predicted, prospects.calls_run};
+    return expected_s(prospects, evidence, target) + first_transfer_s(prospects, evidence, target);
 }
 
 double holding_s(const Prospects& prospects, Target target, bool is_awaited = false) {
     const NestRecord& record = prospects.record;
     const bool is_measured = record.held[Target::gpu] > 0 || record.held[Target::worker_gpu] > 0;
     if (!prospects.may_hold || !repays_keeping(record) || (is_awaited && !is_measured)) return HUGE_VAL;
-    return expected_s(prospects, {record.held, record.predicted.held, prospects.calls_held}, target);
+    const Evidence evidence{record.held, record.predicted.held, prospects.calls_held};
+    return expected_s(prospects, evidence, target) + first_transfer_s(prospects, evidence, target);
 }
 
 double call_s(const Prospects& prospects, Target target, bool is_awaited = false) {

@@ -80,6 +80,19 @@ TEST(Choice, ArraysAreHeldWhereTheCodeAllowsItAndThatIsQuicker) {
     EXPECT_EQ(target_now(prospects), Target::original);
 }
 
+TEST(Choice, ArraysAreHeldOnlyIfTheCallsRepayTheirOneTransfer) {
+    Prospects prospects = in_time_loop();
+    prospects.record.predicted.usual = prospects.record.predicted.kept = {{0, 20e-9, 20e-9, 0, 30e-9, 30e-9}};
+    EXPECT_EQ(target_now(prospects), Target::original);
+    prospects.record.held[Target::gpu] = 0.1e-9;  // An earlier run's calls, which leave that transfer out.
+    EXPECT_EQ(target_now(prospects), Target::original);
+    prospects.calls_left = 100;
+    EXPECT_EQ(target_now(prospects), Target::gpu);
+    prospects.calls_left = 1;
+    prospects.calls_held[Target::gpu] = 1;
+    EXPECT_EQ(target_now(prospects), Target::gpu);
+}
+
 TEST(Choice, NoCallWaitsForAnOpeningOnTheHopeThatArraysStay) {
     Prospects prospects = in_time_loop();
     prospects.opening_s = first_run(1).opening_s;

@@ -14,7 +14,7 @@ namespace pdlb::kernel {
 /// Of the JSON, which users read too. New keys don't change it.
 constexpr int analysis_version = 1;
 /// Raise it with any change to the format or to what the analysis finds: it names the cache.
-constexpr int analysis_revision = 17;
+constexpr int analysis_revision = 18;
 
 enum class JsonLayout { one_line, indented };
 

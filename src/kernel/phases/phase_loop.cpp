@@ -16,8 +16,9 @@ std::string PhaseLoop::leave_for(std::string_view label) {
     return fmt::format("if (1) {{ pdlb_place = {0}; goto {1}; }} else pdlb_place_{0}: ", ++places_, label);
 }
 
-// In a register, PoCL would copy it in every phase, with code for each place. The work-item passes through these
-// statements before the first phase, since PoCL 7 may share a variable that is used between only one pair of barriers.
+// In a register, PoCL would copy it in every phase, with code for each place. A branch that is never taken leads
+// through these statements before the first phase, since PoCL 7 may share a variable that is used between only one pair
+// of barriers.
 std::string PhaseLoop::keep(std::string_view variable) {
     const std::size_t number = kept_++;
     return fmt::format(" if (0) {{ pdlb_keep_{}:{} goto pdlb_keep_{}; }}", number, exposure_of(variable), number + 1);
@@ -30,8 +31,9 @@ std::string PhaseLoop::head() const {
     for (std::size_t place = 1; place <= places_; ++place)
         cases += fmt::format("case {0}: goto pdlb_place_{0}; ", place);
     return fmt::format(
-        "{0} __local int pdlb_has_waiters;{4} volatile int pdlb_place = get_local_id(0); pdlb_place = 0; "
-        "goto pdlb_keep_0; pdlb_keep_{5}:; "
+        "volatile unsigned long pdlb_address; {0} __local int pdlb_has_waiters;{4} volatile int pdlb_place = "
+        "get_local_id(0); pdlb_place = 0; "
+        "if (pdlb_place) goto pdlb_keep_0; pdlb_keep_{5}:; "
         "pdlb_phase: {1} pdlb_has_waiters = 0; {1} "
         "pdlb_resume: switch (pdlb_place) {{ case 0: goto pdlb_start; {2}default: goto pdlb_meet; }} "
         "pdlb_wait: pdlb_has_waiters = 1; "

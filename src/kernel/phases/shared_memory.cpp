@@ -8,7 +8,7 @@ namespace pdlb::kernel {
 
 // An empty `asm` would do too, but PoCL 4 to 6 crash on one.
 std::string exposure_of(std::string_view variable) {
-    return fmt::format(" {{ volatile unsigned long pdlb_address = (unsigned long)&{}; }}", variable);
+    return fmt::format(" pdlb_address = (unsigned long)&{};", variable);
 }
 
 void expose_local_variables(const clang::DeclStmt& statement, Substitutions& text) {

@@ -12,7 +12,8 @@
 
 namespace pdlb::kernel {
 
-/// A statement that hands a variable's address to code that no optimiser can follow.
+/// A statement that hands a variable's address to code that no optimiser can follow. PhaseLoop declares its
+/// `pdlb_address`.
 std::string exposure_of(std::string_view variable);
 
 /// Exposes each local variable that `statement` declares, right after it.

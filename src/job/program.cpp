@@ -93,9 +93,10 @@ public:
     }
 
     void write_part(const SourceText& part) {
-        as_given_ += line_directive(1, part.name) + part.text + "\n\n";
+        const std::string_view text = without_byte_order_mark(part.text);
+        as_given_.append(line_directive(1, part.name)).append(text).append("\n\n");
         part_folders_.push_back(part.folder);
-        write(part, split_source_lines(part.text));
+        write(part, split_source_lines(text));
     }
 
     void finish(ProgramSource& program) {

@@ -195,7 +195,7 @@ std::string read_file(const fs::path& path, std::uint64_t limit) {
 
 std::string read_text_file(const fs::path& path, std::uint64_t limit) {
     std::string text = read_file(path, limit);
-    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    text.erase(0, text.size() - without_byte_order_mark(text).size());
     if (text.find('\0') != std::string::npos) {
         throw Error(fmt::format("{} holds NUL bytes, as UTF-16 text does: save it as UTF-8", path.string()));
     }

@@ -11,6 +11,11 @@ namespace pdlb::inline support {
 std::string format_bytes(std::uint64_t bytes);
 /// "2.31 s", "4.5 ms", "80 µs".
 std::string format_seconds(double seconds);
+/// For UTF-8 text, as some editors save it.
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+    constexpr std::string_view mark = "\xEF\xBB\xBF";
+    return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
 /// The known name with the smallest edit distance to `name`; empty if none is known.

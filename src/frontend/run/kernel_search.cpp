@@ -8,6 +8,7 @@
 
 #include "io/jobfile/fingerprint.hpp"
 #include "support/files.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::run {
 namespace {
@@ -23,7 +24,7 @@ constexpr std::size_t min_kernel_bytes = 12;
 /// Programs drop a byte-order mark, and may drop or add spaces at the ends.
 std::string_view core_of(std::string_view text) {
     constexpr std::string_view spaces(" \t\r\n\0", 5);
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    text = without_byte_order_mark(text);
     text.remove_prefix(std::min(text.size(), text.find_first_not_of(spaces)));
     return text.substr(0, text.find_last_not_of(spaces) + 1);
 }

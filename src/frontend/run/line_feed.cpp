@@ -36,7 +36,7 @@ void LineFeed::read() {
 void LineFeed::end_line() {
     std::string text = std::exchange(text_, {});
     ++number_;
-    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    text.erase(0, text.size() - without_byte_order_mark(text).size());
     const std::size_t start = text.find_first_not_of(" \t\r");
     if (start == std::string::npos || text.substr(start, 2).starts_with(has_commands_ ? "#" : "//")) return;
     if (ended_.size() >= io::max_jobs_in_file) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "io/formats/array_file.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::io {
 namespace {
@@ -162,7 +163,7 @@ const KnownFormat* known_format_in(std::string_view start) {
 
 bool looks_like_number_table(std::string_view start) {
     const auto is_text = [](unsigned char letter) { return std::isprint(letter) != 0 || std::isspace(letter) != 0; };
-    if (start.starts_with("\xEF\xBB\xBF")) start.remove_prefix(3);
+    start = without_byte_order_mark(start);
     if (start.size() < 8 || !std::ranges::all_of(start, is_text)) return false;
     start = start.substr(0, start.find_last_not_of("\r\n") + 1);
     const std::string_view last_line = start.substr(start.find_last_of("\r\n") + 1);

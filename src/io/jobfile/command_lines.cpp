@@ -6,6 +6,7 @@
 #include "io/jobfile/job_loader.hpp"
 #include "io/jobfile/limits.hpp"
 #include "support/files.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::io {
 namespace {
@@ -16,7 +17,7 @@ bool ends_with_escape(std::string_view text) {
 
 /// Without the spaces around it, but for one that is escaped.
 std::string_view trim_command(std::string_view line) {
-    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+    line = without_byte_order_mark(line);
     line = line.substr(0, line.find_last_not_of('\r') + 1);
     line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t")));
     const std::string_view trimmed = line.substr(0, line.find_last_not_of(" \t") + 1);

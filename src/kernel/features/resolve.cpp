@@ -12,6 +12,7 @@
 
 #include "job/source_lines.hpp"
 #include "kernel/features/clang_invocation.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::kernel {
 namespace {
@@ -195,7 +196,7 @@ void write_resolved(clang::FileID file, const clang::SourceManager& sources, Inc
                     std::string& text) {
     const std::string_view whole = sources.getBufferData(file);
     const Inclusion& inclusion = inclusions[file];
-    for (const SourceLine& line : split_source_lines(whole.substr(whole.starts_with("\xEF\xBB\xBF") ? 3 : 0))) {
+    for (const SourceLine& line : split_source_lines(without_byte_order_mark(whole))) {
         const auto begin = unsigned(line.text.data() - whole.data());
         const auto end = unsigned(begin + line.text.size());
         const auto range = inclusion.skipped.lower_bound(end);

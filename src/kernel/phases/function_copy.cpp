@@ -25,6 +25,7 @@ struct NameFinder : clang::RecursiveASTVisitor<NameFinder> {
         if (declaration->getIdentifier() != nullptr) found.emplace_back(declaration, place);
         return true;
     }
+    // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the visitor finds them by their names.
     bool VisitVarDecl(clang::VarDecl* variable) { return add(variable, variable->getLocation()); }
     bool VisitDeclRefExpr(clang::DeclRefExpr* use) { return add(use->getDecl(), use->getLocation()); }
     bool VisitTypedefTypeLoc(clang::TypedefTypeLoc use) { return add(use.getTypedefNameDecl(), use.getNameLoc()); }
@@ -34,6 +35,7 @@ struct NameFinder : clang::RecursiveASTVisitor<NameFinder> {
     bool VisitEnumConstantDecl(clang::EnumConstantDecl* value) { return add(value, value->getLocation()); }
     bool VisitLabelStmt(clang::LabelStmt* label) { return add(label->getDecl(), label->getIdentLoc()); }
     bool VisitGotoStmt(clang::GotoStmt* jump) { return add(jump->getLabel(), jump->getLabelLoc()); }
+    // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 };
 
 bool is_functions_own(const clang::NamedDecl& declaration) {

@@ -86,7 +86,10 @@ std::string options_of(const BuildStep& step, const ProgramSource* assembled) {
 /// Stands in for a step that cannot be assembled. Its macros and includes are left to a preprocessor.
 ProgramSource as_written(const BuildStep& step) {
     const std::filesystem::path in_memory = "/pdlb-headers";
-    ProgramSource source{.name = "<source>", .text = step.text, .search_folders = {in_memory}, .is_transient = true};
+    ProgramSource source{.name = "<source>",
+                         .text = std::string(without_byte_order_mark(step.text)),
+                         .search_folders = {in_memory},
+                         .is_transient = true};
     for (const auto& [name, text] : step.headers) source.header_texts[(in_memory / name).string()] = text;
     std::istringstream words(options_of(step, nullptr));
     for (std::string word; words >> word;) {

@@ -348,6 +348,11 @@ TEST_F(Barriers, HoldHoweverTheProgramIsBuilt) {
     EXPECT_THAT(results_of(cl::linkProgram(one, other)), testing::Each(9));
 }
 
+TEST_F(Barriers, HoldInASourceWithAByteOrderMark) {
+    for (const char* options : {"-DVALUE=49", "-D VALUE='1'"})
+        EXPECT_THAT(results_of(build("\xEF\xBB\xBF" + wait + vote, options)), testing::Each('1'));
+}
+
 TEST_F(Barriers, InAnotherPartHoldOrFailToLink) {
     cl::Program one(context, std::string("void wait(void);") + vote);
     cl::Program other(context, wait);

@@ -127,7 +127,8 @@ class Commands(unittest.TestCase):
         self.fail("no compile has ended after its run")
 
     def test_a_run_does_not_wait_for_a_gpus_compile_which_ends_after_it(self):
-        if "(pdlb-worker) Z" in subprocess.run("cat /proc/*/stat", shell=True, capture_output=True, text=True).stdout:
+        processes = subprocess.run("cat /proc/*/stat", shell=True, capture_output=True, text=True).stdout
+        if processes.count("(pdlb-worker) Z") > 32:
             self.skipTest("where nothing reaps orphans, a run waits once there are too many")
         self.run_jobs([rows_job(n=8192)])
         (hold := self.folder / "hold").touch()

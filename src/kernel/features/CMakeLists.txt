@@ -24,8 +24,7 @@ if(PDLB_LLVM_CONFIG)
     endif()
 endif()
 if(NOT (llvm_library AND clang_library AND opencl_headers AND EXISTS ${llvm_includes}/clang/Tooling/Tooling.h))
-    message(STATUS "Leaving out pdlb-features, so predictions will be coarser, and PoCL will run no barriers: "
-                   "it needs Clang and LLVM 16 to 19 "
+    message(STATUS "Leaving out pdlb-features, so predictions will be coarser: it needs Clang and LLVM 16 to 19 "
                    "(llvm-16-dev, libclang-16-dev, libclang-cpp16-dev)")
     return()
 endif()

@@ -1,9 +1,8 @@
 // The process that runs the jobs of pdlb-run, pdlb-cluster and isolated pools. It serves its parent, and ends with it
 // or with its last compile. For pdlb-service, it serves commands with --serve-programs, and one client after another
-// with --stand-by. With
-// --compile or --precompile, it only compiles one program for PoCL, and with --serve-compiles those that it is sent.
-// For a program from pdlb-cc, which must have no child, it runs with --serve-as-orphan, or with --prepare-nest to
-// predict and build one nest.
+// with --stand-by. With --compile or --precompile, it only compiles one program for PoCL, and with --serve-compiles
+// those that it is sent. For a program from pdlb-cc, which must have no child, it runs with --serve-as-orphan, or with
+// --prepare-nest to predict and build one nest.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -176,8 +175,13 @@ int main(int argc, char** argv) {
     if (is_orphan) std::thread(end_after_client, std::ref(session)).detach();
     session.serve(*setup, executor);
     const bool is_compiling = executor.get()->close_early();
-    if (const auto farewell = is_orphan ? Farewell{} : unawaited_exit.farewell())
-        is_compiling ? compile_alone(*executor.get(), session) : let_client_go(session, *farewell);
+    if (const auto farewell = is_orphan ? Farewell{} : unawaited_exit.farewell()) {
+        if (is_compiling) {
+            compile_alone(*executor.get(), session);
+        } else {
+            let_client_go(session, *farewell);
+        }
+    }
     if (is_compiling) executor.get()->close();
     leave(0);
 }

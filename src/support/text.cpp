@@ -43,6 +43,10 @@ std::string format_seconds(double seconds) {
     return fmt::format("{:.0f} µs", seconds * 1e6);
 }
 
+bool is_in_word(char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
     return fmt::format("{}", fmt::join(parts, separator));
 }

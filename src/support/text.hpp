@@ -16,6 +16,8 @@ constexpr std::string_view without_byte_order_mark(std::string_view text) {
     constexpr std::string_view mark = "\xEF\xBB\xBF";
     return text.substr(text.starts_with(mark) ? mark.size() : 0);
 }
+/// Whether it can be part of a name or a number in C.
+bool is_in_word(char letter);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
 /// The known name with the smallest edit distance to `name`; empty if none is known.

@@ -4,19 +4,18 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "device/opencl/cl.hpp"
 #include "job/source_lines.hpp"
 #include "kernel/analysis/analysis.hpp"
 #include "kernel/analysis/synchronizing_names.hpp"
 #include "support/log.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::device {
 namespace {
 
 bool names_barrier(std::string_view code) {
-    const auto is_in_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
     for (auto word = code.begin(); word != code.end();) {
         const auto end = std::find_if_not(word, code.end(), is_in_word);
         if (kernel::is_synchronizing_name({word, end})) return true;

@@ -6,13 +6,10 @@
 #include <span>
 
 #include "job/source_lines.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::init {
 namespace {
-
-bool is_in_word(unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_';
-}
 
 bool is_one_of(std::string_view token, std::initializer_list<std::string_view> words) {
     return std::ranges::count(words, token) > 0;

@@ -8,13 +8,10 @@
 #include <string_view>
 
 #include "pdlb/pdlb.h"
+#include "support/text.hpp"
 
 namespace pdlb::offload {
 namespace {
-
-bool is_name_letter(char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
-}
 
 /// An affine subscript has only numbers, sizes, iterators and the functions that bounds are made of.
 bool is_affine_word(std::string_view word, std::string_view source) {
@@ -31,7 +28,7 @@ bool is_exact_source(std::string_view source) {
         "acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc tgamma ";
     int open_subscripts = 0;
     for (std::string_view rest = source; !rest.empty();) {
-        const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_name_letter));
+        const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_in_word));
         if (rest.front() == '[') ++open_subscripts;
         if (rest.front() == ']') --open_subscripts;
         if (!word.empty() && inexact.find(fmt::format(" {} ", word)) != std::string_view::npos) return false;

@@ -3,18 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <climits>
 #include <functional>
 #include <memory>
 #include <optional>
 
+#include "support/text.hpp"
+
 namespace pdlb::cc {
 namespace {
-
-bool is_in_word(char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
-}
 
 /// Calls `visit` with each word, and with each character between words.
 void for_each_token(std::string_view code, const std::function<void(std::string_view)>& visit) {

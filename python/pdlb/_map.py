@@ -16,6 +16,7 @@ from ._input_check import InputCheck, Samples
 from ._job import Job
 from ._native import ARG_IN, Owned, expect
 from ._progress import ProgressBar
+from ._reuse import ReuseWatch
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ def map_jobs(
     collector: Collector,
     jobs: Iterator[Job],
     window: Window,
+    reuse: ReuseWatch | None,
     make_bar: Callable[[], ProgressBar | None],
     return_failures: bool,
 ) -> Generator[JobResult, None, None]:
@@ -100,7 +102,11 @@ def map_jobs(
             while has_more and window.has_room(len(pending), pending_bytes):
                 try:
                     if held is None:
+                        if reuse is not None and not reuse.allows_next(len(pending)):
+                            break
                         held = expect(next(jobs), Job, "what is submitted")
+                        if reuse is not None:
+                            reuse.note_taken(held)
                         taken = _measure(held, counted, check)
                     if not pending_outputs.isdisjoint(taken.outputs):
                         break

@@ -27,6 +27,7 @@ from ._map import Window, map_jobs
 from ._native import Error, InputError, Owned, StrPath, decode, encode, expect
 from ._progress import ProgressBar
 from ._report import Report
+from ._reuse import ReuseWatch
 
 _MAP_JOBS = 256
 _MAP_BYTES = 512 << 20
@@ -244,7 +245,8 @@ class Pool:
             raise InputError(f"window cannot be {window}")
         expected = operator.length_hint(jobs) if total is None else native.size(total, "total")
         make_bar = (lambda: ProgressBar(expected)) if progress else (lambda: None)
-        return map_jobs(self.submit, self._collector, iter(jobs), limits, make_bar, return_failures)
+        reuse = ReuseWatch() if window is None and not isinstance(jobs, list | tuple) else None
+        return map_jobs(self.submit, self._collector, iter(jobs), limits, reuse, make_bar, return_failures)
 
     def upload(self, array: NDArray[Any], *, device: str | None = None) -> Shared:
         """Copies an array to a kept buffer, which jobs read and update where it lies, and waits for that.

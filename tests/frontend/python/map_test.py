@@ -85,6 +85,39 @@ class Map(unittest.TestCase):
                 seen.append(result.outputs[0].tolist())
             self.assertEqual(seen, [[n] * (n + 1) for n in range(20)])
 
+    def test_a_generator_may_refill_the_arrays_that_its_jobs_write(self):
+        def jobs(arrays, refill):
+            for number in range(12):
+                refill(array := arrays[number % len(arrays)], number)
+                yield adding(array, 100)
+
+        for count, (refill, expected) in itertools.product(
+            (1, 3),
+            [
+                (lambda array, number: array.fill(number), lambda number, _: 100 + number),
+                (lambda array, _: array.fill(0), lambda *_: 100),
+                (lambda *_: None, lambda number, count: 100 * (number // count + 1)),
+            ],
+        ):
+            for arrays in np.zeros((count, 64), "f4"), [np.zeros(64, "f4") for _ in range(count)]:
+                seen = [result.outputs[0].tolist() for result in self.pool.map(jobs(arrays, refill))]
+                self.assertEqual(seen, [[expected(number, count)] * 64 for number in range(12)])
+
+    def test_only_a_first_job_whose_array_could_be_refilled_runs_alone(self):
+        rows, taken = np.zeros((9, 4), "f4"), []
+
+        def jobs(array_for):
+            taken.clear()
+            for number in range(9):
+                taken.append(number)
+                yield adding(array_for(number), 1)
+
+        ahead = [len(taken) for _ in self.pool.map(jobs(rows.__getitem__))]
+        self.assertEqual(ahead[0], 1)
+        self.assertGreater(ahead[1], 2)
+        ahead = [len(taken) for _ in self.pool.map(jobs(lambda number: rows[number].copy()))]
+        self.assertGreater(ahead[0], 1)
+
     def refilled(self, frames, wrap=pdlb.in_, before_refill=lambda: None):
         for first in range(0, 12, len(frames)):
             before_refill()

@@ -26,6 +26,7 @@
 #include "io/formats/container_process.hpp"
 #include "support/log.hpp"
 #include "support/settings.hpp"
+#include "worker/deferred_gpus.hpp"
 #include "worker/platform/worker_main.hpp"
 #include "worker/session.hpp"
 #include "worker/standby.hpp"
@@ -88,8 +89,7 @@ void prepare_process(bool is_orphan = false) {
 }
 
 /// After a crash, a device may have gone. The others still serve.
-void leave_out_missing(std::vector<std::string>& ids) {
-    const std::vector<device::FoundDevice> found = device::discover_devices(true);
+void leave_out_missing(std::vector<std::string>& ids, const std::vector<device::FoundDevice>& found) {
     std::vector<std::string> present = ids;
     std::erase_if(present, [&](const std::string& id) {
         return std::ranges::none_of(found, [&](const device::FoundDevice& device) { return device.info.matches(id); });
@@ -103,15 +103,19 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     options.build_ahead = setup.reason == worker::Setup::Reason::ordinary;
     options.warn = [&session](const std::string& text) { session.send(WorkerWarning{text}); };
     try {
+        const bool is_first = setup.reason == worker::Setup::Reason::ordinary && !setup.shares_devices;
+        std::vector<device::FoundDevice> found =
+            is_first && !setup.only_lists ? discover_with_deferred_gpus() : discover_and_record_devices();
         if (setup.only_lists) {
             WorkerReady ready;
-            for (device::FoundDevice& device : device::select_devices(device::discover_devices(), options.devices))
+            for (device::FoundDevice& device : device::select_devices(found, options.devices))
                 ready.devices.push_back(std::move(device.info));
             session.send(ready);
             leave(0);
         }
-        if (setup.reason != worker::Setup::Reason::ordinary) leave_out_missing(options.devices);
-        auto executor = std::make_shared<runtime::LocalExecutor>(std::move(options));
+        if (setup.reason != worker::Setup::Reason::ordinary) leave_out_missing(options.devices, found);
+        options.opens_gpus_at_once = found.back().handle != nullptr;
+        auto executor = std::make_shared<runtime::LocalExecutor>(std::move(options), std::move(found));
         if (setup.shares_devices && !executor->wait_until_open()) {
             session.send(WorkerRefusal{"a device takes only one process at a time"});
             leave(2);

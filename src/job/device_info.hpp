@@ -34,6 +34,7 @@ struct DeviceInfo {
     bool has_exact_floats = false;
 
     bool is_pocl_cpu() const { return kind == DeviceKind::cpu && platform == pocl_platform; }
+    bool is_nvidia() const { return platform.starts_with("NVIDIA"); }
     /// The major version of its driver. None unless that is PoCL.
     std::optional<long> pocl_version() const {
         return platform == pocl_platform ? std::optional(std::strtol(driver.c_str(), nullptr, 10)) : std::nullopt;
@@ -43,6 +44,8 @@ struct DeviceInfo {
     bool matches(std::string_view selector) const {
         return selector.empty() || selector == id || selector == (kind == DeviceKind::cpu ? "cpu" : "gpu");
     }
+
+    bool operator==(const DeviceInfo&) const = default;
 };
 
 }  // namespace pdlb::inline job

@@ -9,9 +9,6 @@ struct MachineProperties {
     double threads_to_fill_link = 7;   ///< Staging threads that the link can keep up with.
     double staging_efficiency = 0.25;  ///< Memory limits copying: n threads stage data as fast as 0.25 n would alone.
     double gpu_opening_s = 0.15;       ///< The time to open a GPU's context.
-
-    /// Closing a context, as a process ends, takes about as long as opening it.
-    double gpu_opening_and_closing_s() const { return 2 * gpu_opening_s; }
 };
 
 }  // namespace pdlb::inline job

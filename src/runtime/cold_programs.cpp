@@ -53,7 +53,7 @@ std::shared_ptr<const device::Precompiler::Need> ColdPrograms::need_of(const Loc
 
 void ColdPrograms::review(const LocalJobs& jobs, double backlog_s) {
     if (precompilers_.empty()) return;
-    double pool_s = backlog_s + machine_.properties.gpu_opening_and_closing_s();
+    double pool_s = backlog_s + machine_.gpu_opening_and_closing_s();
     for (const auto& job : jobs) pool_s += seconds_on_other_drivers(*job).value_or(0);
     const Work* last = nullptr;
     for (const auto& job : jobs) {

@@ -98,6 +98,9 @@ void DeviceWorkers::add_lane(unsigned extra) {
 
 bool DeviceWorkers::open() {
     try {
+        if (found_.start_driver) found_.handle = found_.start_driver();
+        if (found_.handle == nullptr)
+            throw Error("it has changed or gone since the last run; run again to list it anew");
         Stopwatch watch;
         device_ = std::make_unique<device::Device>(found_, services_.home, services_.copy_pool, services_.tunings);
         services_.store.attach(index_, *device_);

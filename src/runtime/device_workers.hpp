@@ -68,7 +68,7 @@ private:
     bool learn_from(const Work& work, const Timing& timing);
     void lose(const std::string& reason);
 
-    const device::FoundDevice found_;
+    device::FoundDevice found_;
     const std::size_t index_;
     Services& services_;
     std::unique_ptr<device::Device> device_;

@@ -95,9 +95,8 @@ Dispatcher::Dispatcher(schedule::Machine machine, const ExecutorOptions& options
         state.is_needed = options.opens_gpus_at_once || !options.avoids_starts() ||
                           std::ranges::none_of(scheduler_.machine().devices, opens_at_once);
         has_unneeded_gpu_ = has_unneeded_gpu_ || !state.is_needed;
-        const MachineProperties& properties = scheduler_.machine().properties;
-        scheduler_.note_opening(
-            index, now_s() + (state.is_needed ? properties.gpu_opening_s : properties.gpu_opening_and_closing_s()));
+        scheduler_.note_opening(index, now_s() + (state.is_needed ? this->machine().gpu_opening_s()
+                                                                  : this->machine().gpu_opening_and_closing_s()));
     }
 }
 
@@ -272,14 +271,17 @@ void Dispatcher::note_work(const schedule::Task& task) {
             least_s = std::min(least_s, schedule::Load::of(*task.estimates[device], machine(), device).peak());
     }
     work_without_gpus_s_ = work_without_gpus_s_.value_or(0) + least_s;
-    if (*work_without_gpus_s_ <= machine().properties.gpu_opening_and_closing_s()) return;
+    if (*work_without_gpus_s_ > machine().gpu_opening_and_closing_s()) start_opening_all();
+}
+
+void Dispatcher::start_opening_all() {
     has_unneeded_gpu_ = false;
     for (std::size_t device = 0; device < devices_.size(); ++device) start_opening(device);
 }
 
 void Dispatcher::start_opening(std::size_t device) {
     if (std::exchange(devices_[device].is_needed, true)) return;
-    scheduler_.note_opening(device, now_s() + machine().properties.gpu_opening_s);
+    scheduler_.note_opening(device, now_s() + machine().gpu_opening_s());
     devices_[device].builder_waker.notify_one();
 }
 
@@ -288,12 +290,17 @@ void Dispatcher::need(std::size_t device) {
     start_opening(device);
 }
 
+void Dispatcher::need_all() {
+    const std::lock_guard lock(mutex_);
+    start_opening_all();
+}
+
 bool Dispatcher::wait_until_needed(std::size_t device) {
     DeviceState& state = devices_[device];
     std::unique_lock lock(mutex_);
     const auto is_decided = [&] { return state.is_needed || is_closed_; };
     // It opens meanwhile if the first jobs are slow to come, and in the end if the pool lasts longer than was thought.
-    const std::chrono::duration<double> longest_wait(machine().properties.gpu_opening_and_closing_s());
+    const std::chrono::duration<double> longest_wait(machine().gpu_opening_and_closing_s());
     state.builder_waker.wait_for(lock, wait_for_first_jobs, is_decided);
     if (work_without_gpus_s_) state.builder_waker.wait_for(lock, longest_wait, is_decided);
     if (is_closed_ && !state.is_needed) return false;

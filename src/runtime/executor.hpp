@@ -39,8 +39,6 @@ struct ExecutorOptions {
     bool keep_history = true;                 ///< False: what is learned starts from nothing, and is not saved.
     bool paper_model = false;                 ///< Predict by the published model, for comparison.
     std::size_t max_unfinished = 65536;       ///< `wait_for_room` blocks while this many jobs are unfinished.
-    /// Keep the handler by which PoCL lets a kernel survive an integer division by zero. It hides the host's too.
-    bool keep_driver_fpe_handler = false;
     /// Build programs in the background, for no job in particular. If off, a compiler's crash can be recognised by
     /// `JobStart::Phase::building`.
     bool build_ahead = true;

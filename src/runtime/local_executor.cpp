@@ -55,8 +55,14 @@ schedule::Machine machine_of(std::vector<DeviceInfo> devices, const ExecutorOpti
     return {std::move(devices), usable_cores(), memory, probe.properties()};
 }
 
-std::vector<device::FoundDevice> devices_for(const ExecutorOptions& options) {
-    std::vector<device::FoundDevice> devices = device::discover_devices(options.keep_driver_fpe_handler);
+schedule::Machine machine_of(const std::vector<device::FoundDevice>& devices, const ExecutorOptions& options,
+                             const MachineProbe& probe) {
+    schedule::Machine machine = machine_of(infos_of(devices), options, probe);
+    machine.has_unstarted_driver = std::ranges::count(devices, nullptr, &device::FoundDevice::handle) > 0;
+    return machine;
+}
+
+std::vector<device::FoundDevice> devices_for(const ExecutorOptions& options, std::vector<device::FoundDevice> devices) {
     if (const std::string advice = device::unregistered_driver_advice(devices); !advice.empty()) options.warn(advice);
     return device::select_devices(std::move(devices), options.devices);
 }
@@ -88,12 +94,11 @@ void build_file_jobs(std::vector<Submission>& jobs) {
 
 class LocalExecutor::State {
 public:
-    explicit State(ExecutorOptions given)
+    State(ExecutorOptions given, std::vector<device::FoundDevice> discovered)
         : options(with_defaults(std::move(given))),
-          found(devices_for(options)),
+          found(devices_for(options, std::move(discovered))),
           machine_probe(infos_of(found), learning_home(options, home)),
-          dispatcher(machine_of(infos_of(found), options, machine_probe), options,
-                     std::bind_front(&State::estimate, this)),
+          dispatcher(machine_of(found, options, machine_probe), options, std::bind_front(&State::estimate, this)),
           predictor(std::in_place, machine().devices, predictor_options(options, home, machine())),
           gate(dispatcher, *predictor, [this] { measure_machine(); }),
           cold_programs(machine(), home, [this] { dispatcher.note_compiled(); }),
@@ -210,14 +215,17 @@ private:
     }
 };
 
-LocalExecutor::LocalExecutor(ExecutorOptions options) : state_(std::make_unique<State>(std::move(options))) {}
+LocalExecutor::LocalExecutor(ExecutorOptions options) : LocalExecutor(std::move(options), device::discover_devices()) {}
+
+LocalExecutor::LocalExecutor(ExecutorOptions options, std::vector<device::FoundDevice> discovered)
+    : state_(std::make_unique<State>(std::move(options), std::move(discovered))) {}
 
 LocalExecutor::~LocalExecutor() {
     close();  // While `state_` is whole: jobs' callbacks may still submit more.
 }
 
 std::vector<DeviceInfo> LocalExecutor::list_devices() {
-    return infos_of(devices_for(with_defaults({})));
+    return infos_of(devices_for(with_defaults({}), device::discover_devices()));
 }
 
 const std::vector<DeviceInfo>& LocalExecutor::devices() {
@@ -228,6 +236,10 @@ bool LocalExecutor::wait_until_open() {
     for (DeviceWorkers& device : state_->workers) device.pin_lanes();
     return std::ranges::all_of(state_->workers,
                                [](DeviceWorkers& device) { return device.opened_device() != nullptr; });
+}
+
+void LocalExecutor::open_all() {
+    state_->dispatcher.need_all();
 }
 
 std::shared_ptr<std::byte> LocalExecutor::allocate_pinned(std::size_t size) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/opencl/discovery.hpp"
 #include "runtime/executor.hpp"
 
 namespace pdlb::runtime {
@@ -9,6 +10,8 @@ class LocalExecutor final : public Executor {
 public:
     /// Throws as `devices` would. The devices open in the background.
     explicit LocalExecutor(ExecutorOptions options);
+    /// `discovered` are all the machine's devices.
+    LocalExecutor(ExecutorOptions options, std::vector<device::FoundDevice> discovered);
     ~LocalExecutor() override;
 
     /// The machine's usable devices, without opening any.
@@ -36,6 +39,8 @@ public:
     /// For a program that has search folders: every path at which a header, or the lack of one, decides what a device
     /// compiles. None if that is not known. It waits for the program's analysis.
     std::optional<HeaderPaths> header_paths(const std::shared_ptr<const ProgramSource>& program);
+    /// Begins to open the devices that no job has needed yet.
+    void open_all();
     /// Measures the MachineProperties that need an idle machine, for later executors.
     void measure_machine();
     /// Frees the device memory that is kept only for later jobs to reuse.

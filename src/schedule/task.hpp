@@ -19,6 +19,11 @@ struct Machine {
     unsigned cores = 0;
     std::optional<std::size_t> memory_bytes;  ///< For the running tasks of all devices together.
     MachineProperties properties;
+    bool has_unstarted_driver = false;  ///< That of its GPUs.
+
+    /// Starting a driver takes about as long as opening a context, and so does closing both as the process ends.
+    double gpu_opening_s() const { return (has_unstarted_driver ? 2 : 1) * properties.gpu_opening_s; }
+    double gpu_opening_and_closing_s() const { return gpu_opening_s() + properties.gpu_opening_s; }
 
     /// The most tasks, or batches, that a device has under way. A task needs a lane only between decoding its inputs
     /// and encoding its results, so any one device has enough threads to keep all the cores busy.

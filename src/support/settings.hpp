@@ -6,6 +6,8 @@
 
 namespace pdlb::inline support {
 
+class Hasher;
+
 /// It is read at each call, so a change to the environment counts from then on.
 struct EnvironmentVariable {
     const char* name;
@@ -14,7 +16,11 @@ struct EnvironmentVariable {
     const char* find() const noexcept;
     /// Empty if it is not set.
     std::string_view value() const noexcept;
+    void add_to(Hasher& hasher) const;
 };
+
+/// Those that decide which devices a process finds.
+void add_driver_variables(Hasher& hasher);
 
 namespace env {
 
@@ -56,8 +62,14 @@ constexpr EnvironmentVariable no_color{"NO_COLOR"};
 constexpr EnvironmentVariable ocl_icd_vendors{"OCL_ICD_VENDORS"};
 /// Further drivers for the OpenCL loader.
 constexpr EnvironmentVariable ocl_icd_filenames{"OCL_ICD_FILENAMES"};
+/// Libraries that the OpenCL loader puts between a program and its drivers.
+constexpr EnvironmentVariable opencl_layers{"OPENCL_LAYERS"};
+/// Where drivers that are named without a folder may lie.
+constexpr EnvironmentVariable ld_library_path{"LD_LIBRARY_PATH"};
 /// The GPUs that NVIDIA's driver shows.
 constexpr EnvironmentVariable cuda_visible_devices{"CUDA_VISIBLE_DEVICES"};
+/// The order in which it shows them.
+constexpr EnvironmentVariable cuda_device_order{"CUDA_DEVICE_ORDER"};
 /// The hardware queues that NVIDIA's driver opens. A worker sets it, unless the user has.
 constexpr EnvironmentVariable cuda_device_max_connections{"CUDA_DEVICE_MAX_CONNECTIONS"};
 /// The GPUs that AMD's driver shows.

@@ -16,7 +16,7 @@ pdlb_part(worker_client
     USES pdlb_protocol pdlb_service_client)
 
 pdlb_part(worker_server
-    SOURCES client_memory.cpp request_reader.cpp session.cpp standby.cpp unawaited_exit.cpp
+    SOURCES client_memory.cpp deferred_gpus.cpp request_reader.cpp session.cpp standby.cpp unawaited_exit.cpp
     USES pdlb_energy pdlb_protocol)
 pdlb_part(platform
     SOURCES platform/client_data.cpp platform/client_kernel.cpp platform/program_builder.cpp platform/queries.cpp

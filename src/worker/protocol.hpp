@@ -25,7 +25,7 @@
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 10;
+constexpr std::uint32_t protocol_version = 11;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;
@@ -164,6 +164,7 @@ struct JobRequest {
 struct JobBatch {
     std::vector<JobRequest> jobs;
     bool has_more = false;  ///< These are to be planned together with the next message's.
+    bool are_all = false;   ///< The client has no other unfinished job.
 };
 
 /// The answer to a `CommandRequest`.

@@ -149,6 +149,8 @@ void Session::take(JobBatch batch) {
         if (prefetcher_) prefetcher_->stop();
     }
     if (setup_.session.dry_run) return plan(std::move(all));
+    // The executor weighs a GPU's start against the work that it knows, so it must not while more is likely.
+    if (std::exchange(has_had_jobs_, true) || !batch.are_all) executor().open_all();
 
     std::unique_lock lock(mutex_);
     auto id = all.ids.begin();

@@ -62,6 +62,7 @@ private:
     std::optional<RequestReader> reader_;
     std::optional<runtime::Prefetcher> prefetcher_;
     TimedJobs timed_jobs_;
+    bool has_had_jobs_ = false;
     Arrivals arriving_;
 
     std::mutex mutex_;

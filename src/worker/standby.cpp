@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "support/child_process.hpp"
+#include "worker/deferred_gpus.hpp"
 #include "worker/service/greeting.hpp"
 #include "worker/session.hpp"
 
@@ -28,8 +29,6 @@ struct Surroundings {
 }  // namespace
 
 runtime::ExecutorOptions for_worker(runtime::ExecutorOptions options) {
-    options.keep_driver_fpe_handler = true;
-    options.opens_gpus_at_once = true;
     options.adds_lanes = false;  // The client starts another worker, which also helps when the device is full.
     return options;
 }
@@ -45,7 +44,7 @@ void stand_by(Descriptor socket) {
         const std::lock_guard lock(mutex);
         if (current != nullptr) current->send(WorkerWarning{text});
     };
-    const auto executor = std::make_shared<runtime::LocalExecutor>(std::move(options));
+    const auto executor = std::make_shared<runtime::LocalExecutor>(std::move(options), discover_and_record_devices());
     std::promise<std::shared_ptr<runtime::LocalExecutor>> opened;
     opened.set_value(executor);
     const Session::PendingExecutor pending = opened.get_future();

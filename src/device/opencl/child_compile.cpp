@@ -64,12 +64,9 @@ File begin_lasting(const Home& home, const ProgramSource& source) {
 
 std::vector<std::string> environment_to_compile_for(const DeviceInfo& device) {
     std::vector<std::string> environment = this_environment();
-    // Other drivers are slow to start. ocl-icd takes the first variable as its only driver. Khronos's loader finds no
-    // folder there, and takes the second.
-    if (const std::string pocl = device.platform == pocl_platform ? pocl_driver_file() : ""; !pocl.empty()) {
-        set_variable(environment, env::ocl_icd_vendors.name, pocl);
-        set_variable(environment, env::ocl_icd_filenames.name, pocl);
-    }
+    // Other drivers are slow to start.
+    if (const std::string pocl = device.platform == pocl_platform ? pocl_driver_file() : ""; !pocl.empty())
+        choose_driver(environment, pocl);
     return environment;
 }
 

@@ -7,7 +7,7 @@ namespace pdlb::device {
 std::size_t compile_servers_for(std::size_t programs, const DeviceInfo& device, unsigned cores) {
     // A server's context takes up to 0.5 GiB, which must fit in the part of a card that jobs do not get.
     constexpr std::size_t memory_for_each = std::size_t{4} << 30U;
-    const bool is_nvidia = device.platform.starts_with("NVIDIA");
+    const bool is_nvidia = device.is_nvidia();
     if (!is_nvidia && device.platform != pocl_platform) return 0;
     // NVIDIA's driver takes as long to start as to compile five small programs, and its contexts open one at a time.
     const std::size_t programs_for_each = is_nvidia ? 5 : 2;

@@ -2,16 +2,21 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <deque>
+#include <iterator>
 #include <mutex>
 #include <optional>
 #include <utility>
 
 #include "device/opencl/cl.hpp"
 #include "device/opencl/driver_guards.hpp"
+#include "device/opencl/driver_platforms.hpp"
+#include "support/child_process.hpp"
 #include "support/settings.hpp"
 #include "support/text.hpp"
 
@@ -227,14 +232,33 @@ void apply_stand_in(std::vector<FoundDevice>& devices) {
     number_devices(devices);
 }
 
-}  // namespace
-
-bool adds_loop_barriers(const DeviceInfo& device) {
-    constexpr long first_that_adds = 7;
-    return device.pocl_version().value_or(0) >= first_that_adds;
+/// Other threads may be reading the environment, so this changes no array, and frees none.
+void replace_environment(const std::vector<std::string>& variables) {
+    static auto* const all_kept = new std::deque<std::pair<std::vector<std::string>, std::vector<char*>>>;
+    auto& [texts, pointers] = all_kept->emplace_back(variables, std::vector<char*>());
+    for (std::string& text : texts) pointers.push_back(text.data());
+    pointers.push_back(nullptr);
+    environ = pointers.data();
 }
 
-std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {
+/// The loader reads its variables only at its first call. The process's children must then find all drivers again.
+std::vector<cl::Platform> list_platforms_of(const std::string& driver_file) {
+    const char* const vendors = env::ocl_icd_vendors.find();
+    const char* const filenames = env::ocl_icd_filenames.find();
+    std::vector<std::string> environment = this_environment();
+    choose_driver(environment, driver_file);
+    replace_environment(environment);
+    std::vector<cl::Platform> platforms = list_platforms();
+    environment = this_environment();
+    for (const auto& [variable, value] :
+         {std::pair(env::ocl_icd_vendors, vendors), {env::ocl_icd_filenames, filenames}})
+        set_variable(environment, variable.name, value != nullptr ? std::optional(value) : std::nullopt);
+    replace_environment(environment);
+    return platforms;
+}
+
+/// With all drivers, if no file is given.
+std::vector<FoundDevice> discover(bool keep_driver_fpe_handler, const std::string& driver_file) {
     static std::mutex one_at_a_time;  // Or one thread would save, and later put back, what another's driver installed.
     const std::lock_guard lock(one_at_a_time);
     const SignalHandlersKept handlers(keep_driver_fpe_handler ? SIGFPE : 0);
@@ -248,11 +272,12 @@ std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {
     }
 
     const std::string drivers(env::ocl_icd_filenames.value());
-    const std::vector<cl::Platform> platforms = list_platforms();
+    const std::vector<cl::Platform> platforms = driver_file.empty() ? list_platforms() : list_platforms_of(driver_file);
     // CUDA's loader cuts the variable at its first colon, which would hide the other drivers from every child process.
     if (drivers != env::ocl_icd_filenames.value()) setenv(env::ocl_icd_filenames.name, drivers.c_str(), 1);
     std::vector<FoundDevice> devices = distinct_devices(platforms);
-    if (devices.empty()) throw Error("no OpenCL device was found. " + advice_for_no_device(platforms));
+    if (devices.empty() && driver_file.empty())
+        throw Error("no OpenCL device was found. " + advice_for_no_device(platforms));
     // PoCL reads it at each compile, so it must stay set.
     if (is_first && std::ranges::any_of(devices, adds_loop_barriers, &FoundDevice::info))
         setenv(env::pocl_force_parallel_outer_loop.name, "0", 0);
@@ -260,6 +285,39 @@ std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {
     number_devices(devices);
     apply_stand_in(devices);
     return devices;
+}
+
+}  // namespace
+
+bool adds_loop_barriers(const DeviceInfo& device) {
+    constexpr long first_that_adds = 7;
+    return device.pocl_version().value_or(0) >= first_that_adds;
+}
+
+std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler) {
+    return discover(keep_driver_fpe_handler, "");
+}
+
+std::vector<FoundDevice> discover_with_one_driver(const std::string& file) {
+    return discover(true, file);
+}
+
+std::vector<FoundDevice> devices_of_driver(const std::string& file) {
+    std::vector<FoundDevice> devices;
+    for (cl_platform_id platform : platforms_of_driver(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)))
+        std::ranges::move(devices_of(cl::Platform(platform)), std::back_inserter(devices));
+    return devices;
+}
+
+bool works_without_loader(const FoundDevice& device) {
+    cl_platform_id platform = cl::Device(device.handle, true).getInfo<CL_DEVICE_PLATFORM>();
+    return clGetExtensionFunctionAddressForPlatform(platform, "clIcdSetPlatformDispatchDataKHR") == nullptr;
+}
+
+// ocl-icd takes the first variable as its only driver. Khronos's loader finds no folder there, and takes the second.
+void choose_driver(std::vector<std::string>& environment, const std::string& file) {
+    set_variable(environment, env::ocl_icd_vendors.name, file);
+    set_variable(environment, env::ocl_icd_filenames.name, file);
 }
 
 std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const std::vector<std::string>& selectors) {
@@ -297,8 +355,7 @@ std::string pocl_driver_file() {
 }
 
 std::string unregistered_driver_advice(const std::vector<FoundDevice>& devices) {
-    const auto is_nvidia = [](const FoundDevice& device) { return device.info.platform.starts_with("NVIDIA"); };
-    if (std::ranges::any_of(devices, is_nvidia)) return "";
+    if (std::ranges::any_of(devices, &DeviceInfo::is_nvidia, &FoundDevice::info)) return "";
     // A list that starts with no card's number or name hides them all, and some loaders then unload the driver.
     const std::string_view shown =
         env::cuda_visible_devices.find() != nullptr ? env::cuda_visible_devices.value() : "0";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,8 @@ constexpr std::string_view oclgrind_platform = "Oclgrind";
 struct FoundDevice {
     DeviceInfo info;
     _cl_device_id* handle = nullptr;  ///< Root devices belong to their platform, and need no release.
+    /// Set in place of `handle` if the driver has not started yet. It gives the handle, or null if the device has gone.
+    std::function<_cl_device_id*()> start_driver;
 };
 
 /// From version 7, PoCL adds barriers to loops by default. It then runs some of them twice in a work-group that is one
@@ -23,9 +26,20 @@ struct FoundDevice {
 bool adds_loop_barriers(const DeviceInfo& device);
 
 /// Every device that can build and run kernels, CPUs first. One that several platforms offer is listed once.
-/// The process's signal handlers are left as they were, except SIGFPE's if `keep_driver_fpe_handler`.
-/// Throws Error, with advice, if there is none.
+/// The process's signal handlers are left as they were, except SIGFPE's if `keep_driver_fpe_handler`: by that one
+/// PoCL lets a kernel survive an integer division by zero, but it hides the host's too. Throws Error, with advice, if
+/// there is none.
 std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler = false);
+
+/// For a worker's first use of OpenCL: the devices of the driver in this file, which is then the only one that the
+/// loader has. There may be none.
+std::vector<FoundDevice> discover_with_one_driver(const std::string& file);
+/// Starts a driver that the loader does not have, and lists its devices, which have no ids.
+std::vector<FoundDevice> devices_of_driver(const std::string& file);
+/// Whether `devices_of_driver` would serve for this device. A driver of the second ICD version needs its loader's help.
+bool works_without_loader(const FoundDevice& device);
+/// Makes the driver in this file the only one of a process with this environment.
+void choose_driver(std::vector<std::string>& environment, const std::string& file);
 
 /// Those that any of `selectors` matches; all, if there are no selectors. Throws InputError if one matches nothing.
 std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const std::vector<std::string>& selectors);

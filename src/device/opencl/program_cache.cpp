@@ -220,7 +220,7 @@ std::string ProgramCache::options_for(const ProgramSource& source) const {
     std::string options;
     for (const std::string& option : source.options) {
         const bool is_nvidias = option.starts_with("-cl-nv-") || option.starts_with("-nv-");
-        if (!is_nvidias || info_.platform.starts_with("NVIDIA")) options += " " + option;
+        if (!is_nvidias || info_.is_nvidia()) options += " " + option;
     }
     for (const auto& folder : source.search_folders) options += " -I" + folder.string();
     // PoCL prints the number of warnings on stderr, and nothing shows their text. Wide vectors cause some on most CPUs.

@@ -8,6 +8,8 @@
 #include <set>
 
 #include "frontend/icd/objects.hpp"
+// After the headers that choose the version of OpenCL.
+#include "device/opencl/driver_platforms.hpp"
 #include "support/descriptor.hpp"
 
 namespace pdlb::icd {
@@ -109,16 +111,10 @@ cl_platform_id open_driver(const worker::service::Driver& driver) {
     constexpr cl_uint most = 64;
     void* const library = dlopen(driver.library.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (library == nullptr) throw Error(std::string("its device's driver cannot be loaded: ") + dlerror());
-    const auto find = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "clGetExtensionFunctionAddress"));
-    const auto list =
-        reinterpret_cast<cl_api_clGetPlatformIDs>(find != nullptr ? find("clIcdGetPlatformIDsKHR") : nullptr);
-    std::array<cl_platform_id, most> platforms{};
-    if (list == nullptr || list(most, platforms.data(), nullptr) != CL_SUCCESS) platforms = {};
-    for (cl_platform_id platform : platforms) {
+    for (cl_platform_id platform : device::platforms_of_driver(library)) {
         std::array<char, 256> name{};
         std::array<cl_device_id, most> devices{};
-        const bool has_device = platform != nullptr &&
-                                platform->table->clGetPlatformInfo(platform, CL_PLATFORM_NAME, name.size(), name.data(),
+        const bool has_device = platform->table->clGetPlatformInfo(platform, CL_PLATFORM_NAME, name.size(), name.data(),
                                                                    nullptr) == CL_SUCCESS &&
                                 driver.platform == name.data() &&
                                 platform->table->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, most, devices.data(),

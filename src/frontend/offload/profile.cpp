@@ -35,12 +35,7 @@ Digest machine_digest(const OffloadSettings& settings) {
     std::array<char, 256> host{};
     gethostname(host.data(), host.size() - 1);
     hasher.add(host.data()).add(usable_cores()).add(join(settings.devices)).add(settings.memory_bytes.value_or(0));
-    for (const EnvironmentVariable variable :
-         {env::ocl_icd_vendors, env::ocl_icd_filenames, env::pocl_devices, env::pocl_max_pthread_count,
-          env::cuda_visible_devices, env::pdlb_treat_as_gpu}) {
-        const char* value = variable.find();
-        hasher.add(value != nullptr ? value : "\n");
-    }
+    add_driver_variables(hasher);
     std::error_code absent;
     return hasher.add(std::filesystem::last_write_time("/etc/OpenCL/vendors", absent).time_since_epoch().count())
         .digest();

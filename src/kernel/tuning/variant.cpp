@@ -15,7 +15,7 @@ bool rounds_alike(const Rounding& rounding, const DeviceInfo& device) {
     if (!rounding.has_floats) return true;
     if (rounding.has_latent_constants) return false;
     if (device.platform == pocl_platform) return !rounding.has_approximations;
-    return device.platform.starts_with("NVIDIA") && !rounding.has_loose_products;
+    return device.is_nvidia() && !rounding.has_loose_products;
 }
 
 }  // namespace

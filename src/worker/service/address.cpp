@@ -73,11 +73,8 @@ std::string resident_address() {
         hasher.add(limit.rlim_cur);
     }
     hasher.add(usable_cores()).add(host_memory_for_jobs().value_or(0));
-    for (const EnvironmentVariable variable :
-         {env::ocl_icd_vendors, env::ocl_icd_filenames, env::cuda_visible_devices, env::rocr_visible_devices,
-          env::pocl_devices, env::pocl_max_pthread_count, env::pocl_extra_build_flags, env::pdlb_treat_as_gpu,
-          env::slurm_job_id})
-        hasher.add(variable.find() != nullptr ? 1 : 0).add(variable.value());
+    add_driver_variables(hasher);
+    env::slurm_job_id.add_to(hasher);
     return folder_for_sockets() / fmt::format("service-{:016x}", hasher.digest().low);
 }
 

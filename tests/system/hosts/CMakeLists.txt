@@ -6,4 +6,5 @@ target_link_options(slow_exit PRIVATE LINKER:-soname,libnvidia-ml.so.1)
 target_include_directories(fake_driver SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
 
 pdlb_python_test(hosts hosts_test.py)
+pdlb_python_test(deferred_gpus deferred_gpus_test.py)
 pdlb_python_test(endless endless_test.py)

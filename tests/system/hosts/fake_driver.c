@@ -45,8 +45,12 @@ static cl_int answer(const void* value, size_t size, size_t room, void* out, siz
 }
 
 static cl_int list_platforms(cl_uint room, cl_platform_id* out, cl_uint* count) {
-    const cl_uint all = sizeof platforms / sizeof *platforms;
-    for (cl_uint at = 0; out != NULL && at < room && at < all; ++at) out[at] = &platforms[at];
+    // FAKE_DRIVER_CARD leaves only NVIDIA's platform, and names its card.
+    const char* card = getenv("FAKE_DRIVER_CARD");
+    if (card != NULL) devices[4].name = card;
+    const cl_uint first = card != NULL ? 3 : 0;
+    const cl_uint all = card != NULL ? 1 : sizeof platforms / sizeof *platforms;
+    for (cl_uint at = 0; out != NULL && at < room && at < all; ++at) out[at] = &platforms[first + at];
     if (count != NULL) *count = all;
     return CL_SUCCESS;
 }
@@ -94,6 +98,12 @@ static cl_int device_info(cl_device_id device, cl_device_info name, size_t room,
         case CL_DEVICE_TYPE:
             number = CL_DEVICE_TYPE_GPU;
             break;
+        case CL_DEVICE_PLATFORM:
+            return answer((const void*)&device->platform, sizeof(cl_platform_id), room, out, size);
+        case CL_DEVICE_GLOBAL_MEM_SIZE:
+        case CL_DEVICE_MAX_MEM_ALLOC_SIZE:
+            number = 1 << 30;
+            break;
         case CL_DEVICE_VENDOR_ID:
             number = device->vendor;
             break;
@@ -107,9 +117,23 @@ static cl_int keep_device(cl_device_id device) {
     return device != NULL ? CL_SUCCESS : CL_INVALID_DEVICE;
 }
 
+static cl_context refuse_context(const cl_context_properties* properties, cl_uint count, const cl_device_id* wanted,
+                                 void (*notify)(const char*, const void*, size_t, void*), void* data, cl_int* status) {
+    (void)properties, (void)count, (void)wanted, (void)notify, (void)data;
+    *status = CL_DEVICE_NOT_AVAILABLE;
+    return NULL;
+}
+
+static void* no_extension(cl_platform_id platform, const char* name) {
+    (void)platform, (void)name;
+    return NULL;
+}
+
 static const cl_icd_dispatch dispatch = {.clGetPlatformInfo = platform_info,
                                          .clGetDeviceIDs = list_devices,
                                          .clGetDeviceInfo = device_info,
+                                         .clCreateContext = refuse_context,
+                                         .clGetExtensionFunctionAddressForPlatform = no_extension,
                                          .clRetainDevice = keep_device,
                                          .clReleaseDevice = keep_device};
 

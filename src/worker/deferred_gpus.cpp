@@ -1,0 +1,130 @@
+#include "worker/deferred_gpus.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <future>
+#include <set>
+
+#include "support/clock.hpp"
+#include "support/home.hpp"
+#include "support/log.hpp"
+#include "support/settings.hpp"
+#include "support/sysfs.hpp"
+#include "support/text.hpp"
+#include "worker/channel.hpp"
+#include "worker/wire_fields.hpp"
+
+namespace pdlb::worker {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// It limits the harm of a change that `machine_key` does not see, such as another driver that has recovered.
+constexpr double longest_kept_s = 3600;
+
+struct Record {
+    double made_s = 0;
+    std::string cpu_driver;
+    std::string gpu_driver;
+    std::vector<DeviceInfo> gpus;  // Empty if none can be deferred.
+};
+PDLB_WIRE_FIELDS(Record, it.made_s, it.cpu_driver, it.gpu_driver, it.gpus)
+
+/// The entries of a folder whose names have this start, in order.
+std::set<fs::path> entries_of(const fs::path& folder, std::string_view start = "") {
+    std::set<fs::path> entries;
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+        if (entry->path().filename().native().starts_with(start)) entries.insert(entry->path());
+    }
+    return entries;
+}
+
+/// Of what decides which devices a process finds.
+Digest machine_key() {
+    Hasher hasher;
+    hasher.add(this_release()).add(sysfs_text("/proc/sys/kernel/random/boot_id")).add(usable_cores());
+    add_driver_variables(hasher);
+    hasher.add(env::cuda_device_order.value()).add(env::ld_library_path.value());
+    const fs::path vendors = env::ocl_icd_vendors.value();
+    std::set<fs::path> registered = entries_of(vendors.empty() ? "/etc/OpenCL/vendors" : vendors);
+    registered.insert({vendors, "/etc/ld.so.cache"});
+    for (std::error_code absent; const fs::path& file : registered)
+        hasher.add(file.native()).add(fs::last_write_time(file, absent).time_since_epoch().count());
+    // A container or a batch system hides a card by refusing its file.
+    for (const fs::path& card : entries_of("/dev", "nvidia"))
+        hasher.add(card.native()).add(access(card.c_str(), R_OK | W_OK) == 0 ? 1 : 0);
+    return hasher.digest();
+}
+
+DiskCache records() {
+    return {Home::from_environment(), "gpus-1"};
+}
+
+void store(const Digest& key, const Record& record) {
+    std::string bytes;
+    WireWriter{bytes}(record);
+    records().store(key, bytes);
+}
+
+Record load(const Digest& key) {
+    Record record;
+    if (const std::optional<std::string> bytes = records().load(key)) WireReader{*bytes}(record);
+    const double age_s = now_s() - record.made_s;
+    return age_s >= 0 && age_s < longest_kept_s ? record : Record{};
+}
+
+/// It has GPUs only if all of them are NVIDIA's, and all other devices PoCL's.
+Record record_of(const std::vector<device::FoundDevice>& devices) {
+    Record record{now_s()};
+    for (const device::FoundDevice& found : devices) {
+        if (found.info.is_pocl_cpu()) {
+            record.cpu_driver = device::driver_of(found).first;
+        } else if (found.info.is_nvidia() && device::works_without_loader(found)) {
+            record.gpu_driver = device::driver_of(found).first;
+            record.gpus.push_back(found.info);
+        } else {
+            return {};
+        }
+    }
+    return record.cpu_driver.empty() || record.gpu_driver.empty() ? Record{} : record;
+}
+
+/// The handles of the record's GPUs. If the driver now has others, the record is dropped, and any that has gone is
+/// null.
+std::vector<_cl_device_id*> start_driver(const Digest& key, const Record& record) {
+    Stopwatch watch;
+    std::vector<device::FoundDevice> present = device::devices_of_driver(record.gpu_driver);
+    PDLB_LOG(info, "device", "NVIDIA's driver started in {}", format_seconds(watch.lap()));
+    std::vector<_cl_device_id*> handles(record.gpus.size());
+    for (std::size_t gpu = 0; gpu < std::min(present.size(), handles.size()); ++gpu) {
+        present[gpu].info.id = record.gpus[gpu].id;
+        if (present[gpu].info == record.gpus[gpu]) handles[gpu] = present[gpu].handle;
+    }
+    if (present.size() != handles.size() || std::ranges::count(handles, nullptr) > 0) store(key, {});
+    return handles;
+}
+
+}  // namespace
+
+std::vector<device::FoundDevice> discover_and_record_devices() {
+    std::vector<device::FoundDevice> devices = device::discover_devices(true);
+    // Only now is the key complete, since the driver makes some of its files in /dev when it first starts.
+    const Digest key = machine_key();
+    if (const Record record = record_of(devices); !record.gpus.empty() || records().contains(key)) store(key, record);
+    return devices;
+}
+
+std::vector<device::FoundDevice> discover_with_deferred_gpus() {
+    const Digest key = machine_key();
+    const Record record = load(key);
+    if (record.gpus.empty() || env::opencl_layers.find() != nullptr) return discover_and_record_devices();
+    std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
+    const auto handles = std::async(std::launch::deferred, start_driver, key, record).share();
+    for (std::size_t gpu = 0; gpu < record.gpus.size(); ++gpu)
+        devices.push_back({.info = record.gpus[gpu], .start_driver = [handles, gpu] { return handles.get()[gpu]; }});
+    return devices;
+}
+
+}  // namespace pdlb::worker

@@ -1,0 +1,70 @@
+"""A worker starts NVIDIA's driver only to open a GPU. The driver here lists a card, and refuses to open it."""
+
+import json
+import os
+import shutil
+import subprocess
+import unittest
+
+from host import ADD, BUILD, Host
+
+POCL = "/etc/OpenCL/vendors/pocl.icd"
+ON_GPU = {**ADD, "device": "gpu"}
+ON_CPU = {**ADD, "device": "cpu"}
+
+
+@unittest.skipUnless(os.path.exists(POCL), "needs the system's PoCL")
+class DeferredGpus(Host):
+    def setUp(self):
+        super().setUp()
+        self.write("vendors/fake.icd", str(BUILD / "tests/libfake_driver.so"))
+        shutil.copy(POCL, self.folder / "vendors")
+        self.drivers = {
+            "OCL_ICD_VENDORS": f"{self.folder}/vendors/",
+            "OCL_ICD_FILENAMES": None,
+            "FAKE_DRIVER_LOG": self.folder / "log",
+            "FAKE_DRIVER_CARD": "Tesla",
+            "PDLB_LOG": "info",
+        }
+        self.run_file([ON_CPU])
+
+    def run_file(self, jobs, **variables):
+        """Returns the names of the GPUs, whether the driver was loaded, and what was printed on stderr."""
+        self.write("jobs.json", json.dumps(jobs))
+        (self.folder / "log").unlink(missing_ok=True)
+        command = [BUILD / "bin/pdlb-run", "jobs.json", "--report", "report.json"]
+        environment = self.environment({**self.drivers, **variables})
+        ended = subprocess.run(command, capture_output=True, text=True, cwd=self.folder, env=environment, timeout=240)
+        devices = json.loads((self.folder / "report.json").read_text())["devices"]
+        names = [device["name"] for device in devices if device["id"].startswith("gpu")]
+        return names, (self.folder / "log").exists(), ended.stderr
+
+    def test_a_short_run_lists_the_gpu_without_its_driver(self):
+        # On a busy machine, the job may be so slow to come that the GPU opens meanwhile.
+        runs = (self.run_file([ON_CPU]) for _ in range(20))
+        self.assertIn((["Tesla"], False), (run[:2] for run in runs))
+
+    def test_the_driver_starts_for_a_job_that_needs_it(self):
+        names, is_loaded, errors = self.run_file([ON_GPU])
+        self.assertEqual((names, is_loaded), (["Tesla"], True))
+        self.assertIn("NVIDIA's driver started", errors)
+        self.assertIn("CL_DEVICE_NOT_AVAILABLE", errors)
+
+    def test_a_card_that_has_changed_is_not_taken_for_the_old_one_and_is_listed_next_time(self):
+        self.assertIn("has changed or gone", self.run_file([ON_GPU], FAKE_DRIVER_CARD="Volta")[2])
+        self.assertEqual(self.run_file([ON_CPU], FAKE_DRIVER_CARD="Volta")[0], ["Volta"])
+
+    def test_other_settings_or_drivers_are_discovered_afresh(self):
+        self.assertEqual(self.run_file([ON_CPU], FAKE_DRIVER_CARD="Volta", CUDA_VISIBLE_DEVICES="7")[0], ["Volta"])
+        (self.folder / "vendors/fake.icd").unlink()
+        self.assertEqual(self.run_file([ON_CPU])[0], [])
+
+    def test_gpus_of_several_makers_are_never_deferred(self):
+        for _ in range(2):
+            _, is_loaded, errors = self.run_file([ON_GPU], FAKE_DRIVER_CARD=None, CUDA_VISIBLE_DEVICES="7")
+            self.assertTrue(is_loaded)
+            self.assertNotIn("NVIDIA's driver started", errors)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -73,7 +73,8 @@ private:
         std::vector<Arrival> arrivals;
     };
 
-    /// A transfer that is not yet queued, and may still grow. Its staged bytes end the current slot's.
+    /// A transfer that is not yet queued, and may still grow. Its staged bytes end the current slot's, unless that is
+    /// full.
     struct Transfer {
         bool is_upload = false;
         cl::Buffer allocation;

@@ -162,6 +162,23 @@ class Layouts(WithPools):
         self.assertRaisesRegex(pdlb.JobError, "no_such_kernel", failure.result)
 
 
+class Staging(WithPools):
+    def test_arrays_of_about_a_slots_size_pass_each_other_intact(self):
+        random = np.random.default_rng(1)
+        for pool in self.pools * 4:
+            sizes = random.choice([1000, 1 << 20, (2 << 20) + 1, 3 << 20, 4 << 20, (6 << 20) + 5], 4)
+            inputs = [random.integers(0, 256, size, np.uint8) for size in sizes]
+            outputs = [np.zeros_like(array) for array in inputs]
+            job = pdlb.Job(device="gpu")
+            for source, target in zip(inputs, outputs, strict=True):
+                job.copy(pdlb.in_(source), pdlb.inout(target))
+                if random.random() < 0.3:
+                    job.host(lambda array=target: np.invert(array, out=array), pdlb.inout(target))
+                    job.host(lambda array=target: np.invert(array, out=array), pdlb.inout(target))
+            pool.submit(job).result()
+            self.assertTrue(all(map(np.array_equal, inputs, outputs)), sizes)
+
+
 class Images(WithPools):
     def test_half_pixels_are_right_or_refused(self):
         for channels in (), (2,), (4,):

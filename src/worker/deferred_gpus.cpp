@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 #include <set>
 
@@ -22,6 +23,8 @@ namespace fs = std::filesystem;
 
 /// It limits the harm of a change that `machine_key` does not see, such as another driver that has recovered.
 constexpr double longest_kept_s = 3600;
+
+std::atomic<bool> is_deferred = false;
 
 struct Record {
     double made_s = 0;
@@ -94,6 +97,8 @@ Record record_of(const std::vector<device::FoundDevice>& devices) {
 /// The handles of the record's GPUs. If the driver now has others, the record is dropped, and any that has gone is
 /// null.
 std::vector<_cl_device_id*> start_driver(const Digest& key, const Record& record) {
+    is_deferred = false;
+    is_deferred.notify_all();
     Stopwatch watch;
     std::vector<device::FoundDevice> present = device::devices_of_driver(record.gpu_driver);
     PDLB_LOG(info, "device", "NVIDIA's driver started in {}", format_seconds(watch.lap()));
@@ -121,10 +126,19 @@ std::vector<device::FoundDevice> discover_with_deferred_gpus() {
     const Record record = load(key);
     if (record.gpus.empty() || env::opencl_layers.find() != nullptr) return discover_and_record_devices();
     std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
+    is_deferred = true;
     const auto handles = std::async(std::launch::deferred, start_driver, key, record).share();
     for (std::size_t gpu = 0; gpu < record.gpus.size(); ++gpu)
         devices.push_back({.info = record.gpus[gpu], .start_driver = [handles, gpu] { return handles.get()[gpu]; }});
     return devices;
+}
+
+bool is_driver_deferred() {
+    return is_deferred;
+}
+
+void wait_while_driver_is_deferred() {
+    is_deferred.wait(true);
 }
 
 }  // namespace pdlb::worker

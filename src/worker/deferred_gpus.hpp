@@ -16,4 +16,8 @@ std::vector<device::FoundDevice> discover_and_record_devices();
 /// process's first use of OpenCL.
 std::vector<device::FoundDevice> discover_with_deferred_gpus();
 
+/// Whether this process has deferred GPUs, and has not begun to start their driver.
+bool is_driver_deferred();
+void wait_while_driver_is_deferred();
+
 }  // namespace pdlb::worker

@@ -133,6 +133,8 @@ runtime::Submission Session::submission_of(JobRequest& request) {
 }
 
 void Session::take(JobBatch batch) {
+    constexpr std::size_t most_weighed_jobs = 32;  // To predict more would itself delay the GPU.
+    may_be_short_ = !std::exchange(has_had_jobs_, true) && batch.are_all && batch.jobs.size() <= most_weighed_jobs;
     for (JobRequest& request : batch.jobs) {
         runtime::Submission& added = arriving_.submissions.emplace_back(submission_of(request));
         if (request.timed_run != runtime::TimedRun::none) timed_jobs_.prepare(added, request.timed_run, executor());
@@ -149,8 +151,7 @@ void Session::take(JobBatch batch) {
         if (prefetcher_) prefetcher_->stop();
     }
     if (setup_.session.dry_run) return plan(std::move(all));
-    // The executor weighs a GPU's start against the work that it knows, so it must not while more is likely.
-    if (std::exchange(has_had_jobs_, true) || !batch.are_all) executor().open_all();
+    if (!may_be_short_) executor().open_all();
 
     std::unique_lock lock(mutex_);
     auto id = all.ids.begin();

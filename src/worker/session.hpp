@@ -29,6 +29,9 @@ public:
     void serve(Setup setup, PendingExecutor executor);
     /// Whether a job has not ended. From any thread.
     bool has_jobs();
+    /// Whether the client's only jobs so far are a few that came together, so that they may need no GPU. An executor
+    /// weighs a GPU's start only against the work that it knows. From any thread.
+    bool may_be_short() const { return may_be_short_; }
     /// After `serve`.
     bool has_lost_device() const { return has_lost_device_; }
 
@@ -63,6 +66,7 @@ private:
     std::optional<runtime::Prefetcher> prefetcher_;
     TimedJobs timed_jobs_;
     bool has_had_jobs_ = false;
+    std::atomic<bool> may_be_short_ = false;
     Arrivals arriving_;
 
     std::mutex mutex_;

@@ -4,6 +4,7 @@
 
 #include "device/energy/nvml.hpp"
 #include "support/sysfs.hpp"
+#include "worker/deferred_gpus.hpp"
 
 namespace pdlb::worker {
 namespace {
@@ -26,6 +27,7 @@ std::size_t count_zombie_workers() {
 UnawaitedExit::UnawaitedExit(Session::PendingExecutor executor) {
     std::packaged_task ask([executor = std::move(executor)] {
         executor.wait();
+        wait_while_driver_is_deferred();
         static const auto* const nvml = new device::Nvml;  // Never shut down, which would take time.
         const std::size_t zombies = count_zombie_workers();
         const bool may_leave = nvml->are_gpus_shareable() && zombies < most_zombies;
@@ -36,6 +38,7 @@ UnawaitedExit::UnawaitedExit(Session::PendingExecutor executor) {
 }
 
 std::optional<Farewell> UnawaitedExit::farewell() {
+    if (is_driver_deferred()) return std::nullopt;
     constexpr std::chrono::milliseconds usual_exit{100};
     return answer_.wait_for(usual_exit) == std::future_status::ready ? answer_.get() : std::nullopt;
 }

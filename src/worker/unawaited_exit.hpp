@@ -14,7 +14,8 @@ public:
     /// It starts once the drivers have, since they may change the environment.
     explicit UnawaitedExit(Session::PendingExecutor executor);
 
-    /// None if a GPU might refuse the user's next program meanwhile, or if finding out would take as long as the exit.
+    /// None if a GPU might refuse the user's next program meanwhile, if finding out would take as long as the exit, or
+    /// if the driver never started.
     std::optional<Farewell> farewell();
 
 private:

@@ -8,8 +8,8 @@ namespace {
 /// The model of the first release.
 constexpr std::uint64_t earlier_checksum = 0x84ddb3c6c415f35f;
 /// The shipped model's costs over that one's: the medians over the jobs of models/reference.csv.
-constexpr Costs cpu_ratios{{0.88, 0.73, 0.72, 0.81, 0.48, 0.58, 0.60, 0.39}};
-constexpr Costs gpu_ratios{{1.06, 0.84, 1.05, 0.88, 0.26, 1.26, 0.52, 0.38}};
+constexpr Costs cpu_ratios{{0.78, 0.65, 0.54, 0.71, 0.45, 0.47, 0.48, 0.32}};
+constexpr Costs gpu_ratios{{0.91, 0.84, 1.01, 0.75, 0.26, 1.05, 0.46, 0.34}};
 
 std::uint64_t device_key(const DeviceInfo& device, std::uint64_t model_checksum) {
     Hasher hasher;

@@ -6,7 +6,7 @@ namespace pdlb::report {
 namespace {
 
 /// By basis, from `pdlb-train evaluate --test` on public kernels: the worst of the devices in docs/prediction.md.
-constexpr std::array<PredictionError, 4> measured_errors{{{4.2, 51}, {2.2, 6}, {1.7, 4.3}, {1.3, 2.1}}};
+constexpr std::array<PredictionError, 4> measured_errors{{{4.6, 55}, {2.2, 6.3}, {1.8, 3.8}, {1.3, 2.4}}};
 
 }  // namespace
 

@@ -104,8 +104,12 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     options.warn = [&session](const std::string& text) { session.send(WorkerWarning{text}); };
     try {
         const bool is_first = setup.reason == worker::Setup::Reason::ordinary && !setup.shares_devices;
+        const auto may_defer = [&] {
+            const auto is_cpu = [](const std::string& selector) { return selector.starts_with("cpu"); };
+            return (options.devices.empty() || std::ranges::any_of(options.devices, is_cpu)) && session.may_be_short();
+        };
         std::vector<device::FoundDevice> found =
-            is_first && !setup.only_lists ? discover_with_deferred_gpus() : discover_and_record_devices();
+            is_first && !setup.only_lists ? discover_by_record(may_defer) : discover_and_record_devices();
         if (setup.only_lists) {
             WorkerReady ready;
             for (device::FoundDevice& device : device::select_devices(found, options.devices))

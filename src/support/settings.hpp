@@ -6,8 +6,6 @@
 
 namespace pdlb::inline support {
 
-class Hasher;
-
 /// It is read at each call, so a change to the environment counts from then on.
 struct EnvironmentVariable {
     const char* name;
@@ -16,11 +14,7 @@ struct EnvironmentVariable {
     const char* find() const noexcept;
     /// Empty if it is not set.
     std::string_view value() const noexcept;
-    void add_to(Hasher& hasher) const;
 };
-
-/// Those that decide which devices a process finds.
-void add_driver_variables(Hasher& hasher);
 
 namespace env {
 

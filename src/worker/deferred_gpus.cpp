@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <iterator>
 #include <set>
 
 #include "support/clock.hpp"
+#include "support/driver_variables.hpp"
 #include "support/home.hpp"
 #include "support/log.hpp"
-#include "support/settings.hpp"
 #include "support/sysfs.hpp"
-#include "support/text.hpp"
 #include "worker/channel.hpp"
 #include "worker/wire_fields.hpp"
 
@@ -94,21 +94,27 @@ Record record_of(const std::vector<device::FoundDevice>& devices) {
     return record.cpu_driver.empty() || record.gpu_driver.empty() ? Record{} : record;
 }
 
-/// The handles of the record's GPUs. If the driver now has others, the record is dropped, and any that has gone is
-/// null.
-std::vector<_cl_device_id*> start_driver(const Digest& key, const Record& record) {
+/// It drops the record if the driver now has other GPUs.
+std::vector<device::FoundDevice> present_gpus(const Digest& key, const Record& record) {
+    std::vector<device::FoundDevice> present = device::gpus_of_driver(record.gpu_driver);
+    if (!std::ranges::equal(present, record.gpus, {}, &device::FoundDevice::info)) store(key, {});
+    return present;
+}
+
+std::vector<device::FoundDevice> start_deferred_driver(const Digest& key, const Record& record) {
     is_deferred = false;
     is_deferred.notify_all();
-    Stopwatch watch;
-    std::vector<device::FoundDevice> present = device::devices_of_driver(record.gpu_driver);
-    PDLB_LOG(info, "device", "NVIDIA's driver started in {}", format_seconds(watch.lap()));
-    std::vector<_cl_device_id*> handles(record.gpus.size());
-    for (std::size_t gpu = 0; gpu < std::min(present.size(), handles.size()); ++gpu) {
-        present[gpu].info.id = record.gpus[gpu].id;
-        if (present[gpu].info == record.gpus[gpu]) handles[gpu] = present[gpu].handle;
-    }
-    if (present.size() != handles.size() || std::ranges::count(handles, nullptr) > 0) store(key, {});
-    return handles;
+    PDLB_LOG(info, "device", "NVIDIA's driver is needed after all");
+    return present_gpus(key, record);
+}
+
+/// The GPUs' driver takes three times as long as the CPU's, so it goes first.
+std::vector<device::FoundDevice> discover_side_by_side(const Digest& key, const Record& record) {
+    const std::future<void> started = device::start_in_background(record.gpu_driver);
+    std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
+    started.wait();
+    std::ranges::move(present_gpus(key, record), std::back_inserter(devices));
+    return devices.empty() ? device::discover_devices() : devices;  // That says what to do.
 }
 
 }  // namespace
@@ -121,15 +127,22 @@ std::vector<device::FoundDevice> discover_and_record_devices() {
     return devices;
 }
 
-std::vector<device::FoundDevice> discover_with_deferred_gpus() {
+std::vector<device::FoundDevice> discover_by_record(const std::function<bool()>& may_defer) {
     const Digest key = machine_key();
     const Record record = load(key);
     if (record.gpus.empty() || env::opencl_layers.find() != nullptr) return discover_and_record_devices();
+    if (!may_defer()) return discover_side_by_side(key, record);
+
     std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
     is_deferred = true;
-    const auto handles = std::async(std::launch::deferred, start_driver, key, record).share();
-    for (std::size_t gpu = 0; gpu < record.gpus.size(); ++gpu)
-        devices.push_back({.info = record.gpus[gpu], .start_driver = [handles, gpu] { return handles.get()[gpu]; }});
+    const auto present = std::async(std::launch::deferred, start_deferred_driver, key, record).share();
+    for (const DeviceInfo& gpu : record.gpus) {
+        const auto start_driver = [present, gpu] {
+            const auto same = std::ranges::find(present.get(), gpu, &device::FoundDevice::info);
+            return same != present.get().end() ? same->handle : nullptr;
+        };
+        devices.push_back({.info = gpu, .start_driver = start_driver});
+    }
     return devices;
 }
 

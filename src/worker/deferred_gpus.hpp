@@ -1,8 +1,10 @@
 #pragma once
 
-// NVIDIA's driver takes 0.1 s to start, and as long again to end. So a worker lists its GPUs from a record of an
-// earlier worker's, and starts that driver only when it opens one of them.
+// NVIDIA's driver takes 0.1 s to start, and as long again to end, and the loader starts one driver after another. With
+// an earlier worker's record of the drivers and the GPUs, a worker starts that driver beside PoCL, or only to open a
+// GPU.
 
+#include <functional>
 #include <vector>
 
 #include "device/opencl/discovery.hpp"
@@ -12,9 +14,9 @@ namespace pdlb::worker {
 /// As `device::discover_devices`, and it renews the record.
 std::vector<device::FoundDevice> discover_and_record_devices();
 
-/// Likewise, but if there is a fresh record, only PoCL starts, and the GPUs have no handle yet. It must be the
-/// process's first use of OpenCL.
-std::vector<device::FoundDevice> discover_with_deferred_gpus();
+/// Likewise, but sooner if there is a fresh record. If `may_defer` then agrees, only PoCL starts, and the GPUs have no
+/// handle yet. It must be the process's first use of OpenCL.
+std::vector<device::FoundDevice> discover_by_record(const std::function<bool()>& may_defer);
 
 /// Whether this process has deferred GPUs, and has not begun to start their driver.
 bool is_driver_deferred();

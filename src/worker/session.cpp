@@ -85,6 +85,13 @@ bool Session::has_jobs() {
     return !jobs_.empty();
 }
 
+bool Session::may_be_short() {
+    constexpr std::chrono::milliseconds wait_for_first_jobs{5};
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, wait_for_first_jobs, [&] { return may_be_short_.has_value(); });
+    return may_be_short_.value_or(false);
+}
+
 Commands Session::ask_for_commands(const CommandRequest& request) {
     send(request);
     std::unique_lock lock(mutex_);
@@ -134,7 +141,12 @@ runtime::Submission Session::submission_of(JobRequest& request) {
 
 void Session::take(JobBatch batch) {
     constexpr std::size_t most_weighed_jobs = 32;  // To predict more would itself delay the GPU.
-    may_be_short_ = !std::exchange(has_had_jobs_, true) && batch.are_all && batch.jobs.size() <= most_weighed_jobs;
+    {
+        const std::lock_guard lock(mutex_);
+        const bool is_first = !may_be_short_;
+        may_be_short_ = is_first && batch.are_all && batch.jobs.size() <= most_weighed_jobs;
+        if (is_first) changed_.notify_all();
+    }
     for (JobRequest& request : batch.jobs) {
         runtime::Submission& added = arriving_.submissions.emplace_back(submission_of(request));
         if (request.timed_run != runtime::TimedRun::none) timed_jobs_.prepare(added, request.timed_run, executor());
@@ -151,7 +163,7 @@ void Session::take(JobBatch batch) {
         if (prefetcher_) prefetcher_->stop();
     }
     if (setup_.session.dry_run) return plan(std::move(all));
-    if (!may_be_short_) executor().open_all();
+    if (!may_be_short()) executor().open_all();
 
     std::unique_lock lock(mutex_);
     auto id = all.ids.begin();

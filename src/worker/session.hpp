@@ -30,8 +30,8 @@ public:
     /// Whether a job has not ended. From any thread.
     bool has_jobs();
     /// Whether the client's only jobs so far are a few that came together, so that they may need no GPU. An executor
-    /// weighs a GPU's start only against the work that it knows. From any thread.
-    bool may_be_short() const { return may_be_short_; }
+    /// weighs a GPU's start only against the work that it knows. From any thread. It waits a moment for the first jobs.
+    bool may_be_short();
     /// After `serve`.
     bool has_lost_device() const { return has_lost_device_; }
 
@@ -65,8 +65,6 @@ private:
     std::optional<RequestReader> reader_;
     std::optional<runtime::Prefetcher> prefetcher_;
     TimedJobs timed_jobs_;
-    bool has_had_jobs_ = false;
-    std::atomic<bool> may_be_short_ = false;
     Arrivals arriving_;
 
     std::mutex mutex_;
@@ -74,6 +72,7 @@ private:
     std::unordered_map<runtime::JobId, runtime::JobHandle> jobs_;  // That have not ended.
     std::unordered_map<runtime::JobId, Commands> commands_;
     std::size_t unsent_ends_ = 0;
+    std::optional<bool> may_be_short_;  // None until the first jobs have come.
     bool is_stopping_ = false;
     bool has_client_ = true;
     bool has_lost_device_ = false;

@@ -58,7 +58,9 @@ protected:
 };
 
 TEST_F(Learning, TheModelGivesArithmeticToTheGpuAndAMerePassOverDataToTheCpu) {
-    Predictor predictor = open();
+    DeviceInfo reference_cpu = some_cpu;  // There, such a pass measures 0.9 ms, and 3.2 ms on the GPU.
+    reference_cpu.compute_units = 16;
+    Predictor predictor({reference_cpu, some_gpu}, {});
     const JobWork heavy = sweep_of(1e7, 5000);
     const JobWork light = sweep_of(1e7, 2);
     EXPECT_LT(10 * estimate(predictor, heavy, 1).total_s(), estimate(predictor, heavy, 0).total_s());

@@ -302,10 +302,19 @@ std::vector<FoundDevice> discover_with_one_driver(const std::string& file) {
     return discover(true, file);
 }
 
-std::vector<FoundDevice> devices_of_driver(const std::string& file) {
+std::future<void> start_in_background(const std::string& file) {
+    std::future<void> started =
+        std::async(std::launch::async, [library = dlopen(file.c_str(), RTLD_LAZY)] { platforms_of_driver(library); });
+    // It loads more libraries at first, and would wait 25 ms for the dynamic linker if another driver took that now.
+    started.wait_for(std::chrono::milliseconds(3));
+    return started;
+}
+
+std::vector<FoundDevice> gpus_of_driver(const std::string& file) {
     std::vector<FoundDevice> devices;
-    for (cl_platform_id platform : platforms_of_driver(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)))
+    for (cl_platform_id platform : platforms_of_driver(dlopen(file.c_str(), RTLD_LAZY)))
         std::ranges::move(devices_of(cl::Platform(platform)), std::back_inserter(devices));
+    number_devices(devices);
     return devices;
 }
 

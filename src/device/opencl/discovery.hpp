@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,9 +35,11 @@ std::vector<FoundDevice> discover_devices(bool keep_driver_fpe_handler = false);
 /// For a worker's first use of OpenCL: the devices of the driver in this file, which is then the only one that the
 /// loader has. There may be none.
 std::vector<FoundDevice> discover_with_one_driver(const std::string& file);
-/// Starts a driver that the loader does not have, and lists its devices, which have no ids.
-std::vector<FoundDevice> devices_of_driver(const std::string& file);
-/// Whether `devices_of_driver` would serve for this device. A driver of the second ICD version needs its loader's help.
+/// Begins to start a driver that the loader is not to have. Wait for that before `gpus_of_driver`.
+std::future<void> start_in_background(const std::string& file);
+/// After `discover_with_one_driver`: the GPUs of a driver that the loader does not have, which it starts if need be.
+std::vector<FoundDevice> gpus_of_driver(const std::string& file);
+/// Whether `gpus_of_driver` would serve for this device. A driver of the second ICD version needs its loader's help.
 bool works_without_loader(const FoundDevice& device);
 /// Makes the driver in this file the only one of a process with this environment.
 void choose_driver(std::vector<std::string>& environment, const std::string& file);

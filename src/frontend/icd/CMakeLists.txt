@@ -9,7 +9,7 @@ target_link_libraries(pdlb-icd PRIVATE pdlb_channel Threads::Threads ${CMAKE_DL_
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(pdlb-icd PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,nodelete")
 if(NOT PDLB_SANITIZE)
-    target_link_options(pdlb-icd PRIVATE -static-libstdc++ -static-libgcc)
+    target_link_options(pdlb-icd PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
 endif()
 set_target_properties(pdlb-icd PROPERTIES LINK_DEPENDS ${exports})
 add_dependencies(pdlb-service pdlb-icd)

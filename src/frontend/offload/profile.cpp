@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "support/driver_variables.hpp"
 #include "support/files.hpp"
 #include "support/host_limits.hpp"
-#include "support/settings.hpp"
 #include "support/text.hpp"
 
 namespace pdlb::inline job {

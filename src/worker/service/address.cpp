@@ -12,9 +12,9 @@
 
 #include "pdlb/error.hpp"
 #include "support/child_process.hpp"
+#include "support/driver_variables.hpp"
 #include "support/home.hpp"
 #include "support/host_limits.hpp"
-#include "support/settings.hpp"
 #include "worker/protocol.hpp"
 
 namespace pdlb::worker::service {
@@ -74,7 +74,7 @@ std::string resident_address() {
     }
     hasher.add(usable_cores()).add(host_memory_for_jobs().value_or(0));
     add_driver_variables(hasher);
-    env::slurm_job_id.add_to(hasher);
+    add_variable(hasher, env::slurm_job_id);
     return folder_for_sockets() / fmt::format("service-{:016x}", hasher.digest().low);
 }
 

@@ -427,7 +427,9 @@ class SubGroups(Commands):
             buffers = {"o": {"type": "int", "shape": [size], "expect": {"values": [4] * size}}}
             return {"code": code, "kernel": "k", "global": [size], "args": ["o"], "buffers": buffers, **keys}
 
-        (whole,) = self.run_jobs([job(16384, split={"buffers": ["o"]})], "--memory", "48K")
+        # Devices whose compilers see different kernels cannot share a job.
+        one_driver = ["--devices", "cpu"] if "PDLB_TEST_REAL_GPU" in os.environ else []
+        (whole,) = self.run_jobs([job(16384, split={"buffers": ["o"]})], "--memory", "48K", *one_driver)
         self.assertEqual(whole["status"], "done", self.stderr)
         self.assertGreater(len(whole["parts"]), 1)
         many = self.run_jobs([job(64, sweep={"i": {"to": 8000}})])

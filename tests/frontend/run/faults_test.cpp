@@ -68,7 +68,7 @@ TEST_F(Faults, AWriteOutsideAnImageFailsItsJob) {
 TEST_F(Faults, AKernelThatCannotBeGuardedRunsInAProcessOfItsOwn) {
     const RunResult result = run_among_good_jobs(R"(
         {"name": "odd-{i}", "sweep": {"i": [0, 1, 2]}, "kernel": "k", "global": 1, "args": ["a", "i % 2 * 2^44"],
-         "code": "kernel void k(global int* a, long at) { a[a[1] - 1 + at] += 10; __asm__(\"\"); }",
+         "code": "kernel void k(global int* a, long at) { a[a[1] - 1 + at] += 10; if (0) __asm__(\"\"); }",
          "buffers": {"a": {"from": "maker.a"}}},
         {ADD, "name": "maker", "buffers": {"a": {"type": "int", "shape": 2}}},
         {ADD, "name": "taker", "buffers": {"a": {"from": "odd-2.a", "report": true}}})");

@@ -276,7 +276,8 @@ class Guards(unittest.TestCase):
 
     def test_a_kernel_that_cannot_be_guarded_runs_with_a_warning_and_its_host_code_once(self):
         program = pdlb.Program.from_source(
-            'kernel void fine(global int* a) { a[0] += 1; } kernel void odd(global int* a) { a[0] *= 5; __asm__(""); }'
+            "kernel void fine(global int* a) { a[0] += 1; }"
+            'kernel void odd(global int* a) { a[a[0] < 0] *= 5; if (0) __asm__(""); }'
         )
         array, seen = np.int32([1]), []
         job = pdlb.Job(program).launch("fine", 1, pdlb.inout(array))
@@ -288,7 +289,8 @@ class Guards(unittest.TestCase):
 
     def test_a_kept_buffer_passes_between_the_workers(self):
         program = pdlb.Program.from_source(
-            'kernel void fine(global int* a) { a[0] += 1; } kernel void rare(global int* a) { a[0] *= 5; __asm__(""); }'
+            "kernel void fine(global int* a) { a[0] += 1; }"
+            'kernel void rare(global int* a) { a[a[0] < 0] *= 5; if (0) __asm__(""); }'
         )
         first = pdlb.Job(program)
         scratch = first.scratch(1, np.int32)

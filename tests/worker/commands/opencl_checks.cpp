@@ -145,7 +145,9 @@ TEST(GpuProgram, LendsItsMemoryAndMapsIt) {
     std::array<int, 4> own{};
     const cl::Buffer lent(context, CL_MEM_USE_HOST_PTR, sizeof own, own.data());
     own = {1, 2, 3, 4};
-    cl::KernelFunctor<cl::Buffer, cl::Buffer, int> add(cl::Program(context, source, true), "add");
+    const cl::Program program(context, source);
+    program.build();
+    cl::KernelFunctor<cl::Buffer, cl::Buffer, int> add(program, "add");
     cl::CommandQueue launching = queue;
     for (const int expected : {12, 34}) {
         add(cl::EnqueueArgs(launching, 4), lent, lent, 10);

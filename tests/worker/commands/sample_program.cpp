@@ -25,14 +25,20 @@ kernel void crawl(global uint* a, ulong n) { uint x = 1; for (ulong i = 0; i < n
 kernel void misalign(global float* a, int at) { *(global float4*)(a + at) *= 2; }
 kernel void say(int n) { printf("kernel %d\n", n); }
 )";
+// PoCL 5 crashes on assembly that it must compile.
 constexpr const char* unguardable = R"(
-kernel void poke(global int* a, global const int* at) { __asm__ volatile(""); a[at[0]] = 7; }
+kernel void poke(global int* a, global const int* at) { if (0) __asm__(""); a[at[0]] = 7; }
 )";
 
 constexpr std::size_t items = 64;
 constexpr std::size_t mebibyte = std::size_t{1} << 20U;
 
 struct Sample : PlainOpenCl {
+    /// PoCL 3 has program-scope variables only in the first, and PoCL 5 refuses that.
+    const char* standard_with_variables() const {
+        return device.getInfo<CL_DRIVER_VERSION>().starts_with("3.") ? "-cl-std=CL2.0" : "-cl-std=CL3.0";
+    }
+
     void mix(unsigned rounds) const {
         const cl::Kernel kernel = bind(program, "stir", data, number);
         for (unsigned round = 0; round < rounds; ++round) launch(kernel, items);
@@ -98,8 +104,9 @@ struct Sample : PlainOpenCl {
     /// Counts in a variable of the program's, before and after a time in which it is idle.
     void count() const {
         const cl::Buffer out = buffer_of({0});
-        const cl::Kernel kernel = bind(
-            build("global int n = 0; kernel void count(global int* a) { a[0] = ++n; }", "-cl-std=CL2.0"), "count", out);
+        const cl::Kernel kernel =
+            bind(build("global int n = 0; kernel void count(global int* a) { a[0] = ++n; }", standard_with_variables()),
+                 "count", out);
         launch(kernel, 1);
         wait_for_go();
         launch(kernel, 1);

@@ -17,6 +17,8 @@ from pool_environment import setUpModule  # noqa: F401
 
 BUILD = Path(os.environ["PDLB_BINARY_DIR"])
 SAMPLE = str(BUILD / "tests" / "sample_program")
+# The names of PoCL's two devices, before and since its fourth release.
+BASIC, PTHREAD = "(basic|cpu-minimal)", "(pthread|cpu-(?!minimal))"
 
 
 def mixed(seed):
@@ -76,10 +78,10 @@ class Service(unittest.TestCase):
         self.assertEqual(self.run_("pdlb-exec", "pdlb-exec", SAMPLE, "mix", "3").stdout, mixed(3))
 
     def test_the_device_is_the_one_asked_for(self):
-        for device, name in (("cpu", "basic"), ("gpu0", "pthread")):
+        for device, name in (("cpu", BASIC), ("gpu0", PTHREAD)):
             for route in ("shared", "private", "direct"):
                 done = self.run_("pdlb-exec", "--device", device, f"--route={route}", SAMPLE, "name", "1")
-                self.assertTrue(done.stdout.startswith(name) and done.stdout.endswith(mixed(1)), done)
+                self.assertTrue(re.match(name, done.stdout) and done.stdout.endswith(mixed(1)), done)
         wrong = self.run_("pdlb-exec", "--device", "gpu7", "true")
         self.assertEqual(wrong.returncode, 125)
         self.assertIn("cpu0, gpu0", wrong.stderr)
@@ -113,7 +115,7 @@ class Service(unittest.TestCase):
         waiting = [self.start("pdlb-exec", SAMPLE, "ready", str(number)) for number in range(count)]
         wait_until(lambda: re.search(r"waiting +\S*sample_program ready", self.run_("pdlb-service", "status").stdout))
         status = self.run_("pdlb-service", "status").stdout
-        self.assertRegex(status, r"(?s)cpu0: basic.*gpu0: pthread.*running for")
+        self.assertRegex(status, f"(?s)cpu0: {BASIC}.*gpu0: {PTHREAD}.*running for")
         wait_until(lambda: self.run_("pdlb-service", "status").stdout.count("ready") == count)
         self.assertIn("takes no more clients", self.run_("pdlb-service", "stop").stdout)
         (self.folder / "go").touch()

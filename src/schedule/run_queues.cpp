@@ -27,7 +27,10 @@ void RunQueues::insert(QueuedTask& task, std::size_t owner) {
 void RunQueues::remove(QueuedTask& task) {
     const std::size_t owner = task.owner.value();
     for (std::size_t taker = 0; taker < device_count(); ++taker) {
-        if (task.ranks[taker]) views_[owner * device_count() + taker].erase({*task.ranks[taker], &task});
+        if (!task.ranks[taker]) continue;
+        std::set<Slot>& slots = views_[owner * device_count() + taker];
+        // In a flood of equal tasks it is the first for every device, and needs no search.
+        slots.erase(slots.begin()->task == &task ? slots.begin() : slots.find({*task.ranks[taker], &task}));
     }
     queued_loads_[owner].add(Load::of(*task.estimates[owner], machine_, owner), -1);
     if (view(owner, owner).empty()) queued_loads_[owner] = {};  // Forgets rounding errors.

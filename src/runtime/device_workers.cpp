@@ -136,10 +136,7 @@ void DeviceWorkers::pin_lanes() {
 }
 
 bool DeviceWorkers::end_tuning(bool may_leave_compile) {
-    if (!may_have_run_jobs_) return false;
-    if (may_leave_compile) return device_->end_tuning_early();
-    device_->end_tuning();
-    return false;
+    return may_have_run_jobs_ && device_->end_tuning(may_leave_compile);
 }
 
 void DeviceWorkers::join() {

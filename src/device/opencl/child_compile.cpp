@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "device/opencl/device_context.hpp"
+#include "device/opencl/driver_guards.hpp"
 #include "pdlb/error.hpp"
 #include "support/clock.hpp"
 #include "support/settings.hpp"

@@ -62,12 +62,8 @@ CompilerPool& Device::compilers() const {
     return context_->programs.compilers();
 }
 
-void Device::end_tuning() {
-    context_->tuner.close();
-}
-
-bool Device::end_tuning_early() {
-    return context_->tuner.close_early();
+bool Device::end_tuning(bool may_leave_compile) {
+    return context_->tuner.close(may_leave_compile);
 }
 
 bool Device::may_have_variables(const ProgramSource& program) {

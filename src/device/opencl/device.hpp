@@ -54,9 +54,8 @@ public:
     /// How its compiler defines `names` under `options`. None if the driver does not report it.
     std::optional<MacroValues> macros(const std::vector<std::string>& names, const std::vector<std::string>& options);
     /// Once no job runs: stops compiling variants, and saves what tuning has learned.
-    void end_tuning();
-    /// Likewise, but true if a compile goes on in this process. `end_tuning` then waits for it.
-    bool end_tuning_early();
+    /// True if it has left a compile running in this process, for which a later call can wait.
+    bool end_tuning(bool may_leave_compile = false);
 
     /// Host memory that crosses the link with no staging. It may outlive the device. Throws Error.
     std::shared_ptr<std::byte> allocate_pinned(std::size_t size);

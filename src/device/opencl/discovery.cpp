@@ -2,12 +2,10 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <deque>
 #include <iterator>
 #include <mutex>
 #include <optional>
@@ -16,7 +14,6 @@
 #include "device/opencl/cl.hpp"
 #include "device/opencl/driver_guards.hpp"
 #include "device/opencl/driver_platforms.hpp"
-#include "support/child_process.hpp"
 #include "support/settings.hpp"
 #include "support/text.hpp"
 
@@ -232,29 +229,9 @@ void apply_stand_in(std::vector<FoundDevice>& devices) {
     number_devices(devices);
 }
 
-/// Other threads may be reading the environment, so this changes no array, and frees none.
-void replace_environment(const std::vector<std::string>& variables) {
-    static auto* const all_kept = new std::deque<std::pair<std::vector<std::string>, std::vector<char*>>>;
-    auto& [texts, pointers] = all_kept->emplace_back(variables, std::vector<char*>());
-    for (std::string& text : texts) pointers.push_back(text.data());
-    pointers.push_back(nullptr);
-    environ = pointers.data();
-}
-
-/// The loader reads its variables only at its first call. The process's children must then find all drivers again.
 std::vector<cl::Platform> list_platforms_of(const std::string& driver_file) {
-    const char* const vendors = env::ocl_icd_vendors.find();
-    const char* const filenames = env::ocl_icd_filenames.find();
-    std::vector<std::string> environment = this_environment();
-    choose_driver(environment, driver_file);
-    replace_environment(environment);
-    std::vector<cl::Platform> platforms = list_platforms();
-    environment = this_environment();
-    for (const auto& [variable, value] :
-         {std::pair(env::ocl_icd_vendors, vendors), {env::ocl_icd_filenames, filenames}})
-        set_variable(environment, variable.name, value != nullptr ? std::optional(value) : std::nullopt);
-    replace_environment(environment);
-    return platforms;
+    const LoneDriver lone(driver_file);
+    return list_platforms();
 }
 
 /// With all drivers, if no file is given.
@@ -321,12 +298,6 @@ std::vector<FoundDevice> gpus_of_driver(const std::string& file) {
 bool works_without_loader(const FoundDevice& device) {
     cl_platform_id platform = cl::Device(device.handle, true).getInfo<CL_DEVICE_PLATFORM>();
     return clGetExtensionFunctionAddressForPlatform(platform, "clIcdSetPlatformDispatchDataKHR") == nullptr;
-}
-
-// ocl-icd takes the first variable as its only driver. Khronos's loader finds no folder there, and takes the second.
-void choose_driver(std::vector<std::string>& environment, const std::string& file) {
-    set_variable(environment, env::ocl_icd_vendors.name, file);
-    set_variable(environment, env::ocl_icd_filenames.name, file);
 }
 
 std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const std::vector<std::string>& selectors) {

@@ -41,8 +41,6 @@ std::future<void> start_in_background(const std::string& file);
 std::vector<FoundDevice> gpus_of_driver(const std::string& file);
 /// Whether `gpus_of_driver` would serve for this device. A driver of the second ICD version needs its loader's help.
 bool works_without_loader(const FoundDevice& device);
-/// Makes the driver in this file the only one of a process with this environment.
-void choose_driver(std::vector<std::string>& environment, const std::string& file);
 
 /// Those that any of `selectors` matches; all, if there are no selectors. Throws InputError if one matches nothing.
 std::vector<FoundDevice> select_devices(std::vector<FoundDevice> devices, const std::vector<std::string>& selectors);

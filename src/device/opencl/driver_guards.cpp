@@ -8,11 +8,13 @@
 #include <cassert>
 #include <cerrno>
 #include <cstdlib>
+#include <deque>
 #include <filesystem>
 #include <mutex>
 #include <utility>
 
 #include "device/opencl/work_groups.hpp"
+#include "support/child_process.hpp"
 #include "support/home.hpp"
 #include "support/host_limits.hpp"
 
@@ -68,6 +70,15 @@ void set_default_stack_bytes(std::size_t bytes) {
     if (pthread_getattr_default_np(&defaults) != 0) return;
     if (pthread_attr_setstacksize(&defaults, bytes) == 0) pthread_setattr_default_np(&defaults);
     pthread_attr_destroy(&defaults);
+}
+
+/// Other threads may be reading the environment, so this changes no array, and frees none.
+void replace_environment(const std::vector<std::string>& variables) {
+    static auto* const all_kept = new std::deque<std::pair<std::vector<std::string>, std::vector<char*>>>;
+    auto& [texts, pointers] = all_kept->emplace_back(variables, std::vector<char*>());
+    for (std::string& text : texts) pointers.push_back(text.data());
+    pointers.push_back(nullptr);
+    environ = pointers.data();
 }
 
 }  // namespace
@@ -148,6 +159,29 @@ void PoclEnvironment::set(EnvironmentVariable variable, const std::string& value
     const char* earlier = variable.find();
     earlier_.emplace_back(variable.name, earlier != nullptr ? std::optional<std::string>(earlier) : std::nullopt);
     setenv(variable.name, value.c_str(), 1);
+}
+
+// ocl-icd takes the first variable as its only driver. Khronos's loader finds no folder there, and takes the second.
+void choose_driver(std::vector<std::string>& environment, const std::string& file) {
+    set_variable(environment, env::ocl_icd_vendors.name, file);
+    set_variable(environment, env::ocl_icd_filenames.name, file);
+}
+
+LoneDriver::LoneDriver(const std::string& file)
+    : vendors_(env::ocl_icd_vendors.find()), filenames_(env::ocl_icd_filenames.find()) {
+    std::vector<std::string> environment = this_environment();
+    choose_driver(environment, file);
+    replace_environment(environment);
+}
+
+LoneDriver::~LoneDriver() {
+    std::vector<std::string> environment = this_environment();
+    const auto restore = [&](EnvironmentVariable variable, const char* value) {
+        set_variable(environment, variable.name, value != nullptr ? std::optional(value) : std::nullopt);
+    };
+    restore(env::ocl_icd_vendors, vendors_);
+    restore(env::ocl_icd_filenames, filenames_);
+    replace_environment(environment);
 }
 
 }  // namespace pdlb::device

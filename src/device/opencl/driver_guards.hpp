@@ -65,4 +65,20 @@ private:
     std::vector<std::pair<const char*, std::optional<std::string>>> earlier_;
 };
 
+/// Makes the driver in this file the only one of a process with this environment.
+void choose_driver(std::vector<std::string>& environment, const std::string& file);
+
+/// Likewise for this process, if the loader's first call comes meanwhile. Later children find all drivers again.
+class LoneDriver {
+public:
+    explicit LoneDriver(const std::string& file);
+    LoneDriver(const LoneDriver&) = delete;
+    LoneDriver& operator=(const LoneDriver&) = delete;
+    ~LoneDriver();
+
+private:
+    const char* vendors_;
+    const char* filenames_;
+};
+
 }  // namespace pdlb::device

@@ -51,7 +51,7 @@ public:
     };
 
     ProgramCache(cl::Context context, cl::Device device, const DeviceInfo& info, const Home& home,
-                 MacroQuery query_macros = {});
+                 MacroQuery query_macros);
 
     /// Waits if another thread is building it. Throws Refusal, with the compiler's text, if it does not build.
     /// With `argument_info` the driver can describe the kernels' parameters, which saved binaries don't allow.

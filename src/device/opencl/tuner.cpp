@@ -204,17 +204,11 @@ void Tuner::refund_and_save() {
     save(true);
 }
 
-void Tuner::close() {
+bool Tuner::close(bool may_leave_compile) {
     thread_.request_stop();
-    save();
-    thread_ = {};
-    refund_and_save();
-}
-
-bool Tuner::close_early() {
-    thread_.request_stop();
-    if (is_pocl_cpu_) thread_ = {};  // It only has to release its child.
-    const bool goes_on = charge_running(Ending::goes_on);
+    if (!may_leave_compile) save();
+    if (!may_leave_compile || is_pocl_cpu_) thread_ = {};  // For PoCL, it only has to release its child.
+    const bool goes_on = may_leave_compile && charge_running(Ending::goes_on);
     refund_and_save();
     return goes_on;
 }

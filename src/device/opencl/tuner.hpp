@@ -92,10 +92,8 @@ public:
     }
 
     /// Saves the records for the last time, and drops the compiles that have not started. One in a child process goes
-    /// on alone, and one in this process is awaited.
-    void close();
-    /// Likewise, but true if a compile goes on in this process. `close` then waits for it.
-    bool close_early();
+    /// on alone, and one in this process is awaited unless it may be left. True if it has been.
+    bool close(bool may_leave_compile = false);
 
 private:
     struct Order {

@@ -33,7 +33,7 @@ protected:
     const FoundDevice found = discover_devices().front();
     const cl::Device device{found.handle};
     const cl::Context context{device};
-    ProgramCache cache{context, device, found.info, {.cache = home / ""}};
+    ProgramCache cache{context, device, found.info, {.cache = home / ""}, nullptr};
 };
 
 TEST_F(CompileServers, CompileWhileTheProcessesOwnCompilerIsTaken) {

@@ -99,7 +99,7 @@ TEST(ProgramCache, SavesPoclsBinaryOnceThatPays) {
         while (kernels-- > 0) text += "kernel void k" + std::to_string(kernels) + "() {}";
         const auto source = with_text({.name = "k.cl"}, text);
         for (int builds = 1;; ++builds) {
-            ProgramCache cache(context, device, found.info, {.cache = home / ""});
+            ProgramCache cache(context, device, found.info, {.cache = home / ""}, nullptr);
             cache.get(*source, false, saving);
             if (cache.is_stored(*source) || builds == 5) return builds;
         }

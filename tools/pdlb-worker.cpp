@@ -106,7 +106,8 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
         const bool is_first = setup.reason == worker::Setup::Reason::ordinary && !setup.shares_devices;
         const auto may_defer = [&] {
             const auto is_cpu = [](const std::string& selector) { return selector.starts_with("cpu"); };
-            return (options.devices.empty() || std::ranges::any_of(options.devices, is_cpu)) && session.may_be_short();
+            const bool has_cpu = options.devices.empty() || std::ranges::any_of(options.devices, is_cpu);
+            return has_cpu && setup.session.starts_with_jobs && session.may_be_short();
         };
         std::vector<device::FoundDevice> found =
             is_first && !setup.only_lists ? discover_by_record(may_defer) : discover_and_record_devices();

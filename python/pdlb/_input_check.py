@@ -1,5 +1,6 @@
 """Notices that a program has changed the input of a job which a map took ahead."""
 
+import zlib
 from collections import deque
 from typing import Any
 
@@ -13,11 +14,16 @@ from ._native import InputError
 _SAMPLED_ELEMENTS = 256
 _WHOLE_BYTES = 16 << 10  # To copy this much takes no longer than to sample it.
 
-Samples = list[tuple[NDArray[Any], bytes]]
+# A sample misses a change to a few elements. So of the jobs in a row that read one array, these check all of it.
+_WHOLLY_CHECKED_USES = range(2, 5)
+
+Samples = list[tuple[NDArray[Any], bool, bytes]]  # The flag says that it is a checksum of the whole array.
 
 
-def _sample_of(array: NDArray[Any]) -> bytes:
+def _sample_of(array: NDArray[Any], is_whole: bool) -> bytes:
     plain = np.asarray(array)
+    if is_whole:
+        return zlib.crc32(plain.reshape(-1).view(np.uint8).data).to_bytes(4, "little")
     if plain.dtype.names:
         plain = plain.view(f"V{plain.itemsize}")  # A copy of records would leave their padding unset.
     if plain.nbytes > _WHOLE_BYTES:
@@ -43,18 +49,27 @@ class InputCheck:
         self._expected_uses = collector.uses
         self._is_on = not collector.has_unfinished_jobs()
         self._written: deque[list[tuple[int, int]]] = deque(maxlen=2 * window + 1)  # By the jobs on both sides.
+        self._uses: dict[
+            int, int
+        ] = {}  # For the address of each input of the last job: the jobs in a row that read it.
 
     def sample(self, inputs: list[NDArray[Any]], outputs: list[NDArray[Any]], has_host_code: bool) -> Samples:
         self._is_on = self._is_on and not has_host_code
         self._written.append([_span_of(array) for array in outputs])
-        return [(array, _sample_of(array)) for array in inputs if self._is_on and root_of(array).flags.writeable]
+        checked = [array for array in inputs if self._is_on and root_of(array).flags.writeable]
+        self._uses = {address: self._uses.get(address, 0) + 1 for address in map(address_of, checked)}
+        samples: Samples = []
+        for array in checked:
+            is_whole = self._uses[address_of(array)] in _WHOLLY_CHECKED_USES and array.flags.c_contiguous
+            samples.append((array, is_whole, _sample_of(array, is_whole)))
+        return samples
 
     def note_submitted(self) -> None:
         self._expected_uses += 1
 
     def compare(self, samples: Samples, job: str) -> None:
-        for array, sample in samples:
-            if _sample_of(array) != sample and not self._may_rightly_change(array):
+        for array, is_whole, sample in samples:
+            if _sample_of(array, is_whole) != sample and not self._may_rightly_change(array):
                 raise InputError(
                     f"an input of job '{job}' was changed before its result was taken: a map takes jobs ahead, so give "
                     "each job its own array, as with pdlb.in_(a.copy()), or pass window=1"

@@ -14,9 +14,9 @@ from ._core import address_of
 from ._futures import Collector, Future, JobError, JobResult
 from ._input_check import InputCheck, Samples
 from ._job import Job
-from ._native import ARG_IN, Owned, expect
+from ._native import ARG_IN, InputError, Owned, expect
 from ._progress import ProgressBar
-from ._reuse import ReuseWatch
+from ._reuse import CLASH, ReuseWatch
 
 
 @dataclass(frozen=True)
@@ -102,13 +102,15 @@ def map_jobs(
             while has_more and window.has_room(len(pending), pending_bytes):
                 try:
                     if held is None:
-                        if reuse is not None and not reuse.allows_next(len(pending)):
+                        if pending and reuse is not None and not reuse.may_run_ahead():
                             break
                         held = expect(next(jobs), Job, "what is submitted")
                         if reuse is not None:
                             reuse.note_taken(held)
                         taken = _measure(held, counted, check)
                     if not pending_outputs.isdisjoint(taken.outputs):
+                        if reuse is not None:
+                            raise InputError(CLASH)
                         break
                     pending.append((submit(held), taken))
                     check.note_submitted()

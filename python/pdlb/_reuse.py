@@ -1,17 +1,23 @@
-"""Keeps a map from running a generator that would refill an array which an earlier job still writes."""
+"""Keeps a map from running a generator that might refill an array which an earlier job still uses."""
 
-import math
+import logging
 import sys
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ._arguments import Memory
-from ._core import address_of
+from ._arrays import may_share_elements
 from ._job import Job
-from ._native import ARG_IN
+from ._native import ARG_INOUT, ARG_OUT
 
 _OWN_REFERENCES = 2  # That of the Memory, and getrefcount's argument.
+_JOBS_BEFORE_ADVICE = 32
+
+CLASH = (
+    "two jobs of a map write the same array, and its generator may have changed that before the first had ended: pass "
+    "window=1, or a larger window if the generator leaves its jobs' arrays alone"
+)
 
 
 def _is_out_of_reach(memory: Memory) -> bool:
@@ -20,26 +26,34 @@ def _is_out_of_reach(memory: Memory) -> bool:
 
 
 class ReuseWatch:
-    """A generator that takes turns with some arrays comes back to the first one first.
+    """Decides whether a generator may run ahead of its jobs.
 
-    So the first job that writes an array within the program's reach is the last to be taken until its result is given.
-    If that array comes again, the number of jobs in between limits the map from then on.
+    It never may once a job has an `inout` array within the program's reach, since a refill cannot be told from a
+    result. Few generators touch an `out` array. So only the first job with such an array runs alone, to see whether it
+    comes again.
     """
 
     def __init__(self) -> None:
-        self._watched: dict[int, NDArray[Any]] = {}  # By address. To hold them keeps other arrays from those addresses.
-        self._jobs_since = 0
-        self._jobs_in_a_round = math.inf
+        self._first_written: list[NDArray[Any]] = []
+        self._is_at_first = False
+        self._is_serial = False
+        self._unrelated_jobs = 0  # That have run alone, and use none of those arrays.
 
     def note_taken(self, job: Job) -> None:
-        written = [memory for memory in job._draft.buffers.values() if memory._kind != ARG_IN]
-        if not self._watched:
-            self._watched = {address_of(each.array): each.array for each in written if not _is_out_of_reach(each)}
-            return
-        self._jobs_since += 1
-        if any(address_of(each.array) in self._watched for each in written):
-            self._jobs_in_a_round = min(self._jobs_in_a_round, self._jobs_since)
+        reachable = [memory for memory in job._draft.buffers.values() if not _is_out_of_reach(memory)]
+        is_related = any(may_share_elements(each.array, first) for each in reachable for first in self._first_written)
+        self._is_serial = self._is_serial or is_related or any(each._kind == ARG_INOUT for each in reachable)
+        self._is_at_first = False
+        if not self._first_written:
+            self._first_written = [each.array for each in reachable if each._kind in (ARG_OUT, ARG_INOUT)]
+            self._is_at_first = bool(self._first_written)
+        elif self._is_serial and not is_related:
+            self._unrelated_jobs += 1
+            if self._unrelated_jobs == _JOBS_BEFORE_ADVICE:
+                logging.getLogger("pdlb").warning(
+                    "a map runs one job at a time, since its generator could refill the arrays that they write. If it "
+                    "does not, pass a list of jobs, or a window such as window=64"
+                )
 
-    def allows_next(self, pending_jobs: int) -> bool:
-        is_first = self._watched and self._jobs_since == 0
-        return pending_jobs < (1 if is_first else self._jobs_in_a_round)
+    def may_run_ahead(self) -> bool:
+        return not self._is_serial and not self._is_at_first

@@ -64,6 +64,8 @@ struct SessionOptions {
     bool dry_run = false;        ///< Jobs are planned, and not run.
     bool fail_fast = false;      ///< No more jobs start once one has failed.
     bool keeps_records = false;  ///< Each file job that is done gets a JobRecord.
+    bool starts_with_jobs =
+        false;  ///< They follow the setup at once, so the worker may wait for them to choose its drivers.
 };
 
 struct Setup {

@@ -25,6 +25,7 @@ FileRun::FileRun(RunContext& context, Listener on_end, Printer print, bool needs
 
 worker::WorkerOptions FileRun::worker_options() {
     worker::WorkerOptions options = context_.options.worker;
+    options.session.starts_with_jobs = true;
     options.streams = context_.console.worker_streams();
     if (!context_.options.shares_stdout()) options.streams.out = options.streams.err;
     options.session.keeps_records = true;

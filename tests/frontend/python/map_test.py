@@ -80,43 +80,54 @@ class Map(unittest.TestCase):
     def test_no_job_overwrites_a_result_that_is_yet_to_be_seen(self):
         for count in 1, 3:
             arrays, seen = np.zeros((count, 64), np.float32), []
-            for result in self.pool.map(pdlb.Job().fill(pdlb.out(arrays[n % count, : n + 1]), n) for n in range(20)):
+            for result in self.pool.map([pdlb.Job().fill(pdlb.out(arrays[n % count, : n + 1]), n) for n in range(20)]):
                 time.sleep(0.005)
                 seen.append(result.outputs[0].tolist())
             self.assertEqual(seen, [[n] * (n + 1) for n in range(20)])
 
-    def test_a_generator_may_refill_the_arrays_that_its_jobs_write(self):
-        def jobs(arrays, refill):
+    def test_a_generator_that_refills_what_its_jobs_write_gives_the_results_of_a_plain_loop(self):
+        def reading(array):
+            return pdlb.Job().copy(pdlb.in_(array), pdlb.out(np.empty_like(array)))
+
+        def with_inout(seed):
+            random, arrays = np.random.default_rng(seed), np.zeros((3, 64), "f4")
+            yield adding(arrays[seed % 3], 1)
+            for number in range(20):
+                if random.random() < 0.7:
+                    arrays[random.integers(3)] = random.choice([0, number])
+                array = arrays[random.integers(3)]
+                yield adding(array, 100) if random.random() < 0.7 else reading(array)
+
+        def with_cleared_outputs(count):
+            arrays = [np.zeros(64, "f4") for _ in range(count)]
             for number in range(12):
-                refill(array := arrays[number % len(arrays)], number)
-                yield adding(array, 100)
+                arrays[number % count][:] = 0
+                yield pdlb.Job(PROGRAM).launch("add", 64, pdlb.out(arrays[number % count]), number)
 
-        for count, (refill, expected) in itertools.product(
-            (1, 3),
-            [
-                (lambda array, number: array.fill(number), lambda number, _: 100 + number),
-                (lambda array, _: array.fill(0), lambda *_: 100),
-                (lambda *_: None, lambda number, count: 100 * (number // count + 1)),
-            ],
-        ):
-            for arrays in np.zeros((count, 64), "f4"), [np.zeros(64, "f4") for _ in range(count)]:
-                seen = [result.outputs[0].tolist() for result in self.pool.map(jobs(arrays, refill))]
-                self.assertEqual(seen, [[expected(number, count)] * 64 for number in range(12)])
+        for jobs, argument in itertools.product((with_inout, with_cleared_outputs), (1, 2, 3, 4)):
+            expected = [self.pool.submit(job).result().outputs[0].tolist() for job in jobs(argument)]
+            self.assertEqual([result.outputs[0].tolist() for result in self.pool.map(jobs(argument))], expected)
 
-    def test_only_a_first_job_whose_array_could_be_refilled_runs_alone(self):
-        rows, taken = np.zeros((9, 4), "f4"), []
+    def test_an_output_that_comes_again_unforeseen_is_an_error(self):
+        header, array = np.zeros((2, 4), "f4")
+        jobs = (pdlb.Job().fill(pdlb.out(each), 1) for each in (header, array, array))
+        self.assertRaisesRegex(pdlb.InputError, "write the same array.*window=1", list, self.pool.map(jobs))
 
-        def jobs(array_for):
-            taken.clear()
-            for number in range(9):
-                taken.append(number)
-                yield adding(array_for(number), 1)
+    def test_a_generator_runs_ahead_unless_it_could_refill_an_array(self):
+        rows = np.zeros((40, 4), "f4")
 
-        ahead = [len(taken) for _ in self.pool.map(jobs(rows.__getitem__))]
-        self.assertEqual(ahead[0], 1)
-        self.assertGreater(ahead[1], 2)
-        ahead = [len(taken) for _ in self.pool.map(jobs(lambda number: rows[number].copy()))]
-        self.assertGreater(ahead[0], 1)
+        def jobs_ahead(make_job, **options):
+            taken = []
+            results = self.pool.map((taken.append(None) or make_job(row) for row in rows), **options)
+            return [len(taken) - number for number, _ in enumerate(results)][:2]
+
+        with self.assertLogs("pdlb") as log:
+            self.assertEqual(jobs_ahead(lambda row: adding(row, 1)), [1, 1])
+        self.assertRegex(log.output[0], "one job at a time.*window")
+        first, second = jobs_ahead(lambda row: pdlb.Job().fill(pdlb.out(row), 1))
+        self.assertEqual((first, second > 1), (1, True))
+        self.assertGreater(jobs_ahead(lambda row: adding(row.copy(), 1))[0], 1)
+        self.assertGreater(jobs_ahead(lambda row: adding(row, 1), window=8)[0], 1)
 
     def refilled(self, frames, wrap=pdlb.in_, before_refill=lambda: None):
         for first in range(0, 12, len(frames)):
@@ -133,6 +144,14 @@ class Map(unittest.TestCase):
             with self.assertRaisesRegex(pdlb.InputError, r"input of job .* was changed.*a\.copy\(\)"):
                 for number, result in enumerate(self.pool.map(self.refilled(frames, wrap), window=12)):
                     self.assertTrue((result.outputs[0] == number).all())
+
+    def test_so_is_one_of_which_only_an_element_changes(self):
+        def jobs(array):
+            for number in range(1, 12):
+                array[number] = 1
+                yield pdlb.Job().copy(pdlb.in_(array), pdlb.out(np.empty_like(array)))
+
+        self.assertRaisesRegex(pdlb.InputError, "was changed", list, self.pool.map(jobs(np.zeros(100_000, "f4"))))
 
     def test_an_input_may_be_refilled_once_its_job_has_ended(self):
         frames = np.zeros((1, 2000), "f4")

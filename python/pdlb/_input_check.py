@@ -16,6 +16,7 @@ _WHOLE_BYTES = 16 << 10  # To copy this much takes no longer than to sample it.
 
 # A sample misses a change to a few elements. So of the jobs in a row that read one array, these check all of it.
 _WHOLLY_CHECKED_USES = range(2, 5)
+_MOST_CHECKED_BYTES = 64 << 20
 
 Samples = list[tuple[NDArray[Any], bool, bytes]]  # The flag says that it is a checksum of the whole array.
 
@@ -60,7 +61,8 @@ class InputCheck:
         self._uses = {address: self._uses.get(address, 0) + 1 for address in map(address_of, checked)}
         samples: Samples = []
         for array in checked:
-            is_whole = self._uses[address_of(array)] in _WHOLLY_CHECKED_USES and array.flags.c_contiguous
+            is_quick = array.flags.c_contiguous and array.nbytes <= _MOST_CHECKED_BYTES
+            is_whole = is_quick and self._uses[address_of(array)] in _WHOLLY_CHECKED_USES
             samples.append((array, is_whole, _sample_of(array, is_whole)))
         return samples
 

@@ -104,13 +104,11 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     options.warn = [&session](const std::string& text) { session.send(WorkerWarning{text}); };
     try {
         const bool is_first = setup.reason == worker::Setup::Reason::ordinary && !setup.shares_devices;
-        const auto may_defer = [&] {
-            const auto is_cpu = [](const std::string& selector) { return selector.starts_with("cpu"); };
-            const bool has_cpu = options.devices.empty() || std::ranges::any_of(options.devices, is_cpu);
-            return has_cpu && setup.session.starts_with_jobs && session.may_be_short();
-        };
+        const auto is_cpu = [](const std::string& selector) { return selector.starts_with("cpu"); };
+        const bool has_cpu = options.devices.empty() || std::ranges::any_of(options.devices, is_cpu);
         std::vector<device::FoundDevice> found =
-            is_first && !setup.only_lists ? discover_by_record(may_defer) : discover_and_record_devices();
+            is_first && !setup.only_lists ? discover_by_record(has_cpu ? setup.session.few_jobs : std::nullopt)
+                                          : discover_and_record_devices();
         if (setup.only_lists) {
             WorkerReady ready;
             for (device::FoundDevice& device : device::select_devices(found, options.devices))
@@ -119,7 +117,7 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
             leave(0);
         }
         if (setup.reason != worker::Setup::Reason::ordinary) leave_out_missing(options.devices, found);
-        options.opens_gpus_at_once = !is_driver_deferred() || !session.may_be_short();
+        options.opens_gpus_at_once = !is_driver_deferred();
         auto executor = std::make_shared<runtime::LocalExecutor>(std::move(options), std::move(found));
         if (setup.shares_devices && !executor->wait_until_open()) {
             session.send(WorkerRefusal{"a device takes only one process at a time"});
@@ -183,6 +181,7 @@ int main(int argc, char** argv) {
     UnawaitedExit unawaited_exit(executor);
     if (is_orphan) std::thread(end_after_client, std::ref(session)).detach();
     session.serve(*setup, executor);
+    if (setup->session.few_jobs) note_cpu_time(*setup->session.few_jobs, session.cpu_seconds());
     const bool is_compiling = executor.get()->close_early();
     if (const auto farewell = is_orphan ? Farewell{} : unawaited_exit.farewell()) {
         if (is_compiling) {

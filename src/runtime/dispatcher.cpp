@@ -271,10 +271,7 @@ void Dispatcher::note_work(const schedule::Task& task) {
             least_s = std::min(least_s, schedule::Load::of(*task.estimates[device], machine(), device).peak());
     }
     work_without_gpus_s_ = work_without_gpus_s_.value_or(0) + least_s;
-    if (*work_without_gpus_s_ > machine().gpu_opening_and_closing_s()) start_opening_all();
-}
-
-void Dispatcher::start_opening_all() {
+    if (*work_without_gpus_s_ <= machine().gpu_opening_and_closing_s()) return;
     has_unneeded_gpu_ = false;
     for (std::size_t device = 0; device < devices_.size(); ++device) start_opening(device);
 }
@@ -288,11 +285,6 @@ void Dispatcher::start_opening(std::size_t device) {
 void Dispatcher::need(std::size_t device) {
     const std::lock_guard lock(mutex_);
     start_opening(device);
-}
-
-void Dispatcher::need_all() {
-    const std::lock_guard lock(mutex_);
-    start_opening_all();
 }
 
 bool Dispatcher::wait_until_needed(std::size_t device) {

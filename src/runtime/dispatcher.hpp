@@ -63,7 +63,6 @@ public:
     bool wait_until_needed(std::size_t device);
     /// From any thread: it is to be opened now.
     void need(std::size_t device);
-    void need_all();
     void note_open(std::size_t device);
     /// Some jobs' `cold_on` has been met.
     void note_compiled();
@@ -102,7 +101,6 @@ private:
     void build_ahead(const LocalJob& job);
     void note_work(const schedule::Task& task);
     void start_opening(std::size_t device);
-    void start_opening_all();
     void revise();
 
     const bool build_ahead_;

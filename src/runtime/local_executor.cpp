@@ -238,10 +238,6 @@ bool LocalExecutor::wait_until_open() {
                                [](DeviceWorkers& device) { return device.opened_device() != nullptr; });
 }
 
-void LocalExecutor::open_all() {
-    state_->dispatcher.need_all();
-}
-
 std::shared_ptr<std::byte> LocalExecutor::allocate_pinned(std::size_t size) {
     auto info = devices().begin();
     for (DeviceWorkers& workers : state_->workers) {

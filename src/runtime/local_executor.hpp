@@ -39,8 +39,6 @@ public:
     /// For a program that has search folders: every path at which a header, or the lack of one, decides what a device
     /// compiles. None if that is not known. It waits for the program's analysis.
     std::optional<HeaderPaths> header_paths(const std::shared_ptr<const ProgramSource>& program);
-    /// Begins to open the devices that no job has needed yet.
-    void open_all();
     /// Measures the MachineProperties that need an idle machine, for later executors.
     void measure_machine();
     /// Frees the device memory that is kept only for later jobs to reuse.

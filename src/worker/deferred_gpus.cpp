@@ -24,6 +24,11 @@ namespace fs = std::filesystem;
 /// It limits the harm of a change that `machine_key` does not see, such as another driver that has recovered.
 constexpr double longest_kept_s = 3600;
 
+/// About what starting and ending the driver and a GPU take.
+constexpr double longest_without_gpus_s = 0.3;
+constexpr std::string_view long_mark = "long";
+
+std::atomic<bool> has_recorded_gpus = false;
 std::atomic<bool> is_deferred = false;
 
 struct Record {
@@ -123,15 +128,18 @@ std::vector<device::FoundDevice> discover_and_record_devices() {
     std::vector<device::FoundDevice> devices = device::discover_devices(true);
     // Only now is the key complete, since the driver makes some of its files in /dev when it first starts.
     const Digest key = machine_key();
-    if (const Record record = record_of(devices); !record.gpus.empty() || records().contains(key)) store(key, record);
+    const Record record = record_of(devices);
+    has_recorded_gpus = !record.gpus.empty();
+    if (has_recorded_gpus || records().contains(key)) store(key, record);
     return devices;
 }
 
-std::vector<device::FoundDevice> discover_by_record(const std::function<bool()>& may_defer) {
+std::vector<device::FoundDevice> discover_by_record(const std::optional<Digest>& few_jobs) {
     const Digest key = machine_key();
     const Record record = load(key);
     if (record.gpus.empty() || env::opencl_layers.find() != nullptr) return discover_and_record_devices();
-    if (!may_defer()) return discover_side_by_side(key, record);
+    has_recorded_gpus = true;
+    if (!few_jobs || records().load(*few_jobs) == long_mark) return discover_side_by_side(key, record);
 
     std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
     is_deferred = true;
@@ -144,6 +152,12 @@ std::vector<device::FoundDevice> discover_by_record(const std::function<bool()>&
         devices.push_back({.info = gpu, .start_driver = start_driver});
     }
     return devices;
+}
+
+void note_cpu_time(const Digest& few_jobs, double seconds) {
+    const bool is_long = seconds > longest_without_gpus_s;
+    if (has_recorded_gpus && is_long != (records().load(few_jobs) == long_mark))
+        records().store(few_jobs, is_long ? long_mark : "");
 }
 
 bool is_driver_deferred() {

@@ -4,19 +4,24 @@
 // an earlier worker's record of the drivers and the GPUs, a worker starts that driver beside PoCL, or only to open a
 // GPU.
 
-#include <functional>
+#include <optional>
 #include <vector>
 
 #include "device/opencl/discovery.hpp"
+#include "support/digest.hpp"
 
 namespace pdlb::worker {
 
 /// As `device::discover_devices`, and it renews the record.
 std::vector<device::FoundDevice> discover_and_record_devices();
 
-/// Likewise, but sooner if there is a fresh record. If `may_defer` then agrees, only PoCL starts, and the GPUs have no
-/// handle yet. It must be the process's first use of OpenCL.
-std::vector<device::FoundDevice> discover_by_record(const std::function<bool()>& may_defer);
+/// Likewise, but sooner if there is a fresh record. For `few_jobs` that are not known to be long, only PoCL then
+/// starts, and the GPUs have no handle yet. It must be the process's first use of OpenCL.
+std::vector<device::FoundDevice> discover_by_record(const std::optional<Digest>& few_jobs);
+
+/// Remembers whether these jobs are too long for the CPU alone. A deferred driver starts 50 ms late, which their next
+/// run is then spared.
+void note_cpu_time(const Digest& few_jobs, double seconds);
 
 /// Whether this process has deferred GPUs, and has not begun to start their driver.
 bool is_driver_deferred();

@@ -64,7 +64,7 @@ PDLB_WIRE_FIELDS(StepJobRequest, it.name, it.device, it.program, it.buffers, it.
 PDLB_WIRE_FIELDS(FileJobRequest, it.file, it.documents, it.entry, it.makers, it.program, it.inputs)
 PDLB_WIRE_FIELDS(JobRequest, it.job, it.body, it.device, it.needs, it.feeds_history, it.wants_kernel_times,
                  it.is_timed_by_owner, it.timed_run, it.timeout_s, it.forgotten)
-PDLB_WIRE_FIELDS(JobBatch, it.jobs, it.has_more, it.are_all)
+PDLB_WIRE_FIELDS(JobBatch, it.jobs, it.has_more)
 PDLB_WIRE_FIELDS(Commands, it.job, it.commands, it.is_last, it.error)
 PDLB_WIRE_FIELDS(DataRelease, it.contents, it.products)
 PDLB_WIRE_FIELDS(WriteQuestion, it.program, it.kernel, it.position)

@@ -64,8 +64,9 @@ struct SessionOptions {
     bool dry_run = false;        ///< Jobs are planned, and not run.
     bool fail_fast = false;      ///< No more jobs start once one has failed.
     bool keeps_records = false;  ///< Each file job that is done gets a JobRecord.
-    bool starts_with_jobs =
-        false;  ///< They follow the setup at once, so the worker may wait for them to choose its drivers.
+    /// Set if the client has only a few jobs, which are all ready, so that they may need no GPU. It tells them from
+    /// others.
+    std::optional<Digest> few_jobs;
 };
 
 struct Setup {
@@ -166,7 +167,6 @@ struct JobRequest {
 struct JobBatch {
     std::vector<JobRequest> jobs;
     bool has_more = false;  ///< These are to be planned together with the next message's.
-    bool are_all = false;   ///< The client has no other unfinished job.
 };
 
 /// The answer to a `CommandRequest`.

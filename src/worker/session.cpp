@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 #include "runtime/callback_round.hpp"
@@ -11,6 +12,19 @@
 #include "support/text.hpp"
 
 namespace pdlb::worker {
+namespace {
+
+/// Zero for a job that was never predicted.
+double least_on_cpu_s(const Outcome& outcome, const std::vector<DeviceInfo>& devices) {
+    double least_s = outcome.predicted.empty() ? 0 : HUGE_VAL;
+    for (std::size_t device = 0; device < outcome.predicted.size(); ++device) {
+        const std::optional<Estimate>& estimate = outcome.predicted[device];
+        if (estimate && devices[device].kind == DeviceKind::cpu) least_s = std::min(least_s, estimate->total_s());
+    }
+    return least_s;
+}
+
+}  // namespace
 
 void Session::send(const WorkerMessage& message) {
     const std::lock_guard lock(sending_);
@@ -85,13 +99,6 @@ bool Session::has_jobs() {
     return !jobs_.empty();
 }
 
-bool Session::may_be_short() {
-    constexpr std::chrono::milliseconds wait_for_first_jobs{5};
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, wait_for_first_jobs, [&] { return may_be_short_.has_value(); });
-    return may_be_short_.value_or(false);
-}
-
 Commands Session::ask_for_commands(const CommandRequest& request) {
     send(request);
     std::unique_lock lock(mutex_);
@@ -140,13 +147,6 @@ runtime::Submission Session::submission_of(JobRequest& request) {
 }
 
 void Session::take(JobBatch batch) {
-    constexpr std::size_t most_weighed_jobs = 32;  // To predict more would itself delay the GPU.
-    {
-        const std::lock_guard lock(mutex_);
-        const bool is_first = !may_be_short_;
-        may_be_short_ = is_first && batch.are_all && batch.jobs.size() <= most_weighed_jobs;
-        if (is_first) changed_.notify_all();
-    }
     for (JobRequest& request : batch.jobs) {
         runtime::Submission& added = arriving_.submissions.emplace_back(submission_of(request));
         if (request.timed_run != runtime::TimedRun::none) timed_jobs_.prepare(added, request.timed_run, executor());
@@ -163,7 +163,6 @@ void Session::take(JobBatch batch) {
         if (prefetcher_) prefetcher_->stop();
     }
     if (setup_.session.dry_run) return plan(std::move(all));
-    if (!may_be_short()) executor().open_all();
 
     std::unique_lock lock(mutex_);
     auto id = all.ids.begin();
@@ -195,6 +194,7 @@ void Session::send_end(runtime::JobId job, const Outcome& outcome, const Request
     std::unique_lock lock(mutex_);
     jobs_.erase(job);  // The client may use the id again as soon as it has the message.
     ++unsent_ends_;
+    if (setup_.session.few_jobs) cpu_seconds_ += least_on_cpu_s(outcome, executor().devices());
     has_lost_device_ = has_lost_device_ || outcome.device_lost;
     lock.unlock();
     send_with_round(std::move(end));

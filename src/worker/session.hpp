@@ -29,11 +29,10 @@ public:
     void serve(Setup setup, PendingExecutor executor);
     /// Whether a job has not ended. From any thread.
     bool has_jobs();
-    /// Whether the client's only jobs so far are a few that came together, so that they may need no GPU. An executor
-    /// weighs a GPU's start only against the work that it knows. From any thread. It waits a moment for the first jobs.
-    bool may_be_short();
     /// After `serve`.
     bool has_lost_device() const { return has_lost_device_; }
+    /// After `serve`, for a client with `few_jobs`: the time that the CPU alone is predicted to take over them.
+    double cpu_seconds() const { return cpu_seconds_; }
 
 private:
     /// Jobs that are to be submitted together.
@@ -72,7 +71,7 @@ private:
     std::unordered_map<runtime::JobId, runtime::JobHandle> jobs_;  // That have not ended.
     std::unordered_map<runtime::JobId, Commands> commands_;
     std::size_t unsent_ends_ = 0;
-    std::optional<bool> may_be_short_;  // None until the first jobs have come.
+    double cpu_seconds_ = 0;
     bool is_stopping_ = false;
     bool has_client_ = true;
     bool has_lost_device_ = false;

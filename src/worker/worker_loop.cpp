@@ -164,10 +164,7 @@ void WorkerExecutor::send_jobs() {
         make_ready(reruns, ended_);
         may_send = !reruns.empty();
     }
-    for (auto& [id, batch] : batches) {
-        batch.are_all = batch.jobs.size() == unfinished_.size();
-        send(workers_.at(id), std::move(batch));
-    }
+    for (auto& [id, batch] : batches) send(workers_.at(id), std::move(batch));
     if (question_ && !workers_.contains(question_->first)) {
         question_.reset();
         changed_.notify_all();

@@ -8,8 +8,24 @@
 #include <ranges>
 
 #include "support/clock.hpp"
+#include "support/text.hpp"
 
 namespace pdlb::run {
+namespace {
+
+std::optional<Digest> digest_if_few(const io::JobFile& file, const std::vector<std::string>& devices) {
+    constexpr std::size_t most_jobs = 32;  // To predict more would itself delay a GPU's start.
+    if (file.entries.size() > most_jobs) return std::nullopt;
+    Hasher hasher;
+    hasher.add(file.path.native()).add(join(devices));
+    for (const io::JobEntry& entry : file.entries) {
+        if (!entry.needs.empty()) return std::nullopt;
+        hasher.add(entry.name);
+    }
+    return hasher.digest();
+}
+
+}  // namespace
 
 using WorkerPhase = worker::WorkerStatus::Phase;
 
@@ -25,10 +41,10 @@ FileRun::FileRun(RunContext& context, Listener on_end, Printer print, bool needs
 
 worker::WorkerOptions FileRun::worker_options() {
     worker::WorkerOptions options = context_.options.worker;
-    options.session.starts_with_jobs = true;
     options.streams = context_.console.worker_streams();
     if (!context_.options.shares_stdout()) options.streams.out = options.streams.err;
     options.session.keeps_records = true;
+    if (!context_.options.reads_stdin()) options.session.few_jobs = digest_if_few(file_, options.executor.devices);
     options.executor.warn = [this](const std::string& text) { post(std::bind_front(context_.console.warner(), text)); };
     options.on_change = [this] {
         if (opened_s_ == 0) opened_s_ = now_s();

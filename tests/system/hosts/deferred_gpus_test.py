@@ -39,25 +39,23 @@ class DeferredGpus(Host):
         names = [device["name"] for device in devices if device["id"].startswith("gpu")]
         return names, (self.folder / "log").exists(), ended.stderr
 
-    def run_deferred(self, jobs, **variables):
-        """On a busy machine, the jobs may be so slow to come that the driver starts at once."""
-        for _ in range(20):
-            self.run_file([ON_CPU])
-            names, is_loaded, errors = self.run_file(jobs, **variables)
-            if not is_loaded or "needed after all" in errors:
-                return names, is_loaded, errors
-        self.fail("the driver was never deferred")
-
     def test_a_short_run_lists_the_gpu_without_its_driver(self):
+        # On a busy machine, the job may be so slow to come that the GPU opens meanwhile.
         self.assertIn((["Tesla"], False), (self.run_file([ON_CPU])[:2] for _ in range(20)))
 
-    def test_the_driver_starts_for_a_job_that_needs_it(self):
-        names, is_loaded, errors = self.run_deferred([ON_GPU])
-        self.assertEqual((names, is_loaded), (["Tesla"], True))
-        self.assertIn("CL_DEVICE_NOT_AVAILABLE", errors)
+    def test_the_driver_starts_for_a_job_that_needs_it_and_in_the_next_run_at_once(self):
+        for is_deferred in True, False:
+            names, is_loaded, errors = self.run_file([ON_GPU])
+            self.assertEqual((names, is_loaded, "needed after all" in errors), (["Tesla"], True, is_deferred))
+            self.assertIn("CL_DEVICE_NOT_AVAILABLE", errors)
+
+    def test_jobs_that_have_become_short_are_soon_run_without_it(self):
+        self.run_file([ON_GPU])
+        self.assertEqual(self.run_file([ON_CPU], FAKE_DRIVER_CARD="Volta")[0], ["Volta"])
+        self.assertIn(False, (self.run_file([ON_CPU])[1] for _ in range(20)))
 
     def test_a_card_that_has_changed_is_not_taken_for_the_old_one_and_is_listed_next_time(self):
-        self.assertIn("has changed or gone", self.run_deferred([ON_GPU], FAKE_DRIVER_CARD="Volta")[2])
+        self.assertIn("has changed or gone", self.run_file([ON_GPU], FAKE_DRIVER_CARD="Volta")[2])
         self.assertEqual(self.run_file([ON_CPU], FAKE_DRIVER_CARD="Volta")[0], ["Volta"])
 
     def test_many_jobs_or_a_chain_get_the_cards_that_are_there_now(self):

@@ -105,9 +105,10 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     try {
         const bool is_first = setup.reason == worker::Setup::Reason::ordinary && !setup.shares_devices;
         const auto is_cpu = [](const std::string& selector) { return selector.starts_with("cpu"); };
-        const bool has_cpu = options.devices.empty() || std::ranges::any_of(options.devices, is_cpu);
+        const bool may_defer =
+            options.avoids_starts() && (options.devices.empty() || std::ranges::any_of(options.devices, is_cpu));
         std::vector<device::FoundDevice> found =
-            is_first && !setup.only_lists ? discover_by_record(has_cpu ? setup.session.few_jobs : std::nullopt)
+            is_first && !setup.only_lists ? discover_by_record(may_defer ? setup.session.few_jobs : std::nullopt)
                                           : discover_and_record_devices();
         if (setup.only_lists) {
             WorkerReady ready;

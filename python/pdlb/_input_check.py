@@ -50,9 +50,8 @@ class InputCheck:
         self._expected_uses = collector.uses
         self._is_on = not collector.has_unfinished_jobs()
         self._written: deque[list[tuple[int, int]]] = deque(maxlen=2 * window + 1)  # By the jobs on both sides.
-        self._uses: dict[
-            int, int
-        ] = {}  # For the address of each input of the last job: the jobs in a row that read it.
+        # For the address of each input of the last job, the number of jobs in a row that have read it.
+        self._uses: dict[int, int] = {}
 
     def sample(self, inputs: list[NDArray[Any]], outputs: list[NDArray[Any]], has_host_code: bool) -> Samples:
         self._is_on = self._is_on and not has_host_code

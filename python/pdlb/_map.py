@@ -95,6 +95,7 @@ def map_jobs(
     check = InputCheck(collector, window.most_jobs)
     has_more = True
     error: Exception | None = None  # Of making a job. The results before it still come first.
+    doubted: list[int] = []  # The addresses of outputs that the generator may have changed under their jobs.
     has_failed = False
     bar = make_bar()
     try:
@@ -110,6 +111,7 @@ def map_jobs(
                         taken = _measure(held, counted, check)
                     if not pending_outputs.isdisjoint(taken.outputs):
                         if reuse is not None:
+                            doubted = taken.outputs
                             raise InputError(CLASH)
                         break
                     pending.append((submit(held), taken))
@@ -122,6 +124,8 @@ def map_jobs(
                 if len(pending) >= window.least_jobs and pending[0][0].done():
                     break
             if pending:
+                if doubted and not set(doubted).isdisjoint(pending[0][1].outputs):
+                    break
                 result = _take_result(pending[0][0], bar, return_failures)
                 check.compare(pending[0][1].samples, result.name)
                 pending_bytes -= pending[0][1].size

@@ -234,6 +234,7 @@ class Pool:
         """Runs the jobs as their results are asked for, and gives those in order.
 
         It takes jobs ahead until they have 512 MiB of arrays, or are 256; or up to `window` jobs, if that is given.
+        Without that, a generator whose jobs write arrays that it could refill may be run one job at a time.
         A job that is not done raises its error, unless `return_failures` is set. Ending early cancels the jobs that
         have not started. The progress bar needs `total` to tell the time that is left, unless `jobs` has a length.
         """

@@ -19,7 +19,7 @@ struct Machine {
     unsigned cores = 0;
     std::optional<std::size_t> memory_bytes;  ///< For the running tasks of all devices together.
     MachineProperties properties;
-    bool has_unstarted_driver = false;  ///< That of its GPUs.
+    bool has_unstarted_driver = false;  ///< At first, its GPUs' driver has not started.
 
     /// Starting a driver takes about as long as opening a context, and so does closing both as the process ends.
     double gpu_opening_s() const { return (has_unstarted_driver ? 2 : 1) * properties.gpu_opening_s; }

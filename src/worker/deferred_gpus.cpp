@@ -49,7 +49,7 @@ std::set<fs::path> entries_of(const fs::path& folder, std::string_view start = "
     return entries;
 }
 
-/// Of what decides which devices a process finds.
+/// A digest of what decides which devices a process finds.
 Digest machine_key() {
     Hasher hasher;
     hasher.add(this_release()).add(sysfs_text("/proc/sys/kernel/random/boot_id")).add(usable_cores());
@@ -68,6 +68,10 @@ Digest machine_key() {
 
 DiskCache records() {
     return {Home::from_environment(), "gpus-1"};
+}
+
+DiskCache long_runs() {
+    return {Home::from_environment(), "long-runs-1"};
 }
 
 void store(const Digest& key, const Record& record) {
@@ -119,7 +123,7 @@ std::vector<device::FoundDevice> discover_side_by_side(const Digest& key, const 
     std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
     started.wait();
     std::ranges::move(present_gpus(key, record), std::back_inserter(devices));
-    return devices.empty() ? device::discover_devices() : devices;  // That says what to do.
+    return devices.empty() ? device::discover_devices() : devices;  // That throws, with advice.
 }
 
 }  // namespace
@@ -139,7 +143,7 @@ std::vector<device::FoundDevice> discover_by_record(const std::optional<Digest>&
     const Record record = load(key);
     if (record.gpus.empty() || env::opencl_layers.find() != nullptr) return discover_and_record_devices();
     has_recorded_gpus = true;
-    if (!few_jobs || records().load(*few_jobs) == long_mark) return discover_side_by_side(key, record);
+    if (!few_jobs || long_runs().load(*few_jobs) == long_mark) return discover_side_by_side(key, record);
 
     std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
     is_deferred = true;
@@ -156,8 +160,8 @@ std::vector<device::FoundDevice> discover_by_record(const std::optional<Digest>&
 
 void note_cpu_time(const Digest& few_jobs, double seconds) {
     const bool is_long = seconds > longest_without_gpus_s;
-    if (has_recorded_gpus && is_long != (records().load(few_jobs) == long_mark))
-        records().store(few_jobs, is_long ? long_mark : "");
+    if (has_recorded_gpus && is_long != (long_runs().load(few_jobs) == long_mark))
+        long_runs().store(few_jobs, is_long ? long_mark : "");
 }
 
 bool is_driver_deferred() {

@@ -64,8 +64,8 @@ struct SessionOptions {
     bool dry_run = false;        ///< Jobs are planned, and not run.
     bool fail_fast = false;      ///< No more jobs start once one has failed.
     bool keeps_records = false;  ///< Each file job that is done gets a JobRecord.
-    /// Set if the client has only a few jobs, which are all ready, so that they may need no GPU. It tells them from
-    /// others.
+    /// Set if the client has only a few jobs, which are all ready, and so may need no GPU. The digest identifies them
+    /// across runs.
     std::optional<Digest> few_jobs;
 };
 

@@ -92,7 +92,7 @@ public:
     }
 
     /// Saves the records for the last time, and drops the compiles that have not started. One in a child process goes
-    /// on alone, and one in this process is awaited unless it may be left. True if it has been.
+    /// on alone, and one in this process is awaited unless it may be left running. True if one is left.
     bool close(bool may_leave_compile = false);
 
 private:

@@ -1,6 +1,7 @@
 """Streams of jobs, arrays that stay on a device, and what a terminal or a notebook shows of them."""
 
 import contextlib
+import functools
 import importlib.util
 import io
 import itertools
@@ -20,6 +21,7 @@ from unittest import mock
 import numpy as np
 
 import pdlb
+from pdlb._reach import reachable_outputs
 from pool_environment import setUpModule  # noqa: F401
 
 SOURCE = """
@@ -110,8 +112,27 @@ class Map(unittest.TestCase):
 
     def test_an_output_that_comes_again_unforeseen_is_an_error(self):
         header, array = np.zeros((2, 4), "f4")
-        jobs = (pdlb.Job().fill(pdlb.out(each), 1) for each in (header, array, array))
-        self.assertRaisesRegex(pdlb.InputError, "write the same array.*window=1", list, self.pool.map(jobs))
+        results = self.pool.map(pdlb.Job().fill(pdlb.out(each), 1) for each in (header, array, array))
+        self.assertIs(next(results).outputs[0], header)
+        self.assertRaisesRegex(pdlb.InputError, "write the same array.*window=1", next, results)
+
+    def test_only_a_temporary_is_out_of_the_programs_reach(self):
+        def count(*launches):
+            return len(reachable_outputs(functools.reduce(lambda job, add: add(job), launches, pdlb.Job(PROGRAM))))
+
+        def twice(job):
+            array = np.zeros(4, "f4")
+            memory = pdlb.inout(array)
+            return job.launch("add", 4, memory, 1).fill(memory, 2).launch("add", 4, pdlb.out(array), 1)
+
+        def filling(make):
+            return lambda job: job.fill(make(), 1)
+
+        array, memory, data = np.zeros((2, 2), "f4"), pdlb.out(np.zeros(4, "f4")), bytearray(16)
+        self.assertEqual(count(twice, filling(lambda: pdlb.out(np.zeros((2, 2), "f4").ravel()))), 0)
+        self.assertEqual(count(filling(lambda: memory)), 1)
+        for make in lambda: array, array.ravel, lambda: array.T[0], lambda: np.frombuffer(data, "f4"):
+            self.assertEqual(count(twice, filling(lambda make=make: pdlb.out(make()))), 1)
 
     def test_a_generator_runs_ahead_unless_it_could_refill_an_array(self):
         rows = np.zeros((40, 4), "f4")

@@ -118,7 +118,6 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
             leave(0);
         }
         if (setup.reason != worker::Setup::Reason::ordinary) leave_out_missing(options.devices, found);
-        options.opens_gpus_at_once = !is_driver_deferred();
         auto executor = std::make_shared<runtime::LocalExecutor>(std::move(options), std::move(found));
         if (setup.shares_devices && !executor->wait_until_open()) {
             session.send(WorkerRefusal{"a device takes only one process at a time"});

@@ -84,19 +84,20 @@ Dispatcher::Dispatcher(schedule::Machine machine, const ExecutorOptions& options
       adds_lanes_(options.adds_lanes),
       estimate_(std::move(estimate)),
       scheduler_(std::move(machine), options.policy, options.seed) {
-    for (const DeviceInfo& device : scheduler_.machine().devices) {
+    const schedule::Machine& host = scheduler_.machine();
+    const bool opens_all = (options.opens_gpus_at_once && !host.has_unstarted_driver) || !options.avoids_starts();
+    for (const DeviceInfo& device : host.devices) {
         const std::size_t index = devices_.size();
         DeviceState& state = devices_.emplace_back();
-        state.thread_wakers = std::vector<std::condition_variable>(scheduler_.machine().worker_threads(index));
+        state.thread_wakers = std::vector<std::condition_variable>(host.worker_threads(index));
         if (device.kind != DeviceKind::gpu) continue;
         const auto opens_at_once = [&](const DeviceInfo& other) {
             return other.kind == DeviceKind::cpu && other.platform != device.platform;
         };
-        state.is_needed = options.opens_gpus_at_once || !options.avoids_starts() ||
-                          std::ranges::none_of(scheduler_.machine().devices, opens_at_once);
+        state.is_needed = opens_all || std::ranges::none_of(host.devices, opens_at_once);
         has_unneeded_gpu_ = has_unneeded_gpu_ || !state.is_needed;
-        scheduler_.note_opening(index, now_s() + (state.is_needed ? this->machine().gpu_opening_s()
-                                                                  : this->machine().gpu_opening_and_closing_s()));
+        scheduler_.note_opening(index,
+                                now_s() + (state.is_needed ? host.gpu_opening_s() : host.gpu_opening_and_closing_s()));
     }
 }
 

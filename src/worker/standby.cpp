@@ -29,6 +29,7 @@ struct Surroundings {
 }  // namespace
 
 runtime::ExecutorOptions for_worker(runtime::ExecutorOptions options) {
+    options.opens_gpus_at_once = true;
     options.adds_lanes = false;  // The client starts another worker, which also helps when the device is full.
     return options;
 }

@@ -77,19 +77,21 @@ std::span<std::byte> TransferQueue::stage(bool is_upload, const DeviceBuffer& bu
     }
     send_open_transfer();
     std::size_t position = (slots_.at(current_).used + staged_alignment - 1) / staged_alignment * staged_alignment;
-    // The queue is in order, so a download may overwrite uploads. That spares a slot's pinning, and room in the caches.
-    const bool overwrites =
-        position + size > slot_bytes && !is_upload && size > slot_bytes / 2 && slots_.at(current_).arrivals.empty();
-    if (position + size > slot_bytes) {
+    std::size_t used = position + size;
+    if (used > slot_bytes) {
         position = 0;
-        if (!overwrites) {
+        // The queue is in order, so a download may overwrite uploads. That spares a slot's pinning, and cache space.
+        if (!is_upload && size > slot_bytes / 2 && slots_.at(current_).arrivals.empty()) {
+            used = slot_bytes;  // The host must not write where an upload may yet be read.
+        } else {
             current_ = (current_ + 1) % slots_.size();
             empty(slots_.at(current_));
+            used = size;
         }
     }
     Slot& slot = slots_.at(current_);
     pin(slot);
-    slot.used = overwrites ? slot_bytes : position + size;  // The host must not write where an upload may yet be read.
+    slot.used = used;
     open_ = {is_upload, buffer.allocation(), start, {slot.memory + position, size}};
     return open_->staged;
 }

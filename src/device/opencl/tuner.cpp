@@ -206,9 +206,14 @@ void Tuner::refund_and_save() {
 
 bool Tuner::close(bool may_leave_compile) {
     thread_.request_stop();
-    if (!may_leave_compile) save();
-    if (!may_leave_compile || is_pocl_cpu_) thread_ = {};  // For PoCL, it only has to release its child.
-    const bool goes_on = may_leave_compile && charge_running(Ending::goes_on);
+    bool goes_on = false;
+    if (may_leave_compile) {
+        if (is_pocl_cpu_) thread_ = {};  // It only has to release its child.
+        goes_on = charge_running(Ending::goes_on);
+    } else {
+        save();
+        thread_ = {};
+    }
     refund_and_save();
     return goes_on;
 }

@@ -80,9 +80,10 @@ class Map(unittest.TestCase):
         self.assertEqual(list(map(id, result.outputs)), [id(a), id(b)])
 
     def test_no_job_overwrites_a_result_that_is_yet_to_be_seen(self):
-        for count in 1, 3:
+        for count, given_as in itertools.product((1, 3), (iter, list)):
             arrays, seen = np.zeros((count, 64), np.float32), []
-            for result in self.pool.map([pdlb.Job().fill(pdlb.out(arrays[n % count, : n + 1]), n) for n in range(20)]):
+            jobs = (pdlb.Job().fill(pdlb.out(arrays[n % count, : n + 1]), n) for n in range(20))
+            for result in self.pool.map(given_as(jobs)):
                 time.sleep(0.005)
                 seen.append(result.outputs[0].tolist())
             self.assertEqual(seen, [[n] * (n + 1) for n in range(20)])

@@ -31,7 +31,7 @@ from ._pool import Device, Pool, list_devices
 from ._program import Program
 from ._report import Report
 
-if _INTERFACE != 1:
+if _INTERFACE != 2:
     raise ImportError("pdlb's modules and its compiled part are of different releases: install the same for both")
 
 __version__ = version()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ._arguments import Memory
 from ._arrays import Layout
+from ._pickling import Call
 
 _M = TypeVar("_M", bound=MemoryBase)
 _F = TypeVar("_F", bound=FutureBase)
@@ -60,6 +61,8 @@ class Draft:
         """Hands the pdlb_job over."""
 
     def end_loan(self) -> None: ...
+    def reachable_outputs(self, calls: list[Call], /) -> set[Memory]:
+        """Its `out` and `inout` arguments, less temporaries such as pdlb.out(np.empty_like(a))."""
 
 @final
 class Handle:

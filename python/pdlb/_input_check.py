@@ -28,7 +28,8 @@ def _sample_of(array: NDArray[Any], is_whole: bool) -> bytes:
     if plain.dtype.names:
         plain = plain.view(f"V{plain.itemsize}")  # A copy of records would leave their padding unset.
     if plain.nbytes > _WHOLE_BYTES:
-        plain = plain.flat[:: plain.size // _SAMPLED_ELEMENTS | 1]  # An odd step meets many columns.
+        step = plain.size // _SAMPLED_ELEMENTS | 1  # An odd step meets many columns.
+        plain = plain.ravel()[::step].copy() if plain.flags.c_contiguous else plain.flat[::step]
     return plain.tobytes()
 
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from ._arrays import may_share_elements
 from ._job import Job
 from ._native import ARG_INOUT
-from ._reach import reachable_outputs
 
 _JOBS_BEFORE_ADVICE = 32
 
@@ -33,7 +32,9 @@ class ReuseWatch:
         self._unrelated_jobs = 0  # Those that have run alone, and share no array with the first writing job.
 
     def note_taken(self, job: Job) -> None:
-        reachable = reachable_outputs(job)
+        reachable = job._draft.reachable_outputs(job._calls)
+        if not reachable and not self._first_written:
+            return
         used = job._draft.buffers.values()
         is_related = any(may_share_elements(each.array, first) for first in self._first_written for each in used)
         self._is_serial = self._is_serial or is_related or any(each._kind == ARG_INOUT for each in reachable)

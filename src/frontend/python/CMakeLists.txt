@@ -9,7 +9,7 @@ if(NOT Python3_FOUND)
     return()
 endif()
 
-add_library(pdlb-python MODULE draft.cpp future_queue.cpp memory.cpp module.cpp)
+add_library(pdlb-python MODULE draft.cpp future_queue.cpp memory.cpp module.cpp reach.cpp)
 pdlb_source_settings(pdlb-python)
 target_link_libraries(pdlb-python PRIVATE pdlb Python3::Module)
 target_compile_definitions(pdlb-python PRIVATE Py_LIMITED_API=0x030A0000 PY_SSIZE_T_CLEAN)

@@ -8,15 +8,6 @@
 namespace pdlb::python {
 namespace {
 
-/// False, too, for one that `_borrow` has not made.
-bool is_memory(PyObject* object) {
-    return PyObject_TypeCheck(object, constants.memory_type) != 0 && as<Memory>(object).place != nullptr;
-}
-
-bool is_written(PyObject* object) {
-    return is_memory(object) && as<Memory>(object).arg.kind != PDLB_ARG_IN;
-}
-
 /// The bytes of `count` structs, or null if it has raised.
 template <class T>
 const T* read_structs(PyObject* bytes, std::size_t& count) {
@@ -106,6 +97,10 @@ PyObject* end_own_loan(PyObject* self, PyObject* const* /*given*/) {
     return end_loan(as<Draft>(self)) ? Py_NewRef(Py_None) : nullptr;
 }
 
+PyObject* find_reachable_outputs(PyObject* self, PyObject* const* given) {
+    return reachable_outputs(as<Draft>(self), given[0]).release();
+}
+
 PyObject* new_draft(PyTypeObject* type, PyObject* given, PyObject* /*keywords*/) {
     PyObject* const address = PyTuple_GetItem(given, 0);
     const pdlb_program* program = nullptr;
@@ -154,8 +149,12 @@ bool end_loan(const Draft& draft) {
 }
 
 PyType_Spec& draft_spec() {
-    static std::array methods{method<pack, 2>("pack"), method<launch, 3>("launch"), method<release, 0>("release"),
-                              method<end_own_loan, 0>("end_loan"), PyMethodDef{}};
+    static std::array methods{method<pack, 2>("pack"),
+                              method<launch, 3>("launch"),
+                              method<release, 0>("release"),
+                              method<end_own_loan, 0>("end_loan"),
+                              method<find_reachable_outputs, 1>("reachable_outputs"),
+                              PyMethodDef{}};
     static std::array members{PyMemberDef{"objects", T_OBJECT_EX, offsetof(Draft, objects), READONLY},
                               PyMemberDef{"buffers", T_OBJECT_EX, offsetof(Draft, buffers), READONLY}, PyMemberDef{}};
     static std::array properties{PyGetSetDef{"_as_parameter_", draft_address},

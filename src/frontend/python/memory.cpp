@@ -7,25 +7,6 @@
 namespace pdlb::python {
 namespace {
 
-/// The start of an ndarray in the binary interface of NumPy 1 and 2.
-struct NumpyArray {
-    static constexpr int c_contiguous = 0x1;
-    static constexpr int writeable = 0x400;
-
-    PyObject object;
-    char* data;
-    int dimensions;
-    Py_ssize_t* shape;
-    Py_ssize_t* strides;
-    PyObject* base;
-    PyObject* dtype;
-    int flags;
-};
-
-bool is_array(PyObject* object) {
-    return PyObject_TypeCheck(object, constants.array_type) != 0;
-}
-
 /// False if it has raised.
 bool check_array(PyObject* array, long kind) {
     if (Py_TYPE(array) != constants.array_type && (!is_array(array) || PyObject_HasAttrString(array, "mask") != 0)) {

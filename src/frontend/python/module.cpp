@@ -29,7 +29,7 @@ bool fill(PyObject* module) {
            keep(constants.draft_type, add_type(module, draft_spec())) &&
            keep(constants.handle_type, add_type(module, handle_spec())) &&
            keep(constants.future_type, add_type(module, future_spec())) && Reference(add_type(module, queue_spec())) &&
-           PyModule_AddIntConstant(module, "INTERFACE", 1) == 0;
+           PyModule_AddIntConstant(module, "INTERFACE", 2) == 0;
 }
 
 }  // namespace

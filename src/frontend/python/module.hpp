@@ -79,6 +79,26 @@ PyMethodDef method(const char* name, int flags = 0) {
     return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(checked)), METH_FASTCALL | flags, nullptr};
 }
 
+/// The start of an ndarray in the binary interface of NumPy 1 and 2.
+struct NumpyArray {
+    static constexpr int c_contiguous = 0x1;
+    static constexpr int owns_data = 0x4;
+    static constexpr int writeable = 0x400;
+
+    PyObject object;
+    char* data;
+    int dimensions;
+    Py_ssize_t* shape;
+    Py_ssize_t* strides;
+    PyObject* base;
+    PyObject* dtype;
+    int flags;
+};
+
+inline bool is_array(PyObject* object) {
+    return PyObject_TypeCheck(object, constants.array_type) != 0;
+}
+
 struct Memory {
     PyObject base;
     pdlb_arg arg;
@@ -90,6 +110,15 @@ struct Memory {
     PyObject* place;
 };
 
+/// False, too, for one that `_borrow` has not made.
+inline bool is_memory(PyObject* object) {
+    return PyObject_TypeCheck(object, constants.memory_type) != 0 && as<Memory>(object).place != nullptr;
+}
+
+inline bool is_written(PyObject* object) {
+    return is_memory(object) && as<Memory>(object).arg.kind != PDLB_ARG_IN;
+}
+
 struct Draft {
     PyObject base;
     pdlb_job* job;      ///< Null once it is submitted.
@@ -100,6 +129,8 @@ struct Draft {
 
 /// A list of the arrays that the job writes, in the order first passed.
 Reference outputs_of(const Draft& draft);
+/// A set of the written Memory that more than the job refers to. `calls` is the list `Job._calls`.
+Reference reachable_outputs(const Draft& draft, PyObject* calls);
 /// Lets go of all that the job has borrowed. False if it has raised.
 bool end_loan(const Draft& draft);
 

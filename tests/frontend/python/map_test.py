@@ -21,7 +21,6 @@ from unittest import mock
 import numpy as np
 
 import pdlb
-from pdlb._reach import reachable_outputs
 from pool_environment import setUpModule  # noqa: F401
 
 SOURCE = """
@@ -119,7 +118,8 @@ class Map(unittest.TestCase):
 
     def test_only_a_temporary_is_out_of_the_programs_reach(self):
         def count(*launches):
-            return len(reachable_outputs(functools.reduce(lambda job, add: add(job), launches, pdlb.Job(PROGRAM))))
+            job = functools.reduce(lambda job, add: add(job), launches, pdlb.Job(PROGRAM))
+            return len(job._draft.reachable_outputs(job._calls))
 
         def twice(job):
             array = np.zeros(4, "f4")

@@ -84,7 +84,7 @@ std::vector<BufferRequest> CallerData::describe(bool may_be_replayed) {
             request.contents = *filled;
         } else if (const auto* borrowed = std::get_if<Borrowed>(&spec.contents)) {
             if (borrowed->output && !borrowed->is_unstaged && !buffer.staging)
-                buffer.staging = reserve_block(spec.bytes);
+                buffer.staging = shared_.staging.take(spec.bytes);
             request.contents = BufferRequest::Lent{*borrowed, buffer.snapshot ? buffer.snapshot.get() : borrowed->data,
                                                    buffer.staging.get()};
         } else {
@@ -178,7 +178,10 @@ void CallerData::commit(std::span<const StagedRange> staged, device::CopyPool& c
                        {std::get<Borrowed>(spec.contents).data + offset, size});
     }
     for (BufferIndex index = 0; index < buffers_.size(); ++index) {
-        if (job_.buffers[index].publish) shared_.publish(*job_.buffers[index].publish, *buffers_[index].published);
+        const BufferSpec& spec = job_.buffers[index];
+        if (spec.publish) shared_.publish(*spec.publish, *buffers_[index].published);
+        if (staged.empty() && buffers_[index].staging)
+            shared_.staging.keep(std::move(buffers_[index].staging), spec.bytes);
     }
 }
 

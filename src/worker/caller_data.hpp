@@ -8,6 +8,7 @@
 #include "device/opencl/copy_pool.hpp"
 #include "support/wakeup.hpp"
 #include "worker/lineage.hpp"
+#include "worker/untouched_blocks.hpp"
 
 namespace pdlb::worker {
 
@@ -21,6 +22,8 @@ public:
 
     /// No other will need a kept buffer, so it gets neither a copy nor a lineage.
     const bool has_one_worker;
+    /// For staging results. A job that overwrites a whole array turns out to need none.
+    UntouchedBlocks staging;
 
     const LineageBytes& lineage_bytes() const { return lineage_bytes_; }
     DataId new_id() { return ++last_id_; }

@@ -96,6 +96,8 @@ TunedKernel::Build Tuner::load(const TunedKernel& kernel, const TunedKernel::For
         if (kernel.program->is_refused(kernel.analysis.signature, form.code)) return {BuildState::refused};
         auto source = source_of(kernel, form, Effort::cached_only);
         if (!source || !programs_.is_stored(*source)) return {BuildState::absent};
+        // A GPU's driver would load it only after the compile that is under way, so it is looked for again later.
+        if (is_compiling_ && !is_pocl_cpu_) return {BuildState::unknown};
         programs_.get(*source, false);
         return {BuildState::ready, std::move(source)};
     } catch (const std::exception& error) {

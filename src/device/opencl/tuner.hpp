@@ -68,7 +68,7 @@ public:
 
     // Call these three with the kernel's lock held.
 
-    /// Loads the form if an earlier run has compiled it.
+    /// Loads the form if an earlier run has compiled it. It stays `unknown` if that would have to wait.
     const TunedKernel::Build& look_up(const std::shared_ptr<TunedKernel>& kernel, const TunedKernel::Form& form,
                                       const CompileListener& on_compile);
     /// Has a form that is `absent` compiled in the background, if it `is_free` or the kernel's budget covers that.

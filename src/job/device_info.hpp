@@ -35,9 +35,10 @@ struct DeviceInfo {
 
     bool is_pocl_cpu() const { return kind == DeviceKind::cpu && platform == pocl_platform; }
     bool is_nvidia() const { return platform.starts_with("NVIDIA"); }
+    long driver_major() const { return std::strtol(driver.c_str(), nullptr, 10); }
     /// The major version of its driver. None unless that is PoCL.
     std::optional<long> pocl_version() const {
-        return platform == pocl_platform ? std::optional(std::strtol(driver.c_str(), nullptr, 10)) : std::nullopt;
+        return platform == pocl_platform ? std::optional(driver_major()) : std::nullopt;
     }
 
     /// Whether `selector`, which is "cpu", "gpu", an id or empty, matches this device.

@@ -17,6 +17,9 @@
 namespace pdlb::runtime {
 namespace {
 
+/// With kernels this long, it pays to queue no transfer before they have ended.
+constexpr double long_kernels_s = 3e-3;
+
 /// True if the job is to wait for another try, and false if it has ended.
 bool note_refusal(Work& work, const device::Attempt& attempt, std::size_t device) {
     if (attempt.end == device::Attempt::End::out_of_memory && !work.alone_on) {
@@ -228,6 +231,7 @@ void DeviceWorkers::execute(const Batch& batch, std::vector<device::Attempt>& at
         const Work& work = *job->work;
         attempts.push_back({&work.job(), work.profile.get()});
         if (batch.jobs.size() == 1) choose_timing(*job, attempts.back());
+        attempts.back().has_long_kernels = job->outcome.predicted[index_]->kernel_s > long_kernels_s;
         attempts.back().timeout_s = work.submission.stopped_after_s;
         memory += work.alone_on ? found_.info.memory_bytes : work.profile->memory;
         if (work.program) build(batch, *job, attempts.back(), built);

@@ -21,9 +21,13 @@ void lock_awake(std::unique_lock<std::mutex>& lock) {
     if (!spin_until([&] { return lock.try_lock(); })) lock.lock();
 }
 
+std::size_t page_bytes() {
+    static const auto bytes = std::size_t(sysconf(_SC_PAGESIZE));
+    return bytes;
+}
+
 std::byte* start_of_page(std::byte* address) {
-    static const auto page_bytes = std::uintptr_t(sysconf(_SC_PAGESIZE));
-    return address - reinterpret_cast<std::uintptr_t>(address) % page_bytes;
+    return address - reinterpret_cast<std::uintptr_t>(address) % page_bytes();
 }
 
 }  // namespace
@@ -101,10 +105,11 @@ void CopyPool::make_pages(std::span<std::byte> memory) {
     if (memory.size() < 4 * most_piece_bytes) return;
     unsigned char is_there = 0;
     if (mincore(start_of_page(&memory[memory.size() / 2]), 1, &is_there) != 0 || (is_there & 1U) != 0) return;
-    // This writes nothing. Where the system declines, the pages fault when they are written.
+    // This changes no byte. MADV_POPULATE_WRITE would hold the process's memory map, for which a driver's malloc then
+    // waits for milliseconds, under the driver's own lock.
     share_out(memory.size(), [&](std::size_t start, std::size_t size) {
-        const std::span pages(start_of_page(&memory[start]), &memory[start] + size);
-        madvise(pages.data(), pages.size(), MADV_POPULATE_WRITE);
+        for (std::size_t at = start; at < start + size; at += page_bytes())
+            __atomic_fetch_or(reinterpret_cast<volatile unsigned char*>(&memory[at]), 0, __ATOMIC_RELAXED);
     });
 }
 

@@ -7,6 +7,15 @@
 #include "support/text.hpp"
 
 namespace pdlb::device {
+namespace {
+
+/// OpenCL does not say whether CL_MEM_USE_HOST_PTR pins. Earlier drivers have not been measured.
+bool pins_given_memory(const DeviceInfo& device) {
+    constexpr long first_measured = 580;
+    return device.is_nvidia() && device.driver_major() >= first_measured;
+}
+
+}  // namespace
 
 std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
     return buffer;
@@ -27,6 +36,7 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPoo
       memory(context, device),
       pinned(std::make_shared<PinnedMemory>(context, device)),
       copy_pool(shared_copy_pool),
+      staging_slots(*pinned, copy_pool, info.lanes, is_stand_in || pins_given_memory(info)),
       gate(info.kind == DeviceKind::gpu),
       tuner(info, home, programs, std::move(tunings)) {}
 

@@ -7,6 +7,7 @@
 #include "device/opencl/pinned_memory.hpp"
 #include "device/opencl/pocl_launch.hpp"
 #include "device/opencl/program_cache.hpp"
+#include "device/opencl/staging_slots.hpp"
 #include "device/opencl/tuner.hpp"
 
 namespace pdlb::device {
@@ -27,7 +28,9 @@ struct DeviceContext {
     DeviceMemory memory;
     const std::shared_ptr<PinnedMemory> pinned;
     CopyPool& copy_pool;
+    StagingSlots staging_slots;
     DriverGate gate;
+    std::atomic<unsigned> long_jobs = 0;  ///< Running jobs that have `has_long_kernels`.
     LaunchExclusion stand_in_launches;
     Tuner tuner;
 };

@@ -13,7 +13,6 @@ namespace pdlb::device {
 namespace {
 
 constexpr std::size_t least_guard_bytes = std::size_t{256} << 10U;
-constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
 /// Read as any floating type this is tiny but not zero, so that adding to it and scaling it both change it.
 constexpr std::byte gap_pattern{0x8D};
 

@@ -5,6 +5,8 @@
 
 namespace pdlb::device {
 
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20U;
+
 /// Host memory for kernels to work on in place, between pages that fault when touched. It is aligned as OpenCL
 /// promises, which can leave gaps before those pages; the gaps hold a pattern, so that writes to them show.
 class HostBlock {

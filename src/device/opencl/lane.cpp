@@ -100,6 +100,22 @@ private:
 
 namespace {
 
+/// Counts an attempt among its device's `long_jobs`, if it is one.
+class LongJob {
+public:
+    LongJob(DeviceContext& device, const Attempt& attempt)
+        : device_(device), count_(attempt.has_long_kernels && !device.info.shares_host_memory ? 1 : 0) {
+        device_.long_jobs += count_;
+    }
+    LongJob(const LongJob&) = delete;
+    LongJob& operator=(const LongJob&) = delete;
+    ~LongJob() { device_.long_jobs -= count_; }
+
+private:
+    DeviceContext& device_;
+    const unsigned count_;
+};
+
 /// One attempt under way.
 class Execution {
 public:
@@ -285,6 +301,7 @@ void Lane::run(std::span<Attempt> attempts, CompileListener on_compile) {
     if (!is_pinned_) pin(1);  // This takes milliseconds, which must not count as its first job's.
     tools_->on_compile = std::move(on_compile);
     const Tuner::Activity activity(tools_->device.tuner);
+    const LongJob long_job(tools_->device, attempts.front());
     std::list<Execution> executions;
     tools_->arena.clear();
     tools_->transfers.set_timed(attempts.size() == 1 && !attempts.front().is_launch_bound);

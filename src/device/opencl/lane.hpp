@@ -51,7 +51,8 @@ struct Attempt {
     bool has_first_forms = false;                             ///< `program` is `variants->first()`.
     /// Its launches are so short that it takes a queue with no profiling. It is also `untimed`, and tries no variants.
     bool is_launch_bound = false;
-    double timeout_s = 0;  ///< After which the job is stopped. Zero for none.
+    bool has_long_kernels = false;  ///< By its estimate.
+    double timeout_s = 0;           ///< After which the job is stopped. Zero for none.
     /// If its launch may be fused with others of its batch.
     std::shared_ptr<const kernel::Fusion> fusion;
 

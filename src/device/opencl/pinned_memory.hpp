@@ -10,16 +10,19 @@
 
 namespace pdlb::device {
 
-/// Host memory that users have asked one device to pin, which crosses its link with no staging. Safe from any thread.
+/// Host memory that one device has pinned, which crosses its link with no staging. Safe from any thread.
 class PinnedMemory : public std::enable_shared_from_this<PinnedMemory> {
 public:
     PinnedMemory(const cl::Context& context, const cl::Device& device) : context_(context), queue_(context, device) {}
 
     /// The memory keeps this object, and so the context, alive. `size` must not be zero.
     std::shared_ptr<std::byte> allocate(std::size_t size);
+    /// As that, with the caller's pages. Only some drivers pin these.
+    std::shared_ptr<std::byte> pin(std::shared_ptr<std::byte> pages, std::size_t size);
     bool holds(std::span<const std::byte> memory) const;
 
 private:
+    std::shared_ptr<std::byte> map(const cl::Buffer& buffer, std::size_t size);
     void release(const cl::Buffer& buffer, std::byte* memory) noexcept;
 
     cl::Context context_;

@@ -1,8 +1,6 @@
 #include "device/opencl/transfer_queue.hpp"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "device/opencl/commands.hpp"
 #include "device/opencl/streaming_source.hpp"
@@ -11,15 +9,10 @@
 namespace pdlb::device {
 namespace {
 
-/// Smaller slots cost more driver calls, and larger ones take longer to pin.
-constexpr std::size_t slot_bytes = std::size_t{4} << 20U;
+constexpr std::size_t slot_bytes = StagingSlots::slot_bytes;
 constexpr std::size_t staged_alignment = 256;
 /// Reading this many unwanted bytes is quicker than a second transfer.
 constexpr std::size_t skipped_in_download = std::size_t{64} << 10U;
-/// A sleep takes at least this long, so shorter waits only yield.
-constexpr double shortest_sleep_s = 60e-6;
-constexpr double longest_sleep_s = 1e-3;
-constexpr double between_looks_s = 8e-6;
 
 }  // namespace
 
@@ -27,8 +20,10 @@ TransferQueue::TransferQueue(DeviceContext& device)
     : device_(device), timed_queue_(device.context, device.device, CL_QUEUE_PROFILING_ENABLE), queue_(timed_queue_) {}
 
 TransferQueue::~TransferQueue() {
-    for (const Slot& slot : slots_) {
-        if (slot.memory != nullptr) unmap_quietly(queue_, slot.pinned, slot.memory);
+    try {
+        if (slots_.front().memory) queue_.finish();  // A transfer may still use a slot.
+    } catch (const cl::Error&) {
+        // A lost device makes no more transfers.
     }
 }
 
@@ -47,15 +42,13 @@ void TransferQueue::pin(std::size_t slots) {
 }
 
 void TransferQueue::pin(Slot& slot) {
-    if (slot.memory != nullptr) return;
-    slot.pinned = cl::Buffer(device_.context, CL_MEM_ALLOC_HOST_PTR | CL_MEM_READ_WRITE, slot_bytes);
-    slot.memory = static_cast<std::byte*>(
-        queue_.enqueueMapBuffer(slot.pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, slot_bytes));
+    if (!slot.memory) slot.memory = device_.staging_slots.take();
 }
 
 const cl::CommandQueue& TransferQueue::queue() {
     send_open_transfer();
     ends_with_transfer_ = false;
+    may_run_kernels_ = true;
     return queue_;
 }
 
@@ -63,6 +56,9 @@ const cl::CommandQueue& TransferQueue::queue() {
 std::span<std::byte> TransferQueue::stage(bool is_upload, const DeviceBuffer& buffer, std::size_t offset,
                                           std::size_t size) {
     ends_with_transfer_ = true;
+    if (std::exchange(may_run_kernels_, false)) {
+        if (const std::optional<std::uint64_t> count = enqueue_host_fence()) (*host_fence_)->wait(*count);
+    }
     const std::size_t start = buffer.offset_in_allocation() + offset;
     if (open_ && open_->is_upload == is_upload && open_->allocation() == buffer.allocation()()) {
         const std::size_t end = open_->offset + open_->staged.size();
@@ -71,7 +67,7 @@ std::span<std::byte> TransferQueue::stage(bool is_upload, const DeviceBuffer& bu
         Slot& slot = slots_.at(current_);
         if (start >= end && start - end <= may_skip && slot.used + (start - end) + size <= slot_bytes) {
             slot.used += start - end + size;
-            open_->staged = {open_->staged.data(), slot.memory + slot.used};
+            open_->staged = {open_->staged.data(), slot.memory.get() + slot.used};
             return open_->staged.last(size);
         }
     }
@@ -92,7 +88,7 @@ std::span<std::byte> TransferQueue::stage(bool is_upload, const DeviceBuffer& bu
     Slot& slot = slots_.at(current_);
     pin(slot);
     slot.used = used;
-    open_ = {is_upload, buffer.allocation(), start, {slot.memory + position, size}};
+    open_ = {is_upload, buffer.allocation(), start, {slot.memory.get() + position, size}};
     return open_->staged;
 }
 
@@ -200,8 +196,23 @@ cl::Event TransferQueue::fence() {
     return slots_.at(current_).last_transfer;
 }
 
+/// None unless a transfer that waits for kernels could now wait long.
+std::optional<std::uint64_t> TransferQueue::enqueue_host_fence() {
+    if (device_.long_jobs == 0) return std::nullopt;
+    if (!host_fence_) host_fence_ = HostFence::create(device_.context, device_.device);
+    if (!*host_fence_) return std::nullopt;
+    send_open_transfer();
+    const DriverGate::Turn turn(device_.gate);
+    return (*host_fence_)->enqueue(queue_);
+}
+
 void TransferQueue::end_round() {
-    if (const cl::Event last_round = std::exchange(round_end_, fence()); last_round() != nullptr) wait(last_round);
+    const std::optional<std::uint64_t> count = enqueue_host_fence();
+    const RoundEnd last_round = std::exchange(round_end_, count ? RoundEnd(*count) : RoundEnd(fence()));
+    if (const auto* event = std::get_if<cl::Event>(&last_round)) wait(*event);
+    if (const auto* last_count = std::get_if<std::uint64_t>(&last_round)) {
+        if (!(*host_fence_)->wait(*last_count)) wait(fence());
+    }
 }
 
 void TransferQueue::end_with_transfer() {
@@ -223,24 +234,17 @@ void TransferQueue::wait(const cl::Event& event) {
         const DriverGate::Turn turn(device_.gate);
         queue_.flush();
     }
-    const double start_s = now_s();
-    do {
-        const double waited_s = now_s() - start_s;
-        if (waited_s < shortest_sleep_s) {
-            spin_until([] { return false; }, between_looks_s);
-        } else {  // In proportion, so that the sleep adds little to the wait.
-            std::this_thread::sleep_for(std::chrono::duration<double>(std::min(waited_s / 12, longest_sleep_s)));
-        }
-    } while (!has_ended(event));
+    poll_until([&] { return has_ended(event); });
 }
 
 void TransferQueue::drain() {
-    round_end_ = cl::Event();
+    round_end_ = {};
     send_open_transfer();
     if (failure_) std::rethrow_exception(failure_);
     for (std::size_t turn = 1; turn <= slots_.size(); ++turn) empty(slots_.at((current_ + turn) % slots_.size()));
     const DriverGate::Turn turn(device_.gate);
     queue_.finish();
+    may_run_kernels_ = false;
     current_ = 0;
 }
 

@@ -5,9 +5,11 @@
 #include <exception>
 #include <optional>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "device/opencl/device_context.hpp"
+#include "device/opencl/host_fence.hpp"
 
 namespace pdlb::device {
 
@@ -18,7 +20,8 @@ namespace pdlb::device {
 /// and those that are neighbours on the device become one, so a batch of tiny jobs costs one each way.
 ///
 /// NVIDIA's driver holds back a marker, and a launch that has an event, until other queues' kernels have ended. It does
-/// not hold back a transfer, so `fence` is one.
+/// not hold back a transfer, so `fence` is one. But a transfer that waits for kernels holds up other queues' transfers.
+/// So while the device has `long_jobs`, the host waits for the kernels, by a HostFence, before it queues a transfer.
 class TransferQueue {
 public:
     explicit TransferQueue(DeviceContext& device);
@@ -66,8 +69,7 @@ private:
     };
 
     struct Slot {
-        cl::Buffer pinned;
-        std::byte* memory = nullptr;
+        std::shared_ptr<std::byte> memory;  // Null until it is pinned.
         std::size_t used = 0;
         cl::Event last_transfer;
         std::vector<Arrival> arrivals;
@@ -82,12 +84,16 @@ private:
         std::span<std::byte> staged;
     };
 
+    /// A fence, or the host fence's count.
+    using RoundEnd = std::variant<std::monostate, cl::Event, std::uint64_t>;
+
     bool goes_directly(std::span<const std::byte> memory) const;
     void pin(Slot& slot);
     std::span<std::byte> stage(bool is_upload, const DeviceBuffer& buffer, std::size_t offset, std::size_t size);
     void send_open_transfer();
     bool has_ended(const cl::Event& event);
     void empty(Slot& slot);
+    std::optional<std::uint64_t> enqueue_host_fence();
 
     DeviceContext& device_;
     cl::CommandQueue timed_queue_;
@@ -97,9 +103,11 @@ private:
     std::size_t current_ = 0;
     std::optional<Transfer> open_;
     bool ends_with_transfer_ = false;
-    cl::Event round_end_;                         // Null if no round has ended since it was drained.
-    std::shared_ptr<DeviceBuffer> fence_buffer_;  // Made on first use.
-    std::exception_ptr failure_;                  // Of a transfer, which may have been any job's of the batch.
+    bool may_run_kernels_ = false;  // Commands have been queued since the last transfer or drain.
+    std::optional<std::unique_ptr<HostFence>> host_fence_;  // Made on first use, if the driver can.
+    RoundEnd round_end_;                                    // Empty if no round has ended since it was drained.
+    std::shared_ptr<DeviceBuffer> fence_buffer_;            // Made on first use.
+    std::exception_ptr failure_;  // Of a transfer, which may have been any job's of the batch.
 };
 
 }  // namespace pdlb::device

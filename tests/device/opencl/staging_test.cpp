@@ -4,6 +4,7 @@
 #include "common/scratch.hpp"
 #include "device/opencl/driver_gate.hpp"
 #include "device/opencl/streaming_source.hpp"
+#include "device/opencl/transfer_queue.hpp"
 
 namespace pdlb::device {
 namespace {
@@ -21,6 +22,61 @@ TEST(StreamingSource, CopiesExactlyTheBytesAskedForAtAnyAlignment) {
             EXPECT_TRUE(out == expected) << size << " bytes at " << shift;
         }
     }
+}
+
+/// A CPU that takes a GPU's data path.
+class Staging : public testing::Test {
+protected:
+    static FoundDevice stand_in() {
+        FoundDevice found = discover_devices().back();
+        found.info.kind = DeviceKind::gpu;
+        found.info.shares_host_memory = false;
+        found.info.lanes = 3;
+        return found;
+    }
+
+    CopyPool copy_pool{2};
+    DeviceContext device{stand_in(), {}, copy_pool, {}};
+};
+
+TEST_F(Staging, SlotsDoNotOverlapAndOutliveTheirNeighbours) {
+    constexpr std::size_t size = StagingSlots::slot_bytes;
+    std::vector<std::shared_ptr<std::byte>> slots;
+    while (slots.size() < 8) {
+        slots.push_back(device.staging_slots.take());
+        std::fill_n(slots.back().get(), size, std::byte(slots.size()));
+    }
+    for (; !slots.empty(); slots.pop_back())
+        EXPECT_EQ(std::count(slots.back().get(), slots.back().get() + size, std::byte(slots.size())), size);
+}
+
+TEST_F(Staging, AHostFenceShowsOnlyWhatHasRun) {
+    const cl::CommandQueue queue(device.context, device.device);
+    const std::unique_ptr<HostFence> fence = HostFence::create(device.context, device.device);
+    const std::uint64_t first = fence->enqueue(queue);
+    cl::UserEvent gate(device.context);
+    const std::vector<cl::Event> gates{gate};
+    queue.enqueueBarrierWithWaitList(&gates);
+    const std::uint64_t second = fence->enqueue(queue);
+    EXPECT_FALSE(fence->wait(second));
+    gate.setStatus(CL_COMPLETE);
+    queue.finish();
+    EXPECT_TRUE(fence->wait(first) && fence->wait(second));
+}
+
+TEST_F(Staging, TransfersFollowCommandsWhetherOrNotLongJobsComeAndGo) {
+    TransferQueue transfers(device);
+    const std::shared_ptr<DeviceBuffer> buffer = device.memory.allocate(1024);
+    std::array<std::array<std::byte, 1024>, 12> seen{};
+    for (std::size_t round = 0; round < seen.size(); ++round) {
+        device.long_jobs = round / 2 % 2;
+        transfers.fill(*buffer, 0, 1024, std::array{std::byte(round + 1)});
+        transfers.end_round();
+        transfers.download(*buffer, 0, seen.at(round));
+    }
+    transfers.drain();
+    for (std::size_t round = 0; round < seen.size(); ++round)
+        EXPECT_THAT(seen.at(round), testing::Each(std::byte(round + 1)));
 }
 
 TEST(DriverGate, LetsALanePassACallThatBlocks) {

@@ -63,7 +63,14 @@ void compile_alone(runtime::LocalExecutor& executor, Session& session) {
     executor.free_spare_memory();
 }
 
-void prepare_process(bool is_orphan = false) {
+/// NVIDIA's hardware queues, of which it would open 8 and 8. One for kernels adds 3 ms to the opening, and one for
+/// copies 7 ms. Lanes that share one wait for each other.
+struct Connections {
+    const char* for_kernels = "4";
+    const char* for_copies = "2";
+};
+
+void prepare_process(bool is_orphan, Connections connections = {}) {
     // If the parent died before this, its socket is closed, and no job is sent.
     if (!is_orphan) prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "pdlb-worker");
@@ -71,8 +78,12 @@ void prepare_process(bool is_orphan = false) {
     setrlimit(RLIMIT_CORE, &no_core);
     for (const int descriptor : {socket_descriptor, client_memory_descriptor}) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
     close(program_descriptor);
-    // With NVIDIA's default of 8, a context takes almost twice as long to open, and jobs run no faster.
-    setenv(env::cuda_device_max_connections.name, "4", 0);
+    if (env::cuda_device_max_connections.find() == nullptr) {
+        setenv(env::cuda_device_max_connections.name, connections.for_kernels, 0);
+        setenv(env::cuda_device_max_copy_connections.name, connections.for_copies, 0);
+    }
+    // hwloc would visit each core to ask what Linux also tells, and wait 50 ms at the one that starts NVIDIA's driver.
+    if (access("/sys/devices/system/cpu/cpu0/cache/index0", F_OK) == 0) setenv(env::hwloc_components.name, "-x86", 0);
     // A closed pipe and a file past its limit become errors of the write.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
@@ -110,6 +121,7 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
         std::vector<device::FoundDevice> found =
             is_first && !setup.only_lists ? discover_by_record(may_defer ? setup.session.few_jobs : std::nullopt)
                                           : discover_and_record_devices();
+        options.opens_gpus_at_once = !is_driver_deferred();
         if (setup.only_lists) {
             WorkerReady ready;
             for (device::FoundDevice& device : device::select_devices(found, options.devices))
@@ -153,12 +165,12 @@ int main(int argc, char** argv) {
     if (argc == 2 && mode == "--serve-compiles") run_and_leave(false, device::serve_compiles);
     if (argc == 2 && mode == "--prepare-nest") run_and_leave(true, offload::prepare_nest);
     if (argc == 2 && mode == "--serve-programs") {
-        prepare_process();
+        prepare_process(false, {.for_copies = "4"});  // Programs queue their copies behind their kernels.
         const device::PoclEnvironment environment;
         leave(platform::serve_programs(Descriptor{socket_descriptor}));
     }
     if (argc == 2 && mode == "--stand-by") {
-        prepare_process();
+        prepare_process(false, {"12", "4"});  // It opens once, and no run waits for that.
         const device::PoclEnvironment environment;
         try {
             stand_by(Descriptor{socket_descriptor});

@@ -85,7 +85,7 @@ Dispatcher::Dispatcher(schedule::Machine machine, const ExecutorOptions& options
       estimate_(std::move(estimate)),
       scheduler_(std::move(machine), options.policy, options.seed) {
     const schedule::Machine& host = scheduler_.machine();
-    const bool opens_all = (options.opens_gpus_at_once && !host.has_unstarted_driver) || !options.avoids_starts();
+    const bool opens_all = options.opens_gpus_at_once || !options.avoids_starts();
     for (const DeviceInfo& device : host.devices) {
         const std::size_t index = devices_.size();
         DeviceState& state = devices_.emplace_back();

@@ -45,7 +45,7 @@ struct ExecutorOptions {
     /// Under the policy `auto`, count what a device's start costs: keep jobs from a slow compiler, and leave a GPU
     /// closed while the CPU can finish sooner without it.
     bool counts_starts = true;
-    /// Open each GPU whose driver has started, needed or not. That suits a worker, whose exit is not awaited.
+    /// Open each GPU, needed or not. That suits a worker, whose exit is not awaited.
     bool opens_gpus_at_once = false;
     /// Give a device another lane while a job that may be endless holds up others.
     bool adds_lanes = true;

@@ -1,6 +1,7 @@
 #include "schedule/projected_load.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace pdlb::schedule {
 
@@ -8,7 +9,9 @@ ProjectedLoad::ProjectedLoad(const RunQueues& queues, double now_s)
     : machine_(queues.machine()), load_(queues.device_count()) {
     for (std::size_t device = 0; device < queues.device_count(); ++device) {
         load_.add(device, queues.queued_load(device));
-        load_.delay(device, std::max(0.0, queues.open_at_s[device] - now_s));
+        // The longer an opening is overdue, the longer it will probably still take.
+        if (const double open_at_s = queues.open_at_s[device]; open_at_s != 0)
+            load_.delay(device, std::abs(open_at_s - now_s));
         for (const RunQueues::Worker& worker : queues.workers[device]) {
             if (worker.tasks == 0 || worker.predicted_s <= 0) continue;
             const double left = 1 - (now_s - worker.start_s) / worker.predicted_s;

@@ -66,6 +66,8 @@ constexpr EnvironmentVariable cuda_visible_devices{"CUDA_VISIBLE_DEVICES"};
 constexpr EnvironmentVariable cuda_device_order{"CUDA_DEVICE_ORDER"};
 /// The hardware queues that NVIDIA's driver opens. A worker sets it, unless the user has.
 constexpr EnvironmentVariable cuda_device_max_connections{"CUDA_DEVICE_MAX_CONNECTIONS"};
+/// Those for copies, likewise.
+constexpr EnvironmentVariable cuda_device_max_copy_connections{"CUDA_DEVICE_MAX_COPY_CONNECTIONS"};
 /// The GPUs that AMD's driver shows.
 constexpr EnvironmentVariable rocr_visible_devices{"ROCR_VISIBLE_DEVICES"};
 /// The devices that PoCL shows.
@@ -82,6 +84,8 @@ constexpr EnvironmentVariable pocl_binary_specialize_wg{"POCL_BINARY_SPECIALIZE_
 constexpr EnvironmentVariable pocl_force_parallel_outer_loop{"POCL_FORCE_PARALLEL_OUTER_LOOP"};
 /// PoCL overwrites it, and a program from pdlb-cc gets its own value back.
 constexpr EnvironmentVariable hwloc_plugins_path{"HWLOC_PLUGINS_PATH"};
+/// The ways in which hwloc looks at the machine for PoCL. A worker sets it, unless the user has.
+constexpr EnvironmentVariable hwloc_components{"HWLOC_COMPONENTS"};
 
 /// FALSE lets an HDF5 file be read while a program has it open for writing.
 constexpr EnvironmentVariable hdf5_use_file_locking{"HDF5_USE_FILE_LOCKING"};

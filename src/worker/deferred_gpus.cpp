@@ -63,6 +63,10 @@ Digest machine_key() {
     // A container or a batch system hides a card by refusing its file.
     for (const fs::path& card : entries_of("/dev", "nvidia"))
         hasher.add(card.native()).add(access(card.c_str(), R_OK | W_OK) == 0 ? 1 : 0);
+    // The parts into which cards are divided.
+    for (const fs::path& card : entries_of("/proc/driver/nvidia/capabilities", "gpu")) {
+        for (const fs::path& instance : entries_of(card / "mig")) hasher.add(instance.native());
+    }
     return hasher.digest();
 }
 
@@ -103,27 +107,19 @@ Record record_of(const std::vector<device::FoundDevice>& devices) {
     return record.cpu_driver.empty() || record.gpu_driver.empty() ? Record{} : record;
 }
 
-/// It drops the record if the driver now has other GPUs.
-std::vector<device::FoundDevice> present_gpus(const Digest& key, const Record& record) {
+/// It starts their driver unless that has `started`, and drops the record if the driver now has other GPUs.
+std::vector<device::FoundDevice> present_gpus(const Digest& key, const Record& record,
+                                              const std::shared_future<void>& started) {
+    if (started.valid()) {
+        started.wait();
+    } else {
+        is_deferred = false;
+        is_deferred.notify_all();
+        PDLB_LOG(info, "device", "NVIDIA's driver is needed after all");
+    }
     std::vector<device::FoundDevice> present = device::gpus_of_driver(record.gpu_driver);
     if (!std::ranges::equal(present, record.gpus, {}, &device::FoundDevice::info)) store(key, {});
     return present;
-}
-
-std::vector<device::FoundDevice> start_deferred_driver(const Digest& key, const Record& record) {
-    is_deferred = false;
-    is_deferred.notify_all();
-    PDLB_LOG(info, "device", "NVIDIA's driver is needed after all");
-    return present_gpus(key, record);
-}
-
-/// The GPUs' driver takes three times as long as the CPU's, so it goes first.
-std::vector<device::FoundDevice> discover_side_by_side(const Digest& key, const Record& record) {
-    const std::future<void> started = device::start_in_background(record.gpu_driver);
-    std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
-    started.wait();
-    std::ranges::move(present_gpus(key, record), std::back_inserter(devices));
-    return devices.empty() ? device::discover_devices() : devices;  // That throws, with advice.
 }
 
 }  // namespace
@@ -143,11 +139,13 @@ std::vector<device::FoundDevice> discover_by_record(const std::optional<Digest>&
     const Record record = load(key);
     if (record.gpus.empty() || env::opencl_layers.find() != nullptr) return discover_and_record_devices();
     has_recorded_gpus = true;
-    if (!few_jobs || long_runs().load(*few_jobs) == long_mark) return discover_side_by_side(key, record);
+    is_deferred = few_jobs && long_runs().load(*few_jobs) != long_mark;
 
+    // The GPUs' driver takes three times as long as the CPU's, so it goes first.
+    std::shared_future<void> started;
+    if (!is_deferred) started = device::start_in_background(record.gpu_driver);
     std::vector<device::FoundDevice> devices = device::discover_with_one_driver(record.cpu_driver);
-    is_deferred = true;
-    const auto present = std::async(std::launch::deferred, start_deferred_driver, key, record).share();
+    const auto present = std::async(std::launch::deferred, present_gpus, key, record, started).share();
     for (const DeviceInfo& gpu : record.gpus) {
         const auto start_driver = [present, gpu] {
             const auto same = std::ranges::find(present.get(), gpu, &device::FoundDevice::info);

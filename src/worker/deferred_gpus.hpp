@@ -1,8 +1,8 @@
 #pragma once
 
 // NVIDIA's driver takes 0.1 s to start, and as long again to end, and the loader starts one driver after another. With
-// an earlier worker's record of the drivers and the GPUs, a worker starts that driver beside PoCL, or only to open a
-// GPU.
+// an earlier worker's record of the drivers and the GPUs, a worker runs jobs on the CPU while that driver starts, or
+// starts it only to open a GPU.
 
 #include <optional>
 #include <vector>
@@ -15,8 +15,9 @@ namespace pdlb::worker {
 /// As `device::discover_devices`, and it renews the record.
 std::vector<device::FoundDevice> discover_and_record_devices();
 
-/// Likewise, but sooner if there is a fresh record. For `few_jobs` that are not known to be long, only PoCL then
-/// starts, and the GPUs have no handle yet. It must be the process's first use of OpenCL.
+/// Likewise, but sooner if there is a fresh record: the GPUs then have no handle yet. Their driver starts in the
+/// background, or is deferred for `few_jobs` that are not known to be long. It must be the process's first use of
+/// OpenCL.
 std::vector<device::FoundDevice> discover_by_record(const std::optional<Digest>& few_jobs);
 
 /// Remembers whether these jobs are too long for the CPU alone. A deferred driver starts 50 ms late, which their next

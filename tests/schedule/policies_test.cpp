@@ -142,6 +142,14 @@ TEST(AutoPolicy, GivesShortTasksToTheCpuWhileTheGpuOpens) {
     EXPECT_THAT(drain(scheduler, 0), ElementsAre(0));
 }
 
+TEST(AutoPolicy, StealsFromAGpuWhoseOpeningIsOverdue) {
+    Scheduler scheduler(cpu_and_gpu(), "auto");
+    scheduler.note_opening(1, 0.15);
+    scheduler.add({task(0, {0.01, 0.001})}, 0.149);
+    EXPECT_THAT(scheduler.take(0, 0, 0.151), IsEmpty());
+    EXPECT_TRUE(scheduler.take(0, 0, 0.2).at(0).stolen);
+}
+
 TEST(AutoPolicy, StealsOnceTheOthersTaskHasLongOutlastedItsEstimate) {
     Scheduler scheduler(cpu_and_gpu(), "auto");
     scheduler.add({task(0, {50, 1}), task(1, {10, 1})}, 0);

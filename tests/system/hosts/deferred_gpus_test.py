@@ -51,18 +51,24 @@ class DeferredGpus(Host):
 
     def test_jobs_that_have_become_short_are_soon_run_without_it(self):
         self.run_file([ON_GPU])
-        self.assertEqual(self.run_file([ON_CPU], FAKE_DRIVER_CARD="Volta")[0], ["Volta"])
+        self.assertTrue(self.run_file([ON_CPU])[1])
         self.assertIn(False, (self.run_file([ON_CPU])[1] for _ in range(20)))
 
     def test_a_card_that_has_changed_is_not_taken_for_the_old_one_and_is_listed_next_time(self):
         self.assertIn("has changed or gone", self.run_file([ON_GPU], FAKE_DRIVER_CARD="Volta")[2])
         self.assertEqual(self.run_file([ON_CPU], FAKE_DRIVER_CARD="Volta")[0], ["Volta"])
 
-    def test_many_jobs_or_a_chain_get_the_cards_that_are_there_now(self):
+    def test_for_many_jobs_or_a_chain_the_driver_starts_at_once(self):
         chain = [{**ON_CPU, "name": "a"}, {**ON_CPU, "name": "b", "after": "a"}]
         for jobs in [{**ON_CPU, "sweep": {"i": {"to": 40}}}], chain:
-            self.run_file([ON_CPU])
-            self.assertEqual(self.run_file(jobs, FAKE_DRIVER_CARD="Volta")[:2], (["Volta"], True))
+            names, is_loaded, errors = self.run_file(jobs)
+            self.assertEqual((names, is_loaded, "needed after all" in errors), (["Tesla"], True, False))
+
+    def test_the_cpu_runs_jobs_while_the_driver_starts(self):
+        first = {**ON_CPU, "name": "a", "buffers": {"a": {"type": "int", "values": [1, 2], "save": "a.npy"}}}
+        errors = self.run_file([first, {**ON_GPU, "after": "a"}], FAKE_DRIVER_AWAITS=self.folder / "a.npy")[2]
+        self.assertIn("CL_DEVICE_NOT_AVAILABLE", errors)
+        self.assertNotIn("after a death", errors)
 
     def test_other_settings_or_drivers_are_discovered_afresh(self):
         self.assertEqual(self.run_file([ON_CPU], FAKE_DRIVER_CARD="Volta", CUDA_VISIBLE_DEVICES="7")[0], ["Volta"])

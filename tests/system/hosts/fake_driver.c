@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct _cl_platform_id {
     const cl_icd_dispatch* dispatch;
@@ -45,6 +46,12 @@ static cl_int answer(const void* value, size_t size, size_t room, void* out, siz
 }
 
 static cl_int list_platforms(cl_uint room, cl_platform_id* out, cl_uint* count) {
+    // It starts only once the file that FAKE_DRIVER_AWAITS names is there, and fails after a minute without.
+    const char* awaited = getenv("FAKE_DRIVER_AWAITS");
+    for (int looks = 0; awaited != NULL && access(awaited, F_OK) != 0; ++looks) {
+        if (looks == 6000) abort();
+        usleep(10000);
+    }
     // FAKE_DRIVER_CARD leaves only NVIDIA's platform, and names its card.
     const char* card = getenv("FAKE_DRIVER_CARD");
     if (card != NULL) devices[4].name = card;

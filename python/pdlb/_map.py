@@ -26,9 +26,11 @@ class Window:
     least_jobs: int
     most_jobs: int
     most_bytes: int
+    ample_jobs: int  # They keep all lanes busy. More large ones would only need more new memory, which is slow.
 
     def has_room(self, jobs: int, size: int) -> bool:
-        return jobs < self.most_jobs and (jobs < self.least_jobs or size < self.most_bytes)
+        most_bytes = self.most_bytes if jobs < self.ample_jobs else self.most_bytes // 4
+        return jobs < self.most_jobs and (jobs < self.least_jobs or size < most_bytes)
 
 
 class _Taken(NamedTuple):

@@ -31,6 +31,8 @@ from ._reuse import ReuseWatch
 
 _MAP_JOBS = 256
 _MAP_BYTES = 512 << 20
+_AMPLE_JOBS_FOR_A_DEVICE = 20
+_MAIN_THREAD = threading.main_thread().ident
 
 _open_pools: "weakref.WeakSet[Pool]" = weakref.WeakSet()
 _has_opencl = False
@@ -192,9 +194,13 @@ class Pool:
         """
         # The threads of a pool that is not isolated may need the interpreter lock while they hold the library's.
         if self._is_isolated and not _Starting.is_exiting:
-            pool, draft = self._native(), expect(job, Job, "what is submitted")._native()
-            with _Starting():
+            pool = self._native()
+            draft = (job if type(job) is Job else expect(job, Job, "what is submitted"))._native()
+            if threading.get_ident() == _MAIN_THREAD:  # Only this thread ends the interpreter.
                 future = self._collector.try_submit((self, pool), draft)
+            else:
+                with _Starting():
+                    future = self._collector.try_submit((self, pool), draft)
             if future is not None:
                 job._calls.clear()
                 return future
@@ -233,15 +239,16 @@ class Pool:
     ) -> Iterator[JobResult]:
         """Runs the jobs as their results are asked for, and gives those in order.
 
-        It takes jobs ahead until they have 512 MiB of arrays, or are 256; or up to `window` jobs, if that is given.
+        It takes at most 256 jobs ahead, with 512 MiB of arrays; or up to `window` jobs, if that is given.
         Without that, a generator whose jobs write arrays that it could refill may be run one job at a time.
         A job that is not done raises its error, unless `return_failures` is set. Ending early cancels the jobs that
         have not started. The progress bar needs `total` to tell the time that is left, unless `jobs` has a length.
         """
         if window is None:
-            limits = Window(len(self.devices) + 1, _MAP_JOBS, min(self._memory_bytes or _MAP_BYTES, _MAP_BYTES))
+            devices, most_bytes = len(self.devices), min(self._memory_bytes or _MAP_BYTES, _MAP_BYTES)
+            limits = Window(devices + 1, _MAP_JOBS, most_bytes, _AMPLE_JOBS_FOR_A_DEVICE * devices)
         elif (count := operator.index(window)) > 0:
-            limits = Window(count, count, 0)
+            limits = Window(count, count, 0, count)
         else:
             raise InputError(f"window cannot be {window}")
         expected = operator.length_hint(jobs) if total is None else native.size(total, "total")
@@ -350,7 +357,8 @@ class Pool:
         return futures
 
     def _native(self) -> Owned:
-        _claim_opencl()
+        if _is_forked_child:
+            raise Error(FORK_ADVICE)
         if (pool := self._pool) is None:
             raise InputError("this pool has been shut down: make a new one")
         return pool

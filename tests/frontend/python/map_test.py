@@ -21,6 +21,7 @@ from unittest import mock
 import numpy as np
 
 import pdlb
+from pdlb._map import Window
 from pool_environment import setUpModule  # noqa: F401
 
 SOURCE = """
@@ -134,6 +135,15 @@ class Map(unittest.TestCase):
         self.assertEqual(count(filling(lambda: memory)), 1)
         for make in lambda: array, array.ravel, lambda: array.T[0], lambda: np.frombuffer(data, "f4"):
             self.assertEqual(count(twice, filling(lambda make=make: pdlb.out(make()))), 1)
+
+    def test_fewer_large_jobs_are_taken_ahead_than_small_ones(self):
+        def taken_ahead(size):
+            window, jobs = Window(3, 256, 512 << 20, 40), 0
+            while window.has_room(jobs, jobs * size):
+                jobs += 1
+            return jobs
+
+        self.assertEqual([taken_ahead(mib << 18) for mib in (1, 4, 32, 256, 4096)], [256, 128, 40, 8, 3])
 
     def test_a_generator_runs_ahead_unless_it_could_refill_an_array(self):
         rows = np.zeros((40, 4), "f4")

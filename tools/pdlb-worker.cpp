@@ -113,6 +113,8 @@ std::shared_ptr<runtime::LocalExecutor> open_executor(const Setup& setup, Sessio
     runtime::ExecutorOptions options = for_worker(setup.executor);
     options.build_ahead = setup.reason == worker::Setup::Reason::ordinary;
     options.warn = [&session](const std::string& text) { session.send(WorkerWarning{text}); };
+    if (setup.session.offers_copies)
+        options.staging_pages = std::bind_front(&SharedStaging::allocate, &session.staging());
     try {
         const bool is_first = setup.reason == worker::Setup::Reason::ordinary && !setup.shares_devices;
         const auto is_cpu = [](const std::string& selector) { return selector.starts_with("cpu"); };

@@ -23,6 +23,8 @@ public:
     /// Writes the bytes from `offset` on into `out`. Called from several threads at once, and again if the job moves.
     /// Pieces begin at multiples of 4,096 bytes.
     virtual void read(std::size_t offset, std::span<std::byte> out) const = 0;
+    /// Does all that `read` does and returns true, if it has a quicker way than pieces on this process's threads.
+    virtual bool try_read_whole(std::size_t /*offset*/, std::span<std::byte> /*out*/) const { return false; }
     /// False if `read` must be given the whole buffer at once. Pieces go to a GPU with no copy on the host.
     virtual bool reads_pieces() const { return true; }
     /// Roughly the seconds that one core takes to decode the contents. If there are any, that is done off the lane.
@@ -88,6 +90,8 @@ public:
     virtual std::byte* destination_for(std::span<std::byte> place, bool is_overwritten) = 0;
     /// From any thread. An error fails the job when it ends.
     virtual void write(std::byte* address, std::span<const std::byte> bytes) noexcept = 0;
+    /// As `Source::try_read_whole`.
+    virtual bool try_write_whole(std::byte* /*address*/, std::span<const std::byte> /*bytes*/) { return false; }
 };
 
 /// The caller's memory, valid until the job ends. What the steps leave unwritten keeps its contents.

@@ -105,7 +105,8 @@ bool DeviceWorkers::open() {
         if (found_.handle == nullptr)
             throw Error("it has changed or gone since the last run; run again to list it anew");
         Stopwatch watch;
-        device_ = std::make_unique<device::Device>(found_, services_.home, services_.copy_pool, services_.tunings);
+        device_ = std::make_unique<device::Device>(found_, services_.home, services_.copy_pool, services_.tunings,
+                                                   services_.staging_pages);
         services_.store.attach(index_, *device_);
         services_.dispatcher.note_open(index_);
         const double opening_s = watch.lap();

@@ -28,6 +28,7 @@ struct Services {
     const Warn& warn;
     const Guards guards;
     const device::TuningStore tunings;
+    const device::PageSource& staging_pages;
     std::atomic<std::uint64_t> batches_started = 0;
     std::atomic<std::uint64_t> batches_ended = 0;
     std::atomic_flag has_warned_of_analysis;

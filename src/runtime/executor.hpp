@@ -52,6 +52,8 @@ struct ExecutorOptions {
     Guards guards = Guards::where_possible;
     bool tune = true;  ///< A job is tuned only if both this and `JobSpec::tune` are true.
     Warn warn;         ///< By default, a line on stderr.
+    /// Gives memory for a GPU's staging slots, or null for none. Without it, or then, they are the process's own.
+    std::function<std::shared_ptr<std::byte>(std::size_t size)> staging_pages;
 
     bool avoids_starts() const { return counts_starts && build_ahead && policy == "auto"; }
 };

@@ -104,9 +104,16 @@ public:
           cold_programs(machine(), home, [this] { dispatcher.note_compiled(); }),
           copy_pool(usable_cores() * 3 / 4),
           store(std::make_shared<DataStore>(machine(), options.warn)),
-          services{dispatcher,   *store,         *predictor,
-                   copy_pool,    machine_probe,  home,
-                   options.warn, options.guards, store_in(predictor->history())},
+          services{dispatcher,
+                   *store,
+                   *predictor,
+                   copy_pool,
+                   machine_probe,
+                   home,
+                   options.warn,
+                   options.guards,
+                   store_in(predictor->history()),
+                   options.staging_pages},
           admission(machine(), home, *predictor, std::bind_front(&State::probe_macros, this)) {
         PDLB_LOG(info, "pool", "policy {}, devices: {}", options.policy, found.size());
         for (const device::FoundDevice& device : found) workers.emplace_back(device, workers.size(), services);

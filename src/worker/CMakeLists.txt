@@ -2,7 +2,7 @@
 pdlb_part(channel SOURCES channel.cpp platform/calls.cpp)
 
 # What passes between a client and a worker.
-pdlb_part(protocol SOURCES protocol.cpp timed_job.cpp USES pdlb_channel pdlb_runtime)
+pdlb_part(protocol SOURCES protocol.cpp shared_staging.cpp timed_job.cpp USES pdlb_channel pdlb_runtime)
 
 pdlb_part(service_client
     SOURCES service/address.cpp service/command_key.cpp service/service_client.cpp
@@ -10,9 +10,9 @@ pdlb_part(service_client
 
 # The client's side, which never calls OpenCL.
 pdlb_part(worker_client
-    SOURCES caller_data.cpp command/command_process.cpp command/command_runner.cpp failure_messages.cpp lineage.cpp
-            overruns.cpp recovery_policy.cpp remote_steps.cpp request_writer.cpp worker_executor.cpp worker_loop.cpp
-            worker_process.cpp
+    SOURCES caller_data.cpp client_copier.cpp command/command_process.cpp command/command_runner.cpp
+            failure_messages.cpp lineage.cpp overruns.cpp recovery_policy.cpp remote_steps.cpp request_writer.cpp
+            worker_executor.cpp worker_loop.cpp worker_process.cpp
     USES pdlb_protocol pdlb_service_client)
 
 pdlb_part(worker_server

@@ -17,6 +17,9 @@ public:
     ClientSource(const ClientMemory& memory, const std::byte* address) : memory_(memory), address_(address) {}
 
     void read(std::size_t offset, std::span<std::byte> out) const override { memory_.read(address_ + offset, out); }
+    bool try_read_whole(std::size_t offset, std::span<std::byte> out) const override {
+        return memory_.is_copied_by_client(CopyRequest::Way::from_client, address_ + offset, out);
+    }
 
 private:
     const ClientMemory& memory_;

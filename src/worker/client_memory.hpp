@@ -4,6 +4,7 @@
 
 #include "support/files.hpp"
 #include "worker/protocol.hpp"
+#include "worker/shared_staging.hpp"
 
 namespace pdlb::worker {
 
@@ -12,11 +13,16 @@ namespace pdlb::worker {
 class ClientMemory {
 public:
     /// With a `client` of zero, addresses are offsets in `file`.
-    ClientMemory(pid_t client, Descriptor file) : client_(client), file_(std::move(file)) {}
+    ClientMemory(pid_t client, Descriptor file, SharedStaging* staging = nullptr)
+        : client_(client), file_(std::move(file)), staging_(staging) {}
 
     /// These throw Error.
     void read(const std::byte* address, std::span<std::byte> out) const;
     void write(Address address, std::span<const std::byte> bytes) const;
+    /// As `SharedStaging::copy`.
+    bool is_copied_by_client(CopyRequest::Way way, const std::byte* address, std::span<const std::byte> staged) const {
+        return staging_ != nullptr && staging_->copy(way, address, staged);
+    }
 
     /// It must not be read once this object has gone.
     std::shared_ptr<const Source> source_at(const std::byte* address) const;
@@ -24,6 +30,7 @@ public:
 private:
     pid_t client_;
     Descriptor file_;
+    SharedStaging* staging_;
 };
 
 /// One buffer that a client has lent for a job.
@@ -41,6 +48,9 @@ public:
     }
     std::byte* destination_for(std::span<std::byte> place, bool is_overwritten) override;
     void write(std::byte* address, std::span<const std::byte> bytes) noexcept override;
+    bool try_write_whole(std::byte* address, std::span<const std::byte> bytes) override {
+        return memory_.is_copied_by_client(CopyRequest::Way::to_client, address, bytes);
+    }
 
 private:
     const ClientMemory& memory_;

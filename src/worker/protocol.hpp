@@ -20,12 +20,12 @@
 // jobs and frees its data, so a worker can serve several clients and outlive them.
 //
 // No job data is in any message. A message gives addresses in the client's memory, which the worker reads and writes
-// directly. A client sends only jobs that are ready, so a worker knows no dependencies.
+// directly, or has the client copy. A client sends only jobs that are ready, so a worker knows no dependencies.
 
 namespace pdlb::worker {
 
 /// Any change to a message, or to a struct within one, needs a new number.
-constexpr std::uint32_t protocol_version = 11;
+constexpr std::uint32_t protocol_version = 12;
 
 /// The descriptors that a worker is started with, after the standard streams.
 constexpr int socket_descriptor = 3;
@@ -64,6 +64,7 @@ struct SessionOptions {
     bool dry_run = false;        ///< Jobs are planned, and not run.
     bool fail_fast = false;      ///< No more jobs start once one has failed.
     bool keeps_records = false;  ///< Each file job that is done gets a JobRecord.
+    bool offers_copies = false;  ///< Its jobs' data lies in its memory, and it takes a `CopyOffer`.
     /// Set if the client has only a few jobs, which are all ready, and so may need no GPU. The digest identifies them
     /// across runs.
     std::optional<Digest> few_jobs;
@@ -257,6 +258,19 @@ struct Answer {
     bool is_yes = false;
 };
 
+/// It comes with two descriptors: a file of `shared_staging_bytes`, always the same, and a socket. On that the worker
+/// sends a `CopyRequest` as plain bytes, and the client answers with one byte, which is 1 if it has made the copy.
+struct CopyOffer {};
+
+constexpr std::size_t shared_staging_bytes = std::size_t{1} << 30U;
+
+struct CopyRequest {
+    enum class Way : std::uint64_t { from_client, to_client } way = Way::from_client;
+    Address address = nullptr;
+    std::size_t offset = 0;  ///< In the file.
+    std::size_t size = 0;
+};
+
 /// The last message of a worker that has saved all and closed its streams. Only its drivers' slow exit is left, which
 /// its client need not wait for.
 struct Farewell {
@@ -264,7 +278,7 @@ struct Farewell {
 };
 
 using WorkerMessage = std::variant<WorkerRefusal, WorkerReady, WorkerWarning, JobProgress, CommandRequest, JobEnd,
-                                   RecallAnswer, JobEstimates, Answer, Farewell>;
+                                   RecallAnswer, JobEstimates, Answer, Farewell, CopyOffer>;
 
 /// Each appends to `bytes`.
 void encode_message(const ClientMessage& message, std::string& bytes);

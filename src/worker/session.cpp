@@ -32,6 +32,14 @@ void Session::send(const WorkerMessage& message) {
     channel_.flush();
 }
 
+void Session::offer_copies(int memory, int socket) {
+    const std::lock_guard lock(sending_);
+    channel_.attach(memory);
+    channel_.attach(socket);
+    channel_.queue(WorkerMessage(CopyOffer{}));
+    channel_.flush();
+}
+
 void Session::send_with_round(const WorkerMessage& message) {
     {
         const std::lock_guard lock(sending_);
@@ -67,7 +75,7 @@ std::optional<Setup> Session::greet() {
 void Session::serve(Setup setup, PendingExecutor executor) {
     setup_ = std::move(setup);
     executor_ = std::move(executor);
-    memory_.emplace(setup_.client, std::move(memory_file_));
+    memory_.emplace(setup_.client, std::move(memory_file_), &staging_);
     reader_.emplace(*memory_, setup_.session, std::bind_front(&Session::ask_for_commands, this));
     const Overloaded handle{[&](JobBatch& batch) { take(std::move(batch)); },
                             [&](Commands& commands) {

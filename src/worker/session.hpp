@@ -27,6 +27,7 @@ public:
     void send(const WorkerMessage& message);
     /// Returns when the client has gone, and its jobs have ended or been cancelled.
     void serve(Setup setup, PendingExecutor executor);
+    SharedStaging& staging() { return staging_; }
     /// Whether a job has not ended. From any thread.
     bool has_jobs();
     /// After `serve`.
@@ -42,6 +43,7 @@ private:
         std::vector<std::vector<runtime::JobId>> needs;  // Only for a dry run.
     };
 
+    void offer_copies(int memory, int socket);
     void send_with_round(const WorkerMessage& message);
     runtime::LocalExecutor& executor() const { return *executor_.get(); }
     std::optional<ClientMessage> receive();
@@ -60,6 +62,7 @@ private:
     Descriptor memory_file_;
     Setup setup_;
     PendingExecutor executor_;
+    SharedStaging staging_{std::bind_front(&Session::offer_copies, this)};
     std::optional<ClientMemory> memory_;
     std::optional<RequestReader> reader_;
     std::optional<runtime::Prefetcher> prefetcher_;

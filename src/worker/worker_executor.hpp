@@ -1,9 +1,11 @@
 #pragma once
 
+#include <list>
 #include <set>
 #include <thread>
 
 #include "runtime/job_tracker.hpp"
+#include "worker/client_copier.hpp"
 #include "worker/command/command_runner.hpp"
 #include "worker/inbox.hpp"
 #include "worker/request_writer.hpp"
@@ -57,6 +59,8 @@ private:
 
         WorkerProcess process;
         RequestWriter writer;
+        std::shared_ptr<std::byte> staging;  // Its SharedStaging, once it has made an offer.
+        std::list<ClientCopier> copiers;
         std::vector<std::size_t> device_positions;  // Among the first worker's.
         std::set<Producer*> producers;              // Whose buffers it has.
         std::vector<runtime::JobId> released_products;
@@ -97,6 +101,7 @@ private:
     bool listen(WorkerId id);
     void handle(WorkerId id, WorkerMessage message);
     void handle(WorkerId id, const CommandRequest& request);
+    void take_copy_offer(Worker& worker);
     void take_devices_of_commands();
     void check_worker(WorkerId id);
     void check_stalls();

@@ -9,6 +9,7 @@
 #include "support/log.hpp"
 #include "support/overloaded.hpp"
 #include "support/text.hpp"
+#include "worker/shared_staging.hpp"
 #include "worker/worker_executor.hpp"
 
 namespace pdlb::worker {
@@ -268,6 +269,7 @@ void WorkerExecutor::handle(WorkerId id, WorkerMessage message) {
         [&](Farewell& farewell) {
             if (worker.is_dismissed) worker.process.let_go(farewell.must_be_reaped);
         },
+        [&](CopyOffer&) { take_copy_offer(worker); },
         [&](Answer& answer) {
             answer_ = answer.is_yes;
             changed_.notify_all();
@@ -291,6 +293,18 @@ void WorkerExecutor::handle(WorkerId id, const CommandRequest& request) {
         commands.job = key;
         send(workers_.at(id), std::move(commands));
     });
+}
+
+/// If it cannot, the socket closes, and the worker makes its own copies.
+void WorkerExecutor::take_copy_offer(Worker& worker) {
+    try {
+        const Descriptor file = worker.process.channel().take_descriptor();
+        Descriptor socket = worker.process.channel().take_descriptor();
+        if (!worker.staging) worker.staging = map_shared_staging(file.get());
+        if (worker.staging) worker.copiers.emplace_back(worker.staging, std::move(socket), copy_pool_);
+    } catch (const std::exception& error) {
+        PDLB_LOG(debug, "worker", "no thread can copy for pdlb-worker[{}]: {}", worker.process.id(), error.what());
+    }
 }
 
 void WorkerExecutor::check_worker(WorkerId id) {
@@ -327,6 +341,7 @@ void WorkerExecutor::end_worker(WorkerId id, bool is_aborted) {
     const pid_t process = worker.process.id();
     const ProcessExit exit = worker.process.end();
     while (listen(id)) continue;
+    worker.copiers.clear();  // Before any job that they might write for can end, or run again.
     const bool is_current = id == policy_.current();
     const bool is_private = policy_.takes_private_jobs(id);
     const std::vector<runtime::JobId> jobs = policy_.jobs_of(id);

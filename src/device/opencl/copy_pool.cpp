@@ -66,11 +66,13 @@ CopyPool::~CopyPool() {
 
 void CopyPool::read(const Source& source, std::size_t offset, std::span<std::byte> out) {
     if (out.size() < least_piece_bytes || !source.reads_pieces()) return source.read(offset, out);
+    if (source.try_read_whole(offset, out)) return;
     share_out(out.size(),
               [&](std::size_t start, std::size_t size) { source.read(offset + start, out.subspan(start, size)); });
 }
 
 void CopyPool::write(ForeignMemory& memory, std::byte* address, std::span<const std::byte> bytes) {
+    if (memory.try_write_whole(address, bytes)) return;
     share_out(bytes.size(),
               [&](std::size_t start, std::size_t size) { memory.write(address + start, bytes.subspan(start, size)); });
 }

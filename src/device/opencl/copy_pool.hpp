@@ -13,6 +13,9 @@
 
 namespace pdlb::device {
 
+/// Gives whole pages of memory, or null.
+using PageSource = std::function<std::shared_ptr<std::byte>(std::size_t size)>;
+
 /// Threads that help with large copies, since one thread cannot fill a GPU's link. They join in only while fewer than
 /// `threads` are copying, callers included, so a machine whose lanes are all busy is left alone.
 class CopyPool {

@@ -22,7 +22,7 @@ std::shared_ptr<const Source> as_source(std::shared_ptr<DeviceBuffer> buffer) {
 }
 
 DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool,
-                             TuningStore tunings)
+                             TuningStore tunings, PageSource staging_pages)
     : info(found.info),
       is_pocl_cpu(info.is_pocl_cpu()),
       is_stand_in(info.kind == DeviceKind::gpu &&
@@ -36,14 +36,16 @@ DeviceContext::DeviceContext(const FoundDevice& found, const Home& home, CopyPoo
       memory(context, device),
       pinned(std::make_shared<PinnedMemory>(context, device)),
       copy_pool(shared_copy_pool),
-      staging_slots(*pinned, copy_pool, info.lanes, is_stand_in || pins_given_memory(info)),
+      staging_slots(*pinned, copy_pool, info.lanes, is_stand_in || pins_given_memory(info), std::move(staging_pages)),
       gate(info.kind == DeviceKind::gpu),
       tuner(info, home, programs, std::move(tunings)) {}
 
-Device::Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool, TuningStore tunings) {
+Device::Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool, TuningStore tunings,
+               PageSource staging_pages) {
     if (found.info.platform == oclgrind_platform) serializes_driver_calls = true;
     try {
-        context_ = std::make_unique<DeviceContext>(found, home, copy_pool, std::move(tunings));
+        context_ =
+            std::make_unique<DeviceContext>(found, home, copy_pool, std::move(tunings), std::move(staging_pages));
     } catch (const cl::Error& error) {
         throw Error(describe(error));
     }

@@ -39,7 +39,8 @@ struct DeviceContext;
 class Device {
 public:
     /// Throws Error if the driver cannot open it.
-    Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool, TuningStore tunings);
+    Device(const FoundDevice& found, const Home& home, CopyPool& copy_pool, TuningStore tunings,
+           PageSource staging_pages = {});
     ~Device();
 
     /// `analyzed` says that the kernels' signatures are known without asking the driver.

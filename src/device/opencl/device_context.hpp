@@ -14,7 +14,8 @@ namespace pdlb::device {
 
 /// What a device's lanes share.
 struct DeviceContext {
-    DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool, TuningStore tunings);
+    DeviceContext(const FoundDevice& found, const Home& home, CopyPool& shared_copy_pool, TuningStore tunings,
+                  PageSource staging_pages = {});
 
     const DeviceInfo info;
     const bool is_pocl_cpu;

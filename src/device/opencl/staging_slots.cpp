@@ -23,14 +23,15 @@ std::shared_ptr<std::byte> map_huge_pages(std::size_t size) {
 
 }  // namespace
 
-// While the driver pins, it stops all lanes. It takes ten times as long over pages that it must make, and has a cost for
-// each buffer. So once a second slot is asked for, all lanes get theirs together.
+// While the driver pins, it stops all lanes. It takes ten times as long over pages that it must make, and has a cost
+// for each buffer. So once a second slot is asked for, all lanes get theirs together.
 std::shared_ptr<std::byte> StagingSlots::take() {
     if (!takes_our_pages_) return pinned_.allocate(slot_bytes);
     const std::lock_guard lock(mutex_);
     if (unused_.empty()) {
         const std::size_t count = made_ == 0 ? 1 : lanes_ - made_ % lanes_;
-        const std::shared_ptr<std::byte> pages = map_huge_pages(count * slot_bytes);
+        std::shared_ptr<std::byte> pages = pages_ ? pages_(count * slot_bytes) : nullptr;
+        if (!pages) pages = map_huge_pages(count * slot_bytes);
         copy_pool_.make_pages({pages.get(), count * slot_bytes});
         const std::shared_ptr<std::byte> all = pinned_.pin(pages, count * slot_bytes);
         for (std::size_t slot = 0; slot < count; ++slot) unused_.emplace_back(all, all.get() + slot * slot_bytes);

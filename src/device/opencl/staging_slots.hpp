@@ -16,9 +16,14 @@ public:
     /// Smaller slots cost more driver calls, and larger ones take longer to pin.
     static constexpr std::size_t slot_bytes = std::size_t{4} << 20U;
 
-    /// With `takes_our_pages`, the driver pins the memory that it is given for a buffer.
-    StagingSlots(PinnedMemory& pinned, CopyPool& copy_pool, unsigned lanes, bool takes_our_pages)
-        : pinned_(pinned), copy_pool_(copy_pool), lanes_(lanes), takes_our_pages_(takes_our_pages) {}
+    /// With `takes_our_pages`, the driver pins the memory that it is given for a buffer. That comes from `pages`, if it
+    /// has any.
+    StagingSlots(PinnedMemory& pinned, CopyPool& copy_pool, unsigned lanes, bool takes_our_pages, PageSource pages)
+        : pinned_(pinned),
+          copy_pool_(copy_pool),
+          lanes_(lanes),
+          takes_our_pages_(takes_our_pages),
+          pages_(std::move(pages)) {}
 
     /// A forked child may lack the memory.
     std::shared_ptr<std::byte> take();
@@ -28,6 +33,7 @@ private:
     CopyPool& copy_pool_;
     const unsigned lanes_;
     const bool takes_our_pages_;
+    const PageSource pages_;
     std::mutex mutex_;
     std::size_t made_ = 0;
     std::vector<std::shared_ptr<std::byte>> unused_;

@@ -42,6 +42,30 @@ def children_of(process):
     ]
 
 
+class LargeArrays(unittest.TestCase):
+    """The program's own threads copy these, to and from memory that it shares with its worker."""
+
+    def test_they_arrive_whole_at_any_offset_before_and_after_a_crash(self):
+        with pdlb.Pool(devices="gpu") as pool:
+            for _ in range(2):
+                wholes = [np.arange(size, dtype=np.int32) for size in (300_001, 1 << 20, 2_500_003, 3_400_000)]
+                for future in pool.submit_many([job("raise", whole[3:-1]) for whole in wholes]):
+                    future.result()
+                for whole in wholes:
+                    whole[3:-1] -= 1
+                    np.testing.assert_array_equal(whole, np.arange(whole.size))
+                self.assertIn("pdlb-staging", Path("/proc/self/maps").read_text())
+                self.assertRaises(pdlb.JobError, pool.submit(job("crash", np.zeros(1, np.int32))).result)
+        self.assertNotIn("pdlb-staging", Path("/proc/self/maps").read_text())
+
+    def test_a_mapped_file_that_was_cut_short_fails_its_job_and_not_the_program(self):
+        with tempfile.NamedTemporaryFile() as file, pdlb.Pool(devices="gpu") as pool:
+            mapped = np.memmap(file, np.int32, "w+", shape=1 << 20)
+            file.truncate(3 << 20)
+            for each in job("raise", mapped), pdlb.Job().fill(pdlb.out(mapped), 1):
+                self.assertRaisesRegex(pdlb.JobError, "cannot reach the job's memory", pool.submit(each).result)
+
+
 class Faults(unittest.TestCase):
     def test_a_wild_write_a_crash_and_an_endless_kernel_each_fail_alone(self):
         array = np.zeros(1, np.int32)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "device/opencl/copy_pool.hpp"
+#include "worker/protocol.hpp"
+
+namespace pdlb::worker {
+
+/// A client's thread, which copies between its own memory and a worker's SharedStaging when that asks.
+class ClientCopier {
+public:
+    /// `staging` is as `map_shared_staging` gives it. Throws std::system_error if no thread can start.
+    ClientCopier(std::shared_ptr<std::byte> staging, Descriptor socket, device::CopyPool& copy_pool);
+    /// It makes no copy afterwards.
+    ~ClientCopier();
+
+private:
+    void serve() const;
+    bool copy(const CopyRequest& request) const;
+
+    const std::shared_ptr<std::byte> staging_;
+    const Descriptor socket_;
+    device::CopyPool& copy_pool_;
+    std::thread thread_;
+};
+
+}  // namespace pdlb::worker

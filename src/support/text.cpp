@@ -13,6 +13,9 @@ namespace {
 
 /// Case costs nothing.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
+    constexpr std::size_t compared = 64;  // Keeps a megabyte-long name from costing seconds.
+    from = from.substr(0, compared);
+    to = to.substr(0, compared);
     const auto lower = [](unsigned char letter) { return std::tolower(letter); };
     std::vector<std::size_t> row(to.size() + 1);
     std::iota(row.begin(), row.end(), 0);
@@ -52,11 +55,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 }
 
 std::string nearest_name(std::string_view name, const std::vector<std::string>& known) {
-    constexpr std::size_t compared = 64;  // Keeps a megabyte-long name from costing seconds.
-    const auto nearest = std::ranges::min_element(known, {}, [&](std::string_view candidate) {
-        return edit_distance(name.substr(0, compared), candidate.substr(0, compared));
-    });
+    const auto nearest =
+        std::ranges::min_element(known, {}, [&](std::string_view candidate) { return edit_distance(name, candidate); });
     return nearest == known.end() ? std::string() : *nearest;
+}
+
+bool is_near_name(std::string_view name, std::string_view other) {
+    return edit_distance(name, other) <= name.size() / 3;
 }
 
 }  // namespace pdlb::inline support

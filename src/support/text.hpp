@@ -22,5 +22,7 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 
 /// The known name with the smallest edit distance to `name`; empty if none is known.
 std::string nearest_name(std::string_view name, const std::vector<std::string>& known);
+/// Whether the edit distance is at most a third of `name`'s length.
+bool is_near_name(std::string_view name, std::string_view other);
 
 }  // namespace pdlb::inline support

@@ -64,6 +64,13 @@ void set_chunk_cache(hid_t access, const Shape& shape, const Extents& chunk, std
     checked(H5Pset_chunk_cache(access, slots, room, 0));
 }
 
+/// Whether the name, with its soft links followed, is that of an object other than a group.
+bool leads_past_groups(hid_t file, const std::string& name) {
+    if (H5Oexists_by_name(file, name.c_str(), H5P_DEFAULT) <= 0) return false;
+    const hid_t group = H5Gopen2(file, name.c_str(), H5P_DEFAULT);
+    return group < 0 || H5Gclose(group) < 0;
+}
+
 void add_file(const std::string& path, Hdf5Dataset::Files& files) {
     files.emplace(fs::absolute(path), FileStamp::of(path));
 }
@@ -95,7 +102,8 @@ void Hdf5Dataset::open() {
                                          links.last_target));
         }
         const std::vector<std::string> known = hdf5_datasets_in(file_);
-        if (std::ranges::count(known, (fs::path("/") / name_).string()) == 0) refuse_dataset(name_, known);
+        const bool is_known = std::ranges::count(known, (fs::path("/") / name_).string()) > 0;
+        if (!is_known && !leads_past_groups(file_, name_)) refuse_dataset(name_, known);
         throw InputError(fmt::format("has a dataset '{}' that cannot be read {}", name_, explain_hdf5_error(reason)));
     }
     id_ = Hdf5Id(opened);

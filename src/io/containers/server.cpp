@@ -184,8 +184,10 @@ void refuse_dataset(const std::string& dataset, const std::vector<std::string>& 
                              (more > 0 ? fmt::format(" and {} more", more) : "");
     if (dataset.empty())
         throw InputError(fmt::format(R"(holds several arrays: name one with "dataset". It has {})", list));
-    throw InputError(
-        fmt::format("has no dataset '{}': did you mean '{}'? It has {}", dataset, nearest_name(dataset, known), list));
+    // Another dataset would often run without an error, so only a likely typo gets a guess.
+    const std::string nearest = nearest_name(dataset, known);
+    const std::string guess = is_near_name(dataset, nearest) ? fmt::format(": did you mean '{}'?", nearest) : ".";
+    throw InputError(fmt::format("has no dataset '{}'{} It has {}", dataset, guess, list));
 }
 
 int serve_containers() {

@@ -188,7 +188,14 @@ class Hdf5(Folder):
             file.create_dataset("filtered", (4,), "u1", compression=32999, allow_unknown_filter=True)
         self.refuses("many.h5", '"dataset"', "/entry/data")
         self.refuses("many.h5", "did you mean '/entry/data'", dataset="/entry/date")
+        self.refuses("many.h5", "no dataset '/frames'. It has", dataset="/frames")
         self.refuses("many.h5", "/entry/data", dataset="/entry")
+        with h5py.File("linked.h5", "w") as file:
+            file.update({"raw": np.zeros((7777, 1), "u1"), "link": h5py.SoftLink("/raw")})
+        patch(
+            "linked.h5", b"\x01\x02\x01\0\0\0\0\0\x61\x1e", b"\x09\x02\x01\0\0\0\0\0\x61\x1e"
+        )  # A later dataspace version.
+        self.refuses("linked.h5", "has a dataset '/link' that cannot be read", dataset="/link")
         self.refuses("many.h5", "text", dataset="title")
         self.refuses("many.h5", "records", dataset="records")
         self.refuses("many.h5", "gone.h5", dataset="gone")

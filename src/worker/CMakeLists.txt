@@ -12,7 +12,7 @@ pdlb_part(service_client
 pdlb_part(worker_client
     SOURCES caller_data.cpp client_copier.cpp command/command_process.cpp command/command_runner.cpp
             failure_messages.cpp lineage.cpp overruns.cpp recovery_policy.cpp remote_steps.cpp request_writer.cpp
-            worker_executor.cpp worker_loop.cpp worker_process.cpp
+            untouched_blocks.cpp worker_executor.cpp worker_loop.cpp worker_process.cpp
     USES pdlb_protocol pdlb_service_client)
 
 pdlb_part(worker_server

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t block_bytes = std::size_t{256} << 10U;
 constexpr std::size_t max_descriptors = 8;
+constexpr int first_spare_descriptor = 10;
 
 struct alignas(cmsghdr) DescriptorSpace {
     std::array<char, CMSG_SPACE(max_descriptors * sizeof(int))> bytes{};
@@ -29,7 +30,7 @@ void clear_and_shrink(std::string& bytes) {
 
 /// A copy that is no standard stream, even in a process that has closed those.
 Descriptor spare_copy_of(int descriptor) {
-    Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, 10));
+    Descriptor copy(fcntl(descriptor, F_DUPFD_CLOEXEC, first_spare_descriptor));
     if (!copy) throw Error("cannot make a socket: too many files are open");
     return copy;
 }
@@ -104,6 +105,7 @@ bool Channel::receive(bool may_wait) {
         int number = -1;
         std::memcpy(&number, CMSG_DATA(header) + at, sizeof number);
         Descriptor descriptor(number);
+        if (number <= STDERR_FILENO) descriptor = Descriptor(fcntl(number, F_DUPFD_CLOEXEC, first_spare_descriptor));
         if (received_.size() < 2 * max_descriptors) received_.push_back(std::move(descriptor));
     }
     return true;

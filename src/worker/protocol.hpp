@@ -259,10 +259,14 @@ struct Answer {
 };
 
 /// It comes with two descriptors: a file of `shared_staging_bytes`, always the same, and a socket. On that the worker
-/// sends a `CopyRequest` as plain bytes, and the client answers with one byte, which is 1 if it has made the copy.
+/// sends a `CopyRequest` as plain bytes, and the client gives a `CopyAnswer`.
 struct CopyOffer {};
 
-constexpr std::size_t shared_staging_bytes = std::size_t{1} << 30U;
+/// For all slots of one GPU, or the first of four.
+constexpr std::size_t shared_staging_bytes = std::size_t{192} << 20U;
+
+/// No text has these bytes. For an instant, the client's socket may have the number of a stream that it has closed.
+enum class CopyAnswer : std::uint8_t { declined = 0xFE, done = 0xFF };
 
 struct CopyRequest {
     enum class Way : std::uint64_t { from_client, to_client } way = Way::from_client;

@@ -1,5 +1,6 @@
 #include "worker/shared_staging.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -11,6 +12,15 @@ namespace {
 
 /// Below this, waking the client's thread and then this one costs what is saved.
 constexpr std::size_t least_bytes = std::size_t{1} << 20U;
+
+/// None if the socket is closed.
+std::optional<CopyAnswer> ask(int socket, const CopyRequest& request) {
+    if (TEMP_FAILURE_RETRY(send(socket, &request, sizeof request, MSG_NOSIGNAL)) != sizeof request) return std::nullopt;
+    for (CopyAnswer answer = CopyAnswer::declined; TEMP_FAILURE_RETRY(recv(socket, &answer, 1, 0)) == 1;) {
+        if (answer == CopyAnswer::done || answer == CopyAnswer::declined) return answer;
+    }
+    return std::nullopt;
+}
 
 }  // namespace
 
@@ -24,8 +34,11 @@ std::shared_ptr<std::byte> map_shared_staging(int file) {
 std::shared_ptr<std::byte> SharedStaging::allocate(std::size_t size) {
     const std::lock_guard lock(mutex_);
     if (!file_) {
-        file_ = Descriptor(memfd_create("pdlb-staging", MFD_CLOEXEC));
-        if (ftruncate(file_.get(), shared_staging_bytes) == 0) memory_ = map_shared_staging(file_.get());
+        file_ = Descriptor(memfd_create("pdlb-staging", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+        // At its end, and sealed, it takes no `write` that was meant for a stream which the client has closed.
+        const bool is_made = ftruncate(file_.get(), shared_staging_bytes) == 0 && lseek(file_.get(), 0, SEEK_END) > 0 &&
+                             fcntl(file_.get(), F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK) == 0;
+        if (is_made) memory_ = map_shared_staging(file_.get());
     }
     if (!memory_ || size > shared_staging_bytes - used_) return nullptr;
     return {memory_, memory_.get() + std::exchange(used_, used_ + size)};
@@ -43,27 +56,26 @@ Descriptor SharedStaging::take_socket() {
         offer_(file_.get(), far_end.get());
         return std::move(near_end);
     } catch (const Error&) {
-        return Descriptor();  // Too many files are open.
+        is_given_up_ = true;  // Too many files are open. Half an offer may have gone out, so no other may follow.
+        return Descriptor();
     }
 }
 
 bool SharedStaging::copy(CopyRequest::Way way, const std::byte* address, std::span<const std::byte> staged) {
     if (staged.size() < least_bytes) return false;
     std::unique_lock lock(mutex_);
-    const std::size_t offset = reinterpret_cast<std::uintptr_t>(staged.data()) - reinterpret_cast<std::uintptr_t>(memory_.get());
-    if (offset >= used_ || has_lost_client_) return false;
+    const std::size_t offset =
+        reinterpret_cast<std::uintptr_t>(staged.data()) - reinterpret_cast<std::uintptr_t>(memory_.get());
+    if (offset >= used_ || is_given_up_) return false;
     Descriptor socket = take_socket();
     lock.unlock();
 
     const CopyRequest request{way, const_cast<Address>(address), offset, staged.size()};
-    char is_done = 0;
-    const bool is_answered =
-        TEMP_FAILURE_RETRY(send(socket.get(), &request, sizeof request, MSG_NOSIGNAL)) == sizeof request &&
-        TEMP_FAILURE_RETRY(recv(socket.get(), &is_done, 1, 0)) == 1;
+    const std::optional<CopyAnswer> answer = ask(socket.get(), request);
     lock.lock();
-    if (is_answered) idle_sockets_.push_back(std::move(socket));
-    has_lost_client_ = has_lost_client_ || !is_answered;
-    return is_done != 0;
+    if (answer) idle_sockets_.push_back(std::move(socket));
+    is_given_up_ = is_given_up_ || !answer;
+    return answer == CopyAnswer::done;
 }
 
 }  // namespace pdlb::worker

@@ -32,7 +32,7 @@ private:
     std::shared_ptr<std::byte> memory_;
     std::size_t used_ = 0;
     std::vector<Descriptor> idle_sockets_;  // Each has a thread of the client's.
-    bool has_lost_client_ = false;
+    bool is_given_up_ = false;
 };
 
 /// Maps all of a file of shared staging memory, which no forked child inherits. Null if it cannot.

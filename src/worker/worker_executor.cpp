@@ -31,7 +31,7 @@ WorkerExecutor::WorkerExecutor(WorkerOptions options)
     : JobTracker(options.executor.max_unfinished),
       options_(completed(std::move(options))),
       image_(options_.streams, options_.source),
-      copy_pool_(usable_cores() / 2),
+      copy_pool_(usable_cores() * 3 / 4),
       completer_([this] { complete_jobs(); }),
       loop_([this] { run(); }) {}
 

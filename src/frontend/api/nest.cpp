@@ -62,7 +62,7 @@ struct ReleaseAtExit {
 }  // namespace
 
 int pdlb_nest_can_read(const volatile void* address) {
-    return offload::can_read(reinterpret_cast<std::uintptr_t>(address)) ? 1 : 0;
+    return can_read(reinterpret_cast<std::uintptr_t>(address)) ? 1 : 0;
 }
 
 int pdlb_nest_begin(const pdlb_nest* nest, double ns, const long* sizes, void* const* data) {

@@ -11,6 +11,7 @@
 #include "frontend/api/job_log.hpp"
 #include "runtime/local_executor.hpp"
 #include "support/clock.hpp"
+#include "support/memory_map.hpp"
 #include "worker/worker_executor.hpp"
 
 using namespace pdlb;
@@ -58,7 +59,8 @@ std::shared_ptr<runtime::Executor> make_executor(const pdlb_pool_options& given,
     if (given.max_unfinished != 0) options.max_unfinished = given.max_unfinished;
     if (given.on_warning != nullptr) options.warn = [relay](const std::string& text) { relay->warn(text); };
     if ((given.flags & PDLB_POOL_ISOLATED) == 0) return std::make_shared<runtime::LocalExecutor>(std::move(options));
-    return std::make_shared<worker::WorkerExecutor>(worker::WorkerOptions{std::move(options), {.offers_copies = true}});
+    return std::make_shared<worker::WorkerExecutor>(
+        worker::WorkerOptions{std::move(options), {.offers_copies = MemoryMap::is_quick()}});
 }
 
 /// A pdlb_device_list, and what it points to.

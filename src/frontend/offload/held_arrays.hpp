@@ -4,8 +4,8 @@
 #include <list>
 #include <optional>
 
-#include "frontend/offload/memory_map.hpp"
 #include "frontend/offload/replay_log.hpp"
+#include "support/memory_map.hpp"
 
 namespace pdlb::offload {
 

@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "frontend/offload/memory_map.hpp"
 #include "frontend/offload/write_watch.hpp"
 #include "job/buffer.hpp"
 #include "pdlb/nest.h"
+#include "support/memory_map.hpp"
 
 namespace pdlb::offload {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "frontend/offload/memory_map.hpp"
 #include "pdlb/error.hpp"
+#include "support/memory_map.hpp"
 
 namespace pdlb::offload {
 namespace {

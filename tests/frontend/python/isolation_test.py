@@ -1,6 +1,7 @@
 """By default, no kernel ends the interpreter, and Ctrl-C leaves nothing behind."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -42,6 +43,13 @@ def children_of(process):
     ]
 
 
+COPIES_ITSELF = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 11)
+
+
+def shares_staging():
+    return "pdlb-staging" in Path("/proc/self/maps").read_text()
+
+
 class LargeArrays(unittest.TestCase):
     """The program's own threads copy these, to and from memory that it shares with its worker."""
 
@@ -54,13 +62,44 @@ class LargeArrays(unittest.TestCase):
                 for whole in wholes:
                     whole[3:-1] -= 1
                     np.testing.assert_array_equal(whole, np.arange(whole.size))
-                self.assertIn("pdlb-staging", Path("/proc/self/maps").read_text())
+                self.assertEqual(shares_staging(), COPIES_ITSELF)
                 self.assertRaises(pdlb.JobError, pool.submit(job("crash", np.zeros(1, np.int32))).result)
-        self.assertNotIn("pdlb-staging", Path("/proc/self/maps").read_text())
+        self.assertFalse(shares_staging())
+
+    def test_a_program_that_writes_to_streams_which_it_has_closed_gets_right_results(self):
+        script = f"""
+            import contextlib, os, numpy as np, pdlb
+            program, array = pdlb.Program.from_source({SOURCE!r}), np.zeros(1 << 20, np.int32)
+            with pdlb.Pool(devices="gpu") as pool:
+                pool.wait_until_open()
+                os.closerange(0, 3)
+                for step in range(1, 9):
+                    pool.submit(pdlb.Job(program).launch("raise", array.size, pdlb.inout(array))).result()
+                    if (array != step).any():
+                        os._exit(1)
+                    for stream in range(3):
+                        with contextlib.suppress(OSError):
+                            os.write(stream, b"a warning")
+                            os._exit(2)
+            os._exit(0)
+            """
+        self.assertEqual(subprocess.run([sys.executable, "-c", textwrap.dedent(script)], timeout=240).returncode, 0)
+
+    def test_a_mapped_file_that_is_cut_short_during_its_job_does_not_end_the_program(self):
+        with tempfile.NamedTemporaryFile() as file, pdlb.Pool(devices="gpu") as pool:
+            mapped = np.memmap(file, np.int32, "w+", shape=4 << 20)
+            for step in range(40):
+                file.truncate(mapped.nbytes)
+                future = pool.submit(pdlb.Job(PROGRAM).launch("raise", 1, pdlb.in_(mapped)))
+                time.sleep(step * 2e-4)
+                file.truncate(0)
+                self.assertIsInstance(future.exception(), pdlb.JobError | None)
 
     def test_a_mapped_file_that_was_cut_short_fails_its_job_and_not_the_program(self):
         with tempfile.NamedTemporaryFile() as file, pdlb.Pool(devices="gpu") as pool:
             mapped = np.memmap(file, np.int32, "w+", shape=1 << 20)
+            pool.submit(job("raise", mapped)).result()
+            np.testing.assert_array_equal(mapped, 1)
             file.truncate(3 << 20)
             for each in job("raise", mapped), pdlb.Job().fill(pdlb.out(mapped), 1):
                 self.assertRaisesRegex(pdlb.JobError, "cannot reach the job's memory", pool.submit(each).result)

@@ -1,4 +1,4 @@
-#include "frontend/offload/memory_map.hpp"
+#include "support/memory_map.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -17,7 +17,7 @@
 
 #include "support/descriptor.hpp"
 
-namespace pdlb::offload {
+namespace pdlb::inline support {
 namespace {
 
 /// That of the process is empty once its main thread has ended.
@@ -149,6 +149,11 @@ std::span<const MemoryMap::Mapping> MemoryMap::mappings_of(Memory memory) {
             std::ranges::lower_bound(first, mappings_.end(), address_of(memory) + memory.size(), {}, &Mapping::begin)};
 }
 
+bool MemoryMap::is_quick() {
+    static const bool can_query = MemoryMap().query(std::as_bytes(std::span(&maps_path, 1)));
+    return can_query;
+}
+
 bool MemoryMap::allows(char permission, Memory memory) {
     std::uintptr_t at = address_of(memory);
     for (const Mapping& mapping : mappings_of(memory)) {
@@ -185,4 +190,4 @@ std::vector<MemoryMap::Extent> MemoryMap::extents_of(Memory memory) {
     return extents;
 }
 
-}  // namespace pdlb::offload
+}  // namespace pdlb::inline support

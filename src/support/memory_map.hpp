@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace pdlb::offload {
+namespace pdlb::inline support {
 
 /// Of up to eight bytes that are aligned to their size. It takes one system call, and keeps errno.
 bool can_read(std::uintptr_t address);
@@ -29,6 +29,9 @@ public:
         std::uintptr_t begin = 0;
         std::uintptr_t end = 0;
     };
+
+    /// Whether Linux tells of single mappings, as it does from 6.11. Otherwise each MemoryMap reads them all.
+    static bool is_quick();
 
     /// `permission` is 'r' or 'w'.
     bool allows(char permission, Memory memory);
@@ -59,4 +62,4 @@ private:
     bool is_complete_ = false;
 };
 
-}  // namespace pdlb::offload
+}  // namespace pdlb::inline support

@@ -84,6 +84,9 @@ void prepare_process(bool is_orphan, Connections connections = {}) {
     }
     // hwloc would visit each core to ask what Linux also tells, and wait 50 ms at the one that starts NVIDIA's driver.
     if (access("/sys/devices/system/cpu/cpu0/cache/index0", F_OK) == 0) setenv(env::hwloc_components.name, "-x86", 0);
+    // Discovery sets these two. To add one then would free the environment's array under the threads that read it.
+    setenv(env::hwloc_plugins_path.name, "/dev/null", 0);
+    setenv(env::pocl_force_parallel_outer_loop.name, "0", 0);
     // A closed pipe and a file past its limit become errors of the write.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);

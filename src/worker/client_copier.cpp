@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
+
 #include "device/opencl/streaming_source.hpp"
 #include "support/memory_map.hpp"
 
@@ -16,10 +18,17 @@ ClientCopier::~ClientCopier() {
     thread_.join();
 }
 
+void ClientCopier::order_with_copies() {
+    static std::atomic<unsigned> turns = 0;
+    turns.fetch_add(1, std::memory_order_acq_rel);
+}
+
 void ClientCopier::serve() const {
     CopyRequest request;
     while (TEMP_FAILURE_RETRY(recv(socket_.get(), &request, sizeof request, MSG_WAITALL)) == sizeof request) {
+        order_with_copies();
         const CopyAnswer answer = copy(request) ? CopyAnswer::done : CopyAnswer::declined;
+        order_with_copies();
         if (TEMP_FAILURE_RETRY(send(socket_.get(), &answer, 1, MSG_NOSIGNAL)) != 1) break;
     }
     shutdown(socket_.get(), SHUT_RDWR);

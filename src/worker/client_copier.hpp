@@ -16,6 +16,10 @@ public:
     /// It makes no copy afterwards.
     ~ClientCopier();
 
+    /// Call it before a job is sent, and after its end has come. Sockets already order those with the job's copies, but
+    /// C++'s memory model and ThreadSanitizer cannot see that.
+    static void order_with_copies();
+
 private:
     void serve() const;
     bool copy(const CopyRequest& request) const;

@@ -146,6 +146,7 @@ void WorkerExecutor::start_worker(WorkerId id) {
 }
 
 void WorkerExecutor::send_jobs() {
+    ClientCopier::order_with_copies();
     std::map<WorkerId, JobBatch> batches;
     bool may_send = recalls_ == 0 && !stalled_ && workers_.contains(policy_.current());
     while (may_send) {
@@ -209,6 +210,7 @@ void WorkerExecutor::wait_for_events(std::unique_lock<std::mutex>& lock) {
 bool WorkerExecutor::listen(WorkerId id) {
     Channel& channel = workers_.at(id).process.channel();
     const bool is_open = channel.receive();
+    ClientCopier::order_with_copies();
     try {
         while (auto message = channel.next<WorkerMessage>()) handle(id, std::move(*message));
     } catch (const std::exception&) {

@@ -25,6 +25,13 @@ protected:
         copiers.emplace_back(map_shared_staging(memory), duplicate(socket), copy_pool);
     }
 
+    bool copy(Way way, const std::byte* address, std::span<const std::byte> bytes) {
+        ClientCopier::order_with_copies();
+        const bool is_copied = staging.copy(way, address, bytes);
+        ClientCopier::order_with_copies();
+        return is_copied;
+    }
+
     device::CopyPool copy_pool{2};
     std::list<ClientCopier> copiers;
     SharedStaging staging{[this](int memory, int socket) { take_offer(memory, socket); }};
@@ -34,29 +41,29 @@ protected:
 };
 
 TEST_F(ClientCopies, GoBothWaysOnOneThread) {
-    ASSERT_TRUE(staging.copy(Way::from_client, own.data(), staged));
+    ASSERT_TRUE(copy(Way::from_client, own.data(), staged));
     EXPECT_EQ(std::count(slot.get(), slot.get() + 4 * mib, std::byte{7}), std::ssize(staged));
     staged.back() = std::byte{9};
-    ASSERT_TRUE(staging.copy(Way::to_client, own.data(), staged));
+    ASSERT_TRUE(copy(Way::to_client, own.data(), staged));
     EXPECT_TRUE(std::ranges::equal(own, staged));
     EXPECT_EQ(copiers.size(), 1);
 }
 
 TEST_F(ClientCopies, AreLeftToTheWorkerIfTheyAreSmallOrElsewhereOrCouldFault) {
-    EXPECT_FALSE(staging.copy(Way::from_client, own.data(), staged.first(1000)));
-    EXPECT_FALSE(staging.copy(Way::from_client, own.data(), own));
+    EXPECT_FALSE(copy(Way::from_client, own.data(), staged.first(1000)));
+    EXPECT_FALSE(copy(Way::from_client, own.data(), own));
     void* const readonly = mmap(nullptr, staged.size(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    EXPECT_FALSE(staging.copy(Way::to_client, static_cast<std::byte*>(readonly), staged));
-    EXPECT_TRUE(staging.copy(Way::from_client, static_cast<std::byte*>(readonly), staged));
+    EXPECT_FALSE(copy(Way::to_client, static_cast<std::byte*>(readonly), staged));
+    EXPECT_TRUE(copy(Way::from_client, static_cast<std::byte*>(readonly), staged));
     munmap(readonly, staged.size());
-    EXPECT_FALSE(staging.copy(Way::from_client, nullptr, staged));
+    EXPECT_FALSE(copy(Way::from_client, nullptr, staged));
     EXPECT_EQ(staging.allocate(shared_staging_bytes), nullptr);
 }
 
 TEST_F(ClientCopies, AreNotAskedForAgainOnceACopierHasGone) {
-    ASSERT_TRUE(staging.copy(Way::from_client, own.data(), staged));
+    ASSERT_TRUE(copy(Way::from_client, own.data(), staged));
     copiers.clear();
-    for (int round = 0; round < 2; ++round) EXPECT_FALSE(staging.copy(Way::from_client, own.data(), staged));
+    for (int round = 0; round < 2; ++round) EXPECT_FALSE(copy(Way::from_client, own.data(), staged));
     EXPECT_TRUE(copiers.empty());
 }
 

@@ -194,8 +194,7 @@ class Pool:
         """
         # The threads of a pool that is not isolated may need the interpreter lock while they hold the library's.
         if self._is_isolated and not _Starting.is_exiting:
-            pool = self._native()
-            draft = (job if type(job) is Job else expect(job, Job, "what is submitted"))._native()
+            pool, draft = self._native(), expect(job, Job, "what is submitted")._native()
             if threading.get_ident() == _MAIN_THREAD:  # Only this thread ends the interpreter.
                 future = self._collector.try_submit((self, pool), draft)
             else:
@@ -357,8 +356,7 @@ class Pool:
         return futures
 
     def _native(self) -> Owned:
-        if _is_forked_child:
-            raise Error(FORK_ADVICE)
+        _claim_opencl()
         if (pool := self._pool) is None:
             raise InputError("this pool has been shut down: make a new one")
         return pool

@@ -18,7 +18,7 @@ public:
 
     void read(std::size_t offset, std::span<std::byte> out) const override { memory_.read(address_ + offset, out); }
     bool try_read_whole(std::size_t offset, std::span<std::byte> out) const override {
-        return memory_.is_copied_by_client(CopyRequest::Way::from_client, address_ + offset, out);
+        return memory_.try_client_copy(CopyRequest::Way::from_client, address_ + offset, out);
     }
 
 private:

@@ -20,7 +20,7 @@ public:
     void read(const std::byte* address, std::span<std::byte> out) const;
     void write(Address address, std::span<const std::byte> bytes) const;
     /// As `SharedStaging::copy`.
-    bool is_copied_by_client(CopyRequest::Way way, const std::byte* address, std::span<const std::byte> staged) const {
+    bool try_client_copy(CopyRequest::Way way, const std::byte* address, std::span<const std::byte> staged) const {
         return staging_ != nullptr && staging_->copy(way, address, staged);
     }
 
@@ -49,7 +49,7 @@ public:
     std::byte* destination_for(std::span<std::byte> place, bool is_overwritten) override;
     void write(std::byte* address, std::span<const std::byte> bytes) noexcept override;
     bool try_write_whole(std::byte* address, std::span<const std::byte> bytes) override {
-        return memory_.is_copied_by_client(CopyRequest::Way::to_client, address, bytes);
+        return memory_.try_client_copy(CopyRequest::Way::to_client, address, bytes);
     }
 
 private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "device/opencl/host_block.hpp"
 #include "worker/remote_steps.hpp"
 
 namespace pdlb::worker {
@@ -27,11 +28,11 @@ bool can_be_repeated(const JobSpec& job) {
 }  // namespace
 
 Block reserve_block(std::size_t size) {
-    constexpr std::size_t huge_page = std::size_t{2} << 20U;
+    using device::huge_page_bytes;
     Block block(new std::byte[size]);
     void* start = block.get();
-    if (std::align(huge_page, huge_page, start, size) != nullptr)
-        madvise(start, size - size % huge_page, MADV_HUGEPAGE);
+    if (std::align(huge_page_bytes, huge_page_bytes, start, size) != nullptr)
+        madvise(start, size - size % huge_page_bytes, MADV_HUGEPAGE);
     return block;
 }
 

@@ -262,7 +262,7 @@ struct Answer {
 /// sends a `CopyRequest` as plain bytes, and the client gives a `CopyAnswer`.
 struct CopyOffer {};
 
-/// For all slots of one GPU, or the first of four.
+/// It holds all three slots of each lane for one GPU, or one slot of each lane for four GPUs.
 constexpr std::size_t shared_staging_bytes = std::size_t{192} << 20U;
 
 /// No text has these bytes. For an instant, the client's socket may have the number of a stream that it has closed.

@@ -11,7 +11,7 @@
 namespace pdlb::worker {
 
 /// Staging memory that a worker shares with its client, and the worker's side of the client's copies to and from it.
-/// Linux copies between processes at half the speed at which a process copies its own memory. Safe from any thread.
+/// Linux copies between processes at as little as half the speed of a copy within one. Safe from any thread.
 class SharedStaging {
 public:
     /// `offer` sends the client a `CopyOffer` with the two descriptors.

@@ -24,7 +24,7 @@ struct Emptied {
 /// The allocator may have given it pages that were in use before.
 Block emptied(Block block, std::size_t size) {
     if (std::get_deleter<Emptied>(block) != nullptr) return block;
-    static const auto page_bytes = std::size_t(sysconf(_SC_PAGESIZE));
+    const auto page_bytes = std::size_t(getpagesize());
     std::byte* const start = block.get();
     if (void* pages = start; std::align(page_bytes, page_bytes, pages, size) != nullptr)
         madvise(pages, size - size % page_bytes, MADV_DONTNEED);

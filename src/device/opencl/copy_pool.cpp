@@ -21,13 +21,8 @@ void lock_awake(std::unique_lock<std::mutex>& lock) {
     if (!spin_until([&] { return lock.try_lock(); })) lock.lock();
 }
 
-std::size_t page_bytes() {
-    static const auto bytes = std::size_t(sysconf(_SC_PAGESIZE));
-    return bytes;
-}
-
 std::byte* start_of_page(std::byte* address) {
-    return address - reinterpret_cast<std::uintptr_t>(address) % page_bytes();
+    return address - reinterpret_cast<std::uintptr_t>(address) % std::size_t(getpagesize());
 }
 
 }  // namespace
@@ -110,7 +105,7 @@ void CopyPool::make_pages(std::span<std::byte> memory) {
     // This changes no byte. MADV_POPULATE_WRITE would hold the process's memory map, for which a driver's malloc then
     // waits for milliseconds, under the driver's own lock.
     share_out(memory.size(), [&](std::size_t start, std::size_t size) {
-        for (std::size_t at = start; at < start + size; at += page_bytes())
+        for (std::size_t at = start; at < start + size; at += std::size_t(getpagesize()))
             __atomic_fetch_or(reinterpret_cast<volatile unsigned char*>(&memory[at]), 0, __ATOMIC_RELAXED);
     });
 }

@@ -23,7 +23,7 @@ std::shared_ptr<std::byte> map_huge_pages(std::size_t size) {
 
 }  // namespace
 
-// While the driver pins, it stops all lanes. It takes ten times as long over pages that it must make, and has a cost
+// While the driver pins, it stops all lanes. It takes seven times as long over pages that it must make, and has a cost
 // for each buffer. So once a second slot is asked for, all lanes get theirs together.
 std::shared_ptr<std::byte> StagingSlots::take() {
     if (!takes_our_pages_) return pinned_.allocate(slot_bytes);
